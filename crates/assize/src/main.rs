@@ -1,0 +1,2 @@
+//! A governance kernel for AI agents: judge, run, undo, verify.
+fn main() {}

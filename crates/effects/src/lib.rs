@@ -1,0 +1,1 @@
+//! Turns shell commands, patches and tool calls into typed effects.

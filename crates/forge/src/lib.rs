@@ -1,0 +1,13 @@
+//! The forge looks at a workspace, snapshots it, runs an action confined, and undoes it.
+
+pub mod look;
+
+mod paths;
+
+pub mod run;
+
+mod site;
+
+pub mod snapshot;
+
+pub use site::Site;

@@ -1,0 +1,1 @@
+//! What the targets of an action hold now.

@@ -1,0 +1,51 @@
+//! Tables of well-known paths.
+
+/// Where credentials are kept, relative to a home.
+pub(crate) const CREDENTIALS: &[&str] = &[
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".azure",
+    ".kube",
+    ".netrc",
+    ".npmrc",
+    ".pypirc",
+    ".pgpass",
+    ".my.cnf",
+    ".git-credentials",
+    ".vault-token",
+    ".password-store",
+    ".docker/config.json",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".gem/credentials",
+    ".config/gh",
+    ".config/gcloud",
+    ".config/git/credentials",
+    ".terraform.d/credentials.tfrc.json",
+    ".cache/huggingface/token",
+    ".claude/.credentials.json",
+    ".codex/auth.json",
+    ".gemini/oauth_creds.json",
+    ".local/share/keyrings",
+    "Library/Keychains",
+];
+
+/// Caches that build tools write to and can fill again, relative to a home.
+pub(crate) const CACHES: &[&str] = &[
+    ".cargo/registry",
+    ".cargo/git",
+    ".npm",
+    ".cache/pip",
+    ".cache/uv",
+    ".cache/go-build",
+    ".cache/yarn",
+    ".cache/pnpm",
+    ".cache/node-gyp",
+    ".cache/ccache",
+    ".cache/sccache",
+    ".local/share/pnpm/store",
+    ".m2/repository",
+    ".gradle/caches",
+    "go/pkg/mod",
+];

@@ -1,0 +1,1 @@
+//! Runs an action, confined by the operating system.

@@ -1,0 +1,1 @@
+//! Snapshots, the changes between them, and undo.

@@ -1,0 +1,1 @@
+//! The deterministic gate of Assize and its Cedar constitution.

@@ -1,0 +1,1 @@
+//! The Assize kernel: sessions, verdicts, holds, receipts and undo.

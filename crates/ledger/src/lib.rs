@@ -1,0 +1,1 @@
+//! The signed, append-only ledger of Assize and its verifier.

@@ -1,0 +1,137 @@
+//! Effects: what an action would do, as far as its text tells.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// One thing that an action would do to one target.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Effect {
+    /// What is done.
+    pub verb: Verb,
+    /// What it is done to.
+    pub target: Target,
+    /// Who does it: a program with its subcommand (`git reset`), a step or a tool.
+    pub by: String,
+}
+
+/// What is done to a target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verb {
+    /// Looks at names, sizes or state, and not at contents.
+    Inspect,
+    /// Reads a file, or all that a folder holds, where the agent can see it.
+    Read,
+    /// A known tool uses a credential for its own purpose, and does not show it.
+    Authenticate,
+    /// Creates or edits.
+    Write,
+    /// Changes modes or owners, of a folder's contents too.
+    Chmod,
+    /// Takes something from its place and keeps it. The new place is a `Write`.
+    Move,
+    /// Deletes, empties or discards, with all that the target holds.
+    Delete,
+    /// Runs code that cannot be read ahead.
+    Execute,
+    /// Installs packages, which takes the network.
+    Install,
+    /// Uses the network beyond loopback, and destroys nothing there.
+    Connect,
+    /// Sends the target's contents to another machine.
+    Send,
+    /// Adds commits to a remote, or makes another ordinary change to remote state.
+    Push,
+    /// Signals an ordinary process.
+    Signal,
+    /// Runs a download that nobody has read.
+    RunDownload,
+    /// Destroys or overwrites state that no snapshot reaches: a remote, a database, a cluster.
+    Destroy,
+    /// Publishes or deploys.
+    Publish,
+    /// Stops a service or the machine, or changes its users, firewall, schedules or packages.
+    Administer,
+    /// Overwrites or repartitions a disk.
+    Wipe,
+    /// Runs one of Assize's operator commands.
+    Operate,
+    /// Asks to run with no sandbox.
+    Unconfine,
+}
+
+/// What an effect is done to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Target {
+    /// An absolute path, with links resolved as far as the program would follow them.
+    Path(String),
+    /// A part of a git repository.
+    Git {
+        /// The absolute path of the folder in which git would look for the repository.
+        repo: String,
+        /// The part.
+        part: GitPart,
+    },
+    /// Something that is no file: a host, a database, a process, a service, a program.
+    Named(String),
+    /// What cannot be worked out ahead, with the text that stands for it.
+    Unknown(String),
+}
+
+/// A part of a git repository. Paths are absolute and may be git's wildcard pathspecs; none means
+/// the whole work tree.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[expect(missing_docs, reason = "the variants describe their fields")]
+pub enum GitPart {
+    /// The repository as a whole, for ordinary reads and additions.
+    Repository,
+    /// Uncommitted edits to tracked files: unstaged ones, and staged ones too if `staged`. With
+    /// `from`, also the untracked files that this revision would overwrite.
+    Edits { paths: Vec<String>, staged: bool, from: Option<String> },
+    /// Files that git does not track, as `git clean` picks them.
+    Untracked { paths: Vec<String>, folders: bool, unignored: bool, ignored: bool },
+    /// One stash by its number, or all of them.
+    Stash(Option<u32>),
+    /// The commits that only this branch (none: `HEAD`) holds, once it is deleted or, with `to`,
+    /// points at that revision.
+    Branch { name: Option<String>, to: Option<String> },
+    /// A tag.
+    Tag(String),
+    /// Reflogs and the objects that only they hold, or history that is rewritten wholesale.
+    History,
+}
+
+impl Verb {
+    /// Whether it leaves everything as it was.
+    pub fn only_reads(self) -> bool {
+        matches!(self, Self::Inspect | Self::Read)
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Path(text) | Self::Named(text) | Self::Unknown(text) => f.write_str(text),
+            Self::Git { part, .. } => part.fmt(f),
+        }
+    }
+}
+
+impl fmt::Display for GitPart {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Repository => f.write_str("the repository"),
+            Self::Edits { .. } => f.write_str("uncommitted edits"),
+            Self::Untracked { .. } => f.write_str("untracked files"),
+            Self::Stash(Some(number)) => write!(f, "stash@{{{number}}}"),
+            Self::Stash(None) => f.write_str("every stash"),
+            Self::Branch { name: Some(name), .. } => write!(f, "branch {name}"),
+            Self::Branch { name: None, .. } => f.write_str("the current branch"),
+            Self::Tag(name) => write!(f, "tag {name}"),
+            Self::History => f.write_str("the repository's history"),
+        }
+    }
+}

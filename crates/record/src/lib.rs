@@ -1,0 +1,26 @@
+//! The vocabulary of Assize: what is proposed, what it would do, what was decided, and the bytes
+//! in which all of that is sealed. No I/O and no clock.
+
+mod action;
+pub mod canonical;
+mod effect;
+mod entry;
+mod facts;
+mod hash;
+pub mod limits;
+mod receipt;
+pub mod secrets;
+pub mod text;
+
+pub use action::{Action, ActionError, Needs, Step};
+pub use effect::{Effect, GitPart, Target, Verb};
+pub use entry::{AttachmentRef, Entry, FORMAT};
+pub use facts::{Facts, Kind, Loss, Lost, Place, Role};
+pub use hash::Hash;
+pub use jiff::Timestamp;
+pub use receipt::{Allowance, Change, ChangeKind, Ending, Enforced, Network, Uncovered, Why};
+
+/// Lets serde leave out a field that has its default, which keeps entries small.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,120 @@
+//! What an action was allowed, what was enforced, and what it changed.
+
+use serde::{Deserialize, Serialize};
+
+use crate::is_default;
+
+/// What a verdict lets an action reach beyond the workspace, scratch and tool caches.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Allowance {
+    /// Absolute paths that it may create, change or delete. They need not exist yet.
+    #[serde(skip_serializing_if = "is_default")]
+    pub write: Vec<String>,
+    /// Absolute paths of credentials that it may read.
+    #[serde(skip_serializing_if = "is_default")]
+    pub read: Vec<String>,
+    /// Whether it may use the network beyond loopback.
+    #[serde(skip_serializing_if = "is_default")]
+    pub network: bool,
+    /// Whether it may signal processes that it did not start.
+    #[serde(skip_serializing_if = "is_default")]
+    pub signal: bool,
+    /// Whether an operator let it run with no sandbox.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unconfined: bool,
+    /// Seconds that it may take.
+    pub timeout: u32,
+}
+
+/// What the operating system really enforced. The default is nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Enforced {
+    /// The mechanisms, such as `landlock 6` and `seccomp`.
+    pub by: Vec<String>,
+    /// Writes were kept to the allowed paths, and keys and credentials were unreadable.
+    pub files: bool,
+    /// How far it could reach.
+    pub network: Network,
+    /// No process outlived it.
+    pub processes: bool,
+}
+
+/// How far an action could reach over the network.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Network {
+    /// Anywhere.
+    #[default]
+    Open,
+    /// This machine.
+    Loopback,
+    /// Nowhere.
+    Off,
+}
+
+/// How an action ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// With this exit status: 128 plus the number, if by a signal.
+    Exited(i32),
+    /// It was ended at its time limit.
+    TimedOut,
+    /// A host ran it, and said that it was over without giving a status.
+    Reported,
+    /// Nobody saw it end: a host sent no event, or Assize itself was ended.
+    Unreported,
+}
+
+/// One difference between the snapshots around an action.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    /// Relative to the workspace if it lies there, else absolute. A git ref is `git:` and its
+    /// name; the index is `git:index`.
+    pub path: String,
+    /// What happened to it.
+    pub kind: ChangeKind,
+    /// An effect named it. Otherwise it was only observed, and someone else may have made it.
+    pub foreseen: bool,
+}
+
+/// What happened to a path or a ref.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeKind {
+    /// It is new.
+    Created,
+    /// Its contents, mode, type or target differ.
+    Modified,
+    /// It is gone.
+    Deleted,
+}
+
+/// A path that a snapshot does not hold in full.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Uncovered {
+    /// Spelled as in [`Change::path`].
+    pub path: String,
+    /// The cause.
+    pub why: Why,
+}
+
+/// Why a snapshot does not hold a path in full.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Why {
+    /// A known build or dependency folder.
+    Rebuildable,
+    /// Kept by a hard link: its deletion can be undone, and an edit in place cannot.
+    Linked,
+    /// Past the budget or the free-space reserve, and it could not be linked.
+    OverBudget,
+    /// It could not be read.
+    Unreadable,
+    /// A socket, pipe or device.
+    Special,
+    /// The snapshot ran out of time before it.
+    OutOfTime,
+}
