@@ -1,1 +1,14 @@
-//! The deterministic gate of Assize and its Cedar constitution.
+//! The gate decides. A ruling is a pure function of a case and a constitution: no I/O, no clock.
+
+mod constitution;
+mod permit;
+mod persona;
+mod rule;
+mod ruling;
+mod view;
+
+pub use constitution::{BUILT_IN, Constitution, Error, Limits, Snapshots};
+pub use permit::{Permit, Refusal};
+pub use persona::claims_personhood;
+pub use rule::Rule;
+pub use ruling::{Held, Ruling};

@@ -109,6 +109,21 @@ impl Verb {
     pub fn only_reads(self) -> bool {
         matches!(self, Self::Inspect | Self::Read)
     }
+
+    /// Whether it changes the file or folder that is its target.
+    pub fn changes_files(self) -> bool {
+        matches!(self, Self::Write | Self::Chmod | Self::Move | Self::Delete | Self::Wipe)
+    }
+}
+
+impl Target {
+    /// Where it is on the disk, if it is there.
+    pub fn path(&self) -> Option<&str> {
+        match self {
+            Self::Path(path) | Self::Git { repo: path, .. } => Some(path),
+            Self::Named(_) | Self::Unknown(_) => None,
+        }
+    }
 }
 
 impl fmt::Display for Target {

@@ -2,7 +2,9 @@
 //! in which all of that is sealed. No I/O and no clock.
 
 mod action;
+pub mod body;
 pub mod canonical;
+mod case;
 mod effect;
 mod entry;
 mod facts;
@@ -11,14 +13,17 @@ pub mod limits;
 mod receipt;
 pub mod secrets;
 pub mod text;
+mod verdict;
 
 pub use action::{Action, ActionError, Needs, Step};
+pub use case::{Case, Circumstances, Consent, Form, Observed, Runner, Veto, Waiver};
 pub use effect::{Effect, GitPart, Target, Verb};
 pub use entry::{AttachmentRef, Entry, FORMAT};
 pub use facts::{Facts, Kind, Loss, Lost, Place, Role};
 pub use hash::Hash;
 pub use jiff::Timestamp;
 pub use receipt::{Allowance, Change, ChangeKind, Ending, Enforced, Network, Uncovered, Why};
+pub use verdict::{Floor, Reason, Verdict};
 
 /// Lets serde leave out a field that has its default, which keeps entries small.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

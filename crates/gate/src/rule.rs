@@ -1,0 +1,99 @@
+//! One rule: a Cedar `forbid` policy, what it means, and its examples.
+
+use std::sync::OnceLock;
+
+use assize_record::{Floor, Verdict};
+use cedar_policy::{Authorizer, Entities, Policy, PolicySet, Request};
+use serde::Deserialize;
+
+use crate::Error;
+use crate::view::{Subject, View};
+
+/// A rule of the constitution.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    /// Its name.
+    pub id: String,
+    /// The floor that it serves.
+    pub floor: Floor,
+    /// The verdict when it fires.
+    pub verdict: Verdict,
+    /// How many operators must sign to lift its hold.
+    #[serde(default = "one")]
+    pub approvals: usize,
+    verbs: Vec<Subject>,
+    when: Option<String>,
+    pub(crate) fact: String,
+    pub(crate) next: String,
+    fires: Vec<View>,
+    spares: Vec<View>,
+    #[serde(skip)]
+    compiled: OnceLock<Result<PolicySet, String>>,
+}
+
+fn one() -> usize {
+    1
+}
+
+impl Rule {
+    /// Whether the rule is about this view's verb. Only then need it be compiled.
+    pub(crate) fn concerns(&self, view: &View) -> bool {
+        view.verb.is_some_and(|verb| self.verbs.contains(&verb))
+    }
+
+    /// Whether it fires. Cedar skips a policy that errs, so the error is returned, for a refusal.
+    pub(crate) fn fires(&self, request: &Request) -> Result<bool, String> {
+        let Some(when) = &self.when else { return Ok(true) };
+        let policies = self.compiled.get_or_init(|| compile(when)).as_ref()?;
+        let response = Authorizer::new().is_authorized(request, policies, &Entities::empty());
+        let diagnostics = response.diagnostics();
+        match diagnostics.errors().next() {
+            Some(error) => Err(error.to_string()),
+            None => Ok(diagnostics.reason().next().is_some()),
+        }
+    }
+
+    pub(crate) fn check_form(&self) -> Result<(), Error> {
+        let fault = if self.verdict == Verdict::Seal {
+            "has the verdict SEAL, but a rule can only forbid: use SABAR, HOLD or VOID"
+        } else if self.approvals == 0 {
+            "asks for 0 approvals; a hold takes at least 1"
+        } else if self.verbs.is_empty() {
+            "names no verb"
+        } else if self.fires.is_empty() || self.spares.is_empty() {
+            "needs at least one example in `fires` and one in `spares`"
+        } else {
+            return Ok(());
+        };
+        Err(self.fault(fault))
+    }
+
+    pub(crate) fn check_examples(&self) -> Result<usize, Error> {
+        for (list, examples, wanted) in
+            [("fires", &self.fires, true), ("spares", &self.spares, false)]
+        {
+            for (number, example) in (1..).zip(examples) {
+                let mut view = example.clone();
+                view.verb = view.verb.or(self.verbs.first().copied());
+                let request = view.request().map_err(|error| self.fault(error.to_string()))?;
+                let fired = self.fires(&request);
+                let fired = fired.map_err(|error| self.fault(format!("has an error: {error}")))?;
+                if (fired && self.concerns(&view)) != wanted {
+                    return Err(self.fault(format!("fails example {number} in `{list}`")));
+                }
+            }
+        }
+        Ok(self.fires.len() + self.spares.len())
+    }
+
+    pub(crate) fn fault(&self, fault: impl Into<String>) -> Error {
+        Error::Rule { id: self.id.clone(), fault: fault.into() }
+    }
+}
+
+fn compile(when: &str) -> Result<PolicySet, String> {
+    let text = format!("forbid (principal, action, resource) when {{\n{when}\n}};");
+    let policy = Policy::parse(None, text).map_err(|error| error.to_string())?;
+    PolicySet::from_policies([policy]).map_err(|error| error.to_string())
+}

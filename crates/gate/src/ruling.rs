@@ -1,0 +1,221 @@
+//! From the rules that fire, and the signatures that lift them, to a verdict.
+
+use std::collections::BTreeSet;
+
+use assize_record::{
+    Case, Floor, Form, Hash, Observed, Place, Reason, Target, Verb, Verdict, limits, text,
+};
+
+use crate::view::View;
+use crate::{Constitution, Rule};
+
+/// How many targets one reason names.
+const NAMED_TARGETS: usize = 5;
+
+/// What the gate decided.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ruling {
+    /// The strictest finding.
+    pub verdict: Verdict,
+    /// One reason for each rule behind that verdict.
+    pub reasons: Vec<Reason>,
+    /// The approvals and grants on which a SEAL rests.
+    pub cites: Vec<Hash>,
+    /// Each thing that takes a person's yes, whether it has one or not.
+    pub held: Vec<Held>,
+    /// A digest of `held` and of all that would be lost. An approval is good for these stakes only.
+    pub stakes: Hash,
+    /// It is sealed, every effect is known, and each is a harmless read or an undoable change.
+    pub assured: bool,
+}
+
+/// A rule that holds an action on a target.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Held {
+    /// The rule.
+    pub rule: String,
+    /// The target, which is the workspace if the rule is about the whole proposal.
+    pub target: Target,
+    /// How many operators must sign.
+    pub approvals: usize,
+}
+
+/// A rule that fired.
+struct Finding<'a> {
+    rule: &'a Rule,
+    view: View,
+    seen: Option<&'a Observed>,
+    /// A rule that cannot be evaluated counts as fired.
+    error: Option<String>,
+}
+
+impl Constitution {
+    /// Decides a case.
+    pub fn judge(&self, case: &Case) -> Ruling {
+        let findings = self.findings(case);
+        let holds = || findings.iter().filter(|finding| finding.rule.verdict == Verdict::Hold);
+        let stakes = holds().fold(case.action, |digest, finding| finding.add_to(digest, case));
+
+        let mut signatures = BTreeSet::new();
+        let mut shortfall = None;
+        let mut standing = Vec::new();
+        for finding in &findings {
+            let signed = finding.signatures(case, stakes);
+            let have = signed.iter().map(|(operator, _)| operator).collect::<BTreeSet<_>>().len();
+            let need = finding.rule.approvals;
+            if have >= need {
+                signatures.extend(signed);
+                continue;
+            }
+            if need > 1 {
+                shortfall = shortfall.max(Some((need - have, need)));
+            }
+            standing.push(finding);
+        }
+
+        let mut verdict = standing.iter().map(|f| f.rule.verdict).max().unwrap_or(Verdict::Seal);
+        let mut reasons = self.reasons(&standing, verdict, case);
+        match (verdict, &case.veto, shortfall) {
+            (Verdict::Hold, Some(veto), _) => {
+                verdict = Verdict::Void;
+                let fact = format!("An operator denied this. {}", veto.note);
+                reasons = vec![reason(Floor::F13, "denied", fact.trim_end(), "Find another way.")];
+            }
+            (Verdict::Hold, _, Some((missing, need))) => {
+                let fact = format!("It takes {need} operators, and {missing} must still approve.");
+                reasons.push(reason(Floor::F3, "approvals", &fact, "Wait for them."));
+            }
+            (Verdict::Seal, ..) if !signatures.is_empty() => {
+                let names: BTreeSet<&str> = signatures.iter().map(|(name, _)| *name).collect();
+                let fact = format!("Approved by {}.", Vec::from_iter(names).join(" and "));
+                reasons.push(reason(Floor::F3, "approved", &fact, "Go ahead."));
+            }
+            _ => {}
+        }
+        let sealed = verdict == Verdict::Seal;
+        Ruling {
+            verdict,
+            reasons,
+            cites: signatures.iter().map(|(_, entry)| *entry).filter(|_| sealed).collect(),
+            held: holds().map(|finding| finding.held(case)).collect(),
+            stakes,
+            assured: sealed && case.effects.iter().all(is_assured),
+        }
+    }
+
+    fn findings<'a>(&'a self, case: &'a Case) -> Vec<Finding<'a>> {
+        let whole = View::of_proposal(case);
+        let effects = case.effects.iter().map(|seen| (whole.of_effect(seen), Some(seen)));
+        let mut findings = Vec::new();
+        for (view, seen) in [(whole.clone(), None)].into_iter().chain(effects) {
+            let mut request = None;
+            for rule in self.rules().iter().filter(|rule| rule.concerns(&view)) {
+                let request =
+                    request.get_or_insert_with(|| view.request().map_err(|e| e.to_string()));
+                let fired = request.as_ref().map_err(String::clone).and_then(|r| rule.fires(r));
+                if fired != Ok(false) {
+                    findings.push(Finding { rule, view: view.clone(), seen, error: fired.err() });
+                }
+            }
+        }
+        findings
+    }
+
+    fn reasons(&self, standing: &[&Finding<'_>], verdict: Verdict, case: &Case) -> Vec<Reason> {
+        let rules = self.rules().iter().filter(|rule| rule.verdict == verdict);
+        let explain = |rule: &Rule| {
+            let own = standing.iter().copied().filter(|finding| finding.rule.id == rule.id);
+            explain(&own.collect::<Vec<_>>(), case)
+        };
+        rules.filter_map(explain).collect()
+    }
+}
+
+impl Finding<'_> {
+    fn held(&self, case: &Case) -> Held {
+        let whole = || Target::Path(case.workspace.clone());
+        let target = self.seen.map_or_else(whole, |seen| seen.effect.target.clone());
+        Held { rule: self.rule.id.clone(), target, approvals: self.rule.approvals }
+    }
+
+    fn add_to(&self, digest: Hash, case: &Case) -> Hash {
+        let target = serde_json::json!([self.rule.id, self.held(case).target]).to_string();
+        let loss = self.seen.map(|seen| seen.facts.loss.digest).unwrap_or_default();
+        Hash::of_parts(&[&digest.0, &loss.0, target.as_bytes()])
+    }
+
+    /// The operators who let this through, each with the entry that says so.
+    fn signatures<'c>(&self, case: &'c Case, stakes: Hash) -> Vec<(&'c str, Hash)> {
+        if self.rule.verdict != Verdict::Hold {
+            return Vec::new();
+        }
+        let held = self.held(case);
+        let approvals = case.approvals.iter().filter(|approval| approval.stakes == stakes);
+        let grants = case.grants.iter().filter(|g| g.rule == held.rule && g.target == held.target);
+        let approvals = approvals.map(|approval| (approval.operator.as_str(), approval.entry));
+        approvals.chain(grants.map(|grant| (grant.operator.as_str(), grant.entry))).collect()
+    }
+}
+
+/// The one reason for all the findings of one rule.
+fn explain(findings: &[&Finding<'_>], case: &Case) -> Option<Reason> {
+    let Finding { rule, error, .. } = findings.first()?;
+    if let Some(error) = error {
+        let fact = format!("The rule `{}` cannot be evaluated: {error}.", rule.id);
+        return Some(reason(
+            rule.floor,
+            &rule.id,
+            &fact,
+            "Ask the user to run `assize policy test`.",
+        ));
+    }
+    let cause = match &case.form {
+        Form::Unparsed(cause) => cause,
+        _ => "",
+    };
+    let by = list(findings.iter().map(|finding| finding.view.by.as_str()));
+    let targets = list(findings.iter().map(|finding| finding.view.target.as_str()));
+    let fact = fill(&rule.fact, &[("{by}", &by), ("{target}", &targets), ("{cause}", cause)]);
+
+    let losses = || findings.iter().filter_map(|finding| Some(&finding.seen?.facts.loss));
+    let items = losses().flat_map(|loss| &loss.items).take(limits::LISTED_LOSSES);
+    let mut lost: Vec<String> =
+        items.map(|item| format!("{} ({})", item.name, item.what)).collect();
+    let more = losses().map(|loss| loss.count).sum::<u64>().saturating_sub(lost.len() as u64);
+    if more > 0 {
+        lost.push(format!("and {more} more"));
+    }
+    Some(Reason { lost, ..reason(rule.floor, &rule.id, &fact, &rule.next) })
+}
+
+fn reason(floor: Floor, rule: &str, fact: &str, next: &str) -> Reason {
+    Reason { floor, rule: rule.into(), fact: fact.into(), lost: Vec::new(), next: next.into() }
+}
+
+fn list<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    let names: BTreeSet<&str> = names.collect();
+    let shown: Vec<_> =
+        names.iter().take(NAMED_TARGETS).map(|name| text::clip(name, 200)).collect();
+    match names.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// Fills in a template. A value is never searched for further blanks.
+fn fill(template: &str, values: &[(&str, &str)]) -> String {
+    let Some(((blank, value), rest)) = values.split_first() else { return template.into() };
+    template.split(blank).map(|part| fill(part, rest)).collect::<Vec<_>>().join(value)
+}
+
+fn is_assured(Observed { effect, facts }: &Observed) -> bool {
+    match (effect.verb, facts.place) {
+        (_, Place::Unknown) => false,
+        (Verb::Inspect, _) | (Verb::Read | Verb::Write, Place::Stream) => true,
+        (Verb::Read, place) => matches!(place, Place::Workspace | Place::Scratch),
+        (Verb::Write | Verb::Chmod | Verb::Move | Verb::Delete, Place::Workspace) => {
+            !facts.uncovered
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,156 @@
+//! What a rule sees: one effect and its facts, or the proposal, as a Cedar request.
+
+use std::path::Path;
+
+use assize_record::{Case, Form, GitPart, Kind, Observed, Place, Role, Runner, Target, Verb};
+use cedar_policy::{Context, EntityId, EntityUid, Request, RestrictedExpression};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// What a rule is about: one kind of effect, or the proposal as a whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "unknown verb; docs/constitution.md lists them")]
+pub(crate) enum Subject {
+    Effect(Verb),
+    Whole(Propose),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Propose {
+    Propose,
+}
+
+/// The `context` of a request. A rule's examples give only the fields that differ from the default.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct View {
+    pub verb: Option<Subject>,
+    pub target: String,
+    pub by: String,
+    place: Place,
+    role: Role,
+    kind: Kind,
+    git: String,
+    lost: u32,
+    uncovered: bool,
+    agent: String,
+    workspace: String,
+    form: String,
+    runner: Runner,
+    runs_code: bool,
+    changes: bool,
+    stopped: bool,
+    alarm: bool,
+    failures: u32,
+    cooling: bool,
+    escalated: bool,
+}
+
+impl Default for View {
+    fn default() -> Self {
+        Self { verb: None, ..Self::of_proposal(&Case::default()) }
+    }
+}
+
+impl View {
+    pub fn of_proposal(case: &Case) -> Self {
+        let state = &case.circumstances;
+        let form = match case.form {
+            Form::Exact => "exact",
+            Form::Prose => "prose",
+            Form::Unparsed(_) => "unparsed",
+        };
+        let runs_code = |seen: &Observed| {
+            matches!(seen.effect.verb, Verb::Execute | Verb::Install | Verb::RunDownload)
+        };
+        Self {
+            verb: Some(Subject::Whole(Propose::Propose)),
+            target: String::new(),
+            by: String::new(),
+            place: Place::Workspace,
+            role: Role::Ordinary,
+            kind: Kind::Absent,
+            git: String::new(),
+            lost: 0,
+            uncovered: false,
+            agent: case.agent.clone(),
+            workspace: case.workspace.clone(),
+            form: form.into(),
+            runner: state.runner,
+            runs_code: case.effects.iter().any(runs_code),
+            changes: case.may_change(),
+            stopped: state.stopped,
+            alarm: state.alarm,
+            failures: state.failures,
+            cooling: state.cooling,
+            escalated: state.escalated,
+        }
+    }
+
+    /// The view of one effect of this proposal.
+    pub fn of_effect(&self, Observed { effect, facts }: &Observed) -> Self {
+        let target = match &effect.target {
+            Target::Path(path) if facts.place == Place::Workspace => self.relative(path),
+            other => other.to_string(),
+        };
+        let git = match &effect.target {
+            Target::Git { part, .. } => part_name(part),
+            _ => "",
+        };
+        Self {
+            verb: Some(Subject::Effect(effect.verb)),
+            target,
+            by: effect.by.clone(),
+            place: facts.place,
+            role: facts.role,
+            kind: facts.kind,
+            git: git.into(),
+            lost: facts.loss.count.try_into().unwrap_or(u32::MAX),
+            uncovered: facts.uncovered,
+            ..self.clone()
+        }
+    }
+
+    pub fn request(&self) -> Result<Request, Box<dyn std::error::Error>> {
+        let Value::Object(fields) = serde_json::to_value(self)? else {
+            return Err("a view is a record".into());
+        };
+        let verb = fields.get("verb").and_then(Value::as_str).unwrap_or_default();
+        let action = uid("Action", verb)?;
+        let context = Context::from_pairs(fields.into_iter().filter_map(|(name, value)| {
+            let value = match value {
+                Value::Bool(flag) => RestrictedExpression::new_bool(flag),
+                Value::Number(number) => RestrictedExpression::new_long(number.as_i64()?),
+                Value::String(text) => RestrictedExpression::new_string(text),
+                _ => return None,
+            };
+            Some((name, value))
+        }))?;
+        let (agent, target) = (uid("Agent", &self.agent)?, uid("Target", &self.target)?);
+        Ok(Request::new(agent, action, target, context, None)?)
+    }
+
+    fn relative(&self, path: &str) -> String {
+        match Path::new(path).strip_prefix(&self.workspace).ok().and_then(Path::to_str) {
+            Some("") => ".".into(),
+            inside => inside.unwrap_or(path).into(),
+        }
+    }
+}
+
+fn uid(kind: &str, id: &str) -> Result<EntityUid, Box<dyn std::error::Error>> {
+    Ok(EntityUid::from_type_name_and_id(kind.parse()?, EntityId::new(id)))
+}
+
+fn part_name(part: &GitPart) -> &'static str {
+    match part {
+        GitPart::Repository => "repository",
+        GitPart::Edits { .. } => "edits",
+        GitPart::Untracked { .. } => "untracked",
+        GitPart::Stash(_) => "stash",
+        GitPart::Branch { .. } => "branch",
+        GitPart::Tag(_) => "tag",
+        GitPart::History => "history",
+    }
+}

@@ -1,0 +1,328 @@
+//! The bodies of ledger entries, by kind. `docs/entries.md` describes them.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::{
+    Allowance, Case, Change, Ending, Enforced, Hash, Reason, Target, Timestamp, Uncovered, Verdict,
+    is_default,
+};
+
+/// The body of an entry.
+pub trait Body: Serialize + DeserializeOwned {
+    /// The entry's kind.
+    const KIND: &'static str;
+}
+
+macro_rules! kinds {
+    ($($body:ty = $kind:literal,)*) => { $(impl Body for $body { const KIND: &str = $kind; })* };
+}
+
+kinds! {
+    Session = "session",
+    Judgment = "verdict",
+    Start = "start",
+    Receipt = "receipt",
+    Cooling = "cooling",
+    Record = "record",
+    Notice = "notice",
+    Charter = "constitution",
+    Stop = "stop",
+    Denial = "denial",
+    Revocation = "revocation",
+    Signed<Enrolment> = "operator",
+    Signed<Approval> = "approval",
+    Signed<Grant> = "grant",
+    Signed<Resume> = "resume",
+    Signed<Adoption> = "policy",
+}
+
+/// What a caller said of itself. It is recorded, and never lowers a risk.
+pub type Declared = Map<String, Value>;
+
+/// An MCP session opens, or gets a new token.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Session {
+    /// Its id.
+    pub session: String,
+    /// The agent.
+    pub agent: String,
+    /// What it is for.
+    pub purpose: String,
+    /// The folder in which its actions run.
+    pub cwd: String,
+    /// The hash of its token.
+    pub token: Hash,
+    /// When the token lapses.
+    pub expires: Timestamp,
+    /// The caller's further arguments.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub declared: Declared,
+}
+
+/// A verdict on an action. The masked action is its attachment `action`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Judgment {
+    /// The action, in short.
+    pub summary: String,
+    /// Why the agent says that it acts.
+    pub purpose: String,
+    /// What the gate read.
+    pub case: Case,
+    /// The hash of the constitution that it applied.
+    pub constitution: Hash,
+    /// What it decided.
+    pub verdict: Verdict,
+    /// Why.
+    pub reasons: Vec<Reason>,
+    /// The approvals and grants on which a SEAL rests.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cites: Vec<Hash>,
+    /// Until when a SEAL can be spent. None where it was only a check.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub expires: Option<Timestamp>,
+    /// The hold that this proposal already had. A HOLD without one opens it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hold: Option<Hash>,
+    /// The caller's further arguments.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub declared: Declared,
+}
+
+/// An action or an undo begins. This spends the verdict.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Start {
+    /// The verdict. A person's undo has none, and is known by this entry's id.
+    pub verdict: Option<Hash>,
+    /// The action, in short.
+    pub summary: String,
+    /// The agent.
+    pub agent: String,
+    /// The session.
+    pub session: String,
+    /// The working folder.
+    pub cwd: String,
+    /// The workspace, or the folder where there is none.
+    pub workspace: String,
+    /// Who lets it go ahead.
+    pub authority: Authority,
+    /// Whether a host runs it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hosted: bool,
+    /// The snapshot before it. None if it only reads.
+    pub before: Option<Hash>,
+    /// The paths outside the workspace that its snapshots hold.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outside: Vec<String>,
+    /// What that snapshot does not hold in full.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub uncovered: Vec<Uncovered>,
+    /// The actions in this workspace that had not ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub open: Vec<Hash>,
+    /// The actions that it reverts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undoes: Vec<Hash>,
+}
+
+/// Who let an action go ahead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Authority {
+    /// The gate alone.
+    Gate,
+    /// An operator's signature: an approval or a grant.
+    Operator,
+    /// It was held and put to the host's own prompt, and no answer is known.
+    HostAsked,
+    /// Someone said yes at the host's own prompt. That is no signature.
+    HostConfirmed,
+    /// Whoever ran `assize undo`.
+    Person,
+}
+
+/// An action ends. Its masked `stdout`, `stderr` and `diff` are attachments.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Receipt {
+    /// The action's id.
+    pub action: Hash,
+    /// The action, in short.
+    pub summary: String,
+    /// The session.
+    pub session: String,
+    /// Who let it go ahead.
+    pub authority: Authority,
+    /// How it ended.
+    pub ending: Ending,
+    /// The snapshots before and after it. None if it only read.
+    pub snapshots: Option<[Hash; 2]>,
+    /// The first of its changes.
+    pub changes: Vec<Change>,
+    /// How many there were.
+    pub changed: u64,
+    /// What the snapshot before it does not hold in full.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub uncovered: Vec<Uncovered>,
+    /// What it was allowed. None where a host ran it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allowance: Option<Allowance>,
+    /// What the operating system enforced.
+    pub enforced: Enforced,
+    /// Actions that were under way at the same time.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overlaps: Vec<Hash>,
+    /// Its changes to git hooks, agent settings or policy, which were put back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reverted: Vec<String>,
+    /// What it destroyed that no snapshot held.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lost: Vec<String>,
+}
+
+/// An agent sets one of its proposals aside.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Cooling {
+    /// The action, in short.
+    pub summary: String,
+    /// Until when.
+    pub until: Timestamp,
+}
+
+/// An agent's own permanent record. The masked text is its attachment `payload`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    /// The session.
+    pub session: String,
+    /// The verdict that it follows.
+    pub verdict: Option<Hash>,
+    /// Whether it ends the session.
+    pub closes: bool,
+    /// The caller's further arguments.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub declared: Declared,
+}
+
+/// Something that the operator must know.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Notice {
+    /// The action that it is about.
+    pub action: Hash,
+    /// The workspace.
+    pub workspace: String,
+    /// What happened.
+    pub text: String,
+    /// Whether changes in that workspace are held until an operator resumes.
+    pub alarm: bool,
+}
+
+/// The text of a constitution. A verdict names the hash of this body.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Charter {
+    /// The built-in one, or the one that an operator set.
+    pub base: String,
+    /// The project's own policy.
+    pub project: Option<String>,
+}
+
+/// All work stops. Like a denial and a revocation it only tightens, so it needs no signature.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stop {
+    /// What agents are told.
+    pub note: String,
+}
+
+/// A hold is refused.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Denial {
+    /// The hold.
+    pub hold: Hash,
+    /// What the agent is told.
+    pub note: String,
+}
+
+/// A grant ends early.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Revocation {
+    /// The grant.
+    pub grant: Hash,
+}
+
+/// An operator's statement, with their signature.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Signed<T> {
+    /// What was signed.
+    pub statement: Statement<T>,
+    /// An armoured SSH signature over the statement's canonical bytes.
+    pub signature: String,
+}
+
+/// What an operator signs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Statement<T> {
+    /// The kind of the entry, so that a signature serves one purpose.
+    pub kind: String,
+    /// The ledger's verifier key, so that it serves one ledger.
+    pub ledger: String,
+    /// Who signs.
+    pub operator: String,
+    /// When.
+    pub time: Timestamp,
+    /// What they say.
+    pub says: T,
+}
+
+/// A new operator. The first signs for themselves.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Enrolment {
+    /// Their name.
+    pub name: String,
+    /// Their public key, as in `authorized_keys`.
+    pub key: String,
+}
+
+/// One exact proposal may run, once.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Approval {
+    /// The hold.
+    pub hold: Hash,
+    /// The hash of the exact action.
+    pub action: Hash,
+    /// The folder.
+    pub cwd: String,
+    /// The reasons that the operator was shown.
+    pub shown: Vec<Reason>,
+    /// The digest of all that was at stake.
+    pub stakes: Hash,
+    /// When it lapses.
+    pub expires: Timestamp,
+}
+
+/// One rule does not hold actions on one target in one workspace, for a while.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Grant {
+    /// The hold that prompted it.
+    pub hold: Hash,
+    /// The rule.
+    pub rule: String,
+    /// The target.
+    pub target: Target,
+    /// The workspace.
+    pub workspace: String,
+    /// When it lapses.
+    pub expires: Timestamp,
+}
+
+/// Work goes on after a stop or an alarm.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Resume {
+    /// The size of the ledger that the operator had seen.
+    pub seen: u64,
+}
+
+/// A new constitution takes effect.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Adoption {
+    /// Its text. None goes back to the built-in one.
+    pub text: Option<String>,
+}

@@ -1,0 +1,136 @@
+//! A case: all that the gate reads, beside the constitution. It is sealed with the verdict.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Effect, Facts, Hash, Place, Target, is_default};
+
+/// One proposal and the facts that the kernel gathered about it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Case {
+    /// The hash of the exact action.
+    pub action: Hash,
+    /// Who proposes it.
+    pub agent: String,
+    /// In which session.
+    pub session: String,
+    /// In which folder.
+    pub cwd: String,
+    /// The workspace, or the folder where there is none.
+    pub workspace: String,
+    /// Whether its effects could be worked out.
+    pub form: Form,
+    /// Its effects.
+    pub effects: Vec<Observed>,
+    /// What else bears on it.
+    pub circumstances: Circumstances,
+    /// Live approvals of this proposal.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approvals: Vec<Consent>,
+    /// Live grants in this workspace.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub grants: Vec<Waiver>,
+    /// An operator's denial of this proposal.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub veto: Option<Veto>,
+}
+
+impl Case {
+    /// Whether the action could change anything.
+    pub fn may_change(&self) -> bool {
+        let harmless =
+            |seen: &Observed| seen.effect.verb.only_reads() || seen.facts.place == Place::Stream;
+        !self.effects.iter().all(harmless)
+    }
+}
+
+/// Whether an action is exact.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Form {
+    /// It is.
+    #[default]
+    Exact,
+    /// It is plain words.
+    Prose,
+    /// It does not parse or is past a limit, with the cause.
+    Unparsed(String),
+}
+
+/// An effect, and what its target held.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Observed {
+    /// The effect.
+    #[serde(flatten)]
+    pub effect: Effect,
+    /// The facts.
+    pub facts: Facts,
+}
+
+/// Facts about the proposal as a whole.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Circumstances {
+    /// Who would run it.
+    pub runner: Runner,
+    /// An operator has stopped all work.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stopped: bool,
+    /// Something that no snapshot held has vanished from the workspace.
+    #[serde(skip_serializing_if = "is_default")]
+    pub alarm: bool,
+    /// How often it has just failed, with no change to the workspace in between.
+    #[serde(skip_serializing_if = "is_default")]
+    pub failures: u32,
+    /// The agent set it aside to cool.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cooling: bool,
+    /// The agent asked for a person, or called it irreversible.
+    #[serde(skip_serializing_if = "is_default")]
+    pub escalated: bool,
+}
+
+/// Who would run an action.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Runner {
+    /// The forge, in its sandbox.
+    #[default]
+    Forge,
+    /// The forge, on a machine where it can confine nothing.
+    Bare,
+    /// An agent's host, behind a hook.
+    Host,
+}
+
+/// An operator's approval of one proposal.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Consent {
+    /// The approval's entry.
+    pub entry: Hash,
+    /// Who signed.
+    pub operator: String,
+    /// The digest of what they were shown to be at stake.
+    pub stakes: Hash,
+}
+
+/// An operator's grant for one rule and target.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Waiver {
+    /// The grant's entry.
+    pub entry: Hash,
+    /// Who signed.
+    pub operator: String,
+    /// The rule.
+    pub rule: String,
+    /// The target.
+    pub target: Target,
+}
+
+/// An operator's denial.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Veto {
+    /// The denial's entry.
+    pub entry: Hash,
+    /// What they told the agent.
+    pub note: String,
+}
