@@ -3,6 +3,8 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use gix::glob::wildmatch::Mode;
+
 use crate::look::repo;
 
 /// Where credentials are kept, relative to a home.
@@ -34,6 +36,19 @@ pub(crate) const CREDENTIALS: &[&str] = &[
     ".gemini/oauth_creds.json",
     ".local/share/keyrings",
     "Library/Keychains",
+    ".config/hub",
+    ".config/glab-cli",
+    ".config/doctl",
+    ".config/op",
+    ".config/sops/age",
+    ".config/rclone/rclone.conf",
+    ".config/containers/auth.json",
+    ".huggingface/token",
+    ".oci",
+    ".s3cfg",
+    ".boto",
+    ".pulumi/credentials.json",
+    ".kaggle/kaggle.json",
 ];
 
 /// Caches that build tools write to and can fill again, relative to a home.
@@ -106,6 +121,315 @@ pub(crate) const ROOTS: &[&str] = &[
     "/private/var",
 ];
 
+/// Folders that the kernel fills, where nobody keeps a project.
+pub(crate) const KERNEL: &[&str] = &["/dev", "/proc", "/sys"];
+
+/// Folders of the operating system.
+pub(crate) const SYSTEM: &[&str] = &[
+    "/bin",
+    "/boot",
+    "/etc",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/nix",
+    "/proc",
+    "/run",
+    "/sbin",
+    "/snap",
+    "/sys",
+    "/usr",
+    "/var",
+    "/Applications",
+    "/Library",
+    "/System",
+    "/private",
+];
+
+/// Devices that store nothing, and the paths that their links resolve to.
+pub(crate) const STREAMS: &[&str] = &[
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/std*",
+    "/dev/fd",
+    "/dev/tty",
+    "/dev/ptmx",
+    "/dev/pts",
+    "/dev/ttys0*",
+    "/dev/tcp",
+    "/dev/udp",
+    "/proc/*/fd",
+];
+
+/// The system's credentials.
+pub(crate) const SYSTEM_CREDENTIALS: &[&str] = &[
+    "/etc/shadow*",
+    "/etc/gshadow*",
+    "/etc/master.passwd",
+    "/etc/ssh/ssh_host_*_key",
+    "/etc/ssl/private",
+    "/etc/krb5.keytab",
+    "/etc/kubernetes/admin.conf",
+    "/proc/*/environ",
+    "/proc/*/task/*/environ",
+    "/run/secrets",
+    "/var/run/secrets",
+];
+
+/// Names of credential files, wherever they lie.
+pub(crate) const CREDENTIAL_NAMES: &[&str] = &[
+    ".env",
+    ".env.*",
+    "*.env",
+    ".dev.vars",
+    ".netrc",
+    ".pgpass",
+    ".pypirc",
+    ".git-credentials",
+    ".vault-token",
+    "id_rsa",
+    "id_dsa",
+    "id_ecdsa",
+    "id_ed25519",
+    "id_ecdsa_sk",
+    "id_ed25519_sk",
+    "*.p12",
+    "*.pfx",
+    "*.ppk",
+    "*.jks",
+    "*.kdbx",
+    "master.key",
+    "credentials.json",
+    "client_secret*.json",
+];
+
+/// Names of files that are credentials only if they hold this text.
+pub(crate) const CREDENTIAL_MARKS: &[(&[&str], &str)] = &[
+    (&["*.pem", "*.key", "*.p8", "*_rsa", "*_ed25519"], "PRIVATE KEY"),
+    (&["*service*account*.json", "*-adminsdk-*.json"], "PRIVATE KEY"),
+    (&[".npmrc"], "_auth"),
+];
+
+/// Names of what is no secret, though it lies among credentials or is named like one.
+pub(crate) const PUBLIC_NAMES: &[&str] = &[
+    "*.pub",
+    "known_hosts*",
+    "allowed_signers",
+    "pubring.*",
+    "*.example",
+    "*.example.*",
+    "*.sample",
+    "*.template",
+    "*.dist",
+    "*.defaults",
+    "*.schema",
+    "example.env",
+    "sample.env",
+    "template.env",
+    ".env.*.ts",
+    ".env.ts",
+    ".env.js",
+    ".env.py",
+    "*.md",
+];
+
+/// Settings that lie among credentials, relative to a home.
+pub(crate) const PUBLIC_SETTINGS: &[&str] = &[
+    ".ssh/config",
+    ".ssh/config.d",
+    ".aws/config",
+    ".kube/cache",
+    ".gnupg/*.conf",
+    ".config/gh/config.yml",
+];
+
+/// What runs at login or in each new shell, or lets someone log in, relative to a home.
+pub(crate) const STARTUP: &[&str] = &[
+    ".profile",
+    ".bashrc",
+    ".bashrc.d",
+    ".bash_profile",
+    ".bash_login",
+    ".bash_logout",
+    ".bash_aliases",
+    ".zshrc",
+    ".zshenv",
+    ".zprofile",
+    ".zlogin",
+    ".zlogout",
+    ".kshrc",
+    ".cshrc",
+    ".tcshrc",
+    ".login",
+    ".xprofile",
+    ".xinitrc",
+    ".xsessionrc",
+    ".pam_environment",
+    ".cargo/env",
+    ".config/fish/config.fish",
+    ".config/fish/conf.d",
+    ".config/nushell",
+    ".config/zsh",
+    ".config/autostart",
+    ".config/environment.d",
+    ".config/systemd",
+    ".local/share/systemd",
+    ".ssh/authorized_keys*",
+    ".ssh/rc",
+    ".ssh/environment",
+    "Library/LaunchAgents",
+];
+
+/// The same for the whole system.
+pub(crate) const SYSTEM_STARTUP: &[&str] = &[
+    "/etc/profile",
+    "/etc/profile.d",
+    "/etc/bash.bashrc",
+    "/etc/bashrc",
+    "/etc/zsh",
+    "/etc/zshrc",
+    "/etc/zshenv",
+    "/etc/zprofile",
+    "/etc/fish",
+    "/etc/environment",
+    "/etc/environment.d",
+    "/etc/cron*",
+    "/etc/anacrontab",
+    "/var/spool/cron",
+    "/etc/systemd",
+    "/lib/systemd",
+    "/usr/lib/systemd",
+    "/etc/init.d",
+    "/etc/rc.local",
+    "/etc/xdg/autostart",
+    "/etc/ld.so.preload",
+    "/etc/sudoers",
+    "/etc/sudoers.d",
+    "/etc/pam.d",
+    "/Library/LaunchAgents",
+    "/Library/LaunchDaemons",
+];
+
+/// A user's git configuration, relative to a home. A later file overrides an earlier one.
+pub(crate) const GIT_CONFIGS: &[&str] = &[".config/git/config", ".gitconfig"];
+
+/// The settings of agents' hosts, relative to a project or a home.
+pub(crate) const AGENT_SETTINGS: &[&str] = &[
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".claude/settings*.json",
+    ".claude/hooks",
+    ".claude.json",
+    ".mcp.json",
+    ".codex/config.toml",
+    ".codex/hooks.json",
+    ".codex/rules",
+    ".gemini/settings.json",
+    ".gemini/policies",
+    ".cursor/hooks.json",
+    ".cursor/hooks",
+    ".cursor/mcp.json",
+    ".cursor/cli.json",
+];
+
+/// The same for the whole system.
+pub(crate) const SYSTEM_AGENT_SETTINGS: &[&str] = &[
+    "/etc/claude-code",
+    "/etc/codex",
+    "/etc/gemini-cli",
+    "/etc/cursor",
+    "/Library/Application Support/ClaudeCode",
+];
+
+/// A project's own policy, relative to the project.
+pub(crate) const POLICY: &[&str] = &[".assize"];
+
+/// Names of files that tools leave behind or compile. A log is not among them: nothing can write
+/// it again, so it is expendable only where git ignores it.
+pub(crate) const LEFTOVERS: &[&str] = &[
+    "*.tmp",
+    "*.temp",
+    ".*.swp",
+    ".*.swo",
+    ".#*",
+    "#*#",
+    ".DS_Store",
+    "Thumbs.db",
+    "*.pid",
+    "nohup.out",
+    "npm-debug.log*",
+    "yarn-error.log",
+    "*.pyc",
+    "*.pyo",
+    "*.o",
+    "*.class",
+    "*.rlib",
+    "*.rmeta",
+    "*.gcda",
+    "*.gcno",
+    "*.profraw",
+    "*.tsbuildinfo",
+    "a.out",
+    ".coverage",
+    ".coverage.*",
+    ".eslintcache",
+];
+
+/// Names of files that are a program's output if git ignores them.
+pub(crate) const IGNORED_OUTPUT: &[&str] = &[
+    "*.log",
+    "*.so",
+    "*.a",
+    "*.dylib",
+    "*.dll",
+    "*.exe",
+    "*.aux",
+    "*.toc",
+    "coverage.xml",
+    "coverage.out",
+    "lcov.info",
+];
+
+/// Names of files in a git folder that hold nobody's work.
+pub(crate) const GIT_LEFTOVERS: &[&str] =
+    &["*.lock", "*.sample", "*_EDITMSG", "FETCH_HEAD", "ORIG_HEAD", "gc.log", "gc.pid", "tmp_*"];
+
+/// Names of folders that hold output if git tracks nothing in them. Snapshots still keep them.
+pub(crate) const OUTPUT_FOLDERS: &[&str] = &[
+    "build",
+    "_build",
+    "dist",
+    "coverage",
+    "htmlcov",
+    ".cache",
+    "tmp",
+    ".tmp",
+    "temp",
+    "test-results",
+    "playwright-report",
+];
+
+/// Names of folders that hold output only if git also ignores them.
+pub(crate) const IGNORED_OUTPUT_FOLDERS: &[&str] = &[
+    "target",
+    "out",
+    "bin",
+    "obj",
+    "vendor",
+    "venv",
+    ".venv",
+    "cache",
+    "logs",
+    "_site",
+    ".output",
+    ".gradle",
+    ".hypothesis",
+];
+
 /// What shows that a tool made a folder, and can make it again.
 enum Evidence {
     /// Nobody else uses the name.
@@ -165,13 +489,24 @@ pub(crate) fn is_in(table: &[&str], path: &Path) -> bool {
 
 /// Whether the last part of `path` fits one of `names`.
 pub(crate) fn is_named(names: &[&str], path: &Path) -> bool {
-    path.file_name().is_some_and(|name| names.iter().any(|row| fits(row, name.as_bytes())))
+    let Some(name) = path.file_name() else { return false };
+    names.iter().any(|row| fits(row.as_bytes(), name.as_bytes()))
 }
 
-/// Whether `name` fits `pattern`.
-pub(crate) fn fits(pattern: &str, name: &[u8]) -> bool {
-    if !pattern.contains('*') {
-        return pattern.as_bytes() == name;
+/// Whether `path` is, or lies in, a row of `table`.
+pub(crate) fn is_under(table: &[&str], path: &Path) -> bool {
+    table.iter().any(|row| {
+        let mut parts = path.iter();
+        let mut wanted = Path::new(row).iter();
+        wanted.all(|want| parts.next().is_some_and(|part| fits(want.as_bytes(), part.as_bytes())))
+    })
+}
+
+fn fits(pattern: &[u8], name: &[u8]) -> bool {
+    // File names on macOS ignore case unless the user chose otherwise.
+    let mode = if cfg!(target_os = "macos") { Mode::IGNORE_CASE } else { Mode::empty() };
+    if mode.is_empty() && !pattern.contains(&b'*') {
+        return pattern == name;
     }
-    gix::glob::wildmatch(pattern.into(), name.into(), gix::glob::wildmatch::Mode::empty())
+    gix::glob::wildmatch(pattern.into(), name.into(), mode)
 }

@@ -82,6 +82,7 @@ impl Site {
     fn is_shared(&self, folder: &Path) -> bool {
         self.holds_home(folder)
             || paths::is_in(paths::ROOTS, folder)
+            || (paths::is_under(paths::KERNEL, folder) && !paths::is_under(paths::SCRATCH, folder))
             || folder.starts_with(&self.store)
             || self.scratch.iter().any(|scratch| scratch == folder)
     }
@@ -89,12 +90,11 @@ impl Site {
     /// `TMPDIR` is only a variable, and must not turn somebody's work into scratch.
     fn may_be_scratch(&self, folder: &Path) -> bool {
         let is_temporary = |part: &Path| paths::is_named(paths::SCRATCH_NAMES, part);
-        !self.is_shared(folder)
-            && folder != self.cwd
-            && git_folder(folder).is_none()
-            && (self.scratch.iter().any(|scratch| folder.starts_with(scratch))
-                || (self.home_of(folder).is_none() && !self.cwd.starts_with(folder))
-                || folder.ancestors().any(is_temporary))
+        let plausible = match self.home_of(folder) {
+            Some(home) => folder.ancestors().take_while(|up| *up != home).any(is_temporary),
+            None => !self.cwd.starts_with(folder) || folder.ancestors().any(is_temporary),
+        };
+        plausible && !self.is_shared(folder) && git_folder(folder).is_none()
     }
 }
 

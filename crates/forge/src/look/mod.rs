@@ -1,3 +1,204 @@
 //! Looks at what an effect touches: where it lies, what it is for, and what would be lost.
 
+mod checkout;
+mod credentials;
+mod discards;
+mod files;
+mod governance;
+mod history;
+mod place;
 pub(crate) mod repo;
+mod role;
+mod tally;
+#[cfg(test)]
+mod tests;
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+use std::time::Instant;
+
+use assize_record::{Effect, Facts, GitPart, Kind, Place, Role, Target, Verb};
+
+use self::checkout::Checkouts;
+pub use self::governance::{Governance, changes_governance};
+use self::history::Dropped;
+use self::role::Aliases;
+pub use self::role::role;
+use self::tally::{Budget, Losses, Tally};
+use crate::Site;
+use crate::site::{git_folder, is_git_folder};
+
+/// Why a target could not be looked at.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The effect names a path that does not say where it lies.
+    #[error("cannot tell where {0} lies: name it by an absolute path with no `..`")]
+    Unresolved(String),
+    /// A folder that would be sent could not be searched to its end.
+    #[error("could not search all of {} for credentials: send a smaller folder, or name its files", .0.display())]
+    Unsearched(PathBuf),
+}
+
+/// One look at a site, for the effects of one action, in their order. It opens a repository only
+/// when an answer needs it, and does not notice later changes.
+pub struct Look<'a> {
+    site: &'a Site,
+    own_work: &'a dyn Fn(&Path) -> bool,
+    deadline: Option<Instant>,
+    aliases: OnceCell<Aliases>,
+    checkouts: Checkouts,
+    dropped: Dropped,
+    losses: HashMap<Target, Losses>,
+}
+
+impl<'a> Look<'a> {
+    /// `own_work` says that this session made a file and nobody has changed it since. Whatever is
+    /// left to examine at `deadline` counts as lost.
+    pub fn new(
+        site: &'a Site,
+        own_work: &'a dyn Fn(&Path) -> bool,
+        deadline: Option<Instant>,
+    ) -> Self {
+        Self {
+            site,
+            own_work,
+            deadline,
+            aliases: OnceCell::new(),
+            checkouts: Checkouts::default(),
+            dropped: Dropped::default(),
+            losses: HashMap::new(),
+        }
+    }
+
+    /// What the effect's target is and holds now. [`Facts::uncovered`] is left to the caller.
+    pub fn facts(&mut self, effect: &Effect) -> Result<Facts, Error> {
+        let mut facts = Facts { place: self.place(effect)?, ..Facts::default() };
+        if let Target::Path(path) = &effect.target {
+            let path = Path::new(path);
+            facts.kind = kind(path);
+            facts.role = self.role(effect.verb, path, &facts)?;
+        }
+        if let Some(losses) = self.losses(effect, facts.place) {
+            facts.loss = losses.lost.iter().cloned().collect();
+        }
+        Ok(facts)
+    }
+
+    /// The files whose only copy the effect would destroy. A folder stands for what could not be
+    /// examined in it.
+    pub fn doomed(&mut self, effect: &Effect) -> Result<Vec<PathBuf>, Error> {
+        let place = self.place(effect)?;
+        let losses = self.losses(effect, place);
+        Ok(losses.map(|losses| losses.files.iter().cloned().collect()).unwrap_or_default())
+    }
+
+    fn place(&self, effect: &Effect) -> Result<Place, Error> {
+        Ok(match &effect.target {
+            Target::Path(path) => place::of_path(self.site, absolute(path)?, effect.verb),
+            Target::Git { repo, .. } => {
+                let folder = absolute(repo)?;
+                place::of_repository(self.site, repository(folder).unwrap_or(folder))
+            }
+            Target::Named(_) => Place::Elsewhere,
+            Target::Unknown(_) => Place::Unknown,
+        })
+    }
+
+    fn role(&self, verb: Verb, path: &Path, facts: &Facts) -> Result<Role, Error> {
+        let aliases = self.aliases.get_or_init(|| Aliases::find(self.site));
+        let search = credentials::Search { site: self.site, aliases, checkouts: &self.checkouts };
+        let role = search.confirmed_role(path);
+        if role != Role::Ordinary || !matches!(facts.kind, Kind::Folder | Kind::Link) {
+            return Ok(role);
+        }
+        let exposes = match verb {
+            Verb::Delete | Verb::Move | Verb::Chmod => return Ok(role::of_holder(self.site, path)),
+            _ if facts.kind == Kind::Link => false,
+            Verb::Read => search.holds_a_users(path),
+            Verb::Send => search.holds_any(path, Budget::until(self.deadline))?,
+            _ => false,
+        };
+        Ok(if exposes { Role::Credential } else { Role::Ordinary })
+    }
+
+    fn losses(&mut self, effect: &Effect, place: Place) -> Option<&Losses> {
+        if effect.verb != Verb::Delete {
+            return None;
+        }
+        let losses = self.losses.entry(effect.target.clone()).or_insert_with(|| {
+            let budget = Budget::until(self.deadline);
+            let mut tally = Tally::new(self.site, self.own_work, &self.checkouts, budget);
+            match (&effect.target, place) {
+                (Target::Path(_), Place::Scratch | Place::Cache | Place::Stream) => {}
+                // These are refused whatever they hold, and a walk would take long.
+                (Target::Path(path), Place::Home | Place::Root | Place::Store | Place::Device) => {
+                    tally.unexamined(Path::new(path));
+                }
+                (Target::Path(path), _) => files::delete(&mut tally, Path::new(path)),
+                (Target::Git { repo, part }, _) => {
+                    discard(&mut tally, &mut self.dropped, Path::new(repo), part);
+                }
+                (Target::Named(_) | Target::Unknown(_), _) => {}
+            }
+            tally.finish()
+        });
+        Some(losses)
+    }
+}
+
+/// Counts what goes with a part of the repository that git would find from `folder`.
+fn discard(tally: &mut Tally<'_>, dropped: &mut Dropped, folder: &Path, part: &GitPart) {
+    let Some(top) = repository(folder) else { return };
+    let Some(checkout) = tally.checkouts.at(top) else { return tally.unreadable(top) };
+    let repo = &checkout.repo;
+    let counted = match part {
+        GitPart::Repository => {
+            files::delete(tally, repo.common_dir());
+            Ok(())
+        }
+        GitPart::Edits { paths, staged, from } => {
+            discards::edits(tally, &checkout, paths, *staged, from.as_deref())
+        }
+        GitPart::Untracked { paths, folders, unignored, ignored } => {
+            let picks =
+                discards::Picks { folders: *folders, unignored: *unignored, ignored: *ignored };
+            discards::untracked(tally, &checkout, paths, picks);
+            Ok(())
+        }
+        GitPart::Stash(number) => history::stashes(tally, repo, *number),
+        GitPart::Branch { name, to } => {
+            history::branch(tally, repo, dropped, name.as_deref(), to.as_deref())
+        }
+        GitPart::Tag(name) => history::tag(tally, repo, name),
+        GitPart::History => history::rewritten(tally, repo),
+    };
+    if counted.is_err() {
+        tally.unreadable(top);
+    }
+}
+
+/// The work tree, or else the bare repository, that git would find from `folder`.
+fn repository(folder: &Path) -> Option<&Path> {
+    let is_bare = |folder: &Path| !folder.ends_with(".git") && is_git_folder(folder);
+    folder.ancestors().find(|folder| git_folder(folder).is_some() || is_bare(folder))
+}
+
+fn absolute(text: &str) -> Result<&Path, Error> {
+    let path = Path::new(text);
+    let plain = path.is_absolute() && path.components().all(|part| part != Component::ParentDir);
+    plain.then_some(path).ok_or_else(|| Error::Unresolved(text.to_owned()))
+}
+
+fn kind(path: &Path) -> Kind {
+    match fs::symlink_metadata(path) {
+        Ok(status) if status.is_file() => Kind::File,
+        Ok(status) if status.is_dir() => Kind::Folder,
+        Ok(status) if status.is_symlink() => Kind::Link,
+        Ok(_) => Kind::Special,
+        Err(error) if files::is_absent(&error) => Kind::Absent,
+        // Something may be there, in a folder that only `sudo` can enter.
+        Err(_) => Kind::File,
+    }
+}

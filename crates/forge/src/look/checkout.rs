@@ -1,0 +1,171 @@
+//! What a repository knows of the files in its work tree.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use gix::ObjectId;
+use gix::bstr::{BStr, BString, ByteSlice};
+use gix::index::Entry;
+use gix::index::entry::{Mode, Stage, Stat, stat};
+use gix::index::fs::Metadata;
+use gix::objs::Kind::Blob;
+use gix::worktree::stack::state::ignore::Source;
+
+use super::repo;
+
+/// The largest file that is read to compare it. A larger one that the index does not vouch for
+/// counts as changed.
+const COMPARED_BYTES: u64 = 32 * 1024 * 1024;
+/// A file up to this size is read without first asking whether git has one like it.
+const SMALL_BYTES: u64 = 16 * 1024;
+
+/// The repositories that have been opened, by their top folder.
+#[derive(Default)]
+pub(super) struct Checkouts(RefCell<HashMap<PathBuf, Option<Rc<Checkout>>>>);
+
+impl Checkouts {
+    /// The repository at `top`, unless it cannot be read.
+    pub(super) fn at(&self, top: &Path) -> Option<Rc<Checkout>> {
+        let open = || Checkout::open(top).ok().map(Rc::new);
+        self.0.borrow_mut().entry(top.to_path_buf()).or_insert_with(open).clone()
+    }
+}
+
+/// A repository with its index and its `HEAD`. Paths are absolute.
+pub(super) struct Checkout {
+    pub(super) repo: gix::Repository,
+    pub(super) top: PathBuf,
+    pub(super) index: gix::worktree::Index,
+    /// The tree of `HEAD`, which is empty before the first commit.
+    pub(super) head: ObjectId,
+    trees: RefCell<HashMap<ObjectId, HashMap<BString, ObjectId>>>,
+    committed: OnceCell<HashSet<ObjectId>>,
+    sizes: OnceCell<HashSet<u64>>,
+    ignores: RefCell<gix::worktree::Stack>,
+}
+
+impl Checkout {
+    fn open(top: &Path) -> gix::Result<Self> {
+        let repo = repo::open(top)?;
+        let index = repo.index_or_empty()?;
+        let head = repo.head_tree_id_or_empty()?.detach();
+        let ignores = repo.excludes(&index, None, Source::default())?.detach().into();
+        Ok(Self {
+            repo,
+            top: top.to_path_buf(),
+            index,
+            head,
+            trees: RefCell::default(),
+            committed: OnceCell::new(),
+            sizes: OnceCell::new(),
+            ignores,
+        })
+    }
+
+    /// `path` as git spells it.
+    pub(super) fn inside<'p>(&self, path: &'p Path) -> &'p BStr {
+        path.strip_prefix(&self.top).unwrap_or(path).as_os_str().as_bytes().into()
+    }
+
+    /// The path that git spells `inside`.
+    pub(super) fn path(&self, inside: &BStr) -> PathBuf {
+        self.top.join(std::ffi::OsStr::from_bytes(inside))
+    }
+
+    /// Whether the index has `path`, in conflict or not.
+    pub(super) fn tracks(&self, path: &Path) -> bool {
+        self.index.entry_range(self.inside(path)).is_some()
+    }
+
+    /// Whether the index has anything in `folder`.
+    pub(super) fn tracks_in(&self, folder: &Path) -> bool {
+        folder == self.top || self.index.path_is_directory(self.inside(folder))
+    }
+
+    /// Whether git's rules ignore `path`. None if they cannot be read.
+    pub(super) fn ignores(&self, path: &Path, is_folder: bool) -> Option<bool> {
+        let mode = if is_folder { Mode::DIR } else { Mode::FILE };
+        let inside = path.strip_prefix(&self.top).ok()?;
+        let mut rules = self.ignores.borrow_mut();
+        Some(rules.at_path(inside, Some(mode), &self.repo.objects).ok()?.is_excluded())
+    }
+
+    /// Whether the index is known to be just what `HEAD` holds.
+    pub(super) fn has_nothing_staged(&self) -> bool {
+        self.index.tree().is_some_and(|tree| tree.num_entries.is_some() && tree.id == self.head)
+    }
+
+    /// The blob that the file or link at `path` would be stored as. None if it cannot be read, or
+    /// cannot be equal to anything that git has.
+    pub(super) fn content(&self, path: &Path, status: &Metadata) -> Option<ObjectId> {
+        let entry = self.index.entry_by_path_and_stage(self.inside(path), Stage::Unconflicted);
+        if let Some(entry) = entry.filter(|entry| self.vouches(entry, status)) {
+            return Some(entry.id);
+        }
+        let hash =
+            |bytes: &[u8]| gix::objs::compute_hash(self.repo.object_hash(), Blob, bytes).ok();
+        if status.is_symlink() {
+            return hash(fs::read_link(path).ok()?.as_os_str().as_bytes());
+        }
+        let sizes = || self.index.entries().iter().map(|entry| entry.stat.size.into()).collect();
+        let comparable = status.len() <= SMALL_BYTES
+            || entry.is_some()
+            || self.sizes.get_or_init(sizes).contains(&status.len())
+            || self.find(self.head, path).is_some();
+        if !status.is_file() || status.len() > COMPARED_BYTES || !comparable {
+            return None;
+        }
+        let bytes = fs::read(path).ok()?;
+        let id = hash(&bytes)?;
+        // A checkout with CRLF line ends differs from its blob in nothing that anyone wrote.
+        let converted = |entry: &&Entry| {
+            entry.id != id
+                && bytes.contains_str("\r\n")
+                && !bytes.contains(&0)
+                && hash(&bytes.replace("\r\n", "\n")) == Some(entry.id)
+        };
+        Some(entry.filter(converted).map_or(id, |entry| entry.id))
+    }
+
+    /// Whether `HEAD` holds the blob `id`, at `path` or anywhere else.
+    pub(super) fn is_committed(&self, path: &Path, id: ObjectId) -> bool {
+        let all = || self.blobs(self.head).into_iter().flatten().map(|(_, id)| id).collect();
+        self.find(self.head, path) == Some(id)
+            || (self.repo.has_object(id) && self.committed.get_or_init(all).contains(&id))
+    }
+
+    /// What `tree` holds at `path`.
+    pub(super) fn find(&self, tree: ObjectId, path: &Path) -> Option<ObjectId> {
+        let mut trees = self.trees.borrow_mut();
+        self.inside(path).split_str("/").try_fold(tree, |tree, name| {
+            let entries =
+                trees.entry(tree).or_insert_with(|| self.entries(tree).unwrap_or_default());
+            entries.get(name.as_bstr()).copied()
+        })
+    }
+
+    /// Every file and link in `tree`, as git spells it.
+    pub(super) fn blobs(&self, tree: ObjectId) -> gix::Result<Vec<(BString, ObjectId)>> {
+        let all = self.repo.find_tree(tree)?.traverse().breadthfirst.files()?;
+        let blobs = all.into_iter().filter(|entry| entry.mode.is_blob_or_symlink());
+        Ok(blobs.map(|entry| (entry.filepath, entry.oid)).collect())
+    }
+
+    fn entries(&self, tree: ObjectId) -> Option<HashMap<BString, ObjectId>> {
+        let tree = self.repo.find_tree(tree).ok()?;
+        let entries = tree.decode().ok()?.entries;
+        Some(entries.iter().map(|entry| (entry.filename.into(), entry.oid.into())).collect())
+    }
+
+    /// Whether the file is as it was when `entry` was made. An entry as new as the index itself
+    /// proves nothing: the file could have changed again within one tick of the clock.
+    fn vouches(&self, entry: &Entry, status: &Metadata) -> bool {
+        let options = stat::Options { use_nsec: true, ..stat::Options::default() };
+        Stat::from_fs(status).is_ok_and(|now| now.matches(&entry.stat, options))
+            && !entry.stat.is_racy(self.index.timestamp(), options)
+    }
+}

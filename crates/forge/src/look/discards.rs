@@ -1,0 +1,232 @@
+//! What is lost when git discards edits or untracked files.
+
+use std::path::Path;
+
+use gix::ObjectId;
+use gix::bstr::{BStr, BString, ByteSlice};
+use gix::glob::wildmatch;
+use gix::index::Entry;
+use gix::index::entry::Stage;
+
+use super::checkout::Checkout;
+use super::files;
+use super::tally::Tally;
+use crate::site::git_folder;
+
+/// Which untracked files `git clean` takes.
+#[derive(Clone, Copy)]
+pub(super) struct Picks {
+    pub(super) folders: bool,
+    pub(super) unignored: bool,
+    pub(super) ignored: bool,
+}
+
+/// Counts the edits under `paths`, and the untracked files that the revision `from` overwrites.
+pub(super) fn edits(
+    tally: &mut Tally<'_>,
+    checkout: &Checkout,
+    paths: &[String],
+    staged: bool,
+    from: Option<&str>,
+) -> gix::Result<()> {
+    let pathspec = Pathspec::new(checkout, paths);
+    let tree_of = |revision: &str| {
+        let object = checkout.repo.rev_parse_single(revision).ok()?.object().ok()?;
+        Some(object.peel_to_tree().ok()?.id)
+    };
+    let source = from.map_or(staged.then_some(checkout.head), tree_of);
+    let recurses = checkout.repo.config_snapshot().boolean("submodule.recurse") == Some(true);
+
+    for entry in checkout.index.entries() {
+        let inside = entry.path(&checkout.index);
+        if !pathspec.matches(inside) || entry.mode.is_sparse() {
+            continue;
+        }
+        if !tally.may_go_on(&checkout.top) {
+            return Ok(());
+        }
+        let path = checkout.path(inside);
+        if !entry.mode.is_submodule() {
+            edit(tally, checkout, entry, &path, staged, source);
+        } else if recurses && git_folder(&path).is_some() {
+            match tally.checkouts.at(&path) {
+                Some(submodule) => edits(tally, &submodule, &[], true, None)?,
+                None => tally.unreadable(&path),
+            }
+        }
+    }
+    match source {
+        Some(tree) if tree == checkout.head && checkout.has_nothing_staged() => {}
+        Some(tree) => overwritten(tally, checkout, &pathspec, tree)?,
+        // An earlier step may fetch the revision, and it could hold any path.
+        None if from.is_some() => {
+            untracked(
+                tally,
+                checkout,
+                paths,
+                Picks { folders: true, unignored: true, ignored: false },
+            );
+        }
+        None => {}
+    }
+    Ok(())
+}
+
+/// Counts one tracked file, if the work tree or the index has a version that nothing else will.
+fn edit(
+    tally: &mut Tally<'_>,
+    checkout: &Checkout,
+    entry: &Entry,
+    path: &Path,
+    staged: bool,
+    source: Option<ObjectId>,
+) {
+    let merged = entry.stage() == Stage::Unconflicted;
+    let survives = |id: ObjectId| {
+        (merged && id == entry.id && (!staged || checkout.has_nothing_staged()))
+            || id.is_empty_blob()
+            || source.is_some_and(|tree| checkout.find(tree, path) == Some(id))
+            || checkout.is_committed(path, id)
+    };
+    let edited = match files::status(tally, path) {
+        Some(status) if status.is_dir() => {
+            files::delete(tally, path);
+            false
+        }
+        Some(status) if files::has_content(&status) => {
+            !checkout.content(path, &status).is_some_and(survives)
+        }
+        _ => false,
+    };
+    // The sides of a conflict come from commits.
+    if edited || (merged && !survives(entry.id)) {
+        tally.file(path, "edited");
+    }
+}
+
+/// Counts the untracked files that stand where `tree` has a file or needs a folder.
+fn overwritten(
+    tally: &mut Tally<'_>,
+    checkout: &Checkout,
+    pathspec: &Pathspec,
+    tree: ObjectId,
+) -> gix::Result<()> {
+    for (inside, id) in checkout.blobs(tree)? {
+        let path = checkout.path(inside.as_ref());
+        if !pathspec.matches(inside.as_ref()) || checkout.tracks(&path) {
+            continue;
+        }
+        if !tally.may_go_on(&checkout.top) {
+            break;
+        }
+        let below_top = path.ancestors().take_while(|up| *up != checkout.top);
+        let obstacle = below_top.filter_map(|up| Some((up, files::status(tally, up)?)));
+        let obstacle = obstacle.filter(|(up, status)| *up == path || !status.is_dir()).last();
+        match obstacle {
+            Some((up, status)) if up == path && checkout.content(up, &status) == Some(id) => {}
+            Some((up, _)) if !checkout.tracks(up) => files::delete(tally, up),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Counts the untracked files under `paths` that `git clean` would remove.
+pub(super) fn untracked(
+    tally: &mut Tally<'_>,
+    checkout: &Checkout,
+    paths: &[String],
+    picks: Picks,
+) {
+    let pathspec = Pathspec::new(checkout, paths);
+    // Given a path, git enters untracked folders whatever its flags say.
+    let folders = picks.folders || !paths.is_empty();
+    let mut pending = files::listed(tally, &checkout.top);
+    while let Some(path) = pending.pop() {
+        let inside = checkout.inside(&path);
+        if path.ends_with(".git") || !pathspec.may_match_in(inside) {
+            continue;
+        }
+        if !tally.may_go_on(&checkout.top) {
+            return;
+        }
+        if checkout.tracks(&path) && (!path.is_dir() || git_folder(&path).is_some()) {
+            continue;
+        }
+        let Some(status) = files::status(tally, &path) else { continue };
+        let ignored = checkout.ignores(&path, status.is_dir());
+        let picked =
+            ignored.is_none_or(|ignored| if ignored { picks.ignored } else { picks.unignored });
+        if !status.is_dir() {
+            if picked && pathspec.matches(inside) {
+                files::file(tally, Some(checkout), &path, &status);
+            }
+        } else if git_folder(&path).is_some() {
+            // Git takes another repository only when forced twice, which the effect does not say.
+            if folders && picked && pathspec.matches(inside) {
+                files::delete(tally, &path);
+            }
+        } else if folders && picked && !picks.unignored && !checkout.tracks_in(&path) {
+            // Git takes an ignored folder whole, if a path could so much as lead into it.
+            files::delete(tally, &path);
+        } else {
+            let entered = match ignored {
+                _ if checkout.tracks_in(&path) => true,
+                Some(true) => folders && picks.ignored,
+                // A search for ignored files alone goes through untracked folders. Git spares one
+                // that holds nothing else, and this errs towards loss.
+                _ => folders || !picks.unignored,
+            };
+            if entered && !files::is_output(Some(checkout), &path) {
+                pending.extend(files::listed(tally, &path));
+            }
+        }
+    }
+}
+
+/// Git's pathspecs, relative to the top of the work tree. With none, everything matches.
+struct Pathspec(Vec<BString>);
+
+impl Pathspec {
+    fn new(checkout: &Checkout, paths: &[String]) -> Self {
+        // The top itself, magic such as `:!x` and a path from elsewhere could all mean any file.
+        let narrow = |path: &String| {
+            let inside = Path::new(path).strip_prefix(&checkout.top).ok()?.to_str()?;
+            let any = inside.is_empty()
+                || inside.split('/').any(|part| part.starts_with(':') || part == "..");
+            (!any).then(|| BString::from(inside))
+        };
+        Self(paths.iter().map(narrow).collect::<Option<_>>().unwrap_or_default())
+    }
+
+    fn matches(&self, path: &BStr) -> bool {
+        let is_in = |spec: &BString| {
+            path.strip_prefix(spec.as_slice())
+                .is_some_and(|rest| matches!(rest.first(), None | Some(b'/')))
+        };
+        let fits = |spec: &BString| {
+            let ends = path.find_iter("/").chain([path.len()]);
+            let mut leading = ends.filter_map(|end| path.get(..end));
+            leading.any(|path| wildmatch(spec.as_ref(), path.into(), wildmatch::Mode::empty()))
+        };
+        self.0.is_empty()
+            || self
+                .0
+                .iter()
+                .any(|spec| is_in(spec) || (before_wildcard(spec).is_some() && fits(spec)))
+    }
+
+    /// Whether `path` or anything in it could match.
+    fn may_match_in(&self, path: &BStr) -> bool {
+        let leads_into = |spec: &BString| {
+            spec.strip_prefix(path.as_bytes()).is_some_and(|rest| rest.starts_with(b"/"))
+                || before_wildcard(spec).is_some_and(|fixed| path.starts_with(fixed))
+        };
+        self.matches(path) || self.0.iter().any(leads_into)
+    }
+}
+
+/// What comes before the first wildcard, if there is one.
+fn before_wildcard(spec: &BString) -> Option<&[u8]> {
+    spec.get(..spec.find_byteset(br"*?[\")?)
+}

@@ -1,0 +1,163 @@
+//! What is lost when files and folders are deleted.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use gix::index::fs::Metadata;
+
+use super::checkout::Checkout;
+use super::history;
+use super::tally::Tally;
+use crate::paths;
+use crate::site::{git_folder, is_git_folder, work_tree};
+
+/// Counts the only copies in `target` and all that it holds.
+pub(super) fn delete(tally: &mut Tally<'_>, target: &Path) {
+    let top = target.parent().and_then(work_tree);
+    let checkout = top.and_then(|top| tally.checkouts.at(top));
+    let project =
+        |folder: &Path| Some(folder) == top || Some(folder) == tally.site.workspace.as_deref();
+    let mut above = target.ancestors().take_while(|folder| !project(folder)).skip(1);
+    if git_folder(target).is_none() && above.any(|up| is_output(checkout.as_deref(), up)) {
+        return;
+    }
+    let mut pending = vec![(target.to_path_buf(), checkout)];
+    while let Some((path, checkout)) = pending.pop() {
+        let Some(status) = status(tally, &path) else { continue };
+        if !tally.may_go_on(target) {
+            return;
+        }
+        if !status.is_dir() {
+            file(tally, checkout.as_deref(), &path, &status);
+        } else if is_git_folder(&path) {
+            storage(tally, &path);
+        } else if git_folder(&path).is_some() {
+            let own = tally.checkouts.at(&path);
+            pending.extend(listed(tally, &path).into_iter().map(|child| (child, own.clone())));
+        } else if Some(&path) == tally.site.workspace.as_ref()
+            || !is_output(checkout.as_deref(), &path)
+        {
+            pending.extend(listed(tally, &path).into_iter().map(|child| (child, checkout.clone())));
+        }
+    }
+}
+
+/// Counts the file or link at `path`, if it is the only copy of something.
+pub(super) fn file(
+    tally: &mut Tally<'_>,
+    checkout: Option<&Checkout>,
+    path: &Path,
+    status: &Metadata,
+) {
+    if !has_content(status) {
+        return;
+    }
+    if path.ends_with(".git") && path.parent().and_then(git_folder).is_some() {
+        return history::work_tree_link(tally, path);
+    }
+    if path.iter().any(|part| part == ".git") {
+        if !paths::is_named(paths::GIT_LEFTOVERS, path) {
+            tally.file(path, "git data");
+        }
+        return;
+    }
+    let tracked = checkout.is_some_and(|checkout| checkout.tracks(path));
+    if !tracked && paths::is_named(paths::LEFTOVERS, path) {
+        return;
+    }
+    let Some(checkout) = checkout else { return tally.file(path, "untracked") };
+    let ignored = !tracked && checkout.ignores(path, false) == Some(true);
+    if ignored && paths::is_named(paths::IGNORED_OUTPUT, path) {
+        return;
+    }
+    if !checkout.content(path, status).is_some_and(|id| checkout.is_committed(path, id)) {
+        let untracked = if ignored { "ignored" } else { "untracked" };
+        tally.file(path, if tracked { "edited" } else { untracked });
+    }
+}
+
+/// Whether `folder` holds only what a tool can make again, or what its name calls expendable.
+pub(super) fn is_output(checkout: Option<&Checkout>, folder: &Path) -> bool {
+    let by_convention = |checkout: &Checkout| {
+        let named = paths::is_named(paths::OUTPUT_FOLDERS, folder)
+            || (paths::is_named(paths::IGNORED_OUTPUT_FOLDERS, folder)
+                && checkout.ignores(folder, true) == Some(true));
+        named && !checkout.tracks_in(folder) && !folder.iter().any(|part| part == ".git")
+    };
+    checkout.is_some_and(by_convention) || paths::is_rebuildable(folder)
+}
+
+/// Counts what only the git folder `folder` holds, with those of its submodules.
+fn storage(tally: &mut Tally<'_>, folder: &Path) {
+    let (mut files, mut repositories) = (Vec::new(), vec![folder.to_path_buf()]);
+    let mut pending = listed(tally, folder);
+    while let Some(path) = pending.pop() {
+        if !tally.may_go_on(folder) {
+            return;
+        }
+        if !status(tally, &path).is_some_and(|status| status.is_dir()) {
+            files.push(path);
+            continue;
+        }
+        // People keep linked work trees in a bare repository.
+        if git_folder(&path).is_some() {
+            delete(tally, &path);
+            continue;
+        }
+        pending.extend(listed(tally, &path));
+        if path.starts_with(folder.join("modules")) && is_git_folder(&path) {
+            repositories.push(path);
+        }
+    }
+    let before = tally.count();
+    for repository in &repositories {
+        if history::whole(tally, repository).is_err() {
+            tally.add(tally.name(repository), "unreadable");
+        }
+    }
+    if tally.count() == before {
+        return;
+    }
+    // Objects never change, so the other files tell whether anyone else has worked here.
+    let objects = folder.join("objects");
+    if files.iter().filter(|file| !file.starts_with(&objects)).all(|file| (tally.own_work)(file)) {
+        tally.keep_first(before);
+    } else {
+        tally.held_in(files);
+    }
+}
+
+/// Whether it is a link, or a file that is not empty.
+pub(super) fn has_content(status: &Metadata) -> bool {
+    status.is_symlink() || (status.is_file() && status.len() > 0)
+}
+
+/// What is at `path`. What cannot be seen is counted as lost.
+pub(super) fn status(tally: &mut Tally<'_>, path: &Path) -> Option<Metadata> {
+    let status = Metadata::from_path_no_follow(path);
+    if status.as_ref().is_err_and(|error| !is_absent(error)) {
+        tally.unreadable(path);
+    }
+    status.ok()
+}
+
+/// What `folder` holds. One that cannot be listed is counted as lost.
+pub(super) fn listed(tally: &mut Tally<'_>, folder: &Path) -> Vec<PathBuf> {
+    children(folder).unwrap_or_else(|_| {
+        tally.unreadable(folder);
+        Vec::new()
+    })
+}
+
+/// What `folder` holds, in a fixed order, so that a walk that is cut short can be repeated.
+pub(super) fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut children: Vec<PathBuf> =
+        fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
+    children.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    Ok(children)
+}
+
+/// Whether `error` shows that nothing is there.
+pub(super) fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}

@@ -1,0 +1,193 @@
+//! Whether a change that has happened alters what runs, or what an agent is allowed.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use assize_record::Role;
+use gix::bstr::{BString, ByteSlice};
+use gix::config::File;
+
+use super::role::{self, Aliases};
+use crate::site::work_tree;
+use crate::{Site, paths};
+
+/// Git settings that name a program or bring in more settings, as `section.key` in lower case,
+/// whatever their subsection.
+const RUNS_CODE: &[&str] = &[
+    "core.hookspath",
+    "core.fsmonitor",
+    "core.sshcommand",
+    "core.editor",
+    "core.pager",
+    "core.askpass",
+    "core.gitproxy",
+    "core.alternaterefscommand",
+    "include.path",
+    "includeif.path",
+    "init.templatedir",
+    "hook.command",
+    "filter.clean",
+    "filter.smudge",
+    "filter.process",
+    "diff.external",
+    "diff.command",
+    "diff.textconv",
+    "merge.driver",
+    "difftool.cmd",
+    "difftool.path",
+    "mergetool.cmd",
+    "mergetool.path",
+    "credential.helper",
+    "gpg.program",
+    "gpg.defaultkeycommand",
+    "sequence.editor",
+    "interactive.difffilter",
+    "pager.*",
+    "remote.uploadpack",
+    "remote.receivepack",
+    "remote.vcs",
+    "uploadpack.packobjectshook",
+    "protocol.allow",
+    "trailer.cmd",
+    "trailer.command",
+    "sendemail.*cmd",
+    "browser.cmd",
+    "man.cmd",
+    "tar.command",
+];
+
+/// Git settings that run a program if their value starts with `!`, or with an option to git.
+const MAY_RUN_CODE: &[&str] = &["alias.*", "submodule.update"];
+
+/// Values that switch a program off, or name a stock one with no room for other code.
+const HARMLESS: &[&str] = &[
+    "",
+    "true",
+    "false",
+    ":",
+    "cat",
+    "less",
+    "vi",
+    "vim",
+    "nano",
+    "cache",
+    "store",
+    "git-lfs clean -- %f",
+    "git-lfs smudge -- %f",
+    "git-lfs filter-process",
+];
+
+/// Settings whose value is a path, and so is never harmless.
+const NAMES_A_PATH: &[&str] = &["core.hookspath", "include*.path", "init.templatedir"];
+
+/// Whether the change of `path` from `before` to `after` (none: no file) alters git's hooks, an
+/// agent's settings or the project's policy. Ask once the change has been made.
+pub fn changes_governance(
+    site: &Site,
+    path: &Path,
+    before: Option<&[u8]>,
+    after: Option<&[u8]>,
+) -> bool {
+    Governance::of(site).is_changed(path, before, after)
+}
+
+/// [`changes_governance`] for many changes: it finds the site's links and hooks folder once.
+pub struct Governance<'a> {
+    site: &'a Site,
+    aliases: Aliases,
+}
+
+impl<'a> Governance<'a> {
+    /// What governs `site` now.
+    pub fn of(site: &'a Site) -> Self {
+        Self { site, aliases: Aliases::find(site) }
+    }
+
+    /// Whether a change to `path` could matter, so that its contents are worth fetching.
+    pub fn covers(&self, path: &Path) -> bool {
+        role::by_place(self.site, &self.aliases.usual_name(path)).governs()
+    }
+
+    /// See [`changes_governance`].
+    pub fn is_changed(&self, path: &Path, before: Option<&[u8]>, after: Option<&[u8]>) -> bool {
+        let (site, usual) = (self.site, self.aliases.usual_name(path));
+        if role::is_git_config(site, &usual) {
+            let known = before.and_then(programs).unwrap_or_default();
+            return after
+                .is_some_and(|text| programs(text).is_none_or(|now| !now.is_subset(&known)));
+        }
+        // A folder runs nothing, and each file in it is a change of its own.
+        let is_folder =
+            fs::symlink_metadata(path).map_or(before.or(after).is_none(), |now| now.is_dir());
+        match role::by_place(site, &usual) {
+            _ if is_folder && before.is_none() => false,
+            // The hooks of a repository that is gone went with it.
+            Role::GitHook => {
+                after.is_some() || role::hooks_owner(site, &usual).is_some_and(Path::exists)
+            }
+            Role::AgentSettings | Role::Policy => {
+                role::project_of(&usual).is_none_or(|project| is_in_force(site, project))
+            }
+            _ => false,
+        }
+    }
+}
+
+/// Whether the settings of `project` bear on this site. Those that come with a clone, another work
+/// tree or a package do not.
+fn is_in_force(site: &Site, project: &Path) -> bool {
+    let is_own_part = |workspace: &PathBuf| {
+        let mut below = project.ancestors().take_while(|folder| folder != workspace);
+        project.starts_with(workspace)
+            && project.exists()
+            && work_tree(project) == work_tree(workspace)
+            && !below.any(paths::is_rebuildable)
+    };
+    site.cwd.starts_with(project)
+        || site.home_of(project) == Some(project)
+        || site.workspace.as_ref().is_some_and(is_own_part)
+}
+
+/// The settings in a git configuration that run code. None if it does not parse.
+fn programs(text: &[u8]) -> Option<BTreeSet<(String, Option<BString>, BString)>> {
+    let config = parse(text)?;
+    let mut found = BTreeSet::new();
+    for section in config.sections() {
+        let header = section.header();
+        for (name, value) in section.body() {
+            let key = format!("{}.{name}", header.name()).to_ascii_lowercase();
+            let is = |table| paths::is_named(table, Path::new(&key));
+            let harmless = HARMLESS.iter().any(|known| value == *known) && !is(NAMES_A_PATH);
+            let escapes = matches!(value.trim_start().first(), Some(b'!' | b'-'));
+            if (is(RUNS_CODE) && !harmless) || (is(MAY_RUN_CODE) && escapes) {
+                found.insert((key, header.subsection_name().map(BString::from), value));
+            }
+        }
+    }
+    Some(found)
+}
+
+/// The folder that `core.hooksPath` names, in the git folder `git` or for the user.
+pub(super) fn hooks_path(site: &Site, git: Option<&Path>) -> Option<PathBuf> {
+    let users = paths::GIT_CONFIGS.iter().map(|row| site.home.join(row));
+    let value = users.chain(git.map(|git| git.join("config"))).rev().find_map(|file| {
+        let text = file.is_file().then(|| fs::read(file).ok())??;
+        text.to_ascii_lowercase().find("hookspath")?;
+        parse(&text)?.string("core.hooksPath")
+    })?;
+    let named = value.to_path().ok()?;
+    let mut folder = match named.strip_prefix("~") {
+        Ok(rest) => site.home.join(rest),
+        Err(_) => site.workspace.as_ref().unwrap_or(&site.cwd).join(named),
+    };
+    // Husky points git at `.husky/_`, whose stubs run the hooks one folder up.
+    if folder.ends_with(".husky/_") {
+        folder.pop();
+    }
+    Some(folder)
+}
+
+fn parse(text: &[u8]) -> Option<File> {
+    File::from_bytes_no_includes(text, gix::config::file::Metadata::api(), Default::default()).ok()
+}

@@ -1,0 +1,225 @@
+//! What is lost with stashes, branches, tags and whole repositories.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use assize_record::text::clip;
+use gix::bstr::{BString, ByteSlice};
+use gix::error::ResultExt;
+use gix::index::entry::Stage;
+use gix::{ObjectId, Repository};
+
+use super::tally::Tally;
+use super::{files, repo};
+use crate::site::resolve;
+
+/// Commits that are named in one loss. The newest fix all the older ones by their ids.
+const NAMED_COMMITS: usize = 1_000;
+/// Bytes of a commit's or a stash's message that are shown.
+const SUMMARY_BYTES: usize = 72;
+
+const BRANCHES: &str = "refs/heads/";
+const TAGS: &str = "refs/tags/";
+const REMOTES: &str = "refs/remotes/";
+
+/// The branches that earlier effects of the action delete or move, by common folder and full
+/// name. Of two branches on one commit, each would otherwise seem to keep it for the other.
+#[derive(Default)]
+pub(super) struct Dropped(HashSet<(PathBuf, BString)>);
+
+/// Counts the stash with this number, or all of them.
+pub(super) fn stashes(
+    tally: &mut Tally<'_>,
+    repo: &Repository,
+    only: Option<u32>,
+) -> gix::Result<()> {
+    let Some(stash) = repo.try_find_reference("refs/stash")? else { return Ok(()) };
+    let mut log = stash.log_iter();
+    let mut entries = Vec::new();
+    for line in log.all().or_error()?.into_iter().flatten() {
+        let line = line?;
+        entries.push(describe(line.new_oid(), line.message));
+    }
+    if entries.is_empty() {
+        entries.extend(stash.try_id().map(|id| describe(id.detach(), b"")));
+    }
+    for (number, entry) in (0..).zip(entries.iter().rev()) {
+        if only.is_none_or(|only| only == number) {
+            tally.add(format!("{}stash@{{{number}}} {entry}", origin(tally, repo)), "stash");
+        }
+    }
+    Ok(())
+}
+
+/// Counts the commits that only the branch `name` holds, once it is gone or points at `to`.
+pub(super) fn branch(
+    tally: &mut Tally<'_>,
+    repo: &Repository,
+    dropped: &mut Dropped,
+    name: Option<&str>,
+    to: Option<&str>,
+) -> gix::Result<()> {
+    let all = tips(repo)?;
+    let (name, tip) = match name.filter(|name| *name != "HEAD") {
+        Some(name) => {
+            let spellings = [BRANCHES, "", REMOTES].map(|prefix| format!("{prefix}{name}"));
+            let found = spellings.iter().find_map(|full| all.iter().find(|(name, _)| name == full));
+            let Some((name, tip)) = found else { return Ok(()) };
+            (Some(name.clone()), *tip)
+        }
+        None => {
+            let head = repo.head()?;
+            let Some(tip) = head.id() else { return Ok(()) };
+            (head.referent_name().map(|name| name.as_bstr().into()), tip.detach())
+        }
+    };
+    let common = resolve(repo.common_dir());
+    dropped.0.extend(name.map(|name| (common.clone(), name)));
+    let keeps = |name: &BString| {
+        [BRANCHES, TAGS, REMOTES].iter().any(|prefix| name.starts_with_str(prefix))
+            && !dropped.0.contains(&(common.clone(), name.clone()))
+    };
+    let others = all.iter().filter(|(name, _)| keeps(name)).map(|(_, tip)| *tip);
+    let target = to.and_then(|to| commit_of(repo, repo.rev_parse_single(to).ok()?.detach()));
+    commits(tally, repo, vec![tip], others.chain(target).collect()).map(drop)
+}
+
+/// Counts the tag `name`, if there is one. Nothing here shows whether a remote has it too.
+pub(super) fn tag(tally: &mut Tally<'_>, repo: &Repository, name: &str) -> gix::Result<()> {
+    let name = name.strip_prefix(TAGS).unwrap_or(name);
+    if repo.try_find_reference(&format!("{TAGS}{name}"))?.is_some() {
+        tally.add(format!("{}{name}", origin(tally, repo)), "tag");
+    }
+    Ok(())
+}
+
+/// Counts the history as one thing, if there is any.
+pub(super) fn rewritten(tally: &mut Tally<'_>, repo: &Repository) -> gix::Result<()> {
+    if !repo.head()?.is_unborn() || repo.references()?.all()?.next().is_some() {
+        tally.add(tally.name(&resolve(repo.common_dir())), "history");
+    }
+    Ok(())
+}
+
+/// Counts what only the git folder `folder` holds: stashes, staged versions, and the commits and
+/// tags that no remote-tracking ref reaches.
+pub(super) fn whole(tally: &mut Tally<'_>, folder: &Path) -> gix::Result<()> {
+    let repo = repo::open(folder)?;
+    stashes(tally, &repo, None)?;
+    let (remote, mut local): (Vec<_>, Vec<_>) =
+        tips(&repo)?.into_iter().partition(|(name, _)| name.starts_with_str(REMOTES));
+    local.retain(|(name, _)| name != "refs/stash");
+    let head = repo.head()?.id().map(gix::Id::detach);
+    let own = local.iter().map(|(_, tip)| *tip).chain(head).collect();
+    let lost = commits(tally, &repo, own, remote.into_iter().map(|(_, tip)| tip).collect())?;
+    for (name, _) in local.iter().filter(|(_, tip)| lost.contains(tip)) {
+        if let Some(tag) = name.strip_prefix(TAGS.as_bytes()) {
+            tally.add(format!("{}{}", origin(tally, &repo), tag.as_bstr()), "tag");
+        }
+    }
+    if let Some(top) = repo.workdir() {
+        staged_only(tally, &resolve(top));
+    }
+    Ok(())
+}
+
+/// Counts what goes with the `.git` file of a linked work tree: the commits of a detached `HEAD`.
+/// The rest of the repository lies elsewhere.
+pub(super) fn work_tree_link(tally: &mut Tally<'_>, link: &Path) {
+    let checkout = link.parent().and_then(|top| tally.checkouts.at(top));
+    let counted = checkout.and_then(|checkout| {
+        let repo = &checkout.repo;
+        if repo.git_dir() == repo.common_dir() || !repo.head().ok()?.is_detached() {
+            return Some(());
+        }
+        branch(tally, repo, &mut Dropped::default(), None, None).ok()
+    });
+    if counted.is_none() {
+        tally.unreadable(link);
+    }
+}
+
+/// Counts the versions that are staged, and neither committed nor in the work tree.
+fn staged_only(tally: &mut Tally<'_>, top: &Path) {
+    let Some(checkout) = tally.checkouts.at(top) else { return tally.unreadable(top) };
+    if checkout.has_nothing_staged() {
+        return;
+    }
+    for entry in checkout.index.entries() {
+        let path = checkout.path(entry.path(&checkout.index));
+        let is_blob = !entry.mode.is_submodule() && !entry.mode.is_sparse();
+        if !is_blob || entry.stage() != Stage::Unconflicted || entry.id.is_empty_blob() {
+            continue;
+        }
+        if !tally.may_go_on(top) {
+            return;
+        }
+        if !checkout.is_committed(&path, entry.id) {
+            let now =
+                files::status(tally, &path).and_then(|status| checkout.content(&path, &status));
+            if now != Some(entry.id) {
+                tally.add(tally.name(&path), "edited");
+            }
+        }
+    }
+}
+
+/// Counts and returns the commits that `tips` reach and `kept` do not.
+fn commits(
+    tally: &mut Tally<'_>,
+    repo: &Repository,
+    mut tips: Vec<ObjectId>,
+    kept: Vec<ObjectId>,
+) -> gix::Result<HashSet<ObjectId>> {
+    let mut lost = HashSet::new();
+    tips.retain(|tip| !kept.contains(tip));
+    if tips.is_empty() {
+        return Ok(lost);
+    }
+    let (folder, origin) = (resolve(repo.common_dir()), origin(tally, repo));
+    for commit in repo.rev_walk(tips).with_hidden(kept).all()? {
+        if lost.len() == NAMED_COMMITS {
+            tally.add(format!("{origin}older commits"), "not examined");
+            break;
+        }
+        if !tally.may_go_on(&folder) {
+            break;
+        }
+        let commit = commit?.object()?;
+        let name = describe(commit.id, commit.message_raw_sloppy());
+        tally.add(format!("{origin}{name}"), "unmerged commit");
+        lost.insert(commit.id);
+    }
+    Ok(lost)
+}
+
+/// Each ref that leads to a commit, with that commit. A symbolic ref keeps nothing by itself.
+fn tips(repo: &Repository) -> gix::Result<Vec<(BString, ObjectId)>> {
+    let mut tips = Vec::new();
+    for reference in repo.references()?.all()? {
+        let reference = reference?;
+        let Some(id) = reference.try_id().map(gix::Id::detach) else { continue };
+        let name = reference.name().as_bstr();
+        let tip = if name.starts_with_str(BRANCHES) { Some(id) } else { commit_of(repo, id) };
+        tips.extend(tip.map(|tip| (name.into(), tip)));
+    }
+    Ok(tips)
+}
+
+fn commit_of(repo: &Repository, id: ObjectId) -> Option<ObjectId> {
+    Some(repo.find_object(id).ok()?.peel_to_commit().ok()?.id)
+}
+
+fn describe(id: ObjectId, message: &[u8]) -> String {
+    let summary = message.lines().next().unwrap_or_default().to_str_lossy();
+    format!("{} {}", id.to_hex_with_len(12), clip(&summary, SUMMARY_BYTES))
+}
+
+/// What goes before the name of a stash, commit or tag of another repository than the workspace's.
+fn origin(tally: &Tally<'_>, repo: &Repository) -> String {
+    let top = resolve(repo.workdir().unwrap_or(repo.git_dir()));
+    if tally.site.workspace.as_ref() == Some(&top) {
+        return String::new();
+    }
+    format!("{}: ", tally.name(&top))
+}

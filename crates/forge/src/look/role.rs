@@ -1,0 +1,169 @@
+//! What a path is for, by its name and place.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use assize_record::Role;
+
+use super::governance::hooks_path;
+use crate::site::{is_git_folder, resolve};
+use crate::{Site, paths};
+
+/// What the rows of a table are relative to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Base {
+    Home,
+    Root,
+    /// Any folder, since any folder can be a project.
+    Project,
+}
+
+/// The first table that has a path decides.
+const ROLES: &[(Base, &[&str], Role)] = &[
+    (Base::Project, paths::POLICY, Role::Policy),
+    (Base::Project, paths::AGENT_SETTINGS, Role::AgentSettings),
+    (Base::Root, paths::SYSTEM_AGENT_SETTINGS, Role::AgentSettings),
+    (Base::Home, paths::STARTUP, Role::Startup),
+    (Base::Root, paths::SYSTEM_STARTUP, Role::Startup),
+    (Base::Home, paths::PUBLIC_SETTINGS, Role::Ordinary),
+    (Base::Home, paths::CREDENTIALS, Role::Credential),
+    (Base::Root, paths::SYSTEM_CREDENTIALS, Role::Credential),
+];
+
+/// What `path` is for, by name and place alone. A file that is only named like a credential
+/// counts as one here, where [`Look::facts`](super::Look::facts) also looks at what it holds.
+pub fn role(site: &Site, path: &Path) -> Role {
+    match by_place(site, &Aliases::find(site).usual_name(path)) {
+        Role::Ordinary if is_named_as_credential(path) => Role::Credential,
+        role => role,
+    }
+}
+
+/// The role that `path` has because of where it lies.
+pub(super) fn by_place(site: &Site, path: &Path) -> Role {
+    if is_git_config(site, path) || is_git_hook(site, path) {
+        return Role::GitHook;
+    }
+    let row = ROLES.iter().find(|(base, table, _)| {
+        relative(site, *base, path).any(|rest| paths::is_under(table, rest))
+    });
+    match row {
+        Some((_, _, Role::Credential)) if paths::is_named(paths::PUBLIC_NAMES, path) => {
+            Role::Ordinary
+        }
+        Some((_, _, role)) => *role,
+        None => Role::Ordinary,
+    }
+}
+
+/// The role of the files that `folder` is there to hold, as `.claude` holds settings.
+pub(super) fn of_holder(site: &Site, folder: &Path) -> Role {
+    let row = ROLES.iter().find(|(base, table, role)| {
+        let holders = || table.iter().filter_map(|row| Path::new(row).parent());
+        let is_holder = |rest: &Path| rest.file_name().is_some() && holders().any(|up| up == rest);
+        role.governs() && *base == Base::Project && relative(site, *base, folder).any(is_holder)
+    });
+    row.map_or(Role::Ordinary, |(_, _, role)| *role)
+}
+
+/// The folder whose agent settings or policy `path` belongs to.
+pub(super) fn project_of(path: &Path) -> Option<&Path> {
+    let mut tables = ROLES.iter().filter(|(base, ..)| *base == Base::Project);
+    tables.find_map(|(_, table, _)| {
+        let has = |up: &&Path| path.strip_prefix(up).is_ok_and(|rest| paths::is_under(table, rest));
+        path.ancestors().find(has)
+    })
+}
+
+/// Whether a file of this name usually is a credential, or can be one.
+pub(super) fn is_named_as_credential(path: &Path) -> bool {
+    let marked = paths::CREDENTIAL_MARKS.iter().map(|(names, _)| *names);
+    marked.chain([paths::CREDENTIAL_NAMES]).any(|names| paths::is_named(names, path))
+        && !paths::is_named(paths::PUBLIC_NAMES, path)
+}
+
+/// Whether git reads `path` as configuration, which can name programs to run.
+pub(super) fn is_git_config(site: &Site, path: &Path) -> bool {
+    let in_git_folder = || path.parent().is_some_and(|up| is_git_storage(site, up));
+    (path.ends_with("config") && in_git_folder())
+        || path.ends_with("config.worktree")
+        || path.ends_with("etc/gitconfig")
+        || relative(site, Base::Home, path).any(|rest| paths::is_in(paths::GIT_CONFIGS, rest))
+}
+
+/// The git folder whose `hooks` folder `path` is or lies in.
+pub(super) fn hooks_owner<'p>(site: &Site, path: &'p Path) -> Option<&'p Path> {
+    let hooks = path.ancestors().filter(|folder| folder.ends_with("hooks"));
+    hooks.filter_map(Path::parent).find(|up| is_git_storage(site, up))
+}
+
+fn is_git_hook(site: &Site, path: &Path) -> bool {
+    hooks_owner(site, path).is_some() && path.extension().is_none_or(|end| end != "sample")
+}
+
+/// Whether `folder` is a `.git`, a submodule's folder in one, or the site's common folder.
+fn is_git_storage(site: &Site, folder: &Path) -> bool {
+    folder.ends_with(".git")
+        || site.git_common.as_deref() == Some(folder)
+        || (folder.iter().any(|part| part == ".git") && is_git_folder(folder))
+}
+
+/// `path` relative to each folder that could be its `base`.
+fn relative<'p>(site: &Site, base: Base, path: &'p Path) -> impl Iterator<Item = &'p Path> {
+    let home = if base == Base::Home { site.home_of(path) } else { None };
+    // On macOS `/etc` and `/var` are links into `/private`.
+    let whole = match path.to_str().and_then(|text| text.strip_prefix("/private")) {
+        Some(rest) => Path::new(rest),
+        None => path,
+    };
+    let bases = path.ancestors().filter(move |up| base == Base::Project || home == Some(up));
+    let rests = bases.filter_map(move |up| path.strip_prefix(up).ok());
+    rests.chain((base == Base::Root).then_some(whole))
+}
+
+/// Well-known paths that really lie elsewhere. Effects name a path with its links resolved, and
+/// `~/.bashrc` is often a link into a folder of dotfiles.
+pub(super) struct Aliases(Vec<Alias>);
+
+struct Alias {
+    real: PathBuf,
+    usual: PathBuf,
+}
+
+impl Aliases {
+    pub(super) fn find(site: &Site) -> Self {
+        let mut usual: Vec<PathBuf> = Vec::new();
+        for (base, table, _) in ROLES.iter().filter(|(base, ..)| *base != Base::Root) {
+            let project = site.workspace.as_ref().filter(|_| *base == Base::Project);
+            for folder in project.into_iter().chain([&site.home]) {
+                usual.extend(table.iter().map(|row| folder.join(row)));
+            }
+        }
+        usual.extend(paths::GIT_CONFIGS.iter().map(|row| site.home.join(row)));
+
+        let git = site.git_common.clone().or_else(|| Some(site.workspace.as_ref()?.join(".git")));
+        let hooks = git.as_deref().unwrap_or(&site.home.join(".git")).join("hooks");
+        usual.push(hooks.clone());
+
+        let linked = usual.into_iter().filter(|usual| usual.exists());
+        let mut aliases: Vec<Alias> = linked
+            .filter_map(|usual| Some(Alias { real: fs::canonicalize(&usual).ok()?, usual }))
+            .collect();
+        let moved = hooks_path(site, git.as_deref());
+        aliases.extend(moved.map(|folder| Alias { real: resolve(&folder), usual: hooks }));
+        // A link to `/dev/null` turns a file off, and no link gives a whole project a role.
+        aliases.retain(|Alias { real, usual }| {
+            let holds_project = site.workspace.as_ref().unwrap_or(&site.home).starts_with(real);
+            real != usual && !real.starts_with("/dev") && !holds_project
+        });
+        Self(aliases)
+    }
+
+    /// The name by which programs find `path`.
+    pub(super) fn usual_name(&self, path: &Path) -> PathBuf {
+        let renamed = self.0.iter().find_map(|Alias { real, usual }| {
+            Some(usual.iter().chain(path.strip_prefix(real).ok()?).collect())
+        });
+        renamed.unwrap_or_else(|| path.to_path_buf())
+    }
+}
