@@ -106,10 +106,10 @@ pub(crate) fn work_tree(path: &Path) -> Option<&Path> {
 /// The git folder of the work tree whose top is `top`. A `.git` file points to it.
 pub(crate) fn git_folder(top: &Path) -> Option<PathBuf> {
     let dot_git = top.join(".git");
-    let folder = if fs::metadata(&dot_git).ok()?.is_dir() {
-        dot_git
-    } else {
+    let folder = if fs::metadata(&dot_git).ok()?.is_file() {
         gix::discover::path::from_gitdir_file(&dot_git).ok()?
+    } else {
+        dot_git
     };
     folder.join("HEAD").exists().then(|| resolve(&folder))
 }

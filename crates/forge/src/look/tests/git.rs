@@ -154,3 +154,40 @@ fn a_format_that_cannot_be_read_is_never_safe() {
     assert!(p.discarding(branch(Some("main"), None))[0].starts_with("unreadable"));
     assert_eq!(p.deleting(".git"), ["unreadable: .git"]);
 }
+
+#[test]
+fn other_index_formats_give_the_same_answer() {
+    let formats = [
+        "update-index --index-version 4",
+        "update-index --split-index",
+        "update-index --assume-unchanged a.txt",
+        "sparse-checkout set --sparse-index elsewhere",
+    ];
+    for format in formats {
+        let p = Project::new();
+        p.git(format);
+        assert_eq!(edits(&p, &[], true, Some("HEAD")), NOTHING, "{format}");
+        p.put(&["a.txt"]);
+        assert_eq!(edits(&p, &[], true, None), ["edited: a.txt"], "{format}");
+    }
+}
+
+#[test]
+fn a_shallow_clone_loses_only_its_own_commits() {
+    let p = Project::new();
+    p.commit(&["second"]);
+    p.git("clone --no-local --depth 1 . copy");
+    assert_eq!(p.deleting("copy"), NOTHING);
+    p.git("-C copy commit --allow-empty -m local");
+    let facts = p.facts(&p.on_git("copy", branch(None, Some("@{u}"))));
+    assert_eq!(shown(&facts), ["unmerged commit: copy: local"]);
+}
+
+#[test]
+fn a_hash_that_cannot_be_read_is_never_safe() {
+    let p = Project::without_git();
+    p.git("init --object-format=sha256");
+    p.commit(&["a.txt"]);
+    p.put(&["a.txt"]);
+    assert_eq!([p.deleting("a.txt").len(), edits(&p, &[], true, None).len()], [1, 1]);
+}
