@@ -1,0 +1,88 @@
+//! What can go wrong, and what to do about it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use assize_record::FORMAT;
+use rusqlite::ErrorCode;
+
+/// Why the ledger could not do what was asked.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The record is damaged.
+    #[error("the record is damaged{}: {what}", place(*seq, *line))]
+    Fault {
+        /// The first bad entry, if the damage belongs to one.
+        seq: Option<u64>,
+        /// The line of an export, from 1.
+        line: Option<u64>,
+        /// What is wrong.
+        what: String,
+    },
+    /// Several ids start with these digits.
+    #[error("several entries have an id that starts with {0}; give more digits")]
+    Ambiguous(String),
+    /// An argument or a draft was refused, and nothing changed.
+    #[error("{0}")]
+    Invalid(String),
+    /// A later version of Assize wrote this store or export.
+    #[error("this ledger has format {0}, and this build reads format {FORMAT}; upgrade Assize")]
+    Newer(u64),
+    /// Another process kept the ledger locked for this long.
+    #[error("another process has kept the ledger locked for {0:?}; resume or end it, then retry")]
+    Busy(Duration),
+    /// A file of the store could not be used.
+    #[error("cannot use {}: {cause}; check its permissions and the free space", path.display())]
+    File {
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// An export could not be read or written.
+    #[error("cannot read or write the export: {0}")]
+    Stream(io::Error),
+    /// SQLite failed.
+    #[error("the ledger's database failed: {0}; check its permissions and the free space")]
+    Database(rusqlite::Error),
+    /// The system has no random numbers for a key or a salt.
+    #[error("the system gave no random numbers: {0}")]
+    Random(getrandom::Error),
+}
+
+impl Error {
+    /// Damage that belongs to no one entry.
+    pub(crate) fn fault(what: impl Into<String>) -> Self {
+        Self::Fault { seq: None, line: None, what: what.into() }
+    }
+
+    /// Damage to the entry `seq`.
+    pub(crate) fn at(seq: u64, what: impl Into<String>) -> Self {
+        Self::Fault { seq: Some(seq), line: None, what: what.into() }
+    }
+
+    pub(crate) fn file(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |cause| Self::File { path: path.to_owned(), cause }
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+                Self::fault(format!("SQLite cannot read the database: {error}"))
+            }
+            _ => Self::Database(error),
+        }
+    }
+}
+
+fn place(seq: Option<u64>, line: Option<u64>) -> String {
+    match (seq, line) {
+        (Some(seq), Some(line)) => format!(" at entry {seq} (line {line})"),
+        (Some(seq), None) => format!(" at entry {seq}"),
+        (None, Some(line)) => format!(" at line {line}"),
+        (None, None) => String::new(),
+    }
+}

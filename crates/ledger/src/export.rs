@@ -1,0 +1,134 @@
+//! An export: a header, each entry with its attachments, and a checkpoint, one JSON object a line.
+
+use std::io::{BufRead, Read};
+
+use assize_record::FORMAT;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::attachment::{self, Attachment};
+use crate::audit::Audit;
+use crate::checkpoint::Checkpoint;
+use crate::key::Verifier;
+use crate::{Error, LINE_BYTES, Sealed, Verified};
+
+const NAME: &str = "assize-ledger";
+const CHECKPOINT: &str = r#"{"checkpoint":"#;
+/// What an editor or a shell puts at the start of a file, and how to take it back.
+const MARKS: [(&[u8], &str); 3] = [
+    (b"\xef\xbb\xbf", "an editor added a byte order mark; save the file as UTF-8 without one"),
+    (b"\xff\xfe", UTF_16),
+    (b"\xfe\xff", UTF_16),
+];
+const UTF_16: &str = "the file is UTF-16, as PowerShell's `>` writes it; \
+                      export again from another shell, which keeps the bytes";
+
+pub(crate) fn header() -> String {
+    json!({"export": NAME, "v": FORMAT}).to_string()
+}
+
+pub(crate) fn checkpoint_line(note: &str) -> String {
+    json!({"checkpoint": note}).to_string()
+}
+
+/// Checks an export against the key of its genesis, and calls `each` on every entry in order.
+/// Until this returns `Ok`, what `each` saw may be only a part of the record.
+pub fn verify_export(
+    input: &mut dyn BufRead,
+    verifier_key: &str,
+    each: &mut dyn FnMut(&Sealed),
+) -> Result<Verified, Error> {
+    let audit = Audit::new(Verifier::from_argument(verifier_key)?);
+    let mut lines = Lines { input, buffer: Vec::new(), number: 0 };
+    verify(&mut lines, audit, each).map_err(|error| match error {
+        Error::Fault { seq, what, .. } => Error::Fault { seq, line: Some(lines.number), what },
+        other => other,
+    })
+}
+
+fn verify(
+    lines: &mut Lines<'_>,
+    mut audit: Audit,
+    each: &mut dyn FnMut(&Sealed),
+) -> Result<Verified, Error> {
+    check_header(lines.next(None)?)?;
+    let signed = loop {
+        let seq = audit.tree.size();
+        let line = lines.next(Some(seq))?;
+        if line.starts_with(CHECKPOINT) {
+            break read_checkpoint(line, &audit.key).map_err(|what| Error::at(seq, what))?;
+        }
+        let (sealed, _) = audit.entry(line)?;
+        for reference in &sealed.entry.attachments {
+            let line = lines.next(Some(seq))?;
+            let found = serde_json::from_str::<Attachment>(line).ok();
+            let found = found.filter(|found| found.line().is_ok_and(|spelled| spelled == line));
+            let found = found.ok_or_else(|| attachment::damaged(seq, &reference.name))?;
+            audit.attachment(seq, reference, found)?;
+        }
+        each(&sealed);
+    };
+    audit.matches(signed)?;
+    let verified = audit.finish()?;
+    if lines.advance()? {
+        return Err(Error::fault("there is more after the checkpoint, which must come last"));
+    }
+    Ok(verified)
+}
+
+fn check_header(line: &str) -> Result<(), Error> {
+    #[derive(Deserialize)]
+    struct Header {
+        export: String,
+        v: u64,
+    }
+    match serde_json::from_str(line) {
+        _ if line == header() => Ok(()),
+        Ok(Header { export, v }) if export == NAME && v > FORMAT.into() => Err(Error::Newer(v)),
+        _ => Err(Error::fault(format!("what `assize export` writes starts with {}", header()))),
+    }
+}
+
+fn read_checkpoint(line: &str, key: &Verifier) -> Result<Checkpoint, &'static str> {
+    let quoted = line.strip_prefix(CHECKPOINT).and_then(|rest| rest.strip_suffix('}'));
+    let note = quoted.and_then(|quoted| serde_json::from_str::<String>(quoted).ok());
+    let note = note.filter(|note| checkpoint_line(note) == line);
+    Checkpoint::open(&note.ok_or("the checkpoint's line was changed")?, key)
+}
+
+/// Reads lines of bounded length into one buffer.
+struct Lines<'a> {
+    input: &'a mut dyn BufRead,
+    buffer: Vec<u8>,
+    number: u64,
+}
+
+impl Lines<'_> {
+    /// Whether there was anything left to read.
+    fn advance(&mut self) -> Result<bool, Error> {
+        self.buffer.clear();
+        self.number += 1;
+        let mut bounded = self.input.take(LINE_BYTES as u64 + 1);
+        Ok(bounded.read_until(b'\n', &mut self.buffer).map_err(Error::Stream)? > 0)
+    }
+
+    /// The next line, which must be there, and is a part of the entry `seq`.
+    fn next(&mut self, seq: Option<u64>) -> Result<&str, Error> {
+        self.advance()?;
+        text(&self.buffer).map_err(|what| Error::Fault { seq, line: None, what: what.into() })
+    }
+}
+
+fn text(line: &[u8]) -> Result<&str, &'static str> {
+    if let Some((_, cause)) = MARKS.iter().find(|(mark, _)| line.starts_with(mark)) {
+        return Err(cause);
+    }
+    match line {
+        [] => Err("the export ends before its checkpoint, so it was cut short"),
+        [b'\n'] => Err("the line is blank"),
+        [.., b'\r', b'\n'] => Err("an editor or git made the line end in CRLF; convert it to LF"),
+        [text @ .., b'\n'] => str::from_utf8(text).map_err(|_| "the line is not UTF-8"),
+        _ if line.len() > LINE_BYTES => Err("the line is longer than any that a ledger holds"),
+        _ => Err("the last line has no line feed, so the export was cut short"),
+    }
+}
