@@ -1,6 +1,6 @@
 //! The rules of the log, applied to one entry after another. A store and an export share them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use assize_record::{AttachmentRef, Entry, Hash};
 
@@ -57,6 +57,10 @@ impl Audit {
         let entry = &sealed.entry;
         if self.chains.insert(entry.chain.clone(), sealed.id) != entry.prev {
             return Err(Error::at(seq, "it does not follow the last entry of its chain"));
+        }
+        let mut names = HashSet::new();
+        if !entry.attachments.iter().all(|sealed| names.insert(&sealed.name)) {
+            return Err(Error::at(seq, "two of its attachments have one name"));
         }
         self.follow_keys(entry)?;
         self.settle_erasures(entry)?;

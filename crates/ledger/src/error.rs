@@ -62,6 +62,14 @@ impl Error {
         Self::Fault { seq: Some(seq), line: None, what: what.into() }
     }
 
+    /// Lays damage that has no place yet to the entry that was being read.
+    pub(crate) fn or_at(self, seq: u64) -> Self {
+        match self {
+            Self::Fault { seq: None, what, .. } => Self::at(seq, what),
+            other => other,
+        }
+    }
+
     pub(crate) fn file(path: &Path) -> impl Fn(io::Error) -> Self {
         move |cause| Self::File { path: path.to_owned(), cause }
     }

@@ -14,6 +14,8 @@ mod merkle;
 mod proof;
 mod sealed;
 mod store;
+#[cfg(test)]
+mod vectors;
 
 pub use audit::Verified;
 pub use error::Error;

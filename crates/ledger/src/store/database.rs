@@ -10,11 +10,12 @@ use super::PATIENCE;
 use super::home::{self, Home};
 use crate::Error;
 
-/// `hashes` holds the roots of the perfect subtrees that end with the entry, its id first.
+/// The tables, by name. `hashes` holds the roots of the perfect subtrees that end with the entry,
+/// its id first.
 const SCHEMA: &str = "\
-CREATE TABLE entries (seq INTEGER PRIMARY KEY, hashes BLOB NOT NULL, entry TEXT NOT NULL) STRICT;
 CREATE TABLE attachments (seq INTEGER NOT NULL, name TEXT NOT NULL, erased_by INTEGER, \
     salt TEXT, text TEXT, PRIMARY KEY (seq, name)) STRICT;
+CREATE TABLE entries (seq INTEGER PRIMARY KEY, hashes BLOB NOT NULL, entry TEXT NOT NULL) STRICT;
 CREATE TABLE lookup (term TEXT, kind TEXT, seq INTEGER, PRIMARY KEY (term, kind, seq)) \
     STRICT, WITHOUT ROWID;
 ";
@@ -57,6 +58,16 @@ pub(super) fn create(
     Ok(db)
 }
 
+/// Refuses tables that were dropped, added or altered.
+pub(super) fn check_schema(db: &Connection) -> Result<(), Error> {
+    let sql = "SELECT group_concat(sql || ';' || char(10), '' ORDER BY name) FROM sqlite_schema \
+               WHERE name NOT GLOB 'sqlite_*'";
+    match db.query_row(sql, [], |row| row.get::<_, Option<String>>(0))? {
+        Some(schema) if schema == SCHEMA => Ok(()),
+        _ => Err(Error::fault("the tables of ledger.db were changed")),
+    }
+}
+
 /// Keeps the write-ahead log short. It must come before a write: SQLite starts the log afresh only
 /// at a write, and forgets that it may when the last process exits.
 pub(super) fn trim_wal(db: &Connection, home: &Home) -> Result<(), Error> {
@@ -82,7 +93,7 @@ fn connect(home: &Home) -> Result<Connection, Error> {
     db.pragma_update(None, "synchronous", "FULL")?;
     db.pragma_update(None, "fullfsync", true)?;
     db.pragma_update(None, "wal_autocheckpoint", 0)?;
-    // The file keeps this size, since an overwrite syncs faster than an append.
+    // A log that starts afresh shrinks to this, so only a full one is larger.
     db.pragma_update(None, "journal_size_limit", WAL_BYTES)?;
     Ok(db)
 }

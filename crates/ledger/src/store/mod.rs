@@ -6,6 +6,8 @@ mod home;
 mod index;
 mod publish;
 mod reader;
+#[cfg(test)]
+mod tests;
 mod tx;
 mod verify;
 
@@ -49,6 +51,7 @@ impl Ledger {
 
     /// Runs `f` as the only writer. What it appends is durable when this returns `Ok`, and is
     /// rolled back if `f` fails. A log that was cut or replaced is refused before `f` runs.
+    /// If the disk fails during or after the commit, the entries may stand despite the error.
     pub fn write<T, E: From<Error>>(
         &mut self,
         f: impl FnOnce(&mut Tx<'_>) -> Result<T, E>,

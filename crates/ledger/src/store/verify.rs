@@ -2,7 +2,7 @@
 
 use super::anchor::{self, Anchor};
 use super::index::Key;
-use super::{Ledger, reader, tx};
+use super::{Ledger, database, reader, tx};
 use crate::audit::Audit;
 use crate::{Error, Sealed, Verified};
 
@@ -26,11 +26,12 @@ impl Ledger {
         // A bad checkpoint is reported after the entries, whose faults are more exact.
         let anchored = Anchor::lock(&self.home)?.read(&self.signer.verifier);
         let _snapshot = self.db.unchecked_transaction()?;
+        database::check_schema(&self.db)?;
         let size = self.reader().size()?;
         let mut audit = Audit::new(self.genesis_key()?);
         let mut keys = 0;
         for seq in 0..size {
-            let sealed = self.audit_row(&mut audit, seq)?;
+            let sealed = self.audit_row(&mut audit, seq).map_err(|error| error.or_at(seq))?;
             keys += self.audit_keys(&sealed)?;
             if let Some(anchored) = anchored.as_ref().ok().filter(|at| at.size == seq + 1) {
                 audit.matches(*anchored)?;

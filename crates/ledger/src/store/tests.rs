@@ -1,0 +1,143 @@
+//! Entries that take the private key to write: rotations, erasures, and lies that the key signed.
+
+use std::fs;
+
+use assize_record::{Entry, Hash, Timestamp};
+use serde_json::{Value, json};
+use tempfile::{TempDir, tempdir};
+
+use super::*;
+use crate::audit::Audit;
+use crate::{Verified, kinds, verify_export, verify_proof};
+
+fn draft(kind: &str, body: Value) -> Draft {
+    Draft {
+        time: Timestamp::UNIX_EPOCH,
+        kind: kind.into(),
+        chain: "kernel".into(),
+        tags: Vec::new(),
+        body,
+        attachments: vec![("out".into(), "secret".into())],
+    }
+}
+
+fn seal(ledger: &mut Ledger, kind: &str, body: Value) -> Sealed {
+    ledger.write(|tx| tx.seal(draft(kind, body))).unwrap()
+}
+
+fn ledger() -> (TempDir, Ledger) {
+    let home = tempdir().unwrap();
+    let mut ledger = Ledger::open(home.path()).unwrap();
+    seal(&mut ledger, "note", json!(1));
+    (home, ledger)
+}
+
+fn rotate(ledger: &mut Ledger, seed: u8) {
+    let next = Signer::new(&ledger.signer.verifier.origin, &[seed; 32]);
+    seal(ledger, kinds::ROTATION, json!({"key": next.verifier.to_string()}));
+    let head = ledger.at_head(Ok).unwrap();
+    Anchor::lock(&ledger.home).unwrap().write(&head.sign(&next)).unwrap();
+    fs::write(ledger.home.key(), next.secret()).unwrap();
+    ledger.signer = next;
+}
+
+fn erase(ledger: &mut Ledger) {
+    seal(ledger, kinds::ERASURE, json!({"erased": [{"seq": 1, "name": "out"}], "why": "asked"}));
+}
+
+fn export(ledger: &Ledger) -> String {
+    let mut out = Vec::new();
+    ledger.export(&mut out).unwrap();
+    String::from_utf8(out).unwrap()
+}
+
+fn check(ledger: &Ledger, export: &str) -> Result<Verified, Error> {
+    verify_export(&mut export.as_bytes(), &ledger.verifier_key()?, &mut |_| {})
+}
+
+fn first_bad<T>(result: Result<T, Error>) -> Option<u64> {
+    if let Err(Error::Fault { seq, .. }) = result { seq } else { None }
+}
+
+#[test]
+fn the_genesis_key_verifies_everything_after_rotations() {
+    let (_home, mut ledger) = ledger();
+    let key = ledger.verifier_key().unwrap();
+    for seed in [1, 2] {
+        rotate(&mut ledger, seed);
+        assert_eq!(check(&ledger, &export(&ledger)).unwrap(), ledger.verify(&mut |_| {}).unwrap());
+        seal(&mut ledger, "note", json!(seed));
+    }
+    assert_eq!(ledger.verifier_key().unwrap(), key);
+    for seq in 0..6 {
+        assert_eq!(verify_proof(&ledger.prove(seq).unwrap(), &key).unwrap().entry.seq, seq);
+    }
+}
+
+#[test]
+fn a_retired_key_signs_neither_entries_nor_checkpoints() {
+    let (_home, mut ledger) = ledger();
+    let next = Signer::new(&ledger.signer.verifier.origin, &[1; 32]);
+    seal(&mut ledger, kinds::ROTATION, json!({"key": next.verifier.to_string()}));
+    assert_eq!(first_bad(check(&ledger, &export(&ledger))), Some(3));
+    assert_eq!(first_bad(ledger.prove(1)), Some(1));
+    seal(&mut ledger, "note", json!(2));
+    assert_eq!(first_bad(ledger.verify(&mut |_| {})), Some(3));
+}
+
+#[test]
+fn an_attachment_is_absent_exactly_where_an_erasure_names_it() {
+    let (_home, mut ledger) = ledger();
+    erase(&mut ledger);
+    assert_eq!(first_bad(ledger.verify(&mut |_| {})), Some(1), "the text is still there");
+    assert_eq!(first_bad(check(&ledger, &export(&ledger))), Some(1));
+
+    let sql = "UPDATE attachments SET salt = NULL, text = NULL, erased_by = 2 WHERE seq = 1";
+    ledger.db.execute(sql, []).unwrap();
+    let export = export(&ledger);
+    assert_eq!(check(&ledger, &export).unwrap(), ledger.verify(&mut |_| {}).unwrap());
+    assert_eq!(check(&ledger, &export).unwrap().erased, 1);
+    assert_eq!(ledger.reader().attachment(1, "out").unwrap(), None);
+    ledger.verify_entry(1).unwrap();
+    for line in ["", "{\"attachment\":\"out\",\"erased_by\":3}\n"] {
+        let changed = export.replace("{\"attachment\":\"out\",\"erased_by\":2}\n", line);
+        assert_eq!(first_bad(check(&ledger, &changed)), Some(1));
+    }
+}
+
+#[test]
+fn a_signature_does_not_excuse_an_entry_that_breaks_a_rule() {
+    let (_home, ledger) = ledger();
+    let true_entry = ledger.reader().entry(1).unwrap().entry;
+    let foreign = json!({"key": Signer::new("elsewhere", &[1; 32]).verifier.to_string()});
+    let audit = |change: &dyn Fn(&mut Entry)| {
+        let mut entry = Entry { sig: String::new(), ..true_entry.clone() };
+        change(&mut entry);
+        let mut audit = Audit::new(ledger.genesis_key()?);
+        audit.entry(&ledger.reader().line(0)?)?;
+        audit.entry(&Sealed::sign(&entry, &ledger.signer)?.1).map(drop)
+    };
+    audit(&|_| {}).unwrap();
+    let lies: [&dyn Fn(&mut Entry); 8] = [
+        &|entry| entry.prev = None,
+        &|entry| entry.prev = Some(Hash::default()),
+        &|entry| entry.seq = 2,
+        &|entry| entry.key = "00000000".into(),
+        &|entry| entry.attachments.push(entry.attachments[0].clone()),
+        &|entry| entry.kind = kinds::GENESIS.into(),
+        &|entry| entry.kind = kinds::ERASURE.into(),
+        &|entry| (entry.kind, entry.body) = (kinds::ROTATION.into(), foreign.clone()),
+    ];
+    for (number, lie) in lies.iter().enumerate() {
+        assert_eq!(first_bad(audit(lie)), Some(1), "lie {number}");
+    }
+}
+
+#[test]
+fn a_half_written_entry_is_never_committed() {
+    let (_home, mut ledger) = ledger();
+    ledger.db.execute("INSERT INTO attachments (seq, name) VALUES (2, 'out')", []).unwrap();
+    let careless = |tx: &mut Tx<'_>| Ok::<_, Error>(tx.append(draft("note", json!(2))).is_ok());
+    assert!(ledger.write(careless).is_err());
+    assert_eq!(ledger.reader().size().unwrap(), 2);
+}
