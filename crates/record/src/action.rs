@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{is_default, limits, secrets};
+use crate::{is_default, limits};
 
 /// Steps that run in order until one fails.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -131,10 +131,10 @@ impl Action {
         Ok(())
     }
 
-    /// A short account for lists, with secrets masked and no file contents.
+    /// A short account for lists, with no file contents.
     pub fn summary(&self) -> String {
         let steps: Vec<String> = self.steps.iter().map(Step::summary).collect();
-        crate::text::clip(&secrets::mask(&steps.join("; ")), 400).into_owned()
+        crate::text::clip(&steps.join("; "), 400).into_owned()
     }
 }
 

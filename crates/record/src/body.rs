@@ -41,7 +41,7 @@ kinds! {
 /// What a caller said of itself. It is recorded, and never lowers a risk.
 pub type Declared = Map<String, Value>;
 
-/// An MCP session opens, or gets a new token.
+/// An MCP session opens.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Session {
     /// Its id.
@@ -79,7 +79,7 @@ pub struct Judgment {
     /// The approvals and grants on which a SEAL rests.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cites: Vec<Hash>,
-    /// Until when a SEAL can be spent. None where it was only a check.
+    /// Until when a SEAL can be spent or a HOLD waits. None where it was only a check.
     #[serde(default, skip_serializing_if = "is_default")]
     pub expires: Option<Timestamp>,
     /// The hold that this proposal already had. A HOLD without one opens it.
@@ -103,8 +103,11 @@ pub struct Start {
     pub session: String,
     /// The working folder.
     pub cwd: String,
-    /// The workspace, or the folder where there is none.
-    pub workspace: String,
+    /// The workspace, unless the folder is a home or a root.
+    pub workspace: Option<String>,
+    /// Git's common folder, where it lies outside the workspace.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub git_common: Option<String>,
     /// Who lets it go ahead.
     pub authority: Authority,
     /// Whether a host runs it.
@@ -124,6 +127,13 @@ pub struct Start {
     /// The actions that it reverts.
     #[serde(default, skip_serializing_if = "is_default")]
     pub undoes: Vec<Hash>,
+}
+
+impl Start {
+    /// The workspace, or the folder where there is none.
+    pub fn root(&self) -> &str {
+        self.workspace.as_deref().unwrap_or(&self.cwd)
+    }
 }
 
 /// Who let an action go ahead.
@@ -206,8 +216,8 @@ pub struct Record {
 /// Something that the operator must know.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Notice {
-    /// The action that it is about.
-    pub action: Hash,
+    /// The action that it is about, if that was judged.
+    pub action: Option<Hash>,
     /// The workspace.
     pub workspace: String,
     /// What happened.

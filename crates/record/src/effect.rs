@@ -126,6 +126,13 @@ impl Target {
     }
 }
 
+impl fmt::Display for Effect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = serde_json::to_value(self.verb).map_err(|_| fmt::Error)?;
+        write!(f, "{} {} ({})", verb.as_str().unwrap_or_default(), self.target, self.by)
+    }
+}
+
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

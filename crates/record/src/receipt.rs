@@ -1,5 +1,7 @@
 //! What an action was allowed, what was enforced, and what it changed.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::is_default;
@@ -66,6 +68,28 @@ pub enum Ending {
     Reported,
     /// Nobody saw it end: a host sent no event, or Assize itself was ended.
     Unreported,
+}
+
+impl Ending {
+    /// The exit status, where one is known. A timeout has that of `timeout(1)`.
+    pub fn status(&self) -> Option<i32> {
+        match self {
+            Self::Exited(status) => Some(*status),
+            Self::TimedOut => Some(124),
+            Self::Reported | Self::Unreported => None,
+        }
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exited(status) => write!(f, "exit {status}"),
+            Self::TimedOut => f.write_str("timed out"),
+            Self::Reported => f.write_str("ended"),
+            Self::Unreported => f.write_str("end not seen"),
+        }
+    }
 }
 
 /// One difference between the snapshots around an action.

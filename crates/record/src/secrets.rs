@@ -1,6 +1,7 @@
 //! Masks secrets in text that is about to be sealed, since a ledger is shown to strangers.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 
 use regex_lite::{Captures, Regex};
 
@@ -38,10 +39,6 @@ struct Shape {
 }
 
 const SHAPES: &[Shape] = &[
-    Shape {
-        clues: &["private key"],
-        pattern: r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----([\w+/=\s\\:,]+)",
-    },
     Shape {
         clues: &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "npm_", "hf_"],
         pattern: r"\b((?:gh[pousr]_|npm_|hf_)[A-Za-z0-9]{20,}|(?:github_pat_|glpat-)[\w-]{20,})",
@@ -84,17 +81,38 @@ const SHAPES: &[Shape] = &[
     },
 ];
 
+/// A private key is the one secret that spans lines.
+const PRIVATE_KEY: Shape = Shape {
+    clues: &["private key"],
+    pattern: r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----([\w+/=\s\\:,]+)",
+};
+
+/// Any `NAME=value`, as in a `.env` file.
+const ASSIGNMENT: Shape = Shape { clues: &["="], pattern: r"\w *= *([^\n]+)" };
+
 /// `text` with each secret that can be recognised replaced by [`MASK`].
-pub fn mask(text: &str) -> Cow<'_, str> {
-    let lower = text.to_ascii_lowercase();
-    let mut masked = Cow::Borrowed(text);
-    for shape in SHAPES.iter().filter(|shape| shape.clues.iter().any(|clue| lower.contains(clue))) {
-        let Ok(pattern) = Regex::new(shape.pattern) else { return MASK.into() };
-        if let Cow::Owned(changed) = pattern.replace_all(&masked, hide_last_group) {
-            masked = changed.into();
-        }
+pub fn mask(text: &str) -> String {
+    let whole = PRIVATE_KEY.mask([text].into_iter());
+    SHAPES.iter().fold(whole, |text, shape| shape.mask(text.split_inclusive('\n')))
+}
+
+/// Like [`mask`], for text that goes into a credential file, where every value is secret.
+pub fn mask_values(text: &str) -> String {
+    ASSIGNMENT.mask(mask(text).split_inclusive('\n'))
+}
+
+impl Shape {
+    fn mask<'a>(&self, pieces: impl Iterator<Item = &'a str>) -> String {
+        let pattern = LazyCell::new(|| Regex::new(self.pattern));
+        let mask = |piece: &'a str| {
+            let lower = piece.to_ascii_lowercase();
+            if !self.clues.iter().any(|clue| lower.contains(clue)) {
+                return Cow::Borrowed(piece);
+            }
+            pattern.as_ref().map_or(MASK.into(), |found| found.replace_all(piece, hide_last_group))
+        };
+        pieces.map(mask).collect()
     }
-    masked
 }
 
 /// Whether a variable or field of this name holds a secret.
