@@ -56,6 +56,14 @@ pub(crate) const CACHES: &[&str] = &[
     ".cargo/registry",
     ".cargo/git",
     ".npm",
+    ".bun/install/cache",
+    ".yarn/berry/cache",
+    ".cache/node/corepack",
+    ".cache/deno",
+    ".cache/composer",
+    ".cache/zig",
+    ".cache/golangci-lint",
+    ".cache/pypoetry",
     ".cache/pip",
     ".cache/uv",
     ".cache/go-build",
@@ -67,7 +75,9 @@ pub(crate) const CACHES: &[&str] = &[
     ".local/share/pnpm/store",
     ".m2/repository",
     ".gradle/caches",
+    ".nuget/packages",
     "go/pkg/mod",
+    "go/pkg/sumdb",
 ];
 
 /// The temp folders that every system has.

@@ -1,1 +1,128 @@
 //! Runs an action, confined by the operating system.
+//!
+//! Each step gets a warden: this same program, started again. The warden confines the step, answers
+//! what the sandbox cannot decide alone, and ends every process of the step once its line to us
+//! closes, as it also does when we are killed.
+
+mod caches;
+mod changes;
+mod environment;
+mod files;
+mod hint;
+mod interrupt;
+mod line;
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "elsewhere.rs")]
+mod os;
+mod output;
+mod patch;
+mod plan;
+mod probe;
+mod reach;
+#[cfg(test)]
+#[cfg(target_os = "linux")]
+mod tests;
+mod warden;
+
+use std::collections::BTreeMap;
+use std::io;
+
+use assize_record::{Action, Allowance, ChangeKind, Ending, Enforced};
+use serde::{Deserialize, Serialize};
+
+pub use interrupt::{catch_interrupts, interrupted};
+pub use probe::probe;
+pub use warden::enter_if_warden;
+
+use crate::Site;
+use line::Line;
+use output::Capture;
+use plan::Plan;
+
+type Env = BTreeMap<String, String>;
+
+/// An action, and what its verdict lets it reach.
+#[derive(Debug)]
+pub struct Job {
+    /// What to run.
+    pub action: Action,
+    /// What it may reach.
+    pub allowance: Allowance,
+}
+
+/// How an action is tied to our own standard streams. The default is not at all.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Streams {
+    /// Pass its output on as it comes.
+    pub echo: bool,
+    /// Let its `run` steps read our standard input.
+    pub stdin: bool,
+}
+
+/// What came of an action.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Outcome {
+    /// How the last step that ran ended.
+    pub ending: Ending,
+    /// The step that failed, counted from 0.
+    pub failed_step: Option<usize>,
+    /// The start and end of its standard output.
+    pub stdout: String,
+    /// The start and end of its standard error.
+    pub stderr: String,
+    /// What the operating system really enforced.
+    pub enforced: Enforced,
+    /// How to ask for what the sandbox seems to have refused.
+    pub hint: Option<String>,
+    /// The processes of its `start` steps.
+    #[serde(skip)]
+    pub started: Vec<Started>,
+}
+
+/// The process of a `start` step. It ends, with its descendants, when this is dropped.
+#[derive(Debug)]
+pub struct Started {
+    line: Line,
+    output: Capture,
+}
+
+/// What an action would do.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Rehearsal {
+    /// How it went.
+    pub outcome: Outcome,
+    /// The files that would change, named as in a receipt. Git's own are one entry, `git:`.
+    pub changes: Vec<(String, ChangeKind)>,
+    /// The unified diff, bounded, and without the contents of credentials.
+    pub diff: String,
+}
+
+/// Why nothing ran.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The step is the kernel's to carry out.
+    #[error("step {0} is a `call` or an `undo`, which cannot be mixed with other steps")]
+    NotRunnable(usize),
+    /// The sandbox or the first step could not be set up.
+    #[error("nothing ran: {0}; `assize doctor` shows what this system supports")]
+    Setup(#[from] io::Error),
+    /// A probe got through.
+    #[error("the sandbox does not work here: {0}")]
+    Probe(&'static str),
+}
+
+/// Whether the file rules can be enforced on this system.
+pub fn available() -> bool {
+    os::available()
+}
+
+/// Runs the steps in order until one fails. An error means that nothing ran.
+pub fn run(job: Job, site: &Site, env: &Env, streams: Streams) -> Result<Outcome, Error> {
+    Ok(Plan::new(job.action, job.allowance, site, env)?.perform(streams)?)
+}
+
+/// Runs the steps on a throwaway copy of the files, with no network. None where the system does
+/// not allow that.
+pub fn rehearse(job: Job, site: &Site, env: &Env) -> Result<Option<Rehearsal>, Error> {
+    Ok(Plan::new(job.action, job.allowance, site, env)?.rehearse()?)
+}

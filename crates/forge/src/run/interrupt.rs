@@ -1,0 +1,28 @@
+//! Turns Ctrl-C into an early end of the action, so that its receipt can still be sealed.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::flag;
+
+static CAUGHT: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
+
+/// From now on SIGINT, SIGTERM and SIGHUP end every action that runs in this process, or is yet
+/// to, with the status 128 plus the signal's number. A second Ctrl-C ends the process itself.
+/// Call it once, and leave when [`interrupted`] says so.
+pub fn catch_interrupts() -> io::Result<()> {
+    let again = Arc::new(AtomicBool::new(false));
+    flag::register_conditional_default(SIGINT, Arc::clone(&again))?;
+    flag::register(SIGINT, again)?;
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        flag::register_usize(signal, Arc::clone(&CAUGHT), signal.unsigned_abs() as usize)?;
+    }
+    Ok(())
+}
+
+/// The signal that was caught since [`catch_interrupts`], if any.
+pub fn interrupted() -> Option<i32> {
+    i32::try_from(CAUGHT.load(Ordering::SeqCst)).ok().filter(|signal| *signal != 0)
+}
