@@ -1,0 +1,393 @@
+//! Carrying out an undo.
+//!
+//! New contents are first staged under spare names beside where they will go, so a full disk or a
+//! damaged copy stops the undo before it has changed anything. Then renames put them in place, and
+//! what they replace takes a spare name until the end, so that a failure can be rolled back.
+//!
+//! After a kill, each file is whole, in its old state or its new one. Snapshots do not see spare
+//! names, and a journal in the store lets the next undo or collection remove them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{self as sys, Access, AtFlags, Gid, Mode, OFlags, RawMode, RenameFlags, Uid};
+use rustix::io::Errno;
+
+use super::error::{At, Error};
+use super::plan::{Plan, Step};
+use super::tree::{Body, Node};
+use super::view::{Reader, is_on_disk};
+use super::{JOURNALS, Store, system};
+
+/// A journal's name is this and some random letters. The spare names of its undo begin with it.
+const SPARE: &str = ".assize-undo-";
+const LETTERS: usize = 8;
+/// With more steps than this, one sync of everything is quicker than one for each file.
+const FEW: usize = 256;
+
+/// A change that was made, with what it takes to reverse it.
+enum Done {
+    Renamed { from: PathBuf, to: PathBuf },
+    Exchanged(PathBuf, PathBuf),
+    Made(PathBuf),
+    Removed(PathBuf, Node),
+    Mode(PathBuf, u32),
+}
+
+/// An undo in progress.
+struct Work<'a> {
+    reader: Reader<'a>,
+    steps: &'a BTreeMap<PathBuf, Step>,
+    /// For each file that comes or goes: where its new state waits, and where its old one goes.
+    spares: BTreeMap<&'a Path, (PathBuf, PathBuf)>,
+    done: Vec<Done>,
+    /// The modes to set at the end.
+    modes: BTreeMap<PathBuf, u32>,
+    /// Called before each change to the disk.
+    checkpoint: &'a dyn Fn() -> io::Result<()>,
+}
+
+impl Store {
+    /// Carries out a plan that has no conflicts: all of it, or on an error none of it.
+    pub fn apply(&self, plan: Plan) -> Result<(), Error> {
+        self.apply_with(plan, &|| Ok(()))
+    }
+
+    /// `checkpoint` is called before each change to the disk, and lets a test fail there.
+    pub(super) fn apply_with(
+        &self,
+        plan: Plan,
+        checkpoint: &dyn Fn() -> io::Result<()>,
+    ) -> Result<(), Error> {
+        if !plan.conflicts.is_empty() {
+            return Err(Error::Conflicts(plan.conflicts));
+        }
+        let _alone = system::lock(&self.folder.join("undo.lock"), File::try_lock, None)?;
+        self.sweep_spares()?;
+        for (path, step) in &plan.steps {
+            check(path, &step.now)?;
+        }
+        let journals = self.folder.join(JOURNALS);
+        let (mut file, journal) = tempfile::Builder::new()
+            .prefix(SPARE)
+            .rand_bytes(LETTERS)
+            .tempfile_in(&journals)
+            .and_then(|file| file.keep().map_err(io::Error::from))
+            .at(&journals)?;
+        let prefix = journal.file_name().unwrap_or_default().display().to_string();
+        let mut work = Work {
+            reader: Reader::new(self)?,
+            spares: spares(&plan.steps, &prefix),
+            steps: &plan.steps,
+            done: Vec::new(),
+            modes: BTreeMap::new(),
+            checkpoint,
+        };
+        let folders: BTreeSet<&Path> = work.spares.values().filter_map(|s| s.0.parent()).collect();
+        let list: Vec<&[u8]> = folders.iter().map(|path| path.as_os_str().as_bytes()).collect();
+        file.write_all(&list.join(&0)).at(&journal)?;
+
+        if let Err(error) = work.run() {
+            work.roll_back().map_err(|second| Error::Incomplete(second.into()))?;
+            self.sweep_spares()?;
+            return Err(error);
+        }
+        self.sweep_spares().and_then(|()| work.sync()).map_err(|e| Error::Incomplete(e.into()))
+    }
+
+    /// Whether a file of this name belongs to an undo that is running, or was killed.
+    pub(super) fn is_spare(&self, name: &OsStr) -> bool {
+        let journal = name.as_bytes().get(..SPARE.len() + LETTERS);
+        let journal = journal.filter(|name| name.starts_with(SPARE.as_bytes()));
+        journal
+            .is_some_and(|name| self.folder.join(JOURNALS).join(OsStr::from_bytes(name)).exists())
+    }
+
+    /// Removes the spare files of every undo. The caller holds the lock that an undo needs.
+    pub(super) fn sweep_spares(&self) -> Result<(), Error> {
+        let journals = self.folder.join(JOURNALS);
+        for journal in fs::read_dir(&journals).at(&journals)?.flatten() {
+            let (path, prefix) = (journal.path(), journal.file_name());
+            for folder in fs::read(&path).at(&path)?.split(|byte| *byte == 0) {
+                // A folder that has gone since must not stop every later undo.
+                let _ = remove_spares(Path::new(OsStr::from_bytes(folder)), &prefix);
+            }
+            fs::remove_file(&path).at(&path)?;
+        }
+        Ok(())
+    }
+}
+
+fn remove_spares(folder: &Path, prefix: &OsStr) -> Result<(), Error> {
+    let names = fs::read_dir(folder).at(folder)?.flatten().map(|entry| entry.file_name());
+    let names: Vec<_> =
+        names.filter(|name| name.as_bytes().starts_with(prefix.as_bytes())).collect();
+    let open = system::open_folder(folder).at(folder)?;
+    let earlier = if names.is_empty() { None } else { unlock(folder)? };
+    let removed = names.iter().try_for_each(|name| sys::unlinkat(&open, name, AtFlags::empty()));
+    earlier.map_or(Ok(()), |mode| set_mode(folder, mode))?;
+    removed.at(folder)
+}
+
+/// Picks spare names in the nearest folder that is there both before and after the undo.
+fn spares<'a>(
+    steps: &'a BTreeMap<PathBuf, Step>,
+    prefix: &str,
+) -> BTreeMap<&'a Path, (PathBuf, PathBuf)> {
+    let stays = |folder: &&Path| steps.get(*folder).is_none_or(Step::is_mode_only);
+    let moving = steps.iter().filter(|(_, step)| !step.is_mode_only()).enumerate();
+    let name = |(number, (path, _)): (usize, (&'a PathBuf, _))| {
+        let folder = path.ancestors().skip(1).find(stays).unwrap_or(path);
+        let spare = |side| folder.join(format!("{prefix}-{number}-{side}"));
+        (path.as_path(), (spare("new"), spare("old")))
+    };
+    moving.map(name).collect()
+}
+
+impl Step {
+    fn is_mode_only(&self) -> bool {
+        self.bytes.is_none() && !self.early && self.now.same_contents(&self.target)
+    }
+
+    /// Whether a file or a link is to be put in place.
+    fn is_staged(&self) -> bool {
+        !self.is_mode_only() && !self.target.is_absent() && !self.target.is_folder()
+    }
+}
+
+impl Work<'_> {
+    fn run(&mut self) -> Result<(), Error> {
+        let steps = self.steps;
+        for (path, step) in steps.iter().filter(|(_, step)| step.is_staged()) {
+            self.stage(path, step)?;
+        }
+        if steps.len() > FEW {
+            sys::sync();
+        }
+        // Whatever goes, or changes its type, is taken away first, from the bottom up.
+        let is_swap = |step: &Step| step.is_staged() && !step.now.is_folder();
+        let moving = || steps.iter().filter(|(_, step)| !step.is_mode_only());
+        for (path, step) in moving().rev().filter(|(_, s)| !s.now.is_absent() && !is_swap(s)) {
+            self.take_away(path, step)?;
+        }
+        for (path, step) in moving().filter(|(_, step)| step.target.is_folder()) {
+            self.prepare(path)?;
+            make_folder(path, &step.target)?;
+            self.done.push(Done::Made(path.clone()));
+            set_mode(path, step.target.mode | 0o700)?;
+        }
+        for early in [true, false] {
+            for (path, step) in moving().filter(|(_, s)| s.is_staged() && s.early == early) {
+                self.put_in_place(path, step)?;
+            }
+        }
+        // Folders are closed last. A linked file's mode is its twins' too, so it waited as well.
+        for (path, step @ Step { target, .. }) in steps {
+            let linked = matches!(target.body, Body::Linked(_));
+            if target.is_folder() || linked || step.is_mode_only() {
+                self.modes.insert(path.clone(), target.mode);
+            } else {
+                self.modes.remove(path);
+            }
+        }
+        for (path, mode) in std::mem::take(&mut self.modes).into_iter().rev() {
+            (self.checkpoint)().at(&path)?;
+            let earlier = fs::symlink_metadata(&path).at(&path)?.mode();
+            if earlier & 0o7777 != mode & 0o7777 {
+                set_mode(&path, mode)?;
+                self.done.push(Done::Mode(path, earlier));
+            }
+        }
+        Ok(())
+    }
+
+    /// Gets ready to add or remove the entry `path`, whose folder may be read-only.
+    fn prepare(&mut self, path: &Path) -> Result<(), Error> {
+        (self.checkpoint)().at(path)?;
+        if let Some(folder) = path.parent()
+            && let Some(mode) = unlock(folder)?
+        {
+            self.modes.insert(folder.to_owned(), mode);
+            self.done.push(Done::Mode(folder.to_owned(), mode));
+        }
+        Ok(())
+    }
+
+    fn spares_of(&self, path: &Path) -> (PathBuf, PathBuf) {
+        self.spares.get(path).cloned().unwrap_or_default()
+    }
+
+    fn stage(&mut self, path: &Path, Step { target, bytes, .. }: &Step) -> Result<(), Error> {
+        let (spare, _) = self.spares_of(path);
+        self.prepare(&spare)?;
+        let (folder, name) = beside(&spare)?;
+        let objects = &self.reader.objects;
+        match target.body {
+            Body::Symlink(hash) => {
+                sys::symlinkat(objects.get(hash)?, &folder, name).at(path)?;
+                give(&folder, name, target);
+                Ok(())
+            }
+            // The file itself comes back, with its own time, which other snapshots know it by.
+            Body::Linked(_) if self.reader.links.is_intact(target) => {
+                let link = self.reader.links.path(target.stamp.inode);
+                sys::linkat(sys::CWD, link, &folder, name, AtFlags::empty()).at(path)
+            }
+            Body::Copied(hash) => {
+                let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+                let file = sys::openat(&folder, name, flags, Mode::RUSR | Mode::WUSR).at(path)?;
+                let mut file = File::from(file);
+                match bytes {
+                    Some(bytes) => file.write_all(bytes).at(path)?,
+                    None => objects.stream(hash, |piece| file.write_all(piece).at(path))?,
+                }
+                give(&folder, name, target);
+                sys::fchmod(&file, permissions(target.mode)).at(path)?;
+                if self.steps.len() <= FEW { file.sync_all().at(path) } else { Ok(()) }
+            }
+            _ => Err(Error::Changed(path.to_owned())),
+        }
+    }
+
+    fn take_away(&mut self, path: &Path, step: &Step) -> Result<(), Error> {
+        self.prepare(path)?;
+        if step.now.is_folder() {
+            let mode = fs::symlink_metadata(path).at(path)?.mode();
+            // This fails if anything has been put in it.
+            remove_folder(path)?;
+            self.modes.remove(path);
+            self.done.push(Done::Removed(path.to_owned(), Node { mode, ..step.now }));
+            return Ok(());
+        }
+        check(path, &step.now)?;
+        self.rename(path, &self.spares_of(path).1)
+    }
+
+    fn put_in_place(&mut self, path: &Path, step: &Step) -> Result<(), Error> {
+        let (new, old) = self.spares_of(path);
+        self.prepare(path)?;
+        if !step.now.is_absent() && !step.now.is_folder() {
+            check(path, &step.now)?;
+            if rename_with(&new, path, RenameFlags::EXCHANGE)? {
+                self.done.push(Done::Exchanged(new, path.to_owned()));
+                return Ok(());
+            }
+            self.rename(path, &old)?;
+        }
+        self.rename(&new, path)
+    }
+
+    fn rename(&mut self, from: &Path, to: &Path) -> Result<(), Error> {
+        self.prepare(to)?;
+        rename(from, to)?;
+        self.done.push(Done::Renamed { from: from.to_owned(), to: to.to_owned() });
+        Ok(())
+    }
+
+    fn roll_back(&mut self) -> Result<(), Error> {
+        self.done.drain(..).rev().try_for_each(|done| match done {
+            Done::Renamed { from, to } => rename(&to, &from),
+            Done::Exchanged(a, b) => rename_with(&a, &b, RenameFlags::EXCHANGE).map(drop),
+            Done::Made(path) => remove_folder(&path),
+            Done::Removed(path, node) => {
+                make_folder(&path, &node).and_then(|()| set_mode(&path, node.mode))
+            }
+            Done::Mode(path, mode) => set_mode(&path, mode),
+        })
+    }
+
+    fn sync(&self) -> Result<(), Error> {
+        if self.steps.len() > FEW {
+            sys::sync();
+            return Ok(());
+        }
+        let folders: BTreeSet<&Path> = self.steps.keys().filter_map(|path| path.parent()).collect();
+        // A folder that is gone or closed now cannot be opened, and the others carry its change.
+        let open =
+            |folder| Some((folder, File::open(folder).ok().filter(|_| Path::is_dir(folder))?));
+        folders.into_iter().filter_map(open).try_for_each(|(path, file)| file.sync_all().at(path))
+    }
+}
+
+fn check(path: &Path, expected: &Node) -> Result<(), Error> {
+    // Seen through a link that is itself to be replaced, the path may seem to be something else.
+    let behind_link = || path.parent().is_some_and(|up| system::open_folder(up).is_err());
+    match expected.is_absent() && behind_link() || is_on_disk(path, expected)? {
+        true => Ok(()),
+        false => Err(Error::Changed(path.to_owned())),
+    }
+}
+
+/// The folder of `path`, opened through no link, and the name in it.
+fn beside(path: &Path) -> Result<(OwnedFd, &OsStr), Error> {
+    let (folder, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default());
+    Ok((system::open_folder(folder).at(folder)?, name))
+}
+
+/// False if the file system does not know `flags`.
+fn rename_with(from: &Path, to: &Path, flags: RenameFlags) -> Result<bool, Error> {
+    let ((source, old), (target, new)) = (beside(from)?, beside(to)?);
+    let renamed = match flags.is_empty() {
+        true => sys::renameat(source, old, target, new),
+        false => sys::renameat_with(source, old, target, new, flags),
+    };
+    match renamed {
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) if !flags.is_empty() => Ok(false),
+        renamed => renamed.map(|()| true).at(to),
+    }
+}
+
+/// Renames to a name that is free.
+fn rename(from: &Path, to: &Path) -> Result<(), Error> {
+    if !rename_with(from, to, RenameFlags::NOREPLACE)? {
+        check(to, &Node::ABSENT)?;
+        rename_with(from, to, RenameFlags::empty())?;
+    }
+    Ok(())
+}
+
+/// Makes a folder that is open to its owner, and no more open to others than it is to be.
+fn make_folder(path: &Path, node: &Node) -> Result<(), Error> {
+    let (folder, name) = beside(path)?;
+    sys::mkdirat(&folder, name, permissions(node.mode | 0o700)).at(path)?;
+    give(&folder, name, node);
+    Ok(())
+}
+
+fn remove_folder(path: &Path) -> Result<(), Error> {
+    let (folder, name) = beside(path)?;
+    sys::unlinkat(folder, name, AtFlags::REMOVEDIR).at(path)
+}
+
+/// Gives a new entry to its earlier owner, where this user may.
+fn give(folder: &OwnedFd, name: &OsStr, node: &Node) {
+    let (user, group) = (Uid::from_raw(node.owner.0), Gid::from_raw(node.owner.1));
+    let _ = sys::chownat(folder, name, Some(user), Some(group), AtFlags::SYMLINK_NOFOLLOW);
+}
+
+/// Makes a read-only folder writable, and gives its earlier mode.
+fn unlock(folder: &Path) -> Result<Option<u32>, Error> {
+    if sys::access(folder, Access::WRITE_OK | Access::EXEC_OK) != Err(Errno::ACCESS) {
+        return Ok(None);
+    }
+    let mode = fs::symlink_metadata(folder).at(folder)?.mode();
+    set_mode(folder, mode | 0o700).map(|()| Some(mode))
+}
+
+fn set_mode(path: &Path, mode: u32) -> Result<(), Error> {
+    let (folder, name) = beside(path)?;
+    if path.is_symlink() {
+        return Err(Error::Changed(path.to_owned()));
+    }
+    sys::chmodat(folder, name, permissions(mode), AtFlags::empty()).at(path)
+}
+
+fn permissions(mode: u32) -> Mode {
+    Mode::from_raw_mode((mode & 0o7777) as RawMode)
+}

@@ -1,0 +1,274 @@
+//! What changed between two snapshots, in the terms that people use: files, refs and the index.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use assize_record::{ChangeKind, Hash};
+
+use super::git::{self, Ref, Role};
+use super::tree::{Body, Node};
+use super::view::{Delta, Reader, View};
+use super::{Difference, Error, Store, Window, take};
+
+/// Something that can change. All but the first lie in the git folder that they name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Subject {
+    Path(PathBuf),
+    Ref(PathBuf, PathBuf),
+    Index(PathBuf),
+    /// Objects were pruned or repacked.
+    Objects(PathBuf),
+    /// Reflogs were cut.
+    Reflogs(PathBuf),
+}
+
+impl Subject {
+    /// The path, or the git folder.
+    pub fn place(&self) -> &Path {
+        let (Self::Path(place)
+        | Self::Ref(place, _)
+        | Self::Index(place)
+        | Self::Objects(place)
+        | Self::Reflogs(place)) = self;
+        place
+    }
+}
+
+/// The state of a subject.
+#[derive(Clone, Debug)]
+pub(super) enum State {
+    Path(Node),
+    Ref(Option<Ref>),
+    /// The file, and a digest of its entries.
+    Index(Node, Hash),
+    /// The files of history that were taken away. Nothing can conflict with bringing them back.
+    History(Vec<(PathBuf, Node)>),
+}
+
+impl State {
+    pub fn same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Path(a), Self::Path(b)) => a.same(b),
+            (Self::Ref(a), Self::Ref(b)) => a == b,
+            (Self::Index(_, a), Self::Index(_, b)) => a == b,
+            _ => false,
+        }
+    }
+
+    fn is_absent(&self) -> bool {
+        match self {
+            Self::Path(node) | Self::Index(node, _) => node.is_absent(),
+            Self::Ref(value) => value.is_none(),
+            Self::History(files) => files.is_empty(),
+        }
+    }
+}
+
+/// What one window did to one subject.
+#[derive(Clone)]
+pub(super) struct Edit {
+    pub name: String,
+    pub before: State,
+    pub after: State,
+    /// The snapshot that `before` is from.
+    pub source: Rc<View>,
+}
+
+impl Edit {
+    pub fn is_change(&self) -> bool {
+        !self.before.same(&self.after)
+    }
+}
+
+/// What some windows did, oldest first.
+#[derive(Default)]
+pub(super) struct Edits {
+    pub of: BTreeMap<Subject, Vec<Edit>>,
+    /// The git folders that they changed, each with the snapshots from before those changes.
+    pub repositories: BTreeMap<PathBuf, Vec<Rc<View>>>,
+}
+
+impl Store {
+    /// What differs across a window: paths in order, then refs. A path that only one of the two
+    /// snapshots looked at is no change.
+    pub fn changes(&self, window: Window) -> Result<Vec<Difference>, Error> {
+        let reader = Reader::new(self)?;
+        let edits = reader.edits(&[window], &[])?;
+        let each =
+            edits.of.iter().flat_map(|(subject, edits)| edits.iter().map(move |e| (subject, e)));
+        each.map(|(subject, edit)| reader.difference(subject, edit)).collect()
+    }
+}
+
+impl Reader<'_> {
+    /// What `windows` did at or below the paths in `only`, or everywhere if there are none.
+    pub fn edits(&self, windows: &[Window], only: &[PathBuf]) -> Result<Edits, Error> {
+        let resolved = only.iter().flat_map(|path| take::reached_by(path).into_iter().take(1));
+        let only: Vec<PathBuf> = resolved.chain(only.iter().cloned()).collect();
+        let chosen = |path: &Path| only.is_empty() || only.iter().any(|top| path.starts_with(top));
+        let mut edits = Edits::default();
+        for window in windows {
+            let (source, after) = (Rc::new(self.view(window.before)?), self.view(window.after)?);
+            let mut found = Vec::new();
+            let mut repositories: BTreeMap<Rc<Path>, Vec<Delta>> = BTreeMap::new();
+            for delta in self.compare(Path::new("/"), source.root, after.root, None)? {
+                match delta.git.clone() {
+                    Some(git) => repositories.entry(git).or_default().push(delta),
+                    None => found.push(plain(delta)),
+                }
+            }
+            for (git, deltas) in repositories {
+                let changed = self.in_repository(&git, deltas, &source, &after)?;
+                if !changed.is_empty() && chosen(&git) {
+                    edits.repositories.entry(git.to_path_buf()).or_default().push(source.clone());
+                }
+                found.extend(changed);
+            }
+            let own = [self.own_git(&source)?, self.own_git(&after)?, source.common.clone()];
+            for (subject, before, after) in found.into_iter().filter(|(s, ..)| chosen(s.place())) {
+                let name = name(&subject, &source, &own);
+                let edit = Edit { name, before, after, source: source.clone() };
+                edits.of.entry(subject).or_default().push(edit);
+            }
+        }
+        Ok(edits)
+    }
+
+    /// Reads the differing files of one git folder as changes to refs, index and history.
+    fn in_repository(
+        &self,
+        git: &Path,
+        deltas: Vec<Delta>,
+        before: &View,
+        after: &View,
+    ) -> Result<Vec<(Subject, State, State)>, Error> {
+        let (old, new) = (self.node(before, git)?, self.node(after, git)?);
+        // Another worktree is at work in the same folders, and what it does is not ours to undo.
+        let elsewhere = self.is_elsewhere(if old.is_absent() { after } else { before }, git)?;
+        let damaged = self.below(new, "HEAD")?.is_absent();
+        let ours = |path: &Path| !elsewhere || damaged || git::is_shared(path);
+
+        let (mut found, mut ref_files, mut objects, mut reflogs) = (vec![], vec![], vec![], vec![]);
+        for delta in deltas {
+            let Delta { path, before, after, .. } = &delta;
+            match git::role(git, path) {
+                _ if !ours(path.strip_prefix(git).unwrap_or(path)) => {}
+                Role::Plain | Role::Objects => found.push(plain(delta)),
+                Role::Refs => ref_files.push(delta),
+                Role::Index => match (self.index_entries(before)?, self.index_entries(after)?) {
+                    (Some(a), Some(b)) if a == b => {}
+                    (Some(a), Some(b)) => {
+                        let (before, after) = (State::Index(*before, a), State::Index(*after, b));
+                        found.push((Subject::Index(git.into()), before, after));
+                    }
+                    _ => found.push(plain(delta)),
+                },
+                Role::Object if is_spoilt(before, after) => {
+                    objects.push((delta.path, delta.before))
+                }
+                Role::Reflog if before.is_file() && after.stamp.size < before.stamp.size => {
+                    reflogs.push((delta.path, delta.before));
+                }
+                Role::Object | Role::Reflog | Role::Incidental | Role::Lock => {}
+            }
+        }
+        if !ref_files.is_empty() {
+            if let (Some(old), Some(new)) = (self.refs(old)?, self.refs(new)?) {
+                let theirs = self.moved_elsewhere(git, before, after)?;
+                for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
+                    let (old, new) = (old.get(name), new.get(name));
+                    if old != new && ours(name) && (damaged || !theirs.contains(name)) {
+                        // A ref's own log goes and comes back with it.
+                        let log = git.join("logs").join(name);
+                        reflogs.retain(|(path, _)| new.is_some() || *path != log);
+                        let (old, new) = (State::Ref(old.cloned()), State::Ref(new.cloned()));
+                        found.push((Subject::Ref(git.into(), name.clone()), old, new));
+                    }
+                }
+            } else {
+                found.extend(ref_files.into_iter().map(plain));
+            }
+        }
+        let history =
+            [(Subject::Objects(git.into()), objects), (Subject::Reflogs(git.into()), reflogs)];
+        for (subject, files) in history.into_iter().filter(|(_, files)| !files.is_empty()) {
+            found.push((subject, State::History(files), State::History(Vec::new())));
+        }
+        Ok(found)
+    }
+
+    /// The branches that another worktree has checked out, and whose `HEAD` it moved meanwhile.
+    fn moved_elsewhere(
+        &self,
+        git: &Path,
+        before: &View,
+        after: &View,
+    ) -> Result<Vec<PathBuf>, Error> {
+        let mut branches = Vec::new();
+        for view in [before, after] {
+            for (branch, folder) in self.checked_out(view, git)? {
+                let log = folder.join("logs/HEAD");
+                let (old, new) = (self.node(before, &log)?, self.node(after, &log)?);
+                if old.is_file() && new.stamp.size > old.stamp.size {
+                    branches.push(branch);
+                }
+            }
+        }
+        Ok(branches)
+    }
+
+    pub fn difference(&self, subject: &Subject, edit: &Edit) -> Result<Difference, Error> {
+        let Edit { name, before, after, .. } = edit;
+        let kind = match (before.is_absent(), after.is_absent()) {
+            (true, _) => ChangeKind::Created,
+            (_, true) => ChangeKind::Deleted,
+            _ => ChangeKind::Modified,
+        };
+        let (mut path, mut folder, mut restorable) = (None, false, true);
+        match (before, after) {
+            (State::Path(before), State::Path(after)) => {
+                path = Some(subject.place().to_owned());
+                folder = if after.is_absent() { before.is_folder() } else { after.is_folder() };
+                restorable =
+                    before.is_dispensable() || before.same_contents(after) || self.holds(before)?;
+            }
+            (State::History(files), _) => {
+                for (_, node) in files {
+                    restorable &= self.holds(&self.links.retimed(*node))?;
+                }
+            }
+            _ => {}
+        }
+        Ok(Difference { name: name.clone(), path, kind, folder, restorable })
+    }
+}
+
+/// Whether a git object, or a folder of them that was not listed, is gone or no longer itself.
+pub(super) fn is_spoilt(before: &Node, after: &Node) -> bool {
+    match (before.body, after.body) {
+        (Body::Copied(a), Body::Copied(b)) => a != b,
+        (Body::Linked(a), Body::Linked(b)) if a != b => true,
+        (Body::Unlisted(_), _) => !after.is_folder(),
+        _ => before.is_file() && !(after.is_file() && after.stamp.size == before.stamp.size),
+    }
+}
+
+fn plain(delta: Delta) -> (Subject, State, State) {
+    (Subject::Path(delta.path), State::Path(delta.before), State::Path(delta.after))
+}
+
+/// What a receipt calls a subject. A repository other than the workspace's `own` is named too.
+fn name(subject: &Subject, view: &View, own: &[Option<PathBuf>]) -> String {
+    let part = match subject {
+        Subject::Path(path) => return view.name(path),
+        Subject::Ref(_, name) => &view.name(name),
+        Subject::Index(_) => "index",
+        Subject::Objects(_) => "objects",
+        Subject::Reflogs(_) => "reflogs",
+    };
+    match own.iter().flatten().any(|git| git == subject.place()) {
+        true => format!("git:{part}"),
+        false => format!("git:{}:{part}", view.name(subject.place())),
+    }
+}

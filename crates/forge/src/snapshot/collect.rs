@@ -1,0 +1,255 @@
+//! Collection: forget expired snapshots, and free what no other needs.
+//!
+//! It marks without a lock and sweeps in short turns. Each turn shuts snapshots out, and first
+//! marks those that were taken since the last.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+
+use assize_record::Hash;
+use rusqlite::Connection;
+
+use super::error::{At, Error};
+use super::objects::{Objects, PIECE};
+use super::room::SMALL;
+use super::system::{self, is_past};
+use super::tree::{Body, Node, Stamp};
+use super::{Budget, Store, private_file};
+
+const HOUR: Duration = Duration::from_secs(60 * 60);
+/// How often a snapshot looks for something to collect: as a rule, and when the store is full.
+const EVERY: [Duration; 2] = [Duration::from_secs(6 * 60 * 60), Duration::from_secs(10 * 60)];
+/// The most time that a snapshot gives to collection.
+const ASIDE: Duration = Duration::from_secs(2);
+/// After this long, the action that a snapshot was taken for is over.
+const IDLE: Duration = Duration::from_secs(24 * 60 * 60);
+/// The objects that one turn deletes.
+const TURN: usize = 512;
+
+/// What a collection did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Collected {
+    /// The space that it gave back.
+    pub freed_bytes: u64,
+    /// The size of the store now.
+    pub kept_bytes: u64,
+    /// The snapshots that remain.
+    pub snapshots: u64,
+}
+
+/// A snapshot that is taken again is recorded again only after this many nanoseconds, which saves
+/// a sync. So each lasts that much longer than the budget says: an hour, by default.
+pub(super) fn slack(budget: &Budget) -> i64 {
+    system::nanos(SystemTime::UNIX_EPOCH + HOUR.min(budget.keep / 336))
+}
+
+/// What the live snapshots need.
+struct Marks<'a> {
+    objects: &'a Objects,
+    deadline: Option<Instant>,
+    /// Snapshots taken before this have expired.
+    expiry: i64,
+    /// Snapshots taken before this give up their copies of large files that are still in place.
+    thrift: i64,
+    needed: HashSet<Hash>,
+    /// Needed, but not in the store when last looked for. A snapshot may put them back.
+    missing: Vec<Hash>,
+    links: HashSet<u64>,
+    /// The trees of which everything is marked.
+    whole: HashSet<Hash>,
+    /// The trees of which only the only copies are marked, by where they were.
+    thinned: HashSet<(PathBuf, Hash)>,
+}
+
+impl Store {
+    /// Forgets the snapshots that have expired by `now`, and frees their space. At the cap or the
+    /// reserve, snapshots that are a day old also give up copies of large files that still lie
+    /// unchanged on the disk. An only copy stays for the whole period.
+    pub fn collect(&self, now: SystemTime) -> Result<Collected, Error> {
+        self.collect_until(now, false, None)
+    }
+
+    /// The lock that snapshots share, and that a sweep takes for itself.
+    pub(super) fn sweep_lock(&self) -> PathBuf {
+        self.folder.join("sweep.lock")
+    }
+
+    /// Collects for a short while, if it is time to. Says whether that freed anything.
+    pub(super) fn collect_if_due(&self, cramped: bool, deadline: Option<Instant>) -> bool {
+        let (now, start) = (SystemTime::now(), Instant::now());
+        let [usual, pressed] = EVERY;
+        let note = self.folder.join("collected");
+        let Ok(last) = fs::metadata(&note).and_then(|status| status.modified()) else {
+            // A new store has nothing to collect.
+            let _ = private_file(&note);
+            return false;
+        };
+        let due = now
+            .duration_since(last)
+            .map_or(true, |ago| ago > if cramped { pressed } else { usual });
+        let time =
+            deadline.map_or(ASIDE, |end| ASIDE.min(end.saturating_duration_since(start) / 2));
+        let note_as = |time| private_file(&note).is_ok_and(|file| file.set_modified(time).is_ok());
+        // A collection that does not finish is taken up again soon. The snapshot is good either way.
+        if !due || time < ASIDE / 20 || !note_as(now - usual + pressed) {
+            return false;
+        }
+        let collected = self.collect_until(now, cramped, Some(start + time));
+        collected.is_ok_and(|collected| note_as(now) && collected.freed_bytes > SMALL)
+    }
+
+    fn collect_until(
+        &self,
+        now: SystemTime,
+        cramped: bool,
+        deadline: Option<Instant>,
+    ) -> Result<Collected, Error> {
+        let at_once = Some(Instant::now());
+        let wait = deadline.and(at_once);
+        let _alone = system::lock(&self.folder.join("collect.lock"), File::try_lock, wait)?;
+        if let Ok(_no_undo) = system::lock(&self.folder.join("undo.lock"), File::try_lock, at_once)
+        {
+            self.sweep_spares()?;
+        }
+        let objects = Objects::open(&self.folder, deadline)?;
+        let size = || Ok::<_, Error>(objects.bytes() + self.links.bytes()?);
+        let at_first = size()?;
+        let ago = |time| now.checked_sub(time).map_or(0, system::nanos);
+        let expiry = ago(self.budget.keep).saturating_sub(slack(&self.budget));
+        self.sweep(Marks::new(&objects, deadline, expiry, 0))?;
+        let full = size()? >= self.budget.store_bytes
+            || system::free_bytes(&self.folder)? <= self.budget.reserve_bytes;
+        if full || cramped && size()? >= at_first {
+            self.sweep(Marks::new(&objects, deadline, expiry, ago(IDLE)))?;
+        }
+        let kept_bytes = size()?;
+        let snapshots = objects.query(|db| hashes(db, "SELECT id FROM snapshots"))?.len() as u64;
+        Ok(Collected { freed_bytes: at_first.saturating_sub(kept_bytes), kept_bytes, snapshots })
+    }
+
+    fn sweep(&self, mut marks: Marks) -> Result<(), Error> {
+        let (objects, deadline) = (marks.objects, marks.deadline);
+        let turn = |marks: &mut Marks| {
+            let lock = system::lock(&self.sweep_lock(), File::try_lock, deadline)?;
+            marks.snapshots().map(|()| lock)
+        };
+        marks.snapshots()?;
+        let mut unneeded = objects.query(|db| hashes(db, "SELECT hash FROM objects"))?;
+        unneeded.retain(|hash| !marks.needed.contains(hash));
+
+        // Whatever could lead to an object is forgotten, durably, before the object goes.
+        let lock = turn(&mut marks)?;
+        objects.write(true, |db| {
+            db.execute("DELETE FROM snapshots WHERE taken < ?", [marks.expiry])?;
+            let mut keys = db.prepare("SELECT path, tree FROM folders")?;
+            let keys =
+                keys.query_map([], |row| Ok((row.get::<_, Vec<u8>>(0)?, Hash(row.get(1)?))))?;
+            for (key, tree) in keys.collect::<Result<Vec<_>, _>>()? {
+                if !marks.whole.contains(&tree) {
+                    db.prepare_cached("DELETE FROM folders WHERE path = ?")?.execute([key])?;
+                }
+            }
+            Ok(())
+        })?;
+        for (inode, _) in self.links.all()? {
+            if !marks.links.contains(&inode) {
+                fs::remove_file(self.links.path(inode)).at(&self.links.folder)?;
+            }
+        }
+        drop(lock);
+
+        for batch in unneeded.chunks(TURN) {
+            // Long enough for a snapshot that is waiting to get its turn.
+            std::thread::sleep(Duration::from_millis(2));
+            let _lock = turn(&mut marks)?;
+            objects.write(false, |db| {
+                let mut delete = db.prepare("DELETE FROM objects WHERE hash = ?")?;
+                let mut batch = batch.iter().filter(|hash| !marks.needed.contains(hash));
+                batch.try_for_each(|hash| delete.execute([hash.0]).map(drop))
+            })?;
+        }
+        objects.shorten_log()
+    }
+}
+
+fn hashes(db: &Connection, sql: &str) -> rusqlite::Result<Vec<Hash>> {
+    db.prepare(sql)?.query_map([], |row| row.get(0).map(Hash))?.collect()
+}
+
+impl<'a> Marks<'a> {
+    fn new(objects: &'a Objects, deadline: Option<Instant>, expiry: i64, thrift: i64) -> Self {
+        let (needed, missing, links, whole, thinned) = Default::default();
+        Self { objects, deadline, expiry, thrift, needed, missing, links, whole, thinned }
+    }
+
+    /// Marks what the live snapshots need. What is marked already is not gone through again.
+    fn snapshots(&mut self) -> Result<(), Error> {
+        let live: Vec<(Hash, i64)> = self.objects.query(|db| {
+            let sql = "SELECT id, taken FROM snapshots WHERE taken >= ? ORDER BY taken DESC";
+            let row = |row: &rusqlite::Row| Ok((Hash(row.get(0)?), row.get(1)?));
+            db.prepare(sql)?.query_map([self.expiry], row)?.collect()
+        })?;
+        self.in_time()?;
+        for hash in std::mem::take(&mut self.missing) {
+            self.needed.remove(&hash);
+            self.object(hash)?;
+        }
+        for (id, taken) in live {
+            self.tree(id, (taken < self.thrift).then_some(Path::new("")))?;
+        }
+        Ok(())
+    }
+
+    fn in_time(&self) -> Result<(), Error> {
+        if is_past(self.deadline) { Err(Error::Busy) } else { Ok(()) }
+    }
+
+    /// Marks a tree. If its `path` is given, large files that are still there are passed over.
+    fn tree(&mut self, hash: Hash, path: Option<&Path>) -> Result<(), Error> {
+        let is_new = match path {
+            Some(path) => !self.whole.contains(&hash) && self.thinned.insert((path.into(), hash)),
+            None => self.whole.insert(hash),
+        };
+        if !is_new {
+            return Ok(());
+        }
+        self.in_time()?;
+        self.object(hash)?;
+        let tree = match self.objects.tree(hash) {
+            // What it named is out of reach already, and must not keep the store from shrinking.
+            Err(Error::Damaged(_)) => return Ok(()),
+            tree => tree?,
+        };
+        for (name, node) in tree.0 {
+            // The one folder in a snapshot's head is the root.
+            let path = path.map(|up| if up.has_root() { up.join(name) } else { "/".into() });
+            match node.body {
+                Body::Folder(tree) | Body::Passage(tree) => self.tree(tree, path.as_deref())?,
+                Body::Linked(_) => drop(self.links.insert(node.stamp.inode)),
+                Body::Copied(_) if path.is_some_and(|path| is_still_there(&path, &node)) => {}
+                Body::Copied(file) if node.stamp.size > PIECE => self.object(file)?,
+                Body::Copied(hash) | Body::Symlink(hash) => drop(self.needed.insert(hash)),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Marks an object that may be in pieces.
+    fn object(&mut self, hash: Hash) -> Result<(), Error> {
+        if self.needed.insert(hash) {
+            match self.objects.pieces(hash) {
+                Err(Error::Damaged(_)) => self.missing.push(hash),
+                pieces => self.needed.extend(pieces?),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_still_there(path: &Path, node: &Node) -> bool {
+    node.stamp.size > SMALL
+        && path.symlink_metadata().is_ok_and(|now| Stamp::of(&now) == node.stamp)
+}

@@ -1,0 +1,265 @@
+//! Planning an undo: which paths get which earlier state, and what stands in the way.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use assize_record::Hash;
+
+use super::changes::{Edit, State, Subject};
+use super::tree::{Body, Node};
+use super::view::{Reader, View};
+use super::{Difference, Error, Store, Window};
+
+/// What an undo would do.
+#[derive(Debug)]
+pub struct Plan {
+    /// The windows' own changes that it would take back.
+    pub reverts: Vec<Difference>,
+    /// What has been edited since, by name. A plan with any cannot be applied.
+    pub conflicts: Vec<String>,
+    /// What cannot be restored. The rest still can.
+    pub lost: Vec<String>,
+    /// What it leaves as it is with no loss: rebuildable folders, new things that it could not
+    /// bring back, and new folders that hold someone else's files.
+    pub left: Vec<String>,
+    pub(super) steps: BTreeMap<PathBuf, Step>,
+}
+
+/// What is to happen at one path.
+#[derive(Clone, Debug)]
+pub(super) struct Step {
+    pub now: Node,
+    pub target: Node,
+    /// Contents that were composed for this undo, in place of the target's.
+    pub bytes: Option<Vec<u8>>,
+    /// Refs may name it, so it goes in before them.
+    pub early: bool,
+}
+
+/// A plan in the making.
+pub(super) struct Planner<'a> {
+    pub reader: &'a Reader<'a>,
+    pub now: View,
+    pub steps: BTreeMap<PathBuf, Step>,
+    /// The net change of each subject that is to be reverted.
+    pub reverts: BTreeMap<Subject, Edit>,
+    pub conflicts: BTreeSet<String>,
+    pub lost: BTreeSet<String>,
+    left: BTreeSet<String>,
+    /// The inodes of what is lost. One that shows up under a new name is its only copy.
+    lost_inodes: HashSet<u64>,
+    /// For each step, the snapshot that knows its folders.
+    sources: BTreeMap<PathBuf, Rc<View>>,
+}
+
+impl Store {
+    /// Plans to revert `windows` (oldest first) and nothing that others did before, between or
+    /// after them. `now` is a snapshot just taken, with the same paths outside the workspace.
+    /// `only` narrows the plan to some absolute paths; refs lie in their git folder.
+    pub fn plan_undo(
+        &self,
+        windows: &[Window],
+        now: Hash,
+        only: &[PathBuf],
+    ) -> Result<Plan, Error> {
+        let reader = Reader::new(self)?;
+        let edits = reader.edits(windows, only)?;
+        let mut planner = Planner {
+            now: reader.view(now)?,
+            reader: &reader,
+            steps: BTreeMap::new(),
+            reverts: BTreeMap::new(),
+            conflicts: BTreeSet::new(),
+            lost: BTreeSet::new(),
+            left: BTreeSet::new(),
+            lost_inodes: HashSet::new(),
+            sources: BTreeMap::new(),
+        };
+        for (subject, edits) in &edits.of {
+            if let Subject::Path(path) = subject {
+                planner.revert_path(path, edits)?;
+            }
+        }
+        planner.spare_what_was_moved();
+        for (git, sources) in &edits.repositories {
+            planner.revert_repository(git, sources, &edits.of)?;
+        }
+        planner.make_parents()?;
+        planner.keep_occupied_folders()?;
+
+        let reverts = planner.reverts.iter().map(|(subject, net)| reader.difference(subject, net));
+        Ok(Plan {
+            reverts: reverts.collect::<Result<_, _>>()?,
+            conflicts: planner.conflicts.into_iter().collect(),
+            lost: planner.lost.into_iter().collect(),
+            left: planner.left.into_iter().collect(),
+            steps: planner.steps,
+        })
+    }
+}
+
+/// Whether `edits`, taken back one by one, lead from `now` to the state before the first. One that
+/// does not fit is passed over: it was undone already, or lies within an overlapping window.
+pub(super) fn leads_back(edits: &[Edit], now: &State) -> bool {
+    let mut state = now;
+    for edit in edits.iter().rev() {
+        if edit.after.same(state) {
+            state = &edit.before;
+        }
+    }
+    edits.first().is_some_and(|first| first.before.same(state))
+}
+
+/// Whether `now` is a state that only a killed undo of `edits` passes through: between the two
+/// sides of a change of type, or a read-only folder that is still open.
+fn is_half_undone(edits: &[Edit], now: &Node) -> bool {
+    let ends = edits.first().zip(edits.last()).map(|(first, last)| (&first.before, &last.after));
+    let Some((State::Path(before), State::Path(after))) = ends else { return false };
+    let opened =
+        |node: &Node| node.is_folder() && now.same(&Node { mode: node.mode | 0o700, ..*node });
+    now.is_absent() && before.is_folder() != after.is_folder() || opened(before) || opened(after)
+}
+
+impl Planner<'_> {
+    pub fn node(&self, path: &Path) -> Result<Node, Error> {
+        self.reader.node(&self.now, path)
+    }
+
+    /// What will be at `path` once the steps so far are done.
+    pub fn outcome(&self, path: &Path) -> Result<Node, Error> {
+        self.steps.get(path).map_or_else(|| self.node(path), |step| Ok(step.target))
+    }
+
+    /// Adds a step that gives `path` the state that it has in `source`.
+    pub fn set(
+        &mut self,
+        path: &Path,
+        target: Node,
+        source: &Rc<View>,
+    ) -> Result<&mut Step, Error> {
+        let step = Step { now: self.node(path)?, target, bytes: None, early: false };
+        self.sources.insert(path.to_owned(), source.clone());
+        Ok(self.steps.entry(path.to_owned()).insert_entry(step).into_mut())
+    }
+
+    fn revert_path(&mut self, path: &Path, edits: &[Edit]) -> Result<(), Error> {
+        let Some(first @ Edit { before: State::Path(target), name, .. }) = edits.first() else {
+            return Ok(());
+        };
+        let now = self.node(path)?;
+        let unedited = leads_back(edits, &State::Path(now));
+        if now.same(target) {
+            // Equal ends can hide someone's edit in between, which a later window wiped out.
+            self.conflicts.extend((!unedited).then(|| name.clone()));
+            return Ok(());
+        }
+        let mode_only = now.same_contents(target);
+        // Undo destroys nothing that undoing the undo could not bring back.
+        let replaceable = mode_only || self.reader.holds(&now)?;
+        let passage = matches!(target.body, Body::Passage(_));
+        if !mode_only && !passage && !self.reader.holds(target)? {
+            if target.is_dispensable() {
+                self.left.insert(name.clone());
+            } else {
+                self.lost.insert(name.clone());
+                self.lost_inodes.insert(target.stamp.inode);
+            }
+        } else if now.body == Body::Unknown {
+            self.lost.insert(name.clone());
+        } else if !replaceable && target.is_absent() {
+            self.left.insert(name.clone());
+        } else if !unedited && !is_half_undone(edits, &now) {
+            self.conflicts.insert(name.clone());
+        } else if !replaceable {
+            self.lost.insert(name.clone());
+        } else {
+            self.set(path, *target, &first.source)?;
+            let net = Edit { after: State::Path(now), ..first.clone() };
+            self.reverts.insert(Subject::Path(path.to_owned()), net);
+        }
+        Ok(())
+    }
+
+    /// Drops the step at `path`.
+    fn leave(&mut self, path: &Path) {
+        self.steps.remove(path);
+        self.left.extend(self.reverts.remove(&Subject::Path(path.to_owned())).map(|net| net.name));
+    }
+
+    /// Leaves alone what was renamed from a path that cannot be restored.
+    fn spare_what_was_moved(&mut self) {
+        let mut spared: Vec<PathBuf> = Vec::new();
+        for (path, step) in &self.steps {
+            let moved = !step.now.is_absent()
+                && !step.now.same_contents(&step.target)
+                && self.lost_inodes.contains(&step.now.stamp.inode);
+            if moved || is_below(path, &spared) {
+                spared.push(path.clone());
+            }
+        }
+        spared.iter().for_each(|path| self.leave(path));
+    }
+
+    /// Sees that whatever is restored has a folder to go in.
+    fn make_parents(&mut self) -> Result<(), Error> {
+        for (path, source) in std::mem::take(&mut self.sources) {
+            if self.steps.get(&path).is_none_or(|step| step.target.is_absent()) {
+                continue;
+            }
+            for folder in path.ancestors().skip(1) {
+                let outcome = self.outcome(folder)?;
+                if outcome.is_folder() {
+                    break;
+                } else if !outcome.is_absent() {
+                    self.conflicts.insert(self.now.name(folder));
+                    break;
+                } else if self.node(folder)?.is_folder() {
+                    self.leave(folder);
+                } else {
+                    let earlier = Some(self.reader.node(&source, folder)?).filter(Node::is_folder);
+                    let new = Node::bare(Body::Folder(Hash::default()));
+                    let made = self.like(folder, Node { mode: 0o755, ..new })?;
+                    self.set(folder, earlier.unwrap_or(made), &source)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `node`, owned like the nearest thing that is at or above `path` now.
+    pub fn like(&self, path: &Path, node: Node) -> Result<Node, Error> {
+        for place in path.ancestors() {
+            let there = self.node(place)?;
+            if there.stamp.inode != 0 {
+                return Ok(Node { owner: there.owner, ..node });
+            }
+        }
+        Ok(node)
+    }
+
+    /// A folder goes only if all that is in it does.
+    fn keep_occupied_folders(&mut self) -> Result<(), Error> {
+        let going = self.steps.iter().filter(|(_, s)| s.now.is_folder() && !s.target.is_folder());
+        let going: Vec<_> =
+            going.map(|(path, step)| (path.clone(), step.now, step.target)).collect();
+        for (path, now, target) in going.into_iter().rev() {
+            let mut empty = matches!(now.body, Body::Folder(_));
+            for (name, _) in &self.reader.tree(&now)?.0 {
+                empty &= self.outcome(&path.join(name))?.is_absent();
+            }
+            if !empty && target.is_absent() {
+                self.leave(&path);
+            } else if !empty {
+                self.reverts.remove(&Subject::Path(path.clone()));
+                self.conflicts.insert(self.now.name(&path));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether the folder of `path` is one of the `sorted` paths.
+fn is_below(path: &Path, sorted: &[PathBuf]) -> bool {
+    path.parent().is_some_and(|up| sorted.binary_search_by(|other| other.as_path().cmp(up)).is_ok())
+}

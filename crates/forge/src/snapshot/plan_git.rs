@@ -1,0 +1,321 @@
+//! Planning an undo within one git folder: refs, the index, and the history that they need.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ops::Bound;
+use std::path::Path;
+use std::rc::Rc;
+
+use assize_record::Hash;
+
+use super::Error;
+use super::changes::{Edit, State, Subject, is_spoilt};
+use super::git::{self, Ref, Refs, Role, STASH, lines};
+use super::plan::{Planner, leads_back};
+use super::tree::{Body, Node};
+use super::view::{Delta, View};
+
+impl Planner<'_> {
+    /// Reverts what `edits` did in `git`. `sources` are the snapshots from before they did it.
+    /// Plain files have been planned already.
+    pub fn revert_repository(
+        &mut self,
+        git: &Path,
+        sources: &[Rc<View>],
+        edits: &BTreeMap<Subject, Vec<Edit>>,
+    ) -> Result<(), Error> {
+        let now = self.node(git)?;
+        let refs = self.reader.refs(now)?;
+        let mut reverts = Vec::new();
+        let of_refs = edits.range(Subject::Ref(git.into(), "".into())..);
+        for (subject, edits) in of_refs.filter(|(subject, _)| subject.place() == git) {
+            let Some(first) = edits.first() else { continue };
+            let state = match subject {
+                Subject::Ref(_, name) => {
+                    refs.as_ref().map(|refs| State::Ref(refs.get(name).cloned()))
+                }
+                Subject::Index(_) => self.index(now)?,
+                _ => Some(first.after.clone()),
+            };
+            let history = matches!(first.before, State::History(_));
+            match state {
+                None => drop(self.lost.insert(first.name.clone())),
+
+                Some(after) if history || leads_back(edits, &after) => {
+                    reverts.push((subject, edits, Edit { after, ..first.clone() }));
+                }
+                Some(_) => drop(self.conflicts.insert(first.name.clone())),
+            }
+        }
+        let wiped = refs.as_ref().is_some_and(are_wiped);
+        let refs = refs.unwrap_or_default();
+        if !self.outcome(git)?.is_folder() {
+            reverts.retain(|(.., net)| !matches!(net.before, State::History(_)) && net.is_change());
+            let reverts = reverts.into_iter().map(|(subject, _, net)| (subject.clone(), net));
+            return self.remove_repository(git, &refs, sources, reverts.collect());
+        }
+
+        let mut refs =
+            if wiped { self.revive_repository(git, sources)?.unwrap_or(refs) } else { refs };
+        let mut objects_came_back = false;
+        for source in sources {
+            objects_came_back |= self.revive_objects(git, source)?;
+        }
+        // Refs go before any is written, since `a` and `a/b` cannot both be there.
+        reverts.sort_by_key(|(.., net)| !matches!(net.before, State::Ref(None)));
+        let mut dropped = HashSet::new();
+        for (subject, edits, net) in reverts {
+            let reverted = match (subject, &net.before) {
+                (Subject::Ref(_, name), State::Ref(value)) => {
+                    dropped.extend(value.is_none().then_some(name.as_path()));
+                    self.revert_ref(git, name, value.as_ref(), &net, &mut refs)?
+                }
+                (_, State::Index(file, _)) => {
+                    if wiped || net.is_change() {
+                        self.replace(&git.join("index"), *file, &net.source)?;
+                    }
+                    true
+                }
+                (Subject::Objects(_), _) => objects_came_back,
+                _ => self.revive_reflogs(git, edits, &refs)?,
+            };
+            if !self.reader.difference(subject, &net)?.restorable {
+                self.lost.insert(net.name.clone());
+            }
+            if reverted && net.is_change() {
+                self.reverts.insert(subject.clone(), net);
+            }
+        }
+        sources.first().map_or(Ok(()), |source| self.unpack(git, &dropped, source))
+    }
+
+    fn index(&self, git: Node) -> Result<Option<State>, Error> {
+        let file = self.reader.below(git, "index")?;
+        Ok(self.reader.index_entries(&file)?.map(|entries| State::Index(file, entries)))
+    }
+
+    /// Everything at or below `path` that differs between two states of it.
+    fn within(&self, git: &Path, path: &Path, a: Node, b: Node) -> Result<Vec<Delta>, Error> {
+        let mut deltas = self.reader.compare(path, a, b, Some(git))?;
+        deltas.retain(|delta| delta.git.as_deref() == Some(git) && delta.path != git);
+        Ok(deltas)
+    }
+
+    /// Takes away a repository that the windows made, if nobody has used it since. This is the one
+    /// case in which objects go, and the snapshot of now has every one.
+    fn remove_repository(
+        &mut self,
+        git: &Path,
+        refs: &Refs,
+        sources: &[Rc<View>],
+        reverts: BTreeMap<Subject, Edit>,
+    ) -> Result<(), Error> {
+        let now = self.node(git)?;
+        let Some(source) = sources.first().filter(|_| now.is_folder()) else {
+            // Someone else has removed it, so its refs have nowhere to go.
+            self.conflicts.extend(reverts.into_values().map(|net| net.name));
+            return Ok(());
+        };
+        let goes = |subject| reverts.contains_key(&subject);
+        let empty = self.index(Node::ABSENT)?;
+        let index = self.index(now)?.zip(empty).is_some_and(|(index, empty)| index.same(&empty));
+        let mut unused = refs.keys().all(|name| goes(Subject::Ref(git.into(), name.clone())))
+            && (index
+                || goes(Subject::Index(git.into()))
+                || self.steps.contains_key(&git.join("index")));
+        for Delta { path, before, .. } in self.within(git, git, now, Node::ABSENT)? {
+            if !self.steps.contains_key(&path) {
+                unused &= git::role(git, &path) != Role::Plain && self.reader.holds(&before)?;
+                self.set(&path, Node::ABSENT, source)?;
+            }
+        }
+        if unused {
+            self.reverts.extend(reverts);
+        } else {
+            self.conflicts.insert(self.now.name(git));
+        }
+        Ok(())
+    }
+
+    /// Brings back the files of a wiped repository as they last were, and gives the refs that it
+    /// then has.
+    fn revive_repository(
+        &mut self,
+        git: &Path,
+        sources: &[Rc<View>],
+    ) -> Result<Option<Refs>, Error> {
+        for source in sources.iter().rev() {
+            let old = self.reader.node(source, git)?;
+            let Some(refs) = self.reader.refs(old)?.filter(|refs| !are_wiped(refs)) else {
+                continue;
+            };
+            for Delta { path, before, after, .. } in self.within(git, git, old, self.node(git)?)? {
+                let role = git::role(git, &path);
+                let apart = matches!(role, Role::Plain | Role::Objects | Role::Lock);
+                let wiped = after.is_absent() || after.is_file() && after.stamp.size == 0;
+                if wiped
+                    && !apart
+                    && !self.steps.contains_key(&path)
+                    && self.reader.holds(&before)?
+                {
+                    self.set(&path, before, source)?.early = role == Role::Object;
+                }
+            }
+            return Ok(Some(refs));
+        }
+        Ok(None)
+    }
+
+    /// Brings back the objects of `source` that are gone, whoever pruned them: the refs that are
+    /// restored may need any. Says whether there were some.
+    fn revive_objects(&mut self, git: &Path, source: &Rc<View>) -> Result<bool, Error> {
+        // A linked worktree's objects are in the common folder.
+        let common = self.reader.pointer(source, &git.join("commondir"))?;
+        let mut revived = false;
+        for git in [Some(git), common.as_deref()].into_iter().flatten() {
+            let (old, now) = (self.reader.node(source, git)?, self.node(git)?);
+            for Delta { path, before, after, .. } in self.within(git, git, old, now)? {
+                let before = self.reader.links.retimed(before);
+                if git::role(git, &path) == Role::Object
+                    && is_spoilt(&before, &after)
+                    && self.reader.holds(&before)?
+                    && self.reader.holds(&after)?
+                {
+                    self.set(&path, before, source)?.early = true;
+                    revived = true;
+                }
+            }
+        }
+        Ok(revived)
+    }
+
+    /// Gives one ref its earlier `value`, in the steps and in `refs`. False if it is in conflict.
+    fn revert_ref(
+        &mut self,
+        git: &Path,
+        name: &Path,
+        value: Option<&Ref>,
+        Edit { name: shown, source, .. }: &Edit,
+        refs: &mut Refs,
+    ) -> Result<bool, Error> {
+        if refs.get(name) == value {
+            return Ok(true);
+        }
+        let taken_up =
+            self.reader.checked_out(&self.now, git)?.into_iter().any(|(branch, folder)| {
+                branch == name && self.outcome(&folder).is_ok_and(|folder| folder.is_folder())
+            }) && !self.reader.checked_out(source, git)?.contains_key(name);
+        let next = refs.range::<Path, _>((Bound::Excluded(name), Bound::Unbounded)).next();
+        let clashes = next.is_some_and(|(other, _)| other.starts_with(name))
+            || name.ancestors().skip(1).any(|other| refs.contains_key(other));
+        if taken_up || clashes && value.is_some() {
+            self.conflicts.insert(shown.clone());
+            return Ok(false);
+        }
+
+        let (file, log) = (git.join(name), git.join("logs").join(name));
+        let Some(value) = value else {
+            refs.remove(name);
+            self.clear(&file, source)?;
+            self.clear(&log, source)?;
+            return Ok(true);
+        };
+        let was_deleted = refs.insert(name.into(), value.clone()).is_none();
+        self.compose(&file, [&*value.target, b"\n"].concat(), source)?;
+        let old_log = self.reader.node(source, &log)?;
+        let revives = was_deleted && !self.outcome(&log)?.is_file() && old_log.is_file();
+        if (revives || name == Path::new(STASH)) && self.reader.holds(&old_log)? {
+            self.replace(&log, old_log, source)?;
+        }
+        Ok(true)
+    }
+
+    /// Removes what is or will be at `path`, folders and all, as far as it is held.
+    fn clear(&mut self, path: &Path, source: &Rc<View>) -> Result<(), Error> {
+        self.steps.remove(path);
+        for delta in self.reader.compare(path, self.node(path)?, Node::ABSENT, None)? {
+            if self.reader.holds(&delta.before)? {
+                self.set(&delta.path, Node::ABSENT, source)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes `path` an earlier `file`, or absent if that was none.
+    fn replace(&mut self, path: &Path, file: Node, source: &Rc<View>) -> Result<(), Error> {
+        self.clear(path, source)?;
+        if file.is_file() {
+            self.set(path, file, source)?;
+        }
+        Ok(())
+    }
+
+    /// Makes `path` a file of `bytes`, with the mode that it has or had.
+    fn compose(&mut self, path: &Path, bytes: Vec<u8>, source: &Rc<View>) -> Result<(), Error> {
+        let body = Body::Copied(Hash::default());
+        let new = self.like(path, Node { mode: 0o644, ..Node::bare(body) })?;
+        let models = [self.node(path)?, self.reader.node(source, path)?];
+        let model = models.into_iter().find(Node::is_file).unwrap_or(new);
+        self.clear(path, source)?;
+        self.set(path, model.with(body), source)?.bytes = Some(bytes);
+        Ok(())
+    }
+
+    /// The bytes that will be at `path`. None if they are not held.
+    fn future_contents(&self, path: &Path) -> Result<Option<Vec<u8>>, Error> {
+        let outcome = self.outcome(path)?;
+        match self.steps.get(path).and_then(|step| step.bytes.clone()) {
+            None if outcome.is_absent() => Ok(Some(Vec::new())),
+            None => self.reader.contents(&outcome),
+            bytes => Ok(bytes),
+        }
+    }
+
+    /// Takes the `dropped` refs out of `packed-refs`.
+    fn unpack(
+        &mut self,
+        git: &Path,
+        dropped: &HashSet<&Path>,
+        source: &Rc<View>,
+    ) -> Result<(), Error> {
+        let path = git.join("packed-refs");
+        let Some(packed) = self.future_contents(&path)? else { return Ok(()) };
+        let mut keep = true;
+        let kept = lines(&packed).filter(|line| {
+            // A line that starts with `^` belongs to the tag before it.
+            if !line.starts_with(b"^") {
+                keep = git::packed_ref(line).is_none_or(|(name, _)| !dropped.contains(name));
+            }
+            keep
+        });
+        let kept = kept.collect::<Vec<_>>().concat();
+        if kept == packed { Ok(()) } else { self.compose(&path, kept, source) }
+    }
+
+    /// Puts the lines that `edits` cut from reflogs before those added since. Says whether any were.
+    fn revive_reflogs(&mut self, git: &Path, edits: &[Edit], refs: &Refs) -> Result<bool, Error> {
+        let (logs, mut revived) = (git.join("logs"), false);
+        for Edit { before, source, .. } in edits.iter().rev() {
+            let State::History(files) = before else { continue };
+            for (path, node) in files {
+                if path.strip_prefix(&logs).is_ok_and(|name| refs.contains_key(name))
+                    && let Some(old) = self.reader.contents(node)?
+                    && let Some(new) = self.future_contents(path)?
+                {
+                    let known: HashSet<&[u8]> = lines(&old).collect();
+                    let added = lines(&new).filter(|line| !known.contains(line));
+                    let all = lines(&old).chain(added).collect::<Vec<_>>().concat();
+                    if all != new {
+                        self.compose(path, all, source)?;
+                        revived = true;
+                    }
+                }
+            }
+        }
+        Ok(revived)
+    }
+}
+
+/// Whether the files that held a repository's refs are all gone or empty, `HEAD` too.
+fn are_wiped(refs: &Refs) -> bool {
+    refs.values().all(|value| value.target.is_empty())
+}

@@ -1,0 +1,233 @@
+//! What a snapshot says of one path, and the bytes of a folder's listing.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::Metadata;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+
+use assize_record::{Hash, Why};
+
+/// A cause is stored as its place in this list, so add to the end.
+pub(super) const CAUSES: [Why; 6] =
+    [Why::Rebuildable, Why::Linked, Why::OverBudget, Why::Unreadable, Why::Special, Why::OutOfTime];
+
+/// What is at a path, and how much of it is held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Body {
+    /// Nothing is there.
+    Absent,
+    /// The snapshot did not look.
+    Unknown,
+    /// A file, with the object that holds its contents.
+    Copied(Hash),
+    /// A file held by a hard link, with a digest of its two ends.
+    Linked(Hash),
+    /// A file that is not held.
+    Unkept(Why),
+    /// A symbolic link, with the object that holds its target.
+    Symlink(Hash),
+    /// A socket, pipe or device.
+    Special,
+    /// A folder, with its whole listing.
+    Folder(Hash),
+    /// A folder on the way to something else. What its listing lacks is unknown.
+    Passage(Hash),
+    /// A folder that was not entered.
+    Unlisted(Why),
+}
+
+/// The part of a file's status that moves when the file does. Times are in nanoseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Stamp {
+    pub inode: u64,
+    pub size: u64,
+    pub modified: i64,
+    pub changed: i64,
+}
+
+impl Stamp {
+    pub fn of(status: &Metadata) -> Self {
+        let nanos = |secs: i64, part: i64| secs.saturating_mul(1_000_000_000).saturating_add(part);
+        Self {
+            inode: status.ino(),
+            size: status.len(),
+            modified: nanos(status.mtime(), status.mtime_nsec()),
+            changed: nanos(status.ctime(), status.ctime_nsec()),
+        }
+    }
+
+    /// The same file, not written to. Linking and renaming move `changed`, so it does not count.
+    pub fn is_untouched(&self, other: &Self) -> bool {
+        (self.inode, self.size, self.modified) == (other.inode, other.size, other.modified)
+    }
+
+    /// Whether any write after `moment` must alter this stamp. One in the same tick of the file
+    /// system's clock might not.
+    pub fn was_settled_at(&self, moment: i64) -> bool {
+        let whole_seconds = self.changed % 1_000_000_000 == 0;
+        let tick = if whole_seconds { 2_020_000_000 } else { 20_000_000 };
+        self.changed.saturating_add(tick) < moment
+    }
+}
+
+/// The state of one path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Node {
+    pub body: Body,
+    pub mode: u32,
+    pub owner: (u32, u32),
+    pub stamp: Stamp,
+}
+
+impl Node {
+    pub const ABSENT: Self = Self::bare(Body::Absent);
+    pub const UNKNOWN: Self = Self::bare(Body::Unknown);
+
+    pub const fn bare(body: Body) -> Self {
+        let stamp = Stamp { inode: 0, size: 0, modified: 0, changed: 0 };
+        Self { body, mode: 0, owner: (0, 0), stamp }
+    }
+
+    pub fn new(body: Body, status: &Metadata) -> Self {
+        // A folder's times move with each temporary file, which would give each snapshot a new id.
+        let stamp = match status.is_dir() {
+            true => Stamp { inode: status.ino(), ..Stamp::default() },
+            false => Stamp::of(status),
+        };
+        Self { body, mode: status.mode() & 0o7777, owner: (status.uid(), status.gid()), stamp }
+    }
+
+    pub fn with(self, body: Body) -> Self {
+        Self { body, ..self }
+    }
+
+    pub fn is_absent(&self) -> bool {
+        self.body == Body::Absent
+    }
+
+    pub fn is_file(&self) -> bool {
+        matches!(self.body, Body::Copied(_) | Body::Linked(_) | Body::Unkept(_))
+    }
+
+    pub fn is_folder(&self) -> bool {
+        matches!(self.body, Body::Folder(_) | Body::Passage(_) | Body::Unlisted(_))
+    }
+
+    /// Left out by design, since nothing is lost with it.
+    pub fn is_dispensable(&self) -> bool {
+        matches!(self.body, Body::Unlisted(Why::Rebuildable) | Body::Special)
+    }
+
+    /// The object that lists this folder.
+    pub fn listing(&self) -> Option<Hash> {
+        match self.body {
+            Body::Folder(tree) | Body::Passage(tree) => Some(tree),
+            _ => None,
+        }
+    }
+
+    /// Equal but for the mode. A folder's entries are not part of this.
+    pub fn same_contents(&self, other: &Self) -> bool {
+        match (self.body, other.body) {
+            (Body::Copied(a), Body::Copied(b)) => a == b,
+            (Body::Linked(a), Body::Linked(b)) if a != b => false,
+            _ if self.is_file() && other.is_file() => self.stamp.is_untouched(&other.stamp),
+            (a, b) => a == b || self.is_folder() && other.is_folder(),
+        }
+    }
+
+    /// Equal in all that undo restores. A passage's mode is no business of the snapshot's.
+    pub fn same(&self, other: &Self) -> bool {
+        let modeless = |node: &Self| matches!(node.body, Body::Passage(_) | Body::Symlink(_));
+        self.same_contents(other) && (self.mode == other.mode || modeless(self) || modeless(other))
+    }
+}
+
+/// A folder's entries, in order of name.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(super) struct Tree(pub Vec<(OsString, Node)>);
+
+impl Tree {
+    pub fn get(&self, name: impl AsRef<OsStr>) -> Option<Node> {
+        let at = self.0.binary_search_by(|(other, _)| other.as_os_str().cmp(name.as_ref())).ok()?;
+        self.0.get(at).map(|(_, node)| *node)
+    }
+
+    /// The listing in pieces. The names decide where a piece ends, so that one change in a very
+    /// wide folder makes one new piece.
+    pub fn encode(&self) -> Vec<Vec<u8>> {
+        let ends_piece = |(name, _): &(OsString, Node)| {
+            let mix = |sum: u32, byte: &u8| (sum ^ u32::from(*byte)).wrapping_mul(0x9e37_79b1);
+            self.0.len() > 256 && name.as_bytes().iter().fold(1, mix) >> 24 == 0
+        };
+        let piece = |entries: &[(OsString, Node)]| {
+            let mut bytes = Vec::new();
+            entries.iter().for_each(|(name, node)| encode_entry(name, node, &mut bytes));
+            bytes
+        };
+        self.0.split_inclusive(ends_piece).map(piece).collect()
+    }
+
+    pub fn decode(mut bytes: &[u8]) -> Option<Self> {
+        let mut entries = Vec::with_capacity(bytes.len() / 80);
+        while !bytes.is_empty() {
+            entries.push(decode_entry(&mut bytes)?);
+        }
+        Some(Self(entries))
+    }
+}
+
+fn encode_entry(name: &OsStr, node: &Node, out: &mut Vec<u8>) {
+    let cause = |why| [CAUSES.iter().take_while(|cause| **cause != why).count() as u8];
+    let (tag, detail): (u8, &[u8]) = match &node.body {
+        Body::Absent => (0, &[]),
+        Body::Unknown => (1, &[]),
+        Body::Copied(hash) => (2, &hash.0),
+        Body::Linked(hash) => (3, &hash.0),
+        Body::Unkept(why) => (4, &cause(*why)),
+        Body::Symlink(hash) => (5, &hash.0),
+        Body::Special => (6, &[]),
+        Body::Folder(hash) => (7, &hash.0),
+        Body::Passage(hash) => (8, &hash.0),
+        Body::Unlisted(why) => (9, &cause(*why)),
+    };
+    let Node { mode, owner, stamp, .. } = node;
+    out.extend_from_slice(name.as_bytes());
+    out.extend_from_slice(&[0, tag]);
+    out.extend_from_slice(detail);
+    out.extend_from_slice([*mode, owner.0, owner.1].map(u32::to_le_bytes).as_flattened());
+    out.extend_from_slice([stamp.inode, stamp.size].map(u64::to_le_bytes).as_flattened());
+    out.extend_from_slice([stamp.modified, stamp.changed].map(i64::to_le_bytes).as_flattened());
+}
+
+fn decode_entry(bytes: &mut &[u8]) -> Option<(OsString, Node)> {
+    fn next<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+        bytes.split_off(..N)?.try_into().ok()
+    }
+    let hash = |bytes: &mut &[u8]| next(bytes).map(Hash);
+    let cause = |bytes: &mut &[u8]| CAUSES.get(usize::from(*bytes.split_off_first()?)).copied();
+    let word = |bytes: &mut &[u8]| next(bytes).map(u32::from_le_bytes);
+
+    let name = bytes.split_off(..bytes.iter().position(|byte| *byte == 0)?)?;
+    let body = match next(bytes)? {
+        [_, 0] => Body::Absent,
+        [_, 1] => Body::Unknown,
+        [_, 2] => Body::Copied(hash(bytes)?),
+        [_, 3] => Body::Linked(hash(bytes)?),
+        [_, 4] => Body::Unkept(cause(bytes)?),
+        [_, 5] => Body::Symlink(hash(bytes)?),
+        [_, 6] => Body::Special,
+        [_, 7] => Body::Folder(hash(bytes)?),
+        [_, 8] => Body::Passage(hash(bytes)?),
+        [_, 9] => Body::Unlisted(cause(bytes)?),
+        _ => return None,
+    };
+    let (mode, owner) = (word(bytes)?, (word(bytes)?, word(bytes)?));
+    let stamp = Stamp {
+        inode: u64::from_le_bytes(next(bytes)?),
+        size: u64::from_le_bytes(next(bytes)?),
+        modified: i64::from_le_bytes(next(bytes)?),
+        changed: i64::from_le_bytes(next(bytes)?),
+    };
+    Some((OsStr::from_bytes(name).to_owned(), Node { body, mode, owner, stamp }))
+}

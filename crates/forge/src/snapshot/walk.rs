@@ -1,0 +1,254 @@
+//! The walk over a site: what is there, and which files must be read.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
+
+use assize_record::Why;
+use rayon::prelude::*;
+
+use super::git::{self, Role};
+use super::objects::{Objects, Seen};
+use super::system::{is_missing, is_past};
+use super::tree::{Body, Node, Stamp, Tree};
+use super::{Error, Store};
+use crate::paths::is_rebuildable;
+
+/// Folders deeper than this are not entered.
+const DEPTH: usize = 256;
+
+/// A file that has not been read yet.
+pub(super) const UNREAD: Body = Body::Unkept(Why::OutOfTime);
+
+/// A folder that differs from when it was last seen, or has files to read.
+pub(super) struct Draft {
+    pub path: PathBuf,
+    pub tree: Tree,
+    /// Whether the tree lists every entry.
+    pub whole: bool,
+    /// What the folder is to the repository that it lies in.
+    pub role: Option<Role>,
+    /// What it is filed under.
+    pub key: Vec<u8>,
+    /// Its folders that are drafts too, in order, each with its place in the tree.
+    pub drafts: Vec<(usize, Draft)>,
+}
+
+/// Where the walk is.
+#[derive(Clone, Copy, Default)]
+struct Position<'a> {
+    /// Below a root, where everything counts.
+    inside: bool,
+    /// The innermost git folder.
+    git: Option<&'a Path>,
+    /// That folder's `HEAD` is as it was, so nothing has been through every file in place.
+    calm: bool,
+    depth: usize,
+}
+
+/// One walk.
+pub(super) struct Walk<'a> {
+    pub store: &'a Store,
+    pub objects: &'a Objects,
+    /// What to cover.
+    pub roots: &'a [PathBuf],
+    /// `ASSIZE_HOME`. Like the store's own folder, it is never entered.
+    pub home: &'a Path,
+    pub deadline: Option<Instant>,
+    /// The size of the copies that are used again.
+    pub copied: AtomicU64,
+    pub uncovered: Mutex<Vec<(Why, PathBuf)>>,
+}
+
+impl Walk<'_> {
+    /// Walks from `/`.
+    pub fn run(&self) -> Result<(Body, Option<Draft>), Error> {
+        self.folder(Path::new("/"), Position::default())
+    }
+
+    /// Notes a path that is not held in full.
+    pub fn note(&self, body: Body, role: Option<Role>, path: impl FnOnce() -> PathBuf) {
+        let why = match body {
+            // Git never edits an object, so a link holds it in full.
+            Body::Linked(_) if role != Some(Role::Object) => Why::Linked,
+            Body::Unkept(why) | Body::Unlisted(why) => why,
+            Body::Special => Why::Special,
+            _ => return,
+        };
+        self.uncovered.lock().unwrap_or_else(PoisonError::into_inner).push((why, path()));
+    }
+
+    fn folder(&self, path: &Path, from: Position) -> Result<(Body, Option<Draft>), Error> {
+        let unlisted = |why| Ok((Body::Unlisted(why), None));
+        let is_root = self.roots.iter().any(|root| root.as_os_str() == path.as_os_str());
+        let inside = is_root || from.inside && (from.git.is_some() || !is_rebuildable(path));
+        let wanted = if inside { Vec::new() } else { self.wanted_in(path) };
+        if from.inside && !inside {
+            if wanted.is_empty() {
+                return unlisted(Why::Rebuildable);
+            }
+            self.note(Body::Unlisted(Why::Rebuildable), None, || path.to_owned());
+        }
+        let found = match inside {
+            true if from.depth > DEPTH => return unlisted(Why::Unreadable),
+            true => self.list(path),
+            false => Ok(look_up(path, &wanted)),
+        };
+        let mut found = match found {
+            Ok(found) => found,
+            Err(error) if is_missing(&error) => return Ok((Body::Absent, None)),
+            Err(error) if error.kind() == io::ErrorKind::TimedOut => {
+                return unlisted(Why::OutOfTime);
+            }
+            Err(_) => return unlisted(Why::Unreadable),
+        };
+        found.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+
+        let key = [path.as_os_str().as_bytes(), if inside { b"" } else { b"\0" }].concat();
+        let seen = self.objects.seen(&key)?;
+        let role = from.git.map(|git| git::role(git, path));
+        let mut entries = Vec::with_capacity(found.len());
+        for (name, status) in found {
+            let node = match status {
+                Ok(status) => self.entry(path, &name, &status, &seen, role)?,
+                Err(error) if is_missing(&error) => Node::ABSENT,
+                Err(_) => Node::bare(Body::Unkept(Why::Unreadable)),
+            };
+            entries.push((name, node));
+        }
+        let mut tree = Tree(entries);
+        let mut here = Position { inside, depth: from.depth + 1, ..from };
+        if inside && git::is_git_folder(path, &tree) {
+            here.git = Some(path);
+            here.calm = tree.get("HEAD").is_some_and(|head| head.is_file() && head.body != UNREAD);
+        }
+        let drafts = self.descend(path, &mut tree, &seen, here)?;
+
+        let whole = inside || !from.inside && self.holds_only(path, &wanted);
+        let unread = tree.0.iter().any(|(_, node)| node.body == UNREAD);
+        let body = if whole { Body::Folder(seen.hash) } else { Body::Passage(seen.hash) };
+        if seen.at != 0 && !unread && drafts.is_empty() && tree == seen.tree {
+            return Ok((body, None));
+        }
+        Ok((body, Some(Draft { path: path.to_owned(), tree, whole, role, key, drafts })))
+    }
+
+    /// What can be told of an entry without opening it. A folder is left unlisted.
+    fn entry(
+        &self,
+        folder: &Path,
+        name: &OsStr,
+        status: &Metadata,
+        seen: &Seen,
+        role: Option<Role>,
+    ) -> Result<Node, Error> {
+        let mut node = Node::new(UNREAD, status);
+        if status.is_dir() {
+            if role == Some(Role::Objects) && name.len() == 2 {
+                node.stamp = Stamp::of(status);
+            }
+            return Ok(node.with(Body::Unlisted(Why::OutOfTime)));
+        }
+        let known = seen.tree.get(name).filter(|old| is_current(old, &node, seen));
+        node.body = match known.map(|old| old.body) {
+            Some(body @ (Body::Copied(_) | Body::Linked(_) | Body::Symlink(_))) => body,
+            _ if status.is_file() => return Ok(node),
+            _ if status.is_symlink() => match fs::read_link(folder.join(name)) {
+                Ok(target) => Body::Symlink(self.objects.put([target.as_os_str().as_bytes()])?),
+                Err(error) if is_missing(&error) => return Ok(Node::ABSENT),
+                Err(_) => Body::Unkept(Why::Unreadable),
+            },
+            _ => Body::Special,
+        };
+        if matches!(node.body, Body::Copied(_)) && role.is_none() {
+            self.copied.fetch_add(node.stamp.size, Ordering::Relaxed);
+        }
+        self.note(node.body, role, || folder.join(name));
+        Ok(node)
+    }
+
+    /// Walks the folders of `tree`, and returns those that are drafts.
+    fn descend(
+        &self,
+        path: &Path,
+        tree: &mut Tree,
+        seen: &Seen,
+        here: Position,
+    ) -> Result<Vec<(usize, Draft)>, Error> {
+        let enter = |(at, (name, node)): (usize, &mut (OsString, Node))| {
+            // Only folders of loose git objects have times. Objects come and go but are never
+            // edited, so the folder's status speaks for them all.
+            let known = seen.tree.get(&name).filter(|old| is_current(old, node, seen));
+            if let Some(old) = known.filter(|old| here.calm && old.stamp.changed != 0) {
+                *node = old;
+                return Ok(None);
+            }
+            let path = path.join(name);
+            let (body, draft) = match path == self.home || path == self.store.folder {
+                true => (Body::Unknown, None),
+                false => self.folder(&path, here)?,
+            };
+            match body {
+                Body::Absent | Body::Unknown => *node = Node::bare(body),
+                Body::Unlisted(_) => (node.body, node.stamp.changed) = (body, 0),
+                _ => node.body = body,
+            }
+            self.note(body, None, || path);
+            Ok(draft.map(|draft| (at, draft)))
+        };
+        let folders: Vec<_> = tree.0.iter_mut().enumerate().filter(|e| e.1.1.is_folder()).collect();
+        folders.into_par_iter().with_max_len(1).map(enter).filter_map(Result::transpose).collect()
+    }
+
+    /// Every entry of a folder, with its status.
+    fn list(&self, path: &Path) -> io::Result<Vec<(OsString, io::Result<Metadata>)>> {
+        let in_time = |count: usize| match count.is_multiple_of(256) && is_past(self.deadline) {
+            true => Err(io::Error::from(io::ErrorKind::TimedOut)),
+            false => Ok(()),
+        };
+        let entries = fs::read_dir(path)?.enumerate();
+        let entries = entries.map(|(count, entry)| in_time(count).and(entry));
+        let entries: Vec<fs::DirEntry> = entries.collect::<io::Result<_>>()?;
+        let look = |(count, entry): (usize, &fs::DirEntry)| {
+            in_time(count)?;
+            match entry.metadata() {
+                // The folder can be listed but not entered.
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Err(error),
+                status => Ok((entry.file_name(), status)),
+            }
+        };
+        let found = entries.par_iter().enumerate().with_min_len(512).map(look);
+        let mut found: Vec<_> = found.collect::<io::Result<_>>()?;
+        found.retain(|(name, _)| !self.store.is_spare(name));
+        Ok(found)
+    }
+
+    /// The entries of `folder` that lead to a root, in order.
+    fn wanted_in(&self, folder: &Path) -> Vec<&OsStr> {
+        let below = self.roots.iter().filter_map(|root| root.strip_prefix(folder).ok());
+        let mut names: Vec<_> = below.filter_map(|rest| rest.iter().next()).collect();
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    /// Whether a folder on the way to a root holds nothing else, as one made for a named file does.
+    fn holds_only(&self, folder: &Path, wanted: &[&OsStr]) -> bool {
+        let is_wanted = |entry: fs::DirEntry| wanted.binary_search(&&*entry.file_name()).is_ok();
+        fs::read_dir(folder).is_ok_and(|mut all| all.all(|entry| entry.is_ok_and(is_wanted)))
+    }
+}
+
+fn look_up(folder: &Path, names: &[&OsStr]) -> Vec<(OsString, io::Result<Metadata>)> {
+    names.iter().map(|name| (name.into(), fs::symlink_metadata(folder.join(name)))).collect()
+}
+
+/// Whether what was read as `old` is sure to be what has the status `new`.
+fn is_current(old: &Node, new: &Node, seen: &Seen) -> bool {
+    old.stamp == new.stamp && old.mode == new.mode && old.stamp.was_settled_at(seen.at)
+}
