@@ -1,5 +1,7 @@
 //! The forge looks at a workspace, snapshots it, runs an action confined, and undoes it.
 
+pub mod browse;
+
 pub mod look;
 
 mod paths;
