@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use assize_record::{Ending, Network, text};
+use rustix::fs::{Access, access};
 use serde_json::{Value, json};
 
 use super::line::{Refusal, Sandbox};
@@ -14,6 +15,8 @@ use crate::site::resolve;
 const DENIED: &[&str] = &["permission denied", "eacces", "access denied", "accessdenied"];
 /// How programs report that they may not gain privileges or signal a process, in lower case.
 const PRIVILEGED: &[&[&str]] = &[&["no new privileges"], &["kill", "operation not permitted"]];
+/// How many lines a message about one file may span.
+const CAUSE_LINES: usize = 4;
 /// Programs that quote no path end it with one of these.
 const AROUND_PATHS: &str = " \t:,;()[]<>=";
 const QUOTES: &str = "'\"`‘’“”";
@@ -25,7 +28,6 @@ pub(super) fn for_failure(
     refused: &[Refusal],
 ) -> Option<String> {
     let printed = || outcome.stderr.lines().chain(outcome.stdout.lines());
-    let says = |line: &str, words: &str| line.to_lowercase().contains(words);
     let mut hints = Vec::new();
     if outcome.ending == Ending::TimedOut {
         let limit = plan.allowance.timeout;
@@ -35,9 +37,7 @@ pub(super) fn for_failure(
     }
     if let Some(sandbox) = sandbox {
         hints.extend(refused.first().map(|refusal| for_refusal(refusal, sandbox)));
-        let denials = printed().filter(|line| DENIED.iter().any(|words| says(line, words)));
-        let mut paths = denials.flat_map(|line| paths_in(line, &plan.site.cwd));
-        hints.extend(paths.find_map(|path| for_path(&path, plan, sandbox)));
+        hints.extend(for_denial(&printed().collect::<Vec<_>>(), plan, sandbox));
         if printed().any(|line| PRIVILEGED.iter().any(|all| all.iter().all(|w| says(line, w)))) {
             let what = "The sandbox allows no `sudo`, and no signal that the command does not show";
             hints.push(ask(what, "--unconfined", &json!({"unconfined": true})));
@@ -64,6 +64,25 @@ fn for_refusal(refusal: &Refusal, sandbox: &Sandbox) -> String {
     }
 }
 
+fn for_denial(lines: &[&str], plan: &Plan, sandbox: &Sandbox) -> Option<String> {
+    let mut unexplained = false;
+    for (index, line) in lines.iter().enumerate() {
+        if !DENIED.iter().any(|words| says(line, words)) {
+            continue;
+        }
+        // Some programs name the path first, and the cause a few lines later.
+        let upwards = lines.iter().take(index + 1).rev().take(CAUSE_LINES);
+        let mut named = upwards.map(|line| paths_in(line, &plan.site.cwd));
+        let paths = named.find(|paths| !paths.is_empty()).unwrap_or_default();
+        if let Some(hint) = paths.iter().find_map(|path| for_path(path, plan, sandbox)) {
+            return Some(hint);
+        }
+        unexplained |= paths.is_empty();
+    }
+    let what = "The sandbox may have kept it from a file outside the workspace";
+    unexplained.then(|| ask(what, "--write PATH", &json!({"write": ["PATH"]})))
+}
+
 fn for_path(path: &Path, plan: &Plan, sandbox: &Sandbox) -> Option<String> {
     if path.starts_with(&plan.site.store) {
         Some("Assize's own store is closed to every action.".into())
@@ -72,7 +91,10 @@ fn for_path(path: &Path, plan: &Plan, sandbox: &Sandbox) -> Option<String> {
     } else if !sandbox.reach.read.allows(path) {
         Some(ask_for("read", "reading", path))
     } else {
-        (!sandbox.reach.write.allows(path)).then(|| ask_for("write", "writing", path))
+        // Asking is no use where the user could not write either.
+        let nearest = path.ancestors().find(|known| known.exists())?;
+        let helps = !sandbox.reach.write.allows(path) && access(nearest, Access::WRITE_OK).is_ok();
+        helps.then(|| ask_for("write", "writing", path))
     }
 }
 
@@ -87,7 +109,11 @@ fn paths_in(line: &str, cwd: &Path) -> Vec<PathBuf> {
 }
 
 fn is_program(path: &Path) -> bool {
-    path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
+    path.is_file() && access(path, Access::EXEC_OK).is_ok()
+}
+
+fn says(line: &str, words: &str) -> bool {
+    line.to_lowercase().contains(words)
 }
 
 fn ask_for(need: &str, doing: &str, path: &Path) -> String {

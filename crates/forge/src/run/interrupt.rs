@@ -4,19 +4,19 @@ use std::io;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
 static CAUGHT: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 
-/// From now on SIGINT, SIGTERM and SIGHUP end every action that runs in this process, or is yet
+/// From now on SIGINT and SIGTERM end every action that runs in this process, or is yet
 /// to, with the status 128 plus the signal's number. A second Ctrl-C ends the process itself.
 /// Call it once, and leave when [`interrupted`] says so.
 pub fn catch_interrupts() -> io::Result<()> {
     let again = Arc::new(AtomicBool::new(false));
     flag::register_conditional_default(SIGINT, Arc::clone(&again))?;
     flag::register(SIGINT, again)?;
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
+    for signal in [SIGINT, SIGTERM] {
         flag::register_usize(signal, Arc::clone(&CAUGHT), signal.unsigned_abs() as usize)?;
     }
     Ok(())

@@ -147,8 +147,10 @@ impl Progress<'_> {
         }
         let output = Capture::new(false)?;
         let mut started = Started { line: self.begin(step, &output)?, output };
-        let status = self.follow(&mut started.line, Instant::now() + STARTUP)?.unwrap_or(0);
-        let (stdout, stderr) = if status == 0 {
+        let status = self.follow(&mut started.line, Instant::now())?;
+        let ending = status.map(Ending::Exited).or_else(|| self.cut_short());
+        let ending = ending.unwrap_or(Ending::Exited(0));
+        let (stdout, stderr) = if ending == Ending::Exited(0) {
             let so_far = started.output.so_far();
             self.started.push(started);
             so_far
@@ -157,7 +159,7 @@ impl Progress<'_> {
             started.output.finish()
         };
         self.output.add(&stdout, &stderr);
-        Ok(Ending::Exited(status))
+        Ok(ending)
     }
 
     fn begin(&self, step: &Step, output: &Capture) -> io::Result<Line> {
@@ -178,7 +180,7 @@ impl Progress<'_> {
         Line::open(&Order::Step(task), &streams)
     }
 
-    /// The step's exit status, if it has one by `until`.
+    /// The step's exit status, if it has one by `until`. Every step gets its start-up time.
     fn follow(&mut self, line: &mut Line, until: Instant) -> io::Result<Option<i32>> {
         match line.hear(self.deadline) {
             Some(Report::Began(enforced)) => self.enforced = enforced,

@@ -14,6 +14,7 @@ use std::{env, thread};
 use assize_record::{Enforced, Step};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, setsid, wait};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGTERM};
 
 use super::line::{self, Order, Report, Sweep, Task, WARDEN};
 use super::plan::Plan;
@@ -40,8 +41,10 @@ fn serve() -> io::Result<()> {
     let served = line::receive(&socket).and_then(|(order, streams)| {
         // Away from the terminal, no step can prompt or type there, and no Ctrl-C ends the warden.
         setsid()?;
-        // A caller that died must not take us along when we next write to it.
-        signal_hook::flag::register(signal_hook::consts::SIGPIPE, Arc::default())?;
+        // Only a closed line ends a warden. A handler, unlike ignoring, is not passed on to a step.
+        for signal in [SIGPIPE, SIGHUP, SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, Arc::default())?;
+        }
         os::become_warden()?;
         match order {
             Order::Step(task) => supervise(task, streams, &socket).map(Report::Swept),

@@ -19,6 +19,16 @@ fn writes_only_where_it_may() {
 }
 
 #[test]
+fn a_hint_is_given_only_where_the_sandbox_may_be_the_cause() {
+    let Some(bench) = Bench::confined() else { return };
+    let apart = r#"printf 'cannot create `%s`\n\nCaused by:\n  Permission denied' ~/x; false"#;
+    assert!(bench.fails(apart).contains(&format!("--write {}`", bench.name("home/x"))));
+    assert!(bench.fails("cd; touch new").contains("--write PATH"));
+    assert_eq!(bench.fails("touch tool; ./tool"), "");
+    assert_eq!(bench.fails("cat ~/missing"), "");
+}
+
+#[test]
 fn scratch_works_around_a_home_and_a_store() {
     let Some(bench) = Bench::confined() else { return };
     let script = "set -e; t=$(mktemp); echo 1 > $t; rm $t; cd ..

@@ -78,6 +78,31 @@ fn signals_stay_inside_unless_allowed() {
 }
 
 #[test]
+fn input_is_passed_on_only_when_asked() {
+    let bench = Bench::new();
+    let Some(mut again) = apart(&[]) else {
+        assert_eq!(bench.passes("cat"), "");
+        let (job, streams) =
+            (bench.job([Step::Run("cat".into())]), Streams { echo: false, stdin: true });
+        return assert_eq!(run(job, &bench.site, &bench.env, streams).unwrap().stdout, "typed");
+    };
+    bench.put("input", "typed");
+    assert!(
+        again.stdin(fs::File::open(bench.at("input")).unwrap()).output().unwrap().status.success()
+    );
+}
+
+#[test]
+fn actions_run_side_by_side() {
+    let bench = Bench::new();
+    bench.passes("mkfifo meet");
+    std::thread::scope(|scope| {
+        scope.spawn(|| bench.passes("echo met > meet"));
+        assert_eq!(bench.passes("cat meet"), "met\n");
+    });
+}
+
+#[test]
 fn output_keeps_its_start_and_end() {
     let outcome = Bench::new().run(r"seq 200000; head -c 99999 /dev/zero | tr '\0' '\377' >&2");
     assert!(outcome.stdout.starts_with("1\n2\n") && outcome.stdout.ends_with("\n200000\n"));

@@ -43,10 +43,16 @@ fn npm_install() {
 #[test]
 #[ignore = "needs Python and its registry"]
 fn pytest() {
-    let test = "import multiprocessing as m, pty
+    let test = "import fcntl, multiprocessing as m, os, pty, termios
+def test_nothing_is_typed_into_a_terminal():
+    child, _ = pty.fork()
+    if child == 0:
+        try: fcntl.ioctl(0, termios.TIOCSTI, b'a')
+        except OSError: os._exit(0)
+        os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0
 def test(tmp_path):
     (tmp_path / 'a').write_text('a')
-    pty.openpty()
     with m.Manager() as shared, m.Pool(2) as pool:
         assert shared.list(pool.map(abs, [-1]))[0] == 1";
     works(
