@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Env;
+use crate::site::resolve;
 use crate::{Site, paths};
 
 /// Variables, and the folder of a home that each stands in for.
@@ -77,17 +78,22 @@ pub(super) fn is_safe(cache: &Path, site: &Site) -> bool {
 
 /// Makes the caches that are missing: a rule needs a file to hold on to, and a confined tool
 /// cannot write in the folder above. One that cannot be made stays closed.
-pub(super) fn prepare(home: &Path, env: &Env) {
+pub(super) fn prepare(site: &Site, env: &Env) {
+    let home = &site.home;
+    // In the workspace a tool can make its own, and ours would show in the receipt.
+    let outside =
+        |path: &PathBuf| site.workspace.as_ref().is_none_or(|top| !resolve(path).starts_with(top));
     let wanted = |row: &&&str| {
         let user = MADE_FOR.iter().find(|(folder, _)| Path::new(row).starts_with(folder));
         user.is_none_or(|(_, name)| program_folders(env).any(|folder| folder.join(name).exists()))
     };
     let in_use = |row: &&str| places(row, home, env).pop().filter(|_| home.is_dir());
     let output = OUTPUT.iter().filter_map(|variable| named_by(variable, env));
-    for folder in paths::CACHES.iter().filter(wanted).filter_map(in_use).chain(output) {
+    let folders = paths::CACHES.iter().filter(wanted).filter_map(in_use).chain(output);
+    for folder in folders.filter(outside) {
         let _ = fs::create_dir_all(folder);
     }
-    for lock in LOCKS.iter().filter_map(in_use) {
+    for lock in LOCKS.iter().filter_map(in_use).filter(outside) {
         let _ = fs::File::create_new(lock);
     }
 }

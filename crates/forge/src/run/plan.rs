@@ -69,7 +69,7 @@ impl Plan {
 
     fn sandbox(&self) -> Option<Sandbox> {
         (available() && !self.allowance.unconfined).then(|| {
-            caches::prepare(&self.site.home, &self.env);
+            caches::prepare(&self.site, &self.env);
             Sandbox { reach: self.reach(), network: self.network, signal: self.allowance.signal }
         })
     }

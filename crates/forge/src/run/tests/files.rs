@@ -125,7 +125,8 @@ fn caches_move_but_never_take_in_programs_or_a_home() {
     bench.env.insert("XDG_CACHE_HOME".into(), bench.name("home/moved"));
     bench.env.insert("CARGO_TARGET_DIR".into(), bench.name("home/built"));
     bench.env.insert("UV_CACHE_DIR".into(), bench.name("home"));
-    bench.passes("touch ~/moved/pip/a ~/built/a");
+    bench.env.insert("GOCACHE".into(), bench.name("work/go"));
+    assert_eq!(bench.passes("touch ~/moved/pip/a ~/built/a; ls -A"), "");
     for name in ["moved/a", "built/bin/a", "a", ".cargo/config.toml"] {
         bench.fails(&format!("touch ~/{name}"));
     }
