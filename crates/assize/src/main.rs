@@ -1,2 +1,11 @@
-//! A governance kernel for AI agents: judge, run, undo, verify.
-fn main() {}
+//! The doors of Assize: the command line, MCP and hooks. They translate, and decide nothing.
+
+mod cli;
+mod mcp;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    assize_kernel::enter_if_warden();
+    cli::main()
+}

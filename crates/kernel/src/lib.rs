@@ -1,1 +1,161 @@
-//! The Assize kernel: sessions, verdicts, holds, receipts and undo.
+//! The kernel runs the flow of an action, and is the ledger's only writer:
+//!
+//! ```text
+//! parse -> look -> gate -> seal verdict -> snapshot -> run confined -> seal receipt
+//! ```
+//!
+//! It keeps no state of its own. Sessions, holds, nonces and spent verdicts are read from the
+//! ledger, inside the transaction that acts on them.
+
+mod activity;
+mod audit;
+mod conceal;
+mod disk;
+mod error;
+mod execute;
+mod gather;
+mod health;
+mod history;
+mod hold;
+mod host;
+mod journal;
+mod judge;
+mod operator;
+mod policy;
+mod query;
+mod receipt;
+mod records;
+mod selection;
+mod session;
+mod standing;
+mod status;
+mod undo;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use assize_forge::Site;
+use assize_ledger::Ledger;
+use etcetera::BaseStrategy;
+
+pub use assize_forge::run::{Started, Streams, catch_interrupts, enter_if_warden};
+pub use assize_ledger::Sealed;
+pub use audit::{Audit, Mismatch, Source, verify_proof};
+pub use error::{Error, Result};
+pub use execute::{Done, Order, Preview, Scope};
+pub use health::Health;
+pub use history::{Line, Story};
+pub use hold::{Hold, HoldState, Review};
+pub use host::{Answer, HostCall, HostResult};
+pub use journal::Filed;
+pub use judge::{Decision, Proposal};
+pub use operator::{Operator, Signer};
+pub use records::Entrust;
+pub use selection::Selection;
+pub use session::{Opening, SessionState, Ticket};
+pub use status::{SessionSummary, Status};
+pub use undo::{UndoPlan, Undone};
+
+/// One handle on an Assize home. Any number may be open at once, in any number of processes.
+pub struct Kernel {
+    ledger: Ledger,
+    machine: Machine,
+}
+
+/// What the kernel knows of the account under which it runs.
+struct Machine {
+    /// `ASSIZE_HOME`.
+    store: PathBuf,
+    /// The user's home.
+    home: PathBuf,
+    env: BTreeMap<String, String>,
+}
+
+/// Who proposes, and from where.
+#[derive(Clone, Debug)]
+pub struct Caller {
+    /// The agent's name.
+    pub agent: String,
+    /// The session's id.
+    pub session: String,
+    /// What the session is for.
+    pub purpose: String,
+    /// The working folder.
+    pub cwd: PathBuf,
+}
+
+impl Caller {
+    /// A call at the command line, which is a session of its own.
+    pub fn local(cwd: PathBuf) -> Result<Self> {
+        let purpose = "a command given at the command line".into();
+        Ok(Self { agent: session::LOCAL.into(), session: session::new_id()?, purpose, cwd })
+    }
+
+    /// The id of all that led to a verdict: the session's entries.
+    pub fn chain_id(&self) -> String {
+        format!("chain:{}", self.session)
+    }
+}
+
+impl Kernel {
+    /// Opens the home that this process's environment names, and creates it on first use.
+    pub fn open() -> Result<Self> {
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        };
+        let env = std::env::vars_os().filter_map(text).collect();
+        let platform = etcetera::base_strategy::choose_native_strategy()
+            .map_err(|_| Error::Input("there is no home folder; set HOME".into()))?;
+        let store = std::env::var_os("ASSIZE_HOME").filter(|path| !path.is_empty());
+        let store = store.map_or_else(|| platform.data_dir().join("assize"), PathBuf::from);
+        Self::open_at(&store, platform.home_dir(), env)
+    }
+
+    /// Opens the Assize home `store`, for a user with this `home` and environment.
+    pub fn open_at(store: &Path, home: &Path, env: BTreeMap<String, String>) -> Result<Self> {
+        let ledger = Ledger::open(store)?;
+        let store = store.canonicalize().map_err(Error::io(store))?;
+        Ok(Self { ledger, machine: Machine { store, home: home.to_owned(), env } })
+    }
+
+    /// Where the state lives.
+    pub fn store(&self) -> &Path {
+        &self.machine.store
+    }
+
+    /// The user's home.
+    pub fn home(&self) -> &Path {
+        &self.machine.home
+    }
+
+    /// The ledger, to read and to prove.
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+}
+
+impl Machine {
+    fn site(&self, cwd: &Path) -> Result<Site> {
+        Site::discover(cwd, &self.home, &self.store, &self.env).map_err(Error::io(cwd))
+    }
+
+    /// A folder in the store that only this account can enter.
+    fn folder(&self, name: &str) -> Result<PathBuf> {
+        use std::os::unix::fs::DirBuilderExt;
+        let path = self.store.join(name);
+        let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&path);
+        made.map_err(Error::io(&path))?;
+        Ok(path)
+    }
+}
+
+/// A path as the ledger spells it.
+fn spell(path: &Path) -> Result<String> {
+    let not_text = || Error::Input(format!("the path {} is not UTF-8; rename it", path.display()));
+    path.to_str().map(str::to_owned).ok_or_else(not_text)
+}
+
+/// The workspace, or the folder where there is none.
+fn root(site: &Site) -> Result<String> {
+    spell(site.workspace.as_ref().unwrap_or(&site.cwd))
+}

@@ -1,0 +1,243 @@
+//! The command line's grammar.
+
+use std::path::PathBuf;
+
+use assize_record::Timestamp;
+use clap::{Args, Parser, Subcommand};
+use jiff::{SignedDuration, Span, SpanRelativeTo, Zoned};
+
+/// The agent proposes, a gate decides, ordinary work can be undone, and a ledger holds it all.
+#[derive(Parser)]
+#[command(name = "assize", version)]
+pub struct Cli {
+    /// Print one JSON object, and nothing else
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Act as if started in this folder
+    #[arg(short = 'C', global = true, value_name = "FOLDER")]
+    pub folder: Option<PathBuf>,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Judge a command without running it; exit 0 for SEAL, else 1
+    Check(Proposed),
+    /// Judge a command, run it confined and seal the receipt; exit 126 if refused
+    Run {
+        #[command(flatten)]
+        proposed: Proposed,
+        /// Change nothing: show its effects, and rehearse it where the OS allows
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Revert an action: by default the last that changed this workspace
+    Undo {
+        #[command(flatten)]
+        selected: Selected,
+        /// Only show what it would revert
+        #[arg(long)]
+        dry_run: bool,
+        /// Go ahead even where some changes may be another action's
+        #[arg(long)]
+        force: bool,
+        /// Do not ask first
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Show what an action changed
+    Diff(Selected),
+    /// Sum up what happened in this workspace, and what waits
+    Status {
+        /// From when: 2h, 3d, or a date and time
+        #[arg(long, default_value = "24h", value_parser = moment)]
+        since: Timestamp,
+    },
+    /// List what waits for a person, and the grants in force
+    Holds,
+    /// Sign one held action, so that it can run once
+    Approve {
+        /// The hold
+        id: String,
+        /// Then judge it again and run it
+        #[arg(long)]
+        run: bool,
+        /// Sign a grant for its rule, target and workspace that lasts this long: 12h, 30d
+        #[arg(long = "for", value_name = "TIME", value_parser = duration)]
+        lifetime: Option<SignedDuration>,
+        #[command(flatten)]
+        signer: Who,
+    },
+    /// Refuse a held action
+    Deny {
+        /// The hold
+        id: String,
+        /// What the agent is told
+        #[arg(long, short, default_value = "")]
+        note: String,
+    },
+    /// End a grant early
+    Revoke {
+        /// The grant
+        id: String,
+    },
+    /// Refuse every action of every agent until an operator resumes
+    Stop {
+        /// Why
+        #[arg(long, short, default_value = "")]
+        note: String,
+    },
+    /// Lift a stop, or the hold on changes after something vanished
+    Resume(Who),
+    /// The people who can approve
+    #[command(subcommand)]
+    Operator(Operator),
+    /// The constitution
+    #[command(subcommand)]
+    Policy(Policy),
+    /// List the newest entries
+    Log {
+        /// How many
+        #[arg(long, short = 'n', default_value_t = 50)]
+        limit: usize,
+        /// Only this session's
+        #[arg(long)]
+        session: Option<String>,
+    },
+    /// Show an entry, with the rest of its action
+    Show {
+        /// The entry's id, or its first six digits or more
+        id: String,
+    },
+    /// Print the key that verifies this ledger
+    Key,
+    /// Print the whole ledger as JSON Lines
+    Export,
+    /// Check the ledger, an export or a proof; exit 1 on a fault
+    Verify(Record),
+    /// Print a proof that one entry is in the ledger
+    Prove {
+        /// The entry
+        id: String,
+    },
+    /// Judge every sealed case again; exit 1 on a fault
+    Replay {
+        #[command(flatten)]
+        record: Record,
+        /// List the past verdicts that this draft constitution or project policy would change
+        #[arg(long, value_name = "FILE")]
+        policy: Option<PathBuf>,
+    },
+    /// Serve the MCP tools on standard input and output
+    Mcp,
+    /// Free what snapshots no longer need
+    Gc,
+}
+
+#[derive(Subcommand)]
+pub enum Operator {
+    /// Enrol an operator; after the first, an operator must sign for it
+    Add {
+        /// Their name
+        name: Option<String>,
+        #[command(flatten)]
+        sponsor: Who,
+    },
+    /// List the operators
+    List,
+}
+
+#[derive(Subcommand)]
+pub enum Policy {
+    /// Print the constitution in force, as a draft to edit
+    Show,
+    /// Try each rule on its examples: those in force here, or a draft's
+    Test {
+        /// A draft constitution or project policy
+        file: Option<PathBuf>,
+    },
+    /// Adopt a constitution, with an operator's signature
+    Set {
+        /// The draft
+        #[arg(required_unless_present = "built_in", conflicts_with = "built_in")]
+        file: Option<PathBuf>,
+        /// Go back to the built-in one
+        #[arg(long)]
+        built_in: bool,
+        #[command(flatten)]
+        signer: Who,
+    },
+}
+
+#[derive(Args)]
+pub struct Proposed {
+    /// A shell command or a JSON manifest, in quotes; `-` reads it from standard input
+    #[arg(required = true, value_name = "COMMAND")]
+    pub words: Vec<String>,
+    /// Ask for the network beyond loopback
+    #[arg(long)]
+    pub net: bool,
+    /// Ask to write this path outside the workspace
+    #[arg(long, value_name = "PATH")]
+    pub write: Vec<String>,
+    /// Ask to read this credential
+    #[arg(long, value_name = "PATH")]
+    pub read: Vec<String>,
+    /// Ask for this much time
+    #[arg(long, value_name = "SECONDS")]
+    pub timeout: Option<u32>,
+    /// Ask to run with no sandbox
+    #[arg(long)]
+    pub unconfined: bool,
+}
+
+#[derive(Args)]
+pub struct Selected {
+    /// The action
+    #[arg(conflicts_with_all = ["session", "since"])]
+    pub id: Option<String>,
+    /// All of a session: by default the last that changed this workspace
+    #[arg(long, value_name = "ID", num_args = 0..=1, default_missing_value = "")]
+    pub session: Option<String>,
+    /// All since then: 2h, 3d, or a date and time
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    pub since: Option<Timestamp>,
+    /// Only this file or folder
+    #[arg(long)]
+    pub path: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Record {
+    /// A file from `assize export`, or `-` for standard input; by default this home's ledger
+    #[arg(requires = "key")]
+    pub file: Option<PathBuf>,
+    /// The key from `assize key`, or a file that holds it
+    #[arg(long, requires = "file")]
+    pub key: Option<String>,
+}
+
+#[derive(Args, Default)]
+pub struct Who {
+    /// The operator who signs, where there are several
+    #[arg(long = "as", value_name = "NAME", id = "as")]
+    pub name: Option<String>,
+}
+
+fn duration(text: &str) -> Result<SignedDuration, String> {
+    let span =
+        text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    span.ok()
+        .filter(SignedDuration::is_positive)
+        .ok_or_else(|| "give a time such as 90m, 12h or 30d".into())
+}
+
+fn moment(text: &str) -> Result<Timestamp, String> {
+    let ago = || Timestamp::now().checked_sub(duration(text.trim_end_matches(" ago")).ok()?).ok();
+    let local = || {
+        text.parse::<jiff::civil::DateTime>().ok()?.to_zoned(Zoned::now().time_zone().clone()).ok()
+    };
+    let moment = ago().or_else(|| text.parse().ok()).or_else(|| Some(local()?.timestamp()));
+    moment.ok_or_else(|| "give a time such as 2h, 3d, 2026-12-31 or 2026-12-31T08:00".into())
+}

@@ -1,0 +1,93 @@
+//! Talking to a person or a program. All text passes through here, and stays text.
+
+use std::io::{self, IsTerminal, Write};
+
+use assize_record::text;
+use serde::Serialize;
+
+/// The result of a command.
+pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// Standard output for results, and the terminal for questions.
+pub struct Console {
+    /// Whether the result is one JSON object.
+    pub json: bool,
+}
+
+impl Console {
+    /// Prints a command's result: `value` as JSON, or else `lines`.
+    pub fn result(&self, value: &impl Serialize, lines: impl FnOnce() -> Vec<String>) -> Result {
+        let text = match self.json {
+            true => serde_json::to_string(value)? + "\n",
+            false => join(&lines()),
+        };
+        Ok(io::stdout().write_all(text.as_bytes())?)
+    }
+
+    /// Prints text for another tool: exact in a pipe or a file, and made safe on a terminal.
+    pub fn document(&self, value: &impl Serialize, document: &str) -> Result {
+        if self.json {
+            return self.result(value, Vec::new);
+        }
+        let shown =
+            if io::stdout().is_terminal() { text::block(document) } else { document.into() };
+        Ok(io::stdout().write_all(shown.as_bytes())?)
+    }
+
+    /// Tells the person something beside the result.
+    pub fn tell(&self, lines: &[String]) {
+        // There is nowhere left to report a closed standard error.
+        io::stderr().write_all(join(lines).as_bytes()).ok();
+    }
+
+    /// Reports why a command failed.
+    pub fn fail(&self, message: &str) {
+        if !self.json || self.result(&serde_json::json!({ "error": message }), Vec::new).is_err() {
+            self.tell(&format!("assize: {message}").lines().map(str::to_owned).collect::<Vec<_>>());
+        }
+    }
+
+    /// Whether a person is there to answer.
+    pub fn at_terminal(&self) -> bool {
+        io::stdin().is_terminal()
+    }
+
+    /// Asks for one line.
+    pub fn ask(&self, question: &str) -> Result<String> {
+        self.need_terminal()?;
+        write!(io::stderr(), "{}", text::line(question))?;
+        let mut answer = String::new();
+        if io::stdin().read_line(&mut answer)? == 0 {
+            return Err("no answer was given, so nothing was done".into());
+        }
+        Ok(answer.trim().to_owned())
+    }
+
+    /// Asks a question whose default answer is no.
+    pub fn confirm(&self, question: &str) -> Result<bool> {
+        Ok(matches!(self.ask(&format!("{question} [y/N] "))?.to_lowercase().as_str(), "y" | "yes"))
+    }
+
+    /// Asks for a passphrase, with no echo.
+    pub fn passphrase(&self, question: &str) -> Result<String> {
+        self.need_terminal()?;
+        let mut stderr = io::stderr();
+        let config = rpassword::ConfigBuilder::new()
+            .input_file_path("/dev/stdin")
+            .output_writer(&mut stderr);
+        Ok(rpassword::prompt_password_with_config(text::line(question), config.build())?)
+    }
+
+    /// Refuses where there is no person to type.
+    pub fn need_terminal(&self) -> Result {
+        match self.at_terminal() {
+            true => Ok(()),
+            false => Err("only a person can do this; run it at your own terminal".into()),
+        }
+    }
+}
+
+/// Each line stays one line, so that nothing in it can pass for a line of ours.
+fn join(lines: &[String]) -> String {
+    lines.iter().flat_map(|line| [text::line(line), "\n".into()]).collect()
+}

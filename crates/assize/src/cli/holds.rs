@@ -1,0 +1,120 @@
+//! `holds`, `approve`, `deny` and `revoke`.
+
+use std::process::ExitCode;
+
+use assize_kernel::{HoldState, Kernel, Review};
+use jiff::SignedDuration;
+use serde_json::json;
+
+use super::args::Who;
+use super::{Console, Result, operators, render, run};
+
+pub fn list(console: &Console) -> Result {
+    let kernel = Kernel::open()?;
+    let (mut holds, grants) = (kernel.holds()?, kernel.grants()?);
+    let answered: Vec<_> = holds.extract_if(.., |hold| hold.state != HoldState::Waiting).collect();
+    console.result(&json!({ "holds": holds, "answered": answered, "grants": grants }), || {
+        let mut lines = Vec::new();
+        for hold in &holds {
+            lines.extend([render::hold(hold), format!("  | {}", hold.summary)]);
+            lines.extend(render::reasons(&hold.reasons));
+            lines
+                .extend(hold.approved_by.iter().map(|name| format!("  approved so far by {name}")));
+        }
+        lines.push(match holds.len() {
+            0 => "Nothing waits for you.".into(),
+            _ => "Answer with `assize approve ID` or `assize deny ID`.".into(),
+        });
+        for hold in &answered {
+            let state =
+                if hold.state == HoldState::Denied { "Denied" } else { "Approved, not yet run" };
+            lines.push(format!("{state}: {} {}", hold.id.short(), hold.summary));
+        }
+        for grant in &grants {
+            let (id, says) = (grant.id.short(), &grant.body.says);
+            let (rule, target, until) = (&says.rule, &says.target, render::time(says.expires));
+            lines.push(format!(
+                "Grant {id}: {rule} on {target} in {}, until {until}",
+                says.workspace
+            ));
+        }
+        lines
+    })
+}
+
+pub fn approve(
+    console: &Console,
+    id: &str,
+    run: bool,
+    lifetime: Option<SignedDuration>,
+    who: &Who,
+) -> Result<ExitCode> {
+    let mut kernel = Kernel::open()?;
+    let review = kernel.review(id)?;
+    console.need_terminal()?;
+    console.tell(&shown(&review, lifetime));
+    let signer = operators::signer(console, &mut kernel, who)?;
+    let hold = review.hold.id;
+    let (result, mut lines) = match lifetime {
+        Some(lifetime) => {
+            let grants = kernel.grant(&signer, &review, lifetime)?;
+            let ids = grants.iter().map(|grant| grant.id.short());
+            let lines =
+                ids.map(|id| format!("Granted. To end it early: assize revoke {id}")).collect();
+            (json!({ "hold": hold, "grants": grants }), lines)
+        }
+        None => {
+            let approval = kernel.approve(&signer, &review)?;
+            let until = render::time(approval.body.says.expires);
+            let result =
+                json!({ "hold": hold, "id": approval.id, "expires": approval.body.says.expires });
+            (result, vec![format!("Approved. The same action passes once, until {until}.")])
+        }
+    };
+    if kernel.holds()?.iter().any(|other| other.id == hold && other.state == HoldState::Waiting)
+        && !review.hold.reasons.is_empty()
+    {
+        lines = vec!["Signed. It still waits: `assize holds` says for what.".into()];
+    }
+    if !run {
+        console.result(&result, || lines)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    run::execute(console, &mut kernel, &review.caller(), review.action)
+}
+
+pub fn deny(console: &Console, id: &str, note: &str) -> Result {
+    let hold = Kernel::open()?.deny(id, note)?;
+    console.result(&json!({ "hold": hold, "state": HoldState::Denied }), || {
+        vec![format!("Denied {}.", hold.short())]
+    })
+}
+
+pub fn revoke(console: &Console, id: &str) -> Result {
+    let grant = Kernel::open()?.revoke(id)?;
+    console.result(&json!({ "revoked": grant }), || vec![format!("Revoked {}.", grant.short())])
+}
+
+/// What the operator signs for. The stakes come last, next to the prompt.
+fn shown(review: &Review, lifetime: Option<SignedDuration>) -> Vec<String> {
+    let hold = &review.hold;
+    let mut lines =
+        vec![format!("Hold {}", render::hold(hold)), format!("  purpose: {}", hold.purpose)];
+    lines.extend(render::action(&review.action));
+    for reason in &hold.reasons {
+        lines.push(format!("  {}: {}", reason.floor, reason.fact));
+        lines.extend(reason.lost.iter().map(|lost| format!("    would lose {lost}")));
+    }
+    if hold.reasons.is_empty() {
+        lines.push("  Nothing is at stake any more.".into());
+    }
+    if let Some(lifetime) = lifetime {
+        let grant = |(rule, target)| {
+            format!(
+                "  For {lifetime:#}, rule {rule} will not hold any action on {target} in this workspace."
+            )
+        };
+        lines.extend(review.grantable().map(grant));
+    }
+    lines
+}

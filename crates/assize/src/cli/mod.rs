@@ -1,0 +1,89 @@
+//! The command line.
+
+mod args;
+mod console;
+mod holds;
+mod operators;
+mod policy;
+mod record;
+mod render;
+mod run;
+mod status;
+mod undo;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use args::{Cli, Command};
+pub use console::{Console, Result};
+
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() && std::env::args_os().any(|word| word == "--json") => {
+            Console { json: true }.fail(error.to_string().trim_start_matches("error: ").trim_end());
+            return ExitCode::from(2);
+        }
+        Err(error) => error.exit(),
+    };
+    let console = Console { json: cli.json };
+    // `run` gives the command's own status, so its own failures must stand apart.
+    let failure = match cli.command {
+        Command::Run { .. } => run::REFUSED,
+        _ => 1,
+    };
+    dispatch(cli, &console).unwrap_or_else(|error| {
+        // Someone who pipes the output into `head` has what they wanted.
+        let io = error.downcast_ref::<std::io::Error>();
+        if io.is_none_or(|io| io.kind() != std::io::ErrorKind::BrokenPipe) {
+            console.fail(&error.to_string());
+        }
+        ExitCode::from(failure)
+    })
+}
+
+fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
+    if let Some(folder) = &cli.folder {
+        std::env::set_current_dir(folder)
+            .map_err(|error| format!("{}: {error}", folder.display()))?;
+    }
+    match cli.command {
+        Command::Check(proposed) => return run::check(console, proposed),
+        Command::Run { proposed, dry_run: true } => return run::dry_run(console, proposed),
+        Command::Run { proposed, .. } => return run::run(console, proposed),
+        Command::Approve { id, run, lifetime, signer } => {
+            return holds::approve(console, &id, run, lifetime, &signer);
+        }
+        Command::Verify(record) => return record::verify(console, &record),
+        Command::Replay { record, policy } => {
+            return record::replay(console, &record, policy.as_deref());
+        }
+        Command::Undo { selected, dry_run, force, yes } => {
+            undo::undo(console, selected, dry_run, force, yes)
+        }
+        Command::Diff(selected) => undo::diff(console, selected),
+        Command::Gc => undo::collect(console),
+        Command::Status { since } => status::status(console, since),
+        Command::Holds => holds::list(console),
+        Command::Deny { id, note } => holds::deny(console, &id, &note),
+        Command::Revoke { id } => holds::revoke(console, &id),
+        Command::Stop { note } => operators::stop(console, &note),
+        Command::Resume(signer) => operators::resume(console, &signer),
+        Command::Operator(command) => operators::operator(console, command),
+        Command::Policy(command) => policy::policy(console, command),
+        Command::Log { limit, session } => record::log(console, session.as_deref(), limit),
+        Command::Show { id } => record::show(console, &id),
+        Command::Key => record::key(console),
+        Command::Export => record::export(console),
+        Command::Prove { id } => record::prove(console, &id),
+        Command::Mcp => crate::mcp::serve(cwd()?),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The working folder.
+fn cwd() -> Result<std::path::PathBuf> {
+    let gone = |error| format!("the working folder cannot be used ({error}); name one with -C");
+    Ok(std::env::current_dir().map_err(gone)?)
+}

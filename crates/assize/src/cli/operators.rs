@@ -1,0 +1,89 @@
+//! `operator`, `stop` and `resume`, and getting an operator's key unlocked.
+
+use assize_kernel::{Kernel, Signer};
+use serde_json::json;
+
+use super::args::{Operator, Who};
+use super::{Console, Result};
+
+pub fn operator(console: &Console, command: Operator) -> Result {
+    let mut kernel = Kernel::open()?;
+    if let Operator::Add { name, sponsor } = command {
+        let first = kernel.operators()?.is_empty();
+        name.as_deref().map(Kernel::check_operator_name).transpose()?;
+        let sponsor = (!first).then(|| signer(console, &mut kernel, &sponsor)).transpose()?;
+        enrol(console, &mut kernel, name, sponsor.as_ref())?;
+    }
+    let operators = kernel.operators()?;
+    console.result(&json!({ "operators": operators }), || {
+        let lines = operators
+            .iter()
+            .map(|one| format!("{}  enrolled by {}  {}", one.name, one.enrolled_by, one.key));
+        let none = operators
+            .is_empty()
+            .then(|| "No operator yet. Enrol with `assize operator add`.".into());
+        lines.chain(none).collect()
+    })
+}
+
+pub fn stop(console: &Console, note: &str) -> Result {
+    let id = Kernel::open()?.stop(note)?;
+    console.result(&json!({ "id": id, "stopped": true }), || {
+        vec!["Stopped. Every new action is refused until an operator runs `assize resume`.".into()]
+    })
+}
+
+pub fn resume(console: &Console, who: &Who) -> Result {
+    let mut kernel = Kernel::open()?;
+    let signer = signer(console, &mut kernel, who)?;
+    let id = kernel.resume(&signer)?;
+    console.result(&json!({ "id": id, "stopped": false }), || vec!["Work goes on.".into()])
+}
+
+/// An operator's unlocked key. Where there is no operator yet, the person becomes the first.
+pub fn signer(console: &Console, kernel: &mut Kernel, who: &Who) -> Result<Signer> {
+    let names: Vec<String> =
+        kernel.operators()?.into_iter().map(|operator| operator.name).collect();
+    let name = match (names.as_slice(), &who.name) {
+        ([], name) => {
+            console.need_terminal()?;
+            console.tell(&["This takes an operator's signature, and there is no operator yet. Choose a name and a passphrase to become one and sign.".into()]);
+            return enrol(console, kernel, name.clone(), None);
+        }
+        (_, Some(name)) | ([name], None) => name.clone(),
+        (_, None) => console.ask(&format!("Operator's name ({}): ", names.join(", ")))?,
+    };
+    if !names.contains(&name) {
+        return Err(
+            format!("there is no operator named {name}; there are: {}", names.join(", ")).into()
+        );
+    }
+    let passphrase = console.passphrase(&format!("Passphrase of {name}, to sign: "))?;
+    Ok(kernel.unlock(&name, &passphrase)?)
+}
+
+/// Asks for a new operator's name and passphrase, and enrols them.
+pub fn enrol(
+    console: &Console,
+    kernel: &mut Kernel,
+    name: Option<String>,
+    sponsor: Option<&Signer>,
+) -> Result<Signer> {
+    let name = match name {
+        Some(name) => name,
+        None => {
+            let login = std::env::var("USER").unwrap_or_else(|_| "operator".into());
+            Some(console.ask(&format!("Operator's name [{login}]: "))?)
+                .filter(|name| !name.is_empty())
+                .unwrap_or(login)
+        }
+    };
+    Kernel::check_operator_name(&name)?;
+    let passphrase = console.passphrase(&format!("New passphrase for {name}: "))?;
+    if console.passphrase("The same passphrase again: ")? != passphrase {
+        return Err("the passphrases differ; nobody was enrolled".into());
+    }
+    let signer = kernel.enrol(&name, &passphrase, sponsor)?;
+    console.tell(&[format!("Enrolled {name}. The passphrase cannot be recovered.")]);
+    Ok(signer)
+}

@@ -1,0 +1,173 @@
+//! Reading and checking the record: `log`, `show`, `key`, `export`, `prove`, `verify`, `replay`.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use assize_kernel::{Audit, Kernel, Line, Source, Story};
+use assize_record::{limits, text};
+use serde_json::json;
+
+use super::args::Record;
+use super::{Console, Result, render};
+
+/// How a proof opens, which tells it from an export.
+const PROOF: &[u8] = b"c2sp.org/tlog-proof";
+
+pub fn log(console: &Console, session: Option<&str>, limit: usize) -> Result {
+    let entries = Kernel::open()?.log(session, limit)?;
+    console.result(&json!({ "entries": entries }), || entries.iter().map(line).collect())
+}
+
+pub fn show(console: &Console, id: &str) -> Result {
+    let story = Kernel::open()?.show(id)?;
+    console.result(&story, || tell(&story))
+}
+
+pub fn key(console: &Console) -> Result {
+    let key = Kernel::open()?.ledger().verifier_key()?;
+    console.result(&json!({ "key": key }), || vec![key.clone()])
+}
+
+pub fn export(console: &Console) -> Result {
+    let kernel = Kernel::open()?;
+    if console.json || io::IsTerminal::is_terminal(&io::stdout()) {
+        let mut export = Vec::new();
+        kernel.ledger().export(&mut export)?;
+        let export = String::from_utf8(export)?;
+        return console.document(&json!({ "export": export }), &export);
+    }
+    let mut out = BufWriter::new(io::stdout().lock());
+    kernel.ledger().export(&mut out)?;
+    Ok(out.flush()?)
+}
+
+pub fn prove(console: &Console, id: &str) -> Result {
+    let kernel = Kernel::open()?;
+    let sealed = kernel.entry(id)?;
+    let proof = kernel.ledger().prove(sealed.entry.seq)?;
+    console.document(&json!({ "id": sealed.id, "seq": sealed.entry.seq, "proof": proof }), &proof)
+}
+
+pub fn verify(console: &Console, record: &Record) -> Result<ExitCode> {
+    let mut file = open(record)?;
+    if let Some((input, key)) = &mut file
+        && input.fill_buf()?.starts_with(PROOF)
+    {
+        let mut proof = String::new();
+        input.take(4 * limits::MESSAGE_BYTES as u64).read_to_string(&mut proof)?;
+        let sealed = assize_kernel::verify_proof(&proof, key)?;
+        let (id, entry) = (sealed.id, &sealed.entry);
+        console.result(&json!({ "ok": true, "id": id, "entry": entry }), || {
+            vec![format!(
+                "Verified: entry {} ({}, a {}) is in that ledger.",
+                entry.seq,
+                id.short(),
+                entry.kind
+            )]
+        })?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let audit = audit(file, |source| source.verify())?;
+    report(console, &audit, true, || {
+        let signed = render::count(audit.signatures, "operator signature");
+        format!("Verified {} entries and {signed}. Root {}.", audit.entries, audit.root)
+    })
+}
+
+pub fn replay(console: &Console, record: &Record, policy: Option<&Path>) -> Result<ExitCode> {
+    let draft = policy.map(|file| Kernel::open()?.draft(file)).transpose()?;
+    let audit = audit(open(record)?, |source| source.replay(draft.as_ref()))?;
+    let (verdicts, others) = (render::count(audit.replayed, "verdict"), audit.mismatches.len());
+    // Under a draft a difference is the answer that was asked for, and no fault.
+    report(console, &audit, draft.is_some() || others == 0, || match draft {
+        Some(_) => format!("The draft would change {others} of {verdicts}."),
+        None if others == 0 => format!("Replayed {verdicts}: all the same."),
+        None => format!("Replayed {verdicts}: {others} came out otherwise."),
+    })
+}
+
+type Opened = Option<(Box<dyn BufRead>, String)>;
+
+/// The file and the key, where the record is not this home's. That takes no home at all.
+fn open(Record { file, key }: &Record) -> Result<Opened> {
+    let (Some(file), Some(key)) = (file, key) else { return Ok(None) };
+    let key = match Path::new(key).is_file() {
+        true => std::fs::read_to_string(key).map_err(|error| format!("{key}: {error}"))?,
+        false => key.clone(),
+    };
+    let input: Box<dyn BufRead> = match file.to_str() {
+        Some("-") => Box::new(io::stdin().lock()),
+        _ => Box::new(BufReader::new(
+            File::open(file).map_err(|error| format!("{}: {error}", file.display()))?,
+        )),
+    };
+    Ok(Some((input, key.trim_start_matches('\u{feff}').trim().to_owned())))
+}
+
+fn audit(
+    file: Opened,
+    check: impl FnOnce(Source<'_>) -> assize_kernel::Result<Audit>,
+) -> Result<Audit> {
+    Ok(match file {
+        Some((mut input, key)) => check(Source::Export(&mut input, &key))?,
+        None => check(Source::Store(Kernel::open()?.ledger()))?,
+    })
+}
+
+fn report(
+    console: &Console,
+    audit: &Audit,
+    ok: bool,
+    summary: impl FnOnce() -> String,
+) -> Result<ExitCode> {
+    let mut result = json!(audit);
+    result["ok"] = ok.into();
+    console.result(&result, || {
+        let others = audit.mismatches.iter();
+        let others = others.map(|one| {
+            format!("{}  {} -> {}  {}", one.id.short(), one.sealed, one.replayed, one.summary)
+        });
+        others.chain([summary()]).collect()
+    })?;
+    Ok(if ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn line(line: &Line) -> String {
+    let kind = line.verdict.map_or_else(|| line.kind.clone(), |verdict| verdict.to_string());
+    let text = format!(
+        "{}  {}  {kind:<12} {}",
+        line.id.short(),
+        render::time(line.time),
+        text::clip(&line.summary, 120)
+    );
+    text.trim_end().to_owned()
+}
+
+fn tell(story: &Story) -> Vec<String> {
+    let mut lines = vec![line(&story.line)];
+    let mut attachments = story.attachments.clone();
+    if let Some(verdict) = &story.judgment {
+        let (judgment, case) = (&verdict.body, &verdict.body.case);
+        lines.push(format!("Proposed by {} in {}, session {}", case.agent, case.cwd, case.session));
+        lines.push(format!("  purpose: {}", judgment.purpose));
+        let action = attachments.remove("action").and_then(|text| serde_json::from_str(&text).ok());
+        lines.extend(action.iter().flat_map(render::action));
+        lines.push("Effects:".into());
+        lines.extend(render::indent(case.effects.iter().map(|seen| seen.effect.to_string())));
+        let (id, constitution) = (verdict.id.short(), judgment.constitution.short());
+        lines
+            .push(format!("Verdict: {} {id}, under constitution {constitution}", judgment.verdict));
+        lines.extend(render::reasons(&judgment.reasons));
+    } else if story.receipts.is_empty() {
+        lines.extend(render::quoted(&format!("{:#}", story.body)));
+    }
+    lines.extend(story.related.iter().map(line));
+    lines.extend(story.receipts.iter().flat_map(|receipt| render::receipt(&receipt.body)));
+    for (name, text) in attachments {
+        lines.push(format!("{name}:"));
+        lines.extend(render::quoted(&text));
+    }
+    lines
+}

@@ -1,0 +1,165 @@
+//! Records as lines for a person.
+
+use assize_kernel::{Decision, Hold};
+use assize_record::body::{Authority, Receipt};
+use assize_record::{Action, Change, ChangeKind, Enforced, Network, Reason, Step, Timestamp, Why};
+use jiff::tz::TimeZone;
+
+/// How many changes are listed before the rest are counted.
+const SHOWN_CHANGES: usize = 40;
+
+pub fn time(time: Timestamp) -> String {
+    time.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    match number.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
+pub fn indent(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
+    lines.into_iter().map(|line| format!("  {}", line.as_ref())).collect()
+}
+
+/// Text of several lines, set off so that it cannot pass for ours.
+pub fn quoted(text: &str) -> Vec<String> {
+    let lines = text.strip_suffix('\n').unwrap_or(text).split('\n');
+    lines.map(|line| format!("  | {}", line.replace('\t', "    "))).collect()
+}
+
+pub fn reasons(reasons: &[Reason]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for Reason { floor, fact, lost, next, .. } in reasons {
+        lines.push(format!("  {floor}: {fact}"));
+        lines.extend(lost.iter().map(|lost| format!("    would lose {lost}")));
+        lines.push(format!("    {next}"));
+    }
+    lines
+}
+
+pub fn decision(decision: &Decision) -> Vec<String> {
+    let mut lines = vec![format!("{} {}", decision.verdict, decision.id.short())];
+    lines.extend(reasons(&decision.reasons));
+    lines.extend(
+        decision
+            .hold_id
+            .map(|hold| format!("  A person can allow it: assize approve {}", hold.short())),
+    );
+    lines
+}
+
+/// The changes, of which there are `total`.
+pub fn changes(changes: &[Change], total: u64) -> Vec<String> {
+    let line = |Change { path, kind, foreseen }: &Change| {
+        let kind = match kind {
+            ChangeKind::Created => "created ",
+            ChangeKind::Modified => "modified",
+            ChangeKind::Deleted => "deleted ",
+        };
+        format!("  {kind} {path}{}", if *foreseen { "" } else { " (observed)" })
+    };
+    let mut lines: Vec<String> = changes.iter().take(SHOWN_CHANGES).map(line).collect();
+    let more = total.saturating_sub(lines.len() as u64);
+    lines.extend((more > 0).then(|| format!("  and {more} more")));
+    lines
+}
+
+/// What a receipt holds that a person must not miss.
+pub fn warnings(receipt: &Receipt) -> Vec<String> {
+    let reverted =
+        receipt.reverted.iter().map(|path| format!("  put back {path}: it governs the agent"));
+    let lost = receipt
+        .lost
+        .iter()
+        .take(SHOWN_CHANGES)
+        .map(|path| format!("  lost {path}: no snapshot held it"));
+    let overlaps =
+        receipt.overlaps.iter().map(|other| format!("  ran at the same time as {}", other.short()));
+    reverted.chain(lost).chain(overlaps).collect()
+}
+
+pub fn receipt(receipt: &Receipt) -> Vec<String> {
+    let authority = match receipt.authority {
+        Authority::Gate => "sealed by the gate",
+        Authority::Operator => "approved by an operator",
+        Authority::HostAsked => "put to the host's prompt, with no answer seen",
+        Authority::HostConfirmed => "host-confirmed, which is no signature",
+        Authority::Person => "asked for at the command line",
+    };
+    let mut lines = vec![format!("Receipt: {}; {authority}", receipt.ending)];
+    lines.extend(changes(&receipt.changes, receipt.changed));
+    lines.extend(warnings(receipt));
+    lines.extend(
+        receipt
+            .uncovered
+            .iter()
+            .map(|left| format!("  not covered: {} ({})", left.path, why(left.why))),
+    );
+    lines.push(format!("  enforced: {}", enforced(&receipt.enforced)));
+    lines
+}
+
+pub fn why(why: Why) -> &'static str {
+    match why {
+        Why::Rebuildable => "can be rebuilt",
+        Why::Linked => "too large to copy: only its deletion can be undone",
+        Why::OverBudget => "over the budget",
+        Why::Unreadable => "unreadable",
+        Why::Special => "not a regular file",
+        Why::OutOfTime => "not reached in time",
+    }
+}
+
+pub fn enforced(enforced: &Enforced) -> String {
+    let network = match enforced.network {
+        Network::Open => None,
+        Network::Loopback => Some("loopback only"),
+        Network::Off => Some("no network"),
+    };
+    let parts = [
+        enforced.files.then_some("file rules"),
+        network,
+        enforced.processes.then_some("no stray process"),
+    ];
+    match parts.into_iter().flatten().collect::<Vec<_>>().join(", ") {
+        parts if parts.is_empty() => "nothing".into(),
+        parts => format!("{parts} ({})", enforced.by.join(", ")),
+    }
+}
+
+pub fn hold(hold: &Hold) -> String {
+    format!("{}  {}  {} in {}", hold.id.short(), time(hold.time), hold.agent, hold.cwd)
+}
+
+/// An action in full, for someone who is to sign it.
+pub fn action(action: &Action) -> Vec<String> {
+    let mut lines = Vec::new();
+    let mut add = |heading: String, text: Option<&str>| {
+        lines.push(format!("  {heading}"));
+        lines.extend(indent(text.map(quoted).unwrap_or_default()));
+    };
+    for step in &action.steps {
+        match step {
+            Step::Run(command) => add("run".into(), Some(command)),
+            Step::Start(command) => add("start".into(), Some(command)),
+            Step::Read { path } => add(format!("read {path}"), None),
+            Step::Write { path, content } => add(format!("write {path}"), Some(content)),
+            Step::Replace { path, old, new } => {
+                add(format!("in {path}, replace"), Some(old));
+                add("with".into(), Some(new));
+            }
+            Step::Patch(patch) => add("apply".into(), Some(patch)),
+            Step::Commit { message } => add("commit".into(), Some(message)),
+            Step::Call { organ, tool, arguments } => {
+                add(format!("call {tool} of {organ}"), Some(&format!("{arguments:#}")))
+            }
+            Step::Undo(id) => add(format!("undo {id}"), None),
+        }
+    }
+    if action.needs != Default::default() {
+        add(format!("asking for {}", serde_json::json!(action.needs)), None);
+    }
+    lines
+}

@@ -1,0 +1,112 @@
+//! `check` and `run`.
+
+use std::io::Read;
+use std::process::ExitCode;
+
+use assize_kernel::{Caller, Decision, Kernel, Streams};
+use assize_record::{Action, Ending, Verdict, limits, text};
+use serde_json::json;
+
+use super::args::Proposed;
+use super::{Console, Result, cwd, render};
+
+/// The status of a command that was not run.
+pub const REFUSED: u8 = 126;
+
+pub fn check(console: &Console, proposed: Proposed) -> Result<ExitCode> {
+    let action = action(proposed)?;
+    let decision = Kernel::open()?.check(&Caller::local(cwd()?)?, action.into())?;
+    console.result(&decision, || render::decision(&decision))?;
+    Ok(status(&decision, 1))
+}
+
+pub fn dry_run(console: &Console, proposed: Proposed) -> Result<ExitCode> {
+    let action = action(proposed)?;
+    let preview = Kernel::open()?.dry_run(&Caller::local(cwd()?)?, action.into())?;
+    console.result(&preview, || {
+        let mut lines = render::decision(&preview.decision);
+        lines.push("It would:".into());
+        lines.extend(render::indent(&preview.plan));
+        let Some(status) = preview.exit_status else {
+            lines.push("It was not rehearsed. Nothing was changed.".into());
+            return lines;
+        };
+        lines.push(format!("Rehearsed with no network, it exits {status}. Nothing was changed."));
+        lines.extend(render::changes(&preview.changes, preview.changes.len() as u64));
+        for text in [&preview.output, &preview.diff].into_iter().filter(|text| !text.is_empty()) {
+            lines.extend(render::quoted(text));
+        }
+        lines
+    })?;
+    Ok(status(&preview.decision, REFUSED))
+}
+
+pub fn run(console: &Console, proposed: Proposed) -> Result<ExitCode> {
+    let action = action(proposed)?;
+    execute(console, &mut Kernel::open()?, &Caller::local(cwd()?)?, action)
+}
+
+/// Judges and runs an action. Standard output is the command's, so the account goes beside it.
+pub fn execute(
+    console: &Console,
+    kernel: &mut Kernel,
+    caller: &Caller,
+    action: Action,
+) -> Result<ExitCode> {
+    assize_kernel::catch_interrupts()?;
+    let streams = Streams { echo: !console.json, stdin: !console.at_terminal() };
+    let (decision, done) = kernel.run(caller, action, streams)?;
+    let mut result = json!(decision);
+    let mut lines = render::decision(&decision);
+    let mut status = REFUSED;
+    let mut more = json!({ "changes": [] });
+    if let Some(done) = done {
+        let receipt = &done.receipt.body;
+        status = receipt.ending.status().and_then(|status| status.try_into().ok()).unwrap_or(1);
+        more = json!({
+            "changes": receipt.changes, "changed": receipt.changed, "exit_status": status,
+            "stdout": done.stdout, "stderr": done.stderr, "hint": done.hint,
+            "receipt_id": done.receipt.id, "session": caller.session,
+            "enforced": receipt.enforced, "uncovered": receipt.uncovered,
+            "overlaps": receipt.overlaps, "reverted": receipt.reverted, "lost": receipt.lost,
+        });
+        lines
+            .extend((receipt.ending != Ending::Exited(0)).then(|| format!("  {}", receipt.ending)));
+        lines.extend(render::changes(&receipt.changes, receipt.changed));
+        lines.extend(render::warnings(receipt));
+        lines.extend(render::indent(done.hint.iter().flat_map(|hint| hint.lines())));
+    }
+    if let (Some(result), Some(more)) = (result.as_object_mut(), more.as_object_mut()) {
+        result.append(more);
+    }
+    match console.json {
+        true => console.result(&result, Vec::new)?,
+        false => console.tell(&lines),
+    }
+    Ok(status.into())
+}
+
+fn status(decision: &Decision, refused: u8) -> ExitCode {
+    if decision.verdict == Verdict::Seal { ExitCode::SUCCESS } else { refused.into() }
+}
+
+fn action(proposed: Proposed) -> Result<Action> {
+    let mut text = String::new();
+    match proposed.words.as_slice() {
+        [dash] if dash == "-" => {
+            let mut input = std::io::stdin().take(limits::ACTION_BYTES as u64 + 1);
+            input.read_to_string(&mut text).map_err(|error| format!("standard input: {error}"))?;
+        }
+        [command] => text.clone_from(command),
+        // The caller's shell has already split these, so each stays one word.
+        words => text = words.iter().map(|word| text::quote(word)).collect::<Vec<_>>().join(" "),
+    }
+    let mut action = Action::parse(&text)?;
+    let needs = &mut action.needs;
+    needs.network |= proposed.net;
+    needs.unconfined |= proposed.unconfined;
+    needs.write.extend(proposed.write);
+    needs.read.extend(proposed.read);
+    needs.timeout = proposed.timeout.or(needs.timeout);
+    Ok(action)
+}

@@ -1,0 +1,82 @@
+//! `undo`, `diff` and `gc`.
+
+use assize_kernel::{Caller, Kernel, Selection, UndoPlan};
+use serde_json::json;
+
+use super::args::Selected;
+use super::{Console, Result, cwd, render};
+
+pub fn undo(
+    console: &Console,
+    selected: Selected,
+    dry_run: bool,
+    force: bool,
+    yes: bool,
+) -> Result {
+    let (mut kernel, caller) = (Kernel::open()?, Caller::local(cwd()?)?);
+    let plan = kernel.plan_undo(&caller.cwd, &selection(selected))?;
+    let mut result = json!(plan);
+    let account = account(&plan);
+    if dry_run {
+        let refusal = plan.check(force).err().map(|refusal| refusal.to_string());
+        result["refusal"] = json!(refusal);
+        return console.result(&result, || [account, Vec::from_iter(refusal)].concat());
+    }
+    plan.check(force)?;
+    let unsure = plan.actions.len() > 1 || plan.reverts.iter().any(|change| !change.foreseen);
+    let asks = unsure && console.at_terminal() && !force && !yes;
+    if asks {
+        console.tell(&account);
+        if !console.confirm("An observed change may be someone else's. Revert all of these?")? {
+            return Err("nothing was undone; --path picks single files".into());
+        }
+    }
+    let receipts = kernel.undo(&caller, plan, force)?;
+    let ids: Vec<String> = receipts.iter().map(|receipt| receipt.body.action.short()).collect();
+    result["id"] = json!(receipts.last().map(|receipt| receipt.body.action));
+    result["changes"] =
+        json!(receipts.iter().flat_map(|receipt| &receipt.body.changes).collect::<Vec<_>>());
+    console.result(&result, || {
+        let redo = ids.iter().map(|id| format!("Undone. To redo it: assize undo {id}"));
+        account.into_iter().filter(|_| !asks).chain(redo).collect()
+    })
+}
+
+pub fn diff(console: &Console, selected: Selected) -> Result {
+    let diff = Kernel::open()?.diff(&cwd()?, &selection(selected))?;
+    console.document(&json!({ "diff": diff }), &diff)
+}
+
+pub fn collect(console: &Console) -> Result {
+    let collected = Kernel::open()?.collect()?;
+    let (freed, kept, snapshots) =
+        (collected.freed_bytes, collected.kept_bytes, collected.snapshots);
+    console.result(
+        &json!({ "freed_bytes": freed, "kept_bytes": kept, "snapshots": snapshots }),
+        || {
+            vec![format!(
+                "Freed {} KiB. Kept {} KiB in {}.",
+                freed >> 10,
+                kept >> 10,
+                render::count(snapshots, "snapshot")
+            )]
+        },
+    )
+}
+
+fn selection(Selected { id, session, since, path }: Selected) -> Selection {
+    Selection { action: id, session, since, paths: path }
+}
+
+fn account(plan: &UndoPlan) -> Vec<String> {
+    let actions = plan
+        .actions
+        .iter()
+        .map(|action| format!("Reverting {} {}", action.id.short(), action.summary));
+    let mut lines: Vec<String> = actions.collect();
+    lines.extend(render::changes(&plan.reverts, plan.reverts.len() as u64));
+    lines.extend(
+        plan.lost.iter().map(|path| format!("  cannot restore {path}: no snapshot holds it")),
+    );
+    lines
+}

@@ -1,0 +1,160 @@
+//! A tool's fields: one table gives both its schema and the check of its arguments.
+
+use assize_kernel::{Error, Result};
+use assize_record::body::Declared;
+use serde_json::{Map, Value, json};
+
+use super::Verb;
+
+/// Every tool takes these.
+pub const SESSION_ID: Field = field("session_id", Type::Text, "From arif_init");
+pub const SESSION_TOKEN: Field = field("session_token", Type::Text, "From arif_init");
+pub const ACTOR_ID: Field = field("actor_id", Type::Text, "Your name, recorded as self-declared");
+pub const NONCE: Field = field("nonce", Type::Text, "A fresh random string; each works once");
+
+/// What is never copied into an entry's `declared`: it is secret, or has a place of its own.
+const UNDECLARED: &[&str] =
+    &["mode", "session_id", "session_token", "nonce", "intent", "candidate", "idempotency_key"];
+
+/// An argument or a part of a result.
+pub struct Field {
+    name: &'static str,
+    kind: Type,
+    about: &'static str,
+}
+
+#[derive(Clone, Copy)]
+pub enum Type {
+    Text,
+    /// Text. A client that parses it as JSON first may send the object.
+    Document,
+    /// One of these words. As a mode, the first is the default.
+    Choice(&'static [&'static str]),
+    Flag,
+    Integer,
+    Number,
+    /// A JSON object, or its text.
+    Object,
+    /// A list of things of this JSON type.
+    List(&'static str),
+}
+
+pub const fn field(name: &'static str, kind: Type, about: &'static str) -> Field {
+    Field { name, kind, about }
+}
+
+/// The JSON Schema of an object with these fields. What a mode requires is checked in the call.
+pub fn schema(fields: &[Field]) -> Map<String, Value> {
+    let property = |Field { name, kind, about }: &Field| {
+        let mut schema = match *kind {
+            Type::Text | Type::Document => json!({ "type": "string" }),
+            Type::Choice(words) => json!({ "type": "string", "enum": words }),
+            Type::Flag => json!({ "type": "boolean" }),
+            Type::Integer => json!({ "type": "integer" }),
+            Type::Number => json!({ "type": "number" }),
+            Type::Object => json!({ "type": "object" }),
+            Type::List(of) => json!({ "type": "array", "items": { "type": of } }),
+        };
+        if !about.is_empty() {
+            schema["description"] = (*about).into();
+        }
+        ((*name).to_owned(), schema)
+    };
+    let properties = Value::Object(fields.iter().map(property).collect());
+    Map::from_iter([("type".into(), "object".into()), ("properties".into(), properties)])
+}
+
+/// The checked arguments of one call.
+pub struct Arguments {
+    values: Map<String, Value>,
+    /// The mode, or its default.
+    pub mode: &'static str,
+}
+
+impl Arguments {
+    pub fn check(verb: &Verb, mut values: Map<String, Value>) -> Result<Self> {
+        // Clients fill in what they have no value for.
+        values.retain(|_, value| !value.is_null() && value != "");
+        for (name, value) in &mut values {
+            match verb.input.iter().find(|field| field.name == name) {
+                Some(field) => field.admit(value)?,
+                None if verb.also.contains(&name.as_str()) => {}
+                None => {
+                    let known: Vec<&str> = verb.input.iter().map(|field| field.name).collect();
+                    let name = assize_record::text::clip(name, 80);
+                    return Err(Error::Input(format!(
+                        "{} has no argument `{name}`; it takes {}",
+                        verb.name,
+                        known.join(", ")
+                    )));
+                }
+            }
+        }
+        let modes = verb.input.iter().find_map(|field| match field.kind {
+            Type::Choice(words) if field.name == "mode" => Some(words),
+            _ => None,
+        });
+        let mut modes = modes.unwrap_or_default().iter().copied();
+        let mode = modes
+            .find(|mode| values.get("mode").is_none_or(|given| given == mode))
+            .unwrap_or_default();
+        Ok(Self { values, mode })
+    }
+
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.values.get(name)?.as_str()
+    }
+
+    pub fn owned(&self, name: &str) -> Option<String> {
+        self.text(name).map(str::to_owned)
+    }
+
+    /// An argument that this mode requires.
+    pub fn required(&self, name: &str, what: &str) -> Result<&str> {
+        self.text(name)
+            .ok_or_else(|| Error::Input(format!("mode {} needs `{name}`: {what}", self.mode)))
+    }
+
+    pub fn flag(&self, name: &str) -> bool {
+        self.values.get(name) == Some(&Value::Bool(true))
+    }
+
+    /// What the caller said of itself and its call, but for the arguments in `except`.
+    pub fn declared(&self, except: &[&str]) -> Declared {
+        let kept = |name: &str| !UNDECLARED.contains(&name) && !except.contains(&name);
+        self.values
+            .iter()
+            .filter(|(name, _)| kept(name))
+            .map(|(n, v)| (n.clone(), v.clone()))
+            .collect()
+    }
+}
+
+impl Field {
+    /// Checks `value`, and gives it its usual form.
+    fn admit(&self, value: &mut Value) -> Result<()> {
+        let usual = match (self.kind, &*value) {
+            (Type::Document, Value::Object(_) | Value::Array(_)) => Some(value.to_string().into()),
+            (Type::Object, Value::String(text)) => serde_json::from_str(text).ok(),
+            (Type::Choice(words), Value::String(text)) => {
+                words.iter().find(|word| word.eq_ignore_ascii_case(text)).map(|word| (*word).into())
+            }
+            _ => None,
+        };
+        if let Some(usual) = usual {
+            *value = usual;
+        }
+        let (fits, wanted) = match self.kind {
+            Type::Text | Type::Document => (value.is_string(), "a string".into()),
+            Type::Choice(words) => {
+                (words.iter().any(|word| value == word), format!("one of {}", words.join(", ")))
+            }
+            Type::Flag => (value.is_boolean(), "true or false".into()),
+            Type::Integer => (value.is_i64(), "a whole number".into()),
+            Type::Number => (value.is_number(), "a number".into()),
+            Type::Object => (value.is_object(), "a JSON object".into()),
+            Type::List(_) => (value.is_array(), "a list".into()),
+        };
+        if fits { Ok(()) } else { Err(Error::Input(format!("`{}` must be {wanted}", self.name))) }
+    }
+}

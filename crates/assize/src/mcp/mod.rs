@@ -1,0 +1,158 @@
+//! The MCP door: arifOS's verbs over standard input and output.
+
+mod arguments;
+mod forge;
+mod init;
+mod judge;
+mod seal;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use assize_kernel::{Caller, Error, Kernel, Result, Started};
+use assize_record::limits;
+use rmcp::model::*;
+use rmcp::service::RequestContext;
+use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::Value;
+
+use arguments::{Arguments, Field};
+
+const INSTRUCTIONS: &str = "Call arif_init once. For each change, call arif_judge with the exact \
+    action, then arif_forge with the seal_verdict_id and manifest \"@judged\". Read the workspace \
+    with arif_forge mode query. A HOLD waits for a person: go on with other work.";
+
+const VERBS: [&Verb; 4] = [&init::VERB, &judge::VERB, &forge::VERB, &seal::VERB];
+
+/// One tool.
+struct Verb {
+    name: &'static str,
+    description: &'static str,
+    /// Whether it can change anything outside Assize's own record.
+    acts: bool,
+    /// Whether what it does is destructive or permanent.
+    destructive: bool,
+    input: &'static [Field],
+    /// Arguments that existing clients send. They are recorded, and not advertised.
+    also: &'static [&'static str],
+    output: &'static [Field],
+    call: fn(&mut Call<'_>) -> Result<Value>,
+}
+
+/// One call of a tool.
+struct Call<'a> {
+    door: &'a Door,
+    kernel: Kernel,
+    arguments: Arguments,
+}
+
+/// The server. Sessions live in the ledger, so all that it holds is the processes that it started.
+#[derive(Clone)]
+struct Door {
+    cwd: PathBuf,
+    started: Arc<Mutex<HashMap<String, Vec<Started>>>>,
+}
+
+/// Serves one client, until it closes standard input. Sessions act in `cwd`.
+pub fn serve(cwd: PathBuf) -> crate::cli::Result {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+    runtime.block_on(async {
+        let transport = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout());
+        let door = Door { cwd, started: Arc::default() };
+        door.serve(transport.with_max_line_length(limits::MESSAGE_BYTES)).await?.waiting().await?;
+        Ok(())
+    })
+}
+
+impl ServerHandler for Door {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("assize", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(VERBS.iter().map(|verb| verb.tool()).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let unknown =
+            || ErrorData::invalid_params(format!("there is no tool named {}", request.name), None);
+        let verb = *VERBS.iter().find(|verb| verb.name == request.name).ok_or_else(unknown)?;
+        let door = self.clone();
+        let call = move || {
+            let arguments = Arguments::check(verb, request.arguments.unwrap_or_default())?;
+            (verb.call)(&mut Call { door: &door, kernel: Kernel::open()?, arguments })
+        };
+        let error = |message: String| CallToolResult::error(vec![ContentBlock::text(message)]);
+        Ok(match tokio::task::spawn_blocking(call).await {
+            Ok(Ok(result)) => CallToolResult::structured(without_empty(result)),
+            Ok(Err(refusal)) => error(refusal.to_string()),
+            Err(panic) => error(format!("Assize failed, which is no yes: {panic}")),
+        }
+        .into())
+    }
+}
+
+impl Verb {
+    fn tool(&self) -> Tool {
+        let annotations = ToolAnnotations::new().read_only(!self.acts && !self.destructive);
+        let annotations = annotations.destructive(self.destructive).open_world(self.acts);
+        Tool::new(self.name, self.description, arguments::schema(self.input))
+            .with_raw_output_schema(arguments::schema(self.output).into())
+            .with_annotations(annotations)
+    }
+}
+
+impl Call<'_> {
+    /// The live session that the call names.
+    fn caller(&self) -> Result<Caller> {
+        Ok(self.session()?.0)
+    }
+
+    fn session(&self) -> Result<(Caller, assize_record::Timestamp)> {
+        let (Some(id), Some(token)) =
+            (self.arguments.text("session_id"), self.arguments.text("session_token"))
+        else {
+            return Err(Error::Refused(
+                "F11 Auth: pass session_id and session_token from arif_init".into(),
+            ));
+        };
+        self.kernel.authenticate(id, token)
+    }
+}
+
+impl Door {
+    /// Keeps the processes that a session started, and ends those of sessions that are over.
+    fn keep(&self, kernel: &Kernel, session: &str, processes: Vec<Started>) {
+        let mut started = self.started.lock().unwrap_or_else(PoisonError::into_inner);
+        started.entry(session.into()).or_default().extend(processes);
+        started.retain(|session, processes| {
+            !processes.is_empty()
+                && matches!(kernel.session_state(session), Ok(assize_kernel::SessionState::Live))
+        });
+    }
+}
+
+/// Leaves out the fields that say nothing, since the reader pays for each token.
+fn without_empty(mut result: Value) -> Value {
+    if let Value::Object(fields) = &mut result {
+        fields.retain(|_, value| !value.is_null());
+    }
+    result
+}
+
+/// `items`, or nothing if there are none.
+fn any<T>(items: &[T]) -> Option<&[T]> {
+    (!items.is_empty()).then_some(items)
+}

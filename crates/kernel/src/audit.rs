@@ -1,0 +1,203 @@
+//! Checks a record: its hashes and signatures and, in a replay, its verdicts.
+
+use std::collections::{HashMap, HashSet};
+use std::io::BufRead;
+
+use assize_gate::Constitution;
+use assize_ledger::{Ledger, Sealed};
+use assize_record::body::*;
+use assize_record::{Hash, Reason, Verdict};
+use serde::Serialize;
+
+use crate::operator::Roster;
+use crate::{Error, Filed, Result};
+
+/// A record to check.
+pub enum Source<'a> {
+    /// A live ledger.
+    Store(&'a Ledger),
+    /// An export, and the verifier key that it must match.
+    Export(&'a mut dyn BufRead, &'a str),
+}
+
+/// What a check found. A damaged record is an error instead.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Audit {
+    /// The number of entries.
+    pub entries: u64,
+    /// The root of the Merkle tree.
+    pub root: Hash,
+    /// How many operators' signatures were checked.
+    pub signatures: u64,
+    /// How many verdicts were judged again.
+    pub replayed: u64,
+    /// The verdicts that came out otherwise.
+    pub mismatches: Vec<Mismatch>,
+}
+
+/// A verdict that a replay does not give again.
+#[derive(Clone, Debug, Serialize)]
+pub struct Mismatch {
+    /// Its id.
+    pub id: Hash,
+    /// The action, in short.
+    pub summary: String,
+    /// What was sealed.
+    pub sealed: Verdict,
+    /// What the replay gives.
+    pub replayed: Verdict,
+    /// The replay's reasons.
+    pub reasons: Vec<Reason>,
+}
+
+/// What is remembered while going through a record.
+#[derive(Default)]
+struct Auditor {
+    ledger_key: String,
+    replays: bool,
+    draft: Option<Charter>,
+    roster: Roster,
+    constitutions: HashMap<Hash, Constitution>,
+    approvals: HashMap<Hash, Statement<Approval>>,
+    grants: HashMap<Hash, Statement<Grant>>,
+    spent: HashSet<Hash>,
+    audit: Audit,
+}
+
+impl Source<'_> {
+    /// Checks every hash, the ledger's signatures and the operators'.
+    pub fn verify(self) -> Result<Audit> {
+        self.audit(Auditor::default())
+    }
+
+    /// Verifies, and judges each sealed case again: under its own constitution or, to see what a
+    /// draft would change, under that.
+    pub fn replay(self, draft: Option<&Constitution>) -> Result<Audit> {
+        let draft = draft.map(|draft| draft.charter().clone());
+        self.audit(Auditor { replays: true, draft, ..Auditor::default() })
+    }
+
+    fn audit(self, mut auditor: Auditor) -> Result<Audit> {
+        auditor.ledger_key = match &self {
+            Self::Store(ledger) => ledger.verifier_key()?,
+            Self::Export(_, key) => key.trim().into(),
+        };
+        let mut fault = None;
+        let mut each = |sealed: &Sealed| {
+            if fault.is_none()
+                && let Err(error) = auditor.take(sealed)
+            {
+                let (seq, id) = (sealed.entry.seq, sealed.id.short());
+                fault = Some(Error::Refused(format!("entry {seq} ({id}) is bad: {error}")));
+            }
+        };
+        let verified = match self {
+            Self::Store(ledger) => ledger.verify(&mut each),
+            Self::Export(input, key) => assize_ledger::verify_export(input, key, &mut each),
+        };
+        let verified = fault.map_or_else(|| Ok(verified?), Err)?;
+        Ok(Audit { entries: verified.size, root: verified.root, ..auditor.audit })
+    }
+}
+
+/// Checks a proof from `assize prove`, and returns the entry that it proves.
+pub fn verify_proof(proof: &str, key: &str) -> Result<Sealed> {
+    Ok(assize_ledger::verify_proof(proof, key)?)
+}
+
+impl Auditor {
+    fn take(&mut self, sealed: &Sealed) -> Result<()> {
+        if let Some(entry) = Filed::<Signed<Enrolment>>::if_kind(sealed)? {
+            self.roster.enrol(entry.body)?;
+            self.signed::<Enrolment>(sealed)?;
+        }
+        self.signed::<Resume>(sealed)?;
+        self.signed::<Adoption>(sealed)?;
+        if let Some(approval) = self.signed(sealed)? {
+            self.approvals.insert(sealed.id, approval);
+        }
+        if let Some(grant) = self.signed(sealed)? {
+            self.grants.insert(sealed.id, grant);
+        }
+        if let Some(entry) = Filed::<Revocation>::if_kind(sealed)? {
+            self.grants.remove(&entry.body.grant);
+        }
+        if !self.replays {
+            return Ok(());
+        }
+        if let Some(Filed { body: charter, .. }) = Filed::<Charter>::if_kind(sealed)? {
+            let hash = assize_record::canonical::hash(&charter)?;
+            let charter = match self.draft.clone() {
+                Some(Charter { base, project }) => {
+                    Charter { base, project: project.or(charter.project) }
+                }
+                None => charter,
+            };
+            self.constitutions.insert(hash, Constitution::new(charter)?);
+        }
+        Filed::if_kind(sealed)?.map_or(Ok(()), |verdict| self.replay(verdict))
+    }
+
+    fn signed<T: Serialize>(&mut self, sealed: &Sealed) -> Result<Option<Statement<T>>>
+    where
+        Signed<T>: Body,
+    {
+        let Some(entry) = Filed::<Signed<T>>::if_kind(sealed)? else { return Ok(None) };
+        let statement = self.roster.check(entry.body)?;
+        if statement.ledger != self.ledger_key {
+            return Err(Error::Refused("it was signed for another ledger".into()));
+        }
+        self.audit.signatures += 1;
+        Ok(Some(statement))
+    }
+
+    fn replay(&mut self, verdict: Filed<Judgment>) -> Result<()> {
+        self.check_signatures(&verdict.body)?;
+        let Judgment { summary, case, constitution, verdict: sealed, reasons, cites, .. } =
+            verdict.body;
+        let unsealed =
+            || Error::Refused("the constitution that it names is not in the record".into());
+        let ruling = self.constitutions.get(&constitution).ok_or_else(unsealed)?.judge(&case);
+        self.audit.replayed += 1;
+        // The wording of a reason may improve; the rules that fired may not differ.
+        let same_rules = reasons.iter().map(|r| &r.rule).eq(ruling.reasons.iter().map(|r| &r.rule));
+        let same_grounds = self.draft.is_some() || (same_rules && cites == ruling.cites);
+        if ruling.verdict != sealed || !same_grounds {
+            let (replayed, reasons) = (ruling.verdict, ruling.reasons);
+            self.audit.mismatches.push(Mismatch {
+                id: verdict.id,
+                summary,
+                sealed,
+                replayed,
+                reasons,
+            });
+        }
+        Ok(())
+    }
+
+    /// A case may count only signatures that were given, for it, and an approval only once.
+    fn check_signatures(&mut self, Judgment { case, cites, expires, .. }: &Judgment) -> Result<()> {
+        let approved = case.approvals.iter().all(|consent| {
+            let signed = self.approvals.get(&consent.entry).is_some_and(
+                |Statement { operator, says, .. }| {
+                    (operator, says.stakes, says.action, &says.cwd)
+                        == (&consent.operator, consent.stakes, case.action, &case.cwd)
+                },
+            );
+            let spends = expires.is_some() && cites.contains(&consent.entry);
+            signed && (!spends || self.spent.insert(consent.entry))
+        });
+        let granted = case.grants.iter().all(|waiver| {
+            self.grants.get(&waiver.entry).is_some_and(|Statement { operator, says, .. }| {
+                (operator, &says.rule, &says.target, &says.workspace)
+                    == (&waiver.operator, &waiver.rule, &waiver.target, &case.workspace)
+            })
+        });
+        if approved && granted {
+            return Ok(());
+        }
+        Err(Error::Refused(
+            "it counts an approval or grant that nobody signed for it, or that was spent".into(),
+        ))
+    }
+}

@@ -1,0 +1,60 @@
+//! What can go wrong. No error is ever a yes.
+
+use std::path::{Path, PathBuf};
+
+use assize_record::{ActionError, canonical};
+
+/// The result of a kernel call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why the kernel did not do what it was asked. Each message says what to do next.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the other variants only carry another crate's error")]
+pub enum Error {
+    /// The request is malformed.
+    #[error("{0}")]
+    Input(String),
+    /// The request is well formed, and not allowed.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{}: {source}", path.display())]
+    Io { path: PathBuf, source: std::io::Error },
+    #[error(transparent)]
+    Action(#[from] ActionError),
+    #[error(transparent)]
+    Ledger(#[from] assize_ledger::Error),
+    #[error(transparent)]
+    Policy(#[from] assize_gate::Error),
+    #[error(transparent)]
+    Look(#[from] assize_forge::look::Error),
+    #[error(transparent)]
+    Snapshot(#[from] assize_forge::snapshot::Error),
+    #[error(transparent)]
+    Run(#[from] assize_forge::run::Error),
+    #[error(transparent)]
+    Canonical(#[from] canonical::Error),
+    #[error("an entry cannot be read ({0}); run `assize verify`")]
+    Json(#[from] serde_json::Error),
+    #[error("an operator's key cannot be used: {0}")]
+    Key(#[from] ssh_key::Error),
+    #[error("the system gave no random bytes: {0}")]
+    Random(#[from] getrandom::Error),
+    #[error("the time is out of range: {0}")]
+    Time(#[from] jiff::Error),
+}
+
+impl Error {
+    pub(crate) fn io(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |source| Self::Io { path: path.to_owned(), source }
+    }
+}
+
+/// Refuses `text` if it is longer than `limit`.
+pub(crate) fn within(field: &str, text: &str, limit: usize) -> Result<()> {
+    match text.len() {
+        size if size > limit => {
+            Err(Error::Input(format!("{field} is {size} bytes, over the limit of {limit}")))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,313 @@
+//! Spends a verdict: runs exactly what was judged, once, while the facts still allow it.
+
+use std::path::Path;
+
+use assize_forge::run::{self, Outcome, Rehearsal, Started, Streams};
+use assize_record::body::{Judgment, Receipt, Start};
+use assize_record::*;
+use serde::Serialize;
+
+use crate::activity::{self, begin};
+use crate::gather::forge_runner;
+use crate::journal::{Journal, Tag};
+use crate::judge::Use;
+use crate::receipt::End;
+use crate::{Caller, Decision, Error, Filed, Kernel, Proposal, Result};
+
+/// The status that a shell gives for a command that it found and could not run.
+const CANNOT_RUN: i32 = 126;
+
+/// A request to run what a verdict sealed.
+#[derive(Clone, Debug, Default)]
+pub struct Order {
+    /// The verdict's id.
+    pub verdict: String,
+    /// The action again. With none, the judged one runs.
+    pub action: Option<Action>,
+    /// The `judge_state_hash`, to be checked.
+    pub state_hash: Option<String>,
+    /// The `approved_action_hash`, to be checked.
+    pub action_hash: Option<String>,
+    /// The `constitutional_chain_id`, to be checked.
+    pub chain_id: Option<String>,
+    /// What the caller expects the action to be.
+    pub scope: Scope,
+}
+
+/// A bound that a caller puts on its own order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Scope {
+    /// None.
+    #[default]
+    Any,
+    /// It only reads and changes files.
+    Files,
+    /// It makes a commit.
+    Commit,
+}
+
+/// An action that ran.
+pub struct Done {
+    /// Its receipt.
+    pub receipt: Filed<Receipt>,
+    /// Its standard output, bounded and not masked.
+    pub stdout: String,
+    /// Its standard error, likewise.
+    pub stderr: String,
+    /// How to ask for what the sandbox refused.
+    pub hint: Option<String>,
+    /// The step that failed, from 0.
+    pub failed_step: Option<usize>,
+    /// The processes of its `start` steps, which last as long as these values.
+    pub started: Vec<Started>,
+}
+
+/// What an action would do.
+#[derive(Clone, Debug, Serialize)]
+pub struct Preview {
+    /// The verdict that it would get.
+    #[serde(flatten)]
+    pub decision: Decision,
+    /// Its effects, as read from its text.
+    pub plan: Vec<String>,
+    /// Whether it was also run on a throwaway copy, which the fields below come from.
+    pub rehearsed: bool,
+    /// Its exit status there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_status: Option<i32>,
+    /// What it changed there.
+    pub changes: Vec<Change>,
+    /// The same as a diff.
+    pub diff: String,
+    /// What it printed there.
+    pub output: String,
+}
+
+impl Kernel {
+    /// Judges an action and, if it is sealed, runs it.
+    pub fn run(
+        &mut self,
+        caller: &Caller,
+        action: Action,
+        streams: Streams,
+    ) -> Result<(Decision, Option<Done>)> {
+        let decision = self.judge(caller, action.into())?;
+        let order = Order { verdict: decision.id.to_string(), ..Order::default() };
+        let sealed = decision.verdict == Verdict::Seal;
+        let done = sealed.then(|| self.forge(caller, order, streams)).transpose()?;
+        Ok((decision, done))
+    }
+
+    /// Runs what a verdict sealed. A refusal does not spend the verdict.
+    pub fn forge(&mut self, caller: &Caller, order: Order, streams: Streams) -> Result<Done> {
+        let (verdict, action) = self.sealed_action(caller, order)?;
+        if let [Step::Undo(id)] = action.steps.as_slice() {
+            return self.undo_own(caller, &verdict, id);
+        }
+        let judged = &verdict.body.case;
+        let site = self.machine.site(&caller.cwd)?;
+        let store = self.snapshots(&self.constitution_at(&site)?)?;
+        let outside = activity::outside(judged);
+        let snapshot =
+            judged.may_change().then(|| self.snapshot_before(&store, &site, &outside, None));
+        let snapshot = snapshot.transpose()?;
+
+        // After the snapshot, which can be slow, so that the facts are as fresh as they can be.
+        let mut matter = self.gather(caller, action, forge_runner(), None)?;
+        let covered = activity::outside(&matter.case).iter().all(|path| outside.contains(path));
+        if matter.site != site || !covered || (matter.case.may_change() && snapshot.is_none()) {
+            return Err(refused("the action's targets have changed since it was judged"));
+        }
+        let authority = activity::authority(&verdict.body.cites);
+        let start = Start {
+            verdict: Some(verdict.id),
+            before: snapshot.as_ref().map(|snapshot| snapshot.id),
+            uncovered: snapshot.map(|snapshot| snapshot.uncovered).unwrap_or_default(),
+            outside,
+            ..activity::start(caller, &site, &verdict.body.summary, authority)?
+        };
+        let _running = self.machine.running(&site, &caller.session)?;
+        let (permit, start) = self.ledger.write(|tx| {
+            let journal = Journal(tx.reader());
+            journal.check_spendable(&verdict)?;
+            journal.carry_over(
+                &verdict.body.case,
+                &mut matter.case,
+                &matter.constitution.limits,
+            )?;
+            let permit = matter.constitution.admit(&matter.case, matter.action);
+            let permit = permit.map_err(|ruling| changed(ruling.verdict, &ruling.reasons))?;
+            Ok::<_, Error>((permit, begin(tx, start, &[])?))
+        })?;
+
+        let allowance = Some(permit.allowance().clone());
+        let outcome = run::run(job(permit), &site, &self.machine.env, streams);
+        let Outcome { ending, failed_step, stdout, stderr, enforced, hint, started } = match outcome
+        {
+            Ok(outcome) => outcome,
+            Err(error) => {
+                let end = End { stderr: &error.to_string(), ..End::of(Ending::Exited(CANNOT_RUN)) };
+                self.finish(&store, &start, end)?;
+                return Err(error.into());
+            }
+        };
+        let end = End { allowance, enforced, stdout: &stdout, stderr: &stderr, ..End::of(ending) };
+        let receipt = self.finish(&store, &start, end)?;
+        Ok(Done { receipt, stdout, stderr, hint, failed_step, started })
+    }
+
+    /// Judges a sealed verdict's action again, without spending it.
+    pub fn validate(&mut self, caller: &Caller, order: Order) -> Result<Decision> {
+        let (verdict, action) = self.sealed_action(caller, order)?;
+        let mut matter = self.gather(caller, action, forge_runner(), None)?;
+        self.journal().carry_over(
+            &verdict.body.case,
+            &mut matter.case,
+            &matter.constitution.limits,
+        )?;
+        let ruling = matter.constitution.judge(&matter.case);
+        Ok(Decision { verdict: ruling.verdict, reasons: ruling.reasons, ..Decision::of(&verdict)? })
+    }
+
+    /// The action that a verdict of this session sealed, if it can still be spent.
+    pub fn judged_action(&self, caller: &Caller, verdict: &str) -> Result<Action> {
+        Ok(self.sealed_action(caller, Order { verdict: verdict.into(), ..Order::default() })?.1)
+    }
+
+    /// Shows what an action would do. One that would be sealed is rehearsed, where the OS allows.
+    pub fn dry_run(&mut self, caller: &Caller, proposal: Proposal) -> Result<Preview> {
+        let (decision, matter) = self.decide(caller, proposal, Use::Check)?;
+        let effects = matter.case.effects.iter().take(limits::LISTED_CHANGES);
+        let plan = effects.map(|seen| seen.effect.to_string()).collect();
+        // An approval is for one real run, and a rehearsal could show what it guards.
+        let alone = matter.case.approvals.is_empty();
+        let undoes = matches!(matter.action.steps.as_slice(), [Step::Undo(_)]);
+        let permit = matter.constitution.admit(&matter.case, matter.action).ok();
+        let rehearse = |permit| run::rehearse(job(permit), &matter.site, &self.machine.env);
+        let rehearsal = permit.filter(|_| alone && !undoes).map(rehearse).transpose()?.flatten();
+        let (diff, output) = Default::default();
+        let mut preview = Preview {
+            decision,
+            plan,
+            rehearsed: false,
+            exit_status: None,
+            changes: Vec::new(),
+            diff,
+            output,
+        };
+        if let Some(Rehearsal { outcome, changes, diff }) = rehearsal {
+            let foreseen = |path: &str| {
+                let path = Path::new(&matter.case.workspace).join(path);
+                let effects =
+                    matter.case.effects.iter().filter(|seen| seen.effect.verb.changes_files());
+                effects
+                    .filter_map(|seen| seen.effect.target.path())
+                    .any(|named| path.starts_with(named))
+            };
+            let change =
+                |(path, kind): (String, _)| Change { foreseen: foreseen(&path), path, kind };
+            preview.changes =
+                changes.into_iter().take(limits::LISTED_CHANGES).map(change).collect();
+            (preview.rehearsed, preview.exit_status) = (true, outcome.ending.status());
+            (preview.diff, preview.output) = (diff, outcome.stdout + &outcome.stderr);
+        }
+        Ok(preview)
+    }
+
+    fn sealed_action(&self, caller: &Caller, order: Order) -> Result<(Filed<Judgment>, Action)> {
+        let journal = self.journal();
+        let verdict = journal.entry(&order.verdict).ok();
+        let verdict =
+            verdict.map(|sealed| Filed::<Judgment>::if_kind(&sealed)).transpose()?.flatten();
+        let verdict = verdict.ok_or_else(|| refused("there is no verdict with that id"))?;
+        let Judgment { case, verdict: given, .. } = &verdict.body;
+        let (ours, decision) = (self.machine.site(&caller.cwd)?, Decision::of(&verdict)?);
+        let differs = |given: &Option<String>, hash: Hash| {
+            given.as_ref().is_some_and(|g| *g != hash.to_string())
+        };
+        let fault = if case.session != caller.session || case.agent != caller.agent {
+            Some("that verdict belongs to another session".into())
+        } else if *given != Verdict::Seal {
+            Some(format!("that verdict is {given}, not SEAL"))
+        } else if ours.cwd != Path::new(&case.cwd) || case.circumstances.runner == Runner::Host {
+            Some("that verdict was given for another place".into())
+        } else if differs(&order.state_hash, decision.state_hash) {
+            Some("judge_state_hash is not that verdict's".into())
+        } else if differs(&order.action_hash, case.action) {
+            Some("approved_action_hash is not that verdict's".into())
+        } else if order.chain_id.is_some_and(|id| id != caller.chain_id()) {
+            Some("constitutional_chain_id is not that verdict's".into())
+        } else {
+            None
+        };
+        if let Some(fault) = fault {
+            return Err(refused(&fault));
+        }
+        journal.check_spendable(&verdict)?;
+        let action =
+            self.machine.exact(case.action, journal.0.attachment(verdict.seq, "action")?)?;
+        if order.action.is_some_and(|sent| sent != action) {
+            let fault = "the manifest differs from the action that was judged";
+            return Err(Error::Refused(format!("{fault}; send \"@judged\", or judge this one")));
+        }
+        order.scope.check(&action, case)?;
+        Ok((verdict, action))
+    }
+}
+
+impl Scope {
+    fn check(self, action: &Action, case: &Case) -> Result<()> {
+        let mut effects = case.effects.iter().map(|seen| &seen.effect);
+        let commits = action.steps.iter().any(|step| matches!(step, Step::Commit { .. }));
+        let fault = match self {
+            Self::Files if !effects.all(|e| e.verb.only_reads() || e.verb.changes_files()) => {
+                "mode write only changes files, and this action does more"
+            }
+            Self::Commit if !commits && !effects.any(|effect| effect.by == "git commit") => {
+                "mode commit needs a `commit` step or a `git commit`, and this action has none"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::Refused(format!("{fault}; use mode engineer")))
+    }
+}
+
+impl Journal<'_> {
+    pub fn check_spendable(self, verdict: &Filed<Judgment>) -> Result<()> {
+        let fault = match verdict.body.expires {
+            _ if self.has(Tag::Action(verdict.id))? => "that verdict has already been used",
+            None => "that verdict was only a check, and cannot be run",
+            Some(expires) if expires <= Timestamp::now() => "that verdict has expired",
+            Some(_) => return Ok(()),
+        };
+        Err(refused(fault))
+    }
+
+    /// Completes a fresh case for a sealed one. The approvals that the verdict spent still count.
+    pub fn carry_over(
+        self,
+        judged: &Case,
+        fresh: &mut Case,
+        limits: &assize_gate::Limits,
+    ) -> Result<()> {
+        fresh.approvals.clone_from(&judged.approvals);
+        fresh.circumstances.escalated = judged.circumstances.escalated;
+        self.add_circumstances(fresh, limits)
+    }
+}
+
+fn job(permit: assize_gate::Permit) -> run::Job {
+    let (action, allowance) = permit.spend();
+    run::Job { action, allowance }
+}
+
+fn refused(fault: &str) -> Error {
+    Error::Refused(format!("{fault}; judge the action again to get a verdict for it"))
+}
+
+pub(crate) fn changed(verdict: Verdict, reasons: &[Reason]) -> Error {
+    let reasons: String = reasons.iter().map(|reason| format!(" {reason}")).collect();
+    Error::Refused(format!(
+        "the facts have changed since the verdict, and now give {verdict}.{reasons}"
+    ))
+}

@@ -1,0 +1,169 @@
+//! Works out an action's effects and looks at their targets.
+
+use std::cell::LazyCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use assize_effects::{Context, Unclear};
+use assize_forge::Site;
+use assize_forge::look::Look;
+use assize_forge::snapshot::Store;
+use assize_gate::Constitution;
+use assize_record::body::{Judgment, Receipt};
+use assize_record::*;
+
+use crate::conceal::Concealed;
+use crate::disk::Disk;
+use crate::journal::Tag;
+use crate::{Caller, Kernel, Result, root, spell};
+
+/// A proposal with the facts that lie on the disk. Those in the ledger are added when it is judged.
+pub(crate) struct Matter {
+    pub site: Site,
+    pub constitution: Constitution,
+    pub store: Store,
+    pub action: Action,
+    pub sealed: Concealed,
+    pub case: Case,
+}
+
+/// Who the forge would be on this machine.
+pub(crate) fn forge_runner() -> Runner {
+    if assize_forge::run::available() { Runner::Forge } else { Runner::Bare }
+}
+
+impl Kernel {
+    pub(crate) fn gather(
+        &self,
+        caller: &Caller,
+        action: Action,
+        runner: Runner,
+        deadline: Option<Instant>,
+    ) -> Result<Matter> {
+        action.check()?;
+        let site = self.machine.site(&caller.cwd)?;
+        let constitution = self.constitution_at(&site)?;
+        let store = self.snapshots(&constitution)?;
+        let (form, effects) = match self.effects(&site, &action, runner)? {
+            Ok(effects) => (Form::Exact, effects),
+            Err(Unclear::Prose) => (Form::Prose, Vec::new()),
+            Err(cause) => (Form::Unparsed(self.machine.mask(&cause.to_string())), Vec::new()),
+        };
+        let effects = self.observe(&site, &store, &caller.session, effects, deadline)?;
+        let writes_credential = effects
+            .iter()
+            .any(|seen| seen.effect.verb == Verb::Write && seen.facts.role == Role::Credential);
+        let sealed = self.machine.conceal(&action, writes_credential)?;
+        let case = Case {
+            action: sealed.hash,
+            agent: caller.agent.clone(),
+            session: caller.session.clone(),
+            cwd: spell(&site.cwd)?,
+            workspace: root(&site)?,
+            form,
+            effects,
+            circumstances: Circumstances { runner, ..Circumstances::default() },
+            ..Case::default()
+        };
+        Ok(Matter { site, constitution, store, action, sealed, case })
+    }
+
+    fn effects(
+        &self,
+        site: &Site,
+        action: &Action,
+        runner: Runner,
+    ) -> Result<Result<Vec<Effect>, Unclear>> {
+        let any = |kind: fn(&Step) -> bool| action.steps.iter().any(kind);
+        let unclear = |cause: &str| Ok(Err(Unclear::Syntax(cause.into())));
+        if runner != Runner::Host && any(|step| matches!(step, Step::Call { .. })) {
+            return unclear("the forge has no MCP server to make a `call` step on");
+        }
+        if any(|step| matches!(step, Step::Undo(_))) {
+            if action.steps.len() > 1 {
+                return unclear("an `undo` step must be the only step");
+            }
+            let part = GitPart::Repository;
+            let target = Target::Git { repo: root(site)?, part };
+            return Ok(Ok(vec![Effect { verb: Verb::Write, target, by: "undo".into() }]));
+        }
+        let env = &self.machine.env;
+        let files = &Disk { path: env.get("PATH").map_or("", String::as_str) };
+        let context = Context { cwd: &spell(&site.cwd)?, home: &spell(&site.home)?, env, files };
+        let mut effects = assize_effects::effects(action, &context);
+        for effect in effects.iter_mut().flatten() {
+            if let Target::Named(text) | Target::Unknown(text) = &mut effect.target {
+                *text = text::clip(&self.machine.mask(text), limits::NAME_BYTES).into_owned();
+            }
+        }
+        Ok(effects)
+    }
+
+    pub(crate) fn observe(
+        &self,
+        site: &Site,
+        store: &Store,
+        session: &str,
+        effects: Vec<Effect>,
+        deadline: Option<Instant>,
+    ) -> Result<Vec<Observed>> {
+        // Where the record cannot be read, nothing counts as the session's own.
+        let made = LazyCell::new(|| self.made_in(site, session).unwrap_or_default());
+        let own_work = |path: &Path| {
+            made.get(path).is_some_and(|&last| store.unchanged_since(last, path).unwrap_or(false))
+        };
+        let mut look = Look::new(site, &own_work, deadline);
+        let observe = |effect: Effect| {
+            let mut facts = look.facts(&effect)?;
+            let snapshotted =
+                matches!(facts.place, Place::Workspace | Place::Outside | Place::System);
+            facts.uncovered = snapshotted
+                && match (effect.verb, &effect.target) {
+                    (Verb::Delete, _) if facts.loss.count > 0 => {
+                        look.doomed(&effect)?.iter().any(|path| !store.could_keep(site, path))
+                    }
+                    (Verb::Write | Verb::Wipe, Target::Path(path)) if facts.kind == Kind::File => {
+                        !store.could_copy(site, Path::new(path))
+                    }
+                    _ => false,
+                };
+            Ok(Observed { effect, facts })
+        };
+        effects.into_iter().map(observe).collect()
+    }
+
+    /// The files that a session made, each with the snapshot after the session last changed it.
+    fn made_in(&self, site: &Site, session: &str) -> Result<HashMap<PathBuf, Hash>> {
+        let (journal, root) = (self.journal(), root(site)?);
+        let mut made = HashMap::new();
+        for Receipt { action, snapshots, changes, overlaps, ending, changed, .. } in
+            journal.all::<Receipt>(Tag::Session(session))?.into_iter().rev().map(|e| e.body)
+        {
+            let Some([_, after]) = snapshots.filter(|_| changed > 0) else { continue };
+            let Some(verdict) = journal.get::<Judgment>(action)? else { continue };
+            let case = verdict.body.case;
+            let path = |change: &Change| Path::new(&case.workspace).join(&change.path);
+            // What appears as someone else's file goes may be that file, moved.
+            let moves = changed > changes.len() as u64
+                || changes.iter().any(|change| {
+                    change.kind == ChangeKind::Deleted && !made.contains_key(&path(change))
+                });
+            let alone = overlaps.is_empty() && ending != Ending::Unreported;
+            let own =
+                |change: &Change| case.workspace == root && !moves && (alone || change.foreseen);
+            for change in &changes {
+                let known = made.remove(&path(change)).is_some();
+                let kept = match change.kind {
+                    ChangeKind::Created => own(change),
+                    ChangeKind::Modified => own(change) && known,
+                    ChangeKind::Deleted => false,
+                };
+                if kept {
+                    made.insert(path(change), after);
+                }
+            }
+        }
+        Ok(made)
+    }
+}

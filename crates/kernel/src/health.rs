@@ -1,0 +1,43 @@
+//! Upkeep: what protects a workspace, and the snapshot store's size.
+
+use std::path::Path;
+use std::time::SystemTime;
+
+use assize_forge::snapshot::Collected;
+use assize_record::{Enforced, Uncovered};
+use serde::Serialize;
+
+use crate::{Kernel, Result, spell};
+
+/// What was found on trying the protections in one workspace.
+#[derive(Clone, Debug, Serialize)]
+pub struct Health {
+    /// The workspace. None where the folder is a home or a root.
+    pub workspace: Option<String>,
+    /// What the sandbox enforced there, or why it could not.
+    pub confinement: Result<Enforced, String>,
+    /// What a snapshot, just taken, does not hold in full.
+    pub uncovered: Vec<Uncovered>,
+    /// Whether an operator has stopped all work.
+    pub stopped: bool,
+}
+
+impl Kernel {
+    /// Takes a snapshot of the workspace at `cwd`, and tries the sandbox on it.
+    pub fn health(&self, cwd: &Path) -> Result<Health> {
+        let site = self.machine.site(cwd)?;
+        let snapshot = self.snapshots(&self.constitution_at(&site)?)?.take(&site, &[], None)?;
+        let confinement = assize_forge::run::probe(&site, &self.machine.env);
+        Ok(Health {
+            workspace: site.workspace.as_deref().map(spell).transpose()?,
+            confinement: confinement.map_err(|error| error.to_string()),
+            uncovered: snapshot.uncovered,
+            stopped: self.journal().stop()?.is_some(),
+        })
+    }
+
+    /// Frees what snapshots no longer need.
+    pub fn collect(&self) -> Result<Collected> {
+        Ok(self.snapshots(&self.base_constitution()?)?.collect(SystemTime::now())?)
+    }
+}

@@ -1,0 +1,201 @@
+//! Reading the record: the log, and all that belongs to one action.
+
+use std::collections::BTreeMap;
+
+use assize_ledger::{Query, Sealed};
+use assize_record::body::*;
+use assize_record::{Hash, Timestamp};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::journal::{Journal, Tag, tagged};
+use crate::{Caller, Error, Filed, Kernel, Result};
+
+/// One entry, as the log lists it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Line {
+    /// Its id.
+    pub id: Hash,
+    /// Its place in the log.
+    pub seq: u64,
+    /// When it was sealed.
+    pub time: Timestamp,
+    /// Its kind.
+    pub kind: String,
+    /// Its chain.
+    pub chain: String,
+    /// The verdict, if it is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<assize_record::Verdict>,
+    /// What it says, in short.
+    pub summary: String,
+}
+
+/// An entry, with the rest of its action if it belongs to one.
+#[derive(Clone, Debug, Serialize)]
+pub struct Story {
+    /// The entry in short.
+    #[serde(flatten)]
+    pub line: Line,
+    /// Its body.
+    pub body: Value,
+    /// The action's verdict.
+    #[serde(skip)]
+    pub judgment: Option<Filed<Judgment>>,
+    /// The action's receipts: one, or two where a host reported late.
+    pub receipts: Vec<Filed<Receipt>>,
+    /// Approvals, denials and notices that concern it.
+    pub related: Vec<Line>,
+    /// The attachments of the entry, the verdict and the receipts, by name.
+    pub attachments: BTreeMap<String, String>,
+}
+
+impl Journal<'_> {
+    /// The action to which the entry `id` belongs.
+    pub fn action_id(self, id: &str) -> Result<Hash> {
+        let sealed = self.entry(id)?;
+        let kind = &sealed.entry.kind;
+        action_of(&sealed)?
+            .ok_or_else(|| Error::Input(format!("{id} is an entry of kind {kind}, not an action")))
+    }
+}
+
+impl Kernel {
+    /// The newest entries, of one session or of all, newest first.
+    pub fn log(&self, session: Option<&str>, limit: usize) -> Result<Vec<Line>> {
+        let query = Query { limit: Some(limit), ..tagged(session.map(Tag::Session)) };
+        self.ledger.reader().find(&query)?.iter().map(Line::of).collect()
+    }
+
+    /// The entry whose id starts with `id`.
+    pub fn entry(&self, id: &str) -> Result<Sealed> {
+        self.journal().entry(id)
+    }
+
+    /// An entry, and all that belongs to its action.
+    pub fn show(&self, id: &str) -> Result<Story> {
+        let journal = self.journal();
+        let sealed = journal.entry(id)?;
+        let (mut judgment, mut parts) = (None, Vec::new());
+        if let Some(action) = action_of(&sealed)? {
+            judgment = journal.get::<Judgment>(action)?;
+            let hold = judgment.as_ref().and_then(|verdict| verdict.body.hold).unwrap_or(action);
+            parts.push(journal.entry(&action.to_string())?);
+            for tag in [Tag::Action(action), Tag::About(hold)] {
+                parts.extend(journal.0.find(&tagged(Some(tag)))?.into_iter().rev());
+            }
+            parts.retain(|part| part.entry.kind != Judgment::KIND || part.id == action);
+        }
+        let mut attachments = BTreeMap::new();
+        for Sealed { entry, .. } in parts.iter().chain([&sealed]) {
+            for name in entry.attachments.iter().map(|attachment| &attachment.name) {
+                attachments.extend(
+                    journal.0.attachment(entry.seq, name)?.map(|text| (name.clone(), text)),
+                );
+            }
+        }
+        let receipts = parts.iter().filter_map(|part| Filed::if_kind(part).transpose());
+        let shown = [Judgment::KIND, Start::KIND, Receipt::KIND];
+        let related = parts.iter().filter(|part| !shown.contains(&part.entry.kind.as_str()));
+        Ok(Story {
+            line: Line::of(&sealed)?,
+            judgment,
+            receipts: receipts.collect::<Result<_>>()?,
+            related: related.map(Line::of).collect::<Result<_>>()?,
+            attachments,
+            body: sealed.entry.body,
+        })
+    }
+
+    /// The newest receipts in the caller's workspace whose summary or changed paths hold `words`.
+    pub fn recall(
+        &self,
+        caller: &Caller,
+        words: &str,
+        limit: usize,
+    ) -> Result<Vec<Filed<Receipt>>> {
+        /// How far back a search goes.
+        const SEARCHED: usize = 2_000;
+        let workspace = crate::root(&self.machine.site(&caller.cwd)?)?;
+        let query = Query { limit: Some(SEARCHED), ..tagged(Some(Tag::Workspace(&workspace))) };
+        let words = words.to_lowercase();
+        let matches = |Filed { body, .. }: &Filed<Receipt>| {
+            let paths = body.changes.iter().map(|change| change.path.as_str());
+            let text =
+                paths.chain([body.summary.as_str()]).collect::<Vec<_>>().join(" ").to_lowercase();
+            words.split_whitespace().all(|word| text.contains(word))
+        };
+        Ok(self.journal().find(query)?.into_iter().filter(matches).take(limit).collect())
+    }
+}
+
+fn action_of(sealed: &Sealed) -> Result<Option<Hash>> {
+    Ok(match sealed.entry.kind.as_str() {
+        Judgment::KIND => Some(sealed.id),
+        Start::KIND => Some(Filed::<Start>::of(sealed.clone())?.action()),
+        Receipt::KIND => Some(Filed::<Receipt>::of(sealed.clone())?.body.action),
+        _ => None,
+    })
+}
+
+impl Line {
+    pub(crate) fn of(sealed: &Sealed) -> Result<Self> {
+        let Sealed { id, entry } = sealed;
+        let verdict = entry.body.get("verdict").filter(|_| entry.kind == Judgment::KIND);
+        Ok(Self {
+            id: *id,
+            seq: entry.seq,
+            time: entry.time,
+            kind: entry.kind.clone(),
+            chain: entry.chain.clone(),
+            verdict: verdict.cloned().map(serde_json::from_value).transpose()?,
+            summary: summary(sealed)?,
+        })
+    }
+}
+
+fn summary(sealed: &Sealed) -> Result<String> {
+    fn body<B: Body>(sealed: &Sealed) -> Result<B> {
+        Ok(Filed::of(sealed.clone())?.body)
+    }
+    fn signed<T>(sealed: &Sealed, says: impl Fn(T) -> String) -> Result<String>
+    where
+        Signed<T>: Body,
+    {
+        let Signed { statement, .. } = body(sealed)?;
+        Ok(format!("{} {}", statement.operator, says(statement.says)))
+    }
+    Ok(match sealed.entry.kind.as_str() {
+        Judgment::KIND => body::<Judgment>(sealed)?.summary,
+        Start::KIND => body::<Start>(sealed)?.summary,
+        Cooling::KIND => body::<Cooling>(sealed)?.summary,
+        Session::KIND => body::<Session>(sealed)?.purpose,
+        Notice::KIND => body::<Notice>(sealed)?.text,
+        Stop::KIND => body::<Stop>(sealed)?.note,
+        Receipt::KIND => {
+            let Receipt { summary, ending, changed, authority, .. } = body(sealed)?;
+            let confirmed =
+                if authority == Authority::HostConfirmed { ", host-confirmed" } else { "" };
+            format!("{summary} ({ending}, {changed} changed{confirmed})")
+        }
+        Record::KIND if body::<Record>(sealed)?.closes => "closes the session".into(),
+        Denial::KIND => {
+            body(sealed).map(|Denial { hold, note }| format!("of {} {note}", hold.short()))?
+        }
+        Revocation::KIND => format!("of {}", body::<Revocation>(sealed)?.grant.short()),
+        Signed::<Enrolment>::KIND => {
+            signed(sealed, |Enrolment { name, .. }| format!("enrols {name}"))?
+        }
+        Signed::<Approval>::KIND => {
+            signed(sealed, |Approval { hold, .. }| format!("approves {}", hold.short()))?
+        }
+        Signed::<Grant>::KIND => {
+            signed(sealed, |Grant { rule, target, .. }| format!("lifts {rule} on {target}"))?
+        }
+        Signed::<Resume>::KIND => signed(sealed, |Resume { .. }| "resumes work".into())?,
+        Signed::<Adoption>::KIND => {
+            signed(sealed, |Adoption { .. }| "sets the constitution".into())?
+        }
+        _ => String::new(),
+    })
+}

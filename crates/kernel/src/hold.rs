@@ -1,0 +1,266 @@
+//! Holds: what waits for a person, and what the person answers.
+
+use std::path::PathBuf;
+
+use assize_gate::{Held, Limits};
+use assize_record::body::*;
+use assize_record::{Action, Consent, Hash, Reason, Target, Timestamp, Verdict, Veto};
+use jiff::SignedDuration;
+use serde::Serialize;
+
+use crate::journal::{Chain, Journal, Tag, append, offset};
+use crate::{Caller, Error, Filed, Kernel, Result, Signer};
+
+/// A proposal that was held.
+#[derive(Clone, Debug, Serialize)]
+pub struct Hold {
+    /// The hold's id.
+    pub id: Hash,
+    /// When it was first held.
+    pub time: Timestamp,
+    /// Where it stands.
+    pub state: HoldState,
+    /// The action, in short.
+    pub summary: String,
+    /// Who proposed it.
+    pub agent: String,
+    /// In which session.
+    pub session: String,
+    /// What they said that it is for.
+    pub purpose: String,
+    /// In which folder.
+    pub cwd: String,
+    /// Why it is held.
+    pub reasons: Vec<Reason>,
+    /// The operators who have approved it as it stands.
+    pub approved_by: Vec<String>,
+}
+
+/// Where a hold stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HoldState {
+    /// It needs a person.
+    Waiting,
+    /// Its next proposal passes, once.
+    Approved,
+    /// A person refused it.
+    Denied,
+}
+
+/// What an operator sees before signing: a hold, with what it would lose now.
+#[derive(Debug)]
+pub struct Review {
+    /// The hold, with fresh reasons. There are none if nothing is at stake any more.
+    pub hold: Hold,
+    /// The exact action, unmasked.
+    pub action: Action,
+    held: Vec<Held>,
+    stakes: Hash,
+    action_hash: Hash,
+    workspace: String,
+    approval_seconds: u32,
+}
+
+impl Review {
+    /// The rules and targets that a grant would cover.
+    pub fn grantable(&self) -> impl Iterator<Item = (&str, &Target)> {
+        self.held.iter().map(|held| (held.rule.as_str(), &held.target))
+    }
+
+    /// The agent that proposed it, in whose name it runs.
+    pub fn caller(&self) -> Caller {
+        let Hold { agent, session, purpose, cwd, .. } = self.hold.clone();
+        Caller { agent, session, purpose, cwd: PathBuf::from(cwd) }
+    }
+}
+
+impl Journal<'_> {
+    /// Whether a hold has neither lapsed nor been followed by a SEAL or a host's yes.
+    pub fn is_live(self, hold: &Filed<Judgment>, limits: &Limits) -> Result<bool> {
+        let fresh = offset(hold.time, limits.hold_seconds)? > Timestamp::now();
+        Ok(fresh && !self.has(Tag::Settles(hold.id))?)
+    }
+
+    /// The last verdict on a hold's proposal, whose effects are the ones that a retry will have.
+    pub fn latest(self, hold: &Filed<Judgment>) -> Result<Filed<Judgment>> {
+        Ok(self.last(Tag::About(hold.id))?.unwrap_or_else(|| hold.clone()))
+    }
+
+    /// A hold's live approvals, or its denial. The later answer stands.
+    pub fn answers(self, hold: Hash) -> Result<(Vec<Consent>, Option<Veto>)> {
+        let denial = self.last::<Denial>(Tag::About(hold))?;
+        let since = denial.as_ref().map_or(0, |denial| denial.seq);
+        let approvals = self.after::<Signed<Approval>>(Tag::About(hold), since)?;
+        let veto = denial.filter(|_| approvals.is_empty());
+        let mut live = Vec::new();
+        for Filed { id, body, .. } in approvals {
+            let Statement { operator, says, .. } = self.roster()?.check(body)?;
+            if says.hold == hold && says.expires > Timestamp::now() {
+                live.push(Consent { entry: id, operator, stakes: says.stakes });
+            }
+        }
+        Ok((live, veto.map(|denial| Veto { entry: denial.id, note: denial.body.note })))
+    }
+
+    /// The live hold that `id` names: its own id, or that of a later verdict on it.
+    fn live_hold(self, id: &str, limits: &Limits) -> Result<Filed<Judgment>> {
+        let no_hold = || Error::Input(format!("{id} is not a hold; `assize holds` lists them"));
+        let verdict = Filed::<Judgment>::if_kind(&self.entry(id)?)?.ok_or_else(no_hold)?;
+        let hold = match verdict.body.hold {
+            Some(hold) => self.get(hold)?.ok_or_else(no_hold)?,
+            None if verdict.body.verdict != Verdict::Hold => return Err(no_hold()),
+            None if verdict.body.expires.is_some() => verdict,
+            None => {
+                let fault = "was only a check; `assize run` the command to queue a hold";
+                return Err(Error::Input(format!("{id} {fault}")));
+            }
+        };
+        if !self.is_live(&hold, limits)? {
+            return Err(Error::Refused(format!("hold {id} is over: it went ahead, or it lapsed")));
+        }
+        Ok(hold)
+    }
+}
+
+impl Kernel {
+    /// The holds that have not lapsed or gone ahead, oldest first.
+    pub fn holds(&self) -> Result<Vec<Hold>> {
+        let (journal, limits) = (self.journal(), self.base_constitution()?.limits);
+        let oldest = offset(Timestamp::now(), -i64::from(limits.hold_seconds))?;
+        let mut holds = Vec::new();
+        for hold in journal.since::<Judgment>(Tag::AnyHold, oldest)?.iter().rev() {
+            if journal.is_live(hold, &limits)? {
+                let mut latest = journal.latest(hold)?.body;
+                let constitution = journal.constitution(latest.constitution)?;
+                (latest.case.approvals, latest.case.veto) = journal.answers(hold.id)?;
+                latest.case.grants = journal.waivers(&latest.case)?;
+                holds.push(describe(hold, latest, &constitution));
+            }
+        }
+        Ok(holds)
+    }
+
+    /// Looks again at what a hold would lose.
+    pub fn review(&self, id: &str) -> Result<Review> {
+        let journal = self.journal();
+        let hold = journal.live_hold(id, &self.base_constitution()?.limits)?;
+        let Filed { seq, body: mut latest, .. } = journal.latest(&hold)?;
+        let case = &mut latest.case;
+        let action = self.machine.exact(case.action, journal.0.attachment(seq, "action")?)?;
+        let site = self.machine.site(case.cwd.as_ref())?;
+        let constitution = self.constitution_at(&site)?;
+        // The sealed effects, since the agent's variables may differ from the operator's.
+        let effects = case.effects.drain(..).map(|seen| seen.effect).collect();
+        let store = self.snapshots(&constitution)?;
+        case.effects = self.observe(&site, &store, &case.session, effects, None)?;
+        journal.add_circumstances(case, &constitution.limits)?;
+        (case.approvals, case.veto) = (Vec::new(), None);
+        let grants = std::mem::take(&mut case.grants);
+        let ruling = constitution.judge(case);
+        if let (Verdict::Void, Some(reason)) = (ruling.verdict, ruling.reasons.first()) {
+            return Err(Error::Refused(format!("no approval can let this through now. {reason}")));
+        }
+        case.grants = grants;
+        (case.approvals, case.veto) = journal.answers(hold.id)?;
+        let (action_hash, workspace) = (case.action, case.workspace.clone());
+        latest.reasons = ruling.reasons;
+        Ok(Review {
+            hold: describe(&hold, latest, &constitution),
+            action,
+            held: ruling.held,
+            stakes: ruling.stakes,
+            action_hash,
+            workspace,
+            approval_seconds: constitution.limits.approval_seconds,
+        })
+    }
+
+    /// Signs what was reviewed. It can then run once, while the stakes stay the same.
+    pub fn approve(
+        &mut self,
+        signer: &Signer,
+        review: &Review,
+    ) -> Result<Filed<Statement<Approval>>> {
+        let approval = Approval {
+            hold: review.hold.id,
+            action: review.action_hash,
+            cwd: review.hold.cwd.clone(),
+            shown: review.hold.reasons.clone(),
+            stakes: review.stakes,
+            expires: offset(Timestamp::now(), review.approval_seconds)?,
+        };
+        self.seal_signed(signer, &[Tag::About(review.hold.id)], approval)
+    }
+
+    /// Signs a grant for each rule and target that holds what was reviewed.
+    pub fn grant(
+        &mut self,
+        signer: &Signer,
+        review: &Review,
+        lifetime: SignedDuration,
+    ) -> Result<Vec<Filed<Statement<Grant>>>> {
+        let expires = Timestamp::now().checked_add(lifetime)?;
+        let sign = |(rule, target): (&str, &Target)| {
+            let (rule, target, workspace) = (rule.into(), target.clone(), review.workspace.clone());
+            let grant = Grant { hold: review.hold.id, rule, target, workspace, expires };
+            self.seal_signed(signer, &[Tag::Workspace(&review.workspace)], grant)
+        };
+        review.grantable().map(sign).collect()
+    }
+
+    /// The grants that are in force.
+    pub fn grants(&self) -> Result<Vec<Filed<Statement<Grant>>>> {
+        self.journal().grants(None)
+    }
+
+    /// Ends a grant.
+    pub fn revoke(&mut self, id: &str) -> Result<Hash> {
+        let grant = self.journal().entry(id)?.id;
+        if !self.grants()?.iter().any(|live| live.id == grant) {
+            return Err(Error::Input(format!(
+                "{id} is no grant in force; `assize holds` lists them"
+            )));
+        }
+        let tags = [Tag::About(grant)];
+        self.ledger.write(|tx| append(tx, Chain::Kernel, &tags, Revocation { grant }, &[]))?;
+        Ok(grant)
+    }
+
+    /// Refuses a hold. The agent gets `note` when it tries again.
+    pub fn deny(&mut self, id: &str, note: &str) -> Result<Hash> {
+        let (limits, note) = (self.base_constitution()?.limits, self.note(note)?);
+        self.ledger.write(|tx| {
+            let hold = Journal(tx.reader()).live_hold(id, &limits)?.id;
+            append(tx, Chain::Kernel, &[Tag::About(hold)], Denial { hold, note }, &[])?;
+            Ok(hold)
+        })
+    }
+}
+
+fn describe(
+    hold: &Filed<Judgment>,
+    latest: Judgment,
+    constitution: &assize_gate::Constitution,
+) -> Hold {
+    let Judgment { summary, purpose, case, reasons, .. } = latest;
+    let ruling = constitution.judge(&case);
+    let state = match ruling.verdict {
+        Verdict::Seal | Verdict::Sabar => HoldState::Approved,
+        Verdict::Void if case.veto.is_some() => HoldState::Denied,
+        Verdict::Hold | Verdict::Void => HoldState::Waiting,
+    };
+    let current = case.approvals.into_iter().filter(|approval| approval.stakes == ruling.stakes);
+    Hold {
+        id: hold.id,
+        time: hold.time,
+        state,
+        summary,
+        agent: case.agent,
+        session: case.session,
+        purpose,
+        cwd: case.cwd,
+        reasons,
+        approved_by: current.map(|approval| approval.operator).collect(),
+    }
+}

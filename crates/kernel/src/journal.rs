@@ -1,0 +1,227 @@
+//! Typed access to the ledger, and the tags by which entries are found.
+
+use std::fmt;
+
+use assize_ledger::{Draft, Query, Reader, Sealed, Tx};
+use assize_record::body::Body;
+use assize_record::{Hash, Timestamp};
+use serde::Serialize;
+
+use crate::{Error, Result};
+
+/// How many entries are read at a time when going back through the log.
+const PAGE: usize = 256;
+
+/// An entry with a typed body.
+#[derive(Clone, Debug, Serialize)]
+pub struct Filed<B> {
+    /// The entry's id.
+    pub id: Hash,
+    /// Its place in the log.
+    pub seq: u64,
+    /// When it was sealed.
+    pub time: Timestamp,
+    /// Its body.
+    #[serde(flatten)]
+    pub body: B,
+}
+
+impl<B: Body> Filed<B> {
+    pub(crate) fn of(Sealed { id, entry }: Sealed) -> Result<Self> {
+        Ok(Self { id, seq: entry.seq, time: entry.time, body: serde_json::from_value(entry.body)? })
+    }
+
+    /// The entry, if it is of this kind.
+    pub(crate) fn if_kind(sealed: &Sealed) -> Result<Option<Self>> {
+        (sealed.entry.kind == B::KIND).then(|| Self::of(sealed.clone())).transpose()
+    }
+}
+
+/// A key under which entries are found.
+#[derive(Clone, Copy)]
+pub(crate) enum Tag<'a> {
+    /// Anything of this session.
+    Session(&'a str),
+    /// Anything in this workspace.
+    Workspace(&'a str),
+    /// A start in this workspace that took a snapshot, or a receipt that changed something there.
+    Changes(&'a str),
+    /// A notice that holds changes in this workspace.
+    Alarm(&'a str),
+    /// The start, receipts and notices of this action.
+    Action(Hash),
+    /// An undo of this action.
+    Undoes(Hash),
+    /// Receipts and coolings of this proposal: one agent's action in one folder.
+    Proposal(Hash),
+    /// Any verdict that opens a hold.
+    AnyHold,
+    /// A verdict that opens a hold on this proposal.
+    Hold(Hash),
+    /// What follows on this hold or grant.
+    About(Hash),
+    /// What ends this hold.
+    Settles(Hash),
+    /// The verdict and start of this call of a host's tool.
+    Call(Hash),
+    /// What used this nonce or idempotency key.
+    Once(Hash),
+    /// The verdict with this `judge_state_hash`.
+    State(Hash),
+    /// The constitution with this hash.
+    Constitution(Hash),
+}
+
+impl fmt::Display for Tag<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, hash) = match *self {
+            Self::AnyHold => return f.write_str("hold"),
+            Self::Session(id) => ("session", Hash::of(id)),
+            Self::Workspace(path) => ("workspace", Hash::of(path)),
+            Self::Changes(path) => ("changes", Hash::of(path)),
+            Self::Alarm(path) => ("alarm", Hash::of(path)),
+            Self::Action(hash) => ("action", hash),
+            Self::Undoes(hash) => ("undoes", hash),
+            Self::Proposal(hash) => ("proposal", hash),
+            Self::Hold(hash) => ("hold", hash),
+            Self::About(hash) => ("about", hash),
+            Self::Settles(hash) => ("settles", hash),
+            Self::Call(hash) => ("call", hash),
+            Self::Once(hash) => ("once", hash),
+            Self::State(hash) => ("state", hash),
+            Self::Constitution(hash) => ("constitution", hash),
+        };
+        // Half of the digest is as unique, and halves the index.
+        write!(f, "{name}:{}", hex::encode(hash.0.split_at(16).0))
+    }
+}
+
+/// The hash chain that an entry extends.
+#[derive(Clone, Copy)]
+pub(crate) enum Chain<'a> {
+    Agent(&'a str),
+    Refusals,
+    Kernel,
+}
+
+/// Reads the ledger. Everything comes newest first.
+#[derive(Clone, Copy)]
+pub(crate) struct Journal<'a>(pub Reader<'a>);
+
+impl Journal<'_> {
+    /// The entry whose id starts with `id`.
+    pub fn entry(self, id: &str) -> Result<Sealed> {
+        let unknown =
+            || Error::Input(format!("no entry has the id `{id}`; `assize log` lists them"));
+        self.0.by_id(&id.trim().to_ascii_lowercase())?.ok_or_else(unknown)
+    }
+
+    pub fn get<B: Body>(self, id: Hash) -> Result<Option<Filed<B>>> {
+        self.0.by_id(&id.to_string())?.map_or(Ok(None), |sealed| Filed::if_kind(&sealed))
+    }
+
+    pub fn has(self, tag: Tag<'_>) -> Result<bool> {
+        let query = Query { tag: Some(tag.to_string()), limit: Some(1), ..Query::default() };
+        Ok(!self.0.find(&query)?.is_empty())
+    }
+
+    pub fn last<'t, B: Body>(self, tag: impl Into<Option<Tag<'t>>>) -> Result<Option<Filed<B>>> {
+        Ok(self.find(Query { limit: Some(1), ..tagged(tag.into()) })?.pop())
+    }
+
+    pub fn all<'t, B: Body>(self, tag: impl Into<Option<Tag<'t>>>) -> Result<Vec<Filed<B>>> {
+        self.find(tagged(tag.into()))
+    }
+
+    pub fn after<B: Body>(self, tag: Tag<'_>, seq: u64) -> Result<Vec<Filed<B>>> {
+        self.find(Query { after: Some(seq), ..tagged(Some(tag)) })
+    }
+
+    /// Entries from the newest back, for as long as `wanted` holds.
+    pub fn back_while<B: Body>(
+        self,
+        tag: Tag<'_>,
+        mut wanted: impl FnMut(&Filed<B>) -> Result<bool>,
+    ) -> Result<Vec<Filed<B>>> {
+        let mut found: Vec<Filed<B>> = Vec::new();
+        loop {
+            // Most walks end at once, so pages start small.
+            let limit = (found.len() + 1).min(PAGE);
+            let before = found.last().map(|entry| entry.seq);
+            let page = self.find(Query { before, limit: Some(limit), ..tagged(Some(tag)) })?;
+            let last = page.len() < limit;
+            for entry in page {
+                if !wanted(&entry)? {
+                    return Ok(found);
+                }
+                found.push(entry);
+            }
+            if last {
+                return Ok(found);
+            }
+        }
+    }
+
+    /// The newest entry for which `wanted` holds.
+    pub fn first_back<B: Body + Clone>(
+        self,
+        tag: Tag<'_>,
+        mut wanted: impl FnMut(&Filed<B>) -> Result<bool>,
+    ) -> Result<Option<Filed<B>>> {
+        let mut found = None;
+        self.back_while(tag, |entry| {
+            found = wanted(entry)?.then(|| entry.clone());
+            Ok(found.is_none())
+        })?;
+        Ok(found)
+    }
+
+    pub fn since<B: Body>(self, tag: Tag<'_>, time: Timestamp) -> Result<Vec<Filed<B>>> {
+        self.back_while(tag, |entry| Ok(entry.time >= time))
+    }
+
+    pub fn find<B: Body>(self, query: Query) -> Result<Vec<Filed<B>>> {
+        let query = Query { kind: Some(B::KIND.into()), ..query };
+        self.0.find(&query)?.into_iter().map(Filed::of).collect()
+    }
+}
+
+pub(crate) fn tagged(tag: Option<Tag<'_>>) -> Query {
+    Query { tag: tag.map(|tag| tag.to_string()), ..Query::default() }
+}
+
+/// Seals `body`, with the attachments that are not empty.
+pub(crate) fn append<B: Body>(
+    tx: &mut Tx<'_>,
+    chain: Chain<'_>,
+    tags: &[Tag<'_>],
+    body: B,
+    attachments: &[(&str, &str)],
+) -> Result<Filed<B>> {
+    let chain = match chain {
+        Chain::Agent(name) => format!("agent:{name}"),
+        Chain::Refusals => "refusals".into(),
+        Chain::Kernel => "kernel".into(),
+    };
+    let attachments = attachments.iter().filter(|(_, text)| !text.is_empty());
+    let Sealed { id, entry } = tx.append(Draft {
+        time: Timestamp::now(),
+        kind: B::KIND.into(),
+        chain,
+        tags: tags.iter().map(Tag::to_string).collect(),
+        body: serde_json::to_value(&body)?,
+        attachments: attachments.map(|&(name, text)| (name.into(), text.into())).collect(),
+    })?;
+    Ok(Filed { id, seq: entry.seq, time: entry.time, body })
+}
+
+/// `seconds` after `time`, or before it if negative.
+pub(crate) fn offset(time: Timestamp, seconds: impl Into<i64>) -> Result<Timestamp> {
+    Ok(time.checked_add(jiff::SignedDuration::from_secs(seconds.into()))?)
+}
+
+impl crate::Kernel {
+    pub(crate) fn journal(&self) -> Journal<'_> {
+        Journal(self.ledger.reader())
+    }
+}

@@ -1,0 +1,122 @@
+//! Which constitution applies, and changing it.
+
+use std::io::Read;
+use std::path::Path;
+use std::time::Duration;
+
+use assize_forge::Site;
+use assize_forge::snapshot::{Budget, Store};
+use assize_gate::{BUILT_IN, Constitution};
+use assize_ledger::Tx;
+use assize_record::body::{Adoption, Charter, Signed};
+use assize_record::{Hash, limits};
+
+use crate::error::within;
+use crate::journal::{Chain, Journal, Tag, append};
+use crate::{Error, Kernel, Result, Signer};
+
+/// Where a project keeps its own policy.
+const PROJECT_POLICY: &str = ".assize/policy.toml";
+
+impl Kernel {
+    /// The constitution that applies in `cwd`, with the project's own policy.
+    pub fn constitution(&self, cwd: &Path) -> Result<Constitution> {
+        self.constitution_at(&self.machine.site(cwd)?)
+    }
+
+    pub(crate) fn constitution_at(&self, site: &Site) -> Result<Constitution> {
+        let path = site.workspace.as_ref().map(|workspace| workspace.join(PROJECT_POLICY));
+        let present = path.filter(|path| path.symlink_metadata().is_ok());
+        self.constitution_with(present.map(|path| read(&path)).transpose()?)
+    }
+
+    /// The constitution alone. A broken project policy must not stand in the way of undo.
+    pub(crate) fn base_constitution(&self) -> Result<Constitution> {
+        self.constitution_with(None)
+    }
+
+    fn constitution_with(&self, project: Option<String>) -> Result<Constitution> {
+        let journal = self.journal();
+        let adopted = journal.last::<Signed<Adoption>>(None)?;
+        let text = adopted.map(|entry| journal.roster()?.check(entry.body)).transpose()?;
+        let base =
+            text.and_then(|statement| statement.says.text).unwrap_or_else(|| BUILT_IN.into());
+        Ok(Constitution::new(Charter { base, project })?)
+    }
+
+    /// Reads a draft, and checks its examples. A whole constitution has a `[snapshots]` table. Any
+    /// other file is a project's policy, and is folded into the constitution in force.
+    pub fn draft(&self, file: &Path) -> Result<Constitution> {
+        let text = read(file)?;
+        let draft = match text.lines().any(|line| line.trim_start().starts_with("[snapshots]")) {
+            true => Constitution::new(Charter { base: text, project: None })?,
+            false => self.constitution_with(Some(text))?,
+        };
+        draft.test()?;
+        Ok(draft)
+    }
+
+    /// What adopting a draft, or with none the built-in constitution, would change, as a diff.
+    pub fn amendment(&self, draft: Option<&Constitution>) -> Result<String> {
+        let (old, new) = (self.base_constitution()?, whole(draft)?);
+        Ok(diffy::create_patch(&old.charter().base, new.unwrap_or(BUILT_IN)).to_string())
+    }
+
+    /// Adopts a draft, or with none the built-in constitution. Returns the entry's id.
+    pub fn adopt(&mut self, signer: &Signer, draft: Option<&Constitution>) -> Result<Hash> {
+        Ok(self.seal_signed(signer, &[], Adoption { text: whole(draft)?.map(Into::into) })?.id)
+    }
+
+    pub(crate) fn snapshots(&self, constitution: &Constitution) -> Result<Store> {
+        let set = constitution.snapshots;
+        let bytes = |mib: u32| u64::from(mib) << 20;
+        let budget = Budget {
+            file_bytes: bytes(set.file_mib),
+            snapshot_bytes: bytes(set.snapshot_mib),
+            store_bytes: bytes(set.store_mib),
+            reserve_bytes: bytes(set.reserve_mib),
+            keep: Duration::from_secs(u64::from(set.keep_days) * 24 * 60 * 60),
+        };
+        Ok(Store::open(&self.machine.store.join("snapshots"), budget)?)
+    }
+}
+
+fn read(path: &Path) -> Result<String> {
+    let (mut text, limit) = (String::new(), limits::RECORD_BYTES);
+    if !path.metadata().map_err(Error::io(path))?.is_file() {
+        return Err(Error::Input(format!("{} is not a regular file", path.display())));
+    }
+    let file = std::fs::File::open(path).map_err(Error::io(path))?;
+    file.take(limit as u64 + 1).read_to_string(&mut text).map_err(Error::io(path))?;
+    within(&path.display().to_string(), &text, limit)?;
+    Ok(text)
+}
+
+fn whole(draft: Option<&Constitution>) -> Result<Option<&str>> {
+    match draft.map(Constitution::charter) {
+        Some(Charter { project: Some(_), .. }) => Err(Error::Input(format!(
+            "that is a project's policy, with no [snapshots] table; save it as {PROJECT_POLICY}, \
+             or add its rules to what `assize policy show` prints"
+        ))),
+        charter => Ok(charter.map(|charter| charter.base.as_str())),
+    }
+}
+
+impl Journal<'_> {
+    /// The sealed constitution with this hash.
+    pub fn constitution(self, hash: Hash) -> Result<Constitution> {
+        let missing =
+            || Error::Refused(format!("constitution {hash} is missing; run `assize verify`"));
+        let charter = self.last::<Charter>(Tag::Constitution(hash))?.ok_or_else(missing)?;
+        Ok(Constitution::new(charter.body)?)
+    }
+}
+
+/// Seals a constitution before the first verdict that names it.
+pub(crate) fn seal(tx: &mut Tx<'_>, constitution: &Constitution) -> Result<()> {
+    let tag = Tag::Constitution(constitution.hash());
+    if !Journal(tx.reader()).has(tag)? {
+        append(tx, Chain::Kernel, &[tag], constitution.charter().clone(), &[])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,193 @@
+//! Which actions `undo` and `diff` mean.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use assize_forge::snapshot::{Store, Window};
+use assize_record::body::{Receipt, Start};
+use assize_record::{Hash, Timestamp};
+
+use crate::journal::Tag;
+use crate::{Error, Filed, Kernel, Result, root};
+
+/// Bytes of a diff that `assize diff` prints.
+const LONGEST_DIFF: usize = 64 * 1024 * 1024;
+
+/// Which actions are meant. With nothing set: the last that changed this workspace.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// One action.
+    pub action: Option<String>,
+    /// All of one session, or with an empty id of the last that changed this workspace.
+    pub session: Option<String>,
+    /// All in this workspace since then.
+    pub since: Option<Timestamp>,
+    /// Only the changes to these files and folders.
+    pub paths: Vec<PathBuf>,
+}
+
+/// A receipt that changed something.
+pub(crate) struct Changed {
+    /// Where its start is in the log.
+    seq: u64,
+    pub start: Start,
+    pub receipt: Filed<Receipt>,
+    pub window: Window,
+}
+
+impl Kernel {
+    /// The net diff of the selected actions.
+    pub fn diff(&mut self, cwd: &Path, selection: &Selection) -> Result<String> {
+        let store = self.snapshots(&self.base_constitution()?)?;
+        let only = resolve(cwd, &selection.paths);
+        let mut diff = String::new();
+        for changed in by_workspace(self.select(&store, cwd, selection, false)?) {
+            let windows: Vec<Window> = changed.iter().map(|changed| changed.window).collect();
+            // An agent can run `assize diff`, so it must not become a way to read credentials.
+            let site =
+                changed.first().map(|first| self.machine.site_of(&first.start)).transpose()?;
+            let secret = |path: &Path| {
+                let role = site.as_ref().map(|site| assize_forge::look::role(site, path));
+                role == Some(assize_record::Role::Credential)
+            };
+            diff += &store.diff(&windows, &only, &secret, LONGEST_DIFF)?;
+        }
+        Ok(diff)
+    }
+
+    /// The selected receipts that changed something. To undo, a host's open calls count as over.
+    pub(crate) fn select(
+        &mut self,
+        store: &Store,
+        cwd: &Path,
+        selection: &Selection,
+        close: bool,
+    ) -> Result<Vec<Changed>> {
+        let action =
+            selection.action.as_deref().map(|id| self.journal().action_id(id)).transpose()?;
+        let workspace = match action.map(|action| self.journal().start_of(action)).transpose()? {
+            Some(Some(start)) => start.body.root().to_owned(),
+            Some(None) => {
+                return Err(Error::Input(
+                    "that action changed nothing: it only read, or never ran".into(),
+                ));
+            }
+            None => self.workspace_with_history(cwd)?,
+        };
+        let open = self.close_abandoned(store, &workspace, None, |_| close)?;
+        if open.iter().any(|start| Some(start.action()) == action) {
+            return Err(Error::Refused("that action is still running; wait for its end".into()));
+        }
+        let (journal, here) = (self.journal(), Tag::Changes(&workspace));
+        let last = || journal.last::<Receipt>(here)?.ok_or_else(nothing);
+        let mut receipts = match (action, selection.session.as_deref(), selection.since) {
+            (Some(action), ..) => journal.all(Tag::Action(action))?,
+            (None, Some(""), _) => journal.all(Tag::Session(&last()?.body.session))?,
+            (None, Some(session), _) if journal.has(Tag::Session(session))? => {
+                journal.all(Tag::Session(session))?
+            }
+            (None, Some(session), _) => {
+                return Err(Error::Input(format!(
+                    "there is no session {session}; `assize status` lists them"
+                )));
+            }
+            (None, None, Some(since)) => journal.since(here, since)?,
+            (None, None, None) => {
+                let only = resolve(cwd, &selection.paths);
+                journal.all(Tag::Action(self.last_to_change(store, here, &only)?))?
+            }
+        };
+        receipts.retain(|receipt| selection.since.is_none_or(|since| receipt.time >= since));
+        self.changed(receipts)
+    }
+
+    fn last_to_change(&self, store: &Store, here: Tag<'_>, only: &[PathBuf]) -> Result<Hash> {
+        let inside = |path: &PathBuf| only.iter().any(|wanted| path.starts_with(wanted));
+        let found = self.journal().first_back::<Receipt>(here, |receipt| {
+            let Some([before, after]) = receipt.body.snapshots else { return Ok(false) };
+            Ok(only.is_empty()
+                || store
+                    .changes(Window { before, after })?
+                    .iter()
+                    .flat_map(|d| &d.path)
+                    .any(inside))
+        })?;
+        found.map(|receipt| receipt.body.action).ok_or_else(nothing)
+    }
+
+    /// The workspace at `cwd`. If an action deleted `.git`, that is a folder further up.
+    pub(crate) fn workspace_with_history(&self, cwd: &Path) -> Result<String> {
+        let site = self.machine.site(cwd)?;
+        let own = root(&site)?;
+        let repository = Path::new(&own).join(".git").exists();
+        let above = Path::new(&own).ancestors().take(if repository { 1 } else { usize::MAX });
+        for folder in
+            above.take_while(|folder| !site.home.starts_with(folder)).filter_map(Path::to_str)
+        {
+            if self.journal().has(Tag::Workspace(folder))? {
+                return Ok(folder.into());
+            }
+        }
+        Ok(own)
+    }
+
+    /// Adds the undos that concern only these actions, so that nothing is taken back twice.
+    pub(crate) fn with_their_undos(&self, mut selected: Vec<Changed>) -> Result<Vec<Changed>> {
+        let journal = self.journal();
+        let mut queue: Vec<Hash> =
+            selected.iter().map(|changed| changed.receipt.body.action).collect();
+        let mut actions: HashSet<Hash> = queue.iter().copied().collect();
+        while let Some(action) = queue.pop() {
+            for undo in journal.all::<Start>(Tag::Undoes(action))? {
+                if undo.body.undoes.iter().all(|id| actions.contains(id))
+                    && actions.insert(undo.action())
+                {
+                    queue.push(undo.action());
+                    selected.extend(self.changed(journal.all(Tag::Action(undo.action()))?)?);
+                }
+            }
+        }
+        Ok(selected)
+    }
+
+    fn changed(&self, receipts: Vec<Filed<Receipt>>) -> Result<Vec<Changed>> {
+        let mut changed = Vec::new();
+        for receipt in receipts.into_iter().filter(|receipt| receipt.body.changed > 0) {
+            let start = self.journal().start_of(receipt.body.action)?;
+            if let (Some(start), Some([before, after])) = (start, receipt.body.snapshots) {
+                changed.push(Changed {
+                    seq: start.seq,
+                    start: start.body,
+                    receipt,
+                    window: Window { before, after },
+                });
+            }
+        }
+        Ok(changed)
+    }
+}
+
+/// The receipts of each workspace, oldest first.
+pub(crate) fn by_workspace(mut changed: Vec<Changed>) -> impl Iterator<Item = Vec<Changed>> {
+    changed.sort_by_key(|changed| (changed.seq, changed.receipt.seq));
+    let mut parts = BTreeMap::<String, Vec<Changed>>::new();
+    for one in changed {
+        parts.entry(one.start.root().into()).or_default().push(one);
+    }
+    parts.into_values()
+}
+
+/// Absolute paths, with the links in their folders resolved. The files themselves may be gone.
+pub(crate) fn resolve(cwd: &Path, paths: &[PathBuf]) -> Vec<PathBuf> {
+    let resolve = |path: PathBuf| {
+        let skip = usize::from(!path.is_dir() || path.is_symlink());
+        let real =
+            |folder: &Path| Some(folder.canonicalize().ok()?.join(path.strip_prefix(folder).ok()?));
+        path.ancestors().skip(skip).find_map(real).unwrap_or_else(|| path.clone())
+    };
+    paths.iter().map(|path| resolve(cwd.join(path))).collect()
+}
+
+pub(crate) fn nothing() -> Error {
+    Error::Refused("no action has changed that here; `assize log` lists what ran".into())
+}

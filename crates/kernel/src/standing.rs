@@ -1,0 +1,99 @@
+//! The facts about a proposal that lie in the ledger: stops, failures, its hold, grants.
+
+use assize_gate::Limits;
+use assize_record::body::*;
+use assize_record::{Case, Ending, Hash, Target, Timestamp, Waiver};
+
+use crate::journal::{Journal, Tag, offset};
+use crate::{Filed, Result};
+
+/// The key of one agent's exact action in one folder, whatever the session.
+pub(crate) fn proposal(case: &Case) -> Hash {
+    Hash::of_parts(&[&case.action.0, &Hash::of(&case.agent).0, case.cwd.as_bytes()])
+}
+
+impl Journal<'_> {
+    /// Adds to `case` all that the ledger knows. Returns the proposal's hold, if it has one.
+    pub fn complete(self, case: &mut Case, limits: &Limits) -> Result<Option<Hash>> {
+        self.add_circumstances(case, limits)?;
+        let Some(hold) = self.last::<Judgment>(Tag::Hold(proposal(case)))? else { return Ok(None) };
+        if !self.is_live(&hold, limits)? {
+            return Ok(None);
+        }
+        (case.approvals, case.veto) = self.answers(hold.id)?;
+        // An agent cannot take back a risk that it raised.
+        case.circumstances.escalated |= self.latest(&hold)?.body.case.circumstances.escalated;
+        Ok(Some(hold.id))
+    }
+
+    /// Adds what holds whether or not the proposal has a hold.
+    pub fn add_circumstances(self, case: &mut Case, limits: &Limits) -> Result<()> {
+        let now = Timestamp::now();
+        case.circumstances.stopped = self.stop()?.is_some();
+        case.circumstances.alarm = self.alarm(&case.workspace)?.is_some();
+        let cooling = self.last::<Cooling>(Tag::Proposal(proposal(case)))?;
+        case.circumstances.cooling = cooling.is_some_and(|entry| entry.body.until > now);
+        case.circumstances.failures = self.failures(case, limits)?;
+        case.grants = self.waivers(case)?;
+        Ok(())
+    }
+
+    /// The grants that could bear on `case`.
+    pub fn waivers(self, case: &Case) -> Result<Vec<Waiver>> {
+        let whole = Target::Path(case.workspace.clone());
+        let grants = self.grants(Some(&case.workspace))?.into_iter();
+        let waivers = grants.map(|Filed { id, body: Statement { operator, says, .. }, .. }| {
+            Waiver { entry: id, operator, rule: says.rule, target: says.target }
+        });
+        let bears = |waiver: &Waiver| {
+            waiver.target == whole || case.effects.iter().any(|s| s.effect.target == waiver.target)
+        };
+        Ok(waivers.filter(bears).collect())
+    }
+
+    /// The stop that is in force.
+    pub fn stop(self) -> Result<Option<Filed<Stop>>> {
+        self.unless_resumed(self.last(None)?)
+    }
+
+    /// The notice that holds changes in this workspace.
+    pub fn alarm(self, workspace: &str) -> Result<Option<Filed<Notice>>> {
+        self.unless_resumed(self.last(Tag::Alarm(workspace))?)
+    }
+
+    fn unless_resumed<B>(self, entry: Option<Filed<B>>) -> Result<Option<Filed<B>>> {
+        let Some(entry) = entry else { return Ok(None) };
+        let Some(resume) = self.last::<Signed<Resume>>(None)? else { return Ok(Some(entry)) };
+        let seen = self.roster()?.check(resume.body)?.says.seen;
+        Ok((entry.seq >= seen).then_some(entry))
+    }
+
+    /// The grants that are in force, in one workspace or in all.
+    pub fn grants(self, workspace: Option<&str>) -> Result<Vec<Filed<Statement<Grant>>>> {
+        let mut live = Vec::new();
+        for Filed { id, seq, time, body } in
+            self.all::<Signed<Grant>>(workspace.map(Tag::Workspace))?
+        {
+            if body.statement.says.expires > Timestamp::now() && !self.has(Tag::About(id))? {
+                live.push(Filed { id, seq, time, body: self.roster()?.check(body)? });
+            }
+        }
+        Ok(live)
+    }
+
+    /// How often the proposal has failed since the workspace last changed, unless it has cooled.
+    fn failures(self, case: &Case, limits: &Limits) -> Result<u32> {
+        let mut newer = Timestamp::now();
+        let failed = self.back_while::<Receipt>(Tag::Proposal(proposal(case)), |receipt| {
+            let warm = offset(receipt.time, limits.cooling_seconds)? > newer;
+            newer = receipt.time;
+            Ok(warm && matches!(receipt.body.ending, Ending::Exited(1..) | Ending::TimedOut))
+        })?;
+        if failed.is_empty() {
+            return Ok(0);
+        }
+        let changed = self.last::<Receipt>(Tag::Changes(&case.workspace))?.map(|entry| entry.seq);
+        let since = failed.iter().filter(|receipt| Some(receipt.seq) > changed).count();
+        Ok(since.try_into().unwrap_or(u32::MAX))
+    }
+}

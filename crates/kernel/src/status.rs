@@ -1,0 +1,140 @@
+//! The morning after: what happened in a workspace, and what waits.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use assize_record::body::{Judgment, Notice, Receipt, Stop};
+use assize_record::{Change, ChangeKind, Hash, Timestamp, Verdict};
+use serde::Serialize;
+
+use crate::journal::Tag;
+use crate::{Filed, Hold, HoldState, Kernel, Result};
+
+/// A summing-up of one workspace.
+#[derive(Clone, Debug, Serialize)]
+pub struct Status {
+    /// The workspace.
+    pub workspace: String,
+    /// From when.
+    pub since: Timestamp,
+    /// The stop that is in force.
+    pub stop: Option<Filed<Stop>>,
+    /// The notice that holds changes here.
+    pub alarm: Option<Filed<Notice>>,
+    /// The sessions, in the order in which they began.
+    pub sessions: Vec<SessionSummary>,
+    /// The net changes of them all.
+    pub changes: Vec<Change>,
+    /// Whether some receipt had more changes than it lists.
+    pub more_changes: bool,
+    /// The actions that have not ended.
+    pub running: Vec<Hash>,
+    /// What the operator must know.
+    pub notices: Vec<Filed<Notice>>,
+    /// The holds that wait for a person, in any workspace.
+    pub holds: Vec<Hold>,
+}
+
+/// What one session did.
+#[derive(Clone, Debug, Serialize)]
+pub struct SessionSummary {
+    /// Its id.
+    pub id: String,
+    /// Its agent.
+    pub agent: String,
+    /// Its purpose.
+    pub purpose: String,
+    /// Its first action, in short.
+    pub first: String,
+    /// When it last proposed something.
+    pub last: Timestamp,
+    /// Its verdicts, by kind.
+    pub verdicts: BTreeMap<Verdict, u64>,
+    /// How many paths and refs it left changed.
+    pub changed: usize,
+}
+
+impl Kernel {
+    /// Sums up the workspace at `cwd`.
+    pub fn status(&mut self, cwd: &Path, since: Timestamp) -> Result<Status> {
+        let workspace = self.workspace_with_history(cwd)?;
+        let store = self.snapshots(&self.base_constitution()?)?;
+        let running = self.close_abandoned(&store, &workspace, None, |_| false)?;
+        let (journal, here) = (self.journal(), Tag::Workspace(&workspace));
+
+        let receipts = journal.since::<Receipt>(Tag::Changes(&workspace), since)?;
+        let receipts: Vec<&Receipt> = receipts.iter().rev().map(|entry| &entry.body).collect();
+        let mut sessions = BTreeMap::new();
+        for Filed { seq, time, body, .. } in
+            journal.since::<Judgment>(here, since)?.into_iter().rev()
+        {
+            // A check at the command line is a session of its own, and did nothing.
+            if body.verdict == Verdict::Seal && body.expires.is_none() {
+                continue;
+            }
+            let (_, session) = sessions.entry(body.case.session.clone()).or_insert_with_key(|id| {
+                let changed = net(receipts.iter().copied().filter(|r| r.session == *id)).len();
+                let Judgment { summary: first, purpose, case, .. } = body.clone();
+                let (id, agent, verdicts) = (id.clone(), case.agent, BTreeMap::new());
+                (seq, SessionSummary { id, agent, purpose, first, last: time, verdicts, changed })
+            });
+            session.last = time;
+            *session.verdicts.entry(body.verdict).or_default() += 1;
+        }
+        let sessions: BTreeMap<u64, SessionSummary> = sessions.into_values().collect();
+        let mut holds = self.holds()?;
+        holds.retain(|hold| hold.state == HoldState::Waiting);
+        Ok(Status {
+            since,
+            stop: journal.stop()?,
+            alarm: journal.alarm(&workspace)?,
+            sessions: sessions.into_values().collect(),
+            changes: self.net_changes(&store, &receipts),
+            more_changes: receipts
+                .iter()
+                .any(|receipt| receipt.changed > receipt.changes.len() as u64),
+            running: running.iter().map(Filed::action).collect(),
+            notices: journal.since(here, since)?,
+            holds,
+            workspace,
+        })
+    }
+
+    /// Leaves out a file that was edited and then put back, which the receipts alone do not show.
+    fn net_changes(
+        &self,
+        store: &assize_forge::snapshot::Store,
+        receipts: &[&Receipt],
+    ) -> Vec<Change> {
+        let mut changes = net(receipts.iter().copied());
+        let ends = |receipt: Option<&&Receipt>| receipt.and_then(|receipt| receipt.snapshots);
+        if let (Some([before, _]), Some([_, after])) =
+            (ends(receipts.first()), ends(receipts.last()))
+            && let Ok(differences) = store.changes(assize_forge::snapshot::Window { before, after })
+        {
+            let differing: std::collections::HashSet<&str> =
+                differences.iter().map(|d| d.name.as_str()).collect();
+            changes.retain(|change| {
+                change.path.starts_with('/') || differing.contains(change.path.as_str())
+            });
+        }
+        changes
+    }
+}
+
+/// The changes of several receipts, oldest first, as one.
+fn net<'a>(receipts: impl Iterator<Item = &'a Receipt>) -> Vec<Change> {
+    let mut net = BTreeMap::<&str, Change>::new();
+    for change in receipts.flat_map(|receipt| &receipt.changes) {
+        let earlier = net.remove(change.path.as_str());
+        let kind = match (earlier.as_ref().map(|earlier| earlier.kind), change.kind) {
+            (Some(ChangeKind::Created), ChangeKind::Deleted) => continue,
+            (Some(ChangeKind::Created), _) => ChangeKind::Created,
+            (Some(ChangeKind::Deleted), ChangeKind::Created) => ChangeKind::Modified,
+            (_, kind) => kind,
+        };
+        let foreseen = change.foreseen && earlier.is_none_or(|earlier| earlier.foreseen);
+        net.insert(&change.path, Change { path: change.path.clone(), kind, foreseen });
+    }
+    net.into_values().collect()
+}
