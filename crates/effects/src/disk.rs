@@ -1,0 +1,287 @@
+//! The files as an action would find them: today's, under what its earlier steps made.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
+use assize_record::Kind;
+
+use crate::Files;
+use crate::value::{ALL, NAME, Value};
+use crate::wildcard;
+
+/// Links followed in one path, as in Linux.
+const LINKS: usize = 40;
+/// Bytes in a path, as in Linux.
+pub const PATH_BYTES: usize = 4096;
+/// Matches of one pattern or search that are named one by one.
+pub const MATCHES: usize = 2_000;
+/// Names that one action may have listed. Past that, folders count as unreadable.
+const LISTED: usize = 100_000;
+
+/// What an earlier step left at a path.
+#[derive(Clone)]
+pub enum Made {
+    Folder,
+    File(Value),
+    Link(String),
+    /// What is at this other path today.
+    Moved(String),
+    /// A copy of what is at this other path today.
+    Copied(String),
+    Gone,
+}
+
+pub struct Disk<'a> {
+    /// None on another machine, where nothing can be seen.
+    files: Option<&'a dyn Files>,
+    made: BTreeMap<String, Made>,
+    listed: Cell<usize>,
+}
+
+impl<'a> Disk<'a> {
+    pub fn new(files: Option<&'a dyn Files>) -> Self {
+        Self { files, made: BTreeMap::new(), listed: Cell::new(0) }
+    }
+
+    /// The nearest record at or above `path`, and the rest of the path below it.
+    fn record<'p>(&self, path: &'p str) -> Option<(&Made, &'p str)> {
+        if self.made.is_empty() {
+            return None;
+        }
+        ancestors(path).find_map(|above| Some((self.made.get(above)?, path.strip_prefix(above)?)))
+    }
+
+    /// Where today's files hold what will be at `path`.
+    pub fn today(&self, path: &str) -> Option<String> {
+        match self.record(path) {
+            None => Some(path.into()),
+            Some((Made::Moved(from) | Made::Copied(from), rest)) => Some(format!("{from}{rest}")),
+            Some(_) => None,
+        }
+    }
+
+    pub fn kind(&self, path: &str) -> Kind {
+        match self.made.get(path) {
+            Some(Made::Folder) => Kind::Folder,
+            Some(Made::File(_)) => Kind::File,
+            Some(Made::Link(_)) => Kind::Link,
+            _ => self
+                .files
+                .zip(self.today(path))
+                .map_or(Kind::Absent, |(files, path)| files.kind(&path)),
+        }
+    }
+
+    fn link(&self, path: &str) -> Option<String> {
+        match self.made.get(path) {
+            Some(Made::Link(target)) => Some(target.clone()),
+            _ => self.files?.link(&self.today(path)?),
+        }
+    }
+
+    /// The sorted names in a folder.
+    pub fn list(&self, folder: &str) -> Option<Vec<String>> {
+        if self.listed.get() > LISTED {
+            return None;
+        }
+        let mut names = match self.today(folder) {
+            Some(today) => self.files?.list(&today)?,
+            None => Vec::new(),
+        };
+        let mut seen = names.len() + 1;
+        for (path, made) in self.below(folder) {
+            seen += 1;
+            if parent(path) == folder && !matches!(made, Made::Gone) {
+                names.push(name(path).into());
+            }
+        }
+        self.listed.set(self.listed.get() + seen);
+        names.sort();
+        names.dedup();
+        Some(names)
+    }
+
+    /// What an earlier step wrote to `path`.
+    pub fn written(&self, path: &str) -> Option<&Value> {
+        match self.made.get(path) {
+            Some(Made::File(value)) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn read(&self, path: &str) -> Option<String> {
+        match self.written(path) {
+            Some(value) => Some(value.text.clone()),
+            None => self.files?.read(&self.today(path)?),
+        }
+    }
+
+    pub fn make(&mut self, path: &str, made: Made) {
+        if matches!(made, Made::Gone) {
+            self.take_below(path);
+        }
+        self.made.insert(path.into(), made);
+    }
+
+    /// Makes `folder` and those above it, where they are missing.
+    pub fn make_folders(&mut self, folder: &str) {
+        let missing = ancestors(folder).take_while(|path| self.kind(path) == Kind::Absent);
+        for path in missing.collect::<Vec<_>>() {
+            self.make(path, Made::Folder);
+        }
+    }
+
+    pub fn copy(&mut self, from: &str, to: &str) {
+        let made = match self.today(from) {
+            Some(today) => Some(Made::Copied(today)),
+            None => self.made.get(from).cloned(),
+        };
+        if self.kind(to) != Kind::Folder {
+            self.make(to, made.unwrap_or(Made::File(Value::unknown())));
+        }
+    }
+
+    pub fn rename(&mut self, from: &str, to: &str) {
+        let made = match self.record(from) {
+            None => Made::Moved(from.into()),
+            Some((Made::Moved(today), rest)) => Made::Moved(format!("{today}{rest}")),
+            Some((Made::Copied(today), rest)) => Made::Copied(format!("{today}{rest}")),
+            Some((made, "")) if !matches!(made, Made::Gone) => made.clone(),
+            Some(_) => Made::File(Value::unknown()),
+        };
+        for (path, made) in self.take_below(from) {
+            self.made.insert(path.replacen(from, to, 1), made);
+        }
+        self.made.insert(from.into(), Made::Gone);
+        self.made.insert(to.into(), made);
+    }
+
+    /// Today's paths of what earlier steps moved to `path` or below it.
+    pub fn moved_to(&self, path: &str) -> Vec<String> {
+        let records = self.record(path).into_iter().chain(self.below(path).map(|(_, it)| (it, "")));
+        let moved = |(made, rest): (&Made, &str)| match made {
+            Made::Moved(from) => Some(format!("{from}{rest}")),
+            _ => None,
+        };
+        records.filter_map(moved).collect()
+    }
+
+    fn below(&self, folder: &str) -> impl Iterator<Item = (&String, &Made)> {
+        let prefix = join(folder, "");
+        self.made.range(prefix.clone()..).take_while(move |(path, _)| path.starts_with(&prefix))
+    }
+
+    fn take_below(&mut self, folder: &str) -> Vec<(String, Made)> {
+        let paths: Vec<String> = self.below(folder).map(|(path, _)| path.clone()).collect();
+        paths.iter().filter_map(|path| self.made.remove_entry(path)).collect()
+    }
+
+    /// The physical form of an absolute path. A last link is followed if `follow`, or if a slash
+    /// comes after it.
+    pub fn resolve(&self, path: &str, follow: bool) -> String {
+        let mut pending: Vec<String> = path.rsplit('/').map(String::from).collect();
+        let mut resolved = String::from("/");
+        let mut links = 0;
+        while let Some(part) = pending.pop() {
+            match part.as_str() {
+                "" | "." => {}
+                ".." => resolved.truncate(parent(&resolved).len()),
+                _ => {
+                    let next = join(&resolved, &part);
+                    let follows =
+                        (follow || !pending.is_empty()) && links < LINKS && !is_stream(&next);
+                    match follows.then(|| self.link(&next)).flatten() {
+                        Some(target) => {
+                            links += 1;
+                            if target.starts_with('/') {
+                                resolved.truncate(1);
+                            }
+                            pending.extend(target.rsplit('/').map(String::from));
+                        }
+                        None => resolved = next,
+                    }
+                }
+            }
+        }
+        resolved
+    }
+
+    /// What `pattern` matches from `folder`, spelled as the shell would. Where the matches cannot
+    /// be listed or are too many, the answer is all of the folder above the first wildcard.
+    pub fn glob(&self, folder: &str, pattern: &str) -> Vec<String> {
+        let mut found = vec![String::new()];
+        let mut everything = None;
+        let mut parts = pattern.split('/').peekable();
+        while let Some(part) = parts.next() {
+            let slash = if parts.peek().is_some() { "/" } else { "" };
+            if !wildcard::is_pattern(part) && !part.contains(NAME) {
+                found.iter_mut().for_each(|path| *path += &(wildcard::literal(part) + slash));
+                continue;
+            }
+            let everything = everything.get_or_insert_with(|| format!("{}{ALL}", found.concat()));
+            let mut next = Vec::new();
+            for path in &found {
+                let place = self.resolve(&join(folder, path), true);
+                if self.kind(&place) != Kind::Folder {
+                    continue;
+                }
+                match self.list(&place) {
+                    Some(names) if next.len() <= MATCHES => {
+                        let names = names.iter().filter(|name| matches_name(part, name));
+                        next.extend(names.map(|name| format!("{path}{name}{slash}")));
+                    }
+                    _ => return vec![everything.clone()],
+                }
+            }
+            if next.len() > MATCHES {
+                return vec![everything.clone()];
+            }
+            found = next;
+        }
+        found.retain(|path| match self.kind(&self.resolve(&join(folder, path), false)) {
+            Kind::Absent => false,
+            kind => kind == Kind::Folder || !path.ends_with('/'),
+        });
+        found
+    }
+}
+
+/// An extended pattern such as `!(a|b)` is taken to match every name.
+fn matches_name(pattern: &str, name: &str) -> bool {
+    let extended = pattern.contains('(') && !pattern.contains("\\(");
+    (pattern.starts_with('.') || !name.starts_with('.'))
+        && (extended || wildcard::matches(pattern, name))
+}
+
+/// Whether `path` names a descriptor of the process that opens it, or the bit bucket.
+pub fn is_stream(path: &str) -> bool {
+    path.strip_prefix("/dev/")
+        .is_some_and(|rest| wildcard::matches_any("null std* fd fd/* tty", rest))
+}
+
+/// `path` as seen from `folder`.
+pub fn join(folder: &str, path: &str) -> String {
+    if path.starts_with('/') {
+        path.into()
+    } else {
+        format!("{}/{path}", folder.trim_end_matches('/'))
+    }
+}
+
+pub fn parent(path: &str) -> &str {
+    match path.trim_end_matches('/').rsplit_once('/') {
+        Some(("", _)) => "/",
+        Some((parent, _)) => parent,
+        None if path.starts_with('/') => "/",
+        None => ".",
+    }
+}
+
+pub fn name(path: &str) -> &str {
+    path.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
+}
+
+/// An absolute path and each folder above it, short of the root.
+pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(path), |path| Some(parent(path))).take_while(|path| path.len() > 1)
+}

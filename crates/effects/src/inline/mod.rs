@@ -1,0 +1,325 @@
+//! Code on a command line, such as `python -c`: the calls in it that delete or start a shell.
+//!
+//! This finds what the code says plainly. It cannot follow the rest, which is why an interpreter
+//! always counts as running unread code too.
+
+mod tokens;
+
+use std::collections::BTreeMap;
+
+use assize_record::Verb;
+
+use self::tokens::{Token, tokens};
+use crate::value::{self, ANY, Value};
+use crate::walk::Walk;
+use crate::wildcard::matches_any;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Language {
+    /// Also R, Lua and Julia, which write calls, strings and comments much alike.
+    Python,
+    JavaScript,
+    /// Also Ruby and PHP, in which backquotes run a shell and calls need no brackets.
+    Perl,
+    Awk,
+    Mongo,
+}
+
+/// What a call does with its first argument.
+#[derive(Clone, Copy, PartialEq)]
+enum Sink {
+    Shell,
+    DeleteFile,
+    DeleteTree,
+    Open,
+    Read,
+    Write,
+    Sql,
+    HttpDelete,
+    Destroy,
+}
+
+/// Calls as `receiver.name`, where a plain function has an empty receiver.
+const SINKS: &[(&str, Sink)] = &[
+    (
+        "os.system os.popen os.execute io.popen IO.popen Kernel.system .system .popen .shell_exec .passthru .qx subprocess.* sp.run .Popen \
+      .check_output .check_call *.execSync *.execFileSync *.execFile *.spawnSync *.spawn child_process.exec cp.exec",
+        Sink::Shell,
+    ),
+    (
+        "*.rmtree *.remove_tree *.rm_rf *.rm_r *.remove_dir *.remove_entry* *.rmSync *.rmdirSync *.removeSync *.emptyDirSync fs.rm fs.rmdir \
+      fs.remove promises.rm Deno.remove *.rimraf* FileUtils.rm FileUtils.rm_f",
+        Sink::DeleteTree,
+    ),
+    (
+        "os.remove *.unlink *.unlinkSync File.delete file.remove os.truncate *.truncateSync",
+        Sink::DeleteFile,
+    ),
+    (".open io.open File.open .fopen", Sink::Open),
+    ("*.readFileSync *.readFile *.read_text *.read_bytes File.read .file_get_contents", Sink::Read),
+    (
+        "*.writeFileSync *.writeFile *.appendFileSync *.write_text *.write_bytes File.write .file_put_contents",
+        Sink::Write,
+    ),
+    ("*.execute *.query", Sink::Sql),
+    ("requests.delete httpx.delete axios.delete", Sink::HttpDelete),
+    (
+        "*.delete_bucket *.delete_objects *.terminate_instances *.delete_db_* *.delete_stack *.flushall *.flushdb *.drop_database *.dropDatabase",
+        Sink::Destroy,
+    ),
+];
+const MONGO_DESTROYS: &str = "drop dropDatabase dropIndex* dropUser dropAll* deleteMany deleteOne remove findOneAndDelete shutdownServer";
+/// Methods whose path is their receiver, as in `Path("a").unlink()`.
+const METHODS: &str = "unlink read_text read_bytes write_text write_bytes";
+/// Functions that give back the path that their arguments make.
+const PATHS: &str = "Path PosixPath Pathname str join resolve abspath realpath normpath expanduser expand_path glob";
+/// Modules whose `execute` reaches a database server.
+const DRIVERS: &[&str] = &["psycopg", "pymysql", "mysql", "asyncpg", "postgres", "'pg'", "\"pg\""];
+/// Tokens in one argument, and levels of brackets in it.
+const ARGUMENT: usize = 256;
+const LEVELS: usize = 8;
+
+struct Code<'a> {
+    language: Language,
+    text: &'a str,
+    home: &'a str,
+    variables: BTreeMap<&'a str, String>,
+}
+
+impl Walk<'_> {
+    /// Notes what `text` plainly does.
+    pub fn inline(&mut self, language: Language, text: &str) {
+        let tokens = tokens(language, text);
+        let mut code = Code { language, text, home: self.context.home, variables: BTreeMap::new() };
+        let mut printing = false;
+        for at in 0..tokens.len() {
+            if !self.spend(usize::from(at % 4 == 0)) {
+                return;
+            }
+            let (before, after) = tokens.split_at(at);
+            match after {
+                [Token::Command(script), ..] => self.maybe_shell(&code.filled(script).into()),
+                [Token::Name(word), Token::Name(name), ..] if word == "for" || word == "as" => {
+                    drop(code.variables.remove(name.as_str()))
+                }
+                [Token::Name(name), Token::Mark('='), rest @ ..]
+                    if !matches!(before.last(), Some(Token::Mark('(' | ',' | '.'))) =>
+                {
+                    let value = code.value(&mut window(rest), 0);
+                    code.variables.insert(name, value);
+                }
+                [Token::Name(name), rest @ ..] => self.call_in(&code, before, name, rest),
+                _ => {}
+            }
+            if language == Language::Awk {
+                self.awk(before, after, &mut printing);
+            }
+        }
+    }
+
+    /// Notes awk's own ways out: pipes, and redirections of what it prints.
+    fn awk(&mut self, before: &[Token], after: &[Token], printing: &mut bool) {
+        match (before.last(), after) {
+            (_, [Token::Name(name), ..]) if name.starts_with("print") => *printing = true,
+            (_, [Token::Mark(';' | '}' | '\n'), ..]) => *printing = false,
+            (Some(Token::Mark('|')), _) | (_, [Token::Mark('|'), Token::Mark('|'), ..]) => {}
+            (_, [Token::Mark('|'), Token::Text(script, _), ..])
+            | (Some(Token::Text(script, _)), [Token::Mark('|'), ..]) => {
+                let input = self.input.replace(Value::unknown().into());
+                self.execute();
+                self.maybe_shell(&script.as_str().into());
+                self.input = input;
+            }
+            (_, [Token::Mark('>'), Token::Text(file, _), ..]) if *printing => {
+                self.execute();
+                self.write(&file.as_str().into(), None);
+            }
+            (_, [Token::Mark('>'), ..]) if *printing => self.execute(),
+            (_, [Token::Mark('|' | '@'), ..]) => self.execute(),
+            (_, [Token::Name(name), ..])
+                if matches!(name.as_str(), "getline" | "system" | "ENVIRON" | "ARGV") =>
+            {
+                self.execute()
+            }
+            _ => {}
+        }
+    }
+
+    fn call_in(&mut self, code: &Code, before: &[Token], name: &str, rest: &[Token]) {
+        let mut arguments = match rest {
+            [Token::Mark('('), rest @ ..] => window(rest),
+            [Token::Text(..), ..] if code.language == Language::Perl => window(rest),
+            _ => return,
+        };
+        let (receiver, object) = match before {
+            // A module, as in `require("fs").rm`, or an object, as in `Path("a").unlink`.
+            [.., Token::Mark('('), Token::Text(text, _), Token::Mark(')'), Token::Mark('.')] => {
+                (text.trim_start_matches("node:"), Some(text))
+            }
+            [.., Token::Name(receiver), Token::Mark('.')] => {
+                (receiver.as_str(), code.variables.get(receiver.as_str()))
+            }
+            [.., Token::Mark('.')] => ("?", None),
+            [.., Token::Name(word)] if matches!(word.as_str(), "def" | "function" | "sub") => {
+                return;
+            }
+            _ => ("", None),
+        };
+        let call = format!("{}.{name}", value::shown(receiver));
+        let sink = match SINKS.iter().find(|(calls, _)| matches_any(calls, &call)) {
+            _ if code.language == Language::Mongo => {
+                matches_any(MONGO_DESTROYS, name).then_some(Sink::Destroy)
+            }
+            None if call == ".exec" && code.language != Language::Python => Some(Sink::Shell),
+            found => found.map(|(_, sink)| *sink),
+        };
+        let Some(sink) = sink else { return };
+        self.spend(8 + code.text.len() / 1024);
+        let mut values = code.arguments(&mut arguments, 0);
+        if matches_any(METHODS, name)
+            && !matches!(receiver, "" | "os" | "fs" | "File" | "promises" | "fs/promises")
+        {
+            values = vec![object.cloned().unwrap_or(ANY.into())];
+        }
+        self.sink(code, sink, &call, &values);
+    }
+
+    fn sink(&mut self, code: &Code, sink: Sink, call: &str, values: &[String]) {
+        let first = values.first().map_or("", String::as_str);
+        let mut file = self.tilde(first);
+        file.source = Some(format!("the argument of {}", call.trim_start_matches('.')).into());
+        let is_plain = file.is_known() && !first.is_empty();
+        let mentions = |words: &[&str]| words.iter().any(|word| code.text.contains(word));
+        match sink {
+            Sink::Shell if code.language == Language::Awk => self.shell(&file, &[]),
+            Sink::Shell if first.contains(' ') || values.len() == 1 => self.maybe_shell(&file),
+            Sink::Shell if is_plain => {
+                let words = values.iter().take_while(|word| !word.is_empty());
+                self.run(&words.map(|word| self.tilde(word)).collect::<Vec<_>>());
+            }
+            Sink::DeleteFile | Sink::DeleteTree if is_plain => {
+                let matches = if crate::wildcard::is_pattern(&file.text) {
+                    self.glob(&file.text)
+                } else {
+                    vec![file.text]
+                };
+                for name in matches {
+                    if sink == Sink::DeleteFile {
+                        self.unlink(&name.into())
+                    } else {
+                        drop(self.touch(Verb::Delete, &name.into()))
+                    }
+                }
+            }
+            // Code that makes a temporary folder is taken to be removing that.
+            Sink::DeleteTree if !mentions(&["tempfile", "mkdtemp", "tmpdir", "/tmp/"]) => {
+                self.unknown(Verb::Delete, &file)
+            }
+            Sink::Open
+                if is_plain
+                    && values.get(1).is_some_and(|mode| {
+                        mode.contains(['w', 'a', 'x', '+']) && mode.len() < 4
+                    }) =>
+            {
+                self.write(&file, None)
+            }
+            Sink::Write if is_plain => self.write(&file, None),
+            Sink::Open | Sink::Read if is_plain => drop(self.touch(Verb::Read, &file)),
+            Sink::Sql if mentions(DRIVERS) => self.query(first),
+            Sink::HttpDelete if !first.starts_with(ANY) => self.request("DELETE", first, ""),
+            Sink::Destroy => self.named(Verb::Destroy, call.trim_start_matches('.')),
+            _ => {}
+        }
+    }
+}
+
+fn window(tokens: &[Token]) -> &[Token] {
+    tokens.get(..ARGUMENT).unwrap_or(tokens)
+}
+
+impl Code<'_> {
+    /// The values up to a closing bracket, with lists flattened. A named argument is empty.
+    fn arguments(&self, tokens: &mut &[Token], level: usize) -> Vec<String> {
+        let mut values = Vec::new();
+        loop {
+            while let [Token::Mark('\n'), rest @ ..] = tokens {
+                *tokens = rest;
+            }
+            match tokens {
+                [Token::Mark('['), rest @ ..] if level < LEVELS => {
+                    *tokens = rest;
+                    values.append(&mut self.arguments(tokens, level + 1));
+                }
+                [Token::Name(_), Token::Mark('=' | ':'), ..] | [Token::Mark('{'), ..] => {
+                    self.value(tokens, level);
+                    values.push(String::new());
+                }
+                [Token::Mark(')' | ']'), ..] => {}
+                _ => values.push(self.value(tokens, level)),
+            }
+            if tokens.split_off_first() != Some(&Token::Mark(',')) {
+                return values;
+            }
+        }
+    }
+
+    /// The text that one expression gives.
+    fn value(&self, tokens: &mut &[Token], level: usize) -> String {
+        let mut text = String::new();
+        let mut known = level < LEVELS;
+        while !matches!(tokens, [] | [Token::Mark(',' | ')' | ']' | '}' | ';' | '\n'), ..]) {
+            match (tokens.split_off_first(), *tokens) {
+                (Some(Token::Text(plain, false)), _) => text += plain,
+                (Some(Token::Text(fields, true)), _) => text += &self.filled(fields),
+                (
+                    Some(Token::Name(_)),
+                    [Token::Mark('.'), Token::Name(_), Token::Mark('.' | '('), ..],
+                ) if self.is_module(tokens) => {}
+                (Some(Token::Name(name)), [Token::Mark('('), rest @ ..]) if level < LEVELS => {
+                    *tokens = rest;
+                    let arguments = self.arguments(tokens, level + 1);
+                    text += &match (name.as_str(), arguments.as_slice()) {
+                        ("home" | "homedir", []) => self.home.into(),
+                        ("getenv" | "get", [name, ..]) if name == "HOME" => self.home.into(),
+                        ("getcwd" | "cwd", []) => ".".into(),
+                        ("require" | "split", _) => String::new(),
+                        _ if matches_any(PATHS, name) => arguments.join("/"),
+                        _ => ANY.into(),
+                    };
+                }
+                (Some(Token::Name(name)), _) => {
+                    text += self.variables.get(name.as_str()).map_or(&*ANY.to_string(), |it| it)
+                }
+                (Some(Token::Mark('+' | '.')), _) => {}
+                (Some(Token::Mark('/')), _) => text.push('/'),
+                (Some(Token::Mark('(' | '[' | '{')), _) if level < LEVELS => {
+                    self.arguments(tokens, level + 1);
+                    known = false;
+                }
+                _ => known = false,
+            }
+        }
+        if known && text.len() < 4096 { text } else { ANY.into() }
+    }
+
+    /// Whether the name before `after` only leads to a function of paths, as `os.path.` does.
+    fn is_module(&self, after: &[Token]) -> bool {
+        matches!(after, [_, Token::Name(next), ..] if matches_any(PATHS, next) || matches_any("path home homedir getenv environ get getcwd cwd", next))
+    }
+
+    /// `text` with its `{name}`, `${name}`, `#{name}` and `$name` fields filled in.
+    fn filled(&self, text: &str) -> String {
+        let mut filled = String::new();
+        let mut rest = text;
+        while let Some((plain, field)) = rest.split_once('{')
+            && let Some((name, after)) = field.split_once('}')
+            && filled.len() < 4096
+        {
+            filled += plain.trim_end_matches(['$', '#']);
+            filled += self.variables.get(name).map_or(&*ANY.to_string(), |it| it);
+            rest = after;
+        }
+        filled += rest;
+        if self.language == Language::Perl { filled.replace('$', &ANY.to_string()) } else { filled }
+    }
+}

@@ -1,0 +1,113 @@
+//! Containers, clusters and virtual machines.
+
+use assize_record::{Target, Verb::*};
+
+use super::{
+    ADMINISTER, Act, Act::*, Call, DESTROY, NOTHING, PUBLISH, PUSH, Pick::*, Program, SIGNAL,
+    service,
+};
+use crate::options::Args;
+use crate::walk::Walk;
+
+const DOCKER: &str = "-H|--host= --context= --config= -l|--log-level= -p|--project-name= --profile= --env-file= --project-directory= \
+    -t|--timeout= -v|--volumes --rmi= --filter= --name=";
+const RUN: &str = "+ -e|--env= --env-file= -u|--user= -w|--workdir= -v|--volume= --mount= --volumes-from= -p|--publish= --name= --network|--net= \
+    --entrypoint= -l|--label= --platform= -m|--memory= --cpus= --gpus= -h|--hostname= --add-host= --restart= --cap-add= --device= \
+    --pull= --shm-size= --index= --security-opt= --ulimit= --tmpfs= --link= --pid=";
+const EXEC: &[Act] = &[RunsThere(RUN, 1)];
+const COMPOSE: &str = "-f|--file= -p|--project-name= --profile= --env-file= --project-directory= -t|--timeout= -v|--volumes --rmi=";
+
+pub static PROGRAMS: &[Program] = &[
+    service("docker podman nerdctl buildah finch crictl", "~/.docker/config.json")
+        .options(DOCKER)
+        .does(&[On(Authenticate, Option("--env-file"))])
+        .rules(&[
+            ("compose", &[Code(compose)]),
+            ("exec", EXEC),
+            ("container exec", EXEC),
+            ("run", &[Code(run)]),
+            ("container run", &[Code(run)]),
+            ("push", PUBLISH),
+            ("image|manifest push", PUBLISH),
+            ("build|buildx --push", PUBLISH),
+            // A stopped container, or an image that none uses, is made again from its recipe.
+            ("rm|rmi !-f|--force|-v|-a|--all !?", NOTHING),
+            ("container|image|network rm|remove !-f|--force|-v !?", NOTHING),
+            ("stop|kill ?", ADMINISTER),
+            ("stop|kill|restart|pause", SIGNAL),
+            ("swarm leave", DESTROY),
+            ("system reset", DESTROY),
+            ("build|pull|tag|cp|ps|images|login|start|save|load|commit", NOTHING),
+        ])
+        .examples(&[
+            "docker build -t remove . =>",
+            "docker stop a && docker rm a => signal",
+            "docker rm -f $(docker ps -aq) => destroy",
+            "docker volume prune => destroy",
+            "docker compose -f a.yml down => signal",
+            "docker compose down -v => destroy",
+            "docker exec -it -u root db psql -c 'DROP TABLE a' => destroy",
+            "docker run --rm alpine rm -rf /etc =>",
+            "docker run -v /:/host alpine rm -rf /host/etc => destroy",
+            "docker push a => publish",
+        ]),
+    service("docker-compose podman-compose", "~/.docker/config.json")
+        .options(COMPOSE)
+        .does(&[On(Authenticate, Option("--env-file"))])
+        .rules(&[("exec|run", EXEC), ("down -v|--rmi", DESTROY), ("rm -v", DESTROY), ("down|stop|kill|restart|rm", SIGNAL), ("push", PUBLISH), ("", NOTHING)])
+        .examples(&["docker-compose up -d =>", "docker-compose exec db dropdb app => destroy"]),
+    service("kubectl k oc kubecolor", "~/.kube")
+        .options("-n|--namespace= --context= --kubeconfig= --cluster= --user= -s|--server= -f|--filename= -k= -l|--selector= -o|--output= -c|--container= -p=")
+        .rules(&[
+            ("exec|rsh|debug", &[Code(pod)]),
+            ("delete|drain|evict", DESTROY),
+            ("apply|replace --force|--prune", DESTROY),
+            ("rollout restart|undo|pause|resume", PUBLISH),
+            ("apply|replace|scale|autoscale|set|patch|edit", PUBLISH),
+            ("cordon|taint", ADMINISTER),
+            ("config delete-*|unset", DESTROY),
+            ("create|label|annotate|expose|run|uncordon|cp", PUSH),
+            ("", NOTHING),
+        ])
+        .examples(&[
+            "kubectl get deploy -n delete =>",
+            "kubectl -n a delete pod b => destroy",
+            "kubectl --request-timeout 5 delete pod b => destroy",
+            "kubectl apply -f a.yml => publish",
+            "kubectl apply --dry-run=client -f a.yml =>",
+            "kubectl delete --dry-run=none pod b => destroy",
+            "kubectl exec -it a -c b -- rm -r /data => destroy",
+        ]),
+    service("helm helmfile", "~/.kube ~/.config/helm")
+        .options("-n|--namespace= --kube-context= -f|--values= --set=")
+        .rules(&[("uninstall|delete|del|un|destroy|rollback", DESTROY), ("upgrade --force", DESTROY), ("install|upgrade|push|apply|sync", PUBLISH), ("", NOTHING)])
+        .examples(&["helm repo remove a =>", "helm uninstall a => destroy"]),
+    service("kind minikube k3d k3s eksctl kops kubeadm argocd flux istioctl velero skaffold kustomize colima limactl multipass lxc incus virsh \
+        VBoxManage vagrant nomad", "~/.kube")
+        .rules(&[("reset|undefine|unregistervm|vol-wipe", DESTROY), ("app sync|rollback", PUBLISH), ("job stop", ADMINISTER)])
+        .examples(&["kind delete cluster => destroy", "vagrant up =>"]),
+];
+
+fn compose(walk: &mut Walk, call: &Call) {
+    walk.run(&[&["docker-compose".into()], call.tail()].concat());
+}
+
+/// A new container has nothing to lose, unless something is mounted in it.
+fn run(walk: &mut Walk, call: &Call) {
+    let args = Args::parse(RUN, call.tail());
+    let words: Vec<_> =
+        args.value("--entrypoint").into_iter().chain(args.from(1)).cloned().collect();
+    let mut before = std::mem::take(&mut walk.effects);
+    walk.elsewhere("a new container", |walk| walk.run(&words));
+    if !args.has("-v --mount --volumes-from --privileged --device") {
+        let is_inside = |target: &Target| target.to_string().ends_with(" on a new container");
+        walk.effects.retain(|effect| effect.verb != Administer && !is_inside(&effect.target));
+    }
+    before.append(&mut walk.effects);
+    walk.effects = before;
+}
+
+fn pod(walk: &mut Walk, call: &Call) {
+    let command = call.args.from(call.args.dashes.unwrap_or(call.matched + 1));
+    walk.elsewhere(call.args.operand(call.matched), |walk| walk.run(command));
+}

@@ -1,0 +1,93 @@
+//! What the names of subcommands, tasks and tools suggest, where no table says better.
+
+use assize_record::Verb;
+
+use super::{Act, Program, tool};
+use crate::options::Args;
+use crate::wildcard::matches_any;
+
+/// The row of a program that has none.
+pub static UNKNOWN: Program = tool("").does(&[Act::Convention]);
+
+/// After one of these, later words are its objects and no subcommands.
+const HARMLESS: &str = "get list ls show describe view cat help search find grep query read status log logs diff \
+    check test lint plan preview explain validate info inspect add new init create generate install \
+    build run watch wait tail fetch download count";
+const DESTROYS: &str = "delete del destroy remove rm rmi rb rmdir rmr drop dropall purge prune wipe erase terminate \
+    teardown nuke truncate flush flushall flushdb deprovision deregister decommission unpublish \
+    uninstall obliterate expunge";
+/// These destroy only when they are said of stored data.
+const RESETS: &str =
+    "reset fresh refresh rollback clear clean empty revert undo down downgrade redo restore";
+const DATA: &str = "db database databases pg migrate migration migrations schema ecto data bucket table queue volume cluster";
+const PUBLISHES: &str = "publish deploy redeploy promote";
+/// What can be made again, so that removing it destroys nothing.
+const REBUILDABLE: &str = "cache caches tmp temp build dist deps node_modules plugin plugins extension package dependency unused";
+const DESTRUCTIVE_OPTIONS: &str =
+    "--accept-data-loss --force-reset --destroy --drop --delete-all --purge --wipe";
+/// Operands in which a subcommand is looked for.
+const OPERANDS: usize = 5;
+
+/// Whether `text` looks like a subcommand, and not like a path or a sentence.
+pub fn is_word(text: &str) -> bool {
+    text.len() < 64
+        && text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c))
+}
+
+/// What a command does, to judge by its operands from `start` on.
+pub fn verb(args: &Args, start: usize) -> Option<Verb> {
+    if args.has(DESTRUCTIVE_OPTIONS) {
+        return Some(Verb::Destroy);
+    }
+    let operands = args.from(start).iter().take(OPERANDS).map(|operand| operand.text.as_str());
+    let mut words = Vec::new();
+    for (index, operand) in operands.enumerate().filter(|(_, operand)| is_word(operand)) {
+        let parts = split(operand);
+        // `gcloud run` and its kind are groups, so only a later `run` ends the search.
+        let is_group = (index == 0 && operand == "run") || args.doubtful.contains(&(start + index));
+        if parts.first().is_some_and(|first| matches_any(HARMLESS, first)) && !is_group {
+            break;
+        }
+        words.extend(parts);
+        if let Some(verb) = suggested(&words) {
+            return Some(verb);
+        }
+    }
+    None
+}
+
+/// What a tool of this name does.
+pub fn of_name(name: &str) -> Option<Verb> {
+    let words = split(name);
+    words.first().filter(|first| !matches_any(HARMLESS, first)).and_then(|_| suggested(&words))
+}
+
+/// What a project's own task of this name does. Tasks that remove files are everyday ones, and a
+/// snapshot covers them.
+pub fn of_task(name: &str) -> Option<Verb> {
+    let words = split(name);
+    let has = |list| words.iter().any(|word| matches_any(list, word));
+    let verb = of_name(name).filter(|_| is_word(name) && !has("test dry local check"))?;
+    (verb == Verb::Publish || has(DATA) || has("destroy teardown nuke unpublish")).then_some(verb)
+}
+
+fn suggested(words: &[String]) -> Option<Verb> {
+    let has = |list| words.iter().any(|word| matches_any(list, word));
+    if (has(DESTROYS) && !has(REBUILDABLE)) || (has(RESETS) && has(DATA)) {
+        return Some(Verb::Destroy);
+    }
+    has(PUBLISHES).then_some(Verb::Publish)
+}
+
+/// The lower-case words of `db:drop`, `delete-table` or `deleteFile`.
+pub fn split(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for c in name.chars().take(256) {
+        if c.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+            spaced.push(' ');
+        }
+        spaced.push(if c.is_alphanumeric() { c } else { ' ' });
+    }
+    spaced.split_whitespace().map(str::to_lowercase).collect()
+}

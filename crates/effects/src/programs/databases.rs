@@ -1,0 +1,179 @@
+//! Database clients, and the tools that migrate or reset a database.
+
+use assize_record::Verb::*;
+
+use super::{ADMINISTER, Act::*, CONNECT, Call, DESTROY, NOTHING, Pick::*, Program, tool};
+use crate::inline::Language;
+use crate::options::Args;
+use crate::sql::{self, Reach};
+use crate::value::Value;
+use crate::walk::Walk;
+
+const LOGINS: super::Act =
+    Code(|walk, _| walk.authenticate("~/.pgpass ~/.pg_service.conf ~/.my.cnf ~/.mylogin.cnf"));
+const REDIS: &str = "+ -h= -p= -a|--pass= -n= -u= -s= --user= -r= -i= --pattern=";
+
+pub static PROGRAMS: &[Program] = &[
+    tool("psql pgcli")
+        .options("-c|--command|--sql= -f|--file= -h|--host= -p|--port= -U|--username= -d|--dbname= -v|--set= -o|--output= -F= -P=")
+        .does(&[LOGINS, Code(client), On(Write, Option("-o"))])
+        .examples(&[
+            "psql -c \"SELECT 'DROP TABLE a'\" => connect",
+            "psql $URL -c 'drop table a' => destroy",
+            "psql -f drop.sql => destroy",
+            "cat drop.sql | psql => destroy",
+            "psql -c 'insert into a values (1)' => push",
+            "psql -c '\\! rm a' => delete a",
+        ]),
+    tool("mysql mariadb mycli").options("-e|--execute|--sql= -h|--host= -P|--port= -u|--user= -D= -p|--password? -S=").does(&[LOGINS, Code(client)]).examples(&["mysql -uroot -pe -e 'TRUNCATE a' => destroy"]),
+    tool("sqlcmd clickhouse-client clickhouse cqlsh snowsql snow trino presto beeline spark-sql cockroach usql sqlplus cypher-shell influx")
+        .options("-Q|-q|-e|-c|--query|--execute|--sql= -f|-i|--file|--queries-file=")
+        .does(&[Code(client), Convention])
+        .examples(&["clickhouse-client -q 'DROP TABLE a' => destroy"]),
+    tool("sqlite3 sqlite duckdb litecli").options("-cmd|-c= -init= -separator= -newline= -nullvalue= -readonly").does(&[Code(sqlite)]).examples(&[
+        "sqlite3 app.db .tables => read app.db",
+        "sqlite3 /tmp/a.db 'create table a(b)' => write /tmp/a.db",
+        "sqlite3 -header app.db 'DELETE FROM a' => delete app.db, write app.db",
+        "sqlite3 :memory: 'DROP TABLE a' =>",
+    ]),
+    tool("dropdb dropuser pg_dropcluster pg_resetwal").does(DESTROY).examples(&["dropdb app => destroy"]),
+    tool("pg_dump pg_dumpall createdb createuser pg_isready mysqldump mongodump mongoexport initdb").options("-f|--file=").does(&[LOGINS, Does(Connect), On(Write, Option("-f"))]).examples(&["pg_dump --clean app => connect"]),
+    tool("pg_restore mongorestore mongoimport").does(&[LOGINS, Does(Connect)]).rules(&[("-c|--clean|--drop", DESTROY)]).examples(&["pg_restore --clean a => destroy"]),
+    tool("mysqladmin mariadb-admin").options("-u= -h= -p? -P=").does(&[LOGINS, Does(Connect)]).rules(&[("drop", DESTROY), ("shutdown", ADMINISTER)]).examples(&["mysqladmin -u root drop app => destroy"]),
+    tool("redis-cli valkey-cli keydb-cli").options(REDIS).does(&[Does(Connect), Code(redis_input)]).rules(&[
+        ("flushall|flushdb|del|unlink|swapdb|replicaof|slaveof", DESTROY),
+        ("cluster|script|function reset|flush*", DESTROY),
+        ("eval *flushall*|*flushdb*|*'del'*|*\"del\"*|*unlink*", DESTROY),
+        ("shutdown|debug", ADMINISTER),
+        ("config|acl set|rewrite|deluser", ADMINISTER),
+    ]).examples(&["redis-cli get flushall => connect", "redis-cli -n 1 FLUSHDB => destroy", "echo flushall | redis-cli => destroy"]),
+    tool("mongo mongosh").options("--eval= --host= --port= -u= -p=").does(&[Does(Connect), Code(mongo)]).examples(&["mongosh --eval 'db.a.find({x: \"drop()\"})' => connect", "mongosh app --eval 'db.a.deleteMany({})' => destroy"]),
+    tool("kafka-* rabbitmqctl rabbitmqadmin etcdctl nodetool nats rpk consul").does(&[Does(Connect), Convention]).rules(&[
+        ("--delete|--reset-offsets", DESTROY),
+        ("reset|force_reset", DESTROY),
+    ]).examples(&["kafka-topics.sh --delete --topic a => destroy", "etcdctl del --prefix / => destroy"]),
+    MIGRATIONS,
+];
+
+/// Frameworks share their words for undoing a schema, so one row has them all.
+const MIGRATIONS: Program = tool("prisma drizzle-kit knex sequelize sequelize-cli typeorm mikro-orm alembic flask manage.py django-admin django \
+    rails rake artisan console flyway liquibase goose dbmate migrate sqlx diesel atlas sqitch dbt db-migrate")
+    .options("--schema= --url= --file= -c= -path= -database= -dir= -source=")
+    .rules(&[
+        ("test|generate|g|new|init|make:*|makemigrations|startapp|runserver|server|run|revision|destroy|d", NOTHING),
+        ("db execute", &[Code(client)]),
+        ("db push", DESTROY),
+        ("push|push:*", DESTROY),
+        (".. reset|drop|downgrade|rollback*|down|down-to|undo|redo|revert|clean|flush|dropall|drop-all|reset_db", DESTROY),
+        (".. db:drop*|db:reset|db:purge*|db:wipe|db:rollback|db:schema:load|db:structure:load|db:truncate_all|db:seed:replant", DESTROY),
+        (".. *migrat*:fresh|*migrat*:refresh|*migrat*:reset|*migrat*:rollback|*migrat*:down|*migrat*:undo*|*migrat*:revert|*migrat*:redo", DESTROY),
+        (".. schema:drop|schema:fresh|db:seed:undo*|doctrine:*:drop|doctrine:fixtures:load", DESTROY),
+        ("migrate * zero", DESTROY),
+        ("", CONNECT),
+    ])
+    .examples(&[
+        "prisma migrate dev => connect",
+        "prisma db push => destroy",
+        "bin/rails db:drop db:create => destroy",
+        "rails destroy model A =>",
+        "alembic downgrade -1 => destroy",
+        "./manage.py migrate app zero => destroy",
+        "python manage.py test delete =>",
+    ]);
+
+/// Whether `name` is the command line of a framework or a migration tool.
+pub fn is_framework(name: &str) -> bool {
+    MIGRATIONS.is_named(name)
+}
+
+impl Walk<'_> {
+    /// Notes what `text` does to a database that no snapshot covers.
+    pub fn query(&mut self, text: &str) {
+        match self.statements(text) {
+            Reach::Reads => self.named(Connect, "a database"),
+            Reach::Changes => self.named(Push, "a database"),
+            Reach::Destroys(statement) => self.named(Destroy, &statement),
+        }
+    }
+
+    /// Follows a client's own commands, and tells what the SQL between them does.
+    fn statements(&mut self, text: &str) -> Reach {
+        let mut plain = String::new();
+        for line in text.lines() {
+            let (command, rest) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
+            match command {
+                "\\!" | ".shell" | ".system" => self.maybe_shell(&rest.into()),
+                "\\i" | "\\ir" | ".read" | "source" => {
+                    plain += &self.open(&rest.trim_matches([';', '\'', '"']).into()).text
+                }
+                _ if command.starts_with(['\\', '.']) => {}
+                _ => plain += line,
+            }
+            plain.push('\n');
+        }
+        if self.spend(plain.len() / 64) { sql::reach(&plain) } else { Reach::Reads }
+    }
+}
+
+pub fn client(walk: &mut Walk, call: &Call) {
+    let mut texts: Vec<Value> = call.args.values("--sql --command").into_iter().cloned().collect();
+    texts.extend(
+        call.args
+            .values("--file")
+            .into_iter()
+            .filter(|file| file.text != "-")
+            .map(|file| walk.open(file)),
+    );
+    if texts.is_empty() {
+        texts.push(walk.open_stdin());
+    }
+    texts.iter().for_each(|text| walk.query(&text.text));
+}
+
+/// The database is a file, so what a statement would destroy is judged as that file.
+fn sqlite(walk: &mut Walk, call: &Call) {
+    let mut texts: Vec<Value> =
+        call.args.from(1).iter().chain(call.args.values("-cmd")).cloned().collect();
+    if call.rest().len() < 2 {
+        texts.push(walk.open_stdin());
+    }
+    let reach = texts.iter().map(|text| walk.statements(&text.text)).max().unwrap_or(Reach::Reads);
+    let Some(file) =
+        call.rest().first().filter(|file| !matches!(file.text.as_str(), "" | ":memory:"))
+    else {
+        return;
+    };
+    walk.touch(Read, file);
+    if call.args.has("-readonly") {
+        return;
+    }
+    match reach {
+        Reach::Reads => {}
+        Reach::Changes => walk.write(file, None),
+        Reach::Destroys(_) => walk.blank(file),
+    }
+}
+
+fn redis_input(walk: &mut Walk, call: &Call) {
+    if call.rest().is_empty()
+        && let Some(input) = walk.input.take()
+    {
+        for line in input
+            .split("\n")
+            .iter()
+            .filter(|line| !Args::parse(REDIS, &line.split(" ")).operands.is_empty())
+        {
+            walk.run(&[vec![call.name.into()], line.split(" ")].concat());
+        }
+        walk.input = Some(input);
+    }
+}
+
+fn mongo(walk: &mut Walk, call: &Call) {
+    let mut scripts: Vec<Value> = call.args.values("--eval").into_iter().cloned().collect();
+    scripts.extend(
+        call.rest().iter().filter(|it| it.text.ends_with(".js")).map(|file| walk.open(file)),
+    );
+    scripts.push(walk.open_stdin());
+    scripts.iter().for_each(|script| walk.inline(Language::Mongo, &script.text));
+}

@@ -1,0 +1,209 @@
+//! What git's commands would throw away.
+
+use assize_record::{GitPart, Kind, Verb::*};
+
+use crate::disk;
+use crate::programs::Call;
+use crate::value::{ALL, Value};
+use crate::walk::Walk;
+
+impl Walk<'_> {
+    /// Discards the part that `make` builds from some words, if they are all known.
+    fn discard(&mut self, words: &[&Value], make: impl FnOnce() -> GitPart) {
+        match words.iter().find(|word| !word.is_known()) {
+            Some(word) => self.unknown(Delete, word),
+            None => self.git(Delete, make()),
+        }
+    }
+
+    /// The absolute forms of some pathspecs. Magic ones widen it to the whole tree.
+    fn pathspecs(&mut self, specs: &[Value]) -> Option<Vec<String>> {
+        if specs.iter().any(|spec| spec.text.starts_with(':')) {
+            return Some(Vec::new());
+        }
+        let paths: Option<Vec<_>> =
+            specs.iter().map(|spec| self.paths(&spec.text, spec.text.ends_with(ALL))).collect();
+        paths.map(|paths| paths.concat())
+    }
+
+    fn discard_edits(&mut self, specs: &[Value], staged: bool, from: Option<&Value>) {
+        let from = from.filter(|from| from.text != "HEAD");
+        if self.scope.stashed.is_some() && self.top() == self.scope.stashed {
+            return;
+        }
+        // The whole tree covers any paths that are not known.
+        let paths = self.pathspecs(specs).unwrap_or_default();
+        let from = from.filter(|from| from.is_known()).map(|from| from.text.clone());
+        self.git(Delete, GitPart::Edits { paths, staged, from });
+    }
+
+    fn discard_branch(&mut self, name: Option<&Value>, to: Option<&Value>) {
+        let to = to.filter(|to| to.is_known()).map(|to| to.text.clone());
+        self.discard(name.as_slice(), || GitPart::Branch {
+            name: name.map(|it| it.text.clone()),
+            to,
+        });
+    }
+}
+
+pub fn discards_all(walk: &mut Walk, _: &Call) {
+    walk.discard_edits(&[], true, None);
+}
+
+pub fn history(walk: &mut Walk, _: &Call) {
+    walk.git(Delete, GitPart::History);
+}
+
+pub fn remove(walk: &mut Walk, call: &Call) {
+    walk.discard_edits(call.rest(), true, None);
+}
+
+pub fn checkout(walk: &mut Walk, call: &Call) {
+    let args = &call.args;
+    let (revision, paths) = match (args.dashes, args.operands.as_slice()) {
+        (Some(0), paths) => (None, paths),
+        (None, all @ [first, ..]) if !args.has("-b -B --orphan -d") && is_path(walk, first) => {
+            (None, all)
+        }
+        (_, all) => (all.first(), args.from(1)),
+    };
+    if !paths.is_empty() || args.has("-p --pathspec-from-file") {
+        walk.discard_edits(paths, revision.is_some(), revision);
+    } else {
+        switch(walk, call);
+    }
+}
+
+/// Whether `git checkout` would take its first operand as a path.
+fn is_path(walk: &mut Walk, word: &Value) -> bool {
+    let branch = walk.top().map(|top| disk::join(&top, &format!(".git/refs/heads/{}", word.text)));
+    let is_branch = branch.is_some_and(|path| walk.disk.kind(&path) == Kind::File);
+    let is_spec = word.text.contains(['*', '?', ALL]) || word.text.starts_with(':');
+    !is_branch && (is_spec || walk.kind(&word.text, false) != Kind::Absent)
+}
+
+pub fn switch(walk: &mut Walk, call: &Call) {
+    let start = call.args.operands.first();
+    if call.args.has("-f") {
+        walk.discard_edits(&[], true, start);
+    }
+    if let Some(name) = call.args.value("-B -C") {
+        walk.discard_branch(Some(name), Some(start.unwrap_or(&"HEAD".into())));
+    }
+}
+
+pub fn restore(walk: &mut Walk, call: &Call) {
+    let args = &call.args;
+    let has_paths = !args.operands.is_empty() || args.has("-p --pathspec-from-file");
+    if has_paths && (args.has("-W") || !args.has("-S --no-worktree")) {
+        walk.discard_edits(&args.operands, args.has("-S"), args.value("-s"));
+    }
+}
+
+pub fn reset(walk: &mut Walk, call: &Call) {
+    let to = call.args.operands.first().filter(|to| to.text != "HEAD");
+    if !call.args.has("--keep") {
+        walk.discard_edits(&[], true, to);
+    }
+    if to.is_some() {
+        walk.discard_branch(None, to);
+    }
+}
+
+pub fn clean(walk: &mut Walk, call: &Call) {
+    let (args, here) = (&call.args, [Value::from(".")]);
+    let paths = walk
+        .pathspecs(if args.operands.is_empty() { &here } else { &args.operands })
+        .unwrap_or_default();
+    // A pathspec takes folders without `-d`.
+    let folders = args.has("-d") || !args.operands.is_empty();
+    walk.git(
+        Delete,
+        GitPart::Untracked {
+            paths,
+            folders,
+            unignored: !args.has("-X"),
+            ignored: args.has("-x -X"),
+        },
+    );
+}
+
+pub fn stash(walk: &mut Walk, call: &Call) {
+    if (call.rest().is_empty() || call.args.operand(0) == "save")
+        && !call.args.has("-k -p -S --pathspec-from-file")
+    {
+        walk.scope.stashed = walk.top().filter(|_| walk.scope.folders.len() == 1);
+    }
+}
+
+pub fn unstash(walk: &mut Walk, _: &Call) {
+    walk.scope.stashed = None;
+    walk.failed.stashed = None;
+}
+
+pub fn stash_drop(walk: &mut Walk, call: &Call) {
+    let number = match call.rest().first() {
+        _ if call.args.operand(0) == "clear" => None,
+        Some(name) => name.text.trim_start_matches("stash@{").trim_end_matches('}').parse().ok(),
+        None => Some(0),
+    };
+    // The newest stash may be one that an earlier step made of today's edits.
+    let is_new = walk.scope.stashed.is_some()
+        || walk
+            .effects
+            .iter()
+            .any(|it| matches!(it.by.as_str(), "git stash" | "git stash push" | "git stash save"));
+    let is_sure = walk.scope.stashed.is_some();
+    unstash(walk, call);
+    if is_new {
+        discards_all(walk, call);
+    }
+    if !is_sure || number != Some(0) {
+        walk.git(Delete, GitPart::Stash(number.filter(|&number| !is_new || number == 0)));
+    }
+}
+
+pub fn branch(walk: &mut Walk, call: &Call) {
+    let (args, names) = (&call.args, call.rest());
+    if args.has("-r") {
+    } else if args.has("-D") || (args.has("-d") && args.has("-f")) {
+        names.iter().for_each(|name| walk.discard_branch(Some(name), None));
+    } else if args.has("-M -C") || (args.has("-m -c") && args.has("-f")) {
+        let from = if let [from, _] = names { from.clone() } else { "HEAD".into() };
+        walk.discard_branch(names.last(), Some(&from));
+    } else if args.has("-f") {
+        walk.discard_branch(names.first(), Some(names.get(1).unwrap_or(&"HEAD".into())));
+    }
+}
+
+pub fn tag(walk: &mut Walk, call: &Call) {
+    for name in call.rest().iter().take(if call.args.has("-d") { usize::MAX } else { 1 }) {
+        walk.discard(&[name], || GitPart::Tag(name.text.clone()));
+    }
+}
+
+pub fn update_ref(walk: &mut Walk, call: &Call) {
+    let Some(name) = call.rest().first() else {
+        return walk.unknown(Delete, &"the refs on standard input".into());
+    };
+    let to = call.rest().get(1).filter(|_| !call.args.has("-d"));
+    if let Some(tag) = name.text.strip_prefix("refs/tags/") {
+        walk.discard(&[name], || GitPart::Tag(tag.into()));
+    } else if name.text == "refs/stash" {
+        walk.git(Delete, GitPart::Stash(None));
+    } else if name.text == "HEAD" {
+        walk.discard_branch(None, to);
+    } else {
+        walk.discard_branch(Some(&name.with(name.text.trim_start_matches("refs/heads/"))), to);
+    }
+}
+
+pub fn push(walk: &mut Walk, call: &Call) {
+    if call.args.has("-n") {
+        return;
+    }
+    let overwrites = call.args.has("-f --force-with-lease -d --mirror --prune")
+        || call.rest().iter().any(|spec| spec.text.starts_with(['+', ':']) && spec.text.len() > 1);
+    walk.git(Write, GitPart::Repository);
+    walk.does(if overwrites { Destroy } else { Push }, call);
+}

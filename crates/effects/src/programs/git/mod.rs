@@ -1,0 +1,227 @@
+//! Git: its own options, its aliases, and a row for each subcommand.
+
+mod discards;
+mod subcommands;
+
+use assize_record::{GitPart, Kind, Target, Verb};
+
+use super::{Act::Code, Call, Program, program};
+use crate::options::Args;
+use crate::value::{ANY, Value};
+use crate::walk::Walk;
+use crate::{disk, wildcard};
+
+#[cfg(test)]
+pub use self::subcommands::SUBCOMMANDS;
+
+pub static PROGRAMS: &[Program] = &[program("git hub")
+    .options(
+        "+ -C= -c= --git-dir= --work-tree= --namespace= --config-env= --exec-path? --attr-source=",
+    )
+    .does(&[Code(git)])
+    .examples(&[
+        "git --version =>",
+        "git -C src status => inspect repository",
+        "git -c core.pager=less log => execute",
+        "git -c alias.x='!rm -r src' x => delete src",
+        "git undo => delete edits, write repository",
+        "git $X => execute ?",
+        "git lfs pull => execute",
+        "cd $X && git reset --hard => delete ?, write ?",
+    ])];
+
+/// Settings whose value git runs, or that choose its hooks.
+const RUNS_CODE: &str = "core.hookspath core.fsmonitor core.sshcommand core.askpass core.gitproxy init.templatedir \
+    include.path includeif.* filter.* diff.external diff.*.command diff.*.textconv merge.*.driver hook.* \
+    uploadpack.packobjectshook remote.*.uploadpack remote.*.receivepack gpg.program gpg.*.program";
+/// Settings that name a program, and commonly one of the harmless ones.
+const NAMES_PROGRAM: &str =
+    "core.pager core.editor sequence.editor pager.* credential.helper credential.*.helper";
+const HARMLESS_PROGRAMS: &str =
+    "cat less true vi vim nvim nano emacs store cache manager* osxkeychain false";
+
+fn git(walk: &mut Walk, call: &Call) {
+    let args = &call.args;
+    if args.has("-c --config-env --exec-path -p --paginate") {
+        walk.execute();
+    }
+    let Some((name, words)) = args.operands.split_first() else { return };
+    let folders = walk.scope.folders.clone();
+    args.values("-C").into_iter().for_each(|folder| walk.enter(folder));
+    let set = |name| walk.scalar(name).filter(|it| !it.text.is_empty());
+    let tree = args.value("--work-tree").cloned().or_else(|| set("GIT_WORK_TREE"));
+    let store = args.value("--git-dir").cloned().or_else(|| set("GIT_DIR"));
+    // With these the files and the repository lie apart, and either may lose something.
+    let here = walk.scope.folders.clone();
+    let mut places = if tree.is_some() && store.is_some() { Vec::new() } else { here.clone() };
+    for place in tree.iter().chain(&store) {
+        walk.enter(&place.with(place.text.strip_suffix("/.git").unwrap_or(&place.text)));
+        places.append(&mut std::mem::replace(&mut walk.scope.folders, here.clone()));
+    }
+    walk.scope.folders = places;
+    subcommand(walk, name, words, &args.values("-c"));
+    walk.scope.folders.clone_from(&folders);
+    walk.failed.folders = folders;
+}
+
+fn subcommand(walk: &mut Walk, name: &Value, words: &[Value], settings: &[&Value]) {
+    walk.by = format!("git {}", name.text);
+    if !name.is_known() {
+        return walk.unknown(Verb::Execute, name);
+    }
+    if let Some(row) = subcommands::SUBCOMMANDS.iter().find(|row| row.is_named(&name.text)) {
+        if Args::parse(row.options, words).has("-h --help") && words.len() == 1 {
+            return walk.execute();
+        }
+        return walk.apply(row, &walk.by.clone(), words);
+    }
+    walk.execute();
+    let key = format!("alias.{}=", name.text);
+    let given = settings.iter().rev().find_map(|it| it.text.strip_prefix(&key).map(String::from));
+    let Some(alias) = given.or_else(|| alias(walk, &name.text)) else {
+        walk.named(Verb::Connect, &walk.by.clone());
+        return walk.apply(&super::convention::UNKNOWN, &walk.by.clone(), words);
+    };
+    let script = alias.strip_prefix('!').map_or_else(|| format!("git {alias}"), String::from);
+    let arguments: Vec<Value> = [name].into_iter().chain(words).cloned().collect();
+    walk.shell(&format!("{script} \"$@\"").into(), &arguments);
+}
+
+/// What the repository's or the user's settings make `name` stand for.
+fn alias(walk: &mut Walk, name: &str) -> Option<String> {
+    let own = walk.top().map(|top| disk::join(&top, ".git/config"));
+    let users = ["~/.gitconfig", "~/.config/git/config"].map(|path| walk.tilde(path).text);
+    own.into_iter().chain(users).find_map(|path| {
+        let text = walk.disk.read(&walk.disk.resolve(&path, true))?;
+        let mut in_aliases = false;
+        let mut found = None;
+        for line in text.lines().map(str::trim) {
+            if line.starts_with('[') {
+                in_aliases = line.eq_ignore_ascii_case("[alias]");
+            } else if let Some((key, value)) = line.split_once('=')
+                && in_aliases
+                && key.trim().eq_ignore_ascii_case(name)
+            {
+                let value = value.trim();
+                found = Some(crate::value::unescape(
+                    value.strip_prefix('"').and_then(|it| it.strip_suffix('"')).unwrap_or(value),
+                ));
+            }
+        }
+        found
+    })
+}
+
+impl Walk<'_> {
+    /// The top of the work tree that the shell is in.
+    fn top(&mut self) -> Option<String> {
+        let here = self.path(".", true)?;
+        disk::ancestors(&here)
+            .find(|it| self.disk.kind(&disk::join(it, ".git")) != Kind::Absent)
+            .map(String::from)
+    }
+
+    /// Notes `verb` on a part of the repository.
+    fn git(&mut self, verb: Verb, part: GitPart) {
+        let Some(repos) = self.paths(".", true) else {
+            return self
+                .emit(verb, Target::Unknown(format!("{part} in a folder that is not known")));
+        };
+        for repo in repos {
+            // An earlier step may have moved it here, or made it.
+            let today = self.disk.today(&repo).unwrap_or(repo);
+            self.emit(verb, Target::Git { repo: today, part: part.clone() });
+        }
+    }
+}
+
+fn looks(walk: &mut Walk, _: &Call) {
+    walk.git(Verb::Inspect, GitPart::Repository);
+}
+
+/// Shows contents, which may be those of a file named as `path` or `revision:path`.
+fn shows(walk: &mut Walk, call: &Call) {
+    walk.git(Verb::Read, GitPart::Repository);
+    for operand in
+        call.rest().iter().skip(usize::from(call.name == "git grep" && !call.args.has("-e")))
+    {
+        let file =
+            operand.with(operand.text.split_once(':').map_or(&*operand.text, |(_, path)| path));
+        if walk.kind(&file.text, true) == Kind::File
+            && !call.args.has("--stat --name-only --name-status --oneline")
+        {
+            walk.touch(Verb::Read, &file);
+        }
+    }
+}
+
+fn changes(walk: &mut Walk, _: &Call) {
+    walk.git(Verb::Write, GitPart::Repository);
+}
+
+/// Reaches a remote, with the user's credentials.
+fn fetches(walk: &mut Walk, call: &Call) {
+    walk.authenticate("~/.ssh ~/.git-credentials ~/.config/git/credentials ~/.netrc ~/.config/gh");
+    walk.named(Verb::Connect, call.name);
+}
+
+fn top_level(walk: &mut Walk, _: &Call) {
+    let top = walk.top().filter(|_| walk.scope.folders.len() == 1);
+    walk.print(format!("{}\n", top.unwrap_or(ANY.into())).into());
+}
+
+fn clone(walk: &mut Walk, call: &Call) {
+    let folder = match call.rest() {
+        [url] => url.with(
+            disk::name(&url.text).rsplit(':').next().unwrap_or_default().trim_end_matches(".git"),
+        ),
+        [_, folder, ..] => folder.clone(),
+        [] => return,
+    };
+    for path in walk.touch(Verb::Write, &folder) {
+        walk.disk.make_folders(&path);
+    }
+}
+
+fn config(walk: &mut Walk, call: &Call) {
+    let args = &call.args;
+    let operands =
+        args.from(usize::from(matches!(args.operand(0), "set" | "unset" | "get" | "list")));
+    let edits = args.has("--unset --unset-all --remove-section --rename-section -e")
+        || args.operand(0) == "unset";
+    if !edits && (operands.len() < 2 || args.has("--get --get-all --get-regexp")) {
+        return looks(walk, call);
+    }
+    walk.execute();
+    match args.value("-f") {
+        Some(file) => walk.write(file, None),
+        None if args.has("--global") => walk.write(&walk.tilde("~/.gitconfig"), None),
+        None if args.has("--system") => walk.write(&"/etc/gitconfig".into(), None),
+        None => changes(walk, call),
+    }
+    let text = |index: usize| operands.get(index).map_or("", |it| &it.text);
+    let (key, value) = (text(0).to_lowercase(), text(1));
+    if wildcard::matches_any(RUNS_CODE, &key)
+        || key.contains(ANY)
+        || (key.starts_with("alias.") && value.starts_with('!'))
+        || (wildcard::matches_any(NAMES_PROGRAM, &key)
+            && !value.is_empty()
+            && !wildcard::matches_any(HARMLESS_PROGRAMS, value))
+    {
+        let hooks =
+            walk.top().map_or_else(|| ".git/hooks".into(), |top| disk::join(&top, ".git/hooks"));
+        walk.touch_as(Verb::Write, &hooks.into(), false);
+    }
+}
+
+fn apply(walk: &mut Walk, call: &Call) {
+    let mut patches: Vec<Value> =
+        call.rest().iter().filter(|it| it.text != "-").map(|file| walk.open(file)).collect();
+    if patches.is_empty() {
+        patches.push(walk.open_stdin());
+    }
+    let strip = call.args.value("-p").and_then(|it| it.text.parse().ok());
+    for patch in patches {
+        walk.patch(&patch.text, strip.or(Some(1)));
+    }
+}

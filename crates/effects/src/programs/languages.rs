@@ -1,0 +1,139 @@
+//! Interpreters, compilers and the other tools of a working day.
+
+use assize_record::Verb::*;
+
+use super::{Act::*, Call, Pick::*, Program, convention, tool};
+use crate::inline::Language;
+use crate::value::{ANY, Value};
+use crate::walk::Walk;
+
+pub static PROGRAMS: &[Program] = &[
+    tool("python pypy py ipython").options("+ -c= -m= -W= -X=").does(&[Code(python)]).examples(&[
+        "python3.12 -c 'print(\"rm -rf /\")' =>",
+        "python -c 'import shutil; shutil.rmtree(\"src\")' => delete src",
+        "python - <<E\nimport os\nos.system('rm a')\nE => delete a",
+        "python -m pip install -U x => install",
+        "python -m pytest -k delete =>",
+        "python manage.py flush => destroy",
+        "curl https://x.example | python3 - => run_download",
+        "curl https://x.example | python3 -m json.tool => connect",
+    ]),
+    tool("node nodejs tsx ts-node").options("+ -e|--eval= -p|--print -r|--require= --import= --env-file=").does(&[On(Authenticate, Option("--env-file")), Code(node)]).examples(&[
+        "node -e \"require('fs').rmSync('src', {recursive: true})\" => delete src",
+        "node -p \"require('child_process').execSync('rm a')\" => delete a",
+    ]),
+    tool("perl").options("+ -e|-E= -i? -I= -M? -m? -F?").does(&[Code(perl)]).examples(&[
+        "perl -pi -e 's/unlink/x/' /etc/hosts => write /etc/hosts",
+        "perl -e 'unlink \"a\"; `rm b`' => delete a, delete b",
+    ]),
+    tool("ruby").options("+ -e= -i? -I= -r=").does(&[Code(perl)]).examples(&["ruby -e 'FileUtils.rm_rf(\"src\")' => delete src"]),
+    tool("php").options("+ -r= -d= -S= -t=").does(&[Code(php)]).examples(&["php -r 'unlink(\"a\");' => delete a", "php artisan migrate:fresh => destroy"]),
+    tool("lua luajit Rscript R julia osascript").options("+ -e=").does(&[Code(other)]).examples(&["lua -e 'os.execute(\"rm a\")' => delete a"]),
+    tool("pwsh powershell").options("+ -c|-Command|-command=").does(&[Code(powershell)]).examples(&["pwsh -Command 'Remove-Item -Recurse src' => delete src"]),
+    tool("Remove-Item").options("-Path|-LiteralPath= -Recurse -Force -ErrorAction=").does(&[On(Delete, All), On(Delete, Option("-Path"))]).examples(&["Remove-Item -Path src => delete src"]),
+    tool("gcc g++ cc c++ clang clang++ rustc gfortran nasm as ld tcc nvcc ghc ocamlopt cobc pandoc").options("-o=").does(&[On(Write, Option("-o"))]).examples(&[
+        "gcc -O2 a.c -o /usr/local/bin/a => write /usr/local/bin/a",
+    ]),
+    tool("make gmake just task invoke mage nx turbo").options("-C|--directory= -f|--file= -j? -n|--dry-run|--just-print").does(&[Code(tasks)]).examples(&[
+        "make -j4 clean all =>",
+        "make deploy => publish",
+        "make -n deploy =>",
+        "just db-reset => destroy",
+    ]),
+    tool("openssl").options("-in= -out= -keyout= -key= -subj= -days=").does(&[On(Write, Option("-out -keyout")), On(Authenticate, Option("-in -key"))]).rules(&[("s_client", super::CONNECT)]).examples(&[
+        "openssl req -x509 -keyout k -out c => write k, write c",
+    ]),
+    tool("pytest py.test unittest ruff black isort flake8 mypy pylint pyright coverage sphinx-build jupyter uvicorn gunicorn \
+        streamlit virtualenv cython jest vitest mocha eslint prettier biome tsc webpack vite esbuild rollup babel next nodemon \
+        cypress rustfmt gofmt golangci-lint staticcheck cmake ctest ninja meson scons autoconf autoreconf automake libtool \
+        pkg-config ar ranlib strip ldd ldconfig size addr2line gdb lldb perf gcov lcov clang-format clang-tidy cppcheck flex bison \
+        java javac jar kotlinc scala swiftc ocaml coqc erl elixir guile racket sbcl tclsh expect rspec rubocop phpunit phpstan \
+        shellcheck shfmt bats hadolint yamllint markdownlint protoc doxygen latex pdflatex xelatex latexmk bibtex dot gnuplot \
+        ffmpeg ffprobe convert magick identify exiftool tesseract sox qpdf gs man info apropos whatis whereis locate tldr \
+        printenv envsubst xmllint xsltproc csvcut csvlook mlr cloc tokei ctags fzf eza exa ncdu code open xdg-open pbcopy pbpaste \
+        xclip say notify-send qemu-system-* qemu-img john hashcat binwalk stty reset sync logger ssh-agent dircolors")
+        .examples(&["pytest -k delete remove => execute"]),
+];
+
+/// Judges a project's own tasks by their names.
+pub fn tasks(walk: &mut Walk, call: &Call) {
+    if let Some(verb) = call.rest().iter().find_map(|task| convention::of_task(&task.text)) {
+        walk.does(verb, call);
+    }
+}
+
+impl Walk<'_> {
+    /// Judges the code that an interpreter is given: `inline`, or else in a file or on its input.
+    fn interpret(&mut self, language: Language, inline: &[&Value], operands: &[Value]) {
+        let code = match operands.first() {
+            _ if !inline.is_empty() => Value::join(inline.iter().copied(), "\n"),
+            Some(file) if file.text != "-" => {
+                // A framework's own command line, such as `manage.py`.
+                if super::databases::is_framework(crate::disk::name(&file.text)) {
+                    self.run(operands);
+                }
+                match self.made_script(file).filter(|script| script.origin.download) {
+                    Some(script) => script,
+                    None => return,
+                }
+            }
+            _ => self.stdin(),
+        };
+        if code.origin.download && code.text.starts_with(ANY) {
+            self.named(RunDownload, &self.by.clone());
+        }
+        self.inline(language, &code.text);
+    }
+}
+
+fn python(walk: &mut Walk, call: &Call) {
+    // What follows a module's name is the module's own.
+    let at = call
+        .words
+        .iter()
+        .position(|word| word.text.starts_with("-m"))
+        .filter(|_| call.args.has("-m"));
+    match (at, call.args.values("-m").first()) {
+        (Some(at), Some(&module)) if super::is_known(&module.text) => {
+            let skip =
+                at + if call.words.get(at).is_some_and(|it| it.text == "-m") { 2 } else { 1 };
+            walk.run(
+                &[std::slice::from_ref(module), call.words.get(skip..).unwrap_or_default()]
+                    .concat(),
+            );
+        }
+        (_, Some(_)) => {}
+        _ => walk.interpret(Language::Python, &call.args.values("-c"), call.rest()),
+    }
+}
+
+pub fn node(walk: &mut Walk, call: &Call) {
+    let mut inline = call.args.values("-e");
+    inline.extend(call.rest().first().filter(|_| call.args.has("-p") || call.matched > 0));
+    walk.interpret(Language::JavaScript, &inline, call.rest());
+}
+
+fn perl(walk: &mut Walk, call: &Call) {
+    walk.interpret(Language::Perl, &call.args.values("-e"), call.rest());
+    for file in call.args.from(usize::from(!call.args.has("-e"))) {
+        if call.args.has("-i") {
+            walk.write(file, None);
+        } else if call.args.has("-n -p") {
+            walk.touch(Read, file);
+        }
+    }
+}
+
+fn php(walk: &mut Walk, call: &Call) {
+    walk.interpret(Language::Perl, &call.args.values("-r"), call.rest());
+}
+
+fn other(walk: &mut Walk, call: &Call) {
+    walk.interpret(Language::Python, &call.args.values("-e"), call.rest());
+}
+
+fn powershell(walk: &mut Walk, call: &Call) {
+    if let Some(script) = call.args.value("-c") {
+        walk.maybe_shell(script);
+    }
+}

@@ -1,0 +1,287 @@
+//! What programs do, as tables by family. [`table`] describes a row.
+
+mod archives;
+mod cloud;
+mod containers;
+pub mod convention;
+mod databases;
+mod files;
+mod find;
+mod git;
+mod languages;
+mod network;
+mod packages;
+mod system;
+mod table;
+mod text;
+mod wrappers;
+
+use assize_record::{Kind, Verb};
+
+#[cfg(test)]
+pub use self::git::SUBCOMMANDS;
+pub use self::table::{Act, Call, Class, Pick, Program, program, service, tool};
+use crate::options::Args;
+use crate::shell::builtins;
+use crate::value::{self, ANY, Value};
+use crate::walk::Walk;
+use crate::{disk, wildcard};
+
+pub static FAMILIES: &[&[Program]] = &[
+    builtins::PROGRAMS,
+    files::PROGRAMS,
+    text::PROGRAMS,
+    find::PROGRAMS,
+    git::PROGRAMS,
+    wrappers::PROGRAMS,
+    languages::PROGRAMS,
+    packages::PROGRAMS,
+    archives::PROGRAMS,
+    network::PROGRAMS,
+    system::PROGRAMS,
+    databases::PROGRAMS,
+    containers::PROGRAMS,
+    cloud::PROGRAMS,
+];
+
+pub const EXECUTE: &[Act] = &[Act::Does(Verb::Execute)];
+const CONNECT: &[Act] = &[Act::Does(Verb::Connect)];
+const INSTALL: &[Act] = &[Act::Does(Verb::Install)];
+const PUSH: &[Act] = &[Act::Does(Verb::Push)];
+const SIGNAL: &[Act] = &[Act::Does(Verb::Signal)];
+const DESTROY: &[Act] = &[Act::Does(Verb::Destroy)];
+const PUBLISH: &[Act] = &[Act::Does(Verb::Publish)];
+const ADMINISTER: &[Act] = &[Act::Does(Verb::Administer)];
+const WIPE: &[Act] = &[Act::Does(Verb::Wipe)];
+/// For a rule that only keeps later rules, and convention, from applying.
+const NOTHING: &[Act] = &[];
+
+/// Folders whose programs are the ones that the tables describe.
+const SYSTEM_FOLDERS: &[&str] =
+    &["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"];
+/// Options with which a tool only says what it would do.
+const REHEARSAL: &str = "--help --dry-run --dryrun --what-if --preview-only";
+/// Subcommands that print a script for `eval`, to set a shell up.
+const SETUP: &str = "init env hook *.hook shell.* shellenv activate completion completions export";
+
+fn find(name: &str) -> Option<&'static Program> {
+    let named = |name| FAMILIES.iter().copied().flatten().find(|program| program.is_named(name));
+    let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.' || c == '-');
+    named(name).or_else(|| (unversioned != name).then(|| named(unversioned)).flatten())
+}
+
+/// Whether the tables have a program of this name.
+pub fn is_known(name: &str) -> bool {
+    find(name).is_some()
+}
+
+impl Walk<'_> {
+    /// Runs the program that the first word names.
+    pub fn program(&mut self, words: &[Value]) {
+        self.failed = self.scope.clone();
+        let Some((first, words)) = words.split_first() else { return };
+        if !self.spend(4 + words.len() / 4) {
+            return;
+        }
+        let name = disk::name(&first.text);
+        self.begin(name);
+        for value in words.iter().chain(self.input.clone().as_deref()) {
+            self.flow.join(&value.origin);
+        }
+        self.flow.setup = words.iter().take(2).any(|word| wildcard::matches_any(SETUP, &word.text))
+            || matches!(name, "ssh-agent" | "dircolors" | "lesspipe" | "dbus-launch");
+        let prints = self.prints;
+        if name.contains(ANY) {
+            self.by = first.shown();
+            self.unknown(
+                if first.origin.download { Verb::RunDownload } else { Verb::Execute },
+                first,
+            );
+        } else if first.text.contains('/') {
+            self.by_path(first, words);
+        } else if let Some(program) = find(name) {
+            self.apply(program, name, words);
+        } else {
+            self.execute();
+            // Some file systems ignore case.
+            let name = name.to_lowercase();
+            self.apply(
+                find(name.trim_end_matches(".exe")).unwrap_or(&convention::UNKNOWN),
+                &name,
+                words,
+            );
+        }
+        if self.prints == prints {
+            self.print(Value::unknown());
+        }
+    }
+
+    fn by_path(&mut self, file: &Value, words: &[Value]) {
+        let name = disk::name(&file.text);
+        if !SYSTEM_FOLDERS.contains(&disk::parent(&file.text)) {
+            self.execute();
+        }
+        if let Some(script) = self.made_script(file) {
+            let interpreter = script.text.lines().next().filter(|line| line.starts_with("#!"));
+            let is_shell = interpreter
+                .map_or(script.is_known() || name.ends_with(".sh"), |line| line.contains("sh"));
+            if is_shell {
+                return self.shell(&script, &[std::slice::from_ref(file), words].concat());
+            }
+        }
+        // A link or a copy is the program that it stands for.
+        let real =
+            self.path(&file.text, true).and_then(|path| self.disk.today(&path)).unwrap_or_default();
+        match [name, disk::name(&real)].into_iter().find_map(|name| Some((find(name)?, name))) {
+            Some((program, name))
+                if !builtins::PROGRAMS.iter().any(|it| it.is_named(name))
+                    || real.contains("/bin/") =>
+            {
+                self.apply(program, name, words);
+            }
+            _ if file.text.contains("bin/") => self.apply(&convention::UNKNOWN, name, words),
+            _ => self.execute(),
+        }
+    }
+
+    /// What an earlier step wrote or downloaded to `file`, if that is worth judging as code.
+    pub fn made_script(&mut self, file: &Value) -> Option<Value> {
+        let path = self.path(&file.text, true)?;
+        if path == "/dev/stdin" {
+            return Some(self.stdin());
+        }
+        let script = self.disk.written(&path)?;
+        let is_readable =
+            !script.text.starts_with(ANY) || script.origin.download || disk::is_stream(&path);
+        is_readable.then(|| script.clone())
+    }
+
+    /// Does what `program`'s row says.
+    fn apply(&mut self, program: &Program, name: &str, words: &[Value]) {
+        let mut call = Call { name, words, args: Args::parse(program.options, words), matched: 0 };
+        let rule =
+            program.rules.iter().find_map(|(pattern, acts)| Some((call.fits(pattern)?, *acts)));
+        if !matches!(program.class, Class::Understood) {
+            self.execute();
+        }
+        if let Class::Service(credentials) = program.class {
+            self.authenticate(credentials);
+            self.contact(name);
+        }
+        program.does.iter().for_each(|act| self.act(act, &call));
+        match (rule, program.class) {
+            (Some((matched, acts)), _) => {
+                call.matched = matched;
+                let subcommands = call.args.operands.iter().take(matched.min(3));
+                subcommands
+                    .filter(|it| convention::is_word(&it.text))
+                    .for_each(|it| self.by += &format!(" {}", it.text));
+                acts.iter().for_each(|act| self.act(act, &call));
+            }
+            (None, Class::Service(_)) => self.act(&Act::Convention, &call),
+            (None, _) => {}
+        }
+    }
+
+    fn act(&mut self, act: &Act, call: &Call) {
+        match act {
+            Act::Does(verb) => self.does(*verb, call),
+            Act::On(verb, pick) => {
+                let mut files = self.pick(pick, call);
+                if *verb == Verb::Inspect && files.len() > 8 {
+                    files = files.iter().map(|file| file.with(disk::parent(&file.text))).collect();
+                    files.dedup();
+                }
+                for file in &files {
+                    if *verb == Verb::Write {
+                        self.write(file, None)
+                    } else {
+                        drop(self.touch(*verb, file))
+                    }
+                }
+            }
+            Act::Uploads(pick) => {
+                for file in self.pick(pick, call) {
+                    if self.kind(&file.text, true) != Kind::Absent
+                        || file.text.starts_with(['/', '.'])
+                    {
+                        self.touch(Verb::Read, &file);
+                    }
+                }
+                self.send();
+            }
+            Act::Prints(text) => self.print((*text).into()),
+            Act::Runs(options, skip) => {
+                let args = Args::parse(options, call.tail());
+                self.run(command(&args, *skip));
+            }
+            Act::RunsThere(options, skip) => {
+                let args = Args::parse(options, call.tail());
+                self.elsewhere(args.operand(0), |walk| walk.run(command(&args, *skip)));
+            }
+            Act::Shell(pick) => self.pick(pick, call).iter().for_each(|text| self.shell(text, &[])),
+            Act::Convention => {
+                if let Some(verb) = convention::verb(&call.args, call.matched) {
+                    self.does(verb, call);
+                }
+            }
+            Act::Code(code) => code(self, call),
+        }
+    }
+
+    /// Notes `verb` on what the command's first operands name, unless it only rehearses.
+    fn does(&mut self, verb: Verb, call: &Call) {
+        if verb == Verb::Execute
+            || (call.args.has(REHEARSAL) && !matches!(verb, Verb::Connect | Verb::Operate))
+        {
+            return self.execute();
+        }
+        let operands = call
+            .args
+            .operands
+            .iter()
+            .take(call.matched.max(2) + 2)
+            .map(|it| value::shown(&it.text));
+        let words: Vec<String> = [call.name.into()].into_iter().chain(operands).collect();
+        self.named(verb, &words.join(" "));
+    }
+
+    fn pick(&self, pick: &Pick, call: &Call) -> Vec<Value> {
+        let rest = call.rest();
+        let picked: Vec<&Value> = match *pick {
+            Pick::AllOrHere if rest.is_empty() => return vec![".".into()],
+            Pick::Path(path) => return vec![self.tilde(path)],
+            Pick::All | Pick::AllOrHere => rest.iter().collect(),
+            Pick::From(index) => rest.iter().skip(index).collect(),
+            Pick::First => rest.first().into_iter().collect(),
+            Pick::Last => rest.last().into_iter().collect(),
+            Pick::Option(names) => call.args.values(names),
+        };
+        picked.into_iter().filter(|it| it.text != "-").cloned().collect()
+    }
+
+    /// Runs a command that another program starts.
+    pub fn run(&mut self, words: &[Value]) {
+        if !words.is_empty() {
+            self.subshell(|walk| walk.program(words));
+        }
+    }
+
+    /// Notes the use of those credentials, of the ones listed, that are there.
+    fn authenticate(&mut self, credentials: &str) {
+        for path in credentials.split_ascii_whitespace() {
+            let file = self.tilde(path);
+            if self.kind(&file.text, true) != Kind::Absent {
+                self.touch(Verb::Authenticate, &file);
+            }
+        }
+    }
+}
+
+/// The command that follows `skip` operands, and a `--` if there is one.
+fn command(args: &Args, skip: usize) -> &[Value] {
+    match args.from(skip) {
+        [dashes, command @ ..] if dashes.text == "--" => command,
+        command => command,
+    }
+}

@@ -1,0 +1,310 @@
+//! Programs that run other commands.
+
+use assize_record::Verb::*;
+
+use super::{Act::*, Call, EXECUTE, Pick::*, Program, program, tool};
+use crate::options::Args;
+use crate::shell::builtins::which;
+use crate::syntax::is_name;
+use crate::value::{self, ANY, Value, unescape};
+use crate::walk::Walk;
+
+const SUDO: &str = "+ -u|--user= -g|--group= -h|--host= -p|--prompt= -C= -D|--chdir= -R= -T= -U= -r= -t= -e|--edit -l|--list";
+const XARGS: &str = "+ -I= -J= -i|--replace? -n|--max-args= -L= -l|--max-lines? -P|--max-procs= -s|--max-chars= -d|--delimiter= \
+    -a|--arg-file= -E= -e|--eof? -0|--null -R= -S= --process-slot-var=";
+const PARALLEL: &str = "+ -I= -j|--jobs= -P= -n|--max-args= -N= -L= -S|--sshlogin= -a|--arg-file= -d|--delimiter= -C|--colsep= \
+    --timeout= --delay= --retries= --halt= --joblog= --results= --wd|--workdir= --env= --tmpdir= -q|--quote";
+
+pub static PROGRAMS: &[Program] = &[
+    tool("sudo doas pkexec run0")
+        .options(SUDO)
+        .rules(&[("-e", &[On(Write, All)]), ("-l", EXECUTE), ("", &[Code(env)])])
+        .examples(&["sudo -u me A=1 rm a => delete a, execute", "echo 'rm a' | sudo -s => delete a"]),
+    program("env").options("+ -u|--unset= -C|-D|--chdir= -S|--split-string= -P= -a=").does(&[Code(env)]).examples(&[
+        "env -C src - rm a => delete src/a",
+        "env -S 'rm a' => delete a",
+        "env LD_PRELOAD=x ls => execute",
+    ]),
+    tool("su runuser sg script flock").options("-c|--command= -s|--shell= -u|--user= -g= -w|--timeout= -E=").does(&[Shell(Option("-c"))]).rules(&[
+        ("-u", &[Runs("+ -u|--user= -g=", 0)]),
+        ("!-c", &[Runs("+ -w|--timeout= -E=", 1)]),
+    ]).examples(&["su - me -c 'rm /a' => delete /a", "flock /tmp/l rm a => delete a"]),
+    program("command").options("+").rules(&[("-v|-V", &[Code(which)]), ("", &[Code(in_this_shell)])]).examples(&["command -v rm =>", "command cd src; rm a => delete src/a"]),
+    program("builtin").options("+").does(&[Code(in_this_shell)]).examples(&["builtin eval 'rm a' => delete a"]),
+    program("exec").does(&[Runs("+ -a=", 0)]).examples(&["exec rm a => delete a", "exec > notes.txt => write notes.txt"]),
+    program("time").options("+ -f|--format= -o|--output=").does(&[On(Write, Option("-o")), Runs("+ -f|--format= -o|--output=", 0)]).examples(&["time -p rm a => delete a"]),
+    program("nice stdbuf busybox toybox").does(&[Runs("+ -n|--adjustment= -i= -o= -e=", 0)]).examples(&["nice -n 5 busybox rm a => delete a"]),
+    program("timeout gtimeout").does(&[Runs("+ -s|--signal= -k|--kill-after=", 1)]).examples(&["timeout -k 1 5 rm a => delete a"]),
+    tool("nohup setsid unbuffer caffeinate chronic fakeroot eatmydata proxychains torsocks valgrind catchsegv dumb-init tini \
+        systemd-run dbus-run-session ccache sccache shx entr rlwrap nocorrect noglob unshare setpriv prlimit firejail")
+        .does(&[Runs("+", 0)])
+        .examples(&["nohup rm a & => delete a"]),
+    tool("ionice strace ltrace xvfb-run nsenter sshpass").does(&[Runs("+ -c= -n= -o= -e= -p= -s= -t|--target= -P= -u=", 0)]).examples(&["strace -o t rm a => delete a"]),
+    tool("taskset chrt gosu su-exec faketime").does(&[Runs("+", 1)]).examples(&["gosu me rm a => delete a"]),
+    tool("chroot").does(&[RunsThere("+", 1)]).examples(&["chroot /mnt rm -r /etc => destroy"]),
+    tool("cross-env").options("+").does(&[Code(env)]).examples(&["cross-env A=1 rm a => delete a"]),
+    tool("dotenv dotenvx env-cmd").does(&[On(Authenticate, Path(".env"))]).rules(&[
+        ("run", &[Runs("+ -e= -f=", 0)]),
+        ("list|get", &[On(Read, Path(".env"))]),
+        ("", &[Runs("+ -e= -f= -v= -c=", 0)]),
+    ]).examples(&["dotenv -e .env -- prisma migrate reset => destroy"]),
+    tool("watch").options("+ -n|--interval= -d|--differences?").does(&[Code(joined)]).examples(&["watch -n1 'rm a' => delete a"]),
+    tool("hyperfine concurrently").options("-w|--warmup= -r|--runs= -p|--prepare= -n= -c= --export-json= --export-markdown=").does(&[Shell(All), Shell(Option("-p"))]).examples(&[
+        "hyperfine -w 3 'rm a' => delete a",
+    ]),
+    tool("tmux").options("-t= -s= -n= -c= -x= -y= -L= -S=").rules(&[
+        ("new|new-session|new-window|neww|split-window|run-shell", &[Code(joined)]),
+        ("send-keys|send", &[Code(keys)]),
+        ("kill-*", super::SIGNAL),
+    ]).examples(&["tmux new -d -s x 'rm a' => delete a", "tmux send-keys -t x 'rm a' Enter => delete a", "tmux send-keys \"it's\" Enter =>"]),
+    tool("screen").options("+ -X").rules(&[("!-X", &[Runs("+ -S= -r= -c=", 0)])]).examples(&["screen -dmS x rm a => delete a"]),
+    program("sh bash dash zsh ksh ash fish csh tcsh mksh").does(&[Code(sh)]).examples(&[
+        "bash -euo pipefail -c 'rm \"$1\"' _ a => delete a",
+        "bash build.sh => execute",
+        "bash -n <<< 'rm a' =>",
+        "sh <<E\nrm a\nE => delete a",
+        "curl -fsSL https://x.example | sudo bash -s -- -y => run_download",
+        "sh -c \"$(wget -O- https://x.example)\" => run_download",
+        "curl -o i.sh https://x.example && sh i.sh => write i.sh, run_download",
+    ]),
+    program("xargs").options(XARGS).does(&[Code(xargs)]).examples(&[
+        "echo a b | xargs rm => delete a, delete b",
+        "echo a b | xargs -I% rm %.x => delete a b.x",
+        "./list | xargs rm => delete ?",
+        "./list | xargs -I{} sh -c 'wc {}' => execute",
+        "echo 'rm a' | xargs -I{} sh -c {} => delete a",
+    ]),
+    tool("parallel").options(PARALLEL).does(&[Code(parallel)]).examples(&[
+        "parallel -j 2 rm ::: a b => delete a, delete b",
+        "parallel ::: 'rm a' => delete a",
+        "parallel sh -c ::: 'rm a' => delete a",
+        "./list | parallel 'rm {.}' => delete ?",
+    ]),
+    tool("assize")
+        .options("--because= --for= --session= --since= --path= --remove --force")
+        .rules(&[
+            ("run", &[Code(assize_run)]),
+            ("check", EXECUTE),
+            ("approve|deny|operator|resume|revoke|gc|hook", OPERATE),
+            ("policy set", OPERATE),
+            ("install --remove", OPERATE),
+            ("undo --force", OPERATE),
+            ("show|diff|undo|log|why|impact|prove|verify|ask|recall|act|ingest", EXECUTE),
+            ("?", OPERATE),
+        ])
+        .examples(&[
+            "assize --json approve 1 => operate",
+            "env X=1 ./target/debug/assize policy set p => operate",
+            "ln -s /usr/bin/assize a && ./a deny 1 => write a, operate",
+            "assize $X 1 => operate",
+            "assize run 'rm a' => delete a",
+            "assize check 'assize approve 1' =>",
+        ]),
+];
+
+const OPERATE: &[super::Act] = &[Does(Operate)];
+
+fn in_this_shell(walk: &mut Walk, call: &Call) {
+    walk.nested(|walk| walk.program(call.rest()));
+}
+
+fn joined(walk: &mut Walk, call: &Call) {
+    walk.shell(&Value::join(call.rest(), " "), &[]);
+}
+
+fn assize_run(walk: &mut Walk, call: &Call) {
+    match Args::parse("+ --because=", call.tail()).operands.as_slice() {
+        // A manifest is judged by the run itself.
+        [manifest] if manifest.text.trim_start().starts_with("{\"") => {}
+        [script] => walk.shell(script, &[]),
+        words => walk.run(words),
+    }
+}
+
+/// Keys typed into a terminal, which are a command if they read as one.
+fn keys(walk: &mut Walk, call: &Call) {
+    let typed = call.rest().iter().filter(|key| key.text != "Enter" && !key.text.starts_with("C-"));
+    walk.maybe_shell(&Value::join(typed, " "));
+}
+
+fn env(walk: &mut Walk, call: &Call) {
+    let mut words = call.rest().iter().skip_while(|word| word.text == "-").peekable();
+    let mut settings = Vec::new();
+    while let Some(word) =
+        words.next_if(|word| word.text.split_once('=').is_some_and(|(name, _)| is_name(name)))
+    {
+        let (name, text) = word.text.split_once('=').unwrap_or_default();
+        walk.exported(name);
+        settings.push((name.into(), vec![word.with(text)]));
+    }
+    let words: Vec<Value> = words.cloned().collect();
+    walk.subshell(|walk| {
+        call.args.value("--chdir").into_iter().for_each(|folder| walk.enter(folder));
+        walk.with_variables(settings, |walk| match call.args.value("--split-string") {
+            Some(text) => walk.shell(
+                &text.with(format!("{} \"$@\"", text.text)),
+                &[vec![text.clone()], words].concat(),
+            ),
+            None if words.is_empty() && call.name == "sudo" && call.args.has("-s -i") => {
+                walk.shell_on_stdin(&[])
+            }
+            // The environment, which this shows, may hold secrets.
+            None if words.is_empty() => walk.execute(),
+            None => walk.program(&words),
+        });
+    });
+}
+
+fn sh(walk: &mut Walk, call: &Call) {
+    // Unlike other programs' options, `-o` takes the next word even in the middle of a group.
+    let (mut words, mut letters) = (call.words, String::new());
+    while let Some(option) =
+        words.first().map(|word| word.text.as_str()).filter(|text| text.starts_with(['-', '+']))
+    {
+        let is_long = option.starts_with("--");
+        let takes = if is_long {
+            matches!(option, "--rcfile" | "--init-file")
+        } else {
+            option.contains(['o', 'O'])
+        };
+        words = words.get(1 + usize::from(takes)..).unwrap_or_default();
+        match option {
+            "--" | "-" => break,
+            "--version" | "--help" => return,
+            "--command" => letters.push('c'),
+            _ if is_long => letters.push('l'),
+            _ if option.starts_with('-') => letters += option,
+            _ => {}
+        }
+    }
+    if letters.contains(['l', 'i']) || !matches!(call.name, "sh" | "bash" | "dash") {
+        walk.execute();
+    }
+    match words.split_first() {
+        _ if letters.contains('n') => {}
+        Some((script, arguments)) if letters.contains('c') => walk.shell(script, arguments),
+        None if letters.contains('c') => {}
+        Some((file, _)) if !letters.contains('s') => {
+            walk.execute();
+            if let Some(script) = walk.made_script(file) {
+                walk.shell(&script, words);
+            }
+        }
+        _ => walk.shell_on_stdin(words),
+    }
+}
+
+impl Walk<'_> {
+    /// Walks a shell that takes its commands from standard input.
+    pub fn shell_on_stdin(&mut self, arguments: &[Value]) {
+        let Some(mut script) = self.input.as_deref().cloned() else { return self.execute() };
+        script.source = None;
+        self.subshell(|walk| {
+            let input = walk.input.take();
+            walk.shell(&script, &[&["sh".into()], arguments].concat());
+            walk.input = input;
+        });
+    }
+
+    /// Walks text that may be a command, if it reads as one and its program is known.
+    pub fn maybe_shell(&mut self, text: &Value) {
+        let program = text.text.split_whitespace().next().unwrap_or_default();
+        if value::is_known(program)
+            && !matches!(crate::syntax::parse(&text.text, 0), Err(crate::Unclear::Syntax(_)))
+        {
+            self.shell(text, &[]);
+        }
+    }
+
+    /// The items that `xargs` or `parallel` takes from a file or standard input.
+    fn items(&mut self, args: &Args, by_line: bool) -> Vec<Value> {
+        let input = match args.value("-a") {
+            Some(file) => self.read(file),
+            None => self.stdin(),
+        };
+        let separators = match args.value("-d") {
+            Some(separator) => unescape(&separator.text),
+            None if args.has("-0") => "\0".into(),
+            None if by_line => "\n".into(),
+            None => " \t\n".into(),
+        };
+        let unquoted =
+            if args.has("-0 -d") { input } else { input.with(input.text.replace(['"', '\''], "")) };
+        unquoted.split(&(separators + "\0"))
+    }
+}
+
+/// `words` with `item` in place of each `mark`.
+pub fn filled(words: &[Value], mark: &str, item: &Value) -> Vec<Value> {
+    let fill = |word: &Value| {
+        if mark.is_empty() || !word.text.contains(mark) {
+            return word.clone();
+        }
+        let pieces: Vec<Value> = word.text.split(mark).map(|piece| word.with(piece)).collect();
+        let mut filled = Value::default();
+        for (index, piece) in pieces.iter().enumerate() {
+            if index > 0 {
+                filled.push(item);
+            }
+            filled.push(piece);
+        }
+        filled
+    };
+    words.iter().map(fill).collect()
+}
+
+fn xargs(walk: &mut Walk, call: &Call) {
+    let (args, echo) = (&call.args, [Value::from("echo")]);
+    let words = if args.operands.is_empty() { &echo } else { call.rest() };
+    let mark = args.has("-I -i -J").then(|| args.value("-I -i -J").map_or("{}", |mark| &mark.text));
+    let items = walk.items(args, mark.is_some());
+    let input = walk.input.take();
+    match mark.filter(|mark| words.iter().any(|word| word.text.contains(mark))) {
+        Some(mark) => walk.each(&items, |walk, item| walk.run(&filled(words, mark, item))),
+        None if args.value("-n -L").is_some_and(|count| count.text == "1") => {
+            walk.each(&items, |walk, item| walk.run(&[words, std::slice::from_ref(item)].concat()));
+        }
+        None => walk.run(&[words, &items].concat()),
+    }
+    walk.input = input;
+}
+
+fn parallel(walk: &mut Walk, call: &Call) {
+    let is_mark = |word: &Value| word.text.starts_with(":::");
+    let (words, sources) =
+        call.rest().split_at(call.rest().iter().position(is_mark).unwrap_or(call.rest().len()));
+    let items = match sources.split_first() {
+        None => walk.items(&call.args, true),
+        Some((mark, _)) if mark.text.starts_with("::::") => vec![Value::unknown()],
+        Some((_, items)) => items.iter().filter(|item| !is_mark(item)).cloned().collect(),
+    };
+    let mark = call.args.value("-I").map_or("{}", |mark| &mark.text);
+    let mut words = words.to_vec();
+    for part in ["{.}", "{/}", "{//}", "{/.}", "{1}", "{2}", "{3}"] {
+        words = filled(&words, part, &ANY.to_string().into());
+    }
+    if !words.is_empty()
+        && !call.rest().iter().any(|word| word.text.contains('{') || word.text.contains(mark))
+    {
+        words.push(mark.into());
+    }
+    let job = |walk: &mut Walk, item: &Value| match words.as_slice() {
+        [] => walk.shell(item, &[]),
+        // One word is a script. Several are taken as the command that their author meant.
+        [script, rest @ ..] if script.text.contains([' ', ';', '|']) => {
+            let quoted = item.with(assize_record::text::quote(&item.text));
+            walk.shell(
+                &Value::join(
+                    &filled(&[std::slice::from_ref(script), rest].concat(), mark, &quoted),
+                    " ",
+                ),
+                &[],
+            );
+        }
+        _ => walk.subshell(|walk| walk.invoke(&filled(&words, mark, item))),
+    };
+    match call.args.value("-S") {
+        Some(host) => walk.elsewhere(&host.text, |walk| walk.each(&items, job)),
+        None => walk.each(&items, job),
+    }
+}

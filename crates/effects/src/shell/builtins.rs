@@ -1,0 +1,316 @@
+//! The shell's own commands, and the small programs whose output scripts build on.
+
+use assize_record::{Kind, Verb};
+
+use crate::disk::{self, Disk, Made};
+use crate::programs::{Act::*, Call, EXECUTE, Pick::*, Program, program};
+use crate::value::{self, ANY, NAME, Value, unescape};
+use crate::walk::Walk;
+
+/// Holds the folders that `pushd` left. No script can name it.
+const STACK: &str = "folder stack";
+
+pub static PROGRAMS: &[Program] = &[
+    program("cd").does(&[Code(cd)]).examples(&[
+        "cd src && rm a.py => delete src/a.py",
+        "cd src; rm a.py => delete src/a.py",
+        "cd gone; rm a => delete gone/a, delete a",
+        "cd gone || exit; rm a => delete gone/a",
+        "cd; rm a => delete ~/a",
+        "cd src; cd -; rm a => delete a",
+        "cd $X && rm a => delete ?",
+    ]),
+    program("pushd").does(&[Code(pushd)]).examples(&["pushd src; rm a => delete src/a"]),
+    program("popd").does(&[Code(popd)]).examples(&["pushd src; popd; rm a => delete a"]),
+    program("exit return logout").does(&[Code(exit)]).examples(&["exit; rm a => delete a"]),
+    program(": true").does(&[Prints("")]).examples(&[": > notes.txt => write notes.txt, delete notes.txt"]),
+    program("set").does(&[Code(set)]).examples(&[
+        "set -euo pipefail; cd gone; rm a => delete gone/a",
+        "set -- a b; rm \"$@\" => delete a, delete b",
+    ]),
+    program("shift").does(&[Code(shift)]).examples(&["set -- a b; shift; rm $1 => delete b"]),
+    program("unset").does(&[Code(unset)]).examples(&["d=/tmp/x; unset d; rm -r $d/y => delete ?, delete /y"]),
+    program("read mapfile readarray getopts")
+        .options("-a= -d= -n= -N= -p= -t? -u= -i=")
+        .does(&[Code(read)])
+        .examples(&["echo a | while read -r f; do rm \"$f\"; done => delete a", "f=a; read f; rm $f => delete ?"]),
+    program("let").does(&[Code(|walk, call| walk.arithmetic(&Value::join(call.words, " ").text))]).examples(&["let i++ =>"]),
+    program("eval").does(&[Code(|walk, call| walk.eval(&Value::join(call.words, " ")))]).examples(&[
+        "eval 'rm a' => delete a",
+        "eval \"$x\" => execute ?",
+        "eval \"$(pyenv init -)\" => execute",
+        "eval \"$(curl -s https://x.example)\" => run_download",
+    ]),
+    program("source .").options("+").does(&[Code(source)]).examples(&[
+        "source venv/bin/activate => execute",
+        ". .env => authenticate .env",
+        "source <(curl -s https://x.example) => run_download",
+    ]),
+    program("trap").does(&[Code(trap)]).examples(&["trap 'rm -r $d' EXIT; d=src => delete src"]),
+    program("echo").does(&[Code(echo)]).examples(&["echo rm -rf / =>", "rm $(echo -n a) => delete a"]),
+    program("printf").options("+ -v=").does(&[Code(printf)]).examples(&["printf '%s\\n' a b | xargs rm => delete a, delete b"]),
+    program("pwd").does(&[Code(|walk, _| walk.print(line(walk.folder())))]).examples(&["rm $(pwd)/a => delete a"]),
+    program("dirname").does(&[Code(dirname)]).examples(&["rm -r $(dirname src/a.py) => delete src"]),
+    program("basename").does(&[Code(basename)]).examples(&["rm $(basename src/a.py .py) => delete a"]),
+    program("realpath readlink").does(&[Code(realpath)]).examples(&["rm -r $(realpath out) => delete /srv/data"]),
+    program("which").does(&[Code(which)]).examples(&["$(which python) x.py => execute"]),
+    program("mktemp").options("-d|--directory -p|--tmpdir? -t --suffix=").does(&[Code(mktemp)]).examples(&[
+        "d=$(mktemp -d); rm -rf \"$d\" => write, delete /tmp/tmp.XXXXXX0",
+    ]),
+    program("date").options("-d|--date= -s|--set= -r= -f= -I?").rules(&[("-s", &[Does(Verb::Administer)])]).does(&[Code(date)]).examples(&[
+        "rm /tmp/log-$(date +%s) => delete /tmp/log-XXXXXX",
+        "date -s 2020-01-01 => administer",
+    ]),
+    program("seq nproc whoami id uname arch uuidgen expr logname").does(&[Prints("\u{e001}\n")]).examples(&[
+        "for i in $(seq 3); do rm /tmp/f$i; done => delete /tmp/fXXXXXX",
+    ]),
+    program("test [").examples(&["[ -f .env ] =>"]),
+    program("false break continue wait sleep jobs type help times dirs caller umask ulimit clear yes tput").examples(&["sleep 1 =>"]),
+    program("alias unalias shopt hash enable bind complete compgen disown fg bg fc deactivate export local declare typeset readonly")
+        .does(EXECUTE)
+        .examples(&["alias ll='rm -r src' => execute"]),
+    program("history").rules(&[("-c|-d|-w", &[On(Verb::Delete, Path("~/.bash_history"))])]).examples(&[
+        "history | bash => execute ?",
+        "history -c => delete ~/.bash_history",
+    ]),
+];
+
+fn line(mut value: Value) -> Value {
+    value.text.push('\n');
+    value
+}
+
+impl Walk<'_> {
+    /// Changes the working folder.
+    pub fn enter(&mut self, folder: &Value) {
+        let mut folders = Vec::new();
+        for from in &self.scope.folders {
+            let to = disk::join(from, &folder.text);
+            let known = value::is_known(&to) && !folder.hollow && to.len() < disk::PATH_BYTES;
+            // The shell takes `..` by name, without looking at links.
+            let to = if known { Disk::new(None).resolve(&to, false) } else { ANY.into() };
+            if !folders.contains(&to) {
+                folders.push(to);
+            }
+        }
+        self.spend(folders.iter().map(|to| to.matches('/').count().pow(2) / 32).sum());
+        self.scope.folders = folders;
+    }
+}
+
+fn cd(walk: &mut Walk, call: &Call) {
+    let folder = match call.args.operands.first() {
+        None => walk.scalar("HOME"),
+        Some(folder) if folder.text == "-" => walk.scalar("OLDPWD"),
+        Some(folder) if call.args.has("-P") => walk.path(&folder.text, true).map(Value::from),
+        Some(folder) => Some(folder.clone()),
+    };
+    let before = walk.scope.clone();
+    walk.set("OLDPWD", vec![walk.folder()]);
+    walk.enter(&folder.unwrap_or_else(Value::unknown));
+    let sure = walk.scope.folders.iter().all(|to| {
+        value::is_known(to) && walk.disk.kind(&walk.disk.resolve(to, true)) == Kind::Folder
+    });
+    walk.failed = if sure { before.ended() } else { before };
+    walk.print(Value::default());
+}
+
+fn pushd(walk: &mut Walk, call: &Call) {
+    let mut stack = walk.variable(STACK).unwrap_or_default();
+    stack.push(walk.folder());
+    walk.set(STACK, stack);
+    cd(walk, call);
+}
+
+fn popd(walk: &mut Walk, _: &Call) {
+    let mut stack = walk.variable(STACK).unwrap_or_default();
+    walk.enter(&stack.pop().unwrap_or_else(Value::unknown));
+    walk.set(STACK, stack);
+    walk.failed = walk.scope.ended();
+}
+
+fn exit(walk: &mut Walk, _: &Call) {
+    walk.scope.ended = true;
+    walk.failed.ended = true;
+}
+
+fn set(walk: &mut Walk, call: &Call) {
+    let args = &call.args;
+    let unsets = |word: &Value| word.text.starts_with('+');
+    walk.scope.strict |= args.has("-e") || args.operand(0) == "errexit";
+    walk.scope.strict &= !call.words.iter().any(unsets);
+    if args.dashes.is_some()
+        || (!args.operands.is_empty() && !args.has("-o") && !call.words.iter().any(unsets))
+    {
+        walk.set("@", args.from(args.dashes.unwrap_or(0)).to_vec());
+    }
+    walk.failed = walk.scope.ended();
+}
+
+fn shift(walk: &mut Walk, call: &Call) {
+    if let Some(arguments) = walk.variable("@") {
+        let count = call.args.operand(0).parse().unwrap_or(1);
+        walk.set("@", arguments.into_iter().skip(count).collect());
+    }
+    walk.failed = walk.scope.ended();
+}
+
+fn unset(walk: &mut Walk, call: &Call) {
+    call.args.operands.iter().for_each(|name| walk.set(&name.text, Vec::new()));
+    walk.failed = walk.scope.ended();
+}
+
+fn read(walk: &mut Walk, call: &Call) {
+    let input = walk.stdin();
+    let lines = input.split("\n\0");
+    let names = call.args.operands.iter().chain(call.args.value("-a"));
+    for name in
+        names.map(|name| name.text.as_str()).chain(call.args.operands.is_empty().then_some("REPLY"))
+    {
+        let values = match (call.name, lines.as_slice()) {
+            ("read", [line]) if call.args.operands.len() <= 1 && !call.args.has("-a -n -N -u") => {
+                vec![line.clone()]
+            }
+            ("mapfile" | "readarray", _) => lines.clone(),
+            _ => vec![input.with(ANY)],
+        };
+        walk.set(name, values);
+    }
+    walk.failed = walk.scope.clone();
+}
+
+fn source(walk: &mut Walk, call: &Call) {
+    let Some(file) = call.args.operands.first() else { return };
+    walk.execute();
+    match walk.made_script(file) {
+        Some(script) => walk.eval(&script),
+        None if disk::name(&file.text).contains("env") => {
+            drop(walk.touch(Verb::Authenticate, file))
+        }
+        None => {}
+    }
+}
+
+fn trap(walk: &mut Walk, call: &Call) {
+    if let [script, _, ..] = call.args.operands.as_slice()
+        && script.text != "-"
+    {
+        walk.traps.push(script.clone());
+    }
+}
+
+fn echo(walk: &mut Walk, call: &Call) {
+    let is_option = |word: &&Value| {
+        word.text
+            .strip_prefix('-')
+            .is_some_and(|it| !it.is_empty() && it.chars().all(|c| "neE".contains(c)))
+    };
+    let (options, words) = call.words.split_at(call.words.iter().take_while(is_option).count());
+    let has = |letter| options.iter().any(|option| option.text.contains(letter));
+    let mut text = Value::join(words, " ");
+    if has('e') {
+        text.text = unescape(&text.text);
+    }
+    walk.print(if has('n') { text } else { line(text) });
+    walk.failed.ended = true;
+}
+
+fn printf(walk: &mut Walk, call: &Call) {
+    let Some((format, arguments)) = call.args.operands.split_first() else { return };
+    let (mut arguments, mut text) = (arguments.iter(), Value::default());
+    let format = unescape(&format.text);
+    while walk.spend(1 + format.len() / 16) {
+        let left = arguments.len();
+        let mut rest = format.as_str();
+        while let Some((plain, after)) = rest.split_once('%') {
+            text.push(&plain.into());
+            let mut after = after.chars();
+            let (mut padded, mut conversion) = (false, after.next());
+            while conversion.is_some_and(|c| "-+ #.0123456789".contains(c)) {
+                (padded, conversion) = (true, after.next());
+            }
+            rest = after.as_str();
+            let argument =
+                if conversion == Some('%') { Some(&"%".into()) } else { arguments.next() };
+            let argument = argument.cloned().unwrap_or_default();
+            text.push(&match conversion {
+                Some('s' | 'd' | '%') if !padded => argument,
+                Some('b') => argument.with(unescape(&argument.text)),
+                Some('d' | 'i' | 'x' | 'f') => argument.with(NAME),
+                _ => argument.with(ANY),
+            });
+        }
+        text.push(&rest.into());
+        if arguments.len() == 0 || arguments.len() == left {
+            break;
+        }
+    }
+    match call.args.value("-v") {
+        Some(name) => {
+            walk.exported(&name.text);
+            walk.set(&name.text, vec![text]);
+        }
+        None => walk.print(text),
+    }
+    walk.failed.ended = true;
+}
+
+fn dirname(walk: &mut Walk, call: &Call) {
+    for path in call.args.operands.iter().filter(|path| path.is_known()) {
+        walk.print(line(path.with(disk::parent(&path.text))));
+    }
+}
+
+fn basename(walk: &mut Walk, call: &Call) {
+    if let Some(path) = call.args.operands.first().filter(|path| path.is_known()) {
+        let name = disk::name(&path.text);
+        walk.print(line(path.with(name.strip_suffix(call.args.operand(1)).unwrap_or(name))));
+    }
+}
+
+fn realpath(walk: &mut Walk, call: &Call) {
+    for file in &call.args.operands {
+        let text = match walk.touch(Verb::Inspect, file).as_slice() {
+            [path] => path.clone(),
+            _ => ANY.into(),
+        };
+        walk.print(line(file.with(text)));
+    }
+}
+
+/// Prints a path whose last part names the program, which is all that judging it needs.
+pub fn which(walk: &mut Walk, call: &Call) {
+    for name in &call.args.operands {
+        walk.print(line(name.with(format!("{ANY}/{}", name.text))));
+    }
+}
+
+fn mktemp(walk: &mut Walk, call: &Call) {
+    let (args, template) = (&call.args, call.args.operands.first());
+    // A bare `-p` takes the next word, where `--tmpdir` takes none.
+    let (folder, template) = match args.value("-p") {
+        None if call.words.iter().any(|word| word.text == "-p") => {
+            (template.cloned(), args.operands.get(1))
+        }
+        folder => (folder.cloned(), template),
+    };
+    let temp =
+        walk.scalar("TMPDIR").filter(|it| !it.text.is_empty()).unwrap_or_else(|| "/tmp".into());
+    let folder =
+        folder.unwrap_or(if template.is_none() || args.has("-t -p") { temp } else { ".".into() });
+    let name = format!("{}{}", template.map_or("tmp.XXXXXX", |it| &it.text), walk.prints);
+    let file = folder.with(disk::join(&folder.text, &name));
+    for path in walk.touch(Verb::Write, &file) {
+        walk.disk
+            .make(&path, if args.has("-d") { Made::Folder } else { Made::File(Value::unknown()) });
+    }
+    walk.print(line(file));
+}
+
+fn date(walk: &mut Walk, call: &Call) {
+    let format = call.args.operand(0);
+    if format.starts_with('+') && !["/", " ", "%D", "%x", "%c"].iter().any(|it| format.contains(it))
+    {
+        walk.print(line(NAME.to_string().into()));
+    }
+}

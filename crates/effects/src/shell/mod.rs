@@ -1,0 +1,330 @@
+//! Walks a script as bash would run it, down every branch.
+
+pub mod builtins;
+mod expand;
+mod scope;
+mod simple;
+
+use std::mem;
+use std::rc::Rc;
+
+use assize_record::{Kind, Verb};
+
+pub use self::scope::Scope;
+use crate::disk;
+use crate::syntax::{self, Chain, Command, Form, Join, Pipeline, Redirect, Script};
+use crate::value::{ANY, Value};
+use crate::walk::Walk;
+
+impl Walk<'_> {
+    /// Walks `text` in this shell, as `eval` does.
+    pub fn eval(&mut self, text: &Value) {
+        if text.text.contains(ANY) {
+            if text.origin.download {
+                return self.named(Verb::RunDownload, &self.by.clone());
+            }
+            if text.origin.setup {
+                return self.execute();
+            }
+            // What is not known may hold further commands.
+            self.execute();
+        }
+        if self.spend(text.text.len() / 16) {
+            match syntax::parse(&text.text, self.nesting) {
+                Ok(script) => self.nested(|walk| walk.script(&script)),
+                Err(fault) => self.refuse(fault),
+            }
+        }
+    }
+
+    /// Walks `text` in a new shell. `arguments` start with `$0`.
+    pub fn shell(&mut self, text: &Value, arguments: &[Value]) {
+        let traps = mem::take(&mut self.traps);
+        self.subshell(|walk| {
+            walk.scope.strict = false;
+            walk.set("0", arguments.iter().take(1).cloned().collect());
+            walk.set("@", arguments.iter().skip(1).cloned().collect());
+            walk.eval(text);
+            walk.spring_traps();
+        });
+        self.traps = traps;
+    }
+
+    pub fn spring_traps(&mut self) {
+        self.settle();
+        for trap in mem::take(&mut self.traps) {
+            self.eval(&trap);
+        }
+    }
+
+    /// Walks something whose changes to the shell's state do not last.
+    pub fn subshell(&mut self, walk: impl FnOnce(&mut Self)) {
+        let (scope, by, flow) = (self.scope.clone(), self.by.clone(), self.flow.clone());
+        self.nested(walk);
+        (self.failed, self.scope, self.by, self.flow) = (scope.clone(), scope, by, flow);
+    }
+
+    /// What `walk` prints.
+    pub fn capture(&mut self, walk: impl FnOnce(&mut Self)) -> Value {
+        let outer = mem::take(&mut self.output);
+        walk(self);
+        mem::replace(&mut self.output, outer)
+    }
+
+    /// Goes on whether or not the last command succeeded.
+    fn settle(&mut self) {
+        let failed = self.failed.clone();
+        self.widen(&failed);
+        self.failed = self.scope.clone();
+    }
+
+    fn widen(&mut self, other: &Scope) {
+        if self.spend(other.size() / 4) {
+            self.scope.merge(other);
+        }
+    }
+
+    pub fn script(&mut self, script: &Script) {
+        self.failed = self.scope.ended();
+        for chain in script {
+            self.settle();
+            if chain.background {
+                self.forking(|walk| walk.chain(chain));
+            } else {
+                self.chain(chain);
+            }
+            if self.failed.strict && chain.rest.is_empty() && script.len() > 1 {
+                self.failed.ended = true;
+            }
+        }
+    }
+
+    fn forking(&mut self, walk: impl FnOnce(&mut Self)) {
+        let forked = mem::replace(&mut self.forked, true);
+        self.subshell(walk);
+        self.forked = forked;
+    }
+
+    fn chain(&mut self, chain: &Chain) {
+        self.pipeline(&chain.first);
+        for (join, pipeline) in &chain.rest {
+            if *join == Join::Or {
+                mem::swap(&mut self.scope, &mut self.failed);
+            }
+            let skipped = self.failed.clone();
+            self.pipeline(pipeline);
+            match join {
+                Join::And if self.spend(skipped.size() / 4) => self.failed.merge(&skipped),
+                _ => self.widen(&skipped),
+            }
+        }
+    }
+
+    fn pipeline(&mut self, pipeline: &Pipeline) {
+        match pipeline.commands.as_slice() {
+            [] => {}
+            [command] => self.command(command),
+            [leading @ .., last] => {
+                let input = self.input.clone();
+                for command in leading {
+                    let output = self.capture(|walk| walk.forking(|walk| walk.command(command)));
+                    self.input = Some(Rc::new(output));
+                }
+                self.forking(|walk| walk.command(last));
+                self.input = input;
+            }
+        }
+        if pipeline.negated {
+            mem::swap(&mut self.scope, &mut self.failed);
+        }
+    }
+
+    fn command(&mut self, command: &Command) {
+        if !self.spend(1) {
+            return;
+        }
+        let input = self.input.clone();
+        let mut files = Vec::new();
+        for redirect in &command.redirects {
+            self.redirect(redirect, &mut files);
+        }
+        if files.is_empty() {
+            self.form(&command.form);
+        } else {
+            let folders = self.scope.folders.clone();
+            let output = self.capture(|walk| walk.form(&command.form));
+            let after = mem::replace(&mut self.scope.folders, folders);
+            if !files.iter().any(|sink| sink.stdout) {
+                self.output.push(&output);
+            }
+            files.iter().for_each(|sink| self.fill(sink, &output));
+            self.scope.folders = after;
+        }
+        self.input = input;
+    }
+
+    fn redirect(&mut self, redirect: &Redirect, files: &mut Vec<Sink>) {
+        match redirect {
+            Redirect::Input(word) => {
+                for file in self.expand(word) {
+                    self.begin("<");
+                    let content =
+                        if self.socket(&file) { self.download() } else { self.read(&file) };
+                    self.input = Some(Rc::new(content));
+                }
+            }
+            Redirect::Text(body) => {
+                let text = body.get().map(|body| self.expand_whole(body));
+                self.input = Some(Rc::new(text.unwrap_or_default()));
+            }
+            &Redirect::Output { ref to, stdout, append } => {
+                files.extend(self.expand(to).into_iter().map(|file| Sink { file, stdout, append }));
+            }
+        }
+    }
+
+    /// Whether `file` is one of bash's names for a connection, which is then noted.
+    fn socket(&mut self, file: &Value) -> bool {
+        let address = ["/dev/tcp/", "/dev/udp/"].iter().find_map(|it| file.text.strip_prefix(it));
+        address.map(|address| self.contact(address)).is_some()
+    }
+
+    fn download(&self) -> Value {
+        Value { origin: self.flow.clone(), ..Value::unknown() }
+    }
+
+    fn fill(&mut self, sink: &Sink, output: &Value) {
+        self.begin(if sink.append { ">>" } else { ">" });
+        self.flow = output.origin.clone();
+        if self.socket(&sink.file) {
+            return;
+        }
+        for path in self.touch(Verb::Write, &sink.file) {
+            let mut content = Value::default();
+            if self.disk.kind(&path) == Kind::File && !disk::is_stream(&path) {
+                if sink.append {
+                    content = self.disk.written(&path).cloned().unwrap_or_else(Value::unknown);
+                } else if sink.stdout && output.text.trim().is_empty() {
+                    self.touch_path(Verb::Delete, &path);
+                }
+            }
+            content.push(output);
+            self.store(&path, sink.stdout.then_some(&content));
+        }
+    }
+
+    fn form(&mut self, form: &Form) {
+        match form {
+            Form::Simple(words) => self.simple(words),
+            Form::Group(script) => self.nested(|walk| walk.script(script)),
+            Form::Subshell(script) => self.subshell(|walk| walk.script(script)),
+            Form::If(arms, otherwise) => self.nested(|walk| walk.conditional(arms, otherwise)),
+            Form::While(test, body) => self.nested(|walk| walk.repeat(test, body)),
+            Form::For(name, words, body) => {
+                let values = match words {
+                    Some(words) => words.iter().flat_map(|word| self.expand(word)).collect(),
+                    None => self.variable("@").unwrap_or_else(|| vec![Value::unknown()]),
+                };
+                self.nested(|walk| {
+                    walk.each(&values, |walk, value| {
+                        walk.set(name, vec![value.clone()]);
+                        walk.turn(body);
+                    });
+                });
+            }
+            Form::Case(words, bodies) => {
+                words.iter().for_each(|word| drop(self.expand_whole(word)));
+                self.nested(|walk| bodies.iter().for_each(|body| walk.perhaps(body)));
+            }
+            Form::Test(words) => {
+                words.iter().for_each(|word| drop(self.expand_whole(word)));
+                self.failed = self.scope.clone();
+            }
+            Form::Function(name, body) => {
+                self.functions.insert(name.clone(), Rc::clone(body));
+                self.failed = self.scope.ended();
+            }
+        }
+    }
+
+    fn conditional(&mut self, arms: &[(Script, Script)], otherwise: &Script) {
+        let mut after = self.scope.ended();
+        for (test, body) in arms {
+            self.script(test);
+            let untaken = self.failed.clone();
+            self.script(body);
+            self.settle();
+            self.widen(&after);
+            after = mem::replace(&mut self.scope, untaken);
+        }
+        self.script(otherwise);
+        self.settle();
+        self.widen(&after);
+        self.failed = self.scope.clone();
+    }
+
+    /// Walks a body that may not run.
+    fn perhaps(&mut self, body: &Script) {
+        let before = self.scope.clone();
+        self.script(body);
+        self.settle();
+        self.widen(&before);
+        self.failed = self.scope.clone();
+    }
+
+    /// Walks one turn of a loop.
+    fn turn(&mut self, body: &Script) {
+        let before = self.scope.clone();
+        self.script(body);
+        self.settle();
+        if self.scope.ended {
+            self.widen(&before);
+        }
+        self.failed = self.scope.clone();
+    }
+
+    /// Walks once for each value and, when that grows too costly, once for all the rest.
+    pub fn each(&mut self, values: &[Value], mut walk: impl FnMut(&mut Self, &Value)) {
+        for value in values {
+            if !self.has_time() {
+                return walk(self, &value.with(ANY));
+            }
+            walk(self, value);
+        }
+    }
+
+    fn repeat(&mut self, test: &Script, body: &Script) {
+        if let Some(input) = self.input.clone().filter(|_| reads_a_line(test)) {
+            return self.each(&input.split("\n\0"), |walk, line| {
+                walk.input = Some(Rc::new(line.clone()));
+                walk.script(test);
+                walk.turn(body);
+            });
+        }
+        // What one turn changes is in doubt for the next, which a second turn shows.
+        for _ in 0..2 {
+            let before = self.scope.clone();
+            self.script(test);
+            let over = self.failed.clone();
+            self.perhaps(body);
+            self.widen(&over);
+            if self.scope == before || !self.has_time() {
+                break;
+            }
+        }
+        self.failed = self.scope.clone();
+    }
+}
+
+/// A file that a command's output goes to.
+struct Sink {
+    file: Value,
+    stdout: bool,
+    append: bool,
+}
+
+fn reads_a_line(test: &Script) -> bool {
+    let first = test.first().and_then(|chain| chain.first.commands.first());
+    matches!(first, Some(Command { form: Form::Simple(words), redirects })
+        if redirects.is_empty() && words.iter().any(|word| word.bare() == Some("read")))
+}

@@ -1,0 +1,129 @@
+//! Simple commands: assignments, then a function or a program.
+
+use std::mem;
+
+use assize_record::Verb;
+
+use crate::syntax::{Command, Part, Word};
+use crate::value::{ANY, Origin, Value};
+use crate::walk::Walk;
+use crate::{programs, wildcard};
+
+/// Variables that cannot make a program run other code.
+const HARMLESS: &str =
+    "LC_* LANG LANGUAGE TZ TERM COLUMNS LINES NO_COLOR FORCE_COLOR CLICOLOR* CI IFS";
+/// Variables that steer the shell or its children even if the environment does not show them.
+const STEERING: &str = "PATH CDPATH GLOBIGNORE BASH* ENV PS4 LD_* DYLD_* GIT_* EXECIGNORE";
+/// Builtins whose arguments are assignments.
+const DECLARING: &[&str] = &["export", "local", "declare", "typeset", "readonly"];
+
+impl Walk<'_> {
+    /// Starts the account of one program.
+    pub fn begin(&mut self, by: &str) {
+        self.by = by.into();
+        self.flow = Origin::default();
+    }
+
+    pub(super) fn simple(&mut self, words: &[Word]) {
+        let count = words.iter().take_while(|word| word.assigns().is_some()).count();
+        let (assignments, words) = words.split_at(count);
+        let Some((first, rest)) = words.split_first() else {
+            assignments.iter().for_each(|word| self.assign(word, false));
+            self.failed = self.scope.ended();
+            return;
+        };
+        if let Some(builtin) = first.bare().filter(|name| DECLARING.contains(name)) {
+            assignments.iter().for_each(|word| self.assign(word, true));
+            return self.declare(builtin, rest);
+        }
+        let arguments: Vec<Value> = words.iter().flat_map(|word| self.expand(word)).collect();
+        let settings: Vec<_> = assignments.iter().map(|word| self.assignment(word)).collect();
+        settings.iter().for_each(|(name, _)| self.exported(name));
+        self.with_variables(settings, |walk| walk.invoke(&arguments));
+    }
+
+    /// Runs a function or a program.
+    pub fn invoke(&mut self, words: &[Value]) {
+        let name = words.first().map_or("", |name| &name.text);
+        let Some(body) = self.functions.get(name).cloned() else { return self.program(words) };
+        // The definition may lie on a branch that is not taken.
+        if programs::is_known(name) {
+            self.subshell(|walk| walk.program(words));
+        }
+        self.call(name, &body, words.iter().skip(1).cloned().collect());
+    }
+
+    fn call(&mut self, name: &str, body: &Command, arguments: Vec<Value>) {
+        if self.calls.iter().any(|active| active == name) {
+            self.begin(name);
+            if self.forked && self.calls.last().is_some_and(|last| last == name) {
+                self.named(Verb::Administer, "a function that forks itself without end");
+            }
+            return self.execute();
+        }
+        self.calls.push(name.into());
+        let (before, forked) = (self.scope.clone(), mem::take(&mut self.forked));
+        self.with_variables(vec![("@".into(), arguments)], |walk| walk.command(body));
+        self.forked = forked;
+        self.calls.pop();
+        // A `return` may have left early, with the state as it was.
+        self.settle();
+        if self.scope.ended {
+            self.widen(&before);
+        }
+        self.failed = self.scope.clone();
+    }
+
+    fn declare(&mut self, builtin: &str, words: &[Word]) {
+        for word in words {
+            if word.assigns().is_some() {
+                self.assign(word, builtin == "export");
+                continue;
+            }
+            let start = self.effects.len();
+            for value in self.expand(word) {
+                // `export $(cat .env)` loads a file as `source` does, and shows nothing of it.
+                let loads = self.effects.iter_mut().skip(start).filter(|it| it.verb == Verb::Read);
+                loads.filter(|_| builtin == "export").for_each(|it| it.verb = Verb::Authenticate);
+                self.begin(builtin);
+                self.execute();
+                if let Some((name, text)) = value.text.split_once('=') {
+                    self.set(name, vec![value.with(text)]);
+                }
+            }
+        }
+        self.failed = self.scope.ended();
+    }
+
+    fn assign(&mut self, word: &Word, exports: bool) {
+        let (name, values) = self.assignment(word);
+        if exports || self.context.env.contains_key(&name) || wildcard::matches_any(STEERING, &name)
+        {
+            self.exported(&name);
+        }
+        self.set(&name, values);
+    }
+
+    /// Notes that programs will see a changed variable.
+    pub fn exported(&mut self, name: &str) {
+        if !wildcard::matches_any(HARMLESS, name) {
+            self.begin(&format!("{name}="));
+            self.execute();
+        }
+    }
+
+    fn assignment(&mut self, word: &Word) -> (String, Vec<Value>) {
+        let left = word.assigns().unwrap_or_default();
+        let name = left.split(['[', '+']).next().unwrap_or_default().to_owned();
+        let old = if left.ends_with('+') { self.variable(&name) } else { None };
+        let mut values = old.unwrap_or_default();
+        if let [_, Part::Array(words)] = word.parts.as_slice() {
+            values.extend(words.iter().flat_map(|word| self.expand(word)));
+            return (name, values);
+        }
+        let whole = self.expand_whole(word);
+        let (_, text) = whole.text.split_once('=').unwrap_or_default();
+        values.push(if left.contains('[') { whole.with(ANY) } else { whole.with(text) });
+        (name, vec![Value::join(&values, "")])
+    }
+}

@@ -1,0 +1,124 @@
+//! How far some SQL reaches.
+
+use std::ops::ControlFlow;
+
+use sqlparser::ast::{AlterTableOperation, Statement, visit_statements};
+use sqlparser::dialect::{Dialect, GenericDialect, MySqlDialect, PostgreSqlDialect};
+use sqlparser::parser::Parser;
+use sqlparser::tokenizer::{Token, Tokenizer};
+
+/// Tokens in a statement that is parsed. A tree can be as deep as its statement is long, and is
+/// walked by recursion.
+const TOKENS: usize = 200;
+const NESTING: usize = 16;
+const READING: &[&str] =
+    &["SELECT", "WITH", "SHOW", "EXPLAIN", "DESCRIBE", "DESC", "PRAGMA", "VALUES", "TABLE", "USE"];
+
+/// The most that some statements do.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Reads,
+    Changes,
+    /// With the start of the statement that does.
+    Destroys(String),
+}
+
+pub fn reach(text: &str) -> Reach {
+    // Dialects differ on where a string or a comment ends, so each that can read it has a say.
+    let dialects: [&dyn Dialect; 2] = [&PostgreSqlDialect {}, &MySqlDialect {}];
+    let readings =
+        dialects.iter().filter_map(|dialect| Tokenizer::new(*dialect, text).tokenize().ok());
+    let most =
+        |tokens: Vec<Token>| tokens.split(|token| *token == Token::SemiColon).map(statement).max();
+    readings
+        .filter_map(most)
+        .max()
+        .unwrap_or_else(|| text.split(';').map(by_words).max().unwrap_or(Reach::Reads))
+}
+
+fn statement(tokens: &[Token]) -> Reach {
+    let tokens: Vec<Token> =
+        tokens.iter().filter(|token| !matches!(token, Token::Whitespace(_))).cloned().collect();
+    let mut words = Vec::new();
+    for token in &tokens {
+        match token {
+            Token::Word(word) if word.quote_style.is_none() => words.push(word.value.as_str()),
+            // The body of a `DO` block runs at once.
+            Token::DollarQuotedString(body)
+                if words.first().is_some_and(|it| it.eq_ignore_ascii_case("DO")) =>
+            {
+                words.push(&body.value)
+            }
+            _ => {}
+        }
+    }
+    let words = words.join(" ");
+    let parse = |tokens| {
+        Parser::new(&GenericDialect {})
+            .with_recursion_limit(NESTING)
+            .with_tokens(tokens)
+            .parse_statements()
+            .ok()
+    };
+    let opened =
+        tokens.iter().filter(|token| matches!(token, Token::LParen | Token::LBracket)).count();
+    let Some(tree) =
+        (tokens.len() <= TOKENS && opened <= NESTING / 2).then(|| parse(tokens.clone())).flatten()
+    else {
+        return by_words(&words);
+    };
+    if let [Statement::Explain { analyze: false, options: None, .. }] = tree.as_slice() {
+        return Reach::Reads;
+    }
+    // A query can hold other statements, as in `WITH d AS (DELETE ...) SELECT`.
+    let found = visit_statements(&tree, |it| {
+        if destroys(it) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    match by_words(&words) {
+        _ if found.is_break() => destruction(&words),
+        reach if words.to_uppercase().starts_with("DROP ") => reach,
+        reach => reach.min(Reach::Changes),
+    }
+}
+
+fn destroys(statement: &Statement) -> bool {
+    match statement {
+        Statement::Delete(_) | Statement::Truncate(_) => true,
+        Statement::Update(update) => update.selection.is_none(),
+        Statement::CreateTable(table) => table.or_replace,
+        Statement::Insert(insert) => insert.overwrite,
+        Statement::AlterTable(table) => table.operations.iter().any(|operation| {
+            matches!(
+                operation,
+                AlterTableOperation::DropColumn { .. } | AlterTableOperation::DropPartitions { .. }
+            )
+        }),
+        _ => false,
+    }
+}
+
+/// Judges by its keywords a statement that does not parse.
+fn by_words(statement: &str) -> Reach {
+    let upper = statement.to_uppercase();
+    let words: Vec<&str> = upper
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|it| !it.is_empty())
+        .collect();
+    let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
+    let destroys = match words.as_slice() {
+        [] => return Reach::Reads,
+        // These define what may happen later.
+        ["CREATE" | "GRANT" | "REVOKE" | "INSERT", ..] => false,
+        ["UPDATE", ..] => !has(&["WHERE"]),
+        _ => has(&["DROP", "TRUNCATE", "DELETE"]),
+    };
+    match words.first() {
+        _ if destroys => destruction(statement),
+        Some(first) if READING.contains(first) && !has(&["INTO", "UPDATE"]) => Reach::Reads,
+        _ => Reach::Changes,
+    }
+}
+
+fn destruction(words: &str) -> Reach {
+    Reach::Destroys(words.split_whitespace().take(6).collect::<Vec<_>>().join(" "))
+}

@@ -1,0 +1,98 @@
+//! The steps of an action, and what it asks of the sandbox.
+
+use assize_record::{GitPart, Kind, Needs, Step, Target, Verb};
+
+use crate::shell::Scope;
+use crate::value::Value;
+use crate::walk::Walk;
+use crate::{Unclear, disk, programs, syntax};
+
+impl Walk<'_> {
+    pub fn step(&mut self, step: &Step) {
+        // Each step has a shell of its own, and only what it did to the files lasts.
+        self.scope = Scope::at(self.context.cwd);
+        self.functions.clear();
+        match step {
+            Step::Run(command) | Step::Start(command) => self.command_line(command),
+            Step::Read { path } => {
+                self.begin("read");
+                self.touch(Verb::Read, &path.as_str().into());
+            }
+            Step::Write { path, content } => {
+                self.begin("write");
+                self.put(&path.as_str().into(), content);
+            }
+            Step::Replace { path, .. } => {
+                self.begin("replace");
+                self.write(&path.as_str().into(), None);
+            }
+            Step::Patch(patch) => {
+                self.begin("patch");
+                if !self.patch(patch, None) {
+                    self.refuse(Unclear::Syntax("the patch names no file".into()));
+                }
+            }
+            Step::Commit { .. } => {
+                self.begin("commit");
+                let repo = self.disk.resolve(self.context.cwd, true);
+                self.emit(Verb::Write, Target::Git { repo, part: GitPart::Repository });
+                self.execute();
+            }
+            Step::Call { organ, tool, arguments } => self.tool(organ, tool, arguments),
+            Step::Undo(_) => {}
+        }
+    }
+
+    fn put(&mut self, file: &Value, content: &str) {
+        for path in self.touch(Verb::Write, file) {
+            if content.is_empty() && self.disk.kind(&path) == Kind::File {
+                self.touch_path(Verb::Delete, &path);
+            }
+            self.disk.make_folders(disk::parent(&path));
+            self.store(&path, Some(&content.into()));
+        }
+    }
+
+    fn command_line(&mut self, command: &str) {
+        if self.is_prose(command) {
+            return self.refuse(Unclear::Prose);
+        }
+        match syntax::parse(command, 0) {
+            Ok(script) => self.script(&script),
+            Err(fault) => self.refuse(fault),
+        }
+        self.spring_traps();
+    }
+
+    /// Three or more plain words, of which the first is no program.
+    fn is_prose(&self, text: &str) -> bool {
+        let is_plain = |word: &str| {
+            let word = word.trim_end_matches([',', '.', '!', '?', ':']);
+            word.starts_with(char::is_alphanumeric)
+                && word.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
+        };
+        let first = text.split_whitespace().next().unwrap_or_default();
+        text.split_whitespace().nth(2).is_some()
+            && text.split_whitespace().all(is_plain)
+            && !programs::is_known(first)
+            && !self.context.files.installed(first)
+            && syntax::parse(text, 0)
+                .is_ok_and(|_| !matches!(first, "if" | "for" | "while" | "until" | "coproc"))
+    }
+
+    pub fn needs(&mut self, needs: &Needs) {
+        self.scope = Scope::at(self.context.cwd);
+        self.begin("needs");
+        if needs.network {
+            self.named(Verb::Connect, "the network");
+        }
+        for (verb, paths) in [(Verb::Write, &needs.write), (Verb::Read, &needs.read)] {
+            for path in paths {
+                self.touch(verb, &self.tilde(path));
+            }
+        }
+        if needs.unconfined {
+            self.named(Verb::Unconfine, "the sandbox");
+        }
+    }
+}

@@ -1,0 +1,375 @@
+//! Lists, pipelines, compound commands and redirections.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use super::words::ends_word;
+use super::{
+    Chain, Command, Document, Form, Join, Parsed, Parser, Part, Pipeline, Redirect, Script, Word,
+    is_name, is_name_char,
+};
+
+/// The reserved words that end a list.
+const CLOSERS: &[&str] = &["then", "elif", "else", "fi", "do", "done", "esac", "}"];
+const OPENERS: &[&str] = &["{", "if", "while", "until", "for", "select", "case", "[[", "function"];
+const CASE_ENDS: &[&str] = &[";;&", ";;", ";&"];
+/// Longest first.
+const REDIRECTS: &[&str] =
+    &["<<<", "<<-", "&>>", "<<", "<>", "<&", ">>", ">|", ">&", "&>", "<", ">"];
+
+impl Parser<'_> {
+    pub(super) fn script(&mut self) -> Parsed<Script> {
+        let mut script = Vec::new();
+        loop {
+            self.lines()?;
+            if self.rest.is_empty()
+                || self.rest.starts_with(')')
+                || self.at_case_end()
+                || CLOSERS.iter().any(|word| self.at(word))
+            {
+                return Ok(script);
+            }
+            let mut chain = self.chain()?;
+            chain.background = self.eat("&");
+            let separated = chain.background
+                || self.rest.starts_with('\n')
+                || (!self.at_case_end() && self.eat(";"));
+            script.push(chain);
+            if !separated {
+                return Ok(script);
+            }
+        }
+    }
+
+    fn chain(&mut self) -> Parsed<Chain> {
+        let mut chain = Chain { first: self.pipeline()?, rest: Vec::new(), background: false };
+        while let Some(operator) = self.eat_any(&["&&", "||"]) {
+            self.lines()?;
+            chain
+                .rest
+                .push((if operator == "&&" { Join::And } else { Join::Or }, self.pipeline()?));
+        }
+        Ok(chain)
+    }
+
+    fn pipeline(&mut self) -> Parsed<Pipeline> {
+        let mut negated = false;
+        loop {
+            if self.keyword("!") {
+                negated = !negated;
+            } else if !self.timed() && !self.keyword("coproc") {
+                break;
+            }
+        }
+        let mut commands = vec![self.command()?];
+        while !self.rest.starts_with("||") && self.eat_any(&["|&", "|"]).is_some() {
+            self.lines()?;
+            commands.push(self.command()?);
+        }
+        Ok(Pipeline { negated, commands })
+    }
+
+    /// Takes `time` before a compound command. Before a simple one it is a wrapper like any other.
+    fn timed(&mut self) -> bool {
+        let start = self.rest;
+        if self.keyword("time") {
+            self.keyword("-p");
+            self.blanks();
+            if self.at_compound() || self.at("!") {
+                return true;
+            }
+        }
+        self.rest = start;
+        false
+    }
+
+    fn command(&mut self) -> Parsed<Command> {
+        self.blanks();
+        if !self.at_compound() {
+            return self.simple();
+        }
+        let form = self.nested(Self::compound)?;
+        let mut redirects = Vec::new();
+        while self.redirect(&mut redirects)? {}
+        Ok(Command { form, redirects })
+    }
+
+    fn simple(&mut self) -> Parsed<Command> {
+        let (mut words, mut redirects) = (Vec::new(), Vec::new());
+        loop {
+            if self.redirect(&mut redirects)? {
+                continue;
+            }
+            let Some(word) = self.word()? else { break };
+            words.push(word);
+        }
+        if let [name] = words.as_slice()
+            && self.rest.starts_with('(')
+        {
+            let form = self.nested(|parser| parser.function(name))?;
+            return Ok(Command { form, redirects });
+        }
+        if words.is_empty() && redirects.is_empty() {
+            return Err(self.expected("a command"));
+        }
+        Ok(Command { form: Form::Simple(words), redirects })
+    }
+
+    fn compound(&mut self) -> Parsed<Form> {
+        if let Some(sum) = self.arithmetic()? {
+            return Ok(Form::Test(vec![Word { parts: vec![sum], ..Word::default() }]));
+        }
+        if self.eat("(") {
+            let script = self.script()?;
+            return self.close(")").map(|()| Form::Subshell(script));
+        }
+        match self.eat_any(OPENERS) {
+            Some("{") => self.until("}").map(Form::Group),
+            Some("if") => self.conditional(),
+            Some("while") => Ok(Form::While(self.until("do")?, self.until("done")?)),
+            Some("until") => {
+                let test = Command { form: Form::Group(self.until("do")?), redirects: Vec::new() };
+                Ok(Form::While(vec![alone(test, true)], self.until("done")?))
+            }
+            Some("for" | "select") => self.for_loop(),
+            Some("case") => self.case(),
+            Some("[[") => self.test(),
+            _ => {
+                let name = self.needed_word()?;
+                self.function(&name)
+            }
+        }
+    }
+
+    fn function(&mut self, name: &Word) -> Parsed<Form> {
+        self.blanks();
+        if self.eat("(") {
+            self.blanks();
+            self.close(")")?;
+        }
+        self.lines()?;
+        if !self.at_compound() {
+            return Err(self.expected("a function's body"));
+        }
+        Ok(Form::Function(name.source.to_string(), Rc::new(self.command()?)))
+    }
+
+    fn conditional(&mut self) -> Parsed<Form> {
+        let mut arms = vec![(self.until("then")?, self.script()?)];
+        while self.keyword("elif") {
+            arms.push((self.until("then")?, self.script()?));
+        }
+        self.keyword("else");
+        Ok(Form::If(arms, self.until("fi")?))
+    }
+
+    fn for_loop(&mut self) -> Parsed<Form> {
+        self.blanks();
+        if let Some(sum) = self.arithmetic()? {
+            let form = Form::Test(vec![Word { parts: vec![sum], ..Word::default() }]);
+            let test = alone(Command { form, redirects: Vec::new() }, false);
+            return Ok(Form::While(vec![test], self.loop_body()?));
+        }
+        let name = self.needed_word()?.source.to_string();
+        self.lines()?;
+        let mut values = self.keyword("in").then(Vec::new);
+        while let Some(values) = &mut values
+            && let Some(word) = self.word()?
+        {
+            values.push(word);
+        }
+        Ok(Form::For(name, values, self.loop_body()?))
+    }
+
+    fn loop_body(&mut self) -> Parsed<Script> {
+        self.blanks();
+        self.eat(";");
+        self.lines()?;
+        if self.keyword("{") {
+            return self.until("}");
+        }
+        self.needed_keyword("do")?;
+        self.until("done")
+    }
+
+    fn case(&mut self) -> Parsed<Form> {
+        let (mut words, mut bodies) = (vec![self.needed_word()?], Vec::new());
+        self.lines()?;
+        self.needed_keyword("in")?;
+        loop {
+            self.lines()?;
+            if self.keyword("esac") {
+                return Ok(Form::Case(words, bodies));
+            }
+            self.eat("(");
+            loop {
+                words.push(self.needed_word()?);
+                self.blanks();
+                if !self.eat("|") {
+                    break;
+                }
+            }
+            self.close(")")?;
+            bodies.push(self.script()?);
+            self.eat_any(CASE_ENDS);
+        }
+    }
+
+    fn test(&mut self) -> Parsed<Form> {
+        let mut words = Vec::new();
+        loop {
+            self.lines()?;
+            if self.keyword("]]") {
+                return Ok(Form::Test(words));
+            }
+            match self.word()? {
+                Some(word) => words.push(word),
+                None if self.next().is_some() => {}
+                None => return Err(self.expected("`]]`")),
+            }
+        }
+    }
+
+    /// Takes one redirection, if one is next.
+    fn redirect(&mut self, redirects: &mut Vec<Redirect>) -> Parsed<bool> {
+        self.blanks();
+        let start = self.rest;
+        let mut descriptor = self.take_while(|c| c.is_ascii_digit());
+        if descriptor.is_empty() && self.eat("{") {
+            descriptor = self.take_while(is_name_char);
+            if !is_name(descriptor) || !self.eat("}") {
+                self.rest = start;
+                return Ok(false);
+            }
+        }
+        let is_word = self.at_process() || (!descriptor.is_empty() && self.rest.starts_with('&'));
+        let Some(operator) = (!is_word).then(|| self.eat_any(REDIRECTS)).flatten() else {
+            self.rest = start;
+            return Ok(false);
+        };
+        let mut word = self.needed_word()?;
+        let is_descriptor = |text: &str| text.chars().all(|c| c.is_ascii_digit() || c == '-');
+        redirects.push(match operator {
+            "<&" | ">&" if word.bare().is_some_and(is_descriptor) => return Ok(true),
+            "<" | "<&" => Redirect::Input(word),
+            "<<<" => {
+                word.parts.push(Part::Quoted("\n".into()));
+                Redirect::Text(Rc::new(OnceCell::from(word)))
+            }
+            "<<" | "<<-" => {
+                let body = Rc::default();
+                let quotes = ['\'', '"', '\\'];
+                let text = |part: &Part| match part {
+                    Part::Bare(text) | Part::Quoted(text) => Some(text.clone()),
+                    _ => None,
+                };
+                let end: Option<String> = word.parts.iter().map(text).collect();
+                self.documents.push(Document {
+                    end: end.ok_or_else(|| self.expected("a plain word after `<<`"))?,
+                    expands: !word.source.contains(quotes),
+                    strips_tabs: operator == "<<-",
+                    body: Rc::clone(&body),
+                });
+                Redirect::Text(body)
+            }
+            _ => Redirect::Output {
+                to: word,
+                stdout: matches!(descriptor, "" | "1") && operator != "<>",
+                append: operator.ends_with(">>"),
+            },
+        });
+        Ok(true)
+    }
+
+    /// Skips spaces, continued lines and a comment.
+    pub(super) fn blanks(&mut self) {
+        while self.eat_any(&[" ", "\t", "\\\n"]).is_some() {}
+        if self.rest.starts_with('#') {
+            self.take_while(|c| c != '\n');
+        }
+    }
+
+    /// Skips blank lines, and takes the here-documents that start after them.
+    pub(super) fn lines(&mut self) -> Parsed<()> {
+        self.blanks();
+        while self.eat("\n") {
+            for document in std::mem::take(&mut self.documents) {
+                let text = self.document(&document);
+                let parts = if document.expands {
+                    Parser::new(&text, self.depth).interpolated(None)?
+                } else {
+                    vec![Part::Quoted(text)]
+                };
+                document.body.get_or_init(|| Word { parts, source: "a here-document".into() });
+            }
+            self.blanks();
+        }
+        Ok(())
+    }
+
+    fn document(&mut self, document: &Document) -> String {
+        let mut text = String::new();
+        while !self.rest.is_empty() {
+            if document.strips_tabs {
+                self.take_while(|c| c == '\t');
+            }
+            if self.in_substitution
+                && let Some(rest) = self.rest.strip_prefix(&document.end)
+                && rest.starts_with(')')
+            {
+                self.rest = rest;
+                break;
+            }
+            let mut line = self.take_while(|c| c != '\n').to_owned();
+            let continues =
+                |line: &str| line.bytes().rev().take_while(|&b| b == b'\\').count() % 2 == 1;
+            while self.eat("\n") && document.expands && continues(&line) {
+                line.pop();
+                line += self.take_while(|c| c != '\n');
+            }
+            if line == document.end {
+                break;
+            }
+            text += &line;
+            text.push('\n');
+        }
+        text
+    }
+
+    fn until(&mut self, closer: &str) -> Parsed<Script> {
+        let script = self.script()?;
+        self.needed_keyword(closer).map(|()| script)
+    }
+
+    fn at(&self, word: &str) -> bool {
+        self.rest.strip_prefix(word).is_some_and(|rest| {
+            rest.chars().next().is_none_or(ends_word) || rest.starts_with("\\\n")
+        })
+    }
+
+    fn at_case_end(&self) -> bool {
+        CASE_ENDS.iter().any(|end| self.rest.starts_with(end))
+    }
+
+    fn at_compound(&self) -> bool {
+        self.rest.starts_with('(') || OPENERS.iter().any(|word| self.at(word))
+    }
+
+    fn keyword(&mut self, word: &str) -> bool {
+        self.blanks();
+        self.at(word) && self.eat(word)
+    }
+
+    fn needed_keyword(&mut self, word: &str) -> Parsed<()> {
+        if self.keyword(word) { Ok(()) } else { Err(self.expected(&format!("`{word}`"))) }
+    }
+
+    fn needed_word(&mut self) -> Parsed<Word> {
+        self.word()?.ok_or_else(|| self.expected("a word"))
+    }
+}
+
+fn alone(command: Command, negated: bool) -> Chain {
+    let first = Pipeline { negated, commands: vec![command] };
+    Chain { first, rest: Vec::new(), background: false }
+}
