@@ -49,7 +49,8 @@ pub(crate) struct View {
 
 impl Default for View {
     fn default() -> Self {
-        Self { verb: None, ..Self::of_proposal(&Case::default()) }
+        let blank = Self::of_proposal(&Case::default());
+        Self { verb: None, ..blank }
     }
 }
 

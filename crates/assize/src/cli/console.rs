@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use assize_record::text;
+use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 use serde::Serialize;
 
 /// The result of a command.
@@ -55,12 +56,7 @@ impl Console {
     /// Asks for one line.
     pub fn ask(&self, question: &str) -> Result<String> {
         self.need_terminal()?;
-        write!(io::stderr(), "{}", text::line(question))?;
-        let mut answer = String::new();
-        if io::stdin().read_line(&mut answer)? == 0 {
-            return Err("no answer was given, so nothing was done".into());
-        }
-        Ok(answer.trim().to_owned())
+        Ok(answer(question)?.trim().to_owned())
     }
 
     /// Asks a question whose default answer is no.
@@ -71,11 +67,13 @@ impl Console {
     /// Asks for a passphrase, with no echo.
     pub fn passphrase(&self, question: &str) -> Result<String> {
         self.need_terminal()?;
-        let mut stderr = io::stderr();
-        let config = rpassword::ConfigBuilder::new()
-            .input_file_path("/dev/stdin")
-            .output_writer(&mut stderr);
-        Ok(rpassword::prompt_password_with_config(text::line(question), config.build())?)
+        let usual = tcgetattr(io::stdin())?;
+        let mut quiet = usual.clone();
+        quiet.local_modes = (usual.local_modes - LocalModes::ECHO) | LocalModes::ECHONL;
+        tcsetattr(io::stdin(), OptionalActions::Now, &quiet)?;
+        let answer = answer(question);
+        tcsetattr(io::stdin(), OptionalActions::Now, &usual)?;
+        answer
     }
 
     /// Refuses where there is no person to type.
@@ -85,6 +83,12 @@ impl Console {
             false => Err("only a person can do this; run it at your own terminal".into()),
         }
     }
+}
+
+fn answer(question: &str) -> Result<String> {
+    write!(io::stderr(), "{}", text::line(question))?;
+    let answer = io::stdin().lines().next().ok_or("no answer was given, so nothing was done")?;
+    Ok(answer?)
 }
 
 /// Each line stays one line, so that nothing in it can pass for a line of ours.

@@ -1,0 +1,12 @@
+//! The `assize` binary, driven as its users drive it.
+#![cfg(test)]
+
+mod holds;
+mod judge;
+mod policy;
+mod project;
+mod readme;
+mod record;
+mod run;
+mod terminal;
+mod undo;

@@ -1,0 +1,98 @@
+//! The record, as a stranger checks it.
+
+use crate::project::{Project, Ran, text};
+
+#[test]
+fn a_stranger_verifies_and_replays_an_export_with_no_home() {
+    let project = Project::new();
+    let id = text(&project.run("echo hello > hello.txt")["id"]);
+    project.hold("rm hello.txt");
+    project.shell(&format!("assize export > ../ledger.jsonl; assize prove {id} > ../proof"));
+    let key = project.assize(&["key"]).stdout;
+    let stranger = |command: &str, file: &str, key: &str| {
+        let mut assize = project.command("assize");
+        assize.env("ASSIZE_HOME", project.home.join("none")).args([command, file, "--key", key]);
+        Ran::from(assize.output().unwrap())
+    };
+    stranger("verify", "../ledger.jsonl", &key).passed();
+    stranger("replay", "../ledger.jsonl", &key).passed().says("2 verdicts");
+    stranger("verify", "../proof", &key).passed().says(id.get(..12).unwrap());
+    assert!(!project.has("../home/none"));
+
+    let other = Project::new().assize(&["key"]).stdout;
+    assert_eq!(stranger("verify", "../ledger.jsonl", &other).status, 1);
+    project.write(
+        "../forged.jsonl",
+        project.read("../ledger.jsonl").replace(r#""HOLD""#, r#""SEAL""#),
+    );
+    assert_eq!(stranger("verify", "../forged.jsonl", &key).refused("entry 5").status, 1);
+}
+
+#[test]
+fn secrets_are_masked_before_sealing() {
+    let project = Project::new();
+    let token = format!("ghp_{}", "x7".repeat(18));
+    project.run(&format!("echo {token} | tee token.txt"));
+    project.run("echo 'DATABASE=plainly-secret' > .env");
+    project.run(r#"{"steps": [{"write": {"path": ".env.local", "content": "also-secret"}}]}"#);
+    let mut command = project.command("assize");
+    Ran::from(
+        command
+            .env("MY_TOKEN", "from-the-environment")
+            .args(["run", "echo $MY_TOKEN"])
+            .output()
+            .unwrap(),
+    )
+    .says("from-the-environment");
+    assert_eq!(project.read("token.txt").trim(), token);
+    let export = project.assize(&["export"]).stdout;
+    for secret in [&token, "plainly-secret", "also-secret", "from-the-environment"] {
+        assert!(!export.contains(secret), "{secret}");
+    }
+    project.assize(&["replay"]).passed();
+}
+
+#[test]
+fn every_json_result_is_one_object() {
+    let project = Project::new();
+    let id = text(&project.run("echo hello > hello.txt")["id"]);
+    for command in [
+        &["log"][..],
+        &["show", &id],
+        &["diff"],
+        &["status"],
+        &["holds"],
+        &["key"],
+        &["export"],
+        &["prove", &id],
+        &["verify"],
+        &["replay"],
+        &["gc"],
+        &["policy", "test"],
+        &["policy", "show"],
+        &["operator", "list"],
+        &["undo", "--dry-run"],
+        &["undo"],
+        &["stop"],
+    ] {
+        let ran = project.assize(&[command, &["--json"]].concat()).passed();
+        assert!(ran.json().is_object() && ran.stderr.is_empty(), "{ran:?}");
+    }
+    for command in [
+        &["show", "abcdef"][..],
+        &["show", "?"],
+        &["deny", &id],
+        &["nonsense"],
+        &["status", "--since", "soon"],
+    ] {
+        assert!(project.json(command)["error"].is_string(), "{command:?}");
+    }
+}
+
+#[test]
+fn a_store_that_cannot_be_written_runs_nothing() {
+    let project = Project::new();
+    std::fs::write(&project.store, "not a folder").unwrap();
+    assert_eq!(project.assize(&["run", "touch a"]).refused("store").status, 126);
+    assert!(!project.has("a"));
+}

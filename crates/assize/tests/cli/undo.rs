@@ -1,0 +1,133 @@
+//! `undo`, `diff` and `status`.
+
+use std::process::Stdio;
+
+use crate::project::{Project, changes, text};
+
+#[test]
+fn undoes_all_that_an_unreadable_script_deleted() {
+    let project = Project::new();
+    let mut large = vec![0; 30 << 20];
+    fastrand::Rng::with_seed(1).fill(&mut large);
+    project.write("data/large.bin", large);
+    project.write("Makefile", "tidy:\n\trm -rf src .env data .git empty link\n");
+    project.shell(
+        "git branch other && git tag v1 && echo a >> README.md && git stash -q && echo b >> src/main.py && git add src
+         echo KEY=1 > .env && chmod 600 .env && chmod 755 src/main.py && mkdir empty && ln -s src link",
+    );
+    let git = "git for-each-ref; git stash list; git status -sb; git ls-files -s; git fsck 2>&1";
+    let before = (project.tree(), project.shell(git));
+    project.run("make tidy");
+    assert!(!project.has(".git") && !project.has("data"));
+    project.assize(&["undo"]).passed().says("deleted  .env (observed)");
+    assert_eq!((project.tree(), project.shell(git)), before);
+}
+
+#[test]
+fn undoes_generated_file_operations() {
+    const NAMES: [&str; 6] = ["a", "b c", "src", "src/main.py", "data/x", ".env"];
+    const OPERATIONS: [&str; 8] = [
+        "rm -rf '@'",
+        "echo $$RANDOM >> '@'",
+        "mkdir -p '@'",
+        "chmod 750 '@'",
+        "mv -fT '@' '#'",
+        "ln -sfT '#' '@'",
+        "cp -rT '#' '@'",
+        ": > '@'",
+    ];
+    let project = Project::new();
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut trees = Vec::new();
+    for round in 0..8 {
+        let mut pick = |from: &[&'static str]| from[random.usize(..from.len())];
+        let operation = |_| {
+            format!(
+                "\t-{}\n",
+                pick(&OPERATIONS).replace('@', pick(&NAMES)).replace('#', pick(&NAMES))
+            )
+        };
+        let recipe: String = (0..6).map(operation).collect();
+        project.write(&format!("../home/{round}.mk"), format!("all:\n{recipe}\ttouch {round}\n"));
+        let before = project.tree();
+        trees.push((text(&project.run(&format!("make -f ~/{round}.mk"))["id"]), before, recipe));
+    }
+    for (id, before, recipe) in trees.into_iter().rev() {
+        project.assize(&["undo", &id]).passed();
+        assert_eq!(project.tree(), before, "{recipe}");
+    }
+}
+
+#[test]
+fn reverts_that_action_alone_and_can_itself_be_undone() {
+    let project = Project::new();
+    let first = text(&project.run("echo one > one.txt")["id"]);
+    project.run("echo two > two.txt");
+    project.assize(&["diff", &first]).says("+one");
+    assert_eq!(changes(&project.json(&["undo", &first])), ["deleted one.txt"]);
+    assert!(project.has("two.txt"));
+    project.assize(&["undo", &first]).refused("undone already");
+    project.assize(&["undo"]).passed();
+    assert_eq!(project.read("one.txt"), "one\n");
+    assert_eq!(changes(&project.json(&["status"])), ["created one.txt", "created two.txt"]);
+}
+
+#[test]
+fn refuses_by_name_where_someone_has_edited_since() {
+    let project = Project::new();
+    project.run("echo x >> README.md; echo y > new.txt");
+    project.write("README.md", "mine\n");
+    project.assize(&["undo", "--force"]).refused("edited since: README.md");
+    assert!(project.has("new.txt"));
+    project.assize(&["-C", "src", "undo", "--path", "../new.txt"]).passed();
+    assert_eq!((project.has("new.txt"), project.read("README.md").as_str()), (false, "mine\n"));
+}
+
+#[test]
+fn asks_at_a_terminal_before_it_reverts_an_observed_change() {
+    let project = Project::new();
+    project.write("Makefile", "all:\n\ttouch made\n");
+    project.run("make");
+    project.type_in(&["undo"], &[""]).refused("made (observed)");
+    assert!(project.has("made"));
+    project.type_in(&["undo"], &["y"]).passed();
+    assert!(!project.has("made"));
+}
+
+#[test]
+fn needs_force_where_actions_overlapped() {
+    let project = Project::new();
+    let mut command = project.command("assize");
+    let slow = command
+        .args(["run", "echo started; read; touch slow"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped());
+    let mut slow = slow.stderr(Stdio::null()).spawn().unwrap();
+    std::io::Read::read_exact(slow.stdout.as_mut().unwrap(), &mut [0; 8]).unwrap();
+    let quick = project.run("touch quick");
+    slow.wait().unwrap();
+    assert_eq!(quick["overlaps"].as_array().unwrap().len(), 1);
+    project.assize(&["undo", &text(&quick["id"])]).refused("at the same time");
+    project.assize(&["undo", &text(&quick["id"]), "--force"]).passed();
+    assert!(!project.has("quick") && project.has("slow"));
+}
+
+#[test]
+fn undoes_a_commit_in_a_linked_worktree() {
+    let project = Project::new();
+    project.shell("git worktree add -q ../side && echo x > ../side/new.txt");
+    let refs = project.shell("git for-each-ref");
+    project.assize(&["-C", "../side", "run", "git add . && git commit -m second"]).passed();
+    assert_ne!(project.shell("git for-each-ref"), refs);
+    project.assize(&["-C", "../side", "undo"]).passed();
+    assert_eq!(project.shell("git for-each-ref; git -C ../side status -s"), refs + "?? new.txt\n");
+}
+
+#[test]
+fn finds_the_workspace_from_a_subfolder_after_git_was_deleted() {
+    let project = Project::new();
+    project.write("Makefile", "all:\n\trm -rf .git\n");
+    project.run("make");
+    project.assize(&["-C", "src", "undo"]).passed();
+    assert_eq!(project.shell("git log --format=%s"), "first\n");
+}
