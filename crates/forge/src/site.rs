@@ -7,7 +7,7 @@ use std::{fs, io};
 use crate::paths;
 
 /// The folders that matter to one action. All are absolute, with links resolved.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Site {
     /// The working folder.
     pub cwd: PathBuf,

@@ -141,7 +141,7 @@ impl Kernel {
         })?;
 
         let allowance = Some(permit.allowance().clone());
-        let outcome = run::run(job(permit), &site, &self.machine.env, streams);
+        let outcome = run::run(permit, &site, &self.machine.env, streams);
         let Outcome { ending, failed_step, stdout, stderr, enforced, hint, started } = match outcome
         {
             Ok(outcome) => outcome,
@@ -183,7 +183,7 @@ impl Kernel {
         let alone = matter.case.approvals.is_empty();
         let undoes = matches!(matter.action.steps.as_slice(), [Step::Undo(_)]);
         let permit = matter.constitution.admit(&matter.case, matter.action).ok();
-        let rehearse = |permit| run::rehearse(job(permit), &matter.site, &self.machine.env);
+        let rehearse = |permit| run::rehearse(permit, &matter.site, &self.machine.env);
         let rehearsal = permit.filter(|_| alone && !undoes).map(rehearse).transpose()?.flatten();
         let (diff, output) = Default::default();
         let mut preview = Preview {
@@ -294,11 +294,6 @@ impl Journal<'_> {
         fresh.circumstances.escalated = judged.circumstances.escalated;
         self.add_circumstances(fresh, limits)
     }
-}
-
-fn job(permit: assize_gate::Permit) -> run::Job {
-    let (action, allowance) = permit.spend();
-    run::Job { action, allowance }
 }
 
 fn refused(fault: &str) -> Error {

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use assize_record::Timestamp;
 use clap::{Args, Parser, Subcommand};
-use jiff::{SignedDuration, Span, SpanRelativeTo, Zoned};
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 /// The agent proposes, a gate decides, ordinary work can be undone, and a ledger holds it all.
 #[derive(Parser)]
@@ -235,9 +236,7 @@ fn duration(text: &str) -> Result<SignedDuration, String> {
 
 fn moment(text: &str) -> Result<Timestamp, String> {
     let ago = || Timestamp::now().checked_sub(duration(text.trim_end_matches(" ago")).ok()?).ok();
-    let local = || {
-        text.parse::<jiff::civil::DateTime>().ok()?.to_zoned(Zoned::now().time_zone().clone()).ok()
-    };
-    let moment = ago().or_else(|| text.parse().ok()).or_else(|| Some(local()?.timestamp()));
+    let local = || TimeZone::system().to_timestamp(text.parse().ok()?).ok();
+    let moment = ago().or_else(|| text.parse().ok()).or_else(local);
     moment.ok_or_else(|| "give a time such as 2h, 3d, 2026-12-31 or 2026-12-31T08:00".into())
 }

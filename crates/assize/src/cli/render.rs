@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 const SHOWN_CHANGES: usize = 40;
 
 pub fn time(time: Timestamp) -> String {
-    time.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+    TimeZone::system().to_datetime(time).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {

@@ -27,7 +27,8 @@ mod warden;
 use std::collections::BTreeMap;
 use std::io;
 
-use assize_record::{Action, Allowance, ChangeKind, Ending, Enforced};
+use assize_gate::Permit;
+use assize_record::{ChangeKind, Ending, Enforced};
 use serde::{Deserialize, Serialize};
 
 pub use interrupt::{catch_interrupts, interrupted};
@@ -40,15 +41,6 @@ use output::Capture;
 use plan::Plan;
 
 type Env = BTreeMap<String, String>;
-
-/// An action, and what its verdict lets it reach.
-#[derive(Debug)]
-pub struct Job {
-    /// What to run.
-    pub action: Action,
-    /// What it may reach.
-    pub allowance: Allowance,
-}
 
 /// How an action is tied to our own standard streams. The default is not at all.
 #[derive(Clone, Copy, Debug, Default)]
@@ -117,12 +109,12 @@ pub fn available() -> bool {
 }
 
 /// Runs the steps in order until one fails. An error means that nothing ran.
-pub fn run(job: Job, site: &Site, env: &Env, streams: Streams) -> Result<Outcome, Error> {
-    Ok(Plan::new(job.action, job.allowance, site, env)?.perform(streams)?)
+pub fn run(permit: Permit, site: &Site, env: &Env, streams: Streams) -> Result<Outcome, Error> {
+    Ok(Plan::new(permit.spend(), site, env)?.perform(streams)?)
 }
 
 /// Runs the steps on a throwaway copy of the files, with no network. None where the system does
 /// not allow that.
-pub fn rehearse(job: Job, site: &Site, env: &Env) -> Result<Option<Rehearsal>, Error> {
-    Ok(Plan::new(job.action, job.allowance, site, env)?.rehearse()?)
+pub fn rehearse(permit: Permit, site: &Site, env: &Env) -> Result<Option<Rehearsal>, Error> {
+    Ok(Plan::new(permit.spend(), site, env)?.rehearse()?)
 }

@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use assize_record::{Action, Allowance, Ending, Enforced, Network, Step};
@@ -28,26 +27,13 @@ pub(super) struct Plan {
     pub steps: Vec<Step>,
     pub allowance: Allowance,
     pub network: Network,
-    #[serde(with = "SiteOnTheLine")]
     pub site: Site,
     pub env: Env,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Site")]
-struct SiteOnTheLine {
-    cwd: PathBuf,
-    workspace: Option<PathBuf>,
-    git_common: Option<PathBuf>,
-    home: PathBuf,
-    store: PathBuf,
-    scratch: Vec<PathBuf>,
-}
-
 impl Plan {
     pub fn new(
-        action: Action,
-        allowance: Allowance,
+        (action, allowance): (Action, Allowance),
         site: &Site,
         env: &Env,
     ) -> Result<Self, Error> {

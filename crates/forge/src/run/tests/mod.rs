@@ -15,7 +15,14 @@ use std::process::Command;
 use assize_record::{Action, Allowance, Ending, Needs, Step};
 use tempfile::TempDir;
 
-use super::{Env, Job, Outcome, Streams, available};
+use super::{Env, Error, Outcome, Plan, Streams, available};
+
+/// What a permit holds. These tests try the sandbox with allowances that no gate would give.
+type Job = (Action, Allowance);
+
+fn run(job: Job, site: &Site, env: &Env, streams: Streams) -> Result<Outcome, Error> {
+    Ok(Plan::new(job, site, env)?.perform(streams)?)
+}
 use crate::Site;
 
 struct Bench {
@@ -67,11 +74,11 @@ impl Bench {
 
     fn job(&self, steps: impl IntoIterator<Item = Step>) -> Job {
         let action = Action { steps: steps.into_iter().collect(), needs: Needs::default() };
-        Job { action, allowance: self.allowance.clone() }
+        (action, self.allowance.clone())
     }
 
     fn steps(&self, steps: impl IntoIterator<Item = Step>) -> Outcome {
-        super::run(self.job(steps), &self.site, &self.env, Streams::default()).unwrap()
+        run(self.job(steps), &self.site, &self.env, Streams::default()).unwrap()
     }
 
     fn run(&self, command: &str) -> Outcome {

@@ -6,7 +6,7 @@ use assize_record::limits;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::*;
-use crate::run::{Started, catch_interrupts, run};
+use crate::run::{Started, catch_interrupts};
 
 /// Leaves a process in a session of its own, which holds the pipes, and prints its id.
 const STRAY: &str = "mkfifo up; (setsid sh -c 'echo $$ > up; exec sleep 600' &); cat up";

@@ -3,10 +3,11 @@ use std::net::TcpListener;
 use assize_record::{ChangeKind, Network};
 
 use super::*;
-use crate::run::{Rehearsal, rehearse};
+use crate::run::Rehearsal;
 
 fn rehearsed(bench: &Bench, command: &str) -> Rehearsal {
-    rehearse(bench.job([Step::Run(command.into())]), &bench.site, &bench.env).unwrap().unwrap()
+    let job = bench.job([Step::Run(command.into())]);
+    Plan::new(job, &bench.site, &bench.env).unwrap().rehearse().unwrap().unwrap()
 }
 
 #[test]

@@ -1,7 +1,6 @@
 use std::os::unix::fs::PermissionsExt;
 
 use super::*;
-use crate::run::{Error, run};
 
 fn write(path: &str, content: &str) -> Step {
     Step::Write { path: path.into(), content: content.into() }
