@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::args::Record;
 use super::{Console, Result, render};
+use crate::json::merged;
 
 /// How a proof opens, which tells it from an export.
 const PROOF: &[u8] = b"c2sp.org/tlog-proof";
@@ -122,9 +123,7 @@ fn report(
     ok: bool,
     summary: impl FnOnce() -> String,
 ) -> Result<ExitCode> {
-    let mut result = json!(audit);
-    result["ok"] = ok.into();
-    console.result(&result, || {
+    console.result(&merged(audit, json!({ "ok": ok })), || {
         let others = audit.mismatches.iter();
         let others = others.map(|one| {
             format!("{}  {} -> {}  {}", one.id.short(), one.sealed, one.replayed, one.summary)

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::args::Proposed;
 use super::{Console, Result, cwd, render};
+use crate::json::merged;
 
 /// The status of a command that was not run.
 pub const REFUSED: u8 = 126;
@@ -56,7 +57,6 @@ pub fn execute(
     assize_kernel::catch_interrupts()?;
     let streams = Streams { echo: !console.json, stdin: !console.at_terminal() };
     let (decision, done) = kernel.run(caller, action, streams)?;
-    let mut result = json!(decision);
     let mut lines = render::decision(&decision);
     let mut status = REFUSED;
     let mut more = json!({ "changes": [] });
@@ -76,11 +76,8 @@ pub fn execute(
         lines.extend(render::warnings(receipt));
         lines.extend(render::indent(done.hint.iter().flat_map(|hint| hint.lines())));
     }
-    if let (Some(result), Some(more)) = (result.as_object_mut(), more.as_object_mut()) {
-        result.append(more);
-    }
     match console.json {
-        true => console.result(&result, Vec::new)?,
+        true => console.result(&merged(decision, more), Vec::new)?,
         false => console.tell(&lines),
     }
     Ok(status.into())

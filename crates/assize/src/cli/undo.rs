@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::args::Selected;
 use super::{Console, Result, cwd, render};
+use crate::json::merged;
 
 pub fn undo(
     console: &Console,
@@ -15,11 +16,11 @@ pub fn undo(
 ) -> Result {
     let (mut kernel, caller) = (Kernel::open()?, Caller::local(cwd()?)?);
     let plan = kernel.plan_undo(&caller.cwd, &selection(selected))?;
-    let mut result = json!(plan);
+    let result = json!(plan);
     let account = account(&plan);
     if dry_run {
         let refusal = plan.check(force).err().map(|refusal| refusal.to_string());
-        result["refusal"] = json!(refusal);
+        let result = merged(result, json!({ "refusal": refusal }));
         return console.result(&result, || [account, Vec::from_iter(refusal)].concat());
     }
     plan.check(force)?;
@@ -33,10 +34,9 @@ pub fn undo(
     }
     let receipts = kernel.undo(&caller, plan, force)?;
     let ids: Vec<String> = receipts.iter().map(|receipt| receipt.body.action.short()).collect();
-    result["id"] = json!(receipts.last().map(|receipt| receipt.body.action));
-    result["changes"] =
-        json!(receipts.iter().flat_map(|receipt| &receipt.body.changes).collect::<Vec<_>>());
-    console.result(&result, || {
+    let id = receipts.last().map(|receipt| receipt.body.action);
+    let changes: Vec<_> = receipts.iter().flat_map(|receipt| &receipt.body.changes).collect();
+    console.result(&merged(result, json!({ "id": id, "changes": changes })), || {
         let redo = ids.iter().map(|id| format!("Undone. To redo it: assize undo {id}"));
         account.into_iter().filter(|_| !asks).chain(redo).collect()
     })

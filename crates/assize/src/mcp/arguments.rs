@@ -5,6 +5,7 @@ use assize_record::body::Declared;
 use serde_json::{Map, Value, json};
 
 use super::Verb;
+use crate::json::merged;
 
 /// Every tool takes these.
 pub const SESSION_ID: Field = field("session_id", Type::Text, "From arif_init");
@@ -46,7 +47,7 @@ pub const fn field(name: &'static str, kind: Type, about: &'static str) -> Field
 /// The JSON Schema of an object with these fields. What a mode requires is checked in the call.
 pub fn schema(fields: &[Field]) -> Map<String, Value> {
     let property = |Field { name, kind, about }: &Field| {
-        let mut schema = match *kind {
+        let schema = match *kind {
             Type::Text | Type::Document => json!({ "type": "string" }),
             Type::Choice(words) => json!({ "type": "string", "enum": words }),
             Type::Flag => json!({ "type": "boolean" }),
@@ -55,10 +56,8 @@ pub fn schema(fields: &[Field]) -> Map<String, Value> {
             Type::Object => json!({ "type": "object" }),
             Type::List(of) => json!({ "type": "array", "items": { "type": of } }),
         };
-        if !about.is_empty() {
-            schema["description"] = (*about).into();
-        }
-        ((*name).to_owned(), schema)
+        let about = if about.is_empty() { Value::Null } else { json!({ "description": about }) };
+        ((*name).to_owned(), merged(schema, about))
     };
     let properties = Value::Object(fields.iter().map(property).collect());
     Map::from_iter([("type".into(), "object".into()), ("properties".into(), properties)])

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::arguments::Type::*;
 use super::arguments::{ACTOR_ID, SESSION_ID, SESSION_TOKEN, field};
 use super::{Call, Verb, any};
+use crate::json::merged;
 
 /// The manifest that stands for the judged action.
 const JUDGED: &str = "@judged";
@@ -110,13 +111,11 @@ fn run(
     };
     let done = kernel.forge(caller, order, Streams { echo: false, stdin: false })?;
     door.keep(kernel, &caller.session, done.started);
-    let mut result = receipt(&done.receipt);
-    for (name, text) in [("stdout", done.stdout), ("stderr", done.stderr)] {
-        result[name] = text.into();
-    }
-    result["failed_step"] = json!(done.failed_step);
-    result["hint"] = json!(done.hint);
-    Ok(result)
+    let output = json!({
+        "stdout": done.stdout, "stderr": done.stderr,
+        "failed_step": done.failed_step, "hint": done.hint,
+    });
+    Ok(merged(receipt(&done.receipt), output))
 }
 
 fn dry_run(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) -> Result<Value> {
@@ -155,12 +154,11 @@ fn recall(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) -> Res
         Error::Input(format!("{id} has no receipt; recall without artifact_id lists those that do"))
     };
     let found = story.receipts.last().ok_or_else(never)?;
-    let mut result = receipt(found);
-    result["summary"] = json!(found.body.summary);
-    for name in ["stdout", "stderr", "diff"] {
-        result[name] = json!(story.attachments.get(name));
-    }
-    Ok(result)
+    let [stdout, stderr, diff] =
+        ["stdout", "stderr", "diff"].map(|name| story.attachments.get(name));
+    let more =
+        json!({ "summary": found.body.summary, "stdout": stdout, "stderr": stderr, "diff": diff });
+    Ok(merged(receipt(found), more))
 }
 
 fn receipt(Filed { body, .. }: &Filed<Receipt>) -> Value {

@@ -1,11 +1,12 @@
 //! `arif_init`: sessions.
 
-use assize_kernel::{Opening, Result, SessionState, Ticket};
+use assize_kernel::{Opening, Result, SessionState};
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
 use super::arguments::{ACTOR_ID, NONCE, field};
 use super::{Call, VERBS, Verb};
+use crate::json::merged;
 
 pub const VERB: Verb = Verb {
     name: "arif_init",
@@ -66,7 +67,8 @@ pub const VERB: Verb = Verb {
 fn call(call: &mut Call<'_>) -> Result<Value> {
     let arguments = &call.arguments;
     let mut cwd = call.door.cwd.clone();
-    let mut result = match arguments.mode {
+    let mut live = true;
+    let result = match arguments.mode {
         "init" => {
             let opening = Opening {
                 purpose: arguments.owned("intent").unwrap_or_default(),
@@ -74,30 +76,29 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
                 idempotency_key: arguments.owned("idempotency_key"),
                 declared: arguments.declared(&[]),
             };
-            let Ticket { session_id, session_token, expires } =
-                call.kernel.open_session(&cwd, opening)?;
-            json!({ "session_id": session_id, "session_token": session_token, "expires": expires })
+            json!(call.kernel.open_session(&cwd, opening)?)
         }
         "preflight" => {
             let id = arguments.text("session_id");
-            json!({ "session_id": id, "state": id.map(|id| call.kernel.session_state(id)).transpose()? })
+            let state = id.map(|id| call.kernel.session_state(id)).transpose()?;
+            live = state == Some(SessionState::Live);
+            json!({ "session_id": id, "state": state })
         }
         mode => {
             let (caller, expires) = call.session()?;
             cwd = caller.cwd;
-            let mut result =
-                json!({ "session_id": caller.session, "valid": true, "expires": expires });
-            if mode == "resume" {
-                result["session_token"] = arguments.text("session_token").into();
-                result["intent"] = caller.purpose.into();
-            }
-            result
+            let resumes = mode == "resume";
+            json!({
+                "session_id": caller.session, "valid": true, "expires": expires,
+                "session_token": arguments.text("session_token").filter(|_| resumes),
+                "intent": resumes.then_some(caller.purpose),
+            })
         }
     };
-    let live = arguments.mode != "preflight" || result["state"] == json!(SessionState::Live);
     let next = VERBS.iter().map(|verb| verb.name).filter(|name| live != (*name == VERB.name));
-    result["allowed_next_tools"] = next.collect();
-    result["constitution_hash"] = json!(call.kernel.constitution(&cwd)?.hash());
-    result["cwd"] = cwd.to_string_lossy().into();
-    Ok(result)
+    let common = json!({
+        "constitution_hash": call.kernel.constitution(&cwd)?.hash(),
+        "allowed_next_tools": next.collect::<Vec<_>>(), "cwd": cwd.to_string_lossy(),
+    });
+    Ok(merged(result, common))
 }

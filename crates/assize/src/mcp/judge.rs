@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::arguments::Type::*;
 use super::arguments::{ACTOR_ID, NONCE, SESSION_ID, SESSION_TOKEN, field};
 use super::{Call, Verb};
+use crate::json::merged;
 
 pub const VERB: Verb = Verb {
     name: "arif_judge",
@@ -106,15 +107,17 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
 }
 
 fn result(caller: &Caller, decision: &Decision) -> Value {
-    let mut result = json!({ "verdict": decision.verdict, "reasons": decision.reasons });
-    if let (Verdict::Seal, Some(expires)) = (decision.verdict, decision.expires) {
-        result["seal_verdict_id"] = json!(decision.id);
-        result["judge_state_hash"] = json!(decision.state_hash);
-        result["approved_action_hash"] = json!(decision.action_hash);
-        result["constitutional_chain_id"] = json!(caller.chain_id());
-        result["expires"] = json!(expires);
-    }
-    result["hold_id"] = json!(decision.hold_id);
-    result["next"] = json!(decision.way_on());
-    result
+    let verdict = json!({
+        "verdict": decision.verdict, "reasons": decision.reasons,
+        "hold_id": decision.hold_id, "next": decision.way_on(),
+    });
+    let (Verdict::Seal, Some(expires)) = (decision.verdict, decision.expires) else {
+        return verdict;
+    };
+    let seal = json!({
+        "seal_verdict_id": decision.id, "judge_state_hash": decision.state_hash,
+        "approved_action_hash": decision.action_hash, "constitutional_chain_id": caller.chain_id(),
+        "expires": expires,
+    });
+    merged(verdict, seal)
 }
