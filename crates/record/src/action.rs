@@ -29,8 +29,14 @@ pub enum Step {
     Read { path: String },
     /// Creates or overwrites a file, and the folders above it.
     Write { path: String, content: String },
-    /// Replaces the one place where `old` stands in a file.
-    Replace { path: String, old: String, new: String },
+    /// Replaces the one place where `old` stands in a file or, with `all`, every place.
+    Replace {
+        path: String,
+        old: String,
+        new: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        all: bool,
+    },
     /// Applies a unified diff.
     Patch(String),
     /// Commits every change that git does not ignore.

@@ -146,8 +146,8 @@ pub fn action(action: &Action) -> Vec<String> {
             Step::Start(command) => add("start".into(), Some(command)),
             Step::Read { path } => add(format!("read {path}"), None),
             Step::Write { path, content } => add(format!("write {path}"), Some(content)),
-            Step::Replace { path, old, new } => {
-                add(format!("in {path}, replace"), Some(old));
+            Step::Replace { path, old, new, all } => {
+                add(format!("in {path}, replace{}", if *all { " every" } else { "" }), Some(old));
                 add("with".into(), Some(new));
             }
             Step::Patch(patch) => add("apply".into(), Some(patch)),

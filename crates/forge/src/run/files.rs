@@ -4,10 +4,13 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
+use gix::bstr::ByteSlice;
 use memchr::memmem;
 
 /// The largest file that is edited in memory.
 const EDITABLE_BYTES: u64 = 256 * 1024 * 1024;
+
+const ABSENT: &str = "the old text is not in it; read the file again, and copy the text exactly";
 
 /// The error is for the agent to read.
 pub(super) type Done<T = ()> = Result<T, String>;
@@ -23,8 +26,8 @@ pub(super) fn write(path: &str, content: &[u8]) -> Done {
     folders.and_then(|()| fs::write(path, content)).map_err(cannot("write", path))
 }
 
-pub(super) fn replace(path: &str, old: &str, new: &str) -> Done {
-    let edited = replaced(&load(path)?, old, new);
+pub(super) fn replace(path: &str, old: &str, new: &str, all: bool) -> Done {
+    let edited = if all { replaced_everywhere } else { replaced }(&load(path)?, old, new);
     write(path, &edited.map_err(|cause| format!("cannot edit {path}: {cause}"))?)
 }
 
@@ -54,8 +57,7 @@ fn replaced(file: &[u8], old: &str, new: &str) -> Result<Vec<u8>, &'static str> 
     let exact = old.contains('\r');
     let kept = || (0..file.len()).filter(|at| exact || file.get(*at..at + 2) != Some(b"\r\n"));
     let plain: Vec<u8> = kept().filter_map(|at| file.get(at).copied()).collect();
-    let found = memmem::find(&plain, old.as_bytes())
-        .ok_or("the old text is not in it; read the file again, and copy the text exactly")?;
+    let found = memmem::find(&plain, old.as_bytes()).ok_or(ABSENT)?;
     if plain.get(found + 1..).is_some_and(|rest| memmem::find(rest, old.as_bytes()).is_some()) {
         return Err("the old text is in it more than once; add lines around it to make it unique");
     }
@@ -68,6 +70,12 @@ fn replaced(file: &[u8], old: &str, new: &str) -> Result<Vec<u8>, &'static str> 
     let crlf = line_end.is_some_and(|at| file.split_at(at).0.ends_with(b"\r"));
     let new = if crlf && !exact { with_crlf(new) } else { new.to_owned() };
     Ok([before, new.as_bytes(), beyond].concat())
+}
+
+fn replaced_everywhere(file: &[u8], old: &str, new: &str) -> Result<Vec<u8>, &'static str> {
+    let crlf = file.contains_str("\r\n") && !old.contains('\r');
+    let [old, new] = [old, new].map(|text| if crlf { with_crlf(text) } else { text.into() });
+    (!old.is_empty() && file.contains_str(&old)).then(|| file.replace(old, new)).ok_or(ABSENT)
 }
 
 pub(super) fn with_crlf(text: &str) -> String {
@@ -90,6 +98,13 @@ mod tests {
         ] {
             assert_eq!(replaced(file.as_bytes(), old, new).unwrap(), wanted.as_bytes());
         }
+    }
+
+    #[test]
+    fn replaces_every_match_when_asked() {
+        let edited = replaced_everywhere(b"a\r\nb\r\na\r\n", "a\n", "x\ny\n");
+        assert_eq!(edited.unwrap(), b"x\r\ny\r\nb\r\nx\r\ny\r\n");
+        assert_eq!(replaced_everywhere(b"a", "b", "c"), Err(ABSENT));
     }
 
     #[test]

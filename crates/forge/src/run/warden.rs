@@ -150,7 +150,7 @@ impl Shift {
             }
             Step::Read { path } => files::read(path, &mut stdout),
             Step::Write { path, content } => files::write(path, content.as_bytes()),
-            Step::Replace { path, old, new } => files::replace(path, old, new),
+            Step::Replace { path, old, new, all } => files::replace(path, old, new, *all),
             Step::Patch(diff) => patch::apply(diff),
             Step::Call { .. } | Step::Undo(_) => Err("the forge does not run this step".into()),
         };

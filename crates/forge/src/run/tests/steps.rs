@@ -13,7 +13,7 @@ fn steps_run_in_order_until_one_fails() {
         write("a/b/tool", "one"),
         Step::Run("chmod 750 a/b/tool".into()),
         write("a/b/tool", "two"),
-        Step::Replace { path: "a/b/tool".into(), old: "w".into(), new: "o".into() },
+        Step::Replace { path: "a/b/tool".into(), old: "w".into(), new: "o".into(), all: false },
         Step::Read { path: "a/b/tool".into() },
         Step::Run("kill -9 $$".into()),
         write("never", ""),
