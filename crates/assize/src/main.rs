@@ -1,6 +1,7 @@
 //! The doors of Assize: the command line, MCP and hooks. They translate, and decide nothing.
 
 mod cli;
+mod hook;
 mod json;
 mod mcp;
 

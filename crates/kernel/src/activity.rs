@@ -15,7 +15,7 @@ use crate::receipt::End;
 use crate::{Caller, Error, Filed, Kernel, Machine, Result, root, spell};
 
 /// No host lets one tool call run for this long.
-const LONGEST_HOST_CALL: i64 = 60 * 60;
+pub(crate) const LONGEST_HOST_CALL: i64 = 60 * 60;
 
 impl Filed<Start> {
     /// The action's id.

@@ -1,14 +1,15 @@
 //! Actions that an agent's host runs itself, with a hook before and after.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use assize_gate::Ruling;
 use assize_record::body::{Authority, Judgment, Notice, Receipt, Start};
-use assize_record::{Action, Ending, Hash, Runner, Verdict, limits, text};
+use assize_record::{Action, Ending, Hash, Runner, Timestamp, Verdict, limits, text};
 
 use crate::activity::{self, begin};
 use crate::error::within;
-use crate::journal::{Chain, Tag, append};
+use crate::journal::{Chain, Tag, append, offset};
 use crate::judge::{self, Filing, Use};
 use crate::receipt::End;
 use crate::{Caller, Decision, Error, Filed, Kernel, Result, root};
@@ -51,9 +52,10 @@ pub enum Answer {
 }
 
 impl HostCall {
-    fn key(&self, session: &str) -> Result<Hash> {
-        let call = self.id.clone().map_or_else(|| serde_json::to_string(&self.action), Ok)?;
-        Ok(Hash::of_parts(&[&Hash::of(session).0, call.as_bytes()]))
+    fn key(&self, caller: &Caller) -> Result<Hash> {
+        let whole = || serde_json::to_string(&(&caller.cwd, &self.action));
+        let call = self.id.clone().filter(|id| !id.is_empty()).map_or_else(whole, Ok)?;
+        Ok(Hash::of_parts(&[&Hash::of(&caller.session).0, call.as_bytes()]))
     }
 
     /// A yes at a prompt is one person's word, so it cannot stand for several signatures.
@@ -67,7 +69,7 @@ impl Kernel {
     /// Judges a call, takes a snapshot if it may run and change something, and seals both.
     pub fn before(&mut self, caller: &Caller, call: HostCall) -> Result<Answer> {
         within("the session's id", &caller.session, limits::NAME_BYTES)?;
-        let (key, deadline) = (Tag::Call(call.key(&caller.session)?), Some(call.deadline));
+        let (key, deadline) = (Tag::Call(call.key(caller)?), Some(call.deadline));
         let mut matter = self.gather(caller, call.action.clone(), Runner::Host, deadline)?;
         let goes_ahead = |ruling: &Ruling| ruling.verdict == Verdict::Seal || call.asks(ruling);
 
@@ -126,7 +128,7 @@ impl Kernel {
         call: HostCall,
         result: HostResult,
     ) -> Result<Option<String>> {
-        let key = Tag::Call(call.key(&caller.session)?);
+        let key = Tag::Call(call.key(caller)?);
         let Some(start) = self.unfinished(key)? else {
             return self.note_if_unjudged(caller, &call, key);
         };
@@ -148,10 +150,19 @@ impl Kernel {
 
     /// A host's turn is over, so each of its calls that has no receipt gets one.
     pub fn end_turn(&mut self, caller: &Caller, deadline: Instant) -> Result<()> {
-        let workspace = root(&self.machine.site(&caller.cwd)?)?;
-        let store = self.snapshots(&self.base_constitution()?)?;
+        // A tool can name its own folder, so a session may have been at work in several places.
+        let since = offset(Timestamp::now(), -activity::LONGEST_HOST_CALL)?;
+        let session = Tag::Session(&caller.session);
+        let recent = self.journal().back_while::<Start>(session, |start| Ok(start.time > since))?;
+        let last = self.journal().last::<Start>(session)?;
+        let workspaces: BTreeSet<&str> =
+            recent.iter().chain(&last).map(|s| s.body.root()).collect();
         let over = |start: &Start| start.session == caller.session;
-        self.close_abandoned(&store, &workspace, Some(deadline), over).map(drop)
+        for workspace in workspaces {
+            let store = self.snapshots(&self.base_constitution()?)?;
+            self.close_abandoned(&store, workspace, Some(deadline), over)?;
+        }
+        Ok(())
     }
 
     /// The start that an after-event ends. If it was given up for lost, it goes on from there.

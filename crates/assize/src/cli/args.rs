@@ -7,6 +7,8 @@ use clap::{Args, Parser, Subcommand};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 
+use crate::hook::{self, Host};
+
 /// The agent proposes, a gate decides, ordinary work can be undone, and a ledger holds it all.
 #[derive(Parser)]
 #[command(name = "assize", version)]
@@ -132,6 +134,13 @@ pub enum Command {
     },
     /// Serve the MCP tools on standard input and output
     Mcp,
+    /// Answer one event of an agent's host, from standard input
+    Hook {
+        host: Host,
+        /// How long the host waits for an answer
+        #[arg(long, value_name = "SECONDS", default_value_t = hook::TIMEOUT)]
+        timeout: u16,
+    },
     /// Free what snapshots no longer need
     Gc,
 }

@@ -19,18 +19,22 @@ use args::{Cli, Command};
 pub use console::{Console, Result};
 
 pub fn main() -> ExitCode {
+    // A host blocks the call only if the hook's complaint is on standard error.
+    let is_hook = std::env::args_os().nth(1).is_some_and(|word| word == "hook");
+    let json = !is_hook && std::env::args_os().any(|word| word == "--json");
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) if error.use_stderr() && std::env::args_os().any(|word| word == "--json") => {
+        Err(error) if error.use_stderr() && json => {
             Console { json: true }.fail(error.to_string().trim_start_matches("error: ").trim_end());
             return ExitCode::from(2);
         }
         Err(error) => error.exit(),
     };
-    let console = Console { json: cli.json };
+    let console = Console { json: cli.json && !is_hook };
     // `run` gives the command's own status, so its own failures must stand apart.
     let failure = match cli.command {
         Command::Run { .. } => run::REFUSED,
+        Command::Hook { .. } => crate::hook::BLOCK,
         _ => 1,
     };
     dispatch(cli, &console).unwrap_or_else(|error| {
@@ -78,6 +82,9 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Export => record::export(console),
         Command::Prove { id } => record::prove(console, &id),
         Command::Mcp => crate::mcp::serve(cwd()?),
+        Command::Hook { host, timeout } => {
+            crate::hook::answer(host, std::time::Duration::from_secs(timeout.into()))
+        }
     }?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,0 +1,138 @@
+//! The hook door. A host runs the call when its hook crashes or is late, so here every way of
+//! ending before a call is a verdict or a block.
+
+mod event;
+mod host;
+mod reply;
+mod tools;
+
+use std::io::{self, Write};
+use std::panic::catch_unwind;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+use std::{process, thread};
+
+use assize_kernel::{Answer, HostCall, HostResult, Kernel};
+use assize_record::{Step, text};
+use serde_json::Value;
+use signal_hook::consts::SIGABRT;
+use signal_hook::flag::register_conditional_shutdown;
+
+use crate::cli::Result;
+use event::Event;
+pub use host::{Host, Moment};
+
+/// The seconds that `install` has a host wait for the hook.
+pub const TIMEOUT: u16 = 30;
+
+/// With a reason on standard error, every host blocks the call. At a turn's end the same status
+/// sends the agent back to work, for ever.
+pub const BLOCK: u8 = 2;
+
+/// Every host reports it, and goes on.
+pub const WARN: u8 = 1;
+
+/// The event's name and moment, once they are known. Whoever holds the lock may answer.
+static SUBJECT: Mutex<Option<(String, Moment)>> = Mutex::new(None);
+
+/// Answers the event on standard input within the host's `timeout`, and ends the process.
+pub fn answer(host: Host, timeout: Duration) -> ! {
+    // The kernel cuts its looking and copying short, and has the rest of the time to seal.
+    let deadline = Instant::now() + timeout / 2;
+    let watched = || {
+        thread::Builder::new().spawn(move || {
+            thread::sleep(timeout * 9 / 10);
+            conclude(host, Err("it ran out of time".into()))
+        })?;
+        respond(host, deadline)
+    };
+    let outcome = catch_unwind(watched).unwrap_or_else(|_| Err("it crashed".into()));
+    conclude(host, outcome)
+}
+
+/// A stack overflow or a failed allocation says so on standard error, and then aborts.
+fn exit_on_abort(status: u8) -> io::Result<signal_hook::SigId> {
+    register_conditional_shutdown(SIGABRT, status.into(), Arc::new(true.into()))
+}
+
+fn respond(host: Host, deadline: Instant) -> Result<Option<Value>> {
+    let blocking = exit_on_abort(BLOCK)?;
+    let event = Event::read(io::stdin())?;
+    let name = &event.hook_event_name;
+    let Some(moment) = event.moment(host)? else { return Ok(None) };
+    *subject() = Some((name.clone(), moment));
+    if moment != Moment::Before {
+        exit_on_abort(WARN)?;
+        signal_hook::low_level::unregister(blocking);
+    }
+    let mut caller = event.caller(host)?;
+    if moment == Moment::TurnEnd {
+        Kernel::open()?.end_turn(&caller, deadline)?;
+        return Ok(None);
+    }
+    let Some(tool) = event.call(host)? else {
+        return Ok(reply::before(host, name, Answer::Silent).filter(|_| moment == Moment::Before));
+    };
+    caller.cwd.extend(tool.folder);
+    let (id, prompting) = (event.tool_use_id.clone(), event.prompting(host));
+    let call = HostCall { action: tool.action, id, prompting, deadline };
+    let mut kernel = Kernel::open()?;
+    if moment == Moment::After {
+        // Other tools' results repeat the file, which the snapshots hold already.
+        let result = match call.action.steps.as_slice() {
+            [Step::Run(_)] => event.shell_result(host),
+            _ => HostResult::default(),
+        };
+        return Ok(kernel
+            .after(&caller, call, result)?
+            .map(|text| reply::after(host, name, &text)));
+    }
+    let answer = match kernel.before(&caller, call)? {
+        Answer::Allow if tool.leaves_sandbox || !event.takes_allow(host) => Answer::Silent,
+        answer => answer,
+    };
+    Ok(reply::before(host, name, answer))
+}
+
+fn conclude(host: Host, outcome: Result<Option<Value>>) -> ! {
+    let subject = subject();
+    let blocked = |error: &dyn ToString| {
+        format!(
+            "Assize could not judge this call, so it is blocked: {}. If that is not yours to \
+             mend, ask the user to run `assize doctor`.",
+            text::line(&error.to_string())
+        )
+    };
+    let printed = match (outcome, &*subject) {
+        (Ok(reply), _) => print(reply),
+        (Err(error), Some((name, Moment::Before))) => {
+            print(reply::before(host, name, Answer::Deny(blocked(&error))))
+        }
+        (Err(error), _) => Err(error),
+    };
+    let Err(error) = printed else { process::exit(0) };
+    let (status, report) = match &*subject {
+        None | Some((_, Moment::Before)) => (BLOCK, blocked(&error)),
+        Some((name, _)) => {
+            let cause = error.to_string();
+            (
+                WARN,
+                format!(
+                    "Assize could not record {name}: {}. Run `assize doctor`.",
+                    text::line(&cause)
+                ),
+            )
+        }
+    };
+    // There is nowhere left to report a closed standard error.
+    writeln!(io::stderr(), "{report}").ok();
+    process::exit(status.into())
+}
+
+fn print(reply: Option<Value>) -> Result {
+    Ok(reply.map_or(Ok(()), |reply| writeln!(io::stdout(), "{reply}"))?)
+}
+
+fn subject() -> MutexGuard<'static, Option<(String, Moment)>> {
+    SUBJECT.lock().unwrap_or_else(PoisonError::into_inner)
+}
