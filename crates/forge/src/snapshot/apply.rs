@@ -28,7 +28,7 @@ use super::{JOURNALS, Store, system};
 /// A journal's name is this and some random letters. The spare names of its undo begin with it.
 const SPARE: &str = ".assize-undo-";
 const LETTERS: usize = 8;
-/// With more steps than this, one sync of everything is quicker than one for each file.
+/// With more steps than this, one sync of the file system is quicker than one for each file.
 const FEW: usize = 256;
 
 /// A change that was made, with what it takes to reverse it.
@@ -168,7 +168,7 @@ impl Work<'_> {
             self.stage(path, step)?;
         }
         if steps.len() > FEW {
-            sys::sync();
+            self.sync()?;
         }
         // Whatever goes, or changes its type, is taken away first, from the bottom up.
         let is_swap = |step: &Step| step.is_staged() && !step.now.is_folder();
@@ -303,14 +303,15 @@ impl Work<'_> {
     }
 
     fn sync(&self) -> Result<(), Error> {
+        let staged = self.spares.values().map(|(new, _)| new);
+        let mut folders: BTreeSet<&Path> =
+            self.steps.keys().chain(staged).filter_map(|path| path.parent()).collect();
+        folders.retain(|folder| folder.is_dir());
         if self.steps.len() > FEW {
-            sys::sync();
-            return Ok(());
+            return system::sync_file_systems(folders.into_iter());
         }
-        let folders: BTreeSet<&Path> = self.steps.keys().filter_map(|path| path.parent()).collect();
-        // A folder that is gone or closed now cannot be opened, and the others carry its change.
-        let open =
-            |folder| Some((folder, File::open(folder).ok().filter(|_| Path::is_dir(folder))?));
+        // A folder that this user may not list cannot be synced.
+        let open = |folder| Some((folder, File::open(folder).ok()?));
         folders.into_iter().filter_map(open).try_for_each(|(path, file)| file.sync_all().at(path))
     }
 }

@@ -145,6 +145,18 @@ pub(super) fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes.split_inclusive(|byte| *byte == b'\n')
 }
 
+/// Whether an index is whole and names objects by SHA-1. Git may leave the checksum at zero.
+fn has_sha1_checksum(index: &[u8]) -> bool {
+    const HEADER: usize = 12;
+    index.split_last_chunk::<20>().is_some_and(|(body, checksum)| {
+        let mut hasher = gix::hash::hasher(gix::hash::Kind::Sha1);
+        hasher.update(body);
+        body.len() >= HEADER
+            && (*checksum == [0; 20]
+                || hasher.try_finalize().is_ok_and(|id| id.as_bytes() == checksum))
+    })
+}
+
 impl Reader<'_> {
     /// The refs of a git folder, loose or packed. None unless the snapshot holds them all.
     pub fn refs(&self, git: Node) -> Result<Option<Refs>, Error> {
@@ -182,8 +194,7 @@ impl Reader<'_> {
     pub fn index_entries(&self, index: &Node) -> Result<Option<Hash>, Error> {
         let mut entries = Vec::new();
         if !index.is_absent() {
-            // Anything shorter lacks a header or a checksum, which the parser takes for granted.
-            let Some(bytes) = self.contents(index)?.filter(|bytes| bytes.len() >= 32) else {
+            let Some(bytes) = self.contents(index)?.filter(|bytes| has_sha1_checksum(bytes)) else {
                 return Ok(None);
             };
             let options = gix::index::decode::Options {
@@ -195,6 +206,10 @@ impl Reader<'_> {
             let Ok((state, _)) = gix::index::State::from_bytes(&bytes, time, kind, options) else {
                 return Ok(None);
             };
+            if state.link().is_some() {
+                // A split index has most of its entries in another file.
+                return Ok(None);
+            }
             let chosen = Flags::STAGE_MASK
                 | Flags::INTENT_TO_ADD
                 | Flags::SKIP_WORKTREE

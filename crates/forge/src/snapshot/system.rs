@@ -1,20 +1,35 @@
 //! Calls to the operating system that the standard library lacks.
 
+use std::collections::HashSet;
 use std::fs::{File, Metadata, TryLockError};
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
 use rustix::fs::{Mode, OFlags};
 
 use super::error::{At, Error};
+use platform::{PASS_THROUGH, sync_file_system};
 
-/// Opens a folder only to name things in it, which on Linux needs no right to list it.
 #[cfg(target_os = "linux")]
-const PASS_THROUGH: OFlags = OFlags::PATH;
+mod platform {
+    pub use rustix::fs::syncfs as sync_file_system;
+
+    /// Opens a folder only to name things in it, which needs no right to list it.
+    pub const PASS_THROUGH: super::OFlags = super::OFlags::PATH;
+}
+
 #[cfg(not(target_os = "linux"))]
-const PASS_THROUGH: OFlags = OFlags::RDONLY;
+mod platform {
+    pub const PASS_THROUGH: super::OFlags = super::OFlags::RDONLY;
+
+    pub fn sync_file_system(folder: &std::fs::File) -> std::io::Result<()> {
+        rustix::fs::sync();
+        folder.sync_all()
+    }
+}
 
 /// How long to wait for a lock when there is no deadline.
 pub(super) const PATIENCE: Duration = Duration::from_secs(60);
@@ -53,6 +68,17 @@ pub(super) fn open_folder(path: &Path) -> io::Result<OwnedFd> {
 /// Makes a file's contents or a folder's entries durable.
 pub(super) fn sync(path: &Path) -> Result<(), Error> {
     File::open(path).and_then(|file| file.sync_all()).at(path)
+}
+
+/// Makes all that was written to the file systems of `folders` durable.
+pub(super) fn sync_file_systems<'a>(folders: impl Iterator<Item = &'a Path>) -> Result<(), Error> {
+    let mut synced = HashSet::new();
+    for (path, folder) in folders.filter_map(|path| Some((path, File::open(path).ok()?))) {
+        if synced.insert(folder.metadata().at(path)?.dev()) {
+            sync_file_system(&folder).at(path)?;
+        }
+    }
+    Ok(())
 }
 
 /// The bytes that an ordinary user may still write on the file system of `path`.

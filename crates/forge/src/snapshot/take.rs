@@ -1,6 +1,6 @@
 //! Taking a snapshot: walk, keep what is new, and record the result.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -72,16 +72,14 @@ impl Store {
         let _no_sweep = system::lock(&self.sweep_lock(), File::try_lock_shared, deadline)?;
         let objects = Objects::open(&self.folder, deadline)?;
         let now = system::nanos(SystemTime::now());
-        // The walk leaves time for copying, or a large workspace would never get any further, and
-        // the copying leaves time for the commit.
+        // The walk leaves time for copying, or a large workspace would never get any further.
         let start = Instant::now();
-        let sixths = |n| deadline.map(|end| start + end.saturating_duration_since(start) / 6 * n);
         let walk = Walk {
             store: self,
             objects: &objects,
             roots,
             home: &site.store,
-            deadline: sixths(4),
+            deadline: deadline.map(|end| start + end.saturating_duration_since(start) / 2),
             copied: 0.into(),
             uncovered: Vec::new().into(),
         };
@@ -92,7 +90,8 @@ impl Store {
         let (mut root, draft) = pool.install(|| walk.run())?;
         let (mut folders, mut cramped) = (Vec::new(), false);
         if let Some(mut draft) = draft {
-            cramped = pool.install(|| self.keep_all(&walk, &mut draft, sixths(5)))?;
+            let stop = deadline.map(|end| end_of_copying(start, end));
+            cramped = pool.install(|| self.keep_all(&walk, &mut draft, stop))?;
             root = seal(&objects, draft, &mut folders)?.0;
         }
         let id = objects.put(view::head(&objects, site, root)?.encode())?;
@@ -186,6 +185,13 @@ impl Store {
     }
 }
 
+/// When to stop copying, after a walk that began at `start`, so as to commit by `end`. Storing the
+/// trees can take longer than walking them did.
+fn end_of_copying(start: Instant, end: Instant) -> Instant {
+    let (walked, left) = (start.elapsed(), end.saturating_duration_since(Instant::now()));
+    end - (walked * 2).clamp(left / 6, left - left / 4)
+}
+
 fn gather<'a>(draft: &'a mut Draft, unread: &mut Vec<Unread<'a>>) {
     for (name, node) in draft.tree.0.iter_mut().filter(|(_, node)| node.body == UNREAD) {
         unread.push(Unread { path: draft.path.join(name), role: draft.role, node });
@@ -248,14 +254,18 @@ fn summarise(uncovered: &[(Why, PathBuf)], site: &Site) -> Vec<Uncovered> {
     let mut named = Vec::new();
     for why in CAUSES {
         let of_cause = uncovered.iter().filter(|(cause, _)| *cause == why);
-        let mut paths: BTreeSet<&Path> = of_cause.map(|(_, path)| path.as_path()).collect();
+        let mut paths: Vec<(usize, &Path)> =
+            of_cause.map(|(_, path)| (path.iter().count(), path.as_path())).collect();
         while paths.len() > NAMED && !matches!(why, Why::Rebuildable | Why::Special) {
-            let deepest = paths.iter().map(|path| path.iter().count()).max();
-            let is_deepest = |path: &&Path| Some(path.iter().count()) == deepest;
-            let lift = |path| Some(path).filter(is_deepest).and_then(Path::parent).unwrap_or(path);
-            paths = paths.into_iter().map(lift).collect();
+            let deepest = paths.iter().map(|(depth, _)| *depth).max().unwrap_or(0);
+            for (depth, path) in paths.iter_mut().filter(|(depth, _)| *depth == deepest) {
+                (*depth, *path) = (deepest - 1, path.parent().unwrap_or(path));
+            }
+            let mut known = HashSet::new();
+            paths.retain(|(_, path)| known.insert(path.as_os_str()));
         }
-        let name = |path| Uncovered { path: view::name(site.workspace.as_deref(), path), why };
+        paths.sort_unstable_by_key(|(_, path)| path.as_os_str());
+        let name = |(_, path)| Uncovered { path: view::name(site.workspace.as_deref(), path), why };
         named.extend(paths.into_iter().take(NAMED).map(name));
     }
     named

@@ -89,6 +89,14 @@ fn a_growing_log_or_a_wide_folder_adds_only_what_changed() {
 }
 
 #[test]
+fn hundreds_of_files_are_restored_at_once() {
+    let bench = Bench::new("mkdir d; seq 300 | split -l 1 - d/");
+    let first = bench.picture();
+    bench.undo(&[bench.act("rm -r d")]);
+    assert_same(&bench.picture(), &first, "");
+}
+
+#[test]
 fn an_only_copy_is_kept_for_the_period_even_above_the_cap() {
     let budget = Budget { file_bytes: 2 * MIB as u64, reserve_bytes: 0, ..Budget::default() };
     let mut bench = Bench::with(budget.clone(), "");

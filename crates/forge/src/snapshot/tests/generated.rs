@@ -12,11 +12,6 @@ use super::*;
 
 const NAMES: [&[u8]; 5] = [b"a", b"b", b".env", b"caf\xe9", b"two\nlines"];
 
-/// `ASSIZE_SEEDS=1000` makes for a longer search.
-fn seeds(usual: u64) -> std::ops::Range<u64> {
-    0..std::env::var("ASSIZE_SEEDS").map_or(usual, |count| count.parse().unwrap())
-}
-
 /// Does `count` things below `top`. Many cannot be done, and those are skipped.
 fn mutate(rng: &mut Rng, top: &Path, count: usize) {
     for _ in 0..count {

@@ -163,3 +163,8 @@ fn noise(seed: u64, size: usize) -> Vec<u8> {
     fastrand::Rng::with_seed(seed).fill(&mut bytes);
     bytes
 }
+
+/// The seeds of a property. `ASSIZE_SEEDS=1000` makes for a longer search.
+fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..std::env::var("ASSIZE_SEEDS").map_or(usual, |count| count.parse().unwrap())
+}

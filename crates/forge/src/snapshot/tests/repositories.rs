@@ -170,3 +170,61 @@ fn one_worktree_does_not_disturb_another() {
     bench.undo(&[bench.act("rm -rf ../work/.git")]);
     assert_same(&picture(&bench.home.join("work/.git")), &common, "");
 }
+
+#[test]
+fn an_index_that_cannot_be_read_by_entries_is_an_ordinary_file() {
+    for init in ["git init -q --object-format=sha256", "git init -q; git config core.splitIndex 1"]
+    {
+        let bench = Bench::new(&format!("{init}; touch a b c; git add .; git commit -qm one"));
+        let window = bench.act("git rm -q --cached b");
+        assert_eq!(bench.changes(window), "~.git/index");
+        bench.undo(&[window]);
+        assert_eq!(bench.sh("git fsck; git ls-files"), "a\nb\nc\n");
+    }
+}
+
+#[test]
+fn any_run_of_git_commands_is_undone() {
+    const COMMANDS: &[&str] = &[
+        "echo $$ >>a; git commit -am more",
+        "echo $$ >n$$; git add .",
+        "git commit --amend -m amended",
+        "git reset --hard HEAD~",
+        "git stash -u",
+        "git stash pop",
+        "git stash drop",
+        "git checkout -f topic",
+        "git checkout -B x/y",
+        "git checkout --detach",
+        "git branch -D topic x/y",
+        "git branch -M x",
+        "git tag -d v1",
+        "git tag -fam again v1",
+        "git merge topic",
+        "git rebase topic",
+        "git pack-refs --all",
+        "git reflog expire --expire=now --all; git gc --prune=now",
+        "git repack -ad",
+        "git worktree add inner",
+        "git worktree remove -f inner",
+        "git clean -fdx",
+        "rm -rf .git",
+        "git init",
+    ];
+    for seed in seeds(4) {
+        let (bench, mut rng) = (Bench::new(HISTORY), fastrand::Rng::with_seed(seed));
+        let scripts = [(); 4].map(|()| [(); 2].map(|()| *rng.choice(COMMANDS).unwrap()).join("; "));
+        let state = || bench.sh(&format!("set +e; exec 2>&1; {STATE}; git worktree list; ls -A"));
+        // Git's own pruning can leave this cache stale, which `fsck` would report.
+        bench.sh("git config --global core.commitGraph false");
+        let first = state();
+        let windows = scripts.each_ref().map(|script| bench.act(&format!("set +e; {script}; :")));
+        let last = state();
+        let plan = bench.plan(&windows);
+        assert_eq!((&plan.conflicts, &plan.lost), (&vec![], &vec![]), "{seed}: {scripts:?}");
+        let undo = bench.undo(&windows);
+        assert_eq!(state(), first, "{seed}: {scripts:?}");
+        bench.undo(&[undo]);
+        assert_eq!(state(), last, "redoing {seed}: {scripts:?}");
+    }
+}
