@@ -207,3 +207,17 @@ async def test_bad_input_names_the_field(clone):
             assert tool.output_schema
             assert tool.annotations
             assert not {"allOf", "anyOf", "oneOf"} & tool.input_schema.keys()
+
+
+def test_openssh_reads_an_operators_key_and_verifies_their_signature(clone):
+    clone.shell("assize operator add ada", "correct horse\ncorrect horse\n")
+    entry = json.loads(clone.shell("assize log --json"))["entries"][0]["id"]
+    signed = json.loads(clone.shell(f"assize show {entry} --json"))["body"]
+    key = clone.shell('ssh-keygen -y -P "correct horse" -f "$ASSIZE_HOME"/keys/operators/ada.*')
+    assert key.strip() == signed["statement"]["says"]["key"]
+    (clone.root / "signers").write_text(f"ada {key}")
+    (clone.root / "signature").write_text(signed["signature"])
+    statement = json.dumps(signed["statement"], sort_keys=True, separators=(",", ":"))
+    (clone.root / "statement").write_text(statement)
+    verify = "ssh-keygen -Y verify -f signers -I ada -n assize -s signature < statement"
+    assert "Good" in clone.shell(verify)
