@@ -1,6 +1,7 @@
 //! The vocabulary of Assize: what is proposed, what it would do, what was decided, and the bytes
 //! in which all of that is sealed. No I/O and no clock.
 
+pub mod act;
 mod action;
 pub mod body;
 pub mod canonical;
