@@ -1,0 +1,78 @@
+//! The model's files, pinned by size and hash.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+
+use sha2::{Digest, Sha256};
+
+use crate::Error;
+
+/// One file of the model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pinned {
+    /// Its name, on the hub and in the folder.
+    pub name: &'static str,
+    /// Its SHA-256, in lower-case hex.
+    pub sha256: &'static str,
+    /// Its size.
+    pub bytes: u64,
+}
+
+/// What must be in the folder.
+pub const FILES: &[Pinned] = &[VOCABULARY, WEIGHTS];
+
+pub(crate) const VOCABULARY: Pinned = Pinned {
+    name: "vocab.txt",
+    sha256: "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3",
+    bytes: 231_508,
+};
+
+pub(crate) const WEIGHTS: Pinned = Pinned {
+    name: "model.safetensors",
+    sha256: "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
+    bytes: 90_868_376,
+};
+
+impl Pinned {
+    /// Parses and hashes the file in one pass, so the bytes that are used are the ones checked.
+    pub(crate) fn load<T>(
+        &self,
+        folder: &Path,
+        parse: fn(&mut dyn Read) -> io::Result<T>,
+    ) -> Result<T, Error> {
+        let path = folder.join(self.name);
+        let unreadable = |cause: io::Error| match cause.kind() {
+            io::ErrorKind::NotFound => Error::Missing { path: path.clone() },
+            _ => Error::Unreadable { path: path.clone(), cause },
+        };
+        let mismatch = |found, pinned| Error::Mismatch { path: path.clone(), found, pinned };
+
+        let bytes = fs::metadata(&path).map_err(unreadable)?.len();
+        if bytes != self.bytes {
+            return Err(mismatch(format!("{bytes} bytes"), self.bytes.to_string()));
+        }
+        let file = File::open(&path).map_err(unreadable)?.take(bytes);
+        let mut file = Hashing { file, hash: Sha256::new() };
+        let parsed = parse(&mut file);
+        io::copy(&mut file, &mut io::sink()).map_err(unreadable)?;
+        let sha256 = hex::encode(file.hash.finalize());
+        if sha256 != self.sha256 {
+            return Err(mismatch(format!("SHA-256 {sha256}"), self.sha256.to_owned()));
+        }
+        parsed.map_err(unreadable)
+    }
+}
+
+struct Hashing {
+    file: io::Take<File>,
+    hash: Sha256,
+}
+
+impl Read for Hashing {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.file.read(buffer)?;
+        self.hash.update(buffer.get(..count).unwrap_or_default());
+        Ok(count)
+    }
+}
