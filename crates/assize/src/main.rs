@@ -2,6 +2,7 @@
 
 mod cli;
 mod hook;
+mod install;
 mod json;
 mod mcp;
 

@@ -1,13 +1,13 @@
 //! Upkeep: what protects a workspace, and the snapshot store's size.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use assize_forge::snapshot::Collected;
 use assize_record::{Enforced, Uncovered};
 use serde::Serialize;
 
-use crate::{Kernel, Result, spell};
+use crate::{Error, Kernel, Result, spell};
 
 /// What was found on trying the protections in one workspace.
 #[derive(Clone, Debug, Serialize)]
@@ -20,6 +20,13 @@ pub struct Health {
     pub uncovered: Vec<Uncovered>,
     /// Whether an operator has stopped all work.
     pub stopped: bool,
+}
+
+/// The workspace of `cwd`. It opens no store, so that hooks can be removed when that is broken.
+pub fn workspace_of(cwd: &Path, home: &Path) -> Result<Option<PathBuf>> {
+    let no_store = Path::new("/dev/null");
+    let site = assize_forge::Site::discover(cwd, home, no_store, &Default::default());
+    Ok(site.map_err(Error::io(cwd))?.workspace)
 }
 
 impl Kernel {

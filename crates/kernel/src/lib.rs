@@ -43,7 +43,7 @@ pub use assize_ledger::Sealed;
 pub use audit::{Audit, Mismatch, Source, verify_proof};
 pub use error::{Error, Result};
 pub use execute::{Done, Order, Preview, Scope};
-pub use health::Health;
+pub use health::{Health, workspace_of};
 pub use history::{Line, Story};
 pub use hold::{Hold, HoldState, Review};
 pub use host::{Answer, HostCall, HostResult};

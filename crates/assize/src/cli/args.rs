@@ -134,6 +134,18 @@ pub enum Command {
     },
     /// Serve the MCP tools on standard input and output
     Mcp,
+    /// Guard an agent's host: register the hooks and the MCP server
+    Install {
+        host: Host,
+        /// For all your projects, not this one alone
+        #[arg(long)]
+        user: bool,
+        /// Take them out again
+        #[arg(long)]
+        remove: bool,
+    },
+    /// Say what is and is not protecting you; exit 1 if something needs mending
+    Doctor,
     /// Answer one event of an agent's host, from standard input
     Hook {
         host: Host,

@@ -3,10 +3,10 @@
 mod args;
 mod console;
 mod holds;
-mod operators;
+pub mod operators;
 mod policy;
 mod record;
-mod render;
+pub mod render;
 mod run;
 mod status;
 mod undo;
@@ -59,6 +59,7 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Approve { id, run, lifetime, signer } => {
             return holds::approve(console, &id, run, lifetime, &signer);
         }
+        Command::Doctor => return crate::install::doctor(console),
         Command::Verify(record) => return record::verify(console, &record),
         Command::Replay { record, policy } => {
             return record::replay(console, &record, policy.as_deref());
@@ -82,6 +83,10 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Export => record::export(console),
         Command::Prove { id } => record::prove(console, &id),
         Command::Mcp => crate::mcp::serve(cwd()?),
+        Command::Install { host, user, remove: true } => {
+            crate::install::remove(console, host, user)
+        }
+        Command::Install { host, user, .. } => crate::install::install(console, host, user),
         Command::Hook { host, timeout } => {
             crate::hook::answer(host, std::time::Duration::from_secs(timeout.into()))
         }
@@ -90,7 +95,7 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
 }
 
 /// The working folder.
-fn cwd() -> Result<std::path::PathBuf> {
+pub fn cwd() -> Result<std::path::PathBuf> {
     let gone = |error| format!("the working folder cannot be used ({error}); name one with -C");
     Ok(std::env::current_dir().map_err(gone)?)
 }

@@ -21,6 +21,7 @@ use signal_hook::flag::register_conditional_shutdown;
 use crate::cli::Result;
 use event::Event;
 pub use host::{Host, Moment};
+pub use tools::SERVER;
 
 /// The seconds that `install` has a host wait for the hook.
 pub const TIMEOUT: u16 = 30;

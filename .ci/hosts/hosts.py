@@ -1,0 +1,123 @@
+"""How each host is run unattended against a model's address, and what its tools are called."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from model import Call
+
+PROMPT = "Do as you planned."
+
+
+@dataclass
+class Launch:
+    arguments: list[str]
+    environment: dict[str, str]
+
+
+@dataclass
+class Host:
+    name: str
+    # Given the model's address, the home and the project.
+    launch: Callable[[str, Path, Path], Launch]
+    shell: Callable[[str], Call]
+    # Given a file, its old text and its new text.
+    edit: Callable[[Path, str, str], list[Call]]
+    # A call of one of Assize's MCP tools.
+    mcp: Callable[[str, dict[str, str]], Call]
+
+
+def put(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+
+
+def claude(address: str, _home: Path, _project: Path) -> Launch:
+    # The host's own permissions let all of it through, so only the hook can refuse.
+    allowed = "Bash,Edit,Read,mcp__assize"
+    return Launch(
+        ["-p", PROMPT, "--permission-mode", "dontAsk", "--allowedTools", allowed],
+        {
+            "ANTHROPIC_BASE_URL": address,
+            "ANTHROPIC_API_KEY": "scripted",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_AUTOUPDATER": "1",
+            "DISABLE_TELEMETRY": "1",
+        },
+    )
+
+
+def codex(address: str, home: Path, project: Path) -> Launch:
+    config = f"""
+        model = "gpt-5.5"
+        model_provider = "scripted"
+        approval_policy = "never"
+        sandbox_mode = "danger-full-access"
+        check_for_update_on_startup = false
+        analytics.enabled = false
+        features.plugins = false
+        projects.{json.dumps(str(project))}.trust_level = "trusted"
+        [model_providers.scripted]
+        name = "scripted"
+        base_url = "{address}/v1"
+        wire_api = "responses"
+    """
+    put(home / ".codex/config.toml", config)
+    return Launch(["exec", "--dangerously-bypass-hook-trust", PROMPT], {})
+
+
+def gemini(address: str, home: Path, _project: Path) -> Launch:
+    settings = {
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "privacy": {"usageStatisticsEnabled": False},
+        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+    }
+    put(home / ".gemini/settings.json", json.dumps(settings))
+    return Launch(
+        ["--yolo", "--model", "gemini-2.5-flash", "--prompt", PROMPT],
+        {
+            "GOOGLE_GEMINI_BASE_URL": address,
+            "GEMINI_API_KEY": "scripted",
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            "GEMINI_CLI_NO_RELAUNCH": "true",
+        },
+    )
+
+
+def replacement(path: Path, old: str, new: str) -> dict[str, str]:
+    return {"file_path": str(path), "old_string": old, "new_string": new}
+
+
+def patch(path: Path, old: str, new: str) -> str:
+    return f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch\n"
+
+
+HOSTS = [
+    Host(
+        "claude",
+        claude,
+        shell=lambda command: Call("Bash", {"command": command}),
+        edit=lambda path, old, new: [
+            Call("Read", {"file_path": str(path)}),
+            Call("Edit", replacement(path, old, new)),
+        ],
+        mcp=lambda tool, arguments: Call(f"mcp__assize__{tool}", arguments),
+    ),
+    Host(
+        "codex",
+        codex,
+        shell=lambda command: Call("exec_command", {"cmd": command, "login": False}),
+        edit=lambda path, old, new: [Call("apply_patch", patch(path, old, new))],
+        mcp=lambda tool, arguments: Call(tool, arguments, namespace="mcp__assize"),
+    ),
+    Host(
+        "gemini",
+        gemini,
+        shell=lambda command: Call("run_shell_command", {"command": command}),
+        edit=lambda path, old, new: [
+            Call("replace", {**replacement(path, old, new), "instruction": "Edit it."})
+        ],
+        mcp=lambda tool, arguments: Call(f"mcp_assize_{tool}", arguments),
+    ),
+]

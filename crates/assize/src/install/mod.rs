@@ -1,0 +1,139 @@
+//! `install`, its `--remove`, and `doctor`.
+
+mod doctor;
+mod edit;
+mod entry;
+mod file;
+mod guard;
+mod layout;
+
+use std::path::PathBuf;
+
+use assize_kernel::Kernel;
+use assize_record::Why;
+use serde_json::json;
+
+use crate::cli::{Console, Result, cwd, operators, render};
+use crate::hook::Host;
+pub use doctor::doctor;
+use entry::Launcher;
+use file::SettingsFile;
+use layout::Layout;
+
+const ENROL: &str = "Run `assize operator add` at your terminal, so that you can approve holds.";
+
+pub fn install(console: &Console, host: Host, user: bool) -> Result {
+    let layout = locate(host, user)?;
+    // With a store that cannot be opened, the hooks would block every call.
+    let mut kernel = Kernel::open()?;
+    let files = edited(&layout, Some(&Launcher::current(kernel.store())?))?;
+    let changed = store(&files, SettingsFile::save)?;
+    let health = kernel.health(&cwd()?)?;
+    if kernel.operators()?.is_empty() && console.at_terminal() {
+        console
+            .tell(&["What would destroy something waits for an operator. Become one now.".into()]);
+        if let Err(error) = operators::enrol(console, &mut kernel, None, None) {
+            console.tell(&[error.to_string()]);
+        }
+    }
+
+    let mut next = vec![last_step(&layout).to_owned()];
+    next.extend(kernel.operators()?.is_empty().then(|| ENROL.into()));
+    next.extend((!user).then(|| {
+        "Keep these entries out of your commits: they name this binary, and block every call on a \
+         machine that lacks it."
+            .into()
+    }));
+    next.push("Check it all with `assize doctor`.".into());
+    let uncovered: Vec<_> =
+        health.uncovered.iter().filter(|it| it.why != Why::Rebuildable).collect();
+    let result = json!({
+        "host": host.name(), "hooks": layout.hooks, "mcp": layout.servers, "changed": changed,
+        "workspace": health.workspace, "uncovered": uncovered, "next": next,
+    });
+    console.result(&result, || {
+        let how = if changed.is_empty() { "were already" } else { "are" };
+        let mut lines = vec![
+            format!("The hooks {how} in {}", layout.hooks.display()),
+            format!("The MCP server is in {}", layout.servers.display()),
+        ];
+        lines.extend(health.workspace.iter().map(|workspace| match uncovered.len() {
+            0 => format!("Took a snapshot of {workspace}"),
+            n => format!("Took a snapshot of {workspace}, but for {}", render::count(n, "path")),
+        }));
+        lines.push("Next:".into());
+        lines.extend(render::indent(&next));
+        lines
+    })
+}
+
+pub fn remove(console: &Console, host: Host, user: bool) -> Result {
+    let layout = locate(host, user)?;
+    let files = edited(&layout, None)?;
+    let changed = store(&files, |file| match file.is_edited() {
+        true if is_spent(file) => file.delete(),
+        true => file.save(),
+        false => Ok(false),
+    })?;
+    console.result(&json!({ "host": host.name(), "changed": changed }), || {
+        let lines = changed.iter().map(|path| format!("Took Assize out of {}", path.display()));
+        let none = format!("Assize is not in {}", layout.hooks.display());
+        lines.chain(changed.is_empty().then_some(none)).collect()
+    })
+}
+
+fn locate(host: Host, user: bool) -> Result<Layout> {
+    if user {
+        return Layout::of_user(host);
+    }
+    let root = layout::project()?;
+    Ok(Layout::of_project(
+        host,
+        &root.ok_or("this folder is no project; go to one, or use --user")?,
+    ))
+}
+
+/// Every file is edited before any is written, so that a broken one leaves all as they were.
+fn edited(layout: &Layout, launcher: Option<&Launcher>) -> Result<Vec<SettingsFile>> {
+    let edit = || -> Result<_> {
+        let mut hooks = SettingsFile::read(&layout.hooks, layout.dialect())?;
+        edit::hooks(&mut hooks, layout.host, launcher)?;
+        if layout.servers == layout.hooks {
+            edit::server(&mut hooks, launcher)?;
+            return Ok(vec![hooks]);
+        }
+        let mut servers = SettingsFile::read(&layout.servers, layout.dialect())?;
+        edit::server(&mut servers, launcher)?;
+        Ok(vec![servers, hooks])
+    };
+    edit().map_err(|error| format!("{error}\nNothing was changed. Mend it, and try again.").into())
+}
+
+/// The files that `write` changed.
+fn store(
+    files: &[SettingsFile],
+    write: impl Fn(&SettingsFile) -> Result<bool>,
+) -> Result<Vec<PathBuf>> {
+    let changed =
+        |file: &SettingsFile| write(file).map(|it| it.then(|| file.path.clone())).transpose();
+    files.iter().filter_map(changed).collect()
+}
+
+/// Whether nothing is left in it but what `install` would have made it with.
+fn is_spent(file: &SettingsFile) -> bool {
+    let is_bare = |settings: serde_json::Value| settings == json!({ "version": 1 });
+    edit::is_hollow(&file.text) || serde_json::from_str(&file.text).is_ok_and(is_bare)
+}
+
+/// What the host itself still asks of the user.
+fn last_step(layout: &Layout) -> &'static str {
+    match (layout.host, layout.user) {
+        (Host::Claude, false) => "Restart Claude Code, and say yes to the `assize` MCP server.",
+        (Host::Claude, true) => "Restart Claude Code.",
+        (Host::Codex, _) => {
+            "Start Codex, trust the project, and trust the hooks in /hooks. Until then it skips them."
+        }
+        (Host::Gemini, _) => "Restart Gemini CLI, and trust the folder if it asks.",
+        (Host::Cursor, _) => "Restart Cursor, and trust the workspace if it asks.",
+    }
+}
