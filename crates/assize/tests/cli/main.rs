@@ -2,6 +2,8 @@
 #![cfg(test)]
 
 mod holds;
+mod hook;
+mod install;
 mod judge;
 mod policy;
 mod project;
