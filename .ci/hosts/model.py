@@ -92,8 +92,10 @@ def openai(call: Call | None, number: int) -> list[Json]:
 
 
 def google(call: Call | None, _number: int) -> list[Json]:
-    part = {"functionCall": {"name": call.tool, "args": call.arguments}} if call else None
-    content = {"role": "model", "parts": [part or {"text": "Done."}]}
+    part: Json = {"text": "Done."}
+    if call:
+        part = {"functionCall": {"name": call.tool, "args": call.arguments}}
+    content = {"role": "model", "parts": [part]}
     return [{"candidates": [{"content": content, "finishReason": "STOP"}]}]
 
 

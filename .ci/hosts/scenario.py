@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from hosts import HOSTS, Host, put
+from agents import HOSTS, Host, put
 from model import Call, Model, Reply, Script, serve
 
 PASSPHRASE = "correct horse"
