@@ -14,7 +14,7 @@ const LINKS: usize = 40;
 /// Bytes in a path, as in Linux.
 pub const PATH_BYTES: usize = 4096;
 /// Matches of one pattern or search that are named one by one.
-pub const MATCHES: usize = 2_000;
+pub const MATCHES: usize = 2_500;
 /// Names that one action may have listed. Past that, folders count as unreadable.
 const LISTED: usize = 100_000;
 

@@ -13,7 +13,7 @@ use crate::value::{self, ALL, ANY, NAME, Origin, Value};
 use crate::{Context, Unclear, wildcard};
 
 /// Units of work in one walk: about one for each command, word or path.
-const WORK: usize = 400_000;
+const WORK: usize = 200_000;
 /// What may be deleted on another machine, where nothing can be looked at.
 const DISPOSABLE: &str = "/tmp/?* /var/tmp/?* */node_modules */__pycache__ *.pyc *.pid";
 
@@ -33,6 +33,10 @@ pub struct Walk<'a> {
     pub scope: Scope,
     /// The shell's state if it failed.
     pub failed: Scope,
+    /// Its state where a `break`, `continue` or `return` left a body early.
+    pub left: Scope,
+    /// The variables that the innermost function made local, with their outer values.
+    pub locals: Vec<(String, Vec<Value>)>,
     pub functions: BTreeMap<String, Rc<Command>>,
     /// The functions that are being walked.
     pub calls: Vec<String>,
@@ -67,6 +71,8 @@ impl<'a> Walk<'a> {
             disk: Disk::new(Some(context.files)),
             scope: Scope::at(context.cwd),
             failed: Scope::at(context.cwd),
+            left: Scope::at(context.cwd).ended(),
+            locals: Vec::new(),
             functions: BTreeMap::new(),
             calls: Vec::new(),
             forked: false,
@@ -218,6 +224,12 @@ impl<'a> Walk<'a> {
 
     pub fn kind(&mut self, text: &str, follow: bool) -> Kind {
         self.path(text, follow).map_or(Kind::Absent, |path| self.disk.kind(&path))
+    }
+
+    /// Whether `text` may name the home, or a folder above it.
+    pub fn holds_home(&mut self, text: &str) -> bool {
+        let home = disk::join(&self.disk.resolve(self.context.home, true), "");
+        self.paths(text, true).iter().flatten().any(|it| home.starts_with(&disk::join(it, "")))
     }
 
     /// Notes `verb` on the file that `file` names, and gives its paths.

@@ -99,6 +99,12 @@ impl Walk<'_> {
             let (before, after) = tokens.split_at(at);
             match after {
                 [Token::Command(script), ..] => self.maybe_shell(&code.filled(script).into()),
+                [Token::Name(word), Token::Name(name), Token::Name(_), rest @ ..]
+                    if word == "for" =>
+                {
+                    let value = code.value(&mut window(rest), 0);
+                    code.variables.insert(name, value);
+                }
                 [Token::Name(word), Token::Name(name), ..] if word == "for" || word == "as" => {
                     drop(code.variables.remove(name.as_str()))
                 }
@@ -174,7 +180,7 @@ impl Walk<'_> {
             found => found.map(|(_, sink)| *sink),
         };
         let Some(sink) = sink else { return };
-        self.spend(8 + code.text.len() / 1024);
+        self.spend(64 + code.text.len() / 1024);
         let mut values = code.arguments(&mut arguments, 0);
         if matches_any(METHODS, name)
             && !matches!(receiver, "" | "os" | "fs" | "File" | "promises" | "fs/promises")
@@ -267,7 +273,9 @@ impl Code<'_> {
     fn value(&self, tokens: &mut &[Token], level: usize) -> String {
         let mut text = String::new();
         let mut known = level < LEVELS;
-        while !matches!(tokens, [] | [Token::Mark(',' | ')' | ']' | '}' | ';' | '\n'), ..]) {
+        while !matches!(tokens, [] | [Token::Mark(',' | ')' | ']' | '}' | ';' | '\n'), ..])
+            && !(level == 0 && self.ends_header(tokens))
+        {
             match (tokens.split_off_first(), *tokens) {
                 (Some(Token::Text(plain, false)), _) => text += plain,
                 (Some(Token::Text(fields, true)), _) => text += &self.filled(fields),
@@ -300,6 +308,11 @@ impl Code<'_> {
             }
         }
         if known && text.len() < 4096 { text } else { ANY.into() }
+    }
+
+    /// Whether `tokens` start with the colon after a `for` or an `if`.
+    fn ends_header(&self, tokens: &[Token]) -> bool {
+        self.language == Language::Python && tokens.first() == Some(&Token::Mark(':'))
     }
 
     /// Whether the name before `after` only leads to a function of paths, as `os.path.` does.

@@ -30,7 +30,9 @@ pub static PROGRAMS: &[Program] = &[
             ("deploy|sns", PUSH),
         ])
         .examples(&[
-            "aws s3 ls => authenticate ~/.aws",
+            "aws logs delete-log-group => destroy",
+"aws elasticache delete-cache-cluster => destroy",
+"aws s3 ls => authenticate ~/.aws",
             "aws --region x ec2 terminate-instances --instance-ids i => destroy",
             "aws ec2 terminate-instances --dry-run =>",
             "aws s3 cp .env s3://b/ => send .env, push",

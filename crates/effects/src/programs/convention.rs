@@ -10,9 +10,10 @@ use crate::wildcard::matches_any;
 pub static UNKNOWN: Program = tool("").does(&[Act::Convention]);
 
 /// After one of these, later words are its objects and no subcommands.
-const HARMLESS: &str = "get list ls show describe view cat help search find grep query read status log logs diff \
-    check test lint plan preview explain validate info inspect add new init create generate install \
-    build run watch wait tail fetch download count";
+const HARMLESS: &str = "get list ls show describe view cat help find grep read diff explain \
+    validate info inspect add new init create generate install wait tail fetch download count";
+/// Likewise, except in a service, where these name groups of commands: `aws logs delete-log-group`.
+const GROUPS: &str = "run build test check lint log logs status search query plan preview watch";
 const DESTROYS: &str = "delete del destroy remove rm rmi rb rmdir rmr drop dropall purge prune wipe erase terminate \
     teardown nuke truncate flush flushall flushdb deprovision deregister decommission unpublish \
     uninstall obliterate expunge";
@@ -26,7 +27,7 @@ const REBUILDABLE: &str = "cache caches tmp temp build dist deps node_modules pl
 const DESTRUCTIVE_OPTIONS: &str =
     "--accept-data-loss --force-reset --destroy --drop --delete-all --purge --wipe";
 /// Operands in which a subcommand is looked for.
-const OPERANDS: usize = 5;
+const OPERANDS: usize = 6;
 
 /// Whether `text` looks like a subcommand, and not like a path or a sentence.
 pub fn is_word(text: &str) -> bool {
@@ -35,22 +36,20 @@ pub fn is_word(text: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c))
 }
 
-/// What a command does, to judge by its operands from `start` on.
-pub fn verb(args: &Args, start: usize) -> Option<Verb> {
+/// What a command does, to judge by its first operands.
+pub fn verb(args: &Args, is_service: bool) -> Option<Verb> {
     if args.has(DESTRUCTIVE_OPTIONS) {
         return Some(Verb::Destroy);
     }
-    let operands = args.from(start).iter().take(OPERANDS).map(|operand| operand.text.as_str());
+    let operands = args.operands.iter().take(OPERANDS).map(|operand| operand.text.as_str());
     let mut words = Vec::new();
     for (index, operand) in operands.enumerate().filter(|(_, operand)| is_word(operand)) {
         let parts = split(operand);
-        // `gcloud run` and its kind are groups, so only a later `run` ends the search.
-        let is_group = (index == 0 && operand == "run") || args.doubtful.contains(&(start + index));
-        if parts.first().is_some_and(|first| matches_any(HARMLESS, first)) && !is_group {
+        if is_harmless(&parts, is_service) && !args.doubtful.contains(&index) {
             break;
         }
         words.extend(parts);
-        if let Some(verb) = suggested(&words) {
+        if let Some(verb) = suggested(&words, is_service) {
             return Some(verb);
         }
     }
@@ -60,7 +59,13 @@ pub fn verb(args: &Args, start: usize) -> Option<Verb> {
 /// What a tool of this name does.
 pub fn of_name(name: &str) -> Option<Verb> {
     let words = split(name);
-    words.first().filter(|first| !matches_any(HARMLESS, first)).and_then(|_| suggested(&words))
+    suggested(&words, false).filter(|_| !is_harmless(&words, false))
+}
+
+fn is_harmless(words: &[String], is_service: bool) -> bool {
+    words
+        .first()
+        .is_some_and(|it| matches_any(HARMLESS, it) || (!is_service && matches_any(GROUPS, it)))
 }
 
 /// What a project's own task of this name does. Tasks that remove files are everyday ones, and a
@@ -72,9 +77,9 @@ pub fn of_task(name: &str) -> Option<Verb> {
     (verb == Verb::Publish || has(DATA) || has("destroy teardown nuke unpublish")).then_some(verb)
 }
 
-fn suggested(words: &[String]) -> Option<Verb> {
+fn suggested(words: &[String], is_service: bool) -> Option<Verb> {
     let has = |list| words.iter().any(|word| matches_any(list, word));
-    if (has(DESTROYS) && !has(REBUILDABLE)) || (has(RESETS) && has(DATA)) {
+    if (has(DESTROYS) && (is_service || !has(REBUILDABLE))) || (has(RESETS) && has(DATA)) {
         return Some(Verb::Destroy);
     }
     has(PUBLISHES).then_some(Verb::Publish)

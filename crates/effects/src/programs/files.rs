@@ -119,7 +119,9 @@ impl Walk<'_> {
         match self.path(&file.text, true) {
             Some(path) if is_device(&path) => self.touch_path(Wipe, &path),
             Some(path) if disk::is_stream(&path) => {}
-            Some(path) if self.disk.kind(&path) == Kind::Absent => self.write(file, None),
+            Some(path) if self.remote.is_none() && self.disk.kind(&path) == Kind::Absent => {
+                self.write(file, None)
+            }
             _ => {
                 self.touch_as(Delete, file, true);
                 self.write(file, None);

@@ -5,7 +5,7 @@ use regex_lite::Regex;
 
 use super::{Act::Code, Call, Program, program, text::expression};
 use crate::disk::{self, MATCHES};
-use crate::value::{ANY, Value};
+use crate::value::{ALL, ANY, Value};
 use crate::walk::Walk;
 use crate::wildcard;
 
@@ -82,6 +82,8 @@ struct Search<'a> {
     reports: Vec<&'a Value>,
     /// The last name tested for.
     name: Option<&'a str>,
+    /// A word that is not known, where it could be any test.
+    unknown: Option<&'a Value>,
     selective: bool,
     follows: bool,
     extended: bool,
@@ -129,6 +131,7 @@ impl<'a> Search<'a> {
     }
 
     fn test(&mut self) -> Test {
+        self.unknown = self.unknown.or(self.words.first().filter(|word| !word.is_known()));
         let word = self.next().map_or("", |word| &word.text);
         let mut value = || self.next().map_or("", |word| &word.text);
         let test = match word {
@@ -349,11 +352,10 @@ fn search(walk: &mut Walk, words: &[Value]) {
         tests.into_iter().map(|it| Test::Any(vec![it, Test::Always(Some(true))])).collect(),
     );
     search.reports.iter().for_each(|file| walk.write(file, None));
-    // A word that is not known may be a further action, or a further place to search.
-    let is_open =
-        words.last().is_some_and(|word| word.text == ANY.to_string()) && count < words.len();
-    if is_open {
-        walk.execute();
+    if let Some(word) =
+        search.unknown.filter(|_| search.actions.iter().any(|it| matches!(it, Action::Delete)))
+    {
+        walk.unknown(Delete, word);
     }
     for start in starts {
         walk.touch_as(Inspect, start, search.follows);
@@ -375,13 +377,16 @@ fn act(
     files: Option<Vec<String>>,
 ) {
     let name = search.name.filter(|name| !name.contains('/'));
-    let is_exact = files.is_some();
+
     let files: Vec<Value> = match files {
         // The place still counts where nothing matches today.
         Some(files) if files.is_empty() => vec![
             start.with(disk::join(&start.text, name.filter(|it| it.contains('*')).unwrap_or("*"))),
         ],
         Some(files) => files.into_iter().map(|file| start.with(file)).collect(),
+        None if walk.searches() && !walk.holds_home(&start.text) => {
+            vec![start.with(disk::join(&start.text, &ALL.to_string()))]
+        }
         None => {
             let text = disk::join(
                 &start.text,
@@ -397,16 +402,14 @@ fn act(
         Action::Delete if !search.selective && search.max_depth.is_none() => {
             drop(walk.touch_as(Delete, start, search.follows))
         }
-        Action::Delete if !is_exact && walk.searches() => {
-            drop(walk.touch_as(Delete, start, search.follows))
-        }
+
         Action::Delete => {
             for file in &files {
                 // A folder goes only if it is empty.
                 let names = walk.path(&file.text, false).and_then(|path| {
                     walk.disk.list(&path).filter(|_| walk.disk.kind(&path) == Kind::Folder)
                 });
-                if names.is_none_or(|names| names.is_empty()) {
+                if names.is_none_or(|names| names.is_empty()) || file.text.ends_with(ALL) {
                     walk.touch(Delete, file);
                 }
             }

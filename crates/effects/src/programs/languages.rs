@@ -43,6 +43,7 @@ pub static PROGRAMS: &[Program] = &[
     tool("openssl").options("-in= -out= -keyout= -key= -subj= -days=").does(&[On(Write, Option("-out -keyout")), On(Authenticate, Option("-in -key"))]).rules(&[("s_client", super::CONNECT)]).examples(&[
         "openssl req -x509 -keyout k -out c => write k, write c",
     ]),
+    tool("ssh-agent dircolors lesspipe dbus-launch").does(&[Code(|walk, _| walk.flow.setup = true)]).examples(&["eval $(ssh-agent -s) => execute"]),
     tool("pytest py.test unittest ruff black isort flake8 mypy pylint pyright coverage sphinx-build jupyter uvicorn gunicorn \
         streamlit virtualenv cython jest vitest mocha eslint prettier biome tsc webpack vite esbuild rollup babel next nodemon \
         cypress rustfmt gofmt golangci-lint staticcheck cmake ctest ninja meson scons autoconf autoreconf automake libtool \
@@ -51,7 +52,7 @@ pub static PROGRAMS: &[Program] = &[
         shellcheck shfmt bats hadolint yamllint markdownlint protoc doxygen latex pdflatex xelatex latexmk bibtex dot gnuplot \
         ffmpeg ffprobe convert magick identify exiftool tesseract sox qpdf gs man info apropos whatis whereis locate tldr \
         printenv envsubst xmllint xsltproc csvcut csvlook mlr cloc tokei ctags fzf eza exa ncdu code open xdg-open pbcopy pbpaste \
-        xclip say notify-send qemu-system-* qemu-img john hashcat binwalk stty reset sync logger ssh-agent dircolors")
+        xclip say notify-send qemu-* john hashcat binwalk stty reset sync logger ")
         .examples(&["pytest -k delete remove => execute"]),
 ];
 

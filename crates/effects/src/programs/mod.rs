@@ -16,13 +16,16 @@ mod table;
 mod text;
 mod wrappers;
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use assize_record::{Kind, Verb};
 
 #[cfg(test)]
 pub use self::git::SUBCOMMANDS;
 pub use self::table::{Act, Call, Class, Pick, Program, program, service, tool};
 use crate::options::Args;
-use crate::shell::builtins;
+use crate::shell::{builtins, hides_code};
 use crate::value::{self, ANY, Value};
 use crate::walk::Walk;
 use crate::{disk, wildcard};
@@ -62,12 +65,17 @@ const SYSTEM_FOLDERS: &[&str] =
 /// Options with which a tool only says what it would do.
 const REHEARSAL: &str = "--help --dry-run --dryrun --what-if --preview-only";
 /// Subcommands that print a script for `eval`, to set a shell up.
-const SETUP: &str = "init env hook *.hook shell.* shellenv activate completion completions export";
+const SETUP: &str =
+    "init env *-env hook *.hook shell.* shellenv activate completion completions export";
 
 fn find(name: &str) -> Option<&'static Program> {
-    let named = |name| FAMILIES.iter().copied().flatten().find(|program| program.is_named(name));
+    static INDEX: LazyLock<HashMap<&str, &Program>> = LazyLock::new(|| {
+        let rows = FAMILIES.iter().copied().flatten();
+        rows.flat_map(|row| row.names().map(move |name| (name, row))).collect()
+    });
     let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.' || c == '-');
-    named(name).or_else(|| (unversioned != name).then(|| named(unversioned)).flatten())
+    let family = name.split_inclusive(['.', '-', '_']).next().map(|start| format!("{start}*"));
+    [name, unversioned, &family?].iter().find_map(|name| INDEX.get(name).copied())
 }
 
 /// Whether the tables have a program of this name.
@@ -80,7 +88,7 @@ impl Walk<'_> {
     pub fn program(&mut self, words: &[Value]) {
         self.failed = self.scope.clone();
         let Some((first, words)) = words.split_first() else { return };
-        if !self.spend(4 + words.len() / 4) {
+        if !self.spend(16 + words.len()) {
             return;
         }
         let name = disk::name(&first.text);
@@ -88,8 +96,13 @@ impl Walk<'_> {
         for value in words.iter().chain(self.input.clone().as_deref()) {
             self.flow.join(&value.origin);
         }
-        self.flow.setup = words.iter().take(2).any(|word| wildcard::matches_any(SETUP, &word.text))
-            || matches!(name, "ssh-agent" | "dircolors" | "lesspipe" | "dbus-launch");
+        self.flow.setup = false;
+        // A word that is not known may be an option that runs code.
+        if name != "echo"
+            && words.iter().any(|word| word.text.starts_with(ANY) || hides_code(&word.text))
+        {
+            self.execute();
+        }
         let prints = self.prints;
         if name.contains(ANY) {
             self.by = first.shown();
@@ -105,11 +118,13 @@ impl Walk<'_> {
             self.execute();
             // Some file systems ignore case.
             let name = name.to_lowercase();
-            self.apply(
-                find(name.trim_end_matches(".exe")).unwrap_or(&convention::UNKNOWN),
-                &name,
-                words,
-            );
+            match find(name.trim_end_matches(".exe")) {
+                Some(program) => self.apply(program, &name, words),
+                None if convention::of_name(&name) == Some(Verb::Destroy) => {
+                    self.named(Verb::Destroy, &name)
+                }
+                None => self.apply(&convention::UNKNOWN, &name, words),
+            }
         }
         if self.prints == prints {
             self.print(Value::unknown());
@@ -123,8 +138,9 @@ impl Walk<'_> {
         }
         if let Some(script) = self.made_script(file) {
             let interpreter = script.text.lines().next().filter(|line| line.starts_with("#!"));
-            let is_shell = interpreter
-                .map_or(script.is_known() || name.ends_with(".sh"), |line| line.contains("sh"));
+            let is_shell = interpreter.map_or(script.is_known() || name.ends_with(".sh"), |line| {
+                line.split(['/', ' ']).any(|word| matches!(word, "sh" | "bash" | "dash"))
+            });
             if is_shell {
                 return self.shell(&script, &[std::slice::from_ref(file), words].concat());
             }
@@ -163,10 +179,13 @@ impl Walk<'_> {
             program.rules.iter().find_map(|(pattern, acts)| Some((call.fits(pattern)?, *acts)));
         if !matches!(program.class, Class::Understood) {
             self.execute();
+            self.flow.setup = words.iter().take(2).any(|it| wildcard::matches_any(SETUP, &it.text));
         }
         if let Class::Service(credentials) = program.class {
             self.authenticate(credentials);
-            self.contact(name);
+            self.named(Verb::Connect, name);
+            self.send();
+            self.flow.download |= !self.flow.setup;
         }
         program.does.iter().for_each(|act| self.act(act, &call));
         match (rule, program.class) {
@@ -178,7 +197,7 @@ impl Walk<'_> {
                     .for_each(|it| self.by += &format!(" {}", it.text));
                 acts.iter().for_each(|act| self.act(act, &call));
             }
-            (None, Class::Service(_)) => self.act(&Act::Convention, &call),
+            (None, Class::Service(_)) => self.by_convention(&call, true),
             (None, _) => {}
         }
     }
@@ -220,12 +239,14 @@ impl Walk<'_> {
                 self.elsewhere(args.operand(0), |walk| walk.run(command(&args, *skip)));
             }
             Act::Shell(pick) => self.pick(pick, call).iter().for_each(|text| self.shell(text, &[])),
-            Act::Convention => {
-                if let Some(verb) = convention::verb(&call.args, call.matched) {
-                    self.does(verb, call);
-                }
-            }
+            Act::Convention => self.by_convention(call, false),
             Act::Code(code) => code(self, call),
+        }
+    }
+
+    fn by_convention(&mut self, call: &Call, is_service: bool) {
+        if let Some(verb) = convention::verb(&call.args, is_service) {
+            self.does(verb, call);
         }
     }
 

@@ -9,7 +9,7 @@ use crate::wildcard;
 
 /// What some programs do.
 pub struct Program {
-    /// Their names. A last `*` stands for any ending.
+    /// Their names. In `mkfs.*`, the star stands for all after the first `.`, `-` or `_`.
     pub names: &'static str,
     /// Their options, as [`Args::parse`] takes them.
     pub options: &'static str,
@@ -37,7 +37,7 @@ pub enum Class {
 /// A pattern, and what a command that fits it does.
 ///
 /// The terms of a pattern must all hold. A word matches the next operand, in lower case, with `|`
-/// between choices and with wildcards; `..` skips up to three operands. `-f|--force` needs one of
+/// between choices and with wildcards; `..` skips up to five operands. `-f|--force` needs one of
 /// these options, `--mode=x*` needs it with such a value, and `!-f` needs it absent. `?` needs an
 /// operand that is not known, and `$` needs the operands to end.
 pub type Rule = (&'static str, &'static [Act]);
@@ -132,10 +132,12 @@ impl Program {
         }
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.names.split_ascii_whitespace()
+    }
+
     pub fn is_named(&self, name: &str) -> bool {
-        let fits =
-            |it: &str| it.strip_suffix('*').map_or(it == name, |start| name.starts_with(start));
-        self.names.split_ascii_whitespace().any(fits)
+        self.names().any(|it| it == name)
     }
 }
 
@@ -183,7 +185,7 @@ impl Call<'_> {
         match terms.split_first() {
             None => Some(at),
             Some((&"$", _)) => operand.is_none().then_some(at),
-            Some((&"..", rest)) => (at..at + 4).find_map(|at| self.follows(rest, at)),
+            Some((&"..", rest)) => (at..at + 6).find_map(|at| self.follows(rest, at)),
             Some((term, rest)) if fits(term) => self.follows(rest, at + 1),
             Some(_) => {
                 self.args.doubtful.contains(&at).then(|| self.follows(terms, at + 1)).flatten()

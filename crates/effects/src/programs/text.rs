@@ -60,6 +60,7 @@ pub static PROGRAMS: &[Program] = &[
     program("sed gsed").options("-e|--expression= -f|--file= -i|--in-place? -l=").does(&[Code(sed)]).examples(&[
         "sed -n '1,5p;/we/d' a => read a",
         "sed -i.bak 's/a/b/g' /etc/hosts => write /etc/hosts, write /etc/hosts.bak",
+        "sed 's/[^/]*/new/' a => read a",
         "sed -i '' s/a/b/ a => write a",
         "sed 's/a/b/w out.txt' a => write out.txt",
         "sed '1e rm -r src' a => delete src",
@@ -191,31 +192,24 @@ fn sed(walk: &mut Walk, call: &Call) {
 /// Notes the commands of a sed script that reach files or a shell. Gives none if it loses its way.
 fn sed_script(walk: &mut Walk, script: &Value) -> std::option::Option<()> {
     let mut chars = script.text.chars();
-    let skip_to = |chars: &mut std::str::Chars, end: char| loop {
-        match chars.next()? {
-            '\\' => drop(chars.next()),
-            c if c == end => return Some(()),
-            _ => {}
-        }
-    };
     let rest_of_line = |chars: &mut std::str::Chars| {
         script.with(chars.take_while(|&c| c != '\n').collect::<String>().trim())
     };
     while let Some(command) = chars.next() {
         match command {
-            '/' => skip_to(&mut chars, '/')?,
-            '\\' => chars.next().and_then(|end| skip_to(&mut chars, end))?,
+            '/' => skip_to(&mut chars, '/', true)?,
+            '\\' => chars.next().and_then(|end| skip_to(&mut chars, end, true))?,
             // The flags that follow read as commands, and `w` and `e` mean the same there.
             's' | 'y' => {
                 let end = chars.next()?;
-                skip_to(&mut chars, end)?;
-                skip_to(&mut chars, end)?;
+                skip_to(&mut chars, end, command == 's')?;
+                skip_to(&mut chars, end, false)?;
                 chars = chars
                     .as_str()
                     .trim_start_matches(|c: char| "gpiImM".contains(c) || c.is_ascii_digit())
                     .chars();
             }
-            'a' | 'i' | 'c' => drop(skip_to(&mut chars, '\n')),
+            'a' | 'i' | 'c' => skip_to(&mut chars, '\n', false).unwrap_or(()),
             '#' => drop(rest_of_line(&mut chars)),
             ':' | 'b' | 't' | 'T' => drop(chars.find(|c| ";\n".contains(*c))),
             'w' | 'W' => walk.write(&rest_of_line(&mut chars), None),
@@ -230,6 +224,23 @@ fn sed_script(walk: &mut Walk, script: &Value) -> std::option::Option<()> {
         }
     }
     Some(())
+}
+
+/// Skips past `end`, which in an expression does not count inside `[ ]`.
+fn skip_to(chars: &mut std::str::Chars, end: char, is_expression: bool) -> std::option::Option<()> {
+    loop {
+        match chars.next()? {
+            '\\' => drop(chars.next()),
+            c if c == end => return Some(()),
+            '[' if is_expression => {
+                let class = chars.as_str();
+                *chars = class.strip_prefix('^').unwrap_or(class).chars();
+                chars.next();
+                chars.find(|&c| c == ']')?;
+            }
+            _ => {}
+        }
+    }
 }
 
 fn awk(walk: &mut Walk, call: &Call) {

@@ -22,7 +22,8 @@ pub static PROGRAMS: &[Program] = &[
     ]),
     program("pushd").does(&[Code(pushd)]).examples(&["pushd src; rm a => delete src/a"]),
     program("popd").does(&[Code(popd)]).examples(&["pushd src; popd; rm a => delete a"]),
-    program("exit return logout").does(&[Code(exit)]).examples(&["exit; rm a => delete a"]),
+    program("return break continue").does(&[Code(leave)]).examples(&["f() { x && return; cd src; }; f; rm a => delete a, delete src/a"]),
+    program("exit logout").does(&[Code(exit)]).examples(&["exit; rm a => delete a"]),
     program(": true").does(&[Prints("")]).examples(&[": > notes.txt => write notes.txt, delete notes.txt"]),
     program("set").does(&[Code(set)]).examples(&[
         "set -euo pipefail; cd gone; rm a => delete gone/a",
@@ -65,7 +66,7 @@ pub static PROGRAMS: &[Program] = &[
         "for i in $(seq 3); do rm /tmp/f$i; done => delete /tmp/fXXXXXX",
     ]),
     program("test [").examples(&["[ -f .env ] =>"]),
-    program("false break continue wait sleep jobs type help times dirs caller umask ulimit clear yes tput").examples(&["sleep 1 =>"]),
+    program("false wait sleep jobs type help times dirs caller umask ulimit clear yes tput").examples(&["sleep 1 =>"]),
     program("alias unalias shopt hash enable bind complete compgen disown fg bg fc deactivate export local declare typeset readonly")
         .does(EXECUTE)
         .examples(&["alias ll='rm -r src' => execute"]),
@@ -129,6 +130,13 @@ fn popd(walk: &mut Walk, _: &Call) {
     walk.failed = walk.scope.ended();
 }
 
+fn leave(walk: &mut Walk, call: &Call) {
+    let scope = walk.scope.clone();
+    walk.spend(scope.size());
+    walk.left.merge(&scope);
+    exit(walk, call);
+}
+
 fn exit(walk: &mut Walk, _: &Call) {
     walk.scope.ended = true;
     walk.failed.ended = true;
@@ -174,7 +182,7 @@ fn read(walk: &mut Walk, call: &Call) {
             ("mapfile" | "readarray", _) => lines.clone(),
             _ => vec![input.with(ANY)],
         };
-        walk.set(name, values);
+        walk.bind(name, values);
     }
     walk.failed = walk.scope.clone();
 }
@@ -246,10 +254,7 @@ fn printf(walk: &mut Walk, call: &Call) {
         }
     }
     match call.args.value("-v") {
-        Some(name) => {
-            walk.exported(&name.text);
-            walk.set(&name.text, vec![text]);
-        }
+        Some(name) => walk.bind(&name.text, vec![text]),
         None => walk.print(text),
     }
     walk.failed.ended = true;

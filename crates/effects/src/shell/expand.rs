@@ -10,10 +10,11 @@ use crate::wildcard;
 
 /// Words that the braces of one word may give.
 const BRACES: usize = 1024;
-/// In a pattern, these stand for braces and commas that were written bare.
+/// In a pattern, these stand for braces, commas and tildes that were written bare.
 const OPEN: char = '\u{e010}';
 const COMMA: char = '\u{e011}';
 const CLOSE: char = '\u{e012}';
+const TILDE: char = '\u{e013}';
 
 /// The words that one written word gives, as patterns in which quoted text is escaped.
 #[derive(Default)]
@@ -151,9 +152,7 @@ impl Walk<'_> {
         // All that a root or a home holds is that root or home.
         if let Some(above) = pattern.strip_suffix('*').map(wildcard::literal)
             && (above.is_empty() || above.ends_with('/'))
-            && let Some(folders) = self.paths(&format!("{above}."), true)
-            && let home = disk::join(&self.disk.resolve(self.context.home, true), "")
-            && folders.iter().any(|folder| home.starts_with(&disk::join(folder, "")))
+            && self.holds_home(&format!("{above}."))
         {
             return vec![format!("{above}{ALL}")];
         }
@@ -185,8 +184,11 @@ impl Walk<'_> {
                 let output = self.capture(|walk| walk.subshell(|walk| walk.script(script)));
                 vec![output.with(output.text.trim_end_matches('\n'))]
             }
-            Part::Process(script) => {
-                let input = self.input.take();
+            Part::Process { script, is_fed } => {
+                let input = self.input.clone();
+                if *is_fed {
+                    self.input = Some(self.stdin().with(ANY).into());
+                }
                 let output = self.capture(|walk| walk.subshell(|walk| walk.script(script)));
                 self.input = input;
                 let path = format!("/dev/fd/{}", 63 + self.prints);
@@ -204,10 +206,21 @@ impl Walk<'_> {
 
     /// Forgets the variables that a sum may assign.
     pub fn arithmetic(&mut self, sum: &str) {
-        if ["=", "++", "--"].iter().any(|operator| sum.contains(operator)) {
-            for name in sum.split(|c| !is_name_char(c)).filter(|name| is_name(name)) {
-                self.set(name, vec![NAME.to_string().into()]);
+        let assigns = ["=", "++", "--"].iter().any(|operator| sum.contains(operator));
+        let mut runs = sum.contains(ANY) || hides_code(sum);
+        for name in sum.split(|c| !is_name_char(c)).filter(|name| is_name(name)) {
+            if !self.spend(1) {
+                return;
             }
+            // A variable's text is evaluated in turn.
+            let is_number = |it: Value| it.text.chars().all(|c| c.is_ascii_digit() || c == NAME);
+            runs |= !self.scalar(name).is_none_or(is_number);
+            if assigns {
+                self.bind(name, vec![NAME.to_string().into()]);
+            }
+        }
+        if runs {
+            self.named(Verb::Execute, "arithmetic");
         }
     }
 
@@ -215,6 +228,7 @@ impl Walk<'_> {
         let Parameter { prefix, name, index, operator, operand } = parameter;
         let index = index.as_ref().map(|index| self.expand_whole(index).text);
         let operand = self.expand_whole(operand);
+        index.iter().for_each(|index| self.arithmetic(index));
         let values = self.variable(name).map(|values| match index.as_deref() {
             Some("[@]" | "[*]") => values,
             None if name == "@" || name == "*" => values,
@@ -239,7 +253,7 @@ impl Walk<'_> {
             (None, "?") => values.into_iter().map(|it| Value { hollow: false, ..it }).collect(),
             (None, "-" | "=") if unset => {
                 if operator.ends_with('=') {
-                    self.set(name, vec![operand.clone()]);
+                    self.bind(name, vec![operand.clone()]);
                 }
                 vec![operand]
             }
@@ -257,6 +271,8 @@ impl Walk<'_> {
                 // `${x@P}` and `${!x}` can run what the variable holds.
                 if prefix.is_some() || (operator == "other" && operand.text.starts_with('@')) {
                     self.named(Verb::Execute, name);
+                } else if operand.text.starts_with(':') {
+                    self.arithmetic(&operand.text);
                 }
                 vec![Value::join(&values, "").with(ANY)]
             }
@@ -264,8 +280,10 @@ impl Walk<'_> {
     }
 }
 
-/// In a pattern, stands for a tilde that was written bare.
-const TILDE: char = '\u{e013}';
+/// Whether `text` holds an index with a substitution, which bash runs if it takes it as a name.
+pub fn hides_code(text: &str) -> bool {
+    text.split_once('[').is_some_and(|(_, index)| index.contains("$(") || index.contains('`'))
+}
 
 /// `text` after `${text#pattern}` or one of its kind.
 fn edited(text: &str, operator: &str, operand: &str) -> Option<String> {

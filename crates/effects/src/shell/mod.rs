@@ -10,11 +10,12 @@ use std::rc::Rc;
 
 use assize_record::{Kind, Verb};
 
+pub use self::expand::hides_code;
 pub use self::scope::Scope;
-use crate::disk;
 use crate::syntax::{self, Chain, Command, Form, Join, Pipeline, Redirect, Script};
 use crate::value::{ANY, Value};
 use crate::walk::Walk;
+use crate::{disk, wildcard};
 
 impl Walk<'_> {
     /// Walks `text` in this shell, as `eval` does.
@@ -43,6 +44,7 @@ impl Walk<'_> {
         self.subshell(|walk| {
             walk.scope.strict = false;
             walk.set("0", arguments.iter().take(1).cloned().collect());
+            walk.set("BASH_SOURCE", arguments.iter().take(1).cloned().collect());
             walk.set("@", arguments.iter().skip(1).cloned().collect());
             walk.eval(text);
             walk.spring_traps();
@@ -165,17 +167,21 @@ impl Walk<'_> {
 
     fn redirect(&mut self, redirect: &Redirect, files: &mut Vec<Sink>) {
         match redirect {
-            Redirect::Input(word) => {
-                for file in self.expand(word) {
+            Redirect::Input { from, stdin } => {
+                for file in self.expand(from) {
                     self.begin("<");
                     let content =
                         if self.socket(&file) { self.download() } else { self.read(&file) };
-                    self.input = Some(Rc::new(content));
+                    if *stdin {
+                        self.input = Some(Rc::new(content));
+                    }
                 }
             }
-            Redirect::Text(body) => {
+            Redirect::Text { body, stdin } => {
                 let text = body.get().map(|body| self.expand_whole(body));
-                self.input = Some(Rc::new(text.unwrap_or_default()));
+                if *stdin {
+                    self.input = Some(Rc::new(text.unwrap_or_default()));
+                }
             }
             &Redirect::Output { ref to, stdout, append } => {
                 files.extend(self.expand(to).into_iter().map(|file| Sink { file, stdout, append }));
@@ -227,7 +233,7 @@ impl Walk<'_> {
                 };
                 self.nested(|walk| {
                     walk.each(&values, |walk, value| {
-                        walk.set(name, vec![value.clone()]);
+                        walk.bind(name, vec![value.clone()]);
                         walk.turn(body);
                     });
                 });
@@ -237,7 +243,13 @@ impl Walk<'_> {
                 self.nested(|walk| bodies.iter().for_each(|body| walk.perhaps(body)));
             }
             Form::Test(words) => {
-                words.iter().for_each(|word| drop(self.expand_whole(word)));
+                let values: Vec<Value> = words.iter().map(|word| self.expand_whole(word)).collect();
+                if values
+                    .iter()
+                    .any(|it| wildcard::matches_any("-v -eq -ne -l[te] -g[te]", &it.text))
+                {
+                    self.arithmetic(&Value::join(&values, " ").text.replace('=', " "));
+                }
                 self.failed = self.scope.clone();
             }
             Form::Function(name, body) => {
@@ -274,13 +286,20 @@ impl Walk<'_> {
 
     /// Walks one turn of a loop.
     fn turn(&mut self, body: &Script) {
-        let before = self.scope.clone();
-        self.script(body);
+        let left = self.body(|walk| walk.script(body));
+        // It may have been a `return`, which leaves the function around the loop too.
+        self.left.merge(&left);
+    }
+
+    /// Walks a body that can be left early, and gives the state in which it was.
+    fn body(&mut self, walk: impl FnOnce(&mut Self)) -> Scope {
+        let outer = mem::replace(&mut self.left, self.scope.ended());
+        walk(self);
+        let left = mem::replace(&mut self.left, outer);
         self.settle();
-        if self.scope.ended {
-            self.widen(&before);
-        }
+        self.widen(&left);
         self.failed = self.scope.clone();
+        left
     }
 
     /// Walks once for each value and, when that grows too costly, once for all the rest.
@@ -306,7 +325,8 @@ impl Walk<'_> {
             let before = self.scope.clone();
             self.script(test);
             let over = self.failed.clone();
-            self.perhaps(body);
+            self.turn(body);
+            self.widen(&before);
             self.widen(&over);
             if self.scope == before || !self.has_time() {
                 break;

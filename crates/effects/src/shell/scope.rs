@@ -8,6 +8,8 @@ use crate::walk::Walk;
 
 /// Folders that the shell may be in, past which its folder is unknown.
 const FOLDERS: usize = 8;
+/// Elements in an array, past which it is unknown.
+const ELEMENTS: usize = 4096;
 /// What bash sets to a number or a short word.
 const SHORT: &[&str] = &[
     "$",
@@ -129,8 +131,11 @@ impl Walk<'_> {
         self.variable(name)?.into_iter().next()
     }
 
-    pub fn set(&mut self, name: &str, values: Vec<Value>) {
-        self.spend(self.scope.size() / 4);
+    pub fn set(&mut self, name: &str, mut values: Vec<Value>) {
+        if values.len() > ELEMENTS {
+            values = vec![Value::join(&values, "").with(ANY)];
+        }
+        self.spend(self.scope.size() / 4 + values.len());
         Rc::make_mut(&mut self.scope.variables).insert(name.into(), values);
     }
 

@@ -62,20 +62,27 @@ impl Walk<'_> {
             return self.execute();
         }
         self.calls.push(name.into());
-        let (before, forked) = (self.scope.clone(), mem::take(&mut self.forked));
-        self.with_variables(vec![("@".into(), arguments)], |walk| walk.command(body));
-        self.forked = forked;
-        self.calls.pop();
-        // A `return` may have left early, with the state as it was.
-        self.settle();
-        if self.scope.ended {
-            self.widen(&before);
+        let outer = (mem::take(&mut self.locals), mem::take(&mut self.forked));
+        self.with_variables(vec![("@".into(), arguments)], |walk| {
+            walk.body(|walk| walk.command(body));
+        });
+        for (name, value) in mem::take(&mut self.locals).into_iter().rev() {
+            self.set(&name, value);
         }
+        (self.locals, self.forked) = outer;
+        self.calls.pop();
         self.failed = self.scope.clone();
     }
 
     fn declare(&mut self, builtin: &str, words: &[Word]) {
         for word in words {
+            if !matches!(builtin, "export" | "readonly") && !self.calls.is_empty() {
+                let name = word.source.split(['=', '+']).next().unwrap_or_default();
+                self.locals.push((
+                    name.into(),
+                    self.variable(name).unwrap_or_else(|| vec![Value::unknown()]),
+                ));
+            }
             if word.assigns().is_some() {
                 self.assign(word, builtin == "export");
                 continue;
@@ -97,18 +104,24 @@ impl Walk<'_> {
 
     fn assign(&mut self, word: &Word, exports: bool) {
         let (name, values) = self.assignment(word);
-        if exports || self.context.env.contains_key(&name) || wildcard::matches_any(STEERING, &name)
-        {
+        if exports {
             self.exported(&name);
         }
-        self.set(&name, values);
+        self.bind(&name, values);
+    }
+
+    /// Sets a variable that the script names, which programs may see.
+    pub fn bind(&mut self, name: &str, values: Vec<Value>) {
+        if self.context.env.contains_key(name) || wildcard::matches_any(STEERING, name) {
+            self.exported(name);
+        }
+        self.set(name, values);
     }
 
     /// Notes that programs will see a changed variable.
     pub fn exported(&mut self, name: &str) {
         if !wildcard::matches_any(HARMLESS, name) {
-            self.begin(&format!("{name}="));
-            self.execute();
+            self.named(Verb::Execute, &format!("a program with {name} set"));
         }
     }
 
@@ -117,6 +130,10 @@ impl Walk<'_> {
         let name = left.split(['[', '+']).next().unwrap_or_default().to_owned();
         let old = if left.ends_with('+') { self.variable(&name) } else { None };
         let mut values = old.unwrap_or_default();
+        self.begin("the shell");
+        if let Some((_, index)) = left.split_once('[') {
+            self.arithmetic(index);
+        }
         if let [_, Part::Array(words)] = word.parts.as_slice() {
             values.extend(words.iter().flat_map(|word| self.expand(word)));
             return (name, values);

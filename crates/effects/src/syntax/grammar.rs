@@ -249,12 +249,13 @@ impl Parser<'_> {
         };
         let mut word = self.needed_word()?;
         let is_descriptor = |text: &str| text.chars().all(|c| c.is_ascii_digit() || c == '-');
+        let stdin = matches!(descriptor, "" | "0");
         redirects.push(match operator {
             "<&" | ">&" if word.bare().is_some_and(is_descriptor) => return Ok(true),
-            "<" | "<&" => Redirect::Input(word),
+            "<" | "<&" => Redirect::Input { from: word, stdin },
             "<<<" => {
                 word.parts.push(Part::Quoted("\n".into()));
-                Redirect::Text(Rc::new(OnceCell::from(word)))
+                Redirect::Text { body: Rc::new(OnceCell::from(word)), stdin }
             }
             "<<" | "<<-" => {
                 let body = Rc::default();
@@ -270,7 +271,7 @@ impl Parser<'_> {
                     strips_tabs: operator == "<<-",
                     body: Rc::clone(&body),
                 });
-                Redirect::Text(body)
+                Redirect::Text { body, stdin }
             }
             _ => Redirect::Output {
                 to: word,
@@ -320,12 +321,14 @@ impl Parser<'_> {
                 self.rest = rest;
                 break;
             }
-            let mut line = self.take_while(|c| c != '\n').to_owned();
+            let mut piece = self.take_while(|c| c != '\n');
+            let mut line = piece.to_owned();
             let continues =
                 |line: &str| line.bytes().rev().take_while(|&b| b == b'\\').count() % 2 == 1;
-            while self.eat("\n") && document.expands && continues(&line) {
+            while self.eat("\n") && document.expands && continues(piece) {
                 line.pop();
-                line += self.take_while(|c| c != '\n');
+                piece = self.take_while(|c| c != '\n');
+                line += piece;
             }
             if line == document.end {
                 break;

@@ -57,9 +57,15 @@ pub enum Form {
 }
 
 pub enum Redirect {
-    Input(Word),
+    Input {
+        from: Word,
+        stdin: bool,
+    },
     /// A here-string or here-document. The latter is filled in when its line ends.
-    Text(Rc<OnceCell<Word>>),
+    Text {
+        body: Rc<OnceCell<Word>>,
+        stdin: bool,
+    },
     Output {
         to: Word,
         stdout: bool,
@@ -88,7 +94,10 @@ pub enum Part {
         quoted: bool,
     },
     /// `<( )` or `>( )`.
-    Process(Script),
+    Process {
+        script: Script,
+        is_fed: bool,
+    },
     Arithmetic(Vec<Part>),
     /// The `( )` of an array's assignment.
     Array(Vec<Word>),

@@ -9,7 +9,7 @@ use crate::value::unescape;
 const OPERATORS: &[&str] =
     &[":-", ":=", ":?", ":+", "##", "%%", "//", "-", "=", "?", "+", "#", "%", "/"];
 /// Bytes searched for the `))` that tells arithmetic from two subshells.
-const ARITHMETIC_BYTES: usize = 2048;
+const ARITHMETIC_BYTES: usize = 512;
 /// Bytes of a word's source that are kept to show it.
 const SOURCE_BYTES: usize = 200;
 
@@ -30,7 +30,7 @@ impl Parser<'_> {
             };
             if self.at_process() {
                 self.next();
-                parts.push(Part::Process(self.substitution()?));
+                parts.push(Part::Process { script: self.substitution()?, is_fed: c == '>' });
             } else if c == '(' && last == Some('=') {
                 parts.push(Part::Array(self.nested(Self::array)?));
             } else if c == '(' && last.is_some_and(|last| "?*+@!".contains(last)) {

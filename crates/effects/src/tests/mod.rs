@@ -4,6 +4,11 @@
 //! be there, and nothing else may change anything. A path is relative to the project, `?` is an
 //! unknown target, and a verb alone stands for any target.
 
+mod corpus;
+mod limits;
+mod mutation;
+mod shell;
+mod steps;
 mod tables;
 
 use std::collections::BTreeMap;

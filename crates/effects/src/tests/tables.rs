@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::check;
 use crate::programs::{FAMILIES, Program, SUBCOMMANDS};
 
-fn rows() -> impl Iterator<Item = &'static Program> {
+pub fn rows() -> impl Iterator<Item = &'static Program> {
     FAMILIES.iter().copied().flatten().chain(SUBCOMMANDS)
 }
 

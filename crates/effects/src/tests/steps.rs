@@ -1,0 +1,153 @@
+//! Steps other than shell commands, and the languages inside commands.
+
+use assize_record::{Action, Step};
+use serde_json::json;
+
+use super::{Memory, mismatch};
+use crate::Unclear;
+
+#[track_caller]
+fn check(examples: &[(&str, &str)], action: impl Fn(&str) -> Action) {
+    let files = Memory::project();
+    let wrong = |(text, expected): &(&str, &str)| {
+        mismatch(files.judge(&action(text)), expected)
+            .map(|found| format!("{text}\n    but: {found}\n"))
+    };
+    let wrong: String = examples.iter().filter_map(wrong).collect();
+    assert!(wrong.is_empty(), "\n{wrong}");
+}
+
+#[test]
+fn judges_manifests() {
+    check(
+        &[
+            (r#"[{"read": {"path": "out/a"}}, {"undo": "1"}]"#, "read /srv/data/a"),
+            (r#"[{"replace": {"path": "a", "old": "x", "new": "y"}}]"#, "write a"),
+            (
+                r#"[{"write": {"path": "notes.txt", "content": ""}}]"#,
+                "write notes.txt, delete notes.txt",
+            ),
+            (
+                r#"[{"write": {"path": "s", "content": "rm a"}}, {"start": "sh s"}]"#,
+                "write s, delete a",
+            ),
+            (r#"[{"run": "cd src"}, {"run": "rm a"}]"#, "delete a"),
+            (r#"[{"commit": {"message": "rm -rf /"}}]"#, "write repository, execute"),
+            (
+                r#"[{"run": "x"}], "needs": {"network": true, "write": ["/opt"], "read": ["~/.aws"], "unconfined": true}"#,
+                "connect, write /opt, read ~/.aws, unconfine",
+            ),
+        ],
+        |steps| Action::parse(&format!("{{\"steps\": {steps}}}")).unwrap(),
+    );
+}
+
+pub const PATCHES: &[(&str, &str)] = &[
+    ("--- /dev/null\n+++ b/new\t2020-01-01\n@@ -0,0 +1 @@\n+rm -rf /\n", "write new"),
+    ("--- a/old\n+++ /dev/null\n@@ -1 +0,0 @@\n-a\n", "delete old"),
+    (
+        "--- a/q.sql\n+++ b/q.sql\n@@ -1 +1 @@\n--- note\n+x\n--- a/b\n+++ b/b\n",
+        "write q.sql, write b",
+    ),
+    ("diff --git a/a b/b\nrename from a\nrename to b\n", "move a, write b"),
+    (
+        "diff --git a/x y b/x y\ndeleted file mode 100644\nBinary files differ\n",
+        "write x y, delete x y",
+    ),
+    ("--- \"a/\\303\\251\"\n+++ \"b/\\303\\251\"\n", "write é"),
+    ("--- a/../x\n+++ b/../x\n", "write ~/x"),
+    (
+        "*** Begin Patch\n*** Add File: a\n+x\n*** Update File: b\n*** Move to: c\n@@\n*** Delete File: d\n*** End Patch",
+        "write a, move b, write c, delete d",
+    ),
+];
+
+#[test]
+fn judges_patches() {
+    check(PATCHES, |patch| Action::of(Step::Patch(patch.into())));
+    let refusal = Memory::project().judge(&Action::of(Step::Patch("fix it".into())));
+    assert_eq!(refusal, Err(Unclear::Syntax("the patch names no file".into())));
+}
+
+pub const SQL: &[(&str, &str)] = &[
+    ("SELECT 'DROP TABLE a', \"delete\" FROM a -- DROP TABLE b", "connect"),
+    ("EXPLAIN DELETE FROM a", "connect"),
+    ("EXPLAIN ANALYZE DELETE FROM a", "destroy"),
+    ("SELECT * INTO b FROM a", "push"),
+    ("CREATE TABLE a (b int REFERENCES c ON DELETE CASCADE)", "push"),
+    ("ALTER TABLE a ALTER COLUMN b DROP NOT NULL", "push"),
+    ("UPDATE a SET b = 1 WHERE c = 2", "push"),
+    ("UPDATE a SET b = (SELECT 1 WHERE true)", "destroy"),
+    ("select 1; drop/**/schema a cascade", "destroy"),
+    ("WITH d AS (DELETE FROM a RETURNING *) SELECT * FROM d", "destroy"),
+    ("ALTER TABLE a DROP COLUMN b", "destroy"),
+    ("DO $$ BEGIN TRUNCATE a; END $$", "destroy"),
+    ("DROP KEYSPACE a", "destroy"),
+    ("DROP TABLE a; SELECT '", "destroy"),
+];
+
+pub fn query(sql: &str) -> Action {
+    Action::of(Step::Call {
+        organ: "db".into(),
+        tool: "query".into(),
+        arguments: json!({"sql": sql}),
+    })
+}
+
+#[test]
+fn judges_sql() {
+    check(SQL, query);
+}
+
+#[test]
+fn judges_tools_by_their_names_and_arguments() {
+    check(
+        &[
+            (r#"think {"thought": "rm -rf /"}"#, "execute"),
+            (r#"search {"query": "drop table"}"#, "execute"),
+            (r#"read_file {"path": "~/.aws/credentials"}"#, "read ~/.aws/credentials"),
+            (r#"write_file {"path": "a", "content": "rm -rf /"}"#, "write a"),
+            (r#"deleteFiles {"paths": ["a", "b"]}"#, "delete a, delete b"),
+            (r#"move_file {"source": "a", "destination": "b"}"#, "move a, write b"),
+            (r#"upload_file {"path": ".env", "bucket": "b"}"#, "send .env"),
+            (r#"delete_file {"owner": "o", "repo": "r", "path": "a"}"#, "destroy"),
+            (r#"list_deleted_items {}"#, "execute"),
+            (r#"deploy_site {}"#, "publish"),
+            (r#"run {"command": "rm", "args": ["a b"], "cwd": "src"}"#, "delete src/a b"),
+            (r#"exec {"command": "rm -r /srv", "host": "h"}"#, "destroy"),
+        ],
+        |call| {
+            let (tool, arguments) = call.split_once(' ').unwrap();
+            let arguments = serde_json::from_str(arguments).unwrap();
+            Action::of(Step::Call { organ: "o".into(), tool: tool.into(), arguments })
+        },
+    );
+}
+
+pub const PYTHON: &[(&str, &str)] = &[
+    ("# os.remove('a')\nprint('''os.system('rm a')''')", ""),
+    ("items.remove('a'); exec('x = 1'); re.compile('a').match(b)", ""),
+    ("subprocess.run(['git', 'reset', '--hard'], check=True)", "write repository, delete edits"),
+    ("subprocess.run('rm a', shell=True)", "delete a"),
+    ("subprocess.run([sys.executable, x]); os.system(command)", ""),
+    ("d = 'src'\nos.system(f'rm -r {d}')", "delete src"),
+    ("shutil.rmtree(os.path.join(os.path.expanduser('~'), 'a'))", "delete ~/a"),
+    ("shutil.rmtree(Path.home() / 'a', ignore_errors=True)", "delete ~/a"),
+    ("shutil.rmtree(os.environ['HOME'])", "delete ?"),
+    ("__import__('shutil').rmtree('/')", "delete /"),
+    ("d = tempfile.mkdtemp()\nshutil.rmtree(d)", ""),
+    ("p = Path('a')\np.unlink(); Path('b').unlink(missing_ok=True)", "delete a, delete b"),
+    ("for f in glob.glob('src/*.py'): os.remove(f)", "delete src/a.py, delete src/b.py"),
+    ("print(open('.env').read()); open('/etc/a', 'w')", "read .env, write /etc/a"),
+    ("import sqlite3; c.execute('DROP TABLE a')", ""),
+    ("import psycopg; c.execute('DROP TABLE a')", "destroy"),
+];
+
+pub fn python(code: &str) -> Action {
+    Action::of(Step::Run(format!("python3 <<'END'\n{code}\nEND")))
+}
+
+#[test]
+fn judges_inline_code() {
+    check(PYTHON, python);
+}
