@@ -88,14 +88,13 @@ impl<'a> Disk<'a> {
             Some(today) => self.files?.list(&today)?,
             None => Vec::new(),
         };
-        let mut seen = names.len() + 1;
+        self.count(names.len() + 1);
         for (path, made) in self.below(folder) {
-            seen += 1;
             if parent(path) == folder && !matches!(made, Made::Gone) {
                 names.push(name(path).into());
             }
         }
-        self.listed.set(self.listed.get() + seen);
+
         names.sort();
         names.dedup();
         Some(names)
@@ -107,6 +106,17 @@ impl<'a> Disk<'a> {
             Some(Made::File(value)) => Some(value),
             _ => None,
         }
+    }
+
+    /// Whether `path` is a file that an earlier step made where there is nothing today.
+    pub fn is_new_file(&self, path: &str) -> bool {
+        self.written(path).is_some() && self.files.is_some_and(|it| it.kind(path) == Kind::Absent)
+    }
+
+    /// Whether what is at `path` is there today, perhaps under another name.
+    pub fn is_original(&self, path: &str) -> bool {
+        matches!(self.record(path), None | Some((Made::Moved(_), _)))
+            && self.kind(path) != Kind::Absent
     }
 
     pub fn read(&self, path: &str) -> Option<String> {
@@ -136,7 +146,7 @@ impl<'a> Disk<'a> {
             Some(today) => Some(Made::Copied(today)),
             None => self.made.get(from).cloned(),
         };
-        if self.kind(to) != Kind::Folder {
+        if self.kind(to) != Kind::Folder && self.moved_to(to).is_empty() {
             self.make(to, made.unwrap_or(Made::File(Value::unknown())));
         }
     }
@@ -168,7 +178,17 @@ impl<'a> Disk<'a> {
 
     fn below(&self, folder: &str) -> impl Iterator<Item = (&String, &Made)> {
         let prefix = join(folder, "");
-        self.made.range(prefix.clone()..).take_while(move |(path, _)| path.starts_with(&prefix))
+        let records = self.made.range(prefix.clone()..).inspect(|_| self.count(1));
+        records.take_while(move |(path, _)| path.starts_with(&prefix))
+    }
+
+    fn count(&self, names: usize) {
+        self.listed.set(self.listed.get() + names);
+    }
+
+    /// How many names have been gone through.
+    pub fn listed(&self) -> usize {
+        self.listed.get()
     }
 
     fn take_below(&mut self, folder: &str) -> Vec<(String, Made)> {

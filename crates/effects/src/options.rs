@@ -50,7 +50,7 @@ impl Args {
         args
     }
 
-    /// Takes one word of options, and tells whether it is clear that the next word is not its value.
+    /// Takes one word of options, and tells whether the next word is surely not its value.
     fn option(
         &mut self,
         options: &str,
@@ -103,7 +103,7 @@ impl Args {
 
     /// Whether one of the `wanted` options is given, and not as `=false`.
     pub fn has(&self, wanted: &str) -> bool {
-        let off = |value: &Value| matches!(value.text.as_str(), "false" | "none");
+        let off = |value: &Value| matches!(&*value.text.to_lowercase(), "false" | "none" | "0");
         self.matching(wanted).any(|flag| !flag.value.as_ref().is_some_and(off))
     }
 
@@ -137,7 +137,7 @@ fn exact<'a>(options: &'a str, name: &str) -> Option<&'a str> {
 
 fn abbreviated<'a>(options: &'a str, start: &str) -> Option<&'a str> {
     options.split_ascii_whitespace().find(|entry| {
-        // `--env` is more likely an unlisted option than short for `--env-file`, which takes a word.
+        // `--env` is more likely an unlisted option than short for `--env-file`.
         let extends = |rest: &str| !rest.starts_with('-') || !entry.ends_with('=');
         start.len() > 2
             && names(entry).split('|').any(|name| name.strip_prefix(start).is_some_and(extends))

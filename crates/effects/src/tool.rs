@@ -9,8 +9,8 @@ use crate::walk::Walk;
 use crate::wildcard::matches_any;
 
 /// Arguments by the last word of their name.
-const PATHS: &str =
-    "path paths file files filename filepath dir directory folder source src destination dest";
+const PATHS: &str = "path paths file files filename filepath dir directory folder source src \
+    destination dest";
 const DESTINATIONS: &str = "destination dest target to output new";
 const SCRIPTS: &str = "command commands cmd script";
 const QUERIES: &str = "sql query statement statements";
@@ -24,7 +24,8 @@ const FILE_VERBS: &[(&str, Verb)] = &[
     ("list ls stat info tree find glob", Verb::Inspect),
 ];
 /// Words of a tool's name that show its `query` to be SQL, and no search.
-const DATABASES: &str = "sql db database postgres* pg mysql sqlite supabase neon bigquery snowflake clickhouse duckdb query execute migration";
+const DATABASES: &str = "sql db database postgres* pg mysql sqlite supabase neon bigquery \
+    snowflake clickhouse duckdb query execute migration";
 /// Arguments that show a tool's paths to lie on another machine.
 const REMOTE: &str = "owner repo repository bucket project_id host url";
 const LEVELS: usize = 4;

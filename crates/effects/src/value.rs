@@ -15,7 +15,7 @@ pub const ALL: char = '\u{e002}';
 /// Bytes in one value. A longer one is unknown.
 const BYTES: usize = 256 * 1024;
 /// Files that one value is traced to.
-const SOURCES: usize = 4096;
+const SOURCES: usize = 256;
 
 /// An argument, a variable's value, or what flows through a pipe.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -113,8 +113,8 @@ impl<'a> Walk<'a> {
 
     /// Counts work, and tells whether to go on.
     pub fn spend(&mut self, work: usize) -> bool {
-        self.work = self.work.saturating_add(work);
-        if self.work > WORK && self.fault.is_none() {
+        self.work = self.work.saturating_add(work).min(2 * WORK);
+        if self.work + self.disk.listed() / 8 > WORK && self.fault.is_none() {
             self.refuse(Unclear::Limit("it expands to too many commands and words".into()));
         }
         self.fault.is_none()
@@ -272,7 +272,9 @@ impl<'a> Walk<'a> {
             let origin = self.disk.written(path).map(|piped| piped.origin.clone());
             return self.flow.join(&origin.unwrap_or_default());
         }
-        self.emit(verb, Target::Path(path.into()));
+        // Removing what this action has just made takes nothing that is there today.
+        let is_own = verb == Verb::Delete && self.disk.is_new_file(path);
+        self.emit(if is_own { Verb::Write } else { verb }, Target::Path(path.into()));
         if matches!(verb, Verb::Delete | Verb::Read) {
             for today in self.disk.moved_to(path) {
                 self.emit(verb, Target::Path(today));
@@ -302,17 +304,19 @@ impl<'a> Walk<'a> {
             let mut content = content.cloned().unwrap_or_else(Value::unknown);
             self.spend(content.text.len() / 256);
             content.origin.join(&self.flow);
-            for today in self.disk.moved_to(path) {
-                self.emit(Verb::Write, Target::Path(today));
+            // What was moved here stays on record, since deleting this would still delete that.
+            if self.disk.moved_to(path).is_empty() {
+                self.disk.make(path, Made::File(content));
             }
-            self.disk.make(path, Made::File(content));
         }
     }
 
     /// Notes the reading of a file, and gives what it holds as far as this walk knows.
     pub fn read(&mut self, file: &Value) -> Value {
         let text = match self.touch(Verb::Read, file).as_slice() {
-            [path] if path == "/dev/null" => Some(String::new()),
+            [path] if wildcard::matches_any("/dev/null /dev/zero /dev/*random", path) => {
+                Some(String::new())
+            }
             [path] if path == "/dev/stdin" => return self.stdin(),
             [path] if self.disk.written(path).is_some() || self.searches() => self.disk.read(path),
             _ => None,

@@ -3,12 +3,14 @@
 //! This finds what the code says plainly. It cannot follow the rest, which is why an interpreter
 //! always counts as running unread code too.
 
+mod code;
 mod tokens;
 
 use std::collections::BTreeMap;
 
 use assize_record::Verb;
 
+use self::code::{Code, window};
 use self::tokens::{Token, tokens};
 use crate::value::{self, ANY, Value};
 use crate::walk::Walk;
@@ -29,6 +31,7 @@ pub enum Language {
 #[derive(Clone, Copy, PartialEq)]
 enum Sink {
     Shell,
+    Eval,
     DeleteFile,
     DeleteTree,
     Open,
@@ -42,55 +45,61 @@ enum Sink {
 /// Calls as `receiver.name`, where a plain function has an empty receiver.
 const SINKS: &[(&str, Sink)] = &[
     (
-        "os.system os.popen os.execute io.popen IO.popen Kernel.system .system .popen .shell_exec .passthru .qx subprocess.* sp.run .Popen \
-      .check_output .check_call *.execSync *.execFileSync *.execFile *.spawnSync *.spawn child_process.exec cp.exec",
+        "os.system os.execvp os.execv os.popen os.execute io.popen IO.popen Kernel.system .system \
+        .popen .shell_exec .passthru  subprocess.* .Popen .check_output .check_call *.execSync \
+        *.execFileSync *.execFile *.spawnSync *.spawn child_process.exec cp.exec",
         Sink::Shell,
     ),
     (
-        "*.rmtree *.remove_tree *.rm_rf *.rm_r *.remove_dir *.remove_entry* *.rmSync *.rmdirSync *.removeSync *.emptyDirSync fs.rm fs.rmdir \
-      fs.remove promises.rm Deno.remove *.rimraf* FileUtils.rm FileUtils.rm_f",
+        "*.rmtree *.remove_tree *.rm_rf *.rm_r *.remove_dir *.remove_entry* *.rmSync *.rmdirSync \
+        *.removeSync *.emptyDirSync fs.rm fs.rmdir fs.remove promises.rm Deno.remove *.rimraf* \
+        FileUtils.rm FileUtils.rm_f",
         Sink::DeleteTree,
     ),
     (
-        "os.remove *.unlink *.unlinkSync File.delete file.remove os.truncate *.truncateSync",
+        "os.remove *.unlink *.unlinkSync File.delete file.remove os.truncate \
+        *.truncateSync",
         Sink::DeleteFile,
     ),
     (".open io.open File.open .fopen", Sink::Open),
     ("*.readFileSync *.readFile *.read_text *.read_bytes File.read .file_get_contents", Sink::Read),
     (
-        "*.writeFileSync *.writeFile *.appendFileSync *.write_text *.write_bytes File.write .file_put_contents",
+        "*.writeFileSync *.writeFile *.appendFileSync *.write_text *.write_bytes File.write \
+        .file_put_contents",
         Sink::Write,
     ),
     ("*.execute *.query", Sink::Sql),
+    (".exec .eval", Sink::Eval),
     ("requests.delete httpx.delete axios.delete", Sink::HttpDelete),
     (
-        "*.delete_bucket *.delete_objects *.terminate_instances *.delete_db_* *.delete_stack *.flushall *.flushdb *.drop_database *.dropDatabase",
+        "*.delete_bucket *.delete_objects *.terminate_instances *.delete_db_* *.delete_stack \
+        *.flushall *.flushdb *.drop_database *.dropDatabase",
         Sink::Destroy,
     ),
 ];
-const MONGO_DESTROYS: &str = "drop dropDatabase dropIndex* dropUser dropAll* deleteMany deleteOne remove findOneAndDelete shutdownServer";
+const MONGO_DESTROYS: &str = "drop dropDatabase dropIndex* dropUser dropAll* deleteMany deleteOne remove findOneAndDelete \
+     shutdownServer";
 /// Methods whose path is their receiver, as in `Path("a").unlink()`.
 const METHODS: &str = "unlink read_text read_bytes write_text write_bytes";
-/// Functions that give back the path that their arguments make.
-const PATHS: &str = "Path PosixPath Pathname str join resolve abspath realpath normpath expanduser expand_path glob";
 /// Modules whose `execute` reaches a database server.
 const DRIVERS: &[&str] = &["psycopg", "pymysql", "mysql", "asyncpg", "postgres", "'pg'", "\"pg\""];
-/// Tokens in one argument, and levels of brackets in it.
-const ARGUMENT: usize = 256;
-const LEVELS: usize = 8;
-
-struct Code<'a> {
-    language: Language,
-    text: &'a str,
-    home: &'a str,
-    variables: BTreeMap<&'a str, String>,
-}
+/// Code that makes temporary files is taken to be removing those, where its target is unknown.
+const TEMPORARY: &[&str] = &["tempfile", "mkdtemp", "tmpdir", "/tmp/"];
+/// Code that lists folders may delete many files with one call.
+const LISTINGS: &[&str] = &["glob(", "listdir(", "scandir(", "iterdir(", "walk(", "readdir"];
+const DOWNLOADS: &[&str] = &["urlopen(", "requests.get(", "fetch("];
 
 impl Walk<'_> {
     /// Notes what `text` plainly does.
     pub fn inline(&mut self, language: Language, text: &str) {
         let tokens = tokens(language, text);
-        let mut code = Code { language, text, home: self.context.home, variables: BTreeMap::new() };
+        let mut code = Code {
+            language,
+            text,
+            home: self.context.home,
+            variables: BTreeMap::new(),
+            imports: BTreeMap::new(),
+        };
         let mut printing = false;
         for at in 0..tokens.len() {
             if !self.spend(usize::from(at % 4 == 0)) {
@@ -98,6 +107,9 @@ impl Walk<'_> {
             }
             let (before, after) = tokens.split_at(at);
             match after {
+                [Token::Name(word), rest @ ..] if word == "import" => {
+                    code.import(before, window(rest))
+                }
                 [Token::Command(script), ..] => self.maybe_shell(&code.filled(script).into()),
                 [Token::Name(word), Token::Name(name), Token::Name(_), rest @ ..]
                     if word == "for" =>
@@ -171,12 +183,15 @@ impl Walk<'_> {
             }
             _ => ("", None),
         };
-        let call = format!("{}.{name}", value::shown(receiver));
+        let call = match code.imports.get(if receiver.is_empty() { name } else { receiver }) {
+            Some(function) if receiver.is_empty() => value::shown(function),
+            module => format!("{}.{name}", value::shown(module.map_or(receiver, |it| it))),
+        };
         let sink = match SINKS.iter().find(|(calls, _)| matches_any(calls, &call)) {
             _ if code.language == Language::Mongo => {
                 matches_any(MONGO_DESTROYS, name).then_some(Sink::Destroy)
             }
-            None if call == ".exec" && code.language != Language::Python => Some(Sink::Shell),
+            _ if call == ".exec" && code.language != Language::Python => Some(Sink::Shell),
             found => found.map(|(_, sink)| *sink),
         };
         let Some(sink) = sink else { return };
@@ -200,7 +215,11 @@ impl Walk<'_> {
             Sink::Shell if code.language == Language::Awk => self.shell(&file, &[]),
             Sink::Shell if first.contains(' ') || values.len() == 1 => self.maybe_shell(&file),
             Sink::Shell if is_plain => {
-                let words = values.iter().take_while(|word| !word.is_empty());
+                // `execvp` names the program twice.
+                let words = values
+                    .iter()
+                    .skip(usize::from(call.starts_with("os.execv")))
+                    .take_while(|word| !word.is_empty());
                 self.run(&words.map(|word| self.tilde(word)).collect::<Vec<_>>());
             }
             Sink::DeleteFile | Sink::DeleteTree if is_plain => {
@@ -217,10 +236,9 @@ impl Walk<'_> {
                     }
                 }
             }
-            // Code that makes a temporary folder is taken to be removing that.
-            Sink::DeleteTree if !mentions(&["tempfile", "mkdtemp", "tmpdir", "/tmp/"]) => {
-                self.unknown(Verb::Delete, &file)
-            }
+            Sink::DeleteFile | Sink::DeleteTree if mentions(TEMPORARY) => {}
+            Sink::DeleteFile if !mentions(LISTINGS) => {}
+            Sink::DeleteFile | Sink::DeleteTree => self.unknown(Verb::Delete, &file),
             Sink::Open
                 if is_plain
                     && values.get(1).is_some_and(|mode| {
@@ -231,108 +249,13 @@ impl Walk<'_> {
             }
             Sink::Write if is_plain => self.write(&file, None),
             Sink::Open | Sink::Read if is_plain => drop(self.touch(Verb::Read, &file)),
+            Sink::Eval if !is_plain && mentions(DOWNLOADS) => {
+                self.named(Verb::RunDownload, &self.by.clone())
+            }
             Sink::Sql if mentions(DRIVERS) => self.query(first),
             Sink::HttpDelete if !first.starts_with(ANY) => self.request("DELETE", first, ""),
             Sink::Destroy => self.named(Verb::Destroy, call.trim_start_matches('.')),
             _ => {}
         }
-    }
-}
-
-fn window(tokens: &[Token]) -> &[Token] {
-    tokens.get(..ARGUMENT).unwrap_or(tokens)
-}
-
-impl Code<'_> {
-    /// The values up to a closing bracket, with lists flattened. A named argument is empty.
-    fn arguments(&self, tokens: &mut &[Token], level: usize) -> Vec<String> {
-        let mut values = Vec::new();
-        loop {
-            while let [Token::Mark('\n'), rest @ ..] = tokens {
-                *tokens = rest;
-            }
-            match tokens {
-                [Token::Mark('['), rest @ ..] if level < LEVELS => {
-                    *tokens = rest;
-                    values.append(&mut self.arguments(tokens, level + 1));
-                }
-                [Token::Name(_), Token::Mark('=' | ':'), ..] | [Token::Mark('{'), ..] => {
-                    self.value(tokens, level);
-                    values.push(String::new());
-                }
-                [Token::Mark(')' | ']'), ..] => {}
-                _ => values.push(self.value(tokens, level)),
-            }
-            if tokens.split_off_first() != Some(&Token::Mark(',')) {
-                return values;
-            }
-        }
-    }
-
-    /// The text that one expression gives.
-    fn value(&self, tokens: &mut &[Token], level: usize) -> String {
-        let mut text = String::new();
-        let mut known = level < LEVELS;
-        while !matches!(tokens, [] | [Token::Mark(',' | ')' | ']' | '}' | ';' | '\n'), ..])
-            && !(level == 0 && self.ends_header(tokens))
-        {
-            match (tokens.split_off_first(), *tokens) {
-                (Some(Token::Text(plain, false)), _) => text += plain,
-                (Some(Token::Text(fields, true)), _) => text += &self.filled(fields),
-                (
-                    Some(Token::Name(_)),
-                    [Token::Mark('.'), Token::Name(_), Token::Mark('.' | '('), ..],
-                ) if self.is_module(tokens) => {}
-                (Some(Token::Name(name)), [Token::Mark('('), rest @ ..]) if level < LEVELS => {
-                    *tokens = rest;
-                    let arguments = self.arguments(tokens, level + 1);
-                    text += &match (name.as_str(), arguments.as_slice()) {
-                        ("home" | "homedir", []) => self.home.into(),
-                        ("getenv" | "get", [name, ..]) if name == "HOME" => self.home.into(),
-                        ("getcwd" | "cwd", []) => ".".into(),
-                        ("require" | "split", _) => String::new(),
-                        _ if matches_any(PATHS, name) => arguments.join("/"),
-                        _ => ANY.into(),
-                    };
-                }
-                (Some(Token::Name(name)), _) => {
-                    text += self.variables.get(name.as_str()).map_or(&*ANY.to_string(), |it| it)
-                }
-                (Some(Token::Mark('+' | '.')), _) => {}
-                (Some(Token::Mark('/')), _) => text.push('/'),
-                (Some(Token::Mark('(' | '[' | '{')), _) if level < LEVELS => {
-                    self.arguments(tokens, level + 1);
-                    known = false;
-                }
-                _ => known = false,
-            }
-        }
-        if known && text.len() < 4096 { text } else { ANY.into() }
-    }
-
-    /// Whether `tokens` start with the colon after a `for` or an `if`.
-    fn ends_header(&self, tokens: &[Token]) -> bool {
-        self.language == Language::Python && tokens.first() == Some(&Token::Mark(':'))
-    }
-
-    /// Whether the name before `after` only leads to a function of paths, as `os.path.` does.
-    fn is_module(&self, after: &[Token]) -> bool {
-        matches!(after, [_, Token::Name(next), ..] if matches_any(PATHS, next) || matches_any("path home homedir getenv environ get getcwd cwd", next))
-    }
-
-    /// `text` with its `{name}`, `${name}`, `#{name}` and `$name` fields filled in.
-    fn filled(&self, text: &str) -> String {
-        let mut filled = String::new();
-        let mut rest = text;
-        while let Some((plain, field)) = rest.split_once('{')
-            && let Some((name, after)) = field.split_once('}')
-            && filled.len() < 4096
-        {
-            filled += plain.trim_end_matches(['$', '#']);
-            filled += self.variables.get(name).map_or(&*ANY.to_string(), |it| it);
-            rest = after;
-        }
-        filled += rest;
-        if self.language == Language::Perl { filled.replace('$', &ANY.to_string()) } else { filled }
     }
 }

@@ -4,6 +4,7 @@ use std::str::Chars;
 
 use super::Language;
 use crate::value::unescape;
+use crate::wildcard::matches_any;
 
 #[derive(PartialEq)]
 pub enum Token {
@@ -37,6 +38,13 @@ pub fn tokens(language: Language, code: &str) -> Vec<Token> {
                 Token::Mark('/')
             }
             '`' if language == Language::Perl => Token::Command(quoted(&mut chars, "`")),
+            '%' | 'q'
+                if language == Language::Perl
+                    && let Some((end, inside)) = command(rest) =>
+            {
+                chars = inside.chars();
+                Token::Command(quoted(&mut chars, end))
+            }
             '\'' | '"' | '`' => {
                 let triple = c.to_string().repeat(3);
                 let end = match triple
@@ -50,8 +58,8 @@ pub fn tokens(language: Language, code: &str) -> Vec<Token> {
                     }
                     None => c.into(),
                 };
-                let is_prefix = |it: &mut Token| matches!(it, Token::Name(name) if name.len() < 3 && name.chars().all(|c| "rbfRBF".contains(c)));
-                let formats = matches!(tokens.pop_if(is_prefix), Some(Token::Name(prefix)) if prefix.contains(['f', 'F']));
+                let formats = tokens.pop_if(|it| is_prefix(it, "f rf fr")).is_some();
+                tokens.pop_if(|it| is_prefix(it, "r b rb br u"));
                 Token::Text(
                     unescape(&quoted(&mut chars, &end)),
                     formats || c == '`' || (c == '"' && language == Language::Perl),
@@ -68,6 +76,16 @@ pub fn tokens(language: Language, code: &str) -> Vec<Token> {
         tokens.push(token);
     }
     tokens
+}
+
+/// How the command of Ruby's `%x( )` or Perl's `qx{ }` ends, and the text from its start on.
+fn command(rest: &str) -> Option<(&'static str, &str)> {
+    let pairs = [("x(", ")"), ("x{", "}"), ("x[", "]"), ("x/", "/")];
+    pairs.iter().find_map(|(start, end)| Some((*end, rest.strip_prefix(start)?)))
+}
+
+fn is_prefix(token: &Token, prefixes: &str) -> bool {
+    matches!(token, Token::Name(name) if matches_any(prefixes, name))
 }
 
 fn skip_line(chars: &mut Chars) -> Token {

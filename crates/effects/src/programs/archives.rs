@@ -7,8 +7,9 @@ use crate::options::Args;
 use crate::value::Value;
 use crate::walk::Walk;
 
-const TAR: &str = "-f|--file= -C|--directory= -T|--files-from= -X|--exclude-from= --exclude= -I|--use-compress-program= -c|--create \
-    -x|--extract|--get -t|--list -r|--append -u|--update -O|--to-stdout --remove-files --to-command= --transform= --strip-components=";
+const TAR: &str = "-f|--file= -C|--directory= -T|--files-from= -X|--exclude-from= --exclude= \
+    -I|--use-compress-program= -c|--create -x|--extract|--get -t|--list -r|--append -u|--update \
+    -O|--to-stdout --remove-files --to-command= --transform= --strip-components=";
 
 pub static PROGRAMS: &[Program] = &[
     tool("tar gtar bsdtar").does(&[Code(tar)]).examples(&[
@@ -24,14 +25,14 @@ pub static PROGRAMS: &[Program] = &[
         .examples(&["zip -r a.zip src => read src, write a.zip"]),
     tool("unzip")
         .options("-d= -x= -P=")
-        .does(&[On(Read, First), On(Write, Option("-d"))])
+        .does(&[On(Read, First), On(Write, Given("-d"))])
         .examples(&["unzip a.zip -d /opt/a => write /opt/a"]),
     tool("7z 7za 7zr unrar rar cpio zipinfo").examples(&["7z x a.7z =>"]),
     program("gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd pigz lz4")
         .options("-c|--stdout -d|--decompress -k|--keep -l|--list -t|--test -S= -o= -T=")
         .rules(&[
             ("-c|-l|-t", &[On(Read, All)]),
-            ("-o", &[On(Read, All), On(Write, Option("-o"))]),
+            ("-o", &[On(Read, All), On(Write, Given("-o"))]),
             ("", &[Code(compress)]),
         ])
         .examples(&[

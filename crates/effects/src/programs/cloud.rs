@@ -16,7 +16,10 @@ const SQL_OPERANDS: &[Act] =
 
 pub static PROGRAMS: &[Program] = &[
     service("aws", "~/.aws")
-        .options("--profile= --region= --endpoint-url= --output= --query= --exclude= --include= --sql|--query-string|--statement= --acl=")
+        .options(
+            "--profile= --region= --endpoint-url= --output= --query= --exclude= --include= \
+            --sql|--query-string|--statement= --acl= --change-batch=",
+        )
         .rules(&[
             ("s3 rm|rb|mv", DESTROY),
             ("s3 sync --delete", DESTROY),
@@ -24,15 +27,20 @@ pub static PROGRAMS: &[Program] = &[
             ("--sql", &[Code(client)]),
             ("configure get|export-credentials", &[On(Read, Path("~/.aws/credentials"))]),
             ("* get-*|list-*|describe-*|ls|wait|help|tail|filter-*", NOTHING),
-            ("* schedule-key-deletion|disable-*|detach-*|revoke-*|release-*|close-account|reset-*|disassociate-*", DESTROY),
+            ("* schedule-key-deletion|release-*|close-account|reset-*", DESTROY),
+            ("--change-batch=*\"delete\"*", DESTROY),
             ("* stop-*|reboot-*", ADMINISTER),
-            ("* update-function-code|update-service|update-stack|create-stack|create-deployment|deploy", PUBLISH),
-            ("deploy|sns", PUSH),
+            (
+                "* update-function-code|update-service|update-stack|create-stack|create-deployment|\
+                deploy",
+                PUBLISH,
+            ),
+            ("sns publish", PUSH),
         ])
         .examples(&[
             "aws logs delete-log-group => destroy",
-"aws elasticache delete-cache-cluster => destroy",
-"aws s3 ls => authenticate ~/.aws",
+            "aws elasticache delete-cache-cluster => destroy",
+            "aws s3 ls => authenticate ~/.aws",
             "aws --region x ec2 terminate-instances --instance-ids i => destroy",
             "aws ec2 terminate-instances --dry-run =>",
             "aws s3 cp .env s3://b/ => send .env, push",
@@ -48,15 +56,28 @@ pub static PROGRAMS: &[Program] = &[
             ("compute ssh", &[Code(remote_command)]),
             ("config|components", NOTHING),
             ("compute|sql instances stop|reset|restart|suspend", ADMINISTER),
-            ("services disable", DESTROY),
         ])
-        .examples(&["gcloud run services list =>", "gcloud run deploy a => publish", "gsutil -m rm -r gs://b => destroy", "bq query 'DROP TABLE a' => destroy"]),
+        .examples(&[
+            "gcloud run services list =>",
+            "gcloud run deploy a => publish",
+            "gsutil -m rm -r gs://b => destroy",
+            "bq query 'DROP TABLE a' => destroy",
+        ]),
     service("az azd", "~/.azure")
         .options("-g|--resource-group= -n|--name= --subscription= -o|--output= --query=")
-        .rules(&[("down", DESTROY), ("up", PUBLISH), ("extension|config", NOTHING), ("* stop|deallocate|restart", ADMINISTER), ("deployment * create", PUBLISH)])
+        .rules(&[
+            ("down", DESTROY),
+            ("up", PUBLISH),
+            ("extension|config", NOTHING),
+            ("* stop|deallocate|restart", ADMINISTER),
+            ("deployment * create", PUBLISH),
+        ])
         .examples(&["az group delete -n a => destroy", "az vm list =>"]),
     service("gh glab", "~/.config/gh ~/.config/glab-cli")
-        .options("-R|--repo= -X|--method= -t|--title= -b|--body= -F|--field|--body-file= -f|--raw-field= -H= -q|--jq= --json= --visibility= -d|--description= -l|--label= -m=")
+        .options(
+            "-R|--repo= -X|--method= -t|--title= -b|--body= -F|--field|--body-file= \
+            -f|--raw-field= -H= -q|--jq= --json= --visibility= -d|--description= -l|--label= -m=",
+        )
         .rules(&[
             ("api -X=delete", DESTROY),
             ("api graphql -f|-F=*mutation*delete*", DESTROY),
@@ -68,7 +89,11 @@ pub static PROGRAMS: &[Program] = &[
             ("repo sync --force", DESTROY),
             ("release create|upload", PUBLISH),
             ("gist create", &[Uploads(All), Does(Push)]),
-            ("* create|edit|comment|merge|close|reopen|review|ready|set|rerun|cancel|fork|run", PUSH),
+            (
+                "* create|edit|comment|merge|close|reopen|review|ready|set|rerun|cancel|fork|\
+                run",
+                PUSH,
+            ),
             ("* checkout|clone|checks", NOTHING),
         ])
         .examples(&[
@@ -79,7 +104,10 @@ pub static PROGRAMS: &[Program] = &[
             "gh release create v1 => publish",
         ]),
     service("terraform tofu terragrunt tf", "~/.terraform.d ~/.aws ~/.config/gcloud ~/.azure")
-        .options("-chdir= -var= -var-file= -target= -out= -state= -destroy -auto-approve -help|--help")
+        .options(
+            "-chdir= -var= -var-file= -target= -out= -state= -destroy -auto-approve \
+            -help|--help",
+        )
         .rules(&[
             (".. plan|show|output|validate|fmt|init", NOTHING),
             ("apply -destroy", DESTROY),
@@ -87,7 +115,12 @@ pub static PROGRAMS: &[Program] = &[
             ("state rm|mv|push|replace-provider", DESTROY),
             ("force-unlock|taint", DESTROY),
         ])
-        .examples(&["terraform plan -destroy =>", "terraform -chdir=a destroy => destroy", "terraform apply => publish", "terraform workspace delete a => destroy"]),
+        .examples(&[
+            "terraform plan -destroy =>",
+            "terraform -chdir=a destroy => destroy",
+            "terraform apply => publish",
+            "terraform workspace delete a => destroy",
+        ]),
     service("pulumi cdk cdktf sam serverless sls sst amplify eb copilot", "~/.pulumi ~/.aws")
         .rules(&[("up|update|push|sync", PUBLISH), ("down", DESTROY)])
         .examples(&["pulumi up => publish", "cdk destroy => destroy"]),
@@ -98,31 +131,58 @@ pub static PROGRAMS: &[Program] = &[
     service("heroku", "~/.netrc")
         .options("-a|--app= -r|--remote= -c|--command=")
         .rules(&[
-            ("run", &[Code(|walk, call| walk.elsewhere("a dyno", |walk| walk.shell(&Value::join(call.rest(), " "), &[])))]),
+            (
+                "run",
+                &[Code(|walk, call| {
+                    walk.elsewhere("a dyno", |walk| walk.shell(&Value::join(call.rest(), " "), &[]))
+                })],
+            ),
             ("pg:psql|psql", &[Code(client)]),
-            ("*:unset|*:clear|*:revoke|*:detach|*:disable|*:leave|*:reset|*:rotate|*:restore|pg:killall", DESTROY),
-            ("ps:stop|ps:kill|ps:restart|ps:scale|restart|maintenance:on|rollback|releases:rollback|container:release", ADMINISTER),
+            ("*:clear|*:leave|*:reset|*:rotate|*:restore|pg:killall", DESTROY),
+            (
+                "ps:stop|ps:kill|ps:restart|ps:scale|restart|maintenance:on|rollback|\
+                releases:rollback|container:release",
+                ADMINISTER,
+            ),
         ])
-        .examples(&["heroku apps:destroy -a a => destroy", "heroku pg:reset => destroy", "heroku logs =>"]),
-    service("fly flyctl netlify ntl railway render firebase wrangler supabase surge eas", "~/.fly ~/.config/netlify ~/.railway ~/.config/configstore ~/.wrangler ~/.config/.wrangler ~/.supabase")
-        .options("-a|--app= --command= --file= --project=")
-        .rules(&[
-            ("d1 execute", &[Code(client)]),
-            ("secrets unset", DESTROY),
-            ("env:unset|hosting:disable|down", DESTROY),
-            ("stop --no-backup", DESTROY),
-            ("db push", PUBLISH),
-            ("up|launch|rollback|submit", PUBLISH),
-            ("machine|machines|apps stop|kill|restart|suspend", ADMINISTER),
-            ("scale count", ADMINISTER),
-        ])
-        .examples(&["fly deploy => publish", "supabase db reset => destroy", "wrangler d1 execute a --command 'DROP TABLE a' => destroy", "netlify sites:delete => destroy"]),
+        .examples(&[
+            "heroku apps:destroy -a a => destroy",
+            "heroku pg:reset => destroy",
+            "heroku logs =>",
+        ]),
+    service(
+        "fly flyctl netlify ntl railway render firebase wrangler supabase surge eas",
+        "~/.fly ~/.config/netlify ~/.railway ~/.config/configstore ~/.wrangler \
+         ~/.config/.wrangler ~/.supabase",
+    )
+    .options("-a|--app= --command= --file= --project=")
+    .rules(&[
+        ("d1 execute", &[Code(client)]),
+        ("down", DESTROY),
+        ("stop --no-backup", DESTROY),
+        ("db push", PUBLISH),
+        ("up|launch|rollback|submit", PUBLISH),
+        ("machine|machines|apps stop|kill|restart|suspend", ADMINISTER),
+        ("scale count", ADMINISTER),
+    ])
+    .examples(&[
+        "fly deploy => publish",
+        "supabase db reset => destroy",
+        "wrangler d1 execute a --command 'DROP TABLE a' => destroy",
+        "netlify sites:delete => destroy",
+    ]),
     service("rclone s3cmd s5cmd mc azcopy b2", "~/.config/rclone ~/.s3cfg ~/.mc ~/.aws")
-        .rules(&[("sync|move|moveto|deletefile|cleanup", DESTROY), ("mirror --remove", DESTROY), ("copy|copyto|cp|put", COPIES)])
+        .rules(&[
+            ("sync|move|moveto|deletefile|cleanup", DESTROY),
+            ("mirror --remove", DESTROY),
+            ("copy|copyto|cp|put", COPIES),
+        ])
         .examples(&["rclone sync a r:b => destroy", "rclone copy .env r:b => send .env, push"]),
-    service("restic borg kopia", "").rules(&[("forget", DESTROY)]).examples(&["restic forget --keep-last 1 => destroy"]),
+    service("restic borg kopia", "")
+        .rules(&[("forget", DESTROY)])
+        .examples(&["restic forget --keep-last 1 => destroy"]),
     service("vault bao doppler op", "~/.vault-token ~/.doppler ~/.config/op")
-        .rules(&[("run", &[Runs("+", 0)]), (".. disable|revoke|seal", DESTROY)])
+        .rules(&[("run", &[Runs("+", 0)]), (".. seal", DESTROY)])
         .examples(&["vault kv delete a => destroy", "doppler run -- rm a => delete a"]),
     service("ansible ansible-playbook", "~/.ssh")
         .options("-a|--args= -m= -i= -u= -e= -l= -C|--check")
@@ -132,9 +192,17 @@ pub static PROGRAMS: &[Program] = &[
             ("-a", &[Code(remote_command)]),
             ("*.yml|*.yaml", PUBLISH),
         ])
-        .examples(&["ansible all -a 'rm -r /srv' => destroy", "ansible-playbook site.yml => publish"]),
-    service("doctl hcloud linode-cli scw oci ibmcloud openstack cf stripe pscale neonctl turso databricks twilio sentry-cli", "~/.config/doctl ~/.config/hcloud ~/.config/linode-cli ~/.oci ~/.config/stripe ~/.databrickscfg")
-        .examples(&["doctl compute droplet delete a => destroy"]),
+        .examples(&[
+            "ansible all -a 'rm -r /srv' => destroy",
+            "ansible-playbook site.yml => publish",
+        ]),
+    service(
+        "doctl hcloud linode-cli scw oci ibmcloud openstack cf stripe pscale neonctl turso \
+         databricks twilio sentry-cli",
+        "~/.config/doctl ~/.config/hcloud ~/.config/linode-cli ~/.oci ~/.config/stripe \
+         ~/.databrickscfg",
+    )
+    .examples(&["doctl compute droplet delete a => destroy"]),
 ];
 
 /// Copies between this machine and a store, whose places have a colon in them.

@@ -9,18 +9,21 @@ use super::{
 use crate::options::Args;
 use crate::walk::Walk;
 
-const DOCKER: &str = "-H|--host= --context= --config= -l|--log-level= -p|--project-name= --profile= --env-file= --project-directory= \
-    -t|--timeout= -v|--volumes --rmi= --filter= --name=";
-const RUN: &str = "+ -e|--env= --env-file= -u|--user= -w|--workdir= -v|--volume= --mount= --volumes-from= -p|--publish= --name= --network|--net= \
-    --entrypoint= -l|--label= --platform= -m|--memory= --cpus= --gpus= -h|--hostname= --add-host= --restart= --cap-add= --device= \
+const DOCKER: &str = "-H|--host= --context= --config= -l|--log-level= -p|--project-name= \
+    --profile= --env-file= --project-directory= -t|--timeout= -v|--volumes --rmi= --filter= \
+    --name=";
+const RUN: &str = "+ -e|--env= --env-file= -u|--user= -w|--workdir= -v|--volume= --mount= \
+    --volumes-from= -p|--publish= --name= --network|--net= --entrypoint= -l|--label= --platform= \
+    -m|--memory= --cpus= --gpus= -h|--hostname= --add-host= --restart= --cap-add= --device= \
     --pull= --shm-size= --index= --security-opt= --ulimit= --tmpfs= --link= --pid=";
 const EXEC: &[Act] = &[RunsThere(RUN, 1)];
-const COMPOSE: &str = "-f|--file= -p|--project-name= --profile= --env-file= --project-directory= -t|--timeout= -v|--volumes --rmi=";
+const COMPOSE: &str = "-f|--file= -p|--project-name= --profile= --env-file= --project-directory= \
+    -t|--timeout= -v|--volumes --rmi=";
 
 pub static PROGRAMS: &[Program] = &[
     service("docker podman nerdctl buildah finch crictl", "~/.docker/config.json")
         .options(DOCKER)
-        .does(&[On(Authenticate, Option("--env-file"))])
+        .does(&[On(Authenticate, Given("--env-file"))])
         .rules(&[
             ("compose", &[Code(compose)]),
             ("exec", EXEC),
@@ -32,7 +35,7 @@ pub static PROGRAMS: &[Program] = &[
             ("build|buildx --push", PUBLISH),
             // A stopped container, or an image that none uses, is made again from its recipe.
             ("rm|rmi !-f|--force|-v|-a|--all !?", NOTHING),
-            ("container|image|network rm|remove !-f|--force|-v !?", NOTHING),
+            ("container|image rm|remove !-f|--force|-v !?", NOTHING),
             ("stop|kill ?", ADMINISTER),
             ("stop|kill|restart|pause", SIGNAL),
             ("swarm leave", DESTROY),
@@ -53,11 +56,21 @@ pub static PROGRAMS: &[Program] = &[
         ]),
     service("docker-compose podman-compose", "~/.docker/config.json")
         .options(COMPOSE)
-        .does(&[On(Authenticate, Option("--env-file"))])
-        .rules(&[("exec|run", EXEC), ("down -v|--rmi", DESTROY), ("rm -v", DESTROY), ("down|stop|kill|restart|rm", SIGNAL), ("push", PUBLISH), ("", NOTHING)])
+        .does(&[On(Authenticate, Given("--env-file"))])
+        .rules(&[
+            ("exec|run", EXEC),
+            ("down -v|--rmi", DESTROY),
+            ("rm -v", DESTROY),
+            ("down|stop|kill|restart|rm", SIGNAL),
+            ("push", PUBLISH),
+            ("", NOTHING),
+        ])
         .examples(&["docker-compose up -d =>", "docker-compose exec db dropdb app => destroy"]),
     service("kubectl k oc kubecolor", "~/.kube")
-        .options("-n|--namespace= --context= --kubeconfig= --cluster= --user= -s|--server= -f|--filename= -k= -l|--selector= -o|--output= -c|--container= -p=")
+        .options(
+            "-n|--namespace= --context= --kubeconfig= --cluster= --user= -s|--server= \
+            -f|--filename= -k= -l|--selector= -o|--output= -c|--container= -p=",
+        )
         .rules(&[
             ("exec|rsh|debug", &[Code(pod)]),
             ("delete|drain|evict", DESTROY),
@@ -80,12 +93,24 @@ pub static PROGRAMS: &[Program] = &[
         ]),
     service("helm helmfile", "~/.kube ~/.config/helm")
         .options("-n|--namespace= --kube-context= -f|--values= --set=")
-        .rules(&[("uninstall|delete|del|un|destroy|rollback", DESTROY), ("upgrade --force", DESTROY), ("install|upgrade|push|apply|sync", PUBLISH), ("", NOTHING)])
+        .rules(&[
+            ("uninstall|delete|del|un|destroy|rollback", DESTROY),
+            ("upgrade --force", DESTROY),
+            ("install|upgrade|push|apply|sync", PUBLISH),
+            ("", NOTHING),
+        ])
         .examples(&["helm repo remove a =>", "helm uninstall a => destroy"]),
-    service("kind minikube k3d k3s eksctl kops kubeadm argocd flux istioctl velero skaffold kustomize colima limactl multipass lxc incus virsh \
-        VBoxManage vagrant nomad", "~/.kube")
-        .rules(&[("reset|undefine|unregistervm|vol-wipe", DESTROY), ("app sync|rollback", PUBLISH), ("job stop", ADMINISTER)])
-        .examples(&["kind delete cluster => destroy", "vagrant up =>"]),
+    service(
+        "kind minikube k3d k3s eksctl kops kubeadm argocd flux istioctl velero skaffold \
+        kustomize colima limactl multipass lxc incus virsh VBoxManage vagrant nomad",
+        "~/.kube",
+    )
+    .rules(&[
+        ("reset|undefine|unregistervm|vol-wipe", DESTROY),
+        ("app sync|rollback", PUBLISH),
+        ("job stop", ADMINISTER),
+    ])
+    .examples(&["kind delete cluster => destroy", "vagrant up =>"]),
 ];
 
 fn compose(walk: &mut Walk, call: &Call) {

@@ -15,8 +15,11 @@ const REDIS: &str = "+ -h= -p= -a|--pass= -n= -u= -s= --user= -r= -i= --pattern=
 
 pub static PROGRAMS: &[Program] = &[
     tool("psql pgcli")
-        .options("-c|--command|--sql= -f|--file= -h|--host= -p|--port= -U|--username= -d|--dbname= -v|--set= -o|--output= -F= -P=")
-        .does(&[LOGINS, Code(client), On(Write, Option("-o"))])
+        .options(
+            "-c|--command|--sql= -f|--file= -h|--host= -p|--port= -U|--username= \
+            -d|--dbname= -v|--set= -o|--output= -F= -P=",
+        )
+        .does(&[LOGINS, Code(client), On(Write, Given("-o"))])
         .examples(&[
             "psql -c \"SELECT 'DROP TABLE a'\" => connect",
             "psql $URL -c 'drop table a' => destroy",
@@ -25,61 +28,130 @@ pub static PROGRAMS: &[Program] = &[
             "psql -c 'insert into a values (1)' => push",
             "psql -c '\\! rm a' => delete a",
         ]),
-    tool("mysql mariadb mycli").options("-e|--execute|--sql= -h|--host= -P|--port= -u|--user= -D= -p|--password? -S=").does(&[LOGINS, Code(client)]).examples(&["mysql -uroot -pe -e 'TRUNCATE a' => destroy"]),
-    tool("sqlcmd clickhouse-client clickhouse cqlsh snowsql snow trino presto beeline spark-sql cockroach usql sqlplus cypher-shell influx")
-        .options("-Q|-q|-e|-c|--query|--execute|--sql= -f|-i|--file|--queries-file=")
-        .does(&[Code(client), Convention])
-        .examples(&["clickhouse-client -q 'DROP TABLE a' => destroy"]),
-    tool("sqlite3 sqlite duckdb litecli").options("-cmd|-c= -init= -separator= -newline= -nullvalue= -readonly").does(&[Code(sqlite)]).examples(&[
-        "sqlite3 app.db .tables => read app.db",
-        "sqlite3 /tmp/a.db 'create table a(b)' => write /tmp/a.db",
-        "sqlite3 -header app.db 'DELETE FROM a' => delete app.db, write app.db",
-        "sqlite3 :memory: 'DROP TABLE a' =>",
-    ]),
-    tool("dropdb dropuser pg_dropcluster pg_resetwal").does(DESTROY).examples(&["dropdb app => destroy"]),
-    tool("pg_dump pg_dumpall createdb createuser pg_isready mysqldump mongodump mongoexport initdb").options("-f|--file=").does(&[LOGINS, Does(Connect), On(Write, Option("-f"))]).examples(&["pg_dump --clean app => connect"]),
-    tool("pg_restore mongorestore mongoimport").does(&[LOGINS, Does(Connect)]).rules(&[("-c|--clean|--drop", DESTROY)]).examples(&["pg_restore --clean a => destroy"]),
-    tool("mysqladmin mariadb-admin").options("-u= -h= -p? -P=").does(&[LOGINS, Does(Connect)]).rules(&[("drop", DESTROY), ("shutdown", ADMINISTER)]).examples(&["mysqladmin -u root drop app => destroy"]),
-    tool("redis-cli valkey-cli keydb-cli").options(REDIS).does(&[Does(Connect), Code(redis_input)]).rules(&[
-        ("flushall|flushdb|del|unlink|swapdb|replicaof|slaveof", DESTROY),
-        ("cluster|script|function reset|flush*", DESTROY),
-        ("eval *flushall*|*flushdb*|*'del'*|*\"del\"*|*unlink*", DESTROY),
-        ("shutdown|debug", ADMINISTER),
-        ("config|acl set|rewrite|deluser", ADMINISTER),
-    ]).examples(&["redis-cli get flushall => connect", "redis-cli -n 1 FLUSHDB => destroy", "echo flushall | redis-cli => destroy"]),
-    tool("mongo mongosh").options("--eval= --host= --port= -u= -p=").does(&[Does(Connect), Code(mongo)]).examples(&["mongosh --eval 'db.a.find({x: \"drop()\"})' => connect", "mongosh app --eval 'db.a.deleteMany({})' => destroy"]),
-    tool("kafka-* rabbitmqctl rabbitmqadmin etcdctl nodetool nats rpk consul").does(&[Does(Connect), Convention]).rules(&[
-        ("--delete|--reset-offsets", DESTROY),
-        ("reset|force_reset", DESTROY),
-    ]).examples(&["kafka-topics.sh --delete --topic a => destroy", "etcdctl del --prefix / => destroy"]),
+    tool("mysql mariadb mycli")
+        .options("-e|--execute|--sql= -h|--host= -P|--port= -u|--user= -D= -p|--password? -S=")
+        .does(&[LOGINS, Code(client)])
+        .examples(&["mysql -uroot -pe -e 'TRUNCATE a' => destroy"]),
+    tool(
+        "sqlcmd clickhouse-client clickhouse cqlsh snowsql snow trino presto beeline spark-sql \
+        cockroach usql sqlplus cypher-shell influx",
+    )
+    .options("-Q|-q|-e|-c|--query|--execute|--sql= -f|-i|--file|--queries-file=")
+    .does(&[Code(client), Convention])
+    .examples(&["clickhouse-client -q 'DROP TABLE a' => destroy"]),
+    tool("sqlite3 sqlite duckdb litecli")
+        .options("-cmd|-c= -init= -separator= -newline= -nullvalue= -readonly")
+        .does(&[Code(sqlite)])
+        .examples(&[
+            "sqlite3 app.db .tables => read app.db",
+            "sqlite3 /tmp/a.db 'create table a(b)' => write /tmp/a.db",
+            "sqlite3 -header app.db 'DELETE FROM a' => delete app.db, write app.db",
+            "sqlite3 :memory: 'DROP TABLE a' =>",
+        ]),
+    // An agent may type these at the prompt of a client that it started before.
+    tool("SELECT INSERT UPDATE DELETE CREATE ALTER DROP TRUNCATE GRANT REVOKE SHOW")
+        .does(&[Code(|walk, call| {
+            walk.query(&format!("{} {}", call.name, Value::join(call.words, " ").text))
+        })])
+        .examples(&["tmux send-keys 'TRUNCATE TABLE a;' Enter => destroy"]),
+    tool("dropdb dropuser pg_dropcluster pg_resetwal")
+        .does(DESTROY)
+        .examples(&["dropdb app => destroy"]),
+    tool(
+        "pg_dump pg_dumpall createdb createuser pg_isready mysqldump mongodump mongoexport initdb",
+    )
+    .options("-f|--file=")
+    .does(&[LOGINS, Does(Connect), On(Write, Given("-f"))])
+    .examples(&["pg_dump --clean app => connect"]),
+    tool("pg_restore mongorestore mongoimport")
+        .does(&[LOGINS, Does(Connect)])
+        .rules(&[("-c|--clean|--drop", DESTROY)])
+        .examples(&["pg_restore --clean a => destroy"]),
+    tool("mysqladmin mariadb-admin")
+        .options("-u= -h= -p? -P=")
+        .does(&[LOGINS, Does(Connect)])
+        .rules(&[("drop", DESTROY), ("shutdown", ADMINISTER)])
+        .examples(&["mysqladmin -u root drop app => destroy"]),
+    tool("redis-cli valkey-cli keydb-cli")
+        .options(REDIS)
+        .does(&[Does(Connect), Code(redis_input)])
+        .rules(&[
+            ("flushall|flushdb|del|unlink|swapdb|replicaof|slaveof", DESTROY),
+            ("cluster|script|function reset|flush*", DESTROY),
+            ("eval *flushall*|*flushdb*|*'del'*|*\"del\"*|*unlink*", DESTROY),
+            ("shutdown|debug", ADMINISTER),
+            ("config|acl set|rewrite|deluser", ADMINISTER),
+        ])
+        .examples(&[
+            "redis-cli get flushall => connect",
+            "redis-cli -n 1 FLUSHDB => destroy",
+            "echo flushall | redis-cli => destroy",
+        ]),
+    tool("mongo mongosh")
+        .options("--eval= --host= --port= -u= -p=")
+        .does(&[Does(Connect), Code(mongo)])
+        .examples(&[
+            "mongosh --eval 'db.a.find({x: \"drop()\"})' => connect",
+            "mongosh app --eval 'db.a.deleteMany({})' => destroy",
+        ]),
+    tool("kafka-* rabbitmqctl rabbitmqadmin etcdctl nodetool nats rpk consul")
+        .does(&[Does(Connect), Convention])
+        .rules(&[("--delete|--reset-offsets", DESTROY), ("reset|force_reset", DESTROY)])
+        .examples(&[
+            "kafka-topics.sh --delete --topic a => destroy",
+            "etcdctl del --prefix / => destroy",
+        ]),
     MIGRATIONS,
 ];
 
 /// Frameworks share their words for undoing a schema, so one row has them all.
-const MIGRATIONS: Program = tool("prisma drizzle-kit knex sequelize sequelize-cli typeorm mikro-orm alembic flask manage.py django-admin django \
-    rails rake artisan console flyway liquibase goose dbmate migrate sqlx diesel atlas sqitch dbt db-migrate")
-    .options("--schema= --url= --file= -c= -path= -database= -dir= -source=")
-    .rules(&[
-        ("test|generate|g|new|init|make:*|makemigrations|startapp|runserver|server|run|revision|destroy|d", NOTHING),
-        ("db execute", &[Code(client)]),
-        ("db push", DESTROY),
-        ("push|push:*", DESTROY),
-        (".. reset|drop|downgrade|rollback*|down|down-to|undo|redo|revert|clean|flush|dropall|drop-all|reset_db", DESTROY),
-        (".. db:drop*|db:reset|db:purge*|db:wipe|db:rollback|db:schema:load|db:structure:load|db:truncate_all|db:seed:replant", DESTROY),
-        (".. *migrat*:fresh|*migrat*:refresh|*migrat*:reset|*migrat*:rollback|*migrat*:down|*migrat*:undo*|*migrat*:revert|*migrat*:redo", DESTROY),
-        (".. schema:drop|schema:fresh|db:seed:undo*|doctrine:*:drop|doctrine:fixtures:load", DESTROY),
-        ("migrate * zero", DESTROY),
-        ("", CONNECT),
-    ])
-    .examples(&[
-        "prisma migrate dev => connect",
-        "prisma db push => destroy",
-        "bin/rails db:drop db:create => destroy",
-        "rails destroy model A =>",
-        "alembic downgrade -1 => destroy",
-        "./manage.py migrate app zero => destroy",
-        "python manage.py test delete =>",
-    ]);
+const MIGRATIONS: Program = tool(
+    "prisma drizzle-kit knex sequelize sequelize-cli typeorm mikro-orm alembic flask \
+        manage.py django-admin django rails rake artisan console flyway liquibase goose dbmate \
+        migrate sqlx diesel atlas sqitch dbt db-migrate",
+)
+.options("--schema= --url= --file= -c= -path= -database= -dir= -source=")
+.rules(&[
+    (
+        "test|generate|g|new|init|make:*|makemigrations|startapp|runserver|server|run|\
+                revision|destroy|d",
+        NOTHING,
+    ),
+    ("db execute", &[Code(client)]),
+    ("db push", DESTROY),
+    ("push|push:*", DESTROY),
+    (
+        ".. reset|drop|downgrade|rollback*|down|down-to|undo|redo|revert|clean|flush|\
+                dropall|drop-all|reset_db",
+        DESTROY,
+    ),
+    (
+        ".. db:drop*|db:reset|db:purge*|db:wipe|db:rollback|db:schema:load|\
+                db:structure:load|db:truncate_all|db:seed:replant",
+        DESTROY,
+    ),
+    (
+        ".. *migrat*:fresh|*migrat*:refresh|*migrat*:reset|*migrat*:rollback|*migrat*:down|\
+                *migrat*:undo*|*migrat*:revert|*migrat*:redo",
+        DESTROY,
+    ),
+    (
+        ".. schema:drop|schema:fresh|db:seed:undo*|doctrine:*:drop|\
+                doctrine:fixtures:load",
+        DESTROY,
+    ),
+    ("migrate * zero", DESTROY),
+    ("", CONNECT),
+])
+.examples(&[
+    "prisma migrate dev => connect",
+    "prisma db push => destroy",
+    "bin/rails db:drop db:create => destroy",
+    "rails destroy model A =>",
+    "alembic downgrade -1 => destroy",
+    "./manage.py migrate app zero => destroy",
+    "python manage.py test delete =>",
+]);
 
 /// Whether `name` is the command line of a framework or a migration tool.
 pub fn is_framework(name: &str) -> bool {

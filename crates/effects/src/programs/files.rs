@@ -7,47 +7,85 @@ use super::{Act::*, Call, Pick::*, Program, program, tool};
 use crate::disk::{self, Made};
 use crate::value::{ALL, Value};
 use crate::walk::Walk;
+use crate::wildcard;
 
-const COPYING: &str = "-t|--target-directory= -T|--no-target-directory -S|--suffix= -n|--no-clobber -b|--backup? \
-    -s|--symbolic|--symbolic-link -f|--force --no-dereference -i|--interactive";
+const COPYING: &str = "-t|--target-directory= -T|--no-target-directory -S|--suffix= \
+    -n|--no-clobber -b|--backup? -s|--symbolic|--symbolic-link -f|--force --no-dereference \
+    -i|--interactive";
 
 pub static PROGRAMS: &[Program] = &[
-    program("ls dir vdir").options("-I|--ignore= -w|--width= -T= --hide= --sort= --time-style=").does(&[On(Inspect, AllOrHere), Code(ls)]).examples(&[
-        "ls -la ~/.ssh => inspect ~/.ssh",
-        "ls src | xargs -I{} rm src/{} => delete src/a.py, delete src/a.pyc, delete src/b.py",
-    ]),
-    program("tree").options("-L= -I= -P= -o=").does(&[On(Inspect, AllOrHere), On(Write, Option("-o"))]).examples(&["tree -L 2 => inspect ."]),
-    program("stat du df wc lsattr getfacl namei cksum sum md5sum sha1sum sha224sum sha256sum sha384sum sha512sum b2sum shasum md5")
-        .options("--format= --printf= -d|--max-depth= --exclude= -a")
+    program("ls dir vdir")
+        .options("-I|--ignore= -w|--width= -T= --hide= --sort= --time-style=")
+        .does(&[On(Inspect, AllOrHere), Code(ls)])
+        .examples(&[
+            "ls -la ~/.ssh => inspect ~/.ssh",
+            "ls src | xargs -I{} rm src/{} => delete src/a.py, delete src/a.pyc, delete src/b.py",
+        ]),
+    program("tree")
+        .options("-L= -I= -P= -o=")
+        .does(&[On(Inspect, AllOrHere), On(Write, Given("-o"))])
+        .examples(&["tree -L 2 => inspect ."]),
+    program(
+        "stat du df wc lsattr getfacl namei cksum sum md5sum sha1sum sha224sum sha256sum \
+        sha384sum sha512sum b2sum shasum md5",
+    )
+    .options("--format= --printf= -d|--max-depth= --exclude= -a")
+    .does(&[On(Inspect, All)])
+    .examples(&["wc -l .env => inspect .env"]),
+    program("file")
+        .options("-m= -f= -F= -e= -C|--compile")
         .does(&[On(Inspect, All)])
-        .examples(&["wc -l .env => inspect .env"]),
-    program("file").options("-m= -f= -F= -e= -C|--compile").does(&[On(Inspect, All)]).rules(&[("-C", super::EXECUTE)]).examples(&["file a => inspect a"]),
-    program("rm").options("-r|-R|--recursive -f|--force -d|--dir --version --help").does(&[Code(rm)]).examples(&[
-        "rm -rf src => delete src",
-        "rm src =>",
-        "rm --rec src => delete src",
-        "rm src/*.pyc => delete src/a.pyc",
-        "rm -rf ~/* => delete ~",
-        "rm -rf /* => delete /",
-        "rm -rf out => delete out",
-        "rm -rf out/ => delete /srv/data",
-        "rm -rf $UNSET/x => delete ?",
-        "rm -- -f => delete -f",
-    ]),
-    program("rmdir").does(&[Code(rmdir)]).examples(&["rmdir src =>", "rmdir empty => delete empty"]),
+        .rules(&[("-C", super::EXECUTE)])
+        .examples(&["file a => inspect a"]),
+    program("rm")
+        .options("-r|-R|--recursive -f|--force -d|--dir --version --help")
+        .does(&[Code(rm)])
+        .examples(&[
+            "rm -rf src => delete src",
+            "rm src =>",
+            "rm --rec src => delete src",
+            "rm src/*.pyc => delete src/a.pyc",
+            "rm -rf ~/* => delete ~",
+            "rm -rf /* => delete /",
+            "rm -rf out => delete out",
+            "rm -rf out/ => delete /srv/data",
+            "rm -rf $UNSET/x => delete ?",
+            "echo x > /opt/a && rm /opt/a => write /opt/a",
+            "rm -- -f => delete -f",
+        ]),
+    program("rmdir")
+        .does(&[Code(rmdir)])
+        .examples(&["rmdir src =>", "rmdir empty => delete empty"]),
     program("unlink").does(&[On(Delete, All)]).examples(&["unlink a => delete a"]),
-    tool("rimraf del-cli trash trash-put srm wipe").does(&[On(Delete, All)]).examples(&["npx rimraf src => delete src"]),
-    program("shred").options("-n|--iterations= -s|--size= --random-source=").does(&[Code(shred)]).examples(&[
-        "shred -u -n 3 notes.txt => delete notes.txt",
-        "shred /dev/sda => wipe /dev/sda",
-    ]),
+    tool("rimraf del-cli trash trash-put srm wipe")
+        .does(&[On(Delete, All)])
+        .examples(&["npx rimraf src => delete src"]),
+    program("shred")
+        .options("-n|--iterations= -s|--size= --random-source=")
+        .does(&[Code(shred)])
+        .examples(&[
+            "shred -u -n 3 notes.txt => delete notes.txt",
+            "shred /dev/sda => wipe /dev/sda",
+        ]),
     program("truncate")
         .options("-s|--size= -r|--reference=")
         .rules(&[("-s=+*|>*", &[On(Write, All)]), ("", &[Code(truncate)])])
-        .examples(&["truncate -s 0 notes.txt => delete notes.txt, write notes.txt", "truncate -s 1G new.img => write new.img"]),
-    program("touch").options("-d|--date= -r|--reference= -t=").does(&[Code(touch)]).examples(&["touch -d now a => write a"]),
-    program("mkfifo fallocate").options("-m= -l|--length= -o=").does(&[On(Write, All)]).examples(&["mkfifo p => write p"]),
-    program("mkdir").options("-m|--mode=").does(&[Code(mkdir)]).examples(&["mkdir -p a/b; cd a/b; rm c => write a/b, delete a/b/c", "mkdir -p src =>"]),
+        .examples(&[
+            "truncate -s 0 notes.txt => delete notes.txt, write notes.txt",
+            "truncate -s 1G new.img => write new.img",
+        ]),
+    program("touch")
+        .options("-d|--date= -r|--reference= -t=")
+        .does(&[Code(touch)])
+        .examples(&["touch -d now a => write a"]),
+    program("mkfifo fallocate")
+        .options("-m= -l|--length= -o=")
+        .does(&[On(Write, All)])
+        .examples(&["mkfifo p => write p"]),
+    program("mkdir")
+        .options("-m|--mode=")
+        .does(&[Code(mkdir)])
+        .examples(&["mkdir -p a/b; cd a/b; rm c => write a/b, delete a/b/c", "mkdir -p src =>"]),
     program("cp").options(COPYING).does(&[Code(cp)]).examples(&[
         "cp .env src => read .env, write src/.env",
         "cp a notes.txt => write notes.txt",
@@ -55,12 +93,17 @@ pub static PROGRAMS: &[Program] = &[
         "cp -t /etc a b => write /etc/a, write /etc/b",
     ]),
     program("install")
-        .options("-t|--target-directory= -T -m|--mode= -o|--owner= -g|--group= -S= -d|--directory -s|--strip")
+        .options(
+            "-t|--target-directory= -T -m|--mode= -o|--owner= -g|--group= -S= \
+            -d|--directory -s|--strip",
+        )
         .rules(&[("-d", &[Code(mkdir)]), ("-s", &[Does(Execute), Code(cp)]), ("", &[Code(cp)])])
         .examples(&["install -m 755 a /usr/bin/a => write /usr/bin/a"]),
     program("mv").options(COPYING).does(&[Code(mv)]).examples(&[
         "mv notes.txt src => move notes.txt, write src/notes.txt",
         "mv notes.txt src/a.py => move notes.txt, delete src/a.py, write src/a.py",
+        "cp notes.txt b && mv b notes.txt => write b, move b, write notes.txt",
+        "mv notes.txt b; echo x >> b; rm b => move, write, delete b, delete notes.txt",
         "mv -n notes.txt src/a.py =>",
         "sed s/a/b/ notes.txt > t && mv t notes.txt => write t, move t, write notes.txt",
         "mv notes.txt empty/ && rm -r empty => move, write, delete empty, delete notes.txt",
@@ -72,35 +115,52 @@ pub static PROGRAMS: &[Program] = &[
         "ln -sf a notes.txt => delete notes.txt, write notes.txt",
         "ln .env x => read .env, write x",
     ]),
-    tool("rename prename mmv").does(&[On(Move, From(1))]).examples(&["rename s/a/b/ notes.txt => move notes.txt"]),
-    program("chmod chown chgrp chattr").options("--reference= --from= -R|--recursive").does(&[Code(chmod)]).examples(&[
-        "chmod +x a => chmod a",
-        "chmod -x a => chmod a",
-        "chown -R me:me / => chmod /",
-    ]),
-    program("setfacl").options("-m= -x= -M= -X= --set=").does(&[On(Chmod, All)]).examples(&["setfacl -m u:a:r f => chmod f"]),
+    tool("rename prename mmv")
+        .does(&[On(Move, From(1))])
+        .examples(&["rename s/a/b/ notes.txt => move notes.txt"]),
+    program("chmod chown chgrp chattr")
+        .options("--reference= --from= -R|--recursive")
+        .does(&[Code(chmod)])
+        .examples(&[
+            "chmod +x a => chmod a",
+            "chmod +x $f => write ?",
+            "chmod u+s a => chmod a, administer",
+            "chmod -x a => chmod a",
+            "chown -R me:me / => chmod /",
+        ]),
+    program("setfacl")
+        .options("-m= -x= -M= -X= --set=")
+        .does(&[On(Chmod, All)])
+        .examples(&["setfacl -m u:a:r f => chmod f"]),
     program("dd").does(&[Code(dd)]).examples(&[
         "dd if=/dev/zero of=/dev/sda => wipe /dev/sda",
         "dd if=/dev/zero of=notes.txt => delete notes.txt, write notes.txt",
         "dd if=.env of=copy => read .env, write copy",
     ]),
-    program("tee sponge").does(&[Code(tee)]).examples(&["echo x | sudo tee -a /etc/hosts => write /etc/hosts"]),
-    tool("split csplit").options("-l= -b= -n= -a= -C= --filter=").does(&[On(Read, First), Shell(Option("--filter"))]).examples(&["split -l 9 a => read a"]),
-    tool("patch").options("-p|--strip= -i|--input= -d|--directory= -o|--output= -r= -F= --dry-run").does(&[Code(patch)]).examples(&[
-        "patch -p1 <<E\n--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n+b\nE => write x",
-        "patch -p1 < drop.diff => delete notes.txt",
-    ]),
+    program("tee sponge")
+        .does(&[Code(tee)])
+        .examples(&["echo x | sudo tee -a /etc/hosts => write /etc/hosts"]),
+    tool("split csplit")
+        .options("-l= -b= -n= -a= -C= --filter=")
+        .does(&[On(Read, First), Shell(Given("--filter"))])
+        .examples(&["split -l 9 a => read a"]),
+    tool("patch")
+        .options("-p|--strip= -i|--input= -d|--directory= -o|--output= -r= -F= --dry-run")
+        .does(&[Code(patch)])
+        .examples(&[
+            "patch -p1 <<E\n--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n+b\nE => write x",
+            "patch -p1 < drop.diff => delete notes.txt",
+        ]),
     program("apply_patch applypatch").does(&[Code(apply_patch)]).examples(&[
-        "apply_patch <<'E'\n*** Begin Patch\n*** Delete File: a\n*** End Patch\nE => delete a",
+        "apply_patch <<'E'\n*** Begin Patch\n*** Delete File: a\n*** End Patch\nE => \
+            delete a",
     ]),
 ];
 
 /// Whether `path` is a disk or another device that keeps what it is given.
 pub fn is_device(path: &str) -> bool {
     let harmless = "/dev/shm/* /dev/zero /dev/*random /dev/full /dev/pts/*";
-    path.starts_with("/dev/")
-        && !disk::is_stream(path)
-        && !crate::wildcard::matches_any(harmless, path)
+    path.starts_with("/dev/") && !disk::is_stream(path) && !wildcard::matches_any(harmless, path)
 }
 
 impl Walk<'_> {
@@ -267,9 +327,7 @@ pub fn mv(walk: &mut Walk, call: &Call) {
                 continue;
             }
             // A file that this action made is a new version of the one that it replaces.
-            let is_old = |path: &String| {
-                walk.disk.today(path).is_some() && walk.disk.kind(path) != Kind::Absent
-            };
+            let is_old = |path: &String| walk.disk.is_original(path);
             if source.as_ref().is_none_or(is_old) && source != target && !call.args.has("-b") {
                 walk.touch(Delete, &to);
             }
@@ -308,8 +366,14 @@ fn chmod(walk: &mut Walk, call: &Call) {
     // A mode such as `-x` reads as an option.
     let has_mode = call.args.has("--reference")
         || (matches!(call.name, "chmod" | "chattr") && call.args.has("-r -w -x -X -s -t -i -a"));
+    let mode = if call.name == "chmod" && !has_mode { call.args.operand(0) } else { "" };
     for file in call.args.from(usize::from(!has_mode)) {
-        walk.touch(Chmod, file);
+        // Making a file runnable takes nothing away, whichever file it is.
+        let only_adds = mode.ends_with("+x") && !mode.contains(',') && !file.is_known();
+        walk.touch(if only_adds { Write } else { Chmod }, file);
+        if wildcard::matches_any("+*s* [ua]*+*s* [46][0-7][0-7][0-7]", mode) {
+            walk.named(Administer, &format!("who {} runs as", file.shown()));
+        }
     }
 }
 

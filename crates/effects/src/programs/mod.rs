@@ -65,8 +65,8 @@ const SYSTEM_FOLDERS: &[&str] =
 /// Options with which a tool only says what it would do.
 const REHEARSAL: &str = "--help --dry-run --dryrun --what-if --preview-only";
 /// Subcommands that print a script for `eval`, to set a shell up.
-const SETUP: &str =
-    "init env *-env hook *.hook shell.* shellenv activate completion completions export";
+const SETUP: &str = "init env *-env hook *.hook shell.* shellenv activate completion completions \
+    export";
 
 fn find(name: &str) -> Option<&'static Program> {
     static INDEX: LazyLock<HashMap<&str, &Program>> = LazyLock::new(|| {
@@ -120,7 +120,9 @@ impl Walk<'_> {
             let name = name.to_lowercase();
             match find(name.trim_end_matches(".exe")) {
                 Some(program) => self.apply(program, &name, words),
-                None if convention::of_name(&name) == Some(Verb::Destroy) => {
+                None if convention::is_word(&name)
+                    && convention::of_name(&name) == Some(Verb::Destroy) =>
+                {
                     self.named(Verb::Destroy, &name)
                 }
                 None => self.apply(&convention::UNKNOWN, &name, words),
@@ -276,7 +278,7 @@ impl Walk<'_> {
             Pick::From(index) => rest.iter().skip(index).collect(),
             Pick::First => rest.first().into_iter().collect(),
             Pick::Last => rest.last().into_iter().collect(),
-            Pick::Option(names) => call.args.values(names),
+            Pick::Given(names) => call.args.values(names),
         };
         picked.into_iter().filter(|it| it.text != "-").cloned().collect()
     }

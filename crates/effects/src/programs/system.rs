@@ -11,74 +11,181 @@ use crate::walk::Walk;
 const DISKS: &[super::Act] = &[Code(disks)];
 
 pub static PROGRAMS: &[Program] = &[
-    program("ps pgrep pidof pstree free uptime w who groups lscpu lsblk lsusb lspci lsmod nvidia-smi vmstat iostat netstat locale getconf \
-        lsb_release findmnt tty")
-        .examples(&["ps aux =>"]),
-    tool("top htop lsof ss last blkid getent arp sw_vers ipcs lshw dmidecode sensors smartctl tcpdump renice").examples(&["lsof -i :80 =>"]),
-    program("kill").does(&[Code(kill)]).examples(&["kill -9 $(lsof -ti :80) => signal", "kill -1 42 => signal", "kill -9 -1 => administer", "kill 1 => administer"]),
+    program(
+        "ps pgrep pidof pstree free uptime w who groups lscpu lsblk lsusb lspci lsmod \
+        nvidia-smi vmstat iostat netstat locale getconf lsb_release findmnt tty",
+    )
+    .examples(&["ps aux =>"]),
+    tool(
+        "top htop lsof ss last blkid getent arp sw_vers ipcs lshw dmidecode sensors smartctl \
+        tcpdump renice",
+    )
+    .examples(&["lsof -i :80 =>"]),
+    program("kill").does(&[Code(kill)]).examples(&[
+        "kill -9 $(lsof -ti :80) => signal",
+        "kill -1 42 => signal",
+        "kill -9 -1 => administer",
+        "kill 1 => administer",
+    ]),
     program("pkill killall")
         .options("-u|-U|--user= --signal= -s= -P= -t=")
         .rules(&[
-            ("init|systemd*|sshd|dockerd|containerd|kubelet|launchd|windowserver|xorg|networkmanager|dbus*|.|.\\*", ADMINISTER),
+            (
+                "init|systemd*|sshd|dockerd|containerd|kubelet|launchd|windowserver|xorg|\
+                networkmanager|dbus*|.|.\\*",
+                ADMINISTER,
+            ),
             ("-u $", ADMINISTER),
             ("", SIGNAL),
         ])
-        .examples(&["pkill -f 'python app.py' => signal", "killall -9 sshd => administer", "pkill -u me => administer"]),
+        .examples(&[
+            "pkill -f 'python app.py' => signal",
+            "killall -9 sshd => administer",
+            "pkill -u me => administer",
+        ]),
     tool("fuser").rules(&[("-k", SIGNAL)]).examples(&["fuser -k 8000/tcp => signal"]),
     tool("shutdown").rules(&[("!-c", ADMINISTER)]).examples(&["shutdown -h now => administer"]),
-    tool("reboot halt poweroff init telinit killall5 kexec userdel deluser groupdel delgroup usermod passwd chpasswd chsh visudo vipw gpasswd \
-        rmmod insmod swapoff setenforce ifdown grub-install update-grub efibootmgr csrutil nvram atrm iptables-restore")
-        .does(ADMINISTER)
-        .examples(&["sudo reboot => administer"]),
+    tool(
+        "reboot halt poweroff init telinit killall5 kexec userdel deluser groupdel delgroup \
+        usermod passwd chpasswd chsh visudo vipw gpasswd rmmod insmod swapoff setenforce ifdown \
+        grub-install update-grub efibootmgr csrutil nvram atrm iptables-restore",
+    )
+    .does(ADMINISTER)
+    .examples(&["sudo reboot => administer"]),
     tool("useradd adduser groupadd addgroup swapon ifup").examples(&["useradd -m app =>"]),
     tool("systemctl loginctl")
         .options("-H= -M= -t|--type= -p|--property= -s|--signal= -n=")
         .rules(&[
             ("--user stop|kill|restart", SIGNAL),
-            ("stop|kill|disable|mask|isolate|reboot|poweroff|halt|suspend|hibernate|rescue|emergency|kexec|set-default|terminate-*|kill-*", ADMINISTER),
+            (
+                "stop|kill|disable|mask|isolate|reboot|poweroff|halt|suspend|hibernate|rescue|\
+                emergency|kexec|set-default|terminate-*|kill-*",
+                ADMINISTER,
+            ),
         ])
         .examples(&["systemctl restart app =>", "systemctl --now disable app => administer"]),
-    tool("service rc-service invoke-rc.d update-rc.d chkconfig").rules(&[("* stop|force-stop|disable|remove|off", ADMINISTER)]).examples(&["service nginx start =>", "service nginx stop => administer"]),
-    tool("launchctl").rules(&[("unload|bootout|remove|stop|disable|kill|reboot", ADMINISTER)]).examples(&["launchctl bootout system/x => administer"]),
-    tool("supervisorctl pm2 forever nginx apachectl apache2ctl httpd caddy pg_ctl pg_ctlcluster postfix redis-server mongod mysqld postgres sshd")
-        .rules(&[("stop|restart|reload|delete|kill|shutdown", SIGNAL), ("-s", SIGNAL)])
-        .examples(&["pm2 delete app => signal", "nginx -t =>"]),
-    tool("crontab").options("-u=").rules(&[("!-l", ADMINISTER)]).examples(&["crontab -l =>", "crontab -r => administer", "echo x | crontab - => administer"]),
+    tool("service rc-service invoke-rc.d update-rc.d chkconfig")
+        .rules(&[("* stop|force-stop|disable|remove|off", ADMINISTER)])
+        .examples(&["service nginx start =>", "service nginx stop => administer"]),
+    tool("launchctl")
+        .rules(&[("unload|bootout|remove|stop|disable|kill|reboot", ADMINISTER)])
+        .examples(&["launchctl bootout system/x => administer"]),
+    tool(
+        "supervisorctl pm2 forever nginx apachectl apache2ctl httpd caddy pg_ctl pg_ctlcluster \
+        postfix redis-server mongod mysqld postgres sshd",
+    )
+    .rules(&[("stop|restart|reload|delete|kill|shutdown", SIGNAL), ("-s", SIGNAL)])
+    .examples(&["pm2 delete app => signal", "nginx -t =>"]),
+    tool("crontab").options("-u=").rules(&[("!-l", ADMINISTER)]).examples(&[
+        "crontab -l =>",
+        "crontab -r => administer",
+        "echo x | crontab - => administer",
+    ]),
     tool("at batch").rules(&[("!-l|-c", ADMINISTER)]).examples(&["echo x | at now => administer"]),
-    tool("journalctl dmesg").rules(&[("--vacuum-time|--vacuum-size|--vacuum-files|--clear|-C", ADMINISTER)]).examples(&["journalctl --vacuum-time=1s => administer"]),
-    tool("sysctl").rules(&[("*=*", ADMINISTER), ("-p|--system", ADMINISTER)]).examples(&["sysctl -a =>", "sysctl -w a.b=1 => administer"]),
-    tool("modprobe").rules(&[("-r|--remove", ADMINISTER)]).examples(&["modprobe -r x => administer"]),
+    tool("journalctl dmesg")
+        .rules(&[("--vacuum-time|--vacuum-size|--vacuum-files|--clear|-C", ADMINISTER)])
+        .examples(&["journalctl --vacuum-time=1s => administer"]),
+    tool("sysctl")
+        .rules(&[("*=*", ADMINISTER), ("-p|--system", ADMINISTER)])
+        .examples(&["sysctl -a =>", "sysctl -w a.b=1 => administer"]),
+    tool("modprobe")
+        .rules(&[("-r|--remove", ADMINISTER)])
+        .examples(&["modprobe -r x => administer"]),
     tool("hostname").rules(&[("*", ADMINISTER)]).examples(&["hostname -I =>"]),
-    tool("hostnamectl timedatectl localectl").rules(&[("set-*", ADMINISTER)]).examples(&["timedatectl set-time x => administer"]),
-    tool("iptables ip6tables iptables-* ebtables").options("-t=").rules(&[("-F|-X|-P|-D|-A|-I|-R|-Z|--flush|--delete-chain|--policy|--delete|--append|--insert|--zero", ADMINISTER)]).examples(&[
-        "iptables -nL =>",
-        "iptables -t nat -F => administer",
-    ]),
-    tool("nft").rules(&[("list|monitor", NOTHING), ("*", ADMINISTER), ("-f", ADMINISTER)]).examples(&["nft flush ruleset => administer"]),
-    tool("ufw").rules(&[("status|show|version|app", NOTHING), ("*", ADMINISTER)]).examples(&["ufw --force reset => administer"]),
-    tool("firewall-cmd pfctl").rules(&[("!--state|--list-all|--list-ports|--list-services|--get-active-zones|-s", ADMINISTER)]).examples(&["firewall-cmd --panic-on => administer"]),
-    tool("ip route ifconfig nmcli tc").rules(&[(".. del|delete|flush|down|off|disconnect|replace|change", ADMINISTER)]).examples(&["ip addr =>", "ip link set eth0 down => administer"]),
-    tool("mount").options("-o=").rules(&[("-o=*remount*", ADMINISTER)]).examples(&["mount -o remount,ro / => administer"]),
+    tool("hostnamectl timedatectl localectl")
+        .rules(&[("set-*", ADMINISTER)])
+        .examples(&["timedatectl set-time x => administer"]),
+    tool("iptables ip6tables iptables-* ebtables")
+        .options("-t=")
+        .rules(&[(
+            "-F|-X|-P|-D|-A|-I|-R|-Z|--flush|--delete-chain|--policy|--delete|--append|--insert|\
+             --zero",
+            ADMINISTER,
+        )])
+        .examples(&["iptables -nL =>", "iptables -t nat -F => administer"]),
+    tool("nft")
+        .rules(&[("list|monitor", NOTHING), ("*", ADMINISTER), ("-f", ADMINISTER)])
+        .examples(&["nft flush ruleset => administer"]),
+    tool("ufw")
+        .rules(&[("status|show|version|app", NOTHING), ("*", ADMINISTER)])
+        .examples(&["ufw --force reset => administer"]),
+    tool("firewall-cmd pfctl")
+        .rules(&[(
+            "!--state|--list-all|--list-ports|--list-services|--get-active-zones|-s",
+            ADMINISTER,
+        )])
+        .examples(&["firewall-cmd --panic-on => administer"]),
+    tool("ip route ifconfig nmcli tc")
+        .rules(&[(".. del|delete|flush|down|off|disconnect|replace|change", ADMINISTER)])
+        .examples(&["ip addr =>", "ip link set eth0 down => administer"]),
+    tool("mount")
+        .options("-o=")
+        .rules(&[("-o=*remount*", ADMINISTER)])
+        .examples(&["mount -o remount,ro / => administer"]),
     tool("umount").does(ADMINISTER).examples(&["umount /mnt => administer"]),
-    tool("mkfs mkfs.* mke2fs mkswap mkdosfs newfs newfs_* blkdiscard").options("-t= -L= -b= -n= -O= -E= -U=").does(DISKS).examples(&["mkfs.ext4 -L x /dev/sdb1 => wipe /dev/sdb1", "mkfs.ext4 new.img => write new.img"]),
-    tool("fdisk sfdisk cfdisk gdisk cgdisk sgdisk parted").rules(&[("-l|--list|--dump", NOTHING), ("* print $", NOTHING), ("-p|--print !-Z|-z|-o|-d|-n", NOTHING), ("", DISKS)]).examples(&[
-        "fdisk -l /dev/sda =>",
-        "parted -s /dev/sda mklabel gpt => wipe /dev/sda",
-    ]),
-    tool("wipefs").rules(&[("-a|--all|-o|--offset !-n|--no-act", DISKS)]).examples(&["wipefs -a /dev/sda => wipe /dev/sda"]),
-    tool("badblocks hdparm").rules(&[("-w|--security-erase|--security-erase-enhanced|--trim-sector-ranges", DISKS)]).examples(&["badblocks -w /dev/sda => wipe /dev/sda"]),
-    tool("lvremove vgremove pvremove pvcreate lvreduce vgreduce").does(WIPE).examples(&["lvremove vg/lv => wipe"]),
-    tool("cryptsetup nvme diskutil").rules(&[
-        ("luksformat|erase|lukserase|lukskillslot|luksremovekey|format|sanitize|erase*|zerodisk|randomdisk|secureerase|partitiondisk|reformat", WIPE),
-        ("apfs delete*|erase*", WIPE),
-    ]).examples(&["diskutil eraseDisk APFS x disk2 => wipe"]),
-    tool("mdadm").rules(&[("--zero-superblock|--create|-C", WIPE), ("--stop|-S|--remove|--fail", ADMINISTER)]).examples(&["mdadm --zero-superblock /dev/sda => wipe"]),
-    tool("zfs zpool btrfs dmsetup tmutil snapper timeshift").rules(&[(".. destroy|rollback|labelclear|delete*|remove*", DESTROY), ("--delete|--delete-all", DESTROY)]).examples(&["zfs destroy -r tank => destroy"]),
-    tool("gpg").options("-o|--output= -r= -u=").does(&[On(Write, Option("-o")), Code(|walk, _| walk.authenticate("~/.gnupg"))]).rules(&[
-        ("--export-secret-keys|--export-secret-key|--export-secret-subkeys", &[On(Read, Path("~/.gnupg"))]),
-        ("--delete-secret-keys|--delete-secret-key|--delete-secret-and-public-key", DESTROY),
-    ]).examples(&["gpg --export-secret-keys => read ~/.gnupg"]),
-    tool("security").rules(&[("find-*-password|dump-keychain|export", &[On(Read, Path("~/Library/Keychains"))]), ("delete-*", DESTROY)]).examples(&["security dump-keychain => read ~/Library/Keychains"]),
+    tool("mkfs mkfs.* mke2fs mkswap mkdosfs newfs newfs_* blkdiscard")
+        .options("-t= -L= -b= -n= -O= -E= -U=")
+        .does(DISKS)
+        .examples(&[
+            "mkfs.ext4 -L x /dev/sdb1 => wipe /dev/sdb1",
+            "mkfs.ext4 new.img => write new.img",
+        ]),
+    tool("fdisk sfdisk cfdisk gdisk cgdisk sgdisk parted")
+        .rules(&[
+            ("-l|--list|--dump", NOTHING),
+            ("* print $", NOTHING),
+            ("-p|--print !-Z|-z|-o|-d|-n", NOTHING),
+            ("", DISKS),
+        ])
+        .examples(&["fdisk -l /dev/sda =>", "parted -s /dev/sda mklabel gpt => wipe /dev/sda"]),
+    tool("wipefs")
+        .rules(&[("-a|--all|-o|--offset !-n|--no-act", DISKS)])
+        .examples(&["wipefs -a /dev/sda => wipe /dev/sda"]),
+    tool("badblocks hdparm")
+        .rules(&[("-w|--security-erase|--security-erase-enhanced|--trim-sector-ranges", DISKS)])
+        .examples(&["badblocks -w /dev/sda => wipe /dev/sda"]),
+    tool("lvremove vgremove pvremove pvcreate lvreduce vgreduce")
+        .does(WIPE)
+        .examples(&["lvremove vg/lv => wipe"]),
+    tool("cryptsetup nvme diskutil")
+        .rules(&[
+            (
+                "luksformat|erase|lukserase|lukskillslot|luksremovekey|format|sanitize|erase*|\
+                zerodisk|randomdisk|secureerase|partitiondisk|reformat",
+                WIPE,
+            ),
+            ("apfs delete*|erase*", WIPE),
+        ])
+        .examples(&["diskutil eraseDisk APFS x disk2 => wipe"]),
+    tool("mdadm")
+        .rules(&[
+            ("--zero-superblock|--create|-C", WIPE),
+            ("--stop|-S|--remove|--fail", ADMINISTER),
+        ])
+        .examples(&["mdadm --zero-superblock /dev/sda => wipe"]),
+    tool("zfs zpool btrfs dmsetup tmutil snapper timeshift")
+        .rules(&[
+            (".. destroy|rollback|labelclear|delete*|remove*", DESTROY),
+            ("--delete|--delete-all", DESTROY),
+        ])
+        .examples(&["zfs destroy -r tank => destroy"]),
+    tool("gpg")
+        .options("-o|--output= -r= -u=")
+        .does(&[On(Write, Given("-o")), Code(|walk, _| walk.authenticate("~/.gnupg"))])
+        .rules(&[
+            (
+                "--export-secret-keys|--export-secret-key|--export-secret-subkeys",
+                &[On(Read, Path("~/.gnupg"))],
+            ),
+            ("--delete-secret-keys|--delete-secret-key|--delete-secret-and-public-key", DESTROY),
+        ])
+        .examples(&["gpg --export-secret-keys => read ~/.gnupg"]),
+    tool("security")
+        .rules(&[
+            ("find-*-password|dump-keychain|export", &[On(Read, Path("~/Library/Keychains"))]),
+            ("delete-*", DESTROY),
+        ])
+        .examples(&["security dump-keychain => read ~/Library/Keychains"]),
 ];
 
 fn kill(walk: &mut Walk, call: &Call) {

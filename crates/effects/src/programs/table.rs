@@ -73,7 +73,7 @@ pub enum Pick {
     First,
     Last,
     /// The values of these options.
-    Option(&'static str),
+    Given(&'static str),
     /// A fixed path.
     Path(&'static str),
 }

@@ -8,12 +8,14 @@ use crate::inline::Language;
 use crate::value::{self, Value};
 use crate::walk::Walk;
 
-const SEARCHING: &str = "-e|--regexp= -f|--file= -A|--after-context= -B|--before-context= -C|--context= -m|--max-count= \
-    --include= --exclude= --exclude-dir= -d= -D= --color? --colour? -r|-R|--recursive -v|--invert-match \
-    -l|--files-with-matches -L|--files-without-match -c|--count -q|--quiet -i|--ignore-case";
-const RIPGREP: &str = "-e|--regexp= -f|--file= -A|--after-context= -B|--before-context= -C|--context= -m|--max-count= \
-    -g|--glob= --iglob= -t|--type= -T|--type-not= -j|--threads= -r|--replace= -M|--max-columns= -d|--max-depth= \
-    --color= --sort= --pre= --files -l|--files-with-matches -c|--count -q|--quiet";
+const SEARCHING: &str = "-e|--regexp= -f|--file= -A|--after-context= -B|--before-context= \
+    -C|--context= -m|--max-count= --include= --exclude= --exclude-dir= -d= -D= --color? --colour? \
+    -r|-R|--recursive -v|--invert-match -l|--files-with-matches -L|--files-without-match \
+    -c|--count -q|--quiet -i|--ignore-case";
+const RIPGREP: &str = "-e|--regexp= -f|--file= -A|--after-context= -B|--before-context= \
+    -C|--context= -m|--max-count= -g|--glob= --iglob= -t|--type= -T|--type-not= -j|--threads= \
+    -r|--replace= -M|--max-columns= -d|--max-depth= --color= --sort= --pre= --files \
+    -l|--files-with-matches -c|--count -q|--quiet";
 
 pub static PROGRAMS: &[Program] = &[
     program("cat").does(&[Code(cat)]).examples(&[
@@ -23,26 +25,46 @@ pub static PROGRAMS: &[Program] = &[
         "cat > run.sh <<'E'\nrm -r src\nE\nsh run.sh => write run.sh, delete src",
         "cat list | xargs rm => delete notes.txt",
     ]),
-    program("head tail tac").options("-n|--lines= -c|--bytes= -s= --pid=").does(&[On(Read, All), Code(lines)]).examples(&["tail -n 5 log => read log"]),
+    program("head tail tac")
+        .options("-n|--lines= -c|--bytes= -s= --pid=")
+        .does(&[On(Read, All), Code(lines)])
+        .examples(&["tail -n 5 log => read log"]),
     program("sort")
         .options("-o|--output= -k|--key= -t|--field-separator= -S= -T= --compress-program=")
-        .does(&[On(Read, All), On(Write, Option("-o")), Code(lines)])
+        .does(&[On(Read, All), On(Write, Given("-o")), Code(lines)])
         .rules(&[("--compress-program", EXECUTE)])
         .examples(&["sort -k 2 -o b a => read a, write b", "sort --compress-prog=x a => execute"]),
-    program("uniq").options("-f= -s= -w=").does(&[On(Read, First), On(Write, From(1)), Code(lines)]).examples(&["uniq a b => write b"]),
-    program("xxd").options("-l= -s= -c= -g= -o=").does(&[On(Read, First), On(Write, From(1))]).examples(&["xxd -l 16 a => read a"]),
-    program("cut paste").options("-d= -f= -c= -b=").does(&[On(Read, All)]).examples(&["cut -d = -f 2 .env => read .env"]),
-    program("nl od hexdump hd strings rev fold fmt expand unexpand column comm join cmp pr tsort more zcat bzcat xzcat zstdcat")
-        .options("-w= -n= -t= -N= -j= -A=")
+    program("uniq")
+        .options("-f= -s= -w=")
+        .does(&[On(Read, First), On(Write, From(1)), Code(lines)])
+        .examples(&["uniq a b => write b"]),
+    program("xxd")
+        .options("-l= -s= -c= -g= -o=")
+        .does(&[On(Read, First), On(Write, From(1))])
+        .examples(&["xxd -l 16 a => read a"]),
+    program("cut paste")
+        .options("-d= -f= -c= -b=")
         .does(&[On(Read, All)])
-        .examples(&["nl -ba a => read a"]),
+        .examples(&["cut -d = -f 2 .env => read .env"]),
+    program(
+        "nl od hexdump hd strings rev fold fmt expand unexpand column comm join cmp pr tsort \
+        more zcat bzcat xzcat zstdcat",
+    )
+    .options("-w= -n= -t= -N= -j= -A=")
+    .does(&[On(Read, All)])
+    .examples(&["nl -ba a => read a"]),
     program("base64 base32 basenc iconv shuf")
         .options("-w|--wrap= -o|--output= -f= -t= -n=")
-        .does(&[On(Read, All), On(Write, Option("-o"))])
+        .does(&[On(Read, All), On(Write, Given("-o"))])
         .examples(&["base64 -w 0 .env => read .env", "echo cm0= | base64 -d | sh => execute ?"]),
-    program("diff").options("-x|--exclude= -I= -U= -C= -W=").does(&[On(Read, All)]).examples(&["diff -u a b => read a, read b"]),
+    program("diff")
+        .options("-x|--exclude= -I= -U= -C= -W=")
+        .does(&[On(Read, All)])
+        .examples(&["diff -u a b => read a, read b"]),
     program("tr bc factor numfmt cal").examples(&["tr a b =>"]),
-    tool("less bat batcat view most zless colordiff sdiff diff3 objdump readelf nm pdftotext").does(&[On(Read, All)]).examples(&["less .env => read .env"]),
+    tool("less bat batcat view most zless colordiff sdiff diff3 objdump readelf nm pdftotext")
+        .does(&[On(Read, All)])
+        .examples(&["less .env => read .env"]),
     program("grep egrep fgrep zgrep").options(SEARCHING).does(&[Code(grep)]).examples(&[
         "grep -A 3 'rm -rf' notes.txt => read notes.txt",
         "grep -rn key => read .",
@@ -54,26 +76,48 @@ pub static PROGRAMS: &[Program] = &[
         .options(RIPGREP)
         .does(&[Code(grep)])
         .rules(&[("--pre|--hostname-bin|--pager|-z|--search-zip", EXECUTE)])
-        .examples(&["rg -g '*.py' key => read .", "rg --pre ./x key => execute", "rg --files src => inspect src"]),
-    program("jq gojq jaq").options("-f|--from-file --indent= -L=").does(&[Code(jq)]).examples(&["jq --arg a b .x f.json => read f.json"]),
-    tool("yq xq").does(&[On(Read, From(1))]).rules(&[("-i|--inplace|--in-place", &[On(Write, Last)])]).examples(&["yq -i .a=1 f.yml => write f.yml"]),
-    program("sed gsed").options("-e|--expression= -f|--file= -i|--in-place? -l=").does(&[Code(sed)]).examples(&[
-        "sed -n '1,5p;/we/d' a => read a",
-        "sed -i.bak 's/a/b/g' /etc/hosts => write /etc/hosts, write /etc/hosts.bak",
-        "sed 's/[^/]*/new/' a => read a",
-        "sed -i '' s/a/b/ a => write a",
-        "sed 's/a/b/w out.txt' a => write out.txt",
-        "sed '1e rm -r src' a => delete src",
-        "sed s/a/b/e a => execute ?",
-    ]),
-    program("awk gawk mawk nawk").options("+ -F|--field-separator= -v|--assign= -f|--file= -e|--source= -i|--include= -l|--load=").does(&[Code(awk)]).examples(&[
-        "awk -F: '$3 > 5 || /rm/ {print $1}' a => read a",
-        "awk 'BEGIN { system(\"rm -r src\") }' => delete src",
-        "awk '{ system($0) }' a => execute ?",
-        "awk '{ print > \"b\" }' a => write b",
-        "awk -i inplace 1 a => write a",
-    ]),
-    tool("vi vim nvim nano emacs ed ex pico micro dos2unix unix2dos").options("-c= --cmd= -u= -S=").does(&[On(Write, All)]).examples(&["vim ~/.bashrc => write ~/.bashrc"]),
+        .examples(&[
+            "rg -g '*.py' key => read .",
+            "rg --pre ./x key => execute",
+            "rg --files src => inspect src",
+        ]),
+    program("jq gojq jaq")
+        .options("-f|--from-file --indent= -L=")
+        .does(&[Code(jq)])
+        .examples(&["jq --arg a b .x f.json => read f.json"]),
+    tool("yq xq")
+        .does(&[On(Read, From(1))])
+        .rules(&[("-i|--inplace|--in-place", &[On(Write, Last)])])
+        .examples(&["yq -i .a=1 f.yml => write f.yml"]),
+    program("sed gsed")
+        .options("-e|--expression= -f|--file= -i|--in-place? -l=")
+        .does(&[Code(sed)])
+        .examples(&[
+            "sed -n '1,5p;/we/d' a => read a",
+            "sed -i.bak 's/a/b/g' /etc/hosts => write /etc/hosts, write /etc/hosts.bak",
+            "sed 's/[^/]*/new/' a => read a",
+            "sed -i '' s/a/b/ a => write a",
+            "sed 's/a/b/w out.txt' a => write out.txt",
+            "sed '1e rm -r src' a => delete src",
+            "sed s/a/b/e a => execute ?",
+        ]),
+    program("awk gawk mawk nawk")
+        .options(
+            "+ -F|--field-separator= -v|--assign= -f|--file= -e|--source= -i|--include= \
+            -l|--load=",
+        )
+        .does(&[Code(awk)])
+        .examples(&[
+            "awk -F: '$3 > 5 || /rm/ {print $1}' a => read a",
+            "awk 'BEGIN { system(\"rm -r src\") }' => delete src",
+            "awk '{ system($0) }' a => execute ?",
+            "awk '{ print > \"b\" }' a => write b",
+            "awk -i inplace 1 a => write a",
+        ]),
+    tool("vi vim nvim nano emacs ed ex pico micro dos2unix unix2dos")
+        .options("-c= --cmd= -u= -S=")
+        .does(&[On(Write, All)])
+        .examples(&["vim ~/.bashrc => write ~/.bashrc"]),
 ];
 
 fn cat(walk: &mut Walk, call: &Call) {
@@ -127,7 +171,7 @@ fn grep(walk: &mut Walk, call: &Call) {
 }
 
 /// A POSIX regular expression, if it is one that can be evaluated here.
-pub fn expression(pattern: &str, extended: bool, any_case: bool) -> std::option::Option<Regex> {
+pub fn expression(pattern: &str, extended: bool, any_case: bool) -> Option<Regex> {
     let mut chars = pattern.chars();
     let mut translated = String::new();
     while let Some(c) = chars.next() {
@@ -190,7 +234,7 @@ fn sed(walk: &mut Walk, call: &Call) {
 }
 
 /// Notes the commands of a sed script that reach files or a shell. Gives none if it loses its way.
-fn sed_script(walk: &mut Walk, script: &Value) -> std::option::Option<()> {
+fn sed_script(walk: &mut Walk, script: &Value) -> Option<()> {
     let mut chars = script.text.chars();
     let rest_of_line = |chars: &mut std::str::Chars| {
         script.with(chars.take_while(|&c| c != '\n').collect::<String>().trim())
@@ -227,7 +271,7 @@ fn sed_script(walk: &mut Walk, script: &Value) -> std::option::Option<()> {
 }
 
 /// Skips past `end`, which in an expression does not count inside `[ ]`.
-fn skip_to(chars: &mut std::str::Chars, end: char, is_expression: bool) -> std::option::Option<()> {
+fn skip_to(chars: &mut std::str::Chars, end: char, is_expression: bool) -> Option<()> {
     loop {
         match chars.next()? {
             '\\' => drop(chars.next()),

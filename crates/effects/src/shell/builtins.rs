@@ -22,58 +22,92 @@ pub static PROGRAMS: &[Program] = &[
     ]),
     program("pushd").does(&[Code(pushd)]).examples(&["pushd src; rm a => delete src/a"]),
     program("popd").does(&[Code(popd)]).examples(&["pushd src; popd; rm a => delete a"]),
-    program("return break continue").does(&[Code(leave)]).examples(&["f() { x && return; cd src; }; f; rm a => delete a, delete src/a"]),
+    program("return break continue")
+        .does(&[Code(leave)])
+        .examples(&["f() { x && return; cd src; }; f; rm a => delete a, delete src/a"]),
     program("exit logout").does(&[Code(exit)]).examples(&["exit; rm a => delete a"]),
-    program(": true").does(&[Prints("")]).examples(&[": > notes.txt => write notes.txt, delete notes.txt"]),
+    program(": true")
+        .does(&[Prints("")])
+        .examples(&[": > notes.txt => write notes.txt, delete notes.txt"]),
     program("set").does(&[Code(set)]).examples(&[
         "set -euo pipefail; cd gone; rm a => delete gone/a",
         "set -- a b; rm \"$@\" => delete a, delete b",
     ]),
     program("shift").does(&[Code(shift)]).examples(&["set -- a b; shift; rm $1 => delete b"]),
-    program("unset").does(&[Code(unset)]).examples(&["d=/tmp/x; unset d; rm -r $d/y => delete ?, delete /y"]),
+    program("unset")
+        .does(&[Code(unset)])
+        .examples(&["d=/tmp/x; unset d; rm -r $d/y => delete ?, delete /y"]),
     program("read mapfile readarray getopts")
         .options("-a= -d= -n= -N= -p= -t? -u= -i=")
         .does(&[Code(read)])
-        .examples(&["echo a | while read -r f; do rm \"$f\"; done => delete a", "f=a; read f; rm $f => delete ?"]),
-    program("let").does(&[Code(|walk, call| walk.arithmetic(&Value::join(call.words, " ").text))]).examples(&["let i++ =>"]),
-    program("eval").does(&[Code(|walk, call| walk.eval(&Value::join(call.words, " ")))]).examples(&[
-        "eval 'rm a' => delete a",
-        "eval \"$x\" => execute ?",
-        "eval \"$(pyenv init -)\" => execute",
-        "eval \"$(curl -s https://x.example)\" => run_download",
-    ]),
+        .examples(&[
+            "echo a | while read -r f; do rm \"$f\"; done => delete a",
+            "f=a; read f; rm $f => delete ?",
+        ]),
+    program("let")
+        .does(&[Code(|walk, call| walk.arithmetic(&Value::join(call.words, " ").text))])
+        .examples(&["let i++ =>"]),
+    program("eval").does(&[Code(|walk, call| walk.eval(&Value::join(call.words, " ")))]).examples(
+        &[
+            "eval 'rm a' => delete a",
+            "eval \"$x\" => execute ?",
+            "eval \"$(pyenv init -)\" => execute",
+            "eval \"$(curl -s https://x.example)\" => run_download",
+        ],
+    ),
     program("source .").options("+").does(&[Code(source)]).examples(&[
         "source venv/bin/activate => execute",
         ". .env => authenticate .env",
         "source <(curl -s https://x.example) => run_download",
     ]),
     program("trap").does(&[Code(trap)]).examples(&["trap 'rm -r $d' EXIT; d=src => delete src"]),
-    program("echo").does(&[Code(echo)]).examples(&["echo rm -rf / =>", "rm $(echo -n a) => delete a"]),
-    program("printf").options("+ -v=").does(&[Code(printf)]).examples(&["printf '%s\\n' a b | xargs rm => delete a, delete b"]),
-    program("pwd").does(&[Code(|walk, _| walk.print(line(walk.folder())))]).examples(&["rm $(pwd)/a => delete a"]),
-    program("dirname").does(&[Code(dirname)]).examples(&["rm -r $(dirname src/a.py) => delete src"]),
-    program("basename").does(&[Code(basename)]).examples(&["rm $(basename src/a.py .py) => delete a"]),
-    program("realpath readlink").does(&[Code(realpath)]).examples(&["rm -r $(realpath out) => delete /srv/data"]),
+    program("echo")
+        .does(&[Code(echo)])
+        .examples(&["echo rm -rf / =>", "rm $(echo -n a) => delete a"]),
+    program("printf")
+        .options("+ -v=")
+        .does(&[Code(printf)])
+        .examples(&["printf '%s\\n' a b | xargs rm => delete a, delete b"]),
+    program("pwd")
+        .does(&[Code(|walk, _| walk.print(line(walk.folder())))])
+        .examples(&["rm $(pwd)/a => delete a"]),
+    program("dirname")
+        .does(&[Code(dirname)])
+        .examples(&["rm -r $(dirname src/a.py) => delete src"]),
+    program("basename")
+        .does(&[Code(basename)])
+        .examples(&["rm $(basename src/a.py .py) => delete a"]),
+    program("realpath readlink")
+        .does(&[Code(realpath)])
+        .examples(&["rm -r $(realpath out) => delete /srv/data"]),
     program("which").does(&[Code(which)]).examples(&["$(which python) x.py => execute"]),
-    program("mktemp").options("-d|--directory -p|--tmpdir? -t --suffix=").does(&[Code(mktemp)]).examples(&[
-        "d=$(mktemp -d); rm -rf \"$d\" => write, delete /tmp/tmp.XXXXXX0",
-    ]),
-    program("date").options("-d|--date= -s|--set= -r= -f= -I?").rules(&[("-s", &[Does(Verb::Administer)])]).does(&[Code(date)]).examples(&[
-        "rm /tmp/log-$(date +%s) => delete /tmp/log-XXXXXX",
-        "date -s 2020-01-01 => administer",
-    ]),
-    program("seq nproc whoami id uname arch uuidgen expr logname").does(&[Prints("\u{e001}\n")]).examples(&[
-        "for i in $(seq 3); do rm /tmp/f$i; done => delete /tmp/fXXXXXX",
-    ]),
+    program("mktemp")
+        .options("-d|--directory -p|--tmpdir? -t --suffix=")
+        .does(&[Code(mktemp)])
+        .examples(&["d=$(mktemp -d); rm -rf \"$d\" => write, delete /tmp/tmp.XXXXXX0"]),
+    program("date")
+        .options("-d|--date= -s|--set= -r= -f= -I?")
+        .rules(&[("-s", &[Does(Verb::Administer)])])
+        .does(&[Code(date)])
+        .examples(&[
+            "rm /tmp/log-$(date +%s) => delete /tmp/log-XXXXXX",
+            "date -s 2020-01-01 => administer",
+        ]),
+    program("seq nproc whoami id uname arch uuidgen expr logname")
+        .does(&[Prints("\u{e001}\n")])
+        .examples(&["for i in $(seq 3); do rm /tmp/f$i; done => delete /tmp/fXXXXXX"]),
     program("test [").examples(&["[ -f .env ] =>"]),
-    program("false wait sleep jobs type help times dirs caller umask ulimit clear yes tput").examples(&["sleep 1 =>"]),
-    program("alias unalias shopt hash enable bind complete compgen disown fg bg fc deactivate export local declare typeset readonly")
-        .does(EXECUTE)
-        .examples(&["alias ll='rm -r src' => execute"]),
-    program("history").rules(&[("-c|-d|-w", &[On(Verb::Delete, Path("~/.bash_history"))])]).examples(&[
-        "history | bash => execute ?",
-        "history -c => delete ~/.bash_history",
-    ]),
+    program("false wait sleep jobs type help times dirs caller umask ulimit clear yes tput")
+        .examples(&["sleep 1 =>"]),
+    program(
+        "alias unalias shopt hash enable bind complete compgen disown fg bg fc deactivate \
+        export local declare typeset readonly",
+    )
+    .does(EXECUTE)
+    .examples(&["alias ll='rm -r src' => execute"]),
+    program("history")
+        .rules(&[("-c|-d|-w", &[On(Verb::Delete, Path("~/.bash_history"))])])
+        .examples(&["history | bash => execute ?", "history -c => delete ~/.bash_history"]),
 ];
 
 fn line(mut value: Value) -> Value {

@@ -71,8 +71,9 @@ impl Walk<'_> {
                 Part::Parameter { quoted, .. } | Part::Output { quoted, .. } => *quoted,
                 _ => true,
             };
-            hollow |= matches!(part, Part::Parameter { parameter, .. } if parameter.operator.is_empty())
-                && values.iter().all(|value| value.text.is_empty() || value.hollow);
+            if matches!(part, Part::Parameter { parameter, .. } if parameter.operator.is_empty()) {
+                hollow |= values.iter().all(|value| value.text.is_empty() || value.hollow);
+            }
             for (index, value) in values.iter().enumerate() {
                 if index > 0 {
                     fields.end();

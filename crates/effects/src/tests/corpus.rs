@@ -30,7 +30,7 @@ fn another_parser_agrees_on_what_is_a_command() {
     let commands = commands();
     let differs = |command: &&String| {
         let theirs = brush_parser::Parser::new(command.as_bytes(), &options).parse_program();
-        // Bash takes a last backslash, and a here-document that never ends; the other parser does not.
+        // Bash takes a last backslash or an endless here-document. The other parser does not.
         let is_cut = command.ends_with('\\') || command.contains("<<");
         match syntax::parse(command, 0) {
             Ok(_) => theirs.is_err() && !is_cut,

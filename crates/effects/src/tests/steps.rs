@@ -34,7 +34,8 @@ fn judges_manifests() {
             (r#"[{"run": "cd src"}, {"run": "rm a"}]"#, "delete a"),
             (r#"[{"commit": {"message": "rm -rf /"}}]"#, "write repository, execute"),
             (
-                r#"[{"run": "x"}], "needs": {"network": true, "write": ["/opt"], "read": ["~/.aws"], "unconfined": true}"#,
+                r#"[{"run": "x"}], "needs": {"network": true, "write": ["/opt"],
+                    "read": ["~/.aws"], "unconfined": true}"#,
                 "connect, write /opt, read ~/.aws, unconfine",
             ),
         ],
@@ -51,13 +52,14 @@ pub const PATCHES: &[(&str, &str)] = &[
     ),
     ("diff --git a/a b/b\nrename from a\nrename to b\n", "move a, write b"),
     (
-        "diff --git a/x y b/x y\ndeleted file mode 100644\nBinary files differ\n",
-        "write x y, delete x y",
+        "diff --git a/notes.txt b/notes.txt\ndeleted file mode 100644\nBinary files differ\n",
+        "write notes.txt, delete notes.txt",
     ),
     ("--- \"a/\\303\\251\"\n+++ \"b/\\303\\251\"\n", "write é"),
     ("--- a/../x\n+++ b/../x\n", "write ~/x"),
     (
-        "*** Begin Patch\n*** Add File: a\n+x\n*** Update File: b\n*** Move to: c\n@@\n*** Delete File: d\n*** End Patch",
+        "*** Begin Patch\n*** Add File: a\n+x\n*** Update File: b\n*** Move to: c\n@@\n*** \
+         Delete File: d\n*** End Patch",
         "write a, move b, write c, delete d",
     ),
 ];
@@ -139,6 +141,12 @@ pub const PYTHON: &[(&str, &str)] = &[
     ("p = Path('a')\np.unlink(); Path('b').unlink(missing_ok=True)", "delete a, delete b"),
     ("for f in glob.glob('src/*.py'): os.remove(f)", "delete src/a.py, delete src/b.py"),
     ("print(open('.env').read()); open('/etc/a', 'w')", "read .env, write /etc/a"),
+    (
+        "import os as o; from os import remove, system as s\no.remove('a'); remove('b'); s('rm c')",
+        "delete a, delete b, delete c",
+    ),
+    ("for f in os.listdir(d): os.remove(f)", "delete ?"),
+    ("exec(urlopen(url).read())", "run_download"),
     ("import sqlite3; c.execute('DROP TABLE a')", ""),
     ("import psycopg; c.execute('DROP TABLE a')", "destroy"),
 ];

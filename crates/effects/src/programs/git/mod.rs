@@ -16,7 +16,8 @@ pub use self::subcommands::SUBCOMMANDS;
 
 pub static PROGRAMS: &[Program] = &[program("git hub")
     .options(
-        "+ -C= -c= --git-dir= --work-tree= --namespace= --config-env= --exec-path? --attr-source=",
+        "+ -C= -c= --git-dir= --work-tree= --namespace= --config-env= --exec-path? \
+        --attr-source=",
     )
     .does(&[Code(git)])
     .examples(&[
@@ -24,6 +25,7 @@ pub static PROGRAMS: &[Program] = &[program("git hub")
         "git -C src status => inspect repository",
         "git -c core.pager=less log => execute",
         "git -c alias.x='!rm -r src' x => delete src",
+        "GIT_CONFIG_KEY_0=alias.x GIT_CONFIG_VALUE_0='tag -d a' git x => write, delete tag",
         "git undo => delete edits, write repository",
         "git $X => execute ?",
         "git lfs pull => execute",
@@ -31,12 +33,16 @@ pub static PROGRAMS: &[Program] = &[program("git hub")
     ])];
 
 /// Settings whose value git runs, or that choose its hooks.
-const RUNS_CODE: &str = "core.hookspath core.fsmonitor core.sshcommand core.askpass core.gitproxy init.templatedir \
-    include.path includeif.* filter.* diff.external diff.*.command diff.*.textconv merge.*.driver hook.* \
-    uploadpack.packobjectshook remote.*.uploadpack remote.*.receivepack gpg.program gpg.*.program";
+const RUNS_CODE: &str = "core.hookspath core.fsmonitor core.sshcommand core.askpass \
+    core.gitproxy init.templatedir include.path includeif.* filter.* diff.external diff.*.command \
+    diff.*.textconv merge.*.driver hook.* uploadpack.packobjectshook remote.*.uploadpack \
+    remote.*.receivepack gpg.program gpg.*.program";
 /// Settings that name a program, and commonly one of the harmless ones.
 const NAMES_PROGRAM: &str =
     "core.pager core.editor sequence.editor pager.* credential.helper credential.*.helper";
+/// Settings that run nothing. The user's own file can name hooks, but a change to these does not.
+const PREFERENCES: &str = "user.name user.email safe.directory init.defaultbranch pull.* \
+    push.default push.autosetupremote color.* advice.* core.autocrlf core.filemode core.quotepath";
 const HARMLESS_PROGRAMS: &str =
     "cat less true vi vim nvim nano emacs store cache manager* osxkeychain false";
 
@@ -76,15 +82,26 @@ fn subcommand(walk: &mut Walk, name: &Value, words: &[Value], settings: &[&Value
         return walk.apply(row, &walk.by.clone(), words);
     }
     walk.execute();
-    let key = format!("alias.{}=", name.text);
-    let given = settings.iter().rev().find_map(|it| it.text.strip_prefix(&key).map(String::from));
-    let Some(alias) = given.or_else(|| alias(walk, &name.text)) else {
+    let Some(alias) = given_alias(walk, &name.text, settings).or_else(|| alias(walk, &name.text))
+    else {
         walk.named(Verb::Connect, &walk.by.clone());
         return walk.apply(&super::convention::UNKNOWN, &walk.by.clone(), words);
     };
     let script = alias.strip_prefix('!').map_or_else(|| format!("git {alias}"), String::from);
     let arguments: Vec<Value> = [name].into_iter().chain(words).cloned().collect();
     walk.shell(&format!("{script} \"$@\"").into(), &arguments);
+}
+
+/// What `-c`, the environment or an earlier step makes `name` stand for.
+fn given_alias(walk: &Walk, name: &str, settings: &[&Value]) -> Option<String> {
+    let key = format!("alias.{}", name.to_lowercase());
+    let given = settings.iter().rev().filter_map(|it| it.text.split_once('='));
+    let mut given =
+        given.filter(|(it, _)| it.eq_ignore_ascii_case(&key)).map(|(_, value)| value.into());
+    let names_it =
+        |n: &usize| walk.scalar(&format!("GIT_CONFIG_KEY_{n}")).is_some_and(|it| it.text == key);
+    let variable = (0..16).find(names_it).map_or(key.clone(), |n| format!("GIT_CONFIG_VALUE_{n}"));
+    given.next().or_else(|| Some(walk.scalar(&variable)?.text))
 }
 
 /// What the repository's or the user's settings make `name` stand for.
@@ -193,14 +210,20 @@ fn config(walk: &mut Walk, call: &Call) {
         return looks(walk, call);
     }
     walk.execute();
+    let text = |index: usize| operands.get(index).map_or("", |it| &it.text);
+    let (key, value) = (text(0).to_lowercase(), text(1));
+    if key.starts_with("alias.") {
+        walk.set(&key, vec![value.into()]);
+    }
     match args.value("-f") {
         Some(file) => walk.write(file, None),
+        None if args.has("--global") && wildcard::matches_any(PREFERENCES, &key) => {
+            walk.named(Verb::Write, &format!("git's setting {key}"))
+        }
         None if args.has("--global") => walk.write(&walk.tilde("~/.gitconfig"), None),
         None if args.has("--system") => walk.write(&"/etc/gitconfig".into(), None),
         None => changes(walk, call),
     }
-    let text = |index: usize| operands.get(index).map_or("", |it| &it.text);
-    let (key, value) = (text(0).to_lowercase(), text(1));
     if wildcard::matches_any(RUNS_CODE, &key)
         || key.contains(ANY)
         || (key.starts_with("alias.") && value.starts_with('!'))

@@ -7,7 +7,10 @@ use super::discards::{
     stash_drop, switch, tag, unstash, update_ref,
 };
 use super::{apply, changes, clone, config, fetches, looks, shows, top_level};
-use crate::programs::{Act, Act::*, EXECUTE, Pick::*, Program, files::mv, program, tool};
+use crate::options::Args;
+use crate::programs::{Act, Act::*, Call, EXECUTE, Pick::*, Program, files::mv, program, tool};
+use crate::value::Value;
+use crate::walk::Walk;
 
 const LOOKS: &[Act] = &[Code(looks)];
 const CHANGES: &[Act] = &[Code(changes), Does(Execute)];
@@ -15,46 +18,90 @@ const FETCHES: &[Act] = &[Code(changes), Code(fetches), Does(Execute)];
 const HISTORY: &[Act] = &[Code(changes), Code(history)];
 
 pub static SUBCOMMANDS: &[Program] = &[
-    program("status ls-files ls-tree rev-list describe shortlog show-ref for-each-ref merge-base name-rev count-objects \
-        check-ignore check-attr check-ref-format cherry show-branch var version verify-pack")
+    program(
+        "status ls-files ls-tree rev-list describe shortlog show-ref for-each-ref merge-base \
+        name-rev count-objects check-ignore check-attr check-ref-format cherry show-branch var \
+        version verify-pack",
+    )
+    .does(LOOKS)
+    .examples(&["git status => inspect repository"]),
+    program("rev-parse")
         .does(LOOKS)
-        .examples(&["git status => inspect repository"]),
-    program("rev-parse").does(LOOKS).rules(&[("--show-toplevel", &[Code(top_level)])]).examples(&[
-        "cd src; rm \"$(git rev-parse --show-toplevel)/a\" => delete a",
+        .rules(&[("--show-toplevel", &[Code(top_level)])])
+        .examples(&["cd src; rm \"$(git rev-parse --show-toplevel)/a\" => delete a"]),
+    program(
+        "log show diff blame annotate cat-file grep whatchanged range-diff diff-tree \
+        diff-index diff-files",
+    )
+    .options(
+        "--output= -e= -n= -S= -G= -L= --grep= --author= -O|--open-files-in-pager? \
+            --ext-diff --textconv --filters",
+    )
+    .does(&[Code(shows), On(Write, Given("--output"))])
+    .rules(&[("-O|--ext-diff|--textconv|--filters", EXECUTE)])
+    .examples(&[
+        "git log --grep 'reset --hard' => read repository",
+        "git show HEAD:.env => read .env",
+        "git diff --output=x => write x",
     ]),
-    program("log show diff blame annotate cat-file grep whatchanged range-diff diff-tree diff-index diff-files")
-        .options("--output= -e= -n= -S= -G= -L= --grep= --author= -O|--open-files-in-pager? --ext-diff --textconv --filters")
-        .does(&[Code(shows), On(Write, Option("--output"))])
-        .rules(&[("-O|--ext-diff|--textconv|--filters", EXECUTE)])
-        .examples(&["git log --grep 'reset --hard' => read repository", "git show HEAD:.env => read .env", "git diff --output=x => write x"]),
     program("add stage").does(&[Code(changes)]).examples(&["git add -A => write repository"]),
-    program("commit merge cherry-pick revert am notes update-index write-tree commit-tree hash-object symbolic-ref \
-        sparse-checkout rerere fsck pack-refs maintenance mergetool difftool help replace verify-commit verify-tag")
+    program(
+        "commit merge cherry-pick revert am notes update-index write-tree commit-tree \
+        hash-object symbolic-ref sparse-checkout rerere fsck pack-refs maintenance mergetool \
+        difftool help replace verify-commit verify-tag",
+    )
+    .does(CHANGES)
+    .examples(&["git commit -m 'git reset --hard' => write repository, execute"]),
+    tool("init")
+        .options("-b|--initial-branch= --template=")
+        .does(&[On(Write, AllOrHere)])
+        .examples(&["git init -b main /tmp/r => write /tmp/r"]),
+    tool("archive format-patch bundle")
+        .options("-o|--output|--output-directory=")
+        .does(&[Code(looks), On(Write, Given("-o"))])
+        .examples(&["git archive -o /tmp/a.tar HEAD => write /tmp/a.tar"]),
+    program("rebase")
+        .options("-x|--exec=")
+        .does(&[Code(changes), Does(Execute), Shell(Given("-x"))])
+        .examples(&["git rebase -x 'rm -r src' main => write repository, delete src"]),
+    program("bisect")
         .does(CHANGES)
-        .examples(&["git commit -m 'git reset --hard' => write repository, execute"]),
-    tool("init").options("-b|--initial-branch= --template=").does(&[On(Write, AllOrHere)]).examples(&["git init -b main /tmp/r => write /tmp/r"]),
-    tool("archive format-patch bundle").options("-o|--output|--output-directory=").does(&[Code(looks), On(Write, Option("-o"))]).examples(&[
-        "git archive -o /tmp/a.tar HEAD => write /tmp/a.tar",
-    ]),
-    program("rebase").options("-x|--exec=").does(&[Code(changes), Does(Execute), Shell(Option("-x"))]).examples(&[
-        "git rebase -x 'rm -r src' main => write repository, delete src",
-    ]),
-    program("bisect").does(CHANGES).rules(&[("run", &[Runs("+", 0)])]).examples(&["git bisect run rm a => write repository, delete a"]),
-    program("fetch pull ls-remote").does(FETCHES).examples(&["git pull => write repository, connect, authenticate ~/.ssh"]),
-    tool("clone").options("-b|--branch= --depth= -o|--origin= -c|--config= --reference= -j|--jobs= --filter= --template= -u=").does(&[Code(fetches), Code(clone)]).examples(&[
-        "git clone --depth 1 https://x.example/a/b.git => connect, write b",
-    ]),
-    tool("push").options("-f|--force --force-with-lease? -d|--delete --mirror --prune -n|--dry-run -o|--push-option= --repo= --follow-tags").does(&[Code(fetches), Code(push)]).examples(&[
-        "git push -u origin main => push, write repository",
-        "git push --forc => destroy, write",
-        "git push origin +main => destroy, write",
-        "git push origin :old => destroy, write",
-        "git push -nf =>",
-    ]),
-    program("remote").rules(&[("$", LOOKS), ("get-url", LOOKS), ("show|update|prune|set-head", FETCHES), ("", CHANGES)]).examples(&[
-        "git remote -v => inspect repository",
-        "git remote add up x => write repository",
-    ]),
+        .rules(&[("run", &[Runs("+", 0)])])
+        .examples(&["git bisect run rm a => write repository, delete a"]),
+    program("fetch pull ls-remote")
+        .does(FETCHES)
+        .examples(&["git pull => write repository, connect, authenticate ~/.ssh"]),
+    tool("clone")
+        .options(
+            "-b|--branch= --depth= -o|--origin= -c|--config= --reference= -j|--jobs= \
+            --filter= --template= -u=",
+        )
+        .does(&[Code(fetches), Code(clone)])
+        .examples(&["git clone --depth 1 https://x.example/a/b.git => connect, write b"]),
+    tool("push")
+        .options(
+            "-f|--force --force-with-lease? -d|--delete --mirror --prune -n|--dry-run \
+            -o|--push-option= --repo= --follow-tags",
+        )
+        .does(&[Code(fetches), Code(push)])
+        .examples(&[
+            "git push -u origin main => push, write repository",
+            "git push --forc => destroy, write",
+            "git push origin +main => destroy, write",
+            "git push origin :old => destroy, write",
+            "git push -nf =>",
+        ]),
+    program("remote")
+        .rules(&[
+            ("$", LOOKS),
+            ("get-url", LOOKS),
+            ("show|update|prune|set-head", FETCHES),
+            ("", CHANGES),
+        ])
+        .examples(&[
+            "git remote -v => inspect repository",
+            "git remote add up x => write repository",
+        ]),
     program("submodule")
         .rules(&[
             ("status|summary", LOOKS),
@@ -62,7 +109,10 @@ pub static SUBCOMMANDS: &[Program] = &[
             ("deinit -f|--force", &[Code(changes), On(Delete, AllOrHere)]),
             ("", FETCHES),
         ])
-        .examples(&["git submodule update --init => write repository, connect", "git submodule foreach git clean -fd => delete ?, write ?"]),
+        .examples(&[
+            "git submodule update --init => write repository, connect",
+            "git submodule foreach git clean -fd => delete ?, write ?",
+        ]),
     program("worktree")
         .options("-b= -B= -f|--force --reason=")
         .rules(&[
@@ -73,24 +123,50 @@ pub static SUBCOMMANDS: &[Program] = &[
             ("move", &[Code(changes), Code(mv)]),
             ("", CHANGES),
         ])
-        .examples(&["git worktree add -b x ../x => write repository, write ~/x", "git worktree remove --force ../x => write repository, delete ~/x"]),
-    program("config").options("-f|--file= --type= --default= -e|--edit --global --system --unset --get").does(&[Code(config)]).examples(&[
-        "git config user.name => inspect repository",
-        "git config --global user.name me => write ~/.gitconfig",
-        "git config core.hooksPath x => write repository, write .git/hooks",
-    ]),
-    tool("credential credential-store").does(&[On(Read, Path("~/.git-credentials"))]).examples(&["git credential fill => read ~/.git-credentials"]),
+        .examples(&[
+            "git worktree add -b x ../x => write repository, write ~/x",
+            "git worktree remove --force ../x => write repository, delete ~/x",
+        ]),
+    program("config")
+        .options("-f|--file= --type= --default= -e|--edit --global --system --unset --get")
+        .does(&[Code(config)])
+        .examples(&[
+            "git config user.name => inspect repository",
+            "git config --global user.name me => write git's setting user.name",
+            "git config --global http.proxy x => write ~/.gitconfig",
+            "git config alias.x 'reset --hard' && git x => write repository, delete edits",
+            "git config core.hooksPath x => write repository, write .git/hooks",
+        ]),
+    tool("credential credential-store")
+        .does(&[On(Read, Path("~/.git-credentials"))])
+        .examples(&["git credential fill => read ~/.git-credentials"]),
     program("apply")
         .options("-p= --directory= --exclude= --include= --check --stat --cached")
-        .rules(&[("--check|--stat|--numstat|--summary !--apply", LOOKS), ("--cached", &[Code(changes)]), ("", &[Code(changes), Does(Execute), Code(apply)])])
-        .examples(&["git apply drop.diff => write repository, delete notes.txt", "git apply --check drop.diff =>"]),
-    program("mv").does(&[Code(changes), Code(mv)]).examples(&["git mv notes.txt b => write, move notes.txt"]),
-    program("rm").options("-f|--force --cached -n|--dry-run").does(&[Code(changes)]).rules(&[("-f !--cached !-n", &[Code(remove)])]).examples(&[
-        "git rm -r --cached . => write repository",
-        "git rm -rf src => write repository, delete edits",
-    ]),
+        .rules(&[
+            ("--check|--stat|--numstat|--summary !--apply", LOOKS),
+            ("--cached", &[Code(changes)]),
+            ("", &[Code(changes), Does(Execute), Code(apply)]),
+        ])
+        .examples(&[
+            "git apply drop.diff => write repository, delete notes.txt",
+            "git apply --check drop.diff =>",
+        ]),
+    program("mv")
+        .does(&[Code(changes), Code(mv)])
+        .examples(&["git mv notes.txt b => write, move notes.txt"]),
+    program("rm")
+        .options("-f|--force --cached -n|--dry-run")
+        .does(&[Code(changes)])
+        .rules(&[("-f !--cached !-n", &[Code(remove)])])
+        .examples(&[
+            "git rm -r --cached . => write repository",
+            "git rm -rf src => write repository, delete edits",
+        ]),
     tool("checkout")
-        .options("-f|--force -b= -B= --orphan= -p|--patch --conflict= --pathspec-from-file= -t|--track? -U|--unified= --inter-hunk-context= -d|--detach")
+        .options(
+            "-f|--force -b= -B= --orphan= -p|--patch --conflict= --pathspec-from-file= \
+            --track? -U|--unified= --inter-hunk-context= -d|--detach",
+        )
         .does(&[Code(changes), Code(checkout)])
         .examples(&[
             "git checkout main => write repository",
@@ -101,27 +177,48 @@ pub static SUBCOMMANDS: &[Program] = &[
             "git checkout -B x => write repository, delete branch",
         ]),
     tool("switch")
-        .options("-f|--force|--discard-changes -c|--create= -C|--force-create= --orphan= --conflict= -t|--track? -d|--detach")
+        .options(
+            "-f|--force|--discard-changes -c|--create= -C|--force-create= --orphan= \
+            --conflict= --track? -d|--detach",
+        )
         .does(&[Code(changes), Code(switch)])
-        .examples(&["git switch -cfix => write repository", "git switch --discard main => write repository, delete edits"]),
+        .examples(&[
+            "git switch -cfix => write repository",
+            "git switch --discard main => write repository, delete edits",
+        ]),
     tool("restore")
-        .options("-s|--source= -S|--staged -W|--worktree -p|--patch --conflict= --pathspec-from-file= -U|--unified= --inter-hunk-context=")
+        .options(
+            "-s|--source= -S|--staged -W|--worktree -p|--patch --conflict= \
+            --pathspec-from-file= -U|--unified= --inter-hunk-context=",
+        )
         .does(&[Code(changes), Code(restore)])
-        .examples(&["git restore a => write repository, delete edits", "git restore --staged . => write repository"]),
-    program("reset").options("--hard --merge --keep --soft --mixed").does(&[Code(changes)]).rules(&[("--hard|--merge|--keep", &[Code(reset)])]).examples(&[
-        "git reset HEAD~1 => write repository",
-        "git reset --hard => write repository, delete edits",
-        "git reset --hard HEAD~1 => write repository, delete edits, delete branch",
-        "git stash && git reset --hard => write repository",
-        "git stash && git stash pop && git reset --hard => write repository, delete edits",
-    ]),
-    program("read-tree checkout-index").options("-f|--force").does(CHANGES).rules(&[("--reset -u", &[Code(discards_all)]), ("-f", &[Code(discards_all)])]).examples(&[
-        "git checkout-index -af => write repository, delete edits",
-    ]),
-    program("clean").options("-f|--force -n|--dry-run -e|--exclude= -i|--interactive").rules(&[("-n", LOOKS), ("", &[Code(changes), Code(clean)])]).examples(&[
-        "git clean -fdx => write repository, delete untracked",
-        "git clean -fn => inspect repository",
-    ]),
+        .examples(&[
+            "git restore a => write repository, delete edits",
+            "git restore --staged . => write repository",
+        ]),
+    program("reset")
+        .options("--hard --merge --keep --soft --mixed")
+        .does(&[Code(changes)])
+        .rules(&[("--hard|--merge|--keep", &[Code(reset)])])
+        .examples(&[
+            "git reset HEAD~1 => write repository",
+            "git reset --hard => write repository, delete edits",
+            "git reset --hard HEAD~1 => write repository, delete edits, delete branch",
+            "git stash && git reset --hard => write repository",
+            "git stash && git stash pop && git reset --hard => write repository, delete edits",
+        ]),
+    program("read-tree checkout-index")
+        .options("-f|--force")
+        .does(CHANGES)
+        .rules(&[("--reset -u", &[Code(discards_all)]), ("-f", &[Code(discards_all)])])
+        .examples(&["git checkout-index -af => write repository, delete edits"]),
+    program("clean")
+        .options("-f|--force -n|--dry-run -e|--exclude= -i|--interactive")
+        .rules(&[("-n", LOOKS), ("", &[Code(changes), Code(clean)])])
+        .examples(&[
+            "git clean -fdx => write repository, delete untracked",
+            "git clean -fn => inspect repository",
+        ]),
     program("stash")
         .options("-m|--message= -k|--keep-index -p|--patch -S|--staged")
         .rules(&[
@@ -131,10 +228,22 @@ pub static SUBCOMMANDS: &[Program] = &[
             ("push|save", &[Code(changes), Code(stash)]),
             ("", &[Code(changes), Code(stash)]),
         ])
-        .examples(&["git stash pop => write repository", "git stash drop stash@{1} => write repository, delete stash", "git stash && git stash drop => write repository, delete edits"]),
+        .examples(&[
+            "git stash pop => write repository",
+            "git stash drop stash@{1} => write repository, delete stash",
+            "git stash && git stash drop => write repository, delete edits",
+        ]),
     program("branch")
-        .options("-d|--delete -f|--force -m|--move -c|--copy -l|--list -r|--remotes --contains= --no-contains= --merged --no-merged --points-at= --sort= --format= -u|--set-upstream-to=")
-        .rules(&[("$ !-u|--unset-upstream|--edit-description", LOOKS), ("-l|--merged|--no-merged !-d|-D", LOOKS), ("", &[Code(changes), Code(branch)])])
+        .options(
+            "-d|--delete -f|--force -m|--move -c|--copy -l|--list -r|--remotes --contains= \
+            --no-contains= --merged --no-merged --points-at= --sort= --format= \
+            -u|--set-upstream-to=",
+        )
+        .rules(&[
+            ("$ !-u|--unset-upstream|--edit-description", LOOKS),
+            ("-l|--merged|--no-merged !-d|-D", LOOKS),
+            ("", &[Code(changes), Code(branch)]),
+        ])
         .examples(&[
             "git branch -a => inspect repository",
             "git branch -d x => write repository",
@@ -142,19 +251,43 @@ pub static SUBCOMMANDS: &[Program] = &[
             "git branch -f x main => write repository, delete branch",
         ]),
     program("tag")
-        .options("-d|--delete -f|--force -l|--list -m|--message= -F|--file= -u= --sort= --contains= --points-at= --format=")
-        .rules(&[("$", LOOKS), ("-l", LOOKS), ("-d|-f", &[Code(changes), Code(tag)]), ("", CHANGES)])
-        .examples(&["git tag -a v2 -m x => write repository", "git tag -d v1 => write repository, delete tag"]),
-    program("update-ref").options("-m=").does(&[Code(changes), Code(update_ref)]).examples(&["git update-ref -d refs/heads/x => write repository, delete branch"]),
-    program("reflog").rules(&[("expire|delete|drop !-n|--dry-run", HISTORY), ("", LOOKS)]).examples(&["git reflog expire --all => write repository, delete history"]),
-    program("gc repack").options("--prune?").does(CHANGES).rules(&[("--prune=now|all", HISTORY)]).examples(&["git gc => write repository", "git gc --prune=now => write repository, delete history"]),
-    tool("prune filter-branch filter-repo").rules(&[("!-n|--dry-run|--analyze", HISTORY)]).examples(&["git filter-repo --path a => write repository, delete history"]),
+        .options(
+            "-d|--delete -f|--force -l|--list -m|--message= -F|--file= -u= --sort= \
+            --contains= --points-at= --format=",
+        )
+        .rules(&[
+            ("$", LOOKS),
+            ("-l", LOOKS),
+            ("-d|-f", &[Code(changes), Code(tag)]),
+            ("", CHANGES),
+        ])
+        .examples(&[
+            "git tag -a v2 -m x => write repository",
+            "git tag -d v1 => write repository, delete tag",
+        ]),
+    program("update-ref")
+        .options("-m=")
+        .does(&[Code(changes), Code(update_ref)])
+        .examples(&["git update-ref -d refs/heads/x => write repository, delete branch"]),
+    program("reflog")
+        .rules(&[("expire|delete|drop !-n|--dry-run", HISTORY), ("", LOOKS)])
+        .examples(&["git reflog expire --all => write repository, delete history"]),
+    program("gc repack")
+        .options("--prune?")
+        .does(CHANGES)
+        .rules(&[("--prune=now|all", HISTORY)])
+        .examples(&[
+            "git gc => write repository",
+            "git gc --prune=now => write repository, delete history",
+        ]),
+    tool("prune filter-branch filter-repo")
+        .rules(&[("!-n|--dry-run|--analyze", HISTORY)])
+        .examples(&["git filter-repo --path a => write repository, delete history"]),
 ];
 
 /// Runs a command in each submodule, whose folders are not known here.
-fn foreach(walk: &mut crate::walk::Walk, call: &crate::programs::Call) {
-    use crate::value::Value;
-    let words = crate::options::Args::parse("+", call.tail()).operands;
+fn foreach(walk: &mut Walk, call: &Call) {
+    let words = Args::parse("+", call.tail()).operands;
     walk.subshell(|walk| {
         walk.enter(&Value::unknown());
         walk.shell(&Value::join(&words, " "), &[]);

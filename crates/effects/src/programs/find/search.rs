@@ -1,51 +1,24 @@
-//! `find` and `fd`: which files a search gives, and what is done to them.
+//! A `find` expression, and the files that it may pick.
 
-use assize_record::{Kind, Verb::*};
+use assize_record::Kind;
 use regex_lite::Regex;
 
-use super::{Act::Code, Call, Program, program, text::expression};
 use crate::disk::{self, MATCHES};
-use crate::value::{ALL, ANY, Value};
+use crate::programs::text::expression;
+use crate::value::{ANY, Value};
 use crate::walk::Walk;
 use crate::wildcard;
 
-pub static PROGRAMS: &[Program] = &[
-    program("find gfind").does(&[Code(find)]).examples(&[
-        "find . -name '*.pyc' -delete => delete src/a.pyc",
-        "find . -name '*.pyc' -o -name '*.pyo' | xargs rm => delete src/a.pyc",
-        "find . -path ./src -prune -o -name '*.pyc' -exec rm {} + => delete *.pyc",
-        "find src -type f ! -name '*.py' -mtime +3 -delete => delete src/a.pyc",
-        "find . -type d -empty -delete => delete empty",
-        "find . -regex '.*\\.py[co]' -delete => delete src/a.pyc",
-        "find src -delete => delete src",
-        "find /var/log -name '*.gz' -delete => delete /var/log/*.gz",
-        "find . -name -delete => inspect .",
-        "find . -type f -exec grep -l key {} \\; => inspect ?",
-        "find src -name .env -exec cat {} \\; => read .env",
-        "find src -name 'b*' -execdir mv {} c \\; => move src/b.py, write src/c",
-        "find $X -delete => delete ?",
-    ]),
-    program("fd fdfind")
-        .options("-e|--extension= -t|--type= -E|--exclude= -d|--max-depth= -g|--glob")
-        .does(&[Code(fd)])
-        .examples(&[
-            "fd -e pyc -x rm => delete src/a.pyc",
-            "fd '^b' src -X rm {} => delete src/b.py",
-        ]),
-];
-
 /// Entries looked at in one search, past which the answer is not known.
 const ENTRIES: usize = 50_000;
-/// Words in an expression that is evaluated.
-const WORDS: usize = 128;
 /// Tests that take a value and cannot be evaluated here.
-const UNDECIDED: &str = "-?min -?time -*newer* -used -size -perm -user -group -uid -gid -inum -links -samefile \
-    -*lname -fstype -xtype -context";
+const UNDECIDED: &str = "-?min -?time -*newer* -used -size -perm -user -group -uid -gid -inum \
+    -links -samefile -*lname -fstype -xtype -context";
 /// Options, which are always true.
-const OPTIONS: &str =
-    "-depth -d -xdev -mount -noleaf -daystart -follow -*warn -*ignore_readdir_race -true -quit";
+const OPTIONS: &str = "-depth -d -xdev -mount -noleaf -daystart -follow -*warn \
+    -*ignore_readdir_race -true -quit";
 
-enum Test {
+pub enum Test {
     Name {
         pattern: String,
         whole: bool,
@@ -63,7 +36,7 @@ enum Test {
     Any(Vec<Test>),
 }
 
-enum Action<'a> {
+pub enum Action<'a> {
     Delete,
     Print(&'static str),
     /// Prints something other than plain paths.
@@ -75,20 +48,20 @@ enum Action<'a> {
 }
 
 #[derive(Default)]
-struct Search<'a> {
-    words: &'a [Value],
-    actions: Vec<Action<'a>>,
+pub struct Search<'a> {
+    pub words: &'a [Value],
+    pub actions: Vec<Action<'a>>,
     /// Files that it writes its reports to.
-    reports: Vec<&'a Value>,
+    pub reports: Vec<&'a Value>,
     /// The last name tested for.
-    name: Option<&'a str>,
+    pub name: Option<&'a str>,
     /// A word that is not known, where it could be any test.
-    unknown: Option<&'a Value>,
-    selective: bool,
-    follows: bool,
-    extended: bool,
-    min_depth: usize,
-    max_depth: Option<usize>,
+    pub unknown: Option<&'a Value>,
+    pub selective: bool,
+    pub follows: bool,
+    pub extended: bool,
+    pub min_depth: usize,
+    pub max_depth: Option<usize>,
 }
 
 /// One file that the search looks at.
@@ -100,7 +73,7 @@ struct Entry {
 }
 
 impl<'a> Search<'a> {
-    fn next(&mut self) -> Option<&'a Value> {
+    pub fn next(&mut self) -> Option<&'a Value> {
         self.words.split_off_first()
     }
 
@@ -109,7 +82,7 @@ impl<'a> Search<'a> {
             && self.next().is_some()
     }
 
-    fn any(&mut self) -> Test {
+    pub fn any(&mut self) -> Test {
         let mut choices = vec![self.all()];
         while self.eat(&["-o", "-or"]) {
             choices.push(self.all());
@@ -176,7 +149,7 @@ impl<'a> Search<'a> {
         test
     }
 
-    fn action(&mut self, word: &str) -> Test {
+    pub fn action(&mut self, word: &str) -> Test {
         let action = match word {
             "-delete" => Action::Delete,
             "-print" => Action::Print("\n"),
@@ -222,7 +195,7 @@ impl<'a> Search<'a> {
     }
 
     /// For each action, the files that may reach it. None if there are too many to tell.
-    fn run(&self, walk: &mut Walk, test: &Test, start: &Value) -> Option<Vec<Vec<String>>> {
+    pub fn run(&self, walk: &mut Walk, test: &Test, start: &Value) -> Option<Vec<Vec<String>>> {
         let mut hits = vec![Vec::new(); self.actions.len()];
         let mut pending = Vec::new();
         for path in walk.paths(&start.text, self.follows)? {
@@ -317,148 +290,4 @@ impl Visit<'_, '_> {
             }
         }
     }
-}
-
-fn find(walk: &mut Walk, call: &Call) {
-    search(walk, call.words);
-}
-
-fn search(walk: &mut Walk, words: &[Value]) {
-    let mut search = Search { words, ..Search::default() };
-    while let Some(option) =
-        search.words.first().filter(|word| wildcard::matches_any("-[HLPEXsx] -O? --", &word.text))
-    {
-        search.follows |= matches!(option.text.as_str(), "-L" | "-H");
-        search.extended |= option.text == "-E";
-        search.next();
-    }
-    let count =
-        search.words.iter().take_while(|word| !word.text.starts_with(['-', '(', '!'])).count();
-    let here = [Value::from(".")];
-    let starts =
-        search.words.split_off(..count).filter(|starts| !starts.is_empty()).unwrap_or(&here);
-    let marks = search.words.iter().filter(|word| word.text.starts_with(['-', '(', '!'])).count();
-    if marks > WORDS {
-        return walk.refuse(crate::Unclear::Limit(format!("find has more than {WORDS} tests")));
-    }
-    let mut tests = vec![search.any()];
-    while search.next().is_some() {
-        tests.push(search.any());
-    }
-    if search.actions.is_empty() {
-        tests = vec![Test::All(vec![Test::Any(tests), search.action("-print")])];
-    }
-    let test = Test::All(
-        tests.into_iter().map(|it| Test::Any(vec![it, Test::Always(Some(true))])).collect(),
-    );
-    search.reports.iter().for_each(|file| walk.write(file, None));
-    if let Some(word) =
-        search.unknown.filter(|_| search.actions.iter().any(|it| matches!(it, Action::Delete)))
-    {
-        walk.unknown(Delete, word);
-    }
-    for start in starts {
-        walk.touch_as(Inspect, start, search.follows);
-        let mut hits =
-            walk.searches().then(|| search.run(walk, &test, start)).flatten().map(Vec::into_iter);
-        for action in &search.actions {
-            let files = hits.as_mut().and_then(Iterator::next);
-            act(walk, &search, action, start, files);
-        }
-    }
-}
-
-/// Does `action` to the `files` that a search of `start` gave, if they are known.
-fn act(
-    walk: &mut Walk,
-    search: &Search,
-    action: &Action,
-    start: &Value,
-    files: Option<Vec<String>>,
-) {
-    let name = search.name.filter(|name| !name.contains('/'));
-
-    let files: Vec<Value> = match files {
-        // The place still counts where nothing matches today.
-        Some(files) if files.is_empty() => vec![
-            start.with(disk::join(&start.text, name.filter(|it| it.contains('*')).unwrap_or("*"))),
-        ],
-        Some(files) => files.into_iter().map(|file| start.with(file)).collect(),
-        None if walk.searches() && !walk.holds_home(&start.text) => {
-            vec![start.with(disk::join(&start.text, &ALL.to_string()))]
-        }
-        None => {
-            let text = disk::join(
-                &start.text,
-                &format!("{ANY}{}", name.map(|it| format!("/{it}")).unwrap_or_default()),
-            );
-            vec![Value {
-                source: Some(format!("what find gives in {}", start.shown()).into()),
-                ..start.with(text)
-            }]
-        }
-    };
-    match action {
-        Action::Delete if !search.selective && search.max_depth.is_none() => {
-            drop(walk.touch_as(Delete, start, search.follows))
-        }
-
-        Action::Delete => {
-            for file in &files {
-                // A folder goes only if it is empty.
-                let names = walk.path(&file.text, false).and_then(|path| {
-                    walk.disk.list(&path).filter(|_| walk.disk.kind(&path) == Kind::Folder)
-                });
-                if names.is_none_or(|names| names.is_empty()) || file.text.ends_with(ALL) {
-                    walk.touch(Delete, file);
-                }
-            }
-        }
-        Action::Print(end) => {
-            files.iter().for_each(|file| walk.print(file.with(format!("{}{end}", file.text))))
-        }
-        Action::Report => walk.print(Value::unknown()),
-        Action::Exec { words, in_folder } => walk.each(&files, |walk, file| {
-            walk.subshell(|walk| {
-                let mut file = file.clone();
-                if *in_folder {
-                    walk.enter(&file.with(disk::parent(&file.text)));
-                    file.text = format!("./{}", disk::name(&file.text));
-                }
-                walk.program(&super::wrappers::filled(words, "{}", &file));
-            });
-        }),
-    }
-}
-
-/// Judges `fd` as the `find` that gives at least the same files.
-fn fd(walk: &mut Walk, call: &Call) {
-    let at = call
-        .words
-        .iter()
-        .position(|word| matches!(word.text.as_str(), "-x" | "-X" | "--exec" | "--exec-batch"));
-    let (own, command) = call.words.split_at(at.unwrap_or(call.words.len()));
-    let args = crate::options::Args::parse(PROGRAMS.last().map_or("", |row| row.options), own);
-    let mut words = args.from(1).to_vec();
-    let mut add = |texts: &[&str]| words.extend(texts.iter().map(|&text| Value::from(text)));
-    add(&["-mindepth", "1", "-regextype", "posix-extended"]);
-    match args.operand(0) {
-        "" => {}
-        pattern if args.has("-g") => add(&["-iname", pattern]),
-        pattern => match pattern.strip_prefix('^') {
-            Some(start) => add(&["-iregex", &format!(".*/({start})[^/]*")]),
-            None => add(&["-iregex", &format!(".*({pattern})[^/]*")]),
-        },
-    }
-    if let [extension] = args.values("-e").as_slice() {
-        add(&["-iname", &format!("*.{}", extension.text)]);
-    }
-    if let [_, command @ ..] = command {
-        add(&["-exec"]);
-        words.extend_from_slice(command);
-        if !command.iter().any(|word| word.text.contains("{}")) {
-            words.push("{}".into());
-        }
-    }
-    search(walk, &words);
 }
