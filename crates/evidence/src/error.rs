@@ -1,0 +1,59 @@
+//! What can go wrong, and what to do about it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Why evidence could not be gathered.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A document has no text that can be read.
+    #[error("{0}")]
+    Unreadable(String),
+    /// The web settings are wrong.
+    #[error("{0}; correct it in config.toml")]
+    Settings(String),
+    /// An address may not be fetched.
+    #[error("{0}")]
+    Refused(String),
+    /// A server could not be reached, or its answer is of no use.
+    #[error("{0}")]
+    Network(String),
+    /// A file of the encoder could not be downloaded.
+    #[error(
+        "cannot download the encoder's {file}: {cause}; retry, or set ASSIZE_ENCODER to a folder \
+         that holds the files of {}",
+        assize_encoder::MODEL
+    )]
+    Download {
+        /// The file's name.
+        file: String,
+        /// What went wrong.
+        cause: String,
+    },
+    /// The library was written by a version of Assize that stores or encodes differently.
+    #[error(
+        "another version of Assize wrote {}; use that version, or delete the file and ingest again",
+        .0.display()
+    )]
+    Format(PathBuf),
+    /// A file of the library or the encoder could not be used.
+    #[error("cannot use {}: {cause}; check its permissions and the free space", path.display())]
+    File {
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The library's database failed.
+    #[error("cannot use the library: {0}; if it is damaged, delete it and ingest again")]
+    Database(#[from] rusqlite::Error),
+    /// The encoder failed.
+    #[error(transparent)]
+    Encoder(#[from] assize_encoder::Error),
+}
+
+impl Error {
+    pub(crate) fn file(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |cause| Self::File { path: path.into(), cause }
+    }
+}

@@ -1,0 +1,224 @@
+//! Bringing the library up to date with some files and folders.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use assize_record::{Hash, Timestamp};
+use rayon::prelude::*;
+use rusqlite::{Connection, OptionalExtension, params};
+use serde::Serialize;
+
+use super::files::{self, Skipped, Source};
+use super::{Library, is_served, ranked_text};
+use crate::read::{self, Piece};
+use crate::{Encode, Error, Guard, Progress};
+
+/// Passages that each core encodes between two saves.
+const BATCH: usize = 16;
+
+/// What an ingest did.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Ingested {
+    /// Documents that are new.
+    pub added: u64,
+    /// Documents whose bytes changed.
+    pub updated: u64,
+    /// Documents whose bytes did not.
+    pub unchanged: u64,
+    /// Documents that are gone, ignored or unreadable now.
+    pub removed: u64,
+    /// Passages in the added and updated documents.
+    pub passages: u64,
+    /// Files that were left out.
+    pub skipped: Vec<Skipped>,
+}
+
+/// A document that is read and waits for its vectors.
+struct Draft<'a> {
+    source: &'a Source,
+    hash: Hash,
+    captured: Timestamp,
+    pieces: Vec<(Hash, Piece)>,
+}
+
+type Vectors = BTreeMap<Hash, Vec<u8>>;
+
+impl Library {
+    /// Reads what is new or changed at or below `paths`, and forgets what is no longer there. Each
+    /// document is committed on its own, so an interrupted ingest goes on where it stopped.
+    pub fn ingest(
+        &mut self,
+        paths: &[PathBuf],
+        encoder: &dyn Encode,
+        guard: &dyn Guard,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Ingested, Error> {
+        let mut report = Ingested::default();
+        let sources = self.survey(paths, guard, &mut report)?;
+        let total = sources.values().map(|source| source.bytes).sum();
+        let mut done = 0;
+        progress(Progress { done, total });
+
+        // Small documents are encoded together, so that they too keep every core busy.
+        let batch = BATCH * rayon::current_num_threads();
+        let mut waiting = sources.values().peekable();
+        while waiting.peek().is_some() {
+            let (mut drafts, mut pieces, mut bytes) = (Vec::new(), 0, 0);
+            while let Some(source) = waiting.next_if(|_| pieces < batch) {
+                let draft = self.draft(source, guard, &mut report)?;
+                pieces += draft.as_ref().map_or(1, |draft| draft.pieces.len());
+                bytes += source.bytes;
+                drafts.extend(draft);
+            }
+            let vectors = self.encode(&drafts, encoder, batch, &mut |part, of| {
+                progress(Progress { done: done + bytes / of * part, total });
+            })?;
+            for draft in &drafts {
+                self.commit(draft, &vectors, &mut report)?;
+            }
+            done += bytes;
+            progress(Progress { done, total });
+        }
+        if report.updated + report.removed > 0 {
+            self.collect()?;
+        }
+        Ok(report)
+    }
+
+    /// Finds the files to read, and forgets the documents that are not among them any more.
+    fn survey(
+        &self,
+        paths: &[PathBuf],
+        guard: &dyn Guard,
+        report: &mut Ingested,
+    ) -> Result<BTreeMap<String, Source>, Error> {
+        let roots: BTreeSet<_> = paths.iter().map(|path| files::resolve(path)).collect();
+        let mut sources = BTreeMap::new();
+        for root in &roots {
+            // To name a document that has gone is a way to drop it, and no mistake.
+            if root.exists() || self.under(root)?.is_empty() {
+                files::walk(root, guard, &mut sources, &mut report.skipped);
+            }
+        }
+        for root in &roots {
+            for (path, named) in self.under(root)? {
+                // The folder's walk passes over a hidden or ignored file that was named itself.
+                let named_itself = || {
+                    !root.starts_with(&named)
+                        && is_served(&path)
+                        && guard.refusal(Path::new(&path)).is_none()
+                };
+                if !sources.contains_key(&path) && !named_itself() {
+                    report.removed += self.forget(&path)?;
+                }
+            }
+        }
+        Ok(sources)
+    }
+
+    /// Reads a file, unless it is unchanged or cannot be read.
+    fn draft<'a>(
+        &self,
+        source: &'a Source,
+        guard: &dyn Guard,
+        report: &mut Ingested,
+    ) -> Result<Option<Draft<'a>>, Error> {
+        let (path, captured) = (Path::new(&source.path), crate::now());
+        let skipped = match source.read() {
+            Ok((bytes, format)) => {
+                let hash = Hash::of(&bytes);
+                let same = self.db.execute(
+                    "UPDATE documents SET root = ?, captured = ? WHERE path = ? AND hash = ?",
+                    params![source.root, captured.as_second(), source.path, hash.0],
+                )?;
+                if same > 0 {
+                    report.unchanged += 1;
+                    return Ok(None);
+                }
+                match read::pieces(&bytes, format, None, &|text| guard.mask(text)) {
+                    Ok(pieces) if pieces.is_empty() => {
+                        Skipped::new(path, "it has no text", source.path == source.root)
+                    }
+                    Ok(pieces) => {
+                        let key =
+                            |piece: &Piece| Hash::of(ranked_text(&piece.headings, &piece.text));
+                        let pieces = pieces.into_iter().map(|piece| (key(&piece), piece)).collect();
+                        return Ok(Some(Draft { source, hash, captured, pieces }));
+                    }
+                    Err(error) => Skipped::new(path, error, true),
+                }
+            }
+            Err(skipped) => skipped,
+        };
+        report.removed += self.forget(&source.path)?;
+        report.skipped.push(skipped);
+        Ok(None)
+    }
+
+    /// The vectors of `drafts`. New ones are saved batch by batch.
+    fn encode(
+        &mut self,
+        drafts: &[Draft<'_>],
+        encoder: &dyn Encode,
+        batch: usize,
+        progress: &mut dyn FnMut(u64, u64),
+    ) -> Result<Vectors, Error> {
+        let (mut vectors, mut missing) = (Vectors::new(), BTreeMap::new());
+        for (key, piece) in drafts.iter().flat_map(|draft| &draft.pieces) {
+            let mut query = self.db.prepare_cached("SELECT vector FROM vectors WHERE key = ?")?;
+            match query.query_row([key.0], |row| row.get(0)).optional()? {
+                Some(vector) => vectors.extend([(*key, vector)]),
+                None => missing.extend([(*key, piece)]),
+            }
+        }
+        let missing = Vec::from_iter(missing);
+        for (index, chunk) in missing.chunks(batch).enumerate() {
+            let encode = |(key, piece): &(Hash, &Piece)| {
+                let vector = encoder.vector(&ranked_text(&piece.headings, &piece.text))?;
+                Ok((*key, vector.to_bytes()))
+            };
+            let new: Vectors = chunk.par_iter().map(encode).collect::<Result<_, Error>>()?;
+            let write = self.write()?;
+            new.iter().try_for_each(|(key, vector)| save(&write, key, vector))?;
+            write.commit()?;
+            vectors.extend(new);
+            progress(index as u64 + 1, missing.len().div_ceil(batch) as u64);
+        }
+        Ok(vectors)
+    }
+
+    fn commit(
+        &mut self,
+        draft: &Draft<'_>,
+        vectors: &Vectors,
+        report: &mut Ingested,
+    ) -> Result<(), Error> {
+        let Draft { source, hash, captured, pieces } = draft;
+        let write = self.write()?;
+        let replaced = write.execute("DELETE FROM documents WHERE path = ?", [&source.path])?;
+        write.execute(
+            "INSERT INTO documents (path, root, hash, bytes, captured) VALUES (?, ?, ?, ?, ?)",
+            params![source.path, source.root, hash.0, source.bytes, captured.as_second()],
+        )?;
+        let document = write.last_insert_rowid();
+        for (key, piece) in pieces {
+            // Another process may have collected the vector while it had no passage.
+            vectors.get(key).map(|vector| save(&write, key, vector)).transpose()?;
+            write
+                .prepare_cached(
+                    "INSERT INTO passages (document, key, place, headings, text)
+                     VALUES (?, ?, ?, ?, ?)",
+                )?
+                .execute(params![document, key.0, piece.place(), piece.headings, piece.text])?;
+        }
+        write.commit()?;
+        *if replaced > 0 { &mut report.updated } else { &mut report.added } += 1;
+        report.passages += pieces.len() as u64;
+        Ok(())
+    }
+}
+
+fn save(db: &Connection, key: &Hash, vector: &[u8]) -> Result<(), Error> {
+    db.prepare_cached("INSERT OR IGNORE INTO vectors VALUES (?, ?)")?.execute((key.0, vector))?;
+    Ok(())
+}
