@@ -83,7 +83,7 @@ impl Source<'_> {
             Self::Export(_, key) => key.trim().into(),
         };
         let mut fault = None;
-        let mut each = |sealed: &Sealed| {
+        let mut each = |sealed: &Sealed, _: &assize_ledger::Texts| {
             if fault.is_none()
                 && let Err(error) = auditor.take(sealed)
             {

@@ -9,7 +9,7 @@ use crate::checkpoint::Checkpoint;
 use crate::key::Verifier;
 use crate::kinds::{self, Erased};
 use crate::merkle::Frontier;
-use crate::{Error, Sealed};
+use crate::{Error, Sealed, Texts};
 
 /// A record in which no fault was found.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,6 +74,7 @@ impl Audit {
         seq: u64,
         sealed: &AttachmentRef,
         found: Attachment,
+        texts: &mut Texts,
     ) -> Result<(), Error> {
         found.check(seq, sealed)?;
         if let Some(erasure) = found.erased_by {
@@ -81,6 +82,7 @@ impl Audit {
             self.erased += 1;
         } else {
             self.attachments += 1;
+            texts.extend(found.text.map(|text| (found.name, text)));
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use crate::attachment::{self, Attachment};
 use crate::audit::Audit;
 use crate::checkpoint::Checkpoint;
 use crate::key::Verifier;
-use crate::{Error, LINE_BYTES, Sealed, Verified};
+use crate::{Error, LINE_BYTES, Sealed, Texts, Verified};
 
 const NAME: &str = "assize-ledger";
 const CHECKPOINT: &str = r#"{"checkpoint":"#;
@@ -36,7 +36,7 @@ pub(crate) fn checkpoint_line(note: &str) -> String {
 pub fn verify_export(
     input: &mut dyn BufRead,
     verifier_key: &str,
-    each: &mut dyn FnMut(&Sealed),
+    each: &mut dyn FnMut(&Sealed, &Texts),
 ) -> Result<Verified, Error> {
     let audit = Audit::new(Verifier::from_argument(verifier_key)?);
     let mut lines = Lines { input, buffer: Vec::new(), number: 0 };
@@ -49,7 +49,7 @@ pub fn verify_export(
 fn verify(
     lines: &mut Lines<'_>,
     mut audit: Audit,
-    each: &mut dyn FnMut(&Sealed),
+    each: &mut dyn FnMut(&Sealed, &Texts),
 ) -> Result<Verified, Error> {
     check_header(lines.next(None)?)?;
     let signed = loop {
@@ -59,14 +59,15 @@ fn verify(
             break read_checkpoint(line, &audit.key).map_err(|what| Error::at(seq, what))?;
         }
         let (sealed, _) = audit.entry(line)?;
+        let mut texts = Texts::new();
         for reference in &sealed.entry.attachments {
             let line = lines.next(Some(seq))?;
             let found = serde_json::from_str::<Attachment>(line).ok();
             let found = found.filter(|found| found.line().is_ok_and(|spelled| spelled == line));
             let found = found.ok_or_else(|| attachment::damaged(seq, &reference.name))?;
-            audit.attachment(seq, reference, found)?;
+            audit.attachment(seq, reference, found, &mut texts)?;
         }
-        each(&sealed);
+        each(&sealed, &texts);
     };
     audit.matches(signed)?;
     let verified = audit.finish()?;

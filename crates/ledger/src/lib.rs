@@ -28,3 +28,6 @@ pub use store::{Draft, Ledger, Query, Reader, Tx};
 /// Bytes in one entry, and in any other line of an export. The largest action fits even when JSON
 /// spells each of its bytes with six.
 pub const LINE_BYTES: usize = 32 * 1024 * 1024;
+
+/// The attachments of an entry that have not been erased, by name.
+pub type Texts = std::collections::BTreeMap<String, String>;

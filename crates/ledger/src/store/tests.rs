@@ -52,7 +52,7 @@ fn export(ledger: &Ledger) -> String {
 }
 
 fn check(ledger: &Ledger, export: &str) -> Result<Verified, Error> {
-    verify_export(&mut export.as_bytes(), &ledger.verifier_key()?, &mut |_| {})
+    verify_export(&mut export.as_bytes(), &ledger.verifier_key()?, &mut |_, _| {})
 }
 
 fn first_bad<T>(result: Result<T, Error>) -> Option<u64> {
@@ -65,7 +65,10 @@ fn the_genesis_key_verifies_everything_after_rotations() {
     let key = ledger.verifier_key().unwrap();
     for seed in [1, 2] {
         rotate(&mut ledger, seed);
-        assert_eq!(check(&ledger, &export(&ledger)).unwrap(), ledger.verify(&mut |_| {}).unwrap());
+        assert_eq!(
+            check(&ledger, &export(&ledger)).unwrap(),
+            ledger.verify(&mut |_, _| {}).unwrap()
+        );
         seal(&mut ledger, "note", json!(seed));
     }
     assert_eq!(ledger.verifier_key().unwrap(), key);
@@ -82,20 +85,20 @@ fn a_retired_key_signs_neither_entries_nor_checkpoints() {
     assert_eq!(first_bad(check(&ledger, &export(&ledger))), Some(3));
     assert_eq!(first_bad(ledger.prove(1)), Some(1));
     seal(&mut ledger, "note", json!(2));
-    assert_eq!(first_bad(ledger.verify(&mut |_| {})), Some(3));
+    assert_eq!(first_bad(ledger.verify(&mut |_, _| {})), Some(3));
 }
 
 #[test]
 fn an_attachment_is_absent_exactly_where_an_erasure_names_it() {
     let (_home, mut ledger) = ledger();
     erase(&mut ledger);
-    assert_eq!(first_bad(ledger.verify(&mut |_| {})), Some(1), "the text is still there");
+    assert_eq!(first_bad(ledger.verify(&mut |_, _| {})), Some(1), "the text is still there");
     assert_eq!(first_bad(check(&ledger, &export(&ledger))), Some(1));
 
     let sql = "UPDATE attachments SET salt = NULL, text = NULL, erased_by = 2 WHERE seq = 1";
     ledger.db.execute(sql, []).unwrap();
     let export = export(&ledger);
-    assert_eq!(check(&ledger, &export).unwrap(), ledger.verify(&mut |_| {}).unwrap());
+    assert_eq!(check(&ledger, &export).unwrap(), ledger.verify(&mut |_, _| {}).unwrap());
     assert_eq!(check(&ledger, &export).unwrap().erased, 1);
     assert_eq!(ledger.reader().attachment(1, "out").unwrap(), None);
     ledger.verify_entry(1).unwrap();

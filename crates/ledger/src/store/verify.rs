@@ -4,12 +4,12 @@ use super::anchor::{self, Anchor};
 use super::index::Key;
 use super::{Ledger, database, reader, tx};
 use crate::audit::Audit;
-use crate::{Error, Sealed, Verified};
+use crate::{Error, Sealed, Texts, Verified};
 
 impl Ledger {
     /// Checks every entry, attachment, tree hash and index row, and the outside checkpoint. Calls
     /// `each` on every entry in order; it may use [`Ledger::reader`].
-    pub fn verify(&self, each: &mut dyn FnMut(&Sealed)) -> Result<Verified, Error> {
+    pub fn verify(&self, each: &mut dyn FnMut(&Sealed, &Texts)) -> Result<Verified, Error> {
         self.audit(each).map_err(|error| self.home.advise(error))
     }
 
@@ -22,7 +22,7 @@ impl Ledger {
         })
     }
 
-    fn audit(&self, each: &mut dyn FnMut(&Sealed)) -> Result<Verified, Error> {
+    fn audit(&self, each: &mut dyn FnMut(&Sealed, &Texts)) -> Result<Verified, Error> {
         // A bad checkpoint is reported after the entries, whose faults are more exact.
         let anchored = Anchor::lock(&self.home)?.read(&self.signer.verifier);
         let _snapshot = self.db.unchecked_transaction()?;
@@ -31,12 +31,13 @@ impl Ledger {
         let mut audit = Audit::new(self.genesis_key()?);
         let mut keys = 0;
         for seq in 0..size {
-            let sealed = self.audit_row(&mut audit, seq).map_err(|error| error.or_at(seq))?;
+            let (sealed, texts) =
+                self.audit_row(&mut audit, seq).map_err(|error| error.or_at(seq))?;
             keys += self.audit_keys(&sealed)?;
             if let Some(anchored) = anchored.as_ref().ok().filter(|at| at.size == seq + 1) {
                 audit.matches(*anchored)?;
             }
-            each(&sealed);
+            each(&sealed, &texts);
         }
         anchor::check_size(anchored?, size)?;
         if audit.key != self.signer.verifier {
@@ -55,16 +56,22 @@ impl Ledger {
         Ok(verified)
     }
 
-    fn audit_row(&self, audit: &mut Audit, seq: u64) -> Result<Sealed, Error> {
+    fn audit_row(&self, audit: &mut Audit, seq: u64) -> Result<(Sealed, Texts), Error> {
         let reader = self.reader();
         let (sealed, completed) = audit.entry(&reader.line(seq)?)?;
         if reader.hashes(seq)? != tx::stored_hashes(&completed) {
             return Err(Error::at(seq, "the tree hashes in its row are wrong"));
         }
+        let mut texts = Texts::new();
         for reference in &sealed.entry.attachments {
-            audit.attachment(seq, reference, reader.checked_attachment(seq, reference)?)?;
+            audit.attachment(
+                seq,
+                reference,
+                reader.checked_attachment(seq, reference)?,
+                &mut texts,
+            )?;
         }
-        Ok(sealed)
+        Ok((sealed, texts))
     }
 
     /// Checks that the index has every key of an entry, and returns how many those are.

@@ -111,7 +111,7 @@ fn an_old_copy_is_refused_until_the_newest_is_put_back() {
     assert_eq!(fault(verify(home)).0, Some(3));
     assert_refused(home);
     copy("new", "ledger.db");
-    assert_eq!(filled(home, 6).verify(&mut |_| {}).unwrap().size, 6);
+    assert_eq!(filled(home, 6).verify(&mut |_, _| {}).unwrap().size, 6);
 }
 
 #[test]

@@ -25,7 +25,7 @@ impl Sample {
         let mut export = Vec::new();
         ledger.export(&mut export).unwrap();
         let mut owners = vec![None];
-        let verified = ledger.verify(&mut |sealed| {
+        let verified = ledger.verify(&mut |sealed, _| {
             owners.extend(vec![Some(sealed.entry.seq); 1 + sealed.entry.attachments.len()]);
         });
         owners.push(Some(SIZE));
@@ -43,7 +43,7 @@ impl Sample {
     }
 
     fn check(&self, export: impl AsRef<[u8]>) -> Result<Verified, Error> {
-        verify_export(&mut export.as_ref(), &self.key, &mut |_| {})
+        verify_export(&mut export.as_ref(), &self.key, &mut |_, _| {})
     }
 
     /// The fault must be at the first line that differs from the true export, and name its entry.
@@ -83,7 +83,7 @@ fn an_export_verifies_with_the_key_alone() {
     let mut seen = Vec::new();
     let key = format!("  {}\r\n", sample.key);
     let export = sample.lines.concat();
-    let verified = verify_export(&mut export.as_bytes(), &key, &mut |s| seen.push(s.entry.seq));
+    let verified = verify_export(&mut export.as_bytes(), &key, &mut |s, _| seen.push(s.entry.seq));
     assert_eq!(verified.unwrap(), sample.verified);
     assert_eq!(seen, Vec::from_iter(0..SIZE));
     assert_eq!(sample.verified.attachments, 4);
@@ -157,14 +157,14 @@ fn a_wrong_key_a_newer_format_and_an_endless_line_are_refused() {
     let export = sample.lines.concat();
     let home = tempdir().unwrap();
     let other = Ledger::open(home.path()).unwrap().verifier_key().unwrap();
-    let with = |key: &str| verify_export(&mut export.as_bytes(), key, &mut |_| {});
+    let with = |key: &str| verify_export(&mut export.as_bytes(), key, &mut |_, _| {});
     assert!(fault(with(&other)).1.contains("check that the key"));
     assert!(matches!(with("assize/00+1234+AAAA"), Err(Error::Invalid(_))));
     assert_eq!(fault(verify_proof(&sample.proof, &other)).0, Some(5));
     let newer = export.replacen("\"v\":1", "\"more\":0,\"v\":2", 1);
     assert!(matches!(sample.check(newer), Err(Error::Newer(2))));
     let mut endless = BufReader::new(sample.lines[0].as_bytes().chain(io::repeat(b'[')));
-    assert!(fault(verify_export(&mut endless, &sample.key, &mut |_| {})).1.contains("longer"));
+    assert!(fault(verify_export(&mut endless, &sample.key, &mut |_, _| {})).1.contains("longer"));
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn filled(home: &Path, size: u64) -> Ledger {
 }
 
 fn verify(home: &Path) -> Result<Verified, Error> {
-    Ledger::open(home)?.verify(&mut |_| {})
+    Ledger::open(home)?.verify(&mut |_, _| {})
 }
 
 /// The entry that a fault names, and its message.

@@ -40,7 +40,7 @@ fn acknowledged(output: impl Read) -> impl Iterator<Item = String> {
 /// The ids in the ledger, which must verify and hold each number once.
 fn claimed(home: &Path) -> HashSet<String> {
     let mut ids = HashSet::new();
-    let verified = Ledger::open(home).unwrap().verify(&mut |sealed| {
+    let verified = Ledger::open(home).unwrap().verify(&mut |sealed, _| {
         if sealed.entry.seq > 0 {
             assert_eq!(sealed.entry.body, sealed.entry.seq);
             ids.insert(sealed.id.to_string());

@@ -74,7 +74,7 @@ fn find_agrees_with_a_filter_over_everything() {
     };
     ledger.write(fill).unwrap();
     let mut all = Vec::new();
-    ledger.verify(&mut |sealed| all.insert(0, sealed.clone())).unwrap();
+    ledger.verify(&mut |sealed, _| all.insert(0, sealed.clone())).unwrap();
     for _ in 0..500 {
         let mut word = || words.get(rng.usize(..9)).map(|&word| word.to_owned());
         let (kind, tag) = (word(), word());
