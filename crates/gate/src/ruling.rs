@@ -214,7 +214,7 @@ fn is_assured(Observed { effect, facts }: &Observed) -> bool {
         (Verb::Inspect, _) | (Verb::Read | Verb::Write, Place::Stream) => true,
         (Verb::Read, place) => matches!(place, Place::Workspace | Place::Scratch),
         (Verb::Write | Verb::Chmod | Verb::Move | Verb::Delete, Place::Workspace) => {
-            !facts.uncovered
+            !facts.uncovered && !facts.rebuildable
         }
         _ => false,
     }

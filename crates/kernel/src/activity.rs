@@ -8,7 +8,7 @@ use assize_forge::Site;
 use assize_forge::snapshot::{Snapshot, Store};
 use assize_ledger::Tx;
 use assize_record::body::{Authority, Receipt, Start};
-use assize_record::{Case, Ending, Hash, Kind, Observed, Place, Target, Timestamp, Verb};
+use assize_record::*;
 
 use crate::journal::{Chain, Journal, Tag, append, offset};
 use crate::receipt::End;
@@ -69,6 +69,23 @@ pub(crate) fn outside(case: &Case) -> Vec<String> {
     paths.sort();
     paths.dedup();
     paths
+}
+
+/// Before a snapshot, coverage is a forecast. This corrects it by what the snapshot really missed.
+pub(crate) fn mark_uncovered(case: &mut Case, missed: &[Uncovered]) {
+    let workspace = Path::new(&case.workspace);
+    for Observed { effect, facts } in &mut case.effects {
+        let overwrites = effect.verb == Verb::Write && facts.kind == Kind::File;
+        let destroys = overwrites || facts.loss.count > 0;
+        let Some(target) = effect.target.path().map(Path::new).filter(|_| destroys) else {
+            continue;
+        };
+        facts.uncovered |= missed.iter().any(|Uncovered { path, why }| {
+            let path = workspace.join(path);
+            let gap = matches!(why, Why::OverBudget | Why::OutOfTime | Why::Unreadable);
+            gap && (target.starts_with(&path) || path.starts_with(target))
+        });
+    }
 }
 
 /// Seals a start, naming the actions that are still under way in its workspace.

@@ -118,7 +118,10 @@ impl Kernel {
             let mut facts = look.facts(&effect)?;
             let snapshotted =
                 matches!(facts.place, Place::Workspace | Place::Outside | Place::System);
+            facts.rebuildable = effect.verb.changes_files()
+                && matches!(&effect.target, Target::Path(path) if Store::leaves_out(site, path.as_ref()));
             facts.uncovered = snapshotted
+                && !facts.rebuildable
                 && match (effect.verb, &effect.target) {
                     (Verb::Delete, _) if facts.loss.count > 0 => {
                         look.doomed(&effect)?.iter().any(|path| !store.could_keep(site, path))

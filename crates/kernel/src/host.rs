@@ -85,6 +85,7 @@ impl Kernel {
             }
         }
         let uncovered = snapshot.as_ref().map(|taken| taken.uncovered.clone()).unwrap_or_default();
+        activity::mark_uncovered(&mut matter.case, &uncovered);
         let whole = uncovered.iter().all(|path| path.why != assize_record::Why::OutOfTime);
 
         let (verdict, ruling) = self.ledger.write(|tx| {

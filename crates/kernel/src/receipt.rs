@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use assize_forge::look::{Governance, role};
-use assize_forge::snapshot::{Difference, Store, Window};
+use assize_forge::snapshot::{Difference, Snapshot, Store, Window};
 use assize_record::body::{Authority, Judgment, Notice, Receipt, Start};
 use assize_record::*;
 
@@ -54,6 +54,8 @@ struct Aftermath {
     window: Option<Window>,
     differences: Vec<Difference>,
     diff: String,
+    /// What the snapshot after it did not reach in time, where changes go unseen.
+    unseen: Vec<Uncovered>,
     /// Changes to its own governance that it had no leave for, and whether they were put back.
     usurped: Vec<String>,
     reverted: bool,
@@ -70,7 +72,8 @@ impl Kernel {
         let (action, begun) = (start.action(), &start.body);
         let verdict = self.journal().get::<Judgment>(action)?.map(|entry| entry.body);
         let effects = verdict.as_ref().map_or(&[][..], |verdict| &verdict.case.effects);
-        let Aftermath { window, differences, diff, usurped, reverted } = match begun.before {
+        let Aftermath { window, differences, diff, unseen, usurped, reverted } = match begun.before
+        {
             Some(before) => self.aftermath(store, begun, before, effects, &end)?,
             None => Aftermath::default(),
         };
@@ -94,7 +97,7 @@ impl Kernel {
             snapshots: window.map(|window| [window.before, window.after]),
             changes: differences.iter().take(limits::LISTED_CHANGES).map(listed).collect(),
             changed: differences.len() as u64,
-            uncovered: begun.uncovered.clone(),
+            uncovered: begun.uncovered.iter().cloned().chain(unseen).collect(),
             allowance: end.allowance,
             enforced: end.enforced,
             overlaps: Vec::new(),
@@ -155,11 +158,14 @@ impl Kernel {
     ) -> Result<Aftermath> {
         let site = self.machine.site_of(start)?;
         let outside: Vec<PathBuf> = start.outside.iter().map(PathBuf::from).collect();
-        let take = || store.take(&site, &outside, end.deadline).map(|snapshot| snapshot.id);
-        let mut window = Window { before, after: end.after.map_or_else(take, Ok)? };
+        let take = || store.take(&site, &outside, end.deadline);
+        let given = |id| Ok(Snapshot { id, uncovered: Vec::new() });
+        let Snapshot { id: after, uncovered: mut unseen } = end.after.map_or_else(take, given)?;
+        unseen.retain(|path| path.why == Why::OutOfTime && !start.uncovered.contains(path));
+        let mut window = Window { before, after };
         let mut differences = store.changes(window)?;
         if differences.is_empty() {
-            return Ok(Aftermath { window: Some(window), ..Aftermath::default() });
+            return Ok(Aftermath { window: Some(window), unseen, ..Aftermath::default() });
         }
         let secret = |path: &Path| role(&site, path) == Role::Credential;
         let diff = store.diff(&[window], &[], &secret, ATTACHED_DIFF)?;
@@ -177,10 +183,10 @@ impl Kernel {
         let revert = || store.apply(store.plan_undo(&[window], window.after, &paths)?);
         let reverted = watched && !paths.is_empty() && revert().is_ok();
         if reverted {
-            window.after = take()?;
+            window.after = take()?.id;
             differences = store.changes(window)?;
         }
-        Ok(Aftermath { window: Some(window), differences, diff, usurped, reverted })
+        Ok(Aftermath { window: Some(window), differences, diff, unseen, usurped, reverted })
     }
 }
 

@@ -26,6 +26,8 @@ pub struct UndoPlan {
     pub conflicts: Vec<String>,
     /// What no snapshot holds, and it cannot bring back.
     pub lost: Vec<String>,
+    /// What it leaves alone, with no loss: build folders, and folders that hold others' files.
+    pub left: Vec<String>,
     /// Why some changes may be another's, so that it takes `force`.
     pub doubts: Vec<String>,
     #[serde(skip)]
@@ -169,6 +171,7 @@ impl Kernel {
         }));
         all.conflicts.extend_from_slice(&plan.conflicts);
         all.lost.extend_from_slice(&plan.lost);
+        all.left.extend_from_slice(&plan.left);
         let mut actions: Vec<Hash> = Vec::new();
         for receipt in receipts() {
             if !actions.contains(&receipt.action) {

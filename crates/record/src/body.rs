@@ -171,7 +171,7 @@ pub struct Receipt {
     pub changes: Vec<Change>,
     /// How many there were.
     pub changed: u64,
-    /// What the snapshot before it does not hold in full.
+    /// What its snapshots do not hold in full.
     #[serde(default, skip_serializing_if = "is_default")]
     pub uncovered: Vec<Uncovered>,
     /// What it was allowed. None where a host ran it.

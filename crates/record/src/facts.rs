@@ -22,6 +22,9 @@ pub struct Facts {
     /// The effect would destroy or overwrite something that no snapshot can bring back.
     #[serde(skip_serializing_if = "is_default")]
     pub uncovered: bool,
+    /// The effect would change a build or dependency folder, which snapshots leave out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rebuildable: bool,
 }
 
 /// Where a target lies.

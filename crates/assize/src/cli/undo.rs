@@ -24,11 +24,13 @@ pub fn undo(
         return console.result(&result, || [account, Vec::from_iter(refusal)].concat());
     }
     plan.check(force)?;
-    let unsure = plan.actions.len() > 1 || plan.reverts.iter().any(|change| !change.foreseen);
+    let observed = plan.reverts.iter().any(|change| !change.foreseen);
+    let unsure = observed || plan.actions.len() > 1 || !plan.lost.is_empty();
     let asks = unsure && console.at_terminal() && !force && !yes;
     if asks {
         console.tell(&account);
-        if !console.confirm("An observed change may be someone else's. Revert all of these?")? {
+        let caution = if observed { "An observed change may be someone else's. " } else { "" };
+        if !console.confirm(&format!("{caution}Revert all of these?"))? {
             return Err("nothing was undone; --path picks single files".into());
         }
     }
@@ -78,5 +80,6 @@ fn account(plan: &UndoPlan) -> Vec<String> {
     lines.extend(
         plan.lost.iter().map(|path| format!("  cannot restore {path}: no snapshot holds it")),
     );
+    lines.extend(plan.left.iter().map(|path| format!("  leaves {path} as it is")));
     lines
 }

@@ -84,21 +84,25 @@ impl Store {
         self.forecast(site, path, false).unwrap_or(false)
     }
 
+    /// Whether `path` is a build or dependency folder of the workspace, or lies in one.
+    pub fn leaves_out(site: &Site, path: &Path) -> bool {
+        let inside = |folder: &&Path| {
+            site.workspace.as_ref().is_some_and(|top| folder.starts_with(top) && folder != top)
+        };
+        path.ancestors().take_while(inside).any(|path| is_rebuildable(path) && path.is_dir())
+    }
+
     /// None where something could not be looked at.
     fn forecast(&self, site: &Site, path: &Path, link_will_do: bool) -> Option<bool> {
         let status = match fs::symlink_metadata(path) {
             Err(error) if is_missing(&error) => return Some(true),
             status => status.ok()?,
         };
-        let in_workspace = |folder: &&Path| {
-            site.workspace.as_ref().is_some_and(|top| folder.starts_with(top) && folder != top)
-        };
         let overlaps = |store: &Path| path.starts_with(store) || store.starts_with(path);
-        let mut folders = path.ancestors().skip(usize::from(!status.is_dir()));
         if overlaps(&site.store)
             || overlaps(&self.folder)
             || !(status.is_file() || status.is_dir() || status.is_symlink())
-            || folders.any(|folder| in_workspace(&folder) && is_rebuildable(folder))
+            || Self::leaves_out(site, path)
         {
             return Some(false);
         }
