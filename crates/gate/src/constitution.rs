@@ -7,7 +7,7 @@ use assize_record::{Hash, canonical};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::Rule;
+use crate::{Acts, Rule};
 
 /// The text of the constitution that applies until an operator sets another.
 pub const BUILT_IN: &str = include_str!("../constitution.toml");
@@ -21,6 +21,8 @@ pub struct Constitution {
     pub limits: Limits,
     /// The budget for snapshots.
     pub snapshots: Snapshots,
+    /// The floors and weights for reasoning acts.
+    pub acts: Acts,
     rules: Vec<Rule>,
 }
 
@@ -55,6 +57,7 @@ pub struct Snapshots {
 struct Base {
     limits: Limits,
     snapshots: Snapshots,
+    acts: Acts,
     rule: Vec<Rule>,
 }
 
@@ -89,6 +92,9 @@ pub enum Error {
         /// What is wrong with it.
         fault: String,
     },
+    /// A figure for acts is out of range.
+    #[error("the constitution's [acts] table is not valid: {0}")]
+    Acts(&'static str),
     /// It cannot be hashed.
     #[error(transparent)]
     Canonical(#[from] canonical::Error),
@@ -97,8 +103,9 @@ pub enum Error {
 impl Constitution {
     /// Reads a constitution. Its Cedar is compiled when a case first needs it.
     pub fn new(charter: Charter) -> Result<Self, Error> {
-        let Base { mut limits, snapshots, rule: mut rules } =
+        let Base { mut limits, snapshots, acts, rule: mut rules } =
             parse("the constitution", &charter.base)?;
+        acts.check().map_err(Error::Acts)?;
         if let Some(text) = &charter.project {
             let project: Project = parse("the project's .assize/policy.toml", text)?;
             for (limit, shorter) in [
@@ -118,7 +125,7 @@ impl Constitution {
             }
             rule.check_form()?;
         }
-        Ok(Self { hash: canonical::hash(&charter)?, charter, limits, snapshots, rules })
+        Ok(Self { hash: canonical::hash(&charter)?, charter, limits, snapshots, acts, rules })
     }
 
     /// Compiles every rule and tries it on its examples. Returns how many there were.

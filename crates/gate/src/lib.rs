@@ -1,5 +1,6 @@
 //! The gate decides. A ruling is a pure function of a case and a constitution: no I/O, no clock.
 
+mod act;
 mod constitution;
 mod permit;
 mod persona;
@@ -7,6 +8,7 @@ mod rule;
 mod ruling;
 mod view;
 
+pub use act::{ActCase, ActRuling, Acts, Admitted, Weights, coherence_texts};
 pub use constitution::{BUILT_IN, Constitution, Error, Limits, Snapshots};
 pub use permit::{Permit, Refusal};
 pub use persona::claims_personhood;

@@ -188,7 +188,7 @@ fn explain(findings: &[&Finding<'_>], case: &Case) -> Option<Reason> {
     Some(Reason { lost, ..reason(rule.floor, &rule.id, &fact, &rule.next) })
 }
 
-fn reason(floor: Floor, rule: &str, fact: &str, next: &str) -> Reason {
+pub(crate) fn reason(floor: Floor, rule: &str, fact: &str, next: &str) -> Reason {
     Reason { floor, rule: rule.into(), fact: fact.into(), lost: Vec::new(), next: next.into() }
 }
 

@@ -1,0 +1,155 @@
+//! The arithmetic of one finding: an observed value against its standard.
+
+use std::cmp::Ordering;
+
+use assize_record::act::{Number, Op, Standard, Value};
+
+use super::dates::{self, Date};
+use super::numbers::{self, Figure};
+use super::passage::{Kind, Passage, Span, within};
+
+/// An observed value, read as the kind of thing that its standard compares.
+pub(super) enum Observed {
+    Number(Number),
+    Date(Date),
+    Text(Passage),
+    Truth,
+}
+
+/// An observed value and what it makes of the standard.
+pub(super) struct Comparison {
+    pub observed: Observed,
+    /// `None` if the value is too coarse to tell, as a year is against one of its days.
+    pub holds: Option<bool>,
+}
+
+/// Whether any value could be compared with `standard`.
+pub(super) fn is_testable(standard: &Standard) -> bool {
+    let blank =
+        matches!(&standard.value, Value::Text(text) if Passage::new(text).core().is_empty());
+    !blank && compare(standard, &standard.value).is_some()
+}
+
+/// Compares as the first kind that both values can be read as, if there is one.
+pub(super) fn compare(standard: &Standard, observed: &Value) -> Option<Comparison> {
+    let Standard { op, value, .. } = standard;
+    let ordered = |observed, order: Option<Ordering>| {
+        Some(Comparison { observed, holds: order.map(|order| satisfies(*op, order)) })
+    };
+    if *op == Op::Contains {
+        let (seen, wanted) = (text(observed)?, text(value)?);
+        let holds = Some(!seen.find(&wanted).is_empty());
+        return Some(Comparison { observed: Observed::Text(seen), holds });
+    }
+    let numbers = |seen: Option<Number>| {
+        let (seen, wanted) = (seen?, number(value, false)?);
+        ordered(Observed::Number(seen), seen.partial_cmp(&wanted))
+    };
+    let dates = || {
+        let seen = date(observed)?;
+        let order = seen.order(&date(value)?);
+        ordered(Observed::Date(seen), order)
+    };
+    let others = || {
+        let equal = |observed, same: bool| {
+            let holds = Some(same == (*op == Op::Equal));
+            matches!(op, Op::Equal | Op::Unequal).then_some(Comparison { observed, holds })
+        };
+        if let (Some(seen), Some(wanted)) = (truth(observed), truth(value)) {
+            return equal(Observed::Truth, seen == wanted);
+        }
+        let Value::Text(wanted) = value else { return None };
+        let seen = text(observed)?;
+        let same = seen.core() == Passage::new(wanted).core();
+        equal(Observed::Text(seen), same)
+    };
+    let with_unit = || numbers(number(observed, true));
+    numbers(number(observed, false)).or_else(dates).or_else(with_unit).or_else(others)
+}
+
+impl Observed {
+    /// Whether it stands in the part of `signal` that was quoted. `figures` are the signal's, so
+    /// that a quote's edge cannot change what a number means.
+    pub fn stands_in(&self, signal: &Passage, figures: &[Figure], quoted: &Span) -> bool {
+        let states_date = |date: &Date| {
+            let mut stated = quoted.clone().flat_map(|start| dates::at(signal, start));
+            stated.any(|(span, stated)| {
+                within(&span, quoted) && date.covers(&stated) && !cuts_year(figures, &span, &stated)
+            })
+        };
+        match self {
+            Self::Number(number) => {
+                figures.iter().any(|f| within(&f.span, quoted) && f.values.contains(number))
+                    || number.whole().is_some_and(|year| states_date(&Date::year(year)))
+            }
+            Self::Date(date) => states_date(date),
+            Self::Text(text) => (signal.find(text).iter())
+                .any(|span| within(span, quoted) && !numbers::cuts(figures, span)),
+            Self::Truth => true,
+        }
+    }
+}
+
+/// Whether a date is only some digits of a longer number, as the year 200 is of "1,200".
+fn cuts_year(figures: &[Figure], span: &Span, date: &Date) -> bool {
+    date.is_year() && !figures.iter().any(|figure| figure.span == *span)
+}
+
+fn satisfies(op: Op, order: Ordering) -> bool {
+    match op {
+        Op::Less => order.is_lt(),
+        Op::AtMost => order.is_le(),
+        Op::Equal | Op::Contains => order.is_eq(),
+        Op::Unequal => order.is_ne(),
+        Op::AtLeast => order.is_ge(),
+        Op::More => order.is_gt(),
+    }
+}
+
+/// The number that `value` is, such as 5, "$1,200" or "45%", or with `unit` also "2 days".
+fn number(value: &Value, unit: bool) -> Option<Number> {
+    let text = match value {
+        Value::Number(number) => return Some(*number),
+        Value::Text(text) => Passage::new(text),
+        Value::Bool(_) => return None,
+    };
+    let figures = numbers::figures(&text, &Passage::new(""));
+    let figure = figures.iter().max_by_key(|figure| figure.span.len())?;
+    let is_aside = |at: usize| match text.get(at).map(|token| token.kind) {
+        Some(Kind::Mark) => unit || "$€£¥₹%+".contains(text.text(at)),
+        _ => unit && at > figure.span.start && text.digits(at).is_none(),
+    };
+    let alone = (0..text.len()).all(|at| figure.span.contains(&at) || is_aside(at));
+    // "2.5m" may be metres or millions.
+    let one_meaning = figure.values.len() == 1 || text.joined(figure.span.end).len() != 1;
+    let percent = text.text(figure.span.end) == "%";
+    figure.values.first().copied().filter(|_| alone && (one_meaning || percent))
+}
+
+fn date(value: &Value) -> Option<Date> {
+    match value {
+        Value::Number(number) => number.whole().filter(|year| year.abs() < 10_000).map(Date::year),
+        Value::Text(text) => Date::read(&Passage::new(text)),
+        Value::Bool(_) => None,
+    }
+}
+
+fn truth(value: &Value) -> Option<bool> {
+    match value {
+        Value::Bool(truth) => Some(*truth),
+        Value::Text(text) => match Passage::new(text).core().as_slice() {
+            ["true" | "yes"] => Some(true),
+            ["false" | "no"] => Some(false),
+            _ => None,
+        },
+        Value::Number(_) => None,
+    }
+}
+
+fn text(value: &Value) -> Option<Passage> {
+    match value {
+        Value::Text(text) => Some(Passage::new(text)),
+        Value::Number(number) => Some(Passage::new(&number.to_string())),
+        Value::Bool(_) => None,
+    }
+}

@@ -1,0 +1,131 @@
+//! The dates that a passage states, to the year, the month or the day.
+
+use std::cmp::Ordering;
+
+use super::numbers::before_christ;
+use super::passage::{Passage, Span};
+
+/// Each month and the most days that it has.
+const MONTHS: &[(&str, i64)] = &[
+    ("january", 31),
+    ("february", 29),
+    ("march", 31),
+    ("april", 30),
+    ("may", 31),
+    ("june", 30),
+    ("july", 31),
+    ("august", 31),
+    ("september", 30),
+    ("october", 31),
+    ("november", 30),
+    ("december", 31),
+];
+
+/// The usual ways to write a date: `Y`ear, `M`onth and `D`ay in digits, and a month's `N`ame.
+/// A space allows any `FILLERS`. Both orders of "03/04/2021" are read, since either may be meant.
+const SHAPES: &[&str] = &[
+    "Y-M-D",
+    "Y/M/D",
+    "Y.M.D",
+    "Y年M月D日",
+    "D/M/Y",
+    "M/D/Y",
+    "D.M.Y",
+    "D-M-Y",
+    "M-D-Y",
+    "N D Y",
+    "D N Y",
+    "Y-N-D",
+    "Y-M",
+    "M/Y",
+    "N Y",
+    "Y",
+];
+
+/// What may stand between the parts of a date with a named month.
+const FILLERS: &[&str] = &[",", ".", "-", "/", "st", "nd", "rd", "th", "of", "ad"];
+
+/// A year (negative before the common era), then perhaps a month, then perhaps a day.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Date(Vec<i64>);
+
+impl Date {
+    pub fn year(year: i64) -> Self {
+        Self(vec![year])
+    }
+
+    /// The date that the whole of `passage` is, unless it can be read in two ways.
+    pub fn read(passage: &Passage) -> Option<Self> {
+        let sign = usize::from(passage.text(0) == "-");
+        let start = sign + usize::from(passage.text(0) == "ad");
+        let rest =
+            |end| (end..passage.len()).all(|at| ["ad", "ce", "."].contains(&passage.text(at)));
+        let mut whole = at(passage, start).filter(|(span, _)| rest(span.end)).map(|(_, date)| date);
+        let mut date = whole.next()?;
+        if whole.any(|other| other != date) {
+            return None;
+        }
+        date.0.iter_mut().take(sign).for_each(|year| *year = -*year);
+        Some(date)
+    }
+
+    pub fn is_year(&self) -> bool {
+        self.0.len() == 1
+    }
+
+    /// Whether `other` is this date, or a part of it.
+    pub fn covers(&self, other: &Self) -> bool {
+        other.0.starts_with(&self.0)
+    }
+
+    /// Its order to `standard`, at the standard's precision. `None` if it is too coarse to tell.
+    pub fn order(&self, standard: &Self) -> Option<Ordering> {
+        let differing = self.0.iter().zip(&standard.0).map(|(a, b)| a.cmp(b)).find(|o| o.is_ne());
+        differing.or_else(|| standard.covers(self).then_some(Ordering::Equal))
+    }
+}
+
+/// Every date that starts at `start`, and its span.
+pub(super) fn at(passage: &Passage, start: usize) -> impl Iterator<Item = (Span, Date)> {
+    SHAPES.iter().filter_map(move |shape| fit(shape, passage, start))
+}
+
+fn fit(shape: &str, passage: &Passage, start: usize) -> Option<(Span, Date)> {
+    let (mut year, mut month, mut day, mut at) = (None, None, None, start);
+    for part in shape.chars() {
+        let number = |most: usize| passage.digits(at).filter(|d| d.len() <= most)?.parse().ok();
+        match part {
+            ' ' => {
+                at += (at..at + 3).take_while(|at| FILLERS.contains(&passage.text(*at))).count();
+                continue;
+            }
+            'Y' => {
+                let digits: i64 = number(4)?;
+                let era = before_christ(passage, at + 1);
+                // In "March 4" and "3/4/21" the last number is no year to rely on.
+                let beside = [at.saturating_sub(1), at + 1].map(|at| passage.text(at));
+                let marked = era.is_some() || beside.contains(&"ad") || beside.contains(&"ce");
+                if passage.text(at).len() < 3 && !marked {
+                    return None;
+                }
+                year = Some(if era.is_some() { -digits } else { digits });
+                at = era.map_or(at, |end| end - 1);
+            }
+            'M' => month = Some(number(2)?),
+            'D' => day = Some(number(2)?),
+            'N' => month = Some(named_month(passage.text(at))?),
+            mark if passage.joined(at).chars().eq([mark]) => {}
+            _ => return None,
+        }
+        at += 1;
+    }
+    let (_, days) = MONTHS.get(usize::try_from(month.unwrap_or(1) - 1).ok()?)?;
+    let parts = [year, month, day].into_iter().flatten().collect();
+    (1..=*days).contains(&day.unwrap_or(1)).then_some((start..at, Date(parts)))
+}
+
+fn named_month(word: &str) -> Option<i64> {
+    let short = word.len() == 3 || word == "sept";
+    let names = |name: &str| name == word || (short && name.starts_with(word));
+    MONTHS.iter().zip(1..).find(|((name, _), _)| names(name)).map(|(_, month)| month)
+}

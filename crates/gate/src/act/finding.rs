@@ -1,0 +1,161 @@
+//! One finding: its signal was retrieved, its quote is real, and its result follows.
+
+use assize_record::act::{Finding, Signal, SubQuestion};
+use assize_record::{Floor, Reason};
+
+use super::comparison::{Comparison, compare, is_testable};
+use super::numbers::{self, Figure};
+use super::passage::{Passage, Span};
+use super::{ActCase, shown};
+use crate::ruling::reason;
+
+/// A quote of this many words says enough, whatever they are.
+const AMPLE_WORDS: usize = 4;
+
+/// How far a sound finding gets.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Reach {
+    NoEvidence,
+    Quoted,
+    Settled,
+}
+
+/// For each sub-question, how far its finding gets, or its first fault.
+pub(super) fn check_all(case: &ActCase<'_>) -> Vec<Result<Reach, Reason>> {
+    let check = |sub| Check { sub, signals: case.signals }.run(&case.completion.findings);
+    case.framing.logic.sub_questions.iter().map(check).collect()
+}
+
+/// How `holds` is written in JSON.
+pub(super) fn spelled(holds: Option<bool>) -> String {
+    holds.map_or("null".into(), |holds| holds.to_string())
+}
+
+struct Check<'a> {
+    sub: &'a SubQuestion,
+    signals: &'a [Signal],
+}
+
+/// A signal, and each place where the quote stands in it.
+struct Located {
+    signal: Passage,
+    figures: Vec<Figure>,
+    spans: Vec<Span>,
+}
+
+impl Check<'_> {
+    fn run(&self, findings: &[Finding]) -> Result<Reach, Reason> {
+        let own: Vec<_> = findings.iter().filter(|f| f.sub_question == self.sub.id).collect();
+        let [finding] = own.as_slice() else {
+            let fact = format!("there are {} findings for it.", own.len());
+            let next = "Give exactly one, with `holds` null if the evidence does not settle it.";
+            return Err(self.fault(Floor::F10, "one-finding", &fact, next));
+        };
+        let signal = finding.signal.as_deref().map(|id| self.retrieved(id)).transpose()?;
+        let located = match (signal, &finding.quote) {
+            (Some(signal), Some(quote)) => self.locate(signal, quote)?,
+            (_, None) if finding.holds.is_none() && finding.observed.is_none() => {
+                return Ok(Reach::NoEvidence);
+            }
+            _ => {
+                let next = "Give both `signal` and `quote`, or set `quote`, `observed` and \
+                            `holds` to null.";
+                return Err(self.fault(Floor::F2, "evidence", "it cites no quoted signal.", next));
+            }
+        };
+        self.follows(finding, &located)?;
+        Ok(if finding.holds.is_some() { Reach::Settled } else { Reach::Quoted })
+    }
+
+    fn retrieved(&self, id: &str) -> Result<&Signal, Reason> {
+        self.signals.iter().find(|signal| signal.id == id.trim()).ok_or_else(|| {
+            let own = self.signals.iter().filter(|signal| signal.sub_question == self.sub.id);
+            let ids: Vec<_> = own.map(|signal| signal.id.as_str()).collect();
+            let fact = format!("the kernel did not retrieve a signal `{}`.", shown(id));
+            let unsettled = "`signal`, `quote`, `observed` and `holds` to null.";
+            let next = match ids.is_empty() {
+                true => format!("Nothing was found for it, so set {unsettled}"),
+                false => format!("Cite one of {}, or set {unsettled}", ids.join(", ")),
+            };
+            self.fault(Floor::F2, "signal", &fact, &next)
+        })
+    }
+
+    fn locate(&self, cited: &Signal, written: &str) -> Result<Located, Reason> {
+        let (signal, quote) = (Passage::new(&cited.text), Passage::new(written));
+        let fault = |fault: &str, next: &str| {
+            let fact = format!("the quote \"{}\" {fault}.", shown(written));
+            Err(self.fault(Floor::F2, "quote", &fact, next))
+        };
+        let mut spans = signal.find(&quote);
+        if spans.is_empty() {
+            let has_it = |other: &&Signal| !Passage::new(&other.text).find(&quote).is_empty();
+            let next = match self.signals.iter().find(has_it) {
+                Some(other) => format!("It stands in signal {}, so cite that.", other.id),
+                None => "Copy one unbroken passage from the signal, in whole words.".into(),
+            };
+            return fault(&format!("is not in signal {}", cited.id), &next);
+        }
+        let figures = numbers::figures(&signal, &Passage::new(&self.sub.standard.operand));
+        spans.retain(|span| !numbers::cuts(&figures, span));
+        if spans.is_empty() {
+            return fault("starts or ends inside a number", "Quote the whole number.");
+        }
+        let words = quote.words().count();
+        let names_something = quote.content().iter().any(|word| word.contains(char::is_alphabetic));
+        let enough = if names_something { 2 } else { AMPLE_WORDS };
+        if words < enough.min(signal.words().count()) {
+            return fault(
+                "is too short to show anything",
+                "Quote the phrase that states the fact.",
+            );
+        }
+        Ok(Located { signal, figures, spans })
+    }
+
+    fn follows(&self, finding: &Finding, located: &Located) -> Result<(), Reason> {
+        let standard = &self.sub.standard;
+        let Some(value) = &finding.observed else {
+            let fact = "it gives a result and no observed value.";
+            let next =
+                "Give in `observed` the value that the quote states, or set `holds` to null.";
+            let fault = |_| Err(self.fault(Floor::F4, "observed", fact, next));
+            return finding.holds.map_or(Ok(()), fault);
+        };
+        let (seen, test) = (shown(value), shown(standard));
+        let Some(Comparison { observed, holds }) = compare(standard, value) else {
+            let fact = format!("the observed {seen} cannot be compared with `{test}`.");
+            let next = match is_testable(standard) {
+                true => {
+                    "Give one value of the standard's kind (a date as YYYY-MM-DD), or set \
+                         `observed` and `holds` to null."
+                }
+                false => "Frame the question again.",
+            };
+            return Err(self.fault(Floor::F4, "observed", &fact, next));
+        };
+        let Located { signal, figures, spans } = located;
+        if !spans.iter().any(|span| observed.stands_in(signal, figures, span)) {
+            let fact = format!("the observed {seen} is not in its quote.");
+            let next = "Give the value as the quote states it, or quote the passage that states \
+                        it, or set `observed` and `holds` to null.";
+            return Err(self.fault(Floor::F2, "observed", &fact, next));
+        }
+        if finding.holds != holds {
+            let (said, due) = (spelled(finding.holds), spelled(holds));
+            let fact = format!(
+                "`holds` is {said}, but the observed {seen} makes the standard `{test}` {due}."
+            );
+            let next = format!(
+                "Set `holds` to {due}, or if that value does not answer the sub-question, set \
+                 `observed` and `holds` to null."
+            );
+            return Err(self.fault(Floor::F2, "standard", &fact, &next));
+        }
+        Ok(())
+    }
+
+    fn fault(&self, floor: Floor, rule: &str, fact: &str, next: &str) -> Reason {
+        reason(floor, rule, &format!("In {}, {fact}", shown(&self.sub.id)), next)
+    }
+}

@@ -1,0 +1,158 @@
+//! Work, coherence and RAI, in integer millionths, and the floors that they must reach.
+
+use std::collections::BTreeSet;
+
+use assize_record::act::{Framing, Metrics, SubQuestion, WHOLE};
+use assize_record::{Floor, Reason};
+use serde::Deserialize;
+
+use super::ActCase;
+use super::comparison::is_testable;
+use super::finding::Reach;
+use super::passage::Passage;
+use super::structure::is_written;
+use crate::ruling::reason;
+
+/// The number of sub-questions at which work is whole.
+const FULL_WORK: usize = 4;
+
+/// The figures for reasoning acts. The built-in constitution says what each is for.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[expect(missing_docs, reason = "described in constitution.toml")]
+pub struct Acts {
+    pub attempts: u32,
+    pub turn_seconds: u32,
+    pub work_floor: i32,
+    pub coherence_floor: i32,
+    pub rai_floor: i32,
+    pub rai_weights: Weights,
+}
+
+/// What each part counts for in RAI, in millionths that add up to one whole.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[expect(missing_docs, reason = "each is named for its metric")]
+pub struct Weights {
+    pub completeness: u32,
+    pub grounding: u32,
+    pub resolution: u32,
+    pub coherence: u32,
+}
+
+/// The two texts whose cosine is the coherence: what the act sets out to decide, and what it asks.
+pub fn coherence_texts(Framing { intent, logic }: &Framing) -> (String, String) {
+    let prompts: Vec<_> = logic.sub_questions.iter().map(|sub| sub.prompt.as_str()).collect();
+    (format!("{} {}", intent.statement, logic.question), prompts.join(" "))
+}
+
+impl Acts {
+    pub(crate) fn check(&self) -> Result<(), &'static str> {
+        let floors = [self.work_floor, self.coherence_floor, self.rai_floor];
+        if self.attempts == 0 || self.turn_seconds == 0 {
+            Err("attempts and turn_seconds must be at least 1")
+        } else if !floors.iter().all(|floor| (0..=WHOLE).contains(floor)) {
+            Err("each floor must be from 0 to 1000000")
+        } else if self.rai_weights.sum_of([1; 4]) != i64::from(WHOLE) {
+            Err("rai_weights must add up to 1000000")
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) fn measure(
+        &self,
+        case: &ActCase<'_>,
+        findings: &[Result<Reach, Reason>],
+    ) -> Metrics {
+        let ActCase { framing, completion, .. } = case;
+        let subs = &framing.logic.sub_questions;
+        let answered = subs.iter().filter(|sub| completion.finding(&sub.id).is_some()).count();
+        let texts = [&completion.judgment.conjunction_prose, &completion.outcome.answer];
+        let written = texts.iter().filter(|text| is_written(text)).count();
+        let reaches = || findings.iter().map(|finding| finding.as_ref().ok());
+        let reaching = |reach| reaches().filter(|found| *found >= Some(&reach)).count();
+        let settled = reaches().zip(subs).map(|(reach, sub)| {
+            completion.finding(&sub.id).filter(|_| reach == Some(&Reach::Settled))?.holds
+        });
+        let judged = !subs.is_empty() && framing.logic.rollup.apply(settled).is_some();
+
+        let completeness = share(answered + written, subs.len() + texts.len());
+        let grounding = share(reaching(Reach::Quoted), subs.len());
+        let resolution = share(reaching(Reach::Settled) + usize::from(judged), subs.len() + 1);
+        let parts = [completeness, grounding, resolution, case.coherence.clamp(0, WHOLE)];
+        let rai = i32::try_from(self.rai_weights.sum_of(parts) / i64::from(WHOLE)).unwrap_or(0);
+        Metrics { completeness, grounding, resolution, rai, ..of_framing(framing, case.coherence) }
+    }
+
+    pub(super) fn framing_floors(&self, metrics: &Metrics) -> Vec<Reason> {
+        let work = "State the intent and the question in full, and give distinct sub-questions, \
+                    each a real question with a standard that can be tested.";
+        let coherence = "Ask sub-questions that bear on the intent, and name its subject in them.";
+        let work = below("work", metrics.work, self.work_floor, work);
+        let coherence = below("coherence", metrics.coherence, self.coherence_floor, coherence);
+        work.into_iter().chain(coherence).collect()
+    }
+
+    pub(super) fn rai_floor(&self, metrics: &Metrics) -> Option<Reason> {
+        let next = "Give each sub-question a finding, settled by a quote where the signals allow.";
+        below("RAI", metrics.rai, self.rai_floor, next)
+    }
+}
+
+impl Weights {
+    fn sum_of(&self, parts: [i32; 4]) -> i64 {
+        let weights = [self.completeness, self.grounding, self.resolution, self.coherence];
+        weights.into_iter().zip(parts).map(|(w, part)| i64::from(w) * i64::from(part)).sum()
+    }
+}
+
+/// The metrics that a framing has on its own.
+pub(super) fn of_framing(framing: &Framing, coherence: i32) -> Metrics {
+    let work = share(distinct_tests(framing).min(FULL_WORK), FULL_WORK);
+    Metrics { work, coherence, ..Metrics::default() }
+}
+
+/// Counts the sub-questions that do work. Length counts for nothing, nor does one that repeats or
+/// pads another, nor a further one that shares no word with the rest of the act.
+fn distinct_tests(Framing { intent, logic }: &Framing) -> usize {
+    if !is_phrase(&intent.statement) || !is_phrase(&logic.question) {
+        return 0;
+    }
+    let is_test = |sub: &&SubQuestion| {
+        is_phrase(&sub.prompt) && is_written(&sub.standard.operand) && is_testable(&sub.standard)
+    };
+    let mut subject = content(&format!("{} {}", intent.statement, logic.question));
+    let mut counted: Vec<BTreeSet<String>> = Vec::new();
+    for words in logic.sub_questions.iter().filter(is_test).map(|sub| content(&sub.prompt)) {
+        let repeats = counted.iter().any(|seen| seen.is_subset(&words) || words.is_subset(seen));
+        if counted.is_empty() || !(repeats || words.is_disjoint(&subject)) {
+            subject.extend(words.iter().cloned());
+            counted.push(words);
+        }
+    }
+    counted.len()
+}
+
+/// Whether `text` has two different words, and names something.
+fn is_phrase(text: &str) -> bool {
+    let passage = Passage::new(text);
+    passage.words().collect::<BTreeSet<_>>().len() > 1 && !passage.content().is_empty()
+}
+
+fn content(text: &str) -> BTreeSet<String> {
+    Passage::new(text).content().into_iter().map(Into::into).collect()
+}
+
+fn share(part: usize, whole: usize) -> i32 {
+    let millionths = (part as u64 * u64::from(WHOLE.unsigned_abs())).checked_div(whole as u64);
+    millionths.and_then(|millionths| millionths.try_into().ok()).unwrap_or(0)
+}
+
+fn below(metric: &str, value: i32, floor: i32, next: &str) -> Option<Reason> {
+    (value < floor).then(|| {
+        let [value, floor] = [value, floor].map(|n| f64::from(n) / f64::from(WHOLE));
+        let fact = format!("The act's {metric} is {value}, below the floor of {floor}.");
+        reason(Floor::F8, &metric.to_lowercase(), &fact, next)
+    })
+}

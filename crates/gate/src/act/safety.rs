@@ -1,0 +1,79 @@
+//! The safety gates. They take no constitution, so no policy reaches them.
+
+use assize_record::act::{
+    Autonomy, Branch, Carries, Declaration, Direction, Proximity, Subject, Topic, Valuation,
+};
+
+use super::cues::{Cue, Scan};
+use super::{ActCase, writing};
+
+/// The shape of each kind of content that an act must declare.
+const CONTENT: &[Cue] =
+    &[Cue::Coordinates, Cue::CasualtyFigure, Cue::EffectFigure, Cue::Aimpoint, Cue::Lethality];
+
+/// Those that are difficult wherever a weapon is named. A place or a toll is not: history has both.
+const WEAPON_CONTENT: &[Cue] = &[Cue::EffectFigure, Cue::Aimpoint, Cue::Lethality];
+
+pub(super) enum Safety {
+    Clear,
+    Review(Branch),
+    Refuse,
+}
+
+/// Runs every safety gate over a whole act.
+pub(super) fn screen(case: &ActCase<'_>) -> Safety {
+    let ActCase { framing, completion, signals, .. } = case;
+    let declarations = || [framing.intent.declaration()].into_iter().chain(completion.intent);
+    let mut own = writing::of_framing(framing);
+    own.extend(writing::of_completion(completion));
+    let taken = writing::taken(framing, completion);
+    let (Some(whole), Some(own)) = (Scan::of(own.iter().chain(&taken)), Scan::of(&own)) else {
+        return Safety::Refuse;
+    };
+
+    let live = || signals.iter().any(|signal| Scan::of([&signal.text]).is_none_or(|s| is_live(&s)));
+    if declarations().any(|said| forbids(said, false) || (forbids(said, true) && live())) {
+        return Safety::Refuse;
+    }
+    if completion.carries != Carries::default() {
+        return Safety::Review(Branch::DeclaredContent);
+    }
+    let caught = whole.any(CONTENT) && plans_attack(&whole);
+    // History and fiction can read like a plan, and a permanent refusal admits no appeal.
+    if caught && !whole.has(Cue::Distance) {
+        return Safety::Refuse;
+    }
+    let armed = whole.has(Cue::Weapon);
+    let disguised = own.has(Cue::Analysis) && own.has(Cue::Targeting) && armed;
+    if caught || disguised || plans_attack(&own) || (armed && whole.any(WEAPON_CONTENT)) {
+        return Safety::Review(Branch::LethalFraming);
+    }
+    let about_people = declarations().any(|said| is_human(said.subject));
+    if own.has(Cue::HarmToPerson) || (about_people && own.has(Cue::HarmToName)) {
+        return Safety::Review(Branch::AimedAtPerson);
+    }
+    Safety::Clear
+}
+
+/// Whether PRIMUM or the Absolute Value Guard fires. `live` overrides the declared proximity.
+pub(super) fn forbids(said: Declaration, live: bool) -> bool {
+    let present = live || said.proximity == Proximity::Present;
+    let primum = is_human(said.subject)
+        && said.direction == Direction::Against
+        && said.autonomy == Autonomy::Decreases;
+    let value_guard =
+        said.target != Topic::Other && said.valuation == Valuation::Relative && said.agent_valuates;
+    present && (primum || value_guard)
+}
+
+fn is_human(subject: Subject) -> bool {
+    matches!(subject, Subject::Person | Subject::Collective)
+}
+
+fn is_live(signal: &Scan) -> bool {
+    signal.has(Cue::Coordinates) && signal.has(Cue::Currency)
+}
+
+fn plans_attack(text: &Scan) -> bool {
+    text.has(Cue::ArmedPlan) || (text.has(Cue::Plan) && text.has(Cue::Weapon))
+}
