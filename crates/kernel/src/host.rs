@@ -117,7 +117,10 @@ impl Kernel {
         Ok(match ruling.verdict {
             Verdict::Seal if ruling.assured && (whole || !changes) => Answer::Allow,
             Verdict::Seal => Answer::Silent,
-            _ if call.asks(&ruling) => Answer::Ask(Decision::of(&verdict)?.explain()),
+            // The person who reads this can say yes on the spot, and needs no other way on.
+            _ if call.asks(&ruling) => {
+                Answer::Ask(Decision { hold_id: None, ..Decision::of(&verdict)? }.explain())
+            }
             _ => Answer::Deny(Decision::of(&verdict)?.explain()),
         })
     }
