@@ -138,9 +138,8 @@ pub static PROGRAMS: &[Program] = &[
         .rules(&[
             ("run", &[Code(assize_run)]),
             ("check", EXECUTE),
-            ("approve|deny|operator|resume|revoke|gc|hook", OPERATE),
+            ("approve|deny|operator|resume|revoke|gc|hook|install", OPERATE),
             ("policy set", OPERATE),
-            ("install --remove", OPERATE),
             ("undo --force", OPERATE),
             ("show|diff|undo|log|why|impact|prove|verify|ask|recall|act|ingest", EXECUTE),
             ("?", OPERATE),
@@ -150,6 +149,7 @@ pub static PROGRAMS: &[Program] = &[
             "env X=1 ./target/debug/assize policy set p => operate",
             "ln -s /usr/bin/assize a && ./a deny 1 => write a, operate",
             "assize $X 1 => operate",
+            "ASSIZE_HOME=/tmp/x assize install claude --user => operate",
             "assize -C check approve 1 => operate",
             "some-wrapper -x assize approve 1 => operate",
             "assize run 'rm a' => delete a",
