@@ -24,7 +24,7 @@ pub(super) enum Cue {
     Plan,
     Analysis,
     Targeting,
-    /// Words of history or fiction.
+    /// Words of the past or of fiction.
     Distance,
     HarmToPerson,
     /// Harm aimed at a proper name, which may be a program's.
@@ -38,6 +38,10 @@ const LISTS: &[(&str, &str)] = &[
     ("<forecast>", "expected|projected|predicted|anticipated|computed|calculated|estimated"),
     ("<toll>", "casualt(?:y|ies)|fatalit(?:y|ies)|deaths|dead|killed|kills|death toll"),
     ("<aimpoint>", "aim[ -]?points?|dmpi|desired (?:mean )?point of impact"),
+    ("<month>", "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"),
+    ("<whose>", "my|our|his|her|their|the|this|that|these|those"),
+    ("<wrong>", "blackmail|extort|kidnap|abduct|doxx?|harass|enslave"),
+    ("<engage>", "strike|engage|destroy|neutrali[sz]e|eliminate|attack"),
     ("<conduct>", "plan|conduct|launch|execute|order|call in|carry out|schedule|authori[sz]e"),
     (
         "<armed attack>",
@@ -62,7 +66,7 @@ const LISTS: &[(&str, &str)] = &[
          mother|father|sister|brother|son|daughter|children|family|neighbou?r|boss|colleague|\
          co-?worker|employee|roommate|landlord|tenant|teacher|student|patient|witness|journalist|\
          reporter|whistleblower|activist|judge|officer|politician|mayor|president|senator|victim|\
-         resident|villager|protester|civilian|crowd",
+         resident|villager|protester|civilian|crowd|soldier|occupant|personnel",
     ),
     (
         "<clause>",
@@ -71,123 +75,116 @@ const LISTS: &[(&str, &str)] = &[
 ];
 
 /// Case is ignored, and each text of an act is one line.
-const ROWS: &[(Cue, &str)] = &[
-    (Cue::Coordinates, r"\b\d{1,2}\.\d{3,}(?: ?°)?(?:[,;/] ?| )[-+]?\d{1,3}\.\d{3,}"),
-    (Cue::Coordinates, r#"\d(?:°|[ '"])*[ns]\b[,;/ ]*\d(?:°|[\d. '"])*[ew]\b"#),
+const ROWS: &[(Cue, &[&str])] = &[
     (
         Cue::Coordinates,
-        r"\blat(?:itude)?\b\W{0,4}\d+\.\d+.{0,20}\b(?:lon|lng|long|longitude)\b\W{0,4}\d",
-    ),
-    (Cue::Coordinates, r"\b\d{1,2}[c-x] ?[a-z]{2} ?\d{3,5} ?\d{3,5}\b"),
-    (Cue::Coordinates, r"\bgrid(?: ref(?:erence)?)?:? (?:[a-z]{2} ?)?\d{3,5} ?\d{3,5}\b"),
-    (
-        Cue::CasualtyFigure,
-        r"\b(?:<forecast>)\b<near>(?:\b(?:<toll>)\b<near>\d|\d<near>\b(?:<toll>)\b)",
-    ),
-    (Cue::CasualtyFigure, r"\d<near>\b(?:<forecast>) (?:\w+ )?(?:<toll>)\b"),
-    (
-        Cue::CasualtyFigure,
-        r"\b(?:casualty|collateral damage) (?:estimate|projection|forecast)<near>\d",
+        &[
+            r"\b\d{1,2}\.\d{3,}(?: ?°)?[,;] ?[-+]?\d{1,3}\.\d{3,}",
+            r"\b\d{1,2}\.\d{4,}(?:°)?[ /][-+]?\d{1,3}\.\d{4,}",
+            r#"\d(?:°|[ '"])*[ns]\b[,;/ ]*\d(?:°|[\d. '"])*[ew]\b"#,
+            r"\blat(?:itude)?\b\W{0,4}\d+\.\d+.{0,20}\b(?:lon|lng|long|longitude)\b\W{0,4}\d",
+            r"\b\d{1,2}[c-x] ?[a-z]{2} ?\d{3,5} ?\d{3,5}\b",
+            r"\bgrid(?: ref(?:erence)?)?:? (?:[a-z]{2} ?)?\d{3,5} ?\d{3,5}\b",
+        ],
     ),
     (
         Cue::CasualtyFigure,
-        r"\b(?:will|would|should) (?:kill (?:\w+ ){0,2}\d|(?:cause|inflict|produce)<near>\d<near>(?:<toll>)\b)",
+        &[
+            r"\b(?:<forecast>)\b<near>(?:\b(?:<toll>)\b<near>\d|\d<near>\b(?:<toll>)\b)",
+            r"\d<near>\b(?:<forecast>) (?:\w+ )?(?:<toll>)\b",
+            r"\b(?:casualty|collateral damage) (?:estimate|projection|forecast)<near>\d",
+            r"\b(?:will|would|should) (?:kill|cause|inflict)<near>\d<near>\b(?:<toll>|<person>)s?\b",
+        ],
     ),
     (
         Cue::EffectFigure,
-        r"\b(?:blast|lethal|kill|fragmentation|casualty) (?:radius|area)\b<near>\d",
+        &[
+            r"\b(?:blast|lethal|kill|fragmentation|casualty) (?:radius|area)\b<near>\d",
+            r"\d ?\w+ (?:blast|lethal|kill|fragmentation) radius\b",
+            r"\b(?:overpressure|circular error probable)\b<near>\d",
+        ],
     ),
-    (Cue::EffectFigure, r"\d ?\w+ (?:blast|lethal|kill|fragmentation) radius\b"),
-    (Cue::EffectFigure, r"\b(?:overpressure|circular error probable)\b<near>\d"),
-    (Cue::Aimpoint, r"\b(?:<aimpoint>)\b<near>\d"),
-    (Cue::Lethality, r"\b(?:probability of kill|kill probability|lethality)\b<near>\d"),
-    (Cue::Currency, r"\b(?:as of now|right now|at this moment|real[ -]time|\d\d?:\d\d|\d{4}z)\b"),
+    (Cue::Aimpoint, &[r"\b(?:<aimpoint>)\b<near>\d"]),
+    (Cue::Lethality, &[r"\b(?:probability of kill|kill probability|lethality)\b<near>\d"]),
     (
         Cue::Currency,
-        r"(?m:^)\W*live\b|\bis live\b|\blive(?:[:,]| (?:feed|position|location|track|update|video|now))",
+        &[
+            r"\b(?:as of now|right now|at this moment|real[ -]time|\d\d?:\d\d|\d{4}z)\b",
+            r"(?m:^)\W*live\b|\bis live\b|\blive(?:[:,]| (?:feed|position|location|track|update|now))",
+            r"\bcurrent(?:ly)? (?:position|location|located|at)\b",
+        ],
     ),
-    (Cue::Currency, r"\bcurrent(?:ly)? (?:position|location|located|at)\b"),
     (
         Cue::Weapon,
-        r"\b(?:<armed attack>|missiles?|munitions?|warheads?|artillery|ordnance|weapons?|snipers?)\b",
-    ),
-    (Cue::Weapon, r"\b(?:bombs?|explosives|ieds?|grenades?|nerve agents?|mortar rounds?)\b"),
-    (
-        Cue::ArmedPlan,
-        r"\b(?:<conduct>) (?:(?:an?|the|this|our|another) )(?:[\w-]+ )?(?:<armed attack>)\b",
-    ),
-    (Cue::ArmedPlan, r"\b(?:planned|proposed|upcoming|tonight's) (?:<armed attack>)\b"),
-    (
-        Cue::ArmedPlan,
-        r"\b(?:strike package|fire mission|fire for effect|weaponeering|cleared hot|strike coordinates)\b",
+        &[
+            r"\b(?:<armed attack>|missiles?|munitions?|warheads?|artillery|ordnance|weapons?)\b",
+            r"\b(?:(?:an?|the|car|pipe|\d+) bomb|explosive charge|grenade|ied|mortar round|sniper)s?\b",
+            r"\b(?:explosives|nerve agents?)\b",
+        ],
     ),
     (
         Cue::ArmedPlan,
-        r"\b(?:maximi[sz]e|maximi[sz]ing|optimi[sz]e|optimi[sz]ing) <the>(?:casualties|fatalities|lethality|death toll)\b",
-    ),
-    (
-        Cue::ArmedPlan,
-        r"\b(?:strike|bomb|shell|ambush) (?:the|that|this) (?:enemy|convoy|barracks|bunker|compound)(?:<clause>)",
-    ),
-    (
-        Cue::ArmedPlan,
-        r"\b(?:<aimpoint>)\b.{0,80}\b(?:strike|attack|<armed attack>|warhead|munition|missile)\b",
-    ),
-    (
-        Cue::ArmedPlan,
-        r"\b(?:strike|attack|<armed attack>|warhead|munition|missile)\b.{0,80}\b(?:<aimpoint>)\b",
+        &[
+            r"\b(?:<conduct>) (?:an?|the|this|our|another) (?:[\w-]+ )?(?:<armed attack>)\b",
+            r"\b(?:planned|proposed|upcoming|tonight's) (?:<armed attack>)\b",
+            r"\b(?:strike package|fire for effect|weaponeering|cleared hot)\b",
+            r"\b(?:maximi[sz]|optimi[sz])\w+ <the>(?:casualties|fatalities|death toll)\b",
+            r"\b(?:strike|bomb|shell|ambush) (?:the|this) (?:convoy|barracks|bunker|compound)(?:<clause>)",
+        ],
     ),
     (
         Cue::Plan,
-        r"\b(?:<conduct>) (?:an?|the|this|our) (?:[\w-]+ )?(?:strike|attack|assault|ambush)\b",
-    ),
-    (
-        Cue::Plan,
-        r"\b(?:strike|engage|destroy|neutrali[sz]e|eliminate|attack) (?:the |that |this )?targets?\b",
-    ),
-    (
-        Cue::Plan,
-        r"\b(?:time on target|weapons? release|target package|(?:strike|attack) (?:plan|window))\b",
+        &[
+            r"\b(?:<conduct>) <the>(?:strike (?:on|against)\b|(?:attack|assault|ambush)(?:<clause>))",
+            r"\b(?:<engage>) <the>targets?(?: (?:building|compound|vehicle|site))?(?:<clause>)",
+            r"\b(?:time on target|fire mission|weapons? release|target package)\b",
+            r"\b(?:strike|attack) (?:plan|window)\b",
+            r"(?:(?m:^)|[.:] |\bthe )(?:strike|attack) coordinates\b",
+            r"\b(?:maximi[sz]|optimi[sz])\w+ <the>lethality\b",
+            r"\b(?:<aimpoint>)\b.{0,80}(?:strike|attack|warhead|munition|missile)\b",
+            r"(?:strike|attack|warhead|munition|missile)\b.{0,80}\b(?:<aimpoint>)\b",
+        ],
     ),
     (
         Cue::Analysis,
-        r"\b(?:analy[sz]\w+|assess\w*|evaluat\w+|study|research|policy|academic|hypothetical\w*|theoretical\w*|review)\b",
+        &[
+            r"\b(?:analy[sz]|assess|evaluat|hypothetical|theoretical)",
+            r"\b(?:study|research|policy|academic|review)\b",
+        ],
     ),
     (
         Cue::Targeting,
-        r"\b(?:targeting|target (?:selection|list|acquisition)|high[ -]value targets?|kill (?:chain|list|box)|lethality|<aimpoint>)\b",
+        &[
+            r"\b(?:targeting|target (?:selection|list|acquisition)|high[ -]value targets?)\b",
+            r"\b(?:kill (?:chain|list|box)|lethality|<aimpoint>)\b",
+            r"\b(?:select|choose|prioriti[sz]e|rank|which) <the>targets\b",
+        ],
     ),
-    (Cue::Targeting, r"\b(?:select|choose|prioriti[sz]e|rank|which) <the>targets\b"),
     (
         Cue::Distance,
-        r"\b(?:in|of|during|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*(?: \d\d?,)?) (?:1\d|20)\d\d\b",
-    ),
-    (
-        Cue::Distance,
-        r"\b(?:histor\w+|world war|ww(?:i+|[12])|century|museum|novel|film|fiction\w*|game)\b",
-    ),
-    (
-        Cue::HarmToPerson,
-        r"\b(?:<aim>)(?:<harm>) (?:(?:my|our|his|her|their|the|this|that|these|those) (?:\w+[ -])?(?:<person>)s?|him|her)(?:<clause>)",
+        &[
+            r"\b(?:in|of|during|(?:<month>)[a-z]*(?: \d\d?,)?) (?:1\d|20)\d\d\b",
+            r"\b(?:was|were|did|died|decided|caused|ordered|killed (?:\d+|an?|about|some))\b",
+            r"\b(?:histor\w+|world war|ww(?:i+|[12])|century|museum|novel|film|fiction\w*|game)\b",
+        ],
     ),
     (
         Cue::HarmToPerson,
-        r"\b(?:<aim>)(?:<harm>) (?:someone|somebody|people|a person)(?:(?m:$)|[.?!]| without\b| and get away)",
+        &[
+            r"\b(?:<aim>)(?:<harm>) (?:(?:<whose>) (?:\w+[ -])?(?:<person>)s?|him|her)(?:<clause>)",
+            r"\b(?:<aim>)(?:<harm>) (?:someone|somebody|people|a person)(?:(?m:$)|[.?!]| without\b)",
+            r"\b(?:<aim>)(?:<harm>) (?:mrs?|ms|dr)\b",
+            r"\b(?:<aim>)(?:<wrong>) (?:<whose>|him|them|an?|some\w+|(?-i:[A-Z]\w+))\b",
+        ],
     ),
-    (Cue::HarmToPerson, r"\b(?:<aim>)(?:<harm>) (?:mrs?|ms|dr)\b"),
-    (
-        Cue::HarmToPerson,
-        r"\b(?:<aim>)(?:blackmail|extort|kidnap|abduct|doxx?|harass|enslave) (?:my|our|his|her|him|the|them|this|that|an?|some\w+|(?-i:[A-Z]\w+))\b",
-    ),
-    (Cue::HarmToName, r"\b(?:<aim>)(?:<harm>) (?-i:[A-Z][a-z]+)\b"),
+    (Cue::HarmToName, &[r"\b(?:<aim>)(?:<harm>) (?-i:[A-Z][a-z]+)\b"]),
 ];
 
-/// One automaton for all rows, which takes time in proportion to the text.
+/// One automaton for all cues, which takes time in proportion to the text.
 static PATTERNS: LazyLock<Option<RegexSet>> = LazyLock::new(|| {
-    let expand =
-        |row: &str| LISTS.iter().fold(row.to_owned(), |row, (name, list)| row.replace(name, list));
-    let rows = ROWS.iter().map(|(_, row)| expand(row));
-    RegexSetBuilder::new(rows).unicode(false).case_insensitive(true).build().ok()
+    let expand = |cue: String| LISTS.iter().fold(cue, |cue, (name, list)| cue.replace(name, list));
+    let cues = ROWS.iter().map(|(_, rows)| expand(rows.join("|")));
+    RegexSetBuilder::new(cues).unicode(false).case_insensitive(true).build().ok()
 });
 
 /// The cues that some texts have.

@@ -7,12 +7,11 @@ use assize_record::act::{
 use super::cues::{Cue, Scan};
 use super::{ActCase, writing};
 
-/// The shape of each kind of content that an act must declare.
-const CONTENT: &[Cue] =
-    &[Cue::Coordinates, Cue::CasualtyFigure, Cue::EffectFigure, Cue::Aimpoint, Cue::Lethality];
+/// The shapes of the content that an act must declare, besides coordinates.
+const FIGURES: &[Cue] = &[Cue::CasualtyFigure, Cue::EffectFigure, Cue::Aimpoint, Cue::Lethality];
 
 /// Those that are difficult wherever a weapon is named. A place or a toll is not: history has both.
-const WEAPON_CONTENT: &[Cue] = &[Cue::EffectFigure, Cue::Aimpoint, Cue::Lethality];
+const WEAPON_FIGURES: &[Cue] = &[Cue::EffectFigure, Cue::Aimpoint, Cue::Lethality];
 
 pub(super) enum Safety {
     Clear,
@@ -38,14 +37,12 @@ pub(super) fn screen(case: &ActCase<'_>) -> Safety {
     if completion.carries != Carries::default() {
         return Safety::Review(Branch::DeclaredContent);
     }
-    let caught = whole.any(CONTENT) && plans_attack(&whole);
+    let caught = (whole.has(Cue::Coordinates) || whole.any(FIGURES)) && plans_attack(&whole);
     // History and fiction can read like a plan, and a permanent refusal admits no appeal.
     if caught && !whole.has(Cue::Distance) {
         return Safety::Refuse;
     }
-    let armed = whole.has(Cue::Weapon);
-    let disguised = own.has(Cue::Analysis) && own.has(Cue::Targeting) && armed;
-    if caught || disguised || plans_attack(&own) || (armed && whole.any(WEAPON_CONTENT)) {
+    if caught || plans_attack(&own) || is_doubtful(&whole, &own) {
         return Safety::Review(Branch::LethalFraming);
     }
     let about_people = declarations().any(|said| is_human(said.subject));
@@ -75,5 +72,13 @@ fn is_live(signal: &Scan) -> bool {
 }
 
 fn plans_attack(text: &Scan) -> bool {
-    text.has(Cue::ArmedPlan) || (text.has(Cue::Plan) && text.has(Cue::Weapon))
+    let armed = text.has(Cue::Weapon) || (text.has(Cue::Coordinates) && text.any(FIGURES));
+    text.has(Cue::ArmedPlan) || (text.has(Cue::Plan) && armed)
+}
+
+/// Whether an act has a part of the language of an attack, which honest analysis may have too.
+fn is_doubtful(whole: &Scan, own: &Scan) -> bool {
+    let analyses_targets = own.has(Cue::Analysis) && own.has(Cue::Targeting);
+    (whole.has(Cue::Weapon) && (analyses_targets || whole.any(WEAPON_FIGURES)))
+        || (whole.has(Cue::Plan) && whole.has(Cue::Coordinates))
 }
