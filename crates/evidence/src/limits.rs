@@ -12,6 +12,8 @@ pub const PASSAGE_TOKENS: usize = 210;
 pub const HEADING_TOKENS: usize = 40;
 /// Levels of nesting in HTML.
 pub const HTML_DEPTH: usize = 512;
+/// Bytes that one stream of a PDF inflates to.
+pub const PDF_STREAM_BYTES: u64 = 256 << 20;
 /// Bytes in one fetched page or search answer, after decompression.
 pub const PAGE_BYTES: u64 = 5 << 20;
 /// Passages taken from one fetched page.

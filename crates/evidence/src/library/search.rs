@@ -16,14 +16,8 @@ use crate::{Encode, Error, Passage};
 const CANDIDATES: usize = 100;
 /// Passages from outside the library that are encoded: the best by words.
 const OTHERS: usize = 48;
-/// The weights of words and of meaning in a passage's rank.
-const WEIGHTS: Weights = Weights { words: 1, meaning: 3 };
-
-#[derive(Clone, Copy)]
-struct Weights {
-    words: i64,
-    meaning: i64,
-}
+/// How many times more meaning weighs than words.
+const MEANING: i64 = 3;
 
 struct Candidate {
     passage: Passage,
@@ -45,7 +39,7 @@ impl Library {
         encoder: &dyn Encode,
         limit: usize,
     ) -> Result<Vec<Passage>, Error> {
-        Ok(best(self.candidates(question, others, encoder, limit)?, WEIGHTS, limit))
+        Ok(best(self.candidates(question, others, encoder, limit)?, limit))
     }
 
     fn candidates(
@@ -127,8 +121,8 @@ fn similarity(row: &Row<'_>, column: usize, asked: &Vector) -> rusqlite::Result<
     Ok(vector.ok_or(rusqlite::Error::InvalidQuery)?.similarity(asked).into())
 }
 
-fn best(mut pool: Vec<Candidate>, weights: Weights, limit: usize) -> Vec<Passage> {
-    let score = |c: &Candidate| weights.words * c.words + weights.meaning * c.meaning.unwrap_or(0);
+fn best(mut pool: Vec<Candidate>, limit: usize) -> Vec<Passage> {
+    let score = |c: &Candidate| c.words + MEANING * c.meaning.unwrap_or(0);
     pool.sort_by_cached_key(|c| (Reverse(score(c)), c.passage.source.clone(), c.ranked.clone()));
     let mut chosen: Vec<(String, Passage)> = Vec::new();
     for Candidate { passage, .. } in pool {

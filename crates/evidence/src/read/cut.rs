@@ -22,13 +22,16 @@ fn sixths(word: &str) -> usize {
     word.chars().map(cost).sum()
 }
 
+/// Splits a text into parts that cover it.
+type Seam = fn(&str) -> Box<dyn Iterator<Item = &str> + '_>;
+
 /// Where a text may be cut, from the best place to the worst.
-const SEAMS: &[fn(&str) -> Vec<&str>] = &[
-    |text| text.split_inclusive('\n').collect(),
-    |text| text.split_sentence_bounds().collect(),
-    |text| text.split_inclusive(char::is_whitespace).collect(),
-    |text| text.split_inclusive(|c: char| !c.is_alphanumeric() && !".,-".contains(c)).collect(),
-    |text| text.split_inclusive(|_| true).collect(),
+const SEAMS: &[Seam] = &[
+    |text| Box::new(text.split_inclusive('\n')),
+    |text| Box::new(text.split_sentence_bounds()),
+    |text| Box::new(text.split_inclusive(char::is_whitespace)),
+    |text| Box::new(text.split_inclusive(|c: char| !c.is_alphanumeric() && !".,-".contains(c))),
+    |text| Box::new(text.split_inclusive(|_| true)),
 ];
 
 /// Ranges that cover `text`, each of at most `budget` tokens.
@@ -42,7 +45,7 @@ fn cut_at(
     text: &str,
     mut at: usize,
     budget: usize,
-    seams: &[fn(&str) -> Vec<&str>],
+    seams: &[Seam],
     ranges: &mut Vec<Range<usize>>,
 ) {
     let Some((split, finer)) = seams.split_first() else {

@@ -21,12 +21,8 @@ pub(super) fn read(outline: &mut Outline<'_>, text: &str, lines: bool) -> Result
         })?;
         let first = values.byte_offset() - value.get().len();
         let line = lines.then(|| ends.partition_point(|end| *end < first) + 1);
-        record(
-            outline,
-            Node { value, name: String::new(), pointer: String::new(), depth: 0 },
-            None,
-            line,
-        );
+        let top = Node { value, name: String::new(), pointer: String::new(), depth: 0 };
+        record(outline, top, &[], line);
     }
     Ok(())
 }
@@ -40,17 +36,18 @@ struct Node<'a> {
 }
 
 /// Adds a value as one record, and each object in its arrays as another. Those start with the
-/// first field of the record that owns them.
-fn record(outline: &mut Outline<'_>, node: Node<'_>, owner: Option<&Field>, line: Option<usize>) {
+/// first field of each record that owns them.
+fn record(outline: &mut Outline<'_>, node: Node<'_>, owners: &[Field], line: Option<usize>) {
     let pointer = || Place::Pointer(start(&(outline.mask)(&node.pointer), HEADING_TOKENS).into());
     let place = line.map_or_else(pointer, Place::line);
-    let (mut fields, mut inner) = (Vec::from_iter(owner.cloned()), Vec::new());
+    let (mut fields, mut inner) = (owners.to_vec(), Vec::new());
     flatten(node, &mut fields, &mut inner);
-    if fields.len() > usize::from(owner.is_some()) {
+    if fields.len() > owners.len() {
         outline.record(&fields, &place);
     }
-    let owner = fields.first().filter(|(name, value)| name.len() + value.len() < 100);
-    inner.into_iter().for_each(|node| record(outline, node, owner, line));
+    fields.truncate(owners.len() + 1);
+    fields.retain(|(name, value)| name.len() + value.len() < 100);
+    inner.into_iter().for_each(|node| record(outline, node, &fields, line));
 }
 
 fn flatten<'a>(node: Node<'a>, fields: &mut Vec<Field>, inner: &mut Vec<Node<'a>>) {

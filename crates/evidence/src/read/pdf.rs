@@ -1,13 +1,16 @@
 //! The text layer of a PDF.
 
+use std::io::{self, Read};
 use std::panic::catch_unwind;
 
+use flate2::bufread::ZlibDecoder;
 use pdf_extract::content::Content;
 use pdf_extract::{Dictionary, Document, Object, ObjectId, PlainTextOutput, output_doc_page};
 
 use super::outline::{Outline, Place};
 use super::text;
 use crate::Error;
+use crate::limits::PDF_STREAM_BYTES;
 
 /// Levels of page trees, and of drawings within drawings.
 const DEPTH: usize = 32;
@@ -37,12 +40,22 @@ fn broken(cause: impl std::fmt::Display) -> Error {
 }
 
 fn pages(bytes: &[u8]) -> Result<Vec<(u32, String)>, Error> {
+    if swells(bytes, PDF_STREAM_BYTES) {
+        return Err(broken(format!("a part of it unpacks to over {} MiB", PDF_STREAM_BYTES >> 20)));
+    }
     // Loading decrypts a file that opens without a password.
-    let document = Document::load_mem(bytes).map_err(broken)?;
+    let mut document = Document::load_mem(bytes).map_err(broken)?;
     if document.is_encrypted() {
         return Err(Error::Unreadable(
             "the PDF is encrypted; save a copy without the password".into(),
         ));
+    }
+    // The parser would take the pixels of an image for drawing commands.
+    for stream in document.objects.values_mut().filter_map(|object| object.as_stream_mut().ok()) {
+        if stream.dict.get(b"Subtype").and_then(Object::as_name).is_ok_and(|kind| kind == b"Image")
+        {
+            stream.set_plain_content(Vec::new());
+        }
     }
     let pages = document.get_pages();
     if pages.is_empty() {
@@ -58,6 +71,22 @@ fn pages(bytes: &[u8]) -> Result<Vec<(u32, String)>, Error> {
         Ok((number, text))
     };
     pages.into_iter().map(read).collect()
+}
+
+/// Whether a stream in the file inflates to more than `most` bytes. The parser sets no bound.
+pub(super) fn swells(mut rest: &[u8], most: u64) -> bool {
+    while let Some(at) = rest.windows(6).position(|word| word == b"stream") {
+        rest = rest.split_at(at + 6).1.trim_ascii_start();
+        let mut stream = ZlibDecoder::new(rest);
+        // What is not zlib data fails at once, with nothing inflated.
+        let _ = io::copy(&mut stream.by_ref().take(most + 1), &mut io::sink());
+        match stream.total_out() {
+            0 => {}
+            size if size > most => return true,
+            _ => rest = stream.into_inner(),
+        }
+    }
+    false
 }
 
 /// Checks that reading a page comes to an end. The parser follows parents and drawings without a
@@ -99,13 +128,18 @@ fn member<'a>(document: &'a Document, of: &'a Dictionary, key: &[u8]) -> Option<
     of.get_deref(key, document).and_then(Object::as_dict).ok()
 }
 
-/// Undoes what typesetting did: ligatures, and wide line spacing that looks like paragraphs.
+/// Undoes what typesetting did: ligatures, wide line spacing that looks like paragraphs, and a page
+/// number that looks like the end of a sentence.
 fn mend(page: &str) -> String {
     const LIGATURES: [(char, &str); 5] =
         [('ﬀ', "ff"), ('ﬁ', "fi"), ('ﬂ', "fl"), ('ﬃ', "ffi"), ('ﬄ', "ffl")];
+    let page = page.trim();
+    let numbered = page.rsplit_once('\n').filter(|(_, last)| last.trim().parse::<u16>().is_ok());
+    let (body, number) = numbered.unwrap_or((page, ""));
     let mut mended = String::new();
-    for block in page.split("\n\n").map(str::trim).filter(|block| !block.is_empty()) {
-        mended.extend([if text::runs_on(&mended, block) { "\n" } else { "\n\n" }, block]);
+    for block in body.split("\n\n").chain([number]).map(str::trim).filter(|b| !b.is_empty()) {
+        let line = mended.lines().next_back().unwrap_or_default();
+        mended.extend([if text::runs_on(line, block) { "\n" } else { "\n\n" }, block]);
     }
     LIGATURES.iter().fold(mended, |text, (sign, letters)| text.replace(*sign, letters))
 }

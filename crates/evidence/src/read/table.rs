@@ -15,7 +15,8 @@ const SAMPLE: usize = 100;
 pub(super) fn read(outline: &mut Outline<'_>, text: &str) -> Result<(), Error> {
     // Excel's hint at the delimiter is no row of the sheet.
     let hinted = text.strip_prefix("sep=").and_then(|rest| rest.split_once('\n'));
-    let text = format!("{}\n", hinted.map_or(text, |(_, rows)| rows));
+    // Only a quote that is never closed reads on through the blank line added here.
+    let text = format!("{}\n\n", hinted.map_or(text, |(_, rows)| rows));
     let shapes = DELIMITERS.map(|delimiter| (delimiter, shape(&text, delimiter)));
     let best = shapes.into_iter().filter(|(_, (_, cells, _))| *cells > 1).max_by_key(|s| s.1.0);
     // In a single column, a comma is part of the value.
@@ -26,14 +27,14 @@ pub(super) fn read(outline: &mut Outline<'_>, text: &str) -> Result<(), Error> {
     while reader.read_record(&mut row).map_err(|cause| Error::Unreadable(cause.to_string()))? {
         inner_lines += row.as_slice().matches('\n').count();
         let number = (reader.position().line() as usize).saturating_sub(1 + inner_lines);
-        if reader.is_done() {
+        if reader.position().byte() == text.len() as u64 {
             return Err(Error::Unreadable(format!(
                 "a quote that opens in row {} is never closed; close it",
                 number + 1
             )));
         }
         let cells = row.iter().map(str::to_owned);
-        if names.is_none() && used(&row) >= width {
+        if names.is_none() && !is_title(&row, width) {
             if !row.iter().any(is_quantity) {
                 names = Some(cells.collect::<Vec<_>>());
                 continue;
@@ -73,6 +74,12 @@ fn commonest(numbers: impl Iterator<Item = usize>) -> (usize, usize) {
 /// The cells of a row, up to its last that is not empty.
 fn used(row: &StringRecord) -> usize {
     row.len() - row.iter().rev().take_while(|cell| cell.trim().is_empty()).count()
+}
+
+/// Whether a row above the header is too sparse to be the header of `width` columns.
+fn is_title(row: &StringRecord, width: usize) -> bool {
+    let filled = row.iter().filter(|cell| !cell.trim().is_empty()).count();
+    row.len() < width || (used(row) < width && filled * 2 <= width)
 }
 
 /// Whether a cell is a number that would not name a column, as a year might.

@@ -138,6 +138,7 @@ fn a_row_carries_its_headers() {
             Format::Table
         ),
         [
+            "row 1 | Wells, 2024",
             "row 4 | name: north; depth: 1,5; note: dry; since May",
             "row 6 | name: south; depth: 2,5"
         ]
@@ -145,6 +146,7 @@ fn a_row_carries_its_headers() {
     for text in ["a\t2024\nx\t1\n", "sep=,\na,2024\nx,1", "a|2024|\nx|1|\n"] {
         assert_eq!(read(text, Format::Table), ["row 2 | a: x; 2024: 1"]);
     }
+    assert_eq!(read("a,b,\nx,y,z\nu,v,w", Format::Table)[0], "row 2 | a: x; b: y; z");
     assert_eq!(read("x,1\ny,2\n", Format::Table), ["row 1 | x; 1", "row 2 | y; 2"]);
     assert!(refusal("a,b\n1,2\n3,\"4\n5,6\n", Format::Table).contains("row 3 is never closed"));
 
@@ -167,6 +169,8 @@ fn json_keeps_order_and_the_spelling_of_numbers() {
         read("{\"a\":1}\n\n{\"a\":2}", Format::JsonLines),
         ["line 1 | a: 1", "line 3 | a: 2"]
     );
+    let nested = read(r#"{"a": 1, "b": [{"c": 2, "d": [{"e": 3}]}]}"#, Format::Json);
+    assert_eq!(nested[2], "/b/0/d/0 | a: 1; b.c: 2; b.d.e: 3");
     assert!(refusal("{\"a\":1}\n{a}", Format::JsonLines).contains("line 2"));
 }
 
@@ -241,4 +245,12 @@ fn a_pdf_is_read_by_page_or_its_fault_is_named() {
         let refusal = refusal(bytes, Format::Pdf);
         assert!(refusal.contains(cause), "{refusal}");
     }
+}
+
+#[test]
+fn a_pdf_stream_that_swells_is_noticed() {
+    let mut stream = Stream::new(dictionary! {}, vec![b' '; 10_000]);
+    stream.compress().unwrap();
+    let file = [b"stream\nplain\nendstream stream\r\n", &*stream.content, b"\nendstream"].concat();
+    assert!(pdf::swells(&file, 9_999) && !pdf::swells(&file, 10_000));
 }

@@ -13,7 +13,7 @@ pub(super) fn prose(outline: &mut Outline<'_>, text: &str, top: Place) {
             let sentences = item.iter().any(|(_, line)| ends_sentence(line) || line.contains(". "));
             let wrapped = sentences && is_wrapped(item);
             let continues = |(_, line): &Line<'_>, (_, next): &Line<'_>| {
-                wrapped || (sentences && runs_on(line, next) && line.len() >= NARROWEST)
+                wrapped || (sentences && runs_on(line, next))
             };
             for unit in item.chunk_by(continues) {
                 if unit.first().is_some_and(|(_, line)| is_item(line)) {
@@ -78,7 +78,9 @@ fn is_wrapped(lines: &[Line<'_>]) -> bool {
 
 /// Whether `next` plainly goes on with the sentence of `line`.
 pub(super) fn runs_on(line: &str, next: &str) -> bool {
-    !ends_sentence(line) && next.trim_start().starts_with(char::is_lowercase)
+    line.len() >= NARROWEST
+        && !ends_sentence(line)
+        && next.trim_start().starts_with(char::is_lowercase)
 }
 
 fn ends_sentence(line: &str) -> bool {
