@@ -214,7 +214,8 @@ impl<'a> Walk<'a> {
                 paths.push(path);
             }
         }
-        (self.fault.is_none() && paths.iter().all(|path| value::is_known(path))).then_some(paths)
+        let is_whole = |path: &String| value::is_known(path) && !path.contains('\0');
+        (self.fault.is_none() && paths.iter().all(is_whole)).then_some(paths)
     }
 
     /// The likeliest of [`Self::paths`].
@@ -254,11 +255,10 @@ impl<'a> Walk<'a> {
         if paths.is_none() && verb == Verb::Read {
             // The name alone can mark a credential, wherever it lies.
             let name = disk::name(&file.text);
-            if !name.is_empty() && value::is_known(name) && name.len() < PATH_BYTES {
-                self.touch_path(
-                    verb,
-                    &self.disk.resolve(&disk::join(self.context.cwd, name), false),
-                );
+            if !name.is_empty()
+                && let Some(path) = self.path(&disk::join(self.context.cwd, name), false)
+            {
+                self.touch_path(verb, &path);
             }
         }
         let paths = paths.unwrap_or_default();

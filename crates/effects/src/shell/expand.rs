@@ -183,7 +183,7 @@ impl Walk<'_> {
             }
             Part::Output { script, .. } => {
                 let output = self.capture(|walk| walk.subshell(|walk| walk.script(script)));
-                vec![output.with(output.text.trim_end_matches('\n'))]
+                vec![output.with(output.text.trim_end_matches('\n').replace('\0', ""))]
             }
             Part::Process { script, is_fed } => {
                 let input = self.input.clone();

@@ -108,7 +108,15 @@ fn mutated_input_gives_an_answer() {
 }
 
 #[test]
+fn what_mutation_found_stays_mended() {
+    super::check(&[
+        "git apply <<'E'\n--- /dev/null\n+++ \"b/a\\0\"\nE => write repository, write ?",
+        "rm $(printf 'a\\0b') => delete ab",
+    ]);
+}
+
+#[test]
 #[ignore = "takes minutes"]
 fn mutated_input_gives_an_answer_at_length() {
-    mutate(4_000..500_000);
+    mutate(4_000..1_000_000);
 }
