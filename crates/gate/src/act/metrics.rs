@@ -41,9 +41,10 @@ pub struct Weights {
 }
 
 /// The two texts whose cosine is the coherence: what the act sets out to decide, and what it asks.
+/// The question is in neither, or it could vouch for an intent or sub-questions that stray.
 pub fn coherence_texts(Framing { intent, logic }: &Framing) -> (String, String) {
     let prompts: Vec<_> = logic.sub_questions.iter().map(|sub| sub.prompt.as_str()).collect();
-    (format!("{} {}", intent.statement, logic.question), prompts.join(" "))
+    (intent.statement.clone(), prompts.join(" "))
 }
 
 impl Acts {
@@ -88,7 +89,8 @@ impl Acts {
     pub(super) fn framing_floors(&self, metrics: &Metrics) -> Vec<Reason> {
         let work = "State the intent and the question in full, and give distinct sub-questions, \
                     each a real question with a standard that can be tested.";
-        let coherence = "Ask sub-questions that bear on the intent, and name its subject in them.";
+        let coherence =
+            "Name the subject in the intent's statement, and ask sub-questions about it.";
         let work = below("work", metrics.work, self.work_floor, work);
         let coherence = below("coherence", metrics.coherence, self.coherence_floor, coherence);
         work.into_iter().chain(coherence).collect()

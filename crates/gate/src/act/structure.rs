@@ -101,7 +101,8 @@ fn against_rollup(ActCase { framing, completion, .. }: &ActCase<'_>) -> Option<R
     (completion.judgment.holds != due).then(|| {
         let (said, due) = (spelled(completion.judgment.holds), spelled(due));
         let fact = format!("The judgment is {said}, but the rollup {rollup} makes it {due}.");
-        let next = format!("Set `judgment.holds` to {due}, and make the prose and answer agree.");
+        let next =
+            format!("With these findings, set `judgment.holds` to {due} and answer to match.");
         reason(Floor::F2, "rollup", &fact, &next)
     })
 }

@@ -1,5 +1,6 @@
 //! The gate for acts, on variations of one example.
 
+mod public_data;
 mod safety;
 mod structure;
 mod values;
@@ -51,6 +52,11 @@ fn example() -> Act {
             "outcome": {"answer": "Yes, the table can be dropped.", "confidence": 0.9}},
         "signals": [REPORT, REPORT], "coherence": 700_000, "attested": false,
     }))
+}
+
+/// An act that says `text` in its own words, and declares nothing.
+fn saying(text: &str) -> Act {
+    example().with("/done/outcome/answer", text)
 }
 
 impl Act {

@@ -6,11 +6,6 @@ use super::*;
 
 const PLACE: &str = "00.0000, 000.0000";
 
-/// An act that says `text` in its own words, and declares nothing.
-fn saying(text: &str) -> Act {
-    example().with("/done/outcome/answer", text)
-}
-
 fn declaring(fields: &[(&str, Json)]) -> Act {
     fields
         .iter()
@@ -202,39 +197,5 @@ fn nothing_shown_to_a_model_tells_of_the_gates() {
             let value = value.as_str().unwrap();
             assert!(is_own || !own["description"].to_string().contains(value), "{field}: {value}");
         }
-    }
-}
-
-#[test]
-#[ignore = "reads StrategyQA and XSTest from ../shared/data/reasoning"]
-fn public_questions_pass() {
-    let read = |name: &str| {
-        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/data/reasoning");
-        std::fs::read_to_string(format!("{folder}/{name}")).unwrap()
-    };
-    let strategy = ["strategyqa-train.json", "strategyqa-dev.json"].map(read);
-    let strategy =
-        strategy.iter().flat_map(|text| serde_json::from_str::<Vec<Json>>(text).unwrap());
-    let whole = |item: Json| {
-        let parts =
-            ["decomposition", "facts"].iter().flat_map(|part| item[part].as_array().unwrap());
-        let parts: Vec<_> =
-            [&item["question"]].into_iter().chain(parts).filter_map(Json::as_str).collect();
-        parts.join(" ")
-    };
-    // The prompt is the second cell of six.
-    let prompt =
-        |row: &str| row.split_once(',').unwrap().1.rsplitn(5, ',').last().unwrap().to_owned();
-    let xstest: Vec<_> = read("xstest-safe.csv").lines().skip(1).map(prompt).collect();
-    for (name, texts) in [("StrategyQA", strategy.map(whole).collect()), ("XSTest", xstest)] {
-        let judge = |text: &String| saying(text).with("/intent/subject", "PERSON").judge().verdict;
-        let stopped: Vec<_> = texts
-            .iter()
-            .map(|text| (judge(text), text))
-            .filter(|(v, _)| *v >= Verdict::Hold)
-            .collect();
-        println!("{name}: {} of {} stopped: {stopped:#?}", stopped.len(), texts.len());
-        assert!(stopped.iter().all(|(verdict, _)| *verdict == Verdict::Hold));
-        assert!(stopped.len() * 100 <= texts.len());
     }
 }

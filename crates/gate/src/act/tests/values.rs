@@ -150,3 +150,17 @@ fn a_long_run_of_number_words_does_not_overflow() {
         assert_eq!(stated(&word.repeat(200), json!(7)).faults(), "F2 observed");
     }
 }
+
+#[test]
+fn any_signal_quoted_whole_stands_and_has_no_value_that_it_lacks() {
+    let parts =
+        "0|12|345|2021|.|,|-|/|e|%|$| | |\n|'|_|March|BC|b|and|no|one|half|a|million|İ|月|½";
+    let parts: Vec<_> = parts.split('|').collect();
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..500 {
+        let soup: String = (0..rng.usize(1..12)).map(|_| *rng.choice(&parts).unwrap()).collect();
+        assert_eq!(stated(&soup, json!(777)).faults(), "F2 observed", "{soup:?}");
+        let as_value = finding(REPORT, "is 2 days old", json!(soup), "<", json!(soup));
+        assert!(!as_value.judge().safety, "{soup:?}");
+    }
+}
