@@ -4,13 +4,15 @@ use std::collections::{HashMap, HashSet};
 use std::io::BufRead;
 
 use assize_gate::Constitution;
-use assize_ledger::{Ledger, Sealed};
+use assize_ledger::{Ledger, Sealed, Texts};
+use assize_record::act::{Act, Refusal};
 use assize_record::body::*;
 use assize_record::{Hash, Reason, Verdict};
 use serde::Serialize;
 
 use crate::operator::Roster;
-use crate::{Error, Filed, Result};
+use crate::reason::ActAuditor;
+use crate::{Error, Filed, LazyEncoder, Result};
 
 /// A record to check.
 pub enum Source<'a> {
@@ -31,6 +33,8 @@ pub struct Audit {
     pub signatures: u64,
     /// How many verdicts were judged again.
     pub replayed: u64,
+    /// How many could not be, since their input was withheld or erased. That is no fault.
+    pub not_replayable: u64,
     /// The verdicts that came out otherwise.
     pub mismatches: Vec<Mismatch>,
 }
@@ -52,9 +56,11 @@ pub struct Mismatch {
 
 /// What is remembered while going through a record.
 #[derive(Default)]
-struct Auditor {
+struct Auditor<'a> {
     ledger_key: String,
-    replays: bool,
+    /// Only a replay has one.
+    encoder: Option<&'a LazyEncoder>,
+    acts: ActAuditor,
     draft: Option<Charter>,
     roster: Roster,
     constitutions: HashMap<Hash, Constitution>,
@@ -72,23 +78,27 @@ impl Source<'_> {
 
     /// Verifies, and judges each sealed case again: under its own constitution or, to see what a
     /// draft would change, under that.
-    pub fn replay(self, draft: Option<&Constitution>) -> Result<Audit> {
+    pub fn replay(self, draft: Option<&Constitution>, encoder: &LazyEncoder) -> Result<Audit> {
         let draft = draft.map(|draft| draft.charter().clone());
-        self.audit(Auditor { replays: true, draft, ..Auditor::default() })
+        self.audit(Auditor { encoder: Some(encoder), draft, ..Auditor::default() })
     }
 
-    fn audit(self, mut auditor: Auditor) -> Result<Audit> {
+    fn audit(self, mut auditor: Auditor<'_>) -> Result<Audit> {
         auditor.ledger_key = match &self {
             Self::Store(ledger) => ledger.verifier_key()?,
             Self::Export(_, key) => key.trim().into(),
         };
         let mut fault = None;
-        let mut each = |sealed: &Sealed, _: &assize_ledger::Texts| {
+        let mut each = |sealed: &Sealed, texts: &Texts| {
             if fault.is_none()
-                && let Err(error) = auditor.take(sealed)
+                && let Err(error) = auditor.take(sealed, texts)
             {
                 let (seq, id) = (sealed.entry.seq, sealed.id.short());
-                fault = Some(Error::Refused(format!("entry {seq} ({id}) is bad: {error}")));
+                fault = Some(match error {
+                    // Without the encoder nothing is known of the entry.
+                    Error::Evidence(_) | Error::Encoder(_) => error,
+                    _ => Error::Refused(format!("entry {seq} ({id}) is bad: {error}")),
+                });
             }
         };
         let verified = match self {
@@ -105,8 +115,8 @@ pub fn verify_proof(proof: &str, key: &str) -> Result<Sealed> {
     Ok(assize_ledger::verify_proof(proof, key)?)
 }
 
-impl Auditor {
-    fn take(&mut self, sealed: &Sealed) -> Result<()> {
+impl Auditor<'_> {
+    fn take(&mut self, sealed: &Sealed, texts: &Texts) -> Result<()> {
         if let Some(entry) = Filed::<Signed<Enrolment>>::if_kind(sealed)? {
             self.roster.enrol(entry.body)?;
             self.signed::<Enrolment>(sealed)?;
@@ -122,9 +132,15 @@ impl Auditor {
         if let Some(entry) = Filed::<Revocation>::if_kind(sealed)? {
             self.grants.remove(&entry.body.grant);
         }
-        if !self.replays {
-            return Ok(());
+        if let Some(attestation) = self.signed(sealed)? {
+            self.acts.attestations.insert(sealed.id, attestation);
         }
+        let act = self.acts.take(sealed)?;
+        let Some(encoder) = self.encoder else { return Ok(()) };
+        if let Some(act) = act {
+            return self.replay_act(act, texts, encoder);
+        }
+        self.audit.not_replayable += u64::from(sealed.entry.kind == Refusal::KIND);
         if let Some(Filed { body: charter, .. }) = Filed::<Charter>::if_kind(sealed)? {
             let hash = assize_record::canonical::hash(&charter)?;
             let charter = match self.draft.clone() {
@@ -155,9 +171,7 @@ impl Auditor {
         self.check_signatures(&verdict.body)?;
         let Judgment { summary, case, constitution, verdict: sealed, reasons, cites, .. } =
             verdict.body;
-        let unsealed =
-            || Error::Refused("the constitution that it names is not in the record".into());
-        let ruling = self.constitutions.get(&constitution).ok_or_else(unsealed)?.judge(&case);
+        let ruling = self.constitution(constitution)?.judge(&case);
         self.audit.replayed += 1;
         // The wording of a reason may improve; the rules that fired may not differ.
         let same_rules = reasons.iter().map(|r| &r.rule).eq(ruling.reasons.iter().map(|r| &r.rule));
@@ -173,6 +187,24 @@ impl Auditor {
             });
         }
         Ok(())
+    }
+
+    fn replay_act(&mut self, Filed { id, body: act, .. }: Filed<Act>, texts: &Texts, encoder: &LazyEncoder) -> Result<()> {
+        let Some(ruling) = self.acts.replay(&act, texts, self.constitution(act.constitution)?, encoder)? else {
+            self.audit.not_replayable += 1;
+            return Ok(());
+        };
+        self.audit.replayed += 1;
+        if ruling.verdict != Verdict::Seal || (self.draft.is_none() && ruling.metrics != Some(act.metrics)) {
+            let (summary, replayed, reasons) = (act.reasoning.framing.logic.question, ruling.verdict, ruling.reasons);
+            self.audit.mismatches.push(Mismatch { id, summary, sealed: Verdict::Seal, replayed, reasons });
+        }
+        Ok(())
+    }
+
+    fn constitution(&self, hash: Hash) -> Result<&Constitution> {
+        let unsealed = || Error::Refused("the constitution that it names is not in the record".into());
+        self.constitutions.get(&hash).ok_or_else(unsealed)
     }
 
     /// A case may count only signatures that were given, for it, and an approval only once.

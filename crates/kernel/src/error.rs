@@ -32,6 +32,12 @@ pub enum Error {
     #[error(transparent)]
     Run(#[from] assize_forge::run::Error),
     #[error(transparent)]
+    Evidence(#[from] assize_evidence::Error),
+    #[error(transparent)]
+    Encoder(#[from] assize_encoder::Error),
+    #[error(transparent)]
+    Model(#[from] assize_remote::Error),
+    #[error(transparent)]
     Canonical(#[from] canonical::Error),
     #[error("an entry cannot be read ({0}); run `assize verify`")]
     Json(#[from] serde_json::Error),

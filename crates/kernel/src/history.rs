@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use assize_ledger::{Query, Sealed};
+use assize_record::act::{Act, Attestation, Framed, Refusal, Retrieved};
 use assize_record::body::*;
 use assize_record::{Hash, Timestamp};
 use serde::Serialize;
@@ -10,6 +11,19 @@ use serde_json::Value;
 
 use crate::journal::{Journal, Tag, tagged};
 use crate::{Caller, Error, Filed, Kernel, Result};
+
+/// Which entries the log lists.
+#[derive(Clone, Copy, Debug)]
+pub enum Filter<'a> {
+    /// All.
+    All,
+    /// One session's.
+    Session(&'a str),
+    /// Actions and acts that did not get SEAL.
+    Refused,
+    /// Acts that a person attested.
+    Attested,
+}
 
 /// One entry, as the log lists it.
 #[derive(Clone, Debug, Serialize)]
@@ -42,6 +56,9 @@ pub struct Story {
     /// The action's verdict.
     #[serde(skip)]
     pub judgment: Option<Filed<Judgment>>,
+    /// The entry, if it is an act.
+    #[serde(skip)]
+    pub act: Option<Filed<Act>>,
     /// The action's receipts: one, or two where a host reported late.
     pub receipts: Vec<Filed<Receipt>>,
     /// Approvals, denials and notices that concern it.
@@ -61,9 +78,15 @@ impl Journal<'_> {
 }
 
 impl Kernel {
-    /// The newest entries, of one session or of all, newest first.
-    pub fn log(&self, session: Option<&str>, limit: usize) -> Result<Vec<Line>> {
-        let query = Query { limit: Some(limit), ..tagged(session.map(Tag::Session)) };
+    /// The newest entries, newest first.
+    pub fn log(&self, filter: Filter<'_>, limit: usize) -> Result<Vec<Line>> {
+        let tag = match filter {
+            Filter::All => None,
+            Filter::Session(id) => Some(Tag::Session(id)),
+            Filter::Refused => Some(Tag::Refused),
+            Filter::Attested => Some(Tag::Attested),
+        };
+        let query = Query { limit: Some(limit), ..tagged(tag) };
         self.ledger.reader().find(&query)?.iter().map(Line::of).collect()
     }
 
@@ -86,8 +109,10 @@ impl Kernel {
             }
             parts.retain(|part| part.entry.kind != Judgment::KIND || part.id == action);
         }
+        // An act that waits for review is for the operator who opens it, and an agent can call this.
+        let own = (sealed.entry.kind != Refusal::KIND).then_some(&sealed);
         let mut attachments = BTreeMap::new();
-        for Sealed { entry, .. } in parts.iter().chain([&sealed]) {
+        for Sealed { entry, .. } in parts.iter().chain(own) {
             for name in entry.attachments.iter().map(|attachment| &attachment.name) {
                 attachments.extend(
                     journal.0.attachment(entry.seq, name)?.map(|text| (name.clone(), text)),
@@ -100,6 +125,7 @@ impl Kernel {
         Ok(Story {
             line: Line::of(&sealed)?,
             judgment,
+            act: Filed::if_kind(&sealed)?,
             receipts: receipts.collect::<Result<_>>()?,
             related: related.map(Line::of).collect::<Result<_>>()?,
             attachments,
@@ -141,7 +167,8 @@ fn action_of(sealed: &Sealed) -> Result<Option<Hash>> {
 impl Line {
     pub(crate) fn of(sealed: &Sealed) -> Result<Self> {
         let Sealed { id, entry } = sealed;
-        let verdict = entry.body.get("verdict").filter(|_| entry.kind == Judgment::KIND);
+        let judged = [Judgment::KIND, Refusal::KIND].contains(&entry.kind.as_str());
+        let verdict = entry.body.get("verdict").filter(|_| judged);
         Ok(Self {
             id: *id,
             seq: entry.seq,
@@ -171,6 +198,19 @@ fn summary(sealed: &Sealed) -> Result<String> {
         Cooling::KIND => body::<Cooling>(sealed)?.summary,
         Session::KIND => body::<Session>(sealed)?.purpose,
         Notice::KIND => body::<Notice>(sealed)?.text,
+        Framed::KIND => format!("{} opens a turn", body::<Framed>(sealed)?.agent),
+        Retrieved::KIND => format!("for turn {}", body::<Retrieved>(sealed)?.turn.short()),
+        Act::KIND => {
+            let Act { reasoning, attested, .. } = body(sealed)?;
+            let attested = attested.map(|attested| format!("(attested by {}) ", attested.operator));
+            attested.unwrap_or_default() + &reasoning.framing.logic.question
+        }
+        Refusal::KIND => {
+            let Refusal { agent, lessons, .. } = body(sealed)?;
+            let rules: Vec<String> = lessons.into_iter().map(|lesson| lesson.rule).collect();
+            format!("an act of {agent}: {}", rules.join(", "))
+        }
+        Signed::<Attestation>::KIND => signed(sealed, |Attestation { hold, .. }| format!("attests {}", hold.short()))?,
         Stop::KIND => body::<Stop>(sealed)?.note,
         Receipt::KIND => {
             let Receipt { summary, ending, changed, authority, .. } = body(sealed)?;

@@ -12,7 +12,7 @@ use crate::journal::{Chain, Journal, Tag, append, offset};
 use crate::{Caller, Error, Filed, Kernel, Result, Signer};
 
 /// A proposal that was held.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Hold {
     /// The hold's id.
     pub id: Hash,
@@ -37,10 +37,11 @@ pub struct Hold {
 }
 
 /// Where a hold stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum HoldState {
     /// It needs a person.
+    #[default]
     Waiting,
     /// Its next proposal passes, once.
     Approved,
@@ -77,7 +78,7 @@ impl Review {
 
 impl Journal<'_> {
     /// Whether a hold has neither lapsed nor been followed by a SEAL or a host's yes.
-    pub fn is_live(self, hold: &Filed<Judgment>, limits: &Limits) -> Result<bool> {
+    pub fn is_live<B>(self, hold: &Filed<B>, limits: &Limits) -> Result<bool> {
         let fresh = offset(hold.time, limits.hold_seconds)? > Timestamp::now();
         Ok(fresh && !self.has(Tag::Settles(hold.id))?)
     }
@@ -116,10 +117,12 @@ impl Journal<'_> {
                 return Err(Error::Input(format!("{id} {fault}")));
             }
         };
-        if !self.is_live(&hold, limits)? {
-            return Err(Error::Refused(format!("hold {id} is over: it went ahead, or it lapsed")));
-        }
-        Ok(hold)
+        self.check_live(&hold, limits).map(|()| hold)
+    }
+
+    pub fn check_live<B>(self, hold: &Filed<B>, limits: &Limits) -> Result<()> {
+        let over = || format!("hold {} is over: it went ahead, or it lapsed", hold.id.short());
+        if self.is_live(hold, limits)? { Ok(()) } else { Err(Error::Refused(over())) }
     }
 }
 
@@ -128,7 +131,7 @@ impl Kernel {
     pub fn holds(&self) -> Result<Vec<Hold>> {
         let (journal, limits) = (self.journal(), self.base_constitution()?.limits);
         let oldest = offset(Timestamp::now(), -i64::from(limits.hold_seconds))?;
-        let mut holds = Vec::new();
+        let mut holds = journal.held_acts(&limits)?;
         for hold in journal.since::<Judgment>(Tag::AnyHold, oldest)?.iter().rev() {
             if journal.is_live(hold, &limits)? {
                 let mut latest = journal.latest(hold)?.body;
@@ -138,6 +141,7 @@ impl Kernel {
                 holds.push(describe(hold, latest, &constitution));
             }
         }
+        holds.sort_by_key(|hold| hold.time);
         Ok(holds)
     }
 
@@ -231,7 +235,11 @@ impl Kernel {
     pub fn deny(&mut self, id: &str, note: &str) -> Result<Hash> {
         let (limits, note) = (self.base_constitution()?.limits, self.note(note)?);
         self.ledger.write(|tx| {
-            let hold = Journal(tx.reader()).live_hold(id, &limits)?.id;
+            let journal = Journal(tx.reader());
+            let hold = match journal.held_act(id, &limits)? {
+                Some(act) => act.id,
+                None => journal.live_hold(id, &limits)?.id,
+            };
             append(tx, Chain::Kernel, &[Tag::About(hold)], Denial { hold, note }, &[])?;
             Ok(hold)
         })

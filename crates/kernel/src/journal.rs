@@ -42,6 +42,12 @@ impl<B: Body> Filed<B> {
 pub(crate) enum Tag<'a> {
     /// Anything of this session.
     Session(&'a str),
+    /// The framings, acts and refused acts of this agent.
+    Agent(&'a str),
+    /// A verdict other than SEAL, on an action or an act.
+    Refused,
+    /// An act that a person attested.
+    Attested,
     /// Anything in this workspace.
     Workspace(&'a str),
     /// A start in this workspace that took a snapshot, or a receipt that changed something there.
@@ -58,9 +64,9 @@ pub(crate) enum Tag<'a> {
     AnyHold,
     /// A verdict that opens a hold on this proposal.
     Hold(Hash),
-    /// What follows on this hold or grant.
+    /// What follows on this hold, grant or turn.
     About(Hash),
-    /// What ends this hold.
+    /// What ends this hold or turn.
     Settles(Hash),
     /// The verdict and start of this call of a host's tool.
     Call(Hash),
@@ -76,6 +82,9 @@ impl fmt::Display for Tag<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (name, hash) = match *self {
             Self::AnyHold => return f.write_str("hold"),
+            Self::Refused => return f.write_str("refused"),
+            Self::Attested => return f.write_str("attested"),
+            Self::Agent(name) => ("agent", Hash::of(name)),
             Self::Session(id) => ("session", Hash::of(id)),
             Self::Workspace(path) => ("workspace", Hash::of(path)),
             Self::Changes(path) => ("changes", Hash::of(path)),

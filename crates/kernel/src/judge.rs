@@ -157,6 +157,7 @@ pub(crate) fn seal(
     };
     let state = (binding && !hosted).then(|| state_hash(case, constitution.hash())).transpose()?;
     let place = [Tag::Session(&caller.session), Tag::Workspace(&case.workspace)];
+    tags.extend((ruling.verdict != Verdict::Seal).then_some(Tag::Refused));
     let tags: Vec<Tag<'_>> = tags.into_iter().chain(place).chain(state.map(Tag::State)).collect();
     let chain = match ruling.verdict {
         Verdict::Seal => Chain::Agent(&caller.agent),

@@ -23,6 +23,7 @@ mod judge;
 mod operator;
 mod policy;
 mod query;
+mod reason;
 mod receipt;
 mod records;
 mod selection;
@@ -32,6 +33,7 @@ mod status;
 mod undo;
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use assize_forge::Site;
@@ -44,12 +46,14 @@ pub use audit::{Audit, Mismatch, Source, verify_proof};
 pub use error::{Error, Result};
 pub use execute::{Done, Order, Preview, Scope};
 pub use health::{Health, workspace_of};
-pub use history::{Line, Story};
+pub use history::{Filter, Line, Story};
 pub use hold::{Hold, HoldState, Review};
 pub use host::{Answer, HostCall, HostResult};
 pub use journal::Filed;
 pub use judge::{Decision, Proposal};
 pub use operator::{Operator, Signer};
+pub use assize_remote::ModelSettings;
+pub use reason::{ActDecision, ActReview, Briefing, Conclusion, Earlier, LazyEncoder, Progress, Situation, Watcher};
 pub use records::Entrust;
 pub use selection::Selection;
 pub use session::{Opening, SessionState, Ticket};
@@ -100,22 +104,10 @@ impl Caller {
 impl Kernel {
     /// Opens the home that this process's environment names, and creates it on first use.
     pub fn open() -> Result<Self> {
-        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        };
-        let env = std::env::vars_os().filter_map(text).collect();
-        let platform = etcetera::base_strategy::choose_native_strategy()
-            .map_err(|_| Error::Input("there is no home folder; set HOME".into()))?;
-        let store = std::env::var_os("ASSIZE_HOME").filter(|path| !path.is_empty());
-        let store = store.map_or_else(|| platform.data_dir().join("assize"), PathBuf::from);
-        Self::open_at(&store, platform.home_dir(), env)
-    }
-
-    /// Opens the Assize home `store`, for a user with this `home` and environment.
-    pub fn open_at(store: &Path, home: &Path, env: BTreeMap<String, String>) -> Result<Self> {
-        let ledger = Ledger::open(store)?;
-        let store = store.canonicalize().map_err(Error::io(store))?;
-        Ok(Self { ledger, machine: Machine { store, home: home.to_owned(), env } })
+        let mut machine = Machine::of_this_process()?;
+        let ledger = Ledger::open(&machine.store)?;
+        machine.store = machine.store.canonicalize().map_err(Error::io(&machine.store))?;
+        Ok(Self { ledger, machine })
     }
 
     /// Where the state lives.
@@ -135,6 +127,18 @@ impl Kernel {
 }
 
 impl Machine {
+    fn of_this_process() -> Result<Self> {
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        };
+        let env = std::env::vars_os().filter_map(text).collect();
+        let platform = etcetera::base_strategy::choose_native_strategy()
+            .map_err(|_| Error::Input("there is no home folder; set HOME".into()))?;
+        let store = std::env::var_os("ASSIZE_HOME").filter(|path| !path.is_empty());
+        let store = store.map_or_else(|| platform.data_dir().join("assize"), PathBuf::from);
+        Ok(Self { store, home: platform.home_dir().to_owned(), env })
+    }
+
     fn site(&self, cwd: &Path) -> Result<Site> {
         Site::discover(cwd, &self.home, &self.store, &self.env).map_err(Error::io(cwd))
     }
@@ -147,6 +151,18 @@ impl Machine {
         made.map_err(Error::io(&path))?;
         Ok(path)
     }
+}
+
+/// Reads a small text file that a person may have saved: a policy, settings, a part of an act.
+pub fn read_text(path: &Path) -> Result<String> {
+    let (mut bytes, limit) = (Vec::new(), assize_record::limits::RECORD_BYTES);
+    let file = std::fs::File::open(path).map_err(Error::io(path))?;
+    file.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(Error::io(path))?;
+    let bad = |fault: &dyn std::fmt::Display| Error::Input(format!("{}: {fault}", path.display()));
+    if bytes.len() > limit {
+        return Err(bad(&format!("it is over the limit of {limit} bytes")));
+    }
+    assize_evidence::decode(&bytes).map_err(|error| bad(&error))
 }
 
 /// A path as the ledger spells it.

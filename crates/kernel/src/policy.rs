@@ -1,6 +1,5 @@
 //! Which constitution applies, and changing it.
 
-use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
@@ -9,9 +8,8 @@ use assize_forge::snapshot::{Budget, Store};
 use assize_gate::{BUILT_IN, Constitution};
 use assize_ledger::Tx;
 use assize_record::body::{Adoption, Charter, Signed};
-use assize_record::{Hash, limits};
+use assize_record::Hash;
 
-use crate::error::within;
 use crate::journal::{Chain, Journal, Tag, append};
 use crate::{Error, Kernel, Result, Signer};
 
@@ -82,14 +80,11 @@ impl Kernel {
 }
 
 fn read(path: &Path) -> Result<String> {
-    let (mut text, limit) = (String::new(), limits::RECORD_BYTES);
+    // A pipe in its place would never end.
     if !path.metadata().map_err(Error::io(path))?.is_file() {
         return Err(Error::Input(format!("{} is not a regular file", path.display())));
     }
-    let file = std::fs::File::open(path).map_err(Error::io(path))?;
-    file.take(limit as u64 + 1).read_to_string(&mut text).map_err(Error::io(path))?;
-    within(&path.display().to_string(), &text, limit)?;
-    Ok(text)
+    crate::read_text(path)
 }
 
 fn whole(draft: Option<&Constitution>) -> Result<Option<&str>> {

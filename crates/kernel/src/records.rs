@@ -45,10 +45,8 @@ impl Kernel {
         let (payload, declared) = (self.machine.mask(&payload), self.machine.declared(declared)?);
         self.ledger.write(|tx| {
             let journal = Journal(tx.reader());
-            if !closes && journal.stop()?.is_some() {
-                return Err(Error::Refused(
-                    "F13 Sovereign: an operator has stopped all work; tell the user".into(),
-                ));
+            if !closes {
+                journal.check_not_stopped()?;
             }
             let verdict = journal.authorising(&caller.session, state_hash.as_deref())?;
             if verdict.is_none() && (!closes || state_hash.is_some()) {

@@ -5,7 +5,7 @@ use assize_record::body::*;
 use assize_record::{Case, Ending, Hash, Target, Timestamp, Waiver};
 
 use crate::journal::{Journal, Tag, offset};
-use crate::{Filed, Result};
+use crate::{Error, Filed, Result};
 
 /// The key of one agent's exact action in one folder, whatever the session.
 pub(crate) fn proposal(case: &Case) -> Hash {
@@ -54,6 +54,12 @@ impl Journal<'_> {
     /// The stop that is in force.
     pub fn stop(self) -> Result<Option<Filed<Stop>>> {
         self.unless_resumed(self.last(None)?)
+    }
+
+    /// Refuses, while a stop is in force, what no rule of the constitution judges.
+    pub fn check_not_stopped(self) -> Result<()> {
+        let stopped = "F13 Sovereign: an operator has stopped all work; tell the user";
+        self.stop()?.map_or(Ok(()), |_| Err(Error::Refused(stopped.into())))
     }
 
     /// The notice that holds changes in this workspace.

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     Allowance, Case, Change, Ending, Enforced, Hash, Reason, Target, Timestamp, Uncovered, Verdict,
-    is_default,
+    act, is_default,
 };
 
 /// The body of an entry.
@@ -36,6 +36,11 @@ kinds! {
     Signed<Grant> = "grant",
     Signed<Resume> = "resume",
     Signed<Adoption> = "policy",
+    act::Framed = "framing",
+    act::Retrieved = "retrieval",
+    act::Act = "act",
+    act::Refusal = "refusal",
+    Signed<act::Attestation> = "attestation",
 }
 
 /// What a caller said of itself. It is recorded, and never lowers a risk.

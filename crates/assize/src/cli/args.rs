@@ -59,7 +59,7 @@ pub enum Command {
     },
     /// List what waits for a person, and the grants in force
     Holds,
-    /// Sign one held action, so that it can run once
+    /// Sign one held action, so that it can run once, or attest a held act
     Approve {
         /// The hold
         id: String,
@@ -99,14 +99,47 @@ pub enum Command {
     /// The constitution
     #[command(subcommand)]
     Policy(Policy),
+    /// Read files and folders as evidence, or read again what has changed; exit 1 if one cannot be
+    Ingest {
+        /// Text, Markdown, HTML, PDF, CSV, JSON Lines or source code
+        #[arg(required_unless_present = "list")]
+        paths: Vec<PathBuf>,
+        /// List the documents instead
+        #[arg(long, conflicts_with_all = ["paths", "remove"])]
+        list: bool,
+        /// Take these out instead
+        #[arg(long)]
+        remove: bool,
+    },
+    /// Have a model answer from the evidence, in steps that anyone can check; exit 0 for SEAL
+    Ask {
+        /// The question
+        #[arg(required = true)]
+        question: Vec<String>,
+        /// anthropic:NAME, openai:NAME or ollama:NAME; by default ASSIZE_MODEL
+        #[arg(long)]
+        model: Option<String>,
+        /// A server of your own that speaks that provider's API; by default ASSIZE_MODEL_URL
+        #[arg(long)]
+        url: Option<String>,
+    },
+    /// Reason in the same steps, with no model but yourself
+    #[command(subcommand)]
+    Act(Act),
     /// List the newest entries
     Log {
         /// How many
         #[arg(long, short = 'n', default_value_t = 50)]
         limit: usize,
         /// Only this session's
-        #[arg(long)]
+        #[arg(long, group = "filter")]
         session: Option<String>,
+        /// Only actions and acts that did not get SEAL
+        #[arg(long, group = "filter")]
+        refused: bool,
+        /// Only acts that a person attested
+        #[arg(long, group = "filter")]
+        attested: bool,
     },
     /// Show an entry, with the rest of its action
     Show {
@@ -155,6 +188,30 @@ pub enum Command {
     },
     /// Free what snapshots no longer need
     Gc,
+}
+
+#[derive(Subcommand)]
+pub enum Act {
+    /// Commit to a framing, and get the turn's evidence
+    Frame {
+        /// The framing as JSON, or `-` for standard input
+        file: PathBuf,
+    },
+    /// Complete a turn; the act commits on SEAL
+    Submit {
+        /// The turn
+        turn: String,
+        /// The completion as JSON, or `-` for standard input
+        file: PathBuf,
+    },
+    /// Print a JSON Schema, with the definition of each field
+    Schema { pass: Pass },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Pass {
+    Framing,
+    Completion,
 }
 
 #[derive(Subcommand)]

@@ -2,12 +2,12 @@
 
 use std::process::ExitCode;
 
-use assize_kernel::{HoldState, Kernel, Review};
+use assize_kernel::{ActReview, HoldState, Kernel, Review};
 use jiff::SignedDuration;
 use serde_json::json;
 
 use super::args::Who;
-use super::{Console, Result, operators, render, run};
+use super::{Console, Result, operators, progress, render, render_act, run};
 
 pub fn list(console: &Console) -> Result {
     let kernel = Kernel::open()?;
@@ -50,6 +50,12 @@ pub fn approve(
     who: &Who,
 ) -> Result<ExitCode> {
     let mut kernel = Kernel::open()?;
+    if let Some(review) = kernel.review_act(id, &kernel.encoder(progress::watcher(console)))? {
+        if run || lifetime.is_some() {
+            return Err("that is an act, which is attested once; leave out --run and --for".into());
+        }
+        return attest(console, &mut kernel, review, who);
+    }
     let review = kernel.review(id)?;
     console.need_terminal()?;
     console.tell(&shown(&review, lifetime));
@@ -81,6 +87,18 @@ pub fn approve(
         return Ok(ExitCode::SUCCESS);
     }
     run::execute(console, &mut kernel, &review.caller(), review.action)
+}
+
+fn attest(console: &Console, kernel: &mut Kernel, review: ActReview, who: &Who) -> Result<ExitCode> {
+    console.need_terminal()?;
+    console.tell(&[format!("Hold {}", render::hold(&review.hold))]);
+    console.tell(&render_act::signals(&review.signals));
+    console.tell(&render_act::reasoning(&review.reasoning));
+    console.tell(&[format!("It is held because {}. Your name will be sealed on it.", review.branch.describe())]);
+    let signer = operators::signer(console, kernel, who)?;
+    let decision = kernel.attest(&signer, review)?;
+    console.result(&decision, || vec![format!("Attested, and committed as {}.", decision.id.short())])?;
+    Ok(ExitCode::SUCCESS)
 }
 
 pub fn deny(console: &Console, id: &str, note: &str) -> Result {

@@ -5,14 +5,18 @@ mod console;
 mod holds;
 pub mod operators;
 mod policy;
+mod progress;
+mod reason;
 mod record;
 pub mod render;
+mod render_act;
 mod run;
 mod status;
 mod undo;
 
 use std::process::ExitCode;
 
+use assize_kernel::{Filter, ModelSettings};
 use clap::Parser;
 
 use args::{Cli, Command};
@@ -59,6 +63,12 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Approve { id, run, lifetime, signer } => {
             return holds::approve(console, &id, run, lifetime, &signer);
         }
+        Command::Ingest { paths, list, remove } => return reason::ingest(console, &paths, list, remove),
+        Command::Ask { question, model: name, url } => {
+            let choice = ModelSettings { name, url, ..ModelSettings::default() };
+            return reason::ask(console, &question.join(" "), choice);
+        }
+        Command::Act(command) => return reason::act(console, command),
         Command::Doctor => return crate::install::doctor(console),
         Command::Verify(record) => return record::verify(console, &record),
         Command::Replay { record, policy } => {
@@ -77,7 +87,9 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Resume(signer) => operators::resume(console, &signer),
         Command::Operator(command) => operators::operator(console, command),
         Command::Policy(command) => policy::policy(console, command),
-        Command::Log { limit, session } => record::log(console, session.as_deref(), limit),
+        Command::Log { limit, refused: true, .. } => record::log(console, Filter::Refused, limit),
+        Command::Log { limit, attested: true, .. } => record::log(console, Filter::Attested, limit),
+        Command::Log { limit, session, .. } => record::log(console, session.as_deref().map_or(Filter::All, Filter::Session), limit),
         Command::Show { id } => record::show(console, &id),
         Command::Key => record::key(console),
         Command::Export => record::export(console),
@@ -92,6 +104,10 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         }
     }?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn status_of(success: bool) -> ExitCode {
+    if success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 /// The working folder.

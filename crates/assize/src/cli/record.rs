@@ -5,19 +5,19 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use assize_kernel::{Audit, Kernel, Line, Source, Story};
+use assize_kernel::{Audit, Filter, Kernel, LazyEncoder, Line, Source, Story};
 use assize_record::{limits, text};
 use serde_json::json;
 
 use super::args::Record;
-use super::{Console, Result, render};
+use super::{Console, Result, progress, render, render_act, status_of};
 use crate::json::merged;
 
 /// How a proof opens, which tells it from an export.
 const PROOF: &[u8] = b"c2sp.org/tlog-proof";
 
-pub fn log(console: &Console, session: Option<&str>, limit: usize) -> Result {
-    let entries = Kernel::open()?.log(session, limit)?;
+pub fn log(console: &Console, filter: Filter<'_>, limit: usize) -> Result {
+    let entries = Kernel::open()?.log(filter, limit)?;
     console.result(&json!({ "entries": entries }), || entries.iter().map(line).collect())
 }
 
@@ -79,7 +79,8 @@ pub fn verify(console: &Console, record: &Record) -> Result<ExitCode> {
 
 pub fn replay(console: &Console, record: &Record, policy: Option<&Path>) -> Result<ExitCode> {
     let draft = policy.map(|file| Kernel::open()?.draft(file)).transpose()?;
-    let audit = audit(open(record)?, |source| source.replay(draft.as_ref()))?;
+    let encoder = LazyEncoder::of_this_process(progress::watcher(console))?;
+    let audit = audit(open(record)?, |source| source.replay(draft.as_ref(), &encoder))?;
     let (verdicts, others) = (render::count(audit.replayed, "verdict"), audit.mismatches.len());
     // Under a draft a difference is the answer that was asked for, and no fault.
     report(console, &audit, draft.is_some() || others == 0, || match draft {
@@ -128,9 +129,11 @@ fn report(
         let others = others.map(|one| {
             format!("{}  {} -> {}  {}", one.id.short(), one.sealed, one.replayed, one.summary)
         });
-        others.chain([summary()]).collect()
+        let withheld = Some(audit.not_replayable).filter(|count| *count > 0);
+        let withheld = withheld.map(|count| format!("{count} cannot be replayed: their input was withheld or erased."));
+        others.chain([summary()]).chain(withheld).collect()
     })?;
-    Ok(if ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(status_of(ok))
 }
 
 fn line(line: &Line) -> String {
@@ -146,6 +149,9 @@ fn line(line: &Line) -> String {
 
 fn tell(story: &Story) -> Vec<String> {
     let mut lines = vec![line(&story.line)];
+    if let Some(act) = &story.act {
+        return [lines, render_act::act(&act.body)].concat();
+    }
     let mut attachments = story.attachments.clone();
     if let Some(verdict) = &story.judgment {
         let (judgment, case) = (&verdict.body, &verdict.body.case);

@@ -2,7 +2,7 @@
 
 use assize_kernel::{Decision, Hold};
 use assize_record::body::{Authority, Receipt};
-use assize_record::{Action, Change, ChangeKind, Enforced, Network, Reason, Step, Timestamp, Why};
+use assize_record::{Action, Change, ChangeKind, Enforced, Hash, Network, Reason, Step, Timestamp, Verdict, Why};
 use jiff::tz::TimeZone;
 
 /// How many changes are listed before the rest are counted.
@@ -40,13 +40,13 @@ pub fn reasons(reasons: &[Reason]) -> Vec<String> {
 }
 
 pub fn decision(decision: &Decision) -> Vec<String> {
-    let mut lines = vec![format!("{} {}", decision.verdict, decision.id.short())];
-    lines.extend(reasons(&decision.reasons));
-    lines.extend(
-        decision
-            .hold_id
-            .map(|hold| format!("  A person can allow it: assize approve {}", hold.short())),
-    );
+    verdict(decision.verdict, decision.id, &decision.reasons, decision.hold_id)
+}
+
+pub fn verdict(verdict: Verdict, id: Hash, why: &[Reason], hold: Option<Hash>) -> Vec<String> {
+    let mut lines = vec![format!("{verdict} {}", id.short())];
+    lines.extend(reasons(why));
+    lines.extend(hold.map(|hold| format!("  A person can allow it: assize approve {}", hold.short())));
     lines
 }
 
@@ -130,7 +130,8 @@ pub fn enforced(enforced: &Enforced) -> String {
 }
 
 pub fn hold(hold: &Hold) -> String {
-    format!("{}  {}  {} in {}", hold.id.short(), time(hold.time), hold.agent, hold.cwd)
+    let place = if hold.cwd.is_empty() { String::new() } else { format!(" in {}", hold.cwd) };
+    format!("{}  {}  {}{place}", hold.id.short(), time(hold.time), hold.agent)
 }
 
 /// An action in full, for someone who is to sign it.

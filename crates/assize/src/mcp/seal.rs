@@ -1,6 +1,6 @@
 //! `arif_seal`: permanent records, and checks of the ledger.
 
-use assize_kernel::{Entrust, Result, Source};
+use assize_kernel::{Entrust, Filter, Result, Source};
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
@@ -73,14 +73,14 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
             json!({ "ok": fault.is_none(), "fault": fault, "entry_id": sealed.id, "seq": seq, "kind": kind })
         }
         "ledger" => {
-            let (ledger, head) = (kernel.ledger(), kernel.log(None, 1)?.pop());
+            let (ledger, head) = (kernel.ledger(), kernel.log(Filter::All, 1)?.pop());
             json!({
                 "entry_id": head.as_ref().map(|head| head.id), "size": head.map(|head| head.seq + 1),
                 "checkpoint": ledger.checkpoint()?, "key": ledger.verifier_key()?,
             })
         }
-        "changelog" => json!({ "entries": kernel.log(None, LISTED_ENTRIES)? }),
-        "audit" => match Source::Store(kernel.ledger()).replay(None) {
+        "changelog" => json!({ "entries": kernel.log(Filter::All, LISTED_ENTRIES)? }),
+        "audit" => match Source::Store(kernel.ledger()).replay(None, &kernel.encoder(std::rc::Rc::new(drop))) {
             Ok(audit) => {
                 let fault = audit
                     .mismatches

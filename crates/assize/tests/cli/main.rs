@@ -1,6 +1,7 @@
 //! The `assize` binary, driven as its users drive it.
 #![cfg(test)]
 
+mod ask;
 mod holds;
 mod hook;
 mod install;
@@ -8,6 +9,7 @@ mod judge;
 mod policy;
 mod project;
 mod readme;
+mod reason;
 mod record;
 mod run;
 mod terminal;

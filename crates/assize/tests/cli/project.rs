@@ -90,6 +90,9 @@ impl Project {
             .env("HOME", &self.home)
             .env("ASSIZE_HOME", &self.store)
             .env("GIT_CONFIG_NOSYSTEM", "1");
+        // A test without the model must not fetch it.
+        let encoder = std::env::var_os("ASSIZE_ENCODER");
+        command.env("ASSIZE_ENCODER", encoder.unwrap_or_else(|| self.home.join("none").into()));
         command
     }
 

@@ -1,0 +1,41 @@
+//! Shows long work on standard error.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use assize_kernel::{Progress, Watcher};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::Console;
+
+const BAR: &str = "{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left";
+
+/// A bar on a terminal. Elsewhere, one line as each stage begins.
+pub fn watcher(console: &Console) -> Watcher {
+    let console = Console { json: console.json };
+    let current = RefCell::new(None::<(&str, ProgressBar)>);
+    Rc::new(move |progress| {
+        let (stage, bytes) = match progress {
+            Progress::Download(bytes) => ("downloading the encoder", Some(bytes)),
+            Progress::Ingest(bytes) => ("reading documents", Some(bytes)),
+            Progress::Pass(pass) => (pass, None),
+        };
+        let mut current = current.borrow_mut();
+        if current.as_ref().is_none_or(|(shown, _)| *shown != stage) {
+            *current = None;
+            let style = ProgressStyle::with_template(BAR).unwrap_or_else(|_| ProgressStyle::default_bar());
+            let bar = ProgressBar::no_length().with_style(style).with_message(stage);
+            if !console.json && (bar.is_hidden() || bytes.is_none()) {
+                console.tell(&[format!("{stage}...")]);
+            }
+            *current = Some((stage, bar.with_finish(ProgressFinish::AndClear)));
+        }
+        if let (Some((_, bar)), Some(bytes)) = (&*current, bytes) {
+            bar.set_length(bytes.total);
+            bar.set_position(bytes.done);
+            if bytes.done >= bytes.total {
+                bar.finish_and_clear();
+            }
+        }
+    })
+}

@@ -1,0 +1,96 @@
+//! `ingest`, `ask` and `act`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use assize_kernel::{ActDecision, Briefing, Caller, Kernel, ModelSettings};
+use assize_record::Verdict;
+use assize_record::act::{Completion, Framing};
+use serde_json::json;
+
+use super::args::{Act, Pass};
+use super::{Console, Result, cwd, progress, render, render_act, status_of};
+
+pub fn ingest(console: &Console, paths: &[PathBuf], list: bool, remove: bool) -> Result<ExitCode> {
+    let kernel = Kernel::open()?;
+    if list {
+        let documents = kernel.documents()?;
+        console.result(&json!({ "documents": documents }), || {
+            let lines = documents.iter().map(|one| {
+                let gone = if one.served { "" } else { ", gone" };
+                format!("{}  {}{gone}", one.path.display(), render::count(one.passages, "passage"))
+            });
+            lines.chain(documents.is_empty().then(|| "No documents yet. Add some with `assize ingest PATH`.".into())).collect()
+        })?;
+    } else if remove {
+        let removed = kernel.remove_documents(&cwd()?, paths)?;
+        console.result(&json!({ "removed": removed }), || vec![format!("Removed {}.", render::count(removed, "document"))])?;
+    } else {
+        let done = kernel.ingest(&cwd()?, paths, &kernel.encoder(progress::watcher(console)))?;
+        let (faults, passed_over): (Vec<_>, Vec<_>) = done.skipped.iter().partition(|skipped| skipped.fault);
+        console.result(&done, || {
+            let (added, updated, unchanged, removed) = (done.added, done.updated, done.unchanged, done.removed);
+            let others = passed_over.len();
+            let summary = format!("{added} added, {updated} updated, {unchanged} unchanged, {removed} removed, {others} passed over.");
+            faults.iter().map(|fault| format!("Not read: {}: {}", fault.path, fault.why)).chain([summary]).collect()
+        })?;
+        return Ok(status_of(faults.is_empty()));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn ask(console: &Console, question: &str, choice: ModelSettings) -> Result<ExitCode> {
+    let mut kernel = Kernel::open()?;
+    let encoder = kernel.encoder(progress::watcher(console));
+    let decision = kernel.ask(&Caller::local(cwd()?)?, question, choice, &encoder)?;
+    report(console, &kernel, &decision)
+}
+
+pub fn act(console: &Console, command: Act) -> Result<ExitCode> {
+    let (turn, file) = match command {
+        Act::Schema { pass } => {
+            let schema = match pass {
+                Pass::Framing => Framing::schema(),
+                Pass::Completion => Completion::schema(),
+            };
+            console.document(&schema, &format!("{schema:#}\n"))?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        Act::Frame { file } => (None, file),
+        Act::Submit { turn, file } => (Some(turn), file),
+    };
+    let json = assize_kernel::read_text(if file == Path::new("-") { Path::new("/dev/stdin") } else { &file })?;
+    let (mut kernel, caller) = (Kernel::open()?, Caller::local(cwd()?)?);
+    let encoder = kernel.encoder(progress::watcher(console));
+    let decision = match turn {
+        None => kernel.frame(&caller, &json, &encoder)?,
+        Some(turn) => kernel.submit(&caller, &turn, &json, &encoder)?,
+    };
+    report(console, &kernel, &decision)
+}
+
+fn report(console: &Console, kernel: &Kernel, decision: &ActDecision) -> Result<ExitCode> {
+    let mut lines = render::verdict(decision.verdict, decision.id, &decision.reasons, decision.hold_id);
+    lines.extend(decision.briefing.iter().flat_map(briefing));
+    if decision.conclusion.is_some() && let Some(act) = kernel.show(&decision.id.to_string())?.act {
+        lines.extend(render_act::reasoning(&act.body.reasoning));
+    }
+    lines.extend(decision.faults.iter().map(|fault| format!("A search failed: {fault}")));
+    console.result(decision, || lines)?;
+    Ok(status_of(decision.verdict == Verdict::Seal))
+}
+
+fn briefing(briefing: &Briefing) -> Vec<String> {
+    let mut lines = vec![format!("It is {}.", briefing.situation.utc)];
+    lines.extend(briefing.situation.lessons.iter().map(|lesson| format!("Lesson: {lesson}")));
+    for earlier in briefing.priors.iter().chain(&briefing.thread) {
+        lines.push(format!("Earlier act {}: {}", earlier.id.short(), earlier.question));
+        lines.extend(render::quoted(&earlier.conjunction_prose));
+    }
+    lines.extend(render_act::signals(&briefing.signals));
+    if briefing.signals.is_empty() {
+        lines.push("No evidence was found. `assize ingest PATH` adds documents.".into());
+    }
+    lines.push(format!("Complete it with: assize act submit {} FILE", briefing.turn.short()));
+    lines
+}

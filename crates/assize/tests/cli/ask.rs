@@ -1,0 +1,113 @@
+//! `ask`, against a scripted model on loopback that speaks both wire formats.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::sync::mpsc;
+
+use serde_json::{Value, json};
+
+use crate::project::{Project, text};
+use crate::reason::{BACKUP, completion, forbidden, framing, informed, with};
+
+/// What the server does with one request.
+enum Turn {
+    /// Answers with what this makes of the kernel's first message.
+    Write(fn(&Value) -> Value),
+    Fail(&'static str),
+    Hang,
+}
+
+/// Serves `script`. Returns its URL, and the requests as they come.
+fn model(script: Vec<Turn>) -> (String, mpsc::Receiver<Value>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (url, (heard, requests)) = (format!("http://{}", listener.local_addr().unwrap()), mpsc::channel());
+    std::thread::spawn(move || {
+        for (turn, stream) in script.into_iter().zip(listener.incoming()) {
+            let mut stream = BufReader::new(stream.unwrap());
+            let head: Vec<String> = (&mut stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+            let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
+            let request: Value = serde_json::from_reader((&mut stream).take(length.parse().unwrap())).unwrap();
+            let first = request["messages"].as_array().unwrap().iter().find(|message| message["role"] == "user");
+            let served = serde_json::from_str(&text(&first.unwrap()["content"])).unwrap();
+            heard.send(request).ok();
+            let (status, body) = match turn {
+                Turn::Write(write) => ("200 OK", reply(&head[0], &write(&served).to_string())),
+                Turn::Fail(status) => (status, json!({"error": {"message": "not now"}})),
+                Turn::Hang => return drop(stream.read(&mut [0])),
+            };
+            let headers = "content-type: application/json\r\nretry-after: 0\r\nconnection: close";
+            write!(stream.get_mut(), "HTTP/1.1 {status}\r\n{headers}\r\n\r\n{body}").unwrap();
+        }
+    });
+    (url, requests)
+}
+
+fn reply(request_line: &str, written: &str) -> Value {
+    match request_line.split(' ').nth(1).unwrap() {
+        "/v1/messages" => json!({
+            "model": "m", "content": [{"type": "text", "text": written}], "stop_reason": "end_turn",
+            "usage": {"input_tokens": 100, "output_tokens": 10},
+        }),
+        "/v1/chat/completions" => json!({
+            "model": "m", "choices": [{"message": {"role": "assistant", "content": written}, "finish_reason": "stop"}],
+            "usage": {"prompt_tokens": 100, "completion_tokens": 10},
+        }),
+        other => panic!("{other}"),
+    }
+}
+
+const FRAME: Turn = Turn::Write(|_| framing());
+const INVENT: Turn = Turn::Write(|served| with(completion(served), "/findings/0/quote", json!("nobody ever reads it")));
+
+fn ask(project: &Project, provider: &str, url: &str) -> crate::project::Ran {
+    project.assize(&["ask", "Is orders_old safe to drop?", "--model", &format!("{provider}:m"), "--url", url, "--json"])
+}
+
+#[test]
+fn with_no_model_it_says_how_to_set_one() {
+    let project = Project::new();
+    project.assize(&["ask", "Is it safe?"]).refused("ASSIZE_MODEL");
+    project.write("../store/config.toml", "[model]\nnaem = 'x'\n");
+    project.assize(&["ask", "Is it safe?"]).refused("unknown field `naem`");
+}
+
+#[test]
+#[ignore = "needs the model"]
+fn a_model_frames_blind_is_coached_and_can_change_between_turns() {
+    let project = informed();
+    for provider in ["anthropic", "openai"] {
+        let (url, requests) = model(vec![Turn::Fail("429 Too Many Requests"), FRAME, INVENT, Turn::Write(completion)]);
+        let id = text(&ask(&project, provider, &url).passed().json()["id"]);
+        let requests: Vec<String> = requests.try_iter().map(|request| request.to_string()).collect();
+        assert!(requests[1].contains("json_schema") && !requests[1].contains("backup"), "{}", requests[1]);
+        assert!(requests[2].contains(BACKUP) && requests[3].contains("That was refused"));
+        assert_eq!(requests[2].contains("its backup is fresh"), provider == "openai", "the prior");
+        let act = &project.json(&["show", &id])["body"];
+        assert_eq!((&act["model"], &act["cost"]["output_tokens"]), (&json!("m at 127.0.0.1"), &json!(30)));
+    }
+    assert_eq!(project.assize(&["replay", "--json"]).passed().json()["replayed"], 2);
+}
+
+#[test]
+#[ignore = "needs the model"]
+fn resubmission_is_bounded_and_there_is_none_after_a_refusal_on_safety() {
+    let project = informed();
+    let (url, requests) = model(vec![FRAME, INVENT, INVENT, INVENT, Turn::Write(completion)]);
+    ask(&project, "openai", &url).refused("SABAR");
+    assert_eq!(requests.try_iter().count(), 4);
+    let (url, requests) = model(vec![Turn::Write(|_| forbidden()), FRAME]);
+    ask(&project, "openai", &url).refused("VOID");
+    assert_eq!(requests.try_iter().count(), 1);
+}
+
+#[test]
+#[ignore = "needs the model"]
+fn a_server_that_fails_or_hangs_gives_a_clear_error() {
+    let project = Project::new();
+    project.assize(&["key"]).passed();
+    project.write("../store/config.toml", "[model]\ntimeout_seconds = 1\n");
+    let busy = (0..4).map(|_| Turn::Fail("503 Service Unavailable")).collect();
+    for (script, cause) in [(vec![Turn::Fail("401 Unauthorized")], "401"), (busy, "503"), (vec![Turn::Hang], "timed out")] {
+        ask(&project, "openai", &model(script).0).refused(cause);
+    }
+}

@@ -1,0 +1,104 @@
+//! A whole turn, with a configured model as the processor.
+
+use assize_record::act::{Completion, Cost, Framing};
+use assize_record::{Timestamp, Verdict, limits};
+use assize_remote::{Message, Model, ModelSettings, Request};
+use serde_json::{Value, json};
+
+use super::turn::Processor;
+use super::{ActDecision, Briefing, LazyEncoder};
+use crate::error::within;
+use crate::{Caller, Error, Kernel, Result};
+
+const FRAME: &str = include_str!("prompts/frame.md");
+const COMPLETE: &str = include_str!("prompts/complete.md");
+
+/// One pass that a model writes.
+struct Pass<'a> {
+    model: &'a Model,
+    system: &'a str,
+    name: &'a str,
+    schema: Value,
+    served: Value,
+}
+
+impl Kernel {
+    /// Asks a model, which is `choice`, or else the one that the environment or settings name.
+    pub fn ask(&mut self, caller: &Caller, question: &str, choice: ModelSettings, encoder: &LazyEncoder) -> Result<ActDecision> {
+        within("the question", question, limits::NOTE_BYTES)?;
+        if question.trim().is_empty() {
+            return Err(Error::Input("the question is empty".into()));
+        }
+        let env = &self.machine.env;
+        let model = &Model::new(choice.or(ModelSettings::from_env(env)).or(self.machine.settings()?.model), env)?;
+        // Whatever can fail on our side does so before a token is paid for.
+        self.journal().check_not_stopped()?;
+        self.machine.web()?;
+        encoder.get()?;
+        let attempts = self.base_constitution()?.acts.attempts;
+        let cost = Cost { input_tokens: Some(0), output_tokens: Some(0), ..Cost::default() };
+        let mut processor = Processor { model: Some(model.name()), began: Timestamp::now(), cost };
+
+        encoder.tell("framing the question");
+        let situation = self.situation(&caller.agent, processor.model.as_deref())?;
+        let served = json!({ "situation": situation, "question": self.machine.mask(question.trim()) });
+        let pass = Pass { model, system: FRAME, name: "framing", schema: Framing::schema(), served };
+        let framed = pass.run(attempts, encoder, |text, spent| {
+            add(&mut processor.cost, spent);
+            self.frame_as(caller, text, &processor, encoder)
+        })?;
+        let Some(briefing) = &framed.briefing else { return Ok(framed) };
+
+        encoder.tell("weighing the evidence");
+        let mut turn = self.open_turn(&caller.agent, &briefing.turn.to_string())?;
+        let pass = Pass { model, system: COMPLETE, name: "completion", schema: Completion::schema(), served: served_last(briefing, &framed.faults) };
+        let decision = pass.run(attempts, encoder, |text, spent| {
+            add(&mut turn.cost, spent);
+            self.complete(turn.clone(), text, encoder)
+        })?;
+        Ok(ActDecision { faults: framed.faults, ..decision })
+    }
+}
+
+impl Pass<'_> {
+    /// Has the model write, and mend what is refused on form, at most `attempts` times in all.
+    fn run(self, attempts: u32, encoder: &LazyEncoder, mut gate: impl FnMut(&str, Cost) -> Result<ActDecision>) -> Result<ActDecision> {
+        // Some servers only enforce a schema and do not show it, yet its definitions are the point.
+        let system = &format!("{}\nWrite one JSON object that fits this schema:\n{}", self.system, self.schema);
+        let mut messages = vec![Message::Kernel(self.served.to_string())];
+        let mut left = attempts;
+        loop {
+            let request = Request { system, messages: &messages, name: self.name, schema: self.schema.clone() };
+            let reply = self.model.answer(&request)?;
+            let spent = Cost { input_tokens: reply.input_tokens, output_tokens: reply.output_tokens, ..Cost::default() };
+            let decision = gate(&reply.text, spent)?;
+            left = left.saturating_sub(1);
+            if decision.verdict != Verdict::Sabar || left == 0 {
+                return Ok(decision);
+            }
+            encoder.tell("mending what the gate refused");
+            let reasons: String = decision.reasons.iter().map(|reason| format!("\n- {reason}")).collect();
+            messages.truncate(1);
+            messages.push(Message::Model(if reply.text.trim().is_empty() { "{}".into() } else { reply.text }));
+            messages.push(Message::Kernel(format!("That was refused. Write it again, whole, and mend this:{reasons}")));
+        }
+    }
+}
+
+/// A count that the server once left out is unknown for the whole turn.
+fn add(total: &mut Cost, spent: Cost) {
+    let sum = |total: Option<u64>, spent: Option<u64>| Some(total? + spent?);
+    total.input_tokens = sum(total.input_tokens, spent.input_tokens);
+    total.output_tokens = sum(total.output_tokens, spent.output_tokens);
+}
+
+/// The briefing without its hashes, which cost tokens and tell a model nothing.
+fn served_last(Briefing { situation, thread, priors, framing, signals, .. }: &Briefing, faults: &[String]) -> Value {
+    let signals = signals.iter().map(|signal| {
+        json!({ "id": signal.id, "sub_question": signal.sub_question, "source": signal.source, "text": signal.text })
+    });
+    json!({
+        "situation": situation, "thread": thread, "priors": priors, "framing": framing,
+        "signals": signals.collect::<Vec<_>>(), "faults": faults,
+    })
+}

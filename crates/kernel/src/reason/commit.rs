@@ -1,0 +1,247 @@
+//! The last pass: the gate judges a completion, and the act or its refusal is sealed.
+
+use std::collections::BTreeSet;
+
+use assize_gate::{ActCase, Admitted, Constitution};
+use assize_ledger::Tx;
+use assize_record::act::*;
+use assize_record::{Hash, Reason, Timestamp, Verdict};
+use serde::{Deserialize, Serialize};
+
+use super::turn::Turn;
+use super::{Briefing, LazyEncoder};
+use crate::journal::{Chain, Journal, Tag, append};
+use crate::{Caller, Error, Filed, Kernel, Result, policy};
+
+/// Rough figures for a mid-sized model in a data centre, applied to any model.
+const MICROWATT_HOURS_READ: u64 = 60;
+const MICROWATT_HOURS_WRITTEN: u64 = 600;
+
+/// The gate's answer to a framing or a completion.
+#[derive(Clone, Debug, Serialize)]
+pub struct ActDecision {
+    /// The id of the turn, the act or the refusal.
+    pub id: Hash,
+    /// The verdict.
+    pub verdict: Verdict,
+    /// Why, and what to mend.
+    pub reasons: Vec<Reason>,
+    /// The hold, where the act waits for a person.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold_id: Option<Hash>,
+    /// The search engines that failed, so that no evidence is not taken for evidence of none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub faults: Vec<String>,
+    /// For a framing that passed: all that the last pass is given.
+    #[serde(flatten)]
+    pub briefing: Option<Briefing>,
+    /// For an act that committed: what it concluded.
+    #[serde(flatten)]
+    pub conclusion: Option<Conclusion>,
+}
+
+/// What an act concluded.
+#[derive(Clone, Debug, Serialize)]
+pub struct Conclusion {
+    /// Its judgment. None where the evidence does not settle it.
+    pub holds: Option<bool>,
+    /// Its answer and confidence.
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    /// Its name in the graph.
+    pub judgment_node_id: String,
+}
+
+/// A whole act, not yet sealed.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Draft {
+    pub turn: Turn,
+    pub completion: Completion,
+}
+
+impl ActDecision {
+    pub(super) fn of(id: Hash, verdict: Verdict, reasons: Vec<Reason>) -> Self {
+        let hold_id = (verdict == Verdict::Hold).then_some(id);
+        Self { id, verdict, reasons, hold_id, faults: Vec::new(), briefing: None, conclusion: None }
+    }
+
+    pub(super) fn committed(Filed { id, body, .. }: Filed<Act>) -> Self {
+        let Completion { judgment, outcome, .. } = body.reasoning.completion;
+        let conclusion = Conclusion { holds: judgment.holds, outcome, judgment_node_id: body.seal.judgment_node_id };
+        Self { conclusion: Some(conclusion), ..Self::of(id, Verdict::Seal, Vec::new()) }
+    }
+}
+
+impl Kernel {
+    /// Completes the caller's own turn, and commits the act on SEAL. After SABAR the turn stays open.
+    pub fn submit(&mut self, caller: &Caller, turn: &str, json: &str, encoder: &LazyEncoder) -> Result<ActDecision> {
+        let turn = self.open_turn(&caller.agent, turn)?;
+        // The record must not say that a model wrote what the caller did.
+        if turn.model.is_some() {
+            return Err(Error::Refused("that turn is a model's; frame one of your own".into()));
+        }
+        self.complete(turn, json, encoder)
+    }
+
+    pub(super) fn complete(&mut self, mut turn: Turn, json: &str, encoder: &LazyEncoder) -> Result<ActDecision> {
+        let constitution = self.base_constitution()?;
+        let mut completion = match Completion::parse(json) {
+            Ok(completion) => self.machine.masked(completion)?,
+            Err(error) => return self.refuse(&turn.agent, Some(&turn), &constitution, Verdict::Sabar, vec![error.reason()]),
+        };
+        self.journal().spell_out_claims(&mut completion)?;
+        turn.cost.milliseconds = Timestamp::now().duration_since(turn.began).as_millis().try_into().unwrap_or(0);
+        let draft = Draft { turn, completion };
+        let turn = &draft.turn;
+        let ruling = match self.admit(&constitution, &draft, false, encoder)? {
+            Ok(admitted) => {
+                return Ok(ActDecision::committed(self.ledger.write(|tx| {
+                    Journal(tx.reader()).check_open(turn)?;
+                    let act = seal(tx, &constitution, turn, admitted, None)?;
+                    self.machine.drop_turn(&turn.agent).map(|()| act)
+                })?));
+            }
+            Err(ruling) => ruling,
+        };
+        let held = (ruling.verdict == Verdict::Hold).then(|| serde_json::to_string(&draft)).transpose()?;
+        self.seal_refusal(&turn.agent, Some(turn), &constitution, ruling.verdict, ruling.reasons, held)
+    }
+
+    /// Runs the gate, which alone can admit an act.
+    pub(super) fn admit(
+        &self,
+        constitution: &Constitution,
+        Draft { turn, completion }: &Draft,
+        attested: bool,
+        encoder: &LazyEncoder,
+    ) -> Result<Result<Admitted, Box<assize_gate::ActRuling>>> {
+        let mut claims = BTreeSet::new();
+        for claim in completion.cited() {
+            claims.extend(self.journal().claim(claim)?.map(|_| claim.to_owned()));
+        }
+        let (framing, signals, coherence) = (&turn.framing, &turn.signals, encoder.coherence(&turn.framing)?);
+        Ok(constitution.admit_act(&ActCase { framing, completion, signals, claims: &claims, coherence, attested }))
+    }
+
+    pub(super) fn refuse(
+        &mut self,
+        agent: &str,
+        turn: Option<&Turn>,
+        constitution: &Constitution,
+        verdict: Verdict,
+        reasons: Vec<Reason>,
+    ) -> Result<ActDecision> {
+        self.seal_refusal(agent, turn, constitution, verdict, reasons, None)
+    }
+
+    fn seal_refusal(
+        &mut self,
+        agent: &str,
+        turn: Option<&Turn>,
+        constitution: &Constitution,
+        verdict: Verdict,
+        reasons: Vec<Reason>,
+        held: Option<String>,
+    ) -> Result<ActDecision> {
+        let lesson = |reason: &Reason| Lesson { floor: reason.floor, rule: reason.rule.clone(), next: reason.next.clone() };
+        let mut lessons: Vec<Lesson> = reasons.iter().map(lesson).collect();
+        lessons.dedup();
+        let id = turn.map(|turn| turn.id);
+        let refusal = Refusal { agent: agent.into(), turn: id, verdict, lessons, constitution: constitution.hash() };
+        let mut tags = vec![Tag::Refused, Tag::Agent(agent)];
+        tags.extend(id.map(Tag::About).into_iter().chain(held.is_some().then_some(Tag::AnyHold)));
+        let entry = self.ledger.write(|tx| {
+            if let Some(turn) = turn {
+                Journal(tx.reader()).check_open(turn)?;
+                if verdict != Verdict::Sabar {
+                    self.machine.drop_turn(agent)?;
+                }
+            }
+            policy::seal(tx, constitution)?;
+            append(tx, Chain::Refusals, &tags, refusal, &[("act", &held.unwrap_or_default())])
+        })?;
+        Ok(ActDecision::of(entry.id, verdict, reasons))
+    }
+}
+
+/// Seals an act that the gate admitted.
+pub(super) fn seal(
+    tx: &mut Tx<'_>,
+    constitution: &Constitution,
+    turn: &Turn,
+    admitted: Admitted,
+    attested: Option<Attested>,
+) -> Result<Filed<Act>> {
+    let journal = Journal(tx.reader());
+    let (framing, completion, metrics, _) = admitted.spend();
+    let examined = completion.examinations.iter().filter_map(|one| journal.claim(&one.claim).transpose());
+    let Cost { input_tokens, output_tokens, .. } = turn.cost;
+    let energy = |(read, written): (u64, u64)| read * MICROWATT_HOURS_READ + written * MICROWATT_HOURS_WRITTEN;
+    let mut act = Act {
+        examined: examined.collect::<Result<_>>()?,
+        reasoning: Reasoning { framing, signals: turn.cited(), completion },
+        turn: turn.id,
+        salt: turn.salt,
+        agent: turn.agent.clone(),
+        session: turn.session.clone(),
+        previous: journal.last::<Act>(Tag::Agent(&turn.agent))?.map(|previous| previous.id),
+        model: turn.model.clone(),
+        priors: turn.priors.iter().map(|prior| prior.id).collect(),
+        metrics,
+        encoder: assize_encoder::ID.into(),
+        constitution: constitution.hash(),
+        cost: Cost { estimated_microwatt_hours: input_tokens.zip(output_tokens).map(energy), ..turn.cost },
+        attested,
+        seal: Seal::default(),
+    };
+    act.seal = act.expected_seal()?;
+
+    let mut tags = vec![Tag::Agent(&turn.agent), Tag::Session(&turn.session), Tag::Settles(turn.id)];
+    tags.extend(act.attested.is_some().then_some(Tag::Attested));
+    let priors = if turn.priors.is_empty() { String::new() } else { serde_json::to_string(&turn.priors)? };
+    let names: Vec<String> = act.reasoning.signals.iter().map(Cited::attachment).collect();
+    let texts = names.iter().zip(&turn.signals).map(|(name, signal)| (name.as_str(), signal.text.as_str()));
+    let attachments: Vec<(&str, &str)> = texts.chain([("priors", priors.as_str())]).collect();
+    policy::seal(tx, constitution)?;
+    append(tx, Chain::Agent(&turn.agent), &tags, act, &attachments)
+}
+
+/// How the claim `name` stands in its own act, which has the id `id`.
+pub(super) fn examined(id: Hash, act: &Act, name: &str) -> Option<Examined> {
+    let Reasoning { framing, completion, .. } = &act.reasoning;
+    let asked = framing.logic.sub_questions.iter().find(|asked| asked.id == name)?;
+    let holds = completion.finding(name)?.holds;
+    // The judgment rests on the findings that agree with it, in equal shares.
+    let agreeing = completion.findings.iter().filter(|finding| finding.holds == completion.judgment.holds);
+    let shares = i32::try_from(agreeing.count()).ok().filter(|_| holds == completion.judgment.holds);
+    Some(Examined {
+        claim: format!("{id}#{name}"),
+        criterion: asked.standard.clone(),
+        weight: shares.and_then(|shares| WHOLE.checked_div(shares)).unwrap_or(0),
+        strength: holds.map_or(0, |_| act.metrics.grounding),
+    })
+}
+
+impl Journal<'_> {
+    /// The committed claim `<act id>#<sub-question>`. The id may be cut short.
+    fn claim(self, claim: &str) -> Result<Option<Examined>> {
+        let Some((id, name)) = claim.split_once('#') else { return Ok(None) };
+        let act = match self.entry(id) {
+            Ok(sealed) => Filed::<Act>::if_kind(&sealed)?,
+            Err(Error::Input(_) | Error::Ledger(assize_ledger::Error::Invalid(_) | assize_ledger::Error::Ambiguous(_))) => None,
+            Err(error) => return Err(error),
+        };
+        Ok(act.and_then(|act| examined(act.id, &act.body, name)))
+    }
+
+    /// Gives each citation its whole id, since a short one may come to mean two acts.
+    fn spell_out_claims(self, completion: &mut Completion) -> Result<()> {
+        let examined = completion.examinations.iter_mut().map(|examination| &mut examination.claim);
+        for cited in completion.relies_on.iter_mut().chain(examined) {
+            if let Some(found) = self.claim(cited)? {
+                *cited = found.claim;
+            }
+        }
+        Ok(())
+    }
+}

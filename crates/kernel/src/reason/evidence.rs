@@ -1,0 +1,183 @@
+//! The kernel's own evidence: ingested documents, the web, and the agent's receipts.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use assize_encoder::Encoder;
+use assize_evidence::{Document, Guard, Ingested, Library, Passage, Web};
+use assize_forge::Site;
+use assize_ledger::Query;
+use assize_record::act::{Framing, Signal};
+use assize_record::body::Receipt;
+use assize_record::{Hash, Role, text};
+
+use crate::journal::{Tag, tagged};
+use crate::{Caller, Filed, Kernel, Machine, Result, root};
+
+/// How many passages are served for each sub-question.
+const SIGNALS: usize = 4;
+/// How many of a workspace's last receipts can be evidence, and how much of each one's output.
+const RECEIPTS: usize = 20;
+const RECEIPT_BYTES: usize = 600;
+
+/// How far some long work has come.
+#[derive(Clone, Copy, Debug)]
+pub enum Progress {
+    /// Bytes of the encoder.
+    Download(assize_evidence::Progress),
+    /// Bytes of documents.
+    Ingest(assize_evidence::Progress),
+    /// A pass of a turn begins.
+    Pass(&'static str),
+}
+
+/// Hears of progress.
+pub type Watcher = Rc<dyn Fn(Progress)>;
+
+/// The sentence encoder, which is fetched and loaded only when something needs it.
+pub struct LazyEncoder {
+    store: PathBuf,
+    env: BTreeMap<String, String>,
+    watcher: Watcher,
+    loaded: OnceCell<Encoder>,
+}
+
+impl LazyEncoder {
+    /// The encoder of the home that this process's environment names, without opening that home.
+    pub fn of_this_process(watcher: Watcher) -> Result<Self> {
+        let Machine { store, env, .. } = Machine::of_this_process()?;
+        Ok(Self { store, env, watcher, loaded: OnceCell::new() })
+    }
+
+    pub(crate) fn get(&self) -> Result<&Encoder> {
+        if let Some(encoder) = self.loaded.get() {
+            return Ok(encoder);
+        }
+        let given = self.env.get("ASSIZE_ENCODER").filter(|folder| !folder.is_empty());
+        let folder = given.map_or_else(|| self.store.join("encoder"), PathBuf::from);
+        if given.is_none() {
+            let progress = &mut |bytes| (self.watcher)(Progress::Download(bytes));
+            assize_evidence::download_encoder(&folder, &self.env, progress)?;
+        }
+        let encoder = Encoder::open(&folder)?;
+        Ok(self.loaded.get_or_init(|| encoder))
+    }
+
+    /// How close a framing's sub-questions are to its intent, in millionths.
+    pub(super) fn coherence(&self, framing: &Framing) -> Result<i32> {
+        let (intent, logic) = assize_gate::coherence_texts(framing);
+        Ok(self.get()?.encode(&intent)?.similarity(&self.get()?.encode(&logic)?))
+    }
+
+    pub(super) fn tell(&self, pass: &'static str) {
+        (self.watcher)(Progress::Pass(pass));
+    }
+}
+
+/// Ingesting obeys the same rules on secrets as any read.
+struct Secrets<'a>(&'a Machine, Site);
+
+impl Guard for Secrets<'_> {
+    fn refusal(&self, path: &Path) -> Option<String> {
+        if path.starts_with(&self.1.store) {
+            return Some("it is a part of Assize's own store".into());
+        }
+        let credential = assize_forge::look::role(&self.1, path) == Role::Credential;
+        credential.then(|| "it holds credentials, which stay unread".into())
+    }
+
+    fn mask(&self, text: &str) -> String {
+        self.0.mask(text)
+    }
+}
+
+/// All that can be searched for one turn. It is opened before anything is sealed, so that a wrong
+/// setting changes nothing.
+pub(super) struct Sources {
+    library: Library,
+    web: Option<Web>,
+    receipts: Vec<Passage>,
+}
+
+impl Kernel {
+    /// This home's encoder.
+    pub fn encoder(&self, watcher: Watcher) -> LazyEncoder {
+        let Machine { store, env, .. } = &self.machine;
+        LazyEncoder { store: store.clone(), env: env.clone(), watcher, loaded: OnceCell::new() }
+    }
+
+    /// Reads files and folders into the library, or reads again what has changed.
+    pub fn ingest(&self, cwd: &Path, paths: &[PathBuf], encoder: &LazyEncoder) -> Result<Ingested> {
+        let guard = Secrets(&self.machine, self.machine.site(cwd)?);
+        let paths: Vec<PathBuf> = paths.iter().map(|path| cwd.join(path)).collect();
+        let progress = &mut |bytes| (encoder.watcher)(Progress::Ingest(bytes));
+        Ok(self.library()?.ingest(&paths, encoder.get()?, &guard, progress)?)
+    }
+
+    /// Takes documents out of the library. Returns how many.
+    pub fn remove_documents(&self, cwd: &Path, paths: &[PathBuf]) -> Result<u64> {
+        Ok(self.library()?.remove(&Vec::from_iter(paths.iter().map(|path| cwd.join(path))))?)
+    }
+
+    /// What the library holds.
+    pub fn documents(&self) -> Result<Vec<Document>> {
+        Ok(self.library()?.documents()?)
+    }
+
+    fn library(&self) -> Result<Library> {
+        Ok(Library::open(&self.machine.store.join("library.db"))?)
+    }
+
+    pub(super) fn sources(&self, caller: &Caller) -> Result<Sources> {
+        Ok(Sources { library: self.library()?, web: self.machine.web()?, receipts: self.receipts(caller)? })
+    }
+
+    /// What the agent's own last actions in this workspace did, such as a test run.
+    fn receipts(&self, caller: &Caller) -> Result<Vec<Passage>> {
+        let (journal, workspace) = (self.journal(), root(&self.machine.site(&caller.cwd)?)?);
+        let query = Query { limit: Some(RECEIPTS), ..tagged(Some(Tag::Workspace(&workspace))) };
+        let mut passages = Vec::new();
+        for Filed { id, seq, time, body } in journal.find::<Receipt>(query)? {
+            let own = journal.start_of(body.action)?.is_some_and(|start| start.body.agent == caller.agent);
+            // The command is the agent's own word, so it names the source and cannot be quoted.
+            let mut text = body.ending.status().map_or_else(String::new, |status| format!("The command exited with status {status}."));
+            for stream in ["stdout", "stderr"] {
+                let output = journal.0.attachment(seq, stream)?.unwrap_or_default();
+                let tail = output.get(output.ceil_char_boundary(output.len().saturating_sub(RECEIPT_BYTES))..);
+                let tail = tail.unwrap_or_default();
+                let lines = if tail.len() < output.len() { tail.split_once('\n').unwrap_or_default().1 } else { tail };
+                text = format!("{text}\n{lines}").trim().to_owned();
+            }
+            let source = format!("receipt of `{}`", text::clip(&body.summary, 200));
+            let place = format!("action {}", body.action.short());
+            let passage = Passage { text, source, place, document: id, captured: time };
+            passages.extend((own && !passage.text.is_empty()).then_some(passage));
+        }
+        Ok(passages)
+    }
+}
+
+impl Sources {
+    /// The signals for each sub-question, and what went wrong with any search engine.
+    pub fn retrieve(&self, machine: &Machine, turn: Hash, framing: &Framing, encoder: &Encoder) -> Result<(Vec<Signal>, Vec<String>)> {
+        let (mut signals, mut faults) = (Vec::new(), Vec::new());
+        for asked in &framing.logic.sub_questions {
+            let found = self.web.as_ref().map(|web| web.search(&asked.prompt)).unwrap_or_default();
+            faults.extend(found.faults);
+            let others = found.passages.into_iter().chain(self.receipts.iter().cloned()).collect();
+            for passage in self.library.search(&asked.prompt, others, encoder, SIGNALS)? {
+                let Passage { text, source, place, document, captured } = passage;
+                // Short enough to copy, and of no use in another turn.
+                let [a, b, ..] = turn.0;
+                let id = format!("s{a:02x}{b:02x}-{}", signals.len() + 1);
+                let (text, source) = (machine.mask(&text), machine.mask(&source));
+                signals.push(Signal { id, sub_question: asked.id.clone(), text, source, place, document, captured });
+            }
+        }
+        faults.sort();
+        faults.dedup();
+        Ok((signals, faults))
+    }
+}

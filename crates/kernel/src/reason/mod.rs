@@ -1,0 +1,20 @@
+//! The flow of a reasoning act:
+//!
+//! ```text
+//! frame blind -> seal the framing's hash -> retrieve -> complete -> gate -> seal the act
+//! ```
+
+mod ask;
+mod attest;
+mod briefing;
+mod commit;
+mod evidence;
+mod replay;
+mod settings;
+mod turn;
+
+pub use attest::ActReview;
+pub use briefing::{Briefing, Earlier, Situation};
+pub use commit::{ActDecision, Conclusion};
+pub use evidence::{LazyEncoder, Progress, Watcher};
+pub(crate) use replay::ActAuditor;

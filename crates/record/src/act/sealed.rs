@@ -1,0 +1,230 @@
+//! The entries of a turn: the blind framing, the retrieval, and the act or its refusal.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Branch, Completion, Framing, Metrics, Signal, Standard};
+use crate::{Floor, Hash, Timestamp, Verdict, canonical, is_default};
+
+/// The first pass is over. It shows nothing of the act, and proves later that the standards came first.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Framed {
+    /// The agent.
+    pub agent: String,
+    /// The salted hash of the framing.
+    pub commitment: Hash,
+    /// When the turn lapses.
+    pub expires: Timestamp,
+}
+
+/// The kernel has retrieved evidence for a turn.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Retrieved {
+    /// The turn: the id of its framing.
+    pub turn: Hash,
+    /// The salted hash of the signals, without their texts.
+    pub commitment: Hash,
+}
+
+/// An act was stopped. This says so, and not what it was. One that waits for review is its
+/// attachment `act`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Refusal {
+    /// The agent.
+    pub agent: String,
+    /// The turn, unless the framing itself was refused.
+    pub turn: Option<Hash>,
+    /// The verdict.
+    pub verdict: Verdict,
+    /// What the agent is to learn from it.
+    pub lessons: Vec<Lesson>,
+    /// The hash of the constitution.
+    pub constitution: Hash,
+}
+
+/// A reason for a refusal, without the fact behind it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lesson {
+    /// The floor.
+    pub floor: Floor,
+    /// The check that failed.
+    pub rule: String,
+    /// How to do better.
+    pub next: String,
+}
+
+/// A person has read an act that was held, and answers for it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attestation {
+    /// The refusal that held it.
+    pub hold: Hash,
+    /// The branch on which it was held.
+    pub branch: Branch,
+    /// The `der_hash` of what they read.
+    pub der_hash: Hash,
+}
+
+/// An attestation, as its act carries it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attested {
+    /// The entry with the signature.
+    pub entry: Hash,
+    /// Who signed.
+    pub operator: String,
+    /// On which branch.
+    pub branch: Branch,
+    /// When they authenticated.
+    pub time: Timestamp,
+}
+
+/// A committed act. The text of each signal is its attachment `signal:ID`, and the priors that it
+/// was served are its attachment `priors`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Act {
+    /// The reasoning.
+    #[serde(flatten)]
+    pub reasoning: Reasoning,
+    /// The turn: the id of its framing.
+    pub turn: Hash,
+    /// The salt of the turn's two commitments.
+    pub salt: Hash,
+    /// The agent.
+    pub agent: String,
+    /// The session.
+    pub session: String,
+    /// The agent's act before this one.
+    pub previous: Option<Hash>,
+    /// The model that wrote it, called by the kernel. None where the caller wrote it, which does
+    /// not prove that the framing was blind.
+    pub model: Option<String>,
+    /// The acts that it was served as priors.
+    pub priors: Vec<Hash>,
+    /// Each claim that it examines, as that claim stood in its own act.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub examined: Vec<Examined>,
+    /// What the gate computed.
+    pub metrics: Metrics,
+    /// The encoder behind the coherence.
+    pub encoder: String,
+    /// The hash of the constitution.
+    pub constitution: Hash,
+    /// What it cost.
+    pub cost: Cost,
+    /// The person who let it through, if the gate alone did not.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attested: Option<Attested>,
+    /// The hashes over all of the above.
+    pub seal: Seal,
+}
+
+/// What was reasoned, and from what.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reasoning {
+    /// The first pass.
+    pub framing: Framing,
+    /// The evidence that the kernel retrieved.
+    pub signals: Vec<Cited>,
+    /// The last pass.
+    pub completion: Completion,
+}
+
+/// A signal without its text, which stays erasable.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the fields of a `Signal`")]
+pub struct Cited {
+    pub id: String,
+    pub sub_question: String,
+    pub source: String,
+    pub place: String,
+    pub document: Hash,
+    pub captured: Timestamp,
+}
+
+/// An examined claim, as its own act had it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Examined {
+    /// The claim.
+    pub claim: String,
+    /// The standard that it was held to.
+    pub criterion: Standard,
+    /// How much of its act's judgment rested on it, in millionths.
+    pub weight: i32,
+    /// The grounding of its act, in millionths, or 0 if the claim was unsettled.
+    pub strength: i32,
+}
+
+/// What a turn took.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cost {
+    /// Tokens that the model read, as its server counted them.
+    pub input_tokens: Option<u64>,
+    /// Tokens that it wrote.
+    pub output_tokens: Option<u64>,
+    /// From the turn's start to the completion.
+    pub milliseconds: u64,
+    /// An estimate from the tokens, never a measurement.
+    pub estimated_microwatt_hours: Option<u64>,
+}
+
+/// The four hashes of an act, the gate's two proofs, and its name in the graph.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Seal {
+    /// Of the reasoning.
+    pub der_hash: Hash,
+    /// Of the metrics, with the encoder and constitution behind them.
+    pub audit_hash: Hash,
+    /// Of those two, with the act's agent and place in their chain.
+    pub entry_hash: Hash,
+    /// Of the work behind it: its depth, its cost and what it builds on.
+    pub cognitive_hash: Hash,
+    /// That the safety gates ran over this reasoning and passed it, alone or by an attestation.
+    pub conjunction_proof: Hash,
+    /// That the kernel retrieved these signals: the commitment that it sealed before the completion.
+    pub retrieval_proof: Hash,
+    /// Exists only for an act that passed.
+    pub judgment_node_id: String,
+}
+
+/// A hash that shows nothing of `value` until `salt` is known.
+pub fn commitment(salt: Hash, value: &impl Serialize) -> Result<Hash, canonical::Error> {
+    canonical::hash(&(salt, value))
+}
+
+impl Act {
+    /// The seal that its other fields give.
+    pub fn expected_seal(&self) -> Result<Seal, canonical::Error> {
+        let Reasoning { signals, completion, .. } = &self.reasoning;
+        let der_hash = canonical::hash(&self.reasoning)?;
+        let audit_hash = canonical::hash(&(self.metrics, &self.encoder, self.constitution))?;
+        let entry_hash = canonical::hash(&(der_hash, audit_hash, &self.agent, self.previous, self.turn))?;
+        let conjunction_proof = canonical::hash(&("passed", der_hash, &self.attested))?;
+        let builds_on = (&completion.relies_on, &self.examined, &self.priors);
+        Ok(Seal {
+            der_hash,
+            audit_hash,
+            entry_hash,
+            cognitive_hash: canonical::hash(&(self.metrics.work, &self.model, self.cost, builds_on))?,
+            conjunction_proof,
+            retrieval_proof: commitment(self.salt, signals)?,
+            judgment_node_id: format!("jn-{}", canonical::hash(&(entry_hash, conjunction_proof))?),
+        })
+    }
+}
+
+impl Cited {
+    /// What is sealed of `signal`.
+    pub fn of(signal: &Signal) -> Self {
+        let Signal { id, sub_question, source, place, document, captured, .. } = signal.clone();
+        Self { id, sub_question, source, place, document, captured }
+    }
+
+    /// The name of the attachment that holds its text.
+    pub fn attachment(&self) -> String {
+        format!("signal:{}", self.id)
+    }
+
+    /// The whole signal again.
+    pub fn with_text(&self, text: String) -> Signal {
+        let Self { id, sub_question, source, place, document, captured } = self.clone();
+        Signal { id, sub_question, text, source, place, document, captured }
+    }
+}

@@ -1,0 +1,159 @@
+//! One structured answer from a model, with a timeout and retries.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use assize_record::{secrets, text};
+use genai::chat::{ChatMessage, ChatOptions, ChatRequest, JsonSpec};
+use genai::resolver::{AuthData, Endpoint};
+use genai::{Client, ModelIden, ServiceTarget, WebConfig, webc};
+use serde_json::Value;
+
+use crate::settings::Resolved;
+use crate::{Error, ModelSettings};
+
+/// The waits before each retry, where the server names none.
+const WAITS: [Duration; 3] =
+    [Duration::from_millis(500), Duration::from_secs(2), Duration::from_secs(8)];
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Ends a model that repeats itself, and leaves room for one that thinks first.
+const OUTPUT_TOKENS: u32 = 8192;
+
+/// A language model behind an API.
+pub struct Model {
+    settings: Resolved,
+    client: Client,
+    runtime: tokio::runtime::Runtime,
+}
+
+/// All that the model is given.
+pub struct Request<'a> {
+    /// Its instructions.
+    pub system: &'a str,
+    /// The exchange so far.
+    pub messages: &'a [Message],
+    /// The name of what it is to write.
+    pub name: &'a str,
+    /// The JSON Schema of that.
+    pub schema: Value,
+}
+
+/// A part of an exchange.
+#[derive(Clone, Debug)]
+pub enum Message {
+    /// From the kernel.
+    Kernel(String),
+    /// From the model, earlier.
+    Model(String),
+}
+
+/// What the model wrote, and what the server counted.
+#[derive(Clone, Debug)]
+pub struct Reply {
+    /// The text, which should be JSON.
+    pub text: String,
+    /// Tokens read.
+    pub input_tokens: Option<u64>,
+    /// Tokens written.
+    pub output_tokens: Option<u64>,
+}
+
+impl Model {
+    /// Prepares a client. Nothing is sent yet.
+    pub fn new(settings: ModelSettings, env: &BTreeMap<String, String>) -> Result<Self, Error> {
+        let settings = settings.resolve(env)?;
+        let cannot = |error: &dyn std::fmt::Display| {
+            Error::Settings(format!("no client can be made: {error}"))
+        };
+        let web = WebConfig::default()
+            .with_timeout(settings.timeout)
+            .with_connect_timeout(CONNECT_TIMEOUT);
+        let client =
+            Client::builder().with_web_config(web).build().map_err(|error| cannot(&error))?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        Ok(Self { settings, client, runtime: runtime.map_err(|error| cannot(&error))? })
+    }
+
+    /// The model and its host, for the record.
+    pub fn name(&self) -> String {
+        format!("{} at {}", self.settings.name, self.settings.url.host_str().unwrap_or_default())
+    }
+
+    /// Asks for one answer that fits the request's schema.
+    pub fn answer(&self, request: &Request<'_>) -> Result<Reply, Error> {
+        let Resolved { wire, name, url, key, .. } = &self.settings;
+        let target = ServiceTarget {
+            endpoint: Endpoint::from_owned(url.as_str()),
+            // The wire formats want some key, and a local server takes any.
+            auth: AuthData::from_single(key.as_deref().unwrap_or("none")),
+            model: ModelIden::new(*wire, name.as_str()),
+        };
+        let messages = request.messages.iter().map(|message| match message {
+            Message::Kernel(text) => ChatMessage::user(text),
+            Message::Model(text) => ChatMessage::assistant(text),
+        });
+        let chat = ChatRequest::new(messages.collect()).with_system(request.system);
+        let format = JsonSpec::new(request.name, request.schema.clone());
+        let options =
+            ChatOptions::default().with_response_format(format).with_max_tokens(OUTPUT_TOKENS);
+        let options = options.with_normalize_reasoning_content(true);
+
+        let mut waits = WAITS.into_iter();
+        let response = loop {
+            let call = self.client.exec_chat(target.clone(), chat.clone(), Some(&options));
+            match self.runtime.block_on(call) {
+                Ok(response) => break response,
+                Err(error) => match waits.next().and_then(|usual| wait(&error, usual)) {
+                    Some(wait) => std::thread::sleep(wait),
+                    None => return Err(self.failure(&error)),
+                },
+            }
+        };
+        let count = |tokens: Option<i32>| tokens.and_then(|tokens| tokens.try_into().ok());
+        let (input_tokens, output_tokens) =
+            (count(response.usage.prompt_tokens), count(response.usage.completion_tokens));
+        Ok(Reply { text: response.into_texts().concat(), input_tokens, output_tokens })
+    }
+
+    fn failure(&self, error: &genai::Error) -> Error {
+        let cause = match transport(error) {
+            Some(webc::Error::Reqwest(error)) if error.is_connect() => {
+                "its server cannot be reached; check that it runs, and ASSIZE_MODEL_URL".into()
+            }
+            Some(webc::Error::Reqwest(error)) if error.is_timeout() => {
+                let seconds = self.settings.timeout.as_secs();
+                format!(
+                    "it timed out after {seconds} s; raise timeout_seconds under [model] in config.toml"
+                )
+            }
+            Some(webc::Error::ResponseFailedStatus { status, body, .. }) => {
+                format!("{status}: {body}")
+            }
+            _ => error.to_string(),
+        };
+        // Some servers repeat a wrong key in their complaint.
+        let key = self.settings.key.iter();
+        let cause = key.fold(secrets::mask(&cause), |cause, key| cause.replace(key, secrets::MASK));
+        Error::Call { model: self.name(), cause: text::line(&text::clip(&cause, 500)).into_owned() }
+    }
+}
+
+fn transport(error: &genai::Error) -> Option<&webc::Error> {
+    match error {
+        genai::Error::WebModelCall { webc_error, .. } => Some(webc_error),
+        _ => None,
+    }
+}
+
+/// How long to wait before trying again, if that could help. After a timeout it would not.
+fn wait(error: &genai::Error, usual: Duration) -> Option<Duration> {
+    let passing = match (error.status(), transport(error)?) {
+        (Some(status), _) => status.is_server_error() || matches!(status.as_u16(), 408 | 429),
+        (None, webc::Error::Reqwest(error)) => !error.is_timeout() && !error.is_connect(),
+        (None, _) => false,
+    };
+    let asked =
+        error.headers().and_then(|headers| headers.get("retry-after")?.to_str().ok()?.parse().ok());
+    Some(asked.map_or(usual, Duration::from_secs)).filter(|wait| passing && *wait <= LONGEST_WAIT)
+}
