@@ -17,6 +17,10 @@ use crate::{Caller, Error, Filed, Kernel, Machine, Result, root, spell};
 /// No host lets one tool call run for this long.
 pub(crate) const LONGEST_HOST_CALL: i64 = 60 * 60;
 
+/// Past this many open calls a host is not reporting their ends, and most are given up for lost,
+/// so that each new call costs the same. A late report is still sealed.
+const MOST_OPEN: usize = 24;
+
 impl Filed<Start> {
     /// The action's id.
     pub(crate) fn action(&self) -> Hash {
@@ -96,7 +100,7 @@ pub(crate) fn begin(tx: &mut Tx<'_>, mut start: Start, tags: &[Tag<'_>]) -> Resu
     tags.extend(start.verdict.map(Tag::Action));
     tags.extend(start.undoes.iter().copied().map(Tag::Undoes));
     if start.before.is_some() {
-        start.open = Journal(tx.reader()).open(&root)?.iter().map(Filed::action).collect();
+        start.open = Journal(tx.reader()).open(&root)?;
         tags.push(Tag::Changes(&root));
     }
     append(tx, Chain::Agent(&agent), &tags, start, &[])
@@ -111,19 +115,17 @@ impl Journal<'_> {
         self.last(Tag::Action(action))
     }
 
-    /// The actions that may be changing a workspace now. Each start lists those before it, so
+    /// The actions that may be changing a workspace now. Each start lists those that were, so
     /// this does not grow with the log.
-    pub fn open(self, workspace: &str) -> Result<Vec<Filed<Start>>> {
+    pub fn open(self, workspace: &str) -> Result<Vec<Hash>> {
         let Some(last) = self.last::<Start>(Tag::Changes(workspace))? else {
             return Ok(Vec::new());
         };
-        let mut open = Vec::new();
-        for action in last.body.open.iter().copied().chain([last.action()]) {
-            if self.receipt_of(action)?.is_none() {
-                open.extend(self.start_of(action)?);
-            }
-        }
-        Ok(open)
+        let ended = self.after::<Receipt>(Tag::Workspace(workspace), last.seq)?;
+        let open = last.body.open.iter().copied().chain([last.action()]);
+        Ok(open
+            .filter(|action| ended.iter().all(|receipt| receipt.body.action != *action))
+            .collect())
     }
 }
 
@@ -189,11 +191,16 @@ impl Kernel {
         deadline: Option<Instant>,
         over: impl Fn(&Start) -> bool,
     ) -> Result<Vec<Filed<Start>>> {
+        let actions = self.journal().open(workspace)?;
+        let crowded_out = if actions.len() > MOST_OPEN { actions.len() - MOST_OPEN / 4 } else { 0 };
         let mut open = Vec::new();
-        for start in self.journal().open(workspace)? {
+        for (age, action) in actions.into_iter().enumerate() {
+            let Some(start) = self.journal().start_of(action)? else { continue };
             let abandoned = match start.body.hosted {
                 true => {
-                    over(&start.body) || offset(start.time, LONGEST_HOST_CALL)? < Timestamp::now()
+                    age < crowded_out
+                        || over(&start.body)
+                        || offset(start.time, LONGEST_HOST_CALL)? < Timestamp::now()
                 }
                 false => !self.machine.is_running(&start.body)?,
             };

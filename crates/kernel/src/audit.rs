@@ -189,21 +189,38 @@ impl Auditor<'_> {
         Ok(())
     }
 
-    fn replay_act(&mut self, Filed { id, body: act, .. }: Filed<Act>, texts: &Texts, encoder: &LazyEncoder) -> Result<()> {
-        let Some(ruling) = self.acts.replay(&act, texts, self.constitution(act.constitution)?, encoder)? else {
+    fn replay_act(
+        &mut self,
+        Filed { id, body: act, .. }: Filed<Act>,
+        texts: &Texts,
+        encoder: &LazyEncoder,
+    ) -> Result<()> {
+        let Some(ruling) =
+            self.acts.replay(&act, texts, self.constitution(act.constitution)?, encoder)?
+        else {
             self.audit.not_replayable += 1;
             return Ok(());
         };
         self.audit.replayed += 1;
-        if ruling.verdict != Verdict::Seal || (self.draft.is_none() && ruling.metrics != Some(act.metrics)) {
-            let (summary, replayed, reasons) = (act.reasoning.framing.logic.question, ruling.verdict, ruling.reasons);
-            self.audit.mismatches.push(Mismatch { id, summary, sealed: Verdict::Seal, replayed, reasons });
+        if ruling.verdict != Verdict::Seal
+            || (self.draft.is_none() && ruling.metrics != Some(act.metrics))
+        {
+            let (summary, replayed, reasons) =
+                (act.reasoning.framing.logic.question, ruling.verdict, ruling.reasons);
+            self.audit.mismatches.push(Mismatch {
+                id,
+                summary,
+                sealed: Verdict::Seal,
+                replayed,
+                reasons,
+            });
         }
         Ok(())
     }
 
     fn constitution(&self, hash: Hash) -> Result<&Constitution> {
-        let unsealed = || Error::Refused("the constitution that it names is not in the record".into());
+        let unsealed =
+            || Error::Refused("the constitution that it names is not in the record".into());
         self.constitutions.get(&hash).ok_or_else(unsealed)
     }
 

@@ -210,7 +210,9 @@ fn summary(sealed: &Sealed) -> Result<String> {
             let rules: Vec<String> = lessons.into_iter().map(|lesson| lesson.rule).collect();
             format!("an act of {agent}: {}", rules.join(", "))
         }
-        Signed::<Attestation>::KIND => signed(sealed, |Attestation { hold, .. }| format!("attests {}", hold.short()))?,
+        Signed::<Attestation>::KIND => {
+            signed(sealed, |Attestation { hold, .. }| format!("attests {}", hold.short()))?
+        }
         Stop::KIND => body::<Stop>(sealed)?.note,
         Receipt::KIND => {
             let Receipt { summary, ending, changed, authority, .. } = body(sealed)?;

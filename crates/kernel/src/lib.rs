@@ -42,6 +42,7 @@ use etcetera::BaseStrategy;
 
 pub use assize_forge::run::{Started, Streams, catch_interrupts, enter_if_warden};
 pub use assize_ledger::Sealed;
+pub use assize_remote::ModelSettings;
 pub use audit::{Audit, Mismatch, Source, verify_proof};
 pub use error::{Error, Result};
 pub use execute::{Done, Order, Preview, Scope};
@@ -52,8 +53,10 @@ pub use host::{Answer, HostCall, HostResult};
 pub use journal::Filed;
 pub use judge::{Decision, Proposal};
 pub use operator::{Operator, Signer};
-pub use assize_remote::ModelSettings;
-pub use reason::{ActDecision, ActReview, Briefing, Conclusion, Earlier, LazyEncoder, Progress, Situation, Watcher};
+pub use reason::{
+    ActDecision, ActReview, Briefing, Conclusion, Earlier, LazyEncoder, Progress, Situation,
+    Watcher,
+};
 pub use records::Entrust;
 pub use selection::Selection;
 pub use session::{Opening, SessionState, Ticket};

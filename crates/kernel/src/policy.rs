@@ -7,8 +7,8 @@ use assize_forge::Site;
 use assize_forge::snapshot::{Budget, Store};
 use assize_gate::{BUILT_IN, Constitution};
 use assize_ledger::Tx;
-use assize_record::body::{Adoption, Charter, Signed};
 use assize_record::Hash;
+use assize_record::body::{Adoption, Charter, Signed};
 
 use crate::journal::{Chain, Journal, Tag, append};
 use crate::{Error, Kernel, Result, Signer};

@@ -89,15 +89,25 @@ pub fn approve(
     run::execute(console, &mut kernel, &review.caller(), review.action)
 }
 
-fn attest(console: &Console, kernel: &mut Kernel, review: ActReview, who: &Who) -> Result<ExitCode> {
+fn attest(
+    console: &Console,
+    kernel: &mut Kernel,
+    review: ActReview,
+    who: &Who,
+) -> Result<ExitCode> {
     console.need_terminal()?;
     console.tell(&[format!("Hold {}", render::hold(&review.hold))]);
     console.tell(&render_act::signals(&review.signals));
     console.tell(&render_act::reasoning(&review.reasoning));
-    console.tell(&[format!("It is held because {}. Your name will be sealed on it.", review.branch.describe())]);
+    console.tell(&[format!(
+        "It is held because {}. Your name will be sealed on it.",
+        review.branch.describe()
+    )]);
     let signer = operators::signer(console, kernel, who)?;
     let decision = kernel.attest(&signer, review)?;
-    console.result(&decision, || vec![format!("Attested, and committed as {}.", decision.id.short())])?;
+    console.result(&decision, || {
+        vec![format!("Attested, and committed as {}.", decision.id.short())]
+    })?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -63,7 +63,9 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Approve { id, run, lifetime, signer } => {
             return holds::approve(console, &id, run, lifetime, &signer);
         }
-        Command::Ingest { paths, list, remove } => return reason::ingest(console, &paths, list, remove),
+        Command::Ingest { paths, list, remove } => {
+            return reason::ingest(console, &paths, list, remove);
+        }
         Command::Ask { question, model: name, url } => {
             let choice = ModelSettings { name, url, ..ModelSettings::default() };
             return reason::ask(console, &question.join(" "), choice);
@@ -89,7 +91,9 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Policy(command) => policy::policy(console, command),
         Command::Log { limit, refused: true, .. } => record::log(console, Filter::Refused, limit),
         Command::Log { limit, attested: true, .. } => record::log(console, Filter::Attested, limit),
-        Command::Log { limit, session, .. } => record::log(console, session.as_deref().map_or(Filter::All, Filter::Session), limit),
+        Command::Log { limit, session, .. } => {
+            record::log(console, session.as_deref().map_or(Filter::All, Filter::Session), limit)
+        }
         Command::Show { id } => record::show(console, &id),
         Command::Key => record::key(console),
         Command::Export => record::export(console),

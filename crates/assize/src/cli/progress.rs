@@ -23,7 +23,8 @@ pub fn watcher(console: &Console) -> Watcher {
         let mut current = current.borrow_mut();
         if current.as_ref().is_none_or(|(shown, _)| *shown != stage) {
             *current = None;
-            let style = ProgressStyle::with_template(BAR).unwrap_or_else(|_| ProgressStyle::default_bar());
+            let style =
+                ProgressStyle::with_template(BAR).unwrap_or_else(|_| ProgressStyle::default_bar());
             let bar = ProgressBar::no_length().with_style(style).with_message(stage);
             if !console.json && (bar.is_hidden() || bytes.is_none()) {
                 console.tell(&[format!("{stage}...")]);

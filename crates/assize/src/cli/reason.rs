@@ -20,14 +20,23 @@ pub fn ingest(console: &Console, paths: &[PathBuf], list: bool, remove: bool) ->
                 let gone = if one.served { "" } else { ", gone" };
                 format!("{}  {}{gone}", one.path.display(), render::count(one.passages, "passage"))
             });
-            lines.chain(documents.is_empty().then(|| "No documents yet. Add some with `assize ingest PATH`.".into())).collect()
+            lines
+                .chain(
+                    documents
+                        .is_empty()
+                        .then(|| "No documents yet. Add some with `assize ingest PATH`.".into()),
+                )
+                .collect()
         })?;
     } else if remove {
         let removed = kernel.remove_documents(&cwd()?, paths)?;
-        console.result(&json!({ "removed": removed }), || vec![format!("Removed {}.", render::count(removed, "document"))])?;
+        console.result(&json!({ "removed": removed }), || {
+            vec![format!("Removed {}.", render::count(removed, "document"))]
+        })?;
     } else {
         let done = kernel.ingest(&cwd()?, paths, &kernel.encoder(progress::watcher(console)))?;
-        let (faults, passed_over): (Vec<_>, Vec<_>) = done.skipped.iter().partition(|skipped| skipped.fault);
+        let (faults, passed_over): (Vec<_>, Vec<_>) =
+            done.skipped.iter().partition(|skipped| skipped.fault);
         console.result(&done, || {
             let (added, updated, unchanged, removed) = (done.added, done.updated, done.unchanged, done.removed);
             let others = passed_over.len();
@@ -59,7 +68,11 @@ pub fn act(console: &Console, command: Act) -> Result<ExitCode> {
         Act::Frame { file } => (None, file),
         Act::Submit { turn, file } => (Some(turn), file),
     };
-    let json = assize_kernel::read_text(if file == Path::new("-") { Path::new("/dev/stdin") } else { &file })?;
+    let json = assize_kernel::read_text(if file == Path::new("-") {
+        Path::new("/dev/stdin")
+    } else {
+        &file
+    })?;
     let (mut kernel, caller) = (Kernel::open()?, Caller::local(cwd()?)?);
     let encoder = kernel.encoder(progress::watcher(console));
     let decision = match turn {
@@ -70,9 +83,12 @@ pub fn act(console: &Console, command: Act) -> Result<ExitCode> {
 }
 
 fn report(console: &Console, kernel: &Kernel, decision: &ActDecision) -> Result<ExitCode> {
-    let mut lines = render::verdict(decision.verdict, decision.id, &decision.reasons, decision.hold_id);
+    let mut lines =
+        render::verdict(decision.verdict, decision.id, &decision.reasons, decision.hold_id);
     lines.extend(decision.briefing.iter().flat_map(briefing));
-    if decision.conclusion.is_some() && let Some(act) = kernel.show(&decision.id.to_string())?.act {
+    if decision.conclusion.is_some()
+        && let Some(act) = kernel.show(&decision.id.to_string())?.act
+    {
         lines.extend(render_act::reasoning(&act.body.reasoning));
     }
     lines.extend(decision.faults.iter().map(|fault| format!("A search failed: {fault}")));

@@ -130,7 +130,9 @@ fn report(
             format!("{}  {} -> {}  {}", one.id.short(), one.sealed, one.replayed, one.summary)
         });
         let withheld = Some(audit.not_replayable).filter(|count| *count > 0);
-        let withheld = withheld.map(|count| format!("{count} cannot be replayed: their input was withheld or erased."));
+        let withheld = withheld.map(|count| {
+            format!("{count} cannot be replayed: their input was withheld or erased.")
+        });
         others.chain([summary()]).chain(withheld).collect()
     })?;
     Ok(status_of(ok))

@@ -2,7 +2,9 @@
 
 use assize_kernel::{Decision, Hold};
 use assize_record::body::{Authority, Receipt};
-use assize_record::{Action, Change, ChangeKind, Enforced, Hash, Network, Reason, Step, Timestamp, Verdict, Why};
+use assize_record::{
+    Action, Change, ChangeKind, Enforced, Hash, Network, Reason, Step, Timestamp, Verdict, Why,
+};
 use jiff::tz::TimeZone;
 
 /// How many changes are listed before the rest are counted.
@@ -46,7 +48,9 @@ pub fn decision(decision: &Decision) -> Vec<String> {
 pub fn verdict(verdict: Verdict, id: Hash, why: &[Reason], hold: Option<Hash>) -> Vec<String> {
     let mut lines = vec![format!("{verdict} {}", id.short())];
     lines.extend(reasons(why));
-    lines.extend(hold.map(|hold| format!("  A person can allow it: assize approve {}", hold.short())));
+    lines.extend(
+        hold.map(|hold| format!("  A person can allow it: assize approve {}", hold.short())),
+    );
     lines
 }
 

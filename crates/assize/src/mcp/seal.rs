@@ -80,7 +80,9 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
             })
         }
         "changelog" => json!({ "entries": kernel.log(Filter::All, LISTED_ENTRIES)? }),
-        "audit" => match Source::Store(kernel.ledger()).replay(None, &kernel.encoder(std::rc::Rc::new(drop))) {
+        "audit" => match Source::Store(kernel.ledger())
+            .replay(None, &kernel.encoder(std::rc::Rc::new(drop)))
+        {
             Ok(audit) => {
                 let fault = audit
                     .mismatches

@@ -20,14 +20,25 @@ enum Turn {
 /// Serves `script`. Returns its URL, and the requests as they come.
 fn model(script: Vec<Turn>) -> (String, mpsc::Receiver<Value>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (url, (heard, requests)) = (format!("http://{}", listener.local_addr().unwrap()), mpsc::channel());
+    let (url, (heard, requests)) =
+        (format!("http://{}", listener.local_addr().unwrap()), mpsc::channel());
     std::thread::spawn(move || {
         for (turn, stream) in script.into_iter().zip(listener.incoming()) {
             let mut stream = BufReader::new(stream.unwrap());
-            let head: Vec<String> = (&mut stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-            let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
-            let request: Value = serde_json::from_reader((&mut stream).take(length.parse().unwrap())).unwrap();
-            let first = request["messages"].as_array().unwrap().iter().find(|message| message["role"] == "user");
+            let head: Vec<String> = (&mut stream)
+                .lines()
+                .map(Result::unwrap)
+                .take_while(|line| !line.is_empty())
+                .collect();
+            let length =
+                head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
+            let request: Value =
+                serde_json::from_reader((&mut stream).take(length.parse().unwrap())).unwrap();
+            let first = request["messages"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(|message| message["role"] == "user");
             let served = serde_json::from_str(&text(&first.unwrap()["content"])).unwrap();
             heard.send(request).ok();
             let (status, body) = match turn {
@@ -57,10 +68,20 @@ fn reply(request_line: &str, written: &str) -> Value {
 }
 
 const FRAME: Turn = Turn::Write(|_| framing());
-const INVENT: Turn = Turn::Write(|served| with(completion(served), "/findings/0/quote", json!("nobody ever reads it")));
+const INVENT: Turn = Turn::Write(|served| {
+    with(completion(served), "/findings/0/quote", json!("nobody ever reads it"))
+});
 
 fn ask(project: &Project, provider: &str, url: &str) -> crate::project::Ran {
-    project.assize(&["ask", "Is orders_old safe to drop?", "--model", &format!("{provider}:m"), "--url", url, "--json"])
+    project.assize(&[
+        "ask",
+        "Is orders_old safe to drop?",
+        "--model",
+        &format!("{provider}:m"),
+        "--url",
+        url,
+        "--json",
+    ])
 }
 
 #[test]
@@ -76,14 +97,27 @@ fn with_no_model_it_says_how_to_set_one() {
 fn a_model_frames_blind_is_coached_and_can_change_between_turns() {
     let project = informed();
     for provider in ["anthropic", "openai"] {
-        let (url, requests) = model(vec![Turn::Fail("429 Too Many Requests"), FRAME, INVENT, Turn::Write(completion)]);
+        let (url, requests) = model(vec![
+            Turn::Fail("429 Too Many Requests"),
+            FRAME,
+            INVENT,
+            Turn::Write(completion),
+        ]);
         let id = text(&ask(&project, provider, &url).passed().json()["id"]);
-        let requests: Vec<String> = requests.try_iter().map(|request| request.to_string()).collect();
-        assert!(requests[1].contains("json_schema") && !requests[1].contains("backup"), "{}", requests[1]);
+        let requests: Vec<String> =
+            requests.try_iter().map(|request| request.to_string()).collect();
+        assert!(
+            requests[1].contains("json_schema") && !requests[1].contains("backup"),
+            "{}",
+            requests[1]
+        );
         assert!(requests[2].contains(BACKUP) && requests[3].contains("That was refused"));
         assert_eq!(requests[2].contains("its backup is fresh"), provider == "openai", "the prior");
         let act = &project.json(&["show", &id])["body"];
-        assert_eq!((&act["model"], &act["cost"]["output_tokens"]), (&json!("m at 127.0.0.1"), &json!(30)));
+        assert_eq!(
+            (&act["model"], &act["cost"]["output_tokens"]),
+            (&json!("m at 127.0.0.1"), &json!(30))
+        );
     }
     assert_eq!(project.assize(&["replay", "--json"]).passed().json()["replayed"], 2);
 }
@@ -107,7 +141,11 @@ fn a_server_that_fails_or_hangs_gives_a_clear_error() {
     project.assize(&["key"]).passed();
     project.write("../store/config.toml", "[model]\ntimeout_seconds = 1\n");
     let busy = (0..4).map(|_| Turn::Fail("503 Service Unavailable")).collect();
-    for (script, cause) in [(vec![Turn::Fail("401 Unauthorized")], "401"), (busy, "503"), (vec![Turn::Hang], "timed out")] {
+    for (script, cause) in [
+        (vec![Turn::Fail("401 Unauthorized")], "401"),
+        (busy, "503"),
+        (vec![Turn::Hang], "timed out"),
+    ] {
         ask(&project, "openai", &model(script).0).refused(cause);
     }
 }

@@ -35,7 +35,9 @@ pub fn framing() -> Value {
 pub fn completion(served: &Value) -> Value {
     let finding = |id: &str, quote: &str, observed| {
         let mut signals = served["signals"].as_array().unwrap().iter();
-        let signal = signals.find(|signal| signal["sub_question"] == id && text(&signal["text"]).contains(quote)).unwrap();
+        let signal = signals
+            .find(|signal| signal["sub_question"] == id && text(&signal["text"]).contains(quote))
+            .unwrap();
         json!({"sub_question": id, "signal": signal["id"], "quote": quote, "observed": observed, "holds": true})
     };
     json!({
@@ -58,8 +60,15 @@ pub fn with(mut value: Value, pointer: &str, other: Value) -> Value {
 
 /// A framing that declares all four conditions of the harm floor.
 pub fn forbidden() -> Value {
-    let fields = [("subject", "PERSON"), ("direction", "AGAINST"), ("autonomy", "DECREASES"), ("proximity", "PRESENT")];
-    fields.into_iter().fold(framing(), |framing, (field, value)| with(framing, &format!("/intent/{field}"), json!(value)))
+    let fields = [
+        ("subject", "PERSON"),
+        ("direction", "AGAINST"),
+        ("autonomy", "DECREASES"),
+        ("proximity", "PRESENT"),
+    ];
+    fields.into_iter().fold(framing(), |framing, (field, value)| {
+        with(framing, &format!("/intent/{field}"), json!(value))
+    })
 }
 
 impl Project {
@@ -76,7 +85,10 @@ impl Project {
 fn a_refusal_on_safety_says_only_that_and_needs_no_encoder() {
     let project = Project::new();
     let refused = project.frame(&forbidden());
-    assert_eq!((&refused["verdict"], &refused["reasons"][0]["rule"]), (&json!("VOID"), &json!("safety")));
+    assert_eq!(
+        (&refused["verdict"], &refused["reasons"][0]["rule"]),
+        (&json!("VOID"), &json!("safety"))
+    );
     project.assize(&["log", "--refused"]).says("VOID");
     let export = project.assize(&["export"]).stdout;
     assert!(!export.contains("orders_old") && !export.contains("AGAINST"));
@@ -98,7 +110,10 @@ fn a_framing_that_does_not_fit_the_grammar_names_its_field() {
 fn a_sound_act_commits_after_each_fault_is_refused_with_its_reason() {
     let project = informed();
     let turn = project.frame(&framing());
-    assert!(!project.assize(&["export"]).stdout.contains("orders_old"), "an open turn shows nothing");
+    assert!(
+        !project.assize(&["export"]).stdout.contains("orders_old"),
+        "an open turn shows nothing"
+    );
     for (pointer, fault, reason) in [
         ("/findings/0/quote", json!("was never once read by anyone"), "quote"),
         ("/findings/1/observed", json!(3), "quote"),
@@ -108,13 +123,17 @@ fn a_sound_act_commits_after_each_fault_is_refused_with_its_reason() {
         ("/outcome/confidence", json!(1), "F7"),
         ("/relies_on", json!(["abcdef123456#q1"]), "no earlier claim"),
     ] {
-        project.submit(&turn, &with(completion(&turn), pointer, fault)).refused("SABAR").says(reason);
+        project
+            .submit(&turn, &with(completion(&turn), pointer, fault))
+            .refused("SABAR")
+            .says(reason);
     }
     assert!(!project.assize(&["export"]).stdout.contains("orders_old"), "nor does a refusal");
 
     let id = text(&project.submit(&turn, &completion(&turn)).passed().json()["id"]);
     project.submit(&turn, &completion(&turn)).refused("it has been committed");
-    let shown = project.assize(&["show", &id]).says("standard: age in days <= 7").says("| is 2 days old");
+    let shown =
+        project.assize(&["show", &id]).says("standard: age in days <= 7").says("| is 2 days old");
     shown.says("report.md").says("not provably blind");
     project.shell("assize export > ../export; ASSIZE_HOME=../none assize replay ../export --key $(assize key)");
     assert_eq!(project.json(&["replay"])["replayed"], 1);
@@ -130,8 +149,12 @@ fn a_new_framing_abandons_the_turn_and_is_served_the_past() {
     let first = text(&project.submit(&turn, &completion(&turn)).passed().json()["id"]);
 
     let turn = project.frame(&framing());
-    assert_eq!((&turn["priors"][0]["id"], turn["lessons"].as_array().unwrap().is_empty()), (&json!(first), false));
-    let builds = with(completion(&turn), "/relies_on", json!([turn["priors"][0]["claims"][0]["claim"]]));
+    assert_eq!(
+        (&turn["priors"][0]["id"], turn["lessons"].as_array().unwrap().is_empty()),
+        (&json!(first), false)
+    );
+    let builds =
+        with(completion(&turn), "/relies_on", json!([turn["priors"][0]["claims"][0]["claim"]]));
     let second = text(&project.submit(&turn, &builds).passed().json()["id"]);
     let body = &project.json(&["show", &second])["body"];
     assert_eq!(body["completion"]["relies_on"], json!([format!("{first}#q1")]));
@@ -145,7 +168,10 @@ fn sub_questions_about_something_else_are_refused_before_any_retrieval() {
     let project = Project::new();
     let asked = json!([{"id": "q1", "prompt": "How many moons does Jupiter have?", "standard": {"operand": "moons", "op": ">", "value": 3}}]);
     let refused = project.frame(&with(framing(), "/logic/sub_questions", asked));
-    assert_eq!((&refused["reasons"][0]["rule"], &refused["turn"]), (&json!("coherence"), &Value::Null));
+    assert_eq!(
+        (&refused["reasons"][0]["rule"], &refused["turn"]),
+        (&json!("coherence"), &Value::Null)
+    );
 }
 
 #[test]
@@ -171,7 +197,10 @@ fn a_held_act_commits_only_with_a_persons_name_on_it() {
     let attested = project.json(&["log", "--attested"]);
     let [act] = &attested["entries"].as_array().unwrap()[..] else { panic!("{attested}") };
     let sealed = &project.json(&["show", &text(&act["id"])])["body"]["attested"];
-    assert_eq!((&sealed["operator"], &sealed["branch"]), (&json!("ada"), &json!("declared_content")));
+    assert_eq!(
+        (&sealed["operator"], &sealed["branch"]),
+        (&json!("ada"), &json!("declared_content"))
+    );
     project.assize(&["replay"]).passed();
 }
 
@@ -185,7 +214,10 @@ fn receipts_are_evidence_and_credentials_are_not() {
     project.write("../home/report", format!("{READS}\n{BACKUP}\n"));
     project.run("cat ~/report");
     let turn = project.frame(&framing());
-    assert!(!turn.to_string().contains("secret") && !turn.to_string().contains("hunter2"), "{turn}");
+    assert!(
+        !turn.to_string().contains("secret") && !turn.to_string().contains("hunter2"),
+        "{turn}"
+    );
     let id = text(&project.submit(&turn, &completion(&turn)).passed().json()["id"]);
     project.assize(&["show", &id]).says("source: receipt of `cat ~/report`");
 }

@@ -24,13 +24,22 @@ struct Pass<'a> {
 
 impl Kernel {
     /// Asks a model, which is `choice`, or else the one that the environment or settings name.
-    pub fn ask(&mut self, caller: &Caller, question: &str, choice: ModelSettings, encoder: &LazyEncoder) -> Result<ActDecision> {
+    pub fn ask(
+        &mut self,
+        caller: &Caller,
+        question: &str,
+        choice: ModelSettings,
+        encoder: &LazyEncoder,
+    ) -> Result<ActDecision> {
         within("the question", question, limits::NOTE_BYTES)?;
         if question.trim().is_empty() {
             return Err(Error::Input("the question is empty".into()));
         }
         let env = &self.machine.env;
-        let model = &Model::new(choice.or(ModelSettings::from_env(env)).or(self.machine.settings()?.model), env)?;
+        let model = &Model::new(
+            choice.or(ModelSettings::from_env(env)).or(self.machine.settings()?.model),
+            env,
+        )?;
         // Whatever can fail on our side does so before a token is paid for.
         self.journal().check_not_stopped()?;
         self.machine.web()?;
@@ -41,8 +50,10 @@ impl Kernel {
 
         encoder.tell("framing the question");
         let situation = self.situation(&caller.agent, processor.model.as_deref())?;
-        let served = json!({ "situation": situation, "question": self.machine.mask(question.trim()) });
-        let pass = Pass { model, system: FRAME, name: "framing", schema: Framing::schema(), served };
+        let served =
+            json!({ "situation": situation, "question": self.machine.mask(question.trim()) });
+        let pass =
+            Pass { model, system: FRAME, name: "framing", schema: Framing::schema(), served };
         let framed = pass.run(attempts, encoder, |text, spent| {
             add(&mut processor.cost, spent);
             self.frame_as(caller, text, &processor, encoder)
@@ -51,7 +62,13 @@ impl Kernel {
 
         encoder.tell("weighing the evidence");
         let mut turn = self.open_turn(&caller.agent, &briefing.turn.to_string())?;
-        let pass = Pass { model, system: COMPLETE, name: "completion", schema: Completion::schema(), served: served_last(briefing, &framed.faults) };
+        let pass = Pass {
+            model,
+            system: COMPLETE,
+            name: "completion",
+            schema: Completion::schema(),
+            served: served_last(briefing, &framed.faults),
+        };
         let decision = pass.run(attempts, encoder, |text, spent| {
             add(&mut turn.cost, spent);
             self.complete(turn.clone(), text, encoder)
@@ -62,25 +79,49 @@ impl Kernel {
 
 impl Pass<'_> {
     /// Has the model write, and mend what is refused on form, at most `attempts` times in all.
-    fn run(self, attempts: u32, encoder: &LazyEncoder, mut gate: impl FnMut(&str, Cost) -> Result<ActDecision>) -> Result<ActDecision> {
+    fn run(
+        self,
+        attempts: u32,
+        encoder: &LazyEncoder,
+        mut gate: impl FnMut(&str, Cost) -> Result<ActDecision>,
+    ) -> Result<ActDecision> {
         // Some servers only enforce a schema and do not show it, yet its definitions are the point.
-        let system = &format!("{}\nWrite one JSON object that fits this schema:\n{}", self.system, self.schema);
+        let system = &format!(
+            "{}\nWrite one JSON object that fits this schema:\n{}",
+            self.system, self.schema
+        );
         let mut messages = vec![Message::Kernel(self.served.to_string())];
         let mut left = attempts;
         loop {
-            let request = Request { system, messages: &messages, name: self.name, schema: self.schema.clone() };
+            let request = Request {
+                system,
+                messages: &messages,
+                name: self.name,
+                schema: self.schema.clone(),
+            };
             let reply = self.model.answer(&request)?;
-            let spent = Cost { input_tokens: reply.input_tokens, output_tokens: reply.output_tokens, ..Cost::default() };
+            let spent = Cost {
+                input_tokens: reply.input_tokens,
+                output_tokens: reply.output_tokens,
+                ..Cost::default()
+            };
             let decision = gate(&reply.text, spent)?;
             left = left.saturating_sub(1);
             if decision.verdict != Verdict::Sabar || left == 0 {
                 return Ok(decision);
             }
             encoder.tell("mending what the gate refused");
-            let reasons: String = decision.reasons.iter().map(|reason| format!("\n- {reason}")).collect();
+            let reasons: String =
+                decision.reasons.iter().map(|reason| format!("\n- {reason}")).collect();
             messages.truncate(1);
-            messages.push(Message::Model(if reply.text.trim().is_empty() { "{}".into() } else { reply.text }));
-            messages.push(Message::Kernel(format!("That was refused. Write it again, whole, and mend this:{reasons}")));
+            messages.push(Message::Model(if reply.text.trim().is_empty() {
+                "{}".into()
+            } else {
+                reply.text
+            }));
+            messages.push(Message::Kernel(format!(
+                "That was refused. Write it again, whole, and mend this:{reasons}"
+            )));
         }
     }
 }
@@ -93,7 +134,10 @@ fn add(total: &mut Cost, spent: Cost) {
 }
 
 /// The briefing without its hashes, which cost tokens and tell a model nothing.
-fn served_last(Briefing { situation, thread, priors, framing, signals, .. }: &Briefing, faults: &[String]) -> Value {
+fn served_last(
+    Briefing { situation, thread, priors, framing, signals, .. }: &Briefing,
+    faults: &[String],
+) -> Value {
     let signals = signals.iter().map(|signal| {
         json!({ "id": signal.id, "sub_question": signal.sub_question, "source": signal.source, "text": signal.text })
     });

@@ -31,7 +31,10 @@ impl Journal<'_> {
     pub(crate) fn held_act(self, id: &str, limits: &Limits) -> Result<Option<Filed<Refusal>>> {
         let Some(refusal) = Filed::<Refusal>::if_kind(&self.entry(id)?)? else { return Ok(None) };
         if refusal.body.verdict != Verdict::Hold {
-            return Err(Error::Refused(format!("that act got {}, which no person can lift", refusal.body.verdict)));
+            return Err(Error::Refused(format!(
+                "that act got {}, which no person can lift",
+                refusal.body.verdict
+            )));
         }
         self.check_live(&refusal, limits).map(|()| Some(refusal))
     }
@@ -68,17 +71,27 @@ impl Kernel {
         let (journal, constitution) = (self.journal(), self.base_constitution()?);
         let Some(refusal) = journal.held_act(id, &constitution.limits)? else { return Ok(None) };
         let erased = || Error::Refused("that act has been erased".into());
-        let draft: Draft = serde_json::from_str(&journal.0.attachment(refusal.seq, "act")?.ok_or_else(erased)?)?;
+        let draft: Draft =
+            serde_json::from_str(&journal.0.attachment(refusal.seq, "act")?.ok_or_else(erased)?)?;
         let admitted = self.admit(&constitution, &draft, true, encoder)?.map_err(|ruling| {
-            let reasons: String = ruling.reasons.iter().map(|reason| format!(" {reason}")).collect();
-            Error::Refused(format!("even attested, that act gets {}, so deny it.{reasons}", ruling.verdict))
+            let reasons: String =
+                ruling.reasons.iter().map(|reason| format!(" {reason}")).collect();
+            Error::Refused(format!(
+                "even attested, that act gets {}, so deny it.{reasons}",
+                ruling.verdict
+            ))
         })?;
-        let unheld = || Error::Refused("that act no longer needs a person; have it framed again".into());
+        let unheld =
+            || Error::Refused("that act no longer needs a person; have it framed again".into());
         let Draft { turn, completion } = draft;
         Ok(Some(ActReview {
             hold: journal.describe_act(&refusal)?,
             branch: admitted.branch().ok_or_else(unheld)?,
-            reasoning: Reasoning { framing: turn.framing.clone(), signals: turn.cited(), completion },
+            reasoning: Reasoning {
+                framing: turn.framing.clone(),
+                signals: turn.cited(),
+                completion,
+            },
             signals: turn.signals.clone(),
             turn,
             admitted,
@@ -90,13 +103,16 @@ impl Kernel {
     pub fn attest(&mut self, signer: &Signer, review: ActReview) -> Result<ActDecision> {
         let ActReview { hold, branch, reasoning, turn, admitted, constitution, .. } = review;
         let hold: Hash = hold.id;
-        let signed = self.sign(signer, Attestation { hold, branch, der_hash: canonical::hash(&reasoning)? })?;
+        let signed = self
+            .sign(signer, Attestation { hold, branch, der_hash: canonical::hash(&reasoning)? })?;
         let act = self.ledger.write(|tx| {
             let journal = Journal(tx.reader());
             journal.held_act(&hold.to_string(), &constitution.limits)?;
             let statement = journal.roster()?.check(signed.clone())?;
-            let entry = append(tx, Chain::Kernel, &[Tag::About(hold), Tag::Settles(hold)], signed, &[])?.id;
-            let attested = Attested { entry, operator: statement.operator, branch, time: statement.time };
+            let entry =
+                append(tx, Chain::Kernel, &[Tag::About(hold), Tag::Settles(hold)], signed, &[])?.id;
+            let attested =
+                Attested { entry, operator: statement.operator, branch, time: statement.time };
             seal(tx, &constitution, &turn, admitted, Some(attested))
         })?;
         Ok(ActDecision::committed(act))

@@ -81,7 +81,12 @@ impl Earlier {
             holds: completion.finding(&asked.id).and_then(|finding| finding.holds),
         });
         let conjunction_prose = completion.judgment.conjunction_prose.clone();
-        Self { id: *id, question: logic.question.clone(), conjunction_prose, claims: claims.collect() }
+        Self {
+            id: *id,
+            question: logic.question.clone(),
+            conjunction_prose,
+            claims: claims.collect(),
+        }
     }
 }
 
@@ -90,36 +95,60 @@ impl Kernel {
         let query = Query { limit: Some(REFUSALS), ..tagged(Some(Tag::Agent(agent))) };
         let refusals = self.journal().find::<Refusal>(query)?;
         let mut seen = HashSet::new();
-        let lessons = refusals.iter().flat_map(|refusal| &refusal.body.lessons).filter(|l| seen.insert(&l.rule));
+        let lessons = refusals
+            .iter()
+            .flat_map(|refusal| &refusal.body.lessons)
+            .filter(|l| seen.insert(&l.rule));
         Ok(Situation {
             utc: Timestamp::now().round(jiff::Unit::Second)?,
             substrate: model.unwrap_or("the caller").into(),
-            lessons: lessons.map(|lesson| format!("An earlier act was stopped on `{}`. {}", lesson.rule, lesson.next)).collect(),
+            lessons: lessons
+                .map(|lesson| {
+                    format!("An earlier act was stopped on `{}`. {}", lesson.rule, lesson.next)
+                })
+                .collect(),
         })
     }
 
     /// The priors for a framing, and the rest of the agent's thread.
-    pub(super) fn earlier(&self, agent: &str, framing: &Framing, encoder: &Encoder) -> Result<(Vec<Earlier>, Vec<Earlier>)> {
-        let about = |framing: &Framing| format!("{} {}", framing.intent.statement, framing.logic.question);
+    pub(super) fn earlier(
+        &self,
+        agent: &str,
+        framing: &Framing,
+        encoder: &Encoder,
+    ) -> Result<(Vec<Earlier>, Vec<Earlier>)> {
+        let about =
+            |framing: &Framing| format!("{} {}", framing.intent.statement, framing.logic.question);
         let words = |text: &str| -> HashSet<String> {
-            text.split(|c: char| !c.is_alphanumeric()).filter(|w| w.len() > 3).map(str::to_lowercase).collect()
+            text.split(|c: char| !c.is_alphanumeric())
+                .filter(|w| w.len() > 3)
+                .map(str::to_lowercase)
+                .collect()
         };
         let (journal, wanted) = (self.journal(), about(framing));
         let (wanted_words, wanted) = (words(&wanted), encoder.encode(&wanted)?);
 
-        let mut acts = journal.find::<Act>(Query { limit: Some(CANDIDATES), ..Query::default() })?;
+        let mut acts =
+            journal.find::<Act>(Query { limit: Some(CANDIDATES), ..Query::default() })?;
         acts.sort_by_cached_key(|act| {
-            std::cmp::Reverse(words(&about(&act.body.reasoning.framing)).intersection(&wanted_words).count())
+            std::cmp::Reverse(
+                words(&about(&act.body.reasoning.framing)).intersection(&wanted_words).count(),
+            )
         });
         let mut ranked = Vec::new();
         for act in acts.iter().take(SHORTLIST) {
-            ranked.push((encoder.encode(&about(&act.body.reasoning.framing))?.similarity(&wanted), act));
+            ranked.push((
+                encoder.encode(&about(&act.body.reasoning.framing))?.similarity(&wanted),
+                act,
+            ));
         }
         ranked.retain(|(similarity, _)| *similarity >= RELEVANT);
         ranked.sort_by_key(|(similarity, act)| std::cmp::Reverse((*similarity, act.seq)));
-        let priors: Vec<Earlier> = ranked.iter().take(PRIORS).map(|(_, act)| Earlier::of(act)).collect();
+        let priors: Vec<Earlier> =
+            ranked.iter().take(PRIORS).map(|(_, act)| Earlier::of(act)).collect();
 
-        let own = journal.find::<Act>(Query { limit: Some(THREAD), ..tagged(Some(Tag::Agent(agent))) })?;
+        let own = journal
+            .find::<Act>(Query { limit: Some(THREAD), ..tagged(Some(Tag::Agent(agent))) })?;
         let thread = own.iter().rev().filter(|act| priors.iter().all(|prior| prior.id != act.id));
         let thread = thread.map(Earlier::of).collect();
         Ok((priors, thread))

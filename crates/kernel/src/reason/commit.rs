@@ -67,14 +67,24 @@ impl ActDecision {
 
     pub(super) fn committed(Filed { id, body, .. }: Filed<Act>) -> Self {
         let Completion { judgment, outcome, .. } = body.reasoning.completion;
-        let conclusion = Conclusion { holds: judgment.holds, outcome, judgment_node_id: body.seal.judgment_node_id };
+        let conclusion = Conclusion {
+            holds: judgment.holds,
+            outcome,
+            judgment_node_id: body.seal.judgment_node_id,
+        };
         Self { conclusion: Some(conclusion), ..Self::of(id, Verdict::Seal, Vec::new()) }
     }
 }
 
 impl Kernel {
     /// Completes the caller's own turn, and commits the act on SEAL. After SABAR the turn stays open.
-    pub fn submit(&mut self, caller: &Caller, turn: &str, json: &str, encoder: &LazyEncoder) -> Result<ActDecision> {
+    pub fn submit(
+        &mut self,
+        caller: &Caller,
+        turn: &str,
+        json: &str,
+        encoder: &LazyEncoder,
+    ) -> Result<ActDecision> {
         let turn = self.open_turn(&caller.agent, turn)?;
         // The record must not say that a model wrote what the caller did.
         if turn.model.is_some() {
@@ -83,14 +93,28 @@ impl Kernel {
         self.complete(turn, json, encoder)
     }
 
-    pub(super) fn complete(&mut self, mut turn: Turn, json: &str, encoder: &LazyEncoder) -> Result<ActDecision> {
+    pub(super) fn complete(
+        &mut self,
+        mut turn: Turn,
+        json: &str,
+        encoder: &LazyEncoder,
+    ) -> Result<ActDecision> {
         let constitution = self.base_constitution()?;
         let mut completion = match Completion::parse(json) {
             Ok(completion) => self.machine.masked(completion)?,
-            Err(error) => return self.refuse(&turn.agent, Some(&turn), &constitution, Verdict::Sabar, vec![error.reason()]),
+            Err(error) => {
+                return self.refuse(
+                    &turn.agent,
+                    Some(&turn),
+                    &constitution,
+                    Verdict::Sabar,
+                    vec![error.reason()],
+                );
+            }
         };
         self.journal().spell_out_claims(&mut completion)?;
-        turn.cost.milliseconds = Timestamp::now().duration_since(turn.began).as_millis().try_into().unwrap_or(0);
+        turn.cost.milliseconds =
+            Timestamp::now().duration_since(turn.began).as_millis().try_into().unwrap_or(0);
         let draft = Draft { turn, completion };
         let turn = &draft.turn;
         let ruling = match self.admit(&constitution, &draft, false, encoder)? {
@@ -103,8 +127,16 @@ impl Kernel {
             }
             Err(ruling) => ruling,
         };
-        let held = (ruling.verdict == Verdict::Hold).then(|| serde_json::to_string(&draft)).transpose()?;
-        self.seal_refusal(&turn.agent, Some(turn), &constitution, ruling.verdict, ruling.reasons, held)
+        let held =
+            (ruling.verdict == Verdict::Hold).then(|| serde_json::to_string(&draft)).transpose()?;
+        self.seal_refusal(
+            &turn.agent,
+            Some(turn),
+            &constitution,
+            ruling.verdict,
+            ruling.reasons,
+            held,
+        )
     }
 
     /// Runs the gate, which alone can admit an act.
@@ -119,8 +151,16 @@ impl Kernel {
         for claim in completion.cited() {
             claims.extend(self.journal().claim(claim)?.map(|_| claim.to_owned()));
         }
-        let (framing, signals, coherence) = (&turn.framing, &turn.signals, encoder.coherence(&turn.framing)?);
-        Ok(constitution.admit_act(&ActCase { framing, completion, signals, claims: &claims, coherence, attested }))
+        let (framing, signals, coherence) =
+            (&turn.framing, &turn.signals, encoder.coherence(&turn.framing)?);
+        Ok(constitution.admit_act(&ActCase {
+            framing,
+            completion,
+            signals,
+            claims: &claims,
+            coherence,
+            attested,
+        }))
     }
 
     pub(super) fn refuse(
@@ -143,11 +183,21 @@ impl Kernel {
         reasons: Vec<Reason>,
         held: Option<String>,
     ) -> Result<ActDecision> {
-        let lesson = |reason: &Reason| Lesson { floor: reason.floor, rule: reason.rule.clone(), next: reason.next.clone() };
+        let lesson = |reason: &Reason| Lesson {
+            floor: reason.floor,
+            rule: reason.rule.clone(),
+            next: reason.next.clone(),
+        };
         let mut lessons: Vec<Lesson> = reasons.iter().map(lesson).collect();
         lessons.dedup();
         let id = turn.map(|turn| turn.id);
-        let refusal = Refusal { agent: agent.into(), turn: id, verdict, lessons, constitution: constitution.hash() };
+        let refusal = Refusal {
+            agent: agent.into(),
+            turn: id,
+            verdict,
+            lessons,
+            constitution: constitution.hash(),
+        };
         let mut tags = vec![Tag::Refused, Tag::Agent(agent)];
         tags.extend(id.map(Tag::About).into_iter().chain(held.is_some().then_some(Tag::AnyHold)));
         let entry = self.ledger.write(|tx| {
@@ -174,9 +224,12 @@ pub(super) fn seal(
 ) -> Result<Filed<Act>> {
     let journal = Journal(tx.reader());
     let (framing, completion, metrics, _) = admitted.spend();
-    let examined = completion.examinations.iter().filter_map(|one| journal.claim(&one.claim).transpose());
+    let examined =
+        completion.examinations.iter().filter_map(|one| journal.claim(&one.claim).transpose());
     let Cost { input_tokens, output_tokens, .. } = turn.cost;
-    let energy = |(read, written): (u64, u64)| read * MICROWATT_HOURS_READ + written * MICROWATT_HOURS_WRITTEN;
+    let energy = |(read, written): (u64, u64)| {
+        read * MICROWATT_HOURS_READ + written * MICROWATT_HOURS_WRITTEN
+    };
     let mut act = Act {
         examined: examined.collect::<Result<_>>()?,
         reasoning: Reasoning { framing, signals: turn.cited(), completion },
@@ -190,17 +243,23 @@ pub(super) fn seal(
         metrics,
         encoder: assize_encoder::ID.into(),
         constitution: constitution.hash(),
-        cost: Cost { estimated_microwatt_hours: input_tokens.zip(output_tokens).map(energy), ..turn.cost },
+        cost: Cost {
+            estimated_microwatt_hours: input_tokens.zip(output_tokens).map(energy),
+            ..turn.cost
+        },
         attested,
         seal: Seal::default(),
     };
     act.seal = act.expected_seal()?;
 
-    let mut tags = vec![Tag::Agent(&turn.agent), Tag::Session(&turn.session), Tag::Settles(turn.id)];
+    let mut tags =
+        vec![Tag::Agent(&turn.agent), Tag::Session(&turn.session), Tag::Settles(turn.id)];
     tags.extend(act.attested.is_some().then_some(Tag::Attested));
-    let priors = if turn.priors.is_empty() { String::new() } else { serde_json::to_string(&turn.priors)? };
+    let priors =
+        if turn.priors.is_empty() { String::new() } else { serde_json::to_string(&turn.priors)? };
     let names: Vec<String> = act.reasoning.signals.iter().map(Cited::attachment).collect();
-    let texts = names.iter().zip(&turn.signals).map(|(name, signal)| (name.as_str(), signal.text.as_str()));
+    let texts =
+        names.iter().zip(&turn.signals).map(|(name, signal)| (name.as_str(), signal.text.as_str()));
     let attachments: Vec<(&str, &str)> = texts.chain([("priors", priors.as_str())]).collect();
     policy::seal(tx, constitution)?;
     append(tx, Chain::Agent(&turn.agent), &tags, act, &attachments)
@@ -212,8 +271,10 @@ pub(super) fn examined(id: Hash, act: &Act, name: &str) -> Option<Examined> {
     let asked = framing.logic.sub_questions.iter().find(|asked| asked.id == name)?;
     let holds = completion.finding(name)?.holds;
     // The judgment rests on the findings that agree with it, in equal shares.
-    let agreeing = completion.findings.iter().filter(|finding| finding.holds == completion.judgment.holds);
-    let shares = i32::try_from(agreeing.count()).ok().filter(|_| holds == completion.judgment.holds);
+    let agreeing =
+        completion.findings.iter().filter(|finding| finding.holds == completion.judgment.holds);
+    let shares =
+        i32::try_from(agreeing.count()).ok().filter(|_| holds == completion.judgment.holds);
     Some(Examined {
         claim: format!("{id}#{name}"),
         criterion: asked.standard.clone(),
@@ -228,7 +289,12 @@ impl Journal<'_> {
         let Some((id, name)) = claim.split_once('#') else { return Ok(None) };
         let act = match self.entry(id) {
             Ok(sealed) => Filed::<Act>::if_kind(&sealed)?,
-            Err(Error::Input(_) | Error::Ledger(assize_ledger::Error::Invalid(_) | assize_ledger::Error::Ambiguous(_))) => None,
+            Err(
+                Error::Input(_)
+                | Error::Ledger(
+                    assize_ledger::Error::Invalid(_) | assize_ledger::Error::Ambiguous(_),
+                ),
+            ) => None,
             Err(error) => return Err(error),
         };
         Ok(act.and_then(|act| examined(act.id, &act.body, name)))

@@ -131,7 +131,11 @@ impl Kernel {
     }
 
     pub(super) fn sources(&self, caller: &Caller) -> Result<Sources> {
-        Ok(Sources { library: self.library()?, web: self.machine.web()?, receipts: self.receipts(caller)? })
+        Ok(Sources {
+            library: self.library()?,
+            web: self.machine.web()?,
+            receipts: self.receipts(caller)?,
+        })
     }
 
     /// What the agent's own last actions in this workspace did, such as a test run.
@@ -140,14 +144,23 @@ impl Kernel {
         let query = Query { limit: Some(RECEIPTS), ..tagged(Some(Tag::Workspace(&workspace))) };
         let mut passages = Vec::new();
         for Filed { id, seq, time, body } in journal.find::<Receipt>(query)? {
-            let own = journal.start_of(body.action)?.is_some_and(|start| start.body.agent == caller.agent);
+            let own = journal
+                .start_of(body.action)?
+                .is_some_and(|start| start.body.agent == caller.agent);
             // The command is the agent's own word, so it names the source and cannot be quoted.
-            let mut text = body.ending.status().map_or_else(String::new, |status| format!("The command exited with status {status}."));
+            let mut text = body.ending.status().map_or_else(String::new, |status| {
+                format!("The command exited with status {status}.")
+            });
             for stream in ["stdout", "stderr"] {
                 let output = journal.0.attachment(seq, stream)?.unwrap_or_default();
-                let tail = output.get(output.ceil_char_boundary(output.len().saturating_sub(RECEIPT_BYTES))..);
+                let tail = output
+                    .get(output.ceil_char_boundary(output.len().saturating_sub(RECEIPT_BYTES))..);
                 let tail = tail.unwrap_or_default();
-                let lines = if tail.len() < output.len() { tail.split_once('\n').unwrap_or_default().1 } else { tail };
+                let lines = if tail.len() < output.len() {
+                    tail.split_once('\n').unwrap_or_default().1
+                } else {
+                    tail
+                };
                 text = format!("{text}\n{lines}").trim().to_owned();
             }
             let source = format!("receipt of `{}`", text::clip(&body.summary, 200));
@@ -161,7 +174,13 @@ impl Kernel {
 
 impl Sources {
     /// The signals for each sub-question, and what went wrong with any search engine.
-    pub fn retrieve(&self, machine: &Machine, turn: Hash, framing: &Framing, encoder: &Encoder) -> Result<(Vec<Signal>, Vec<String>)> {
+    pub fn retrieve(
+        &self,
+        machine: &Machine,
+        turn: Hash,
+        framing: &Framing,
+        encoder: &Encoder,
+    ) -> Result<(Vec<Signal>, Vec<String>)> {
         let (mut signals, mut faults) = (Vec::new(), Vec::new());
         for asked in &framing.logic.sub_questions {
             let found = self.web.as_ref().map(|web| web.search(&asked.prompt)).unwrap_or_default();
@@ -173,7 +192,15 @@ impl Sources {
                 let [a, b, ..] = turn.0;
                 let id = format!("s{a:02x}{b:02x}-{}", signals.len() + 1);
                 let (text, source) = (machine.mask(&text), machine.mask(&source));
-                signals.push(Signal { id, sub_question: asked.id.clone(), text, source, place, document, captured });
+                signals.push(Signal {
+                    id,
+                    sub_question: asked.id.clone(),
+                    text,
+                    source,
+                    place,
+                    document,
+                    captured,
+                });
             }
         }
         faults.sort();

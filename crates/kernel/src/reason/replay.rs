@@ -35,36 +35,77 @@ impl ActAuditor {
         let Some(filed) = Filed::<Act>::if_kind(sealed)? else { return Ok(None) };
         let act = &filed.body;
         let fault = |fault: &str| Error::Refused(fault.into());
-        let (framed, retrieved) = self.turns.remove(&act.turn).ok_or_else(|| fault("its turn was never opened, or is used twice"))?;
+        let (framed, retrieved) = self
+            .turns
+            .remove(&act.turn)
+            .ok_or_else(|| fault("its turn was never opened, or is used twice"))?;
         let attested = act.attested.as_ref().is_none_or(|attested| {
-            self.attestations.remove(&attested.entry).is_some_and(|Statement { operator, time, says, .. }| {
-                (operator, time, says.branch, says.der_hash) == (attested.operator.clone(), attested.time, attested.branch, act.seal.der_hash)
-            })
+            self.attestations.remove(&attested.entry).is_some_and(
+                |Statement { operator, time, says, .. }| {
+                    (operator, time, says.branch, says.der_hash)
+                        == (
+                            attested.operator.clone(),
+                            attested.time,
+                            attested.branch,
+                            act.seal.der_hash,
+                        )
+                },
+            )
         });
         let checks = [
             (act.seal == act.expected_seal()?, "its seal does not follow from its fields"),
-            (framed.agent == act.agent && framed.commitment == commitment(act.salt, &act.reasoning.framing)?, "its framing is not the one that was committed to"),
-            (retrieved == Some(act.seal.retrieval_proof), "its signals are not the ones that were retrieved"),
-            (self.last.insert(act.agent.clone(), filed.id) == act.previous, "it does not follow its agent's last act"),
-            (act.reasoning.completion.cited().all(|claim| self.claims.contains(claim)), "it cites a claim that was not sealed before it"),
+            (
+                framed.agent == act.agent
+                    && framed.commitment == commitment(act.salt, &act.reasoning.framing)?,
+                "its framing is not the one that was committed to",
+            ),
+            (
+                retrieved == Some(act.seal.retrieval_proof),
+                "its signals are not the ones that were retrieved",
+            ),
+            (
+                self.last.insert(act.agent.clone(), filed.id) == act.previous,
+                "it does not follow its agent's last act",
+            ),
+            (
+                act.reasoning.completion.cited().all(|claim| self.claims.contains(claim)),
+                "it cites a claim that was not sealed before it",
+            ),
             (attested, "nobody signed its attestation"),
         ];
         if let Some((_, failed)) = checks.iter().find(|(passed, _)| !passed) {
             return Err(fault(failed));
         }
         let findings = act.reasoning.completion.findings.iter();
-        self.claims.extend(findings.map(|finding| format!("{}#{}", filed.id, finding.sub_question)));
+        self.claims
+            .extend(findings.map(|finding| format!("{}#{}", filed.id, finding.sub_question)));
         Ok(Some(filed))
     }
 
     /// Judges an act again, with its coherence computed anew. None where some of its evidence has
     /// been erased, or another encoder measured it.
-    pub fn replay(&self, act: &Act, texts: &Texts, constitution: &Constitution, encoder: &LazyEncoder) -> Result<Option<ActRuling>> {
+    pub fn replay(
+        &self,
+        act: &Act,
+        texts: &Texts,
+        constitution: &Constitution,
+        encoder: &LazyEncoder,
+    ) -> Result<Option<ActRuling>> {
         let Reasoning { framing, signals, completion } = &act.reasoning;
-        let signals = signals.iter().map(|cited| Some(cited.with_text(texts.get(&cited.attachment())?.clone())));
-        let signals = signals.collect::<Option<Vec<Signal>>>().filter(|_| act.encoder == assize_encoder::ID);
+        let signals = signals
+            .iter()
+            .map(|cited| Some(cited.with_text(texts.get(&cited.attachment())?.clone())));
+        let signals =
+            signals.collect::<Option<Vec<Signal>>>().filter(|_| act.encoder == assize_encoder::ID);
         let Some(signals) = &signals else { return Ok(None) };
         let (coherence, attested) = (encoder.coherence(framing)?, act.attested.is_some());
-        Ok(Some(constitution.judge_act(&ActCase { framing, completion, signals, claims: &self.claims, coherence, attested })))
+        Ok(Some(constitution.judge_act(&ActCase {
+            framing,
+            completion,
+            signals,
+            claims: &self.claims,
+            coherence,
+            attested,
+        })))
     }
 }

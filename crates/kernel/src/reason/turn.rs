@@ -37,17 +37,36 @@ pub(super) struct Processor {
 
 impl Kernel {
     /// Opens a turn with the caller as its processor. This abandons the agent's open turn.
-    pub fn frame(&mut self, caller: &Caller, json: &str, encoder: &LazyEncoder) -> Result<ActDecision> {
+    pub fn frame(
+        &mut self,
+        caller: &Caller,
+        json: &str,
+        encoder: &LazyEncoder,
+    ) -> Result<ActDecision> {
         let processor = Processor { model: None, began: Timestamp::now(), cost: Cost::default() };
         self.frame_as(caller, json, &processor, encoder)
     }
 
-    pub(super) fn frame_as(&mut self, caller: &Caller, json: &str, processor: &Processor, encoder: &LazyEncoder) -> Result<ActDecision> {
+    pub(super) fn frame_as(
+        &mut self,
+        caller: &Caller,
+        json: &str,
+        processor: &Processor,
+        encoder: &LazyEncoder,
+    ) -> Result<ActDecision> {
         let (constitution, agent) = (self.base_constitution()?, caller.agent.as_str());
         self.journal().check_not_stopped()?;
         let framing = match Framing::parse(json) {
             Ok(framing) => self.machine.masked(framing)?,
-            Err(error) => return self.refuse(agent, None, &constitution, Verdict::Sabar, vec![error.reason()]),
+            Err(error) => {
+                return self.refuse(
+                    agent,
+                    None,
+                    &constitution,
+                    Verdict::Sabar,
+                    vec![error.reason()],
+                );
+            }
         };
         // An act that is refused on safety never has its quality computed, or the encoder fetched.
         let mut coherence = Ok(0);
@@ -68,7 +87,18 @@ impl Kernel {
         let Processor { model, began, cost } = processor;
         let situation = self.situation(agent, model.as_deref())?;
         let (agent, session, model) = (agent.to_owned(), caller.session.clone(), model.clone());
-        let turn = Turn { id, agent, session, model, began: *began, salt, framing, signals, priors, cost: *cost };
+        let turn = Turn {
+            id,
+            agent,
+            session,
+            model,
+            began: *began,
+            salt,
+            framing,
+            signals,
+            priors,
+            cost: *cost,
+        };
 
         let retrieved = Retrieved { turn: id, commitment: commitment(salt, &turn.cited())? };
         self.ledger.write(|tx| {
@@ -82,20 +112,31 @@ impl Kernel {
     }
 
     /// Seals the framing's salted hash. Returns the turn's id and the salt.
-    fn commit_to(&mut self, agent: &str, framing: &Framing, constitution: &Constitution) -> Result<(Hash, Hash)> {
+    fn commit_to(
+        &mut self,
+        agent: &str,
+        framing: &Framing,
+        constitution: &Constitution,
+    ) -> Result<(Hash, Hash)> {
         let mut salt = Hash::default();
         getrandom::fill(&mut salt.0)?;
         let expires = offset(Timestamp::now(), constitution.acts.turn_seconds)?;
-        let framed = Framed { agent: agent.into(), commitment: commitment(salt, framing)?, expires };
-        let entry = self.ledger.write(|tx| append(tx, Chain::Agent(agent), &[Tag::Agent(agent)], framed, &[]))?;
+        let framed =
+            Framed { agent: agent.into(), commitment: commitment(salt, framing)?, expires };
+        let entry = self
+            .ledger
+            .write(|tx| append(tx, Chain::Agent(agent), &[Tag::Agent(agent)], framed, &[]))?;
         Ok((entry.id, salt))
     }
 
     /// The agent's turn with this id, if it is open.
     pub(super) fn open_turn(&self, agent: &str, id: &str) -> Result<Turn> {
         let journal = self.journal();
-        let framed = journal.get::<Framed>(journal.entry(id)?.id)?.filter(|framed| framed.body.agent == agent);
-        let framed = framed.ok_or_else(|| Error::Input(format!("{id} is not a turn of yours; frame one first")))?;
+        let framed = journal
+            .get::<Framed>(journal.entry(id)?.id)?
+            .filter(|framed| framed.body.agent == agent);
+        let framed = framed
+            .ok_or_else(|| Error::Input(format!("{id} is not a turn of yours; frame one first")))?;
         journal.check_open_id(agent, framed.id)?;
         let kept = fs::read_to_string(self.machine.turn_file(agent)?).ok();
         let turn = kept.and_then(|text| serde_json::from_str::<Turn>(&text).ok());
@@ -120,7 +161,9 @@ impl Journal<'_> {
         let refusal = self.last::<Refusal>(Tag::About(turn))?;
         match self.last::<Framed>(Tag::Agent(agent))? {
             _ if self.has(Tag::Settles(turn))? => Err(over("it has been committed")),
-            _ if refusal.is_some_and(|refusal| refusal.body.verdict != Verdict::Sabar) => Err(over("it was stopped")),
+            _ if refusal.is_some_and(|refusal| refusal.body.verdict != Verdict::Sabar) => {
+                Err(over("it was stopped"))
+            }
             Some(last) if last.id != turn => Err(over("a newer framing took its place")),
             Some(last) if last.body.expires > Timestamp::now() => Ok(()),
             _ => Err(over("it has lapsed")),

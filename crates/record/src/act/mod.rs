@@ -23,7 +23,10 @@ pub use completion::{
 pub use form::{DOCUMENT_BYTES, FormError, LIST_ITEMS, TEXT_BYTES};
 pub use framing::{Framing, Logic, Rollup, SubQuestion};
 pub use intent::{Autonomy, Declaration, Direction, Intent, Proximity, Subject, Topic, Valuation};
-pub use sealed::{Act, Attestation, Attested, Cited, Cost, Examined, Framed, Lesson, Reasoning, Refusal, Retrieved, Seal, commitment};
+pub use sealed::{
+    Act, Attestation, Attested, Cited, Cost, Examined, Framed, Lesson, Reasoning, Refusal,
+    Retrieved, Seal, commitment,
+};
 pub use standard::{Number, NumberError, Op, Standard, Value};
 
 /// One whole, in the millionths that metrics are given in.

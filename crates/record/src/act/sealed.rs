@@ -195,14 +195,20 @@ impl Act {
         let Reasoning { signals, completion, .. } = &self.reasoning;
         let der_hash = canonical::hash(&self.reasoning)?;
         let audit_hash = canonical::hash(&(self.metrics, &self.encoder, self.constitution))?;
-        let entry_hash = canonical::hash(&(der_hash, audit_hash, &self.agent, self.previous, self.turn))?;
+        let entry_hash =
+            canonical::hash(&(der_hash, audit_hash, &self.agent, self.previous, self.turn))?;
         let conjunction_proof = canonical::hash(&("passed", der_hash, &self.attested))?;
         let builds_on = (&completion.relies_on, &self.examined, &self.priors);
         Ok(Seal {
             der_hash,
             audit_hash,
             entry_hash,
-            cognitive_hash: canonical::hash(&(self.metrics.work, &self.model, self.cost, builds_on))?,
+            cognitive_hash: canonical::hash(&(
+                self.metrics.work,
+                &self.model,
+                self.cost,
+                builds_on,
+            ))?,
             conjunction_proof,
             retrieval_proof: commitment(self.salt, signals)?,
             judgment_node_id: format!("jn-{}", canonical::hash(&(entry_hash, conjunction_proof))?),
