@@ -121,6 +121,7 @@ impl Auditor<'_> {
             self.roster.enrol(entry.body)?;
             self.signed::<Enrolment>(sealed)?;
         }
+        self.signed::<Commission>(sealed)?;
         self.signed::<Resume>(sealed)?;
         self.signed::<Adoption>(sealed)?;
         if let Some(approval) = self.signed(sealed)? {

@@ -228,6 +228,10 @@ fn summary(sealed: &Sealed) -> Result<String> {
         Signed::<Enrolment>::KIND => {
             signed(sealed, |Enrolment { name, .. }| format!("enrols {name}"))?
         }
+        Signed::<Commission>::KIND => {
+            signed(sealed, |Commission { name, .. }| format!("commissions {name}"))?
+        }
+        Dismissal::KIND => format!("of {}", body::<Dismissal>(sealed)?.agent),
         Signed::<Approval>::KIND => {
             signed(sealed, |Approval { hold, .. }| format!("approves {}", hold.short()))?
         }

@@ -44,6 +44,12 @@ pub(crate) enum Tag<'a> {
     Session(&'a str),
     /// The framings, acts and refused acts of this agent.
     Agent(&'a str),
+    /// The commission and dismissal of this agent.
+    Identity(&'a str),
+    /// The commission whose token has this hash.
+    Token(Hash),
+    /// A verdict or a memory that rests on this act.
+    RestsOn(Hash),
     /// A verdict other than SEAL, on an action or an act.
     Refused,
     /// An act that a person attested.
@@ -85,6 +91,9 @@ impl fmt::Display for Tag<'_> {
             Self::Refused => return f.write_str("refused"),
             Self::Attested => return f.write_str("attested"),
             Self::Agent(name) => ("agent", Hash::of(name)),
+            Self::Identity(name) => ("identity", Hash::of(name)),
+            Self::Token(hash) => ("token", hash),
+            Self::RestsOn(hash) => ("rests-on", hash),
             Self::Session(id) => ("session", Hash::of(id)),
             Self::Workspace(path) => ("workspace", Hash::of(path)),
             Self::Changes(path) => ("changes", Hash::of(path)),

@@ -8,6 +8,7 @@
 //! ledger, inside the transaction that acts on them.
 
 mod activity;
+mod agent;
 mod audit;
 mod conceal;
 mod disk;
@@ -40,6 +41,7 @@ use assize_forge::Site;
 use assize_ledger::Ledger;
 use etcetera::BaseStrategy;
 
+pub use agent::Agent;
 pub use assize_forge::run::{Started, Streams, catch_interrupts, enter_if_warden};
 pub use assize_ledger::Sealed;
 pub use assize_remote::ModelSettings;
@@ -92,12 +94,6 @@ pub struct Caller {
 }
 
 impl Caller {
-    /// A call at the command line, which is a session of its own.
-    pub fn local(cwd: PathBuf) -> Result<Self> {
-        let purpose = "a command given at the command line".into();
-        Ok(Self { agent: session::LOCAL.into(), session: session::new_id()?, purpose, cwd })
-    }
-
     /// The id of all that led to a verdict: the session's entries.
     pub fn chain_id(&self) -> String {
         format!("chain:{}", self.session)

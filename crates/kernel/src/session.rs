@@ -11,9 +11,6 @@ use crate::error::within;
 use crate::journal::{Chain, Journal, Tag, append, offset};
 use crate::{Caller, Error, Filed, Kernel, Result, policy, spell};
 
-/// The agent of any call that comes without an agent's token.
-pub(crate) const LOCAL: &str = "local";
-
 /// A request for a session.
 #[derive(Clone, Debug, Default)]
 pub struct Opening {
@@ -90,18 +87,18 @@ impl Kernel {
         }
         let site = self.machine.site(cwd)?;
         let constitution = self.constitution_at(&site)?;
-        let id = new_id()?;
+        let (id, agent) = (new_id()?, self.agent()?);
         let session = Session {
             token: Hash::of(self.token(&id)?),
             session: id.clone(),
-            agent: LOCAL.into(),
+            agent: agent.clone(),
             purpose,
             cwd: spell(&site.cwd)?,
             expires: offset(Timestamp::now(), constitution.limits.session_seconds)?,
             declared: self.machine.declared(opening.declared)?,
         };
         let request =
-            |key| serde_json::json!([key, session.purpose, session.cwd, session.declared]);
+            |key| serde_json::json!([key, agent, session.purpose, session.cwd, session.declared]);
         let key =
             opening.idempotency_key.map(|key| self.machine.keyed_hash(&request(key).to_string()));
         let key = key.transpose()?.map(Tag::Once);
@@ -117,7 +114,7 @@ impl Kernel {
             let tags: Vec<Tag<'_>> =
                 [Tag::Session(&id)].into_iter().chain(nonce).chain(key).collect();
             policy::seal(tx, &constitution)?;
-            append(tx, Chain::Agent(LOCAL), &tags, session, &[])
+            append(tx, Chain::Agent(&agent), &tags, session, &[])
         })?;
         let session_token = self.token(&body.session)?;
         Ok(Ticket { session_id: body.session, session_token, expires: body.expires })
@@ -129,8 +126,11 @@ impl Kernel {
             Err(Error::Refused(format!("F11 Auth: {fault}; call arif_init for a new session")))
         };
         let found = self.journal().last::<Session>(Tag::Session(session))?.map(|entry| entry.body);
-        let Some(found) = found.filter(|found| found.token == Hash::of(token)) else {
-            return refuse("session_id and session_token do not match a session");
+        let agent = self.agent()?;
+        let Some(found) =
+            found.filter(|found| found.token == Hash::of(token) && found.agent == agent)
+        else {
+            return refuse("session_id and session_token do not match a session of this agent");
         };
         match self.journal().state_of(&found)? {
             SessionState::Live => {

@@ -32,6 +32,8 @@ kinds! {
     Denial = "denial",
     Revocation = "revocation",
     Signed<Enrolment> = "operator",
+    Signed<Commission> = "commission",
+    Dismissal = "dismissal",
     Signed<Approval> = "approval",
     Signed<Grant> = "grant",
     Signed<Resume> = "resume",
@@ -294,6 +296,22 @@ pub struct Enrolment {
     pub name: String,
     /// Their public key, as in `authorized_keys`.
     pub key: String,
+}
+
+/// A new agent. Its name is never given again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Commission {
+    /// Its name.
+    pub name: String,
+    /// The hash of its token.
+    pub token: Hash,
+}
+
+/// An agent's token stops working. That only tightens, so it needs no signature.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Dismissal {
+    /// The agent.
+    pub agent: String,
 }
 
 /// One exact proposal may run, once.

@@ -45,7 +45,7 @@ const SHAPES: &[Shape] = &[
     },
     Shape {
         clues: &["sk-", "k_live_", "k_test_", "xox", "pypi-", "aiza", "assize_"],
-        pattern: r"\b((?:sk-|[sr]k_(?:live|test)_|xox[a-z]-|pypi-Ag|AIza|assize_st_)[\w-]{20,})",
+        pattern: r"\b((?:sk-|[sr]k_(?:live|test)_|xox[a-z]-|pypi-Ag|AIza|assize_[sa]t_)[\w-]{20,})",
     },
     Shape { clues: &["akia", "asia"], pattern: r"\b(A[KS]IA[A-Z0-9]{16})\b" },
     Shape { clues: &["eyj"], pattern: r"\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)" },

@@ -96,6 +96,9 @@ pub enum Command {
     /// The people who can approve
     #[command(subcommand)]
     Operator(Operator),
+    /// The agents that have a name and a token of their own
+    #[command(subcommand)]
+    Agent(Agent),
     /// The constitution
     #[command(subcommand)]
     Policy(Policy),
@@ -225,6 +228,24 @@ pub enum Operator {
     },
     /// List the operators
     List,
+}
+
+#[derive(Subcommand)]
+pub enum Agent {
+    /// Commission an agent, with an operator's signature, and print its token once
+    Add {
+        /// Its name, which is never given again
+        name: String,
+        #[command(flatten)]
+        signer: Who,
+    },
+    /// List the agents
+    List,
+    /// End an agent's token and its sessions
+    Revoke {
+        /// Its name
+        name: String,
+    },
 }
 
 #[derive(Subcommand)]

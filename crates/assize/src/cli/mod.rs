@@ -1,5 +1,6 @@
 //! The command line.
 
+mod agents;
 mod args;
 mod console;
 mod holds;
@@ -16,7 +17,7 @@ mod undo;
 
 use std::process::ExitCode;
 
-use assize_kernel::{Filter, ModelSettings};
+use assize_kernel::{Caller, Filter, Kernel, ModelSettings};
 use clap::Parser;
 
 use args::{Cli, Command};
@@ -88,6 +89,7 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Stop { note } => operators::stop(console, &note),
         Command::Resume(signer) => operators::resume(console, &signer),
         Command::Operator(command) => operators::operator(console, command),
+        Command::Agent(command) => agents::agent(console, command),
         Command::Policy(command) => policy::policy(console, command),
         Command::Log { limit, refused: true, .. } => record::log(console, Filter::Refused, limit),
         Command::Log { limit, attested: true, .. } => record::log(console, Filter::Attested, limit),
@@ -112,6 +114,13 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
 
 fn status_of(success: bool) -> ExitCode {
     if success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// The kernel, and who calls it from here.
+fn enter() -> Result<(Kernel, Caller)> {
+    let kernel = Kernel::open()?;
+    let caller = kernel.caller(cwd()?)?;
+    Ok((kernel, caller))
 }
 
 /// The working folder.

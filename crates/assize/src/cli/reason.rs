@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use assize_kernel::{ActDecision, Briefing, Caller, Kernel, ModelSettings};
+use assize_kernel::{ActDecision, Briefing, Kernel, ModelSettings};
 use assize_record::Verdict;
 use assize_record::act::{Completion, Framing};
 use serde_json::json;
 
 use super::args::{Act, Pass};
-use super::{Console, Result, cwd, progress, render, render_act, status_of};
+use super::{Console, Result, cwd, enter, progress, render, render_act, status_of};
 
 pub fn ingest(console: &Console, paths: &[PathBuf], list: bool, remove: bool) -> Result<ExitCode> {
     let kernel = Kernel::open()?;
@@ -49,9 +49,9 @@ pub fn ingest(console: &Console, paths: &[PathBuf], list: bool, remove: bool) ->
 }
 
 pub fn ask(console: &Console, question: &str, choice: ModelSettings) -> Result<ExitCode> {
-    let mut kernel = Kernel::open()?;
+    let (mut kernel, caller) = enter()?;
     let encoder = kernel.encoder(progress::watcher(console));
-    let decision = kernel.ask(&Caller::local(cwd()?)?, question, choice, &encoder)?;
+    let decision = kernel.ask(&caller, question, choice, &encoder)?;
     report(console, &kernel, &decision)
 }
 
@@ -73,7 +73,7 @@ pub fn act(console: &Console, command: Act) -> Result<ExitCode> {
     } else {
         &file
     })?;
-    let (mut kernel, caller) = (Kernel::open()?, Caller::local(cwd()?)?);
+    let (mut kernel, caller) = enter()?;
     let encoder = kernel.encoder(progress::watcher(console));
     let decision = match turn {
         None => kernel.frame(&caller, &json, &encoder)?,

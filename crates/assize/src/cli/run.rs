@@ -8,7 +8,7 @@ use assize_record::{Action, Ending, Verdict, limits, text};
 use serde_json::json;
 
 use super::args::Proposed;
-use super::{Console, Result, cwd, render};
+use super::{Console, Result, enter, render};
 use crate::json::merged;
 
 /// The status of a command that was not run.
@@ -16,14 +16,16 @@ pub const REFUSED: u8 = 126;
 
 pub fn check(console: &Console, proposed: Proposed) -> Result<ExitCode> {
     let action = action(proposed)?;
-    let decision = Kernel::open()?.check(&Caller::local(cwd()?)?, action.into())?;
+    let (mut kernel, caller) = enter()?;
+    let decision = kernel.check(&caller, action.into())?;
     console.result(&decision, || render::decision(&decision))?;
     Ok(status(&decision, 1))
 }
 
 pub fn dry_run(console: &Console, proposed: Proposed) -> Result<ExitCode> {
     let action = action(proposed)?;
-    let preview = Kernel::open()?.dry_run(&Caller::local(cwd()?)?, action.into())?;
+    let (mut kernel, caller) = enter()?;
+    let preview = kernel.dry_run(&caller, action.into())?;
     console.result(&preview, || {
         let mut lines = render::decision(&preview.decision);
         lines.push("It would:".into());
@@ -44,7 +46,8 @@ pub fn dry_run(console: &Console, proposed: Proposed) -> Result<ExitCode> {
 
 pub fn run(console: &Console, proposed: Proposed) -> Result<ExitCode> {
     let action = action(proposed)?;
-    execute(console, &mut Kernel::open()?, &Caller::local(cwd()?)?, action)
+    let (mut kernel, caller) = enter()?;
+    execute(console, &mut kernel, &caller, action)
 }
 
 /// Judges and runs an action. Standard output is the command's, so the account goes beside it.

@@ -1,10 +1,10 @@
 //! `undo`, `diff` and `gc`.
 
-use assize_kernel::{Caller, Kernel, Selection, UndoPlan};
+use assize_kernel::{Kernel, Selection, UndoPlan};
 use serde_json::json;
 
 use super::args::Selected;
-use super::{Console, Result, cwd, render};
+use super::{Console, Result, cwd, enter, render};
 use crate::json::merged;
 
 pub fn undo(
@@ -14,7 +14,7 @@ pub fn undo(
     force: bool,
     yes: bool,
 ) -> Result {
-    let (mut kernel, caller) = (Kernel::open()?, Caller::local(cwd()?)?);
+    let (mut kernel, caller) = enter()?;
     let plan = kernel.plan_undo(&caller.cwd, &selection(selected))?;
     let result = json!(plan);
     let account = account(&plan);

@@ -57,6 +57,8 @@ struct Door {
 
 /// Serves one client, until it closes standard input. Sessions act in `cwd`.
 pub fn serve(cwd: PathBuf) -> crate::cli::Result {
+    // A wrong token is told to whoever starts the server, and not only at each call.
+    Kernel::open()?.agent()?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     runtime.block_on(async {
         let transport = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout());

@@ -1,6 +1,7 @@
 //! The `assize` binary, driven as its users drive it.
 #![cfg(test)]
 
+mod agents;
 mod ask;
 mod holds;
 mod hook;

@@ -1,0 +1,42 @@
+//! `agent`.
+
+use assize_kernel::Kernel;
+use serde_json::json;
+
+use super::args::Agent;
+use super::{Console, Result, operators, render};
+
+pub fn agent(console: &Console, command: Agent) -> Result {
+    let mut kernel = Kernel::open()?;
+    match command {
+        Agent::Add { name, signer } => {
+            kernel.check_agent_name(&name)?;
+            let signer = operators::signer(console, &mut kernel, &signer)?;
+            let token = kernel.commission(&signer, &name)?;
+            console.tell(&[format!(
+                "Commissioned {name}. Give it this token in ASSIZE_AGENT_TOKEN. It is not shown again."
+            )]);
+            console.result(&json!({ "name": name, "token": token }), || vec![token.clone()])
+        }
+        Agent::Revoke { name } => {
+            kernel.dismiss(&name)?;
+            console.result(&json!({ "name": name, "revoked": true }), || {
+                vec![format!("The token of {name} no longer works. Its record stays.")]
+            })
+        }
+        Agent::List => list(console, &kernel),
+    }
+}
+
+fn list(console: &Console, kernel: &Kernel) -> Result {
+    let agents = kernel.agents()?;
+    console.result(&json!({ "agents": agents }), || {
+        let lines = agents.iter().map(|agent| {
+            let revoked = agent.revoked.map(|time| format!(", revoked {}", render::time(time)));
+            let revoked = revoked.unwrap_or_default();
+            format!("{}  commissioned by {}{revoked}", agent.name, agent.commissioned_by)
+        });
+        let none = "No agent yet. Commission one with `assize agent add NAME`.";
+        lines.chain(agents.is_empty().then(|| none.into())).collect()
+    })
+}

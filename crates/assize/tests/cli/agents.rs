@@ -1,0 +1,48 @@
+//! Agents and their tokens.
+
+use crate::project::{PASSPHRASE, Project, Ran, text};
+
+impl Project {
+    /// Commissions an agent, signed by `ada`. Returns its token.
+    pub fn commission(&self, name: &str) -> String {
+        let said = self.type_in(&["agent", "add", name], &[PASSPHRASE]).passed();
+        let said = said.stdout + &said.stderr;
+        said.split_whitespace().find(|word| word.starts_with("assize_at_")).unwrap().into()
+    }
+
+    /// Runs `assize` with an agent's token.
+    pub fn assize_as(&self, token: &str, arguments: &[&str]) -> Ran {
+        let mut command = self.command("assize");
+        command.env("ASSIZE_AGENT_TOKEN", token).args(arguments).output().unwrap().into()
+    }
+}
+
+#[test]
+fn a_token_names_its_agent_until_it_is_revoked() {
+    let project = Project::new();
+    project.enrol();
+    project.assize(&["agent", "add", "scout"]).refused("only a person");
+    let token = project.commission("scout");
+
+    let ran = project.assize_as(&token, &["run", "--json", "touch a"]).passed().json();
+    assert_eq!(project.json(&["show", &text(&ran["id"])])["chain"], "agent:scout");
+    project.run(&format!("echo {token}"));
+    assert!(!project.assize(&["export"]).passed().stdout.contains(&token));
+
+    for wrong in ["", "assize_at_0"] {
+        project.assize_as(wrong, &["run", "touch b"]).refused("no agent's");
+        project.assize_as(wrong, &["mcp"]).refused("no agent's");
+    }
+    project.assize(&["agent", "revoke", "scout"]).passed();
+    project.assize_as(&token, &["run", "touch b"]).refused("revoked");
+    assert!(!project.has("b"));
+    project.assize(&["agent", "list"]).says("revoked");
+    project.assize(&["agent", "revoke", "nobody"]).refused("no agent named");
+
+    for taken in ["scout", "local", "claude", "codex", "gemini", "cursor"] {
+        project.assize(&["agent", "add", taken]).refused("is taken");
+    }
+    project.assize(&["agent", "add", "Scout"]).refused("a-z");
+    assert_eq!(project.verdict("assize agent add other"), "VOID");
+    assert_eq!(project.json(&["verify"])["signatures"], 2);
+}

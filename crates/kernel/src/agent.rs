@@ -1,0 +1,137 @@
+//! Agents with a name of their own, which a token proves.
+
+use std::path::PathBuf;
+
+use assize_record::body::{Commission, Dismissal, Signed};
+use assize_record::{Hash, Timestamp};
+use serde::Serialize;
+
+use crate::journal::{Chain, Journal, Tag, append};
+use crate::{Caller, Error, Kernel, Result, Signer, session};
+
+/// The variable that holds an agent's token.
+const TOKEN_VARIABLE: &str = "ASSIZE_AGENT_TOKEN";
+/// The agent of any call that comes without a token.
+const LOCAL: &str = "local";
+/// The names that a call can have without a token: that one, and the hosts'.
+const TOKENLESS: [&str; 5] = [LOCAL, "claude", "codex", "gemini", "cursor"];
+const LONGEST_NAME: usize = 64;
+
+/// An agent that an operator commissioned.
+#[derive(Clone, Debug, Serialize)]
+pub struct Agent {
+    /// Its name.
+    pub name: String,
+    /// Who signed for it.
+    pub commissioned_by: String,
+    /// When.
+    pub since: Timestamp,
+    /// When its token stopped working.
+    pub revoked: Option<Timestamp>,
+}
+
+impl Journal<'_> {
+    fn check_free(self, name: &str) -> Result<()> {
+        if TOKENLESS.contains(&name) || self.has(Tag::Identity(name))? {
+            let fault = format!("the name {name} is taken, and a name is never given twice");
+            return Err(Error::Refused(format!("{fault}; choose another")));
+        }
+        Ok(())
+    }
+}
+
+impl Kernel {
+    /// Refuses a name that a new agent cannot have. The alphabet is small, so that no name can
+    /// pass for another.
+    pub fn check_agent_name(&self, name: &str) -> Result<()> {
+        let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+        let formed = name.starts_with(plain) && name.chars().all(|c| plain(c) || "._-".contains(c));
+        if !formed || name.len() > LONGEST_NAME {
+            return Err(Error::Input(format!(
+                "an agent's name has at most {LONGEST_NAME} of a-z, 0-9 and . _ -, and starts with \
+                 a letter or digit"
+            )));
+        }
+        self.journal().check_free(name)
+    }
+
+    /// Commissions an agent. Returns its token, of which only the hash is kept.
+    pub fn commission(&mut self, signer: &Signer, name: &str) -> Result<String> {
+        self.check_agent_name(name)?;
+        let mut secret = [0; 32];
+        getrandom::fill(&mut secret)?;
+        let token = format!("assize_at_{}", hex::encode(secret));
+        let hash = Hash::of(&token);
+        let signed = self.sign(signer, Commission { name: name.into(), token: hash })?;
+        self.ledger.write(|tx| {
+            let journal = Journal(tx.reader());
+            journal.check_free(name)?;
+            journal.roster()?.check(signed.clone())?;
+            append(tx, Chain::Kernel, &[Tag::Identity(name), Tag::Token(hash)], signed, &[])
+        })?;
+        Ok(token)
+    }
+
+    /// Ends an agent's token, and with it its sessions, for good.
+    pub fn dismiss(&mut self, name: &str) -> Result<()> {
+        self.ledger.write(|tx| {
+            let (journal, tag) = (Journal(tx.reader()), Tag::Identity(name));
+            if !journal.has(tag)? {
+                let fault = format!("no agent named {name} has a token; see `assize agent list`");
+                return Err(Error::Input(fault));
+            }
+            if journal.last::<Dismissal>(tag)?.is_none() {
+                append(tx, Chain::Kernel, &[tag], Dismissal { agent: name.into() }, &[])?;
+            }
+            Ok(())
+        })
+    }
+
+    /// The commissioned agents, the first one first.
+    pub fn agents(&self) -> Result<Vec<Agent>> {
+        let (journal, mut agents) = (self.journal(), Vec::new());
+        let roster = journal.roster()?;
+        for entry in journal.all::<Signed<Commission>>(None)?.into_iter().rev() {
+            let signed = roster.check(entry.body)?;
+            let name = signed.says.name;
+            let revoked = journal.last::<Dismissal>(Tag::Identity(&name))?.map(|end| end.time);
+            agents.push(Agent {
+                name,
+                commissioned_by: signed.operator,
+                since: entry.time,
+                revoked,
+            });
+        }
+        Ok(agents)
+    }
+
+    /// The agent whose token this process was given, if it was given one. Even an empty token is
+    /// wrong, so that a secret that failed to load does not turn an agent into `local`.
+    pub fn authenticated_agent(&self) -> Result<Option<String>> {
+        let Some(token) = std::env::var_os(TOKEN_VARIABLE) else { return Ok(None) };
+        let refused = |fault: &str| {
+            let next = "an operator makes one with `assize agent add NAME`";
+            Error::Refused(format!("F11 Auth: the token in {TOKEN_VARIABLE} {fault}; {next}"))
+        };
+        let (journal, hash) = (self.journal(), Hash::of(token.as_encoded_bytes().trim_ascii()));
+        let found = journal.last::<Signed<Commission>>(Tag::Token(hash))?;
+        let found = found.filter(|entry| entry.body.statement.says.token == hash);
+        let signed = found.ok_or_else(|| refused("is no agent's"))?.body;
+        let name = journal.roster()?.check(signed)?.says.name;
+        match journal.last::<Dismissal>(Tag::Identity(&name))? {
+            Some(_) => Err(refused("has been revoked")),
+            None => Ok(Some(name)),
+        }
+    }
+
+    /// The agent as which this process acts.
+    pub fn agent(&self) -> Result<String> {
+        Ok(self.authenticated_agent()?.unwrap_or_else(|| LOCAL.into()))
+    }
+
+    /// A call at the command line, which is a session of its own.
+    pub fn caller(&self, cwd: PathBuf) -> Result<Caller> {
+        let purpose = "a command given at the command line".into();
+        Ok(Caller { agent: self.agent()?, session: session::new_id()?, purpose, cwd })
+    }
+}
