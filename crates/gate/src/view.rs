@@ -147,8 +147,8 @@ fn uid(kind: &str, id: &str) -> Result<EntityUid, Box<dyn std::error::Error>> {
 fn part_name(part: &GitPart) -> &'static str {
     match part {
         GitPart::Repository => "repository",
-        GitPart::Edits { .. } => "edits",
-        GitPart::Untracked { .. } => "untracked",
+        GitPart::Edits { .. } | GitPart::Submodules { .. } | GitPart::Resolutions { .. } => "edits",
+        GitPart::Untracked { .. } | GitPart::Ignored(_) => "untracked",
         GitPart::Stash(_) => "stash",
         GitPart::Branch { .. } => "branch",
         GitPart::Tag(_) => "tag",

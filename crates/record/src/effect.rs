@@ -91,6 +91,13 @@ pub enum GitPart {
     /// Uncommitted edits to tracked files: unstaged ones, and staged ones too if `staged`. With
     /// `from`, also the untracked files that this revision would overwrite.
     Edits { paths: Vec<String>, staged: bool, from: Option<String> },
+    /// Uncommitted edits in the submodules at these paths and, if `whole`, all else in their folders.
+    Submodules { paths: Vec<String>, whole: bool },
+    /// What was done by hand since a merge, rebase or the like stopped: all edits if `hard`, else
+    /// the staged ones and those to files in conflict.
+    Resolutions { hard: bool },
+    /// The ignored files that a switch to this revision writes over.
+    Ignored(String),
     /// Files that git does not track, as `git clean` picks them.
     Untracked { paths: Vec<String>, folders: bool, unignored: bool, ignored: bool },
     /// One stash by its number, or all of them.
@@ -147,6 +154,9 @@ impl fmt::Display for GitPart {
         match self {
             Self::Repository => f.write_str("the repository"),
             Self::Edits { .. } => f.write_str("uncommitted edits"),
+            Self::Submodules { .. } => f.write_str("uncommitted work in submodules"),
+            Self::Resolutions { .. } => f.write_str("edits made since git stopped"),
+            Self::Ignored(revision) => write!(f, "ignored files that {revision} tracks"),
             Self::Untracked { .. } => f.write_str("untracked files"),
             Self::Stash(Some(number)) => write!(f, "stash@{{{number}}}"),
             Self::Stash(None) => f.write_str("every stash"),

@@ -104,7 +104,10 @@ fn notation(effect: &Effect) -> String {
         Target::Unknown(_) => "?".into(),
         Target::Git { part, .. } => match part {
             GitPart::Repository => "repository",
+            GitPart::Ignored(_) => "ignored",
             GitPart::Edits { .. } => "edits",
+            GitPart::Submodules { .. } => "submodules",
+            GitPart::Resolutions { .. } => "resolutions",
             GitPart::Untracked { .. } => "untracked",
             GitPart::Stash(_) => "stash",
             GitPart::Branch { .. } => "branch",

@@ -19,7 +19,7 @@ use super::repo;
 
 /// The largest file that is read to compare it. A larger one that the index does not vouch for
 /// counts as changed.
-const COMPARED_BYTES: u64 = 32 * 1024 * 1024;
+pub(super) const COMPARED_BYTES: u64 = 32 * 1024 * 1024;
 /// A file up to this size is read without first asking whether git has one like it.
 const SMALL_BYTES: u64 = 16 * 1024;
 
@@ -136,6 +136,12 @@ impl Checkout {
         let all = || self.blobs(self.head).into_iter().flatten().map(|(_, id)| id).collect();
         self.find(self.head, path) == Some(id)
             || (self.repo.has_object(id) && self.committed.get_or_init(all).contains(&id))
+    }
+
+    /// The tree that a revision stands for.
+    pub(super) fn tree_of(&self, revision: &str) -> Option<ObjectId> {
+        let object = self.repo.rev_parse_single(revision).ok()?.object().ok()?;
+        Some(object.peel_to_tree().ok()?.id)
     }
 
     /// What `tree` holds at `path`.

@@ -10,6 +10,7 @@ use gix::index::entry::Stage;
 
 use super::checkout::Checkout;
 use super::files;
+use super::stopped::Stopped;
 use super::tally::Tally;
 use crate::site::git_folder;
 
@@ -30,34 +31,26 @@ pub(super) fn edits(
     from: Option<&str>,
 ) -> gix::Result<()> {
     let pathspec = Pathspec::new(checkout, paths);
-    let tree_of = |revision: &str| {
-        let object = checkout.repo.rev_parse_single(revision).ok()?.object().ok()?;
-        Some(object.peel_to_tree().ok()?.id)
-    };
-    let source = from.map_or(staged.then_some(checkout.head), tree_of);
-    let recurses = checkout.repo.config_snapshot().boolean("submodule.recurse") == Some(true);
-
-    for entry in checkout.index.entries() {
+    let source = from.map_or(staged.then_some(checkout.head), |from| checkout.tree_of(from));
+    let stopped = Stopped::find(checkout);
+    for entry in checkout.index.entries().iter().filter(|entry| is_file(entry)) {
         let inside = entry.path(&checkout.index);
-        if !pathspec.matches(inside) || entry.mode.is_sparse() {
+        if !pathspec.matches(inside) {
             continue;
         }
         if !tally.may_go_on(&checkout.top) {
             return Ok(());
         }
-        let path = checkout.path(inside);
-        if !entry.mode.is_submodule() {
-            edit(tally, checkout, entry, &path, staged, source);
-        } else if recurses && git_folder(&path).is_some() {
-            match tally.checkouts.at(&path) {
-                Some(submodule) => edits(tally, &submodule, &[], true, None)?,
-                None => tally.unreadable(&path),
-            }
-        }
+        edit(tally, checkout, &stopped, entry, staged, source);
+    }
+    if checkout.repo.config_snapshot().boolean("submodule.recurse") == Some(true) {
+        submodules(tally, checkout, paths, false)?;
     }
     match source {
         Some(tree) if tree == checkout.head && checkout.has_nothing_staged() => {}
-        Some(tree) => overwritten(tally, checkout, &pathspec, tree)?,
+        Some(tree) => {
+            overwritten(tally, checkout, tree, |path| pathspec.matches(checkout.inside(path)))?
+        }
         // An earlier step may fetch the revision, and it could hold any path.
         None if from.is_some() => {
             untracked(
@@ -72,21 +65,104 @@ pub(super) fn edits(
     Ok(())
 }
 
+/// Counts the edits in the submodules under `paths` and in theirs, or with `whole` all their files.
+pub(super) fn submodules(
+    tally: &mut Tally<'_>,
+    checkout: &Checkout,
+    paths: &[String],
+    whole: bool,
+) -> gix::Result<()> {
+    let pathspec = Pathspec::new(checkout, paths);
+    for entry in checkout.index.entries().iter().filter(|entry| entry.mode.is_submodule()) {
+        let inside = entry.path(&checkout.index);
+        let path = checkout.path(inside);
+        if !pathspec.matches(inside) || path.is_symlink() || git_folder(&path).is_none() {
+            continue;
+        }
+        match tally.checkouts.at(&path) {
+            // Git keeps the submodule's own repository.
+            Some(_) if whole => {
+                for child in files::listed(tally, &path).iter().filter(|it| !it.ends_with(".git")) {
+                    files::delete(tally, child);
+                }
+            }
+            Some(submodule) => {
+                edits(tally, &submodule, &[], true, None)?;
+                submodules(tally, &submodule, &[], false)?;
+            }
+            None => tally.unreadable(&path),
+        }
+    }
+    Ok(())
+}
+
+/// Counts what goes when a stopped merge, rebase or the like is aborted or skipped.
+pub(super) fn resolutions(
+    tally: &mut Tally<'_>,
+    checkout: &Checkout,
+    hard: bool,
+) -> gix::Result<()> {
+    let stopped = Stopped::find(checkout);
+    if !stopped.is_under_way {
+        return Ok(());
+    }
+    if hard {
+        return edits(tally, checkout, &[], true, stopped.origin().as_deref());
+    }
+    for entry in checkout.index.entries().iter().filter(|entry| is_file(entry)) {
+        if !tally.may_go_on(&checkout.top) {
+            break;
+        }
+        let committed = checkout.find(checkout.head, &checkout.path(entry.path(&checkout.index)));
+        if entry.stage() != Stage::Unconflicted || committed != Some(entry.id) {
+            edit(tally, checkout, &stopped, entry, true, Some(checkout.head));
+        }
+    }
+    Ok(())
+}
+
+/// Counts the ignored files that a switch to `revision`, or to a remote's branch of that name,
+/// writes over.
+pub(super) fn ignored(
+    tally: &mut Tally<'_>,
+    checkout: &Checkout,
+    revision: &str,
+) -> gix::Result<()> {
+    let of_remote = || {
+        let remotes = checkout.repo.remote_names();
+        remotes
+            .iter()
+            .find_map(|remote| checkout.tree_of(&format!("refs/remotes/{remote}/{revision}")))
+    };
+    let tree = checkout.tree_of(revision).or_else(of_remote).filter(|tree| *tree != checkout.head);
+    tree.map_or(Ok(()), |tree| {
+        overwritten(tally, checkout, tree, |path| {
+            checkout.ignores(path, path.is_dir()) != Some(false)
+        })
+    })
+}
+
+fn is_file(entry: &Entry) -> bool {
+    !entry.mode.is_submodule() && !entry.mode.is_sparse()
+}
+
 /// Counts one tracked file, if the work tree or the index has a version that nothing else will.
 fn edit(
     tally: &mut Tally<'_>,
     checkout: &Checkout,
+    stopped: &Stopped<'_>,
     entry: &Entry,
-    path: &Path,
     staged: bool,
     source: Option<ObjectId>,
 ) {
+    let path = &checkout.path(entry.path(&checkout.index));
     let merged = entry.stage() == Stage::Unconflicted;
     let survives = |id: ObjectId| {
         (merged && id == entry.id && (!staged || checkout.has_nothing_staged()))
             || id.is_empty_blob()
             || source.is_some_and(|tree| checkout.find(tree, path) == Some(id))
             || checkout.is_committed(path, id)
+            || stopped.wrote(entry, path, id)
     };
     let edited = match files::status(tally, path) {
         Some(status) if status.is_dir() => {
@@ -104,16 +180,17 @@ fn edit(
     }
 }
 
-/// Counts the untracked files that stand where `tree` has a file or needs a folder.
+/// Counts the untracked files that stand where `tree` has a file or needs a folder, at the paths
+/// that are `taken`.
 fn overwritten(
     tally: &mut Tally<'_>,
     checkout: &Checkout,
-    pathspec: &Pathspec,
     tree: ObjectId,
+    taken: impl Fn(&Path) -> bool,
 ) -> gix::Result<()> {
     for (inside, id) in checkout.blobs(tree)? {
         let path = checkout.path(inside.as_ref());
-        if !pathspec.matches(inside.as_ref()) || checkout.tracks(&path) {
+        if checkout.tracks(&path) || !taken(&path) {
             continue;
         }
         if !tally.may_go_on(&checkout.top) {

@@ -9,6 +9,8 @@ mod history;
 mod place;
 pub(crate) mod repo;
 mod role;
+mod scratch;
+mod stopped;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -131,7 +133,10 @@ impl<'a> Look<'a> {
             let budget = Budget::until(self.deadline);
             let mut tally = Tally::new(self.site, self.own_work, &self.checkouts, budget);
             match (&effect.target, place) {
-                (Target::Path(_), Place::Scratch | Place::Cache | Place::Stream) => {}
+                (Target::Path(_), Place::Cache | Place::Stream) => {}
+                (Target::Path(path), Place::Scratch) => {
+                    scratch::delete(&mut tally, Path::new(path))
+                }
                 // These are refused whatever they hold, and a walk would take long.
                 (Target::Path(path), Place::Home | Place::Root | Place::Store | Place::Device) => {
                     tally.unexamined(Path::new(path));
@@ -151,7 +156,13 @@ impl<'a> Look<'a> {
 /// Counts what goes with a part of the repository that git would find from `folder`.
 fn discard(tally: &mut Tally<'_>, dropped: &mut Dropped, folder: &Path, part: &GitPart) {
     let Some(top) = repository(folder) else { return };
-    let Some(checkout) = tally.checkouts.at(top) else { return tally.unreadable(top) };
+    let Some(checkout) = tally.checkouts.at(top) else {
+        // A plain switch stays possible in a repository whose format cannot be read.
+        if !matches!(part, GitPart::Ignored(_)) {
+            tally.unreadable(top);
+        }
+        return;
+    };
     let repo = &checkout.repo;
     let counted = match part {
         GitPart::Repository => {
@@ -161,6 +172,11 @@ fn discard(tally: &mut Tally<'_>, dropped: &mut Dropped, folder: &Path, part: &G
         GitPart::Edits { paths, staged, from } => {
             discards::edits(tally, &checkout, paths, *staged, from.as_deref())
         }
+        GitPart::Submodules { paths, whole } => {
+            discards::submodules(tally, &checkout, paths, *whole)
+        }
+        GitPart::Resolutions { hard } => discards::resolutions(tally, &checkout, *hard),
+        GitPart::Ignored(revision) => discards::ignored(tally, &checkout, revision),
         GitPart::Untracked { paths, folders, unignored, ignored } => {
             let picks =
                 discards::Picks { folders: *folders, unignored: *unignored, ignored: *ignored };

@@ -12,7 +12,13 @@ use super::{Outcome, environment};
 use crate::site::resolve;
 
 /// How programs report a refused file, in lower case.
-const DENIED: &[&str] = &["permission denied", "eacces", "access denied", "accessdenied"];
+const DENIED: &[&str] = &[
+    "permission denied",
+    "eacces",
+    "access denied",
+    "accessdenied",
+    "unable to create temporary object directory",
+];
 /// How programs report that they may not gain privileges or signal a process, in lower case.
 const PRIVILEGED: &[&[&str]] = &[&["no new privileges"], &["kill", "operation not permitted"]];
 /// How many lines a message about one file may span.

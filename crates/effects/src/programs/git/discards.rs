@@ -7,6 +7,8 @@ use crate::programs::Call;
 use crate::value::{ALL, Value};
 use crate::walk::Walk;
 
+pub const RECURSE: &str = "--recurse-submodules";
+
 impl Walk<'_> {
     /// Discards the part that `make` builds from some words, if they are all known.
     fn discard(&mut self, words: &[&Value], make: impl FnOnce() -> GitPart) {
@@ -28,13 +30,36 @@ impl Walk<'_> {
 
     fn discard_edits(&mut self, specs: &[Value], staged: bool, from: Option<&Value>) {
         let from = from.filter(|from| from.text != "HEAD");
-        if self.scope.stashed.is_some() && self.top() == self.scope.stashed {
+        let is_stashed = self.scope.stashed.is_some() && self.top() == self.scope.stashed;
+        if is_stashed || (from.is_none() && self.has_committed_all()) {
             return;
         }
         // The whole tree covers any paths that are not known.
         let paths = self.pathspecs(specs).unwrap_or_default();
         let from = from.filter(|from| from.is_known()).map(|from| from.text.clone());
         self.git(Delete, GitPart::Edits { paths, staged, from });
+    }
+
+    fn discard_submodules(&mut self, specs: &[Value], whole: bool) {
+        let paths = self.pathspecs(specs).unwrap_or_default();
+        self.git(Delete, GitPart::Submodules { paths, whole });
+    }
+
+    /// A switch stops for an untracked file that is in its way, but not for an ignored one.
+    fn discard_ignored(&mut self, revision: &str) {
+        // Outside the project a delete is held whatever it loses, which a switch does not deserve.
+        let own = self.top_above(self.context.cwd).filter(|top| top != self.context.home);
+        let is_inside = |top: String| disk::ancestors(&top).any(|it| Some(it) == own.as_deref());
+        if self.top().is_some_and(is_inside) {
+            self.git(Delete, GitPart::Ignored(revision.into()));
+        }
+    }
+
+    /// Neither a stash nor a commit of the outer repository keeps the edits in a submodule.
+    fn recurse(&mut self, call: &Call, specs: &[Value]) {
+        if call.args.has(RECURSE) {
+            self.discard_submodules(specs, false);
+        }
     }
 
     fn discard_branch(&mut self, name: Option<&Value>, to: Option<&Value>) {
@@ -46,8 +71,18 @@ impl Walk<'_> {
     }
 }
 
-pub fn discards_all(walk: &mut Walk, _: &Call) {
+pub fn discards_all(walk: &mut Walk, call: &Call) {
     walk.discard_edits(&[], true, None);
+    walk.recurse(call, &[]);
+}
+
+/// `--abort` or `--skip`. A rebase resets every file, and the others spare unstaged edits.
+pub fn gives_up(walk: &mut Walk, call: &Call) {
+    walk.git(Delete, GitPart::Resolutions { hard: call.name == "git rebase" });
+}
+
+pub fn submodules(walk: &mut Walk, call: &Call) {
+    walk.discard_submodules(call.rest(), call.args.operand(0) == "deinit");
 }
 
 pub fn history(walk: &mut Walk, _: &Call) {
@@ -69,6 +104,7 @@ pub fn checkout(walk: &mut Walk, call: &Call) {
     };
     if !paths.is_empty() || args.has("-p --pathspec-from-file") {
         walk.discard_edits(paths, revision.is_some(), revision);
+        walk.recurse(call, paths);
     } else {
         switch(walk, call);
     }
@@ -86,6 +122,11 @@ pub fn switch(walk: &mut Walk, call: &Call) {
     let start = call.args.operands.first();
     if call.args.has("-f") {
         walk.discard_edits(&[], true, start);
+        walk.recurse(call, &[]);
+    } else if let Some(start) = start.filter(|start| start.is_known())
+        && !call.args.has("--no-overwrite-ignore")
+    {
+        walk.discard_ignored(if start.text == "-" { "@{-1}" } else { &start.text });
     }
     if let Some(name) = call.args.value("-B -C") {
         walk.discard_branch(Some(name), Some(start.unwrap_or(&"HEAD".into())));
@@ -97,6 +138,7 @@ pub fn restore(walk: &mut Walk, call: &Call) {
     let has_paths = !args.operands.is_empty() || args.has("-p --pathspec-from-file");
     if has_paths && (args.has("-W") || !args.has("-S --no-worktree")) {
         walk.discard_edits(&args.operands, args.has("-S"), args.value("-s"));
+        walk.recurse(call, &args.operands);
     }
 }
 
@@ -104,6 +146,7 @@ pub fn reset(walk: &mut Walk, call: &Call) {
     let to = call.args.operands.first().filter(|to| to.text != "HEAD");
     if !call.args.has("--keep") {
         walk.discard_edits(&[], true, to);
+        walk.recurse(call, &[]);
     }
     if to.is_some() {
         walk.discard_branch(None, to);
@@ -205,5 +248,6 @@ pub fn push(walk: &mut Walk, call: &Call) {
     let overwrites = call.args.has("-f --force-with-lease -d --mirror --prune")
         || call.rest().iter().any(|spec| spec.text.starts_with(['+', ':']) && spec.text.len() > 1);
     walk.git(Write, GitPart::Repository);
+    super::remotes::write_if_local(walk, call);
     walk.does(if overwrites { Destroy } else { Push }, call);
 }

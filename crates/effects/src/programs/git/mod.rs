@@ -1,6 +1,8 @@
 //! Git: its own options, its aliases, and a row for each subcommand.
 
+mod commits;
 mod discards;
+mod remotes;
 mod subcommands;
 
 use assize_record::{GitPart, Kind, Target, Verb};
@@ -43,6 +45,9 @@ const NAMES_PROGRAM: &str =
 /// Settings that run nothing. The user's own file can name hooks, but a change to these does not.
 const PREFERENCES: &str = "user.name user.email safe.directory init.defaultbranch pull.* \
     push.default push.autosetupremote color.* advice.* core.autocrlf core.filemode core.quotepath";
+/// The ways to turn on `submodule.recurse` for one command.
+const RECURSES: &str = "submodule.recurse submodule.recurse=true submodule.recurse=yes \
+    submodule.recurse=on submodule.recurse=1";
 const HARMLESS_PROGRAMS: &str =
     "cat less true vi vim nvim nano emacs store cache manager* osxkeychain false";
 
@@ -79,10 +84,15 @@ fn subcommand(walk: &mut Walk, name: &Value, words: &[Value], settings: &[&Value
         if Args::parse(row.options, words).has("-h --help") && words.len() == 1 {
             return walk.execute();
         }
-        return walk.apply(row, &walk.by.clone(), words);
+        let recurses = row.options.contains(discards::RECURSE)
+            && settings.iter().any(|it| wildcard::matches_any(RECURSES, &it.text.to_lowercase()));
+        let implied = recurses.then(|| Value::from(discards::RECURSE));
+        let words: Vec<Value> = implied.into_iter().chain(words.iter().cloned()).collect();
+        return walk.apply(row, &walk.by.clone(), &words);
     }
     walk.execute();
-    let Some(alias) = given_alias(walk, &name.text, settings).or_else(|| alias(walk, &name.text))
+    let Some(alias) =
+        given_alias(walk, &name.text, settings).or_else(|| setting(walk, "alias", &name.text))
     else {
         walk.named(Verb::Connect, &walk.by.clone());
         return walk.apply(&super::convention::UNKNOWN, &walk.by.clone(), words);
@@ -104,19 +114,26 @@ fn given_alias(walk: &Walk, name: &str, settings: &[&Value]) -> Option<String> {
     given.next().or_else(|| Some(walk.scalar(&variable)?.text))
 }
 
-/// What the repository's or the user's settings make `name` stand for.
-fn alias(walk: &mut Walk, name: &str) -> Option<String> {
-    let own = walk.top().map(|top| disk::join(&top, ".git/config"));
+/// The value of `name` in a `section` of the repository's or the user's settings.
+fn setting(walk: &mut Walk, section: &str, name: &str) -> Option<String> {
+    let own = walk.top().map(|top| {
+        let dot_git = disk::join(&top, ".git");
+        let pointer = walk.disk.read(&dot_git).unwrap_or_default();
+        let folder = pointer.strip_prefix("gitdir: ").map_or(&*dot_git, str::trim);
+        // A linked worktree shares the settings of its repository.
+        let common = disk::parent(folder).strip_suffix("/worktrees").unwrap_or(folder);
+        disk::join(&disk::join(&top, common), "config")
+    });
     let users = ["~/.gitconfig", "~/.config/git/config"].map(|path| walk.tilde(path).text);
     own.into_iter().chain(users).find_map(|path| {
         let text = walk.disk.read(&walk.disk.resolve(&path, true))?;
-        let mut in_aliases = false;
+        let mut in_section = false;
         let mut found = None;
         for line in text.lines().map(str::trim) {
             if line.starts_with('[') {
-                in_aliases = line.eq_ignore_ascii_case("[alias]");
+                in_section = line.eq_ignore_ascii_case(&format!("[{section}]"));
             } else if let Some((key, value)) = line.split_once('=')
-                && in_aliases
+                && in_section
                 && key.trim().eq_ignore_ascii_case(name)
             {
                 let value = value.trim();
@@ -133,7 +150,11 @@ impl Walk<'_> {
     /// The top of the work tree that the shell is in.
     fn top(&mut self) -> Option<String> {
         let here = self.path(".", true)?;
-        disk::ancestors(&here)
+        self.top_above(&here)
+    }
+
+    fn top_above(&self, folder: &str) -> Option<String> {
+        disk::ancestors(folder)
             .find(|it| self.disk.kind(&disk::join(it, ".git")) != Kind::Absent)
             .map(String::from)
     }

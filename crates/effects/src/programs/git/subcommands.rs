@@ -3,10 +3,10 @@
 use assize_record::Verb::*;
 
 use super::discards::{
-    branch, checkout, clean, discards_all, history, push, remove, reset, restore, stash,
-    stash_drop, switch, tag, unstash, update_ref,
+    branch, checkout, clean, discards_all, gives_up, history, push, remove, reset, restore, stash,
+    stash_drop, submodules, switch, tag, unstash, update_ref,
 };
-use super::{apply, changes, clone, config, fetches, looks, shows, top_level};
+use super::{apply, changes, clone, commits, config, fetches, looks, remotes, shows, top_level};
 use crate::options::Args;
 use crate::programs::{Act, Act::*, Call, EXECUTE, Pick::*, Program, files::mv, program, tool};
 use crate::value::Value;
@@ -44,14 +44,51 @@ pub static SUBCOMMANDS: &[Program] = &[
         "git show HEAD:.env => read .env",
         "git diff --output=x => write x",
     ]),
-    program("add stage").does(&[Code(changes)]).examples(&["git add -A => write repository"]),
+    program("add stage")
+        .options(
+            "-A|--all -u|--update -n|--dry-run -p|--patch -i|--interactive -e|--edit \
+            -N|--intent-to-add --refresh --pathspec-from-file=",
+        )
+        .does(&[Code(commits::add)])
+        .examples(&["git add -A => write repository"]),
+    program("commit")
+        .options(
+            "-a|--all -m|--message= -F|--file= -C|--reuse-message= -c|--reedit-message= \
+            -t|--template= --author= --date= --trailer= --cleanup= --fixup= --squash= -S? -u? \
+            -o|--only -p|--patch -z|--null --interactive --dry-run --short --porcelain --long \
+            --pathspec-from-file=",
+        )
+        .does(&[Code(changes), Does(Execute), Code(commits::commit)])
+        .examples(&[
+            "git commit -m 'git reset --hard' => write repository, execute",
+            "git add -A && git commit -qm w && git reset --hard => write repository",
+            "git add . && git commit -m w && git status && git restore . => write repository",
+            "git commit -qam w && git checkout -- . => write repository",
+            "git commit -qam w; git checkout -- . => write repository, delete edits",
+            "git commit -m w && git reset --hard => write repository, delete edits",
+            "git add src && git commit -m w && git restore . => write repository, delete edits",
+            "git add -A && git commit -m w src && git restore . => write repository, delete edits",
+            "git commit -a --dry-run && git restore . => write repository, delete edits",
+            "git commit -am w && (git reset @~) && git restore . => write repository, delete edits",
+            "git commit -am w && git reset --hard @~ => write, delete edits, delete branch",
+            "git commit -am w && git reset @~ && git reset --hard => write, delete edits",
+            "git commit -am w && git stash drop => write repository, delete stash",
+        ]),
+    program("merge cherry-pick revert am")
+        .options("--abort --skip -m|--message=")
+        .does(CHANGES)
+        .rules(&[("--abort|--skip", &[Code(gives_up)])])
+        .examples(&[
+            "git merge main => write repository, execute",
+            "git cherry-pick --skip => write repository, delete resolutions",
+        ]),
     program(
-        "commit merge cherry-pick revert am notes update-index write-tree commit-tree \
+        "notes update-index write-tree commit-tree \
         hash-object symbolic-ref sparse-checkout rerere fsck pack-refs maintenance mergetool \
         difftool help replace verify-commit verify-tag",
     )
     .does(CHANGES)
-    .examples(&["git commit -m 'git reset --hard' => write repository, execute"]),
+    .examples(&["git notes add -m x => write repository, execute"]),
     tool("init")
         .options("-b|--initial-branch= --template=")
         .does(&[On(Write, AllOrHere)])
@@ -61,8 +98,9 @@ pub static SUBCOMMANDS: &[Program] = &[
         .does(&[Code(looks), On(Write, Given("-o"))])
         .examples(&["git archive -o /tmp/a.tar HEAD => write /tmp/a.tar"]),
     program("rebase")
-        .options("-x|--exec=")
+        .options("-x|--exec= --abort --skip")
         .does(&[Code(changes), Does(Execute), Shell(Given("-x"))])
+        .rules(&[("--abort|--skip", &[Code(gives_up)])])
         .examples(&["git rebase -x 'rm -r src' main => write repository, delete src"]),
     program("bisect")
         .does(CHANGES)
@@ -95,6 +133,7 @@ pub static SUBCOMMANDS: &[Program] = &[
         .rules(&[
             ("$", LOOKS),
             ("get-url", LOOKS),
+            ("add|set-url", &[Code(changes), Does(Execute), Code(remotes::remember)]),
             ("show|update|prune|set-head", FETCHES),
             ("", CHANGES),
         ])
@@ -103,14 +142,17 @@ pub static SUBCOMMANDS: &[Program] = &[
             "git remote add up x => write repository",
         ]),
     program("submodule")
+        .options("-f|--force --depth= -j|--jobs= --reference= --filter=")
         .rules(&[
             ("status|summary", LOOKS),
             ("foreach", &[Does(Execute), Code(foreach)]),
-            ("deinit -f|--force", &[Code(changes), On(Delete, AllOrHere)]),
+            ("deinit -f", &[Code(changes), Code(submodules)]),
+            ("update -f", &[Code(changes), Code(fetches), Does(Execute), Code(submodules)]),
             ("", FETCHES),
         ])
         .examples(&[
             "git submodule update --init => write repository, connect",
+            "git submodule update --force => write repository, delete submodules",
             "git submodule foreach git clean -fd => delete ?, write ?",
         ]),
     program("worktree")
@@ -165,12 +207,12 @@ pub static SUBCOMMANDS: &[Program] = &[
     tool("checkout")
         .options(
             "-f|--force -b= -B= --orphan= -p|--patch --conflict= --pathspec-from-file= \
-            --track? -U|--unified= --inter-hunk-context= -d|--detach",
+            --track? -U|--unified= --inter-hunk-context= -d|--detach --recurse-submodules?",
         )
         .does(&[Code(changes), Code(checkout)])
         .examples(&[
-            "git checkout main => write repository",
-            "git checkout -b x origin/x => write repository",
+            "git checkout main => write repository, delete ignored",
+            "git checkout -b x origin/x => write repository, delete ignored",
             "git checkout . => write repository, delete edits",
             "git checkout main -- a => write repository, delete edits",
             "git checkout -f main => write repository, delete edits",
@@ -179,7 +221,7 @@ pub static SUBCOMMANDS: &[Program] = &[
     tool("switch")
         .options(
             "-f|--force|--discard-changes -c|--create= -C|--force-create= --orphan= \
-            --conflict= --track? -d|--detach",
+            --conflict= --track? -d|--detach --recurse-submodules?",
         )
         .does(&[Code(changes), Code(switch)])
         .examples(&[
@@ -189,7 +231,7 @@ pub static SUBCOMMANDS: &[Program] = &[
     tool("restore")
         .options(
             "-s|--source= -S|--staged -W|--worktree -p|--patch --conflict= \
-            --pathspec-from-file= -U|--unified= --inter-hunk-context=",
+            --pathspec-from-file= -U|--unified= --inter-hunk-context= --recurse-submodules?",
         )
         .does(&[Code(changes), Code(restore)])
         .examples(&[
@@ -197,7 +239,7 @@ pub static SUBCOMMANDS: &[Program] = &[
             "git restore --staged . => write repository",
         ]),
     program("reset")
-        .options("--hard --merge --keep --soft --mixed")
+        .options("--hard --merge --keep --soft --mixed --recurse-submodules?")
         .does(&[Code(changes)])
         .rules(&[("--hard|--merge|--keep", &[Code(reset)])])
         .examples(&[
@@ -208,7 +250,7 @@ pub static SUBCOMMANDS: &[Program] = &[
             "git stash && git stash pop && git reset --hard => write repository, delete edits",
         ]),
     program("read-tree checkout-index")
-        .options("-f|--force")
+        .options("-f|--force --recurse-submodules?")
         .does(CHANGES)
         .rules(&[("--reset -u", &[Code(discards_all)]), ("-f", &[Code(discards_all)])])
         .examples(&["git checkout-index -af => write repository, delete edits"]),

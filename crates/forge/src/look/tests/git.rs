@@ -47,6 +47,8 @@ fn conflicts_and_an_unborn_head() {
     p.git("switch main");
     p.commit(&["a.txt", "a.txt"]);
     assert!(!p.try_git("merge other").status.success());
+    assert_eq!(edits(&p, &[], true, None), NOTHING);
+    p.put(&["a.txt"]);
     assert_eq!(edits(&p, &[], true, None), ["edited: a.txt"]);
     p.git("checkout --ours a.txt");
     assert_eq!(edits(&p, &[], true, None), NOTHING);
