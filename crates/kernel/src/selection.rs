@@ -102,15 +102,13 @@ impl Kernel {
     }
 
     fn last_to_change(&self, store: &Store, here: Tag<'_>, only: &[PathBuf]) -> Result<Hash> {
-        let inside = |path: &PathBuf| only.iter().any(|wanted| path.starts_with(wanted));
         let found = self.journal().first_back::<Receipt>(here, |receipt| {
             let Some([before, after]) = receipt.body.snapshots else { return Ok(false) };
             Ok(only.is_empty()
                 || store
                     .changes(Window { before, after })?
                     .iter()
-                    .flat_map(|d| &d.path)
-                    .any(inside))
+                    .any(|change| change.is_among(only)))
         })?;
         found.map(|receipt| receipt.body.action).ok_or_else(nothing)
     }
@@ -178,6 +176,7 @@ pub(crate) fn by_workspace(mut changed: Vec<Changed>) -> impl Iterator<Item = Ve
 }
 
 /// Absolute paths, with the links in their folders resolved. The files themselves may be gone.
+/// A `git:` name stays as it is.
 pub(crate) fn resolve(cwd: &Path, paths: &[PathBuf]) -> Vec<PathBuf> {
     let resolve = |path: PathBuf| {
         let skip = usize::from(!path.is_dir() || path.is_symlink());
@@ -185,7 +184,11 @@ pub(crate) fn resolve(cwd: &Path, paths: &[PathBuf]) -> Vec<PathBuf> {
             |folder: &Path| Some(folder.canonicalize().ok()?.join(path.strip_prefix(folder).ok()?));
         path.ancestors().skip(skip).find_map(real).unwrap_or_else(|| path.clone())
     };
-    paths.iter().map(|path| resolve(cwd.join(path))).collect()
+    let is_name = |path: &Path| path.to_str().is_some_and(|path| path.starts_with("git:"));
+    paths
+        .iter()
+        .map(|path| if is_name(path) { path.clone() } else { resolve(cwd.join(path)) })
+        .collect()
 }
 
 pub(crate) fn nothing() -> Error {

@@ -104,12 +104,16 @@ impl Store {
 impl Reader<'_> {
     /// What `windows` did at or below the paths in `only`, or everywhere if there are none.
     pub fn edits(&self, windows: &[Window], only: &[PathBuf]) -> Result<Edits, Error> {
-        let resolved = only.iter().flat_map(|path| take::reached_by(path).into_iter().take(1));
+        let resolved = only.iter().filter(|path| path.is_absolute());
+        let resolved = resolved.flat_map(|path| take::reached_by(path).into_iter().take(1));
         let only: Vec<PathBuf> = resolved.chain(only.iter().cloned()).collect();
-        let chosen = |path: &Path| only.is_empty() || only.iter().any(|top| path.starts_with(top));
         let mut edits = Edits::default();
         for window in windows {
             let (source, after) = (Rc::new(self.view(window.before)?), self.view(window.after)?);
+            let own = [self.own_git(&source)?, self.own_git(&after)?, source.common.clone()];
+            let chosen = |(subject, ..): &(Subject, State, State)| {
+                is_chosen(&only, Some(subject.place()), &name(subject, &source, &own))
+            };
             let mut found = Vec::new();
             let mut repositories: BTreeMap<Rc<Path>, Vec<Delta>> = BTreeMap::new();
             for delta in self.compare(Path::new("/"), source.root, after.root, None)? {
@@ -120,13 +124,14 @@ impl Reader<'_> {
             }
             for (git, deltas) in repositories {
                 let changed = self.in_repository(&git, deltas, &source, &after)?;
-                if !changed.is_empty() && chosen(&git) {
+                let of_git = |change: &&(Subject, _, _)| !matches!(change.0, Subject::Path(_));
+                let whole = !changed.is_empty() && is_chosen(&only, Some(&git), "");
+                if whole || changed.iter().filter(of_git).any(chosen) {
                     edits.repositories.entry(git.to_path_buf()).or_default().push(source.clone());
                 }
                 found.extend(changed);
             }
-            let own = [self.own_git(&source)?, self.own_git(&after)?, source.common.clone()];
-            for (subject, before, after) in found.into_iter().filter(|(s, ..)| chosen(s.place())) {
+            for (subject, before, after) in found.into_iter().filter(chosen) {
                 let name = name(&subject, &source, &own);
                 let edit = Edit { name, before, after, source: source.clone() };
                 edits.of.entry(subject).or_default().push(edit);
@@ -242,6 +247,16 @@ impl Reader<'_> {
         }
         Ok(Difference { name: name.clone(), path, kind, folder, restorable })
     }
+}
+
+/// Whether `only` is empty, or has a path at or above `place`, or a `git:` name at or above `name`.
+pub(super) fn is_chosen(only: &[PathBuf], place: Option<&Path>, name: &str) -> bool {
+    let fits = |wanted: &PathBuf| match wanted.to_str().filter(|it| it.starts_with("git:")) {
+        Some(start) if start.ends_with(':') => name.starts_with(start),
+        Some(_) => Path::new(name).starts_with(wanted),
+        None => place.is_some_and(|place| place.starts_with(wanted)),
+    };
+    only.is_empty() || only.iter().any(fits)
 }
 
 /// Whether a git object, or a folder of them that was not listed, is gone or no longer itself.

@@ -26,6 +26,11 @@ pub enum Error {
     /// A lock was not released in time.
     #[error("another process is holding the snapshot store; try again")]
     Busy,
+    /// The store's disk has no room for a snapshot, which an undo needs too.
+    #[error(
+        "no snapshot can be taken, since the disk that holds {0} is full; free some space on it, outside that folder or with `assize gc`, and try again"
+    )]
+    Full(PathBuf),
     /// A later version wrote the store.
     #[error("the snapshot store has format {0}, which is too new; upgrade Assize")]
     Newer(u32),
@@ -46,6 +51,24 @@ pub enum Error {
     /// No thread could be started.
     #[error("could not start a snapshot: {0}; end some processes and try again")]
     Threads(#[from] rayon::ThreadPoolBuildError),
+}
+
+impl Error {
+    /// Names a full disk as the cause, if it is one. `free` is what the disk of `store` has left.
+    pub(super) fn or_full(self, store: &Path, free: Option<u64>) -> Self {
+        // SQLite reports a journal that it cannot make or grow as other faults.
+        let cramped = free.is_some_and(|free| free < super::room::SMALL);
+        let full = match &self {
+            Self::Io { source, .. } => {
+                matches!(source.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+            }
+            Self::Database(error) => {
+                cramped || error.sqlite_error_code() == Some(rusqlite::ErrorCode::DiskFull)
+            }
+            _ => false,
+        };
+        if full { Self::Full(store.to_owned()) } else { self }
+    }
 }
 
 /// Names the path that a file operation failed on.

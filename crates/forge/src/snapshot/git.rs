@@ -4,10 +4,6 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
-use std::time::SystemTime;
-
-use assize_record::Hash;
-use gix::index::entry::Flags;
 
 use super::Error;
 use super::tree::{Body, Node, Tree};
@@ -145,18 +141,6 @@ pub(super) fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes.split_inclusive(|byte| *byte == b'\n')
 }
 
-/// Whether an index is whole and names objects by SHA-1. Git may leave the checksum at zero.
-fn has_sha1_checksum(index: &[u8]) -> bool {
-    const HEADER: usize = 12;
-    index.split_last_chunk::<20>().is_some_and(|(body, checksum)| {
-        let mut hasher = gix::hash::hasher(gix::hash::Kind::Sha1);
-        hasher.update(body);
-        body.len() >= HEADER
-            && (*checksum == [0; 20]
-                || hasher.try_finalize().is_ok_and(|id| id.as_bytes() == checksum))
-    })
-}
-
 impl Reader<'_> {
     /// The refs of a git folder, loose or packed. None unless the snapshot holds them all.
     pub fn refs(&self, git: Node) -> Result<Option<Refs>, Error> {
@@ -187,44 +171,6 @@ impl Reader<'_> {
             }
         }
         Ok(Some(refs))
-    }
-
-    /// A digest of an index's entries, without the file times that `git status` refreshes. None if
-    /// the index is not held, or cannot be parsed.
-    pub fn index_entries(&self, index: &Node) -> Result<Option<Hash>, Error> {
-        let mut entries = Vec::new();
-        if !index.is_absent() {
-            let Some(bytes) = self.contents(index)?.filter(|bytes| has_sha1_checksum(bytes)) else {
-                return Ok(None);
-            };
-            let options = gix::index::decode::Options {
-                thread_limit: Some(1),
-                alloc_limit_bytes: Some(bytes.len().saturating_mul(64)),
-                ..Default::default()
-            };
-            let (time, kind) = (SystemTime::UNIX_EPOCH.into(), gix::hash::Kind::Sha1);
-            let Ok((state, _)) = gix::index::State::from_bytes(&bytes, time, kind, options) else {
-                return Ok(None);
-            };
-            if state.link().is_some() {
-                // A split index has most of its entries in another file.
-                return Ok(None);
-            }
-            let chosen = Flags::STAGE_MASK
-                | Flags::INTENT_TO_ADD
-                | Flags::SKIP_WORKTREE
-                | Flags::ASSUME_VALID;
-            for entry in state.entries() {
-                let words =
-                    [entry.mode.bits(), (entry.flags & chosen).bits()].map(u32::to_le_bytes);
-                for part in
-                    [entry.path(&state), &[0][..], entry.id.as_bytes(), words.as_flattened()]
-                {
-                    entries.extend_from_slice(part);
-                }
-            }
-        }
-        Ok(Some(Hash::of(entries)))
     }
 
     /// Where a one-line file such as `.git` or `gitdir` points.

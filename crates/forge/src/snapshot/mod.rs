@@ -13,6 +13,7 @@ mod collect;
 mod diff;
 mod error;
 mod git;
+mod index;
 mod links;
 mod objects;
 mod plan;
@@ -101,6 +102,13 @@ pub struct Difference {
     /// False if its earlier state was not covered. Rebuildable folders, sockets and pipes hold
     /// nothing to lose, and count as restorable.
     pub restorable: bool,
+}
+
+impl Difference {
+    /// Whether `only`, as [`Store::plan_undo`] takes it, selects this.
+    pub fn is_among(&self, only: &[PathBuf]) -> bool {
+        changes::is_chosen(only, self.path.as_deref(), &self.name)
+    }
 }
 
 /// The snapshots of every workspace. Many processes may use it at once.

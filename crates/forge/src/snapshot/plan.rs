@@ -56,7 +56,8 @@ pub(super) struct Planner<'a> {
 impl Store {
     /// Plans to revert `windows` (oldest first) and nothing that others did before, between or
     /// after them. `now` is a snapshot just taken, with the same paths outside the workspace.
-    /// `only` narrows the plan to some absolute paths; refs lie in their git folder.
+    /// `only` narrows the plan to some absolute paths and `git:` names. Refs lie in their git
+    /// folder too.
     pub fn plan_undo(
         &self,
         windows: &[Window],

@@ -10,6 +10,7 @@ use assize_record::Hash;
 use super::Error;
 use super::changes::{Edit, State, Subject, is_spoilt};
 use super::git::{self, Ref, Refs, Role, STASH, lines};
+use super::index::Unstaged;
 use super::plan::{Planner, leads_back};
 use super::tree::{Body, Node};
 use super::view::{Delta, View};
@@ -25,6 +26,8 @@ impl Planner<'_> {
     ) -> Result<(), Error> {
         let now = self.node(git)?;
         let refs = self.reader.refs(now)?;
+        let wiped = refs.as_ref().is_some_and(are_wiped);
+        let stays = self.outcome(git)?.is_folder();
         let mut reverts = Vec::new();
         let of_refs = edits.range(Subject::Ref(git.into(), "".into())..);
         for (subject, edits) in of_refs.filter(|(subject, _)| subject.place() == git) {
@@ -39,16 +42,17 @@ impl Planner<'_> {
             let history = matches!(first.before, State::History(_));
             match state {
                 None => drop(self.lost.insert(first.name.clone())),
-
                 Some(after) if history || leads_back(edits, &after) => {
                     reverts.push((subject, edits, Edit { after, ..first.clone() }));
+                }
+                Some(after @ State::Index(..)) if stays && !wiped => {
+                    self.revert_entries(subject, edits, Edit { after, ..first.clone() })?;
                 }
                 Some(_) => drop(self.conflicts.insert(first.name.clone())),
             }
         }
-        let wiped = refs.as_ref().is_some_and(are_wiped);
         let refs = refs.unwrap_or_default();
-        if !self.outcome(git)?.is_folder() {
+        if !stays {
             reverts.retain(|(.., net)| !matches!(net.before, State::History(_)) && net.is_change());
             let reverts = reverts.into_iter().map(|(subject, _, net)| (subject.clone(), net));
             return self.remove_repository(git, &refs, sources, reverts.collect());
@@ -86,6 +90,19 @@ impl Planner<'_> {
             }
         }
         sources.first().map_or(Ok(()), |source| self.unpack(git, &dropped, source))
+    }
+
+    /// Reverts `edits` to an index in which something else has been staged since.
+    fn revert_entries(&mut self, index: &Subject, edits: &[Edit], net: Edit) -> Result<(), Error> {
+        match self.reader.unstage(edits, &net.after)? {
+            Unstaged::Already => {}
+            Unstaged::Conflict => drop(self.conflicts.insert(net.name)),
+            Unstaged::File(bytes) => {
+                self.compose(&index.place().join("index"), bytes, &net.source)?;
+                self.reverts.insert(index.clone(), net);
+            }
+        }
+        Ok(())
     }
 
     fn index(&self, git: Node) -> Result<Option<State>, Error> {

@@ -7,12 +7,14 @@ use std::path::Path;
 use assize_record::Why;
 use rustix::fs::Access;
 
+use super::git::{self, Role};
 use super::objects::{Objects, Seen};
 use super::system::{free_bytes, is_missing};
 use super::tree::{Body, Stamp};
 use super::{Error, Store};
 use crate::Site;
 use crate::paths::is_rebuildable;
+use crate::site::is_git_folder;
 
 /// Files up to this size are the likeliest to be someone's work.
 pub(super) const SMALL: u64 = 1 << 20;
@@ -108,8 +110,12 @@ impl Store {
         }
 
         let objects = Objects::open(&self.folder, None).ok()?;
-        let mut room = Room::new(self, &objects, 0, [status.len()].into_iter()).ok()?;
-        let mut keeps = |path: &Path, status: &Metadata, seen: &Seen| {
+        let size = if status.is_dir() { u64::MAX } else { status.len() };
+        let mut room = Room::new(self, &objects, 0, [size].into_iter()).ok()?;
+        let mut keeps = |path: &Path, status: &Metadata, seen: &Seen, git: Option<&Path>| {
+            // Git never edits an object in place, so a link holds even a large pack.
+            let immutable = git.is_some_and(|git| git::role(git, path) == Role::Object);
+            let link_will_do = link_will_do || immutable;
             let known = path.file_name().and_then(|name| seen.tree.get(name));
             let known = known.filter(|old| old.stamp.is_untouched(&Stamp::of(status)));
             match known.map(|old| old.body) {
@@ -117,7 +123,7 @@ impl Store {
                 Some(Body::Linked(_)) => link_will_do,
                 Some(Body::Unkept(Why::OverBudget)) => false,
                 _ => {
-                    let way = room.allot(status.len(), false);
+                    let way = room.allot(status.len(), immutable);
                     (way.copy || link_will_do && way.link && self.links.would_take(status))
                         && rustix::fs::access(path, Access::READ_OK).is_ok()
                 }
@@ -125,18 +131,19 @@ impl Store {
         };
         let seen = |folder: &Path| objects.seen(folder.as_os_str().as_bytes()).ok();
         if !status.is_dir() {
-            return Some(status.is_symlink() || keeps(path, &status, &seen(path.parent()?)?));
+            return Some(status.is_symlink() || keeps(path, &status, &seen(path.parent()?)?, None));
         }
-        let (mut folders, mut left) = (vec![path.to_owned()], LOOK);
-        while let Some(folder) = folders.pop() {
+        let (mut folders, mut left) = (vec![(path.to_owned(), None)], LOOK);
+        while let Some((folder, git)) = folders.pop() {
+            let git = if is_git_folder(&folder) { Some(folder.clone()) } else { git };
             let seen = seen(&folder)?;
             for entry in fs::read_dir(&folder).ok()? {
                 left = left.checked_sub(1)?;
                 let entry = entry.ok()?;
                 let (path, status) = (entry.path(), entry.metadata().ok()?);
                 if status.is_dir() && !is_rebuildable(&path) {
-                    folders.push(path);
-                } else if status.is_file() && !keeps(&path, &status, &seen) {
+                    folders.push((path, git.clone()));
+                } else if status.is_file() && !keeps(&path, &status, &seen, git.as_deref()) {
                     return Some(false);
                 }
             }

@@ -52,7 +52,9 @@ impl Store {
                 roots.push(exact(&spelling)?);
             }
         }
-        let (snapshot, cramped) = self.take_once(site, &roots, deadline)?;
+        let explain =
+            |error: Error| error.or_full(&self.folder, system::free_bytes(&self.folder).ok());
+        let (snapshot, cramped) = self.take_once(site, &roots, deadline).map_err(explain)?;
         if self.collect_if_due(cramped, deadline) && cramped {
             // The first is good, and a second may not have the time to be as good.
             let again = self.take_once(site, &roots, deadline).map(|(again, _)| again);

@@ -145,3 +145,13 @@ fn a_snapshot_collects_when_it_is_due() {
     assert!(matches!(bench.store.read(old, &bench.path("a")), Err(Error::Expired(_))));
     assert_eq!(bench.store.read(new, &bench.path("a")).unwrap().unwrap(), b"2\n");
 }
+
+#[test]
+fn a_full_disk_is_named_with_what_to_do() {
+    let database = rusqlite::Connection::open_in_memory().unwrap();
+    let fill = "PRAGMA max_page_count = 2; CREATE TABLE t AS SELECT zeroblob(99999)";
+    let error = Error::from(database.execute_batch(fill).unwrap_err());
+    let said = error.or_full(Path::new("/store"), None).to_string();
+    assert!(said.contains("/store is full; free some space"), "{said}");
+    assert!(matches!(Error::Busy.or_full(Path::new("/store"), Some(0)), Error::Busy));
+}

@@ -228,3 +228,43 @@ fn any_run_of_git_commands_is_undone() {
         assert_eq!(state(), last, "redoing {seed}: {scripts:?}");
     }
 }
+
+#[test]
+fn what_was_staged_since_stays_staged() {
+    let bench = Bench::new(HISTORY);
+    let later = "mkdir -p d; echo later >d/c; git add d/c; git add -N e";
+    bench.sh(&format!("echo e >e; {later}"));
+    let expected = bench.sh(STATE);
+    bench.sh("git rm -q --cached d/c e");
+    let window = bench.act("git rm -qf b; git commit -qam three");
+    bench.sh(later);
+    let last = bench.sh(STATE);
+    let undo = bench.undo(&[window]);
+    assert_eq!(bench.sh(STATE), expected);
+    assert_eq!(bench.plan(&[window]).reverts, []);
+    bench.undo(&[undo]);
+    assert_eq!(bench.sh(STATE), last);
+
+    let window = bench.act("git rm -q --cached a");
+    bench.sh("rm a; mkdir a; touch a/x; git add a");
+    assert_eq!(bench.plan(&[window]).conflicts, ["git:index"]);
+}
+
+#[test]
+fn a_repository_outside_the_workspace_is_covered_and_restored() {
+    let budget = Budget { file_bytes: 1 << 20, ..Budget::default() };
+    let mut bench = Bench::with(budget, &format!("mkdir ../other; cd ../other; {HISTORY}"));
+    let other = bench.home.join("other");
+    fs::write(other.join("large"), noise(1, 3 << 19)).unwrap();
+    assert!(!bench.store.could_copy(&bench.site, &other));
+    bench.sh("cd ../other; git add large; git commit -qm large; git repack -qd; rm large");
+    assert!(bench.store.could_copy(&bench.site, &other));
+
+    bench.outside.push(other.clone());
+    let state = format!("cd ../other; {STATE}");
+    let first = bench.sh(&state);
+    let window = bench.act("cd ../other; git commit -qam three; git branch -qD topic");
+    assert!(bench.store.could_copy(&bench.site, &other));
+    bench.undo(&[window]);
+    assert_eq!(bench.sh(&state), first);
+}
