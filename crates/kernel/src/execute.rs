@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use assize_forge::run::{self, Outcome, Rehearsal, Started, Streams};
+use assize_forge::run::{self, Cancel, Outcome, Rehearsal, Started, Streams};
 use assize_record::body::{Judgment, Receipt, Start};
 use assize_record::*;
 use serde::Serialize;
@@ -32,6 +32,8 @@ pub struct Order {
     pub chain_id: Option<String>,
     /// What the caller expects the action to be.
     pub scope: Scope,
+    /// Ends the action early. Its receipt is still sealed.
+    pub cancel: Cancel,
 }
 
 /// A bound that a caller puts on its own order.
@@ -100,6 +102,7 @@ impl Kernel {
 
     /// Runs what a verdict sealed. A refusal does not spend the verdict.
     pub fn forge(&mut self, caller: &Caller, order: Order, streams: Streams) -> Result<Done> {
+        let cancel = order.cancel.clone();
         let (verdict, action) = self.sealed_action(caller, order)?;
         if let [Step::Undo(id)] = action.steps.as_slice() {
             return self.undo_own(caller, &verdict, id);
@@ -141,7 +144,7 @@ impl Kernel {
         })?;
 
         let allowance = Some(permit.allowance().clone());
-        let outcome = run::run(permit, &site, &self.machine.env, streams);
+        let outcome = run::run(permit, &site, &self.machine.env, streams, &cancel);
         let Outcome { ending, failed_step, stdout, stderr, enforced, hint, started } = match outcome
         {
             Ok(outcome) => outcome,

@@ -42,7 +42,7 @@ use assize_ledger::Ledger;
 use etcetera::BaseStrategy;
 
 pub use agent::Agent;
-pub use assize_forge::run::{Started, Streams, catch_interrupts, enter_if_warden};
+pub use assize_forge::run::{Cancel, Started, Streams, catch_interrupts, enter_if_warden};
 pub use assize_ledger::Sealed;
 pub use assize_remote::ModelSettings;
 pub use audit::{Audit, Mismatch, Source, verify_proof};

@@ -91,7 +91,7 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
 }
 
 fn run(
-    Call { kernel, arguments, door }: &mut Call<'_>,
+    Call { kernel, arguments, door, cancel }: &mut Call<'_>,
     caller: &Caller,
     scope: Scope,
 ) -> Result<Value> {
@@ -108,6 +108,7 @@ fn run(
         action_hash: arguments.owned("approved_action_hash"),
         chain_id: arguments.owned("constitutional_chain_id"),
         scope,
+        cancel: cancel.clone(),
     };
     let done = kernel.forge(caller, order, Streams { echo: false, stdin: false })?;
     door.keep(kernel, &caller.session, done.started);

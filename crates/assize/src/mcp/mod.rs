@@ -3,6 +3,7 @@
 mod arguments;
 mod forge;
 mod init;
+mod input;
 mod judge;
 mod seal;
 
@@ -10,7 +11,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use assize_kernel::{Caller, Error, Kernel, Result, Started};
+use assize_kernel::{Caller, Cancel, Error, Kernel, Result, Started};
 use assize_record::limits;
 use rmcp::model::*;
 use rmcp::service::RequestContext;
@@ -46,6 +47,7 @@ struct Call<'a> {
     door: &'a Door,
     kernel: Kernel,
     arguments: Arguments,
+    cancel: Cancel,
 }
 
 /// The server. Sessions live in the ledger, so all that it holds is the processes that it started.
@@ -53,6 +55,8 @@ struct Call<'a> {
 struct Door {
     cwd: PathBuf,
     started: Arc<Mutex<HashMap<String, Vec<Started>>>>,
+    /// Cancelled once the client has gone.
+    closed: Cancel,
 }
 
 /// Serves one client, until it closes standard input. Sessions act in `cwd`.
@@ -61,8 +65,9 @@ pub fn serve(cwd: PathBuf) -> crate::cli::Result {
     Kernel::open()?.agent()?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     runtime.block_on(async {
-        let transport = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout());
-        let door = Door { cwd, started: Arc::default() };
+        let door = Door { cwd, started: Arc::default(), closed: Cancel::default() };
+        let input = input::Input { stdin: tokio::io::stdin(), closed: door.closed.clone() };
+        let transport = AsyncRwTransport::new_server(input, tokio::io::stdout());
         door.serve(transport.with_max_line_length(limits::MESSAGE_BYTES)).await?.waiting().await?;
         Ok(())
     })
@@ -86,18 +91,27 @@ impl ServerHandler for Door {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let unknown =
             || ErrorData::invalid_params(format!("there is no tool named {}", request.name), None);
         let verb = *VERBS.iter().find(|verb| verb.name == request.name).ok_or_else(unknown)?;
-        let door = self.clone();
+        let (door, cancel) = (self.clone(), self.closed.child());
+        let on_cancellation = cancel.clone();
         let call = move || {
             let arguments = Arguments::check(verb, request.arguments.unwrap_or_default())?;
-            (verb.call)(&mut Call { door: &door, kernel: Kernel::open()?, arguments })
+            (verb.call)(&mut Call { door: &door, kernel: Kernel::open()?, arguments, cancel })
         };
         let error = |message: String| CallToolResult::error(vec![ContentBlock::text(message)]);
-        Ok(match tokio::task::spawn_blocking(call).await {
+        let mut running = tokio::task::spawn_blocking(call);
+        let ended = match context.ct.run_until_cancelled(&mut running).await {
+            Some(ended) => ended,
+            None => {
+                on_cancellation.cancel();
+                running.await
+            }
+        };
+        Ok(match ended {
             Ok(Ok(result)) => CallToolResult::structured(without_empty(result)),
             Ok(Err(refusal)) => error(refusal.to_string()),
             Err(panic) => error(format!("Assize failed, which is no yes: {panic}")),

@@ -60,7 +60,7 @@ pub const VERB: Verb = Verb {
 
 fn call(call: &mut Call<'_>) -> Result<Value> {
     let caller = call.caller()?;
-    let Call { kernel, arguments, door } = call;
+    let Call { kernel, arguments, door, .. } = call;
     Ok(match arguments.mode {
         "verify" => {
             let id = arguments.text("entry_id").or(arguments.text("payload"));

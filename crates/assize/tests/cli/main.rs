@@ -3,6 +3,8 @@
 
 mod agents;
 mod ask;
+mod cancel;
+mod git;
 mod holds;
 mod hook;
 mod install;

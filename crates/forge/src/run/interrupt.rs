@@ -1,4 +1,4 @@
-//! Turns Ctrl-C into an early end of the action, so that its receipt can still be sealed.
+//! Turns Ctrl-C, or a caller's wish, into an early end of the action, so that its receipt can still be sealed.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -25,4 +25,29 @@ pub fn catch_interrupts() -> io::Result<()> {
 /// The signal that was caught since [`catch_interrupts`], if any.
 pub fn interrupted() -> Option<i32> {
     i32::try_from(CAUGHT.load(Ordering::SeqCst)).ok().filter(|signal| *signal != 0)
+}
+
+/// Ends the actions that were given it or a clone of it, as Ctrl-C ends all.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel {
+    asked: Arc<AtomicBool>,
+    parent: Option<Arc<Self>>,
+}
+
+impl Cancel {
+    /// Ends them, or keeps them from starting.
+    pub fn cancel(&self) {
+        self.asked.store(true, Ordering::SeqCst);
+    }
+
+    /// One that can be cancelled alone, and is also cancelled with this one.
+    pub fn child(&self) -> Self {
+        Self { asked: Arc::default(), parent: Some(Arc::new(self.clone())) }
+    }
+
+    /// The signal that the action is to end as if by, if any.
+    pub(super) fn signal(&self) -> Option<i32> {
+        let inherited = || self.parent.as_ref().map_or_else(interrupted, |parent| parent.signal());
+        self.asked.load(Ordering::SeqCst).then_some(SIGINT).or_else(inherited)
+    }
 }

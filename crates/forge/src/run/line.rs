@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::plan::Plan;
 use super::reach::Reach;
-use super::{Env, Rehearsal, interrupted, os};
+use super::{Cancel, Env, Rehearsal, os};
 
 /// The name under which this program is a warden. It leaves out "assize", so that
 /// `pkill -f assize` spares the process that cleans up.
@@ -110,8 +110,8 @@ impl Line {
     }
 
     /// The next report. None at the deadline, on an interrupt, or if the warden is gone.
-    pub fn hear(&mut self, deadline: Instant) -> Option<Report> {
-        self.hear_while(|| Instant::now() < deadline && interrupted().is_none())
+    pub fn hear(&mut self, deadline: Instant, cancel: &Cancel) -> Option<Report> {
+        self.hear_while(|| Instant::now() < deadline && cancel.signal().is_none())
     }
 
     fn hear_while(&mut self, patient: impl Fn() -> bool) -> Option<Report> {

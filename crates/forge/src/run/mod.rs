@@ -31,7 +31,7 @@ use assize_gate::Permit;
 use assize_record::{ChangeKind, Ending, Enforced};
 use serde::{Deserialize, Serialize};
 
-pub use interrupt::{catch_interrupts, interrupted};
+pub use interrupt::{Cancel, catch_interrupts, interrupted};
 pub use probe::probe;
 pub use warden::enter_if_warden;
 
@@ -109,8 +109,14 @@ pub fn available() -> bool {
 }
 
 /// Runs the steps in order until one fails. An error means that nothing ran.
-pub fn run(permit: Permit, site: &Site, env: &Env, streams: Streams) -> Result<Outcome, Error> {
-    Ok(Plan::new(permit.spend(), site, env)?.perform(streams)?)
+pub fn run(
+    permit: Permit,
+    site: &Site,
+    env: &Env,
+    streams: Streams,
+    cancel: &Cancel,
+) -> Result<Outcome, Error> {
+    Ok(Plan::new(permit.spend(), site, env)?.perform(streams, cancel)?)
 }
 
 /// Runs the steps on a throwaway copy of the files, with no network. None where the system does

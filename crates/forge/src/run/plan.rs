@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::line::{Line, Order, Report, Sandbox, Task};
 use super::output::Capture;
 use super::reach::Reach;
-use super::{Env, Error, Outcome, Rehearsal, Started, Streams};
-use super::{available, caches, environment, hint, interrupted};
+use super::{Cancel, Env, Error, Outcome, Rehearsal, Started, Streams};
+use super::{available, caches, environment, hint};
 use crate::Site;
 
 /// How long a `start` step is watched, so that one that fails at once fails the action.
@@ -61,9 +61,10 @@ impl Plan {
     }
 
     /// Runs the steps. An error means that none began.
-    pub fn perform(&self, streams: Streams) -> io::Result<Outcome> {
+    pub fn perform(&self, streams: Streams, cancel: &Cancel) -> io::Result<Outcome> {
         let mut progress = Progress {
             plan: self,
+            cancel,
             sandbox: self.sandbox(),
             stdin: streams.stdin,
             deadline: Instant::now() + self.time(),
@@ -98,7 +99,7 @@ impl Plan {
         self.allowance.signal = false;
         let deadline = Instant::now() + self.time() + COMPARING;
         let mut line = Line::open(&Order::Rehearse(self), &[])?;
-        match line.hear(deadline) {
+        match line.hear(deadline, &Cancel::default()) {
             Some(Report::Rehearsed(rehearsal)) => Ok(rehearsal),
             Some(Report::Failed(cause)) => Err(io::Error::other(cause)),
             _ => Err(io::Error::other("the rehearsal was cut short")),
@@ -109,6 +110,7 @@ impl Plan {
 /// An action under way.
 struct Progress<'a> {
     plan: &'a Plan,
+    cancel: &'a Cancel,
     sandbox: Option<Sandbox>,
     stdin: bool,
     deadline: Instant,
@@ -168,13 +170,13 @@ impl Progress<'_> {
 
     /// The step's exit status, if it has one by `until`. Every step gets its start-up time.
     fn follow(&mut self, line: &mut Line, until: Instant) -> io::Result<Option<i32>> {
-        match line.hear(self.deadline) {
+        match line.hear(self.deadline, self.cancel) {
             Some(Report::Began(enforced)) => self.enforced = enforced,
             Some(Report::Failed(cause)) => return Err(io::Error::other(cause)),
             _ if self.cut_short().is_some() => return Ok(None),
             _ => return Err(io::Error::other("the supervising process did not answer")),
         }
-        match line.hear(until.max(Instant::now() + STARTUP)) {
+        match line.hear(until.max(Instant::now() + STARTUP), self.cancel) {
             Some(Report::Ended(status)) => Ok(Some(status)),
             Some(Report::Failed(cause)) => Err(io::Error::other(cause)),
             _ => Ok(None),
@@ -182,7 +184,7 @@ impl Progress<'_> {
     }
 
     fn cut_short(&self) -> Option<Ending> {
-        let by_signal = interrupted().map(|signal| Ending::Exited(128 + signal));
+        let by_signal = self.cancel.signal().map(|signal| Ending::Exited(128 + signal));
         by_signal.or((Instant::now() >= self.deadline).then_some(Ending::TimedOut))
     }
 
@@ -194,7 +196,7 @@ impl Progress<'_> {
         let Self { enforced, started, .. } = self;
         let mut outcome =
             Outcome { ending, failed_step, stdout, stderr, enforced, hint: None, started };
-        if failed_step.is_some() && interrupted().is_none() {
+        if failed_step.is_some() && self.cancel.signal().is_none() {
             let refused: Vec<_> = sweeps.into_iter().flat_map(|sweep| sweep.refused).collect();
             outcome.hint = hint::for_failure(self.plan, self.sandbox.as_ref(), &outcome, &refused);
         }

@@ -16,7 +16,7 @@ pub fn probe(site: &Site, env: &Env) -> Result<Enforced, Error> {
     let attempt = |command: String| -> Result<_, Error> {
         let allowance = Allowance { timeout: 30, ..Allowance::default() };
         let plan = Plan::new((Action::of(Step::Run(command)), allowance), site, env)?;
-        let outcome = plan.perform(Streams::default())?;
+        let outcome = plan.perform(Streams::default(), &super::Cancel::default())?;
         Ok((outcome.ending == Ending::Exited(0), outcome.enforced))
     };
     let can = |redirect: &str, folder: &Path| -> Result<bool, Error> {

@@ -66,7 +66,7 @@ fn rehearse(plan: &Plan, socket: &Arc<UnixStream>) -> io::Result<Option<Rehearsa
         await_hang_up(&socket);
         process::exit(1)
     })?;
-    let mut outcome = plan.perform(Streams::default())?;
+    let mut outcome = plan.perform(Streams::default(), &super::Cancel::default())?;
     outcome.started.clear();
     outcome.enforced.by.push("overlay".into());
     let (changes, diff) = changes::between(&layers, plan)?;

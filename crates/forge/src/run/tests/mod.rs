@@ -21,7 +21,7 @@ use super::{Env, Error, Outcome, Plan, Streams, available};
 type Job = (Action, Allowance);
 
 fn run(job: Job, site: &Site, env: &Env, streams: Streams) -> Result<Outcome, Error> {
-    Ok(Plan::new(job, site, env)?.perform(streams)?)
+    Ok(Plan::new(job, site, env)?.perform(streams, &super::Cancel::default())?)
 }
 use crate::Site;
 
