@@ -146,11 +146,9 @@ impl Check<'_> {
             let fact = format!(
                 "`holds` is {said}, but the observed {seen} makes the standard `{test}` {due}."
             );
-            let next = format!(
-                "Set `holds` to {due}, or if that value does not answer the sub-question, set \
-                 `observed` and `holds` to null."
-            );
-            return Err(self.fault(Floor::F2, "standard", &fact, &next));
+            let next = "Make `holds` follow from the value and the standard. If that value does not \
+                        answer the sub-question, set `observed` and `holds` to null.";
+            return Err(self.fault(Floor::F2, "standard", &fact, next));
         }
         Ok(())
     }
