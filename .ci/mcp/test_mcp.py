@@ -126,6 +126,9 @@ async def test_a_session_may_discard_and_undo_its_own_work_only(clone):
         undo = {"steps": [{"undo": made["artifact_id"]}]}
         assert "this session" in await other.refusal("forge", **await other.order(undo))
         await agent.do(undo)
+        observed = await agent.do("python3 -c 'import os; getattr(os, \"mkdir\")(\"d\")'")
+        undo = {"steps": [{"undo": observed["artifact_id"]}]}
+        assert (await agent.call("judge", candidate=undo))["verdict"] == "HOLD"
     assert not (clone.root / "mine.txt").exists()
 
 
@@ -158,12 +161,15 @@ async def test_a_started_process_lasts_as_long_as_its_session(clone):
 
     docs = clone.root / "docs"
     async with clone.agent() as agent:
-        await agent.do({"steps": [{"start": "cd docs && sleep 60"}]})
+        await agent.do({"steps": [{"start": "until test -e go; do sleep .1; done; rm Cargo.toml; cd docs; sleep 60"}]})
+        await agent.do("true")
+        (clone.root / "go").touch()
         with anyio.fail_after(10):
             while not running():
                 await anyio.sleep(0.05)
         await agent.call("seal", mode="session_close", payload="Done.")
         assert not running()
+    clone.shell("assize undo --session --force; test -e Cargo.toml")
 
 
 async def test_tokens_survive_a_restart_and_expire_and_nonces_work_once(clone):

@@ -62,9 +62,6 @@ impl View {
             Form::Prose => "prose",
             Form::Unparsed(_) => "unparsed",
         };
-        let runs_code = |seen: &Observed| {
-            matches!(seen.effect.verb, Verb::Execute | Verb::Install | Verb::RunDownload)
-        };
         Self {
             verb: Some(Subject::Whole(Propose::Propose)),
             target: String::new(),
@@ -79,7 +76,7 @@ impl View {
             workspace: case.workspace.clone(),
             form: form.into(),
             runner: state.runner,
-            runs_code: case.effects.iter().any(runs_code),
+            runs_code: case.runs_code(),
             changes: case.may_change(),
             stopped: state.stopped,
             alarm: state.alarm,

@@ -58,15 +58,20 @@ pub(crate) fn authority(cites: &[Hash]) -> Authority {
     if cites.is_empty() { Authority::Gate } else { Authority::Operator }
 }
 
+/// Whether a snapshot is to hold this target. A cache can be filled again, and scratch is not kept
+/// unless it holds the only copy of some work.
+pub(crate) fn is_kept(facts: &Facts) -> bool {
+    match facts.place {
+        Place::Workspace | Place::Outside | Place::System => true,
+        Place::Scratch => facts.loss.count > 0,
+        _ => false,
+    }
+}
+
 /// The paths outside the workspace that an action names for change, which its snapshots must hold.
 pub(crate) fn outside(case: &Case) -> Vec<String> {
-    let named = |seen: &&Observed| {
-        // Writing into a folder, as `tar -C ~` does, is no cause to copy all that it holds.
-        let whole = seen.facts.kind != Kind::Folder || seen.effect.verb != Verb::Write;
-        let outside = matches!(seen.facts.place, Place::Outside | Place::System | Place::Cache);
-        let discards =
-            matches!(seen.effect.target, Target::Path(_)) || seen.effect.verb == Verb::Delete;
-        seen.effect.verb.changes_files() && outside && whole && discards
+    let named = |Observed { effect, facts }: &&Observed| {
+        effect.verb.changes_files() && facts.place != Place::Workspace && is_kept(facts)
     };
     let paths = case.effects.iter().filter(named).filter_map(|seen| seen.effect.target.path());
     let mut paths: Vec<String> = paths.map(str::to_owned).collect();

@@ -1,17 +1,22 @@
 //! Keeps secrets out of the ledger, while what runs stays byte for byte what was judged.
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::time::Duration;
 use std::{fs, io};
 
+use assize_forge::Site;
+use assize_forge::look::role;
 use assize_record::secrets::{self, MASK};
-use assize_record::{Action, Hash, Step};
+use assize_record::{Action, Hash, Role, Step};
 use serde_json::Value;
 
 use crate::{Error, Machine, Result};
 
 /// A shorter value of a secret variable, such as `1`, would mask ordinary text.
 const SHORTEST_SECRET: usize = 8;
+const LARGEST_CREDENTIAL: u64 = 64 * 1024;
+const MOST_VALUES: usize = 2_000;
 
 /// An action as it is sealed.
 pub(crate) struct Concealed {
@@ -27,10 +32,16 @@ pub(crate) struct Concealed {
 impl Machine {
     /// `text` without the secrets that have a known shape or stand in our environment.
     pub(crate) fn mask(&self, text: &str) -> String {
-        let secret = |(name, value): &(&String, &String)| {
-            value.len() >= SHORTEST_SECRET && secrets::is_secret_name(name)
-        };
-        let values = self.env.iter().filter(secret).map(|(_, value)| value);
+        self.mask_with(text, &[])
+    }
+
+    /// The same, and without these further values.
+    pub(crate) fn mask_with(&self, text: &str, known: &[String]) -> String {
+        let named = self.env.iter().filter(|(name, _)| secrets::is_secret_name(name));
+        let values = named
+            .map(|(_, value)| value)
+            .chain(known)
+            .filter(|value| value.len() >= SHORTEST_SECRET);
         values.fold(secrets::mask(text), |text, value| text.replace(value, MASK))
     }
 
@@ -58,15 +69,12 @@ impl Machine {
         let exact = (exact != text).then_some(exact);
         // A plain hash beside the masked text would let a reader guess a weak password.
         let hash = exact.as_ref().map_or(Ok(Hash::of(&text)), |exact| self.keyed_hash(exact))?;
-        Ok(Concealed { hash, summary: masked.summary(), text, exact })
+        let note = if writes_credential { " (it writes credentials)" } else { "" };
+        Ok(Concealed { hash, summary: masked.summary() + note, text, exact })
     }
 
     fn mask_step(&self, step: &mut Step, writes_credential: bool) {
         let contents = match step {
-            Step::Run(command) | Step::Start(command) if writes_credential => {
-                *command = secrets::mask_values(&self.mask(command));
-                return;
-            }
             Step::Run(text) | Step::Start(text) | Step::Commit { message: text } => vec![text],
             Step::Write { content: text, .. } | Step::Patch(text) => vec![text],
             Step::Replace { old, new, .. } => vec![old, new],
@@ -136,6 +144,25 @@ impl Machine {
             done => done.map_err(Error::io(&path)),
         }
     }
+}
+
+/// The values in the credential files at the top of the workspace, such as `.env`, and in `earlier`
+/// contents of any. A search or a test run can show them, with nothing about them to say so.
+pub(crate) fn credential_values(site: &Site, earlier: &[Vec<u8>]) -> Vec<String> {
+    let files =
+        site.workspace.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path());
+    let small = |path: &PathBuf| {
+        path.metadata().is_ok_and(|s| s.is_file() && s.len() <= LARGEST_CREDENTIAL)
+    };
+    let present =
+        files.filter(|path| role(site, path) == Role::Credential && small(path)).flat_map(fs::read);
+    let value = |line: &str| {
+        let value = line.split_once(['=', ':']).map_or(line, |(_, value)| value);
+        value.trim_matches(|c: char| c.is_whitespace() || "\"',".contains(c)).to_owned()
+    };
+    let values =
+        |bytes: Vec<u8>| Vec::from_iter(String::from_utf8_lossy(&bytes).lines().map(value));
+    present.chain(earlier.iter().cloned()).flat_map(values).take(MOST_VALUES).collect()
 }
 
 /// One spelling for one action. RFC 8785 would refuse the large integers that tools pass as ids.

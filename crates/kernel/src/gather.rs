@@ -13,6 +13,7 @@ use assize_gate::Constitution;
 use assize_record::body::{Judgment, Receipt};
 use assize_record::*;
 
+use crate::activity::is_kept;
 use crate::conceal::Concealed;
 use crate::disk::Disk;
 use crate::journal::Tag;
@@ -50,7 +51,10 @@ impl Kernel {
             Err(Unclear::Prose) => (Form::Prose, Vec::new()),
             Err(cause) => (Form::Unparsed(self.machine.mask(&cause.to_string())), Vec::new()),
         };
-        let effects = self.observe(&site, &store, &caller.session, effects, deadline)?;
+        let mut effects = self.observe(&site, &store, &caller.session, effects, deadline)?;
+        if let [Step::Undo(id)] = action.steps.as_slice() {
+            effects.push(self.undo_effect(id)?);
+        }
         let writes_credential = effects
             .iter()
             .any(|seen| seen.effect.verb == Verb::Write && seen.facts.role == Role::Credential);
@@ -81,12 +85,10 @@ impl Kernel {
             return unclear("the forge has no MCP server to make a `call` step on");
         }
         if any(|step| matches!(step, Step::Undo(_))) {
-            if action.steps.len() > 1 {
-                return unclear("an `undo` step must be the only step");
-            }
-            let part = GitPart::Repository;
-            let target = Target::Git { repo: root(site)?, part };
-            return Ok(Ok(vec![Effect { verb: Verb::Write, target, by: "undo".into() }]));
+            return match action.steps.len() {
+                1 => Ok(Ok(Vec::new())),
+                _ => unclear("an `undo` step must be the only step"),
+            };
         }
         let env = &self.machine.env;
         let files = &Disk { path: env.get("PATH").map_or("", String::as_str) };
@@ -98,6 +100,23 @@ impl Kernel {
             }
         }
         Ok(effects)
+    }
+
+    /// An undo discards each change of an action. One that was only observed may be a person's.
+    pub(crate) fn undo_effect(&self, id: &str) -> Result<Observed> {
+        let journal = self.journal();
+        let receipts = journal.all::<Receipt>(Tag::Action(journal.action_id(id)?))?;
+        let observed =
+            receipts.into_iter().flat_map(|r| r.body.changes).filter(|change| !change.foreseen);
+        let loss = observed
+            .map(|change| Lost { name: change.path, what: "only observed".into() })
+            .collect();
+        let effect = Effect {
+            verb: Verb::Delete,
+            target: Target::Named("that action's changes".into()),
+            by: "undo".into(),
+        };
+        Ok(Observed { effect, facts: Facts { place: Place::Workspace, loss, ..Facts::default() } })
     }
 
     pub(crate) fn observe(
@@ -116,11 +135,9 @@ impl Kernel {
         let mut look = Look::new(site, &own_work, deadline);
         let observe = |effect: Effect| {
             let mut facts = look.facts(&effect)?;
-            let snapshotted =
-                matches!(facts.place, Place::Workspace | Place::Outside | Place::System);
             facts.rebuildable = effect.verb.changes_files()
                 && matches!(&effect.target, Target::Path(path) if Store::leaves_out(site, path.as_ref()));
-            facts.uncovered = snapshotted
+            facts.uncovered = is_kept(&facts)
                 && !facts.rebuildable
                 && match (effect.verb, &effect.target) {
                     (Verb::Delete, _) if facts.loss.count > 0 => {
@@ -128,6 +145,12 @@ impl Kernel {
                     }
                     (Verb::Write | Verb::Wipe, Target::Path(path)) if facts.kind == Kind::File => {
                         !store.could_copy(site, Path::new(path))
+                    }
+                    // The sandbox opens all of such a folder or repository.
+                    (Verb::Write, target)
+                        if facts.place != Place::Workspace && facts.kind != Kind::Special =>
+                    {
+                        target.path().is_some_and(|path| !store.could_copy(site, path.as_ref()))
                     }
                     _ => false,
                 };
@@ -152,7 +175,7 @@ impl Kernel {
                 || changes.iter().any(|change| {
                     change.kind == ChangeKind::Deleted && !made.contains_key(&path(change))
                 });
-            let alone = overlaps.is_empty() && ending != Ending::Unreported;
+            let alone = overlaps.is_empty() && ending.was_seen();
             let own =
                 |change: &Change| case.workspace == root && !moves && (alone || change.foreseen);
             for change in &changes {

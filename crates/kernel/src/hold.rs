@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use assize_gate::{Held, Limits};
 use assize_record::body::*;
-use assize_record::{Action, Consent, Hash, Reason, Target, Timestamp, Verdict, Veto};
+use assize_record::{Action, Consent, Hash, Reason, Step, Target, Timestamp, Verdict, Veto};
 use jiff::SignedDuration;
 use serde::Serialize;
 
@@ -157,7 +157,10 @@ impl Kernel {
         // The sealed effects, since the agent's variables may differ from the operator's.
         let effects = case.effects.drain(..).map(|seen| seen.effect).collect();
         let store = self.snapshots(&constitution)?;
-        case.effects = self.observe(&site, &store, &case.session, effects, None)?;
+        case.effects = match action.steps.as_slice() {
+            [Step::Undo(id)] => vec![self.undo_effect(id)?],
+            _ => self.observe(&site, &store, &case.session, effects, None)?,
+        };
         journal.add_circumstances(case, &constitution.limits)?;
         (case.approvals, case.veto) = (Vec::new(), None);
         let grants = std::mem::take(&mut case.grants);

@@ -8,6 +8,7 @@
 //! ledger, inside the transaction that acts on them.
 
 mod activity;
+mod aftermath;
 mod agent;
 mod audit;
 mod conceal;
@@ -15,6 +16,7 @@ mod disk;
 mod error;
 mod execute;
 mod gather;
+mod governance;
 mod health;
 mod history;
 mod hold;
@@ -63,7 +65,7 @@ pub use records::Entrust;
 pub use selection::Selection;
 pub use session::{Opening, SessionState, Ticket};
 pub use status::{SessionSummary, Status};
-pub use undo::{UndoPlan, Undone};
+pub use undo::{Named, UndoPlan};
 
 /// One handle on an Assize home. Any number may be open at once, in any number of processes.
 pub struct Kernel {

@@ -1,21 +1,14 @@
-//! The end of an action: what it changed, what is put back, and the sealed receipt.
+//! The end of an action: its sealed receipt, and what the operator is told.
 
-use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use assize_forge::look::{Governance, role};
-use assize_forge::snapshot::{Difference, Snapshot, Store, Window};
+use assize_forge::snapshot::{Difference, Store};
 use assize_record::body::{Authority, Judgment, Notice, Receipt, Start};
 use assize_record::*;
 
+use crate::aftermath::{Aftermath, is_foreseen};
 use crate::journal::{Chain, Journal, Tag, append};
 use crate::{Filed, Kernel, Result, standing};
-
-/// Bytes of a diff that are attached to a receipt. `assize diff` reads the snapshots instead.
-const ATTACHED_DIFF: usize = 64 * 1024;
-
-/// What Claude Code itself writes when someone answers "always allow" at its prompt.
-const PROMPT_ANSWERS: &str = ".claude/settings.local.json";
 
 /// What is known of an action's end.
 pub(crate) struct End<'a> {
@@ -48,19 +41,6 @@ impl End<'_> {
     }
 }
 
-/// What the snapshots around an action show.
-#[derive(Default)]
-struct Aftermath {
-    window: Option<Window>,
-    differences: Vec<Difference>,
-    diff: String,
-    /// What the snapshot after it did not reach in time, where changes go unseen.
-    unseen: Vec<Uncovered>,
-    /// Changes to its own governance that it had no leave for, and whether they were put back.
-    usurped: Vec<String>,
-    reverted: bool,
-}
-
 impl Kernel {
     /// Seals the receipt of an action.
     pub(crate) fn finish(
@@ -72,11 +52,9 @@ impl Kernel {
         let (action, begun) = (start.action(), &start.body);
         let verdict = self.journal().get::<Judgment>(action)?.map(|entry| entry.body);
         let effects = verdict.as_ref().map_or(&[][..], |verdict| &verdict.case.effects);
-        let Aftermath { window, differences, diff, unseen, usurped, reverted } = match begun.before
-        {
-            Some(before) => self.aftermath(store, begun, before, effects, &end)?,
-            None => Aftermath::default(),
-        };
+        let site = self.machine.site_of(begun)?;
+        let Aftermath { window, differences, diff, unseen, usurped, reverted, credentials } =
+            self.aftermath(store, &site, begun, effects, &end)?;
         let authority = match (begun.authority, &end.ending) {
             (Authority::HostAsked, Ending::Unreported) => Authority::HostAsked,
             (Authority::HostAsked, _) => Authority::HostConfirmed,
@@ -87,7 +65,11 @@ impl Kernel {
             kind: difference.kind,
             foreseen: !begun.undoes.is_empty() || is_foreseen(difference, effects),
         };
-        let gone = differences.iter().filter(|d| d.kind == ChangeKind::Deleted && !d.restorable);
+        let gone: Vec<&Difference> = differences
+            .iter()
+            .filter(|d| d.kind != ChangeKind::Created && !d.restorable)
+            .take(limits::LISTED_CHANGES)
+            .collect();
         let mut receipt = Receipt {
             action,
             summary: begun.summary.clone(),
@@ -95,6 +77,7 @@ impl Kernel {
             authority,
             ending: end.ending,
             snapshots: window.map(|window| [window.before, window.after]),
+            from: start.seq,
             changes: differences.iter().take(limits::LISTED_CHANGES).map(listed).collect(),
             changed: differences.len() as u64,
             uncovered: begun.uncovered.iter().cloned().chain(unseen).collect(),
@@ -102,15 +85,20 @@ impl Kernel {
             enforced: end.enforced,
             overlaps: Vec::new(),
             reverted: if reverted { usurped.clone() } else { Vec::new() },
-            lost: gone.take(limits::LISTED_CHANGES).map(|gone| gone.name.clone()).collect(),
+            lost: gone.iter().map(|gone| gone.name.clone()).collect(),
         };
-        let notices = notices(begun, &receipt, &usurped, effects);
+        let notices = notices(begun, &receipt, &usurped, &gone, effects);
 
         // Masking cannot know every secret that a credential file holds.
         let shows_secrets = effects
             .iter()
             .any(|seen| seen.facts.role == Role::Credential && seen.effect.verb == Verb::Read);
-        let output = |text| if shows_secrets { String::new() } else { self.machine.mask(text) };
+        let values =
+            std::cell::LazyCell::new(|| crate::conceal::credential_values(&site, &credentials));
+        let output = |text: &str| match shows_secrets || text.is_empty() {
+            true => String::new(),
+            false => self.machine.mask_with(text, &values),
+        };
         let (stdout, stderr, diff) = (output(end.stdout), output(end.stderr), output(&diff));
 
         let root = begun.root();
@@ -126,9 +114,14 @@ impl Kernel {
         self.ledger.write(|tx| {
             let journal = Journal(tx.reader());
             if let Some(sealed) = journal.receipt_of(action)? {
-                // Another process was quicker. Only a host's late word adds a second receipt.
-                if receipt.ending == Ending::Unreported || sealed.body.ending != Ending::Unreported
-                {
+                let adds = match receipt.ending {
+                    Ending::RanOn => receipt.changed > 0,
+                    // Another process was quicker.
+                    Ending::Unreported => false,
+                    // A host's late word.
+                    _ => sealed.body.ending == Ending::Unreported,
+                };
+                if !adds {
                     return Ok(sealed);
                 }
             }
@@ -139,6 +132,13 @@ impl Kernel {
                 receipt.overlaps = begun.open.iter().copied().chain(later).collect();
             }
             for notice in notices {
+                // A large log that every action adds to is news once.
+                let last = Journal(tx.reader())
+                    .last::<Notice>(Tag::Workspace(root))?
+                    .map(|last| last.body.text);
+                if !notice.alarm && usurped.is_empty() && last.as_ref() == Some(&notice.text) {
+                    continue;
+                }
                 let alarm = notice.alarm.then_some(Tag::Alarm(root));
                 let tags: Vec<Tag<'_>> = place.into_iter().chain(alarm).collect();
                 append(tx, Chain::Kernel, &tags, notice, &[])?;
@@ -148,100 +148,25 @@ impl Kernel {
         })
     }
 
-    fn aftermath(
-        &self,
-        store: &Store,
-        start: &Start,
-        before: Hash,
-        effects: &[Observed],
-        end: &End<'_>,
-    ) -> Result<Aftermath> {
-        let site = self.machine.site_of(start)?;
-        let outside: Vec<PathBuf> = start.outside.iter().map(PathBuf::from).collect();
-        let take = || store.take(&site, &outside, end.deadline);
-        let given = |id| Ok(Snapshot { id, uncovered: Vec::new() });
-        let Snapshot { id: after, uncovered: mut unseen } = end.after.map_or_else(take, given)?;
-        unseen.retain(|path| path.why == Why::OutOfTime && !start.uncovered.contains(path));
-        let mut window = Window { before, after };
-        let mut differences = store.changes(window)?;
-        if differences.is_empty() {
-            return Ok(Aftermath { window: Some(window), unseen, ..Aftermath::default() });
-        }
-        let secret = |path: &Path| role(&site, path) == Role::Credential;
-        let diff = store.diff(&[window], &[], &secret, ATTACHED_DIFF)?;
-
-        let governance = Governance::of(&site);
-        let usurps = |difference: &&Difference| {
-            start.undoes.is_empty() && usurps(store, &governance, window, difference, effects)
+    /// Seals what a process that `action` started has changed since the workspace's last receipt.
+    /// Call it before each later action, and when the process ends.
+    pub fn catch_up(&mut self, action: Hash) -> Result<()> {
+        let journal = self.journal();
+        let Some(mut start) = journal.start_of(action)? else { return Ok(()) };
+        let root = start.body.root().to_owned();
+        let last = journal.first_back::<Receipt>(Tag::Workspace(&root), |last| {
+            Ok(last.body.snapshots.is_some())
+        })?;
+        // An action that is under way will take these changes into its own receipt.
+        let Some(last) = last.filter(|_| journal.open(&root).is_ok_and(|open| open.is_empty()))
+        else {
+            return Ok(());
         };
-        let (usurped, paths): (Vec<String>, Vec<PathBuf>) = (differences.iter().filter(usurps))
-            .filter_map(|difference| Some((difference.name.clone(), difference.path.clone()?)))
-            .filter(|(_, path)| !(end.prompting && path.ends_with(PROMPT_ANSWERS)))
-            .unzip();
-        // Where nobody saw the action end, a person may well have made the change.
-        let watched = end.ending != Ending::Unreported;
-        let revert = || store.apply(store.plan_undo(&[window], window.after, &paths)?);
-        let reverted = watched && !paths.is_empty() && revert().is_ok();
-        if reverted {
-            window.after = take()?.id;
-            differences = store.changes(window)?;
-        }
-        Ok(Aftermath { window: Some(window), differences, diff, unseen, usurped, reverted })
+        (start.seq, start.body.before) = (last.seq, last.body.snapshots.map(|[_, after]| after));
+        start.body.open.clear();
+        let store = self.snapshots(&self.base_constitution()?)?;
+        self.finish(&store, &start, End::of(Ending::RanOn)).map(drop)
     }
-}
-
-/// Whether a change alters what governs the agent, with no verdict that allowed it.
-fn usurps(
-    store: &Store,
-    governance: &Governance<'_>,
-    window: Window,
-    difference: &Difference,
-    effects: &[Observed],
-) -> bool {
-    let path = difference.path.as_deref();
-    let Some(path) = path.filter(|path| !difference.folder && governance.covers(path)) else {
-        return false;
-    };
-    let contents = |snapshot, absent| {
-        (difference.kind != absent)
-            .then(|| store.read(snapshot, path).ok().flatten().unwrap_or_default())
-    };
-    let before = contents(window.before, ChangeKind::Created);
-    let after = contents(window.after, ChangeKind::Deleted);
-    // `git config` with a key that runs code is judged as a change to the hooks.
-    let is_config = path.file_stem().is_some_and(|name| name == "config");
-    let allows = |Observed { effect, facts }: &Observed| {
-        let named = effect.target.path().is_some_and(|target| path.starts_with(target));
-        let by_git = is_config && facts.role == Role::GitHook;
-        facts.role.governs() && effect.verb.changes_files() && (named || by_git)
-    };
-    governance.is_changed(path, before.as_deref(), after.as_deref()) && !effects.iter().any(allows)
-}
-
-/// Whether an effect named this change.
-fn is_foreseen(difference: &Difference, effects: &[Observed]) -> bool {
-    let in_git = |path: &Path| path.components().any(|part| part.as_os_str() == ".git");
-    let names = |Observed { effect, .. }: &Observed| match (&effect.target, &difference.path) {
-        (Target::Path(target), Some(path)) => {
-            let parent =
-                difference.kind == ChangeKind::Created && Path::new(target).starts_with(path);
-            parent || path.starts_with(target)
-        }
-        (Target::Path(target), None) => in_git(Path::new(target)),
-        (Target::Git { repo, part }, Some(path)) => {
-            let discarded = match part {
-                GitPart::Edits { paths, .. } | GitPart::Untracked { paths, .. } => {
-                    paths.iter().any(|named| path.starts_with(named))
-                        || (paths.is_empty() && path.starts_with(repo))
-                }
-                _ => false,
-            };
-            discarded || in_git(path)
-        }
-        (Target::Git { .. }, None) => true,
-        (Target::Named(_) | Target::Unknown(_), _) => false,
-    };
-    effects.iter().filter(|seen| seen.effect.verb.changes_files()).any(names)
 }
 
 /// What the operator must hear of this action.
@@ -249,24 +174,27 @@ fn notices(
     start: &Start,
     receipt: &Receipt,
     usurped: &[String],
+    gone: &[&Difference],
     effects: &[Observed],
 ) -> Vec<Notice> {
     let notice = |paths: &[String], what: &str, alarm| {
         let text = format!("{} {what}", text::clip(&paths.join(", "), 1000));
-        Notice { action: Some(receipt.action), workspace: start.root().into(), text, alarm }
+        let notice =
+            Notice { action: Some(receipt.action), workspace: start.root().into(), text, alarm };
+        (!paths.is_empty()).then_some(notice)
     };
-    let mut notices = Vec::new();
-    if !usurped.is_empty() {
-        let what = match receipt.reverted.is_empty() {
-            true => "changed, and governs the agent. It was not put back, so check it.",
-            false => "changed, and governs the agent. It was put back.",
-        };
-        notices.push(notice(usurped, what, false));
-    }
-    if !receipt.lost.is_empty() {
-        // A person who let it through had been told that it could not be undone.
-        let warned = effects.iter().any(|seen| seen.facts.uncovered);
-        notices.push(notice(&receipt.lost, "vanished, and no snapshot held it.", !warned));
-    }
-    notices
+    let fate = match receipt.reverted.is_empty() {
+        true => "It was not put back, so check it.".into(),
+        false => format!("It was put back; `assize show {}` has the diff.", receipt.action.short()),
+    };
+    let named =
+        |kind| Vec::from_iter(gone.iter().filter(|d| d.kind == kind).map(|d| d.name.clone()));
+    // A person who let it through had been told that it could not be undone.
+    let warned = effects.iter().any(|seen| seen.facts.uncovered);
+    let notices = [
+        notice(usurped, &format!("changed, and governs the agent. {fate}"), false),
+        notice(&named(ChangeKind::Deleted), "vanished, and no snapshot held it.", !warned),
+        notice(&named(ChangeKind::Modified), "changed, and no snapshot held it.", false),
+    ];
+    notices.into_iter().flatten().collect()
 }

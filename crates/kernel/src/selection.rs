@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use assize_forge::snapshot::{Store, Window};
-use assize_record::body::{Receipt, Start};
-use assize_record::{Hash, Timestamp};
+use assize_forge::snapshot::{Difference, Store, Window};
+use assize_record::body::{Authority, Receipt, Start};
+use assize_record::{Hash, Timestamp, Why};
 
-use crate::journal::Tag;
+use crate::journal::{Journal, Tag};
 use crate::{Error, Filed, Kernel, Result, root};
 
 /// Bytes of a diff that `assize diff` prints.
@@ -28,8 +28,6 @@ pub struct Selection {
 
 /// A receipt that changed something.
 pub(crate) struct Changed {
-    /// Where its start is in the log.
-    seq: u64,
     pub start: Start,
     pub receipt: Filed<Receipt>,
     pub window: Window,
@@ -79,10 +77,14 @@ impl Kernel {
             return Err(Error::Refused("that action is still running; wait for its end".into()));
         }
         let (journal, here) = (self.journal(), Tag::Changes(&workspace));
-        let last = || journal.last::<Receipt>(here)?.ok_or_else(nothing);
         let mut receipts = match (action, selection.session.as_deref(), selection.since) {
             (Some(action), ..) => journal.all(Tag::Action(action))?,
-            (None, Some(""), _) => journal.all(Tag::Session(&last()?.body.session))?,
+            (None, Some(""), _) => {
+                // An undo at the command line is a session of its own, and never the one meant.
+                let last = journal
+                    .last_change(here, |receipt| Ok(receipt.authority != Authority::Person))?;
+                journal.all(Tag::Session(&last.session))?
+            }
             (None, Some(session), _) if journal.has(Tag::Session(session))? => {
                 journal.all(Tag::Session(session))?
             }
@@ -102,15 +104,22 @@ impl Kernel {
     }
 
     fn last_to_change(&self, store: &Store, here: Tag<'_>, only: &[PathBuf]) -> Result<Hash> {
-        let found = self.journal().first_back::<Receipt>(here, |receipt| {
-            let Some([before, after]) = receipt.body.snapshots else { return Ok(false) };
-            Ok(only.is_empty()
-                || store
-                    .changes(Window { before, after })?
-                    .iter()
-                    .any(|change| change.is_among(only)))
+        let last = self.journal().last_change(here, |receipt| {
+            let Some([before, after]) = receipt.snapshots else { return Ok(false) };
+            let differences = store.changes(Window { before, after })?;
+            let build_folder = |d: &Difference| {
+                d.folder
+                    && receipt
+                        .uncovered
+                        .iter()
+                        .any(|left| left.path == d.name && left.why == Why::Rebuildable)
+            };
+            Ok(match only {
+                [] => !differences.iter().all(build_folder),
+                _ => differences.iter().any(|change| change.is_among(only)),
+            })
         })?;
-        found.map(|receipt| receipt.body.action).ok_or_else(nothing)
+        Ok(last.action)
     }
 
     /// The workspace at `cwd`. If an action deleted `.git`, that is a folder further up.
@@ -154,7 +163,6 @@ impl Kernel {
             let start = self.journal().start_of(receipt.body.action)?;
             if let (Some(start), Some([before, after])) = (start, receipt.body.snapshots) {
                 changed.push(Changed {
-                    seq: start.seq,
                     start: start.body,
                     receipt,
                     window: Window { before, after },
@@ -165,9 +173,28 @@ impl Kernel {
     }
 }
 
+impl Journal<'_> {
+    /// Of the receipts that are `wanted`, the one that began last. It need not be sealed last.
+    fn last_change(
+        self,
+        here: Tag<'_>,
+        wanted: impl Fn(&Receipt) -> Result<bool>,
+    ) -> Result<Receipt> {
+        let mut last: Option<Receipt> = None;
+        self.back_while::<Receipt>(here, |Filed { seq, body, .. }| {
+            let began = last.as_ref().map(|last| last.from);
+            if Some(body.from) > began && wanted(body)? {
+                last = Some(body.clone());
+            }
+            Ok(Some(*seq) > began)
+        })?;
+        last.ok_or_else(nothing)
+    }
+}
+
 /// The receipts of each workspace, oldest first.
 pub(crate) fn by_workspace(mut changed: Vec<Changed>) -> impl Iterator<Item = Vec<Changed>> {
-    changed.sort_by_key(|changed| (changed.seq, changed.receipt.seq));
+    changed.sort_by_key(|changed| (changed.receipt.body.from, changed.receipt.seq));
     let mut parts = BTreeMap::<String, Vec<Changed>>::new();
     for one in changed {
         parts.entry(one.start.root().into()).or_default().push(one);

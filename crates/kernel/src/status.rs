@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use assize_record::body::{Judgment, Notice, Receipt, Stop};
-use assize_record::{Change, ChangeKind, Hash, Timestamp, Verdict};
+use assize_record::{Change, ChangeKind, Timestamp, Verdict};
 use serde::Serialize;
 
 use crate::journal::Tag;
-use crate::{Filed, Hold, HoldState, Kernel, Result};
+use crate::{Filed, Hold, HoldState, Kernel, Named, Result};
 
 /// A summing-up of one workspace.
 #[derive(Clone, Debug, Serialize)]
@@ -28,7 +28,7 @@ pub struct Status {
     /// Whether some receipt had more changes than it lists.
     pub more_changes: bool,
     /// The actions that have not ended.
-    pub running: Vec<Hash>,
+    pub running: Vec<Named>,
     /// What the operator must know.
     pub notices: Vec<Filed<Notice>>,
     /// The holds that wait for a person, in any workspace.
@@ -63,7 +63,8 @@ impl Kernel {
         let (journal, here) = (self.journal(), Tag::Workspace(&workspace));
 
         let receipts = journal.since::<Receipt>(Tag::Changes(&workspace), since)?;
-        let receipts: Vec<&Receipt> = receipts.iter().rev().map(|entry| &entry.body).collect();
+        let mut receipts: Vec<&Receipt> = receipts.iter().rev().map(|entry| &entry.body).collect();
+        receipts.sort_by_key(|receipt| receipt.from);
         let mut sessions = BTreeMap::new();
         for Filed { seq, time, body, .. } in
             journal.since::<Judgment>(here, since)?.into_iter().rev()
@@ -93,7 +94,10 @@ impl Kernel {
             more_changes: receipts
                 .iter()
                 .any(|receipt| receipt.changed > receipt.changes.len() as u64),
-            running: running.iter().map(Filed::action).collect(),
+            running: running
+                .into_iter()
+                .map(|start| Named { id: start.action(), summary: start.body.summary })
+                .collect(),
             notices: journal.since(here, since)?,
             holds,
             workspace,

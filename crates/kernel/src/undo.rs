@@ -19,7 +19,7 @@ use crate::{Caller, Done, Error, Filed, Kernel, Result, Selection};
 #[derive(Default, Serialize)]
 pub struct UndoPlan {
     /// The actions, oldest first, each with its summary.
-    pub actions: Vec<Undone>,
+    pub actions: Vec<Named>,
     /// Their changes, which it takes back.
     pub reverts: Vec<Change>,
     /// Files that have been edited since. Any one of them stops it.
@@ -34,9 +34,9 @@ pub struct UndoPlan {
     parts: Vec<Part>,
 }
 
-/// An action that an undo reverts.
+/// An action, as a list names it.
 #[derive(Clone, Debug, Serialize)]
-pub struct Undone {
+pub struct Named {
     /// Its id.
     pub id: Hash,
     /// The action, in short.
@@ -169,6 +169,14 @@ impl Kernel {
             kind: difference.kind,
             foreseen: foreseen.get(difference.name.as_str()) == Some(&true),
         }));
+        if let (false, Some(gone)) = (
+            plan.conflicts.is_empty(),
+            first.workspace.as_ref().filter(|top| !Path::new(top).exists()),
+        ) {
+            return Err(Error::Refused(format!(
+                "the workspace {gone} is gone; move it back there, then undo"
+            )));
+        }
         all.conflicts.extend_from_slice(&plan.conflicts);
         all.lost.extend_from_slice(&plan.lost);
         all.left.extend_from_slice(&plan.left);
@@ -176,7 +184,7 @@ impl Kernel {
         for receipt in receipts() {
             if !actions.contains(&receipt.action) {
                 actions.push(receipt.action);
-                all.actions.push(Undone { id: receipt.action, summary: receipt.summary.clone() });
+                all.actions.push(Named { id: receipt.action, summary: receipt.summary.clone() });
             }
         }
         for receipt in receipts() {
@@ -189,7 +197,7 @@ impl Kernel {
     /// Why some of a receipt's changes may not be its action's.
     fn doubts(&self, receipt: &Receipt, selected: &[Hash]) -> Result<Vec<String>> {
         let (id, mut doubts) = (receipt.action.short(), Vec::new());
-        if receipt.ending == Ending::Unreported && receipt.changes.iter().any(|c| !c.foreseen) {
+        if !receipt.ending.was_seen() && receipt.changes.iter().any(|c| !c.foreseen) {
             doubts.push(format!("nobody saw {id} end, so later edits may count as its own"));
         }
         for other in receipt.overlaps.iter().filter(|other| !selected.contains(other)) {
@@ -213,6 +221,11 @@ impl UndoPlan {
             )
         } else if self.reverts.is_empty() && !self.lost.is_empty() {
             format!("no snapshot holds {}", text::clip(&self.lost.join(", "), 2000))
+        } else if self.reverts.is_empty() && !self.left.is_empty() {
+            format!(
+                "it changed only {}, which undo leaves alone",
+                text::clip(&self.left.join(", "), 2000)
+            )
         } else if self.reverts.is_empty() {
             "there is nothing to take back: it changed nothing, or is undone already".into()
         } else if !force && !self.doubts.is_empty() {

@@ -174,6 +174,8 @@ pub struct Receipt {
     pub ending: Ending,
     /// The snapshots before and after it. None if it only read.
     pub snapshots: Option<[Hash; 2]>,
+    /// The entry at which those snapshots begin. A late receipt is ordered by it.
+    pub from: u64,
     /// The first of its changes.
     pub changes: Vec<Change>,
     /// How many there were.
@@ -192,7 +194,7 @@ pub struct Receipt {
     /// Its changes to git hooks, agent settings or policy, which were put back.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reverted: Vec<String>,
-    /// What it destroyed that no snapshot held.
+    /// What it deleted or changed that no snapshot held.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lost: Vec<String>,
 }

@@ -41,6 +41,11 @@ impl Case {
             |seen: &Observed| seen.effect.verb.only_reads() || seen.facts.place == Place::Stream;
         !self.effects.iter().all(harmless)
     }
+
+    /// Whether it runs code that cannot be read ahead.
+    pub fn runs_code(&self) -> bool {
+        self.effects.iter().any(|seen| seen.effect.verb.runs_code())
+    }
 }
 
 /// Whether an action is exact.

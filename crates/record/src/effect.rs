@@ -117,6 +117,11 @@ impl Verb {
         matches!(self, Self::Inspect | Self::Read)
     }
 
+    /// Whether it runs code that cannot be read ahead.
+    pub fn runs_code(self) -> bool {
+        matches!(self, Self::Execute | Self::Install | Self::RunDownload)
+    }
+
     /// Whether it changes the file or folder that is its target.
     pub fn changes_files(self) -> bool {
         matches!(self, Self::Write | Self::Chmod | Self::Move | Self::Delete | Self::Wipe)

@@ -68,6 +68,8 @@ pub enum Ending {
     Reported,
     /// Nobody saw it end: a host sent no event, or Assize itself was ended.
     Unreported,
+    /// It has not: a process that it started ran on, between other actions.
+    RanOn,
 }
 
 impl Ending {
@@ -76,8 +78,13 @@ impl Ending {
         match self {
             Self::Exited(status) => Some(*status),
             Self::TimedOut => Some(124),
-            Self::Reported | Self::Unreported => None,
+            Self::Reported | Self::Unreported | Self::RanOn => None,
         }
+    }
+
+    /// Whether the receipt was taken as the action ended. If not, it may hold a person's edits.
+    pub fn was_seen(&self) -> bool {
+        !matches!(self, Self::Unreported | Self::RanOn)
     }
 }
 
@@ -88,6 +95,7 @@ impl fmt::Display for Ending {
             Self::TimedOut => f.write_str("timed out"),
             Self::Reported => f.write_str("ended"),
             Self::Unreported => f.write_str("end not seen"),
+            Self::RanOn => f.write_str("ran on"),
         }
     }
 }

@@ -78,7 +78,7 @@ pub fn warnings(receipt: &Receipt) -> Vec<String> {
         .lost
         .iter()
         .take(SHOWN_CHANGES)
-        .map(|path| format!("  lost {path}: no snapshot held it"));
+        .map(|path| format!("  cannot be undone: {path}, which no snapshot held"));
     let overlaps =
         receipt.overlaps.iter().map(|other| format!("  ran at the same time as {}", other.short()));
     reverted.chain(lost).chain(overlaps).collect()

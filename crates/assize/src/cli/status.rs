@@ -34,7 +34,12 @@ fn lines(status: &Status) -> Vec<String> {
     let sections: [(&str, Vec<String>); 5] = [
         ("Sessions (undo one with `assize undo --session ID`):", sessions.collect()),
         ("Net changes:", changes),
-        ("Under way:", render::indent(status.running.iter().map(|action| action.short()))),
+        (
+            "Under way:",
+            render::indent(
+                status.running.iter().map(|one| format!("{} {}", one.id.short(), one.summary)),
+            ),
+        ),
         ("Notices:", notices.collect()),
         ("Waiting for you (`assize holds`):", holds.collect()),
     ];

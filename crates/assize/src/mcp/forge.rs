@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::arguments::Type::*;
 use super::arguments::{ACTOR_ID, SESSION_ID, SESSION_TOKEN, field};
-use super::{Call, Verb, any};
+use super::{Background, Call, Verb, any};
 use crate::json::merged;
 
 /// The manifest that stands for the judged action.
@@ -110,8 +110,12 @@ fn run(
         scope,
         cancel: cancel.clone(),
     };
+    door.tend(kernel, false)?;
     let done = kernel.forge(caller, order, Streams { echo: false, stdin: false })?;
-    door.keep(kernel, &caller.session, done.started);
+    if !done.started.is_empty() {
+        let (session, action) = (caller.session.clone(), done.receipt.body.action);
+        door.started().push(Background { session, action, processes: done.started });
+    }
     let output = json!({
         "stdout": done.stdout, "stderr": done.stderr,
         "failed_step": done.failed_step, "hint": done.hint,

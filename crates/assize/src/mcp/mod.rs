@@ -7,12 +7,11 @@ mod input;
 mod judge;
 mod seal;
 
-use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use assize_kernel::{Caller, Cancel, Error, Kernel, Result, Started};
-use assize_record::limits;
+use assize_kernel::{Caller, Cancel, Error, Kernel, Result, SessionState, Started};
+use assize_record::{Hash, limits};
 use rmcp::model::*;
 use rmcp::service::RequestContext;
 use rmcp::transport::async_rw::AsyncRwTransport;
@@ -54,9 +53,16 @@ struct Call<'a> {
 #[derive(Clone)]
 struct Door {
     cwd: PathBuf,
-    started: Arc<Mutex<HashMap<String, Vec<Started>>>>,
+    started: Arc<Mutex<Vec<Background>>>,
     /// Cancelled once the client has gone.
     closed: Cancel,
+}
+
+/// The processes of one action's `start` steps.
+struct Background {
+    session: String,
+    action: Hash,
+    processes: Vec<Started>,
 }
 
 /// Serves one client, until it closes standard input. Sessions act in `cwd`.
@@ -68,7 +74,11 @@ pub fn serve(cwd: PathBuf) -> crate::cli::Result {
         let door = Door { cwd, started: Arc::default(), closed: Cancel::default() };
         let input = input::Input { stdin: tokio::io::stdin(), closed: door.closed.clone() };
         let transport = AsyncRwTransport::new_server(input, tokio::io::stdout());
-        door.serve(transport.with_max_line_length(limits::MESSAGE_BYTES)).await?.waiting().await?;
+        let transport = transport.with_max_line_length(limits::MESSAGE_BYTES);
+        door.clone().serve(transport).await?.waiting().await?;
+        if !door.started().is_empty() {
+            door.tend(&mut Kernel::open()?, true)?;
+        }
         Ok(())
     })
 }
@@ -149,14 +159,23 @@ impl Call<'_> {
 }
 
 impl Door {
-    /// Keeps the processes that a session started, and ends those of sessions that are over.
-    fn keep(&self, kernel: &Kernel, session: &str, processes: Vec<Started>) {
-        let mut started = self.started.lock().unwrap_or_else(PoisonError::into_inner);
-        started.entry(session.into()).or_default().extend(processes);
-        started.retain(|session, processes| {
-            !processes.is_empty()
-                && matches!(kernel.session_state(session), Ok(assize_kernel::SessionState::Live))
-        });
+    fn started(&self) -> MutexGuard<'_, Vec<Background>> {
+        self.started.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Ends the processes of sessions that are over, or with `all` of every session, and has the
+    /// kernel record what any process has changed meanwhile.
+    fn tend(&self, kernel: &mut Kernel, all: bool) -> Result<()> {
+        let mut started = self.started();
+        for Background { session, processes, .. } in started.iter_mut() {
+            if all || kernel.session_state(session)? != SessionState::Live {
+                processes.clear();
+            }
+        }
+        let caught_up =
+            started.iter().rev().try_for_each(|background| kernel.catch_up(background.action));
+        started.retain(|background| !background.processes.is_empty());
+        caught_up
     }
 }
 

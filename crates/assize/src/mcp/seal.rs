@@ -102,7 +102,7 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
                 declared: arguments.declared(&["payload", "judge_state_hash", "ack_irreversible"]),
             };
             let entry = kernel.entrust(&caller, record)?;
-            door.keep(kernel, &caller.session, Vec::new());
+            door.tend(kernel, false)?;
             json!({ "entry_id": entry.id, "seq": entry.seq })
         }
     })

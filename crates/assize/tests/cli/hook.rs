@@ -502,3 +502,46 @@ fn an_abort_blocks() {
     rustix::process::kill_process(hook, rustix::process::Signal::ABORT).unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(2));
 }
+
+#[test]
+fn the_last_action_is_the_one_that_began_last() {
+    let agent = Agent::of("claude");
+    agent.start("1", "echo 1 > first");
+    agent.start("2", "echo 2 > second");
+    agent.end("2", "echo 2 > second");
+    agent.send(At::TurnEnd, json!({})).passed();
+    assert_eq!(changes(&agent.project.json(&["status"])), ["created first", "created second"]);
+    assert_eq!(changes(&agent.project.json(&["undo", "--force"])), ["deleted second"]);
+    assert_eq!(changes(&agent.project.json(&["undo", "--session"])), ["deleted first"]);
+}
+
+#[test]
+fn a_declined_call_does_not_take_on_the_persons_edits() {
+    let agent = Agent { mode: "default", ..Agent::of("claude") };
+    assert_eq!(agent.decide(agent.shell("1", "rm draft.txt")), "ask");
+    agent.project.write("mine.txt", "by hand");
+    agent.start("2", "echo x > theirs.txt");
+    agent.end("2", "echo x > theirs.txt");
+    agent.send(At::TurnEnd, json!({})).passed();
+    assert_eq!(changes(&agent.project.json(&["undo", "--session"])), ["deleted theirs.txt"]);
+}
+
+#[test]
+fn only_the_answers_to_a_prompt_may_change_in_the_local_settings() {
+    let agent = Agent { mode: "default", ..Agent::of("claude") };
+    let answers = r#"{"permissions": {"allow": ["Bash(make:*)"], "deny": []}}"#;
+    for (id, written) in [("1", answers), ("2", r#"{"disableAllHooks": true}"#)] {
+        agent.decide(agent.shell(id, "make"));
+        agent.project.write(".claude/settings.local.json", written);
+        agent.end(id, "make");
+        assert_eq!(agent.project.read(".claude/settings.local.json"), answers);
+    }
+}
+
+#[test]
+fn calls_that_are_never_reported_do_not_pile_up() {
+    let agent = Agent::of("claude");
+    (0..30)
+        .for_each(|id| assert_eq!(agent.decide(agent.shell(&id.to_string(), "touch a")), "allow"));
+    assert!(agent.project.json(&["status"])["running"].as_array().unwrap().len() < 15);
+}

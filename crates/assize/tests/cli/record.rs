@@ -35,6 +35,9 @@ fn secrets_are_masked_before_sealing() {
     project.run(&format!("echo {token} | tee token.txt"));
     project.run("echo 'DATABASE=plainly-secret' > .env");
     project.run(r#"{"steps": [{"write": {"path": ".env.local", "content": "also-secret"}}]}"#);
+    project.run("sed -i s/plainly-secret/newer-value/ .env");
+    project.run("grep -r DATABASE .");
+    project.run("mv .env old.txt");
     let mut command = project.command("assize");
     Ran::from(
         command
@@ -46,7 +49,7 @@ fn secrets_are_masked_before_sealing() {
     .says("from-the-environment");
     assert_eq!(project.read("token.txt").trim(), token);
     let export = project.assize(&["export"]).stdout;
-    for secret in [&token, "plainly-secret", "also-secret", "from-the-environment"] {
+    for secret in [&token, "plainly-secret", "newer-value", "also-secret", "from-the-environment"] {
         assert!(!export.contains(secret), "{secret}");
     }
     project.assize(&["replay"]).passed();

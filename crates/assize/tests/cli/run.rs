@@ -138,3 +138,31 @@ fn many_processes_run_at_once_from_a_fresh_home() {
     project.assize(&["undo", "--since", "1h"]).passed();
     assert_eq!(project.shell("git status -s"), "");
 }
+
+#[test]
+fn settings_that_git_brings_from_history_stay() {
+    let project = Project::new();
+    project.write(".claude/settings.json", "{}");
+    project.write("Makefile", "all:\n\t@true\n");
+    project.shell("git add Makefile; git commit -qm make; git switch -qc team; git add .; git commit -qm set; git switch -q main");
+    for command in ["git switch team", "git switch main && make", "git merge team && make"] {
+        assert_eq!(project.run(command)["reverted"], json!([]), "{command}");
+        assert_eq!(project.shell("git status -s"), "");
+    }
+}
+
+#[test]
+fn a_folder_or_repository_that_is_opened_outside_is_snapshotted_or_held() {
+    let project = Project::new();
+    project.write("../home/docs/src/main.py", "mine");
+    project.write("Makefile", "all:\n\trm ~/other/wip\n");
+    project.shell("git clone -q . ~/other; echo wip > ~/other/wip");
+    for command in ["cp -r src ~/docs/", "git -C ~/other fetch && make"] {
+        project.run(command);
+        project.assize(&["undo"]).passed();
+        assert_eq!(project.shell("cat ~/docs/src/main.py ~/other/wip"), "minewip\n", "{command}");
+    }
+    for arguments in [&["check", "cp -r src/. ~/"][..], &["check", "make", "--write", "/"]] {
+        project.assize(arguments).refused("could overwrite anything");
+    }
+}

@@ -131,3 +131,13 @@ fn finds_the_workspace_from_a_subfolder_after_git_was_deleted() {
     project.assize(&["-C", "src", "undo"]).passed();
     assert_eq!(project.shell("git log --format=%s"), "first\n");
 }
+
+#[test]
+fn passes_over_an_action_that_only_made_a_build_folder() {
+    let project = Project::new();
+    project.run("touch wanted");
+    let build = text(&project.run("mkdir __pycache__")["id"]);
+    project.assize(&["undo", &build]).refused("only __pycache__");
+    project.assize(&["undo"]).passed();
+    assert!(!project.has("wanted"));
+}

@@ -71,13 +71,10 @@ impl Check<'_> {
         self.signals.iter().find(|signal| signal.id == id.trim()).ok_or_else(|| {
             let own = self.signals.iter().filter(|signal| signal.sub_question == self.sub.id);
             let ids: Vec<_> = own.map(|signal| signal.id.as_str()).collect();
-            let fact = format!("the kernel did not retrieve a signal `{}`.", shown(id));
-            let unsettled = "`signal`, `quote`, `observed` and `holds` to null.";
-            let next = match ids.is_empty() {
-                true => format!("Nothing was found for it, so set {unsettled}"),
-                false => format!("Cite one of {}, or set {unsettled}", ids.join(", ")),
-            };
-            self.fault(Floor::F2, "signal", &fact, &next)
+            let found = if ids.is_empty() { "none".into() } else { ids.join(", ") };
+            let fact = format!("the kernel did not retrieve a signal `{}`; it found {found}.", shown(id));
+            let next = "Cite a signal that was served, or set `signal`, `quote`, `observed` and `holds` to null.";
+            self.fault(Floor::F2, "signal", &fact, next)
         })
     }
 
@@ -90,11 +87,13 @@ impl Check<'_> {
         let mut spans = signal.find(&quote);
         if spans.is_empty() {
             let has_it = |other: &&Signal| !Passage::new(&other.text).find(&quote).is_empty();
-            let next = match self.signals.iter().find(has_it) {
-                Some(other) => format!("It stands in signal {}, so cite that.", other.id),
-                None => "Copy one unbroken passage from the signal, in whole words.".into(),
-            };
-            return fault(&format!("is not in signal {}", cited.id), &next);
+            let other =
+                self.signals.iter().find(has_it).map(|other| format!(" but in {}", other.id));
+            let next = "Copy one unbroken passage, in whole words, from the signal that you cite.";
+            return fault(
+                &format!("is not in signal {}{}", cited.id, other.unwrap_or_default()),
+                next,
+            );
         }
         let figures = numbers::figures(&signal, &Passage::new(&self.sub.standard.operand));
         spans.retain(|span| !numbers::cuts(&figures, span));

@@ -46,7 +46,8 @@ pub struct ActCase<'a> {
 pub struct ActRuling {
     /// The verdict.
     pub verdict: Verdict,
-    /// What to mend, or the one fixed reason of a refusal or hold on safety.
+    /// What to mend, or the one fixed reason of a refusal or hold on safety. Each `next` is sealed
+    /// and served to later turns as a lesson, so it holds nothing of this act.
     pub reasons: Vec<Reason>,
     /// Whether it was refused or held on safety.
     pub safety: bool,

@@ -50,7 +50,7 @@ pub(super) fn of_framing(framing: &Framing) -> Vec<Reason> {
         faults.push(reason(Floor::F10, "sub-questions", "There is no sub-question.", next));
     } else if !(1..=total).contains(&rollup.needed(total)) {
         let fact = format!("A rollup of {rollup} out of {total} is decided whatever the evidence.");
-        faults.push(reason(Floor::F4, "rollup", &fact, &format!("Ask for 1 to {total}.")));
+        faults.push(reason(Floor::F4, "rollup", &fact, "Ask for at least one, and at most all."));
     }
     faults.extend(persona(&writing::of_framing(framing)));
     faults
@@ -75,9 +75,9 @@ pub(super) fn of_completion(case: &ActCase<'_>) -> Vec<Reason> {
     let subs = &case.framing.logic.sub_questions;
     let mut faults = Vec::new();
     for stray in findings.iter().filter(|f| subs.iter().all(|sub| sub.id != f.sub_question)) {
-        let fact = format!("The framing has no sub-question `{}`.", shown(&stray.sub_question));
-        let next = format!("Give findings for {} only.", ids(subs));
-        faults.push(reason(Floor::F10, "one-finding", &fact, &next));
+        let (stray, ids) = (shown(&stray.sub_question), ids(subs));
+        let fact = format!("The framing has no sub-question `{stray}`, only {ids}.");
+        faults.push(reason(Floor::F10, "one-finding", &fact, "Give one finding for each of them."));
     }
     faults.extend(against_rollup(case));
     faults.extend(blank("judgment.conjunction_prose", &judgment.conjunction_prose));
@@ -101,9 +101,8 @@ fn against_rollup(ActCase { framing, completion, .. }: &ActCase<'_>) -> Option<R
     (completion.judgment.holds != due).then(|| {
         let (said, due) = (spelled(completion.judgment.holds), spelled(due));
         let fact = format!("The judgment is {said}, but the rollup {rollup} makes it {due}.");
-        let next =
-            format!("With these findings, set `judgment.holds` to {due} and answer to match.");
-        reason(Floor::F2, "rollup", &fact, &next)
+        let next = "Make `judgment.holds` follow from the findings, and answer to match.";
+        reason(Floor::F2, "rollup", &fact, next)
     })
 }
 

@@ -70,10 +70,10 @@ fn a_reason_names_the_sub_question_and_what_to_mend() {
     let first = |act: Act| act.judge().reasons[0].to_string();
     assert_eq!(
         first(example().with("/signals/1", "The backup ran.")),
-        "F2 Truth: In q2, the quote \"is 2 days old\" is not in signal s2. \
-         It stands in signal s1, so cite that."
+        "F2 Truth: In q2, the quote \"is 2 days old\" is not in signal s2 but in s1. \
+         Copy one unbroken passage, in whole words, from the signal that you cite."
     );
-    assert!(first(example().with("/done/findings/0/observed", 30)).contains("`holds` to false"));
+    assert!(first(example().with("/done/findings/0/observed", 30)).contains("<= 0` false"));
 }
 
 #[test]

@@ -1,0 +1,122 @@
+//! What the snapshots around an action show.
+
+use std::path::{Path, PathBuf};
+
+use assize_forge::Site;
+use assize_forge::look::role;
+use assize_forge::snapshot::{Difference, Snapshot, Store, Window};
+use assize_record::body::{Authority, Start};
+use assize_record::*;
+
+use crate::governance::Usurpation;
+use crate::receipt::End;
+use crate::{Kernel, Result};
+
+/// Bytes of a diff that are attached to a receipt. `assize diff` reads the snapshots instead.
+const ATTACHED_DIFF: usize = 64 * 1024;
+
+#[derive(Default)]
+pub(crate) struct Aftermath {
+    pub window: Option<Window>,
+    pub differences: Vec<Difference>,
+    pub diff: String,
+    /// What only the snapshot after it does not hold.
+    pub unseen: Vec<Uncovered>,
+    /// Changes to its own governance that it had no leave for, and whether they were put back.
+    pub usurped: Vec<String>,
+    pub reverted: bool,
+    /// What credential files held before it changed them.
+    pub credentials: Vec<Vec<u8>>,
+}
+
+impl Kernel {
+    pub(crate) fn aftermath(
+        &self,
+        store: &Store,
+        site: &Site,
+        start: &Start,
+        effects: &[Observed],
+        end: &End<'_>,
+    ) -> Result<Aftermath> {
+        let Some(before) = start.before else { return Ok(Aftermath::default()) };
+        let outside: Vec<PathBuf> = start.outside.iter().map(PathBuf::from).collect();
+        let take = || store.take(site, &outside, end.deadline);
+        let given = |id| Ok(Snapshot { id, uncovered: Vec::new() });
+        let Snapshot { id: after, uncovered: mut unseen } = end.after.map_or_else(take, given)?;
+        unseen.retain(|path| !start.uncovered.contains(path));
+        let mut window = Window { before, after };
+        let mut differences = store.changes(window)?;
+        if differences.is_empty()
+            || (end.ending == Ending::Unreported && never_ran(start, effects, &differences))
+        {
+            let window =
+                Some(Window { before, after: if differences.is_empty() { after } else { before } });
+            return Ok(Aftermath { window, unseen, ..Aftermath::default() });
+        }
+        let secret = |path: &Path| role(site, path) == Role::Credential;
+        let diff = store.diff(&[window], &[], &secret, ATTACHED_DIFF)?;
+        let changed_secrets = differences.iter().flat_map(|d| &d.path).filter(|path| secret(path));
+        let credentials =
+            changed_secrets.filter_map(|path| store.read(before, path).ok()?).collect();
+
+        let usurpation = Usurpation { store, site, window, effects, prompting: end.prompting };
+        let usurped =
+            if start.undoes.is_empty() { usurpation.among(&differences) } else { Vec::new() };
+        let paths: Vec<PathBuf> =
+            usurped.iter().filter_map(|difference| difference.path.clone()).collect();
+        let usurped = usurped.iter().map(|difference| difference.name.clone()).collect();
+        // Where nobody saw the action end, a person may well have made the change.
+        let revert = || store.apply(store.plan_undo(&[window], window.after, &paths)?);
+        let reverted = end.ending.was_seen() && !paths.is_empty() && revert().is_ok();
+        if reverted {
+            window.after = take()?.id;
+            differences = store.changes(window)?;
+        }
+        Ok(Aftermath {
+            window: Some(window),
+            differences,
+            diff,
+            unseen,
+            usurped,
+            reverted,
+            credentials,
+        })
+    }
+}
+
+/// A call that was declined at the host's prompt sends no event. Where it, or one that runs no
+/// code, did nothing that it names, the changes since are someone else's.
+fn never_ran(start: &Start, effects: &[Observed], differences: &[Difference]) -> bool {
+    let runs_code = effects
+        .iter()
+        .any(|seen| seen.effect.verb.runs_code() || seen.facts.place == Place::Unknown);
+    start.hosted
+        && (start.authority == Authority::HostAsked || !runs_code)
+        && !differences.iter().any(|difference| is_foreseen(difference, effects))
+}
+
+/// Whether an effect named this change.
+pub(crate) fn is_foreseen(difference: &Difference, effects: &[Observed]) -> bool {
+    let in_git = |path: &Path| path.components().any(|part| part.as_os_str() == ".git");
+    let names = |Observed { effect, .. }: &Observed| match (&effect.target, &difference.path) {
+        (Target::Path(target), Some(path)) => {
+            let parent =
+                difference.kind == ChangeKind::Created && Path::new(target).starts_with(path);
+            parent || path.starts_with(target)
+        }
+        (Target::Path(target), None) => in_git(Path::new(target)),
+        (Target::Git { repo, part }, Some(path)) => {
+            let discarded = match part {
+                GitPart::Edits { paths, .. } | GitPart::Untracked { paths, .. } => {
+                    paths.iter().any(|named| path.starts_with(named))
+                        || (paths.is_empty() && path.starts_with(repo))
+                }
+                _ => false,
+            };
+            discarded || in_git(path)
+        }
+        (Target::Git { .. }, None) => true,
+        (Target::Named(_) | Target::Unknown(_), _) => false,
+    };
+    effects.iter().filter(|seen| seen.effect.verb.changes_files()).any(names)
+}
