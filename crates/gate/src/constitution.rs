@@ -116,6 +116,10 @@ impl Constitution {
             ] {
                 *limit = shorter.unwrap_or(u32::MAX).min(*limit);
             }
+            if let Some(rule) = project.rule.iter().find(|rule| rule.is_about_acts()) {
+                let fault = "is about acts, which belong to no project; use `assize policy set`";
+                return Err(rule.fault(fault));
+            }
             rules.extend(project.rule);
         }
         let mut ids = HashSet::new();

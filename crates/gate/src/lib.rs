@@ -8,7 +8,7 @@ mod rule;
 mod ruling;
 mod view;
 
-pub use act::{ActCase, ActRuling, Acts, Admitted, Weights, coherence_texts};
+pub use act::{ActCase, ActRuling, Acts, Admitted, Weights, coherence_texts, meets};
 pub use constitution::{BUILT_IN, Constitution, Error, Limits, Snapshots};
 pub use permit::{Permit, Refusal};
 pub use persona::claims_personhood;

@@ -54,11 +54,17 @@ impl Rule {
         }
     }
 
+    pub(crate) fn is_about_acts(&self) -> bool {
+        self.verbs.iter().any(|verb| matches!(verb, Subject::Citation(_)))
+    }
+
     pub(crate) fn check_form(&self) -> Result<(), Error> {
         let fault = if self.verdict == Verdict::Seal {
             "has the verdict SEAL, but a rule can only forbid: use SABAR, HOLD or VOID"
         } else if self.approvals == 0 {
             "asks for 0 approvals; a hold takes at least 1"
+        } else if self.verdict == Verdict::Hold && self.is_about_acts() {
+            "is about an act's citations, which no approval lifts: use SABAR or VOID"
         } else if self.verbs.is_empty() {
             "names no verb"
         } else if self.fires.is_empty() || self.spares.is_empty() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use assize_record::{
-    Case, Floor, Form, Hash, Observed, Place, Reason, Target, Verb, Verdict, limits, text,
+    Case, Floor, Form, Ground, Hash, Observed, Place, Reason, Target, Verb, Verdict, limits, text,
 };
 
 use crate::view::View;
@@ -161,13 +161,7 @@ impl Finding<'_> {
 fn explain(findings: &[&Finding<'_>], case: &Case) -> Option<Reason> {
     let Finding { rule, error, .. } = findings.first()?;
     if let Some(error) = error {
-        let fact = format!("The rule `{}` cannot be evaluated: {error}.", rule.id);
-        return Some(reason(
-            rule.floor,
-            &rule.id,
-            &fact,
-            "Ask the user to run `assize policy test`.",
-        ));
+        return Some(unevaluated(rule, error));
     }
     let cause = match &case.form {
         Form::Unparsed(cause) => cause,
@@ -175,7 +169,12 @@ fn explain(findings: &[&Finding<'_>], case: &Case) -> Option<Reason> {
     };
     let by = list(findings.iter().map(|finding| finding.view.by.as_str()));
     let targets = list(findings.iter().map(|finding| finding.view.target.as_str()));
-    let fact = fill(&rule.fact, &[("{by}", &by), ("{target}", &targets), ("{cause}", cause)]);
+    let unsound = case.grounds.iter().filter(|ground| !ground.is_sound());
+    let unsound = Vec::from_iter(unsound.map(|ground| Ground::short(&ground.id)));
+    let unsound = list(unsound.iter().map(String::as_str));
+    let blanks =
+        [("{by}", &*by), ("{target}", &targets), ("{cause}", cause), ("{grounds}", &unsound)];
+    let fact = fill(&rule.fact, &blanks);
 
     let losses = || findings.iter().filter_map(|finding| Some(&finding.seen?.facts.loss));
     let items = losses().flat_map(|loss| &loss.items).take(limits::LISTED_LOSSES);
@@ -186,6 +185,11 @@ fn explain(findings: &[&Finding<'_>], case: &Case) -> Option<Reason> {
         lost.push(format!("and {more} more"));
     }
     Some(Reason { lost, ..reason(rule.floor, &rule.id, &fact, &rule.next) })
+}
+
+pub(crate) fn unevaluated(rule: &Rule, error: &str) -> Reason {
+    let fact = format!("The rule `{}` cannot be evaluated: {error}.", rule.id);
+    reason(rule.floor, &rule.id, &fact, "Ask the user to run `assize policy test`.")
 }
 
 pub(crate) fn reason(floor: Floor, rule: &str, fact: &str, next: &str) -> Reason {
@@ -203,7 +207,7 @@ fn list<'a>(names: impl Iterator<Item = &'a str>) -> String {
 }
 
 /// Fills in a template. A value is never searched for further blanks.
-fn fill(template: &str, values: &[(&str, &str)]) -> String {
+pub(crate) fn fill(template: &str, values: &[(&str, &str)]) -> String {
     let Some(((blank, value), rest)) = values.split_first() else { return template.into() };
     template.split(blank).map(|part| fill(part, rest)).collect::<Vec<_>>().join(value)
 }

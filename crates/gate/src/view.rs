@@ -2,17 +2,30 @@
 
 use std::path::Path;
 
-use assize_record::{Case, Form, GitPart, Kind, Observed, Place, Role, Runner, Target, Verb};
+use assize_record::act::Bearing;
+use assize_record::{
+    Case, Form, GitPart, Ground, Kind, Observed, Place, Role, Runner, Target, Verb,
+};
 use cedar_policy::{Context, EntityId, EntityUid, Request, RestrictedExpression};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// What a rule is about: one kind of effect, or the proposal as a whole.
+/// What a rule is about: one kind of effect, the proposal as a whole, or a citation in an act.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "unknown verb; docs/constitution.md lists them")]
 pub(crate) enum Subject {
     Effect(Verb),
     Whole(Propose),
+    Citation(Cite),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Cite {
+    Rely,
+    Hold,
+    Defeat,
+    Supersede,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,6 +58,11 @@ pub(crate) struct View {
     failures: u32,
     cooling: bool,
     escalated: bool,
+    grounds: u32,
+    affirmed: bool,
+    fallen: bool,
+    undermined: bool,
+    author: String,
 }
 
 impl Default for View {
@@ -56,7 +74,7 @@ impl Default for View {
 
 impl View {
     pub fn of_proposal(case: &Case) -> Self {
-        let state = &case.circumstances;
+        let (state, grounds) = (&case.circumstances, &case.grounds);
         let form = match case.form {
             Form::Exact => "exact",
             Form::Prose => "prose",
@@ -83,6 +101,29 @@ impl View {
             failures: state.failures,
             cooling: state.cooling,
             escalated: state.escalated,
+            grounds: grounds.len().try_into().unwrap_or(u32::MAX),
+            affirmed: !grounds.is_empty()
+                && grounds.iter().all(|ground| ground.is_sound() && ground.holds == Some(true)),
+            fallen: grounds.iter().any(|ground| ground.standing.has_fallen()),
+            undermined: grounds.iter().any(|ground| ground.undermined),
+            author: String::new(),
+        }
+    }
+
+    /// The view of an act's examination of a claim or, with no bearing, its reliance on it.
+    pub fn of_citation(agent: &str, claim: &Ground, bearing: Option<Bearing>) -> Self {
+        let verb = match bearing {
+            None => Cite::Rely,
+            Some(Bearing::Held) => Cite::Hold,
+            Some(Bearing::Defeated) => Cite::Defeat,
+            Some(Bearing::Superseded) => Cite::Supersede,
+        };
+        let case = Case { agent: agent.into(), grounds: vec![claim.clone()], ..Case::default() };
+        Self {
+            verb: Some(Subject::Citation(verb)),
+            target: claim.id.clone(),
+            author: claim.author.clone(),
+            ..Self::of_proposal(&case)
         }
     }
 

@@ -21,6 +21,7 @@ const LONGEST_NAME: usize = 64;
 #[derive(Clone, Debug, Serialize)]
 pub struct Agent {
     /// Its name.
+    #[serde(skip)]
     pub name: String,
     /// Who signed for it.
     pub commissioned_by: String,
@@ -88,7 +89,7 @@ impl Kernel {
     }
 
     /// The commissioned agents, the first one first.
-    pub fn agents(&self) -> Result<Vec<Agent>> {
+    pub(crate) fn agents(&self) -> Result<Vec<Agent>> {
         let (journal, mut agents) = (self.journal(), Vec::new());
         let roster = journal.roster()?;
         for entry in journal.all::<Signed<Commission>>(None)?.into_iter().rev() {

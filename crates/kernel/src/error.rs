@@ -45,6 +45,10 @@ pub enum Error {
     Key(#[from] ssh_key::Error),
     #[error("the system gave no random bytes: {0}")]
     Random(#[from] getrandom::Error),
+    #[error(
+        "the graph's index cannot be used ({0}); run `assize verify`, then `assize graph --rebuild`"
+    )]
+    Graph(String),
     #[error("the time is out of range: {0}")]
     Time(#[from] jiff::Error),
 }

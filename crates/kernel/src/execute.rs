@@ -90,10 +90,10 @@ impl Kernel {
     pub fn run(
         &mut self,
         caller: &Caller,
-        action: Action,
+        proposal: Proposal,
         streams: Streams,
     ) -> Result<(Decision, Option<Done>)> {
-        let decision = self.judge(caller, action.into())?;
+        let decision = self.judge(caller, proposal)?;
         let order = Order { verdict: decision.id.to_string(), ..Order::default() };
         let sealed = decision.verdict == Verdict::Seal;
         let done = sealed.then(|| self.forge(caller, order, streams)).transpose()?;
@@ -138,6 +138,7 @@ impl Kernel {
                 &mut matter.case,
                 &matter.constitution.limits,
             )?;
+            self.machine.reweigh(journal, &mut matter.case.grounds)?;
             let permit = matter.constitution.admit(&matter.case, matter.action);
             let permit = permit.map_err(|ruling| changed(ruling.verdict, &ruling.reasons))?;
             Ok::<_, Error>((permit, begin(tx, start, &[])?))
@@ -168,6 +169,7 @@ impl Kernel {
             &mut matter.case,
             &matter.constitution.limits,
         )?;
+        self.machine.reweigh(self.journal(), &mut matter.case.grounds)?;
         let ruling = matter.constitution.judge(&matter.case);
         Ok(Decision { verdict: ruling.verdict, reasons: ruling.reasons, ..Decision::of(&verdict)? })
     }
@@ -293,6 +295,7 @@ impl Journal<'_> {
         fresh: &mut Case,
         limits: &assize_gate::Limits,
     ) -> Result<()> {
+        fresh.grounds.clone_from(&judged.grounds);
         fresh.approvals.clone_from(&judged.approvals);
         fresh.circumstances.escalated = judged.circumstances.escalated;
         self.add_circumstances(fresh, limits)

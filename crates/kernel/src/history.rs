@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use assize_ledger::{Query, Sealed};
 use assize_record::act::{Act, Attestation, Framed, Refusal, Retrieved};
 use assize_record::body::*;
-use assize_record::{Hash, Timestamp};
+use assize_record::{Hash, Standing, Timestamp};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -59,6 +59,12 @@ pub struct Story {
     /// The entry, if it is an act.
     #[serde(skip)]
     pub act: Option<Filed<Act>>,
+    /// How it stands, if it is an act.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub standing: Option<Standing>,
+    /// It is an act that relies on a fallen claim.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub undermined: bool,
     /// The action's receipts: one, or two where a host reported late.
     pub receipts: Vec<Filed<Receipt>>,
     /// Approvals, denials and notices that concern it.
@@ -122,7 +128,10 @@ impl Kernel {
         let receipts = parts.iter().filter_map(|part| Filed::if_kind(part).transpose());
         let shown = [Judgment::KIND, Start::KIND, Receipt::KIND];
         let related = parts.iter().filter(|part| !shown.contains(&part.entry.kind.as_str()));
+        let ground = self.ground(&sealed.id.to_string())?;
         Ok(Story {
+            standing: ground.as_ref().map(|ground| ground.standing),
+            undermined: ground.is_some_and(|ground| ground.undermined),
             line: Line::of(&sealed)?,
             judgment,
             act: Filed::if_kind(&sealed)?,

@@ -56,6 +56,8 @@ pub struct Review {
     pub hold: Hold,
     /// The exact action, unmasked.
     pub action: Action,
+    /// The acts and claims that it rests on, as they stand now.
+    pub grounds: Vec<assize_record::Ground>,
     held: Vec<Held>,
     stakes: Hash,
     action_hash: Hash,
@@ -162,6 +164,8 @@ impl Kernel {
             _ => self.observe(&site, &store, &case.session, effects, None)?,
         };
         journal.add_circumstances(case, &constitution.limits)?;
+        self.machine.reweigh(journal, &mut case.grounds)?;
+        let grounds = case.grounds.clone();
         (case.approvals, case.veto) = (Vec::new(), None);
         let grants = std::mem::take(&mut case.grants);
         let ruling = constitution.judge(case);
@@ -175,6 +179,7 @@ impl Kernel {
         Ok(Review {
             hold: describe(&hold, latest, &constitution),
             action,
+            grounds,
             held: ruling.held,
             stakes: ruling.stakes,
             action_hash,

@@ -1,9 +1,13 @@
 //! Judges a proposal and seals the verdict.
 
+use std::collections::BTreeSet;
+
 use assize_gate::Ruling;
 use assize_ledger::Tx;
 use assize_record::body::{Cooling, Declared, Judgment};
-use assize_record::{Action, Case, Hash, Reason, Timestamp, Verdict, canonical, limits, text};
+use assize_record::{
+    Action, Case, Ground, Hash, Reason, Timestamp, Verdict, canonical, limits, text,
+};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -18,6 +22,8 @@ use crate::{Caller, Filed, Kernel, Machine, Result, policy, standing};
 pub struct Proposal {
     /// The action.
     pub action: Action,
+    /// The acts and claims that it rests on. Those in a declared `evidence` count too.
+    pub because: Vec<String>,
     /// Asks for a person's decision, whatever the facts.
     pub escalate: bool,
     /// A string that works once.
@@ -68,7 +74,13 @@ pub(crate) struct Filing<'a> {
 
 impl From<Action> for Proposal {
     fn from(action: Action) -> Self {
-        Self { action, escalate: false, nonce: None, declared: Declared::new() }
+        Self {
+            action,
+            because: Vec::new(),
+            escalate: false,
+            nonce: None,
+            declared: Declared::new(),
+        }
     }
 }
 
@@ -105,6 +117,7 @@ impl Kernel {
         let mut matter = self.gather(caller, proposal.action, forge_runner(), None)?;
         matter.case.circumstances.escalated = proposal.escalate || is_grave(&proposal.declared);
         let declared = self.machine.declared(proposal.declared)?;
+        matter.case.grounds = self.grounds(&proposal.because, declared.get("evidence"))?;
         let (verdict, _) = self.ledger.write(|tx| {
             let tags = Vec::from_iter(spend_nonce(tx, proposal.nonce.as_deref())?);
             seal(tx, &self.machine, &mut matter, Filing { caller, purpose, declared, tags })
@@ -124,6 +137,7 @@ pub(crate) fn seal(
     let Matter { constitution, case, sealed, .. } = matter;
     let limits = &constitution.limits;
     let hold = Journal(tx.reader()).complete(case, limits)?;
+    machine.reweigh(Journal(tx.reader()), &mut case.grounds)?;
     let ruling = constitution.judge(case);
     policy::seal(tx, constitution)?;
 
@@ -157,6 +171,8 @@ pub(crate) fn seal(
     };
     let state = (binding && !hosted).then(|| state_hash(case, constitution.hash())).transpose()?;
     let place = [Tag::Session(&caller.session), Tag::Workspace(&case.workspace)];
+    let acts = BTreeSet::from_iter(case.grounds.iter().filter_map(Ground::act));
+    tags.extend(acts.into_iter().map(Tag::RestsOn));
     tags.extend((ruling.verdict != Verdict::Seal).then_some(Tag::Refused));
     let tags: Vec<Tag<'_>> = tags.into_iter().chain(place).chain(state.map(Tag::State)).collect();
     let chain = match ruling.verdict {

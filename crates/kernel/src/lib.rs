@@ -17,6 +17,7 @@ mod error;
 mod execute;
 mod gather;
 mod governance;
+mod graph;
 mod health;
 mod history;
 mod hold;
@@ -50,6 +51,9 @@ pub use assize_remote::ModelSettings;
 pub use audit::{Audit, Mismatch, Source, verify_proof};
 pub use error::{Error, Result};
 pub use execute::{Done, Order, Preview, Scope};
+pub use graph::{
+    AgentScore, Argument, ArgumentClaim, Consequence, Edge, Graph, Impact, Remembered, Why,
+};
 pub use health::{Health, workspace_of};
 pub use history::{Filter, Line, Story};
 pub use hold::{Hold, HoldState, Review};

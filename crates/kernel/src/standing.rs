@@ -22,7 +22,12 @@ impl Journal<'_> {
         }
         (case.approvals, case.veto) = self.answers(hold.id)?;
         // An agent cannot take back a risk that it raised.
-        case.circumstances.escalated |= self.latest(&hold)?.body.case.circumstances.escalated;
+        let held = self.latest(&hold)?.body.case;
+        case.circumstances.escalated |= held.circumstances.escalated;
+        // Nor can it keep an approval and drop the grounds on which it asked.
+        if case.grounds.is_empty() {
+            case.grounds = held.grounds;
+        }
         Ok(Some(hold.id))
     }
 

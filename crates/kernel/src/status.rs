@@ -98,7 +98,7 @@ impl Kernel {
                 .into_iter()
                 .map(|start| Named { id: start.action(), summary: start.body.summary })
                 .collect(),
-            notices: journal.since(here, since)?,
+            notices: [journal.since(here, since)?, self.falls(&workspace, since)?].concat(),
             holds,
             workspace,
         })

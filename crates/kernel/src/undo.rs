@@ -126,6 +126,7 @@ impl Kernel {
                 let (journal, mut case) = (Journal(tx.reader()), verdict.body.case.clone());
                 journal.check_spendable(verdict)?;
                 journal.add_circumstances(&mut case, &constitution.limits)?;
+                self.machine.reweigh(journal, &mut case.grounds)?;
                 let ruling = constitution.judge(&case);
                 if ruling.verdict != assize_record::Verdict::Seal {
                     return Err(changed(ruling.verdict, &ruling.reasons));

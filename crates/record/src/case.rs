@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Effect, Facts, Hash, Place, Target, is_default};
+use crate::{Effect, Facts, Ground, Hash, Place, Target, is_default};
 
 /// One proposal and the facts that the kernel gathered about it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,6 +23,9 @@ pub struct Case {
     pub effects: Vec<Observed>,
     /// What else bears on it.
     pub circumstances: Circumstances,
+    /// The acts and claims that it rests on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub grounds: Vec<Ground>,
     /// Live approvals of this proposal.
     #[serde(default, skip_serializing_if = "is_default")]
     pub approvals: Vec<Consent>,

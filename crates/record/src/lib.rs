@@ -9,6 +9,7 @@ mod case;
 mod effect;
 mod entry;
 mod facts;
+mod ground;
 mod hash;
 pub mod limits;
 mod receipt;
@@ -21,6 +22,7 @@ pub use case::{Case, Circumstances, Consent, Form, Observed, Runner, Veto, Waive
 pub use effect::{Effect, GitPart, Target, Verb};
 pub use entry::{AttachmentRef, Entry, FORMAT};
 pub use facts::{Facts, Kind, Loss, Lost, Place, Role};
+pub use ground::{Ground, Standing};
 pub use hash::Hash;
 pub use jiff::Timestamp;
 pub use receipt::{Allowance, Change, ChangeKind, Ending, Enforced, Network, Uncovered, Why};

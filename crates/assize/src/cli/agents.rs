@@ -1,6 +1,6 @@
 //! `agent`.
 
-use assize_kernel::Kernel;
+use assize_kernel::{AgentScore, Kernel};
 use serde_json::json;
 
 use super::args::Agent;
@@ -29,12 +29,18 @@ pub fn agent(console: &Console, command: Agent) -> Result {
 }
 
 fn list(console: &Console, kernel: &Kernel) -> Result {
-    let agents = kernel.agents()?;
+    let agents = kernel.agent_scores()?;
     console.result(&json!({ "agents": agents }), || {
-        let lines = agents.iter().map(|agent| {
-            let revoked = agent.revoked.map(|time| format!(", revoked {}", render::time(time)));
-            let revoked = revoked.unwrap_or_default();
-            format!("{}  commissioned by {}{revoked}", agent.name, agent.commissioned_by)
+        let lines = agents.iter().map(|AgentScore { name, commission, calibration }| {
+            let mut line = match calibration.brier {
+                Some(brier) => format!("{name}  Brier {brier:.3} over {}", calibration.scored),
+                None => format!("{name}  not yet scored"),
+            };
+            if let Some(agent) = commission {
+                line += &format!("  commissioned by {}", agent.commissioned_by);
+                line.extend(agent.revoked.map(|time| format!(", revoked {}", render::time(time))));
+            }
+            line
         });
         let none = "No agent yet. Commission one with `assize agent add NAME`.";
         lines.chain(agents.is_empty().then(|| none.into())).collect()

@@ -149,6 +149,26 @@ pub enum Command {
         /// The entry's id, or its first six digits or more
         id: String,
     },
+    /// Go from a file or an action to its approval, the acts behind it and their quotes
+    Why {
+        /// A file, or the id of an action, an act, a claim or a memory
+        #[arg(value_name = "PATH|ID")]
+        subject: String,
+    },
+    /// List the acts, memories and actions that rest on an act or a claim
+    Impact {
+        /// An act, or one claim of it: ID#q1
+        id: String,
+    },
+    /// Print the argument graph: each act a node, each examination an edge
+    Graph {
+        /// In which language
+        #[arg(long, default_value = "json")]
+        format: Format,
+        /// First make its index anew from the ledger
+        #[arg(long)]
+        rebuild: bool,
+    },
     /// Print the key that verifies this ledger
     Key,
     /// Print the whole ledger as JSON Lines
@@ -217,6 +237,13 @@ pub enum Pass {
     Completion,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Json,
+    Dot,
+    Mermaid,
+}
+
 #[derive(Subcommand)]
 pub enum Operator {
     /// Enrol an operator; after the first, an operator must sign for it
@@ -239,7 +266,7 @@ pub enum Agent {
         #[command(flatten)]
         signer: Who,
     },
-    /// List the agents
+    /// List the agents, each with its Brier score
     List,
     /// End an agent's token and its sessions
     Revoke {
@@ -275,6 +302,9 @@ pub struct Proposed {
     /// A shell command or a JSON manifest, in quotes; `-` reads it from standard input
     #[arg(required = true, value_name = "COMMAND")]
     pub words: Vec<String>,
+    /// The act, or the claim ACT#q1, on which it rests
+    #[arg(long, value_name = "ACT")]
+    pub because: Vec<String>,
     /// Ask for the network beyond loopback
     #[arg(long)]
     pub net: bool,

@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use serde_json::json;
 
 use super::args::Who;
-use super::{Console, Result, operators, progress, render, render_act, run};
+use super::{Console, Result, graph, operators, progress, render, render_act, run};
 
 pub fn list(console: &Console) -> Result {
     let kernel = Kernel::open()?;
@@ -59,6 +59,8 @@ pub fn approve(
     let review = kernel.review(id)?;
     console.need_terminal()?;
     console.tell(&shown(&review, lifetime));
+    let grounds = review.grounds.iter().map(|it| format!("It rests on {}.", graph::ground(it)));
+    console.tell(&Vec::from_iter(grounds));
     let signer = operators::signer(console, &mut kernel, who)?;
     let hold = review.hold.id;
     let (result, mut lines) = match lifetime {
@@ -86,7 +88,7 @@ pub fn approve(
         console.result(&result, || lines)?;
         return Ok(ExitCode::SUCCESS);
     }
-    run::execute(console, &mut kernel, &review.caller(), review.action)
+    run::execute(console, &mut kernel, &review.caller(), review.action.into())
 }
 
 fn attest(

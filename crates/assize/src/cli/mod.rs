@@ -3,6 +3,8 @@
 mod agents;
 mod args;
 mod console;
+mod diagram;
+mod graph;
 mod holds;
 pub mod operators;
 mod policy;
@@ -97,6 +99,9 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
             record::log(console, session.as_deref().map_or(Filter::All, Filter::Session), limit)
         }
         Command::Show { id } => record::show(console, &id),
+        Command::Why { subject } => graph::why(console, &subject),
+        Command::Impact { id } => graph::impact(console, &id),
+        Command::Graph { format, rebuild } => graph::graph(console, format, rebuild),
         Command::Key => record::key(console),
         Command::Export => record::export(console),
         Command::Prove { id } => record::prove(console, &id),

@@ -102,6 +102,7 @@ fn briefing(briefing: &Briefing) -> Vec<String> {
     for earlier in briefing.priors.iter().chain(&briefing.thread) {
         lines.push(format!("Earlier act {}: {}", earlier.id.short(), earlier.question));
         lines.extend(render::quoted(&earlier.conjunction_prose));
+        lines.extend(earlier.ranking.map(|ranking| format!("  {ranking}")));
     }
     lines.extend(render_act::signals(&briefing.signals));
     if briefing.signals.is_empty() {

@@ -10,7 +10,7 @@ use assize_record::{limits, text};
 use serde_json::json;
 
 use super::args::Record;
-use super::{Console, Result, progress, render, render_act, status_of};
+use super::{Console, Result, graph, progress, render, render_act, status_of};
 use crate::json::merged;
 
 /// How a proof opens, which tells it from an export.
@@ -149,9 +149,11 @@ fn line(line: &Line) -> String {
     text.trim_end().to_owned()
 }
 
-fn tell(story: &Story) -> Vec<String> {
+pub fn tell(story: &Story) -> Vec<String> {
     let mut lines = vec![line(&story.line)];
     if let Some(act) = &story.act {
+        let flag = graph::undermined(story.undermined);
+        lines.extend(story.standing.map(|standing| format!("Standing: {standing}{flag}")));
         return [lines, render_act::act(&act.body)].concat();
     }
     let mut attachments = story.attachments.clone();
@@ -167,6 +169,9 @@ fn tell(story: &Story) -> Vec<String> {
         lines
             .push(format!("Verdict: {} {id}, under constitution {constitution}", judgment.verdict));
         lines.extend(render::reasons(&judgment.reasons));
+        lines.extend(
+            case.grounds.iter().map(|it| format!("  as judged: because of {}", graph::ground(it))),
+        );
     } else if story.receipts.is_empty() {
         lines.extend(render::quoted(&format!("{:#}", story.body)));
     }

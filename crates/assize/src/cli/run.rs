@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::process::ExitCode;
 
-use assize_kernel::{Caller, Decision, Kernel, Streams};
+use assize_kernel::{Caller, Decision, Kernel, Proposal, Streams};
 use assize_record::{Action, Ending, Verdict, limits, text};
 use serde_json::json;
 
@@ -15,17 +15,17 @@ use crate::json::merged;
 pub const REFUSED: u8 = 126;
 
 pub fn check(console: &Console, proposed: Proposed) -> Result<ExitCode> {
-    let action = action(proposed)?;
+    let proposal = proposal(proposed)?;
     let (mut kernel, caller) = enter()?;
-    let decision = kernel.check(&caller, action.into())?;
+    let decision = kernel.check(&caller, proposal)?;
     console.result(&decision, || render::decision(&decision))?;
     Ok(status(&decision, 1))
 }
 
 pub fn dry_run(console: &Console, proposed: Proposed) -> Result<ExitCode> {
-    let action = action(proposed)?;
+    let proposal = proposal(proposed)?;
     let (mut kernel, caller) = enter()?;
-    let preview = kernel.dry_run(&caller, action.into())?;
+    let preview = kernel.dry_run(&caller, proposal)?;
     console.result(&preview, || {
         let mut lines = render::decision(&preview.decision);
         lines.push("It would:".into());
@@ -45,9 +45,9 @@ pub fn dry_run(console: &Console, proposed: Proposed) -> Result<ExitCode> {
 }
 
 pub fn run(console: &Console, proposed: Proposed) -> Result<ExitCode> {
-    let action = action(proposed)?;
+    let proposal = proposal(proposed)?;
     let (mut kernel, caller) = enter()?;
-    execute(console, &mut kernel, &caller, action)
+    execute(console, &mut kernel, &caller, proposal)
 }
 
 /// Judges and runs an action. Standard output is the command's, so the account goes beside it.
@@ -55,11 +55,11 @@ pub fn execute(
     console: &Console,
     kernel: &mut Kernel,
     caller: &Caller,
-    action: Action,
+    proposal: Proposal,
 ) -> Result<ExitCode> {
     assize_kernel::catch_interrupts()?;
     let streams = Streams { echo: !console.json, stdin: !console.at_terminal() };
-    let (decision, done) = kernel.run(caller, action, streams)?;
+    let (decision, done) = kernel.run(caller, proposal, streams)?;
     let mut lines = render::decision(&decision);
     let mut status = REFUSED;
     let mut more = json!({ "changes": [] });
@@ -90,7 +90,7 @@ fn status(decision: &Decision, refused: u8) -> ExitCode {
     if decision.verdict == Verdict::Seal { ExitCode::SUCCESS } else { refused.into() }
 }
 
-fn action(proposed: Proposed) -> Result<Action> {
+fn proposal(proposed: Proposed) -> Result<Proposal> {
     let mut text = String::new();
     match proposed.words.as_slice() {
         [dash] if dash == "-" => {
@@ -108,5 +108,5 @@ fn action(proposed: Proposed) -> Result<Action> {
     needs.write.extend(proposed.write);
     needs.read.extend(proposed.read);
     needs.timeout = proposed.timeout.or(needs.timeout);
-    Ok(action)
+    Ok(Proposal { because: proposed.because, ..action.into() })
 }

@@ -26,6 +26,8 @@ pub struct Field {
 
 #[derive(Clone, Copy)]
 pub enum Type {
+    /// Advertised as a list of ids. Existing clients send any JSON, which is recorded.
+    Citations,
     Text,
     /// Text. A client that parses it as JSON first may send the object.
     Document,
@@ -54,6 +56,7 @@ pub fn schema(fields: &[Field]) -> Map<String, Value> {
             Type::Integer => json!({ "type": "integer" }),
             Type::Number => json!({ "type": "number" }),
             Type::Object => json!({ "type": "object" }),
+            Type::Citations => json!({ "type": "array", "items": { "type": "string" } }),
             Type::List(of) => json!({ "type": "array", "items": { "type": of } }),
         };
         let about = if about.is_empty() { Value::Null } else { json!({ "description": about }) };
@@ -152,6 +155,7 @@ impl Field {
             Type::Integer => (value.is_i64(), "a whole number".into()),
             Type::Number => (value.is_number(), "a number".into()),
             Type::Object => (value.is_object(), "a JSON object".into()),
+            Type::Citations => return Ok(()),
             Type::List(_) => (value.is_array(), "a list".into()),
         };
         if fits { Ok(()) } else { Err(Error::Input(format!("`{}` must be {wanted}", self.name))) }

@@ -34,7 +34,8 @@ pub const VERB: Verb = Verb {
         field("blast_radius", Choice(&["self", "session", "organ", "federation"]), "Likewise"),
         field("reversibility_level", Choice(&["reversible", "hard", "irreversible"]), "Likewise"),
         field("domain", Text, "The subject area, for the record"),
-        field("actor_B", Number, "Your confidence, for the record"),
+        field("evidence", Citations, "Ids of the acts or claims that it rests on"),
+        field("actor_B", Number, "The chance that those hold up. It is scored"),
         NONCE,
         SESSION_ID,
         SESSION_TOKEN,
@@ -42,7 +43,6 @@ pub const VERB: Verb = Verb {
     ],
     also: &[
         "key_id",
-        "evidence",
         "constitutional_chain_id",
         "actor_signature",
         "entropy_pathway",
@@ -94,6 +94,7 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
         action: Action::parse(
             arguments.required("candidate", "a shell command or a JSON manifest")?,
         )?,
+        because: Vec::new(),
         escalate: arguments.mode == "escalate",
         nonce: arguments.owned("nonce"),
         declared: arguments.declared(&[]),

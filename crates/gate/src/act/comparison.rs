@@ -30,6 +30,11 @@ pub(super) fn is_testable(standard: &Standard) -> bool {
     !blank && compare(standard, &standard.value).is_some()
 }
 
+/// Whether an observed value is known to meet a standard.
+pub fn meets(standard: &Standard, observed: &Value) -> bool {
+    compare(standard, observed).is_some_and(|comparison| comparison.holds == Some(true))
+}
+
 /// Compares as the first kind that both values can be read as, if there is one.
 pub(super) fn compare(standard: &Standard, observed: &Value) -> Option<Comparison> {
     let Standard { op, value, .. } = standard;

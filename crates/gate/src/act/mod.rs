@@ -1,5 +1,6 @@
 //! The compile gate for reasoning acts: safety, then metrics, then structure.
 
+mod citation;
 mod comparison;
 mod cues;
 mod dates;
@@ -13,28 +14,29 @@ mod structure;
 mod tests;
 mod writing;
 
-use std::collections::BTreeSet;
-
 use assize_record::act::{Branch, Completion, Framing, Metrics, Signal};
-use assize_record::{Floor, Reason, Verdict, text};
+use assize_record::{Floor, Ground, Reason, Verdict, text};
 
 use crate::Constitution;
 use crate::ruling::reason;
 use safety::Safety;
 
+pub use comparison::meets;
 pub use metrics::{Acts, Weights, coherence_texts};
 
 /// An act, and the facts that the kernel gathered for it.
 #[derive(Clone, Copy, Debug)]
 pub struct ActCase<'a> {
+    /// Whose act it is.
+    pub agent: &'a str,
     /// The first pass.
     pub framing: &'a Framing,
     /// The last pass.
     pub completion: &'a Completion,
     /// What the kernel retrieved for this turn.
     pub signals: &'a [Signal],
-    /// Those of the claims in [`Completion::cited`] that exist.
-    pub claims: &'a BTreeSet<String>,
+    /// Those of the claims in [`Completion::cited`] that exist, as they stand.
+    pub claims: &'a [Ground],
     /// The cosine of the two [`coherence_texts`], in millionths.
     pub coherence: i32,
     /// Whether an operator has attested this act.
@@ -62,6 +64,7 @@ pub struct ActRuling {
 pub struct Admitted {
     framing: Framing,
     completion: Completion,
+    grounds: Vec<Ground>,
     metrics: Metrics,
     branch: Option<Branch>,
 }
@@ -75,6 +78,11 @@ impl Admitted {
     /// The completion that was judged.
     pub fn completion(&self) -> &Completion {
         &self.completion
+    }
+
+    /// How the claims that it cites stood.
+    pub fn grounds(&self) -> &[Ground] {
+        &self.grounds
     }
 
     /// What was measured.
@@ -121,7 +129,12 @@ impl Constitution {
         reasons.extend(structure::of_framing(case.framing));
         reasons.extend(findings.into_iter().filter_map(Result::err));
         reasons.extend(structure::of_completion(case));
-        ActRuling::measured(reasons, metrics, branch)
+        let mut ruling = ActRuling::measured(reasons, metrics, branch);
+        for (verdict, reason) in self.forbidden_citations(case) {
+            ruling.verdict = ruling.verdict.max(verdict);
+            ruling.reasons.push(reason);
+        }
+        ruling
     }
 
     /// Judges a whole act, and gives leave to commit it if the verdict is SEAL.
@@ -129,7 +142,7 @@ impl Constitution {
         match self.judge_act(case) {
             ActRuling { verdict: Verdict::Seal, metrics: Some(metrics), branch, .. } => {
                 let (framing, completion) = (case.framing.clone(), case.completion.clone());
-                Ok(Admitted { framing, completion, metrics, branch })
+                Ok(Admitted { framing, completion, grounds: case.claims.into(), metrics, branch })
             }
             ruling => Err(Box::new(ruling)),
         }

@@ -140,7 +140,8 @@ fn mentions(text: &str, name: &str) -> bool {
 
 fn citations(case: &ActCase<'_>) -> Vec<Reason> {
     let cited: BTreeSet<&str> = case.completion.cited().collect();
-    let unknown = cited.into_iter().filter(|claim| !case.claims.contains(*claim)).map(|claim| {
+    let exists = |claim: &str| case.claims.iter().any(|known| known.id == claim);
+    let unknown = cited.into_iter().filter(|claim| !exists(claim)).map(|claim| {
         let fact = format!("There is no earlier claim `{}`.", shown(claim));
         let next = "Cite a claim as the priors give it, `<act id>#q1`, or leave it out.";
         reason(Floor::F2, "claim", &fact, next)

@@ -3,21 +3,17 @@
 use std::collections::HashSet;
 
 use assize_encoder::Encoder;
+use assize_graph::{Node, Ranking};
 use assize_ledger::Query;
-use assize_record::act::{Act, Framing, Refusal, Signal, Standard};
-use assize_record::{Hash, Timestamp};
+use assize_record::act::{Act, Framing, Reasoning, Refusal, Signal, Standard};
+use assize_record::{Hash, Standing, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{Tag, tagged};
 use crate::{Filed, Kernel, Result};
 
-/// How many earlier acts are served as priors, out of how many of the newest.
+/// How many earlier acts are served as priors.
 const PRIORS: usize = 5;
-const CANDIDATES: usize = 1_000;
-/// How many of those, by the words that they share with the intent, are compared by meaning.
-const SHORTLIST: usize = 24;
-/// The least similarity, in millionths, at which an act bears on an intent.
-const RELEVANT: i32 = 300_000;
 const THREAD: usize = 3;
 /// How many of the agent's last refusals it is reminded of.
 const REFUSALS: usize = 5;
@@ -43,7 +39,7 @@ pub struct Briefing {
     pub situation: Situation,
     /// The agent's last acts, oldest first, unless they are among the priors.
     pub thread: Vec<Earlier>,
-    /// The earlier acts that bear on the intent, the closest first.
+    /// The standing acts that bear on the intent, the best first.
     pub priors: Vec<Earlier>,
     /// Its own framing.
     pub framing: Framing,
@@ -58,10 +54,19 @@ pub struct Earlier {
     pub id: Hash,
     /// Its question.
     pub question: String,
-    /// Its verdict, in prose.
+    /// Its verdict, in prose. Empty once a claim of it has fallen, which the prose would repeat.
     pub conjunction_prose: String,
-    /// Its findings, which can be cited.
+    /// Its findings that stand, which can be cited.
     pub claims: Vec<Claim>,
+    /// It relies on a claim that has fallen.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub undermined: bool,
+    /// What its defeats of other claims leave to be shown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<Standard>,
+    /// Why it is among the priors.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ranking: Option<Ranking>,
 }
 
 /// One finding of an earlier act.
@@ -70,22 +75,37 @@ pub struct Claim {
     claim: String,
     standard: Standard,
     holds: Option<bool>,
+    standing: Standing,
+    examined: bool,
 }
 
 impl Earlier {
-    fn of(Filed { id, body, .. }: &Filed<Act>) -> Self {
-        let (logic, completion) = (&body.reasoning.framing.logic, &body.reasoning.completion);
-        let claims = logic.sub_questions.iter().map(|asked| Claim {
-            claim: format!("{}#{}", id.short(), asked.id),
-            standard: asked.standard.clone(),
-            holds: completion.finding(&asked.id).and_then(|finding| finding.holds),
+    fn of(act: Filed<Act>, node: &Node, ranking: Option<Ranking>) -> Self {
+        let Reasoning { framing, completion, .. } = act.body.reasoning;
+        let claims = node.claims.iter().zip(framing.logic.sub_questions);
+        let claims = claims.filter(|(claim, _)| claim.stands()).map(|(claim, asked)| Claim {
+            claim: format!("{}#{}", node.id.short(), claim.name),
+            standard: asked.standard,
+            holds: claim.holds,
+            standing: claim.standing(),
+            examined: claim.tally.examined,
         });
-        let conjunction_prose = completion.judgment.conjunction_prose.clone();
+        let claims: Vec<Claim> = claims.collect();
+        let whole = claims.len() == node.claims.len();
+        let stands = |name: &str| node.claim(name).is_some_and(|(_, claim)| claim.stands());
+        let in_force = completion.examinations.into_iter().filter(|it| stands(&it.finding));
         Self {
-            id: *id,
-            question: logic.question.clone(),
-            conjunction_prose,
-            claims: claims.collect(),
+            id: node.id,
+            question: framing.logic.question,
+            conjunction_prose: if whole {
+                completion.judgment.conjunction_prose
+            } else {
+                String::new()
+            },
+            claims,
+            undermined: node.undermined(),
+            doubts: in_force.filter_map(|examination| examination.residual_doubt).collect(),
+            ranking,
         }
     }
 }
@@ -117,40 +137,17 @@ impl Kernel {
         framing: &Framing,
         encoder: &Encoder,
     ) -> Result<(Vec<Earlier>, Vec<Earlier>)> {
-        let about =
-            |framing: &Framing| format!("{} {}", framing.intent.statement, framing.logic.question);
-        let words = |text: &str| -> HashSet<String> {
-            text.split(|c: char| !c.is_alphanumeric())
-                .filter(|w| w.len() > 3)
-                .map(str::to_lowercase)
-                .collect()
-        };
-        let (journal, wanted) = (self.journal(), about(framing));
-        let (wanted_words, wanted) = (words(&wanted), encoder.encode(&wanted)?);
-
-        let mut acts =
-            journal.find::<Act>(Query { limit: Some(CANDIDATES), ..Query::default() })?;
-        acts.sort_by_cached_key(|act| {
-            std::cmp::Reverse(
-                words(&about(&act.body.reasoning.framing)).intersection(&wanted_words).count(),
-            )
-        });
-        let mut ranked = Vec::new();
-        for act in acts.iter().take(SHORTLIST) {
-            ranked.push((
-                encoder.encode(&about(&act.body.reasoning.framing))?.similarity(&wanted),
-                act,
-            ));
-        }
-        ranked.retain(|(similarity, _)| *similarity >= RELEVANT);
-        ranked.sort_by_key(|(similarity, act)| std::cmp::Reverse((*similarity, act.seq)));
+        let ranked = self.priors(framing, encoder, PRIORS)?.into_iter();
         let priors: Vec<Earlier> =
-            ranked.iter().take(PRIORS).map(|(_, act)| Earlier::of(act)).collect();
-
-        let own = journal
-            .find::<Act>(Query { limit: Some(THREAD), ..tagged(Some(Tag::Agent(agent))) })?;
-        let thread = own.iter().rev().filter(|act| priors.iter().all(|prior| prior.id != act.id));
-        let thread = thread.map(Earlier::of).collect();
+            ranked.map(|(act, node, ranking)| Earlier::of(act, &node, Some(ranking))).collect();
+        let own = Query { limit: Some(THREAD), ..tagged(Some(Tag::Agent(agent))) };
+        let mut thread = Vec::new();
+        for act in self.journal().find::<Act>(own)?.into_iter().rev() {
+            let node = self.node(act.id)?;
+            if node.stands() && priors.iter().all(|prior| prior.id != act.id) {
+                thread.push(Earlier::of(act, &node, None));
+            }
+        }
         Ok((priors, thread))
     }
 }

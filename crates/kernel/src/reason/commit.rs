@@ -147,13 +147,15 @@ impl Kernel {
         attested: bool,
         encoder: &LazyEncoder,
     ) -> Result<Result<Admitted, Box<assize_gate::ActRuling>>> {
-        let mut claims = BTreeSet::new();
+        let mut cited = BTreeSet::new();
         for claim in completion.cited() {
-            claims.extend(self.journal().claim(claim)?.map(|_| claim.to_owned()));
+            cited.extend(self.journal().claim(claim)?.map(|found| found.claim));
         }
+        let claims = self.machine.weigh(self.journal(), &Vec::from_iter(cited))?;
         let (framing, signals, coherence) =
             (&turn.framing, &turn.signals, encoder.coherence(&turn.framing)?);
         Ok(constitution.admit_act(&ActCase {
+            agent: &turn.agent,
             framing,
             completion,
             signals,
@@ -223,6 +225,7 @@ pub(super) fn seal(
     attested: Option<Attested>,
 ) -> Result<Filed<Act>> {
     let journal = Journal(tx.reader());
+    let grounds = admitted.grounds().to_vec();
     let (framing, completion, metrics, _) = admitted.spend();
     let examined =
         completion.examinations.iter().filter_map(|one| journal.claim(&one.claim).transpose());
@@ -240,6 +243,7 @@ pub(super) fn seal(
         previous: journal.last::<Act>(Tag::Agent(&turn.agent))?.map(|previous| previous.id),
         model: turn.model.clone(),
         priors: turn.priors.iter().map(|prior| prior.id).collect(),
+        grounds,
         metrics,
         encoder: assize_encoder::ID.into(),
         constitution: constitution.hash(),
@@ -287,17 +291,7 @@ impl Journal<'_> {
     /// The committed claim `<act id>#<sub-question>`. The id may be cut short.
     fn claim(self, claim: &str) -> Result<Option<Examined>> {
         let Some((id, name)) = claim.split_once('#') else { return Ok(None) };
-        let act = match self.entry(id) {
-            Ok(sealed) => Filed::<Act>::if_kind(&sealed)?,
-            Err(
-                Error::Input(_)
-                | Error::Ledger(
-                    assize_ledger::Error::Invalid(_) | assize_ledger::Error::Ambiguous(_),
-                ),
-            ) => None,
-            Err(error) => return Err(error),
-        };
-        Ok(act.and_then(|act| examined(act.id, &act.body, name)))
+        Ok(self.act(id)?.and_then(|act| examined(act.id, &act.body, name)))
     }
 
     /// Gives each citation its whole id, since a short one may come to mean two acts.

@@ -1,6 +1,6 @@
 //! Checks the acts in a record: their seals, their order and, in a replay, the gate's verdict.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use assize_gate::{ActCase, ActRuling, Constitution};
 use assize_ledger::{Sealed, Texts};
@@ -17,7 +17,8 @@ pub(crate) struct ActAuditor {
     /// Each turn's agent and commitment, and that of its retrieval.
     turns: HashMap<Hash, (Framed, Option<Hash>)>,
     last: HashMap<String, Hash>,
-    claims: BTreeSet<String>,
+    /// Each claim, and its author.
+    claims: HashMap<String, String>,
     pub attestations: HashMap<Hash, Statement<Attestation>>,
 }
 
@@ -68,8 +69,14 @@ impl ActAuditor {
                 "it does not follow its agent's last act",
             ),
             (
-                act.reasoning.completion.cited().all(|claim| self.claims.contains(claim)),
+                act.reasoning.completion.cited().all(|claim| self.claims.contains_key(claim)),
                 "it cites a claim that was not sealed before it",
+            ),
+            (
+                act.grounds
+                    .iter()
+                    .all(|ground| self.claims.get(&ground.id) == Some(&ground.author)),
+                "it gives a claim another author",
             ),
             (attested, "nobody signed its attestation"),
         ];
@@ -77,8 +84,8 @@ impl ActAuditor {
             return Err(fault(failed));
         }
         let findings = act.reasoning.completion.findings.iter();
-        self.claims
-            .extend(findings.map(|finding| format!("{}#{}", filed.id, finding.sub_question)));
+        let claims = findings.map(|finding| format!("{}#{}", filed.id, finding.sub_question));
+        self.claims.extend(claims.map(|claim| (claim, act.agent.clone())));
         Ok(Some(filed))
     }
 
@@ -103,7 +110,8 @@ impl ActAuditor {
             framing,
             completion,
             signals,
-            claims: &self.claims,
+            agent: &act.agent,
+            claims: &act.grounds,
             coherence,
             attested,
         })))

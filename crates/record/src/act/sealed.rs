@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Branch, Completion, Framing, Metrics, Signal, Standard};
-use crate::{Floor, Hash, Timestamp, Verdict, canonical, is_default};
+use crate::{Floor, Ground, Hash, Timestamp, Verdict, canonical, is_default};
 
 /// The first pass is over. It shows nothing of the act, and proves later that the standards came first.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -101,6 +101,9 @@ pub struct Act {
     /// Each claim that it examines, as that claim stood in its own act.
     #[serde(default, skip_serializing_if = "is_default")]
     pub examined: Vec<Examined>,
+    /// How each claim that it cites stood when the gate judged it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub grounds: Vec<Ground>,
     /// What the gate computed.
     pub metrics: Metrics,
     /// The encoder behind the coherence.

@@ -5,12 +5,11 @@ mod safety;
 mod structure;
 mod values;
 
-use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use assize_record::act::{Completion, Framing, Signal};
 use assize_record::body::Charter;
-use assize_record::{Hash, Timestamp, Verdict};
+use assize_record::{Ground, Hash, Timestamp, Verdict};
 use serde_json::{Value as Json, json};
 
 use crate::{ActCase, ActRuling, BUILT_IN, Constitution};
@@ -95,7 +94,8 @@ impl Act {
             framing: &self.framing(),
             completion: &Completion::parse(&self.0["done"].to_string()).unwrap(),
             signals: &signals,
-            claims: &BTreeSet::from([PRIOR.into()]),
+            agent: "local",
+            claims: &[Ground { id: PRIOR.into(), ..Ground::default() }],
             coherence: self.0["coherence"].as_i64().unwrap().try_into().unwrap(),
             attested: self.0["attested"] == true,
         })

@@ -1,0 +1,192 @@
+//! What rests on a claim, and telling the operator when one falls.
+
+use std::collections::{BTreeMap, HashSet};
+
+use assize_graph::{Node, Store};
+use assize_record::act::Act;
+use assize_record::body::{Judgment, Notice, Start};
+use assize_record::{Ground, Hash, Timestamp, Verdict};
+use serde::Serialize;
+
+use super::Argument;
+use super::grounds::unknown;
+use crate::journal::{Journal, Tag, tagged};
+use crate::{Filed, Kernel, Result};
+
+/// Of how many acts the fallen claims are listed in `status`, the latest to fall.
+const LISTED_FALLS: usize = 20;
+
+/// All that rests on an act or a claim, directly or through other acts.
+#[derive(Clone, Debug, Serialize)]
+pub struct Impact {
+    /// The act or claim.
+    #[serde(flatten)]
+    pub ground: Ground,
+    /// The acts, oldest first.
+    pub acts: Vec<Argument>,
+    /// The memories.
+    pub memories: Vec<Remembered>,
+    /// The actions that ran, newest first, which is the order in which to undo them.
+    pub actions: Vec<Consequence>,
+    /// The SEAL verdicts that have been neither used nor outlived.
+    pub unused_verdicts: Vec<Hash>,
+}
+
+/// A memory. What it says may be private.
+#[derive(Clone, Debug, Serialize)]
+pub struct Remembered {
+    /// Its id.
+    pub id: Hash,
+}
+
+/// An action that ran on the strength of a claim.
+#[derive(Clone, Debug, Serialize)]
+pub struct Consequence {
+    /// Its id, which `undo` takes.
+    pub id: Hash,
+    /// The action, in short.
+    pub summary: String,
+    /// Its agent.
+    pub agent: String,
+    /// When it began.
+    pub time: Timestamp,
+    /// Its workspace.
+    pub workspace: String,
+    /// All that it cited.
+    pub because: Vec<String>,
+    /// How many paths and refs it changed.
+    pub changed: u64,
+    /// Whether an undo of it is in effect.
+    pub undone: bool,
+}
+
+impl Kernel {
+    /// What rests on an act, with all its claims, or on one claim.
+    pub fn impact(&self, id: &str) -> Result<Impact> {
+        let (journal, ground) = (self.journal(), self.ground(id)?.ok_or_else(|| unknown(id))?);
+        let (act, name) = Ground::parse(&ground.id).ok_or_else(|| unknown(id))?;
+        let (own, resting) = self.with_graph(|index| {
+            let own = index.act(act)?;
+            let claims = own.addressed().filter(|(_, it)| name.is_none_or(|name| it.name == name));
+            let resting = assize_graph::resting_on(index, claims.map(|(at, _)| at).collect())?;
+            Ok((own, resting))
+        })?;
+        let ids = |node: &Node| {
+            let claims = node.claims.iter().map(|claim| node.id_of(claim));
+            Vec::from_iter(claims.chain([node.id.to_string()]))
+        };
+        let needed = name.is_some_and(|name| own.needs(name)).then_some(&own);
+        let mut reached: HashSet<String> = resting.iter().flat_map(ids).collect();
+        reached.extend(name.map_or_else(|| ids(&own), |_| vec![ground.id.clone()]));
+        reached.extend(needed.map(|own| own.id.to_string()));
+
+        let (mut verdicts, mut memories) = (BTreeMap::new(), Vec::new());
+        for node in [&own].into_iter().chain(&resting) {
+            let cites = |it: &Filed<Judgment>| {
+                it.body.case.grounds.iter().any(|ground| reached.contains(&ground.id))
+            };
+            let found = journal.all(Tag::RestsOn(node.id))?.into_iter().filter(cites);
+            verdicts.extend(found.map(|verdict| (verdict.seq, verdict)));
+            memories.extend(journal.memories_on(node.id, &reached)?);
+        }
+        memories.sort();
+        memories.dedup();
+        let (mut actions, mut unused_verdicts) = (Vec::new(), Vec::new());
+        for verdict in verdicts.into_values() {
+            let live = verdict.body.expires.is_some_and(|expires| expires > Timestamp::now());
+            match journal.start_of(verdict.id)? {
+                Some(start) => actions.push((start.seq, journal.consequence(verdict, &start)?)),
+                None if live && verdict.body.verdict == Verdict::Seal => {
+                    unused_verdicts.push(verdict.id);
+                }
+                None => {}
+            }
+        }
+        actions.sort_by_key(|(seq, _)| std::cmp::Reverse(*seq));
+        let acts = needed.into_iter().chain(&resting).map(|node| journal.argument(node));
+        Ok(Impact {
+            acts: acts.collect::<Result<_>>()?,
+            memories: memories.into_iter().map(|id| Remembered { id }).collect(),
+            actions: actions.into_iter().map(|(_, action)| action).collect(),
+            unused_verdicts,
+            ground,
+        })
+    }
+
+    /// A notice for each claim that fell since then and is still down, filed under the act that
+    /// brought it down. Being derived, none can be lost in a crash or outlast a reinstatement.
+    pub(crate) fn falls(&self, workspace: &str, since: Timestamp) -> Result<Vec<Filed<Notice>>> {
+        if self.journal().last::<Act>(None)?.is_none_or(|act| act.time < since) {
+            return Ok(Vec::new());
+        }
+        let falls = self.with_graph(|index| {
+            let (latest, mut falls) =
+                ("WHERE fell IS NOT NULL ORDER BY fell DESC LIMIT ?", Vec::new());
+            for node in index.nodes(latest, [LISTED_FALLS])? {
+                for claim in node.claims.iter().filter(|claim| !claim.stands()) {
+                    let cause = claim.tally.fell.map(|seq| index.node(seq)).transpose()?;
+                    falls.extend(cause.filter(|c| c.time >= since).map(|c| (node.id_of(claim), c)));
+                }
+            }
+            Ok(falls)
+        })?;
+        let notice = |(claim, Node { id, seq, time, agent, .. }): (String, Node)| {
+            let Impact { ground, acts, memories, actions, .. } = self.impact(&claim)?;
+            let (claim, done) = (Ground::short(&claim), actions.iter().filter(|it| !it.undone));
+            let text = format!(
+                "After this act of {agent}, the claim {claim} of {} is {}. Resting on it: actions \
+                 {}, acts {}, memories {}. See `assize impact {claim}`.",
+                ground.author,
+                ground.standing,
+                done.count(),
+                acts.len(),
+                memories.len(),
+            );
+            let body = Notice { action: None, workspace: workspace.into(), text, alarm: false };
+            Ok(Filed { id, seq, time, body })
+        };
+        falls.into_iter().map(notice).collect()
+    }
+}
+
+impl Journal<'_> {
+    fn consequence(self, verdict: Filed<Judgment>, start: &Filed<Start>) -> Result<Consequence> {
+        // An undo can itself be undone.
+        let (mut undone, mut last) = (false, verdict.id);
+        while let Some(undo) = self.last::<Start>(Tag::Undoes(last))? {
+            (undone, last) = (!undone, undo.action());
+        }
+        let Judgment { summary, case, .. } = verdict.body;
+        Ok(Consequence {
+            id: verdict.id,
+            summary,
+            agent: case.agent,
+            time: start.time,
+            workspace: case.workspace,
+            because: case.grounds.into_iter().map(|ground| ground.id).collect(),
+            changed: self.receipt_of(verdict.id)?.map_or(0, |receipt| receipt.body.changed),
+            undone,
+        })
+    }
+
+    /// The memories that cite an act or its claims, as far as those are among `reached`.
+    fn memories_on(self, act: Hash, reached: &HashSet<String>) -> Result<Vec<Hash>> {
+        #[derive(serde::Deserialize)]
+        struct Memory {
+            memory: Option<Hash>,
+            #[serde(default)]
+            relies_on: Vec<String>,
+        }
+        let kind = Some("memory".into());
+        let mut found = Vec::new();
+        for sealed in
+            self.0.find(&assize_ledger::Query { kind, ..tagged(Some(Tag::RestsOn(act))) })?
+        {
+            let Memory { memory, relies_on } = serde_json::from_value(sealed.entry.body)?;
+            if relies_on.iter().any(|id| reached.contains(id)) {
+                found.push(memory.unwrap_or(sealed.id));
+            }
+        }
+        Ok(found)
+    }
+}

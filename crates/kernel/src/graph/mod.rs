@@ -1,0 +1,15 @@
+//! The argument graph, kept in an index that is derived from the ledger alone, and its join to
+//! actions.
+
+mod grounds;
+mod impact;
+mod index;
+mod priors;
+mod scores;
+mod view;
+mod why;
+
+pub use impact::{Consequence, Impact, Remembered};
+pub use scores::AgentScore;
+pub use view::{Argument, ArgumentClaim, Edge, Graph};
+pub use why::Why;
