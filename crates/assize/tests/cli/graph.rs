@@ -1,0 +1,258 @@
+//! The argument graph, and actions that rest on it.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use assize_ledger::Ledger;
+use serde_json::{Value, json};
+
+use crate::made_up::{self, examination};
+use crate::project::{PASSPHRASE, Project, Ran, text};
+use crate::reason::{completion, framing, informed, with};
+
+impl Project {
+    fn make_up(&self, operand: &str, examinations: &[Value], relies_on: &[String]) -> String {
+        let mut ledger = Ledger::open(&self.store).unwrap();
+        ledger
+            .write(|tx| made_up::append(tx, operand, examinations, relies_on))
+            .unwrap()
+            .to_string()
+    }
+
+    fn bring_down(&self, claim: &str) -> String {
+        self.make_up("audited queries", &[examination(claim, "CONTRADICTED")], &[])
+    }
+
+    /// A whole turn of an agent, whose completion has `cited` in its list `field`.
+    fn reason_as(&self, token: &str, field: &str, cited: &[Value]) -> (Value, Ran) {
+        self.write("../act.json", framing().to_string());
+        let turn =
+            self.assize_as(token, &["act", "frame", "../act.json", "--json"]).passed().json();
+        self.write("../act.json", with(completion(&turn), field, json!(cited)).to_string());
+        let submit = ["act", "submit", &text(&turn["turn"]), "../act.json", "--json"];
+        let submitted = self.assize_as(token, &submit);
+        (turn, submitted)
+    }
+
+    fn standing(&self, act: &str) -> String {
+        text(&self.json(&["show", act])["standing"])
+    }
+}
+
+fn ids(list: &Value) -> Vec<String> {
+    list.as_array().unwrap().iter().map(|item| text(&item["id"])).collect()
+}
+
+#[test]
+#[ignore = "needs the model"]
+fn an_action_is_undone_when_its_claim_falls_and_the_claim_comes_back() {
+    let project = informed();
+    project.enrol();
+    let [scout, auditor] = ["scout", "auditor"].map(|name| project.commission(name));
+    let commit = |token: &str, examinations: &[Value]| {
+        let (turn, submitted) = project.reason_as(token, "/examinations", examinations);
+        (turn, text(&submitted.passed().json()["id"]))
+    };
+    let (_, first) = commit(&scout, &[]);
+    let claim = format!("{first}#q1");
+    let ran =
+        project.assize_as(&scout, &["run", "--json", "--because", &first[..8], "rm README.md"]);
+    let action = text(&ran.passed().json()["id"]);
+    project.assize(&["why", "README.md"]).passed().says("| is 2 days old").says("report.md");
+
+    let (turn, second) = commit(&auditor, &[examination(&claim, "CONTRADICTED")]);
+    assert_eq!(ids(&turn["priors"]), [&*first]);
+    assert_eq!(turn["priors"][0]["ranking"]["contestation"], 500);
+    assert!(text(&project.json(&["show", &second])["attachments"]["priors"]).contains("authority"));
+    assert_eq!(project.standing(&first), "defeated");
+    project.assize(&["status"]).says(&format!("assize impact {}#q1", &first[..12]));
+    project.assize(&["run", "--because", &first, "touch a"]).refused("SABAR");
+    project.assize(&["agent", "list"]).says("scout  Brier 0.810 over 1");
+    let (turn, refused) = project.reason_as(&scout, "/relies_on", &[json!(claim)]);
+    refused.refused("relies-on-fallen");
+    assert_eq!([ids(&turn["priors"]), ids(&turn["thread"])].concat(), [&*second]);
+
+    assert_eq!(ids(&project.json(&["impact", &claim])["actions"]), [&*action]);
+    project.assize(&["undo", &action]).passed();
+    assert_eq!(project.read("README.md"), "A project.\n");
+    assert_eq!(project.json(&["impact", &first])["actions"][0]["undone"], true);
+
+    commit(
+        &scout,
+        &[examination(&format!("{second}#q1"), "SOURCE_WITHDRAWN")].map(|withdrawn| {
+            with(withdrawn, "/residual_doubt", json!({"operand": "audits", "op": ">", "value": 0}))
+        }),
+    );
+    assert_eq!([&first, &second].map(|act| project.standing(act)), ["reinstated", "defeated"]);
+    project.assize(&["run", "--because", &first, "rm README.md"]).passed();
+
+    let own_only = "[[rule]]\nid = 'own-claims'\nfloor = 'F6'\nverdict = 'SABAR'\nverbs = ['defeat']\n\
+        when = 'context.agent != context.author'\nfact = '{by} may not defeat {target}.'\n\
+        next = 'Ask.'\nfires = [{author = 'a'}]\nspares = [{}]\n";
+    project.write("../draft.toml", project.assize(&["policy", "show"]).stdout + own_only);
+    let changed = project.json(&["replay", "--policy", "../draft.toml"]);
+    assert_eq!(changed["mismatches"].as_array().unwrap().len(), 2);
+    project.type_in(&["policy", "set", "../draft.toml"], &[PASSPHRASE]).passed();
+    let defeat = [examination(&claim, "CONTRADICTED")];
+    project.reason_as(&auditor, "/examinations", &defeat).1.refused("auditor may not defeat");
+    project.assize(&["replay"]).passed();
+}
+
+#[test]
+fn a_fall_reaches_what_rests_on_it_and_nothing_else() {
+    let project = Project::new();
+    project.run("touch plain");
+    project.assize(&["why", "plain"]).passed().says("cites no act");
+    project.assize(&["status"]).passed();
+    assert!(!project.store.join("graph").exists());
+
+    let base = project.make_up("queries", &[], &[]);
+    let (q1, q2) = (format!("{base}#q1"), format!("{base}#q2"));
+    let middle = project.make_up("readers", &[], std::slice::from_ref(&q1));
+    let top = project.make_up("owners", &[], &[format!("{middle}#q2")]);
+    let run =
+        |because: &str, command| project.assize(&["run", "--json", "--because", because, command]);
+    let action = text(&run(&top, "touch a").passed().json()["id"]);
+    run(&q2, "touch b").passed();
+    let why = project.json(&["why", "a"]);
+    assert_eq!(why["action"]["id"], action);
+    assert_eq!(ids(&why["acts"]), [&*top, &middle, &base]);
+
+    project.bring_down(&q1);
+    let impact = project.json(&["impact", &q1]);
+    assert_eq!(ids(&impact["acts"]), [&*base, &middle, &top]);
+    assert_eq!(ids(&impact["actions"]), [action]);
+    assert_eq!(project.json(&["show", &top])["undermined"], true);
+    run(&top, "touch c").refused("fallen-claim");
+    run(&q2, "touch c").passed();
+    for unknown in ["abcdef123456", &format!("{base}#q9"), ""] {
+        run(unknown, "touch d").refused("no committed act");
+        project.assize(&["impact", unknown]).refused("no committed act");
+    }
+    project.assize(&["why", "nothing"]).refused("no action has changed it");
+
+    let answer = project.make_up("Number of queries from billing job", &[], &[]);
+    assert_eq!(project.json(&["graph"])["edges"][0]["resolved_by"][0], format!("{answer}#q1"));
+}
+
+#[test]
+fn an_approval_does_not_outlast_the_claim_that_it_was_given_on() {
+    let project = Project::new();
+    project.enrol();
+    let act = project.make_up("queries", &[], &[]);
+    for name in ["one", "two"] {
+        project.write(name, name);
+        let held = project.json(&["run", "--because", &act, &format!("rm {name}")]);
+        project.approve(&text(&held["hold_id"])).says("which is supported");
+    }
+    project.run("rm one");
+    project.assize(&["why", "one"]).says("ada approves").says(&act[..12]);
+    project.bring_down(&format!("{act}#q1"));
+    project.assize(&["run", "rm two"]).refused("SABAR");
+}
+
+#[test]
+fn the_manuals_policy_requires_a_standing_act() {
+    let project = Project::new();
+    let manual = include_str!("../../../../docs/graph.md").split("```toml\n").nth(1).unwrap();
+    project.write(".assize/policy.toml", manual.split("```").next().unwrap());
+    project.assize(&["policy", "test"]).passed();
+    let (act, command) = (project.make_up("queries", &[], &[]), "touch migrations/2.sql");
+    assert_eq!(project.verdict(command), "SABAR");
+    project.assize(&["check", "--because", &act, command]).passed();
+}
+
+#[test]
+fn the_index_equals_one_rebuilt_whatever_befalls_it() {
+    let mut foreign = None;
+    for seed in 0..4 {
+        let (project, mut random) = (Project::new(), fastrand::Rng::with_seed(seed));
+        let (mut ledger, mut acts) = (Ledger::open(&project.store).unwrap(), Vec::new());
+        for _ in 0..5 {
+            let mut some = |tx: &mut assize_ledger::Tx<'_>| {
+                (0..10).try_for_each(|_| made_up::append_at_random(tx, &mut acts, &mut random))
+            };
+            ledger.write(&mut some).unwrap();
+            let reader = || project.command("assize").arg("graph").stdout(Stdio::null()).spawn();
+            for mut reader in [reader().unwrap(), reader().unwrap()] {
+                assert!(reader.wait().unwrap().success());
+            }
+        }
+        let (graph, file) = (project.json(&["graph"]), project.store.join("graph/graph.db"));
+        assert_eq!(graph["nodes"].as_array().unwrap().len(), 50);
+        assert_eq!(project.json(&["graph", "--rebuild"]), graph);
+
+        let sound = fs::read(&file).unwrap();
+        let mut edited = sound.clone();
+        for at in (0..sound.len()).filter(|at| sound[*at..].starts_with(b"\"defeats\":0")) {
+            edited[at + 10] = b'1';
+        }
+        let (cut, noise) = (sound[..sound.len() / 2].to_vec(), vec![7; 9000]);
+        for damaged in [edited, cut, noise, foreign.replace(sound).unwrap_or_default()] {
+            fs::write(&file, damaged).unwrap();
+            assert_eq!(project.json(&["graph"]), graph);
+        }
+    }
+}
+
+#[test]
+fn an_agents_text_is_never_a_diagrams_syntax() {
+    let project = Project::new();
+    let act = project.make_up("a\\\"] --> b[\"<b>\n%%{x}`", &[], &[]);
+    project.bring_down(&format!("{act}#q1"));
+    let draw = |format| project.assize(&["graph", "--format", format]).passed();
+    let dot = draw("dot").says(r#"a\\\"] --> b[\"<b>"#).says("q1 CONTRADICTED by q1").stdout;
+    let mermaid = draw("mermaid").says("a#92;#34;#93; --#62; b#91;#34;#60;b#62;").stdout;
+    assert_eq!([dot.lines().count(), mermaid.lines().count()], [6, 5]);
+}
+
+#[test]
+fn an_unused_verdict_lapses_and_its_confidence_is_scored() {
+    let project = Project::new();
+    project.enrol();
+    let (token, act) = (project.commission("scout"), project.make_up("queries", &[], &[]));
+    let mut server = project.command("assize");
+    server.arg("mcp").env("ASSIZE_AGENT_TOKEN", token).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut server = server.spawn().unwrap();
+    let mut input = server.stdin.take().unwrap();
+    let mut output = BufReader::new(server.stdout.take().unwrap()).lines();
+    let mut send = |method: &str, params: Value| {
+        writeln!(
+            input,
+            "{}",
+            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+        )
+        .unwrap();
+        serde_json::from_str::<Value>(&output.next().unwrap().unwrap()).unwrap()["result"].take()
+    };
+    let client = json!({"name": "test", "version": "1"});
+    send(
+        "initialize",
+        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}),
+    );
+    let session =
+        send("tools/call", json!({"name": "arif_init", "arguments": {"intent": "Tidy up"}}));
+    let mut call = |name: &str, mut arguments: Value| {
+        for field in ["session_id", "session_token"] {
+            arguments[field] = session["structuredContent"][field].clone();
+        }
+        send("tools/call", json!({"name": name, "arguments": arguments}))
+    };
+    let evidence = json!(["a note", "abcdef123456", {"claim": format!("{}#q1", &act[..12])}]);
+    let proposal = json!({"candidate": "touch a", "evidence": evidence, "actor_B": 0.5});
+    let verdict =
+        call("arif_judge", proposal.clone())["structuredContent"]["seal_verdict_id"].take();
+
+    project.bring_down(&format!("{act}#q1"));
+    assert_eq!(project.json(&["impact", &act])["unused_verdicts"], json!([verdict]));
+    let refused = call("arif_forge", json!({"seal_verdict_id": verdict, "manifest": "@judged"}));
+    assert!(text(&refused["content"][0]["text"]).contains("now give SABAR") && !project.has("a"));
+    assert_eq!(call("arif_judge", proposal)["structuredContent"]["verdict"], "SABAR");
+    project.assize(&["agent", "list"]).says("scout  Brier 0.250 over 1");
+
+    project.assize(&["agent", "revoke", "scout"]).passed();
+    assert!(call("arif_judge", json!({"candidate": "ls"})).to_string().contains("revoked"));
+    drop(input);
+    server.wait().unwrap();
+}
