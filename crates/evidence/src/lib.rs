@@ -3,11 +3,13 @@
 //!
 //! Every call blocks. In an async program, make it on a blocking thread.
 
+mod database;
 mod download;
 mod error;
 mod http;
 mod library;
 pub mod limits;
+pub mod memory;
 #[cfg(test)]
 mod mock;
 mod read;

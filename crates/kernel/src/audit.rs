@@ -10,6 +10,7 @@ use assize_record::body::*;
 use assize_record::{Hash, Reason, Verdict};
 use serde::Serialize;
 
+use crate::memory::Sanctions;
 use crate::operator::Roster;
 use crate::reason::ActAuditor;
 use crate::{Error, Filed, LazyEncoder, Result};
@@ -61,6 +62,7 @@ struct Auditor<'a> {
     /// Only a replay has one.
     encoder: Option<&'a LazyEncoder>,
     acts: ActAuditor,
+    sanctions: Sanctions,
     draft: Option<Charter>,
     roster: Roster,
     constitutions: HashMap<Hash, Constitution>,
@@ -136,6 +138,13 @@ impl Auditor<'_> {
         if let Some(attestation) = self.signed(sealed)? {
             self.acts.attestations.insert(sealed.id, attestation);
         }
+        if let Some(Statement { says, .. }) = self.signed(sealed)? {
+            self.sanctions.promotions.insert(sealed.id, says);
+        }
+        if let Some(Statement { says, .. }) = self.signed(sealed)? {
+            self.sanctions.orders.insert(sealed.id, says);
+        }
+        self.sanctions.check(sealed)?;
         let act = self.acts.take(sealed)?;
         let Some(encoder) = self.encoder else { return Ok(()) };
         if let Some(act) = act {

@@ -113,6 +113,15 @@ impl Machine {
         self.write_once("pending", &action.hash.to_string(), exact.as_bytes())
     }
 
+    /// Removes the exact bytes of an action, if they were kept.
+    pub(crate) fn drop_exact(&self, hash: Hash) -> Result<()> {
+        let path = self.store.join("pending").join(hash.to_string());
+        match fs::remove_file(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            done => done.map_err(Error::io(&path)),
+        }
+    }
+
     /// The exact action with this hash, given the text that was sealed.
     pub(crate) fn exact(&self, hash: Hash, sealed: Option<String>) -> Result<Action> {
         let kept = || {

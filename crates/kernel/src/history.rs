@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use assize_ledger::{Query, Sealed};
 use assize_record::act::{Act, Attestation, Framed, Refusal, Retrieved};
 use assize_record::body::*;
+use assize_record::memory::{Erase, Memory, Petition, Promotion};
 use assize_record::{Hash, Standing, Timestamp};
 use serde::Serialize;
 use serde_json::Value;
@@ -116,7 +117,8 @@ impl Kernel {
             parts.retain(|part| part.entry.kind != Judgment::KIND || part.id == action);
         }
         // An act that waits for review is for the operator who opens it, and an agent can call this.
-        let own = (sealed.entry.kind != Refusal::KIND).then_some(&sealed);
+        let withheld = sealed.entry.kind == Refusal::KIND || self.is_anothers_memory(&sealed)?;
+        let own = (!withheld).then_some(&sealed);
         let mut attachments = BTreeMap::new();
         for Sealed { entry, .. } in parts.iter().chain(own) {
             for name in entry.attachments.iter().map(|attachment| &attachment.name) {
@@ -221,6 +223,14 @@ fn summary(sealed: &Sealed) -> Result<String> {
         }
         Signed::<Attestation>::KIND => {
             signed(sealed, |Attestation { hold, .. }| format!("attests {}", hold.short()))?
+        }
+        Memory::KIND => Filed::<Memory>::of(sealed.clone())?.summary(),
+        Petition::KIND => body::<Petition>(sealed)?.summary(),
+        Signed::<Promotion>::KIND => signed(sealed, |Promotion { memory, tier, .. }| {
+            format!("promotes {} to {tier}", memory.short())
+        })?,
+        Signed::<Erase>::KIND => {
+            signed(sealed, |Erase { subject, .. }| format!("erases {}", subject.short()))?
         }
         Stop::KIND => body::<Stop>(sealed)?.note,
         Receipt::KIND => {

@@ -134,6 +134,7 @@ impl Kernel {
         let (journal, limits) = (self.journal(), self.base_constitution()?.limits);
         let oldest = offset(Timestamp::now(), -i64::from(limits.hold_seconds))?;
         let mut holds = journal.held_acts(&limits)?;
+        holds.extend(journal.held_memories(&limits)?);
         for hold in journal.since::<Judgment>(Tag::AnyHold, oldest)?.iter().rev() {
             if journal.is_live(hold, &limits)? {
                 let mut latest = journal.latest(hold)?.body;
@@ -244,9 +245,10 @@ impl Kernel {
         let (limits, note) = (self.base_constitution()?.limits, self.note(note)?);
         self.ledger.write(|tx| {
             let journal = Journal(tx.reader());
-            let hold = match journal.held_act(id, &limits)? {
-                Some(act) => act.id,
-                None => journal.live_hold(id, &limits)?.id,
+            let hold = match (journal.held_act(id, &limits)?, journal.held_memory(id, &limits)?) {
+                (Some(act), _) => act.id,
+                (_, Some((petition, _))) => petition.id,
+                (None, None) => journal.live_hold(id, &limits)?.id,
             };
             append(tx, Chain::Kernel, &[Tag::About(hold)], Denial { hold, note }, &[])?;
             Ok(hold)

@@ -70,8 +70,10 @@ pub(crate) enum Tag<'a> {
     AnyHold,
     /// A verdict that opens a hold on this proposal.
     Hold(Hash),
-    /// What follows on this hold, grant or turn.
+    /// What follows on this hold, grant or turn, or is merged into this memory.
     About(Hash),
+    /// The entries of this memory, after its first.
+    Memory(Hash),
     /// What ends this hold or turn.
     Settles(Hash),
     /// The verdict and start of this call of a host's tool.
@@ -103,6 +105,7 @@ impl fmt::Display for Tag<'_> {
             Self::Proposal(hash) => ("proposal", hash),
             Self::Hold(hash) => ("hold", hash),
             Self::About(hash) => ("about", hash),
+            Self::Memory(hash) => ("memory", hash),
             Self::Settles(hash) => ("settles", hash),
             Self::Call(hash) => ("call", hash),
             Self::Once(hash) => ("once", hash),

@@ -13,6 +13,7 @@ mod agent;
 mod audit;
 mod conceal;
 mod disk;
+mod erase;
 mod error;
 mod execute;
 mod gather;
@@ -24,6 +25,7 @@ mod hold;
 mod host;
 mod journal;
 mod judge;
+mod memory;
 mod operator;
 mod policy;
 mod query;
@@ -49,6 +51,7 @@ pub use assize_forge::run::{Cancel, Started, Streams, catch_interrupts, enter_if
 pub use assize_ledger::Sealed;
 pub use assize_remote::ModelSettings;
 pub use audit::{Audit, Mismatch, Source, verify_proof};
+pub use erase::{Erasure, Quote};
 pub use error::{Error, Result};
 pub use execute::{Done, Order, Preview, Scope};
 pub use graph::{
@@ -60,6 +63,10 @@ pub use hold::{Hold, HoldState, Review};
 pub use host::{Answer, HostCall, HostResult};
 pub use journal::Filed;
 pub use judge::{Decision, Proposal};
+pub use memory::{
+    Happening, Inspection, Life, MemoryAudit, MemoryReview, Metabolized, Petitioned, Recalled,
+    Recollection, Seeking, Wording,
+};
 pub use operator::{Operator, Signer};
 pub use reason::{
     ActDecision, ActReview, Briefing, Conclusion, Earlier, LazyEncoder, Progress, Situation,

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     Allowance, Case, Change, Ending, Enforced, Hash, Reason, Target, Timestamp, Uncovered, Verdict,
-    act, is_default,
+    act, is_default, memory,
 };
 
 /// The body of an entry.
@@ -38,6 +38,10 @@ kinds! {
     Signed<Grant> = "grant",
     Signed<Resume> = "resume",
     Signed<Adoption> = "policy",
+    Signed<memory::Erase> = "erase",
+    Signed<memory::Promotion> = "promotion",
+    memory::Memory = "memory",
+    memory::Petition = "petition",
     act::Framed = "framing",
     act::Retrieved = "retrieval",
     act::Act = "act",

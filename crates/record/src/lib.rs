@@ -12,6 +12,7 @@ mod facts;
 mod ground;
 mod hash;
 pub mod limits;
+pub mod memory;
 mod receipt;
 pub mod secrets;
 pub mod text;

@@ -18,6 +18,8 @@ pub const NOTE_BYTES: usize = 16 * 1024;
 pub const NAME_BYTES: usize = 256;
 /// Bytes in a record sealed through `arif_seal`, and in a policy file.
 pub const RECORD_BYTES: usize = 1024 * 1024;
+/// Bytes in one memory.
+pub const MEMORY_BYTES: usize = 64 * 1024;
 /// Bytes of a command's output that are kept, for each stream: its start and its end.
 pub const OUTPUT_BYTES: usize = 32 * 1024;
 /// Changes listed in a receipt. `diff` and `undo` see all of them.

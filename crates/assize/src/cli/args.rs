@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use assize_record::Timestamp;
+use assize_record::memory::Tier;
 use clap::{Args, Parser, Subcommand};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
@@ -59,7 +60,7 @@ pub enum Command {
     },
     /// List what waits for a person, and the grants in force
     Holds,
-    /// Sign one held action, so that it can run once, or attest a held act
+    /// Sign one held action, so that it can run once, attest a held act, or promote or forget a memory
     Approve {
         /// The hold
         id: String,
@@ -129,6 +130,25 @@ pub enum Command {
     /// Reason in the same steps, with no model but yourself
     #[command(subcommand)]
     Act(Act),
+    /// Find the memories and acts that bear on a question
+    Recall {
+        /// What to look for, in plain words
+        #[arg(required = true)]
+        query: Vec<String>,
+        /// Only this tier: L3, L4, L5 (acts) or L6
+        #[arg(long, value_parser = tier)]
+        tier: Option<Tier>,
+        /// How many; by default 10
+        #[arg(long, short = 'n')]
+        limit: Option<usize>,
+    },
+    /// Erase the text beside an entry, or all of a memory, with an operator's signature
+    Erase {
+        /// The entry or memory
+        id: String,
+        #[command(flatten)]
+        signer: Who,
+    },
     /// List the newest entries
     Log {
         /// How many
@@ -353,6 +373,10 @@ pub struct Who {
     /// The operator who signs, where there are several
     #[arg(long = "as", value_name = "NAME", id = "as")]
     pub name: Option<String>,
+}
+
+fn tier(text: &str) -> Result<Tier, String> {
+    serde_json::from_value(text.to_uppercase().into()).map_err(|_| "give L1 to L6".into())
 }
 
 fn duration(text: &str) -> Result<SignedDuration, String> {

@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use serde_json::json;
 
 use super::args::Who;
-use super::{Console, Result, graph, operators, progress, render, render_act, run};
+use super::{Console, Result, graph, memory, operators, progress, render, render_act, run};
 
 pub fn list(console: &Console) -> Result {
     let kernel = Kernel::open()?;
@@ -55,6 +55,14 @@ pub fn approve(
             return Err("that is an act, which is attested once; leave out --run and --for".into());
         }
         return attest(console, &mut kernel, review, who);
+    }
+    if let Some(review) = kernel.review_memory(id)? {
+        if run || lifetime.is_some() {
+            return Err(
+                "that is about a memory, and done at once; leave out --run and --for".into()
+            );
+        }
+        return memory::approve(console, &mut kernel, &review, who).map(|()| ExitCode::SUCCESS);
     }
     let review = kernel.review(id)?;
     console.need_terminal()?;

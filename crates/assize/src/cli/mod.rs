@@ -6,6 +6,7 @@ mod console;
 mod diagram;
 mod graph;
 mod holds;
+mod memory;
 pub mod operators;
 mod policy;
 mod progress;
@@ -102,6 +103,10 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Why { subject } => graph::why(console, &subject),
         Command::Impact { id } => graph::impact(console, &id),
         Command::Graph { format, rebuild } => graph::graph(console, format, rebuild),
+        Command::Recall { query, tier, limit } => {
+            memory::recall(console, &query.join(" "), tier, limit)
+        }
+        Command::Erase { id, signer } => memory::erase(console, &mut Kernel::open()?, &id, &signer),
         Command::Key => record::key(console),
         Command::Export => record::export(console),
         Command::Prove { id } => record::prove(console, &id),

@@ -2,6 +2,7 @@
 
 use assize_kernel::{Error, Result};
 use assize_record::body::Declared;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::Verb;
@@ -115,6 +116,12 @@ impl Arguments {
     pub fn required(&self, name: &str, what: &str) -> Result<&str> {
         self.text(name)
             .ok_or_else(|| Error::Input(format!("mode {} needs `{name}`: {what}", self.mode)))
+    }
+
+    /// An argument that is more than text.
+    pub fn parsed<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let parsed = self.values.get(name).map(T::deserialize).transpose();
+        parsed.map_err(|fault| Error::Input(format!("`{name}`: {fault}")))
     }
 
     pub fn flag(&self, name: &str) -> bool {

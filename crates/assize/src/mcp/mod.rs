@@ -5,6 +5,7 @@ mod forge;
 mod init;
 mod input;
 mod judge;
+mod memory;
 mod seal;
 
 use std::path::PathBuf;
@@ -24,7 +25,7 @@ const INSTRUCTIONS: &str = "Call arif_init once. For each change, call arif_judg
     action, then arif_forge with the seal_verdict_id and manifest \"@judged\". Read the workspace \
     with arif_forge mode query. A HOLD waits for a person: go on with other work.";
 
-const VERBS: [&Verb; 4] = [&init::VERB, &judge::VERB, &forge::VERB, &seal::VERB];
+const VERBS: [&Verb; 5] = [&init::VERB, &memory::VERB, &judge::VERB, &forge::VERB, &seal::VERB];
 
 /// One tool.
 struct Verb {

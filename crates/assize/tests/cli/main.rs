@@ -11,6 +11,8 @@ mod hook;
 mod install;
 mod judge;
 mod made_up;
+mod mcp;
+mod memory;
 mod policy;
 mod project;
 mod readme;

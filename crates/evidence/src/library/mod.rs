@@ -2,30 +2,26 @@
 
 mod files;
 mod ingest;
-mod search;
-mod words;
+pub(crate) mod search;
+pub(crate) mod words;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use assize_record::{Hash, Timestamp};
-use rusqlite::{Connection, ErrorCode, Row, Transaction, TransactionBehavior};
+use rusqlite::{Connection, Row, Transaction, TransactionBehavior};
 use serde::Serialize;
 
-use crate::Error;
+use crate::{Error, database};
 pub use files::Skipped;
 pub use ingest::Ingested;
 
 /// The version of the tables, and of the way that documents are cut.
 const FORMAT: i64 = 1;
-/// How long to wait for another process's write.
-const PATIENCE: Duration = Duration::from_secs(60);
 
 /// `root` is the path that the user named. `key` is the digest of what is encoded for a passage,
 /// so equal passages share a vector.
 const TABLES: &str = "
-    CREATE TABLE encoder (id TEXT NOT NULL) STRICT;
     CREATE TABLE documents (
         id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, root TEXT NOT NULL,
         hash BLOB NOT NULL, bytes INTEGER NOT NULL, captured INTEGER NOT NULL) STRICT;
@@ -65,40 +61,12 @@ impl Library {
         if let Some(folder) = file.parent() {
             std::fs::create_dir_all(folder).map_err(Error::file(folder))?;
         }
-        let mut library = Self { db: Connection::open(file)? };
-        library.db.busy_timeout(PATIENCE)?;
-        library.db.execute_batch(
-            "PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY",
-        )?;
-        if version(&library.db)? == 0 {
-            library.create()?;
-        }
-        let encoder = || library.db.query_row("SELECT id FROM encoder", [], |row| row.get(0));
-        if version(&library.db)? != FORMAT || encoder() != Ok(assize_encoder::ID.to_string()) {
-            return Err(Error::Format(file.into()));
-        }
-        words::prepare(&library.db)?;
-        Ok(library)
-    }
-
-    fn create(&mut self) -> Result<(), Error> {
-        // SQLite does not wait for the lock that this change needs.
-        let start = Instant::now();
-        while let Err(error) = self.db.pragma_update(None, "journal_mode", "WAL") {
-            let busy = error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy);
-            if !busy || start.elapsed() > PATIENCE {
-                return Err(error.into());
-            }
-            std::thread::sleep(Duration::from_millis(10));
-        }
-        let write = self.write()?;
-        if version(&write)? == 0 {
-            write.execute_batch(TABLES)?;
-            words::create(&write)?;
-            write.execute("INSERT INTO encoder VALUES (?)", [assize_encoder::ID.to_string()])?;
-            write.pragma_update(None, "user_version", FORMAT)?;
-        }
-        Ok(write.commit()?)
+        let db = database::open(file, FORMAT, |db| {
+            db.execute_batch(TABLES)?;
+            words::create(db)
+        })?;
+        words::prepare(&db)?;
+        Ok(Self { db })
     }
 
     /// Forgets these files, and the files in these folders. Returns how many there were.
@@ -158,10 +126,6 @@ impl Library {
     fn write(&mut self) -> Result<Transaction<'_>, Error> {
         Ok(self.db.transaction_with_behavior(TransactionBehavior::Immediate)?)
     }
-}
-
-fn version(db: &Connection) -> Result<i64, Error> {
-    Ok(db.pragma_query_value(None, "user_version", |row| row.get(0))?)
 }
 
 fn time(row: &Row<'_>, column: usize) -> rusqlite::Result<Timestamp> {

@@ -116,7 +116,7 @@ impl Library {
     }
 }
 
-fn similarity(row: &Row<'_>, column: usize, asked: &Vector) -> rusqlite::Result<i64> {
+pub(crate) fn similarity(row: &Row<'_>, column: usize, asked: &Vector) -> rusqlite::Result<i64> {
     let vector = Vector::from_bytes(row.get_ref(column)?.as_blob()?);
     Ok(vector.ok_or(rusqlite::Error::InvalidQuery)?.similarity(asked).into())
 }
@@ -139,7 +139,7 @@ fn best(mut pool: Vec<Candidate>, limit: usize) -> Vec<Passage> {
 }
 
 /// The words of `text` between spaces, without case, quotes, emphasis or closing punctuation.
-fn bare(text: &str) -> String {
+pub(crate) fn bare(text: &str) -> String {
     let words = text.split_whitespace().map(|word| {
         let word = word.trim_start_matches(['"', '“', '‘', '*', '`', '…']);
         word.trim_end_matches(['"', '”', '’', '*', '`', '…', '.', ',', ';', ':', '!'])

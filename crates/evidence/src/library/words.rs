@@ -7,12 +7,12 @@ use rusqlite::{Connection, OptionalExtension};
 
 use crate::Error;
 
-const TOKENIZER: &str = "tokenize = 'porter unicode61 remove_diacritics 2'";
+pub(crate) const TOKENIZER: &str = "tokenize = 'porter unicode61 remove_diacritics 2'";
 /// BM25's usual constants: how soon a repeated word stops counting, and how much length matters.
 const K1: f64 = 1.2;
 const B: f64 = 0.75;
 /// Words of a question that find candidates.
-const QUESTION_WORDS: usize = 64;
+pub(crate) const QUESTION_WORDS: usize = 64;
 
 /// Creates the index, which follows the passages.
 pub(super) fn create(db: &Connection) -> Result<(), Error> {
@@ -37,10 +37,20 @@ pub(super) fn prepare(db: &Connection) -> Result<(), Error> {
     ))?)
 }
 
+/// The words of `text`. Each can stand between quotes in a query.
+pub(crate) fn split(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+}
+
+/// How much a word tells, when `having` of `all` texts have it.
+pub(crate) fn rarity(all: usize, having: usize) -> f64 {
+    ((all as f64 + 1.0) / (having as f64 + 0.5)).ln()
+}
+
 /// The keys of the passages that share a word with `question`, best first.
 pub(super) fn matches(db: &Connection, question: &str) -> Result<Vec<[u8; 32]>, Error> {
-    let words = question.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    let quoted: Vec<_> = words.take(QUESTION_WORDS).map(|word| format!("\"{word}\"")).collect();
+    let quoted: Vec<_> =
+        split(question).take(QUESTION_WORDS).map(|word| format!("\"{word}\"")).collect();
     if quoted.is_empty() {
         return Ok(Vec::new());
     }
@@ -69,7 +79,7 @@ pub(super) fn scores(
         query.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
     let usual = lengths.values().sum::<f64>() / lengths.len() as f64;
     let stored: usize = db.query_row("SELECT count(*) FROM passages", [], |row| row.get(0))?;
-    let all = (stored + texts.len() - inside) as f64;
+    let all = stored + texts.len() - inside;
 
     let mut query = db.prepare_cached("SELECT DISTINCT term FROM pooled WHERE doc = ?")?;
     let terms: Vec<String> =
@@ -83,8 +93,7 @@ pub(super) fn scores(
         let counts: BTreeMap<usize, f64> =
             uses.query_map((term, texts.len()), |row| row.try_into())?.collect::<Result<_, _>>()?;
         let stored: usize = known.query_row([term], |row| row.get(0)).optional()?.unwrap_or(0);
-        let having = (stored + counts.range(inside..).count()) as f64;
-        let rarity = ((all + 1.0) / (having + 0.5)).ln();
+        let rarity = rarity(all, stored + counts.range(inside..).count());
         for (text, count) in counts {
             if let (Some(score), Some(length)) = (scores.get_mut(text), lengths.get(&text)) {
                 *score += rarity * count / (count + K1 * (1.0 - B + B * length / usual));

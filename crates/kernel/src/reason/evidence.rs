@@ -1,9 +1,9 @@
 //! The kernel's own evidence: ingested documents, the web, and the agent's receipts.
 
-use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::OnceLock;
 
 use assize_encoder::Encoder;
 use assize_evidence::{Document, Guard, Ingested, Library, Passage, Web};
@@ -41,28 +41,45 @@ pub struct LazyEncoder {
     store: PathBuf,
     env: BTreeMap<String, String>,
     watcher: Watcher,
-    loaded: OnceCell<Encoder>,
 }
+
+/// The files are pinned by hash, so one copy serves a whole process.
+static LOADED: OnceLock<Encoder> = OnceLock::new();
 
 impl LazyEncoder {
     /// The encoder of the home that this process's environment names, without opening that home.
     pub fn of_this_process(watcher: Watcher) -> Result<Self> {
         let Machine { store, env, .. } = Machine::of_this_process()?;
-        Ok(Self { store, env, watcher, loaded: OnceCell::new() })
+        Ok(Self { store, env, watcher })
     }
 
     pub(crate) fn get(&self) -> Result<&Encoder> {
-        if let Some(encoder) = self.loaded.get() {
+        if let Some(encoder) = LOADED.get() {
             return Ok(encoder);
         }
-        let given = self.env.get("ASSIZE_ENCODER").filter(|folder| !folder.is_empty());
-        let folder = given.map_or_else(|| self.store.join("encoder"), PathBuf::from);
-        if given.is_none() {
+        let folder = self.folder();
+        if self.given().is_none() {
             let progress = &mut |bytes| (self.watcher)(Progress::Download(bytes));
             assize_evidence::download_encoder(&folder, &self.env, progress)?;
         }
         let encoder = Encoder::open(&folder)?;
-        Ok(self.loaded.get_or_init(|| encoder))
+        Ok(LOADED.get_or_init(|| encoder))
+    }
+
+    /// The encoder, if it can be had with no download.
+    pub(crate) fn at_hand(&self) -> Option<&Encoder> {
+        LOADED.get().or_else(|| {
+            let encoder = Encoder::open(&self.folder()).ok()?;
+            Some(LOADED.get_or_init(|| encoder))
+        })
+    }
+
+    fn given(&self) -> Option<&String> {
+        self.env.get("ASSIZE_ENCODER").filter(|folder| !folder.is_empty())
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.given().map_or_else(|| self.store.join("encoder"), PathBuf::from)
     }
 
     /// How close a framing's sub-questions are to its intent, in millionths.
@@ -105,7 +122,7 @@ impl Kernel {
     /// This home's encoder.
     pub fn encoder(&self, watcher: Watcher) -> LazyEncoder {
         let Machine { store, env, .. } = &self.machine;
-        LazyEncoder { store: store.clone(), env: env.clone(), watcher, loaded: OnceCell::new() }
+        LazyEncoder { store: store.clone(), env: env.clone(), watcher }
     }
 
     /// Reads files and folders into the library, or reads again what has changed.

@@ -2,6 +2,7 @@
 
 mod anchor;
 mod database;
+mod erase;
 mod home;
 mod index;
 mod publish;

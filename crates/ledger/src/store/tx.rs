@@ -37,11 +37,11 @@ pub struct Draft {
 
 /// The right to append, which one process has at a time.
 pub struct Tx<'a> {
-    db: &'a Connection,
+    pub(super) db: &'a Connection,
     signer: &'a Signer,
     tree: Frontier,
     /// An entry is half written, so nothing may be committed, even if the caller carries on.
-    torn: bool,
+    pub(super) torn: bool,
 }
 
 impl<'a> Tx<'a> {

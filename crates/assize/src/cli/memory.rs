@@ -1,0 +1,88 @@
+//! `recall` and `erase`, and an operator's answer to a request about a memory.
+
+use assize_kernel::{Erasure, Kernel, MemoryReview, Recollection, Seeking};
+use assize_record::memory::Tier;
+use assize_record::text;
+use serde_json::json;
+
+use super::args::Who;
+use super::{Console, Result, cwd, operators, progress, render};
+
+/// How much of each text is shown before it is erased.
+const SHOWN_BYTES: usize = 2_000;
+
+pub fn recall(console: &Console, query: &str, tier: Option<Tier>, limit: Option<usize>) -> Result {
+    let kernel = Kernel::open()?;
+    let (caller, encoder) = (kernel.caller(cwd()?)?, kernel.encoder(progress::watcher(console)));
+    let recalled = kernel.recollect(&caller, Seeking { query, tier, limit }, &encoder)?;
+    console.result(&recalled, || {
+        let mut lines: Vec<String> = recalled.memories.iter().flat_map(recollection).collect();
+        lines.extend(lines.is_empty().then(|| "No memory here bears on that.".into()));
+        let fallen = recalled.fallen.iter();
+        lines.extend(fallen.map(|id| format!("Not served, as its ground fell: {}", id.short())));
+        lines.extend(recalled.warning.iter().map(|warning| format!("Warning: {warning}")));
+        lines
+    })
+}
+
+pub fn approve(console: &Console, kernel: &mut Kernel, review: &MemoryReview, who: &Who) -> Result {
+    console.need_terminal()?;
+    let hold = &review.hold;
+    console.tell(&[format!("Hold {}", render::hold(hold)), format!("  {}", hold.summary)]);
+    let Some(tier) = review.petition.promote_to else {
+        return erase(console, kernel, &review.petition.memory.to_string(), who);
+    };
+    console.tell(&recollection(&review.memory));
+    if tier == Tier::L6 {
+        console.tell(&["Canon is served in every project, and never goes stale.".into()]);
+    }
+    let signer = operators::signer(console, kernel, who)?;
+    let id = kernel.promote(&signer, review, tier)?.memory_id();
+    console.result(&json!({ "hold": hold.id, "memory_id": id, "tier": tier }), || {
+        vec![format!("Promoted {} to {tier}.", id.short())]
+    })
+}
+
+pub fn erase(console: &Console, kernel: &mut Kernel, id: &str, who: &Who) -> Result {
+    let erasure = kernel.plan_erasure(id)?;
+    console.need_terminal()?;
+    console.tell(&at_stake(&erasure));
+    let signer = operators::signer(console, kernel, who)?;
+    let signature = kernel.erase(&signer, &erasure)?;
+    let Erasure { subject, texts, quotes, .. } = &erasure;
+    let result =
+        json!({ "id": signature, "subject": subject.id, "erased": texts.len(), "quotes": quotes });
+    console.result(&result, || {
+        let erased = render::count(texts.len() as u64, "attachment");
+        vec![format!("Erased {erased}. Earlier exports and backups keep their copies.")]
+    })
+}
+
+fn at_stake(Erasure { subject, texts, quotes, .. }: &Erasure) -> Vec<String> {
+    let mut lines =
+        vec![format!("This erases for good, from {} {}:", subject.kind, subject.id.short())];
+    for (name, text) in texts {
+        lines.push(format!("  {name}"));
+        lines.extend(render::indent(render::quoted(&text::clip(text, SHOWN_BYTES))));
+    }
+    lines.extend(texts.is_empty().then(|| "  only what an earlier erasure left behind".into()));
+    lines.extend(quotes.iter().map(|quote| {
+        let (id, kind) = (quote.id.short(), &quote.kind);
+        match quote.sealed {
+            true => format!("It cannot reach the quote that is sealed in {kind} {id}."),
+            false => format!("A copy stays in {kind} {id}, until you run `assize erase {id}`."),
+        }
+    }));
+    lines
+}
+
+fn recollection(memory: &Recollection) -> Vec<String> {
+    let fields = json!(memory);
+    let words = ["tier", "truth_class", "state", "standing"].map(|name| fields.get(name)?.as_str());
+    let words = words.into_iter().flatten().chain(memory.undermined.then_some("undermined"));
+    let words = words.collect::<Vec<_>>().join(", ");
+    let Recollection { memory_id, time, agent, provenance, content, .. } = memory;
+    let (id, time) = (memory_id.short(), render::time(*time));
+    let head = format!("{id}  {time}  {words}; by {agent}, from {}", text::line(provenance));
+    [vec![head], render::quoted(content)].concat()
+}

@@ -1,0 +1,409 @@
+//! `arif_memory`, `recall` and `erase`. With no model, recall goes by words alone.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use assize_record::Timestamp;
+use serde_json::{Value, json};
+
+use crate::mcp::Client;
+use crate::project::{PASSPHRASE, Project, text};
+use crate::reason::{completion, framing, informed};
+
+impl Client {
+    #[track_caller]
+    pub fn memory(&mut self, arguments: Value) -> Value {
+        self.call("arif_memory", arguments).unwrap()
+    }
+
+    #[track_caller]
+    fn refused(&mut self, arguments: Value, words: &str) {
+        let refusal = self.call("arif_memory", arguments).unwrap_err();
+        assert!(refusal.contains(words), "{refusal}");
+    }
+
+    #[track_caller]
+    fn remember(&mut self, content: &str) -> String {
+        self.remember_in("L3", content)
+    }
+
+    #[track_caller]
+    fn remember_in(&mut self, tier: &str, content: &str) -> String {
+        text(
+            &self.memory(json!({"mode": "remember", "tier": tier, "content": content}))["memory_id"],
+        )
+    }
+
+    #[track_caller]
+    fn recall(&mut self, query: &str) -> Vec<String> {
+        let found = self.memory(json!({"query": query}));
+        found["memories"].as_array().unwrap().iter().map(|one| text(&one["content"])).collect()
+    }
+
+    #[track_caller]
+    fn on(&mut self, mode: &str, id: &str) -> Value {
+        self.memory(json!({"mode": mode, "memory_id": id}))
+    }
+
+    #[track_caller]
+    fn promote(&mut self, id: &str, tier: &str) -> String {
+        let asked =
+            json!({"mode": "promote", "memory_id": id, "to_tier": tier, "human_approval": true});
+        text(&self.memory(asked)["hold_id"])
+    }
+}
+
+fn revision(id: &str, content: &str) -> Value {
+    json!({"mode": "revise", "memory_id": id, "new_content": content})
+}
+
+/// The files below `folder` that hold `bytes`.
+fn holding(folder: &Path, bytes: &[u8]) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let search = |path: PathBuf| match fs::read(&path) {
+        Ok(all) => Vec::from_iter(all.windows(bytes.len()).any(|run| run == bytes).then_some(path)),
+        Err(_) => holding(&path, bytes),
+    };
+    paths.flat_map(search).collect()
+}
+
+#[test]
+fn a_memory_is_recalled_with_its_provenance_and_keeps_its_history() {
+    let project = Project::new();
+    let mut agent = project.client();
+    agent.remember("The canteen serves soup on Fridays.");
+    let payload = json!({"truth_class": "DERIVED", "provenance": "CI log"});
+    let request = json!({"mode": "remember", "content": "Deploys roll back with make undo.", "payload": payload, "idempotency_key": "k", "trace_id": "t"});
+    let kept = agent.memory(request.clone());
+    assert_eq!(agent.memory(request), kept);
+    agent.refused(
+        json!({"mode": "remember", "content": "Other.", "idempotency_key": "k"}),
+        "another text",
+    );
+    let (id, expires) = (text(&kept["memory_id"]), text(&kept["expires"]));
+    let left = expires.parse::<Timestamp>().unwrap().duration_since(Timestamp::now());
+    assert_eq!((&kept["tier"], left.as_hours() / 24), (&json!("L3"), 89));
+
+    let found = project
+        .client()
+        .memory(json!({"query": "how to roll back a deploy", "payload": {"limit": 1}}));
+    let [best] = found["memories"].as_array().unwrap().as_slice() else { panic!("{found}") };
+    let said = ["memory_id", "provenance", "standing", "state"].map(|field| text(&best[field]));
+    assert_eq!(said, [&id, "CI log", "unexamined", "fresh"]);
+
+    assert_eq!(agent.on("attest", &id)["attested_by"], json!(["local"]));
+    assert_eq!(agent.memory(revision(&id, "Deploys roll back with just revert."))["memory_id"], id);
+    project.assize(&["recall", "deploys"]).passed().says("just revert");
+    assert!(!agent.recall("make undo").concat().contains("make undo"));
+    let whole = agent.on("inspect", &id);
+    assert_eq!(whole["history"][0]["content"], "Deploys roll back with make undo.");
+    assert!(whole["attested_by"].is_null() && whole["history"][2]["event"] == "revised");
+
+    let secret = format!("ghp_{}", "aB3".repeat(12));
+    agent.remember(&format!("The bot's token is {secret}"));
+    assert!(holding(&project.store, secret.as_bytes()).is_empty());
+    agent.refused(json!({"mode": "remember", "content": " "}), "empty");
+    agent.refused(json!({"mode": "remember", "content": "x".repeat(70_000)}), "over the limit");
+    agent.refused(json!({"query": "soup", "payload": {"limit": 0}}), "limit");
+    agent.refused(
+        json!({"mode": "remember", "content": "x", "payload": {"relies_on": [id]}}),
+        "no act",
+    );
+    agent.recall("\"soup\" AND (NEAR * ?");
+    project.assize(&["stop"]).passed();
+    agent.refused(json!({"mode": "remember", "content": "More."}), "stopped");
+}
+
+#[test]
+fn an_answer_is_found_by_the_question_before_it_in_its_own_session() {
+    let project = Project::new();
+    let (mut agent, mut other) = (project.client(), project.client());
+    agent.remember("Which port does the staging database use?");
+    other.remember("It listens on 8080, the port of the blog.");
+    agent.remember("It listens on 6543, the port of the pooler.");
+    other.remember("It listens on 2525, the port of the mailer.");
+    let found = agent.recall("staging database port");
+    assert!(found.iter().find(|one| one.contains("listens")).unwrap().contains("6543"));
+}
+
+#[test]
+fn each_tier_reaches_as_far_as_it_should() {
+    let project = Project::new();
+    project.enrol();
+    project.shell("git init -q ../other");
+    let mut agent = project.client();
+    let mut elsewhere = Client::of(project.command("assize").args(["-C", "../other"]));
+    let ids = ["L1", "L2", "L3"].map(|tier| agent.remember_in(tier, &format!("Kiwi of {tier}")));
+    assert_eq!(agent.recall("kiwi").len(), 3);
+    assert_eq!(
+        agent.memory(json!({"query": "kiwi", "tier": "l2"}))["memories"][0]["memory_id"],
+        ids[1]
+    );
+    assert_eq!(project.client().recall("kiwi"), ["Kiwi of L3"]);
+    assert!(elsewhere.recall("kiwi").is_empty());
+    elsewhere.refused(json!({"mode": "inspect", "memory_id": ids[2]}), "no memory");
+
+    project.approve(&agent.promote(&ids[0], "L6")).says("Kiwi of L1");
+    assert_eq!(elsewhere.recall("kiwi"), ["Kiwi of L1"]);
+    let canon = elsewhere.on("inspect", &ids[0]);
+    assert!(canon["expires"].is_null() && canon["truth_class"] == "sealed");
+    project.assize(&["replay"]).passed();
+}
+
+#[test]
+fn nothing_gets_above_l3_or_changes_there_without_an_operator() {
+    let project = Project::new();
+    project.enrol();
+    let mut agent = project.client();
+    for (tier, why) in [("L4", "operator"), ("L5", "acts"), ("L6", "operator")] {
+        agent.refused(json!({"mode": "remember", "content": "x", "tier": tier}), why);
+    }
+    agent.refused(
+        json!({"mode": "remember", "content": "x", "payload": {"truth_class": "sealed"}}),
+        "operator",
+    );
+    let id = agent.remember("Releases need two reviews.");
+    let hold = agent.promote(&id, "L4");
+    assert_eq!(agent.promote(&id, "L4"), hold);
+    assert_eq!(agent.on("attest", &id)["tier"], "L3");
+    project.assize(&["holds"]).says("promote memory");
+    project.assize(&["approve", &hold]).refused("only a person");
+
+    agent.memory(revision(&id, "Releases need no review."));
+    project.type_in(&["approve", &hold], &[PASSPHRASE]).refused("is over");
+    let hold = agent.promote(&id, "L4");
+    project.assize(&["deny", &hold, "-n", "untrue"]).passed();
+    assert_eq!(
+        agent.on("promote", &id),
+        json!({"status": "denied", "hold_id": hold, "note": "untrue"})
+    );
+
+    agent.memory(revision(&id, "Releases need one review."));
+    project.approve(&agent.promote(&id, "L4"));
+    assert_eq!(project.json(&["holds"])["holds"], json!([]));
+    agent.refused(revision(&id, "Releases need no review."), "an operator signed");
+    agent.refused(json!({"mode": "promote", "memory_id": id, "to_tier": "L3"}), "upward");
+    agent.remember("Releases need one review.");
+    assert_eq!(agent.memory(json!({"mode": "metabolize"}))["merged"], 0);
+    assert_eq!(agent.memory(json!({"mode": "audit"}))["tiers"], json!({"L3": 1, "L4": 1}));
+    assert_eq!(project.json(&["verify"])["signatures"], 2);
+}
+
+#[test]
+fn metabolize_ends_what_is_over_and_merges_only_what_says_the_same() {
+    let project = Project::new();
+    let mut earlier = project.client();
+    let passing = earlier.remember_in("L2", "The build is red.");
+    earlier.call("arif_seal", json!({"mode": "session_close", "payload": "done"})).unwrap();
+    let mut agent = project.client();
+    let texts = ["The limit is 5.", "the  limit is 5", "The limit is -5.", "The limit is not 5."];
+    let ids = texts.map(|content| agent.remember(content));
+    assert_eq!(agent.memory(json!({"mode": "metabolize"})), json!({"expired": 1, "merged": 1}));
+    assert_eq!(agent.memory(json!({"mode": "metabolize"})), json!({"expired": 0, "merged": 0}));
+    assert_eq!(agent.recall("limit").len(), 3);
+    let merged = agent.on("inspect", &ids[0]);
+    assert_eq!([&merged["merged_into"], &merged["content"]], [&ids[1], texts[0]]);
+    assert_eq!(agent.on("inspect", &passing)["state"], "expired");
+}
+
+#[test]
+fn a_forgotten_memory_is_in_no_file_while_the_server_still_runs() {
+    let project = Project::new();
+    project.enrol();
+    let mut agent = project.client();
+    let first = "Zanzibarq lives at nine Quixotz street in the old town";
+    let second = format!("Zanzibarq moved. {}", "Xylophonq ".repeat(2_000));
+    let payload = json!({"provenance": "Wombatz said so", "topic": "Wombatz"});
+    agent.memory(json!({"mode": "remember", "content": first, "payload": payload}));
+    let id = agent.remember(first);
+    agent.memory(json!({"mode": "metabolize"}));
+    (0..30).for_each(|n| drop(agent.remember(&format!("Note {n}: {}", "filler ".repeat(50)))));
+    agent.memory(revision(&id, &second));
+    project.assize(&["stop", "-n", "at nine QUIXOTZ street in the"]).passed();
+    project.type_in(&["resume"], &[PASSPHRASE]).passed();
+
+    let asked = agent.memory(json!({"mode": "forget", "memory_id": id, "human_approval": true}));
+    assert_eq!(agent.recall("Zanzibarq").first(), Some(&second));
+    assert!(holding(&project.store, b"Zanzibarq").len() > 1);
+    project.approve(&text(&asked["hold_id"])).says("cannot reach the quote that is sealed in stop");
+
+    let export = project.assize(&["export"]).passed().stdout;
+    for word in ["anzibarq", "uixotz street in the old", "ylophonq", "ombatz"] {
+        assert_eq!(holding(&project.store, word.as_bytes()), [] as [PathBuf; 0], "{word}");
+        assert!(!export.contains(word));
+    }
+    assert!(!agent.recall("Zanzibarq").concat().contains("Zanzibarq"));
+    assert_eq!(agent.on("forget", &id)["status"], "forgotten");
+    assert_eq!(agent.on("inspect", &id)["content"], "");
+    agent.refused(revision(&id, "Back again."), "forgotten");
+    assert_eq!(agent.memory(json!({"mode": "audit"}))["tiers"], json!({"L3": 30}));
+    assert_eq!(project.json(&["holds"])["holds"], json!([]));
+    project.assize(&["replay"]).passed();
+    project.feed(&["replay", "-", "--key", &text(&project.json(&["key"])["key"])], export).passed();
+}
+
+#[test]
+fn an_operator_erases_an_entrys_attachments() {
+    let project = Project::new();
+    project.enrol();
+    project.run("printf 'Plati%s' pusq");
+    let receipt = text(&project.json(&["log"])["entries"][0]["id"]);
+    assert_eq!(project.verdict(&format!("assize erase {receipt}")), "VOID");
+    project.assize(&["erase", &receipt]).refused("only a person");
+    project.type_in(&["erase", &receipt], &["not the passphrase"]).refused("passphrase");
+    project.assize(&["show", &receipt]).says("Platipusq");
+    for erased in ["Erased 1 attachment", "Erased 0"] {
+        project.type_in(&["erase", &receipt], &[PASSPHRASE]).passed().says(erased);
+    }
+    assert!(holding(&project.store, b"Platipusq").is_empty());
+    project.assize(&["show", &receipt]).passed();
+    project.assize(&["replay"]).passed();
+    let signature = text(&project.json(&["log"])["entries"][0]["id"]);
+    project.assize(&["erase", &signature]).refused("no attachment");
+
+    let secret = format!("ghp_{}", "aB3".repeat(12));
+    project.write("notes.txt", "The only copy.\n");
+    let hold = project.hold(&format!("rm notes.txt; echo {secret}"));
+    assert!(!holding(&project.store, secret.as_bytes()).is_empty());
+    project.type_in(&["erase", &hold], &[PASSPHRASE]).passed();
+    assert!(holding(&project.store, secret.as_bytes()).is_empty());
+}
+
+#[test]
+fn a_private_memory_is_not_anothers_to_read_by_any_door() {
+    let project = Project::new();
+    project.enrol();
+    let [ours, theirs] = ["scout", "rival"].map(|name| project.commission(name));
+    let mut scout = project.client_as(&ours);
+    let id = scout.remember("The plan is Marmaladeq.");
+    let shared = json!({"mode": "remember", "content": "The plan is public.", "payload": {"private": false}});
+    let shared = text(&scout.memory(shared)["memory_id"]);
+    scout.on("promote", &id);
+    assert_eq!(scout.recall("plan").len(), 2);
+    project.assize_as(&ours, &["show", &id]).says("Marmaladeq");
+    project.assize_as(&ours, &["recall", "plan"]).says("Marmaladeq");
+
+    for mut other in [project.client_as(&theirs), project.client()] {
+        assert_eq!(other.recall("plan Marmaladeq"), ["The plan is public."]);
+        for mode in ["inspect", "attest", "promote", "forget", "revise"] {
+            other.refused(json!({"mode": mode, "memory_id": id, "content": "x"}), "no memory");
+        }
+        other.refused(revision(&shared, "The plan is off."), "scout's");
+        assert_eq!(other.memory(json!({"mode": "audit"}))["checked"], 1);
+        let log = other.call("arif_seal", json!({"mode": "changelog"}));
+        let artifact = other.call("arif_forge", json!({"mode": "recall", "artifact_id": id}));
+        assert!(!format!("{log:?}{artifact:?}").contains("Marmaladeq"));
+    }
+    for command in [&["show", &id][..], &["recall", "plan"], &["log"], &["holds"], &["status"]] {
+        for ran in [project.assize(command), project.assize_as(&theirs, command)] {
+            assert!(!ran.passed().stdout.contains("Marmaladeq"));
+        }
+    }
+    project.client().refused(
+        json!({"mode": "remember", "content": "x", "payload": {"private": true}}),
+        "token",
+    );
+}
+
+#[test]
+fn the_index_is_shared_by_many_and_rebuilt_when_lost_or_damaged() {
+    let project = Project::new();
+    std::thread::scope(|scope| {
+        for n in 0..4 {
+            let project = &project;
+            scope.spawn(move || {
+                let mut agent = project.client();
+                for word in ["a", "b"].map(|letter| format!("plum{n}{letter}")) {
+                    agent.remember(&format!("Fruit {word}"));
+                    assert!(agent.recall(&word).concat().contains(&word));
+                }
+            });
+        }
+    });
+    let (mut agent, index) = (project.client(), project.store.join("memory/index.db"));
+    let before = agent.recall("fruit");
+    assert_eq!(before.len(), 8);
+    let whole = fs::read(&index).unwrap();
+    for damaged in [&b"no database"[..], &whole[..whole.len() / 2], &[]] {
+        fs::write(&index, damaged).unwrap();
+        assert_eq!(agent.recall("fruit"), before);
+    }
+    fs::remove_dir_all(index.parent().unwrap()).unwrap();
+    assert_eq!(agent.recall("fruit"), before);
+
+    let other = Project::new();
+    other.client().remember("Fruit of another ledger");
+    fs::copy(other.store.join("memory/index.db"), &index).unwrap();
+    assert_eq!(agent.recall("fruit"), before);
+}
+
+#[test]
+#[ignore = "needs the model"]
+fn a_memory_is_found_by_its_meaning_and_its_vector_goes_with_it() {
+    let project = Project::new();
+    project.enrol();
+    let mut agent = project.client();
+    let ids = ["Invoices are due monthly.", "My puppy fears thunder.", "Use tabs in makefiles."]
+        .map(|content| agent.remember(content));
+    assert_eq!(agent.recall("which pet is scared of storms")[0], "My puppy fears thunder.");
+    // A row holds the id, and then the vector.
+    let id: assize_record::Hash = ids[1].parse().unwrap();
+    let index = fs::read(project.store.join("memory/index.db")).unwrap();
+    let rows = index.windows(96).filter_map(|run| run.strip_prefix(&id.0));
+    let vector = rows.max_by_key(|bytes| std::collections::BTreeSet::from_iter(*bytes).len());
+    project.approve(&text(&agent.on("forget", &ids[1])["hold_id"]));
+    assert!(holding(&project.store, &vector.unwrap()[..24]).is_empty());
+}
+
+#[test]
+#[ignore = "needs the model"]
+fn a_memory_is_not_served_once_its_ground_has_fallen() {
+    let project = informed();
+    let turn = project.frame(&framing());
+    let act = text(&project.submit(&turn, &completion(&turn)).passed().json()["id"]);
+    let mut agent = project.client();
+    let mut rest = |content: &str, payload: Value| {
+        let request = json!({"mode": "remember", "content": content, "payload": payload});
+        text(&agent.memory(request)["memory_id"])
+    };
+    let unread =
+        rest("Nothing reads orders_old.", json!({"relies_on": [format!("{}#q1", &act[..12])]}));
+    let droppable = rest("orders_old can go.", json!({"provenance": act}));
+    rest("orders_old has a fresh backup.", json!({"relies_on": [format!("{act}#q2")]}));
+    let found = agent.memory(json!({"query": "orders_old"}))["memories"].take();
+    let standings: Vec<_> = found.as_array().unwrap().iter().map(|one| &one["standing"]).collect();
+    assert_eq!(standings, ["supported"; 4]);
+
+    let quote = "served 41 queries in the last 30 days";
+    project.write("notes/billing.md", format!("The orders_old table {quote}, all from billing.\n"));
+    project.assize(&["ingest", "notes"]).passed();
+    let turn = project.frame(&framing());
+    let mut signals = turn["signals"].as_array().unwrap().iter();
+    let signal =
+        signals.find(|one| one["sub_question"] == "q1" && text(&one["text"]).contains(quote));
+    let mut defeat = completion(&turn);
+    defeat["findings"][0] = json!({"sub_question": "q1", "signal": signal.unwrap()["id"], "quote": quote, "observed": 41, "holds": false});
+    defeat["judgment"] = json!({"holds": false, "conjunction_prose": "The billing note says that the table is still read, so it cannot go."});
+    defeat["outcome"]["answer"] = json!("No.");
+    defeat["examinations"] = json!([{
+        "claim": format!("{act}#q1"), "finding": "q1", "basis": "CONTRADICTED",
+        "argument": "The billing job read the table 41 times in those 30 days.",
+        "residual_doubt": {"operand": "queries from the billing job", "op": "<=", "value": 0},
+    }]);
+    project.submit(&turn, &defeat).passed();
+
+    let found = agent.memory(json!({"query": "orders_old"}));
+    assert_eq!(found["memories"].as_array().unwrap().len(), 2, "{found}");
+    for id in [&act, &unread, &droppable] {
+        assert!(found["fallen"].as_array().unwrap().contains(&json!(id)));
+        assert_eq!(agent.on("inspect", id)["standing"], "defeated");
+    }
+    project.assize(&["recall", "orders_old", "--tier", "L5"]).says("defeated");
+    project.assize(&["impact", &format!("{act}#q1"), "--json"]).says(&unread);
+    agent.refused(json!({"mode": "promote", "memory_id": unread}), "no longer stands");
+    agent.refused(
+        json!({"mode": "remember", "content": "x", "payload": {"provenance": act}}),
+        "no longer stands",
+    );
+    assert_eq!(agent.memory(json!({"mode": "audit"}))["fallen"], json!([droppable, unread]));
+}

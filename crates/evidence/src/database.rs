@@ -1,0 +1,58 @@
+//! An SQLite file of words and vectors, which several processes may use at a time.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+
+use crate::Error;
+
+/// How long to wait for another process's write.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Opens `file`, and has `create` make its tables if it is new. One of another `format`, or with
+/// the vectors of another encoder, is refused.
+pub(crate) fn open(
+    file: &Path,
+    format: i64,
+    create: impl FnOnce(&Connection) -> Result<(), Error>,
+) -> Result<Connection, Error> {
+    let mut db = Connection::open(file)?;
+    db.busy_timeout(PATIENCE)?;
+    db.execute_batch(
+        "PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY",
+    )?;
+    if version(&db)? == 0 {
+        use_wal(&db)?;
+        let write = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        if version(&write)? == 0 {
+            create(&write)?;
+            write.execute_batch("CREATE TABLE encoder (id TEXT NOT NULL) STRICT")?;
+            write.execute("INSERT INTO encoder VALUES (?)", [assize_encoder::ID])?;
+            write.pragma_update(None, "user_version", format)?;
+        }
+        write.commit()?;
+    }
+    let encoder = || db.query_row("SELECT id FROM encoder", [], |row| row.get(0));
+    if version(&db)? != format || encoder() != Ok(assize_encoder::ID.to_string()) {
+        return Err(Error::Format(file.into()));
+    }
+    Ok(db)
+}
+
+/// SQLite does not wait for the lock that this change needs.
+fn use_wal(db: &Connection) -> Result<(), Error> {
+    let start = Instant::now();
+    while let Err(error) = db.pragma_update(None, "journal_mode", "WAL") {
+        let busy = error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy);
+        if !busy || start.elapsed() > PATIENCE {
+            return Err(error.into());
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Ok(())
+}
+
+fn version(db: &Connection) -> Result<i64, Error> {
+    Ok(db.pragma_query_value(None, "user_version", |row| row.get(0))?)
+}

@@ -1,0 +1,132 @@
+//! Keeping the index of memories abreast of the ledger.
+
+use assize_evidence::memory::{Index, Item, Reached, Update};
+use assize_ledger::Query;
+use assize_record::act::Act;
+use assize_record::memory::{Memory, Tier};
+
+use super::{CONTENT, Life, Reader};
+use crate::journal::Journal;
+use crate::{Error, Filed, Kernel, LazyEncoder, Result};
+
+const FOLDER: &str = "memory";
+/// Entries that are taken in under one lock.
+const STRETCH: u64 = 2_048;
+/// The scope of canon and of acts.
+const EVERYWHERE: &str = "";
+
+/// Names those to whom a memory is served: one agent or any, in a session, a workspace or all.
+fn shelf(owner: Option<&str>, scope: &str) -> String {
+    serde_json::json!([owner, scope]).to_string()
+}
+
+pub(super) fn shelf_of(memory: &Memory) -> String {
+    let scope = match memory.tier {
+        Tier::L1 | Tier::L2 => &memory.session,
+        Tier::L3 | Tier::L4 => &memory.workspace,
+        Tier::L5 | Tier::L6 => EVERYWHERE,
+    };
+    shelf(memory.private.then_some(&memory.owner), scope)
+}
+
+impl Reader<'_> {
+    /// The shelves from which it is served.
+    pub(super) fn shelves(&self) -> Vec<String> {
+        let both = |scope| [shelf(None, scope), shelf(Some(&self.caller.agent), scope)];
+        [&self.caller.session, &self.workspace, EVERYWHERE].into_iter().flat_map(both).collect()
+    }
+}
+
+/// What an act says, as a memory.
+pub(super) fn act_text(Act { reasoning, .. }: &Act) -> String {
+    let (logic, completion) = (&reasoning.framing.logic, &reasoning.completion);
+    let (answer, why) = (&completion.outcome.answer, &completion.judgment.conjunction_prose);
+    format!("{} {answer} {why}", logic.question)
+}
+
+impl Kernel {
+    /// Runs `work` on an index that holds the whole ledger. A damaged one is built anew.
+    pub(super) fn with_index<T>(&self, work: impl Fn(&mut Index) -> Result<T>) -> Result<T> {
+        let folder = self.machine.folder(FOLDER)?;
+        let attempt = || {
+            let mut index = Index::open(&folder)?;
+            self.journal().catch_up(&mut index)?;
+            work(&mut index)
+        };
+        match attempt() {
+            Err(Error::Evidence(error)) if Index::is_damage(&error) => {
+                self.discard_index()?;
+                attempt()
+            }
+            done => done,
+        }
+    }
+
+    pub(super) fn discard_index(&self) -> Result<()> {
+        Ok(Index::discard(&self.machine.folder(FOLDER)?)?)
+    }
+
+    /// Indexes what is new, so that the next recall need not. It fetches no encoder.
+    pub fn index_memories(&self, encoder: &LazyEncoder) -> Result<()> {
+        self.with_index(|index| match encoder.at_hand() {
+            Some(encoder) => Ok(index.encode(encoder)?),
+            None => Ok(()),
+        })
+    }
+
+    /// Leaves no byte of an erased memory in the index. It costs less to scrub one than to encode
+    /// everything again, but one that cannot be scrubbed must go.
+    pub(crate) fn scrub_index(&self) -> Result<()> {
+        self.with_index(|index| Ok(index.scrub()?)).or_else(|_| self.discard_index())
+    }
+}
+
+impl Journal<'_> {
+    fn catch_up(self, index: &mut Index) -> Result<()> {
+        let size = self.0.size()?;
+        while self.indexed(index.reached()?)? < size {
+            // Texts are read under the index's lock, so none can slip in after its erasure.
+            let update = index.update()?;
+            let from = self.indexed(update.reached()?)?;
+            if from == 0 {
+                update.clear()?;
+            }
+            let to = size.min(from + STRETCH).max(from);
+            let stretch =
+                Query { after: from.checked_sub(1), before: Some(to), ..Query::default() };
+            for entry in self.find::<Memory>(stretch.clone())?.iter().rev() {
+                self.index(&update, entry)?;
+            }
+            for Filed { id, seq, body, .. } in self.find::<Act>(stretch)? {
+                let (text, shelf, tier) =
+                    (act_text(&body), shelf(None, EVERYWHERE), Tier::L5 as u8);
+                update.put(
+                    seq,
+                    &Item { id, text, shelf, tier, until: None, thread: id.to_string() },
+                )?;
+            }
+            let last = self.0.at(to - 1)?.map(|last| last.id).unwrap_or_default();
+            update.commit(Reached { size: to, last })?;
+        }
+        Ok(())
+    }
+
+    /// How many entries an index holds: none, if it was made from another history.
+    fn indexed(self, reached: Option<Reached>) -> Result<u64> {
+        let Some(Reached { size, last }) = reached else { return Ok(0) };
+        let ours = self.0.at(size.saturating_sub(1))?.is_some_and(|entry| entry.id == last);
+        Ok(if ours { size } else { 0 })
+    }
+
+    fn index(self, update: &Update<'_>, entry: &Filed<Memory>) -> Result<()> {
+        let (id, memory) = (entry.memory_id(), &entry.body);
+        let text = match entry.life() {
+            Life::Fresh | Life::Stale => self.memory_text(entry, CONTENT)?,
+            Life::Expired | Life::Merged | Life::Forgotten => None,
+        };
+        let Some(text) = text else { return Ok(update.remove(id)?) };
+        let (shelf, tier, thread) = (shelf_of(memory), memory.tier as u8, memory.session.clone());
+        let until = memory.expires.filter(|_| memory.tier.is_passing());
+        Ok(update.put(entry.seq, &Item { id, text, shelf, tier, until, thread })?)
+    }
+}

@@ -1,0 +1,206 @@
+//! What an agent may do to memory alone: remember, revise and attest.
+
+use assize_ledger::Tx;
+use assize_record::body::{Declared, Session};
+use assize_record::memory::{Event, Memory, Tier, TruthClass};
+use assize_record::{Hash, Timestamp, limits};
+
+use super::{CONTENT, PROVENANCE, seal};
+use crate::error::within;
+use crate::journal::{Journal, Tag, offset};
+use crate::{Caller, Error, Filed, Kernel, Result};
+
+const HOUR: u32 = 3600;
+/// Acts and claims on which one memory may rest.
+const GROUNDS: usize = 32;
+
+/// The text of a memory, and what its author says of it.
+#[derive(Clone, Debug, Default)]
+pub struct Wording {
+    /// The text.
+    pub content: String,
+    /// Where it came from. The id of an act or a claim is also a ground.
+    pub provenance: String,
+    /// How it is known. By default `claimed`, or as before.
+    pub truth_class: Option<TruthClass>,
+    /// The acts and claims on which it rests. By default none, or as before.
+    pub relies_on: Vec<String>,
+    /// The same request with the same key is done once.
+    pub idempotency_key: Option<String>,
+    /// Further arguments, for the record.
+    pub declared: Declared,
+}
+
+/// A wording that has been checked and masked.
+struct Checked {
+    content: String,
+    provenance: String,
+    declared: String,
+    truth_class: Option<TruthClass>,
+    relies_on: Vec<String>,
+    once: Option<Tag<'static>>,
+}
+
+impl Kernel {
+    /// Keeps a new memory in L1, L2 or L3. By default a commissioned agent's is private.
+    pub fn remember(
+        &mut self,
+        caller: &Caller,
+        tier: Tier,
+        private: Option<bool>,
+        wording: Wording,
+    ) -> Result<Filed<Memory>> {
+        if tier > Tier::L3 {
+            return Err(super::petition::not_directly(tier));
+        }
+        let commissioned = self.authenticated_agent()?.is_some();
+        if private == Some(true) && !commissioned {
+            return Err(Error::Refused(
+                "F11 Auth: only an agent with a token of its own can keep a private memory; \
+                 leave out `private`, or use tier L2"
+                    .into(),
+            ));
+        }
+        let workspace = self.reader(caller)?.workspace;
+        let scope = if tier.is_passing() { &caller.session } else { &workspace };
+        let wording = self.check_wording(caller, scope, wording)?;
+        let memory = Memory {
+            memory: None,
+            event: Event::Remembered,
+            by: caller.agent.clone(),
+            revision: None,
+            owner: caller.agent.clone(),
+            session: caller.session.clone(),
+            workspace,
+            private: private.unwrap_or(commissioned),
+            tier,
+            truth_class: TruthClass::Claimed,
+            expires: None,
+            relies_on: Vec::new(),
+            attested_by: Vec::new(),
+            sanction: None,
+            merged_into: None,
+        };
+        self.ledger.write(|tx| wording.seal(tx, caller, memory))
+    }
+
+    /// Gives a memory a new text. The earlier ones stay in its history.
+    pub fn revise(&mut self, caller: &Caller, id: &str, wording: Wording) -> Result<Filed<Memory>> {
+        let reader = self.reader(caller)?;
+        let memory = self.journal().open_memory(&reader, id)?.memory_id();
+        let wording = self.check_wording(caller, &memory.to_string(), wording)?;
+        self.ledger.write(|tx| {
+            let last = Journal(tx.reader()).open_memory(&reader, id)?;
+            last.check_served()?;
+            let Memory { tier, owner, .. } = &last.body;
+            let fault = match tier.signed_class() {
+                Some(_) => format!("an operator signed for the text of this {tier} memory"),
+                None if *owner != caller.agent => format!("this memory is {owner}'s"),
+                None => {
+                    let revised = last.then(Event::Revised, &caller.agent);
+                    let revised = Memory { revision: None, attested_by: Vec::new(), ..revised };
+                    return wording.seal(tx, caller, revised);
+                }
+            };
+            let next = "remember the correction, and ask to forget this one";
+            Err(Error::Refused(format!("F13 Sovereign: {fault}; {next}")))
+        })
+    }
+
+    /// Vouches for a memory's text. In L3 that makes it fresh again; its tier stays.
+    pub fn vouch(&mut self, caller: &Caller, id: &str) -> Result<Filed<Memory>> {
+        let reader = self.reader(caller)?;
+        self.check_grounds(&self.journal().open_memory(&reader, id)?.body.relies_on)?;
+        self.ledger.write(|tx| {
+            let journal = Journal(tx.reader());
+            journal.check_not_stopped()?;
+            let last = journal.open_memory(&reader, id)?;
+            last.check_served()?;
+            let mut memory = last.then(Event::Attested, &caller.agent);
+            if !memory.attested_by.contains(&caller.agent) {
+                memory.attested_by.push(caller.agent.clone());
+            }
+            if memory.tier == Tier::L3 {
+                memory.expires = journal.expiry(&memory)?;
+            }
+            seal(tx, memory, &[Tag::Session(&caller.session)], &[])
+        })
+    }
+
+    /// An idempotency key holds within `scope`.
+    fn check_wording(&self, caller: &Caller, scope: &str, wording: Wording) -> Result<Checked> {
+        let Wording { content, provenance, truth_class, mut relies_on, .. } = wording;
+        within("content", &content, limits::MEMORY_BYTES)?;
+        within("provenance", &provenance, limits::NOTE_BYTES)?;
+        if content.trim().is_empty() {
+            return Err(Error::Input("content is empty; give the text to keep".into()));
+        }
+        if matches!(truth_class, Some(TruthClass::Approved | TruthClass::Sealed)) {
+            return Err(Error::Refused(
+                "F13 Sovereign: only an operator makes a memory approved or sealed; use observed, \
+                 claimed or derived, then mode promote"
+                    .into(),
+            ));
+        }
+        if relies_on.len() > GROUNDS {
+            return Err(Error::Input(format!("relies_on may name at most {GROUNDS} grounds")));
+        }
+        for ground in &mut relies_on {
+            let unknown = || Error::Input(format!("relies_on: {ground} is no act or claim"));
+            *ground = self.journal().whole_id(ground)?.ok_or_else(unknown)?;
+        }
+        relies_on.extend(self.journal().whole_id(&provenance)?);
+        relies_on.sort();
+        relies_on.dedup();
+        self.check_grounds(&relies_on)?;
+        let request = |key| serde_json::json!(["memory", caller.agent, scope, key]).to_string();
+        let declared = Some(self.machine.declared(wording.declared)?).filter(|all| !all.is_empty());
+        Ok(Checked {
+            content: self.machine.mask(&content),
+            provenance: self.machine.mask(provenance.trim()),
+            declared: declared.as_ref().map(serde_json::to_string).transpose()?.unwrap_or_default(),
+            truth_class,
+            relies_on,
+            once: wording.idempotency_key.map(|key| Tag::Once(Hash::of(request(key)))),
+        })
+    }
+}
+
+impl Checked {
+    fn seal(self, tx: &mut Tx<'_>, caller: &Caller, mut memory: Memory) -> Result<Filed<Memory>> {
+        let journal = Journal(tx.reader());
+        journal.check_not_stopped()?;
+        if let Some(done) = self.once.map(|key| journal.last(key)).transpose()?.flatten() {
+            if journal.memory_text(&done, CONTENT)? == Some(self.content) {
+                return Ok(done);
+            }
+            let fault = "that idempotency_key was used for another text; send a fresh one";
+            return Err(Error::Input(fault.into()));
+        }
+        memory.truth_class = self.truth_class.unwrap_or(memory.truth_class);
+        if !self.relies_on.is_empty() {
+            memory.relies_on = self.relies_on;
+        }
+        memory.expires = journal.expiry(&memory)?;
+        let tags = Vec::from_iter([Tag::Session(&caller.session)].into_iter().chain(self.once));
+        let texts = [
+            (CONTENT, &*self.content),
+            (PROVENANCE, &self.provenance),
+            ("declared", &self.declared),
+        ];
+        seal(tx, memory, &tags, &texts)
+    }
+}
+
+impl Journal<'_> {
+    /// When a memory that is fresh now will end or go stale.
+    pub(super) fn expiry(self, memory: &Memory) -> Result<Option<Timestamp>> {
+        let hours = if memory.tier == Tier::L1 { Some(1) } else { memory.truth_class.hours() };
+        let own = hours.map(|hours| offset(Timestamp::now(), hours * HOUR)).transpose()?;
+        if !memory.tier.is_passing() {
+            return Ok(own);
+        }
+        let session = self.last::<Session>(Tag::Session(&memory.session))?;
+        Ok(own.into_iter().chain(session.map(|session| session.body.expires)).min())
+    }
+}

@@ -1,0 +1,59 @@
+//! Erasing attachments. The entries that sealed them stay, and the log still verifies.
+
+use assize_record::{Hash, Timestamp};
+use serde_json::json;
+
+use super::anchor::Anchor;
+use super::{Draft, Ledger, PATIENCE, Tx};
+use crate::{Error, Sealed, kinds};
+
+impl Tx<'_> {
+    /// Erases all that is still attached to these entries, on the strength of the entry `order`.
+    /// Returns the erasure, or none if nothing was left. The bytes stay in the files until
+    /// [`Ledger::scrub`].
+    pub fn erase(&mut self, seqs: &[u64], order: Hash) -> Result<Option<Sealed>, Error> {
+        let mut erased = std::collections::BTreeSet::new();
+        for &seq in seqs {
+            // A damaged attachment is refused, since erasing it would hide the damage.
+            for sealed in self.reader().entry(seq)?.entry.attachments {
+                if self.reader().checked_attachment(seq, &sealed)?.erased_by.is_none() {
+                    erased.insert((seq, sealed.name));
+                }
+            }
+        }
+        if erased.is_empty() {
+            return Ok(None);
+        }
+        let list: Vec<_> =
+            erased.iter().map(|(seq, name)| json!({"name": name, "seq": seq})).collect();
+        let erasure = self.seal(Draft {
+            time: Timestamp::now(),
+            kind: kinds::ERASURE.into(),
+            chain: "kernel".into(),
+            tags: Vec::new(),
+            body: json!({"erased": list, "order": order}),
+            attachments: Vec::new(),
+        })?;
+        self.torn = true;
+        for (seq, name) in erased {
+            let sql = "UPDATE attachments SET salt = NULL, text = NULL, erased_by = ? \
+                       WHERE seq = ? AND name = ?";
+            self.db.prepare_cached(sql)?.execute((erasure.entry.seq, seq, name))?;
+        }
+        self.torn = false;
+        Ok(Some(erasure))
+    }
+}
+
+impl Ledger {
+    /// Leaves no byte of an erased attachment in the database or its write-ahead log. SQLite leaves
+    /// copies of a row wherever it has moved one, so this writes the whole database anew.
+    pub fn scrub(&mut self) -> Result<(), Error> {
+        let _anchor = Anchor::lock(&self.home)?;
+        self.db.execute_batch("VACUUM")?;
+        match self.db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
+            false => Ok(()),
+            true => Err(Error::Busy(PATIENCE)),
+        }
+    }
+}
