@@ -127,6 +127,16 @@ fn an_answer_is_found_by_the_question_before_it_in_its_own_session() {
 }
 
 #[test]
+fn a_short_fact_comes_before_a_long_neighbour_that_names_a_time() {
+    let project = Project::new();
+    let mut agent = project.client();
+    agent.remember("Backups: nightly.");
+    agent.remember("The flaky test is caused by a clock skew, and a restart mends it for a day.");
+    agent.remember("Run the linter before each commit, or the build will be red by the morning.");
+    assert_eq!(agent.recall("when do nightly backups run")[0], "Backups: nightly.");
+}
+
+#[test]
 fn each_tier_reaches_as_far_as_it_should() {
     let project = Project::new();
     project.enrol();
@@ -366,8 +376,10 @@ fn a_memory_is_not_served_once_its_ground_has_fallen() {
         let request = json!({"mode": "remember", "content": content, "payload": payload});
         text(&agent.memory(request)["memory_id"])
     };
-    let unread =
-        rest("Nothing reads orders_old.", json!({"relies_on": [format!("{}#q1", &act[..12])]}));
+    let unread = rest(
+        "Nothing reads orders_old.",
+        json!({"relies_on": [format!("{}#q1", act.split_at(12).0)]}),
+    );
     let droppable = rest("orders_old can go.", json!({"provenance": act}));
     rest("orders_old has a fresh backup.", json!({"relies_on": [format!("{act}#q2")]}));
     let found = agent.memory(json!({"query": "orders_old"}))["memories"].take();

@@ -129,7 +129,11 @@ impl Pool {
         let passage: Vec<_> = (-PASSAGE..=PASSAGE).map(|step| (step, 1.0)).collect();
         let (words, topic) = (self.coverage(having, &NEAR), self.coverage(having, &passage));
         let meanings = standardised(self.0.iter().map(|candidate| candidate.meaning));
+        let closest = self.closest(having, &meanings);
         (0..).zip(&self.0).zip(words).zip(topic).map(move |(((at, candidate), words), topic)| {
+            if Some(at) == closest {
+                return f64::INFINITY;
+            }
             let meaning = |of: Option<usize>| of.and_then(|of| meanings.get(of)).unwrap_or(&0.0);
             let around =
                 MEANING.iter().map(|&(step, weight)| weight * meaning(self.step(at, step)));
@@ -137,6 +141,15 @@ impl Pool {
             let meaning = around.sum::<f64>() + ANSWERS * meaning(asked);
             WORDS * words + TOPIC * topic + meaning + candidate.wording
         })
+    }
+
+    /// The memory that fits best by its own words and meaning. It comes first, since a short fact
+    /// among unrelated ones earns nothing by its neighbours or its length.
+    fn closest(&self, having: &[Vec<usize>], meanings: &[f64]) -> Option<usize> {
+        let own = self.coverage(having, &[(0, 1.0)]).into_iter().zip(meanings);
+        let own = own.map(|(words, meaning)| WORDS * words + meaning).zip(&self.0).enumerate();
+        let best = own.max_by(|(_, a), (_, b)| a.0.total_cmp(&b.0).then(a.1.place.cmp(&b.1.place)));
+        best.map(|(at, _)| at)
     }
 
     /// How much of the question each memory covers. A word counts once, where it counts most.

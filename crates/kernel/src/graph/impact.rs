@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, HashSet};
 use assize_graph::{Node, Store};
 use assize_record::act::Act;
 use assize_record::body::{Judgment, Notice, Start};
+use assize_record::memory::Memory;
 use assize_record::{Ground, Hash, Timestamp, Verdict};
 use serde::Serialize;
 
 use super::Argument;
 use super::grounds::unknown;
-use crate::journal::{Journal, Tag, tagged};
+use crate::journal::{Journal, Tag};
 use crate::{Filed, Kernel, Result};
 
 /// Of how many acts the fallen claims are listed in `status`, the latest to fall.
@@ -171,22 +172,8 @@ impl Journal<'_> {
 
     /// The memories that cite an act or its claims, as far as those are among `reached`.
     fn memories_on(self, act: Hash, reached: &HashSet<String>) -> Result<Vec<Hash>> {
-        #[derive(serde::Deserialize)]
-        struct Memory {
-            memory: Option<Hash>,
-            #[serde(default)]
-            relies_on: Vec<String>,
-        }
-        let kind = Some("memory".into());
-        let mut found = Vec::new();
-        for sealed in
-            self.0.find(&assize_ledger::Query { kind, ..tagged(Some(Tag::RestsOn(act))) })?
-        {
-            let Memory { memory, relies_on } = serde_json::from_value(sealed.entry.body)?;
-            if relies_on.iter().any(|id| reached.contains(id)) {
-                found.push(memory.unwrap_or(sealed.id));
-            }
-        }
-        Ok(found)
+        let mut found = self.all::<Memory>(Tag::RestsOn(act))?;
+        found.retain(|entry| entry.body.relies_on.iter().any(|id| reached.contains(id)));
+        Ok(found.iter().map(Filed::memory_id).collect())
     }
 }
