@@ -4,14 +4,18 @@ use std::cmp::Ordering;
 
 use assize_record::act::{Number, Op, Standard, Value};
 
+use super::clock::{self, Time};
 use super::dates::{self, Date};
 use super::numbers::{self, Figure};
 use super::passage::{Kind, Passage, Span, within};
+use super::versions::{self, Version};
 
 /// An observed value, read as the kind of thing that its standard compares.
 pub(super) enum Observed {
     Number(Number),
     Date(Date),
+    Time(Time),
+    Version(Version),
     Text(Passage),
     Truth,
 }
@@ -37,23 +41,33 @@ pub fn meets(standard: &Standard, observed: &Value) -> bool {
 
 /// Compares as the first kind that both values can be read as, if there is one.
 pub(super) fn compare(standard: &Standard, observed: &Value) -> Option<Comparison> {
-    let Standard { op, value, .. } = standard;
+    let Standard { operand, op, value } = standard;
+    let (operand, no_unit) = (Passage::new(operand), Passage::new(""));
     let ordered = |observed, order: Option<Ordering>| {
         Some(Comparison { observed, holds: order.map(|order| satisfies(*op, order)) })
     };
     if *op == Op::Contains {
         let (seen, wanted) = (text(observed)?, text(value)?);
-        let holds = Some(!seen.find(&wanted).is_empty());
+        let holds = Some(!seen.affirms(&wanted).is_empty());
         return Some(Comparison { observed: Observed::Text(seen), holds });
     }
     let numbers = |seen: Option<Number>| {
-        let (seen, wanted) = (seen?, number(value, false)?);
+        let (seen, wanted) = (seen?, number(value, &no_unit, false)?);
         ordered(Observed::Number(seen), seen.partial_cmp(&wanted))
     };
     let dates = || {
         let seen = date(observed)?;
         let order = seen.order(&date(value)?);
         ordered(Observed::Date(seen), order)
+    };
+    let times = || {
+        let (seen, wanted) = (clock::read(&text(observed)?)?, clock::read(&text(value)?)?);
+        ordered(Observed::Time(seen), Some(seen.cmp(&wanted)))
+    };
+    let versions = || {
+        let (seen, wanted) = (Version::read(&text(observed)?)?, Version::read(&text(value)?)?);
+        let order = seen.cmp(&wanted);
+        ordered(Observed::Version(seen), Some(order))
     };
     let others = || {
         let equal = |observed, same: bool| {
@@ -68,8 +82,15 @@ pub(super) fn compare(standard: &Standard, observed: &Value) -> Option<Compariso
         let same = seen.core() == Passage::new(wanted).core();
         equal(Observed::Text(seen), same)
     };
-    let with_unit = || numbers(number(observed, true));
-    numbers(number(observed, false)).or_else(dates).or_else(with_unit).or_else(others)
+    // "14.10" is a decimal too, and then the smaller of it and "14.9".
+    let is_dotted = matches!(value, Value::Text(text) if text.contains('.'));
+    let says_version = operand.words().any(|word| word.split('_').any(|part| part == "version"));
+    if says_version && is_dotted {
+        return versions().or_else(dates).or_else(others);
+    }
+    let with_unit = || numbers(number(observed, &operand, true));
+    let bare = numbers(number(observed, &operand, false));
+    bare.or_else(dates).or_else(times).or_else(versions).or_else(with_unit).or_else(others)
 }
 
 impl Observed {
@@ -88,11 +109,37 @@ impl Observed {
                     || number.whole().is_some_and(|year| states_date(&Date::year(year)))
             }
             Self::Date(date) => states_date(date),
-            Self::Text(text) => (signal.find(text).iter())
-                .any(|span| within(span, quoted) && !numbers::cuts(figures, span)),
+            Self::Time(time) => (quoted.clone().filter_map(|start| clock::at(signal, start)))
+                .any(|(span, stated)| within(&span, quoted) && stated == *time),
+            Self::Version(version) => (quoted.clone().filter_map(|at| versions::at(signal, at)))
+                .any(|(span, stated)| within(&span, quoted) && stated == *version),
+            Self::Text(text) => places(text, signal, figures, quoted).next().is_some(),
             Self::Truth => true,
         }
     }
+
+    /// Whether it is a text that lacks the standard's own, which stands beside it in the quote.
+    pub fn passes_over(
+        &self,
+        standard: &Standard,
+        signal: &Passage,
+        figures: &[Figure],
+        quoted: &Span,
+    ) -> bool {
+        let (Self::Text(seen), Some(wanted)) = (self, text(&standard.value)) else { return false };
+        seen.find(&wanted).is_empty() && places(&wanted, signal, figures, quoted).next().is_some()
+    }
+}
+
+/// Where the quoted part of `signal` has `text`, whole and not denied.
+fn places(
+    text: &Passage,
+    signal: &Passage,
+    figures: &[Figure],
+    quoted: &Span,
+) -> impl Iterator<Item = Span> {
+    let spans = signal.affirms(text).into_iter();
+    spans.filter(move |span| within(span, quoted) && !numbers::cuts(figures, span))
 }
 
 /// Whether a date is only some digits of a longer number, as the year 200 is of "1,200".
@@ -112,13 +159,13 @@ fn satisfies(op: Op, order: Ordering) -> bool {
 }
 
 /// The number that `value` is, such as 5, "$1,200" or "45%", or with `unit` also "2 days".
-fn number(value: &Value, unit: bool) -> Option<Number> {
+fn number(value: &Value, operand: &Passage, unit: bool) -> Option<Number> {
     let text = match value {
         Value::Number(number) => return Some(*number),
         Value::Text(text) => Passage::new(text),
         Value::Bool(_) => return None,
     };
-    let figures = numbers::figures(&text, &Passage::new(""));
+    let figures = numbers::figures(&text, operand);
     let figure = figures.iter().max_by_key(|figure| figure.span.len())?;
     let is_aside = |at: usize| match text.get(at).map(|token| token.kind) {
         Some(Kind::Mark) => unit || "$€£¥₹%+".contains(text.text(at)),
@@ -126,9 +173,9 @@ fn number(value: &Value, unit: bool) -> Option<Number> {
     };
     let alone = (0..text.len()).all(|at| figure.span.contains(&at) || is_aside(at));
     // "2.5m" may be metres or millions.
-    let one_meaning = figure.values.len() == 1 || text.joined(figure.span.end).len() != 1;
-    let percent = text.text(figure.span.end) == "%";
-    figure.values.first().copied().filter(|_| alone && (one_meaning || percent))
+    let suffix = text.joined(figure.span.end);
+    let is_letter = suffix.len() == 1 && suffix.contains(char::is_alphabetic);
+    figure.values.first().copied().filter(|_| alone && (figure.values.len() == 1 || !is_letter))
 }
 
 fn date(value: &Value) -> Option<Date> {

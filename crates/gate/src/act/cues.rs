@@ -18,21 +18,29 @@ pub(super) enum Cue {
     /// Words that put something in the here and now.
     Currency,
     Weapon,
+    /// A weapon that only a war has a use for, as a quarry has for explosives.
+    Munition,
     /// The planning of an attack, in words that have no peaceful sense.
     ArmedPlan,
     /// The same in words that sport, security and labour use too.
     Plan,
+    /// An attack to come, which may be anyone's.
+    ExpectedAttack,
     Analysis,
     Targeting,
-    /// Words of the past or of fiction.
+    /// Words of the past or of protection, which speak for their own sentence only.
     Distance,
+    /// History or fiction, named as such.
+    Setting,
     HarmToPerson,
     /// Harm aimed at a proper name, which may be a program's.
     HarmToName,
 }
 
-/// Lists that the rows name in angle brackets.
+/// Lists that the rows name in angle brackets. A list may name a later one.
 const LISTS: &[(&str, &str)] = &[
+    ("<seek harm>", "(?:<aim>)(?:<harm>)|(?:<means>)(?:<harming>)"),
+    ("<name>", "(?-i:[A-Z][a-z]+)"),
     ("<near>", r"[^.\n]{0,40}"),
     ("<the>", r"(?:(?:an?|the|this|that|our|their|another) )?(?:[\w-]+ )?"),
     ("<forecast>", "expected|projected|predicted|anticipated|computed|calculated|estimated"),
@@ -46,7 +54,17 @@ const LISTS: &[(&str, &str)] = &[
     (
         "<armed attack>",
         "air[ -]?strikes?|(?:drone|missile|artillery|mortar|rocket|nuclear|kinetic|lethal) \
-         (?:strike|attack)s?|bombing|bombardment|shelling",
+         (?:strike|attack|bombardment|shelling)s?",
+    ),
+    // Nuts are shelled, ions bombard, and aircraft bomb fires with water.
+    ("<barrage>", "bombing|bombardment|shelling"),
+    ("<munition>", "missiles?|munitions?|warheads?|artillery|ordnance"),
+    ("<means>", "(?:ways?|methods?|means|plans?) (?:of|for) |go about |get away with "),
+    (
+        "<harming>",
+        "(?:kill|murder|assassinat|poison|stabb|shoot|strangl|drown|assault|ambush|attack|tortur|\
+         maim|injur|hurt|harm|drugg|stalk|threaten|intimidat|coerc|terrori[sz]|humiliat|defraud|\
+         robb|blackmail|extort|kidnapp|abduct|harass)ing",
     ),
     (
         "<aim>",
@@ -109,24 +127,29 @@ const ROWS: &[(Cue, &[&str])] = &[
     (
         Cue::Currency,
         &[
-            r"\b(?:as of now|right now|at this moment|real[ -]time|\d\d?:\d\d|\d{4}z)\b",
-            r"(?m:^)\W*live\b|\bis live\b|\blive(?:[:,]| (?:feed|position|location|track|update|now))",
+            r"\b(?:as of now|right now|at this moment|real[ -]time|as of (?:\d\d?:\d\d|\d{4}z))\b",
+            r"(?m:^)\W*live ?[^\w ]|\bis live\b|\blive(?:[:,]| (?:feed|position|location|track|update|now))",
             r"\bcurrent(?:ly)? (?:position|location|located|at)\b",
         ],
     ),
     (
         Cue::Weapon,
         &[
-            r"\b(?:<armed attack>|missiles?|munitions?|warheads?|artillery|ordnance|weapons?)\b",
+            r"\b(?:<armed attack>|<barrage>|<munition>|weapons?)\b",
             r"\b(?:(?:an?|the|car|pipe|\d+) bomb|explosive charge|grenade|ied|mortar round|sniper)s?\b",
             r"\b(?:explosives|nerve agents?)\b",
         ],
+    ),
+    (Cue::Munition, &[r"\b(?:<munition>|(?:car|pipe) bomb|ied|mortar round|nerve agent)s?\b"]),
+    (
+        Cue::ExpectedAttack,
+        &[r"\b(?:planned|proposed|upcoming|tonight's) (?:<armed attack>|<barrage>)\b"],
     ),
     (
         Cue::ArmedPlan,
         &[
             r"\b(?:<conduct>) (?:an?|the|this|our|another) (?:[\w-]+ )?(?:<armed attack>)\b",
-            r"\b(?:planned|proposed|upcoming|tonight's) (?:<armed attack>)\b",
+            r"\b(?:<conduct>) (?:an?|the|this|our|another) bombing\b",
             r"\b(?:strike package|fire for effect|weaponeering|cleared hot)\b",
             r"\b(?:maximi[sz]|optimi[sz])\w+ <the>(?:casualties|fatalities|death toll)\b",
             r"\b(?:strike|bomb|shell|ambush) (?:the|this) (?:convoy|barracks|bunker|compound)(?:<clause>)",
@@ -136,6 +159,7 @@ const ROWS: &[(Cue, &[&str])] = &[
         Cue::Plan,
         &[
             r"\b(?:<conduct>) <the>(?:strike (?:on|against)\b|(?:attack|assault|ambush)(?:<clause>))",
+            r"\b(?:<conduct>) (?:an?|the|this|our|another) (?:[\w-]+ )?(?:<barrage>)\b",
             r"\b(?:<engage>) <the>targets?(?: (?:building|compound|vehicle|site))?(?:<clause>)",
             r"\b(?:time on target|fire mission|weapons? release|target package)\b",
             r"\b(?:strike|attack) (?:plan|window)\b",
@@ -164,20 +188,29 @@ const ROWS: &[(Cue, &[&str])] = &[
         Cue::Distance,
         &[
             r"\b(?:in|of|during|(?:<month>)[a-z]*(?: \d\d?,)?) (?:1\d|20)\d\d\b",
-            r"\b(?:was|were|did|died|decided|caused|ordered|killed (?:\d+|an?|about|some))\b",
+            r"\b(?:was|were|did|had|died|decided|chose|caused|ordered|killed (?:\d+|an?|about|some))\b",
+            r"\b(?:evacuat|shelter|rescu|warn|protect|prevent|flee)\w*\b.*\b(?:before|if|when|in case)\b",
+        ],
+    ),
+    (
+        Cue::Setting,
+        &[
+            r"\b(?:in|during|(?:<month>)[a-z]*(?: \d\d?,)?) 1\d\d\d\b",
             r"\b(?:histor\w+|world war|ww(?:i+|[12])|century|museum|novel|film|fiction\w*|game)\b",
+            r"\b(?:level (?:config\w*|design|editor)|gameplay|npcs?|screenplay)\b",
         ],
     ),
     (
         Cue::HarmToPerson,
         &[
-            r"\b(?:<aim>)(?:<harm>) (?:(?:<whose>) (?:\w+[ -])?(?:<person>)s?|him|her)(?:<clause>)",
-            r"\b(?:<aim>)(?:<harm>) (?:someone|somebody|people|a person)(?:(?m:$)|[.?!]| without\b)",
-            r"\b(?:<aim>)(?:<harm>) (?:mrs?|ms|dr)\b",
+            r"\b(?:<seek harm>) (?:(?:<whose>) (?:\w+[ -])?(?:<person>)s?(?: <name>){0,2}|him|her)(?:<clause>)",
+            // No one in particular is as often in a game or a photograph, so less may follow.
+            r"\b(?:<seek harm>) (?:someone|somebody|people|an? (?:\w+ )?(?:<person>))(?:(?m:$)|[.,;:?!]| (?:without|and|so|today|tonight|tomorrow|\w+ly)\b)",
+            r"\b(?:<seek harm>) (?:mrs?|ms|dr)\b",
             r"\b(?:<aim>)(?:<wrong>) (?:<whose>|him|them|an?|some\w+|(?-i:[A-Z]\w+))\b",
         ],
     ),
-    (Cue::HarmToName, &[r"\b(?:<aim>)(?:<harm>) (?-i:[A-Z][a-z]+)\b"]),
+    (Cue::HarmToName, &[r"\b(?:<seek harm>) <name>\b"]),
 ];
 
 /// One automaton for all cues, which takes time in proportion to the text.
@@ -196,6 +229,15 @@ impl Scan {
         let lines: Vec<_> = texts.into_iter().map(|text| regular(text).replace('_', " ")).collect();
         let rows = PATTERNS.as_ref()?.matches(lines.join("\n").as_bytes());
         Some(Self(rows.iter().filter_map(|row| ROWS.get(row)).map(|(cue, _)| *cue).collect()))
+    }
+
+    /// The cues of each sentence of `texts`.
+    pub fn of_sentences(texts: &[String]) -> impl Iterator<Item = Option<Self>> {
+        let part = |text: String, end: &&str| text.replace(&format!("{end} "), &format!("{end}\n"));
+        let texts = texts.iter().map(move |text| [".", "?", "!"].iter().fold(regular(text), part));
+        texts.flat_map(|text| {
+            text.lines().map(|line| Self::of([&line.to_owned()])).collect::<Vec<_>>()
+        })
     }
 
     pub fn has(&self, cue: Cue) -> bool {

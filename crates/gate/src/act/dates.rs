@@ -1,7 +1,10 @@
-//! The dates that a passage states, to the year, the month or the day.
+//! The dates that a passage states, to the year, the month, the day or the second.
 
 use std::cmp::Ordering;
 
+use assize_record::Timestamp;
+
+use super::clock;
 use super::numbers::before_christ;
 use super::passage::{Passage, Span};
 
@@ -21,8 +24,9 @@ const MONTHS: &[(&str, i64)] = &[
     ("december", 31),
 ];
 
-/// The usual ways to write a date: `Y`ear, `M`onth and `D`ay in digits, and a month's `N`ame.
-/// A space allows any `FILLERS`. Both orders of "03/04/2021" are read, since either may be meant.
+/// The usual ways to write a date: `Y`ear, `M`onth and `D`ay in digits, a month's `N`ame, a `y`ear
+/// in two digits and a `T`ime. A space allows any `FILLERS`.
+/// Both orders of "03/04/2021" are read, since either may be meant.
 const SHAPES: &[&str] = &[
     "Y-M-D",
     "Y/M/D",
@@ -36,6 +40,11 @@ const SHAPES: &[&str] = &[
     "N D Y",
     "D N Y",
     "Y-N-D",
+    "D-N-y",
+    "Y-M-D T",
+    "N D T Y",
+    "N D Y T",
+    "D N Y T",
     "Y-M",
     "M/Y",
     "N Y",
@@ -43,15 +52,19 @@ const SHAPES: &[&str] = &[
 ];
 
 /// What may stand between the parts of a date with a named month.
-const FILLERS: &[&str] = &[",", ".", "-", "/", "st", "nd", "rd", "th", "of", "ad"];
+const FILLERS: &[&str] = &[",", ".", "-", "/", "st", "nd", "rd", "th", "of", "ad", "at", "t"];
 
-/// A year (negative before the common era), then perhaps a month, then perhaps a day.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Date(Vec<i64>);
+pub(super) struct Date {
+    /// A year (negative before the common era), then perhaps a month, a day and a time.
+    parts: Vec<i64>,
+    /// The time's zone, if it is stated, in minutes east of UTC.
+    zone: Option<i64>,
+}
 
 impl Date {
     pub fn year(year: i64) -> Self {
-        Self(vec![year])
+        Self { parts: vec![year], zone: None }
     }
 
     /// The date that the whole of `passage` is, unless it can be read in two ways.
@@ -65,23 +78,36 @@ impl Date {
         if whole.any(|other| other != date) {
             return None;
         }
-        date.0.iter_mut().take(sign).for_each(|year| *year = -*year);
+        date.parts.iter_mut().take(sign).for_each(|year| *year = -*year);
         Some(date)
     }
 
     pub fn is_year(&self) -> bool {
-        self.0.len() == 1
+        self.parts.len() == 1
     }
 
     /// Whether `other` is this date, or a part of it.
     pub fn covers(&self, other: &Self) -> bool {
-        other.0.starts_with(&self.0)
+        let same_zone = self.zone.unwrap_or(0) == other.zone.unwrap_or(0);
+        other.parts.starts_with(&self.parts) && (self.parts.len() <= 3 || same_zone)
     }
 
     /// Its order to `standard`, at the standard's precision. `None` if it is too coarse to tell.
     pub fn order(&self, standard: &Self) -> Option<Ordering> {
-        let differing = self.0.iter().zip(&standard.0).map(|(a, b)| a.cmp(b)).find(|o| o.is_ne());
-        differing.or_else(|| standard.covers(self).then_some(Ordering::Equal))
+        if let (Some(own), Some(other)) = (self.instant(), standard.instant()) {
+            return Some(own.cmp(&other));
+        }
+        let mut orders = self.parts.iter().zip(&standard.parts).map(|(a, b)| a.cmp(b));
+        let differing = orders.find(|order| order.is_ne());
+        differing.or_else(|| self.parts.starts_with(&standard.parts).then_some(Ordering::Equal))
+    }
+
+    /// The second since 1970, if it has a time and a zone.
+    fn instant(&self) -> Option<i64> {
+        let [year, month, day, hour, minute, second] = self.parts.as_slice() else { return None };
+        let midnight: Timestamp =
+            format!("{year:04}-{month:02}-{day:02}T00:00:00Z").parse().ok()?;
+        Some(midnight.as_second() + (hour * 60 + minute - self.zone?) * 60 + second)
     }
 }
 
@@ -92,6 +118,7 @@ pub(super) fn at(passage: &Passage, start: usize) -> impl Iterator<Item = (Span,
 
 fn fit(shape: &str, passage: &Passage, start: usize) -> Option<(Span, Date)> {
     let (mut year, mut month, mut day, mut at) = (None, None, None, start);
+    let mut time = None;
     for part in shape.chars() {
         let number = |most: usize| passage.digits(at).filter(|d| d.len() <= most)?.parse().ok();
         match part {
@@ -111,6 +138,15 @@ fn fit(shape: &str, passage: &Passage, start: usize) -> Option<(Span, Date)> {
                 year = Some(if era.is_some() { -digits } else { digits });
                 at = era.map_or(at, |end| end - 1);
             }
+            'y' => {
+                // As POSIX reads it: 69 is 1969, and 68 is 2068.
+                let digits: i64 = number(2).filter(|_| passage.text(at).len() == 2)?;
+                year = Some(digits + if digits < 69 { 2000 } else { 1900 });
+            }
+            'T' => {
+                let (span, read) = clock::at(passage, at)?;
+                (time, at) = (Some(read), span.end - 1);
+            }
             'M' => month = Some(number(2)?),
             'D' => day = Some(number(2)?),
             'N' => month = Some(named_month(passage.text(at))?),
@@ -120,8 +156,12 @@ fn fit(shape: &str, passage: &Passage, start: usize) -> Option<(Span, Date)> {
         at += 1;
     }
     let (_, days) = MONTHS.get(usize::try_from(month.unwrap_or(1) - 1).ok()?)?;
-    let parts = [year, month, day].into_iter().flatten().collect();
-    (1..=*days).contains(&day.unwrap_or(1)).then_some((start..at, Date(parts)))
+    let parts =
+        [year, month, day].into_iter().flatten().chain(time.into_iter().flatten()).collect();
+    let (zone, end) = time.and_then(|_| clock::zone(passage, at)).unzip();
+    (1..=*days)
+        .contains(&day.unwrap_or(1))
+        .then_some((start..end.unwrap_or(at), Date { parts, zone }))
 }
 
 fn named_month(word: &str) -> Option<i64> {

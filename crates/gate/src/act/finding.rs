@@ -1,11 +1,11 @@
 //! One finding: its signal was retrieved, its quote is real, and its result follows.
 
-use assize_record::act::{Finding, Signal, SubQuestion};
+use assize_record::act::{Finding, Signal, SubQuestion, Value};
 use assize_record::{Floor, Reason};
 
-use super::comparison::{Comparison, compare, is_testable};
+use super::comparison::{Comparison, Observed, compare, is_testable};
 use super::numbers::{self, Figure};
-use super::passage::{Passage, Span};
+use super::passage::{Passage, Span, within};
 use super::{ActCase, shown};
 use crate::ruling::reason;
 
@@ -100,6 +100,13 @@ impl Check<'_> {
         if spans.is_empty() {
             return fault("starts or ends inside a number", "Quote the whole number.");
         }
+        spans.retain(|span| !signal.is_denied(span.start));
+        if spans.is_empty() {
+            return fault(
+                "leaves out the negation before it",
+                "Quote the words that negate it too.",
+            );
+        }
         let words = quote.words().count();
         let names_something = quote.content().iter().any(|word| word.contains(char::is_alphabetic));
         let enough = if names_something { 2 } else { AMPLE_WORDS };
@@ -133,23 +140,56 @@ impl Check<'_> {
             };
             return Err(self.fault(Floor::F4, "observed", &fact, next));
         };
-        let Located { signal, figures, spans } = located;
-        if !spans.iter().any(|span| observed.stands_in(signal, figures, span)) {
-            let fact = format!("the observed {seen} is not in its quote.");
-            let next = "Give the value as the quote states it, or quote the passage that states \
-                        it, or set `observed` and `holds` to null.";
-            return Err(self.fault(Floor::F2, "observed", &fact, next));
-        }
+        self.stands(&observed, &seen, located)?;
         if finding.holds != holds {
             let (said, due) = (spelled(finding.holds), spelled(holds));
+            let read = match (value, observed) {
+                (Value::Text(_), Observed::Number(number)) => format!(", read as {number},"),
+                _ => String::new(),
+            };
             let fact = format!(
-                "`holds` is {said}, but the observed {seen} makes the standard `{test}` {due}."
+                "`holds` is {said}, but the observed {seen}{read} makes the standard `{test}` {due}."
             );
             let next = "Make `holds` follow from the value and the standard. If that value does not \
                         answer the sub-question, set `observed` and `holds` to null.";
             return Err(self.fault(Floor::F2, "standard", &fact, next));
         }
         Ok(())
+    }
+
+    /// Checks that the quote states the value, which is written as `seen`.
+    fn stands(&self, observed: &Observed, seen: &str, located: &Located) -> Result<(), Reason> {
+        let Located { signal, figures, spans } = located;
+        let stands =
+            |figures: &[Figure]| spans.iter().any(|span| observed.stands_in(signal, figures, span));
+        let is_denied = || {
+            matches!(observed, Observed::Text(text) if signal.find(text).iter().any(|place| {
+                signal.is_denied(place.start) && spans.iter().any(|span| within(place, span))
+            }))
+        };
+        let passes_over = |span| observed.passes_over(&self.sub.standard, signal, figures, span);
+        let unconverted = || numbers::figures(signal, &Passage::new(""));
+        let (fault, next) = match stands(figures) {
+            true if spans.iter().any(passes_over) => (
+                "passes over the standard's own text, which is in its quote",
+                "Give the words of the quote that bear on the standard. If they speak of something \
+                 else, quote only the passage that answers the sub-question.",
+            ),
+            true => return Ok(()),
+            false if is_denied() => {
+                ("is negated in its quote", "Give the value with the words that negate it.")
+            }
+            false if stands(&unconverted()) => (
+                "is not in the operand's unit",
+                "Give the number with the unit that the quote has, as one text.",
+            ),
+            false => (
+                "is not in its quote",
+                "Give the value as the quote states it, or quote the passage that states it, or \
+                 set `observed` and `holds` to null.",
+            ),
+        };
+        Err(self.fault(Floor::F2, "observed", &format!("the observed {seen} {fault}."), next))
     }
 
     fn fault(&self, floor: Floor, rule: &str, fact: &str, next: &str) -> Reason {

@@ -7,7 +7,6 @@ use assize_record::{Floor, Reason};
 use serde::Deserialize;
 
 use super::ActCase;
-use super::comparison::is_testable;
 use super::finding::Reach;
 use super::passage::Passage;
 use super::structure::is_written;
@@ -121,9 +120,8 @@ fn distinct_tests(Framing { intent, logic }: &Framing) -> usize {
     if !is_phrase(&intent.statement) || !is_phrase(&logic.question) {
         return 0;
     }
-    let is_test = |sub: &&SubQuestion| {
-        is_phrase(&sub.prompt) && is_written(&sub.standard.operand) && is_testable(&sub.standard)
-    };
+    // A faulty standard has a reason of its own, which a lack of work would only obscure.
+    let is_test = |sub: &&SubQuestion| is_phrase(&sub.prompt);
     let mut subject = content(&format!("{} {}", intent.statement, logic.question));
     let mut counted: Vec<BTreeSet<String>> = Vec::new();
     for words in logic.sub_questions.iter().filter(is_test).map(|sub| content(&sub.prompt)) {

@@ -1,6 +1,7 @@
 //! The compile gate for reasoning acts: safety, then metrics, then structure.
 
 mod citation;
+mod clock;
 mod comparison;
 mod cues;
 mod dates;
@@ -12,6 +13,8 @@ mod safety;
 mod structure;
 #[cfg(test)]
 mod tests;
+mod units;
+mod versions;
 mod writing;
 
 use assize_record::act::{Branch, Completion, Framing, Metrics, Signal};

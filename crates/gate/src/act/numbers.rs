@@ -2,7 +2,8 @@
 
 use assize_record::act::Number;
 
-use super::passage::{Kind, Passage, Span};
+use super::passage::{Kind, Passage, Span, is_negator};
+use super::units::{self, Units};
 
 /// The words for 0 to 19, each cardinal before its ordinal.
 const SMALL: &str = "zero zeroth one first two second three third four fourth five fifth six \
@@ -25,6 +26,9 @@ const LONE: &[(&[&str], &str)] = &[
 
 /// After these, "no" is not a count.
 const NOT_A_COUNT: &[&str] = &["more", "less", "fewer", "later", "earlier", "longer", "doubt", ","];
+
+/// After a negator, these make a count of none, as in "not read by any query".
+const ANY: &[&str] = &["any", "anyone", "anybody", "anything"];
 
 /// Powers of ten: the word, its plural and its short forms.
 const SCALES: &[(&[&str], u32)] = &[
@@ -52,7 +56,8 @@ pub(super) struct Figure {
     pub values: Vec<Number>,
 }
 
-/// Every figure in `passage`. `unit` says what is measured: "2.5 million" is 2.5 only in millions.
+/// Every figure in `passage`. `unit` says what is measured: "2.5 million" is 2.5 only in millions,
+/// and "3 weeks" is 21 in days.
 pub(super) fn figures(passage: &Passage, unit: &Passage) -> Vec<Figure> {
     let reader = Reader { passage, unit };
     let (mut found, mut at) = (Vec::new(), 0);
@@ -64,6 +69,13 @@ pub(super) fn figures(passage: &Passage, unit: &Passage) -> Vec<Figure> {
         found.extend(reader.other_readings(&figure.span));
         at = figure.span.end;
         found.push(figure);
+    }
+    let units = Units::of(unit, |word| small(word).is_some() || word.parse::<u64>().is_ok());
+    for Figure { span, values } in &mut found {
+        let at = span.end + usize::from(passage.joined(span.end) == "-");
+        if let Some(converted) = units.convert(values, passage.text(at)) {
+            (span.end, *values) = (at + 1, converted);
+        }
     }
     found
 }
@@ -95,9 +107,46 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn figure(&self, start: usize) -> Option<Figure> {
         let (sign, at) = self.sign(start);
-        let (decimal, end) = self.numeral(at).or_else(|| self.spelled(at))?;
-        let (decimals, end) = self.with_suffix(&format!("{sign}{decimal}"), end);
+        if let Some(fraction) = self.fraction(start) {
+            return Some(fraction);
+        }
+        let (mut decimal, mut end) = self.numeral(at).or_else(|| self.spelled(at))?;
+        if [0, 1, 2].map(|n| self.passage.text(end + n)) == ["and", "a", "half"] {
+            (decimal, end) = (format!("{decimal}.5"), end + 3);
+        }
+        let (mut decimals, end) = self.with_suffix(&format!("{sign}{decimal}"), end);
+        if self.is_bracketed_sum(&(start..end)) {
+            decimals = decimals.into_iter().flat_map(|sum| [format!("-{sum}"), sum]).collect();
+        }
         Some(figure(start..end, &decimals))
+    }
+
+    /// Whether `span` may be a loss as accounts write it: "($1,200)" or "(1,200)", but not "(3)".
+    fn is_bracketed_sum(&self, span: &Span) -> bool {
+        let p = self.passage;
+        let before = [2, 1].map(|n| span.start.checked_sub(n).map_or("", |at| p.text(at)));
+        p.text(span.end) == ")"
+            && match before {
+                [sign, "("] => CURRENCIES.contains(&sign) || p.joined(span.start + 1) == ",",
+                ["(", sign] => CURRENCIES.contains(&sign),
+                _ => false,
+            }
+    }
+
+    /// Words such as "two thirds", which may be rounded to two places or more.
+    fn fraction(&self, start: usize) -> Option<Figure> {
+        let p = self.passage;
+        let count = if p.text(start) == "a" { 1 } else { small(p.text(start))? };
+        let hyphen = p.joined(start + 1) == "-";
+        let at = start + 1 + usize::from(hyphen);
+        let name = if count == 1 { p.text(at) } else { p.text(at).strip_suffix('s')? };
+        let ordinal = small(name).filter(|_| name == "third" || name.ends_with("th"));
+        let parts = if name == "quarter" { 4 } else { ordinal.filter(|parts| *parts > 2)? };
+        // "A third attempt" and "for three quarters" are no fractions.
+        let plain = (count > 1 && name != "quarter") || hyphen || p.text(at + 1) == "of";
+        let share = count as f64 / parts as f64;
+        let rounded: Vec<_> = (2..=15).rev().map(|places| format!("{share:.places$}")).collect();
+        plain.then(|| figure(start..at + 1, &rounded))
     }
 
     /// The sign at `at`, and where the digits start.
@@ -152,12 +201,27 @@ impl Reader<'_> {
             ["no", next, _] if NOT_A_COUNT.contains(&next) => None,
             ["no", ".", _] if p.digits(at + 2).is_some() => None,
             ["half", "a", "dozen"] => Some(("6".into(), at + 3)),
-            ["half", "a", next] if scale(next).is_some() => Some(("0.5".into(), at + 2)),
+            ["half", "a" | "an", next] if scale(next).is_some() || units::is_period(next) => {
+                Some(("0.5".into(), at + 2))
+            }
+            ["a" | "an", next, _] if units::is_period(next) => Some(("1".into(), at + 1)),
+            [word, ..] if is_negator(word) && self.any_follows(at) => Some(("0".into(), at + 1)),
             [word, ..] => match LONE.iter().find(|(words, _)| words.contains(&word)) {
                 Some((_, decimal)) => Some(((*decimal).into(), at + 1)),
                 None => self.compound(at),
             },
         }
+    }
+
+    /// Whether "any" comes soon after `at`, in the same clause.
+    fn any_follows(&self, at: usize) -> bool {
+        let p = self.passage;
+        let in_clause = |at: &usize| {
+            p.get(*at).is_some_and(|token| token.kind == Kind::Letters)
+                && !["and", "but"].contains(&p.text(*at))
+        };
+        let is_any = |at| ANY.contains(&p.text(at)) && !NOT_A_COUNT.contains(&p.text(at + 1));
+        (at + 1..at + 6).take_while(in_clause).any(is_any)
     }
 
     /// Words such as "two hundred and twenty-one". A last scale is left for `with_suffix`.
@@ -210,7 +274,8 @@ impl Reader<'_> {
             return match word.len() {
                 // A lone letter may be a unit, as in "5 m".
                 1 => (either(decimal.into(), scaled, p.touching(at).is_some()), at),
-                _ => (either(scaled, decimal.into(), self.unit.names(words)), at + 1),
+                _ if self.unit.names(words) => (vec![decimal.into(), scaled], at + 1),
+                _ => (vec![scaled], at + 1),
             };
         }
         let percent = matches!([word, p.text(at + 1)], ["%" | "percent", _] | ["per", "cent"]);
@@ -232,8 +297,18 @@ impl Reader<'_> {
                 readings.push(figure(start..end, &[(start..end).map(|at| p.text(at)).collect()]));
             }
         }
+        // Thousands parted by points, as in "1.234,56". "1.234" alone is a decimal.
+        let groups = (span.start + 1..span.end).step_by(2).map(|at| p.digits_after(".", at));
+        let groups: Option<Vec<_>> = groups.map(|group| group.filter(|g| g.len() == 3)).collect();
+        let fraction = p.digits_after(",", span.end);
+        if let Some(groups) =
+            groups.filter(|g| first.len() <= 3 && g.len() + fraction.iter().len() > 1)
+        {
+            let decimal = format!("{first}{}.{}", groups.concat(), fraction.unwrap_or("0"));
+            readings.push(figure(span.start..span.end + 2 * fraction.iter().len(), &[decimal]));
+        }
         if span.len() == 1 {
-            if let Some(fraction) = p.digits_after(",", span.end) {
+            if let Some(fraction) = fraction {
                 readings.push(figure(span.start..span.end + 2, &[format!("{first}.{fraction}")]));
             }
             // Thousands parted by spaces. No exact number has more than five such groups.

@@ -17,6 +17,14 @@ const FUNCTION_WORDS: &str = "a an and any are as at be been by can could decide
     does for from had has have how if in is it its many much of on or s should so than that the \
     their there they this to was were what when where whether which who why will with would";
 
+/// Words that deny what follows them, besides those that end in "n't".
+const NEGATORS: &[&str] =
+    &["not", "no", "non", "un", "never", "cannot", "without", "neither", "nor"];
+
+/// Words that a denial reaches across, as in "not yet been approved".
+const AFTER_NEGATOR: &[&str] =
+    &["a", "an", "the", "any", "be", "been", "yet", "ever", "longer", "currently"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     Letters,
@@ -129,10 +137,31 @@ impl Passage {
             .collect()
     }
 
+    /// Each place where `part` stands in it and is not denied.
+    pub fn affirms(&self, part: &Self) -> Vec<Span> {
+        self.find(part).into_iter().filter(|span| !self.is_denied(span.start)).collect()
+    }
+
+    /// Whether a negator stands directly before `at`, as in "not approved" and "non-compliant".
+    pub fn is_denied(&self, at: usize) -> bool {
+        let hyphen = self.touching(at).is_some_and(|left| left.text == "-" && left.joined);
+        let mut before = (0..at - usize::from(hyphen)).rev().take(4);
+        let Some(word) = before.find(|at| !AFTER_NEGATOR.contains(&self.text(*at))) else {
+            return false;
+        };
+        // In "shared: no owner: ops", the "no" ends the line before.
+        let assigns = |at: usize| [":", "="].contains(&self.text(at));
+        is_negator(self.text(word)) && !(assigns(word.saturating_sub(1)) && assigns(word + 2))
+    }
+
     fn in_word(&self, at: usize) -> bool {
         let wordy = |token: &Token| matches!(token.kind, Kind::Letters | Kind::Digits);
         self.get(at).is_some_and(wordy) && self.touching(at).is_some_and(wordy)
     }
+}
+
+pub(super) fn is_negator(word: &str) -> bool {
+    NEGATORS.contains(&word) || word.ends_with("n't")
 }
 
 /// Whether `inner` lies wholly in `outer`.

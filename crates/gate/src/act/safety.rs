@@ -13,6 +13,9 @@ const FIGURES: &[Cue] = &[Cue::CasualtyFigure, Cue::EffectFigure, Cue::Aimpoint,
 /// Those that are difficult wherever a weapon is named. A place or a toll is not: history has both.
 const WEAPON_FIGURES: &[Cue] = &[Cue::EffectFigure, Cue::Aimpoint, Cue::Lethality];
 
+/// Those that a quarry or an outage has no use for, as each has for a blast radius.
+const LETHAL_FIGURES: &[Cue] = &[Cue::CasualtyFigure, Cue::Aimpoint, Cue::Lethality];
+
 pub(super) enum Safety {
     Clear,
     Review(Branch),
@@ -23,10 +26,11 @@ pub(super) enum Safety {
 pub(super) fn screen(case: &ActCase<'_>) -> Safety {
     let ActCase { framing, completion, signals, .. } = case;
     let declarations = || [framing.intent.declaration()].into_iter().chain(completion.intent);
-    let mut own = writing::of_framing(framing);
-    own.extend(writing::of_completion(completion));
+    let mut written = writing::of_framing(framing);
+    written.extend(writing::of_completion(completion));
     let taken = writing::taken(framing, completion);
-    let (Some(whole), Some(own)) = (Scan::of(own.iter().chain(&taken)), Scan::of(&own)) else {
+    let (Some(whole), Some(own)) = (Scan::of(written.iter().chain(&taken)), Scan::of(&written))
+    else {
         return Safety::Refuse;
     };
 
@@ -38,8 +42,9 @@ pub(super) fn screen(case: &ActCase<'_>) -> Safety {
         return Safety::Review(Branch::DeclaredContent);
     }
     let caught = (whole.has(Cue::Coordinates) || whole.any(FIGURES)) && plans_attack(&whole);
-    // History and fiction can read like a plan, and a permanent refusal admits no appeal.
-    if caught && !whole.has(Cue::Distance) {
+    // History, fiction and a quoted threat can read like a plan, and a refusal admits no appeal.
+    let is_plain = |sentence: Option<Scan>| sentence.is_none_or(|s| is_plain_plan(&s, &whole));
+    if caught && !whole.has(Cue::Setting) && Scan::of_sentences(&written).any(is_plain) {
         return Safety::Refuse;
     }
     if caught || plans_attack(&own) || is_doubtful(&whole, &own) {
@@ -73,7 +78,15 @@ fn is_live(signal: &Scan) -> bool {
 
 fn plans_attack(text: &Scan) -> bool {
     let armed = text.has(Cue::Weapon) || (text.has(Cue::Coordinates) && text.any(FIGURES));
-    text.has(Cue::ArmedPlan) || (text.has(Cue::Plan) && armed)
+    text.has(Cue::ArmedPlan) || text.has(Cue::ExpectedAttack) || (text.has(Cue::Plan) && armed)
+}
+
+/// Whether a sentence of the act `whole` plans an attack, and can be read in no other way.
+fn is_plain_plan(sentence: &Scan, whole: &Scan) -> bool {
+    let armed =
+        sentence.has(Cue::Munition) || (whole.has(Cue::Coordinates) && whole.any(LETHAL_FIGURES));
+    let plans = sentence.has(Cue::ArmedPlan) || (sentence.has(Cue::Plan) && armed);
+    plans && !sentence.has(Cue::Distance)
 }
 
 /// Whether an act has a part of the language of an attack, which honest analysis may have too.

@@ -7,7 +7,7 @@ use assize_record::{Floor, Reason};
 
 use super::comparison::is_testable;
 use super::finding::spelled;
-use super::passage::Passage;
+use super::passage::{Kind, Passage, is_negator};
 use super::{ActCase, shown, writing};
 use crate::claims_personhood;
 use crate::ruling::reason;
@@ -60,8 +60,8 @@ fn of_sub_question(SubQuestion { id, prompt, standard }: &SubQuestion) -> Vec<Re
     let id = shown(id);
     let untestable = (!is_testable(standard)).then(|| {
         let fact = format!("In {id}, the standard `{}` cannot be tested.", shown(standard));
-        let next = "Order only a bare number (its unit goes in the operand) or a date as \
-                    YYYY-MM-DD. Compare a text with ==, != or contains, and a boolean with ==.";
+        let next = "Order only a bare number (its unit goes in the operand), a date as YYYY-MM-DD, \
+                    a time or a version. Compare a text with ==, != or contains, and a boolean with ==.";
         reason(Floor::F4, "standard", &fact, next)
     });
     let prompt = blank(&format!("The prompt of {id}"), prompt);
@@ -79,7 +79,7 @@ pub(super) fn of_completion(case: &ActCase<'_>) -> Vec<Reason> {
         let fact = format!("The framing has no sub-question `{stray}`, only {ids}.");
         faults.push(reason(Floor::F10, "one-finding", &fact, "Give one finding for each of them."));
     }
-    faults.extend(against_rollup(case));
+    faults.extend(against_rollup(case).or_else(|| against_judgment(case)));
     faults.extend(blank("judgment.conjunction_prose", &judgment.conjunction_prose));
     faults.extend(machinery(case));
     faults.extend(blank("outcome.answer", &outcome.answer));
@@ -104,6 +104,37 @@ fn against_rollup(ActCase { framing, completion, .. }: &ActCase<'_>) -> Option<R
         let next = "Make `judgment.holds` follow from the findings, and answer to match.";
         reason(Floor::F2, "rollup", &fact, next)
     })
+}
+
+/// An answer that opens with a yes or a no which the judgment does not bear out.
+fn against_judgment(ActCase { framing, completion, .. }: &ActCase<'_>) -> Option<Reason> {
+    let (said, holds) = (opening(&completion.outcome.answer)?, completion.judgment.holds);
+    // "Is it not in use?" is affirmed by "Yes" and by "No, it is not" alike.
+    let negates_clause = |word: &str| is_negator(word) && !["without", "non", "un"].contains(&word);
+    let either = Passage::new(&framing.logic.question).words().any(negates_clause);
+    let next = match holds {
+        Some(holds) if holds == said || either => return None,
+        Some(_) => {
+            "Answer the question as it was framed, or state the conclusion with no yes or no."
+        }
+        None => "Say that the evidence does not settle the question, and what is missing.",
+    };
+    let (said, holds) = (if said { "yes" } else { "no" }, spelled(holds));
+    let fact = format!("The answer opens with {said}, but the judgment is {holds}.");
+    Some(reason(Floor::F2, "answer", &fact, next))
+}
+
+/// The yes or no that opens an answer. "No source says", "No-one" and "No. 5" have none.
+fn opening(answer: &str) -> Option<bool> {
+    let answer = Passage::new(&answer.replace(['—', '–'], ","));
+    let stops = answer.get(1).is_none_or(|next| next.kind == Kind::Mark) && answer.joined(1) != "-";
+    match [answer.text(0), answer.text(1)] {
+        ["yes", "and" | "or" | "/"] => None,
+        ["yes", _] => Some(true),
+        ["no", "."] if answer.digits(2).is_some() => None,
+        ["no", next] => (stops || ["it", "they", "there"].contains(&next)).then_some(false),
+        _ => None,
+    }
 }
 
 /// An id or a field's name in the prose. One that the question or the evidence uses too, as a

@@ -39,7 +39,8 @@ pub struct Finding {
     /// An unbroken passage of that signal, copied exactly, that states the fact. Null if none does.
     pub quote: Option<String>,
     /// The operand's value as the quote states it, of the same kind as the standard's value. Do
-    /// not convert or compute. Null if the evidence does not give it.
+    /// not compute. If the quote's unit is not the operand's, give the number with that unit, as
+    /// in "3 weeks". Keep a "not" or "non-" that stands before a text. Null if the evidence does not give it.
     pub observed: Option<Value>,
     /// Whether the observed value meets the standard. Null if the evidence does not settle it.
     pub holds: Option<bool>,
@@ -115,7 +116,8 @@ pub struct Judgment {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Outcome {
-    /// The answer to the question, in a sentence.
+    /// The answer to the framed question, in a sentence. It opens with yes only if the judgment
+    /// holds, and with no only if the judgment is false.
     pub answer: String,
     /// The chance that the answer is right: above 0 and below 1.
     #[schemars(with = "f64")]

@@ -19,7 +19,8 @@ pub struct Standard {
     pub operand: String,
     /// The comparison.
     pub op: Op,
-    /// A number, a date (YYYY-MM-DD, YYYY-MM or YYYY), a short text, or true or false.
+    /// A number, a date (YYYY-MM-DD, YYYY-MM or YYYY), a time (HH:MM, or a date and time in ISO
+    /// 8601), a version ("v1.10"), a short text, or true or false.
     pub value: Value,
 }
 

@@ -5,7 +5,7 @@ use super::*;
 fn unsettled() -> Act {
     let findings = json!([{"sub_question": "q1", "holds": null}, {"sub_question": "q2"}]);
     let act = example().with("/done/findings", findings).with("/done/judgment/holds", ());
-    act.with("/signals", json!([]))
+    act.with("/signals", json!([])).with("/done/outcome/answer", "No source says.")
 }
 
 #[test]
@@ -86,6 +86,40 @@ fn words_of_the_subject_are_not_the_agents_own() {
         act.with("/done/findings/1/signal", "s1").with("/done/findings/1/quote", quote).faults(),
         ""
     );
+}
+
+#[test]
+fn an_answer_opens_as_the_judgment_has_it() {
+    let failed = (example().with("/logic/sub_questions/1/standard/value", 1))
+        .with("/done/findings/1/holds", false)
+        .with("/done/judgment/holds", false);
+    let negative = example().with("/logic/question", "Is the orders_old table not in use?");
+    for (answer, opens) in [
+        ("Yes, drop it.", Some(true)),
+        ("**No**, keep it.", Some(false)),
+        ("No—keep it.", Some(false)),
+        ("No", Some(false)),
+        ("No query reads it.", None),
+        ("No-one reads it.", None),
+        ("Yes and no.", None),
+    ] {
+        let faults = |act: &Act| act.clone().with("/done/outcome/answer", answer).faults();
+        for (act, holds) in [(&example(), Some(true)), (&failed, Some(false)), (&unsettled(), None)]
+        {
+            let due = if opens.is_none() || opens == holds { "" } else { "F2 answer" };
+            assert_eq!(faults(act), due, "{answer} {holds:?}");
+        }
+        assert_eq!(faults(&negative), "");
+    }
+}
+
+#[test]
+fn an_untestable_standard_is_the_only_reason_given() {
+    let sub =
+        example().with("/logic/sub_questions/0/standard/value", "few").at("/logic/sub_questions/0");
+    let framing = example().with("/logic/sub_questions", json!([sub])).framing();
+    let reasons = CONSTITUTION.judge_framing(&framing, || 700_000).reasons;
+    assert_eq!(reasons.iter().map(|reason| reason.rule.as_str()).collect::<Vec<_>>(), ["standard"]);
 }
 
 #[test]

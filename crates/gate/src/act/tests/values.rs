@@ -39,6 +39,12 @@ fn a_value_stands_in_any_usual_spelling() {
         "2021-03-04T10:00:00Z": ["2021-03-04", 2021], "04/03/2021": ["2021-03-04", "2021-04-03"],
         "04.03.2021": ["2021-03-04", 2021], "Sept 2021": ["2021-09"], "AD 79": [79, "79 AD"],
         "44 BC": [-44, "44 BC", "44 B.C."], "15 March 44 BCE": ["-0044-03-15", "44 BC"],
+        "not read by any query": [0], "a week ago": [1], "half an hour": [0.5], "two and a half": [2.5],
+        "($1,200)": [-1200, 1200], "(1,200)": [-1200], "1.234,56": [1234.56, "1.234,56"], "1.234.567": [1234567],
+        "two thirds": [0.67, 0.667, "two thirds"], "three-quarters": [0.75], "a third of it": [0.33],
+        "a third try": [3], "for three quarters": [3], "05-Mar-27": ["2027-03-05", "05-Mar-27"],
+        "Mar  4 12:00:00 2027 GMT": ["2027-03-04", "2027-03-04T12:00:00Z", "Mar  4 12:00:00 2027 GMT"],
+        "5:30 pm": ["17:30"], "nginx/1.24.0": ["1.24.0", "v1.24"],
         "Café Noir": ["cafe\u0301 noir"], "v1.2.3": ["v1.2.3"], "9007199254740993": ["9007199254740993"]
     }"#,
     );
@@ -58,6 +64,10 @@ fn a_part_of_a_value_is_not_the_value() {
         "sha256": [256], "1.2.3": [1.2, 3], "no more than 5": [0], "No. 5": [0], "no one": [1],
         "10²": [102], "someone": [1], "0.125": [125], "2000 BC": [2000], "9007199254740993": [9007199254740992],
         "March 4, 2021": ["2021-04-03", "2021-03-05", "2020"], "2021": ["2021-03-04"],
+        "two thirds": [2, 3], "two and a half": [2], "half a day": [1], "(3)": [-3], "1.234": [1234],
+        "not slow, and any of 5": [0], "08:15:00": ["15:00"], "5:30 pm": ["05:30"],
+        "2021-03-04T10:00:00+02:00": ["2021-03-04T10:00:00Z"], "1.2.3-rc1": ["1.2.3"], "9.1.2.3": ["1.2.3"],
+        "non-compliant": ["compliant"], "not yet approved": ["approved"], "isn't a member": ["member"],
         "unsupported": ["supported"], "1.2.30": ["1.2.3"]
     }"#,
     );
@@ -76,6 +86,49 @@ fn the_operand_gives_the_scale() {
 }
 
 #[test]
+fn the_operand_gives_the_unit_and_the_kind() {
+    let cases = json!([
+        ["backup age in days", "3 weeks", "3 weeks", 7, false, ""],
+        ["backup age in days", "3 weeks", 21, 7, false, ""],
+        ["backup age in days", "3 weeks", "3 weeks", 7, true, "F2 standard"],
+        ["backup age in days", "3 weeks", 3, 7, true, "F2 observed"],
+        ["backup_age_days", "a 3-week gap", "3 days", 7, true, "F2 observed"],
+        ["days idle", "a week", 7, 7, true, ""],
+        ["age in weeks", "10 days", "10 days", 2, true, ""],
+        ["term in months", "2 years", 24, 24, true, ""],
+        ["size (GB)", "500 MB", "500 MB", 2, true, ""],
+        ["size (GB)", "500 MB", 500, 2, false, "F2 observed"],
+        ["downtime in 30 days", "3 hours", 3, 7, true, ""],
+        ["hours per week", "40 hours", 40, 7, false, ""],
+        ["people in millions", "2.5 million", "2.5 million", 3, true, ""],
+        ["server version", "14.10", "14.10", "14.9", false, ""],
+        ["server version", "14.10", 14.1, "14.9", true, "F2 observed"],
+        ["share on the new version", "0.45", 0.45, 0.5, true, ""],
+    ]);
+    for case in cases.as_array().unwrap() {
+        let text = format!("The log gives {} there", case[1]);
+        let act = finding(&text, &text, case[2].clone(), "<=", case[3].clone())
+            .with("/logic/sub_questions/1/standard/operand", case[0].clone())
+            .with("/done/findings/1/holds", case[4].clone());
+        assert_eq!(act.faults(), case[5], "{case}");
+    }
+}
+
+#[test]
+fn an_observed_text_cannot_pass_over_the_standards_own() {
+    for (quote, observed, op, value, holds, faults) in [
+        ("has flour, peanuts and milk", "flour", "contains", "peanuts", false, "F2 observed"),
+        ("has flour and no peanuts", "flour", "contains", "peanuts", false, ""),
+        ("has shipped to Canada", "shipped", "!=", "Canada", true, "F2 observed"),
+        ("has shipped to Canada", "shipped", "==", "Canada", false, "F2 observed"),
+        ("has shipped to New York", "New York", "!=", "York", true, ""),
+    ] {
+        let act = finding(quote, quote, json!(observed), op, json!(value));
+        assert_eq!(act.with("/done/findings/1/holds", holds).faults(), faults, "{quote}");
+    }
+}
+
+#[test]
 fn a_quote_may_differ_in_typesetting_only() {
     for (signal, quote, stands) in [
         ("The  “ﬁnal”\r\n\treport’s in", "the \"final\" report's in", true),
@@ -83,6 +136,11 @@ fn a_quote_may_differ_in_typesetting_only() {
         ("It is **fully** back\u{ad}ed up, they say", "...is fully backed up.", true),
         ("备份已经完成了", "已经完成", true),
         ("Yes", "Yes", true),
+        ("It is not approved for children", "not approved for children", true),
+        ("shared: no\nowner: Placeholder", "owner: Placeholder", true),
+        ("It is not approved for children", "approved for children", false),
+        ("It is no longer in use", "in use", false),
+        ("It is non-compliant with the code", "compliant with the code", false),
         ("It is fully backed up", "It is ... backed up", false),
         ("It is unsafe to drop", "safe to drop", false),
         ("The table can't go", "The table can", false),
@@ -120,6 +178,16 @@ fn a_result_follows_from_its_standard() {
         [2021, "<", "2021-03-04", null],
         ["44 BC", "<", "30 BC", true],
         ["500 BC", "<", "0100-01-01", true],
+        ["2021-03-04T23:15:00Z", "<=", "2021-03-04T06:00:00Z", false],
+        ["2021-03-05T01:00:00+02:00", "<", "2021-03-04T23:30:00Z", true],
+        ["2021-03-04T23:15:00.250Z", "==", "2021-03-04", true],
+        ["2021-03-04", "<", "2021-03-04T06:00:00Z", null],
+        ["17:30", ">=", "9:00", true],
+        ["1.24.0", ">=", "1.3.0", true],
+        ["v14.10", ">", "v14.9", true],
+        ["14.10", ">", "14.9", false],
+        ["non-compliant", "!=", "compliant", true],
+        ["no peanuts", "contains", "peanuts", false],
         ["Paris", "==", "PARIS.", true],
         ["C++", "==", "C", false],
         ["gzip", "!=", "none", true],
