@@ -46,6 +46,16 @@ fn every_built_in_rule_fits_its_examples() {
 }
 
 #[test]
+fn a_rule_on_citations_can_neither_hold_nor_belong_to_a_project() {
+    let citing = |verdict| rule(&format!("id = 'x'\nverdict = '{verdict}'\nverbs = ['defeat']"));
+    let fault = with_project(Some(&citing("SABAR"))).unwrap_err();
+    assert!(fault.to_string().contains("policy set"), "{fault}");
+    let base = format!("{BUILT_IN}\n{}", citing("HOLD"));
+    let fault = Constitution::new(Charter { base, project: None }).unwrap_err();
+    assert!(fault.to_string().contains("no approval lifts"), "{fault}");
+}
+
+#[test]
 fn a_hold_names_the_floor_the_target_and_the_loss() {
     let ruling = built_in().judge(&losing(&["art/a.png"]));
     assert_eq!((ruling.verdict, ruling.assured), (Verdict::Hold, false));

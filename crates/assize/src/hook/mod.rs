@@ -78,6 +78,7 @@ fn respond(host: Host, deadline: Instant) -> Result<Option<Value>> {
     let (id, prompting) = (event.tool_use_id.clone(), event.prompting(host));
     let call = HostCall { action: tool.action, id, prompting, deadline };
     let mut kernel = Kernel::open()?;
+    caller.agent = kernel.authenticated_agent()?.unwrap_or(caller.agent);
     if moment == Moment::After {
         // Other tools' results repeat the file, which the snapshots hold already.
         let result = match call.action.steps.as_slice() {

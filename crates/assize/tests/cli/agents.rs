@@ -1,5 +1,7 @@
 //! Agents and their tokens.
 
+use serde_json::json;
+
 use crate::project::{PASSPHRASE, Project, Ran, text};
 
 impl Project {
@@ -29,6 +31,13 @@ fn a_token_names_its_agent_until_it_is_revoked() {
     project.run(&format!("echo {token}"));
     assert!(!project.assize(&["export"]).passed().stdout.contains(&token));
 
+    let input = json!({"command": "ls"});
+    let event = json!({"hook_event_name": "PreToolUse", "session_id": "s1", "cwd": project.root, "tool_name": "Bash", "tool_input": input});
+    project.write("../event", event.to_string());
+    project.shell(&format!("ASSIZE_AGENT_TOKEN={token} assize hook claude < ../event"));
+    assert_eq!(project.json(&["log", "--session", "s1"])["entries"][0]["chain"], "agent:scout");
+    project.shell("ASSIZE_AGENT_TOKEN=wrong assize hook claude < ../event; test $? = 2");
+
     for wrong in ["", "assize_at_0"] {
         project.assize_as(wrong, &["run", "touch b"]).refused("no agent's");
         project.assize_as(wrong, &["mcp"]).refused("no agent's");
@@ -44,5 +53,6 @@ fn a_token_names_its_agent_until_it_is_revoked() {
     }
     project.assize(&["agent", "add", "Scout"]).refused("a-z");
     assert_eq!(project.verdict("assize agent add other"), "VOID");
+    assert_eq!(project.verdict("assize agent list; assize graph; assize why a"), "SEAL");
     assert_eq!(project.json(&["verify"])["signatures"], 2);
 }

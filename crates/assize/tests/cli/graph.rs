@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
 use assize_ledger::Ledger;
+use assize_record::Ground;
 use serde_json::{Value, json};
 
 use crate::made_up::{self, examination};
@@ -57,7 +58,7 @@ fn an_action_is_undone_when_its_claim_falls_and_the_claim_comes_back() {
     let (_, first) = commit(&scout, &[]);
     let claim = format!("{first}#q1");
     let ran =
-        project.assize_as(&scout, &["run", "--json", "--because", &first[..8], "rm README.md"]);
+        project.assize_as(&scout, &["run", "--json", "--because", &Ground::short(&first), "rm README.md"]);
     let action = text(&ran.passed().json()["id"]);
     project.assize(&["why", "README.md"]).passed().says("| is 2 days old").says("report.md");
 
@@ -66,7 +67,7 @@ fn an_action_is_undone_when_its_claim_falls_and_the_claim_comes_back() {
     assert_eq!(turn["priors"][0]["ranking"]["contestation"], 500);
     assert!(text(&project.json(&["show", &second])["attachments"]["priors"]).contains("authority"));
     assert_eq!(project.standing(&first), "defeated");
-    project.assize(&["status"]).says(&format!("assize impact {}#q1", &first[..12]));
+    project.assize(&["status"]).says(&format!("assize impact {}#q1", Ground::short(&first)));
     project.assize(&["run", "--because", &first, "touch a"]).refused("SABAR");
     project.assize(&["agent", "list"]).says("scout  Brier 0.810 over 1");
     let (turn, refused) = project.reason_as(&scout, "/relies_on", &[json!(claim)]);
@@ -147,7 +148,7 @@ fn an_approval_does_not_outlast_the_claim_that_it_was_given_on() {
         project.approve(&text(&held["hold_id"])).says("which is supported");
     }
     project.run("rm one");
-    project.assize(&["why", "one"]).says("ada approves").says(&act[..12]);
+    project.assize(&["why", "one"]).says("ada approves").says(&Ground::short(&act));
     project.bring_down(&format!("{act}#q1"));
     project.assize(&["run", "rm two"]).refused("SABAR");
 }
@@ -239,7 +240,7 @@ fn an_unused_verdict_lapses_and_its_confidence_is_scored() {
         }
         send("tools/call", json!({"name": name, "arguments": arguments}))
     };
-    let evidence = json!(["a note", "abcdef123456", {"claim": format!("{}#q1", &act[..12])}]);
+    let evidence = json!(["a note", "abcdef123456", {"claim": format!("{}#q1", Ground::short(&act))}]);
     let proposal = json!({"candidate": "touch a", "evidence": evidence, "actor_B": 0.5});
     let verdict =
         call("arif_judge", proposal.clone())["structuredContent"]["seal_verdict_id"].take();
