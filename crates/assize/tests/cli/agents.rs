@@ -36,7 +36,8 @@ fn a_token_names_its_agent_until_it_is_revoked() {
     project.write("../event", event.to_string());
     project.shell(&format!("ASSIZE_AGENT_TOKEN={token} assize hook claude < ../event"));
     assert_eq!(project.json(&["log", "--session", "s1"])["entries"][0]["chain"], "agent:scout");
-    project.shell("ASSIZE_AGENT_TOKEN=wrong assize hook claude < ../event; test $? = 2");
+    let denied = project.shell("ASSIZE_AGENT_TOKEN=wrong assize hook claude < ../event");
+    assert!(denied.contains("deny") && denied.contains("no agent's"), "{denied}");
 
     for wrong in ["", "assize_at_0"] {
         project.assize_as(wrong, &["run", "touch b"]).refused("no agent's");

@@ -1,7 +1,6 @@
 //! The argument graph, and actions that rest on it.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
 use assize_ledger::Ledger;
@@ -57,8 +56,8 @@ fn an_action_is_undone_when_its_claim_falls_and_the_claim_comes_back() {
     };
     let (_, first) = commit(&scout, &[]);
     let claim = format!("{first}#q1");
-    let ran =
-        project.assize_as(&scout, &["run", "--json", "--because", &Ground::short(&first), "rm README.md"]);
+    let ran = project
+        .assize_as(&scout, &["run", "--json", "--because", &Ground::short(&first), "rm README.md"]);
     let action = text(&ran.passed().json()["id"]);
     project.assize(&["why", "README.md"]).passed().says("| is 2 days old").says("report.md");
 
@@ -213,47 +212,27 @@ fn an_unused_verdict_lapses_and_its_confidence_is_scored() {
     let project = Project::new();
     project.enrol();
     let (token, act) = (project.commission("scout"), project.make_up("queries", &[], &[]));
-    let mut server = project.command("assize");
-    server.arg("mcp").env("ASSIZE_AGENT_TOKEN", token).stdin(Stdio::piped()).stdout(Stdio::piped());
-    let mut server = server.spawn().unwrap();
-    let mut input = server.stdin.take().unwrap();
-    let mut output = BufReader::new(server.stdout.take().unwrap()).lines();
-    let mut send = |method: &str, params: Value| {
-        writeln!(
-            input,
-            "{}",
-            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
-        )
-        .unwrap();
-        serde_json::from_str::<Value>(&output.next().unwrap().unwrap()).unwrap()["result"].take()
-    };
-    let client = json!({"name": "test", "version": "1"});
-    send(
-        "initialize",
-        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}),
-    );
-    let session =
-        send("tools/call", json!({"name": "arif_init", "arguments": {"intent": "Tidy up"}}));
-    let mut call = |name: &str, mut arguments: Value| {
-        for field in ["session_id", "session_token"] {
-            arguments[field] = session["structuredContent"][field].clone();
-        }
-        send("tools/call", json!({"name": name, "arguments": arguments}))
-    };
-    let evidence = json!(["a note", "abcdef123456", {"claim": format!("{}#q1", Ground::short(&act))}]);
+    let (mut agent, claim) = (project.client_as(&token), format!("{act}#q1"));
+    let evidence = json!(["a note", "abcdef123456", {"claim": Ground::short(&claim)}]);
     let proposal = json!({"candidate": "touch a", "evidence": evidence, "actor_B": 0.5});
-    let verdict =
-        call("arif_judge", proposal.clone())["structuredContent"]["seal_verdict_id"].take();
+    let verdict = agent.call("arif_judge", proposal.clone()).unwrap()["seal_verdict_id"].take();
+    let memory =
+        json!({"mode": "remember", "content": "Unread.", "payload": {"relies_on": [claim]}});
+    let memory = text(&agent.memory(memory)["memory_id"]);
+    assert_eq!(ids(&project.json(&["why", &memory])["acts"]), [&*act]);
 
-    project.bring_down(&format!("{act}#q1"));
-    assert_eq!(project.json(&["impact", &act])["unused_verdicts"], json!([verdict]));
-    let refused = call("arif_forge", json!({"seal_verdict_id": verdict, "manifest": "@judged"}));
-    assert!(text(&refused["content"][0]["text"]).contains("now give SABAR") && !project.has("a"));
-    assert_eq!(call("arif_judge", proposal)["structuredContent"]["verdict"], "SABAR");
+    project.bring_down(&claim);
+    let impact = project.json(&["impact", &act]);
+    assert_eq!(
+        (&impact["unused_verdicts"], ids(&impact["memories"])),
+        (&json!([verdict]), vec![memory])
+    );
+    let refused =
+        agent.call("arif_forge", json!({"seal_verdict_id": verdict, "manifest": "@judged"}));
+    assert!(refused.unwrap_err().contains("now give SABAR") && !project.has("a"));
+    assert_eq!(agent.call("arif_judge", proposal).unwrap()["verdict"], "SABAR");
     project.assize(&["agent", "list"]).says("scout  Brier 0.250 over 1");
 
     project.assize(&["agent", "revoke", "scout"]).passed();
-    assert!(call("arif_judge", json!({"candidate": "ls"})).to_string().contains("revoked"));
-    drop(input);
-    server.wait().unwrap();
+    assert!(agent.call("arif_judge", json!({"candidate": "ls"})).unwrap_err().contains("revoked"));
 }

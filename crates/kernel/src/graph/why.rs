@@ -4,7 +4,8 @@ use std::collections::{HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use assize_forge::snapshot::Window;
-use assize_record::body::{Judgment, Receipt};
+use assize_record::body::{Body, Judgment, Receipt};
+use assize_record::memory::Memory;
 use assize_record::{Ground, Hash};
 use serde::Serialize;
 
@@ -45,8 +46,8 @@ impl Kernel {
                 why.because.push(self.ground(subject)?.ok_or_else(|| unknown(subject))?);
                 None
             }
-            Some(sealed) if sealed.entry.kind == "memory" => {
-                why.because = self.grounds(&[], sealed.entry.body.get("relies_on"))?;
+            Some(sealed) if sealed.entry.kind == Memory::KIND => {
+                why.because = self.grounds(&Filed::<Memory>::of(sealed)?.body.relies_on, None)?;
                 None
             }
             Some(_) => Some(journal.action_id(subject)?),
