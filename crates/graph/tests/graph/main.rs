@@ -163,3 +163,21 @@ fn a_condition_is_the_same_however_it_is_spelled() {
     assert_eq!(condition("The number of queries from Billing"), condition("queries_from_billing"));
     assert_ne!(condition("calls from east to west"), condition("calls from west to east"));
 }
+
+#[test]
+fn an_act_reads_no_more_among_a_hundred_thousand_than_among_ten() {
+    let (mut graph, mut random) =
+        (starting_with(Rollup::All, &[TRUE]), fastrand::Rng::with_seed(1));
+    let bearings = [Some(Bearing::Held), Some(Bearing::Defeated), Some(Bearing::Superseded), None];
+    let reads = [10_000, 100_000].map(|size: u64| {
+        for seq in graph.nodes.len() as u64..size + 1000 {
+            if seq == size {
+                graph.reads.set(0);
+            }
+            graph.cite(random.u64(..seq), 0, random.choice(bearings).unwrap());
+        }
+        graph.reads.get()
+    });
+    println!("reads for 1,000 acts: {reads:?}");
+    assert!(reads[1] <= 2 * reads[0]);
+}
