@@ -107,7 +107,10 @@ pub(crate) fn is_foreseen(difference: &Difference, effects: &[Observed]) -> bool
         (Target::Path(target), None) => in_git(Path::new(target)),
         (Target::Git { repo, part }, Some(path)) => {
             let discarded = match part {
-                GitPart::Edits { paths, .. } | GitPart::Untracked { paths, .. } => {
+                GitPart::Resolutions { .. } => path.starts_with(repo),
+                GitPart::Edits { paths, .. }
+                | GitPart::Untracked { paths, .. }
+                | GitPart::Submodules { paths, .. } => {
                     paths.iter().any(|named| path.starts_with(named))
                         || (paths.is_empty() && path.starts_with(repo))
                 }

@@ -116,11 +116,16 @@ impl Kernel {
             }
             parts.retain(|part| part.entry.kind != Judgment::KIND || part.id == action);
         }
+        if sealed.entry.kind == Refusal::KIND {
+            parts.extend(journal.0.find(&tagged(Some(Tag::About(sealed.id))))?.into_iter().rev());
+        }
         // An act that waits for review is for the operator who opens it, and an agent can call this.
         let withheld = sealed.entry.kind == Refusal::KIND || self.is_anothers_memory(&sealed)?;
         let own = (!withheld).then_some(&sealed);
         let mut attachments = BTreeMap::new();
-        for Sealed { entry, .. } in parts.iter().chain(own) {
+        for Sealed { entry, .. } in
+            parts.iter().filter(|part| part.entry.kind != Act::KIND).chain(own)
+        {
             for name in entry.attachments.iter().map(|attachment| &attachment.name) {
                 attachments.extend(
                     journal.0.attachment(entry.seq, name)?.map(|text| (name.clone(), text)),

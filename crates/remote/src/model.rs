@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use assize_record::{secrets, text};
-use genai::chat::{ChatMessage, ChatOptions, ChatRequest, JsonSpec};
+use genai::chat::{ChatMessage, ChatOptions, ChatRequest, JsonSpec, StopReason};
 use genai::resolver::{AuthData, Endpoint};
-use genai::{Client, ModelIden, ServiceTarget, WebConfig, webc};
+use genai::{Client, ModelIden, ServiceTarget, webc};
 use serde_json::Value;
 
 use crate::settings::Resolved;
@@ -17,8 +17,6 @@ const WAITS: [Duration; 3] =
     [Duration::from_millis(500), Duration::from_secs(2), Duration::from_secs(8)];
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Ends a model that repeats itself, and leaves room for one that thinks first.
-const OUTPUT_TOKENS: u32 = 8192;
 
 /// A language model behind an API.
 pub struct Model {
@@ -66,11 +64,11 @@ impl Model {
         let cannot = |error: &dyn std::fmt::Display| {
             Error::Settings(format!("no client can be made: {error}"))
         };
-        let web = WebConfig::default()
-            .with_timeout(settings.timeout)
-            .with_connect_timeout(CONNECT_TIMEOUT);
-        let client =
-            Client::builder().with_web_config(web).build().map_err(|error| cannot(&error))?;
+        // A redirect would take the key along to wherever it points.
+        let web = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        let web = web.timeout(settings.timeout).connect_timeout(CONNECT_TIMEOUT).build();
+        let client = Client::builder().with_reqwest(web.map_err(|error| cannot(&error))?).build();
+        let client = client.map_err(|error| cannot(&error))?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         Ok(Self { settings, client, runtime: runtime.map_err(|error| cannot(&error))? })
     }
@@ -95,8 +93,9 @@ impl Model {
         });
         let chat = ChatRequest::new(messages.collect()).with_system(request.system);
         let format = JsonSpec::new(request.name, request.schema.clone());
-        let options =
-            ChatOptions::default().with_response_format(format).with_max_tokens(OUTPUT_TOKENS);
+        let options = ChatOptions::default()
+            .with_response_format(format)
+            .with_max_tokens(self.settings.output_tokens);
         let options = options.with_normalize_reasoning_content(true);
 
         let mut waits = WAITS.into_iter();
@@ -113,7 +112,18 @@ impl Model {
         let count = |tokens: Option<i32>| tokens.and_then(|tokens| tokens.try_into().ok());
         let (input_tokens, output_tokens) =
             (count(response.usage.prompt_tokens), count(response.usage.completion_tokens));
-        Ok(Reply { text: response.into_texts().concat(), input_tokens, output_tokens })
+        let text = response.texts().concat();
+        let cause = match response.stop_reason {
+            Some(StopReason::MaxTokens(_)) => {
+                "it was cut off; raise output_tokens under [model] in config.toml, or the server's limit"
+            }
+            Some(StopReason::ContentFilter(_)) => "it declined",
+            _ if text.trim().is_empty() => {
+                "its reply held no text; it may have declined, or not be loaded"
+            }
+            _ => return Ok(Reply { text, input_tokens, output_tokens }),
+        };
+        Err(Error::Call { model: self.name(), cause: cause.into() })
     }
 
     fn failure(&self, error: &genai::Error) -> Error {

@@ -11,6 +11,8 @@ use crate::Error;
 
 /// A small model on a CPU can take minutes over one answer.
 const TIMEOUT_SECONDS: u64 = 600;
+/// Ends a model that repeats itself, and leaves room for one that thinks first.
+const OUTPUT_TOKENS: u32 = 8192;
 
 /// A way to speak to models, and where its maker serves them.
 struct Provider {
@@ -58,6 +60,8 @@ pub struct ModelSettings {
     pub key_env: Option<String>,
     /// How long one answer may take.
     pub timeout_seconds: Option<u64>,
+    /// How long one answer may be.
+    pub output_tokens: Option<u32>,
 }
 
 /// All that a call needs.
@@ -67,6 +71,7 @@ pub(crate) struct Resolved {
     pub url: Url,
     pub key: Option<String>,
     pub timeout: Duration,
+    pub output_tokens: u32,
 }
 
 impl ModelSettings {
@@ -89,7 +94,8 @@ impl ModelSettings {
             false => (self.url, self.key_env),
         };
         let timeout_seconds = self.timeout_seconds.or(weaker.timeout_seconds);
-        Self { name: self.name.or(weaker.name), url, key_env, timeout_seconds }
+        let output_tokens = self.output_tokens.or(weaker.output_tokens);
+        Self { name: self.name.or(weaker.name), url, key_env, timeout_seconds, output_tokens }
     }
 
     pub(crate) fn resolve(self, env: &BTreeMap<String, String>) -> Result<Resolved, Error> {
@@ -101,13 +107,11 @@ impl ModelSettings {
             Error::Settings(format!("`{given}` is not anthropic:NAME, openai:NAME or ollama:NAME"))
         })?;
 
-        // A provider's key goes only where its own tools would send it.
+        // A provider's key goes only where its own tools would send it, and no other key goes there.
         let own_key = provider.key_variable.filter(|_| self.url.is_none());
         let named_key = self.key_env.as_deref();
-        let key = named_key.map_or_else(
-            || variable(env, "ASSIZE_MODEL_KEY").or_else(|| variable(env, own_key?)),
-            |name| variable(env, name),
-        );
+        let usual_key = if self.url.is_some() { Some("ASSIZE_MODEL_KEY") } else { own_key };
+        let key = named_key.or(usual_key).and_then(|name| variable(env, name));
         let url = self.url.or_else(|| variable(env, provider.url_variable));
         if let (None, Some(needed)) = (&key, named_key.or(own_key.filter(|_| url.is_none()))) {
             return Err(Error::Settings(format!("{given} needs a key; set {needed}")));
@@ -118,6 +122,7 @@ impl ModelSettings {
             url: endpoint(url.as_deref().unwrap_or(provider.url), provider.wire)?,
             key,
             timeout: Duration::from_secs(self.timeout_seconds.unwrap_or(TIMEOUT_SECONDS)),
+            output_tokens: self.output_tokens.unwrap_or(OUTPUT_TOKENS),
         })
     }
 }

@@ -44,6 +44,7 @@ pub fn reasoning(Reasoning { framing, signals, completion }: &Reasoning) -> Vec<
 /// The reasoning, and how it came to be sealed.
 pub fn act(act: &Act) -> Vec<String> {
     let mut lines = reasoning(&act.reasoning);
+    lines.extend(act.faults.iter().map(|fault| format!("A search failed: {fault}")));
     lines.push(match &act.model {
         Some(model) => format!("Written for {} by {model}, which framed it blind", act.agent),
         None => {

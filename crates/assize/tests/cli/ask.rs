@@ -144,8 +144,21 @@ fn a_server_that_fails_or_hangs_gives_a_clear_error() {
     for (script, cause) in [
         (vec![Turn::Fail("401 Unauthorized")], "401"),
         (busy, "503"),
+        (vec![Turn::Fail("307 Temporary Redirect\r\nlocation: /elsewhere")], "307"),
+        (vec![Turn::Fail("200 OK")], "no text"),
         (vec![Turn::Hang], "timed out"),
     ] {
         ask(&project, "openai", &model(script).0).refused(cause);
     }
+}
+
+#[test]
+#[ignore = "needs the model"]
+fn the_act_answers_the_question_that_was_asked() {
+    let project = informed();
+    let (url, _requests) = model(vec![FRAME, Turn::Write(completion), FRAME, FRAME, FRAME]);
+    let id = text(&ask(&project, "openai", &url).passed().json()["id"]);
+    project.assize(&["show", &id]).says("Question: Is orders_old safe to drop?");
+    let other = ["ask", "Do penguins migrate?", "--model", "openai:m", "--url", &url];
+    project.assize(&other).refused("coherence");
 }

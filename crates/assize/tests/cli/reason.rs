@@ -196,6 +196,7 @@ fn a_held_act_commits_only_with_a_persons_name_on_it() {
 
     let attested = project.json(&["log", "--attested"]);
     let [act] = &attested["entries"].as_array().unwrap()[..] else { panic!("{attested}") };
+    project.assize(&["show", &held]).says("(attested by ada)");
     let sealed = &project.json(&["show", &text(&act["id"])])["body"]["attested"];
     assert_eq!(
         (&sealed["operator"], &sealed["branch"]),
@@ -213,10 +214,18 @@ fn receipts_are_evidence_and_credentials_are_not() {
     project.assize(&["ingest", ".env", "notes.txt"]).refused("credentials");
     project.write("../home/report", format!("{READS}\n{BACKUP}\n"));
     project.run("cat ~/report");
+    project.run("echo 'The orders_old table is invented.'");
     let turn = project.frame(&framing());
     assert!(
         !turn.to_string().contains("secret") && !turn.to_string().contains("hunter2"),
         "{turn}"
+    );
+    assert!(
+        turn["signals"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|one| !text(&one["text"]).contains("invented"))
     );
     let id = text(&project.submit(&turn, &completion(&turn)).passed().json()["id"]);
     project.assize(&["show", &id]).says("source: receipt of `cat ~/report`");

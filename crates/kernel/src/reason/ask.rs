@@ -1,7 +1,7 @@
 //! A whole turn, with a configured model as the processor.
 
 use assize_record::act::{Completion, Cost, Framing};
-use assize_record::{Timestamp, Verdict, limits};
+use assize_record::{Timestamp, Verdict, act};
 use assize_remote::{Message, Model, ModelSettings, Request};
 use serde_json::{Value, json};
 
@@ -31,7 +31,7 @@ impl Kernel {
         choice: ModelSettings,
         encoder: &LazyEncoder,
     ) -> Result<ActDecision> {
-        within("the question", question, limits::NOTE_BYTES)?;
+        within("the question", question, act::TEXT_BYTES)?;
         if question.trim().is_empty() {
             return Err(Error::Input("the question is empty".into()));
         }
@@ -46,12 +46,13 @@ impl Kernel {
         encoder.get()?;
         let attempts = self.base_constitution()?.acts.attempts;
         let cost = Cost { input_tokens: Some(0), output_tokens: Some(0), ..Cost::default() };
-        let mut processor = Processor { model: Some(model.name()), began: Timestamp::now(), cost };
+        let question = Some(self.machine.mask(question.trim()));
+        let mut processor =
+            Processor { model: Some(model.name()), question, began: Timestamp::now(), cost };
 
         encoder.tell("framing the question");
         let situation = self.situation(&caller.agent, processor.model.as_deref())?;
-        let served =
-            json!({ "situation": situation, "question": self.machine.mask(question.trim()) });
+        let served = json!({ "situation": situation, "question": processor.question });
         let pass =
             Pass { model, system: FRAME, name: "framing", schema: Framing::schema(), served };
         let framed = pass.run(attempts, encoder, |text, spent| {
@@ -114,11 +115,7 @@ impl Pass<'_> {
             let reasons: String =
                 decision.reasons.iter().map(|reason| format!("\n- {reason}")).collect();
             messages.truncate(1);
-            messages.push(Message::Model(if reply.text.trim().is_empty() {
-                "{}".into()
-            } else {
-                reply.text
-            }));
+            messages.push(Message::Model(reply.text));
             messages.push(Message::Kernel(format!(
                 "That was refused. Write it again, whole, and mend this:{reasons}"
             )));

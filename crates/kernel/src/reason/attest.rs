@@ -113,7 +113,7 @@ impl Kernel {
                 append(tx, Chain::Kernel, &[Tag::About(hold), Tag::Settles(hold)], signed, &[])?.id;
             let attested =
                 Attested { entry, operator: statement.operator, branch, time: statement.time };
-            seal(tx, &constitution, &turn, admitted, Some(attested))
+            seal(tx, &constitution, &turn, admitted, Some((hold, attested)))
         })?;
         Ok(ActDecision::committed(act))
     }

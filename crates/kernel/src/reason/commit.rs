@@ -152,8 +152,11 @@ impl Kernel {
             cited.extend(self.journal().claim(claim)?.map(|found| found.claim));
         }
         let claims = self.machine.weigh(self.journal(), &Vec::from_iter(cited))?;
-        let (framing, signals, coherence) =
-            (&turn.framing, &turn.signals, encoder.coherence(&turn.framing)?);
+        let (framing, signals, coherence) = (
+            &turn.framing,
+            &turn.signals,
+            encoder.coherence(&turn.framing, turn.model.as_deref())?,
+        );
         Ok(constitution.admit_act(&ActCase {
             agent: &turn.agent,
             framing,
@@ -222,8 +225,9 @@ pub(super) fn seal(
     constitution: &Constitution,
     turn: &Turn,
     admitted: Admitted,
-    attested: Option<Attested>,
+    attested: Option<(Hash, Attested)>,
 ) -> Result<Filed<Act>> {
+    let (hold, attested) = attested.unzip();
     let journal = Journal(tx.reader());
     let grounds = admitted.grounds().to_vec();
     let (framing, completion, metrics, _) = admitted.spend();
@@ -244,6 +248,7 @@ pub(super) fn seal(
         model: turn.model.clone(),
         priors: turn.priors.iter().map(|prior| prior.id).collect(),
         grounds,
+        faults: turn.faults.clone(),
         metrics,
         encoder: assize_encoder::ID.into(),
         constitution: constitution.hash(),
@@ -258,7 +263,7 @@ pub(super) fn seal(
 
     let mut tags =
         vec![Tag::Agent(&turn.agent), Tag::Session(&turn.session), Tag::Settles(turn.id)];
-    tags.extend(act.attested.is_some().then_some(Tag::Attested));
+    tags.extend(hold.into_iter().flat_map(|hold| [Tag::Attested, Tag::About(hold)]));
     let priors =
         if turn.priors.is_empty() { String::new() } else { serde_json::to_string(&turn.priors)? };
     let names: Vec<String> = act.reasoning.signals.iter().map(Cited::attachment).collect();

@@ -10,7 +10,7 @@ use assize_evidence::{Document, Guard, Ingested, Library, Passage, Web};
 use assize_forge::Site;
 use assize_ledger::Query;
 use assize_record::act::{Framing, Signal};
-use assize_record::body::Receipt;
+use assize_record::body::{Judgment, Receipt};
 use assize_record::{Hash, Role, text};
 
 use crate::journal::{Tag, tagged};
@@ -82,10 +82,15 @@ impl LazyEncoder {
         self.given().map_or_else(|| self.store.join("encoder"), PathBuf::from)
     }
 
-    /// How close a framing's sub-questions are to its intent, in millionths.
-    pub(super) fn coherence(&self, framing: &Framing) -> Result<i32> {
+    /// How close a framing's sub-questions are to its intent, in millionths. Where a `model` was
+    /// given the question, they must be as close to that.
+    pub(super) fn coherence(&self, framing: &Framing, model: Option<&str>) -> Result<i32> {
         let (intent, logic) = assize_gate::coherence_texts(framing);
-        Ok(self.get()?.encode(&intent)?.similarity(&self.get()?.encode(&logic)?))
+        let (encoder, asked) = (self.get()?, model.map(|_| &framing.logic.question));
+        let logic = encoder.encode(&logic)?;
+        let closeness =
+            |text: &str| Ok::<_, crate::Error>(encoder.encode(text)?.similarity(&logic));
+        Ok(closeness(&intent)?.min(asked.map_or(Ok(i32::MAX), |asked| closeness(asked))?))
     }
 
     pub(super) fn tell(&self, pass: &'static str) {
@@ -161,29 +166,35 @@ impl Kernel {
         let query = Query { limit: Some(RECEIPTS), ..tagged(Some(Tag::Workspace(&workspace))) };
         let mut passages = Vec::new();
         for Filed { id, seq, time, body } in journal.find::<Receipt>(query)? {
-            let own = journal
-                .start_of(body.action)?
-                .is_some_and(|start| start.body.agent == caller.agent);
-            // The command is the agent's own word, so it names the source and cannot be quoted.
-            let mut text = body.ending.status().map_or_else(String::new, |status| {
-                format!("The command exited with status {status}.")
-            });
+            let verdict = journal.get::<Judgment>(body.action)?;
+            let Some(verdict) = verdict.filter(|verdict| verdict.body.case.agent == caller.agent)
+            else {
+                continue;
+            };
+            // The command is the agent's own word, and so is whatever it merely echoes.
+            let action = journal.0.attachment(verdict.seq, "action")?.unwrap_or_default();
+            let echoed = |line: &&str| {
+                action.contains(serde_json::json!(line.trim()).to_string().trim_matches('"'))
+            };
+            let mut lines = Vec::from_iter(
+                body.ending
+                    .status()
+                    .map(|status| format!("The command exited with status {status}.")),
+            );
             for stream in ["stdout", "stderr"] {
-                let output = journal.0.attachment(seq, stream)?.unwrap_or_default();
-                let tail = output
-                    .get(output.ceil_char_boundary(output.len().saturating_sub(RECEIPT_BYTES))..);
-                let tail = tail.unwrap_or_default();
-                let lines = if tail.len() < output.len() {
-                    tail.split_once('\n').unwrap_or_default().1
-                } else {
-                    tail
-                };
-                text = format!("{text}\n{lines}").trim().to_owned();
+                let (output, mut bytes) =
+                    (journal.0.attachment(seq, stream)?.unwrap_or_default(), 0);
+                let last = output.lines().rev().filter(|line| !echoed(line)).take_while(|line| {
+                    bytes += line.len() + 1;
+                    bytes <= RECEIPT_BYTES
+                });
+                lines.extend(Vec::from_iter(last).into_iter().rev().map(str::to_owned));
             }
+            let text = lines.join("\n");
             let source = format!("receipt of `{}`", text::clip(&body.summary, 200));
             let place = format!("action {}", body.action.short());
             let passage = Passage { text, source, place, document: id, captured: time };
-            passages.extend((own && !passage.text.is_empty()).then_some(passage));
+            passages.extend((!passage.text.is_empty()).then_some(passage));
         }
         Ok(passages)
     }

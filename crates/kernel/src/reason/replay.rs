@@ -105,7 +105,8 @@ impl ActAuditor {
         let signals =
             signals.collect::<Option<Vec<Signal>>>().filter(|_| act.encoder == assize_encoder::ID);
         let Some(signals) = &signals else { return Ok(None) };
-        let (coherence, attested) = (encoder.coherence(framing)?, act.attested.is_some());
+        let (coherence, attested) =
+            (encoder.coherence(framing, act.model.as_deref())?, act.attested.is_some());
         Ok(Some(constitution.judge_act(&ActCase {
             framing,
             completion,

@@ -23,6 +23,7 @@ pub(super) struct Turn {
     pub salt: Hash,
     pub framing: Framing,
     pub signals: Vec<Signal>,
+    pub faults: Vec<String>,
     pub priors: Vec<Earlier>,
     pub cost: Cost,
 }
@@ -31,6 +32,8 @@ pub(super) struct Turn {
 pub(super) struct Processor {
     /// The model that the kernel calls, or none for the caller.
     pub model: Option<String>,
+    /// The question that the model was given. The act answers that one, however it is reworded.
+    pub question: Option<String>,
     pub began: Timestamp,
     pub cost: Cost,
 }
@@ -43,7 +46,12 @@ impl Kernel {
         json: &str,
         encoder: &LazyEncoder,
     ) -> Result<ActDecision> {
-        let processor = Processor { model: None, began: Timestamp::now(), cost: Cost::default() };
+        let processor = Processor {
+            model: None,
+            question: None,
+            began: Timestamp::now(),
+            cost: Cost::default(),
+        };
         self.frame_as(caller, json, &processor, encoder)
     }
 
@@ -56,7 +64,7 @@ impl Kernel {
     ) -> Result<ActDecision> {
         let (constitution, agent) = (self.base_constitution()?, caller.agent.as_str());
         self.journal().check_not_stopped()?;
-        let framing = match Framing::parse(json) {
+        let mut framing = match Framing::parse(json) {
             Ok(framing) => self.machine.masked(framing)?,
             Err(error) => {
                 return self.refuse(
@@ -68,10 +76,13 @@ impl Kernel {
                 );
             }
         };
+        if let Some(question) = &processor.question {
+            framing.logic.question.clone_from(question);
+        }
         // An act that is refused on safety never has its quality computed, or the encoder fetched.
         let mut coherence = Ok(0);
         let ruling = constitution.judge_framing(&framing, || {
-            coherence = encoder.coherence(&framing);
+            coherence = encoder.coherence(&framing, processor.model.as_deref());
             *coherence.as_ref().unwrap_or(&0)
         });
         coherence?;
@@ -84,7 +95,7 @@ impl Kernel {
         encoder.tell("retrieving evidence");
         let (signals, faults) = sources.retrieve(&self.machine, id, &framing, encoder.get()?)?;
         let (priors, thread) = self.earlier(agent, &framing, encoder.get()?)?;
-        let Processor { model, began, cost } = processor;
+        let Processor { model, began, cost, .. } = processor;
         let situation = self.situation(agent, model.as_deref())?;
         let (agent, session, model) = (agent.to_owned(), caller.session.clone(), model.clone());
         let turn = Turn {
@@ -96,6 +107,7 @@ impl Kernel {
             salt,
             framing,
             signals,
+            faults,
             priors,
             cost: *cost,
         };
@@ -106,7 +118,7 @@ impl Kernel {
             self.machine.keep_turn(&turn)?;
             append(tx, Chain::Agent(&turn.agent), &[Tag::About(id)], retrieved, &[])
         })?;
-        let Turn { framing, signals, priors, .. } = turn;
+        let Turn { framing, signals, faults, priors, .. } = turn;
         let briefing = Some(Briefing { turn: id, situation, thread, priors, framing, signals });
         Ok(ActDecision { briefing, faults, ..ActDecision::of(id, Verdict::Seal, Vec::new()) })
     }

@@ -104,6 +104,9 @@ pub struct Act {
     /// How each claim that it cites stood when the gate judged it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub grounds: Vec<Ground>,
+    /// The search engines that failed, so that an outage is not read as a lack of evidence.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub faults: Vec<String>,
     /// What the gate computed.
     pub metrics: Metrics,
     /// The encoder behind the coherence.
