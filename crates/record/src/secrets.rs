@@ -67,6 +67,32 @@ const SHAPES: &[Shape] = &[
         pattern: r#"(?:\bsshpass +-p *|\bredis-cli\b[^\n|;]*? -a +| login\b[^\n|;]*? -p +)["']?([^\s'"$`]+)"#,
     },
     Shape {
+        clues: &["-stdin", "with-token", "passwd", "sudo -s", "secret "],
+        pattern: concat!(
+            r#"\b(?:echo(?: +-[ne]+)?|printf(?: +["']?%s(?:\\n)?["']?)?) +"#,
+            r#"(?:"([^"\n$`]+)"|'([^'\n]+)'|([^\s'"$`|]+)) *\| *(?:(?:sudo +)?(?:ch)?passwd\b|"#,
+            r"[^\n|;&]*(?:--password-stdin|--with-token|sudo -S|secret (?:set|put|create)))",
+        ),
+    },
+    Shape {
+        clues: &["-stdin", "with-token", "passwd"],
+        pattern: concat!(
+            r"(?:--password-stdin|--with-token|\bchpasswd\b)[^\n|;&<]*<<< *",
+            r#"(?:"([^"\n$`]+)"|'([^'\n]+)'|([^\s'"$`;&|]+))"#,
+        ),
+    },
+    Shape {
+        clues: &["pass:", "openssl", "secret", "config set", "mongo", "ldap", "sqlcmd"],
+        pattern: concat!(
+            r"(?:\bopenssl\b[^\n|;]*? -k +|\bsecret set\b[^\n|;]*? (?:-b|--body|--value)[ =]+|",
+            r"--secret-string[ =]+|\bconfig set +\S*(?:_auth|[tT]oken|[pP]assword)\S* +|",
+            r"\bmongo\w* (?:[^\n|;]*? )?-p +|\bldap\w+ (?:[^\n|;]*? )?-w +|",
+            r"\bsqlcmd (?:[^\n|;]*? )?-P +| -pass(?:in|out|word)? +pass:)",
+            r#"(?:"([^"\n$`]+)"|'([^'\n]+)'|([^\s'"$`;&|-][^\s'"`;&|]*))"#,
+        ),
+    },
+    Shape { clues: &["pass:"], pattern: r#" -pass(?:in|out|word)? +["']pass:([^'"\n$`]+)"# },
+    Shape {
         clues: &["password", "identified by"],
         pattern: r"(?i)\b(?:password|identified by) +'([^'\n]+)'",
     },
@@ -152,6 +178,15 @@ mod tests {
             "curl -s -u me:@ h",
             "mysql -u root -p@ app",
             "docker login -u me -p @",
+            "echo @ | docker login -u me --password-stdin",
+            "printf '%s' '@' | gh auth login --with-token",
+            "echo \"@\" | sudo chpasswd",
+            "chpasswd <<< '@'",
+            "openssl enc -aes256 -pass pass:@ -in a",
+            "openssl rsa -passin 'pass:@'",
+            "gh secret set A --body @",
+            "npm config set //r.example/:_authToken @",
+            "mongosh -u me -p @ app",
             "alter user me password '@'",
             "-----BEGIN OPENSSH PRIVATE KEY-----@-----END OPENSSH PRIVATE KEY-----",
         ] {
@@ -166,6 +201,9 @@ mod tests {
         for text in [
             "grep -rn password src/",
             "TOKEN=$(cat t) curl -H \"Authorization: Bearer $TOKEN\" http://localhost:80/a@b",
+            "echo $PW | docker login --password-stdin",
+            "echo a::0:0 | tee -a /etc/passwd",
+            "npm config set registry https://r.example",
             "if token == other: pass",
             "id = Field(primary_key=True)",
             "git checkout task-add-a-much-longer-branch-name",
