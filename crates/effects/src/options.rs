@@ -5,6 +5,8 @@
 //! ends the options at the first operand. Listed long options may be abbreviated or undone with
 //! `--no-`. Options that are not listed are kept as switches.
 
+use std::ops::Range;
+
 use crate::value::Value;
 
 /// A parsed command line.
@@ -25,11 +27,14 @@ struct Flag {
     /// Every spelling, with bars between.
     names: String,
     value: Option<Value>,
+    /// The places of its words.
+    span: Range<usize>,
 }
 
 impl Args {
     pub fn parse(options: &str, words: &[Value]) -> Self {
         let mut args = Self::default();
+        let count = words.len();
         let mut words = words.iter().enumerate();
         let (mut ended, mut after_unlisted) = (false, false);
         while let Some((place, word)) = words.next() {
@@ -45,6 +50,8 @@ impl Args {
             } else {
                 after_unlisted =
                     !args.option(options, word, || words.next().map(|(_, it)| it.clone()));
+                let new = args.flags.iter_mut().rev().take_while(|flag| flag.span.is_empty());
+                new.for_each(|flag| flag.span = place..count - words.len());
             }
         }
         args
@@ -71,7 +78,7 @@ impl Args {
             let clear = entry.is_some() || attached.is_some();
             let takes = entry.is_some_and(|entry| entry.ends_with('='));
             let value = attached.or_else(|| takes.then(next).flatten());
-            self.flags.push(Flag { names: entry.map_or(name, names).into(), value });
+            self.flags.push(Flag { names: entry.map_or(name, names).into(), value, span: 0..0 });
             return clear;
         }
         let mut letters = word.text.chars();
@@ -88,10 +95,10 @@ impl Args {
                     "" => entry.ends_with('=').then(next).flatten(),
                     rest => Some(word.with(rest.strip_prefix('=').unwrap_or(rest))),
                 };
-                self.flags.push(Flag { names, value });
+                self.flags.push(Flag { names, value, span: 0..0 });
                 break;
             }
-            self.flags.push(Flag { names, value: None });
+            self.flags.push(Flag { names, value: None, span: 0..0 });
         }
         listed
     }
@@ -99,6 +106,11 @@ impl Args {
     fn matching(&self, wanted: &str) -> impl Iterator<Item = &Flag> {
         let is_wanted = move |name: &str| wanted.split([' ', '|']).any(|it| it == name);
         self.flags.iter().filter(move |flag| flag.names.split('|').any(is_wanted))
+    }
+
+    /// Each option's spellings, and the places of its words.
+    pub fn spans(&self) -> impl Iterator<Item = (&str, &Range<usize>)> {
+        self.flags.iter().map(|flag| (flag.names.as_str(), &flag.span))
     }
 
     /// Whether one of the `wanted` options is given, and not as `=false`.

@@ -2,7 +2,9 @@
 
 use std::ops::ControlFlow;
 
-use sqlparser::ast::{AlterTableOperation, Statement, visit_statements};
+use sqlparser::ast::{
+    AlterTableOperation, BinaryOperator, Expr, Statement, visit_expressions, visit_statements,
+};
 use sqlparser::dialect::{Dialect, GenericDialect, MySqlDialect, PostgreSqlDialect};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, Tokenizer};
@@ -19,8 +21,25 @@ const READING: &[&str] =
 pub enum Reach {
     Reads,
     Changes,
-    /// With the start of the statement that does.
+    /// With the statements that do, less their strings.
     Destroys(String),
+}
+
+impl Reach {
+    fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Destroys(first), Self::Destroys(next)) => Self::Destroys(first + "; " + &next),
+            (first, next) => first.max(next),
+        }
+    }
+}
+
+/// Whether `text`, which may be no SQL at all, starts as a statement that destroys.
+pub fn is_plainly_destructive(text: &str) -> bool {
+    let starts = "drop?table* drop?database* drop?schema* drop?measurement* drop?series* \
+        truncate?table* delete?from* alter?table* update*?set?* match*delete*";
+    let start = assize_record::text::clip(text.trim_start(), 256).to_lowercase();
+    crate::wildcard::matches_any(starts, &start) && matches!(reach(text), Reach::Destroys(_))
 }
 
 pub fn reach(text: &str) -> Reach {
@@ -28,15 +47,28 @@ pub fn reach(text: &str) -> Reach {
     let dialects: [&dyn Dialect; 2] = [&PostgreSqlDialect {}, &MySqlDialect {}];
     let readings =
         dialects.iter().filter_map(|dialect| Tokenizer::new(*dialect, text).tokenize().ok());
-    let most =
-        |tokens: Vec<Token>| tokens.split(|token| *token == Token::SemiColon).map(statement).max();
+    let most = |tokens: Vec<Token>| {
+        tokens.split(|token| *token == Token::SemiColon).map(statement).reduce(Reach::and)
+    };
     readings
         .filter_map(most)
         .max()
-        .unwrap_or_else(|| text.split(';').map(by_words).max().unwrap_or(Reach::Reads))
+        .unwrap_or_else(|| text.split(';').map(by_words).reduce(Reach::and).unwrap_or(Reach::Reads))
 }
 
 fn statement(tokens: &[Token]) -> Reach {
+    let shown = |token: &Token| match token {
+        Token::Whitespace(_) => " ".into(),
+        Token::SingleQuotedString(_) | Token::EscapedStringLiteral(_) => "'…'".into(),
+        token => token.to_string(),
+    };
+    match judged(tokens) {
+        Reach::Destroys(_) => destruction(&tokens.iter().map(shown).collect::<String>()),
+        reach => reach,
+    }
+}
+
+fn judged(tokens: &[Token]) -> Reach {
     let tokens: Vec<Token> =
         tokens.iter().filter(|token| !matches!(token, Token::Whitespace(_))).cloned().collect();
     let mut words = Vec::new();
@@ -76,7 +108,7 @@ fn statement(tokens: &[Token]) -> Reach {
     });
     match by_words(&words) {
         _ if found.is_break() => destruction(&words),
-        reach if words.to_uppercase().starts_with("DROP ") => reach,
+        reach if crate::wildcard::matches_any("DROP?* REVOKE?*", &words.to_uppercase()) => reach,
         reach => reach.min(Reach::Changes),
     }
 }
@@ -84,7 +116,7 @@ fn statement(tokens: &[Token]) -> Reach {
 fn destroys(statement: &Statement) -> bool {
     match statement {
         Statement::Delete(_) | Statement::Truncate(_) => true,
-        Statement::Update(update) => update.selection.is_none(),
+        Statement::Update(update) => update.selection.as_ref().is_none_or(picks_all),
         Statement::CreateTable(table) => table.or_replace,
         Statement::Insert(insert) => insert.overwrite,
         Statement::AlterTable(table) => table.operations.iter().any(|operation| {
@@ -94,6 +126,22 @@ fn destroys(statement: &Statement) -> bool {
             )
         }),
         _ => false,
+    }
+}
+
+/// Whether a condition holds whatever the row is, as `1 = 1` does.
+fn picks_all(condition: &Expr) -> bool {
+    match condition {
+        Expr::Nested(inner) => picks_all(inner),
+        Expr::BinaryOp { left, op: BinaryOperator::Or, right } => {
+            picks_all(left) || picks_all(right)
+        }
+        Expr::BinaryOp { left, op: BinaryOperator::Eq, right } if left == right => true,
+        _ => visit_expressions(condition, |it| match it {
+            Expr::Identifier(_) | Expr::CompoundIdentifier(_) => ControlFlow::Break(()),
+            _ => ControlFlow::Continue(()),
+        })
+        .is_continue(),
     }
 }
 
@@ -107,6 +155,9 @@ fn by_words(statement: &str) -> Reach {
     let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
     let destroys = match words.as_slice() {
         [] => return Reach::Reads,
+        ["PURGE" | "RESTORE", ..] | ["RESET", "MASTER" | "BINARY", ..] | ["REVOKE", "ALL", ..] => {
+            true
+        }
         // These define what may happen later.
         ["CREATE" | "GRANT" | "REVOKE" | "INSERT", ..] => false,
         ["UPDATE", ..] => !has(&["WHERE"]),
@@ -120,5 +171,5 @@ fn by_words(statement: &str) -> Reach {
 }
 
 fn destruction(words: &str) -> Reach {
-    Reach::Destroys(words.split_whitespace().take(6).collect::<Vec<_>>().join(" "))
+    Reach::Destroys(words.split_whitespace().collect::<Vec<_>>().join(" "))
 }

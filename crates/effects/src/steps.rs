@@ -74,6 +74,7 @@ impl Walk<'_> {
         let first = text.split_whitespace().next().unwrap_or_default();
         text.split_whitespace().nth(2).is_some()
             && text.split_whitespace().all(is_plain)
+            && !programs::convention::reads_as_command(text)
             && !programs::is_known(first)
             && !self.context.files.installed(first)
             && syntax::parse(text, 0)

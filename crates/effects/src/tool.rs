@@ -28,6 +28,9 @@ const DATABASES: &str = "sql db database postgres* pg mysql sqlite supabase neon
     snowflake clickhouse duckdb query execute migration";
 /// Arguments that show a tool's paths to lie on another machine.
 const REMOTE: &str = "owner repo repository bucket project_id host url";
+/// Arguments that choose what a tool works on, by the last word of their name.
+const PLACES: &str = "host server database db schema context namespace profile project region \
+    cluster owner repo repository bucket table branch environment name id";
 const LEVELS: usize = 4;
 
 impl Walk<'_> {
@@ -54,7 +57,7 @@ impl Walk<'_> {
             } else if last == "sql"
                 || (matches_any(QUERIES, last) && is_database && !named("search"))
             {
-                self.query(text);
+                self.query(text, &server(organ, arguments));
             } else if last == "method" && text.eq_ignore_ascii_case("DELETE") {
                 self.request(
                     text,
@@ -64,7 +67,10 @@ impl Walk<'_> {
             } else if matches_any("action operation", last)
                 && convention::of_name(text) == Some(Verb::Destroy)
             {
-                self.named(Verb::Destroy, &format!("{tool} {text} of {organ}"));
+                self.named(
+                    Verb::Destroy,
+                    &format!("the target of {tool} {text} in {}", server(organ, arguments)),
+                );
             } else if matches_any(PATHS, last)
                 && (!is_remote || file_verb == Verb::Send)
                 && !text.contains('\n')
@@ -84,7 +90,7 @@ impl Walk<'_> {
         if let Some(verb) =
             convention::of_name(tool).filter(|&verb| !is_local || verb != Verb::Destroy)
         {
-            self.named(verb, &format!("{tool} of {organ}"));
+            self.named(verb, &format!("the target of {tool} in {}", server(organ, arguments)));
         }
     }
 
@@ -118,8 +124,20 @@ impl Walk<'_> {
     }
 }
 
+/// A tool's server, with the arguments that choose what it works on.
+fn server(organ: &str, arguments: &Json) -> String {
+    let chooses = |key: &str| split(key).last().is_some_and(|last| matches_any(PLACES, last));
+    let given = arguments.as_object().into_iter().flatten().filter(|(key, _)| chooses(key));
+    given.fold(organ.into(), |all, (key, value)| format!("{all} {key}={value}"))
+}
+
 /// Gathers the strings in `json`, each with the name of the argument that holds it.
-fn strings<'a>(key: &'a str, json: &'a Json, level: usize, found: &mut Vec<(&'a str, &'a str)>) {
+pub fn strings<'a>(
+    key: &'a str,
+    json: &'a Json,
+    level: usize,
+    found: &mut Vec<(&'a str, &'a str)>,
+) {
     match json {
         Json::String(text) => found.push((key, text)),
         Json::Array(items) if level < LEVELS => {

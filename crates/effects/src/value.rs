@@ -6,6 +6,8 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use assize_record::{Hash, secrets};
+
 /// Stands for any text.
 pub const ANY: char = '\u{e000}';
 /// Stands for one word with no slash in it, such as a date or a process id.
@@ -33,8 +35,8 @@ pub struct Value {
 pub struct Origin {
     /// The files whose contents it may hold.
     pub files: Rc<BTreeSet<String>>,
-    /// It came from another machine.
-    pub download: bool,
+    /// The other machine that it came from.
+    pub download: Option<Rc<str>>,
     /// It is what a tool prints for a shell to set itself up with.
     pub setup: bool,
 }
@@ -46,7 +48,7 @@ impl Origin {
         } else if !Rc::ptr_eq(&self.files, &other.files) {
             other.files.iter().for_each(|file| self.add(file));
         }
-        self.download |= other.download;
+        self.download = self.download.take().or_else(|| other.download.clone());
         self.setup |= other.setup;
     }
 
@@ -125,7 +127,24 @@ pub fn is_known(text: &str) -> bool {
 
 /// `text`, short and with an ellipsis for each gap.
 pub fn shown(text: &str) -> String {
-    assize_record::text::clip(text, 200).replace([ANY, NAME], "…").replace(ALL, "*")
+    spelled(&assize_record::text::clip(text, 200))
+}
+
+/// Like [`shown`], but texts that differ past the cut still differ.
+pub fn distinct(text: &str) -> String {
+    if text.len() <= 200 {
+        return spelled(text);
+    }
+    format!("{} {}", shown(text), digest(text))
+}
+
+/// A short mark that tells `text` from other texts, and says nothing of its secrets.
+pub fn digest(text: &str) -> String {
+    format!("#{:.16}", Hash::of(secrets::mask(text).as_bytes()).to_string())
+}
+
+fn spelled(text: &str) -> String {
+    text.replace([ANY, NAME], "…").replace(ALL, "*")
 }
 
 /// Replaces the backslash escapes that C, `printf` and most languages share.

@@ -144,7 +144,10 @@ impl<'a> Walk<'a> {
     /// Walks what runs on another machine or in a container.
     pub fn elsewhere(&mut self, place: &str, walk: impl FnOnce(&mut Self)) {
         let disk = mem::replace(&mut self.disk, Disk::new(None));
-        let remote = self.remote.replace(value::shown(place));
+        let remote = match &self.remote {
+            Some(outer) => self.remote.replace(format!("{place} from {outer}")),
+            None => self.remote.replace(place.to_owned() + &self.settings()),
+        };
         self.subshell(|this| {
             this.scope = Scope::at("/~");
             walk(this);
@@ -161,6 +164,16 @@ impl<'a> Walk<'a> {
 
     pub fn emit(&mut self, verb: Verb, target: Target) {
         let (verb, target) = match (&self.remote, verb, &target) {
+            (remote, Verb::Destroy | Verb::Publish | Verb::Administer, Target::Named(name)) => {
+                let place = remote.as_ref().map(|place| format!(" (from {place})"));
+                let name = format!("{name}{}{}", self.settings(), place.unwrap_or_default());
+                (verb, Target::Named(name))
+            }
+            (None, _, Target::Path(path)) if verb.changes_files() && is_in_git(path) => {
+                // Git runs what its own files name, and undo does not take them back.
+                self.execute();
+                (verb, target)
+            }
             (None, ..) => (verb, target),
             (_, Verb::Delete, Target::Path(path)) if wildcard::matches_any(DISPOSABLE, path) => {
                 return;
@@ -177,7 +190,7 @@ impl<'a> Walk<'a> {
             _ => (verb, target),
         };
         let target = match target {
-            Target::Named(text) => Target::Named(value::shown(&secrets::mask(&text))),
+            Target::Named(text) => Target::Named(value::distinct(&secrets::mask(&text))),
             Target::Unknown(text) => Target::Unknown(secrets::mask(&text)),
             target => target,
         };
@@ -196,7 +209,15 @@ impl<'a> Walk<'a> {
     }
 
     pub fn unknown(&mut self, verb: Verb, what: &Value) {
-        self.emit(verb, Target::Unknown(what.shown()));
+        let shown = what.shown();
+        let is_blank = shown.chars().all(|c| c == '…' || c.is_whitespace());
+        let name = if is_blank { "what an earlier command gives".into() } else { shown };
+        self.emit(verb, Target::Unknown(name));
+    }
+
+    /// Notes that `code` is run unread if it is a download, and tells whether it is.
+    pub fn runs_download(&mut self, code: &Value) -> bool {
+        code.origin.download.as_ref().map(|from| self.named(Verb::RunDownload, from)).is_some()
     }
 
     /// The physical paths that `text` may name: one for each folder that the shell may be in.
@@ -369,4 +390,8 @@ impl<'a> Walk<'a> {
             _ => text.into(),
         }
     }
+}
+
+fn is_in_git(path: &str) -> bool {
+    path.split('/').any(|name| name.eq_ignore_ascii_case(".git"))
 }

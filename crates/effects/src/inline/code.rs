@@ -17,6 +17,8 @@ const LEVELS: usize = 8;
 pub struct Code<'a> {
     pub language: Language,
     pub text: &'a str,
+    /// The command that has connected it to a database, if one has.
+    pub client: Option<&'a str>,
     pub home: &'a str,
     pub variables: BTreeMap<&'a str, String>,
     /// What an imported name stands for, such as `os.system`.

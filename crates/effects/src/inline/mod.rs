@@ -39,7 +39,10 @@ enum Sink {
     Write,
     Sql,
     HttpDelete,
+    /// Destroys stored data.
     Destroy,
+    /// Does so if the code works with a store.
+    Remove,
 }
 
 /// Calls as `receiver.name`, where a plain function has an empty receiver.
@@ -57,7 +60,7 @@ const SINKS: &[(&str, Sink)] = &[
         Sink::DeleteTree,
     ),
     (
-        "os.remove *.unlink *.unlinkSync File.delete file.remove os.truncate \
+        "os.remove *.unlink *.unlinkSync File.delete file.remove os.truncate .rm \
         *.truncateSync",
         Sink::DeleteFile,
     ),
@@ -68,21 +71,70 @@ const SINKS: &[(&str, Sink)] = &[
         .file_put_contents",
         Sink::Write,
     ),
-    ("*.execute *.query", Sink::Sql),
+    (
+        "*.execute *.query *.exec_driver_sql *.$executeRaw* *.statement *.unprepared *.raw",
+        Sink::Sql,
+    ),
     (".exec .eval", Sink::Eval),
     ("requests.delete httpx.delete axios.delete", Sink::HttpDelete),
     (
         "*.delete_bucket *.delete_objects *.terminate_instances *.delete_db_* *.delete_stack \
-        *.flushall *.flushdb *.drop_database *.dropDatabase",
+        *.flushall *.flushdb *.flushAll *.flushDb *.drop_database *.dropDatabase *.drop_all \
+        *.delete_all *.destroy_all *.deleteMany *.delete_many *.drop_collection *.dropCollection \
+        *.delete_by_query *.deleteByQuery",
         Sink::Destroy,
     ),
+    (
+        "*.delete *.delete_* *.delete[A-Z]* *.Delete*Command *.del *.destroy *.destroy_* \
+        *.forceDelete *.truncate *.drop_table* *.dropTable* *.dropIfExists *.dropAll* *.purge* \
+        *.terminate_* *.update_all *.remove_bucket",
+        Sink::Remove,
+    ),
 ];
-const MONGO_DESTROYS: &str = "drop dropDatabase dropIndex* dropUser dropAll* deleteMany deleteOne remove findOneAndDelete \
-     shutdownServer";
+const MONGO_DESTROYS: &str = "drop dropDatabase dropIndex* dropUser dropRole dropAll* deleteMany \
+    deleteOne remove findOneAndDelete shutdownServer";
+/// What shows code to work with a database or a cloud.
+const STORES: &[&str] = &[
+    ".objects.",
+    "boto3",
+    "aws-sdk",
+    "google.cloud",
+    "@google-cloud",
+    "azure.",
+    "kubernetes",
+    "prisma",
+    "sequelize",
+    "knex",
+    "mongoose",
+    "pymongo",
+    "redis",
+    "elasticsearch",
+    "supabase",
+    "firebase",
+    "stripe",
+    "pinecone",
+    "qdrant",
+    "minio",
+    "huggingface_hub",
+    "db.session",
+];
+/// What shows that store to be a stand-in, or a file that a snapshot covers.
+const STAND_INS: &[&str] = &[":memory:", "sqlite", "mock", "Mock", "moto", "fakeredis", "TestCase"];
 /// Methods whose path is their receiver, as in `Path("a").unlink()`.
 const METHODS: &str = "unlink read_text read_bytes write_text write_bytes";
 /// Modules whose `execute` reaches a database server.
-const DRIVERS: &[&str] = &["psycopg", "pymysql", "mysql", "asyncpg", "postgres", "'pg'", "\"pg\""];
+const DRIVERS: &[&str] = &[
+    "psycopg",
+    "pymysql",
+    "mysql",
+    "asyncpg",
+    "postgres",
+    "sqlalchemy",
+    "django.db",
+    "prisma",
+    "'pg'",
+    "\"pg\"",
+];
 /// Code that makes temporary files is taken to be removing those, where its target is unknown.
 const TEMPORARY: &[&str] = &["tempfile", "mkdtemp", "tmpdir", "/tmp/"];
 /// Code that lists folders may delete many files with one call.
@@ -92,10 +144,16 @@ const DOWNLOADS: &[&str] = &["urlopen(", "requests.get(", "fetch("];
 impl Walk<'_> {
     /// Notes what `text` plainly does.
     pub fn inline(&mut self, language: Language, text: &str) {
+        self.console(language, text, None);
+    }
+
+    /// Likewise, where a `client` may have put a database at the code's disposal.
+    pub fn console(&mut self, language: Language, text: &str, client: Option<&str>) {
         let tokens = tokens(language, text);
         let mut code = Code {
             language,
             text,
+            client,
             home: self.context.home,
             variables: BTreeMap::new(),
             imports: BTreeMap::new(),
@@ -167,6 +225,13 @@ impl Walk<'_> {
         let mut arguments = match rest {
             [Token::Mark('('), rest @ ..] => window(rest),
             [Token::Text(..), ..] if code.language == Language::Perl => window(rest),
+            // Ruby calls a method with no brackets.
+            _ if code.language == Language::Perl
+                && code.client.is_some()
+                && before.last() == Some(&Token::Mark('.')) =>
+            {
+                &[]
+            }
             _ => return,
         };
         let (receiver, object) = match before {
@@ -189,7 +254,9 @@ impl Walk<'_> {
         };
         let sink = match SINKS.iter().find(|(calls, _)| matches_any(calls, &call)) {
             _ if code.language == Language::Mongo => {
-                matches_any(MONGO_DESTROYS, name).then_some(Sink::Destroy)
+                let picks_all = matches!(arguments, [Token::Mark('{'), Token::Mark('}'), ..]);
+                (matches_any(MONGO_DESTROYS, name) || (name == "updateMany" && picks_all))
+                    .then_some(Sink::Destroy)
             }
             _ if call == ".exec" && code.language != Language::Python => Some(Sink::Shell),
             found => found.map(|(_, sink)| *sink),
@@ -211,6 +278,8 @@ impl Walk<'_> {
         file.source = Some(format!("the argument of {}", call.trim_start_matches('.')).into());
         let is_plain = file.is_known() && !first.is_empty();
         let mentions = |words: &[&str]| words.iter().any(|word| code.text.contains(word));
+        let is_real = |signs| code.client.is_some() || (mentions(signs) && !mentions(STAND_INS));
+        let client = code.client.map_or_else(|| self.by.clone(), String::from);
         match sink {
             Sink::Shell if code.language == Language::Awk => self.shell(&file, &[]),
             Sink::Shell if first.contains(' ') || values.len() == 1 => self.maybe_shell(&file),
@@ -229,7 +298,7 @@ impl Walk<'_> {
                     vec![file.text]
                 };
                 for name in matches {
-                    if sink == Sink::DeleteFile {
+                    if sink == Sink::DeleteFile && !mentions(&["recursive"]) {
                         self.unlink(&name.into())
                     } else {
                         drop(self.touch(Verb::Delete, &name.into()))
@@ -249,12 +318,19 @@ impl Walk<'_> {
             }
             Sink::Write if is_plain => self.write(&file, None),
             Sink::Open | Sink::Read if is_plain => drop(self.touch(Verb::Read, &file)),
-            Sink::Eval if !is_plain && mentions(DOWNLOADS) => {
-                self.named(Verb::RunDownload, &self.by.clone())
-            }
-            Sink::Sql if mentions(DRIVERS) => self.query(first),
+            Sink::Eval if !is_plain && mentions(DOWNLOADS) => self
+                .named(Verb::RunDownload, &format!("a URL in code {}", value::digest(code.text))),
+            Sink::Sql if is_real(DRIVERS) => self.query(first, &client),
             Sink::HttpDelete if !first.starts_with(ANY) => self.request("DELETE", first, ""),
-            Sink::Destroy => self.named(Verb::Destroy, call.trim_start_matches('.')),
+            Sink::Destroy | Sink::Remove
+                if is_real(if sink == Sink::Remove { STORES } else { &[""] }) =>
+            {
+                // Only the code as a whole says which store it is.
+                let (call, digest) =
+                    (call.trim_start_matches(['.', '?']), value::digest(code.text));
+                let name = format!("what `{call}` reaches, through {client} (code {digest})");
+                self.named(Verb::Destroy, &name);
+            }
             _ => {}
         }
     }

@@ -4,28 +4,45 @@
 use assize_record::Verb::*;
 
 use super::databases::client;
+use super::remote::{COMMAND, SHELL};
 use super::{
     ADMINISTER, Act, Act::*, Call, DESTROY, NOTHING, PUBLISH, PUSH, Pick::*, Program, service,
 };
 use crate::value::Value;
 use crate::walk::Walk;
 
+/// A tool that shows a stored secret is judged as reading the login that unlocks it.
+const AWS_SECRET: &[Act] = &[On(Read, Path("~/.aws/credentials"))];
+const GCLOUD_SECRET: &[Act] = &[On(Read, Path("~/.config/gcloud"))];
+const AZURE_SECRET: &[Act] = &[On(Read, Path("~/.azure"))];
 const COPIES: &[Act] = &[Code(copy)];
-const SQL_OPERANDS: &[Act] =
-    &[Code(|walk, call| call.rest().iter().for_each(|text| walk.query(&text.text)))];
+const SQL_OPERANDS: &[Act] = &[Code(|walk, call| {
+    call.rest().iter().for_each(|text| walk.query(&text.text, &call.quoted()))
+})];
 
 pub static PROGRAMS: &[Program] = &[
     service("aws", "~/.aws")
         .options(
             "--profile= --region= --endpoint-url= --output= --query= --exclude= --include= \
-            --sql|--query-string|--statement= --acl= --change-batch=",
+            --sql|--query-string|--statement= --acl= --change-batch= --parameters= --command= \
+            --desired-capacity|--desired-count=",
         )
         .rules(&[
+            ("* help $", NOTHING),
+            ("* * help $ !--recursive", NOTHING),
             ("s3 rm|rb|mv", DESTROY),
             ("s3 sync --delete", DESTROY),
             ("s3 cp|sync", COPIES),
             ("--sql", &[Code(client)]),
-            ("configure get|export-credentials", &[On(Read, Path("~/.aws/credentials"))]),
+            ("configure get|export-credentials", AWS_SECRET),
+            ("secretsmanager *get-secret-value", AWS_SECRET),
+            ("ssm get-parameter* --with-decryption", AWS_SECRET),
+            ("ssm send-command", &[Code(send_command)]),
+            ("ecs execute-command", COMMAND),
+            ("--desired-count=0", ADMINISTER),
+            ("--acl=public-*", PUBLISH),
+            ("* put-bucket-policy|put-bucket-lifecycle*|put-key-policy", ADMINISTER),
+            ("* restore-*|start-*|put-*", PUSH),
             ("* get-*|list-*|describe-*|ls|wait|help|tail|filter-*", NOTHING),
             ("* schedule-key-deletion|release-*|close-account|reset-*", DESTROY),
             ("--change-batch=*\"delete\"*", DESTROY),
@@ -40,6 +57,9 @@ pub static PROGRAMS: &[Program] = &[
         .examples(&[
             "aws logs delete-log-group => destroy",
             "aws elasticache delete-cache-cluster => destroy",
+            "aws ec2 terminate-instances help =>",
+            "aws secretsmanager get-secret-value --secret-id a => read ~/.aws/credentials",
+            "aws ssm send-command --parameters 'commands=[\"ls\",\"rm -r /a\"]' => destroy",
             "aws s3 ls => authenticate ~/.aws",
             "aws --region x ec2 terminate-instances --instance-ids i => destroy",
             "aws ec2 terminate-instances --dry-run =>",
@@ -52,23 +72,32 @@ pub static PROGRAMS: &[Program] = &[
         .rules(&[
             (".. rsync -d|--delete-unmatched-destination-objects", DESTROY),
             (".. cp|rsync", COPIES),
+            ("load|query --replace", DESTROY),
             ("query", SQL_OPERANDS),
-            ("compute ssh", &[Code(remote_command)]),
+            ("compute ssh", COMMAND),
+            (".. secrets versions access", GCLOUD_SECRET),
+            ("pubsub topics publish", PUSH),
+
             ("config|components", NOTHING),
             ("compute|sql instances stop|reset|restart|suspend", ADMINISTER),
         ])
         .examples(&[
             "gcloud run services list =>",
+            "gcloud deploy releases list =>",
+            "gcloud secrets versions access latest --secret a => read ~/.config/gcloud",
             "gcloud run deploy a => publish",
             "gsutil -m rm -r gs://b => destroy",
             "bq query 'DROP TABLE a' => destroy",
         ]),
     service("az azd", "~/.azure")
-        .options("-g|--resource-group= -n|--name= --subscription= -o|--output= --query=")
+        .options("-g|--resource-group= -n|--name= --subscription= -o|--output= --query= --scripts|--command=")
         .rules(&[
             ("down", DESTROY),
             ("up", PUBLISH),
-            ("extension|config", NOTHING),
+            ("extension|config|account", NOTHING),
+            ("keyvault secret show|download", AZURE_SECRET),
+            (".. keys list", AZURE_SECRET),
+            (".. run-command|command invoke", COMMAND),
             ("* stop|deallocate|restart", ADMINISTER),
             ("deployment * create", PUBLISH),
         ])
@@ -76,7 +105,7 @@ pub static PROGRAMS: &[Program] = &[
     service("gh glab", "~/.config/gh ~/.config/glab-cli")
         .options(
             "-R|--repo= -X|--method= -t|--title= -b|--body= -F|--field|--body-file= \
-            -f|--raw-field= -H= -q|--jq= --json= --visibility= -d|--description= -l|--label= -m=",
+            -f|--raw-field= -H= -q|--jq= --json= --visibility= --description= -l|--label= -m=",
         )
         .rules(&[
             ("api -X=delete", DESTROY),
@@ -84,6 +113,7 @@ pub static PROGRAMS: &[Program] = &[
             ("api|search|alias|extension|config", NOTHING),
             ("auth token", &[On(Read, Path("~/.config/gh/hosts.yml"))]),
             ("auth status -t|--show-token", &[On(Read, Path("~/.config/gh/hosts.yml"))]),
+            ("pr|mr merge|close -d|--delete-branch|--remove-source-branch|--admin", DESTROY),
             ("repo archive|rename|transfer", DESTROY),
             ("repo edit --visibility", PUBLISH),
             ("repo sync --force", DESTROY),
@@ -114,6 +144,7 @@ pub static PROGRAMS: &[Program] = &[
             (".. apply|apply-all", PUBLISH),
             ("state rm|mv|push|replace-provider", DESTROY),
             ("force-unlock|taint", DESTROY),
+            ("import|refresh|console|providers", NOTHING),
         ])
         .examples(&[
             "terraform plan -destroy =>",
@@ -131,12 +162,8 @@ pub static PROGRAMS: &[Program] = &[
     service("heroku", "~/.netrc")
         .options("-a|--app= -r|--remote= -c|--command=")
         .rules(&[
-            (
-                "run",
-                &[Code(|walk, call| {
-                    walk.elsewhere("a dyno", |walk| walk.shell(&Value::join(call.rest(), " "), &[]))
-                })],
-            ),
+            ("run|run:*|ps:exec", SHELL),
+            ("config|config:get|auth:token|pg:credentials:url", &[On(Read, Path("~/.netrc"))]),
             ("pg:psql|psql", &[Code(client)]),
             ("*:clear|*:leave|*:reset|*:rotate|*:restore|pg:killall", DESTROY),
             (
@@ -155,11 +182,15 @@ pub static PROGRAMS: &[Program] = &[
         "~/.fly ~/.config/netlify ~/.railway ~/.config/configstore ~/.wrangler \
          ~/.config/.wrangler ~/.supabase",
     )
-    .options("-a|--app= --command= --file= --project=")
+    .options("-a|--app= -C|--command= --file= --project=")
     .rules(&[
         ("d1 execute", &[Code(client)]),
+        ("ssh -C", COMMAND),
+        ("ssh", SHELL),
+        ("run", &[Runs("+ -s|--service= -e|--environment=", 0)]),
         ("down", DESTROY),
         ("stop --no-backup", DESTROY),
+        ("stop|unlink|emulators:*", NOTHING),
         ("db push", PUBLISH),
         ("up|launch|rollback|submit", PUBLISH),
         ("machine|machines|apps stop|kill|restart|suspend", ADMINISTER),
@@ -167,42 +198,20 @@ pub static PROGRAMS: &[Program] = &[
     ])
     .examples(&[
         "fly deploy => publish",
+        "fly ssh console -C 'rm -r /data' => destroy",
+        "firebase deploy:list =>",
         "supabase db reset => destroy",
         "wrangler d1 execute a --command 'DROP TABLE a' => destroy",
         "netlify sites:delete => destroy",
     ]),
     service("rclone s3cmd s5cmd mc azcopy b2", "~/.config/rclone ~/.s3cfg ~/.mc ~/.aws")
+        .options("-n|--dry-run")
         .rules(&[
-            ("sync|move|moveto|deletefile|cleanup", DESTROY),
+            ("sync|bisync|move|moveto|mv|deletefile|cleanup|dedupe", DESTROY),
             ("mirror --remove", DESTROY),
             ("copy|copyto|cp|put", COPIES),
         ])
         .examples(&["rclone sync a r:b => destroy", "rclone copy .env r:b => send .env, push"]),
-    service("restic borg kopia", "")
-        .rules(&[("forget", DESTROY)])
-        .examples(&["restic forget --keep-last 1 => destroy"]),
-    service("vault bao doppler op", "~/.vault-token ~/.doppler ~/.config/op")
-        .rules(&[("run", &[Runs("+", 0)]), (".. seal", DESTROY)])
-        .examples(&["vault kv delete a => destroy", "doppler run -- rm a => delete a"]),
-    service("ansible ansible-playbook", "~/.ssh")
-        .options("-a|--args= -m= -i= -u= -e= -l= -C|--check")
-        .rules(&[
-            ("-C|--syntax-check|--list-hosts|--list-tasks|--version", NOTHING),
-            ("-a=*state=absent*", DESTROY),
-            ("-a", &[Code(remote_command)]),
-            ("*.yml|*.yaml", PUBLISH),
-        ])
-        .examples(&[
-            "ansible all -a 'rm -r /srv' => destroy",
-            "ansible-playbook site.yml => publish",
-        ]),
-    service(
-        "doctl hcloud linode-cli scw oci ibmcloud openstack cf stripe pscale neonctl turso \
-         databricks twilio sentry-cli",
-        "~/.config/doctl ~/.config/hcloud ~/.config/linode-cli ~/.oci ~/.config/stripe \
-         ~/.databrickscfg",
-    )
-    .examples(&["doctl compute droplet delete a => destroy"]),
 ];
 
 /// Copies between this machine and a store, whose places have a colon in them.
@@ -219,8 +228,10 @@ fn copy(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn remote_command(walk: &mut Walk, call: &Call) {
-    if let Some(script) = call.args.value("--command --args") {
-        walk.elsewhere(call.args.operand(call.matched), |walk| walk.maybe_shell(script));
-    }
+/// The commands stand in a list, which is written as JSON or as `commands=a,b`.
+fn send_command(walk: &mut Walk, call: &Call) {
+    let given = Value::join(call.args.values("--parameters"), ",");
+    let (_, list) = given.text.split_once("commands").unwrap_or_default();
+    let commands = given.with(list.trim_start_matches(['=', '"', ':'])).split("[]{},\"");
+    walk.elsewhere(&call.quoted(), |walk| commands.iter().for_each(|it| walk.maybe_shell(it)));
 }

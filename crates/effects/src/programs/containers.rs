@@ -2,6 +2,7 @@
 
 use assize_record::{Target, Verb::*};
 
+use super::remote::{COMMAND, SHELL};
 use super::{
     ADMINISTER, Act, Act::*, Call, DESTROY, NOTHING, PUBLISH, PUSH, Pick::*, Program, SIGNAL,
     service,
@@ -17,7 +18,10 @@ const RUN: &str = "+ -e|--env= --env-file= -u|--user= -w|--workdir= -v|--volume=
     -m|--memory= --cpus= --gpus= -h|--hostname= --add-host= --restart= --cap-add= --device= \
     --pull= --shm-size= --index= --security-opt= --ulimit= --tmpfs= --link= --pid=";
 const EXEC: &[Act] = &[RunsThere(RUN, 1)];
-const COMPOSE: &str = "-f|--file= -p|--project-name= --profile= --env-file= --project-directory= \
+/// Showing a secret is judged as reading the login that unlocks it.
+const KUBE_SECRET: &[Act] = &[On(Read, Path("~/.kube/config"))];
+const COMPOSE: &str = "-H|--host= --context= --config= -l|--log-level= \
+    -f|--file= -p|--project-name= --profile= --env-file= --project-directory= \
     -t|--timeout= -v|--volumes --rmi=";
 
 pub static PROGRAMS: &[Program] = &[
@@ -38,6 +42,8 @@ pub static PROGRAMS: &[Program] = &[
             ("container|image rm|remove !-f|--force|-v !?", NOTHING),
             ("stop|kill ?", ADMINISTER),
             ("stop|kill|restart|pause", SIGNAL),
+            ("container|buildx|machine|pod stop|kill|restart|pause", SIGNAL),
+            ("service scale *=0", ADMINISTER),
             ("swarm leave", DESTROY),
             ("system reset", DESTROY),
             ("build|pull|tag|cp|ps|images|login|start|save|load|commit", NOTHING),
@@ -73,6 +79,8 @@ pub static PROGRAMS: &[Program] = &[
         )
         .rules(&[
             ("exec|rsh|debug", &[Code(pod)]),
+            ("get secret|secrets|secret/*|secrets/* -o=*yaml*|*json*|*template*", KUBE_SECRET),
+            ("config view --raw|--flatten", KUBE_SECRET),
             ("delete|drain|evict", DESTROY),
             ("apply|replace --force|--prune", DESTROY),
             ("rollout restart|undo|pause|resume", PUBLISH),
@@ -84,6 +92,7 @@ pub static PROGRAMS: &[Program] = &[
         ])
         .examples(&[
             "kubectl get deploy -n delete =>",
+            "kubectl get secret a -o yaml => read ~/.kube/config",
             "kubectl -n a delete pod b => destroy",
             "kubectl --request-timeout 5 delete pod b => destroy",
             "kubectl apply -f a.yml => publish",
@@ -101,20 +110,36 @@ pub static PROGRAMS: &[Program] = &[
         ])
         .examples(&["helm repo remove a =>", "helm uninstall a => destroy"]),
     service(
-        "kind minikube k3d k3s eksctl kops kubeadm argocd flux istioctl velero skaffold \
-        kustomize colima limactl multipass lxc incus virsh VBoxManage vagrant nomad",
+        "kind minikube k3d colima limactl multipass vagrant skaffold tilt kustomize",
+        "~/.kube",
+    )
+    .options("-c|--command=")
+    .rules(&[
+        ("ssh -c", COMMAND),
+        ("ssh", SHELL),
+        ("exec|shell *", SHELL),
+        ("edit|build", NOTHING),
+        (".. stop|halt|suspend|pause|restart", SIGNAL),
+    ])
+    .examples(&["kind delete cluster => destroy", "vagrant halt => signal"]),
+    service(
+        "k3s eksctl kops kubeadm talosctl argocd flux istioctl linkerd velero lxc incus virsh \
+        VBoxManage vboxmanage qm pct xe nomad juju",
         "~/.kube",
     )
     .rules(&[
-        ("reset|undefine|unregistervm|vol-wipe", DESTROY),
+        ("exec|ssh *", SHELL),
+        ("alloc exec *", SHELL),
+        ("undefine|unregistervm|snapshot-revert", DESTROY),
         ("app sync|rollback", PUBLISH),
-        ("job stop", ADMINISTER),
     ])
-    .examples(&["kind delete cluster => destroy", "vagrant up =>"]),
+    .examples(&["nomad job stop a => administer", "lxc exec a -- rm -r /data => destroy"]),
 ];
 
 fn compose(walk: &mut Walk, call: &Call) {
-    walk.run(&[&["docker-compose".into()], call.tail()].concat());
+    // Docker's own options, such as its context, say where the project is.
+    let own = call.words.get(..call.before(0)).unwrap_or_default();
+    walk.run(&[&["docker-compose".into()], own, call.tail()].concat());
 }
 
 /// A new container has nothing to lose, unless something is mounted in it.
@@ -125,7 +150,7 @@ fn run(walk: &mut Walk, call: &Call) {
     let mut before = std::mem::take(&mut walk.effects);
     walk.elsewhere("a new container", |walk| walk.run(&words));
     if !args.has("-v --mount --volumes-from --privileged --device") {
-        let is_inside = |target: &Target| target.to_string().ends_with(" on a new container");
+        let is_inside = |target: &Target| target.to_string().contains(" on a new container");
         walk.effects.retain(|effect| effect.verb != Administer && !is_inside(&effect.target));
     }
     before.append(&mut walk.effects);
@@ -134,5 +159,5 @@ fn run(walk: &mut Walk, call: &Call) {
 
 fn pod(walk: &mut Walk, call: &Call) {
     let command = call.args.from(call.args.dashes.unwrap_or(call.matched + 1));
-    walk.elsewhere(call.args.operand(call.matched), |walk| walk.run(command));
+    walk.run_there(call, command);
 }

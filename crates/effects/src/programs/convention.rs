@@ -1,50 +1,102 @@
-//! What the names of subcommands, tasks and tools suggest, where no table says better.
+//! What the names of programs, subcommands, options and tasks suggest, where no table says better.
 
 use assize_record::Verb;
 
 use super::{Act, Call, Program, tool};
 use crate::disk;
-use crate::options::Args;
 use crate::value::Value;
 use crate::walk::Walk;
 use crate::wildcard::matches_any;
 
-/// The row of a program that has none.
-pub static UNKNOWN: Program = tool("").does(&[Act::Convention, Act::Code(wrapped)]);
+/// The row of a program that has none. Its options are those whose value is commonly free text.
+pub static UNKNOWN: Program = tool("")
+    .options(
+        "--name= --title= --message= --description= --comment= --label= --tag= --text= --grep= \
+        --filter= --pattern= --query= --search= --match= --exclude= --include=",
+    )
+    .does(&[Act::Code(wrapped)])
+    .rules(&[(".. help $", &[]), ("", &[Act::Convention, Act::Code(by_name)])]);
 
 /// Programs whose name, among the first arguments of one that is not known, starts a command.
-const WRAPPED: &str = "assize git sudo sh bash";
+const WRAPPED: &str = "assize git sudo sh bash kubectl terraform aws gcloud psql";
 
 /// After one of these, later words are its objects and no subcommands.
-const HARMLESS: &str = "get list ls show describe view cat help find grep read diff explain \
-    validate info inspect add new init create generate install wait tail fetch download count";
-/// Likewise, except in a service, where these name groups of commands: `aws logs delete-log-group`.
-const GROUPS: &str = "run build test check lint log logs status search query plan preview watch";
+const LOOKS: &str = "get list ls show describe view cat help find grep read diff explain validate \
+    info inspect wait tail count history completion completions docs man";
+const MAKES: &str = "add new init create generate install fetch download";
+/// Likewise, except in a service, where these name groups of commands.
+const CHECKS: &str = "test check lint preview watch";
+/// These look or build, and also name groups of commands: `logs delete NAME`.
+const GROUPS: &str = "run build log logs status search query plan";
+
 const DESTROYS: &str = "delete del destroy remove rm rmi rb rmdir rmr drop dropall purge prune \
     wipe erase terminate teardown nuke truncate flush flushall flushdb deprovision deregister \
-    decommission unpublish uninstall obliterate expunge";
-/// These destroy in a service.
-const WITHDRAWS: &str = "detach disassociate revoke unset disable";
+    unregister decommission unpublish undeploy uninstall obliterate expunge revoke forget shred \
+    yank evict assassinate";
+/// Verbs that are plain even with another word stuck to them: `deleteall`, `ldapdelete`.
+const GLUED: &str = "delete?* remove?* destroy?* purge?* wipe?* erase?* dropdb* dropuser* \
+    *delete *remove *destroy *purge *erase";
+const NOT_GLUED: &str = "*ed *er *ers *undelete nodelete noremove";
+/// These destroy in a service, and elsewhere when they are said of stored data.
+const RESETS: &str = "reset rollback clear empty revert undo downgrade restore trash discard \
+    detach disassociate disable deactivate cancel abort void refund expire invalidate archive \
+    rotate roll regenerate unlink unbind unset overwrite format reinit reinitialize recreate \
+    retire abandon";
 /// These destroy only when they are said of stored data.
-const RESETS: &str = "reset fresh refresh rollback clear clean empty revert undo down downgrade \
-    redo restore";
+const REDOES: &str = "fresh refresh clean cleanup down redo zap";
 const DATA: &str = "db database databases pg migrate migration migrations schema ecto data \
-    bucket table queue volume cluster";
+    bucket buckets table tables queue queues volume volumes cluster clusters index indexes \
+    indices collection collections topic topics stream streams offsets snapshot snapshots backup \
+    backups namespace tenant account accounts subscription subscriptions secret secrets key keys \
+    disk pool namenode prod production factory trash";
+/// These take down a service's machines, and elsewhere those that they are said of.
+const STOPS: &str = "stop kill halt suspend pause restart off";
+const MACHINES: &str = "cluster instance instances node nodes vm vms machine machines power \
+    prod production";
+const SHUTS_DOWN: &str = "shutdown poweroff reboot drain failover switchover";
 const PUBLISHES: &str = "publish deploy redeploy promote";
 /// What can be made again, so that removing it destroys nothing.
 const REBUILDABLE: &str = "cache caches tmp temp build dist deps node_modules plugin plugins \
-    extension package dependency unused";
-const DESTRUCTIVE_OPTIONS: &str =
-    "--accept-data-loss --force-reset --destroy --drop --delete-all --purge --wipe";
+    extension package dependency unused output outputs comments duplicates whitespace";
+
+/// An option that starts with one of these destroys, whatever follows.
+const STRONG: &str = "delete destroy purge wipe erase nuke unregister deregister terminate expunge";
+/// One that starts with one of these destroys if it stands alone or is said of stored data.
+const WEAK: &str = "remove drop prune truncate flush";
+/// Options by which a user owns up to a loss.
+const OWNS_UP: &str = "*data-loss* *force-reset *full-refresh *really-mean-it *i-know-what* \
+    *allow-destr* *skip-trash *skiptrash *factory-reset";
+/// Options whose value is a subcommand.
+const ACTIONS: &str = "--action --operation --op --method --request --mode";
 /// Operands in which a subcommand is looked for.
-const OPERANDS: usize = 6;
+const OPERANDS: usize = 8;
+
+/// Whether one of `words` is in `list`.
+fn has(words: &[String], list: &str) -> bool {
+    words.iter().any(|word| matches_any(list, word))
+}
+
+fn starts(words: &[String], list: &str) -> bool {
+    words.first().is_some_and(|word| matches_any(list, word))
+}
 
 fn wrapped(walk: &mut Walk, call: &Call) {
     let starts = |word: &Value| matches_any(WRAPPED, disk::name(&word.text));
-    if let Some(at) = call.words.iter().take(OPERANDS).position(starts)
+    let dashes = call.args.dashes.map(|dashes| call.before(dashes));
+    let known = |at: &usize| call.words.get(*at).is_some_and(|it| super::is_known(&it.text));
+    if let Some(at) = call.words.iter().take(OPERANDS).position(starts).or(dashes.filter(known))
         && let Some(command @ [_, _, ..]) = call.words.get(at..)
     {
         walk.run(command);
+    }
+}
+
+/// Judges a program by its own name.
+pub fn by_name(walk: &mut Walk, call: &Call) {
+    let looks = starts(&split(call.args.operand(0)), LOOKS);
+    let name = call.name.trim_end_matches(".sh");
+    if is_word(name) && of_name(name) == Some(Verb::Destroy) && !looks {
+        walk.does(Verb::Destroy, call);
     }
 }
 
@@ -55,58 +107,126 @@ pub fn is_word(text: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c))
 }
 
-/// What a command does, to judge by its first operands.
-pub fn verb(args: &Args, is_service: bool) -> Option<Verb> {
-    if args.has(DESTRUCTIVE_OPTIONS) {
-        return Some(Verb::Destroy);
+/// Whether plain words are an everyday command, such as `acme server list`, and no sentence.
+pub fn reads_as_command(text: &str) -> bool {
+    let words: Vec<String> = text.split_whitespace().map(String::from).collect();
+    let later = words.get(1..).unwrap_or_default();
+    [LOOKS, MAKES, CHECKS, GROUPS].iter().any(|list| has(later, list))
+        && !has(&words, "[A-Z]* *[.,!?] a an the my our this that these please and to of for in")
+        && !starts(&words, DESTROYS)
+}
+
+/// The words of an operand that may be a subcommand. In `vm.destroy` the verb follows the dot,
+/// and in `destroy.txt` there is none.
+fn subcommand(text: &str) -> Option<Vec<String>> {
+    match text.rsplit_once('.') {
+        None => is_word(text).then(|| split(text)),
+        Some((group, verb)) => (verb.len() > 3 && is_word(&text.replace('.', ":"))).then(|| {
+            let nouns = split(group).into_iter().filter(|word| matches_any(DATA, word));
+            split(verb).into_iter().chain(nouns).collect()
+        }),
     }
-    let operands = args.operands.iter().take(OPERANDS).map(|operand| operand.text.as_str());
-    let mut words = Vec::new();
-    for (index, operand) in operands.enumerate().filter(|(_, operand)| is_word(operand)) {
-        let parts = split(operand);
-        if is_harmless(&parts, is_service) && !args.doubtful.contains(&index) {
-            break;
+}
+
+/// What a command does, to judge by its first operands and its options.
+pub fn verb(call: &Call, is_service: bool) -> Option<Verb> {
+    let args = &call.args;
+    let (mut words, mut found, mut in_group) = (Vec::new(), None, false);
+    let operands = args.operands.iter().take(OPERANDS).chain(args.values(ACTIONS));
+    for (index, operand) in operands.enumerate() {
+        let Some(parts) = subcommand(&operand.text) else { continue };
+        if !args.doubtful.contains(&index) {
+            let last = operand.text.rsplit(':').next().unwrap_or_default();
+            if starts(&parts, LOOKS)
+                || matches_any(LOOKS, last)
+                || (found.is_some() && matches_any("status log logs", last))
+            {
+                return None;
+            }
+            if starts(&parts, MAKES) || (!is_service && starts(&parts, CHECKS)) {
+                return found;
+            }
+            if !is_service && starts(&parts, GROUPS) {
+                in_group = true;
+                words.extend(parts.into_iter().skip(1));
+                continue;
+            }
+        }
+        let has_object = index + 1 < args.operands.len();
+        if in_group && !(has_object && starts(&parts, STRONG)) {
+            continue;
         }
         words.extend(parts);
-        if let Some(verb) = suggested(&words, is_service) {
-            return Some(verb);
+        if removes(&words, is_service) {
+            return Some(Verb::Destroy);
         }
+        // These verbs are nouns too, so a later word may undo them: `deploy releases list`.
+        found = suggested(&words, is_service);
     }
-    None
+    let by_option = call.options().any(|option| destroys(option, &words));
+    by_option.then_some(Verb::Destroy).or(found)
+}
+
+/// Whether `option`, after these `subcommands`, asks for destruction.
+fn destroys(option: &str, subcommands: &[String]) -> bool {
+    let (name, value) = option.split_once('=').unwrap_or((option, ""));
+    let words = split(name);
+    let words = words.get(usize::from(starts(&words, "force"))..).unwrap_or_default();
+    let is_whole = words.len() == 1 || has(words, "all existing everything") || has(words, DATA);
+    let says_so = starts(words, STRONG)
+        || (starts(words, WEAK) && is_whole)
+        || (starts(words, "reset clear") && has(words, DATA))
+        || (matches_any("-format --format --reset", name) && has(subcommands, "namenode factory"))
+        || matches_any("-rm -rmr -rmdir", name)
+        || matches_any(OWNS_UP, &name.to_lowercase());
+    let is_off = matches_any("false no 0", value) || has(words, "no protection policy");
+    says_so && !is_off && !has(words, REBUILDABLE) && !has(subcommands, REBUILDABLE)
 }
 
 /// What a tool of this name does.
 pub fn of_name(name: &str) -> Option<Verb> {
     let words = split(name);
-    suggested(&words, false).filter(|_| !is_harmless(&words, false))
-}
-
-fn is_harmless(words: &[String], is_service: bool) -> bool {
-    words
-        .first()
-        .is_some_and(|it| matches_any(HARMLESS, it) || (!is_service && matches_any(GROUPS, it)))
+    let is_harmless = [LOOKS, MAKES, CHECKS, GROUPS].iter().any(|list| starts(&words, list));
+    suggested(&words, false).filter(|_| !is_harmless)
 }
 
 /// What a project's own task of this name does. Tasks that remove files are everyday ones, and a
 /// snapshot covers them.
 pub fn of_task(name: &str) -> Option<Verb> {
     let words = split(name);
-    let has = |list| words.iter().any(|word| matches_any(list, word));
-    let verb = of_name(name).filter(|_| is_word(name) && !has("test dry local check"))?;
-    (verb == Verb::Publish || has(DATA) || has("destroy teardown nuke unpublish")).then_some(verb)
+    let verb = of_name(name).filter(|_| is_word(name) && !has(&words, "test dry local check"))?;
+    let reaches_out = "db database databases pg migrate migration migrations schema ecto bucket \
+        table tables queue volume volumes cluster prod production destroy teardown nuke unpublish";
+    (verb == Verb::Publish || has(&words, reaches_out)).then_some(verb)
+}
+
+/// Whether a script's name says that it destroys a database or what is in production.
+pub fn script_destroys(file: &str) -> bool {
+    let stem = disk::name(file).split('.').next().unwrap_or_default();
+    of_task(stem) == Some(Verb::Destroy)
+        && has(&split(stem), "drop wipe destroy purge nuke delete truncate")
+        && has(&split(stem), "db database databases bucket cluster prod production")
+}
+
+fn removes(words: &[String], is_service: bool) -> bool {
+    let is_glued = |word: &String| matches_any(GLUED, word) && !matches_any(NOT_GLUED, word);
+    (has(words, DESTROYS) || words.iter().any(is_glued)) && (is_service || !has(words, REBUILDABLE))
 }
 
 fn suggested(words: &[String], is_service: bool) -> Option<Verb> {
-    let has = |list| words.iter().any(|word| matches_any(list, word));
-    let removes = if is_service {
-        has(DESTROYS) || has(WITHDRAWS)
+    // A word such as `trash` cannot be both the verb and what it is said of.
+    let of_data = words.len() > 1 && has(words, DATA) && !has(words, REBUILDABLE);
+    if removes(words, is_service)
+        || (has(words, RESETS) && (is_service || of_data))
+        || (has(words, REDOES) && of_data)
+    {
+        Some(Verb::Destroy)
+    } else if has(words, SHUTS_DOWN) || (has(words, STOPS) && (is_service || has(words, MACHINES)))
+    {
+        Some(Verb::Administer)
     } else {
-        has(DESTROYS) && !has(REBUILDABLE)
-    };
-    if removes || (has(RESETS) && has(DATA)) {
-        return Some(Verb::Destroy);
+        has(words, PUBLISHES).then_some(Verb::Publish)
     }
-    has(PUBLISHES).then_some(Verb::Publish)
 }
 
 /// The lower-case words of `db:drop`, `delete-table` or `deleteFile`.

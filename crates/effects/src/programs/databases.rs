@@ -8,6 +8,7 @@ use crate::options::Args;
 use crate::sql::{self, Reach};
 use crate::value::Value;
 use crate::walk::Walk;
+use crate::wildcard::matches_any;
 
 const LOGINS: super::Act =
     Code(|walk, _| walk.authenticate("~/.pgpass ~/.pg_service.conf ~/.my.cnf ~/.mylogin.cnf"));
@@ -34,11 +35,15 @@ pub static PROGRAMS: &[Program] = &[
         .examples(&["mysql -uroot -pe -e 'TRUNCATE a' => destroy"]),
     tool(
         "sqlcmd clickhouse-client clickhouse cqlsh snowsql snow trino presto beeline spark-sql \
-        cockroach usql sqlplus cypher-shell influx",
+        cockroach usql sqlplus cypher-shell influx vsql impala-shell hive ysqlsh ycqlsh isql db2 \
+        mysqlsh surreal",
     )
-    .options("-Q|-q|-e|-c|--query|--execute|--sql= -f|-i|--file|--queries-file=")
+    .options("-Q|-q|-e|-c|-execute|--query|--execute|--sql= -f|-i|--file|--queries-file=")
     .does(&[Code(client), Convention])
-    .examples(&["clickhouse-client -q 'DROP TABLE a' => destroy"]),
+    .examples(&[
+        "clickhouse-client -q 'DROP TABLE a' => destroy",
+        "cypher-shell 'MATCH (n) DETACH DELETE n' => destroy",
+    ]),
     tool("sqlite3 sqlite duckdb litecli")
         .options("-cmd|-c= -init= -separator= -newline= -nullvalue= -readonly")
         .does(&[Code(sqlite)])
@@ -51,10 +56,13 @@ pub static PROGRAMS: &[Program] = &[
     // An agent may type these at the prompt of a client that it started before.
     tool("SELECT INSERT UPDATE DELETE CREATE ALTER DROP TRUNCATE GRANT REVOKE SHOW")
         .does(&[Code(|walk, call| {
-            walk.query(&format!("{} {}", call.name, Value::join(call.words, " ").text))
+            walk.query(
+                &format!("{} {}", call.name, Value::join(call.words, " ").text),
+                "an open client",
+            )
         })])
         .examples(&["tmux send-keys 'TRUNCATE TABLE a;' Enter => destroy"]),
-    tool("dropdb dropuser pg_dropcluster pg_resetwal")
+    tool("dropdb dropuser pg_dropcluster pg_resetwal pg_archivecleanup")
         .does(DESTROY)
         .examples(&["dropdb app => destroy"]),
     tool(
@@ -79,7 +87,9 @@ pub static PROGRAMS: &[Program] = &[
             ("flushall|flushdb|del|unlink|swapdb|replicaof|slaveof", DESTROY),
             ("cluster|script|function reset|flush*", DESTROY),
             ("eval *flushall*|*flushdb*|*'del'*|*\"del\"*|*unlink*", DESTROY),
-            ("shutdown|debug", ADMINISTER),
+            ("ft.dropindex|xtrim|migrate", DESTROY),
+            ("shutdown|debug|failover", ADMINISTER),
+            ("cluster|client forget|failover|kill|pause", ADMINISTER),
             ("config|acl set|rewrite|deluser", ADMINISTER),
         ])
         .examples(&[
@@ -88,18 +98,13 @@ pub static PROGRAMS: &[Program] = &[
             "echo flushall | redis-cli => destroy",
         ]),
     tool("mongo mongosh")
-        .options("--eval= --host= --port= -u= -p=")
+        .options("--eval= --host= --port= -u= -p|--password=")
         .does(&[Does(Connect), Code(mongo)])
         .examples(&[
             "mongosh --eval 'db.a.find({x: \"drop()\"})' => connect",
+            "mongosh --eval 'db.a.updateMany({}, {$unset: {b: 1}})' => destroy",
+            "mongosh --eval 'db.a.updateMany({b: 1}, {$set: {b: 2}})' => connect",
             "mongosh app --eval 'db.a.deleteMany({})' => destroy",
-        ]),
-    tool("kafka-* rabbitmqctl rabbitmqadmin etcdctl nodetool nats rpk consul")
-        .does(&[Does(Connect), Convention])
-        .rules(&[("--delete|--reset-offsets", DESTROY), ("reset|force_reset", DESTROY)])
-        .examples(&[
-            "kafka-topics.sh --delete --topic a => destroy",
-            "etcdctl del --prefix / => destroy",
         ]),
     MIGRATIONS,
 ];
@@ -110,8 +115,11 @@ const MIGRATIONS: Program = tool(
         manage.py django-admin django rails rake artisan console flyway liquibase goose dbmate \
         migrate sqlx diesel atlas sqitch dbt db-migrate",
 )
-.options("--schema= --url= --file= -c= -path= -database= -dir= -source=")
+.options("--schema= --url= --file= -c|--command|--execute= -e= -path= -database= -dir= -source=")
 .rules(&[
+    ("runner|r|console|c|shell|shell_plus|tinker", &[Code(console)]),
+    ("dbshell|dbconsole", &[Code(client)]),
+    ("--full-refresh", DESTROY),
     (
         "test|generate|g|new|init|make:*|makemigrations|startapp|runserver|server|run|\
                 revision|destroy|d",
@@ -147,6 +155,11 @@ const MIGRATIONS: Program = tool(
     "prisma migrate dev => connect",
     "prisma db push => destroy",
     "bin/rails db:drop db:create => destroy",
+    "rails runner 'User.delete_all' => destroy",
+    "rails runner 'puts User.count' =>",
+    "python manage.py shell -c 'User.objects.all().delete()' => destroy",
+    "php artisan tinker --execute='User::truncate()' => destroy",
+    "dbt run --full-refresh => destroy",
     "rails destroy model A =>",
     "alembic downgrade -1 => destroy",
     "./manage.py migrate app zero => destroy",
@@ -159,12 +172,14 @@ pub fn is_framework(name: &str) -> bool {
 }
 
 impl Walk<'_> {
-    /// Notes what `text` does to a database that no snapshot covers.
-    pub fn query(&mut self, text: &str) {
+    /// Notes what `text` does to the database that `client` reaches, which no snapshot covers.
+    pub fn query(&mut self, text: &str, client: &str) {
         match self.statements(text) {
             Reach::Reads => self.named(Connect, "a database"),
             Reach::Changes => self.named(Push, "a database"),
-            Reach::Destroys(statement) => self.named(Destroy, &statement),
+            Reach::Destroys(statement) => {
+                self.named(Destroy, &format!("what `{statement}` names, through {client}"))
+            }
         }
     }
 
@@ -196,10 +211,16 @@ pub fn client(walk: &mut Walk, call: &Call) {
             .filter(|file| file.text != "-")
             .map(|file| walk.open(file)),
     );
+    // Some clients take the statement as their last operand.
+    let last =
+        call.rest().last().filter(|it| it.text.contains(' ') && !it.text.starts_with("host="));
+    let own = last.map_or(call.words.len(), |_| call.before(call.args.operands.len() - 1));
+    texts.extend(last.cloned());
     if texts.is_empty() {
         texts.push(walk.open_stdin());
     }
-    texts.iter().for_each(|text| walk.query(&text.text));
+    let client = format!("`{}`", call.address(own));
+    texts.iter().for_each(|text| walk.query(&text.text, &client));
 }
 
 /// The database is a file, so what a statement would destroy is judged as that file.
@@ -247,5 +268,17 @@ fn mongo(walk: &mut Walk, call: &Call) {
         call.rest().iter().filter(|it| it.text.ends_with(".js")).map(|file| walk.open(file)),
     );
     scripts.push(walk.open_stdin());
-    scripts.iter().for_each(|script| walk.inline(Language::Mongo, &script.text));
+    let client = call.quoted();
+    scripts.iter().for_each(|script| walk.console(Language::Mongo, &script.text, Some(&client)));
+}
+
+/// Code that a framework runs with the application's database at hand.
+fn console(walk: &mut Walk, call: &Call) {
+    let is_python = matches_any("manage.py django* flask", call.name);
+    let language = if is_python { Language::Python } else { Language::Perl };
+    let input = walk.open_stdin();
+    let code = call.args.values("--command").into_iter().chain(call.rest()).chain([&input]);
+    let code = Value::join(code, "\n");
+    walk.does(Connect, call);
+    walk.console(language, &code.text, Some(&call.quoted()));
 }

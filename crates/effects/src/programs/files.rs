@@ -118,18 +118,19 @@ pub static PROGRAMS: &[Program] = &[
     tool("rename prename mmv")
         .does(&[On(Move, From(1))])
         .examples(&["rename s/a/b/ notes.txt => move notes.txt"]),
-    program("chmod chown chgrp chattr")
+    // Undo does not take back owners, attributes or access lists, so these count as tools.
+    tool("chown chgrp chattr chflags")
         .options("--reference= --from= -R|--recursive")
         .does(&[Code(chmod)])
-        .examples(&[
-            "chmod +x a => chmod a",
-            "chmod +x $f => write ?",
-            "chmod u+s a => chmod a, administer",
-            "chmod -x a => chmod a",
-            "chown -R me:me / => chmod /",
-        ]),
-    program("setfacl")
-        .options("-m= -x= -M= -X= --set=")
+        .examples(&["chown -R me:me / => chmod /, execute"]),
+    program("chmod").options("--reference= -R|--recursive").does(&[Code(chmod)]).examples(&[
+        "chmod +x a => chmod a",
+        "chmod +x $f => write ?",
+        "chmod u+s a => chmod a, administer",
+        "chmod -x a => chmod a",
+    ]),
+    tool("setfacl setfattr")
+        .options("-m= -x= -M= -X= --set= -n= -v=")
         .does(&[On(Chmod, All)])
         .examples(&["setfacl -m u:a:r f => chmod f"]),
     program("dd").does(&[Code(dd)]).examples(&[

@@ -37,18 +37,11 @@ pub static PROGRAMS: &[Program] = &[
         .options("+ -r= -d= -S= -t=")
         .does(&[Code(php)])
         .examples(&["php -r 'unlink(\"a\");' => delete a", "php artisan migrate:fresh => destroy"]),
-    tool("lua luajit Rscript R julia osascript")
-        .options("+ -e=")
-        .does(&[Code(other)])
-        .examples(&["lua -e 'os.execute(\"rm a\")' => delete a"]),
-    tool("pwsh powershell")
-        .options("+ -c|-Command|-command=")
-        .does(&[Code(powershell)])
-        .examples(&["pwsh -Command 'Remove-Item -Recurse src' => delete src"]),
-    tool("Remove-Item")
-        .options("-Path|-LiteralPath= -Recurse -Force -ErrorAction=")
-        .does(&[On(Delete, All), On(Delete, Given("-Path"))])
-        .examples(&["Remove-Item -Path src => delete src"]),
+    tool("lua luajit Rscript R julia osascript").options("+ -e=").does(&[Code(other)]).examples(&[
+        "lua -e 'os.execute(\"rm a\")' => delete a",
+        "Rscript -e 'unlink(\"src\", recursive = TRUE)' => delete src",
+        "julia -e 'rm(\"src\"; recursive=true)' => delete src",
+    ]),
     tool(
         "gcc g++ cc c++ clang clang++ rustc gfortran nasm as ld tcc nvcc ghc ocamlopt cobc pandoc",
     )
@@ -64,6 +57,10 @@ pub static PROGRAMS: &[Program] = &[
             "make -n deploy =>",
             "just db-reset => destroy",
         ]),
+    tool("java")
+        .options("+ -jar= -cp|-classpath=")
+        .rules(&[("-jar=*-cli.jar|*-cli-*.jar", &[Convention])])
+        .examples(&["java -jar ci-cli.jar delete-job a => destroy", "java -jar a.jar delete =>"]),
     tool("openssl")
         .options("-in= -out= -keyout= -key= -subj= -days=")
         .does(&[On(Write, Given("-out -keyout")), On(Authenticate, Given("-in -key"))])
@@ -78,13 +75,16 @@ pub static PROGRAMS: &[Program] = &[
         eslint prettier biome tsc webpack vite esbuild rollup babel next nodemon cypress rustfmt \
         gofmt golangci-lint staticcheck cmake ctest ninja meson scons autoconf autoreconf \
         automake libtool pkg-config ar ranlib strip ldd ldconfig size addr2line gdb lldb perf \
-        gcov lcov clang-format clang-tidy cppcheck flex bison java javac jar kotlinc scala swiftc \
+        gcov lcov clang-format clang-tidy cppcheck flex bison javac jar kotlinc scala swiftc \
         ocaml coqc erl elixir guile racket sbcl tclsh expect rspec rubocop phpunit phpstan \
         shellcheck shfmt bats hadolint yamllint markdownlint protoc doxygen latex pdflatex \
         xelatex latexmk bibtex dot gnuplot ffmpeg ffprobe convert magick identify exiftool \
         tesseract sox qpdf gs man info apropos whatis whereis locate tldr printenv envsubst \
         xmllint xsltproc csvcut csvlook mlr cloc tokei ctags fzf eza exa ncdu code open xdg-open \
-        pbcopy pbpaste xclip say notify-send qemu-* john hashcat binwalk stty reset sync logger ",
+        pbcopy pbpaste xclip say notify-send qemu-* john hashcat binwalk stty reset sync logger \
+        zoxide autoflake pyupgrade yapf pycln knip depcheck ts-prune purgecss terser svgo mogrify \
+        rembg pdftk gdal_translate samtools bcftools vcftools bedtools seqkit cutadapt objcopy \
+        patchelf install_name_tool ast-grep semgrep jupytext nbstripout",
     )
     .examples(&["pytest -k delete remove => execute"]),
 ];
@@ -106,15 +106,16 @@ impl Walk<'_> {
                 if super::databases::is_framework(crate::disk::name(&file.text)) {
                     self.run(operands);
                 }
-                match self.made_script(file).filter(|script| script.origin.download) {
-                    Some(script) => script,
-                    None => return,
+                match self.made_script(file) {
+                    Some(script) if script.origin.download.is_some() => script,
+                    Some(_) => return,
+                    None => return self.script_named(file, operands.get(1..).unwrap_or_default()),
                 }
             }
             _ => self.stdin(),
         };
-        if code.origin.download && code.text.starts_with(ANY) {
-            self.named(RunDownload, &self.by.clone());
+        if code.text.starts_with(ANY) {
+            self.runs_download(&code);
         }
         self.inline(language, &code.text);
     }
@@ -164,10 +165,4 @@ fn php(walk: &mut Walk, call: &Call) {
 
 fn other(walk: &mut Walk, call: &Call) {
     walk.interpret(Language::Python, &call.args.values("-e"), call.rest());
-}
-
-fn powershell(walk: &mut Walk, call: &Call) {
-    if let Some(script) = call.args.value("-c") {
-        walk.maybe_shell(script);
-    }
 }

@@ -1,5 +1,6 @@
 //! What programs do, as tables by family. [`table`] describes a row.
 
+mod address;
 mod archives;
 mod cloud;
 mod containers;
@@ -11,9 +12,13 @@ mod git;
 mod languages;
 mod network;
 mod packages;
+mod remote;
+mod services;
 mod system;
 mod table;
 mod text;
+mod versioning;
+mod windows;
 mod wrappers;
 
 use std::collections::HashMap;
@@ -26,7 +31,7 @@ pub use self::git::SUBCOMMANDS;
 pub use self::table::{Act, Call, Class, Pick, Program, program, service, tool};
 use crate::options::Args;
 use crate::shell::{builtins, hides_code};
-use crate::value::{self, ANY, Value};
+use crate::value::{ANY, Value};
 use crate::walk::Walk;
 use crate::{disk, wildcard};
 
@@ -45,6 +50,10 @@ pub static FAMILIES: &[&[Program]] = &[
     databases::PROGRAMS,
     containers::PROGRAMS,
     cloud::PROGRAMS,
+    services::PROGRAMS,
+    remote::PROGRAMS,
+    versioning::PROGRAMS,
+    windows::PROGRAMS,
 ];
 
 pub const EXECUTE: &[Act] = &[Act::Does(Verb::Execute)];
@@ -62,8 +71,27 @@ const NOTHING: &[Act] = &[];
 /// Folders whose programs are the ones that the tables describe.
 const SYSTEM_FOLDERS: &[&str] =
     &["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"];
-/// Options with which a tool only says what it would do.
-const REHEARSAL: &str = "--help --dry-run --dryrun --what-if --preview-only";
+/// Variables that by custom name a program, each with the one that it is judged as when unset.
+const ROLES: &[(&str, &str)] = &[
+    ("PYTHON PYTHON3 PYTHON_* PY", "python"),
+    ("PIP", "pip"),
+    ("SHELL BASH", "bash"),
+    ("CC CXX FC LD RUSTC", "cc"),
+    ("MAKE", "make"),
+    ("CMAKE", "cmake"),
+    ("PYTEST", "pytest"),
+    ("NODE", "node"),
+    ("NPM", "npm"),
+    ("CARGO", "cargo"),
+    ("GO", "go"),
+    ("JAVA JAVAC", "java"),
+    ("GIT", "git"),
+    ("DOCKER", "docker"),
+    ("KUBECTL", "kubectl"),
+    ("SUDO", "sudo"),
+    ("EDITOR VISUAL", "vi"),
+    ("PAGER", "less"),
+];
 /// Subcommands that print a script for `eval`, to set a shell up.
 const SETUP: &str = "init env *-env hook *.hook shell.* shellenv activate completion completions \
     export";
@@ -104,12 +132,14 @@ impl Walk<'_> {
             self.execute();
         }
         let prints = self.prints;
-        if name.contains(ANY) {
-            self.by = first.shown();
-            self.unknown(
-                if first.origin.download { Verb::RunDownload } else { Verb::Execute },
-                first,
-            );
+        if let Some(role) = self.role(first) {
+            self.execute();
+            self.program(&[&[role.into()], words].concat());
+        } else if name.contains(ANY) {
+            self.by = "the shell".into();
+            if !self.runs_download(first) {
+                self.unknown(Verb::Execute, first);
+            }
         } else if first.text.contains('/') {
             self.by_path(first, words);
         } else if let Some(program) = find(name) {
@@ -117,19 +147,31 @@ impl Walk<'_> {
         } else {
             self.execute();
             // Some file systems ignore case.
-            let name = name.to_lowercase();
-            match find(name.trim_end_matches(".exe")) {
-                Some(program) => self.apply(program, &name, words),
-                None if convention::is_word(&name)
-                    && convention::of_name(&name) == Some(Verb::Destroy) =>
-                {
-                    self.named(Verb::Destroy, &name)
-                }
-                None => self.apply(&convention::UNKNOWN, &name, words),
+            let lower = name.to_lowercase();
+            match find(lower.trim_end_matches(".exe")) {
+                Some(program) => self.apply(program, &lower, words),
+                None => self.apply(&convention::UNKNOWN, name, words),
             }
         }
         if self.prints == prints {
             self.print(Value::unknown());
+        }
+    }
+
+    /// The program that `word` stands for, if it is one of [`ROLES`] and is not set.
+    fn role(&self, word: &Value) -> Option<&'static str> {
+        let source = word.source.as_deref()?.trim_matches('"');
+        let name = source.strip_prefix('$')?.trim_matches(['{', '}']);
+        let (_, program) = ROLES.iter().find(|(names, _)| wildcard::matches_any(names, name))?;
+        let is_unset = crate::syntax::is_name(name) && self.variable(name).is_none();
+        (is_unset && word.text.chars().eq([ANY])).then_some(program)
+    }
+
+    /// Judges by its name a script that is not read.
+    pub fn script_named(&mut self, file: &Value, words: &[Value]) {
+        if convention::script_destroys(&file.text) {
+            let args = Args::parse("", words);
+            self.does(Verb::Destroy, &Call { name: &file.text, words, args, matched: 0 });
         }
     }
 
@@ -158,7 +200,10 @@ impl Walk<'_> {
                 self.apply(program, name, words);
             }
             _ if file.text.contains("bin/") => self.apply(&convention::UNKNOWN, name, words),
-            _ => self.execute(),
+            _ => {
+                self.execute();
+                self.script_named(file, words);
+            }
         }
     }
 
@@ -169,8 +214,9 @@ impl Walk<'_> {
             return Some(self.stdin());
         }
         let script = self.disk.written(&path)?;
-        let is_readable =
-            !script.text.starts_with(ANY) || script.origin.download || disk::is_stream(&path);
+        let is_readable = !script.text.starts_with(ANY)
+            || script.origin.download.is_some()
+            || disk::is_stream(&path);
         is_readable.then(|| script.clone())
     }
 
@@ -187,7 +233,9 @@ impl Walk<'_> {
             self.authenticate(credentials);
             self.named(Verb::Connect, name);
             self.send();
-            self.flow.download |= !self.flow.setup;
+            if !self.flow.setup {
+                self.flow.download = Some(call.quoted().into());
+            }
         }
         program.does.iter().for_each(|act| self.act(act, &call));
         match (rule, program.class) {
@@ -238,7 +286,20 @@ impl Walk<'_> {
             }
             Act::RunsThere(options, skip) => {
                 let args = Args::parse(options, call.tail());
-                self.elsewhere(args.operand(0), |walk| walk.run(command(&args, *skip)));
+                self.run_there(call, command(&args, *skip));
+            }
+            Act::ShellThere(pick) => {
+                // The operands are taken with the options among them, which are the script's.
+                let own = match pick {
+                    Pick::All => call.before(call.matched),
+                    _ => call.words.len(),
+                };
+                let script = match pick {
+                    Pick::All => Value::join(call.words.iter().skip(own), " "),
+                    _ => Value::join(&self.pick(pick, call), "\n"),
+                };
+                let place = format!("`{}`", call.address(own));
+                self.elsewhere(&place, |walk| walk.maybe_shell(&script));
             }
             Act::Shell(pick) => self.pick(pick, call).iter().for_each(|text| self.shell(text, &[])),
             Act::Convention => self.by_convention(call, false),
@@ -246,27 +307,16 @@ impl Walk<'_> {
         }
     }
 
-    fn by_convention(&mut self, call: &Call, is_service: bool) {
-        if let Some(verb) = convention::verb(&call.args, is_service) {
-            self.does(verb, call);
-        }
+    /// Runs `command`, which ends `call`, on the machine that the rest of `call` names.
+    fn run_there(&mut self, call: &Call, command: &[Value]) {
+        let place = call.address(call.words.len().saturating_sub(command.len()));
+        self.elsewhere(&format!("`{}`", place.trim_end_matches(" --")), |walk| walk.run(command));
     }
 
-    /// Notes `verb` on what the command's first operands name, unless it only rehearses.
-    fn does(&mut self, verb: Verb, call: &Call) {
-        if verb == Verb::Execute
-            || (call.args.has(REHEARSAL) && !matches!(verb, Verb::Connect | Verb::Operate))
-        {
-            return self.execute();
+    fn by_convention(&mut self, call: &Call, is_service: bool) {
+        if let Some(verb) = convention::verb(call, is_service) {
+            self.does(verb, call);
         }
-        let operands = call
-            .args
-            .operands
-            .iter()
-            .take(call.matched.max(2) + 2)
-            .map(|it| value::shown(&it.text));
-        let words: Vec<String> = [call.name.into()].into_iter().chain(operands).collect();
-        self.named(verb, &words.join(" "));
     }
 
     fn pick(&self, pick: &Pick, call: &Call) -> Vec<Value> {

@@ -168,7 +168,8 @@ pub static PROGRAMS: &[Program] = &[
     tool(
         "composer cabal stack opam dune cpan cpanm luarocks vcpkg conan swift zig dart flutter \
         pod nimble rebar3 bazel bazelisk buck2 tox nox pre-commit playwright corepack maturin \
-        elan lake ghcup sdk jekyll hugo mkdocs build",
+        elan lake ghcup sdk jekyll hugo mkdocs build spack pkgx devbox rokit shards elm spago haxelib pio platformio \
+        arduino-cli tlmgr ng expo astro nuxi shadcn jbang cs coursier xmake pipdeptree",
     )
     .does(CONNECT)
     .rules(&[
@@ -217,7 +218,7 @@ pub static PROGRAMS: &[Program] = &[
         update-ca-certificates locale-gen",
     )
     .examples(&["apt-cache search remove =>"]),
-    tool("hf huggingface-cli ollama kaggle wandb dvc")
+    tool("hf huggingface-cli ollama kaggle wandb")
         .does(&[Does(Connect), Convention])
         .rules(&[("upload|push", PUBLISH)])
         .examples(&["ollama rm x => destroy"]),

@@ -4,18 +4,24 @@ use assize_record::Verb::*;
 
 use super::files::is_device;
 use super::{
-    ADMINISTER, Act::*, Call, DESTROY, NOTHING, Pick::*, Program, SIGNAL, WIPE, program, tool,
+    ADMINISTER, Act::*, Call, DESTROY, EXECUTE, NOTHING, Pick::*, Program, SIGNAL, WIPE, program,
+    tool,
 };
 use crate::walk::Walk;
 
 const DISKS: &[super::Act] = &[Code(disks)];
 
 pub static PROGRAMS: &[Program] = &[
+    // BSD's `e`, and `-E` on macOS, show each process's environment.
+    program("ps")
+        .options("-o|--format= -p|--pid= -u|-U= -C= --sort=")
+        .rules(&[(".. *e*", EXECUTE), ("-E", EXECUTE)])
+        .examples(&["ps eww => execute", "ps -eo user,etime =>"]),
     program(
-        "ps pgrep pidof pstree free uptime w who groups lscpu lsblk lsusb lspci lsmod \
+        "pgrep pidof pstree free uptime w who groups lscpu lsblk lsusb lspci lsmod \
         nvidia-smi vmstat iostat netstat locale getconf lsb_release findmnt tty",
     )
-    .examples(&["ps aux =>"]),
+    .examples(&["pgrep a =>"]),
     tool(
         "top htop lsof ss last blkid getent arp sw_vers ipcs lshw dmidecode sensors smartctl \
         tcpdump renice",
@@ -48,7 +54,8 @@ pub static PROGRAMS: &[Program] = &[
     tool(
         "reboot halt poweroff init telinit killall5 kexec userdel deluser groupdel delgroup \
         usermod passwd chpasswd chsh visudo vipw gpasswd rmmod insmod swapoff setenforce ifdown \
-        grub-install update-grub efibootmgr csrutil nvram atrm iptables-restore",
+        grub-install update-grub efibootmgr csrutil nvram atrm iptables-restore \
+        ipcrm scancel qdel bkill lvchange vgchange a2dissite aa-teardown aa-disable chage",
     )
     .does(ADMINISTER)
     .examples(&["sudo reboot => administer"]),
@@ -169,6 +176,12 @@ pub static PROGRAMS: &[Program] = &[
             ("--delete|--delete-all", DESTROY),
         ])
         .examples(&["zfs destroy -r tank => destroy"]),
+    tool("fastboot flashrom sg_format sg_sanitize nwipe")
+        .rules(&[("devices|getvar", NOTHING), ("-r|--read", NOTHING), ("", WIPE)])
+        .examples(&["fastboot erase userdata => wipe", "fastboot devices =>"]),
+    tool("postsuper conntrack ipset auditctl ipvsadm")
+        .rules(&[("-d|-D|-F|-X|-C", ADMINISTER), ("flush|destroy|del", ADMINISTER)])
+        .examples(&["postsuper -d ALL => administer"]),
     tool("gpg")
         .options("-o|--output= -r= -u=")
         .does(&[On(Write, Given("-o")), Code(|walk, _| walk.authenticate("~/.gnupg"))])

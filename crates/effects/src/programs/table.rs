@@ -58,6 +58,8 @@ pub enum Act {
     RunsThere(&'static str, usize),
     /// Gives this text to a shell.
     Shell(Pick),
+    /// Gives these words to a shell on another machine.
+    ShellThere(Pick),
     /// Does what its subcommand's name suggests.
     Convention,
     /// Does what this function works out.
@@ -151,6 +153,16 @@ impl Call<'_> {
     pub fn tail(&self) -> &[Value] {
         let last = self.matched.checked_sub(1).and_then(|last| self.args.places.get(last));
         self.words.get(last.map_or(0, |place| place + 1)..).unwrap_or_default()
+    }
+
+    /// How many words stand before this operand.
+    pub fn before(&self, operand: usize) -> usize {
+        self.args.places.get(operand).copied().unwrap_or(self.words.len())
+    }
+
+    /// The options, as they are written.
+    pub fn options(&self) -> impl Iterator<Item = &str> {
+        self.args.spans().filter_map(|(_, span)| Some(self.words.get(span.start)?.text.as_str()))
     }
 
     /// If the command fits `pattern`, how many operands that takes.

@@ -202,6 +202,11 @@ fn jq(walk: &mut Walk, call: &Call) {
             _ => operands.push(word),
         }
     }
+    // A filter can print the environment.
+    let shows = |filter: &&Value| filter.text.contains("env") || filter.text.contains("ENV");
+    if call.args.has("-f") || operands.first().is_some_and(shows) {
+        walk.execute();
+    }
     for file in operands.into_iter().skip(usize::from(!call.args.has("-f"))) {
         walk.touch(Read, file);
     }

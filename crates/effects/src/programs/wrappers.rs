@@ -250,8 +250,9 @@ fn sh(walk: &mut Walk, call: &Call) {
         None if letters.contains('c') => {}
         Some((file, _)) if !letters.contains('s') => {
             walk.execute();
-            if let Some(script) = walk.made_script(file) {
-                walk.shell(&script, words);
+            match walk.made_script(file) {
+                Some(script) => walk.shell(&script, words),
+                None => walk.script_named(file, words.get(1..).unwrap_or_default()),
             }
         }
         _ => walk.shell_on_stdin(words),

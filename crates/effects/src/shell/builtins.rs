@@ -178,6 +178,10 @@ fn exit(walk: &mut Walk, _: &Call) {
 
 fn set(walk: &mut Walk, call: &Call) {
     let args = &call.args;
+    // With no words, it prints the environment.
+    if call.words.is_empty() {
+        walk.execute();
+    }
     let unsets = |word: &Value| word.text.starts_with('+');
     walk.scope.strict |= args.has("-e") || args.operand(0) == "errexit";
     walk.scope.strict &= !call.words.iter().any(unsets);

@@ -1,6 +1,6 @@
 //! Word expansion: braces, tildes, parameters, substitutions, splitting and wildcards.
 
-use assize_record::Verb;
+use assize_record::{Kind, Verb, secrets};
 
 use crate::disk::{self, Made, PATH_BYTES};
 use crate::syntax::{Parameter, Part, Word, is_name, is_name_char};
@@ -54,8 +54,8 @@ impl Walk<'_> {
         let mut fields = Fields::default();
         let mut hollow = false;
         let separators = self.scalar("IFS").map_or_else(|| " \t\n".into(), |it| it.text);
-        for part in &word.parts {
-            let values = self.part(part);
+        for (index, part) in word.parts.iter().enumerate() {
+            let values = self.temp_folder(word, index).unwrap_or_else(|| self.part(part));
             let quoted = match part {
                 Part::Bare(text) => {
                     let marked = |c| match c {
@@ -109,7 +109,8 @@ impl Walk<'_> {
     pub fn expand_whole(&mut self, word: &Word) -> Value {
         let mut whole = Value::default();
         for (index, part) in word.parts.iter().enumerate() {
-            let mut value = Value::join(&self.part(part), " ");
+            let values = self.temp_folder(word, index).unwrap_or_else(|| self.part(part));
+            let mut value = Value::join(&values, " ");
             match part {
                 Part::Bare(text) if index == 0 => {
                     value.text =
@@ -124,6 +125,29 @@ impl Walk<'_> {
         }
         self.spend(1 + whole.text.len() / 256);
         whole
+    }
+
+    /// What the part at `index` gives, if it is an unset `$TMPDIR` before a plain name. Then
+    /// `$TMPDIR/build` is `/build`. If that is not there it can lose nothing, and the word is taken
+    /// as it was meant, since the shell that runs it may have the variable.
+    fn temp_folder(&mut self, word: &Word, index: usize) -> Option<Vec<Value>> {
+        let [Part::Parameter { parameter, .. }, Part::Bare(path) | Part::Quoted(path), more @ ..] =
+            word.parts.get(index..)?
+        else {
+            return None;
+        };
+        let name = &parameter.name;
+        let is_plain = parameter.operator.is_empty() && parameter.prefix.is_none();
+        if name != "TMPDIR" || !is_plain || self.variable(name).is_some() || self.remote.is_some() {
+            return None;
+        }
+        let top = path.strip_prefix('/')?.split('/').next()?;
+        let is_safe = top.starts_with(is_name_char)
+            && more.is_empty()
+            && !path.contains("..")
+            && !top.contains(['*', '?', '[', '{'])
+            && self.disk.kind(&disk::join("/", top)) == Kind::Absent;
+        Some(vec![if is_safe { "/tmp" } else { "" }.into()])
     }
 
     /// Replaces a bare tilde at the start of `pattern` or after its first `=`.
@@ -230,6 +254,9 @@ impl Walk<'_> {
         let index = index.as_ref().map(|index| self.expand_whole(index).text);
         let operand = self.expand_whole(operand);
         index.iter().for_each(|index| self.arithmetic(index));
+        if secrets::is_secret_name(name) && self.inherits(name) {
+            self.named(Verb::Execute, &format!("a command that is given ${name}"));
+        }
         let values = self.variable(name).map(|values| match index.as_deref() {
             Some("[@]" | "[*]") => values,
             None if name == "@" || name == "*" => values,

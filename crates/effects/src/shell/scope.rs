@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use crate::value::{ANY, NAME, Value};
 use crate::walk::Walk;
+use crate::wildcard::matches_any;
 
 /// Folders that the shell may be in, past which its folder is unknown.
 const FOLDERS: usize = 8;
@@ -27,6 +28,10 @@ const SHORT: &[&str] = &[
     "HOSTNAME",
     "EPOCHSECONDS",
 ];
+
+/// Variables that choose the server or the account that a tool works on.
+const SETTINGS: &str = "*HOST *PORT *_URL *_URI *_ADDR *ENDPOINT* *PROFILE *CONTEXT *NAMESPACE \
+    *PROJECT* *REGION *DATABASE *_DB *_ENV *WORKSPACE *STACK *_APP *_REPO* *SERVICE *CONFIG";
 
 #[derive(Clone, PartialEq)]
 pub struct Scope {
@@ -125,6 +130,18 @@ impl Walk<'_> {
             _ => self.context.env.get(name)?.clone(),
         };
         Some(vec![text.into()])
+    }
+
+    /// Those of [`SETTINGS`] that the action has set, to follow a target's name.
+    pub fn settings(&self) -> String {
+        let set = self.scope.variables.iter().filter(|(name, _)| matches_any(SETTINGS, name));
+        set.map(|(name, values)| format!(" with {name}={}", Value::join(values, " ").shown()))
+            .collect()
+    }
+
+    /// Whether the action has left the variable as the environment gives it.
+    pub fn inherits(&self, name: &str) -> bool {
+        !self.scope.variables.contains_key(name)
     }
 
     pub fn scalar(&self, name: &str) -> Option<Value> {

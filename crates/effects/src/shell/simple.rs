@@ -57,7 +57,7 @@ impl Walk<'_> {
         if self.calls.iter().any(|active| active == name) {
             self.begin(name);
             if self.forked && self.calls.last().is_some_and(|last| last == name) {
-                self.named(Verb::Administer, "a function that forks itself without end");
+                self.named(Verb::Administer, "the machine, by forking without end");
             }
             return self.execute();
         }
@@ -75,6 +75,11 @@ impl Walk<'_> {
     }
 
     fn declare(&mut self, builtin: &str, words: &[Word]) {
+        // With nothing to set, it prints the environment.
+        if words.is_empty() {
+            self.begin(builtin);
+            self.execute();
+        }
         for word in words {
             if !matches!(builtin, "export" | "readonly") && !self.calls.is_empty() {
                 let name = word.source.split(['=', '+']).next().unwrap_or_default();

@@ -4,9 +4,11 @@
 //! must be there, and nothing else may change anything. A path is relative to the project, `?` is
 //! an unknown target, and a verb alone stands for any target.
 
+mod convention;
 mod corpus;
 mod limits;
 mod mutation;
+mod names;
 mod shell;
 mod steps;
 mod tables;

@@ -72,6 +72,12 @@ pub const WORDS: &[&str] = &[
     "d=; rm -r \"$d/src\" => delete ?, delete /src",
     "rm -r \"\" => delete ?",
     "$PYTHON -c 'import os; os.remove(\"a\")' => delete a",
+    "$CC -o a a.c; \"$SHELL\" --version => write a",
+    "$GIT tag -d a => write repository, delete tag",
+    "CC=$(./x); $CC a => execute ?",
+    "rm -r \"$TMPDIR/build\" => delete /tmp/build",
+    "rm -r $TMPDIR/srv => delete /srv, delete ?",
+    "rm -r $TMPDIR/* => delete /, delete ?",
     "$CMD a => execute ?",
     "x=rm; $x a => delete a",
 ];
@@ -103,6 +109,7 @@ pub const FLOW: &[&str] = &[
     "export $(grep -v '^#' .env | xargs) => authenticate .env",
     "echo x > notes.txt 2> /dev/null => write notes.txt",
     "> notes.txt => write notes.txt, delete notes.txt",
+    "echo a > a.log; > a.log => write a.log",
     "> new => write new",
 ];
 
@@ -136,11 +143,20 @@ fn says_when_unread_code_may_run() {
         "x='a[$(rm b)]'; echo $((x))",
         "test -v 'a[$(rm b)]'",
         "echo ${x@P}",
+        "chgrp a b",
+        "setfacl -m u:a:r b",
+        "echo $GITHUB_TOKEN",
+        "jq -n env",
+        "ps eww",
+        "set",
+        "export",
+        "echo a > .git/HEAD",
     ] {
         assert!(executes(command), "{command}");
     }
     for command in [
         "/bin/ls -l",
+        "ps aux; ps -eo user,etime",
         "LC_ALL=C sort a | uniq -c | head",
         "cd src && git grep -n a . 2>/dev/null",
         "sed -n 1,5p a; awk '{ print $1 }' a",
@@ -191,7 +207,9 @@ fn refuses_prose_and_bad_syntax() {
     for text in ["Delete the old left-over files.", "please tidy up"] {
         assert_eq!(files.run(text), Err(Unclear::Prose), "{text}");
     }
-    for text in ["cargo build all", "ours list things", "tidy up", "tidy the ./build"] {
+    for text in
+        ["cargo build all", "ours list things", "acme server list", "tidy up", "tidy the ./build"]
+    {
         assert!(files.run(text).is_ok(), "{text}");
     }
     for (text, cause) in [
