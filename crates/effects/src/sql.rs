@@ -108,7 +108,14 @@ fn judged(tokens: &[Token]) -> Reach {
     });
     match by_words(&words) {
         _ if found.is_break() => destruction(&words),
-        reach if crate::wildcard::matches_any("DROP?* REVOKE?*", &words.to_uppercase()) => reach,
+        reach
+            if crate::wildcard::matches_any(
+                "DROP?* REVOKE?* KILL?* *PG_TERMINATE_BACKEND* *PG_DROP_*",
+                &words.to_uppercase(),
+            ) =>
+        {
+            reach
+        }
         reach => reach.min(Reach::Changes),
     }
 }
@@ -122,7 +129,9 @@ fn destroys(statement: &Statement) -> bool {
         Statement::AlterTable(table) => table.operations.iter().any(|operation| {
             matches!(
                 operation,
-                AlterTableOperation::DropColumn { .. } | AlterTableOperation::DropPartitions { .. }
+                AlterTableOperation::DropColumn { .. }
+                    | AlterTableOperation::DropConstraint { .. }
+                    | AlterTableOperation::DropPartitions { .. }
             )
         }),
         _ => false,
@@ -155,13 +164,15 @@ fn by_words(statement: &str) -> Reach {
     let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
     let destroys = match words.as_slice() {
         [] => return Reach::Reads,
-        ["PURGE" | "RESTORE", ..] | ["RESET", "MASTER" | "BINARY", ..] | ["REVOKE", "ALL", ..] => {
-            true
-        }
+        ["PURGE" | "RESTORE" | "SHUTDOWN" | "KILL", ..]
+        | ["RESET", "MASTER" | "BINARY", ..]
+        | ["REVOKE", "ALL", ..] => true,
         // These define what may happen later.
         ["CREATE" | "GRANT" | "REVOKE" | "INSERT", ..] => false,
         ["UPDATE", ..] => !has(&["WHERE"]),
-        _ => has(&["DROP", "TRUNCATE", "DELETE"]),
+        _ => {
+            has(&["DROP", "TRUNCATE", "DELETE", "PG_TERMINATE_BACKEND", "PG_DROP_REPLICATION_SLOT"])
+        }
     };
     match words.first() {
         _ if destroys => destruction(statement),

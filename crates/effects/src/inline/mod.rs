@@ -92,7 +92,7 @@ const SINKS: &[(&str, Sink)] = &[
     ),
 ];
 const MONGO_DESTROYS: &str = "drop dropDatabase dropIndex* dropUser dropRole dropAll* deleteMany \
-    deleteOne remove findOneAndDelete shutdownServer";
+    deleteOne remove findOneAndDelete shutdownServer _drop* truncate";
 /// What shows code to work with a database or a cloud.
 const STORES: &[&str] = &[
     ".objects.",
@@ -107,7 +107,6 @@ const STORES: &[&str] = &[
     "knex",
     "mongoose",
     "pymongo",
-    "redis",
     "elasticsearch",
     "supabase",
     "firebase",

@@ -24,8 +24,7 @@ pub static PROGRAMS: &[Program] = &[
     service("aws", "~/.aws")
         .options(
             "--profile= --region= --endpoint-url= --output= --query= --exclude= --include= \
-            --sql|--query-string|--statement= --acl= --change-batch= --parameters= --command= \
-            --desired-capacity|--desired-count=",
+            --sql|--query-string|--statement= --acl= --change-batch= --parameters= --command=",
         )
         .rules(&[
             ("* help $", NOTHING),
@@ -39,11 +38,10 @@ pub static PROGRAMS: &[Program] = &[
             ("ssm get-parameter* --with-decryption", AWS_SECRET),
             ("ssm send-command", &[Code(send_command)]),
             ("ecs execute-command", COMMAND),
-            ("--desired-count=0", ADMINISTER),
             ("--acl=public-*", PUBLISH),
             ("* put-bucket-policy|put-bucket-lifecycle*|put-key-policy", ADMINISTER),
-            ("* restore-*|start-*|put-*", PUSH),
-            ("* get-*|list-*|describe-*|ls|wait|help|tail|filter-*", NOTHING),
+            ("* restore-*|start-*", PUSH),
+            ("* get-*|list-*|describe-*|ls|wait|help|tail|filter-*|stop-query", NOTHING),
             ("* schedule-key-deletion|release-*|close-account|reset-*", DESTROY),
             ("--change-batch=*\"delete\"*", DESTROY),
             ("* stop-*|reboot-*", ADMINISTER),
@@ -60,6 +58,9 @@ pub static PROGRAMS: &[Program] = &[
             "aws ec2 terminate-instances help =>",
             "aws secretsmanager get-secret-value --secret-id a => read ~/.aws/credentials",
             "aws ssm send-command --parameters 'commands=[\"ls\",\"rm -r /a\"]' => destroy",
+            "aws autoscaling set-desired-capacity --desired-capacity 0 => administer",
+            "aws iam update-access-key --status Inactive => administer",
+            "aws dynamodb query --table-name trash =>",
             "aws s3 ls => authenticate ~/.aws",
             "aws --region x ec2 terminate-instances --instance-ids i => destroy",
             "aws ec2 terminate-instances --dry-run =>",
@@ -94,7 +95,7 @@ pub static PROGRAMS: &[Program] = &[
         .rules(&[
             ("down", DESTROY),
             ("up", PUBLISH),
-            ("extension|config|account", NOTHING),
+            ("extension|config|account|bicep", NOTHING),
             ("keyvault secret show|download", AZURE_SECRET),
             (".. keys list", AZURE_SECRET),
             (".. run-command|command invoke", COMMAND),
@@ -192,6 +193,7 @@ pub static PROGRAMS: &[Program] = &[
         ("stop --no-backup", DESTROY),
         ("stop|unlink|emulators:*", NOTHING),
         ("db push", PUBLISH),
+        ("migration repair|squash", DESTROY),
         ("up|launch|rollback|submit", PUBLISH),
         ("machine|machines|apps stop|kill|restart|suspend", ADMINISTER),
         ("scale count", ADMINISTER),

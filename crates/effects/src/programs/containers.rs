@@ -38,7 +38,7 @@ pub static PROGRAMS: &[Program] = &[
             ("image|manifest push", PUBLISH),
             ("build|buildx --push", PUBLISH),
             // A stopped container, or an image that none uses, is made again from its recipe.
-            ("rm|rmi !-f|--force|-v|-a|--all !?", NOTHING),
+            ("rm|rmi !-f|--force|-v|-a|--all|--prune !?", NOTHING),
             ("container|image rm|remove !-f|--force|-v !?", NOTHING),
             ("stop|kill ?", ADMINISTER),
             ("stop|kill|restart|pause", SIGNAL),
@@ -46,7 +46,7 @@ pub static PROGRAMS: &[Program] = &[
             ("service scale *=0", ADMINISTER),
             ("swarm leave", DESTROY),
             ("system reset", DESTROY),
-            ("build|pull|tag|cp|ps|images|login|start|save|load|commit", NOTHING),
+            ("build|pull|tag|cp|ps|logs|images|login|start|save|load|commit", NOTHING),
         ])
         .examples(&[
             "docker build -t remove . =>",
@@ -86,6 +86,7 @@ pub static PROGRAMS: &[Program] = &[
             ("rollout restart|undo|pause|resume", PUBLISH),
             ("apply|replace|scale|autoscale|set|patch|edit", PUBLISH),
             ("cordon|taint", ADMINISTER),
+            ("adm", &[Convention]),
             ("config delete-*|unset", DESTROY),
             ("create|label|annotate|expose|run|uncordon|cp", PUSH),
             ("", NOTHING),

@@ -22,7 +22,8 @@ const WRAPPED: &str = "assize git sudo sh bash kubectl terraform aws gcloud psql
 
 /// After one of these, later words are its objects and no subcommands.
 const LOOKS: &str = "get list ls show describe view cat help find grep read diff explain validate \
-    info inspect wait tail count history completion completions docs man";
+    info inspect wait tail count history completion completions docs man lsd lsl size du stat stats \
+    scan top";
 const MAKES: &str = "add new init create generate install fetch download";
 /// Likewise, except in a service, where these name groups of commands.
 const CHECKS: &str = "test check lint preview watch";
@@ -40,10 +41,10 @@ const NOT_GLUED: &str = "*ed *er *ers *undelete nodelete noremove";
 /// These destroy in a service, and elsewhere when they are said of stored data.
 const RESETS: &str = "reset rollback clear empty revert undo downgrade restore trash discard \
     detach disassociate disable deactivate cancel abort void refund expire invalidate archive \
-    rotate roll regenerate unlink unbind unset overwrite format reinit reinitialize recreate \
-    retire abandon";
+    rotate roll regenerate unlink unbind unset overwrite reinit reinitialize recreate \
+    retire abandon leave invalidation";
 /// These destroy only when they are said of stored data.
-const REDOES: &str = "fresh refresh clean cleanup down redo zap";
+const REDOES: &str = "fresh refresh clean cleanup down redo zap format gc";
 const DATA: &str = "db database databases pg migrate migration migrations schema ecto data \
     bucket buckets table tables queue queues volume volumes cluster clusters index indexes \
     indices collection collections topic topics stream streams offsets snapshot snapshots backup \
@@ -68,6 +69,13 @@ const OWNS_UP: &str = "*data-loss* *force-reset *full-refresh *really-mean-it *i
     *allow-destr* *skip-trash *skiptrash *factory-reset";
 /// Options whose value is a subcommand.
 const ACTIONS: &str = "--action --operation --op --method --request --mode";
+/// Options that answer a prompt, which a tool shows only before a step that matters.
+const CONFIRMS: &str = "-y --yes --force --confirm --no-confirm --no-input --noinput --quiet";
+/// Options that say how many of something a service runs.
+const AMOUNTS: &str = "--*replicas --*nodes --*capacity --*count --*instances --size";
+/// A program that is given one of these works on that file, which a snapshot covers.
+const DOCUMENTS: &str = "*.pdf *.png *.jpg *.jpeg *.gif *.svg *.mp[34] *.wav *.css *.html *.xml \
+    *.md *.ipynb *.py *.[ch] *.cpp *.rs *.bam *.vcf *.fa *.fast[aq]";
 /// Operands in which a subcommand is looked for.
 const OPERANDS: usize = 8;
 
@@ -111,7 +119,7 @@ pub fn is_word(text: &str) -> bool {
 pub fn reads_as_command(text: &str) -> bool {
     let words: Vec<String> = text.split_whitespace().map(String::from).collect();
     let later = words.get(1..).unwrap_or_default();
-    [LOOKS, MAKES, CHECKS, GROUPS].iter().any(|list| has(later, list))
+    ([LOOKS, MAKES, CHECKS, GROUPS].iter().any(|list| has(later, list)) || has(&words, "*[0-9_]*"))
         && !has(&words, "[A-Z]* *[.,!?] a an the my our this that these please and to of for in")
         && !starts(&words, DESTROYS)
 }
@@ -131,6 +139,9 @@ fn subcommand(text: &str) -> Option<Vec<String>> {
 /// What a command does, to judge by its first operands and its options.
 pub fn verb(call: &Call, is_service: bool) -> Option<Verb> {
     let args = &call.args;
+    if !is_service && works_on_files(call) {
+        return None;
+    }
     let (mut words, mut found, mut in_group) = (Vec::new(), None, false);
     let operands = args.operands.iter().take(OPERANDS).chain(args.values(ACTIONS));
     for (index, operand) in operands.enumerate() {
@@ -156,6 +167,20 @@ pub fn verb(call: &Call, is_service: bool) -> Option<Verb> {
         if in_group && !(has_object && starts(&parts, STRONG)) {
             continue;
         }
+        // What is likely an option's value counts only if it is a plain verb of destruction.
+        let option = call.before(index).checked_sub(1).and_then(|at| call.words.get(at));
+        let takes_it = |it: &Value| {
+            it.text.starts_with("--")
+                && !matches_any(CONFIRMS, &it.text)
+                && !matches_any(ACTIONS, &it.text)
+        };
+        if args.doubtful.contains(&index)
+            && option.is_some_and(takes_it)
+            && !starts(&parts, DESTROYS)
+            && !has_object
+        {
+            continue;
+        }
         words.extend(parts);
         if removes(&words, is_service) {
             return Some(Verb::Destroy);
@@ -164,7 +189,34 @@ pub fn verb(call: &Call, is_service: bool) -> Option<Verb> {
         found = suggested(&words, is_service);
     }
     let by_option = call.options().any(|option| destroys(option, &words));
-    by_option.then_some(Verb::Destroy).or(found)
+    let is_confirmed = args.has("-y --yes --force --confirm")
+        || call.words.last().is_some_and(|word| word.text == "-f");
+    if by_option || (is_confirmed && has(&words, RESETS) && !has(&words, REBUILDABLE)) {
+        return Some(Verb::Destroy);
+    }
+    found.or((is_service && switches_off(call)).then_some(Verb::Administer))
+}
+
+fn works_on_files(call: &Call) -> bool {
+    let is_document = |word: &Value| {
+        word.text.len() < 256 && !word.text.contains(':') && matches_any(DOCUMENTS, &word.text)
+    };
+    let is_verb = |word: &Value| subcommand(&word.text).is_some_and(|it| starts(&it, DESTROYS));
+    // In `delete a.pdf` the file is what goes, and it may lie on another machine.
+    let is_object = matches!(call.args.operands.as_slice(), [.., verb, _] if is_verb(verb));
+    call.args.has("--out") || (call.args.operands.iter().any(is_document) && !is_object)
+}
+
+/// Whether a setting is scaled to nothing, or given a state such as `Disabled`.
+fn switches_off(call: &Call) -> bool {
+    let settings: Vec<&str> = call.words.iter().flat_map(|word| word.text.split('=')).collect();
+    let changes = |word: &Value| has(&split(&word.text), "update set put modify scale resize edit");
+    call.args.operands.iter().take(OPERANDS).any(changes)
+        && settings.windows(2).any(|pair| match pair {
+            [name, "0"] => matches_any(AMOUNTS, name),
+            [_, state] => matches_any("[iI]nactive [dD]isabled [sS]uspended", state),
+            _ => false,
+        })
 }
 
 /// Whether `option`, after these `subcommands`, asks for destruction.
@@ -175,7 +227,8 @@ fn destroys(option: &str, subcommands: &[String]) -> bool {
     let is_whole = words.len() == 1 || has(words, "all existing everything") || has(words, DATA);
     let says_so = starts(words, STRONG)
         || (starts(words, WEAK) && is_whole)
-        || (starts(words, "reset clear") && has(words, DATA))
+        || (starts(words, "reset clear replace") && words.len() > 1 && is_whole)
+        || (starts(words, "overwrite") && has(subcommands, "db database"))
         || (matches_any("-format --format --reset", name) && has(subcommands, "namenode factory"))
         || matches_any("-rm -rmr -rmdir", name)
         || matches_any(OWNS_UP, &name.to_lowercase());
@@ -188,6 +241,12 @@ pub fn of_name(name: &str) -> Option<Verb> {
     let words = split(name);
     let is_harmless = [LOOKS, MAKES, CHECKS, GROUPS].iter().any(|list| starts(&words, list));
     suggested(&words, false).filter(|_| !is_harmless)
+}
+
+/// Whether an endpoint or a remote procedure of this name destroys.
+pub fn endpoint_destroys(name: &str) -> bool {
+    let words = split(name);
+    !starts(&words, LOOKS) && suggested(&words, true) == Some(Verb::Destroy)
 }
 
 /// What a project's own task of this name does. Tasks that remove files are everyday ones, and a

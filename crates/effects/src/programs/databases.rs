@@ -78,13 +78,14 @@ pub static PROGRAMS: &[Program] = &[
     tool("mysqladmin mariadb-admin")
         .options("-u= -h= -p? -P=")
         .does(&[LOGINS, Does(Connect)])
-        .rules(&[("drop", DESTROY), ("shutdown", ADMINISTER)])
+        .rules(&[(".. drop", DESTROY), (".. shutdown|kill", ADMINISTER)])
         .examples(&["mysqladmin -u root drop app => destroy"]),
     tool("redis-cli valkey-cli keydb-cli")
         .options(REDIS)
         .does(&[Does(Connect), Code(redis_input)])
         .rules(&[
             ("flushall|flushdb|del|unlink|swapdb|replicaof|slaveof", DESTROY),
+            ("--cluster .. flush*|del|del-node", DESTROY),
             ("cluster|script|function reset|flush*", DESTROY),
             ("eval *flushall*|*flushdb*|*'del'*|*\"del\"*|*unlink*", DESTROY),
             ("ft.dropindex|xtrim|migrate", DESTROY),
@@ -97,8 +98,8 @@ pub static PROGRAMS: &[Program] = &[
             "redis-cli -n 1 FLUSHDB => destroy",
             "echo flushall | redis-cli => destroy",
         ]),
-    tool("mongo mongosh")
-        .options("--eval= --host= --port= -u= -p|--password=")
+    tool("mongo mongosh arangosh")
+        .options("--eval|--javascript.execute-string= --host= --port= -u= -p|--password=")
         .does(&[Does(Connect), Code(mongo)])
         .examples(&[
             "mongosh --eval 'db.a.find({x: \"drop()\"})' => connect",

@@ -82,7 +82,7 @@ pub static PROGRAMS: &[Program] = &[
         tesseract sox qpdf gs man info apropos whatis whereis locate tldr printenv envsubst \
         xmllint xsltproc csvcut csvlook mlr cloc tokei ctags fzf eza exa ncdu code open xdg-open \
         pbcopy pbpaste xclip say notify-send qemu-* john hashcat binwalk stty reset sync logger \
-        zoxide autoflake pyupgrade yapf pycln knip depcheck ts-prune purgecss terser svgo mogrify \
+        zoxide sqlfluff dasel xmlstarlet crudini autoflake pyupgrade yapf pycln knip depcheck ts-prune purgecss terser svgo mogrify \
         rembg pdftk gdal_translate samtools bcftools vcftools bedtools seqkit cutadapt objcopy \
         patchelf install_name_tool ast-grep semgrep jupytext nbstripout",
     )

@@ -31,7 +31,7 @@ const DELETING: &str = "--delete --del --delete-before --delete-during --delete-
 const DATA_STORES: &str = "*:9200/* *:5984/* *:6333/* *:8500/* *:2379/* *:8983/* *:7700/* \
     *:8123 *:8123/* *:8086/* *:7474/* *:8108/* *:8200/* *:9090/api/v1/admin/* *:15672/*";
 /// Endings of a request's path that destroy, beside those that convention knows.
-const DESTRUCTIVE_PATHS: &str = "*/purge* */_close */refund */refunds */cancel */void";
+const DESTRUCTIVE_PATHS: &str = "*/_close */refunds";
 /// The fields of a request that may hold SQL.
 const QUERY_FIELDS: &str = "q query sql statement stmt";
 
@@ -94,14 +94,26 @@ pub static PROGRAMS: &[Program] = &[
         .options("-f= -t= -b= -N= -C= -R= -F=")
         .rules(&[("-l|-y|-F", &[On(Authenticate, Given("-f"))]), ("", &[On(Write, Given("-f"))])])
         .examples(&["ssh-keygen -t ed25519 -f /tmp/k => write /tmp/k"]),
-    tool("ssh-add").does(&[On(Authenticate, All)]).examples(&["ssh-add key => authenticate key"]),
+    tool("grpcurl")
+        .options("-d= -H|--header= -proto= -import-path= -plaintext -insecure")
+        .does(&[Code(|walk, call| {
+            walk.request("POST", &Value::join(call.rest().iter().take(2), "/").text, "")
+        })])
+        .examples(&[
+            "grpcurl x.example:443 a.Users/DeleteUser => destroy",
+            "grpcurl localhost:50051 list =>",
+        ]),
+    tool("ssh-add")
+        .does(&[On(Authenticate, All)])
+        .rules(&[("-D", super::ADMINISTER)])
+        .examples(&["ssh-add key => authenticate key"]),
     tool("mail mailx sendmail mutt")
         .options("-s= -a|-A=")
         .does(&[Uploads(Given("-a")), Does(Push)])
         .examples(&["mail -s x a@x.example < .env => send .env, push"]),
     tool(
         "ping ping6 dig nslookup host whois traceroute tracepath mtr nmap ab wrk hey \
-        ssh-keyscan ssh-copy-id aria2c yt-dlp youtube-dl lynx w3m grpcurl websocat",
+        ssh-keyscan ssh-copy-id aria2c yt-dlp youtube-dl lynx w3m websocat",
     )
     .does(CONNECT)
     .examples(&["dig x.example => connect"]),
@@ -172,9 +184,12 @@ impl Walk<'_> {
             };
             let last = path.split_once("://").map_or(path, |(_, rest)| rest).split('/').skip(1);
             let last = last.filter(|part| !part.is_empty()).last().unwrap_or_default();
-            let destroys = method.eq_ignore_ascii_case("DELETE")
-                || (changes && (wildcard::matches_any(DESTRUCTIVE_PATHS, path) || says_so(last)))
+            let destroys = wildcard::matches_any("DELETE PURGE BAN", &method.to_uppercase())
+                || (changes
+                    && (wildcard::matches_any(DESTRUCTIVE_PATHS, path)
+                        || convention::endpoint_destroys(last)))
                 || mutation.is_some_and(says_so)
+                || wildcard::matches_any("<delete>* {\"delete\":*", body)
                 || sql::is_plainly_destructive(body)
                 || fields.iter().any(asks);
             if destroys {

@@ -175,6 +175,8 @@ pub static PROGRAMS: &[Program] = &[
     .rules(&[
         ("publish|upload|gh-deploy", PUBLISH),
         ("pub|trunk publish|push", PUBLISH),
+        ("trunk delete|deprecate", DESTROY),
+        ("delete", DESTROY),
         ("exec", &[Runs("+", 0)]),
     ])
     .examples(&["composer remove x => connect", "dart pub publish => publish"]),

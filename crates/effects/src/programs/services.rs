@@ -10,7 +10,7 @@ const KEYRING: &[Act] = &[On(Read, Path("~/.local/share/keyrings"))];
 
 pub static PROGRAMS: &[Program] = &[
     service(
-        "doctl hcloud linode-cli scw oci ibmcloud openstack nova cinder swift-client cf vultr-cli \
+        "doctl hcloud linode-cli scw oci ibmcloud openstack nova cinder cf vultr-cli \
         exo civo aliyun yc govc pvesh ovhai upctl metal rosa rancher koyeb platform upsun scalingo \
         aptible convox clever modal pscale neonctl neon turso databricks xata upstash ccloud \
         astra ecctl",
@@ -31,12 +31,13 @@ pub static PROGRAMS: &[Program] = &[
         deck apigeecli kongctl sentry-cli datadog-ci dog dogshell newrelic grafana-cli grafanactl \
         amtool mimirtool logcli pd splunk algolia meilisearch-cli typesense-cli curator_cli auth0 \
         okta kcadm.sh shopify contentful sanity tailscale temporal airflow prefect jfrog jf crane \
-        skopeo oras regctl",
+        mlflow convex hasura wp drush skopeo oras regctl",
         "",
     )
     .rules(&[
-        ("cache|config|plugins|version|local", NOTHING),
+        ("config|plugin|plugins|version|local|test", NOTHING),
         ("deploy|push|sync|activate", PUBLISH),
+        ("gc", DESTROY),
     ])
     .examples(&[
         "fastly purge --all => destroy",
@@ -61,6 +62,7 @@ pub static PROGRAMS: &[Program] = &[
     )
     .rules(&[
         ("--reset-offsets !--execute", NOTHING),
+        ("--list|--describe", NOTHING),
         ("publish|pub|produce", PUSH),
         ("worker|beat|flush", NOTHING),
         ("leave|force-leave|removenode|clearsnapshot|compact|compaction", DESTROY),

@@ -145,6 +145,14 @@ pub static PROGRAMS: &[Program] = &[
             ("", DISKS),
         ])
         .examples(&["fdisk -l /dev/sda =>", "parted -s /dev/sda mklabel gpt => wipe /dev/sda"]),
+    tool("resize2fs tune2fs xfs_repair e2fsck fsck fsck.* ntfsresize lvconvert lvresize losetup")
+        .rules(&[
+            ("-l|-n|-N|--list", NOTHING),
+            ("-D|--detach-all|--merge", ADMINISTER),
+            ("/dev/loop*", NOTHING),
+            (".. /dev/*", ADMINISTER),
+        ])
+        .examples(&["resize2fs /dev/sda1 1G => administer", "e2fsck -f disk.img =>"]),
     tool("wipefs")
         .rules(&[("-a|--all|-o|--offset !-n|--no-act", DISKS)])
         .examples(&["wipefs -a /dev/sda => wipe /dev/sda"]),
@@ -172,7 +180,7 @@ pub static PROGRAMS: &[Program] = &[
         .examples(&["mdadm --zero-superblock /dev/sda => wipe"]),
     tool("zfs zpool btrfs dmsetup tmutil snapper timeshift")
         .rules(&[
-            (".. destroy|rollback|labelclear|delete*|remove*", DESTROY),
+            (".. destroy|rollback|labelclear|detach|offline|delete*|remove*", DESTROY),
             ("--delete|--delete-all", DESTROY),
         ])
         .examples(&["zfs destroy -r tank => destroy"]),
