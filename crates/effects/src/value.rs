@@ -39,6 +39,19 @@ pub struct Origin {
     pub download: Option<Rc<str>>,
     /// It is what a tool prints for a shell to set itself up with.
     pub setup: bool,
+    /// It comes straight from git, and is kept in no file.
+    pub recorded: Option<Rc<Recorded>>,
+}
+
+/// What git has printed. No paths means the whole work tree.
+#[derive(Debug, PartialEq)]
+pub enum Recorded {
+    /// A file as it was committed.
+    File(String),
+    /// The uncommitted edits to these paths.
+    Edits(Vec<Value>),
+    /// An archive of these paths as they were committed.
+    Tree(Vec<Value>),
 }
 
 impl Origin {
@@ -50,6 +63,7 @@ impl Origin {
         }
         self.download = self.download.take().or_else(|| other.download.clone());
         self.setup |= other.setup;
+        self.recorded = self.recorded.take().or_else(|| other.recorded.clone());
     }
 
     pub fn add(&mut self, file: &str) {

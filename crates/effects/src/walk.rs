@@ -325,6 +325,7 @@ impl<'a> Walk<'a> {
             let mut content = content.cloned().unwrap_or_else(Value::unknown);
             self.spend(content.text.len() / 256);
             content.origin.join(&self.flow);
+            content.origin.recorded = None;
             // What was moved here stays on record, since deleting this would still delete that.
             if self.disk.moved_to(path).is_empty() {
                 self.disk.make(path, Made::File(content));

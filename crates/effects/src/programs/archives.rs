@@ -70,6 +70,7 @@ fn tar(walk: &mut Walk, call: &Call) {
     } else {
         archive.into_iter().for_each(|file| drop(walk.touch(Read, file)));
         if args.has("-x") && !args.has("-O") {
+            walk.unpacks_input(&folder);
             walk.touch(Write, &folder);
         }
     }

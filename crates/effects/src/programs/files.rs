@@ -420,6 +420,9 @@ fn patch(walk: &mut Walk, call: &Call) {
     if args.has("--dry-run") {
         return;
     }
+    if args.has("-R --reverse") {
+        walk.reverses_input();
+    }
     walk.subshell(|walk| {
         args.value("-d").into_iter().for_each(|folder| walk.enter(folder));
         match args.value("-o").or(args.operands.first()) {

@@ -214,6 +214,10 @@ impl Walk<'_> {
         if self.socket(&sink.file) {
             return;
         }
+        if let Some(path) = self.path(&sink.file.text, true).filter(|_| sink.stdout && !sink.append)
+        {
+            self.overwrites(&path, output);
+        }
         for path in self.touch(Verb::Write, &sink.file) {
             let mut content = Value::default();
             if self.disk.kind(&path) == Kind::File && !disk::is_stream(&path) {

@@ -28,7 +28,7 @@ impl Walk<'_> {
         paths.map(|paths| paths.concat())
     }
 
-    fn discard_edits(&mut self, specs: &[Value], staged: bool, from: Option<&Value>) {
+    pub(super) fn discard_edits(&mut self, specs: &[Value], staged: bool, from: Option<&Value>) {
         let from = from.filter(|from| from.text != "HEAD");
         let is_stashed = self.scope.stashed.is_some() && self.top() == self.scope.stashed;
         if is_stashed || (from.is_none() && self.has_committed_all()) {

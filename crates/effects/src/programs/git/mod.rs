@@ -2,6 +2,7 @@
 
 mod commits;
 mod discards;
+mod recorded;
 mod remotes;
 mod subcommands;
 
@@ -263,6 +264,9 @@ fn apply(walk: &mut Walk, call: &Call) {
         call.rest().iter().filter(|it| it.text != "-").map(|file| walk.open(file)).collect();
     if patches.is_empty() {
         patches.push(walk.open_stdin());
+    }
+    if call.args.has("-R --reverse") {
+        walk.reverses_input();
     }
     let strip = call.args.value("-p").and_then(|it| it.text.parse().ok());
     for patch in patches {

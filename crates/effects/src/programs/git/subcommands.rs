@@ -6,6 +6,7 @@ use super::discards::{
     branch, checkout, clean, discards_all, gives_up, history, push, remove, reset, restore, stash,
     stash_drop, submodules, switch, tag, unstash, update_ref,
 };
+use super::recorded::prints;
 use super::{apply, changes, clone, commits, config, fetches, looks, remotes, shows, top_level};
 use crate::options::Args;
 use crate::programs::{Act, Act::*, Call, EXECUTE, Pick::*, Program, files::mv, program, tool};
@@ -37,11 +38,17 @@ pub static SUBCOMMANDS: &[Program] = &[
         "--output= -e= -n= -S= -G= -L= --grep= --author= -O|--open-files-in-pager? \
             --ext-diff --textconv --filters",
     )
-    .does(&[Code(shows), On(Write, Given("--output"))])
+    .does(&[Code(shows), Code(prints), On(Write, Given("--output"))])
     .rules(&[("-O|--ext-diff|--textconv|--filters", EXECUTE)])
     .examples(&[
         "git log --grep 'reset --hard' => read repository",
         "git show HEAD:.env => read .env",
+        "git show HEAD:notes.txt > notes.txt => write notes.txt, delete edits",
+        "git show HEAD:notes.txt > /tmp/notes.txt => write /tmp/notes.txt",
+        "git diff | git apply -R => write, delete edits",
+        "git diff -- src | patch -Rp1 => delete edits",
+        "git diff v1 v2 | git apply -R => write",
+        "git diff > p; patch -R < p => write p",
         "git diff --output=x => write x",
     ]),
     program("add stage")
@@ -95,8 +102,12 @@ pub static SUBCOMMANDS: &[Program] = &[
         .examples(&["git init -b main /tmp/r => write /tmp/r"]),
     tool("archive format-patch bundle")
         .options("-o|--output|--output-directory=")
-        .does(&[Code(looks), On(Write, Given("-o"))])
-        .examples(&["git archive -o /tmp/a.tar HEAD => write /tmp/a.tar"]),
+        .does(&[Code(looks), Code(prints), On(Write, Given("-o"))])
+        .examples(&[
+            "git archive HEAD | tar x => write ., delete edits",
+            "git archive HEAD | tar x -C /tmp => write /tmp",
+            "git archive -o /tmp/a.tar HEAD => write /tmp/a.tar",
+        ]),
     program("rebase")
         .options("-x|--exec= --abort --skip")
         .does(&[Code(changes), Does(Execute), Shell(Given("-x"))])
