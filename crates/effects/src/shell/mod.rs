@@ -209,7 +209,7 @@ impl Walk<'_> {
     }
 
     fn fill(&mut self, sink: &Sink, output: &Value) {
-        self.begin(REDIRECTION);
+        self.begin(if sink.append { ">>" } else { REDIRECTION });
         self.flow = output.origin.clone();
         if self.socket(&sink.file) {
             return;
