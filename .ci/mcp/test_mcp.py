@@ -126,7 +126,8 @@ async def test_a_session_may_discard_and_undo_its_own_work_only(clone):
         undo = {"steps": [{"undo": made["artifact_id"]}]}
         assert "this session" in await other.refusal("forge", **await other.order(undo))
         await agent.do(undo)
-        observed = await agent.do("python3 -c 'import os; getattr(os, \"mkdir\")(\"d\")'")
+        (clone.root / "Makefile").write_text("all:\n\ttouch made\n")
+        observed = await agent.do("make")
         undo = {"steps": [{"undo": observed["artifact_id"]}]}
         assert (await agent.call("judge", candidate=undo))["verdict"] == "HOLD"
     assert not (clone.root / "mine.txt").exists()
@@ -161,7 +162,8 @@ async def test_a_started_process_lasts_as_long_as_its_session(clone):
 
     docs = clone.root / "docs"
     async with clone.agent() as agent:
-        await agent.do({"steps": [{"start": "until test -e go; do sleep .1; done; rm Cargo.toml; cd docs; sleep 60"}]})
+        late = "until test -e go; do sleep .1; done; rm Cargo.toml; cd docs; sleep 60"
+        await agent.do({"steps": [{"start": late}]})
         await agent.do("true")
         (clone.root / "go").touch()
         with anyio.fail_after(10):

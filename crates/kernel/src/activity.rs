@@ -200,7 +200,12 @@ impl Kernel {
         let crowded_out = if actions.len() > MOST_OPEN { actions.len() - MOST_OPEN / 4 } else { 0 };
         let mut open = Vec::new();
         for (age, action) in actions.into_iter().enumerate() {
-            let Some(start) = self.journal().start_of(action)? else { continue };
+            let Some(mut start) = self.journal().start_of(action)? else { continue };
+            // A call that was put to a person and never reported was most likely declined, and
+            // whatever changes in the folders that it named outside is not its doing.
+            if start.body.authority == Authority::HostAsked {
+                start.body.outside.clear();
+            }
             let abandoned = match start.body.hosted {
                 true => {
                     age < crowded_out

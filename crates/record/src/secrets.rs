@@ -100,7 +100,7 @@ const SHAPES: &[Shape] = &[
         clues: SECRET_NAMES,
         pattern: concat!(
             r"(?i)(?:(?:password|passwd|passphrase|secret|token|credentials?|api[_-]?key|",
-            r#"(?:access|private|secret)[_-]key|_pwd|_pass|(?-i:_KEY)|_auth)\\?["']?(?: *[=:] *)|"#,
+            r#"(?:access|private|secret)[_-]key|_pwd|_pass|(?-i:_KEY)|_auth)\\?["']?(?: *[=:](?:\*\*)? *|>)|"#,
             r"--[\w-]*(?:password|passphrase|secret|token|api-key) +|secret_access_key +)",
             r#"(?:\\?"([^"\n$`\\]+)\\?"|'([^'\n]+)'|([^\s'"$`;&|<>(){}\[\],=\\-][^\s'"`;&|<>(),\\]{3,}))"#,
         ),
@@ -169,6 +169,8 @@ mod tests {
             "echo ghp_@",
             "echo sk-ant-@ > k",
             "export DB_PASSWORD=@; ls",
+            "**Password:** @ for it",
+            "<password>@</password>",
             "STRIPE_KEY='@' make",
             r#"{"api_key": "@", "n": 1}"#,
             r#"curl -d "{\"password\":\"@\"}" h"#,

@@ -519,7 +519,9 @@ fn the_last_action_is_the_one_that_began_last() {
 fn a_declined_call_does_not_take_on_the_persons_edits() {
     let agent = Agent { mode: "default", ..Agent::of("claude") };
     assert_eq!(agent.decide(agent.shell("1", "rm draft.txt")), "ask");
-    agent.project.write("mine.txt", "by hand");
+    agent.project.write("../home/logs/old", "x");
+    assert_eq!(agent.decide(agent.shell("0", "rm -r ~/logs")), "ask");
+    agent.project.shell("echo by hand > mine.txt; rm ~/logs/old");
     agent.start("2", "echo x > theirs.txt");
     agent.end("2", "echo x > theirs.txt");
     agent.send(At::TurnEnd, json!({})).passed();
