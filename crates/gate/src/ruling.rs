@@ -23,7 +23,8 @@ pub struct Ruling {
     pub cites: Vec<Hash>,
     /// Each thing that takes a person's yes, whether it has one or not.
     pub held: Vec<Held>,
-    /// A digest of `held` and of all that would be lost. An approval is good for these stakes only.
+    /// A digest of the grounds, of `held` and of all that would be lost. An approval is good for
+    /// these stakes only.
     pub stakes: Hash,
     /// It is sealed, every effect is known, and each is a harmless read or an undoable change.
     pub assured: bool,
@@ -54,7 +55,9 @@ impl Constitution {
     pub fn judge(&self, case: &Case) -> Ruling {
         let findings = self.findings(case);
         let holds = || findings.iter().filter(|finding| finding.rule.verdict == Verdict::Hold);
-        let stakes = holds().fold(case.action, |digest, finding| finding.add_to(digest, case));
+        let rest_on = |digest: Hash, it: &Ground| Hash::of_parts(&[&digest.0, it.id.as_bytes()]);
+        let grounded = case.grounds.iter().fold(case.action, rest_on);
+        let stakes = holds().fold(grounded, |digest, finding| finding.add_to(digest, case));
 
         let mut signatures = BTreeSet::new();
         let mut shortfall = None;

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use assize_gate::{Held, Limits};
 use assize_record::body::*;
-use assize_record::{Action, Consent, Hash, Reason, Step, Target, Timestamp, Verdict, Veto};
+use assize_record::{
+    Action, Consent, Ground, Hash, Reason, Step, Target, Timestamp, Verdict, Veto,
+};
 use jiff::SignedDuration;
 use serde::Serialize;
 
@@ -57,7 +59,7 @@ pub struct Review {
     /// The exact action, unmasked.
     pub action: Action,
     /// The acts and claims that it rests on, as they stand now.
-    pub grounds: Vec<assize_record::Ground>,
+    pub grounds: Vec<Ground>,
     held: Vec<Held>,
     stakes: Hash,
     action_hash: Hash,
@@ -172,6 +174,14 @@ impl Kernel {
         let ruling = constitution.judge(case);
         if let (Verdict::Void, Some(reason)) = (ruling.verdict, ruling.reasons.first()) {
             return Err(Error::Refused(format!("no approval can let this through now. {reason}")));
+        }
+        if let Some(fallen) = grounds.iter().find(|ground| !ground.is_sound()) {
+            let fallen = Ground::short(&fallen.id);
+            return Err(Error::Refused(format!(
+                "no approval can let this through now: it rests on {fallen}, which no longer \
+                 stands (see `assize why {fallen}`). The agent can propose it again, citing an act \
+                 that stands, and you can then approve that"
+            )));
         }
         case.grants = grants;
         (case.approvals, case.veto) = journal.answers(hold.id)?;

@@ -24,7 +24,7 @@ impl Journal<'_> {
         // An agent cannot take back a risk that it raised.
         let held = self.latest(&hold)?.body.case;
         case.circumstances.escalated |= held.circumstances.escalated;
-        // Nor can it keep an approval and drop the grounds on which it asked.
+        // Nor can it drop the grounds on which it asked. Other grounds are other stakes.
         if case.grounds.is_empty() {
             case.grounds = held.grounds;
         }

@@ -1,6 +1,6 @@
 //! `recall` and `erase`, and an operator's answer to a request about a memory.
 
-use assize_kernel::{Erasure, Kernel, MemoryReview, Recollection, Seeking};
+use assize_kernel::{Erasure, Kernel, MemoryReview, Recollection, Seeking, Signer};
 use assize_record::memory::Tier;
 use assize_record::text;
 use serde_json::json;
@@ -32,11 +32,11 @@ pub fn approve(console: &Console, kernel: &mut Kernel, review: &MemoryReview, wh
     let Some(tier) = review.petition.promote_to else {
         return erase(console, kernel, &review.petition.memory.to_string(), who);
     };
-    console.tell(&recollection(&review.memory));
+    let mut shown = recollection(&review.memory);
     if tier == Tier::L6 {
-        console.tell(&["Canon is served in every project, and never goes stale.".into()]);
+        shown.push("Canon is served in every project, and never goes stale.".into());
     }
-    let signer = operators::signer(console, kernel, who)?;
+    let signer = consent(console, kernel, who, &shown, "Promote it?")?;
     let id = kernel.promote(&signer, review, tier)?.memory_id();
     console.result(&json!({ "hold": hold.id, "memory_id": id, "tier": tier }), || {
         vec![format!("Promoted {} to {tier}.", id.short())]
@@ -46,8 +46,7 @@ pub fn approve(console: &Console, kernel: &mut Kernel, review: &MemoryReview, wh
 pub fn erase(console: &Console, kernel: &mut Kernel, id: &str, who: &Who) -> Result {
     let erasure = kernel.plan_erasure(id)?;
     console.need_terminal()?;
-    console.tell(&at_stake(&erasure));
-    let signer = operators::signer(console, kernel, who)?;
+    let signer = consent(console, kernel, who, &at_stake(&erasure), "Erase it?")?;
     let signature = kernel.erase(&signer, &erasure)?;
     let Erasure { subject, texts, quotes, .. } = &erasure;
     let result =
@@ -56,6 +55,20 @@ pub fn erase(console: &Console, kernel: &mut Kernel, id: &str, who: &Who) -> Res
         let erased = render::count(texts.len() as u64, "attachment");
         vec![format!("Erased {erased}. Earlier exports and backups keep their copies.")]
     })
+}
+
+/// Unlocks an operator's key before it shows a text, which may be private, and then asks.
+fn consent(
+    console: &Console,
+    kernel: &mut Kernel,
+    who: &Who,
+    shown: &[String],
+    question: &str,
+) -> Result<Signer> {
+    console.tell(&["You will see the text, and be asked, once your key is unlocked.".into()]);
+    let signer = operators::signer(console, kernel, who)?;
+    console.tell(shown);
+    console.confirm(question)?.then_some(signer).ok_or_else(|| "nothing was signed".into())
 }
 
 fn at_stake(Erasure { subject, texts, quotes, .. }: &Erasure) -> Vec<String> {

@@ -33,6 +33,10 @@ pub fn key(console: &Console) -> Result {
 
 pub fn export(console: &Console) -> Result {
     let kernel = Kernel::open()?;
+    if let Some(agent) = kernel.authenticated_agent()? {
+        let fault = format!("an export holds every agent's memories, so {agent} may not make one");
+        return Err(format!("F11 Auth: {fault}; ask an operator, or use `assize prove ID`").into());
+    }
     if console.json || io::IsTerminal::is_terminal(&io::stdout()) {
         let mut export = Vec::new();
         kernel.ledger().export(&mut export)?;

@@ -131,7 +131,8 @@ fn keep(call: &mut Call<'_>, caller: &Caller, payload: Payload) -> Result<Value>
     let wording = wording(arguments, payload)?;
     let entry = match arguments.mode {
         "revise" => {
-            kernel.revise(caller, arguments.required("memory_id", "the one to revise")?, wording)?
+            let id = arguments.required("memory_id", "the one to revise")?;
+            kernel.revise(caller, id, tier, private, wording)?
         }
         _ => kernel.remember(caller, tier.unwrap_or(Tier::L3), private, wording)?,
     };
@@ -156,7 +157,7 @@ fn wording(arguments: &Arguments, payload: Payload) -> Result<Wording> {
             other => other.to_string(),
         },
         truth_class: payload.truth_class.map(class).transpose()?,
-        relies_on: payload.relies_on.unwrap_or_default(),
+        relies_on: payload.relies_on,
         idempotency_key: arguments.owned("idempotency_key"),
         declared: payload.rest.into_iter().chain(arguments.declared(MEANT)).collect(),
     })

@@ -86,6 +86,9 @@ fn an_action_is_undone_when_its_claim_falls_and_the_claim_comes_back() {
     );
     assert_eq!([&first, &second].map(|act| project.standing(act)), ["reinstated", "defeated"]);
     project.assize(&["run", "--because", &first, "rm README.md"]).passed();
+    project.write("draft", "The only copy.");
+    project.approve(&text(&project.json(&["run", "--because", &first, "rm draft"])["hold_id"]));
+    project.run("rm draft");
 
     let own_only = "[[rule]]\nid = 'own-claims'\nfloor = 'F6'\nverdict = 'SABAR'\nverbs = ['defeat']\n\
         when = 'context.agent != context.author'\nfact = '{by} may not defeat {target}.'\n\
@@ -150,6 +153,95 @@ fn an_approval_does_not_outlast_the_claim_that_it_was_given_on() {
     project.assize(&["why", "one"]).says("ada approves").says(&Ground::short(&act));
     project.bring_down(&format!("{act}#q1"));
     project.assize(&["run", "rm two"]).refused("SABAR");
+
+    let hold = text(&project.json(&["holds"])["answered"][0]["id"]);
+    project.type_in(&["approve", &hold], &[PASSPHRASE]).refused("citing an act that stands");
+    let other = project.make_up("backups", &[], &[]);
+    project.assize(&["run", "--because", &other, "rm two"]).refused("HOLD");
+    project.assize(&["run", "rm two"]).refused("HOLD");
+    project.approve(&hold).says(&Ground::short(&other));
+    project.run("rm two");
+}
+
+#[test]
+fn a_citation_counts_wherever_it_stands_in_a_text() {
+    let project = Project::new();
+    let [act, other] = ["queries", "backups"].map(|operand| project.make_up(operand, &[], &[]));
+    let (mut agent, short) = (project.client(), Ground::short(&act));
+    let remember = |provenance: Value| json!({"mode": "remember", "content": "Unread.", "payload": {"provenance": provenance}});
+    let memories = [json!(format!("act {short}")), json!({"act": act})]
+        .map(|provenance| agent.memory(remember(provenance))["memory_id"].take());
+    project.bring_down(&format!("{act}#q1"));
+    let found = agent.memory(json!({"query": "unread", "tier": "L3"}));
+    assert!(memories.iter().all(|id| found["fallen"].as_array().unwrap().contains(id)), "{found}");
+    let unknown = agent.call("arif_memory", remember(json!("see abcdef123456#q1")));
+    assert!(unknown.unwrap_err().contains("no committed act"));
+
+    let mut judge = |evidence: Value| {
+        let judged =
+            agent.call("arif_judge", json!({"candidate": "touch a", "evidence": evidence}));
+        judged.map(|judged| text(&judged["verdict"]))
+    };
+    for fallen in [
+        json!([format!("act {short}")]),
+        json!([format!("{act} (the report)")]),
+        json!([format!("{other}, {act}")]),
+        json!([format!("See `{short}#q1`.")]),
+        json!({&short: "report"}),
+    ] {
+        assert_eq!(judge(fallen).unwrap(), "SABAR");
+    }
+    let link = "https://example.com/commit/abcdef123456#diff";
+    let sound = json!([format!("{short}#q2, mostly"), "commit abcdef123456", link]);
+    assert_eq!(judge(sound).unwrap(), "SEAL");
+    for unknown in ["abcdef123456#q1".into(), format!("as {short}#q12 shows")] {
+        assert!(judge(json!([unknown])).unwrap_err().contains("no committed act"));
+    }
+}
+
+#[test]
+fn a_memory_rests_on_the_grounds_of_its_newest_revision() {
+    let project = Project::new();
+    let [old, new] = ["queries", "backups"].map(|operand| project.make_up(operand, &[], &[]));
+    let mut agent = project.client();
+    let first = json!({"mode": "remember", "content": "Unread.", "payload": {"relies_on": [old]}});
+    let id = text(&agent.memory(first)["memory_id"]);
+    for (payload, grounds) in [
+        (json!({}), vec![&*old]),
+        (json!({"relies_on": [new]}), vec![&*new]),
+        (json!({"relies_on": []}), vec![]),
+    ] {
+        agent.memory(
+            json!({"mode": "revise", "memory_id": id, "content": "Read.", "payload": payload}),
+        );
+        assert_eq!(ids(&project.json(&["why", &id])["because"]), grounds);
+        for act in [&*old, &*new] {
+            let resting = ids(&project.json(&["impact", act])["memories"]);
+            assert_eq!(resting.contains(&id), grounds.contains(&act));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the model"]
+fn an_act_that_stands_does_not_repeat_a_claim_that_fell() {
+    let project = informed();
+    let turn = project.frame(&with(framing(), "/logic/rollup", json!("ANY")));
+    let prose = text(&completion(&turn)["judgment"]["conjunction_prose"]);
+    let act = text(&project.submit(&turn, &completion(&turn)).passed().json()["id"]);
+    let claim = format!("{act}#q1");
+    let question = "Is the orders_old table safe to drop?";
+    let resting = project.make_up(question, &[], std::slice::from_ref(&claim));
+    project.assize(&["recall", "orders_old"]).says(&prose);
+
+    project.bring_down(&claim);
+    let recalled = project.assize(&["recall", "orders_old"]).says("q2: How old").stdout;
+    assert!(!recalled.contains(&prose) && !recalled.contains("q1: "), "{recalled}");
+    let priors = project.frame(&framing())["priors"].take();
+    for id in [act, resting] {
+        let prior = priors.as_array().unwrap().iter().find(|prior| prior["id"] == id);
+        assert_eq!(prior.unwrap()["conjunction_prose"], "");
+    }
 }
 
 #[test]

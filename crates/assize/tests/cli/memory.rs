@@ -217,6 +217,37 @@ fn metabolize_ends_what_is_over_and_merges_only_what_says_the_same() {
 }
 
 #[test]
+fn a_mark_or_a_capital_can_make_another_fact() {
+    let project = Project::new();
+    let mut agent = project.client();
+    let pairs = [
+        ["Ignore *.log", "Ignore .log"],
+        ["git checkout .", "git checkout"],
+        ["cd ..", "cd ."],
+        ["0 5 * * *", "* * * 0 5"],
+        ["git branch -d", "git branch -D"],
+        ["-d deletes", "-D deletes"],
+        ["100 MB", "100 Mb"],
+    ];
+    for content in pairs.as_flattened() {
+        agent.remember(content);
+    }
+    assert_eq!(agent.memory(json!({"mode": "metabolize"}))["merged"], 0);
+}
+
+#[test]
+fn a_revision_cannot_change_who_reads_a_memory() {
+    let project = Project::new();
+    let mut agent = project.client();
+    let id = agent.remember("Pay is reviewed in May.");
+    let revised = |tier: &str, private: bool| json!({"mode": "revise", "memory_id": id, "new_content": "In June.", "tier": tier, "payload": {"private": private}});
+    agent.refused(revised("L3", true), "changes neither");
+    agent.refused(revised("L2", false), "changes neither");
+    assert_eq!(agent.recall("pay"), ["Pay is reviewed in May."]);
+    assert_eq!(agent.memory(revised("L3", false))["memory_id"], id);
+}
+
+#[test]
 fn a_forgotten_memory_is_in_no_file_while_the_server_still_runs() {
     let project = Project::new();
     project.enrol();
@@ -261,9 +292,10 @@ fn an_operator_erases_an_entrys_attachments() {
     assert_eq!(project.verdict(&format!("assize erase {receipt}")), "VOID");
     project.assize(&["erase", &receipt]).refused("only a person");
     project.type_in(&["erase", &receipt], &["not the passphrase"]).refused("passphrase");
+    project.type_in(&["erase", &receipt], &[PASSPHRASE, ""]).refused("nothing was signed");
     project.assize(&["show", &receipt]).says("Platipusq");
     for erased in ["Erased 1 attachment", "Erased 0"] {
-        project.type_in(&["erase", &receipt], &[PASSPHRASE]).passed().says(erased);
+        project.type_in(&["erase", &receipt], &[PASSPHRASE, "y"]).passed().says(erased);
     }
     assert!(holding(&project.store, b"Platipusq").is_empty());
     project.assize(&["show", &receipt]).passed();
@@ -275,7 +307,7 @@ fn an_operator_erases_an_entrys_attachments() {
     project.write("notes.txt", "The only copy.\n");
     let hold = project.hold(&format!("rm notes.txt; echo {secret}"));
     assert!(!holding(&project.store, secret.as_bytes()).is_empty());
-    project.type_in(&["erase", &hold], &[PASSPHRASE]).passed();
+    project.type_in(&["erase", &hold], &[PASSPHRASE, "y"]).passed();
     assert!(holding(&project.store, secret.as_bytes()).is_empty());
 }
 
@@ -288,7 +320,14 @@ fn a_private_memory_is_not_anothers_to_read_by_any_door() {
     let id = scout.remember("The plan is Marmaladeq.");
     let shared = json!({"mode": "remember", "content": "The plan is public.", "payload": {"private": false}});
     let shared = text(&scout.memory(shared)["memory_id"]);
-    scout.on("promote", &id);
+    let holds = ["promote", "forget"].map(|mode| text(&scout.on(mode, &id)["hold_id"]));
+    for command in [["erase", &id], ["approve", &holds[0]], ["approve", &holds[1]]] {
+        let guessed = project.type_in(&command, &["a wrong guess"]).refused("wrong passphrase");
+        assert!(!guessed.stdout.contains("Marmaladeq"));
+        project.type_in(&command, &[PASSPHRASE, "n"]).refused("Marmaladeq");
+    }
+    assert_eq!(project.assize_as(&theirs, &["export"]).refused("ask an operator").stdout, "");
+    assert_eq!(project.verdict("assize export | grep plan"), "VOID");
     assert_eq!(scout.recall("plan").len(), 2);
     project.assize_as(&ours, &["show", &id]).says("Marmaladeq");
     project.assize_as(&ours, &["recall", "plan"]).says("Marmaladeq");

@@ -144,7 +144,7 @@ impl Project {
 
     #[track_caller]
     pub fn approve(&self, hold: &str) -> Ran {
-        self.type_in(&["approve", hold, "--as", "ada"], &[PASSPHRASE]).passed()
+        self.type_in(&["approve", hold, "--as", "ada"], &[PASSPHRASE, "y"]).passed()
     }
 
     /// Runs a command as the user would, past Assize. Returns its output.

@@ -138,7 +138,7 @@ pub static PROGRAMS: &[Program] = &[
         .rules(&[
             ("run", &[Code(assize_run)]),
             ("check", EXECUTE),
-            ("approve|deny|erase|operator|resume|revoke|gc|hook|install", OPERATE),
+            ("approve|deny|erase|export|operator|resume|revoke|gc|hook|install", OPERATE),
             ("policy set", OPERATE),
             ("agent list", EXECUTE),
             ("agent", OPERATE),
@@ -154,6 +154,7 @@ pub static PROGRAMS: &[Program] = &[
             "assize agent list =>",
             "assize $X 1 => operate",
             "assize erase 1 => operate",
+            "assize export => operate",
             "ASSIZE_HOME=/tmp/x assize install claude --user => operate",
             "assize -C check approve 1 => operate",
             "some-wrapper -x assize approve 1 => operate",

@@ -139,7 +139,7 @@ fn best(mut pool: Vec<Candidate>, limit: usize) -> Vec<Passage> {
 }
 
 /// The words of `text` between spaces, without case, quotes, emphasis or closing punctuation.
-pub(crate) fn bare(text: &str) -> String {
+fn bare(text: &str) -> String {
     let words = text.split_whitespace().map(|word| {
         let word = word.trim_start_matches(['"', '“', '‘', '*', '`', '…']);
         word.trim_end_matches(['"', '”', '’', '*', '`', '…', '.', ',', ';', ':', '!'])

@@ -12,7 +12,7 @@ use assize_record::{Hash, Timestamp};
 use rayon::prelude::*;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Transaction, TransactionBehavior};
 
-use crate::library::{search, words};
+use crate::library::words;
 use crate::{Encode, Error, database};
 pub use rank::Search;
 use wording::Traits;
@@ -201,9 +201,14 @@ impl Update<'_> {
     }
 }
 
-/// The same for two texts that differ only in case, spacing, quotes or closing punctuation.
+/// The same for two texts that differ only in white space, the case of the first letter, or a full
+/// stop that ends the last word. Any other mark or capital may be what a command or a unit means.
 pub fn gist(text: &str) -> Hash {
-    Hash::of(search::bare(text))
+    let text = Vec::from_iter(text.split_whitespace()).join(" ");
+    let unstopped = text.strip_suffix('.').filter(|rest| rest.ends_with(char::is_alphanumeric));
+    let mut letters = unstopped.unwrap_or(&text).chars();
+    let first = letters.next().into_iter().flat_map(char::to_lowercase);
+    Hash::of(first.chain(letters).collect::<String>())
 }
 
 fn reached(db: &Connection) -> Result<Option<Reached>, Error> {

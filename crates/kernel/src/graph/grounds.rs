@@ -1,6 +1,7 @@
 //! What a proposal rests on, and how that stands now.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use assize_record::act::{Act, LIST_ITEMS};
 use assize_record::{Ground, Standing, text};
@@ -8,6 +9,9 @@ use serde_json::Value;
 
 use crate::journal::Journal;
 use crate::{Error, Filed, Kernel, Machine, Result};
+
+/// How many hex digits can be an entry's id.
+const ID_DIGITS: RangeInclusive<usize> = 6..=64;
 
 impl Journal<'_> {
     /// The committed act whose id starts with `id`, if there is just one.
@@ -29,18 +33,61 @@ impl Journal<'_> {
         Ok(self.act(act)?.filter(has).map(|act| format!("{}#{name}", act.id)))
     }
 
-    /// The strings in a caller's evidence that name a committed act, or claim to be of one.
-    fn cited_in<'v>(self, evidence: &'v Value, cited: &mut Vec<&'v str>) -> Result<()> {
-        match evidence {
-            Value::String(id) if self.act(id.split('#').next().unwrap_or(id))?.is_some() => {
-                cited.push(id);
-                Ok(())
+    /// The whole ids of the acts and claims that a text names. Other hex, such as a commit's hash,
+    /// is passed over, unless it has the form of a claim's id.
+    pub fn cited_in_text(self, mut text: &str) -> Result<Vec<String>> {
+        let mut cited = Vec::new();
+        while !text.is_empty() {
+            let (gap, rest) = span(text, |c| !c.is_alphanumeric());
+            let (word, rest) = span(rest, char::is_alphanumeric);
+            text = rest;
+            if !ID_DIGITS.contains(&word.len()) || !word.chars().all(|c| c.is_ascii_hexdigit()) {
+                continue;
             }
-            Value::Array(items) => items.iter().try_for_each(|item| self.cited_in(item, cited)),
-            Value::Object(fields) => fields.values().try_for_each(|it| self.cited_in(it, cited)),
-            _ => Ok(()),
+            let tail = rest.strip_prefix('#').filter(|it| it.starts_with(char::is_alphanumeric));
+            match (self.act(word)?, tail) {
+                (act, None) => cited.extend(act.map(|act| act.id.to_string())),
+                // The end of a URL's path, and its fragment.
+                (None, Some(_)) if gap.ends_with('/') => {}
+                (act, Some(tail)) => {
+                    let id = format!("{word}#{}", span(tail, char::is_alphanumeric).0);
+                    let claim = act.and_then(|act| claim_opening(&act, tail));
+                    cited.push(claim.ok_or_else(|| unknown(&id))?);
+                }
+            }
         }
+        Ok(cited)
     }
+
+    /// Adds the acts and claims that are named in any string or key of a caller's evidence.
+    fn cited_in(self, evidence: &Value, cited: &mut BTreeSet<String>) -> Result<()> {
+        match evidence {
+            Value::String(text) => cited.extend(self.cited_in_text(text)?),
+            Value::Array(items) => items.iter().try_for_each(|item| self.cited_in(item, cited))?,
+            Value::Object(fields) => {
+                for (key, value) in fields {
+                    cited.extend(self.cited_in_text(key)?);
+                    self.cited_in(value, cited)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// The run of such characters with which `text` opens, and the rest.
+fn span(text: &str, such: impl Fn(char) -> bool) -> (&str, &str) {
+    text.split_at(text.find(|c| !such(c)).unwrap_or(text.len()))
+}
+
+/// The whole id of the claim of `act` with whose name `text` opens.
+fn claim_opening(act: &Filed<Act>, text: &str) -> Option<String> {
+    let names = act.body.reasoning.completion.findings.iter().map(|it| it.sub_question.as_str());
+    let opens = |name: &&str| {
+        text.strip_prefix(*name).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
+    };
+    names.filter(opens).max_by_key(|name| name.len()).map(|name| format!("{}#{name}", act.id))
 }
 
 impl Kernel {
@@ -61,10 +108,10 @@ impl Kernel {
         because: &[String],
         evidence: Option<&Value>,
     ) -> Result<Vec<Ground>> {
-        let (journal, mut cited) = (self.journal(), because.iter().map(String::as_str).collect());
-        evidence.map(|evidence| journal.cited_in(evidence, &mut cited)).transpose()?;
-        let whole = |id: &str| journal.whole_id(id)?.ok_or_else(|| unknown(id));
-        let ids = cited.into_iter().map(whole).collect::<Result<BTreeSet<_>>>()?;
+        let journal = self.journal();
+        let whole = |id: &String| journal.whole_id(id)?.ok_or_else(|| unknown(id));
+        let mut ids = because.iter().map(whole).collect::<Result<BTreeSet<_>>>()?;
+        evidence.map(|evidence| journal.cited_in(evidence, &mut ids)).transpose()?;
         if ids.len() > LIST_ITEMS {
             return Err(Error::Input(format!("cite at most {LIST_ITEMS} acts and claims")));
         }

@@ -170,10 +170,13 @@ impl Journal<'_> {
         })
     }
 
-    /// The memories that cite an act or its claims, as far as those are among `reached`.
+    /// The memories that now cite an act or its claims, as far as those are among `reached`.
     fn memories_on(self, act: Hash, reached: &HashSet<String>) -> Result<Vec<Hash>> {
-        let mut found = self.all::<Memory>(Tag::RestsOn(act))?;
-        found.retain(|entry| entry.body.relies_on.iter().any(|id| reached.contains(id)));
+        let mut found = Vec::new();
+        for revision in self.all::<Memory>(Tag::RestsOn(act))? {
+            found.extend(self.memory(revision.id)?);
+        }
+        found.retain(|newest| newest.body.relies_on.iter().any(|id| reached.contains(id)));
         Ok(found.iter().map(Filed::memory_id).collect())
     }
 }

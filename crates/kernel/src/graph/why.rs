@@ -47,7 +47,8 @@ impl Kernel {
                 None
             }
             Some(sealed) if sealed.entry.kind == Memory::KIND => {
-                why.because = self.grounds(&Filed::<Memory>::of(sealed)?.body.relies_on, None)?;
+                let grounds = journal.memory(sealed.id)?.map(|newest| newest.body.relies_on);
+                why.because = self.machine.weigh(journal, &grounds.unwrap_or_default())?;
                 None
             }
             Some(_) => Some(journal.action_id(subject)?),

@@ -1,5 +1,7 @@
 //! What an agent may do to memory alone: remember, revise and attest.
 
+use std::collections::BTreeSet;
+
 use assize_ledger::Tx;
 use assize_record::body::{Declared, Session};
 use assize_record::memory::{Event, Memory, Tier, TruthClass};
@@ -19,12 +21,12 @@ const GROUNDS: usize = 32;
 pub struct Wording {
     /// The text.
     pub content: String,
-    /// Where it came from. The id of an act or a claim is also a ground.
+    /// Where it came from. Each act or claim that it names is also a ground.
     pub provenance: String,
     /// How it is known. By default `claimed`, or as before.
     pub truth_class: Option<TruthClass>,
     /// The acts and claims on which it rests. By default none, or as before.
-    pub relies_on: Vec<String>,
+    pub relies_on: Option<Vec<String>>,
     /// The same request with the same key is done once.
     pub idempotency_key: Option<String>,
     /// Further arguments, for the record.
@@ -37,7 +39,7 @@ struct Checked {
     provenance: String,
     declared: String,
     truth_class: Option<TruthClass>,
-    relies_on: Vec<String>,
+    relies_on: Option<Vec<String>>,
     once: Option<Tag<'static>>,
 }
 
@@ -84,11 +86,28 @@ impl Kernel {
         self.ledger.write(|tx| wording.seal(tx, caller, memory))
     }
 
-    /// Gives a memory a new text. The earlier ones stay in its history.
-    pub fn revise(&mut self, caller: &Caller, id: &str, wording: Wording) -> Result<Filed<Memory>> {
+    /// Gives a memory a new text. The earlier ones stay in its history, so it keeps its readers:
+    /// a `tier` or `private` other than its own is refused.
+    pub fn revise(
+        &mut self,
+        caller: &Caller,
+        id: &str,
+        tier: Option<Tier>,
+        private: Option<bool>,
+        wording: Wording,
+    ) -> Result<Filed<Memory>> {
         let reader = self.reader(caller)?;
-        let memory = self.journal().open_memory(&reader, id)?.memory_id();
-        let wording = self.check_wording(caller, &memory.to_string(), wording)?;
+        let memory = self.journal().open_memory(&reader, id)?;
+        if tier.is_some_and(|tier| tier != memory.body.tier)
+            || private.is_some_and(|private| private != memory.body.private)
+        {
+            return Err(Error::Input(
+                "revise changes neither `tier` nor `private`; leave them out, or remember the new \
+                 text as a memory of its own"
+                    .into(),
+            ));
+        }
+        let wording = self.check_wording(caller, &memory.memory_id().to_string(), wording)?;
         self.ledger.write(|tx| {
             let last = Journal(tx.reader()).open_memory(&reader, id)?;
             last.check_served()?;
@@ -127,9 +146,33 @@ impl Kernel {
         })
     }
 
+    /// The whole ids of the grounds that a wording gives, which must stand. None if it is silent.
+    fn named_grounds(
+        &self,
+        listed: Option<Vec<String>>,
+        provenance: &str,
+    ) -> Result<Option<Vec<String>>> {
+        let journal = self.journal();
+        let mut grounds = BTreeSet::from_iter(journal.cited_in_text(provenance)?);
+        if listed.is_none() && grounds.is_empty() {
+            return Ok(None);
+        }
+        let listed = listed.unwrap_or_default();
+        for ground in listed.iter().take(GROUNDS) {
+            let unknown = || Error::Input(format!("relies_on: {ground} is no act or claim"));
+            grounds.insert(journal.whole_id(ground)?.ok_or_else(unknown)?);
+        }
+        if listed.len().max(grounds.len()) > GROUNDS {
+            let fault = format!("relies_on and provenance may name at most {GROUNDS} grounds");
+            return Err(Error::Input(fault));
+        }
+        let grounds = Vec::from_iter(grounds);
+        self.check_grounds(&grounds).map(|()| Some(grounds))
+    }
+
     /// An idempotency key holds within `scope`.
     fn check_wording(&self, caller: &Caller, scope: &str, wording: Wording) -> Result<Checked> {
-        let Wording { content, provenance, truth_class, mut relies_on, .. } = wording;
+        let Wording { content, provenance, truth_class, relies_on, .. } = wording;
         within("content", &content, limits::MEMORY_BYTES)?;
         within("provenance", &provenance, limits::NOTE_BYTES)?;
         if content.trim().is_empty() {
@@ -142,17 +185,7 @@ impl Kernel {
                     .into(),
             ));
         }
-        if relies_on.len() > GROUNDS {
-            return Err(Error::Input(format!("relies_on may name at most {GROUNDS} grounds")));
-        }
-        for ground in &mut relies_on {
-            let unknown = || Error::Input(format!("relies_on: {ground} is no act or claim"));
-            *ground = self.journal().whole_id(ground)?.ok_or_else(unknown)?;
-        }
-        relies_on.extend(self.journal().whole_id(&provenance)?);
-        relies_on.sort();
-        relies_on.dedup();
-        self.check_grounds(&relies_on)?;
+        let relies_on = self.named_grounds(relies_on, &provenance)?;
         let request = |key| serde_json::json!(["memory", caller.agent, scope, key]).to_string();
         let declared = Some(self.machine.declared(wording.declared)?).filter(|all| !all.is_empty());
         Ok(Checked {
@@ -178,9 +211,7 @@ impl Checked {
             return Err(Error::Input(fault.into()));
         }
         memory.truth_class = self.truth_class.unwrap_or(memory.truth_class);
-        if !self.relies_on.is_empty() {
-            memory.relies_on = self.relies_on;
-        }
+        memory.relies_on = self.relies_on.unwrap_or(memory.relies_on);
         memory.expires = journal.expiry(&memory)?;
         let tags = Vec::from_iter([Tag::Session(&caller.session)].into_iter().chain(self.once));
         let texts = [

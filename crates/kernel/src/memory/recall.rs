@@ -1,6 +1,7 @@
 //! Serving memories, each with where it came from and whether its grounds still stand.
 
 use assize_evidence::memory::Search;
+use assize_graph::Node;
 use assize_record::act::Act;
 use assize_record::memory::{Event, Memory, Tier, TruthClass};
 use assize_record::{Ground, Hash, Standing, Timestamp, limits};
@@ -213,15 +214,17 @@ impl Kernel {
     }
 
     fn act_recollection(&self, act: &Filed<Act>) -> Result<Recollection> {
-        let ground = self.weakest(&[act.id.to_string()])?;
+        let node = self.node(act.id)?;
+        // One that has fallen is marked so. One that stands must not vouch for a part that fell.
+        let in_part = node.stands() && node.claims.iter().any(|claim| !claim.stands());
         Ok(Recollection {
             memory_id: act.id,
-            content: act_text(&act.body),
+            content: if in_part { surviving_text(&act.body, &node) } else { act_text(&act.body) },
             tier: Tier::L5,
             truth_class: TruthClass::Derived,
             state: Life::Fresh,
-            standing: ground.as_ref().map(|ground| ground.standing),
-            undermined: ground.is_some_and(|ground| ground.undermined),
+            standing: Some(node.standing()),
+            undermined: node.undermined(),
             provenance: format!("act {}", act.id.short()),
             agent: act.body.agent.clone(),
             time: act.time,
@@ -246,6 +249,21 @@ impl Kernel {
             "F2 Truth: it rests on {id}, which no longer stands; rest it on what does"
         )))
     }
+}
+
+/// An act's question and its claims that stand, without the answer and prose that repeat the rest.
+fn surviving_text(act: &Act, node: &Node) -> String {
+    let logic = &act.reasoning.framing.logic;
+    let claims = node.claims.iter().zip(&logic.sub_questions).filter(|(claim, _)| claim.stands());
+    let lines = claims.map(|(claim, asked)| {
+        let found = match claim.holds {
+            Some(true) => "holds",
+            Some(false) => "does not hold",
+            None => "is unsettled",
+        };
+        format!("\n{}: {} `{}` {found}.", claim.name, asked.prompt, asked.standard)
+    });
+    format!("{} Only these of its claims stand:{}", logic.question, lines.collect::<String>())
 }
 
 fn or_unexamined<S: serde::Serializer>(

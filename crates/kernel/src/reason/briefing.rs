@@ -54,7 +54,8 @@ pub struct Earlier {
     pub id: Hash,
     /// Its question.
     pub question: String,
-    /// Its verdict, in prose. Empty once a claim of it has fallen, which the prose would repeat.
+    /// Its verdict, in prose. Empty once a claim that it makes or relies on has fallen, which the
+    /// prose would repeat.
     pub conjunction_prose: String,
     /// Its findings that stand, which can be cited.
     pub claims: Vec<Claim>,
@@ -91,7 +92,7 @@ impl Earlier {
             examined: claim.tally.examined,
         });
         let claims: Vec<Claim> = claims.collect();
-        let whole = claims.len() == node.claims.len();
+        let whole = claims.len() == node.claims.len() && !node.undermined();
         let stands = |name: &str| node.claim(name).is_some_and(|(_, claim)| claim.stands());
         let in_force = completion.examinations.into_iter().filter(|it| stands(&it.finding));
         Self {
