@@ -12,5 +12,5 @@ pub use act::{ActCase, ActRuling, Acts, Admitted, Weights, coherence_texts, meet
 pub use constitution::{BUILT_IN, Constitution, Error, Limits, Snapshots};
 pub use permit::{Permit, Refusal};
 pub use persona::claims_personhood;
-pub use rule::Rule;
+pub use rule::{Rule, warm_up};
 pub use ruling::{Held, Ruling};

@@ -48,6 +48,7 @@ use etcetera::BaseStrategy;
 
 pub use agent::Agent;
 pub use assize_forge::run::{Cancel, Started, Streams, catch_interrupts, enter_if_warden};
+pub use assize_gate::warm_up;
 pub use assize_ledger::Sealed;
 pub use assize_remote::ModelSettings;
 pub use audit::{Audit, Mismatch, Source, verify_proof};

@@ -42,6 +42,7 @@ pub fn answer(host: Host, timeout: Duration) -> ! {
     let deadline = Instant::now() + timeout / 2;
     let watched = || {
         thread::Builder::new().spawn(move || {
+            assize_kernel::warm_up();
             thread::sleep(timeout * 9 / 10);
             conclude(host, Err("it ran out of time".into()))
         })?;

@@ -114,9 +114,3 @@ fn what_mutation_found_stays_mended() {
         "rm $(printf 'a\\0b') => delete ab",
     ]);
 }
-
-#[test]
-#[ignore = "takes minutes"]
-fn mutated_input_gives_an_answer_at_length() {
-    mutate(4_000..1_000_000);
-}

@@ -109,6 +109,7 @@ impl Kernel {
                     &constitution,
                     Verdict::Sabar,
                     vec![error.reason()],
+                    None,
                 );
             }
         };
@@ -129,14 +130,7 @@ impl Kernel {
         };
         let held =
             (ruling.verdict == Verdict::Hold).then(|| serde_json::to_string(&draft)).transpose()?;
-        self.seal_refusal(
-            &turn.agent,
-            Some(turn),
-            &constitution,
-            ruling.verdict,
-            ruling.reasons,
-            held,
-        )
+        self.refuse(&turn.agent, Some(turn), &constitution, ruling.verdict, ruling.reasons, held)
     }
 
     /// Runs the gate, which alone can admit an act.
@@ -168,18 +162,8 @@ impl Kernel {
         }))
     }
 
+    /// Seals a refusal, with the act itself if that is `held` for review.
     pub(super) fn refuse(
-        &mut self,
-        agent: &str,
-        turn: Option<&Turn>,
-        constitution: &Constitution,
-        verdict: Verdict,
-        reasons: Vec<Reason>,
-    ) -> Result<ActDecision> {
-        self.seal_refusal(agent, turn, constitution, verdict, reasons, None)
-    }
-
-    fn seal_refusal(
         &mut self,
         agent: &str,
         turn: Option<&Turn>,

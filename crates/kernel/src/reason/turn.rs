@@ -73,6 +73,7 @@ impl Kernel {
                     &constitution,
                     Verdict::Sabar,
                     vec![error.reason()],
+                    None,
                 );
             }
         };
@@ -87,7 +88,7 @@ impl Kernel {
         });
         coherence?;
         if ruling.verdict != Verdict::Seal {
-            return self.refuse(agent, None, &constitution, ruling.verdict, ruling.reasons);
+            return self.refuse(agent, None, &constitution, ruling.verdict, ruling.reasons, None);
         }
 
         let sources = self.sources(caller)?;
