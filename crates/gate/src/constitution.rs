@@ -1,9 +1,10 @@
 //! The constitution: rules and thresholds, as data.
 
 use std::collections::HashSet;
+use std::sync::{Arc, LazyLock};
 
 use assize_record::body::Charter;
-use assize_record::{Hash, canonical};
+use assize_record::{Case, Effect, Facts, Hash, Observed, Target, Verb, canonical};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -12,8 +13,24 @@ use crate::{Acts, Rule};
 /// The text of the constitution that applies until an operator sets another.
 pub const BUILT_IN: &str = include_str!("../constitution.toml");
 
+/// The built-in constitution is read, and each of its rules compiled, once for a process.
+static SHARED: LazyLock<Option<Constitution>> =
+    LazyLock::new(|| Constitution::read(Charter { base: BUILT_IN.into(), project: None }).ok());
+
+/// Does ahead what nearly every verdict needs. A process that lives for one verdict can have
+/// another thread do it, while it gathers the facts.
+pub fn warm_up() {
+    let effect =
+        Effect { verb: Verb::Read, target: Target::Named(String::new()), by: String::new() };
+    let case =
+        Case { effects: vec![Observed { effect, facts: Facts::default() }], ..Case::default() };
+    if let Some(constitution) = &*SHARED {
+        constitution.judge(&case);
+    }
+}
+
 /// A constitution, with the project's own policy folded in.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Constitution {
     charter: Charter,
     hash: Hash,
@@ -23,7 +40,7 @@ pub struct Constitution {
     pub snapshots: Snapshots,
     /// The floors and weights for reasoning acts.
     pub acts: Acts,
-    rules: Vec<Rule>,
+    rules: Arc<[Rule]>,
 }
 
 /// Lifetimes, in seconds. The built-in constitution says what each is for.
@@ -103,6 +120,11 @@ pub enum Error {
 impl Constitution {
     /// Reads a constitution. Its Cedar is compiled when a case first needs it.
     pub fn new(charter: Charter) -> Result<Self, Error> {
+        let is_built_in = charter.project.is_none() && charter.base == BUILT_IN;
+        is_built_in.then(|| SHARED.clone()).flatten().map_or_else(|| Self::read(charter), Ok)
+    }
+
+    fn read(charter: Charter) -> Result<Self, Error> {
         let Base { mut limits, snapshots, acts, rule: mut rules } =
             parse("the constitution", &charter.base)?;
         acts.check().map_err(Error::Acts)?;
@@ -129,7 +151,14 @@ impl Constitution {
             }
             rule.check_form()?;
         }
-        Ok(Self { hash: canonical::hash(&charter)?, charter, limits, snapshots, acts, rules })
+        Ok(Self {
+            hash: canonical::hash(&charter)?,
+            charter,
+            limits,
+            snapshots,
+            acts,
+            rules: rules.into(),
+        })
     }
 
     /// Compiles every rule and tries it on its examples. Returns how many there were.

@@ -9,8 +9,8 @@ mod ruling;
 mod view;
 
 pub use act::{ActCase, ActRuling, Acts, Admitted, Weights, coherence_texts, meets};
-pub use constitution::{BUILT_IN, Constitution, Error, Limits, Snapshots};
+pub use constitution::{BUILT_IN, Constitution, Error, Limits, Snapshots, warm_up};
 pub use permit::{Permit, Refusal};
 pub use persona::claims_personhood;
-pub use rule::{Rule, warm_up};
+pub use rule::Rule;
 pub use ruling::{Held, Ruling};

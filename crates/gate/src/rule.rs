@@ -98,13 +98,6 @@ impl Rule {
     }
 }
 
-/// Builds Cedar's parser, which the first rule would otherwise wait for. A process that lives for
-/// one verdict can do this on another thread.
-pub fn warm_up() {
-    // Nothing depends on the result.
-    compile(r#"context.role == "" && ["", ""].contains(context.place)"#).ok();
-}
-
 fn compile(when: &str) -> Result<PolicySet, String> {
     let text = format!("forbid (principal, action, resource) when {{\n{when}\n}};");
     let policy = Policy::parse(None, text).map_err(|error| error.to_string())?;
