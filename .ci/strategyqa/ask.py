@@ -16,7 +16,7 @@ from typing import Any
 
 INGESTED = 100
 # A small model can repeat itself for ever.
-MOST_TOKENS = 700
+MOST_TOKENS = 450
 
 
 @contextmanager
@@ -24,8 +24,8 @@ def serve(server: str, model: str) -> Iterator[str]:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    options = f"--port {port} --ctx-size 8192 --parallel 1 --n-predict {MOST_TOKENS}".split()
-    options += ["--seed", "1", "--temp", "0.2", "--log-disable"]
+    options = f"--port {port} --ctx-size 8192 --parallel 1".split()
+    options += ["--seed", "1", "--temp", "0.7", "--repeat-penalty", "1.1", "--log-disable"]
     with subprocess.Popen([server, "--model", model, *options]) as process:
         try:
             url = f"http://127.0.0.1:{port}"
@@ -75,6 +75,7 @@ def main() -> None:
 
         Path(folder, "facts.txt").write_text("\n\n".join(f for row in rows for f in row["facts"]))
         print(json.dumps(assize("ingest", "facts.txt")), flush=True)
+        Path(folder, "store/config.toml").write_text(f"[model]\noutput_tokens = {MOST_TOKENS}\n")
         outcomes = Counter[str]()
         for row in rows[: args.questions]:
             result = assize("ask", row["question"])
