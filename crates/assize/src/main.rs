@@ -1,10 +1,14 @@
-//! The doors of Assize: the command line, MCP and hooks. They translate, and decide nothing.
+//! The doors of Assize: the command line, MCP, hooks and HTTP. They translate, and decide nothing.
 
 mod cli;
 mod hook;
 mod install;
 mod json;
 mod mcp;
+mod portal;
+mod proxy;
+mod serve;
+mod witness;
 
 use std::process::ExitCode;
 

@@ -17,6 +17,9 @@ pub enum Error {
     /// The request is well formed, and not allowed.
     #[error("{0}")]
     Refused(String),
+    /// Another server did not do what it was asked.
+    #[error("{0}")]
+    Peer(String),
     #[error("{}: {source}", path.display())]
     Io { path: PathBuf, source: std::io::Error },
     #[error(transparent)]

@@ -266,6 +266,6 @@ fn summary(sealed: &Sealed) -> Result<String> {
         Signed::<Adoption>::KIND => {
             signed(sealed, |Adoption { .. }| "sets the constitution".into())?
         }
-        _ => String::new(),
+        _ => sealed.entry.body.get("summary").and_then(Value::as_str).unwrap_or_default().into(),
     })
 }

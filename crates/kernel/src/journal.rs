@@ -84,6 +84,8 @@ pub(crate) enum Tag<'a> {
     State(Hash),
     /// The constitution with this hash.
     Constitution(Hash),
+    /// A key that only one module uses: its name there, and what it is about.
+    Keyed(&'static str, Hash),
 }
 
 impl fmt::Display for Tag<'_> {
@@ -111,6 +113,7 @@ impl fmt::Display for Tag<'_> {
             Self::Once(hash) => ("once", hash),
             Self::State(hash) => ("state", hash),
             Self::Constitution(hash) => ("constitution", hash),
+            Self::Keyed(name, hash) => (name, hash),
         };
         // Half of the digest is as unique, and halves the index.
         write!(f, "{name}:{}", hex::encode(hash.0.split_at(16).0))

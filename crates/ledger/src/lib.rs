@@ -16,6 +16,7 @@ mod sealed;
 mod store;
 #[cfg(test)]
 mod vectors;
+pub mod witness;
 
 pub use audit::Verified;
 pub use error::Error;

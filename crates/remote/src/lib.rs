@@ -1,7 +1,11 @@
 //! Outbound clients. A language model is called cold: each request carries all that it knows.
 
 mod model;
+pub mod organ;
+pub mod server;
 mod settings;
+pub mod webhook;
+pub mod witness;
 
 pub use model::{Message, Model, Reply, Request};
 pub use settings::ModelSettings;

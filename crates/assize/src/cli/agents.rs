@@ -3,8 +3,26 @@
 use assize_kernel::{AgentScore, Kernel};
 use serde_json::json;
 
-use super::args::Agent;
+use super::args::Who;
 use super::{Console, Result, operators, render};
+
+#[derive(clap::Subcommand)]
+pub enum Agent {
+    /// Commission an agent, with an operator's signature, and print its token once
+    Add {
+        /// Its name, which is never given again
+        name: String,
+        #[command(flatten)]
+        signer: Who,
+    },
+    /// List the agents, each with its Brier score
+    List,
+    /// End an agent's token and its sessions
+    Revoke {
+        /// Its name
+        name: String,
+    },
+}
 
 pub fn agent(console: &Console, command: Agent) -> Result {
     let mut kernel = Kernel::open()?;

@@ -8,6 +8,9 @@ use clap::{Args, Parser, Subcommand};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 
+use super::agents::Agent;
+use super::operators::Operator;
+use super::record::Record;
 use crate::hook::{self, Host};
 
 /// The agent proposes, a gate decides, ordinary work can be undone, and a ledger holds it all.
@@ -194,7 +197,7 @@ pub enum Command {
     /// Print the whole ledger as JSON Lines
     Export,
     /// Check the ledger, an export or a proof; exit 1 on a fault
-    Verify(Record),
+    Verify(super::record::Verify),
     /// Print a proof that one entry is in the ledger
     Prove {
         /// The entry
@@ -208,8 +211,24 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         policy: Option<PathBuf>,
     },
+    /// Write a report for an auditor, which can be checked offline
+    Audit(super::audit::Options),
+    /// The ledger's keys, backups and store
+    #[command(subcommand)]
+    Ledger(super::custody::Command),
+    /// Cosign the checkpoints of other ledgers, so that a rollback or a fork shows
+    Witness(crate::witness::Options),
+    /// Read what agents have reported
+    Reports(super::reports::Options),
     /// Serve the MCP tools on standard input and output
     Mcp,
+    /// Serve the portal, its API and the MCP tools over HTTP
+    Serve(crate::serve::Options),
+    /// Put the gate in front of an MCP server
+    Proxy(crate::proxy::Options),
+    /// The MCP servers behind the gate
+    #[command(subcommand)]
+    Organ(super::organs::Command),
     /// Guard an agent's host: register the hooks and the MCP server
     Install {
         host: Host,
@@ -262,37 +281,6 @@ pub enum Format {
     Json,
     Dot,
     Mermaid,
-}
-
-#[derive(Subcommand)]
-pub enum Operator {
-    /// Enrol an operator; after the first, an operator must sign for it
-    Add {
-        /// Their name
-        name: Option<String>,
-        #[command(flatten)]
-        sponsor: Who,
-    },
-    /// List the operators
-    List,
-}
-
-#[derive(Subcommand)]
-pub enum Agent {
-    /// Commission an agent, with an operator's signature, and print its token once
-    Add {
-        /// Its name, which is never given again
-        name: String,
-        #[command(flatten)]
-        signer: Who,
-    },
-    /// List the agents, each with its Brier score
-    List,
-    /// End an agent's token and its sessions
-    Revoke {
-        /// Its name
-        name: String,
-    },
 }
 
 #[derive(Subcommand)]
@@ -358,16 +346,6 @@ pub struct Selected {
     pub path: Vec<PathBuf>,
 }
 
-#[derive(Args)]
-pub struct Record {
-    /// A file from `assize export`, or `-` for standard input; by default this home's ledger
-    #[arg(requires = "key")]
-    pub file: Option<PathBuf>,
-    /// The key from `assize key`, or a file that holds it
-    #[arg(long, requires = "file")]
-    pub key: Option<String>,
-}
-
 #[derive(Args, Default)]
 pub struct Who {
     /// The operator who signs, where there are several
@@ -379,7 +357,7 @@ fn tier(text: &str) -> Result<Tier, String> {
     serde_json::from_value(text.to_uppercase().into()).map_err(|_| "give L1 to L6".into())
 }
 
-fn duration(text: &str) -> Result<SignedDuration, String> {
+pub fn duration(text: &str) -> Result<SignedDuration, String> {
     let span =
         text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
     span.ok()
@@ -387,7 +365,7 @@ fn duration(text: &str) -> Result<SignedDuration, String> {
         .ok_or_else(|| "give a time such as 90m, 12h or 30d".into())
 }
 
-fn moment(text: &str) -> Result<Timestamp, String> {
+pub fn moment(text: &str) -> Result<Timestamp, String> {
     let ago = || Timestamp::now().checked_sub(duration(text.trim_end_matches(" ago")).ok()?).ok();
     let local = || TimeZone::system().to_timestamp(text.parse().ok()?).ok();
     let moment = ago().or_else(|| text.parse().ok()).or_else(local);

@@ -1,19 +1,23 @@
 //! The command line.
 
 mod agents;
-mod args;
+pub mod args;
+mod audit;
 mod console;
+mod custody;
 mod diagram;
 mod graph;
 mod holds;
 mod memory;
 pub mod operators;
+mod organs;
 mod policy;
 mod progress;
 mod reason;
 mod record;
 pub mod render;
 mod render_act;
+mod reports;
 mod run;
 mod status;
 mod undo;
@@ -75,6 +79,13 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
             return reason::ask(console, &question.join(" "), choice);
         }
         Command::Act(command) => return reason::act(console, command),
+        Command::Audit(options) => return audit::audit(console, options),
+        Command::Ledger(command) => return custody::custody(console, command),
+        Command::Witness(options) => return crate::witness::witness(console, options),
+        Command::Reports(options) => return reports::reports(console, options),
+        Command::Serve(options) => return crate::serve::serve(console, options),
+        Command::Proxy(options) => return crate::proxy::proxy(console, options),
+        Command::Organ(command) => return organs::organ(console, command),
         Command::Doctor => return crate::install::doctor(console),
         Command::Verify(record) => return record::verify(console, &record),
         Command::Replay { record, policy } => {

@@ -3,8 +3,21 @@
 use assize_kernel::{Kernel, Signer};
 use serde_json::json;
 
-use super::args::{Operator, Who};
+use super::args::Who;
 use super::{Console, Result};
+
+#[derive(clap::Subcommand)]
+pub enum Operator {
+    /// Enrol an operator; after the first, an operator must sign for it
+    Add {
+        /// Their name
+        name: Option<String>,
+        #[command(flatten)]
+        sponsor: Who,
+    },
+    /// List the operators
+    List,
+}
 
 pub fn operator(console: &Console, command: Operator) -> Result {
     let mut kernel = Kernel::open()?;

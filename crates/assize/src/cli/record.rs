@@ -9,9 +9,24 @@ use assize_kernel::{Audit, Filter, Kernel, LazyEncoder, Line, Source, Story};
 use assize_record::{limits, text};
 use serde_json::json;
 
-use super::args::Record;
 use super::{Console, Result, graph, progress, render, render_act, status_of};
 use crate::json::merged;
+
+#[derive(clap::Args)]
+pub struct Record {
+    /// A file from `assize export`, or `-` for standard input; by default this home's ledger
+    #[arg(requires = "key")]
+    pub file: Option<std::path::PathBuf>,
+    /// The key from `assize key`, or a file that holds it
+    #[arg(long, requires = "file")]
+    pub key: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Verify {
+    #[command(flatten)]
+    record: Record,
+}
 
 /// How a proof opens, which tells it from an export.
 const PROOF: &[u8] = b"c2sp.org/tlog-proof";
@@ -55,7 +70,7 @@ pub fn prove(console: &Console, id: &str) -> Result {
     console.document(&json!({ "id": sealed.id, "seq": sealed.entry.seq, "proof": proof }), &proof)
 }
 
-pub fn verify(console: &Console, record: &Record) -> Result<ExitCode> {
+pub fn verify(console: &Console, Verify { record }: &Verify) -> Result<ExitCode> {
     let mut file = open(record)?;
     if let Some((input, key)) = &mut file
         && input.fill_buf()?.starts_with(PROOF)

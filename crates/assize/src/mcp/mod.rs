@@ -6,7 +6,11 @@ mod init;
 mod input;
 mod judge;
 mod memory;
+mod observe;
+mod report;
+mod route;
 mod seal;
+mod think;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -25,7 +29,17 @@ const INSTRUCTIONS: &str = "Call arif_init once. For each change, call arif_judg
     action, then arif_forge with the seal_verdict_id and manifest \"@judged\". Read the workspace \
     with arif_forge mode query. A HOLD waits for a person: go on with other work.";
 
-const VERBS: [&Verb; 5] = [&init::VERB, &memory::VERB, &judge::VERB, &forge::VERB, &seal::VERB];
+const VERBS: [&Verb; 9] = [
+    &init::VERB,
+    &observe::VERB,
+    &think::VERB,
+    &route::VERB,
+    &memory::VERB,
+    &judge::VERB,
+    &forge::VERB,
+    &seal::VERB,
+    &report::VERB,
+];
 
 /// One tool.
 struct Verb {

@@ -10,7 +10,6 @@ mod briefing;
 mod commit;
 mod evidence;
 mod replay;
-mod settings;
 mod turn;
 
 pub use attest::ActReview;

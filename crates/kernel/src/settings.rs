@@ -8,14 +8,17 @@ use crate::{Error, Machine, Result};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Settings {
+pub(crate) struct Settings {
     pub model: ModelSettings,
-    search: Vec<SearchSettings>,
-    fetch: FetchSettings,
+    pub search: Vec<SearchSettings>,
+    pub fetch: FetchSettings,
+    pub organ: crate::organ::OrganSettings,
+    pub reports: crate::report::ReportSettings,
+    pub witness: crate::witness::WitnessSettings,
 }
 
 impl Machine {
-    pub(super) fn settings(&self) -> Result<Settings> {
+    pub(crate) fn settings(&self) -> Result<Settings> {
         let path = self.store.join("config.toml");
         if !path.exists() {
             return Ok(Settings::default());
@@ -25,7 +28,7 @@ impl Machine {
     }
 
     /// The search engines, if any is configured.
-    pub(super) fn web(&self) -> Result<Option<Web>> {
+    pub(crate) fn web(&self) -> Result<Option<Web>> {
         let Settings { search, fetch, .. } = self.settings()?;
         let configured = !search.is_empty();
         Ok(configured.then(|| Web::new(&WebSettings { search, fetch }, &self.env)).transpose()?)

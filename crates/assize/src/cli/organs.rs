@@ -1,0 +1,12 @@
+//! `assize organ`.
+
+use std::process::ExitCode;
+
+use crate::cli::{Console, Result};
+
+#[derive(clap::Subcommand)]
+pub enum Command {}
+
+pub fn organ(_: &Console, _: Command) -> Result<ExitCode> {
+    Err("this command is not built yet".into())
+}

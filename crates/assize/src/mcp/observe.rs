@@ -1,0 +1,16 @@
+//! `arif_observe`.
+
+use assize_kernel::Error;
+
+use super::Verb;
+
+pub const VERB: Verb = Verb {
+    name: "arif_observe",
+    description: "Not built yet.",
+    acts: false,
+    destructive: false,
+    input: &[],
+    also: &[],
+    output: &[],
+    call: |_| Err(Error::Input("this tool is not built yet".into())),
+};

@@ -1,0 +1,1 @@
+//! The ledger's keys, backups and moves.

@@ -1,0 +1,1 @@
+//! Long working windows, each closed by a checkpoint.

@@ -1,0 +1,1 @@
+//! What the kernel can observe for an agent.

@@ -1,0 +1,1 @@
+//! A client that gathers facts, and the server that judges them.

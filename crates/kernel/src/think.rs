@@ -1,0 +1,1 @@
+//! Modes of thinking over the record, and plans.

@@ -1,0 +1,1 @@
+//! The record, filtered and paged for a person.

@@ -1,0 +1,4 @@
+//! Witnesses of the log.
+
+#[derive(Default, serde::Deserialize)]
+pub(crate) struct WitnessSettings {}

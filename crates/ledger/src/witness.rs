@@ -1,0 +1,1 @@
+//! Cosignatures, by c2sp.org/tlog-cosignature.

@@ -1,0 +1,1 @@
+//! Organs' tools, calls and routes.

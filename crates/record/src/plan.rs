@@ -1,0 +1,1 @@
+//! Plans: versioned steps, each with a verdict.
