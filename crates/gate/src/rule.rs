@@ -24,7 +24,8 @@ pub struct Rule {
     pub approvals: usize,
     verbs: Vec<Subject>,
     when: Option<String>,
-    pub(crate) fact: String,
+    /// What it says when it fires, with blanks such as `{by}` and `{target}`.
+    pub fact: String,
     pub(crate) next: String,
     fires: Vec<View>,
     spares: Vec<View>,

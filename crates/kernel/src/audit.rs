@@ -7,6 +7,7 @@ use assize_gate::Constitution;
 use assize_ledger::{Ledger, Sealed, Texts};
 use assize_record::act::{Act, Refusal};
 use assize_record::body::*;
+use assize_record::passkey::Passkey;
 use assize_record::{Hash, Reason, Verdict};
 use serde::Serialize;
 
@@ -119,10 +120,9 @@ pub fn verify_proof(proof: &str, key: &str) -> Result<Sealed> {
 
 impl Auditor<'_> {
     fn take(&mut self, sealed: &Sealed, texts: &Texts) -> Result<()> {
-        if let Some(entry) = Filed::<Signed<Enrolment>>::if_kind(sealed)? {
-            self.roster.enrol(entry.body)?;
-            self.signed::<Enrolment>(sealed)?;
-        }
+        self.roster.take(sealed)?;
+        self.signed::<Enrolment>(sealed)?;
+        self.signed::<Passkey>(sealed)?;
         self.signed::<Commission>(sealed)?;
         self.signed::<Resume>(sealed)?;
         self.signed::<Adoption>(sealed)?;

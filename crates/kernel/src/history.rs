@@ -6,6 +6,7 @@ use assize_ledger::{Query, Sealed};
 use assize_record::act::{Act, Attestation, Framed, Refusal, Retrieved};
 use assize_record::body::*;
 use assize_record::memory::{Erase, Memory, Petition, Promotion};
+use assize_record::passkey::Passkey;
 use assize_record::{Hash, Standing, Timestamp};
 use serde::Serialize;
 use serde_json::Value;
@@ -252,6 +253,9 @@ fn summary(sealed: &Sealed) -> Result<String> {
         Signed::<Enrolment>::KIND => {
             signed(sealed, |Enrolment { name, .. }| format!("enrols {name}"))?
         }
+        Signed::<Passkey>::KIND => signed(sealed, |Passkey { credential, .. }| {
+            format!("enrols the passkey {}", credential.label)
+        })?,
         Signed::<Commission>::KIND => {
             signed(sealed, |Commission { name, .. }| format!("commissions {name}"))?
         }

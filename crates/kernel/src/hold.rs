@@ -49,6 +49,8 @@ pub enum HoldState {
     Approved,
     /// A person refused it.
     Denied,
+    /// A claim that it rests on has fallen, so no approval can let it through.
+    Fallen,
 }
 
 /// What an operator sees before signing: a hold, with what it would lose now.
@@ -58,12 +60,15 @@ pub struct Review {
     pub hold: Hold,
     /// The exact action, unmasked.
     pub action: Action,
+    /// The action as it was sealed, with no secret. Anyone may be shown this one.
+    pub masked: Action,
     /// The acts and claims that it rests on, as they stand now.
     pub grounds: Vec<Ground>,
+    /// A digest of the action and of all that is at stake, which is what an approval covers.
+    pub stakes: Hash,
+    pub(crate) workspace: String,
     held: Vec<Held>,
-    stakes: Hash,
     action_hash: Hash,
-    workspace: String,
     approval_seconds: u32,
 }
 
@@ -139,15 +144,22 @@ impl Kernel {
         holds.extend(journal.held_memories(&limits)?);
         for hold in journal.since::<Judgment>(Tag::AnyHold, oldest)?.iter().rev() {
             if journal.is_live(hold, &limits)? {
-                let mut latest = journal.latest(hold)?.body;
-                let constitution = journal.constitution(latest.constitution)?;
-                (latest.case.approvals, latest.case.veto) = journal.answers(hold.id)?;
-                latest.case.grants = journal.waivers(&latest.case)?;
-                holds.push(describe(hold, latest, &constitution));
+                holds.push(self.as_held(hold)?.0);
             }
         }
         holds.sort_by_key(|hold| hold.time);
         Ok(holds)
+    }
+
+    /// A held action and its stakes as they were last judged, with its answers and grounds of now.
+    pub(crate) fn as_held(&self, hold: &Filed<Judgment>) -> Result<(Hold, Hash)> {
+        let journal = self.journal();
+        let mut latest = journal.latest(hold)?.body;
+        let constitution = journal.constitution(latest.constitution)?;
+        (latest.case.approvals, latest.case.veto) = journal.answers(hold.id)?;
+        latest.case.grants = journal.waivers(&latest.case)?;
+        self.machine.reweigh(journal, &mut latest.case.grounds)?;
+        Ok(describe(hold, latest, &constitution))
     }
 
     /// Looks again at what a hold would lose.
@@ -156,7 +168,9 @@ impl Kernel {
         let hold = journal.live_hold(id, &self.base_constitution()?.limits)?;
         let Filed { seq, body: mut latest, .. } = journal.latest(&hold)?;
         let case = &mut latest.case;
-        let action = self.machine.exact(case.action, journal.0.attachment(seq, "action")?)?;
+        let sealed = journal.0.attachment(seq, "action")?;
+        let action = self.machine.exact(case.action, sealed.clone())?;
+        let masked = serde_json::from_str(&sealed.unwrap_or_default())?;
         let site = self.machine.site(case.cwd.as_ref())?;
         let constitution = self.constitution_at(&site)?;
         // The sealed effects, since the agent's variables may differ from the operator's.
@@ -188,8 +202,9 @@ impl Kernel {
         let (action_hash, workspace) = (case.action, case.workspace.clone());
         latest.reasons = ruling.reasons;
         Ok(Review {
-            hold: describe(&hold, latest, &constitution),
+            hold: describe(&hold, latest, &constitution).0,
             action,
+            masked,
             grounds,
             held: ruling.held,
             stakes: ruling.stakes,
@@ -270,16 +285,17 @@ fn describe(
     hold: &Filed<Judgment>,
     latest: Judgment,
     constitution: &assize_gate::Constitution,
-) -> Hold {
+) -> (Hold, Hash) {
     let Judgment { summary, purpose, case, reasons, .. } = latest;
     let ruling = constitution.judge(&case);
     let state = match ruling.verdict {
-        Verdict::Seal | Verdict::Sabar => HoldState::Approved,
         Verdict::Void if case.veto.is_some() => HoldState::Denied,
+        _ if !case.grounds.iter().all(Ground::is_sound) => HoldState::Fallen,
+        Verdict::Seal | Verdict::Sabar => HoldState::Approved,
         Verdict::Hold | Verdict::Void => HoldState::Waiting,
     };
     let current = case.approvals.into_iter().filter(|approval| approval.stakes == ruling.stakes);
-    Hold {
+    let hold = Hold {
         id: hold.id,
         time: hold.time,
         state,
@@ -290,5 +306,6 @@ fn describe(
         cwd: case.cwd,
         reasons,
         approved_by: current.map(|approval| approval.operator).collect(),
-    }
+    };
+    (hold, ruling.stakes)
 }

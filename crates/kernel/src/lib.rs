@@ -45,6 +45,7 @@ pub mod report;
 mod selection;
 mod session;
 mod settings;
+pub mod signin;
 mod standing;
 mod status;
 pub mod think;
@@ -70,7 +71,7 @@ pub use erase::{Erasure, Quote};
 pub use error::{Error, Result};
 pub use execute::{Done, Order, Preview, Scope};
 pub use graph::{
-    AgentScore, Argument, ArgumentClaim, Consequence, Edge, Graph, Impact, Remembered, Why,
+    AgentScore, Argument, ArgumentClaim, Consequence, Edge, Fall, Graph, Impact, Remembered, Why,
 };
 pub use health::{Health, workspace_of};
 pub use history::{Filter, Line, Story};
@@ -79,8 +80,8 @@ pub use host::{Answer, HostCall, HostResult};
 pub use journal::Filed;
 pub use judge::{Decision, Proposal};
 pub use memory::{
-    Happening, Inspection, Life, MemoryAudit, MemoryReview, Metabolized, Petitioned, Recalled,
-    Recollection, Seeking, Wording,
+    Happening, Inspection, Kept, Life, MemoryAudit, MemoryReview, Metabolized, Petitioned,
+    Recalled, Recollection, Seeking, Wording,
 };
 pub use operator::{Operator, Signer};
 pub use reason::{

@@ -1,6 +1,8 @@
 //! Operators: the people whose signatures lift holds.
 
+use assize_ledger::Sealed;
 use assize_record::body::{Body, Enrolment, Resume, Signed, Statement, Stop};
+use assize_record::passkey::{Assertion, Passkey, PasskeyRemoval};
 use assize_record::{Hash, Timestamp, canonical, limits};
 use serde::Serialize;
 use ssh_key::getrandom::SysRng;
@@ -9,6 +11,8 @@ use ssh_key::{HashAlg, LineEnding, PrivateKey, PublicKey, SshSig};
 
 use crate::error::within;
 use crate::journal::{Chain, Journal, Tag, append};
+use crate::passkey::Enrolled;
+use crate::timeline::of_kind;
 use crate::{Error, Filed, Kernel, Result};
 
 /// The namespace of operators' SSH signatures.
@@ -28,27 +32,85 @@ pub struct Operator {
     pub enrolled_by: String,
 }
 
-/// An operator's key, unlocked by their passphrase.
+/// An operator who is there to sign.
 pub struct Signer {
     name: String,
-    key: PrivateKey,
+    key: Key,
 }
 
-/// The operators, each vouched for by an earlier one.
+enum Key {
+    /// Their own key, which their passphrase has unlocked.
+    Unlocked(Box<PrivateKey>),
+    /// Has their passkey answer a challenge.
+    Passkey(Box<dyn Fn(Hash) -> Result<Assertion> + Send>),
+}
+
+/// The operators, each vouched for by an earlier one, and their passkeys.
 #[derive(Default)]
-pub(crate) struct Roster(Vec<Operator>);
+pub(crate) struct Roster {
+    operators: Vec<Operator>,
+    passkeys: Vec<Enrolled>,
+}
+
+impl Signer {
+    /// An operator whose passkey is asked afresh for each statement. Its answers are checked.
+    pub fn by_passkey(
+        name: &str,
+        ask: impl Fn(Hash) -> Result<Assertion> + Send + 'static,
+    ) -> Self {
+        Self { name: name.into(), key: Key::Passkey(Box::new(ask)) }
+    }
+
+    /// Their name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
 
 impl Roster {
+    /// Takes in the next entry, if it bears on who can sign.
+    pub fn take(&mut self, sealed: &Sealed) -> Result<()> {
+        if let Some(entry) = Filed::if_kind(sealed)? {
+            self.enrol(entry.body)?;
+        } else if let Some(entry) = Filed::if_kind(sealed)? {
+            self.enrol_passkey(entry.body)?;
+        } else if let Some(Filed { time, body, .. }) = Filed::<PasskeyRemoval>::if_kind(sealed)? {
+            for passkey in self.passkeys.iter_mut().filter(|it| it.id() == body.credential_id) {
+                passkey.removed.get_or_insert(time);
+            }
+        }
+        Ok(())
+    }
+
     pub fn enrol(&mut self, signed: Signed<Enrolment>) -> Result<()> {
         let Statement { operator, says: Enrolment { name, key }, .. } = signed.statement.clone();
         let new = Operator { name, key, enrolled_by: operator };
-        if self.0.iter().any(|known| known.name == new.name) {
+        if self.operators.iter().any(|known| known.name == new.name) {
             return Err(Error::Input(format!("there is already an operator named {}", new.name)));
         }
-        let founder = self.0.is_empty().then(|| Self(vec![new.clone()]));
-        founder.as_ref().unwrap_or(self).check(signed)?;
-        self.0.push(new);
+        let founder = || Self { operators: vec![new.clone()], ..Self::default() };
+        self.operators.is_empty().then(founder).as_ref().unwrap_or(self).check(signed)?;
+        self.operators.push(new);
         Ok(())
+    }
+
+    pub fn enrol_passkey(&mut self, signed: Signed<Passkey>) -> Result<()> {
+        let Statement { operator, time: since, says: passkey, .. } = self.check(signed)?;
+        if self.passkeys.iter().any(|known| known.id() == passkey.credential.credential_id) {
+            return Err(Error::Refused("that passkey was enrolled before; make a new one".into()));
+        }
+        self.passkeys.push(Enrolled { operator, passkey, since, removed: None });
+        Ok(())
+    }
+
+    /// The passkeys that can sign now.
+    pub fn passkeys(&self) -> impl Iterator<Item = &Enrolled> {
+        self.passkeys.iter().filter(|passkey| passkey.removed.is_none())
+    }
+
+    pub fn passkey(&self, id: &str) -> Result<&Enrolled> {
+        let unknown = || Error::Refused("that passkey is not enrolled; use your passphrase".into());
+        self.passkeys().find(|passkey| passkey.id() == id).ok_or_else(unknown)
     }
 
     /// The statement, if an operator really signed it, as an entry of its kind.
@@ -60,22 +122,38 @@ impl Roster {
         let name = &statement.operator;
         let forged =
             || Error::Refused(format!("that is not the signature of an operator named {name}"));
-        let operator = self.0.iter().find(|operator| operator.name == *name).ok_or_else(forged)?;
+        let operator = self.operators.iter().find(|operator| operator.name == *name);
+        let operator =
+            operator.filter(|_| statement.kind == Signed::<T>::KIND).ok_or_else(forged)?;
         let bytes = canonical::to_string(&statement)?;
-        let key = PublicKey::from_openssh(&operator.key)?;
-        match key.verify(NAMESPACE, bytes.as_bytes(), &SshSig::from_pem(signature)?) {
-            Ok(()) if statement.kind == Signed::<T>::KIND => Ok(statement),
-            _ => Err(forged()),
+        if let Some(assertion) = Assertion::of(&signature) {
+            let theirs = self.passkeys.iter().find(|passkey| {
+                (passkey.id(), &passkey.operator) == (&assertion.credential_id, name)
+                    && passkey.removed.is_none_or(|removed| statement.time < removed)
+            });
+            theirs.ok_or_else(forged)?.check(&assertion, Hash::of(bytes))?;
+        } else {
+            let (key, signature) =
+                (PublicKey::from_openssh(&operator.key)?, SshSig::from_pem(signature)?);
+            key.verify(NAMESPACE, bytes.as_bytes(), &signature).map_err(|_| forged())?;
         }
+        Ok(statement)
     }
 }
 
 impl Journal<'_> {
     pub fn roster(self) -> Result<Roster> {
-        let mut roster = Roster::default();
-        for entry in self.all::<Signed<Enrolment>>(None)?.into_iter().rev() {
-            roster.enrol(entry.body)?;
+        let kinds = [
+            of_kind::<Signed<Enrolment>>(),
+            of_kind::<Signed<Passkey>>(),
+            of_kind::<PasskeyRemoval>(),
+        ];
+        let (mut roster, mut entries) = (Roster::default(), Vec::new());
+        for kind in &kinds {
+            entries.extend(self.0.find(kind)?);
         }
+        entries.sort_by_key(|sealed| sealed.entry.seq);
+        entries.iter().try_for_each(|sealed| roster.take(sealed))?;
         Ok(roster)
     }
 }
@@ -83,7 +161,7 @@ impl Journal<'_> {
 impl Kernel {
     /// The operators, the first one first.
     pub fn operators(&self) -> Result<Vec<Operator>> {
-        Ok(self.journal().roster()?.0)
+        Ok(self.journal().roster()?.operators)
     }
 
     /// Makes a key for a new operator and enrols them. Only the first needs no sponsor.
@@ -103,13 +181,13 @@ impl Kernel {
         getrandom::fill(&mut seed)?;
         let key = PrivateKey::new(Ed25519Keypair::from_seed(&seed).into(), name)?;
         let locked = key.encrypt(&mut SysRng, passphrase)?.to_openssh(LineEnding::LF)?;
-        let signer = Signer { name: name.into(), key };
-        let enrolment = Enrolment { name: name.into(), key: signer.key.public_key().to_openssh()? };
+        let enrolment = Enrolment { name: name.into(), key: key.public_key().to_openssh()? };
+        let signer = Signer { name: name.into(), key: Key::Unlocked(key.into()) };
         let file = key_file(name, &enrolment.key);
         let signed = self.sign(sponsor.unwrap_or(&signer), enrolment)?;
         self.ledger.write(|tx| {
             let mut roster = Journal(tx.reader()).roster()?;
-            if sponsor.is_none() && !roster.0.is_empty() {
+            if sponsor.is_none() && !roster.operators.is_empty() {
                 return Err(Error::Refused("only an operator can add another".into()));
             }
             roster.enrol(signed.clone())?;
@@ -138,7 +216,10 @@ impl Kernel {
         let path = self.machine.store.join(KEYS).join(key_file(name, &operator.key));
         let locked = PrivateKey::from_openssh(std::fs::read(&path).map_err(Error::io(&path))?)?;
         let wrong = |_| Error::Refused("wrong passphrase; nothing was signed".into());
-        Ok(Signer { name: name.into(), key: locked.decrypt(passphrase).map_err(wrong)? })
+        Ok(Signer {
+            name: name.into(),
+            key: Key::Unlocked(locked.decrypt(passphrase).map_err(wrong)?.into()),
+        })
     }
 
     /// Stops all work, for every agent, until an operator resumes it.
@@ -169,8 +250,19 @@ impl Kernel {
             says,
         };
         let bytes = canonical::to_string(&statement)?;
-        let signature = signer.key.sign(NAMESPACE, HashAlg::Sha512, bytes.as_bytes())?;
-        Ok(Signed { statement, signature: signature.to_pem(LineEnding::LF)? })
+        let signature = match &signer.key {
+            Key::Unlocked(key) => {
+                key.sign(NAMESPACE, HashAlg::Sha512, bytes.as_bytes())?.to_pem(LineEnding::LF)?
+            }
+            Key::Passkey(ask) => {
+                let (challenge, assertion) = (Hash::of(&bytes), ask(Hash::of(&bytes))?);
+                // It may have been removed while its holder was asked.
+                let roster = self.journal().roster()?;
+                roster.passkey(&assertion.credential_id)?.check(&assertion, challenge)?;
+                assertion.to_string()
+            }
+        };
+        Ok(Signed { statement, signature })
     }
 
     pub(crate) fn seal_signed<T: Serialize + Clone>(

@@ -7,9 +7,10 @@ use assize_forge::Site;
 use assize_forge::snapshot::{Budget, Store};
 use assize_gate::{BUILT_IN, Constitution};
 use assize_ledger::Tx;
-use assize_record::Hash;
 use assize_record::body::{Adoption, Charter, Signed};
+use assize_record::{Hash, limits};
 
+use crate::error::within;
 use crate::journal::{Chain, Journal, Tag, append};
 use crate::{Error, Kernel, Result, Signer};
 
@@ -29,7 +30,7 @@ impl Kernel {
     }
 
     /// The constitution alone. A broken project policy must not stand in the way of undo.
-    pub(crate) fn base_constitution(&self) -> Result<Constitution> {
+    pub fn base_constitution(&self) -> Result<Constitution> {
         self.constitution_with(None)
     }
 
@@ -45,7 +46,13 @@ impl Kernel {
     /// Reads a draft, and checks its examples. A whole constitution has a `[snapshots]` table. Any
     /// other file is a project's policy, and is folded into the constitution in force.
     pub fn draft(&self, file: &Path) -> Result<Constitution> {
-        let text = read(file)?;
+        self.draft_of(&read(file)?)
+    }
+
+    /// The same, for a draft that is in no file.
+    pub fn draft_of(&self, text: &str) -> Result<Constitution> {
+        within("the draft", text, limits::RECORD_BYTES)?;
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let draft = match text.lines().any(|line| line.trim_start().starts_with("[snapshots]")) {
             true => Constitution::new(Charter { base: text, project: None })?,
             false => self.constitution_with(Some(text))?,

@@ -116,8 +116,8 @@ pub struct Petition {
 /// One revision of a memory moves up.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Promotion {
-    /// The petition.
-    pub hold: Hash,
+    /// The petition. None where the operator acts unasked.
+    pub hold: Option<Hash>,
     /// The memory.
     pub memory: Hash,
     /// The entry that has the text that the operator read.

@@ -41,11 +41,16 @@ fn escape<'a>(text: &'a str, kept: &[char]) -> Cow<'a, str> {
     shown.into()
 }
 
-fn is_hidden(c: char) -> bool {
+/// Whether `c` is a control, one of Unicode's default ignorable code points, or a blank that could
+/// pass for a space.
+pub fn is_hidden(c: char) -> bool {
     c.is_control()
-        || matches!(c, '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{feff}'
-            | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}'
-            | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e007f}')
+        || (c.is_whitespace() && c != ' ')
+        || matches!(c, '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}'
+            | '\u{17b4}' | '\u{17b5}' | '\u{180b}'..='\u{180f}' | '\u{200b}'..='\u{200f}'
+            | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{2800}' | '\u{3164}'
+            | '\u{fe00}'..='\u{fe0f}' | '\u{feff}' | '\u{ffa0}' | '\u{fff0}'..='\u{fffb}'
+            | '\u{1bca0}'..='\u{1bca3}' | '\u{1d173}'..='\u{1d17a}' | '\u{e0000}'..='\u{e0fff}')
 }
 
 #[cfg(test)]
@@ -56,6 +61,14 @@ mod tests {
     fn spells_out_what_a_terminal_would_obey() {
         assert_eq!(line("é\u{1b}[2K\r\u{202e}\n"), r"é\u{1b}[2K\r\u{202e}\n");
         assert_eq!(block("a\tb\n\u{9b}"), "a\tb\n\\u{9b}");
+    }
+
+    #[test]
+    fn spells_out_what_has_no_shape_of_its_own() {
+        assert_eq!(
+            line("a b\u{a0}c\u{3164}\u{e0100}\u{2028}"),
+            r"a b\u{a0}c\u{3164}\u{e0100}\u{2028}"
+        );
     }
 
     #[test]

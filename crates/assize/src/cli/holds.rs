@@ -26,8 +26,11 @@ pub fn list(console: &Console) -> Result {
             _ => "Answer with `assize approve ID` or `assize deny ID`.".into(),
         });
         for hold in &answered {
-            let state =
-                if hold.state == HoldState::Denied { "Denied" } else { "Approved, not yet run" };
+            let state = match hold.state {
+                HoldState::Denied => "Denied",
+                HoldState::Fallen => "Cannot run, as a claim that it rests on has fallen",
+                HoldState::Approved | HoldState::Waiting => "Approved, not yet run",
+            };
             lines.push(format!("{state}: {} {}", hold.id.short(), hold.summary));
         }
         for grant in &grants {
@@ -66,10 +69,18 @@ pub fn approve(
     }
     let review = kernel.review(id)?;
     console.need_terminal()?;
+    // An agent can open a terminal too, so a secret shows only once the key is unlocked.
     console.tell(&shown(&review, lifetime));
     let grounds = review.grounds.iter().map(|it| format!("It rests on {}.", graph::ground(it)));
     console.tell(&Vec::from_iter(grounds));
     let signer = operators::signer(console, &mut kernel, who)?;
+    if review.masked != review.action {
+        console.tell(&["With its secrets, the exact action is:".into()]);
+        console.tell(&render::action(&review.action));
+        if !console.confirm("Sign it?")? {
+            return Err("nothing was signed".into());
+        }
+    }
     let hold = review.hold.id;
     let (result, mut lines) = match lifetime {
         Some(lifetime) => {
@@ -138,7 +149,7 @@ fn shown(review: &Review, lifetime: Option<SignedDuration>) -> Vec<String> {
     let hold = &review.hold;
     let mut lines =
         vec![format!("Hold {}", render::hold(hold)), format!("  purpose: {}", hold.purpose)];
-    lines.extend(render::action(&review.action));
+    lines.extend(render::action(&review.masked));
     for reason in &hold.reasons {
         lines.push(format!("  {}: {}", reason.floor, reason.fact));
         lines.extend(reason.lost.iter().map(|lost| format!("    would lose {lost}")));

@@ -15,27 +15,40 @@ pub enum Operator {
         #[command(flatten)]
         sponsor: Who,
     },
-    /// List the operators
+    /// List the operators and their passkeys
     List,
+    /// Remove a passkey, such as one on a lost device
+    RemovePasskey {
+        /// The start of its id, from `assize operator list`
+        #[arg(allow_hyphen_values = true)]
+        id: String,
+    },
 }
 
 pub fn operator(console: &Console, command: Operator) -> Result {
     let mut kernel = Kernel::open()?;
+    if let Operator::RemovePasskey { id } = &command {
+        kernel.remove_passkey(id)?;
+    }
     if let Operator::Add { name, sponsor } = command {
         let first = kernel.operators()?.is_empty();
         name.as_deref().map(Kernel::check_operator_name).transpose()?;
         let sponsor = (!first).then(|| signer(console, &mut kernel, &sponsor)).transpose()?;
         enrol(console, &mut kernel, name, sponsor.as_ref())?;
     }
-    let operators = kernel.operators()?;
-    console.result(&json!({ "operators": operators }), || {
+    let (operators, passkeys) = (kernel.operators()?, kernel.passkeys()?);
+    console.result(&json!({ "operators": operators, "passkeys": passkeys }), || {
         let lines = operators
             .iter()
             .map(|one| format!("{}  enrolled by {}  {}", one.name, one.enrolled_by, one.key));
         let none = operators
             .is_empty()
             .then(|| "No operator yet. Enrol with `assize operator add`.".into());
-        lines.chain(none).collect()
+        let passkeys = passkeys.iter().map(|one| {
+            let (label, origin) = (&one.passkey.credential.label, &one.passkey.origin);
+            format!("{}  passkey {:.12}  {label}, at {origin}", one.operator, one.id())
+        });
+        lines.chain(passkeys).chain(none).collect()
     })
 }
 

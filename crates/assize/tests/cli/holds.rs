@@ -50,7 +50,10 @@ fn approve_can_run_it_even_with_a_secret_that_the_ledger_never_sees() {
     let project = with_draft();
     project.enrol();
     let hold = project.hold("rm -r art; echo DB_PASSWORD=swordfish1 > settings");
-    project.type_in(&["approve", &hold, "--run"], &[PASSPHRASE]).passed().says("deleted  art");
+    let guessed = project.type_in(&["approve", &hold], &["a wrong guess"]).refused("DB_PASSWORD");
+    assert!(!format!("{guessed:?}").contains("swordfish1"));
+    let typed = project.type_in(&["approve", &hold, "--run"], &[PASSPHRASE, "y"]).passed();
+    typed.says("swordfish1").says("deleted  art");
     assert_eq!(project.read("settings"), "DB_PASSWORD=swordfish1\n");
     assert!(!project.assize(&["export"]).stdout.contains("swordfish1"));
 }

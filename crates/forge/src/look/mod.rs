@@ -26,6 +26,7 @@ use assize_record::{Effect, Facts, GitPart, Kind, Place, Role, Target, Verb};
 use self::checkout::Checkouts;
 pub use self::governance::{Governance, changes_governance};
 use self::history::Dropped;
+pub use self::repo::committed;
 use self::role::Aliases;
 pub use self::role::role;
 use self::tally::{Budget, Losses, Tally};

@@ -37,6 +37,17 @@ pub(crate) fn is_ignored(folder: &Path) -> bool {
     ignored.unwrap_or(false)
 }
 
+/// The contents of `file` in its repository's last commit, if it is there and has at most `limit`
+/// bytes.
+pub fn committed(file: &Path, limit: u64) -> Option<Vec<u8>> {
+    let top = work_tree(file.parent()?)?;
+    let repo = open(top).ok()?;
+    let entry =
+        repo.head_tree().ok()?.lookup_entry_by_path(file.strip_prefix(top).ok()?).ok()??;
+    let small = repo.find_header(entry.object_id()).ok()?.size() <= limit;
+    small.then(|| Some(repo.find_blob(entry.object_id()).ok()?.take_data()))?
+}
+
 /// Asks the repository at `top` about `path`. A walk asks the same one many times, so the last
 /// stays open. Gix reads the index again once it has changed.
 fn ask(

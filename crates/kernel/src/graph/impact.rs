@@ -61,6 +61,17 @@ pub struct Consequence {
     pub undone: bool,
 }
 
+/// A claim that is down.
+#[derive(Clone, Debug, Serialize)]
+pub struct Fall {
+    /// The question of its act.
+    pub question: String,
+    /// The agent whose act brought it down.
+    pub by: String,
+    /// The claim, and all that rests on it.
+    pub impact: Impact,
+}
+
 impl Kernel {
     /// What rests on an act, with all its claims, or on one claim.
     pub fn impact(&self, id: &str) -> Result<Impact> {
@@ -114,9 +125,9 @@ impl Kernel {
         })
     }
 
-    /// A notice for each claim that fell since then and is still down, filed under the act that
+    /// The latest claims that fell since then and are still down, each filed under the act that
     /// brought it down. Being derived, none can be lost in a crash or outlast a reinstatement.
-    pub(crate) fn falls(&self, workspace: &str, since: Timestamp) -> Result<Vec<Filed<Notice>>> {
+    pub(crate) fn fallen(&self, since: Timestamp) -> Result<Vec<Filed<Fall>>> {
         if self.journal().last::<Act>(None)?.is_none_or(|act| act.time < since) {
             return Ok(Vec::new());
         }
@@ -131,9 +142,23 @@ impl Kernel {
             }
             Ok(falls)
         })?;
-        let notice = |(claim, Node { id, seq, time, agent, .. }): (String, Node)| {
-            let Impact { ground, acts, memories, actions, .. } = self.impact(&claim)?;
-            let (claim, done) = (Ground::short(&claim), actions.iter().filter(|it| !it.undone));
+        let fall = |(claim, Node { id, seq, time, agent: by, .. }): (String, Node)| {
+            let impact = self.impact(&claim)?;
+            let act = self.journal().get::<Act>(impact.ground.act().unwrap_or_default())?;
+            let question =
+                act.ok_or_else(|| unknown(&claim))?.body.reasoning.framing.logic.question;
+            Ok(Filed { id, seq, time, body: Fall { question, by, impact } })
+        };
+        falls.into_iter().map(fall).collect()
+    }
+
+    /// The same, as notices.
+    pub(crate) fn falls(&self, workspace: &str, since: Timestamp) -> Result<Vec<Filed<Notice>>> {
+        let notice = |Filed { id, seq, time, body: Fall { by: agent, impact, .. } }: Filed<
+            Fall,
+        >| {
+            let Impact { ground, acts, memories, actions, .. } = impact;
+            let (claim, done) = (Ground::short(&ground.id), actions.iter().filter(|it| !it.undone));
             let text = format!(
                 "After this act of {agent}, the claim {claim} of {} is {}. Resting on it: actions \
                  {}, acts {}, memories {}. See `assize impact {claim}`.",
@@ -144,19 +169,14 @@ impl Kernel {
                 memories.len(),
             );
             let body = Notice { action: None, workspace: workspace.into(), text, alarm: false };
-            Ok(Filed { id, seq, time, body })
+            Filed { id, seq, time, body }
         };
-        falls.into_iter().map(notice).collect()
+        Ok(self.fallen(since)?.into_iter().map(notice).collect())
     }
 }
 
 impl Journal<'_> {
     fn consequence(self, verdict: Filed<Judgment>, start: &Filed<Start>) -> Result<Consequence> {
-        // An undo can itself be undone.
-        let (mut undone, mut last) = (false, verdict.id);
-        while let Some(undo) = self.last::<Start>(Tag::Undoes(last))? {
-            (undone, last) = (!undone, undo.action());
-        }
         let Judgment { summary, case, .. } = verdict.body;
         Ok(Consequence {
             id: verdict.id,
@@ -166,7 +186,7 @@ impl Journal<'_> {
             workspace: case.workspace,
             because: case.grounds.into_iter().map(|ground| ground.id).collect(),
             changed: self.receipt_of(verdict.id)?.map_or(0, |receipt| receipt.body.changed),
-            undone,
+            undone: self.is_undone(verdict.id)?,
         })
     }
 

@@ -8,8 +8,9 @@ mod priors;
 mod scores;
 mod view;
 mod why;
+mod window;
 
-pub use impact::{Consequence, Impact, Remembered};
+pub use impact::{Consequence, Fall, Impact, Remembered};
 pub use scores::AgentScore;
 pub use view::{Argument, ArgumentClaim, Edge, Graph};
 pub use why::Why;

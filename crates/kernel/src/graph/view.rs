@@ -156,7 +156,7 @@ impl Index {
         Ok(edges)
     }
 
-    fn edges_from(&self, journal: Journal<'_>, node: &Node) -> Result<Vec<Edge>> {
+    pub(super) fn edges_from(&self, journal: Journal<'_>, node: &Node) -> Result<Vec<Edge>> {
         let mut edges = Vec::new();
         if node.examines.is_empty() {
             return Ok(edges);

@@ -3,6 +3,7 @@
 
 mod index;
 mod keep;
+mod oversight;
 mod petition;
 mod recall;
 mod sanction;
@@ -16,6 +17,7 @@ use serde::Serialize;
 use crate::journal::{Chain, Journal, Tag, append};
 use crate::{Caller, Error, Filed, Result};
 pub use keep::Wording;
+pub use oversight::Kept;
 pub use petition::{MemoryReview, Petitioned};
 pub use recall::{Happening, Inspection, Recalled, Recollection, Seeking};
 pub(crate) use sanction::Sanctions;

@@ -140,17 +140,30 @@ impl Kernel {
         tier: Tier,
     ) -> Result<Filed<Memory>> {
         self.check_grounds(&review.memory.relies_on)?;
-        let (hold, Petition { memory, revision, .. }) = (review.hold.id, &review.petition);
-        let promotion = Promotion { hold, memory: *memory, revision: *revision, tier };
+        let Petition { memory, revision, .. } = review.petition;
+        self.raise(signer, Promotion { hold: Some(review.hold.id), memory, revision, tier })
+    }
+
+    pub(super) fn raise(&mut self, signer: &Signer, promotion: Promotion) -> Result<Filed<Memory>> {
+        let Promotion { hold, memory, revision, tier } = promotion;
         let (signed, limits) = (self.sign(signer, promotion)?, self.base_constitution()?.limits);
         self.ledger.write(|tx| {
             let journal = Journal(tx.reader());
-            let (_, last) = journal.held_memory(&hold.to_string(), &limits)?.ok_or_else(moot)?;
+            hold.map(|hold| journal.held_memory(&hold.to_string(), &limits)).transpose()?;
+            let same = |last: &Filed<Memory>| {
+                let gone = matches!(last.life(), Life::Forgotten | Life::Merged);
+                !gone && last.revision() == revision && last.gains_by(tier)
+            };
+            let last = journal.memory(memory)?.filter(same).ok_or_else(|| {
+                let fault = "has changed since you read it, or is that high already";
+                Error::Refused(format!("memory {} {fault}", memory.short()))
+            })?;
             let operator = journal.roster()?.check(signed.clone())?.operator;
             let mut promoted = Memory { tier, ..last.then(Event::Promoted, &operator) };
             promoted.truth_class = tier.signed_class().unwrap_or(promoted.truth_class);
             promoted.expires = journal.expiry(&promoted)?;
-            let tags = [Tag::About(hold), Tag::Settles(hold)];
+            let tags =
+                hold.map(|hold| vec![Tag::About(hold), Tag::Settles(hold)]).unwrap_or_default();
             promoted.sanction = Some(append(tx, Chain::Kernel, &tags, signed, &[])?.id);
             seal(tx, promoted, &[], &[])
         })
@@ -159,7 +172,7 @@ impl Kernel {
 
 impl Filed<Memory> {
     /// Whether a promotion would change it. One in L4 that has gone stale can be signed for again.
-    fn gains_by(&self, to: Tier) -> bool {
+    pub(super) fn gains_by(&self, to: Tier) -> bool {
         to > self.body.tier || (to, self.body.tier, self.life()) == (Tier::L4, to, Life::Stale)
     }
 
@@ -213,7 +226,7 @@ impl Journal<'_> {
     }
 
     /// The memory that a request is about, unless what it asks no longer applies.
-    fn petitioned(self, petition: &Petition) -> Result<Option<Filed<Memory>>> {
+    pub(crate) fn petitioned(self, petition: &Petition) -> Result<Option<Filed<Memory>>> {
         Ok(self.memory(petition.memory)?.filter(|last| match (last.life(), petition.promote_to) {
             (Life::Forgotten, _) | (Life::Merged, Some(_)) => false,
             (_, Some(to)) => last.revision() == petition.revision && last.gains_by(to),
@@ -221,7 +234,10 @@ impl Journal<'_> {
         }))
     }
 
-    fn describe_petition(self, Filed { id, time, body, .. }: &Filed<Petition>) -> Result<Hold> {
+    pub(crate) fn describe_petition(
+        self,
+        Filed { id, time, body, .. }: &Filed<Petition>,
+    ) -> Result<Hold> {
         let denied = self.last::<Denial>(Tag::About(*id))?.is_some();
         Ok(Hold {
             id: *id,

@@ -52,7 +52,7 @@ impl Journal<'_> {
     }
 
     /// Agents can list holds, so this says neither what the act is nor why it is held.
-    fn describe_act(self, refusal: &Filed<Refusal>) -> Result<Hold> {
+    pub(crate) fn describe_act(self, refusal: &Filed<Refusal>) -> Result<Hold> {
         let denied = self.last::<Denial>(Tag::About(refusal.id))?.is_some();
         Ok(Hold {
             id: refusal.id,
