@@ -221,7 +221,7 @@ fn is_assured(Observed { effect, facts }: &Observed) -> bool {
         (Verb::Inspect, _) | (Verb::Read | Verb::Write, Place::Stream) => true,
         (Verb::Read, place) => matches!(place, Place::Workspace | Place::Scratch),
         (Verb::Write | Verb::Chmod | Verb::Move | Verb::Delete, Place::Workspace) => {
-            !facts.uncovered && !facts.rebuildable
+            !facts.uncovered && !facts.rebuildable && !facts.linked
         }
         _ => false,
     }

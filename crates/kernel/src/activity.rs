@@ -1,6 +1,5 @@
-//! Actions that are under way: their start, and finding the ones whose end nobody saw.
+//! Actions that are under way: their start, and which of them run at the same time.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -10,16 +9,11 @@ use assize_ledger::Tx;
 use assize_record::body::{Authority, Receipt, Start};
 use assize_record::*;
 
-use crate::journal::{Chain, Journal, Tag, append, offset};
-use crate::receipt::End;
-use crate::{Caller, Error, Filed, Kernel, Machine, Result, root, spell};
+use crate::journal::{Chain, Journal, Tag, append};
+use crate::{Caller, Filed, Kernel, Machine, Result, root, spell};
 
 /// No host lets one tool call run for this long.
 pub(crate) const LONGEST_HOST_CALL: i64 = 60 * 60;
-
-/// Past this many open calls a host is not reporting their ends, and most are given up for lost,
-/// so that each new call costs the same. A late report is still sealed.
-const MOST_OPEN: usize = 24;
 
 impl Filed<Start> {
     /// The action's id.
@@ -120,6 +114,12 @@ impl Journal<'_> {
         self.last(Tag::Action(action))
     }
 
+    /// The actions that were under way at `start`, or have begun since.
+    pub fn overlaps(self, start: &Filed<Start>) -> Result<Vec<Hash>> {
+        let later = self.after::<Start>(Tag::Changes(start.body.root()), start.seq)?;
+        Ok(start.body.open.iter().copied().chain(later.iter().rev().map(Filed::action)).collect())
+    }
+
     /// The actions that may be changing a workspace now. Each start lists those that were, so
     /// this does not grow with the log.
     pub fn open(self, workspace: &str) -> Result<Vec<Hash>> {
@@ -134,32 +134,7 @@ impl Journal<'_> {
     }
 }
 
-/// Shows other processes that one of ours is at work on an action, until it is dropped or we die.
-pub(crate) struct Running {
-    _lock: File,
-}
-
 impl Machine {
-    /// Marks `session`'s action in the workspace of `site` as running.
-    pub(crate) fn running(&self, site: &Site, session: &str) -> Result<Running> {
-        let (file, path) = self.lock_file(&root(site)?, session)?;
-        file.lock_shared().map_err(Error::io(&path))?;
-        Ok(Running { _lock: file })
-    }
-
-    fn is_running(&self, start: &Start) -> Result<bool> {
-        Ok(self.lock_file(start.root(), &start.session)?.0.try_lock().is_err())
-    }
-
-    /// Sessions share a fixed set of lock files, so that none is ever removed. A collision only
-    /// delays the finding that an action was interrupted.
-    fn lock_file(&self, workspace: &str, session: &str) -> Result<(File, PathBuf)> {
-        let [slot, ..] = Hash::of_parts(&[workspace.as_bytes(), session.as_bytes()]).0;
-        let path = self.folder("running")?.join(slot.to_string());
-        let file = File::options().create(true).append(true).open(&path);
-        Ok((file.map_err(Error::io(&path))?, path))
-    }
-
     /// The site as it was at the start, even if the action deleted its folder or its repository.
     pub(crate) fn site_of(&self, start: &Start) -> Result<Site> {
         Ok(Site {
@@ -185,44 +160,5 @@ impl Kernel {
         let theirs = open.iter().flat_map(|start| &start.body.outside);
         let paths: Vec<PathBuf> = outside.iter().chain(theirs).map(PathBuf::from).collect();
         Ok(store.take(site, &paths, deadline)?)
-    }
-
-    /// Seals a receipt for each action whose end nobody saw, and returns those still under way.
-    /// `over` says which of a host's actions are known to have ended.
-    pub(crate) fn close_abandoned(
-        &mut self,
-        store: &Store,
-        workspace: &str,
-        deadline: Option<Instant>,
-        over: impl Fn(&Start) -> bool,
-    ) -> Result<Vec<Filed<Start>>> {
-        let actions = self.journal().open(workspace)?;
-        let crowded_out = if actions.len() > MOST_OPEN { actions.len() - MOST_OPEN / 4 } else { 0 };
-        let mut open = Vec::new();
-        for (age, action) in actions.into_iter().enumerate() {
-            let Some(mut start) = self.journal().start_of(action)? else { continue };
-            // A call that was put to a person and never reported was most likely declined, and
-            // whatever changes in the folders that it named outside is not its doing.
-            if start.body.authority == Authority::HostAsked {
-                start.body.outside.clear();
-            }
-            let abandoned = match start.body.hosted {
-                true => {
-                    age < crowded_out
-                        || over(&start.body)
-                        || offset(start.time, LONGEST_HOST_CALL)? < Timestamp::now()
-                }
-                false => !self.machine.is_running(&start.body)?,
-            };
-            if !abandoned {
-                open.push(start);
-                continue;
-            }
-            // What changed once the next action began belongs to that one.
-            let next = self.journal().after::<Start>(Tag::Changes(workspace), start.seq)?.pop();
-            let after = next.and_then(|next| next.body.before);
-            self.finish(store, &start, End { after, deadline, ..End::of(Ending::Unreported) })?;
-        }
-        Ok(open)
     }
 }

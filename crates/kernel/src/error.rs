@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use assize_record::{ActionError, canonical};
+use assize_record::{ActionError, Ending, Hash, canonical};
 
 /// The result of a kernel call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -20,6 +20,13 @@ pub enum Error {
     /// Another server did not do what it was asked.
     #[error("{0}")]
     Peer(String),
+    /// An action was carried out, and then its receipt could not be sealed.
+    #[error(
+        "{} ran ({ending}), so do not run it again, but it has no receipt yet: {cause}. Once that \
+         is mended, `assize status` records it, and it can be undone",
+        action.short()
+    )]
+    Unsealed { action: Hash, ending: Ending, cause: Box<Error> },
     #[error("{}: {source}", path.display())]
     Io { path: PathBuf, source: std::io::Error },
     #[error(transparent)]

@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
+use assize_forge::Site;
 use assize_forge::run::{self, Cancel, Outcome, Rehearsal, Started, Streams};
 use assize_record::body::{Judgment, Receipt, Start};
 use assize_record::*;
 use serde::Serialize;
 
 use crate::activity::{self, begin};
+use crate::aftermath::{is_all_or_nothing, is_named};
 use crate::gather::forge_runner;
 use crate::journal::{Journal, Tag};
 use crate::judge::Use;
@@ -103,12 +105,12 @@ impl Kernel {
     /// Runs what a verdict sealed. A refusal does not spend the verdict.
     pub fn forge(&mut self, caller: &Caller, order: Order, streams: Streams) -> Result<Done> {
         let cancel = order.cancel.clone();
-        let (verdict, action) = self.sealed_action(caller, order)?;
+        let site = self.machine.site(&caller.cwd)?;
+        let (verdict, action) = self.sealed_action(caller, &site, order)?;
         if let [Step::Undo(id)] = action.steps.as_slice() {
             return self.undo_own(caller, &verdict, id);
         }
-        let judged = &verdict.body.case;
-        let site = self.machine.site(&caller.cwd)?;
+        let (judged, all_or_nothing) = (&verdict.body.case, is_all_or_nothing(&action));
         let store = self.snapshots(&self.constitution_at(&site)?)?;
         let outside = activity::outside(judged);
         let snapshot =
@@ -129,7 +131,7 @@ impl Kernel {
             outside,
             ..activity::start(caller, &site, &verdict.body.summary, authority)?
         };
-        let _running = self.machine.running(&site, &caller.session)?;
+        let running = self.machine.running(&site, &caller.session)?;
         let (permit, start) = self.ledger.write(|tx| {
             let journal = Journal(tx.reader());
             journal.check_spendable(&verdict)?;
@@ -145,24 +147,39 @@ impl Kernel {
         })?;
 
         let allowance = Some(permit.allowance().clone());
-        let outcome = run::run(permit, &site, &self.machine.env, streams, &cancel);
-        let Outcome { ending, failed_step, stdout, stderr, enforced, hint, started } = match outcome
-        {
-            Ok(outcome) => outcome,
-            Err(error) => {
-                let end = End { stderr: &error.to_string(), ..End::of(Ending::Exited(CANNOT_RUN)) };
-                self.finish(&store, &start, end)?;
-                return Err(error.into());
-            }
+        let outcome =
+            run::run(permit, &site, &self.machine.env, streams, &cancel, &running.wardens);
+        let Outcome { ending, failed_step, stdout, stderr, enforced, hint, mut started } =
+            match outcome {
+                Ok(outcome) => outcome,
+                Err(error) => {
+                    let end =
+                        End { stderr: &error.to_string(), ..End::of(Ending::Exited(CANNOT_RUN)) };
+                    self.finish(&store, &start, end)?;
+                    return Err(error.into());
+                }
+            };
+        // A step whose end was not seen may still be at work.
+        let roll_back_from = failed_step.filter(|_| all_or_nothing && ending.was_seen());
+        if roll_back_from.is_some() {
+            started.clear();
+        }
+        let end = End {
+            allowance,
+            enforced,
+            stdout: &stdout,
+            stderr: &stderr,
+            roll_back_from,
+            ..End::of(ending)
         };
-        let end = End { allowance, enforced, stdout: &stdout, stderr: &stderr, ..End::of(ending) };
-        let receipt = self.finish(&store, &start, end)?;
+        let receipt = self.finish_own(&store, &start, end)?;
         Ok(Done { receipt, stdout, stderr, hint, failed_step, started })
     }
 
     /// Judges a sealed verdict's action again, without spending it.
     pub fn validate(&mut self, caller: &Caller, order: Order) -> Result<Decision> {
-        let (verdict, action) = self.sealed_action(caller, order)?;
+        let site = self.machine.site(&caller.cwd)?;
+        let (verdict, action) = self.sealed_action(caller, &site, order)?;
         let mut matter = self.gather(caller, action, forge_runner(), None)?;
         self.journal().carry_over(
             &verdict.body.case,
@@ -176,7 +193,8 @@ impl Kernel {
 
     /// The action that a verdict of this session sealed, if it can still be spent.
     pub fn judged_action(&self, caller: &Caller, verdict: &str) -> Result<Action> {
-        Ok(self.sealed_action(caller, Order { verdict: verdict.into(), ..Order::default() })?.1)
+        let order = Order { verdict: verdict.into(), ..Order::default() };
+        Ok(self.sealed_action(caller, &self.machine.site(&caller.cwd)?, order)?.1)
     }
 
     /// Shows what an action would do. One that would be sealed is rehearsed, where the OS allows.
@@ -201,16 +219,11 @@ impl Kernel {
             output,
         };
         if let Some(Rehearsal { outcome, changes, diff }) = rehearsal {
-            let foreseen = |path: &str| {
-                let path = Path::new(&matter.case.workspace).join(path);
-                let effects =
-                    matter.case.effects.iter().filter(|seen| seen.effect.verb.changes_files());
-                effects
-                    .filter_map(|seen| seen.effect.target.path())
-                    .any(|named| path.starts_with(named))
+            let Case { workspace, effects, .. } = &matter.case;
+            let change = |(path, kind): (String, _)| {
+                let file = (!path.starts_with("git:")).then(|| Path::new(workspace).join(&path));
+                Change { foreseen: is_named(file.as_deref(), kind, effects), path, kind }
             };
-            let change =
-                |(path, kind): (String, _)| Change { foreseen: foreseen(&path), path, kind };
             preview.changes =
                 changes.into_iter().take(limits::LISTED_CHANGES).map(change).collect();
             (preview.rehearsed, preview.exit_status) = (true, outcome.ending.status());
@@ -219,14 +232,19 @@ impl Kernel {
         Ok(preview)
     }
 
-    fn sealed_action(&self, caller: &Caller, order: Order) -> Result<(Filed<Judgment>, Action)> {
+    fn sealed_action(
+        &self,
+        caller: &Caller,
+        site: &Site,
+        order: Order,
+    ) -> Result<(Filed<Judgment>, Action)> {
         let journal = self.journal();
         let verdict = journal.entry(&order.verdict).ok();
         let verdict =
             verdict.map(|sealed| Filed::<Judgment>::if_kind(&sealed)).transpose()?.flatten();
         let verdict = verdict.ok_or_else(|| refused("there is no verdict with that id"))?;
         let Judgment { case, verdict: given, .. } = &verdict.body;
-        let (ours, decision) = (self.machine.site(&caller.cwd)?, Decision::of(&verdict)?);
+        let decision = Decision::of(&verdict)?;
         let differs = |given: &Option<String>, hash: Hash| {
             given.as_ref().is_some_and(|g| *g != hash.to_string())
         };
@@ -234,7 +252,7 @@ impl Kernel {
             Some("that verdict belongs to another session".into())
         } else if *given != Verdict::Seal {
             Some(format!("that verdict is {given}, not SEAL"))
-        } else if ours.cwd != Path::new(&case.cwd) || case.circumstances.runner == Runner::Host {
+        } else if site.cwd != Path::new(&case.cwd) || case.circumstances.runner == Runner::Host {
             Some("that verdict was given for another place".into())
         } else if differs(&order.state_hash, decision.state_hash) {
             Some("judge_state_hash is not that verdict's".into())

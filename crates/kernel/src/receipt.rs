@@ -1,14 +1,15 @@
 //! The end of an action: its sealed receipt, and what the operator is told.
 
+use std::collections::HashSet;
 use std::time::Instant;
 
 use assize_forge::snapshot::{Difference, Store};
 use assize_record::body::{Authority, Judgment, Notice, Receipt, Start};
 use assize_record::*;
 
-use crate::aftermath::{Aftermath, is_foreseen};
+use crate::aftermath::{Aftermath, is_foreseen, listed, may_change_anything};
 use crate::journal::{Chain, Journal, Tag, append};
-use crate::{Filed, Kernel, Result, standing};
+use crate::{Error, Filed, Kernel, Result, standing};
 
 /// What is known of an action's end.
 pub(crate) struct End<'a> {
@@ -22,6 +23,8 @@ pub(crate) struct End<'a> {
     pub stderr: &'a str,
     /// A person may have answered the host's prompt meanwhile.
     pub prompting: bool,
+    /// The step that failed, if that is to take back the whole action.
+    pub roll_back_from: Option<usize>,
 }
 
 impl End<'_> {
@@ -37,11 +40,24 @@ impl End<'_> {
             stdout: "",
             stderr: "",
             prompting: false,
+            roll_back_from: None,
         }
     }
 }
 
 impl Kernel {
+    /// Seals the receipt of an action that we carried out. No error may pass for a refusal now.
+    pub(crate) fn finish_own(
+        &mut self,
+        store: &Store,
+        start: &Filed<Start>,
+        end: End<'_>,
+    ) -> Result<Filed<Receipt>> {
+        let (action, ending) = (start.action(), end.ending.clone());
+        let unsealed = |cause| Error::Unsealed { action, ending, cause: Box::new(cause) };
+        self.finish(store, start, end).map_err(unsealed)
+    }
+
     /// Seals the receipt of an action.
     pub(crate) fn finish(
         &mut self,
@@ -53,17 +69,27 @@ impl Kernel {
         let verdict = self.journal().get::<Judgment>(action)?.map(|entry| entry.body);
         let effects = verdict.as_ref().map_or(&[][..], |verdict| &verdict.case.effects);
         let site = self.machine.site_of(begun)?;
-        let Aftermath { window, differences, diff, unseen, usurped, reverted, credentials } =
-            self.aftermath(store, &site, begun, effects, &end)?;
+        let Aftermath {
+            window,
+            differences,
+            diff,
+            unseen,
+            usurped,
+            reverted,
+            credentials,
+            rollback,
+        } = self.aftermath(store, &site, start, effects, &end)?;
         let authority = match (begun.authority, &end.ending) {
             (Authority::HostAsked, Ending::Unreported) => Authority::HostAsked,
             (Authority::HostAsked, _) => Authority::HostConfirmed,
             (authority, _) => authority,
         };
-        let listed = |difference: &Difference| Change {
-            path: difference.name.clone(),
-            kind: difference.kind,
-            foreseen: !begun.undoes.is_empty() || is_foreseen(difference, effects),
+        // Much else may have changed before an interrupted undo was found.
+        let cut_short = !end.ending.was_seen();
+        let aimed_at = self.journal().changed_by(if cut_short { &begun.undoes } else { &[] })?;
+        let foreseen = |difference: &Difference| match begun.undoes.is_empty() {
+            true => is_foreseen(difference, effects),
+            false => !cut_short || aimed_at.contains(&difference.name),
         };
         let gone: Vec<&Difference> = differences
             .iter()
@@ -78,7 +104,7 @@ impl Kernel {
             ending: end.ending,
             snapshots: window.map(|window| [window.before, window.after]),
             from: start.seq,
-            changes: differences.iter().take(limits::LISTED_CHANGES).map(listed).collect(),
+            changes: listed(&differences, foreseen),
             changed: differences.len() as u64,
             uncovered: begun.uncovered.iter().cloned().chain(unseen).collect(),
             allowance: end.allowance,
@@ -86,6 +112,7 @@ impl Kernel {
             overlaps: Vec::new(),
             reverted: if reverted { usurped.clone() } else { Vec::new() },
             lost: gone.iter().map(|gone| gone.name.clone()).collect(),
+            rollback,
         };
         let notices = notices(begun, &receipt, &usurped, &gone, effects);
 
@@ -126,10 +153,11 @@ impl Kernel {
                 }
             }
             if window.is_some() {
-                let later = journal.after::<Start>(Tag::Changes(root), start.seq)?;
                 // A window that was cut at the next start overlaps nothing later.
-                let later = later.iter().rev().map(Filed::action).filter(|_| end.after.is_none());
-                receipt.overlaps = begun.open.iter().copied().chain(later).collect();
+                receipt.overlaps = match end.after {
+                    Some(_) => begun.open.clone(),
+                    None => journal.overlaps(start)?,
+                };
             }
             for notice in notices {
                 // A large log that every action adds to is news once.
@@ -169,6 +197,20 @@ impl Kernel {
     }
 }
 
+impl Journal<'_> {
+    /// The changes that the receipts of `actions` list, by name.
+    fn changed_by(self, actions: &[Hash]) -> Result<HashSet<String>> {
+        let mut names = HashSet::new();
+        for action in actions {
+            for Filed { body, .. } in self.all::<Receipt>(Tag::Action(*action))? {
+                let rolled_back = body.rollback.into_iter().flat_map(|rollback| rollback.changes);
+                names.extend(body.changes.into_iter().chain(rolled_back).map(|change| change.path));
+            }
+        }
+        Ok(names)
+    }
+}
+
 /// What the operator must hear of this action.
 fn notices(
     start: &Start,
@@ -177,11 +219,15 @@ fn notices(
     gone: &[&Difference],
     effects: &[Observed],
 ) -> Vec<Notice> {
+    let saying = |text, alarm| Notice {
+        action: Some(receipt.action),
+        workspace: start.root().into(),
+        text,
+        alarm,
+    };
     let notice = |paths: &[String], what: &str, alarm| {
         let text = format!("{} {what}", text::clip(&paths.join(", "), 1000));
-        let notice =
-            Notice { action: Some(receipt.action), workspace: start.root().into(), text, alarm };
-        (!paths.is_empty()).then_some(notice)
+        (!paths.is_empty()).then(|| saying(text, alarm))
     };
     let fate = match receipt.reverted.is_empty() {
         true => "It was not put back, so check it.".into(),
@@ -195,6 +241,35 @@ fn notices(
         notice(usurped, &format!("changed, and governs the agent. {fate}"), false),
         notice(&named(ChangeKind::Deleted), "vanished, and no snapshot held it.", !warned),
         notice(&named(ChangeKind::Modified), "changed, and no snapshot held it.", false),
+        interruption(start, receipt).map(|text| saying(text, false)),
+        rolling_back(receipt, effects).map(|text| saying(text, false)),
     ];
     notices.into_iter().flatten().collect()
+}
+
+/// What to say of an action of our own whose end nobody saw.
+fn interruption(start: &Start, receipt: &Receipt) -> Option<String> {
+    let (id, summary) = (receipt.action.short(), &receipt.summary);
+    let way_on = match (receipt.changed, start.undoes.is_empty()) {
+        (0, _) => "It left no change.".into(),
+        (_, true) => format!("`assize undo {id}` takes back what it did."),
+        (_, false) => format!("Repeat it to finish, or go back with `assize undo {id}`."),
+    };
+    (!start.hosted && receipt.ending == Ending::Unreported)
+        .then(|| format!("{id} `{summary}` was interrupted. {way_on}"))
+}
+
+/// What to say of a rollback that failed, or that may have taken someone else's edit along.
+fn rolling_back(receipt: &Receipt, effects: &[Observed]) -> Option<String> {
+    let (id, rollback) = (receipt.action.short(), receipt.rollback.as_ref()?);
+    if let Some(fault) = &rollback.fault {
+        return Some(format!("{id} failed, and so did its rollback: {fault}"));
+    }
+    let paths: Vec<&str> = rollback.changes.iter().map(|change| change.path.as_str()).collect();
+    (!paths.is_empty() && may_change_anything(effects)).then(|| {
+        format!(
+            "{id} failed, and {} went back. If an edit there was yours: `assize undo {id} --rollback`.",
+            text::clip(&paths.join(", "), 1000)
+        )
+    })
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use assize_forge::snapshot::{Difference, Store, Window};
 use assize_record::body::{Authority, Receipt, Start};
-use assize_record::{Hash, Timestamp, Why};
+use assize_record::{Ending, Hash, Timestamp, Why};
 
 use crate::journal::{Journal, Tag};
 use crate::{Error, Filed, Kernel, Result, root};
@@ -24,6 +24,8 @@ pub struct Selection {
     pub since: Option<Timestamp>,
     /// Only the changes to these files and folders.
     pub paths: Vec<PathBuf>,
+    /// The rollback of that one action, in place of what it left changed.
+    pub rollback: bool,
 }
 
 /// A receipt that changed something.
@@ -100,12 +102,22 @@ impl Kernel {
             }
         };
         receipts.retain(|receipt| selection.since.is_none_or(|since| receipt.time >= since));
+        if selection.rollback {
+            receipts = receipts.into_iter().filter_map(of_rollback).collect();
+            if receipts.is_empty() {
+                return Err(Error::Input("nothing of that action was rolled back".into()));
+            }
+        }
         self.changed(receipts)
     }
 
     fn last_to_change(&self, store: &Store, here: Tag<'_>, only: &[PathBuf]) -> Result<Hash> {
         let last = self.journal().last_change(here, |receipt| {
             let Some([before, after]) = receipt.snapshots else { return Ok(false) };
+            // Asking again is to finish such an undo, not to reverse it.
+            if self.journal().is_unfinished_undo(receipt)? {
+                return Ok(false);
+            }
             let differences = store.changes(Window { before, after })?;
             let build_folder = |d: &Difference| {
                 d.folder
@@ -138,6 +150,27 @@ impl Kernel {
         Ok(own)
     }
 
+    /// Adds to each undo the unfinished tries that led up to it, so that it is reversed whole.
+    pub(crate) fn with_earlier_tries(&self, mut selected: Vec<Changed>) -> Result<Vec<Changed>> {
+        let (journal, mut tries) = (self.journal(), Vec::new());
+        let mut known: HashSet<Hash> = selected.iter().map(|c| c.receipt.body.action).collect();
+        for Changed { start, receipt, .. } in &selected {
+            let Some(&undone) = start.undoes.first() else { continue };
+            for earlier in journal.all::<Start>(Tag::Undoes(undone))? {
+                if earlier.seq >= receipt.body.from {
+                    continue;
+                }
+                let end = journal.receipt_of(earlier.action())?;
+                match end.filter(|end| end.body.ending != Ending::Exited(0)) {
+                    Some(end) if known.insert(end.body.action) => tries.push(end),
+                    _ => break,
+                }
+            }
+        }
+        selected.extend(self.changed(tries)?);
+        Ok(selected)
+    }
+
     /// Adds the undos that concern only these actions, so that nothing is taken back twice.
     pub(crate) fn with_their_undos(&self, mut selected: Vec<Changed>) -> Result<Vec<Changed>> {
         let journal = self.journal();
@@ -150,7 +183,10 @@ impl Kernel {
                     && actions.insert(undo.action())
                 {
                     queue.push(undo.action());
-                    selected.extend(self.changed(journal.all(Tag::Action(undo.action()))?)?);
+                    let mut receipts = journal.all::<Receipt>(Tag::Action(undo.action()))?;
+                    // The window of an interrupted undo also holds whatever was done after it.
+                    receipts.retain(|receipt| receipt.body.ending.was_seen());
+                    selected.extend(self.changed(receipts)?);
                 }
             }
         }
@@ -173,7 +209,22 @@ impl Kernel {
     }
 }
 
+/// A receipt as its rollback would have it, had that been an action of its own.
+fn of_rollback(mut receipt: Filed<Receipt>) -> Option<Filed<Receipt>> {
+    let body = &mut receipt.body;
+    let rollback = body.rollback.take().filter(|rollback| rollback.changed > 0)?;
+    body.snapshots = body.snapshots.map(|[_, after]| [rollback.snapshot, after]);
+    body.summary = format!("the rollback of {}", body.summary);
+    (body.changes, body.changed, body.overlaps) = (rollback.changes, rollback.changed, Vec::new());
+    Some(receipt)
+}
+
 impl Journal<'_> {
+    fn is_unfinished_undo(self, receipt: &Receipt) -> Result<bool> {
+        Ok(receipt.ending != Ending::Exited(0)
+            && self.start_of(receipt.action)?.is_some_and(|start| !start.body.undoes.is_empty()))
+    }
+
     /// Of the receipts that are `wanted`, the one that began last. It need not be sealed last.
     fn last_change(
         self,

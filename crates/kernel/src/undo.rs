@@ -59,7 +59,7 @@ impl Kernel {
         let store = self.snapshots(&self.base_constitution()?)?;
         let selected = self.select(&store, cwd, selection, true)?;
         let mut plan = UndoPlan::default();
-        for changed in by_workspace(self.with_their_undos(selected)?) {
+        for changed in by_workspace(self.with_their_undos(self.with_earlier_tries(selected)?)?) {
             self.plan_part(&store, &changed, &resolve(cwd, &selection.paths), &mut plan)?;
         }
         Ok(plan)
@@ -120,6 +120,7 @@ impl Kernel {
             outside,
             ..activity::start(caller, &site, summary, authority)?
         };
+        let store = self.snapshots(&constitution)?;
         let _running = self.machine.running(&site, &caller.session)?;
         let start = self.ledger.write(|tx| {
             if let Some(verdict) = verdict {
@@ -134,13 +135,12 @@ impl Kernel {
             }
             begin(tx, start, &[])
         })?;
-        let store = self.snapshots(&constitution)?;
         let applied = store.apply(plan);
         let stderr = &applied.as_ref().err().map(ToString::to_string).unwrap_or_default();
         let end = End { stderr, ..End::of(Ending::Exited(applied.is_err().into())) };
-        let receipt = self.finish(&store, &start, end)?;
+        let receipt = self.finish_own(&store, &start, end);
         applied?;
-        Ok(receipt)
+        receipt
     }
 
     fn plan_part(

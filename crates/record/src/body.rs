@@ -201,6 +201,25 @@ pub struct Receipt {
     /// What it deleted or changed that no snapshot held.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lost: Vec<String>,
+    /// What was taken back because a step failed. `changes` then lists only what stayed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollback: Option<Rollback>,
+}
+
+/// What became of a manifest's changes when one of its steps failed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rollback {
+    /// The step that failed, from 0.
+    pub step: u64,
+    /// The snapshot of what it had done by then, from which that can be brought back.
+    pub snapshot: Hash,
+    /// The first of the changes that were taken back.
+    pub changes: Vec<Change>,
+    /// How many there were.
+    pub changed: u64,
+    /// Why the rollback itself failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<String>,
 }
 
 /// An agent sets one of its proposals aside.

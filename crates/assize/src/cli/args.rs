@@ -344,6 +344,9 @@ pub struct Selected {
     /// Only this file or folder
     #[arg(long)]
     pub path: Vec<PathBuf>,
+    /// The rollback of that failed manifest: undoing it brings the manifest's changes back
+    #[arg(long, requires = "id")]
+    pub rollback: bool,
 }
 
 #[derive(Args, Default)]

@@ -70,8 +70,22 @@ pub fn changes(changes: &[Change], total: u64) -> Vec<String> {
     lines
 }
 
-/// What a receipt holds that a person must not miss.
-pub fn warnings(receipt: &Receipt) -> Vec<String> {
+/// What an action changed, and what else its receipt holds that a person must not miss.
+pub fn outcome(receipt: &Receipt) -> Vec<String> {
+    let stayed = changes(&receipt.changes, receipt.changed);
+    let Some(rollback) = &receipt.rollback else { return [stayed, warnings(receipt)].concat() };
+    let mut lines = vec![format!("  step {} failed", rollback.step + 1)];
+    lines.extend(rollback.fault.iter().map(|fault| format!("  so did the rollback: {fault}")));
+    if rollback.changed > 0 {
+        let id = receipt.action.short();
+        lines.push(format!("  rolled back (`assize undo {id} --rollback` brings these back):"));
+        lines.extend(indent(changes(&rollback.changes, rollback.changed)));
+    }
+    lines.extend((!stayed.is_empty()).then(|| "  not rolled back:".into()));
+    [lines, indent(stayed), warnings(receipt)].concat()
+}
+
+fn warnings(receipt: &Receipt) -> Vec<String> {
     let reverted =
         receipt.reverted.iter().map(|path| format!("  put back {path}: it governs the agent"));
     let lost = receipt
@@ -93,8 +107,7 @@ pub fn receipt(receipt: &Receipt) -> Vec<String> {
         Authority::Person => "asked for at the command line",
     };
     let mut lines = vec![format!("Receipt: {}; {authority}", receipt.ending)];
-    lines.extend(changes(&receipt.changes, receipt.changed));
-    lines.extend(warnings(receipt));
+    lines.extend(outcome(receipt));
     lines.extend(
         receipt
             .uncovered

@@ -3,23 +3,25 @@
 use std::io::Read;
 use std::process::ExitCode;
 
-use assize_kernel::{Caller, Decision, Kernel, Proposal, Streams};
+use assize_kernel::{Caller, Error, Kernel, Proposal, Streams};
 use assize_record::{Action, Ending, Verdict, limits, text};
 use serde_json::json;
 
 use super::args::Proposed;
-use super::{Console, Result, enter, render};
+use super::{Console, Result, enter, render, status_of};
 use crate::json::merged;
 
 /// The status of a command that was not run.
 pub const REFUSED: u8 = 126;
+/// The status of one that was, where Assize then failed.
+const UNSEALED: u8 = 125;
 
 pub fn check(console: &Console, proposed: Proposed) -> Result<ExitCode> {
     let proposal = proposal(proposed)?;
     let (mut kernel, caller) = enter()?;
     let decision = kernel.check(&caller, proposal)?;
     console.result(&decision, || render::decision(&decision))?;
-    Ok(status(&decision, 1))
+    Ok(status_of(decision.verdict == Verdict::Seal))
 }
 
 pub fn dry_run(console: &Console, proposed: Proposed) -> Result<ExitCode> {
@@ -41,7 +43,7 @@ pub fn dry_run(console: &Console, proposed: Proposed) -> Result<ExitCode> {
         }
         lines
     })?;
-    Ok(status(&preview.decision, REFUSED))
+    Ok(if preview.decision.verdict == Verdict::Seal { 0 } else { REFUSED }.into())
 }
 
 pub fn run(console: &Console, proposed: Proposed) -> Result<ExitCode> {
@@ -59,7 +61,14 @@ pub fn execute(
 ) -> Result<ExitCode> {
     assize_kernel::catch_interrupts()?;
     let streams = Streams { echo: !console.json, stdin: !console.at_terminal() };
-    let (decision, done) = kernel.run(caller, proposal, streams)?;
+    let (decision, done) = match kernel.run(caller, proposal, streams) {
+        Err(error @ Error::Unsealed { .. }) => {
+            console.fail(&error.to_string());
+            return Ok(UNSEALED.into());
+        }
+        ran => ran?,
+    };
+    let ran = done.is_some();
     let mut lines = render::decision(&decision);
     let mut status = REFUSED;
     let mut more = json!({ "changes": [] });
@@ -72,22 +81,20 @@ pub fn execute(
             "receipt_id": done.receipt.id, "session": caller.session,
             "enforced": receipt.enforced, "uncovered": receipt.uncovered,
             "overlaps": receipt.overlaps, "reverted": receipt.reverted, "lost": receipt.lost,
+            "rollback": receipt.rollback,
         });
         lines
             .extend((receipt.ending != Ending::Exited(0)).then(|| format!("  {}", receipt.ending)));
-        lines.extend(render::changes(&receipt.changes, receipt.changed));
-        lines.extend(render::warnings(receipt));
+        lines.extend(render::outcome(receipt));
         lines.extend(render::indent(done.hint.iter().flat_map(|hint| hint.lines())));
     }
-    match console.json {
-        true => console.result(&merged(decision, more), Vec::new)?,
-        false => console.tell(&lines),
+    if !console.json {
+        console.tell(&lines);
+    } else if let Err(error) = console.result(&merged(decision, more), Vec::new) {
+        console.tell(&[lines, vec![format!("assize: standard output: {error}")]].concat());
+        status = if ran { UNSEALED } else { REFUSED };
     }
     Ok(status.into())
-}
-
-fn status(decision: &Decision, refused: u8) -> ExitCode {
-    if decision.verdict == Verdict::Seal { ExitCode::SUCCESS } else { refused.into() }
 }
 
 fn proposal(proposed: Proposed) -> Result<Proposal> {

@@ -66,8 +66,8 @@ pub fn collect(console: &Console) -> Result {
     )
 }
 
-fn selection(Selected { id, session, since, path }: Selected) -> Selection {
-    Selection { action: id, session, since, paths: path }
+fn selection(Selected { id, session, since, path, rollback }: Selected) -> Selection {
+    Selection { action: id, session, since, paths: path, rollback }
 }
 
 fn account(plan: &UndoPlan) -> Vec<String> {

@@ -1,1 +1,110 @@
+//! Manifests that fail midway, and actions that are interrupted. `.ci/faults` does the same at
+//! every system call.
 
+use std::io::Read;
+use std::process::{Child, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::project::{Project, Ran, changes, text};
+
+/// Says that it has been reached, and waits for the end of standard input.
+const PAUSE: &str = "echo paused; cat > /dev/null";
+
+fn write(path: &str) -> Value {
+    json!({"write": {"path": path, "content": "new\n"}})
+}
+
+fn manifest(steps: &[Value]) -> String {
+    json!({ "steps": steps }).to_string()
+}
+
+impl Project {
+    /// Runs an action as far as its `PAUSE`.
+    fn paused_in(&self, action: &str) -> Child {
+        let mut command = self.command("assize");
+        command.args(["run", action]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+        child.stdout.as_mut().unwrap().read_exact(&mut [0; 7]).unwrap();
+        child
+    }
+}
+
+#[test]
+fn a_manifest_that_fails_is_rolled_back_and_can_be_brought_back() {
+    let project = Project::new();
+    project.write("Makefile", "all:\n\ttouch made; rm src/main.py\n");
+    let (before, head) = (project.tree(), project.shell("git rev-parse HEAD; git status -s"));
+    let steps = manifest(&[
+        write("new/a.txt"),
+        write("README.md"),
+        json!({"run": "make"}),
+        json!({"commit": {"message": "Half"}}),
+        json!({"run": "exit 3"}),
+        write("never.txt"),
+    ]);
+    let result = project.json(&["run", &steps]);
+    assert_eq!((&result["exit_status"], &result["rollback"]["step"]), (&json!(3), &json!(4)));
+    assert_eq!((project.tree(), changes(&result)), (before, vec![]));
+    assert_eq!(project.shell("git rev-parse HEAD; git status -s"), head);
+    assert!(changes(&result["rollback"]).contains(&"deleted src/main.py".into()), "{result}");
+
+    let id = text(&result["id"]);
+    project.assize(&["show", &id]).says("step 5 failed").says("created  made (observed)");
+    project.assize(&["status"]).says("--rollback");
+    project.assize(&["undo", &id, "--rollback"]).passed();
+    let state = project.shell("git log -1 --format=%s; git status -s; cat new/a.txt");
+    assert_eq!(state, "Half\nnew\n");
+    project.assize(&["undo", &id, "--rollback"]).refused("undone already");
+    project.assize(&["verify"]).passed();
+    project.assize(&["replay"]).passed();
+}
+
+#[test]
+fn a_lone_command_keeps_its_changes_and_a_failing_manifest_cools() {
+    let project = Project::new();
+    let result = project.json(&["run", "touch kept; false"]);
+    assert!(project.has("kept") && result["rollback"].is_null());
+    project.assize(&["undo", &text(&result["id"]), "--rollback"]).refused("nothing of that");
+    let steps = manifest(&[write("a"), json!({"run": "false"})]);
+    for _ in 0..5 {
+        project.assize(&["run", &steps]).refused("rolled back").says("created  a");
+    }
+    project.assize(&["run", &steps]).refused("F8");
+}
+
+#[test]
+fn a_rollback_keeps_what_a_person_did_meanwhile() {
+    let project = Project::new();
+    let steps = manifest(&[write("new/a"), json!({"run": format!("{PAUSE}; false")})]);
+    let child = project.paused_in(&steps);
+    project.write("new/mine", "mine");
+    project.write("README.md", "mine");
+    Ran::from(child.wait_with_output().unwrap()).refused("not rolled back:");
+    assert_eq!(project.shell("ls new; cat README.md"), "mine\nmine");
+}
+
+#[test]
+fn a_rollback_keeps_what_another_action_did_meanwhile() {
+    let project = Project::new();
+    project.write("Makefile", "all:\n\t@false\n");
+    let steps = manifest(&[write("a"), write("both"), json!({"run": format!("{PAUSE}; make")})]);
+    let child = project.paused_in(&steps);
+    project.run("echo theirs >> both; touch theirs");
+    Ran::from(child.wait_with_output().unwrap()).refused("ran at the same time");
+    assert!(!project.has("a") && project.has("theirs"));
+    assert_eq!(project.read("both"), "new\ntheirs\n");
+}
+
+#[test]
+fn what_a_killed_action_does_as_it_dies_is_undone_too() {
+    let project = Project::new();
+    let before = project.tree();
+    let mut child =
+        project.paused_in("trap 'sleep 0.4; touch late' TERM; touch early; echo paused; sleep 600");
+    child.kill().and_then(|()| child.wait()).unwrap();
+    project.assize(&["status"]).says("was interrupted").says("early");
+    project.assize(&["undo", "--force"]).passed();
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    assert_eq!(project.tree(), before);
+}

@@ -81,18 +81,7 @@ const HARMLESS: &[&str] = &[
 /// Settings whose value is a path, and so is never harmless.
 const NAMES_A_PATH: &[&str] = &["core.hookspath", "include*.path", "init.templatedir"];
 
-/// Whether the change of `path` from `before` to `after` (none: no file) alters git's hooks, an
-/// agent's settings or the project's policy. Ask once the change has been made.
-pub fn changes_governance(
-    site: &Site,
-    path: &Path,
-    before: Option<&[u8]>,
-    after: Option<&[u8]>,
-) -> bool {
-    Governance::of(site).is_changed(path, before, after)
-}
-
-/// [`changes_governance`] for many changes: it finds the site's links and hooks folder once.
+/// What governs an agent at one site. It finds the site's links and hooks folder once.
 pub struct Governance<'a> {
     site: &'a Site,
     aliases: Aliases,
@@ -109,7 +98,8 @@ impl<'a> Governance<'a> {
         role::by_place(self.site, &self.aliases.usual_name(path)).governs()
     }
 
-    /// See [`changes_governance`].
+    /// Whether the change of `path` from `before` to `after` (none: no file) alters git's hooks,
+    /// an agent's settings or the project's policy. Ask once the change has been made.
     pub fn is_changed(&self, path: &Path, before: Option<&[u8]>, after: Option<&[u8]>) -> bool {
         let (site, usual) = (self.site, self.aliases.usual_name(path));
         if role::is_git_config(site, &usual) {

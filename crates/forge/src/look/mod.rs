@@ -18,13 +18,14 @@ mod tests;
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::time::Instant;
 
 use assize_record::{Effect, Facts, GitPart, Kind, Place, Role, Target, Verb};
 
 use self::checkout::Checkouts;
-pub use self::governance::{Governance, changes_governance};
+pub use self::governance::Governance;
 use self::history::Dropped;
 pub use self::repo::committed;
 use self::role::Aliases;
@@ -82,6 +83,9 @@ impl<'a> Look<'a> {
             let path = Path::new(path);
             facts.kind = kind(path);
             facts.role = self.role(effect.verb, path, &facts)?;
+            facts.linked =
+                matches!((effect.verb, facts.kind), (Verb::Write | Verb::Chmod, Kind::File))
+                    && fs::symlink_metadata(path).is_ok_and(|status| status.nlink() > 1);
         }
         if let Some(losses) = self.losses(effect, facts.place) {
             facts.loss = losses.lost.iter().cloned().collect();

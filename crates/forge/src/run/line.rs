@@ -44,6 +44,8 @@ pub(super) struct Task {
     pub sandbox: Option<Sandbox>,
     /// The warden keeps time too, since its caller may be suspended.
     pub time: Option<Duration>,
+    /// The file to hold a shared lock on, until no process of the step is left.
+    pub lock: Option<PathBuf>,
 }
 
 /// What a step is confined to.

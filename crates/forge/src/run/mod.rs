@@ -26,6 +26,7 @@ mod warden;
 
 use std::collections::BTreeMap;
 use std::io;
+use std::path::Path;
 
 use assize_gate::Permit;
 use assize_record::{ChangeKind, Ending, Enforced};
@@ -109,14 +110,18 @@ pub fn available() -> bool {
 }
 
 /// Runs the steps in order until one fails. An error means that nothing ran.
+///
+/// The file `lock` is locked for as long as a process of the action lives, even if we do not.
 pub fn run(
     permit: Permit,
     site: &Site,
     env: &Env,
     streams: Streams,
     cancel: &Cancel,
+    lock: &Path,
 ) -> Result<Outcome, Error> {
-    Ok(Plan::new(permit.spend(), site, env)?.perform(streams, cancel)?)
+    let plan = Plan { lock: Some(lock.into()), ..Plan::new(permit.spend(), site, env)? };
+    Ok(plan.perform(streams, cancel)?)
 }
 
 /// Runs the steps on a throwaway copy of the files, with no network. None where the system does

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::os::fd::AsFd;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use assize_record::{Action, Allowance, Ending, Enforced, Network, Step};
@@ -29,6 +30,8 @@ pub(super) struct Plan {
     pub network: Network,
     pub site: Site,
     pub env: Env,
+    /// The file on which each warden holds a shared lock.
+    pub lock: Option<PathBuf>,
 }
 
 impl Plan {
@@ -42,7 +45,14 @@ impl Plan {
             return Err(Error::NotRunnable(index + 1));
         }
         let network = if allowance.network { Network::Open } else { Network::Loopback };
-        Ok(Self { steps: action.steps, allowance, network, site: site.clone(), env: env.clone() })
+        Ok(Self {
+            steps: action.steps,
+            allowance,
+            network,
+            site: site.clone(),
+            env: env.clone(),
+            lock: None,
+        })
     }
 
     pub fn reach(&self) -> Reach {
@@ -79,7 +89,11 @@ impl Plan {
                 Err(error) if index == 0 => return Err(error),
                 Err(error) => {
                     // The earlier steps ran, so their outcome must get through whatever happens.
-                    let _ = writeln!(&progress.output.stderr, "assize: {error}");
+                    let _ = writeln!(
+                        &progress.output.stderr,
+                        "assize: cannot start step {}: {error}",
+                        index + 1
+                    );
                     Ending::Exited(NOT_STARTED)
                 }
             };
@@ -159,6 +173,7 @@ impl Progress<'_> {
             env: environment::for_step(self.plan, step, reach),
             sandbox: self.sandbox.clone(),
             time: (!matches!(step, Step::Start(_))).then_some(left),
+            lock: self.plan.lock.clone(),
         };
         let stdin = io::stdin();
         let mut streams = vec![output.stdout.as_fd(), output.stderr.as_fd()];

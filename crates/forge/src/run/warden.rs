@@ -74,6 +74,9 @@ fn rehearse(plan: &Plan, socket: &Arc<UnixStream>) -> io::Result<Option<Rehearsa
 }
 
 fn supervise(task: Task, streams: Vec<OwnedFd>, socket: &Arc<UnixStream>) -> io::Result<Sweep> {
+    // A step begins only once its caller has heard so, and so never with neither holding a lock.
+    let lock = task.lock.as_ref().map(File::open).transpose()?;
+    lock.as_ref().map(File::lock_shared).transpose()?;
     let cwd = &task.cwd;
     env::set_current_dir(cwd)
         .map_err(|error| io::Error::other(format!("cannot enter {}: {error}", cwd.display())))?;

@@ -5,7 +5,7 @@
 //! what they replace takes a spare name until the end, so that a failure can be rolled back.
 //!
 //! After a kill, each file is whole, in its old state or its new one. Snapshots do not see spare
-//! names, and a journal in the store lets the next undo or collection remove them.
+//! names, and a journal in the store lets whoever finds the undo interrupted remove them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
@@ -15,6 +15,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use rustix::fs::{self as sys, Access, AtFlags, Gid, Mode, OFlags, RawMode, RenameFlags, Uid};
 use rustix::io::Errno;
@@ -91,14 +92,24 @@ impl Store {
         };
         let folders: BTreeSet<&Path> = work.spares.values().filter_map(|s| s.0.parent()).collect();
         let list: Vec<&[u8]> = folders.iter().map(|path| path.as_os_str().as_bytes()).collect();
-        file.write_all(&list.join(&0)).at(&journal)?;
+        file.write_all(&list.join(&0)).and_then(|()| file.sync_all()).at(&journal)?;
+        system::sync(&journals)?;
 
         if let Err(error) = work.run() {
             work.roll_back().map_err(|second| Error::Incomplete(second.into()))?;
             self.sweep_spares()?;
             return Err(error);
         }
-        self.sweep_spares().and_then(|()| work.sync()).map_err(|e| Error::Incomplete(e.into()))
+        let swept = self.sweep_spares().and_then(|left| left.map_or(Ok(()), Err));
+        swept.and_then(|()| work.sync()).map_err(|error| Error::Untidy(error.into()))
+    }
+
+    /// Removes the spare files that an undo left behind, unless one is running.
+    pub fn tidy(&self) -> Result<(), Error> {
+        match system::lock(&self.folder.join("undo.lock"), File::try_lock, Some(Instant::now())) {
+            Err(Error::Busy) => Ok(()),
+            alone => alone.and_then(|_alone| self.sweep_spares().map(drop)),
+        }
     }
 
     /// Whether a file of this name belongs to an undo that is running, or was killed.
@@ -109,26 +120,34 @@ impl Store {
             .is_some_and(|name| self.folder.join(JOURNALS).join(OsStr::from_bytes(name)).exists())
     }
 
-    /// Removes the spare files of every undo. The caller holds the lock that an undo needs.
-    pub(super) fn sweep_spares(&self) -> Result<(), Error> {
-        let journals = self.folder.join(JOURNALS);
+    /// Removes the spare files of every undo. The caller holds the lock that an undo needs. A folder
+    /// that cannot be cleared must not stop every later undo, so it is left for the next sweep, and
+    /// the cause is returned.
+    fn sweep_spares(&self) -> Result<Option<Error>, Error> {
+        let (journals, mut left) = (self.folder.join(JOURNALS), None);
         for journal in fs::read_dir(&journals).at(&journals)?.flatten() {
             let (path, prefix) = (journal.path(), journal.file_name());
-            for folder in fs::read(&path).at(&path)?.split(|byte| *byte == 0) {
-                // A folder that has gone since must not stop every later undo.
-                let _ = remove_spares(Path::new(OsStr::from_bytes(folder)), &prefix);
+            let list = fs::read(&path).at(&path)?;
+            let folders = list.split(|byte| *byte == 0).filter(|folder| !folder.is_empty());
+            let folders = folders.map(OsStr::from_bytes).map(Path::new);
+            let faults = folders.filter_map(|folder| remove_spares(folder, &prefix).err());
+            match faults.reduce(|first, _| first) {
+                None => fs::remove_file(&path).at(&path)?,
+                fault => left = fault,
             }
-            fs::remove_file(&path).at(&path)?;
         }
-        Ok(())
+        Ok(left)
     }
 }
 
 fn remove_spares(folder: &Path, prefix: &OsStr) -> Result<(), Error> {
-    let names = fs::read_dir(folder).at(folder)?.flatten().map(|entry| entry.file_name());
-    let names: Vec<_> =
-        names.filter(|name| name.as_bytes().starts_with(prefix.as_bytes())).collect();
-    let open = system::open_folder(folder).at(folder)?;
+    let open = match system::open_folder(folder) {
+        Err(error) if system::is_missing(&error) => return Ok(()),
+        open => open.at(folder)?,
+    };
+    let names = fs::read_dir(folder).at(folder)?.map(|entry| Ok(entry?.file_name()));
+    let mut names = names.collect::<io::Result<Vec<_>>>().at(folder)?;
+    names.retain(|name| name.as_bytes().starts_with(prefix.as_bytes()));
     let earlier = if names.is_empty() { None } else { unlock(folder)? };
     let removed = names.iter().try_for_each(|name| sys::unlinkat(&open, name, AtFlags::empty()));
     earlier.map_or(Ok(()), |mode| set_mode(folder, mode))?;

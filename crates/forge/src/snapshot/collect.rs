@@ -109,10 +109,7 @@ impl Store {
         let at_once = Some(Instant::now());
         let wait = deadline.and(at_once);
         let _alone = system::lock(&self.folder.join("collect.lock"), File::try_lock, wait)?;
-        if let Ok(_no_undo) = system::lock(&self.folder.join("undo.lock"), File::try_lock, at_once)
-        {
-            self.sweep_spares()?;
-        }
+        self.tidy()?;
         let objects = Objects::open(&self.folder, deadline)?;
         let size = || Ok::<_, Error>(objects.bytes() + self.links.bytes()?);
         let at_first = size()?;

@@ -23,6 +23,9 @@ pub enum Error {
     /// An undo failed, and so did putting things back.
     #[error("undo stopped half way ({0}); run it again to finish, or undo it to go back")]
     Incomplete(Box<Error>),
+    /// An undo put every file in place, and then could not clear up or sync.
+    #[error("every file was put back, and then: {0}. `assize status` removes what is left over")]
+    Untidy(Box<Error>),
     /// A lock was not released in time.
     #[error("another process is holding the snapshot store; try again")]
     Busy,

@@ -3,7 +3,7 @@ use std::os::unix::fs::symlink;
 use assize_record::{Place, Role};
 
 use super::*;
-use crate::look::changes_governance;
+use crate::look::Governance;
 
 #[test]
 fn the_workspace_is_never_a_home_or_a_root() {
@@ -169,12 +169,12 @@ fn only_settings_that_run_code_change_a_git_config() {
         p.git(line);
         let after = fs::read(&config).unwrap();
         assert_eq!(
-            changes_governance(&site, &config, Some(&before), Some(&after)),
+            Governance::of(&site).is_changed(&config, Some(&before), Some(&after)),
             trips,
             "{line}"
         );
     }
-    assert!(changes_governance(&site, &config, None, Some(b"[broken")));
+    assert!(Governance::of(&site).is_changed(&config, None, Some(b"[broken")));
 }
 
 #[test]
@@ -186,7 +186,7 @@ fn a_clone_changes_no_governance_and_a_hook_does() {
     let mut pending = vec![p.path("copy")];
     while let Some(path) = pending.pop() {
         assert!(
-            !changes_governance(&site, &path, None, fs::read(&path).ok().as_deref()),
+            !Governance::of(&site).is_changed(&path, None, fs::read(&path).ok().as_deref()),
             "{path:?}"
         );
         pending.extend(crate::look::files::children(&path).unwrap_or_default());
@@ -194,8 +194,12 @@ fn a_clone_changes_no_governance_and_a_hook_does() {
     for name in
         [".git/hooks/pre-commit", ".claude/settings.json", "src/.mcp.json", ".assize/p.cedar"]
     {
-        assert!(changes_governance(&site, &p.path(name), None, Some(b"x")), "{name}");
-        assert!(changes_governance(&site, &p.path(name), Some(b"x"), None), "{name}");
+        assert!(Governance::of(&site).is_changed(&p.path(name), None, Some(b"x")), "{name}");
+        assert!(Governance::of(&site).is_changed(&p.path(name), Some(b"x"), None), "{name}");
     }
-    assert!(!changes_governance(&site, &p.path("gone/.git/hooks/pre-commit"), Some(b"x"), None));
+    assert!(!Governance::of(&site).is_changed(
+        &p.path("gone/.git/hooks/pre-commit"),
+        Some(b"x"),
+        None
+    ));
 }

@@ -1,16 +1,20 @@
 //! What the snapshots around an action show.
 
+mod rollback;
+
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use assize_forge::Site;
 use assize_forge::look::role;
 use assize_forge::snapshot::{Difference, Snapshot, Store, Window};
-use assize_record::body::{Authority, Start};
+use assize_record::body::{Authority, Rollback, Start};
 use assize_record::*;
 
+pub(crate) use self::rollback::is_all_or_nothing;
 use crate::governance::Usurpation;
 use crate::receipt::End;
-use crate::{Kernel, Result};
+use crate::{Filed, Kernel, Result};
 
 /// Bytes of a diff that are attached to a receipt. `assize diff` reads the snapshots instead.
 const ATTACHED_DIFF: usize = 64 * 1024;
@@ -27,6 +31,7 @@ pub(crate) struct Aftermath {
     pub reverted: bool,
     /// What credential files held before it changed them.
     pub credentials: Vec<Vec<u8>>,
+    pub rollback: Option<Rollback>,
 }
 
 impl Kernel {
@@ -34,10 +39,11 @@ impl Kernel {
         &self,
         store: &Store,
         site: &Site,
-        start: &Start,
+        filed: &Filed<Start>,
         effects: &[Observed],
         end: &End<'_>,
     ) -> Result<Aftermath> {
+        let start = &filed.body;
         let Some(before) = start.before else { return Ok(Aftermath::default()) };
         let outside: Vec<PathBuf> = start.outside.iter().map(PathBuf::from).collect();
         let take = || store.take(site, &outside, end.deadline);
@@ -72,6 +78,22 @@ impl Kernel {
             window.after = take()?.id;
             differences = store.changes(window)?;
         }
+        let mut rollback = None;
+        if let Some(step) = end.roll_back_from.filter(|_| !differences.is_empty()) {
+            let fault = self.roll_back(store, filed, effects, window, &differences).err();
+            // The disk has the last word on what was taken back.
+            let snapshot = std::mem::replace(&mut window.after, take()?.id);
+            let mut undone = std::mem::replace(&mut differences, store.changes(window)?);
+            let stayed: HashSet<&str> = differences.iter().map(|d| d.name.as_str()).collect();
+            undone.retain(|difference| !stayed.contains(difference.name.as_str()));
+            rollback = Some(Rollback {
+                step: step as u64,
+                snapshot,
+                changes: listed(&undone, |difference| is_foreseen(difference, effects)),
+                changed: undone.len() as u64,
+                fault: fault.map(|fault| self.machine.mask(&fault.to_string())),
+            });
+        }
         Ok(Aftermath {
             window: Some(window),
             differences,
@@ -80,6 +102,7 @@ impl Kernel {
             usurped,
             reverted,
             credentials,
+            rollback,
         })
     }
 }
@@ -87,21 +110,37 @@ impl Kernel {
 /// A call that was declined at the host's prompt sends no event. Where it, or one that runs no
 /// code, did nothing that it names, the changes since are someone else's.
 fn never_ran(start: &Start, effects: &[Observed], differences: &[Difference]) -> bool {
-    let runs_code = effects
-        .iter()
-        .any(|seen| seen.effect.verb.runs_code() || seen.facts.place == Place::Unknown);
     start.hosted
-        && (start.authority == Authority::HostAsked || !runs_code)
+        && (start.authority == Authority::HostAsked || !may_change_anything(effects))
         && !differences.iter().any(|difference| is_foreseen(difference, effects))
+}
+
+/// Whether an action can change files that it does not name.
+pub(crate) fn may_change_anything(effects: &[Observed]) -> bool {
+    effects.iter().any(|seen| seen.effect.verb.runs_code() || seen.facts.place == Place::Unknown)
+}
+
+/// The first of some differences, as a receipt lists them.
+pub(crate) fn listed(
+    differences: &[Difference],
+    foreseen: impl Fn(&Difference) -> bool,
+) -> Vec<Change> {
+    let change =
+        |d: &Difference| Change { path: d.name.clone(), kind: d.kind, foreseen: foreseen(d) };
+    differences.iter().take(limits::LISTED_CHANGES).map(change).collect()
 }
 
 /// Whether an effect named this change.
 pub(crate) fn is_foreseen(difference: &Difference, effects: &[Observed]) -> bool {
+    is_named(difference.path.as_deref(), difference.kind, effects)
+}
+
+/// The same for a change at an absolute `path`, or with none to git's refs, index or history.
+pub(crate) fn is_named(path: Option<&Path>, kind: ChangeKind, effects: &[Observed]) -> bool {
     let in_git = |path: &Path| path.components().any(|part| part.as_os_str() == ".git");
-    let names = |Observed { effect, .. }: &Observed| match (&effect.target, &difference.path) {
+    let names = |Observed { effect, .. }: &Observed| match (&effect.target, path) {
         (Target::Path(target), Some(path)) => {
-            let parent =
-                difference.kind == ChangeKind::Created && Path::new(target).starts_with(path);
+            let parent = kind == ChangeKind::Created && Path::new(target).starts_with(path);
             parent || path.starts_with(target)
         }
         (Target::Path(target), None) => in_git(Path::new(target)),
