@@ -19,16 +19,16 @@ use std::path::Path;
 
 use assize_encoder::{Encoder, Vector};
 use assize_record::{Hash, Timestamp};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use download::download_encoder;
 pub use error::Error;
-pub use library::{Document, Ingested, Library, Skipped};
+pub use library::{Document, Ingested, Library, Skipped, files_under, keywords};
 pub use read::{decode, passages};
-pub use web::{Engine, FetchSettings, Found, SearchSettings, Web, WebSettings};
+pub use web::{Address, Engine, FetchSettings, Found, SearchSettings, Web, WebSettings};
 
 /// A part of a document, in the document's own words, that can be quoted alone.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Passage {
     /// The words.
     pub text: String,

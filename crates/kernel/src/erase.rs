@@ -54,9 +54,8 @@ impl Kernel {
         let mut texts = Vec::new();
         for &seq in &order.entries {
             for sealed in journal.0.at(seq)?.into_iter().flat_map(|one| one.entry.attachments) {
-                texts.extend(
-                    journal.0.attachment(seq, &sealed.name)?.map(|text| (sealed.name, text)),
-                );
+                texts
+                    .extend(journal.attachment(seq, &sealed.name)?.map(|text| (sealed.name, text)));
             }
         }
         // Where a memory came from is not what it says.
@@ -88,6 +87,7 @@ impl Kernel {
             let operator = journal.roster()?.check(signed.clone())?.operator;
             let signature =
                 append(tx, Chain::Kernel, &[Tag::About(order.subject)], signed, &[])?.id;
+            order.entries.iter().try_for_each(|&seq| Journal(tx.reader()).erase_withheld(seq))?;
             tx.erase(&order.entries, signature)?;
             memories.iter().try_for_each(|last| last.forget(tx, &operator, signature))?;
             Ok(signature)

@@ -1,5 +1,6 @@
 //! Reading the record: the log, and all that belongs to one action.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use assize_ledger::{Query, Sealed};
@@ -12,6 +13,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::journal::{Journal, Tag, tagged};
+use crate::session::withheld::reveal;
 use crate::{Caller, Error, Filed, Kernel, Result};
 
 /// Which entries the log lists.
@@ -128,9 +130,8 @@ impl Kernel {
             parts.iter().filter(|part| part.entry.kind != Act::KIND).chain(own)
         {
             for name in entry.attachments.iter().map(|attachment| &attachment.name) {
-                attachments.extend(
-                    journal.0.attachment(entry.seq, name)?.map(|text| (name.clone(), text)),
-                );
+                attachments
+                    .extend(journal.attachment(entry.seq, name)?.map(|text| (name.clone(), text)));
             }
         }
         let receipts = parts.iter().filter_map(|part| Filed::if_kind(part).transpose());
@@ -146,7 +147,7 @@ impl Kernel {
             receipts: receipts.collect::<Result<_>>()?,
             related: related.map(Line::of).collect::<Result<_>>()?,
             attachments,
-            body: sealed.entry.body,
+            body: reveal(Cow::Borrowed(&sealed))?.as_deref().unwrap_or(&sealed).entry.body.clone(),
         })
     }
 
@@ -175,8 +176,8 @@ impl Kernel {
 fn action_of(sealed: &Sealed) -> Result<Option<Hash>> {
     Ok(match sealed.entry.kind.as_str() {
         Judgment::KIND => Some(sealed.id),
-        Start::KIND => Some(Filed::<Start>::of(sealed.clone())?.action()),
-        Receipt::KIND => Some(Filed::<Receipt>::of(sealed.clone())?.body.action),
+        Start::KIND => Filed::<Start>::if_kind(sealed)?.map(|start| start.action()),
+        Receipt::KIND => Filed::<Receipt>::if_kind(sealed)?.map(|receipt| receipt.body.action),
         _ => None,
     })
 }
@@ -193,7 +194,10 @@ impl Line {
             kind: entry.kind.clone(),
             chain: entry.chain.clone(),
             verdict: verdict.cloned().map(serde_json::from_value).transpose()?,
-            summary: summary(sealed)?,
+            summary: match reveal(Cow::Borrowed(sealed))? {
+                Some(sealed) => summary(&sealed)?,
+                None => "withheld: its session opted out".into(),
+            },
         })
     }
 }

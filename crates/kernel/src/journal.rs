@@ -1,5 +1,6 @@
 //! Typed access to the ledger, and the tags by which entries are found.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use assize_ledger::{Draft, Query, Reader, Sealed, Tx};
@@ -7,6 +8,7 @@ use assize_record::body::Body;
 use assize_record::{Hash, Timestamp};
 use serde::Serialize;
 
+use crate::session::withheld::reveal;
 use crate::{Error, Result};
 
 /// How many entries are read at a time when going back through the log.
@@ -27,13 +29,23 @@ pub struct Filed<B> {
 }
 
 impl<B: Body> Filed<B> {
-    pub(crate) fn of(Sealed { id, entry }: Sealed) -> Result<Self> {
-        Ok(Self { id, seq: entry.seq, time: entry.time, body: serde_json::from_value(entry.body)? })
+    pub(crate) fn of(sealed: Sealed) -> Result<Self> {
+        let id = sealed.id;
+        let fault = "is of a session that opted out, and this home has only its hash";
+        Self::if_known(sealed)?.ok_or_else(|| Error::Refused(format!("{} {fault}", id.short())))
     }
 
-    /// The entry, if it is of this kind.
+    /// The entry, if it is of this kind and its body is known.
     pub(crate) fn if_kind(sealed: &Sealed) -> Result<Option<Self>> {
-        (sealed.entry.kind == B::KIND).then(|| Self::of(sealed.clone())).transpose()
+        if sealed.entry.kind == B::KIND { Self::if_known(sealed.clone()) } else { Ok(None) }
+    }
+
+    fn if_known(sealed: Sealed) -> Result<Option<Self>> {
+        let Some(Sealed { id, entry }) = reveal(Cow::Owned(sealed))?.map(Cow::into_owned) else {
+            return Ok(None);
+        };
+        let body = serde_json::from_value(entry.body)?;
+        Ok(Some(Self { id, seq: entry.seq, time: entry.time, body }))
     }
 }
 
@@ -204,9 +216,22 @@ impl Journal<'_> {
         self.back_while(tag, |entry| Ok(entry.time >= time))
     }
 
+    /// The entries of one kind. One whose body is withheld, and not in this home, is passed over.
     pub fn find<B: Body>(self, query: Query) -> Result<Vec<Filed<B>>> {
-        let query = Query { kind: Some(B::KIND.into()), ..query };
-        self.0.find(&query)?.into_iter().map(Filed::of).collect()
+        let (limit, mut found) = (query.limit, Vec::new());
+        let mut query = Query { kind: Some(B::KIND.into()), ..query };
+        loop {
+            let page = self.0.find(&query)?;
+            let full = query.limit == Some(page.len());
+            query.before = page.last().map(|last| last.entry.seq);
+            for sealed in page {
+                found.extend(Filed::if_known(sealed)?);
+            }
+            query.limit = limit.map(|limit| limit - found.len());
+            if !full || query.limit == Some(0) {
+                return Ok(found);
+            }
+        }
     }
 }
 
@@ -228,14 +253,16 @@ pub(crate) fn append<B: Body>(
         Chain::Kernel => "kernel".into(),
     };
     let attachments = attachments.iter().filter(|(_, text)| !text.is_empty());
-    let Sealed { id, entry } = tx.append(Draft {
+    let mut draft = Draft {
         time: Timestamp::now(),
         kind: B::KIND.into(),
         chain,
         tags: tags.iter().map(Tag::to_string).collect(),
         body: serde_json::to_value(&body)?,
         attachments: attachments.map(|&(name, text)| (name.into(), text.into())).collect(),
-    })?;
+    };
+    Journal(tx.reader()).withhold(tags, &mut draft)?;
+    let Sealed { id, entry } = tx.append(draft)?;
     Ok(Filed { id, seq: entry.seq, time: entry.time, body })
 }
 

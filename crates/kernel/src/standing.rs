@@ -31,8 +31,9 @@ impl Journal<'_> {
         Ok(Some(hold.id))
     }
 
-    /// Adds what holds whether or not the proposal has a hold.
+    /// Adds what holds whether or not the proposal has a hold, unless it is beyond its session.
     pub fn add_circumstances(self, case: &mut Case, limits: &Limits) -> Result<()> {
+        self.check_remit(case)?;
         let now = Timestamp::now();
         case.circumstances.stopped = self.stop()?.is_some();
         case.circumstances.alarm = self.alarm(&case.workspace)?.is_some();

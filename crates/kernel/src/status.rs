@@ -33,6 +33,8 @@ pub struct Status {
     pub notices: Vec<Filed<Notice>>,
     /// The holds that wait for a person, in any workspace.
     pub holds: Vec<Hold>,
+    /// The decisions and blocks that agents have reported, in any workspace, and nobody has read.
+    pub reports: crate::report::Mail,
 }
 
 /// What one session did.
@@ -60,6 +62,7 @@ impl Kernel {
         let workspace = self.workspace_with_history(cwd)?;
         let store = self.snapshots(&self.base_constitution()?)?;
         let running = self.close_abandoned(&store, &workspace, None, |_| false)?;
+        let reports = self.operator_mail(false)?;
         let (journal, here) = (self.journal(), Tag::Workspace(&workspace));
 
         let receipts = journal.since::<Receipt>(Tag::Changes(&workspace), since)?;
@@ -100,6 +103,7 @@ impl Kernel {
                 .collect(),
             notices: [journal.since(here, since)?, self.falls(&workspace, since)?].concat(),
             holds,
+            reports,
             workspace,
         })
     }

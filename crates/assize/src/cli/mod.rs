@@ -17,7 +17,7 @@ mod reason;
 mod record;
 pub mod render;
 mod render_act;
-mod reports;
+pub mod reports;
 mod run;
 mod status;
 mod undo;

@@ -31,7 +31,7 @@ fn lines(status: &Status) -> Vec<String> {
         status.notices.iter().map(|notice| format!("  {} {}", notice.id.short(), notice.body.text));
     let holds =
         status.holds.iter().map(|hold| format!("  {}: {}", render::hold(hold), hold.summary));
-    let sections: [(&str, Vec<String>); 5] = [
+    let sections: [(&str, Vec<String>); 6] = [
         ("Sessions (undo one with `assize undo --session ID`):", sessions.collect()),
         ("Net changes:", changes),
         (
@@ -42,6 +42,7 @@ fn lines(status: &Status) -> Vec<String> {
         ),
         ("Notices:", notices.collect()),
         ("Waiting for you (`assize holds`):", holds.collect()),
+        ("Reported to you (`assize reports`):", super::reports::headlines(&status.reports)),
     ];
     if sections.iter().all(|(_, section)| section.is_empty()) {
         lines.push("Nothing has happened here. Try `assize run 'echo hello > hello.txt'`.".into());

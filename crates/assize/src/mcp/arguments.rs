@@ -2,6 +2,7 @@
 
 use assize_kernel::{Error, Result};
 use assize_record::body::Declared;
+use assize_record::identity::ActorClaim;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
@@ -11,12 +12,15 @@ use crate::json::merged;
 /// Every tool takes these.
 pub const SESSION_ID: Field = field("session_id", Type::Text, "From arif_init");
 pub const SESSION_TOKEN: Field = field("session_token", Type::Text, "From arif_init");
-pub const ACTOR_ID: Field = field("actor_id", Type::Text, "Your name, recorded as self-declared");
+pub const ACTOR_ID: Field = field("actor_id", Type::Text, "Your name; self-declared unless signed");
 pub const NONCE: Field = field("nonce", Type::Text, "A fresh random string; each works once");
 
 /// What is never copied into an entry's `declared`: it is secret, or has a place of its own.
 const UNDECLARED: &[&str] =
     &["mode", "session_id", "session_token", "nonce", "intent", "candidate", "idempotency_key"];
+
+/// What proves an actor. One that is of another type must not pass for one that is absent.
+const SIGNING: &[&str] = &["actor_signature", "key_id", "nonce"];
 
 /// An argument or a part of a result.
 pub struct Field {
@@ -81,6 +85,9 @@ impl Arguments {
         for (name, value) in &mut values {
             match verb.input.iter().find(|field| field.name == name) {
                 Some(field) => field.admit(value)?,
+                None if SIGNING.contains(&name.as_str()) && !value.is_string() => {
+                    return Err(Error::Input(format!("`{name}` must be a string")));
+                }
                 None if verb.also.contains(&name.as_str()) => {}
                 None => {
                     let known: Vec<&str> = verb.input.iter().map(|field| field.name).collect();
@@ -126,6 +133,18 @@ impl Arguments {
 
     pub fn flag(&self, name: &str) -> bool {
         self.values.get(name) == Some(&Value::Bool(true))
+    }
+
+    /// Who the call says that it is.
+    pub fn claim(&self) -> ActorClaim {
+        let [actor_id, signature, key_id, nonce] =
+            ["actor_id", "actor_signature", "key_id", "nonce"].map(|name| self.owned(name));
+        ActorClaim { actor_id, signature, key_id, nonce }
+    }
+
+    /// Adds the kernel's finding to what is recorded of the call.
+    pub fn note(&mut self, name: &str, finding: Value) {
+        self.values.insert(name.into(), finding);
     }
 
     /// What the caller said of itself and its call, but for the arguments in `except`.

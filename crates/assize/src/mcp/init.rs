@@ -1,38 +1,56 @@
 //! `arif_init`: sessions.
 
-use assize_kernel::{Opening, Result, SessionState};
+use std::path::Path;
+
+use assize_kernel::{Caller, Kernel, Opening, Result, SessionState};
+use assize_record::identity::Remit;
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
-use super::arguments::{ACTOR_ID, NONCE, field};
+use super::arguments::{ACTOR_ID, NONCE, SESSION_ID, SESSION_TOKEN, field};
 use super::{Call, VERBS, Verb};
 use crate::json::merged;
 
 pub const VERB: Verb = Verb {
     name: "arif_init",
-    description: "Open a governed session. Returns the session_id and session_token that the other tools need.",
+    description: "Open a governed session: the other tools need its session_id and session_token. Also checks, sums up and brackets sessions.",
     acts: false,
     destructive: false,
     input: &[
         field(
             "mode",
-            Choice(&["init", "resume", "validate", "preflight"]),
-            "init (default) opens one; resume goes on with one after a restart; validate checks its token; preflight reports its state and needs no token",
+            Choice(&[
+                "init",
+                "preflight",
+                "resume",
+                "validate",
+                "canary",
+                "triage",
+                "epoch_open",
+                "epoch_seal",
+                "light",
+                "opt_out",
+            ]),
+            "init (default) opens one; light opens one for an hour; canary probes the server; preflight gives session_id's state. With the token: resume goes on; validate checks it; triage sums it up; epoch_open and epoch_seal bracket work with signed checkpoints; opt_out seals its content only as hashes from now on. The last, or epoch_open, opens a session if given none",
         ),
-        field("intent", Text, "What the session is for. Required for init"),
+        field("intent", Text, "What it is for. Required to open one"),
         field("context", Object, "Background facts, for the record"),
+        field(
+            "requested_authority",
+            Choice(&["FULL", "LIMITED_MUTATE", "OBSERVE_ONLY", "SOVEREIGN"]),
+            "Narrows it to workspace changes, or to reads. Never widens",
+        ),
+        field("epoch_id", Text, "Optional name of the epoch"),
+        field("idempotency_key", Text, "A repeat with this key gets the same session"),
+        field("actor_signature", Text, "Base64 Ed25519 over actor_id:nonce"),
+        field("key_id", Text, "The registered key that signed"),
         NONCE,
-        field("idempotency_key", Text, "The same init with the same key gets the same session"),
-        field("session_id", Text, "For the modes other than init"),
-        field("session_token", Text, "For resume and validate"),
+        SESSION_ID,
+        SESSION_TOKEN,
         ACTOR_ID,
     ],
     also: &[
         "payload",
-        "actor_signature",
-        "key_id",
-        "epoch_id",
-        "requested_authority",
         "ack_irreversible",
         "previous_session_hash",
         "declared_model_key",
@@ -60,45 +78,120 @@ pub const VERB: Verb = Verb {
         field("cwd", Text, "Where its actions run"),
         field("constitution_hash", Text, ""),
         field("allowed_next_tools", List("string"), ""),
+        field("actor_id", Text, ""),
+        field("actor_standing", Choice(&["self-declared", "commissioned", "signed"]), ""),
+        field("authority", Choice(&["FULL", "LIMITED_MUTATE", "OBSERVE_ONLY"]), ""),
+        field("opted_out", Flag, ""),
+        field("version", Text, ""),
+        field("nonce", Text, "Echoed by canary"),
+        field("time", Text, ""),
+        field("entries", Integer, "The ledger's size"),
+        field("stopped", Flag, ""),
+        field("verdicts", Object, "Counts, by verdict"),
+        field("actions", Integer, ""),
+        field("failed", Integer, ""),
+        field("unspent", List("object"), "SEALs that can still be forged"),
+        field("holds", List("object"), ""),
+        field("epoch_id", Text, ""),
+        field("entry_id", Text, ""),
+        field("window", List("integer"), "The seq of its first and last entries"),
+        field("checkpoint", Text, "A C2SP signed note"),
+        field("proof", Text, "For `assize verify FILE --key KEY`"),
+        field("verifier_key", Text, ""),
     ],
     call,
 };
 
 fn call(call: &mut Call<'_>) -> Result<Value> {
-    let arguments = &call.arguments;
-    let mut cwd = call.door.cwd.clone();
-    let mut live = true;
-    let result = match arguments.mode {
-        "init" => {
-            let opening = Opening {
-                purpose: arguments.owned("intent").unwrap_or_default(),
-                nonce: arguments.owned("nonce"),
-                idempotency_key: arguments.owned("idempotency_key"),
-                declared: arguments.declared(&[]),
-            };
-            json!(call.kernel.open_session(&cwd, opening)?)
+    let Call { kernel, arguments, .. } = &*call;
+    let named = ["session_id", "session_token"].iter().any(|name| arguments.text(name).is_some());
+    match arguments.mode {
+        "canary" => {
+            let echo =
+                json!({ "version": env!("CARGO_PKG_VERSION"), "nonce": arguments.text("nonce") });
+            Ok(merged(kernel.pulse()?, echo))
         }
         "preflight" => {
             let id = arguments.text("session_id");
-            let state = id.map(|id| call.kernel.session_state(id)).transpose()?;
-            live = state == Some(SessionState::Live);
-            json!({ "session_id": id, "state": state })
+            let state = id.map(|id| kernel.session_state(id)).transpose()?;
+            let way_on = way_on(kernel, &call.door.cwd, state == Some(SessionState::Live))?;
+            Ok(merged(json!({ "session_id": id, "state": state }), way_on))
         }
-        mode => {
+        "init" | "light" => open(call),
+        "epoch_open" | "opt_out" if !named => open(call),
+        _ => {
             let (caller, expires) = call.session()?;
-            cwd = caller.cwd;
-            let resumes = mode == "resume";
-            json!({
-                "session_id": caller.session, "valid": true, "expires": expires,
-                "session_token": arguments.text("session_token").filter(|_| resumes),
-                "intent": resumes.then_some(caller.purpose),
-            })
+            if call.arguments.mode == "opt_out" {
+                call.kernel.opt_out(&caller)?;
+            }
+            call.kernel.attribute(&caller, &call.arguments.claim())?;
+            let result = in_session(call, &caller)?;
+            Ok(merged(json!({ "session_id": caller.session, "expires": expires }), result))
         }
+    }
+}
+
+fn open(call: &mut Call<'_>) -> Result<Value> {
+    let arguments = &call.arguments;
+    let opening = Opening {
+        purpose: arguments.owned("intent").unwrap_or_default(),
+        nonce: arguments.owned("nonce"),
+        idempotency_key: arguments.owned("idempotency_key"),
+        declared: arguments.declared(&["actor_signature"]),
+        actor: arguments.claim(),
+        authority: arguments.parsed("requested_authority")?,
+        light: arguments.mode == "light",
+        opt_out: arguments.mode == "opt_out",
     };
-    let next = VERBS.iter().map(|verb| verb.name).filter(|name| live != (*name == VERB.name));
-    let common = json!({
-        "constitution_hash": call.kernel.constitution(&cwd)?.hash(),
-        "allowed_next_tools": next.collect::<Vec<_>>(), "cwd": cwd.to_string_lossy(),
+    let ticket = call.kernel.open_session(&call.door.cwd, opening)?;
+    let (caller, _) = call.kernel.authenticate(&ticket.session_id, &ticket.session_token)?;
+    Ok(merged(ticket, in_session(call, &caller)?))
+}
+
+/// What a mode does and gives, once its session is known.
+fn in_session(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) -> Result<Value> {
+    let wanted = arguments.parsed("requested_authority")?.unwrap_or(Remit::Full);
+    let (authority, (actor, standing)) = (kernel.narrow(caller, wanted)?, kernel.actor(caller)?);
+    let terms = json!({
+        "actor_id": actor, "actor_standing": standing, "authority": authority,
+        "opted_out": kernel.has_opted_out(&caller.session)?.then_some(true),
+        "cwd": caller.cwd.to_string_lossy(),
     });
-    Ok(merged(result, common))
+    let (way_on, epoch) = (way_on(kernel, &caller.cwd, true)?, arguments.text("epoch_id"));
+    let own = match arguments.mode {
+        "light" => return Ok(way_on),
+        "epoch_seal" => return Ok(json!(kernel.seal_epoch(caller, epoch)?)),
+        "epoch_open" => {
+            let epoch = kernel.open_epoch(caller, epoch, arguments.text("intent"))?;
+            json!({ "epoch_id": epoch.epoch_id(), "entry_id": epoch.id, "checkpoint": epoch.body.checkpoint })
+        }
+        "triage" => merged(
+            kernel.triage_session(caller)?,
+            json!({ "state": SessionState::Live, "intent": caller.purpose }),
+        ),
+        "resume" => {
+            json!({ "valid": true, "session_token": arguments.text("session_token"), "intent": caller.purpose })
+        }
+        "validate" => json!({ "valid": true }),
+        _ => json!({}),
+    };
+    Ok(merged(merged(own, terms), way_on))
+}
+
+fn way_on(kernel: &Kernel, cwd: &Path, live: bool) -> Result<Value> {
+    let next = VERBS.iter().map(|verb| verb.name).filter(|name| live != (*name == VERB.name));
+    let constitution = kernel.constitution(cwd)?.hash();
+    Ok(json!({ "constitution_hash": constitution, "allowed_next_tools": next.collect::<Vec<_>>() }))
+}
+
+/// Checks and records who a call of any other tool says that it is, before that tool runs.
+pub(super) fn attribute(call: &mut Call<'_>, verb: &Verb) -> Result<()> {
+    let claim = call.arguments.claim();
+    if verb.name == VERB.name || (claim.actor_id.is_none() && claim.signature.is_none()) {
+        return Ok(());
+    }
+    let caller = call.caller()?;
+    let standing = call.kernel.attribute(&caller, &claim)?;
+    call.arguments.note("actor_standing", json!(standing));
+    Ok(())
 }

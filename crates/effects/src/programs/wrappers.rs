@@ -134,13 +134,15 @@ pub static PROGRAMS: &[Program] = &[
         "./list | parallel 'rm {.}' => delete ?",
     ]),
     tool("assize")
-        .options("-C= --because= --for= --session= --since= --path= --remove --force")
+        .options("-C= --because= --for= --session= --since= --path= --remove --force --read")
         .rules(&[
             ("run", &[Code(assize_run)]),
             ("check", EXECUTE),
             ("approve|deny|erase|export|operator|resume|revoke|gc|hook|install", OPERATE),
             ("policy set", OPERATE),
             ("agent list", EXECUTE),
+            ("agent key list", EXECUTE),
+            ("reports --read", OPERATE),
             ("agent", OPERATE),
             ("undo --force", OPERATE),
             ("show|diff|undo|log|why|impact|prove|verify|ask|recall|act|ingest", EXECUTE),
@@ -152,6 +154,9 @@ pub static PROGRAMS: &[Program] = &[
             "ln -s /usr/bin/assize a && ./a deny 1 => write a, operate",
             "assize agent revoke a => operate",
             "assize agent list =>",
+            "assize agent key add a k file => operate",
+            "assize agent key list =>",
+            "assize reports --read => operate",
             "assize $X 1 => operate",
             "assize erase 1 => operate",
             "assize export => operate",

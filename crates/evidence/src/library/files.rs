@@ -1,7 +1,7 @@
 //! Finding the files that the user means, and reading their bytes.
 
 use std::collections::BTreeMap;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -58,11 +58,7 @@ pub(super) fn walk(
     if let Some(why) = guard.refusal(root) {
         return skipped.push(Skipped::new(root, why, true));
     }
-    let mut walk = WalkBuilder::new(root);
-    // Outside a repository only the folder's own ignore files count, and none above it.
-    let in_repository = root.ancestors().any(|above| above.join(".git").exists());
-    walk.require_git(in_repository).parents(in_repository).git_global(false);
-    for entry in walk.sort_by_file_name(Ord::cmp).build() {
+    for entry in entries(root) {
         let (entry, meta) = match entry.and_then(|e| e.metadata().map(|meta| (e, meta))) {
             Ok(found) => found,
             Err(error) => {
@@ -91,6 +87,20 @@ pub(super) fn walk(
             skip("its name is not UTF-8; rename it", true);
         }
     }
+}
+
+/// The regular files that an ingest of `root` would come to: none that is hidden or ignored.
+pub fn files_under(root: &Path) -> impl Iterator<Item = (PathBuf, Metadata)> + use<> {
+    let described = |entry: ignore::DirEntry| Some((entry.path().into(), entry.metadata().ok()?));
+    entries(root).flatten().filter_map(described).filter(|(_, status)| status.is_file())
+}
+
+fn entries(root: &Path) -> ignore::Walk {
+    let mut walk = WalkBuilder::new(root);
+    // Outside a repository only the folder's own ignore files count, and none above it.
+    let in_repository = root.ancestors().any(|above| above.join(".git").exists());
+    walk.require_git(in_repository).parents(in_repository).git_global(false);
+    walk.sort_by_file_name(Ord::cmp).build()
 }
 
 fn unwalkable(root: &Path, error: &ignore::Error) -> Skipped {

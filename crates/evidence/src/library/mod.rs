@@ -13,8 +13,9 @@ use rusqlite::{Connection, Row, Transaction, TransactionBehavior};
 use serde::Serialize;
 
 use crate::{Error, database};
-pub use files::Skipped;
+pub use files::{Skipped, files_under};
 pub use ingest::Ingested;
+pub use words::keywords;
 
 /// The version of the tables, and of the way that documents are cut.
 const FORMAT: i64 = 1;
@@ -79,6 +80,11 @@ impl Library {
         }
         self.collect()?;
         Ok(removed)
+    }
+
+    /// Whether it holds no document.
+    pub fn is_empty(&self) -> Result<bool, Error> {
+        Ok(!self.db.prepare("SELECT 1 FROM documents")?.exists([])?)
     }
 
     /// Every document, by path.

@@ -39,25 +39,44 @@ impl Library {
         encoder: &dyn Encode,
         limit: usize,
     ) -> Result<Vec<Passage>, Error> {
-        Ok(best(self.candidates(question, others, encoder, limit)?, limit))
+        Ok(best(self.candidates(question, true, others, Some(encoder), limit)?, limit))
+    }
+
+    /// The same of `others` alone. With no encoder, only words count.
+    pub fn rank(
+        &self,
+        question: &str,
+        others: Vec<Passage>,
+        encoder: Option<&dyn Encode>,
+        limit: usize,
+    ) -> Result<Vec<Passage>, Error> {
+        Ok(best(self.candidates(question, false, others, encoder, limit)?, limit))
+    }
+
+    /// For each text, the share of the question's telling words that it has, in any inflection.
+    pub fn shares(&self, question: &str, texts: &[&str]) -> Result<Vec<f64>, Error> {
+        words::shares(&*self.db.unchecked_transaction()?, question, texts)
     }
 
     fn candidates(
         &self,
         question: &str,
+        stored: bool,
         others: Vec<Passage>,
-        encoder: &dyn Encode,
+        encoder: Option<&dyn Encode>,
         limit: usize,
     ) -> Result<Vec<Candidate>, Error> {
         let question: &str = &question.nfc().collect::<String>();
-        let asked = encoder.vector(question)?;
+        let asked = encoder.map(|encoder| encoder.vector(question)).transpose()?;
         // One view of the library, whatever other processes write. Dropping it rolls it back.
         let view = self.db.unchecked_transaction()?;
         let (mut pool, mut seen) = (Vec::new(), BTreeSet::new());
-        for keys in [words::matches(&view, question)?, self.nearest(&asked)?] {
-            let new = keys.into_iter().filter(|key| seen.insert(*key));
-            let served = new.filter_map(|key| self.candidate(key, &asked).transpose());
-            pool.extend(served.take(CANDIDATES.max(limit)).collect::<Result<Vec<_>, _>>()?);
+        if let (true, Some(asked)) = (stored, &asked) {
+            for keys in [words::matches(&view, question)?, self.nearest(asked)?] {
+                let new = keys.into_iter().filter(|key| seen.insert(*key));
+                let served = new.filter_map(|key| self.candidate(key, asked).transpose());
+                pool.extend(served.take(CANDIDATES.max(limit)).collect::<Result<Vec<_>, _>>()?);
+            }
         }
         let inside = pool.len();
         pool.extend(others.into_iter().map(|passage| Candidate {
@@ -76,10 +95,12 @@ impl Library {
         let mut seen = BTreeSet::new();
         others.retain(|other| seen.insert(Hash::of(&other.ranked)));
         others.truncate(OTHERS.max(limit));
-        others.par_iter_mut().try_for_each(|other| {
-            other.meaning = Some(encoder.vector(&other.ranked)?.similarity(&asked).into());
-            Ok::<_, Error>(())
-        })?;
+        if let Some((encoder, asked)) = encoder.zip(asked) {
+            others.par_iter_mut().try_for_each(|other| {
+                other.meaning = Some(encoder.vector(&other.ranked)?.similarity(&asked).into());
+                Ok::<_, Error>(())
+            })?;
+        }
         pool.extend(others);
         Ok(pool)
     }

@@ -13,6 +13,10 @@ const K1: f64 = 1.2;
 const B: f64 = 0.75;
 /// Words of a question that find candidates.
 pub(crate) const QUESTION_WORDS: usize = 64;
+/// Words that any English text has, so that to share them says nothing.
+const FILLERS: &str = "a about an and any are as at be by can did do does for from has have how i \
+    if in is it its me my of on or our should that the their there this to was we were what when \
+    where which who why will with you";
 
 /// Creates the index, which follows the passages.
 pub(super) fn create(db: &Connection) -> Result<(), Error> {
@@ -62,6 +66,38 @@ pub(super) fn matches(db: &Connection, question: &str) -> Result<Vec<[u8; 32]>, 
     Ok(keys.collect::<Result<_, _>>()?)
 }
 
+/// The words of `question` without its fillers, unless it has no others.
+pub fn keywords(question: &str) -> Vec<&str> {
+    let telling = |word: &&str| !split(FILLERS).any(|filler| filler.eq_ignore_ascii_case(word));
+    let any = split(question).any(|word| telling(&word));
+    split(question).filter(|word| !any || telling(word)).take(QUESTION_WORDS).collect()
+}
+
+/// The share of the question's keywords in each text. Call it in a transaction that is rolled back.
+pub(super) fn shares(db: &Connection, question: &str, texts: &[&str]) -> Result<Vec<f64>, Error> {
+    let terms = pool(db, &keywords(question).join(" "), texts)?;
+    let mut shares = vec![0.0; texts.len()];
+    let mut query = db.prepare_cached("SELECT DISTINCT doc FROM pooled WHERE term = ?")?;
+    for term in &terms {
+        for text in query.query_map([term], |row| row.get::<_, usize>(0))? {
+            if let Some(share) = shares.get_mut(text?) {
+                *share += 1.0 / terms.len() as f64;
+            }
+        }
+    }
+    Ok(shares)
+}
+
+/// Puts the texts in the pool, and after them the question. Returns the question's terms.
+fn pool(db: &Connection, question: &str, texts: &[&str]) -> Result<Vec<String>, Error> {
+    let mut insert = db.prepare_cached("INSERT INTO pool (rowid, text) VALUES (?, ?)")?;
+    for row in texts.iter().chain([&question]).enumerate() {
+        insert.execute(row)?;
+    }
+    let mut query = db.prepare_cached("SELECT DISTINCT term FROM pooled WHERE doc = ?")?;
+    Ok(query.query_map([texts.len()], |row| row.get(0))?.collect::<Result<_, _>>()?)
+}
+
 /// The BM25 score of each text, in millionths of the best one. The first `inside` of them are in
 /// the library. Call it in a transaction that is rolled back.
 pub(super) fn scores(
@@ -70,10 +106,7 @@ pub(super) fn scores(
     texts: &[&str],
     inside: usize,
 ) -> Result<Vec<i64>, Error> {
-    let mut insert = db.prepare_cached("INSERT INTO pool (rowid, text) VALUES (?, ?)")?;
-    for row in texts.iter().chain([&question]).enumerate() {
-        insert.execute(row)?;
-    }
+    let terms = pool(db, question, texts)?;
     let mut query = db.prepare_cached("SELECT doc, count(*) FROM pooled GROUP BY doc")?;
     let lengths: BTreeMap<usize, f64> =
         query.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
@@ -81,9 +114,6 @@ pub(super) fn scores(
     let stored: usize = db.query_row("SELECT count(*) FROM passages", [], |row| row.get(0))?;
     let all = stored + texts.len() - inside;
 
-    let mut query = db.prepare_cached("SELECT DISTINCT term FROM pooled WHERE doc = ?")?;
-    let terms: Vec<String> =
-        query.query_map([texts.len()], |row| row.get(0))?.collect::<Result<_, _>>()?;
     let mut uses = db.prepare_cached(
         "SELECT doc, count(*) FROM pooled WHERE term = ? AND doc < ? GROUP BY doc",
     )?;

@@ -59,6 +59,26 @@ pub struct Found {
     pub unfetched: Vec<String>,
 }
 
+/// What must be judged of a URL before it is fetched.
+pub struct Address {
+    /// The host that would be asked.
+    pub host: String,
+    /// All of the URL, with its escapes undone.
+    pub plain: String,
+}
+
+impl Address {
+    /// Reads a URL as a fetch would.
+    pub fn of(url: &str) -> Result<Self, Error> {
+        let invalid = |cause| Error::Refused(format!("the address is not a URL: {cause}"));
+        let host = url::Url::parse(url).map_err(invalid)?.host_str().unwrap_or_default().into();
+        // As one name in a form, so that only the percent escapes are undone.
+        let name = url.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
+        let plain = url::form_urlencoded::parse(name.as_bytes()).map(|(name, _)| name).collect();
+        Ok(Self { host, plain })
+    }
+}
+
 /// The configured engines, and the guard on what is fetched.
 pub struct Web {
     services: Vec<Service>,
@@ -76,6 +96,11 @@ impl Web {
             fetcher: Fetcher { reach, resolve: fetch::system_resolver },
             time: WEB_TIME,
         })
+    }
+
+    /// Whether any engine is configured.
+    pub fn can_search(&self) -> bool {
+        !self.services.is_empty()
     }
 
     /// Asks every engine at once, then fetches the pages of their best results.

@@ -151,7 +151,7 @@ impl Journal<'_> {
             Some(revision) => self.entry(&revision.to_string())?.entry.seq,
             None => entry.seq,
         };
-        Ok(self.0.attachment(seq, name)?)
+        self.attachment(seq, name)
     }
 }
 

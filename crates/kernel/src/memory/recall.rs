@@ -173,7 +173,7 @@ impl Kernel {
         }
         let last = journal.open_memory(&self.reader(caller)?, id)?;
         let happening = |Filed { id, seq, time, body }: Filed<Memory>| {
-            let content = journal.0.attachment(seq, CONTENT)?.filter(|_| id != last.revision());
+            let content = journal.attachment(seq, CONTENT)?.filter(|_| id != last.revision());
             Ok(Happening { entry_id: id, event: body.event, by: body.by, time, content })
         };
         let history = journal.history(last.memory_id())?.into_iter().map(happening);

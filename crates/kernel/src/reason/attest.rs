@@ -72,7 +72,7 @@ impl Kernel {
         let Some(refusal) = journal.held_act(id, &constitution.limits)? else { return Ok(None) };
         let erased = || Error::Refused("that act has been erased".into());
         let draft: Draft =
-            serde_json::from_str(&journal.0.attachment(refusal.seq, "act")?.ok_or_else(erased)?)?;
+            serde_json::from_str(&journal.attachment(refusal.seq, "act")?.ok_or_else(erased)?)?;
         let admitted = self.admit(&constitution, &draft, true, encoder)?.map_err(|ruling| {
             let reasons: String =
                 ruling.reasons.iter().map(|reason| format!(" {reason}")).collect();

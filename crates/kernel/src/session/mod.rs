@@ -1,15 +1,26 @@
 //! MCP sessions, their tokens, and nonces.
 
+mod actor;
+mod keys;
+mod remit;
+mod triage;
+pub(crate) mod withheld;
+
 use std::path::Path;
 
 use assize_ledger::Tx;
 use assize_record::body::{Declared, Record, Session};
+use assize_record::identity::{ActorClaim, Remit};
 use assize_record::{Hash, Timestamp, limits};
 use serde::Serialize;
 
 use crate::error::within;
 use crate::journal::{Chain, Journal, Tag, append, offset};
 use crate::{Caller, Error, Filed, Kernel, Result, policy, spell};
+pub(crate) use keys::KeyAuditor;
+
+/// For how long a light session lasts, at most.
+const LIGHT_SECONDS: u32 = 60 * 60;
 
 /// A request for a session.
 #[derive(Clone, Debug, Default)]
@@ -22,6 +33,14 @@ pub struct Opening {
     pub idempotency_key: Option<String>,
     /// Further arguments, for the record.
     pub declared: Declared,
+    /// Who asks.
+    pub actor: ActorClaim,
+    /// The most that it is to be allowed.
+    pub authority: Option<Remit>,
+    /// It lasts an hour, and its further arguments are not recorded.
+    pub light: bool,
+    /// It opts out from its first entry on.
+    pub opt_out: bool,
 }
 
 /// A live session.
@@ -88,22 +107,31 @@ impl Kernel {
         let site = self.machine.site(cwd)?;
         let constitution = self.constitution_at(&site)?;
         let (id, agent) = (new_id()?, self.agent()?);
+        let Opening { actor, authority, light, opt_out, .. } = opening;
+        let seconds = constitution.limits.session_seconds;
+        let seconds = if light { seconds.min(LIGHT_SECONDS) } else { seconds };
         let session = Session {
             token: Hash::of(self.token(&id)?),
             session: id.clone(),
             agent: agent.clone(),
             purpose,
             cwd: spell(&site.cwd)?,
-            expires: offset(Timestamp::now(), constitution.limits.session_seconds)?,
-            declared: self.machine.declared(opening.declared)?,
+            expires: offset(Timestamp::now(), seconds)?,
+            declared: if light {
+                Declared::new()
+            } else {
+                self.machine.declared(opening.declared)?
+            },
         };
-        let request =
-            |key| serde_json::json!([key, agent, session.purpose, session.cwd, session.declared]);
+        let terms = (&actor.actor_id, actor.signature.is_some(), authority, light, opt_out);
+        let Session { purpose, cwd, declared, .. } = &session;
+        let request = |key| serde_json::json!([key, agent, purpose, cwd, declared, terms]);
         let key =
             opening.idempotency_key.map(|key| self.machine.keyed_hash(&request(key).to_string()));
         let key = key.transpose()?.map(Tag::Once);
         let Filed { body, .. } = self.ledger.write(|tx| {
             let journal = Journal(tx.reader());
+            let actor = journal.identify(&self.machine, &agent, &id, &actor)?;
             if let Some(earlier) =
                 key.map(|key| journal.last::<Session>(key)).transpose()?.flatten()
                 && journal.state_of(&earlier.body)? == SessionState::Live
@@ -114,7 +142,13 @@ impl Kernel {
             let tags: Vec<Tag<'_>> =
                 [Tag::Session(&id)].into_iter().chain(nonce).chain(key).collect();
             policy::seal(tx, &constitution)?;
-            append(tx, Chain::Agent(&agent), &tags, session, &[])
+            if opt_out {
+                withheld::begin(tx, &agent, &id)?;
+            }
+            let session = append(tx, Chain::Agent(&agent), &tags, session, &[])?;
+            remit::narrow(tx, &agent, &id, authority.unwrap_or(Remit::Full))?;
+            actor.map(|actor| actor::seal(tx, &agent, actor)).transpose()?;
+            Ok::<_, Error>(session)
         })?;
         let session_token = self.token(&body.session)?;
         Ok(Ticket { session_id: body.session, session_token, expires: body.expires })

@@ -1,1 +1,0 @@
-//! What the kernel can observe for an agent.

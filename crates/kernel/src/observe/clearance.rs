@@ -1,0 +1,89 @@
+//! An observation reads and downloads under the same constitution as any action.
+
+use std::path::Path;
+
+use assize_evidence::{Address, Guard, Passage};
+use assize_record::{Action, Case, Effect, Step, Target, Verb, Verdict};
+
+use crate::conceal::credential_values;
+use crate::gather::{Matter, forge_runner};
+use crate::{Caller, Error, Kernel, Result, spell};
+
+/// Asks the gate about single reads and downloads in one workspace.
+pub(super) struct Clearance<'a> {
+    kernel: &'a Kernel,
+    pub matter: Matter,
+    /// The values in the workspace's credential files.
+    secrets: Vec<String>,
+}
+
+impl<'a> Clearance<'a> {
+    pub fn of(kernel: &'a Kernel, caller: &Caller) -> Result<Self> {
+        let read = Action::of(Step::Read { path: ".".into() });
+        let mut matter = kernel.gather(caller, read, forge_runner(), None)?;
+        kernel.journal().add_circumstances(&mut matter.case, &matter.constitution.limits)?;
+        let secrets = credential_values(&matter.site, &[]);
+        Ok(Self { kernel, matter, secrets })
+    }
+
+    pub fn workspace(&self) -> &str {
+        &self.matter.case.workspace
+    }
+
+    /// Refuses a read that the gate would not seal. Links must be resolved.
+    pub fn read(&self, path: &Path) -> Result<()> {
+        self.judge(Verb::Read, Target::Path(spell(path)?))
+    }
+
+    /// Refuses a use of the network that the gate would not seal.
+    pub fn connect(&self, host: &str) -> Result<()> {
+        self.judge(Verb::Connect, Target::Named(host.into()))
+    }
+
+    /// Refuses a download that the gate would not seal, or whose address carries a secret.
+    pub fn download(&self, url: &str) -> Result<()> {
+        let Address { host, plain } = Address::of(url)?;
+        if [url, &plain].iter().any(|text| self.masked(text) != *text) {
+            let fault = "that address holds a secret, which would leave this machine";
+            return Err(Error::Refused(format!("F12 Injection: {fault}; fetch one without it")));
+        }
+        self.connect(&host)
+    }
+
+    pub fn masked(&self, text: &str) -> String {
+        self.kernel.machine.mask_with(text, &self.secrets)
+    }
+
+    /// A passage as it may be served and sealed.
+    pub fn cleaned(&self, passage: Passage) -> Passage {
+        let [text, source, place] =
+            [&passage.text, &passage.source, &passage.place].map(|it| self.masked(it));
+        Passage { text, source, place, ..passage }
+    }
+
+    fn judge(&self, verb: Verb, target: Target) -> Result<()> {
+        let Matter { site, store, constitution, case, .. } = &self.matter;
+        let effect = Effect { verb, target, by: "arif_observe".into() };
+        let effects = self.kernel.observe(site, store, &case.session, vec![effect], None)?;
+        let mut case = Case { effects, ..case.clone() };
+        case.grants = self.kernel.journal().waivers(&case)?;
+        // A grant lets a credential be read by an action, whose output is not kept. This is kept.
+        case.grants.retain(|_| verb != Verb::Read);
+        let ruling = constitution.judge(&case);
+        match ruling.reasons.first() {
+            _ if ruling.verdict == Verdict::Seal => Ok(()),
+            Some(reason) => Err(Error::Refused(format!("{}. {reason}", ruling.verdict))),
+            None => Err(Error::Refused(ruling.verdict.to_string())),
+        }
+    }
+}
+
+impl Guard for Clearance<'_> {
+    fn refusal(&self, path: &Path) -> Option<String> {
+        self.read(path).err().map(|refusal| refusal.to_string())
+    }
+
+    fn mask(&self, text: &str) -> String {
+        self.masked(text)
+    }
+}

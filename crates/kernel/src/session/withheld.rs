@@ -1,0 +1,171 @@
+//! Opting out. Every entry passes [`Journal::withhold`] on its way in, which puts the body and the
+//! attachments of such a session in private files and leaves their salted hashes to be sealed.
+//! Reading an entry brings them back, so no other module need know.
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+use std::{fs, io};
+
+use assize_ledger::{Draft, Sealed, Tx};
+use assize_record::body::{Body, Signed};
+use assize_record::identity::{EpochSeal, Narrowing, OptOut, Veil};
+use assize_record::memory::{Erase, Promotion};
+use assize_record::{Entry, Hash};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::journal::{Chain, Journal, Tag, append};
+use crate::{Caller, Error, Kernel, Machine, Result};
+
+/// The tag of an entry that is withheld.
+const WITHHELD: &str = "withheld";
+/// The tag of every opt-out, so that a ledger with none is known by one query.
+const ANY: Tag<'static> = Tag::Keyed("opt-out", Hash([0; 32]));
+/// The kinds that hold no content, and that a stranger needs to check other entries.
+const CLEAR: [&str; 5] = [
+    OptOut::KIND,
+    Narrowing::KIND,
+    EpochSeal::KIND,
+    Signed::<Erase>::KIND,
+    Signed::<Promotion>::KIND,
+];
+
+impl Kernel {
+    /// From now on the session's content is sealed only as hashes. That cannot be taken back.
+    pub fn opt_out(&mut self, caller: &Caller) -> Result<()> {
+        self.ledger.write(|tx| begin(tx, &caller.agent, &caller.session))
+    }
+
+    /// Whether a session has opted out.
+    pub fn has_opted_out(&self, session: &str) -> Result<bool> {
+        self.journal().has_opted_out(session)
+    }
+}
+
+pub(super) fn begin(tx: &mut Tx<'_>, agent: &str, session: &str) -> Result<()> {
+    if !Journal(tx.reader()).has_opted_out(session)? {
+        let summary = "the session's content is sealed only as hashes from here on".into();
+        let entry = OptOut { summary, session: session.into() };
+        append(tx, Chain::Agent(agent), &[ANY, Tag::Session(session)], entry, &[])?;
+    }
+    Ok(())
+}
+
+/// Whether an entry's content is outside the ledger.
+pub(crate) fn is_withheld(entry: &Entry) -> bool {
+    entry.tags.iter().any(|tag| tag == WITHHELD)
+}
+
+/// The entry with its real body. None if that is withheld, and this home does not have it.
+pub(crate) fn reveal(sealed: Cow<'_, Sealed>) -> Result<Option<Cow<'_, Sealed>>> {
+    let Some(veil) = veil_of(&sealed.entry) else { return Ok(Some(sealed)) };
+    let Some(body) = read(&veil)? else { return Ok(None) };
+    let mut sealed = sealed.into_owned();
+    sealed.entry.body = serde_json::from_str(&body)?;
+    Ok(Some(Cow::Owned(sealed)))
+}
+
+fn veil_of(entry: &Entry) -> Option<Veil> {
+    is_withheld(entry).then(|| Veil::deserialize(&entry.body).ok())?
+}
+
+impl Journal<'_> {
+    fn has_opted_out(self, session: &str) -> Result<bool> {
+        Ok(self.last::<OptOut>(Tag::Session(session))?.is_some())
+    }
+
+    /// The session in whose name the entry `id` is withheld, if it is.
+    fn withheld_for(self, id: Hash) -> Result<Option<String>> {
+        let sealed = self.0.by_id(&id.to_string())?;
+        Ok(sealed.and_then(|sealed| veil_of(&sealed.entry)).map(|veil| veil.session))
+    }
+
+    /// Whether `session` may copy from the entry `id` into one of its own.
+    pub(crate) fn may_quote(self, session: &str, id: Hash) -> Result<bool> {
+        Ok(self.withheld_for(id)?.is_none_or(|owner| owner == session))
+    }
+
+    /// Veils an entry that belongs to a session that opted out, or follows on one that is veiled.
+    pub(crate) fn withhold(self, tags: &[Tag<'_>], draft: &mut Draft) -> Result<()> {
+        if CLEAR.contains(&draft.kind.as_str()) || !self.has(ANY)? {
+            return Ok(());
+        }
+        let named = draft.body.get("session").and_then(Value::as_str).map(Tag::Session);
+        let owner = |tag: Tag<'_>| match tag {
+            Tag::Session(id) => Ok(self.has_opted_out(id)?.then(|| id.to_owned())),
+            Tag::About(id) | Tag::Action(id) | Tag::Undoes(id) => self.withheld_for(id),
+            _ => Ok(None),
+        };
+        let owner = tags.iter().copied().chain(named).find_map(|tag| owner(tag).transpose());
+        let Some(session) = owner.transpose()? else { return Ok(()) };
+
+        let machine = Machine::of_this_process()?;
+        for (_, text) in &mut draft.attachments {
+            *text = serde_json::to_string(&keep(&machine, &session, text)?)?;
+        }
+        let verdict = draft.body.get("verdict").and_then(|it| Deserialize::deserialize(it).ok());
+        let veil = Veil { verdict, ..keep(&machine, &session, &draft.body.to_string())? };
+        draft.body = serde_json::to_value(veil)?;
+        draft.tags.push(WITHHELD.into());
+        Ok(())
+    }
+
+    /// The text of an attachment. None if there is none, or it was erased, or it is withheld and
+    /// this home does not have it.
+    pub(crate) fn attachment(self, seq: u64, name: &str) -> Result<Option<String>> {
+        let Some(text) = self.0.attachment(seq, name)? else { return Ok(None) };
+        match self.veil_in(seq, &text)? {
+            Some(veil) => read(&veil),
+            None => Ok(Some(text)),
+        }
+    }
+
+    /// Deletes the private files behind the attachments of the entry `seq`.
+    pub(crate) fn erase_withheld(self, seq: u64) -> Result<()> {
+        for sealed in self.0.at(seq)?.into_iter().flat_map(|one| one.entry.attachments) {
+            let text = self.0.attachment(seq, &sealed.name)?.unwrap_or_default();
+            let Some(veil) = self.veil_in(seq, &text)? else { continue };
+            let path = file(&veil)?;
+            if path.exists() {
+                fs::remove_file(&path).map_err(Error::io(&path))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A command can print what looks like a veil, so the entry must say that it is one.
+    fn veil_in(self, seq: u64, text: &str) -> Result<Option<Veil>> {
+        let Ok(veil) = serde_json::from_str(text) else { return Ok(None) };
+        Ok(self.0.at(seq)?.filter(|sealed| is_withheld(&sealed.entry)).map(|_| veil))
+    }
+}
+
+fn folder(session: &str) -> String {
+    format!("{WITHHELD}/{session}")
+}
+
+fn file(Veil { withheld, session, .. }: &Veil) -> Result<PathBuf> {
+    Ok(Machine::of_this_process()?.store.join(folder(session)).join(withheld.to_string()))
+}
+
+/// Writes a salt, a line feed and `text` to a file that is named for its hash.
+fn keep(machine: &Machine, session: &str, text: &str) -> Result<Veil> {
+    let mut salt = Hash::default();
+    getrandom::fill(&mut salt.0)?;
+    let salted = format!("{salt}\n{text}");
+    let withheld = Hash::of(&salted);
+    machine.write_once(&folder(session), &withheld.to_string(), salted.as_bytes())?;
+    Ok(Veil { withheld, session: session.into(), verdict: None })
+}
+
+fn read(veil: &Veil) -> Result<Option<String>> {
+    let path = file(veil)?;
+    let salted = match fs::read_to_string(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        read => read.map_err(Error::io(&path))?,
+    };
+    let changed =
+        || Error::Refused(format!("{} was changed; restore or delete it", path.display()));
+    let intact = salted.split_once('\n').filter(|_| Hash::of(&salted) == veil.withheld);
+    Ok(Some(intact.ok_or_else(changed)?.1.into()))
+}
