@@ -1,16 +1,22 @@
-"""A clone of this repository, and the official MCP client connected to `assize mcp` in it."""
+"""A clone of this repository, and the official MCP client connected to Assize in it.
 
+Each test runs twice: over `assize mcp` on standard input, and over `assize serve`.
+"""
+
+import json
 import os
 import pty
 import subprocess
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import httpx2
 import pytest
 from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
 from mcp.types import TextContent
 
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -54,12 +60,37 @@ class Agent:
 class Clone:
     root: Path
     env: dict[str, str]
+    transport: str = "stdio"
+
+    @contextmanager
+    def server(self, *options: str) -> Iterator[str]:
+        """Runs `assize serve`, and gives its URL."""
+        command = [ASSIZE, "serve", "--json", "--listen", "127.0.0.1:0", *options]
+        with subprocess.Popen(command, cwd=self.root, env=self.env, stdout=subprocess.PIPE) as run:
+            try:
+                assert run.stdout
+                yield json.loads(run.stdout.readline())["url"]
+            finally:
+                run.terminate()
+        assert run.returncode == 0
 
     @asynccontextmanager
-    async def agent(self) -> AsyncIterator[Agent]:
-        server = StdioServerParameters(command=ASSIZE, args=["mcp"], cwd=self.root, env=self.env)
-        async with Client(server) as client:
-            yield await Agent(client).open()
+    async def agent(self, **options: Any) -> AsyncIterator[Agent]:  # noqa: ANN401
+        """An agent with a session: the one whose token is in `env`, or else `local`."""
+        async with AsyncExitStack() as stack:
+            if self.transport == "http":
+                url = stack.enter_context(self.server("--allow-local"))
+                token = self.env.get("ASSIZE_AGENT_TOKEN")
+                headers = {"Authorization": f"Bearer {token}"} if token else {}
+                http = httpx2.AsyncClient(headers=headers, timeout=300, trust_env=False)
+                await stack.enter_async_context(http)
+                client = Client(streamable_http_client(f"{url}mcp", http_client=http), **options)
+            else:
+                stdio = StdioServerParameters(
+                    command=ASSIZE, args=["mcp"], cwd=self.root, env=self.env
+                )
+                client = Client(stdio, **options)
+            yield await Agent(await stack.enter_async_context(client)).open()
 
     def shell(self, command: str, typed: str = "") -> str:
         """Runs a command as the person would, at a terminal on which `typed` is entered."""
@@ -79,11 +110,12 @@ def anyio_backend() -> str:
     return "asyncio"
 
 
-@pytest.fixture
-def clone(tmp_path: Path) -> Clone:
+@pytest.fixture(params=["stdio", "http"])
+def clone(tmp_path: Path, request: pytest.FixtureRequest) -> Clone:
     root, home = tmp_path / "clone", tmp_path / "home"
     home.mkdir()
     (home / ".gitconfig").write_text("[user]\nname = Tester\nemail = tester@example.com\n")
     subprocess.check_call(["git", "clone", "--quiet", "--no-hardlinks", REPOSITORY, root])
     path = f"{Path(ASSIZE).parent}:{os.environ['PATH']}"
-    return Clone(root, {"PATH": path, "HOME": str(home), "ASSIZE_HOME": str(tmp_path / "store")})
+    env = {"PATH": path, "HOME": str(home), "ASSIZE_HOME": str(tmp_path / "store")}
+    return Clone(root, env, request.param)

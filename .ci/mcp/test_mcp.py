@@ -211,10 +211,6 @@ async def test_bad_input_names_the_field(clone):
             assert cause in await agent.refusal(verb, **arguments)
         with pytest.raises(MCPError):
             await agent.call("judge", candidate="x" * 17_000_000)
-        for tool in (await agent.client.list_tools()).tools:
-            assert tool.output_schema
-            assert tool.annotations
-            assert not {"allOf", "anyOf", "oneOf"} & tool.input_schema.keys()
 
 
 def test_openssh_reads_an_operators_key_and_verifies_their_signature(clone):

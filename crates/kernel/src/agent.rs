@@ -1,5 +1,6 @@
 //! Agents with a name of their own, which a token proves.
 
+use std::env::VarError;
 use std::path::PathBuf;
 
 use assize_record::body::{Commission, Dismissal, Signed};
@@ -106,15 +107,27 @@ impl Kernel {
         Ok(agents)
     }
 
-    /// The agent whose token this process was given, if it was given one. Even an empty token is
-    /// wrong, so that a secret that failed to load does not turn an agent into `local`.
+    /// From now on acts for whoever presents `token`, or with none as `local`. The token of this
+    /// process, or of an earlier request, no longer counts.
+    pub fn present(&mut self, token: Option<&str>) {
+        self.machine.env.remove(TOKEN_VARIABLE);
+        self.machine.env.extend(token.map(|token| (TOKEN_VARIABLE.into(), token.into())));
+    }
+
+    /// The agent whose token was given, if one was. Even an empty token is wrong, so that a secret
+    /// that failed to load does not turn an agent into `local`.
     pub fn authenticated_agent(&self) -> Result<Option<String>> {
-        let Some(token) = std::env::var_os(TOKEN_VARIABLE) else { return Ok(None) };
         let refused = |fault: &str| {
-            let next = "an operator makes one with `assize agent add NAME`";
-            Error::Refused(format!("F11 Auth: the token in {TOKEN_VARIABLE} {fault}; {next}"))
+            Error::Refused(format!(
+                "F11 Auth: the agent's token {fault}; an operator makes one with `assize agent \
+                 add NAME`, for {TOKEN_VARIABLE} or a bearer header"
+            ))
         };
-        let (journal, hash) = (self.journal(), Hash::of(token.as_encoded_bytes().trim_ascii()));
+        let Some(token) = self.machine.env.get(TOKEN_VARIABLE) else {
+            let garbled = matches!(std::env::var(TOKEN_VARIABLE), Err(VarError::NotUnicode(_)));
+            return if garbled { Err(refused("is not text")) } else { Ok(None) };
+        };
+        let (journal, hash) = (self.journal(), Hash::of(token.trim_ascii()));
         let found = journal.last::<Signed<Commission>>(Tag::Token(hash))?;
         let found = found.filter(|entry| entry.body.statement.says.token == hash);
         let signed = found.ok_or_else(|| refused("is no agent's"))?.body;
@@ -125,7 +138,7 @@ impl Kernel {
         }
     }
 
-    /// The agent as which this process acts.
+    /// The agent as which this kernel acts.
     pub fn agent(&self) -> Result<String> {
         Ok(self.authenticated_agent()?.unwrap_or_else(|| LOCAL.into()))
     }

@@ -43,6 +43,12 @@ impl Kernel {
         })
     }
 
+    /// Checks that the ledger would take an entry now. Returns how many it has.
+    pub fn check_ready(&mut self) -> Result<u64> {
+        self.base_constitution()?;
+        self.ledger.write(|tx| Ok(tx.reader().size()?))
+    }
+
     /// Frees what snapshots no longer need.
     pub fn collect(&self) -> Result<Collected> {
         Ok(self.snapshots(&self.base_constitution()?)?.collect(SystemTime::now())?)

@@ -1,13 +1,16 @@
-//! The MCP door: arifOS's verbs over standard input and output.
+//! The MCP door: arifOS's verbs over standard input and output, and over HTTP.
 
 mod arguments;
 mod forge;
+mod held;
 mod init;
 mod input;
 mod judge;
 mod memory;
 mod observe;
+mod prompts;
 mod report;
+mod resources;
 mod route;
 mod seal;
 mod think;
@@ -23,6 +26,7 @@ use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 
+use crate::serve::{Bearer, Node, Pool};
 use arguments::{Arguments, Field};
 
 const INSTRUCTIONS: &str = "Call arif_init once. For each change, call arif_judge with the exact \
@@ -66,10 +70,13 @@ struct Call<'a> {
 
 /// The server. Sessions live in the ledger, so all that it holds is the processes that it started.
 #[derive(Clone)]
-struct Door {
+pub struct Door {
     cwd: PathBuf,
+    kernels: Pool,
+    /// The HTTP server that it is part of. There each request says who calls.
+    node: Option<Node>,
     started: Arc<Mutex<Vec<Background>>>,
-    /// Cancelled once the client has gone.
+    /// Cancelled once the client has gone, or the server stops.
     closed: Cancel,
 }
 
@@ -82,25 +89,25 @@ struct Background {
 
 /// Serves one client, until it closes standard input. Sessions act in `cwd`.
 pub fn serve(cwd: PathBuf) -> crate::cli::Result {
+    let door = Door::new(cwd, None);
     // A wrong token is told to whoever starts the server, and not only at each call.
-    Kernel::open()?.agent()?;
+    door.kernels.lend(|kernel| kernel.agent())?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-    runtime.block_on(async {
-        let door = Door { cwd, started: Arc::default(), closed: Cancel::default() };
+    let served: crate::cli::Result = runtime.block_on(async {
         let input = input::Input { stdin: tokio::io::stdin(), closed: door.closed.clone() };
         let transport = AsyncRwTransport::new_server(input, tokio::io::stdout());
         let transport = transport.with_max_line_length(limits::MESSAGE_BYTES);
         door.clone().serve(transport).await?.waiting().await?;
-        if !door.started().is_empty() {
-            door.tend(&mut Kernel::open()?, true)?;
-        }
         Ok(())
-    })
+    });
+    door.end_processes()?;
+    served
 }
 
 impl ServerHandler for Door {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        let capabilities = ServerCapabilities::builder().enable_completions().enable_prompts();
+        ServerConfig::new(capabilities.enable_resources().enable_tools().build())
             .with_server_info(Implementation::new("assize", env!("CARGO_PKG_VERSION")))
             .with_instructions(INSTRUCTIONS)
     }
@@ -121,14 +128,21 @@ impl ServerHandler for Door {
         let unknown =
             || ErrorData::invalid_params(format!("there is no tool named {}", request.name), None);
         let verb = *VERBS.iter().find(|verb| verb.name == request.name).ok_or_else(unknown)?;
-        let (door, cancel) = (self.clone(), self.closed.child());
+        if let Some(state) = &request.request_state {
+            return held::resume(state);
+        }
+        let cancel = self.closed.child();
         let on_cancellation = cancel.clone();
-        let call = move || {
-            let arguments = Arguments::check(verb, request.arguments.unwrap_or_default())?;
-            (verb.call)(&mut Call { door: &door, kernel: Kernel::open()?, arguments, cancel })
+        let call = move |door: &Door, kernel| {
+            let arguments = match Arguments::check(verb, request.arguments.unwrap_or_default()) {
+                Ok(arguments) => arguments,
+                Err(fault) => return (kernel, Err(fault)),
+            };
+            let mut call = Call { door, kernel, arguments, cancel };
+            let result = (verb.call)(&mut call).map(|result| held::linked(&call, result));
+            (call.kernel, result.map(without_empty))
         };
-        let error = |message: String| CallToolResult::error(vec![ContentBlock::text(message)]);
-        let mut running = tokio::task::spawn_blocking(call);
+        let mut running = std::pin::pin!(self.with_kernel(&context, call));
         let ended = match context.ct.run_until_cancelled(&mut running).await {
             Some(ended) => ended,
             None => {
@@ -136,12 +150,78 @@ impl ServerHandler for Door {
                 running.await
             }
         };
-        Ok(match ended {
-            Ok(Ok(result)) => CallToolResult::structured(without_empty(result)),
-            Ok(Err(refusal)) => error(refusal.to_string()),
-            Err(panic) => error(format!("Assize failed, which is no yes: {panic}")),
+        if let Some(node) = &self.node {
+            node.metrics().count_call(verb.name, ended.as_ref().ok());
         }
-        .into())
+        Ok(match ended {
+            Ok(result) => held::answer(result, &context).await,
+            Err(refusal) => {
+                CallToolResult::error(vec![ContentBlock::text(refusal.to_string())]).into()
+            }
+        })
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        Ok(ListResourcesResult::with_all_items(resources::listed()))
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        Ok(ListResourceTemplatesResult::with_all_items(vec![resources::template()]))
+    }
+
+    async fn read_resource(
+        &self,
+        ReadResourceRequestParams { uri, .. }: ReadResourceRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let asked = Some(serde_json::json!({ "uri": uri }));
+        let read =
+            self.read(&context, move |door, kernel| resources::read(kernel, &door.cwd, &uri));
+        match read.await {
+            Ok(contents) => Ok(ReadResourceResult::new(contents).into()),
+            Err(Error::Input(fault)) => Err(ErrorData::resource_not_found(fault, asked)),
+            Err(error) => Err(ErrorData::internal_error(error.to_string(), asked)),
+        }
+    }
+
+    async fn complete(
+        &self,
+        CompleteRequestParams { r#ref, argument, .. }: CompleteRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CompleteResult, ErrorData> {
+        let is_entry = r#ref.as_resource_uri() == Some(resources::ENTRY);
+        let ids = self.read(&context, move |_, kernel| match argument.name.as_str() {
+            "id" if is_entry => resources::entry_ids(kernel, &argument.value),
+            "hold_id" => resources::hold_ids(kernel, &argument.value),
+            _ => Ok(Vec::new()),
+        });
+        let ids = ids.await.map_err(|error| error.to_string()).and_then(CompletionInfo::new);
+        ids.map(CompleteResult::new).map_err(|fault| ErrorData::internal_error(fault, None))
+    }
+
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        Ok(ListPromptsResult::with_all_items(prompts::listed()))
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        let prompt = prompts::filled(&request.name, &request.arguments.unwrap_or_default());
+        prompt.map(Into::into).map_err(|fault| ErrorData::invalid_params(fault, None))
     }
 }
 
@@ -150,7 +230,7 @@ impl Verb {
         let annotations = ToolAnnotations::new().read_only(!self.acts && !self.destructive);
         let annotations = annotations.destructive(self.destructive).open_world(self.acts);
         Tool::new(self.name, self.description, arguments::schema(self.input))
-            .with_raw_output_schema(arguments::schema(self.output).into())
+            .with_raw_output_schema(held::with_link(arguments::schema(self.output)).into())
             .with_annotations(annotations)
     }
 }
@@ -174,6 +254,67 @@ impl Call<'_> {
 }
 
 impl Door {
+    /// A door whose sessions act in `cwd`.
+    pub fn new(cwd: PathBuf, node: Option<Node>) -> Self {
+        let kernels = node.as_ref().map(|node| node.pool().clone()).unwrap_or_default();
+        Self { cwd, kernels, node, started: Arc::default(), closed: Cancel::default() }
+    }
+
+    /// Ends the actions that are running, so that their receipts are sealed.
+    pub fn close(&self) {
+        self.closed.cancel();
+    }
+
+    /// Ends the processes of sessions that have lapsed, though no further call comes.
+    pub fn reap(&self, kernel: &mut Kernel) -> Result<()> {
+        let mut over = false;
+        for Background { session, .. } in self.started().iter() {
+            over |= kernel.session_state(session)? != SessionState::Live;
+        }
+        if over { self.tend(kernel, false) } else { Ok(()) }
+    }
+
+    /// Ends every process that a session started.
+    pub fn end_processes(&self) -> Result<()> {
+        let any = !self.started().is_empty();
+        if any { self.kernels.lend(|kernel| self.tend(kernel, true)) } else { Ok(()) }
+    }
+
+    /// Hands `work` a kernel that acts for whoever made the request, on a thread that may block.
+    async fn with_kernel<T: Send + 'static>(
+        &self,
+        context: &RequestContext<RoleServer>,
+        work: impl FnOnce(&Self, Kernel) -> (Kernel, Result<T>) + Send + 'static,
+    ) -> Result<T> {
+        let request = context.extensions.get::<axum::http::request::Parts>();
+        let bearer = request.and_then(|request| request.extensions.get::<Bearer>()).cloned();
+        if self.node.is_some() && bearer.is_none() {
+            return Err(Error::Refused("F11 Auth: the request was not authenticated".into()));
+        }
+        let door = self.clone();
+        crate::serve::blocking(move || {
+            door.kernels.hand(|mut kernel| {
+                if let Some(Bearer(token)) = bearer {
+                    kernel.present(token.as_deref());
+                }
+                work(&door, kernel)
+            })
+        })
+        .await
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        context: &RequestContext<RoleServer>,
+        read: impl FnOnce(&Self, &Kernel) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let work = move |door: &Self, kernel| {
+            let found = read(door, &kernel);
+            (kernel, found)
+        };
+        self.with_kernel(context, work).await
+    }
+
     fn started(&self) -> MutexGuard<'_, Vec<Background>> {
         self.started.lock().unwrap_or_else(PoisonError::into_inner)
     }

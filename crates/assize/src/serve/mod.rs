@@ -1,34 +1,160 @@
 //! `assize serve`: the doors that speak HTTP.
 
+mod admission;
+mod beacon;
+mod chores;
+mod log;
+mod metrics;
 mod node;
+mod origin;
+mod pool;
+mod probes;
 
 use std::net::SocketAddr;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
 
+use axum::http::StatusCode;
+use axum::middleware::from_fn_with_state;
+use axum::response::{IntoResponse, Response};
+use axum::serve::ListenerExt;
+use axum::{Json, Router};
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
+use serde_json::json;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::timeout;
+use url::Url;
+
+pub use admission::Bearer;
+use admission::{Admission, Terms};
+pub use beacon::running;
 pub use node::Node;
+pub use pool::{Pool, blocking};
 
 use crate::cli::{Console, Result};
+use crate::mcp::Door;
+
+/// How long an action that was ended early has to seal its receipt.
+const LAST_RECEIPTS: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
 pub struct Options {
     /// The address and port; port 0 takes a free one
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7417")]
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7417", value_parser = address)]
     listen: SocketAddr,
     /// The address at which people and agents reach it; by default http://localhost:PORT
-    #[arg(long)]
-    url: Option<url::Url>,
+    #[arg(long, value_parser = public_url)]
+    url: Option<Url>,
+    #[command(flatten)]
+    terms: Terms,
+    /// How long requests may go on after SIGTERM or Ctrl-C. Then running actions are ended
+    #[arg(long, value_name = "SECONDS", default_value_t = 10)]
+    grace: u16,
 }
 
 pub fn serve(console: &Console, options: Options) -> Result<ExitCode> {
-    tokio::runtime::Runtime::new()?.block_on(async {
-        let listener = tokio::net::TcpListener::bind(options.listen).await?;
-        let local = format!("http://localhost:{}", listener.local_addr()?.port());
-        let node = Node::new(options.url.map_or_else(|| local.parse(), Ok)?)?;
-        let (url, address) = (node.url(), listener.local_addr()?);
-        let listening = serde_json::json!({ "url": url.as_str(), "listen": address });
-        console.result(&listening, || vec![format!("Listening on {url}")])?;
-        let routes = crate::portal::routes(node.clone());
-        axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>()).await?;
-        Ok(ExitCode::SUCCESS)
-    })
+    let Options { listen, url, terms, grace } = options;
+    if terms.allow_local && !(listen.ip().is_loopback() && url.iter().all(origin::is_loopback)) {
+        return Err("--allow-local is for loopback only; give each agent a token instead".into());
+    }
+    let pool = Pool::default();
+    let store = pool.lend(|kernel| kernel.check_ready().map(|_| kernel.store().to_owned()))?;
+    let runtime = tokio::runtime::Runtime::new()?;
+    let listener = runtime
+        .block_on(TcpListener::bind(listen))
+        .map_err(|error| format!("cannot listen on {listen} ({error}); choose another --listen"))?;
+    let listen = listener.local_addr()?;
+    let url = url.map_or_else(|| format!("http://localhost:{}", listen.port()).parse(), Ok)?;
+    let _log = log::Log::start()?;
+    let _beacon = beacon::announce(&store, &url)?;
+    let node = Node::new(url, pool);
+    let door = Door::new(crate::cli::cwd()?, Some(node.clone()));
+    let routes = routes(&node, &door, listen, terms);
+
+    let served: Result = runtime.block_on(async {
+        let mut terminated = signal(SignalKind::terminate())?;
+        let mut interrupted = signal(SignalKind::interrupt())?;
+        let url = node.url().as_str();
+        console.result(&json!({ "url": url, "listen": listen }), || {
+            vec![format!("Listening on {url}, with MCP at {url}mcp")]
+        })?;
+        tracing::info!(url, %listen, version = env!("CARGO_PKG_VERSION"), "started");
+        if !listen.ip().is_loopback() && node.url().scheme() == "http" {
+            tracing::warn!("tokens cross the network unencrypted; put TLS in front, and set --url");
+        }
+        chores::start(&node, &door);
+
+        // Without it a small answer may wait for the client's acknowledgment. It still arrives.
+        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
+        let server =
+            axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>());
+        let server = server.with_graceful_shutdown(async { drop(stopped.await) });
+        let mut server = tokio::spawn(server.into_future());
+        tokio::select! {
+            _ = terminated.recv() => {}
+            _ = interrupted.recv() => {}
+        }
+        tracing::info!("stopping");
+        drop(stop);
+        let drained = tokio::select! {
+            ended = timeout(Duration::from_secs(grace.into()), &mut server) => ended.is_ok(),
+            _ = interrupted.recv() => false,
+        };
+        door.close();
+        if !drained && timeout(LAST_RECEIPTS, server).await.is_err() {
+            tracing::warn!("some requests were not answered");
+        }
+        Ok(())
+    });
+    runtime.shutdown_timeout(LAST_RECEIPTS);
+    door.end_processes()?;
+    tracing::info!("stopped");
+    served.map(|()| ExitCode::SUCCESS)
+}
+
+fn routes(node: &Node, door: &Door, listen: SocketAddr, terms: Terms) -> Router {
+    // Sessions live in the ledger, so any node can answer any request.
+    let stateless = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .with_max_request_body_bytes(terms.max_body)
+        .disable_allowed_hosts();
+    let (door, sessions) = (door.clone(), Arc::new(NeverSessionManager::default()));
+    let mcp = StreamableHttpService::new(move || Ok(door.clone()), sessions, stateless);
+    let agents = Router::new()
+        .route_service("/mcp", mcp)
+        .route_layer(from_fn_with_state(Admission::new(node.clone(), terms), admission::admit));
+    let known = origin::Known { url: node.url().clone(), by_address: !listen.ip().is_loopback() };
+    crate::portal::routes(node.clone())
+        .merge(agents)
+        .merge(probes::routes(node.clone()))
+        .layer(from_fn_with_state(known, origin::check))
+        .layer(from_fn_with_state(node.clone(), log::record))
+}
+
+fn address(text: &str) -> std::result::Result<SocketAddr, &'static str> {
+    let address = text.replacen("localhost:", "127.0.0.1:", 1).parse();
+    address.map_err(|_| "give an address and a port, such as 127.0.0.1:7417")
+}
+
+fn public_url(text: &str) -> std::result::Result<Url, &'static str> {
+    let is_origin = |url: &Url| url.as_str() == url.origin().ascii_serialization() + "/";
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.filter(is_origin)
+        .ok_or("give a scheme and a host with no path, such as https://assize.example")
+}
+
+fn refusal(status: StatusCode, fault: &str) -> Response {
+    (status, Json(json!({ "error": fault }))).into_response()
+}
+
+/// Tells the operator what is wrong, and a caller who may be a stranger only that something is.
+fn unavailable(error: &assize_kernel::Error) -> Response {
+    tracing::error!(error = log::cause(error), "the ledger cannot be used");
+    let fault = "the server cannot use its ledger; its operator finds the cause in its log";
+    refusal(StatusCode::SERVICE_UNAVAILABLE, fault)
 }

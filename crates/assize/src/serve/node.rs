@@ -1,9 +1,12 @@
 //! What every route of one server shares.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use assize_kernel::{Error, Kernel, Result};
+use assize_kernel::{Kernel, Result};
 use url::Url;
+
+use super::metrics::Metrics;
+use super::{Bearer, Pool, blocking};
 
 /// One running server.
 #[derive(Clone)]
@@ -11,12 +14,13 @@ pub struct Node(Arc<Shared>);
 
 struct Shared {
     url: Url,
-    idle: Mutex<Vec<Kernel>>,
+    pool: Pool,
+    metrics: Metrics,
 }
 
 impl Node {
-    pub fn new(url: Url) -> Result<Self> {
-        Ok(Self(Arc::new(Shared { url, idle: Mutex::default() })))
+    pub fn new(url: Url, pool: Pool) -> Self {
+        Self(Arc::new(Shared { url, pool, metrics: Metrics::new() }))
     }
 
     /// Where people and agents reach it.
@@ -24,21 +28,35 @@ impl Node {
         &self.0.url
     }
 
-    /// Lends `work` a kernel, on a thread that may block.
+    pub fn pool(&self) -> &Pool {
+        &self.0.pool
+    }
+
+    pub fn metrics(&self) -> &Metrics {
+        &self.0.metrics
+    }
+
+    /// Lends `work` a kernel that acts for no agent, on a thread that may block.
     pub async fn kernel<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Kernel) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let shared = self.0.clone();
-        let lend = move || {
-            let idle = || shared.idle.lock().unwrap_or_else(PoisonError::into_inner);
-            let kernel = idle().pop();
-            let mut kernel = kernel.map_or_else(Kernel::open, Ok)?;
-            let result = work(&mut kernel);
-            idle().push(kernel);
-            result
-        };
-        let failed = |panic| Error::Refused(format!("Assize failed, which is no yes: {panic}"));
-        tokio::task::spawn_blocking(lend).await.map_err(failed)?
+        self.kernel_of(Bearer(None), work).await
+    }
+
+    /// The same, with a kernel that acts for whoever bears this token.
+    pub async fn kernel_of<T: Send + 'static>(
+        &self,
+        Bearer(token): Bearer,
+        work: impl FnOnce(&mut Kernel) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let pool = self.0.pool.clone();
+        blocking(move || {
+            pool.lend(|kernel| {
+                kernel.present(token.as_deref());
+                work(kernel)
+            })
+        })
+        .await
     }
 }

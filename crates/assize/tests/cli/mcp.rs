@@ -43,14 +43,10 @@ impl Client {
     /// A tool's result, or its refusal.
     pub fn call(&mut self, tool: &str, mut arguments: Value) -> Result<Value, String> {
         arguments.as_object_mut().unwrap().extend(self.session.as_object().unwrap().clone());
-        let result = self.request("tools/call", json!({"name": tool, "arguments": arguments}));
-        match result["isError"].as_bool() {
-            Some(true) => Err(text(&result["content"][0]["text"])),
-            _ => Ok(result["structuredContent"].clone()),
-        }
+        outcome(&self.request("tools/call", json!({"name": tool, "arguments": arguments})))
     }
 
-    fn request(&mut self, method: &str, params: Value) -> Value {
+    pub fn request(&mut self, method: &str, params: Value) -> Value {
         self.send(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
         let mut line = String::new();
         self.answers.read_line(&mut line).unwrap();
@@ -59,6 +55,14 @@ impl Client {
 
     fn send(&mut self, message: Value) {
         writeln!(self.server.stdin.as_ref().unwrap(), "{message}").unwrap();
+    }
+}
+
+/// What a tool call gave, or its refusal.
+pub fn outcome(result: &Value) -> Result<Value, String> {
+    match result["isError"].as_bool() {
+        Some(true) => Err(text(&result["content"][0]["text"])),
+        _ => Ok(result["structuredContent"].clone()),
     }
 }
 

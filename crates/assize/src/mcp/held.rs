@@ -1,0 +1,72 @@
+//! Brings a hold to a person: the link to it in the portal, which a client may offer to open.
+
+use std::time::Duration;
+
+use rmcp::model::*;
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer};
+use serde_json::{Map, Value, json};
+
+use super::Call;
+use crate::json::merged;
+
+/// The field of a result that holds the link.
+const LINK: &str = "hold_url";
+const MESSAGE: &str = "Assize holds this until a person decides. Open it to approve or deny it.";
+/// An agent that nobody attends must get its verdict, and go on with other work.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// An output schema with the link, if it has a `hold_id`.
+pub fn with_link(mut schema: Map<String, Value>) -> Map<String, Value> {
+    if let Some(Value::Object(fields)) = schema.get_mut("properties")
+        && fields.contains_key("hold_id")
+    {
+        let about = "Where a person decides. Show it to the user";
+        fields.insert(LINK.into(), json!({ "type": "string", "description": about }));
+    }
+    schema
+}
+
+/// A result with the link, if it has a `hold_id` and a server runs for this home.
+pub fn linked(Call { door, kernel, .. }: &Call<'_>, result: Value) -> Value {
+    let link = result.get("hold_id").and_then(Value::as_str).and_then(|id| {
+        let own = door.node.as_ref().map(|node| node.url().clone());
+        own.or_else(|| crate::serve::running(kernel))?.join(&format!("holds/{id}")).ok()
+    });
+    merged(result, json!({ LINK: link.map(String::from) }))
+}
+
+/// Answers a call with `result`. A client that can open a link is first asked to.
+pub async fn answer(result: Value, context: &RequestContext<RoleServer>) -> CallToolResponse {
+    let opens = || context.client_capabilities()?.elicitation?.url;
+    let text = |name| result.get(name).and_then(Value::as_str).map(str::to_owned);
+    if let (Some(url), Some(id)) = (text(LINK), text("hold_id"))
+        && opens().is_some()
+    {
+        let ask = |elicitation_id| ElicitRequestParams::UrlElicitationParams {
+            meta: None,
+            message: MESSAGE.into(),
+            url,
+            elicitation_id,
+        };
+        // Since this revision a server asks by its result, and the client calls again.
+        let by_result = ProtocolVersion::V_2026_07_28;
+        if context.protocol_version().is_some_and(|used| used.as_str() >= by_result.as_str()) {
+            let request = InputRequest::Elicitation(ElicitRequest::new(ask(String::new())));
+            let requests = InputRequests::from([("hold".into(), request)]);
+            return InputRequiredResult::new(Some(requests), Some(result.to_string())).into();
+        }
+        // Whatever the answer, it is no approval, and the verdict stands.
+        context.peer.create_elicitation_with_timeout(ask(id), Some(PATIENCE)).await.ok();
+    }
+    CallToolResult::structured(result).into()
+}
+
+/// The result of the call that [`answer`] interrupted, so that nothing is done twice. It goes only
+/// to the client that sent it, and nothing is decided by it.
+pub fn resume(state: &str) -> Result<CallToolResponse, ErrorData> {
+    let result = serde_json::from_str::<Value>(state).ok();
+    let held = result.filter(|result| result.get(LINK).is_some());
+    let foreign = || ErrorData::invalid_params("that requestState is not from this server", None);
+    Ok(CallToolResult::structured(held.ok_or_else(foreign)?).into())
+}

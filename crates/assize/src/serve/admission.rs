@@ -1,0 +1,126 @@
+//! Lets agents in: each by its token, and within its limits.
+
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use assize_kernel::Error;
+use axum::body::HttpBody;
+use axum::extract::{Request, State};
+use axum::http::header::{AUTHORIZATION, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use tokio::sync::Semaphore;
+
+use super::{Node, refusal};
+
+/// An agent may use this many seconds' worth of its rate at once.
+const BURST_SECONDS: NonZeroU32 = NonZeroU32::MIN.saturating_add(4);
+/// Requests of one agent that are served at once. Its others wait, with their bodies unread.
+const AT_ONCE: usize = 32;
+
+/// The token with which a request was let in. With none, it acts as `local`.
+#[derive(Clone)]
+pub struct Bearer(pub Option<String>);
+
+/// The agent that a response went to, for the log.
+#[derive(Clone)]
+pub struct Served(pub String);
+
+/// Who is let in, and how much each may ask.
+#[derive(clap::Args, Clone, Copy)]
+pub struct Terms {
+    /// Let a request with no token act as the agent `local`. Every account on this machine can
+    /// then run commands as you. Loopback only
+    #[arg(long)]
+    pub allow_local: bool,
+    /// Requests a second for each agent
+    #[arg(long, value_name = "N", default_value = "2000")]
+    rate: NonZeroU32,
+    /// Bytes in one request of an agent
+    #[arg(long, value_name = "BYTES", default_value_t = assize_record::limits::MESSAGE_BYTES)]
+    pub max_body: usize,
+}
+
+#[derive(Clone)]
+pub struct Admission {
+    node: Node,
+    terms: Terms,
+    shares: Arc<Mutex<HashMap<String, Arc<Share>>>>,
+}
+
+/// What one agent has left.
+struct Share {
+    rate: DefaultDirectRateLimiter,
+    places: Semaphore,
+}
+
+impl Admission {
+    pub fn new(node: Node, terms: Terms) -> Self {
+        Self { node, terms, shares: Arc::default() }
+    }
+
+    fn share_of(&self, agent: &str) -> Arc<Share> {
+        let rate = self.terms.rate;
+        let fresh = || {
+            let quota = Quota::per_second(rate).allow_burst(rate.saturating_mul(BURST_SECONDS));
+            Arc::new(Share { rate: RateLimiter::direct(quota), places: Semaphore::new(AT_ONCE) })
+        };
+        let mut shares = self.shares.lock().unwrap_or_else(PoisonError::into_inner);
+        shares.entry(agent.into()).or_insert_with(fresh).clone()
+    }
+
+    async fn serve(&self, agent: &str, request: Request, next: Next) -> Response {
+        let (share, Terms { rate, max_body, .. }) = (self.share_of(agent), self.terms);
+        if share.rate.check().is_err() {
+            let fault = format!("{agent} is over its limit of {rate} requests a second; slow down");
+            let refusal = refusal(StatusCode::TOO_MANY_REQUESTS, &fault);
+            return ([(RETRY_AFTER, "1")], refusal).into_response();
+        }
+        // A body that does not state its size is cut off where it is read.
+        if request.body().size_hint().lower() > max_body as u64 {
+            let fault = format!("the request is over the limit of {max_body} bytes; send less");
+            return refusal(StatusCode::PAYLOAD_TOO_LARGE, &fault);
+        }
+        let _place = share.places.acquire().await;
+        next.run(request).await
+    }
+}
+
+pub async fn admit(
+    State(admission): State<Admission>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    let bearer = match request.headers().get(AUTHORIZATION).map(token) {
+        Some(Some(token)) => Bearer(Some(token)),
+        None if admission.terms.allow_local => Bearer(None),
+        _ => {
+            return unauthorized(
+                "F11 Auth: send `Authorization: Bearer TOKEN`; an operator makes a token with \
+                 `assize agent add NAME`",
+            );
+        }
+    };
+    let agent = match admission.node.kernel_of(bearer.clone(), |kernel| kernel.agent()).await {
+        Ok(agent) => agent,
+        Err(Error::Refused(fault)) => return unauthorized(&fault),
+        Err(error) => return super::unavailable(&error),
+    };
+    request.extensions_mut().insert(bearer);
+    let mut response = admission.serve(&agent, request, next).await;
+    response.extensions_mut().insert(Served(agent));
+    response
+}
+
+fn token(header: &HeaderValue) -> Option<String> {
+    let (scheme, token) = header.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.into())
+}
+
+fn unauthorized(fault: &str) -> Response {
+    let challenge = [(WWW_AUTHENTICATE, r#"Bearer realm="assize""#)];
+    (challenge, refusal(StatusCode::UNAUTHORIZED, fault)).into_response()
+}

@@ -1,0 +1,90 @@
+//! The server's log: one JSON object a line on standard error. It never holds a header, a query or
+//! a body.
+
+use std::io::{self, Write};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::time::{Duration, Instant};
+
+use axum::extract::{MatchedPath, Request, State};
+use axum::middleware::Next;
+use axum::response::Response;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
+
+use super::admission::Served;
+use super::{Node, probes};
+use crate::cli::Result;
+
+/// Lines that may wait for a slow reader. Later ones are dropped, so that no verdict waits.
+const BACKLOG: usize = 4096;
+const LAST_LINES: Duration = Duration::from_secs(1);
+
+/// Writes the log until it is dropped.
+pub struct Log {
+    lines: Lines,
+    written: Receiver<()>,
+}
+
+/// Takes a line with each write. An empty one ends the log.
+#[derive(Clone)]
+struct Lines(SyncSender<Vec<u8>>);
+
+impl Log {
+    pub fn start() -> Result<Self> {
+        let ((lines, queue), (done, written)) = (mpsc::sync_channel(BACKLOG), mpsc::channel());
+        std::thread::Builder::new().spawn(move || {
+            for line in queue.iter().take_while(|line: &Vec<u8>| !line.is_empty()) {
+                // There is nowhere left to report a closed standard error.
+                io::stderr().write_all(&line).ok();
+            }
+            done.send(())
+        })?;
+        let (lines, writer) = (Lines(lines.clone()), Lines(lines));
+        let format = tracing_subscriber::fmt().json().flatten_event(true).with_target(false);
+        // Libraries log the messages that they handle, and those hold tokens.
+        let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::INFO);
+        let subscriber = format.with_writer(move || writer.clone()).finish().with(ours);
+        tracing::subscriber::set_global_default(subscriber)?;
+        Ok(Self { lines, written })
+    }
+}
+
+impl Drop for Log {
+    fn drop(&mut self) {
+        self.lines.0.try_send(Vec::new()).ok();
+        self.written.recv_timeout(LAST_LINES).ok();
+    }
+}
+
+impl Write for Lines {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        self.0.try_send(line.to_vec()).ok();
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Counts and logs a request, by the pattern of its route.
+pub async fn record(State(node): State<Node>, request: Request, next: Next) -> Response {
+    let (began, method) = (Instant::now(), request.method().clone());
+    let route = request.extensions().get::<MatchedPath>().cloned();
+    let route = route.as_ref().map_or("other", MatchedPath::as_str);
+    let response = next.run(request).await;
+    let (status, took) = (response.status(), began.elapsed());
+    node.metrics().count_request(route, status.as_u16(), took);
+    if !(status.is_success() && probes::PATHS.contains(&route)) {
+        let agent = response.extensions().get().map(|Served(agent)| agent.as_str());
+        let (method, ms) = (method.as_str(), took.as_micros() as f64 / 1000.0);
+        tracing::info!(method, route, status = status.as_u16(), ms, agent, "request");
+    }
+    response
+}
+
+/// An error as the log has it.
+pub fn cause(error: &assize_kernel::Error) -> String {
+    assize_record::secrets::mask(&error.to_string())
+}

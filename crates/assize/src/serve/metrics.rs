@@ -1,0 +1,85 @@
+//! What a server counts, for Prometheus. No label holds anything that a caller chose.
+
+use std::time::Duration;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+use serde_json::Value;
+
+type Labels<const N: usize> = [(&'static str, String); N];
+
+pub struct Metrics {
+    registry: Registry,
+    requests: Family<Labels<2>, Counter>,
+    durations: Family<Labels<1>, Histogram, fn() -> Histogram>,
+    calls: Family<Labels<2>, Counter>,
+    verdicts: Family<Labels<1>, Counter>,
+    failed_chores: Family<Labels<1>, Counter>,
+    entries: Gauge,
+    waiting: Gauge,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let from_a_millisecond = || Histogram::new(exponential_buckets(0.001, 2.0, 16));
+        let mut new = Self {
+            registry: Registry::with_prefix("assize"),
+            requests: Family::default(),
+            durations: Family::new_with_constructor(from_a_millisecond),
+            calls: Family::default(),
+            verdicts: Family::default(),
+            failed_chores: Family::default(),
+            entries: Gauge::default(),
+            waiting: Gauge::default(),
+        };
+        let all = &mut new.registry;
+        all.register("http_requests", "Requests answered", new.requests.clone());
+        all.register("http_request_duration_seconds", "Time to answer", new.durations.clone());
+        all.register("tool_calls", "Calls of MCP tools", new.calls.clone());
+        all.register("verdicts", "Verdicts given to agents", new.verdicts.clone());
+        all.register("chore_failures", "Periodic tasks that failed", new.failed_chores.clone());
+        all.register("ledger_entries", "Entries in the ledger", new.entries.clone());
+        all.register("holds_waiting", "Holds that wait for a person", new.waiting.clone());
+        new
+    }
+
+    pub fn count_request(&self, route: &str, status: u16, took: Duration) {
+        let route = ("route", route.to_owned());
+        self.requests.get_or_create(&[route.clone(), ("status", status.to_string())]).inc();
+        self.durations.get_or_create(&[route]).observe(took.as_secs_f64());
+    }
+
+    /// Counts a call with its result, or with none as refused.
+    pub fn count_call(&self, tool: &str, result: Option<&Value>) {
+        let outcome = if result.is_some() { "ok" } else { "refused" };
+        self.calls.get_or_create(&[("tool", tool.into()), ("outcome", outcome.into())]).inc();
+        let verdict = result.and_then(|result| result.get("verdict"));
+        if let Some(Ok(verdict)) = verdict.cloned().map(serde_json::from_value) {
+            self.count_verdict(verdict);
+        }
+    }
+
+    pub fn count_verdict(&self, verdict: assize_record::Verdict) {
+        self.verdicts.get_or_create(&[("verdict", verdict.to_string())]).inc();
+    }
+
+    pub fn count_failed_chore(&self, chore: &str) {
+        self.failed_chores.get_or_create(&[("chore", chore.into())]).inc();
+    }
+
+    pub fn set_ledger(&self, entries: u64, waiting: usize) {
+        self.entries.set(entries.try_into().unwrap_or(i64::MAX));
+        self.waiting.set(waiting.try_into().unwrap_or(i64::MAX));
+    }
+
+    /// All of them, in the OpenMetrics text format.
+    pub fn text(&self) -> String {
+        let mut text = String::new();
+        // Writing to a string cannot fail.
+        prometheus_client::encoding::text::encode(&mut text, &self.registry).ok();
+        text
+    }
+}

@@ -1,0 +1,134 @@
+//! What an agent with a token may read of the ledger.
+
+use assize_ledger::{Query, Sealed};
+use assize_record::act::Act;
+use assize_record::body::*;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::journal::Journal;
+use crate::{Error, Hold, Kernel, Line, Result, Story};
+
+/// What bears on every agent. Acts are served to all as priors.
+const COMMON: [&str; 6] = [
+    Signed::<Enrolment>::KIND,
+    Signed::<Adoption>::KIND,
+    Signed::<Resume>::KIND,
+    Stop::KIND,
+    Revocation::KIND,
+    Act::KIND,
+];
+
+/// Where a body names its agent, if its chain does not.
+const AGENT: [&str; 2] = ["/case/agent", "/agent"];
+/// Where a body names the entry that it answers. It is read by whoever may read that one.
+const SUBJECT: [&str; 3] = ["/statement/says/hold", "/hold", "/action"];
+
+/// How many entries of others one search passes over before it ends.
+const PASSED_OVER: usize = 20_000;
+const PAGE: usize = 256;
+
+/// The ledger as one caller may read it. Without a token that is all of it.
+pub struct Sight<'a> {
+    kernel: &'a Kernel,
+    agent: Option<String>,
+}
+
+/// The ledger's signed head, which gives nothing of any entry away.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Head {
+    /// The number of entries.
+    pub size: u64,
+    /// The checkpoint over them.
+    pub checkpoint: String,
+    /// The key that verifies it.
+    pub key: String,
+}
+
+impl Kernel {
+    /// The ledger's signed head.
+    pub fn head(&self) -> Result<Head> {
+        let checkpoint = self.ledger.checkpoint()?;
+        // C2SP puts the size on a checkpoint's second line.
+        let size = serde_json::from_str(checkpoint.lines().nth(1).unwrap_or_default())?;
+        Ok(Head { size, checkpoint, key: self.ledger.verifier_key()? })
+    }
+
+    /// The ledger as this kernel's agent may read it.
+    pub fn sight(&self) -> Result<Sight<'_>> {
+        Ok(Sight { kernel: self, agent: self.authenticated_agent()? })
+    }
+}
+
+impl Sight<'_> {
+    /// The newest entries, newest first.
+    pub fn log(&self, limit: usize) -> Result<Vec<Line>> {
+        self.find(Query { limit: Some(limit), ..Query::default() })?.iter().map(Line::of).collect()
+    }
+
+    /// An entry, and all that belongs to its action.
+    pub fn show(&self, id: &str) -> Result<Story> {
+        use assize_ledger::Error::{Ambiguous, Invalid};
+        let unknown = || Error::Input("no entry that you may read has that id".into());
+        match self.by_id(id) {
+            Ok(Some(sealed)) => self.kernel.show(&sealed.id.to_string()),
+            Ok(None) | Err(Error::Ledger(Invalid(_) | Ambiguous(_))) => Err(unknown()),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The holds that have not lapsed or gone ahead.
+    pub fn holds(&self) -> Result<Vec<Hold>> {
+        let mut holds = self.kernel.holds()?;
+        holds.retain(|hold| self.agent.as_ref().is_none_or(|agent| *agent == hold.agent));
+        Ok(holds)
+    }
+
+    pub(crate) fn by_id(&self, id: &str) -> Result<Option<Sealed>> {
+        match self.journal().0.by_id(id)? {
+            Some(sealed) if self.sees(&sealed)? => Ok(Some(sealed)),
+            _ => Ok(None),
+        }
+    }
+
+    pub(crate) fn find(&self, mut query: Query) -> Result<Vec<Sealed>> {
+        let (wanted, mut found, mut passed) = (query.limit.unwrap_or(usize::MAX), Vec::new(), 0);
+        while found.len() < wanted && passed < PASSED_OVER {
+            let limit = (wanted - found.len()).max(passed).min(PAGE);
+            let page = self.journal().0.find(&Query { limit: Some(limit), ..query.clone() })?;
+            let last = page.len() < limit;
+            for sealed in page {
+                query.before = Some(sealed.entry.seq);
+                if self.sees(&sealed)? { found.push(sealed) } else { passed += 1 }
+            }
+            if last {
+                break;
+            }
+        }
+        found.truncate(wanted);
+        Ok(found)
+    }
+
+    fn sees(&self, Sealed { entry, .. }: &Sealed) -> Result<bool> {
+        let Some(agent) = &self.agent else { return Ok(true) };
+        if COMMON.contains(&entry.kind.as_str()) {
+            return Ok(true);
+        }
+        let named = |places: &[&str]| {
+            places.iter().find_map(|place| entry.body.pointer(place).and_then(Value::as_str))
+        };
+        let owner = match entry.kind.as_str() {
+            Signed::<Commission>::KIND => named(&["/statement/says/name"]),
+            _ => entry.chain.strip_prefix("agent:").or_else(|| named(&AGENT)),
+        };
+        match (owner, named(&SUBJECT).filter(|id| id.parse::<assize_record::Hash>().is_ok())) {
+            (Some(owner), _) => Ok(owner == agent),
+            (None, Some(subject)) => Ok(self.by_id(subject)?.is_some()),
+            (None, None) => Ok(false),
+        }
+    }
+
+    fn journal(&self) -> Journal<'_> {
+        self.kernel.journal()
+    }
+}
