@@ -207,6 +207,16 @@ impl ServerHandler for Door {
         ids.map(CompleteResult::new).map_err(|fault| ErrorData::internal_error(fault, None))
     }
 
+    /// It sends no log messages, so every level is met.
+    #[expect(deprecated, reason = "clients of the 2025 revisions still set a level")]
+    async fn set_level(
+        &self,
+        _: SetLevelRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        Ok(())
+    }
+
     async fn list_prompts(
         &self,
         _: Option<PaginatedRequestParams>,

@@ -1,8 +1,10 @@
 //! Lets agents in: each by its token, and within its limits.
 
 use std::collections::HashMap;
+use std::future::ready;
 use std::num::NonZeroU32;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use assize_kernel::Error;
 use axum::body::HttpBody;
@@ -11,6 +13,7 @@ use axum::http::header::{AUTHORIZATION, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use futures::StreamExt;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use tokio::sync::Semaphore;
 
@@ -20,6 +23,8 @@ use super::{Node, refusal};
 const BURST_SECONDS: NonZeroU32 = NonZeroU32::MIN.saturating_add(4);
 /// Requests of one agent that are served at once. Its others wait, with their bodies unread.
 const AT_ONCE: usize = 32;
+/// How long a body that is too large is read and thrown away.
+const DISCARDING: Duration = Duration::from_secs(2);
 
 /// The token with which a request was let in. With none, it acts as `local`.
 #[derive(Clone)]
@@ -82,6 +87,9 @@ impl Admission {
         // A body that does not state its size is cut off where it is read.
         if request.body().size_hint().lower() > max_body as u64 {
             let fault = format!("the request is over the limit of {max_body} bytes; send less");
+            // Most clients read no answer until they have sent all.
+            let discarded = request.into_body().into_data_stream().all(|it| ready(it.is_ok()));
+            tokio::time::timeout(DISCARDING, discarded).await.ok();
             return refusal(StatusCode::PAYLOAD_TOO_LARGE, &fault);
         }
         let _place = share.places.acquire().await;
