@@ -139,7 +139,8 @@ impl ServerHandler for Door {
                 Err(fault) => return (kernel, Err(fault)),
             };
             let mut call = Call { door, kernel, arguments, cancel };
-            let result = (verb.call)(&mut call).map(|result| held::linked(&call, result));
+            let result = init::attribute(&mut call, verb).and_then(|()| (verb.call)(&mut call));
+            let result = result.map(|result| held::linked(&call, result));
             (call.kernel, result.map(without_empty))
         };
         let mut running = std::pin::pin!(self.with_kernel(&context, call));

@@ -7,12 +7,16 @@ use assize_kernel::{Kernel, Result};
 use super::Node;
 use crate::mcp::Door;
 
-const INTERVAL: Duration = Duration::from_secs(10);
+const INTERVAL: Duration = Duration::from_secs(5);
 
 type Chore = fn(&Door, &mut Kernel) -> Result<()>;
 
 /// Each works out for itself whether anything is due. Other nodes run them too.
-const CHORES: &[(&str, Chore)] = &[("processes", Door::reap)];
+const CHORES: &[(&str, Chore)] = &[("processes", Door::reap), ("reports", send_reports)];
+
+fn send_reports(_: &Door, kernel: &mut Kernel) -> Result<()> {
+    kernel.flush_reports().map(drop)
+}
 
 /// Starts each on its own, so that a slow one holds up no other.
 pub fn start(node: &Node, door: &Door) {

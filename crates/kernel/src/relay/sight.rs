@@ -1,16 +1,22 @@
 //! What an agent with a token may read of the ledger.
 
+use std::borrow::Cow;
+
 use assize_ledger::{Query, Sealed};
 use assize_record::act::Act;
 use assize_record::body::*;
+use assize_record::passkey::{Passkey, PasskeyRemoval};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::journal::Journal;
+use crate::session::withheld::reveal;
 use crate::{Error, Hold, Kernel, Line, Result, Story};
 
 /// What bears on every agent. Acts are served to all as priors.
-const COMMON: [&str; 6] = [
+const COMMON: [&str; 8] = [
+    Signed::<Passkey>::KIND,
+    PasskeyRemoval::KIND,
     Signed::<Enrolment>::KIND,
     Signed::<Adoption>::KIND,
     Signed::<Resume>::KIND,
@@ -109,8 +115,10 @@ impl Sight<'_> {
         Ok(found)
     }
 
-    fn sees(&self, Sealed { entry, .. }: &Sealed) -> Result<bool> {
+    fn sees(&self, sealed: &Sealed) -> Result<bool> {
         let Some(agent) = &self.agent else { return Ok(true) };
+        let revealed = reveal(Cow::Borrowed(sealed))?;
+        let entry = &revealed.as_deref().unwrap_or(sealed).entry;
         if COMMON.contains(&entry.kind.as_str()) {
             return Ok(true);
         }
