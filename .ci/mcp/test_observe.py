@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import threading
+from contextlib import nullcontext
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -210,7 +211,8 @@ async def test_opting_out_covers_every_tool(clone, site):
 
 
 async def test_search_and_its_kin(clone, site):
-    (clone.root / "notes").mkdir()
+    # A small workspace, since compass reads it.
+    clone.shell("rm -r -- *; mkdir notes")
     fact = "The newest backup of the orders_old table is 2 days old."
     (clone.root / "notes/db.md").write_text(f"# Backups\n\n{fact}\n")
     (clone.root / "notes/id_rsa").write_text(SECRET)
@@ -246,7 +248,9 @@ async def test_search_and_its_kin(clone, site):
         assert "memory" in [item["layer"] for item in mixed["items"]]
         assert mixed["items"][0]["echoed_by"]
 
-        (clone.root / "unread.txt").write_text("The orders_old table has its newest backup on tape.")
+        (clone.root / "unread.txt").write_text(
+            "The orders_old table has its newest backup on tape."
+        )
         compass = await agent.call("observe", mode="compass", query=query)
         assert {"page", "unread.txt", "db.md"} <= set(names(compass))
         for item in compass["items"][:4]:
@@ -314,7 +318,11 @@ async def test_the_peers_lane(clone):
         assert (await bob.call("report", mode="ack", report_id=question))["acked"] == [question]
 
         inbox = await bob.call("report", mode="inbox", sender="ann")
-        assert [report["subject"] for report in inbox["reports"]] == ["A claim.", "A done.", "A fyi."]
+        assert [report["subject"] for report in inbox["reports"]] == [
+            "A claim.",
+            "A done.",
+            "A fyi.",
+        ]
         assert {report["trust"] for report in inbox["reports"]} == {"SELF_REPORTED"}
         thread = (await ann.call("report", mode="inbox", thread_id=question))["reports"]
         assert [(one["sender"], one.get("acked_by")) for one in thread] == [
@@ -341,13 +349,13 @@ async def test_the_webhook_gets_everything_once(clone, site):
             for one in (agent, other) * 2:
                 group.start_soon(lambda one=one: one.call("report", mode="flush", force=True))
         await agent.call("report", kind="blocked", subject="three")
-    # No server is left to send them.
+    # Over standard input, no server is left to send them.
     site.status = 200
 
     def subjects():
         return [report["subject"] for post in site.posts for report in post["reports"]]
 
-    with anyio.fail_after(300):
+    with clone.server() if clone.transport == "http" else nullcontext(), anyio.fail_after(300):
         while "three" not in subjects():  # noqa: ASYNC110
             await anyio.sleep(0.2)
     assert subjects() == ["<!channel> one", "two", "three"]

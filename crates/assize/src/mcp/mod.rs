@@ -45,6 +45,10 @@ const VERBS: [&Verb; 9] = [
     &report::VERB,
 ];
 
+/// The tools that change nothing here, and yet can reach the web, an organ or a webhook.
+const OUTWARD: [&str; 4] =
+    [observe::VERB.name, think::VERB.name, route::VERB.name, report::VERB.name];
+
 /// One tool.
 struct Verb {
     name: &'static str,
@@ -238,8 +242,9 @@ impl ServerHandler for Door {
 
 impl Verb {
     fn tool(&self) -> Tool {
+        let open_world = self.acts || OUTWARD.contains(&self.name);
         let annotations = ToolAnnotations::new().read_only(!self.acts && !self.destructive);
-        let annotations = annotations.destructive(self.destructive).open_world(self.acts);
+        let annotations = annotations.destructive(self.destructive).open_world(open_world);
         Tool::new(self.name, self.description, arguments::schema(self.input))
             .with_raw_output_schema(held::with_link(arguments::schema(self.output)).into())
             .with_annotations(annotations)
