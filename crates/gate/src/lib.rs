@@ -7,10 +7,15 @@ mod persona;
 mod rule;
 mod ruling;
 mod view;
+mod weighing;
 
-pub use act::{ActCase, ActRuling, Acts, Admitted, Weights, coherence_texts, meets};
+pub use act::{
+    ActCase, ActRuling, Acts, Admitted, Checked, ClaimCase, ClaimRuling, Support, Weights,
+    check_finding, coherence_texts, judge_claim, meets,
+};
 pub use constitution::{BUILT_IN, Constitution, Error, Limits, Snapshots, warm_up};
 pub use permit::{Permit, Refusal};
 pub use persona::claims_personhood;
 pub use rule::Rule;
 pub use ruling::{Held, Ruling};
+pub use weighing::{ActionClass, BlastRadius, Heat, Pathway, Reversibility, Weighing};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use assize_gate::Ruling;
+use assize_gate::{Ruling, Weighing};
 use assize_ledger::Tx;
 use assize_record::body::{Cooling, Declared, Judgment};
 use assize_record::{
@@ -115,7 +115,8 @@ impl Kernel {
         purpose: Use,
     ) -> Result<(Decision, Matter)> {
         let mut matter = self.gather(caller, proposal.action, forge_runner(), None)?;
-        matter.case.circumstances.escalated = proposal.escalate || is_grave(&proposal.declared);
+        matter.case.circumstances.escalated =
+            proposal.escalate || Weighing::declared(&proposal.declared).is_grave();
         let declared = self.machine.declared(proposal.declared)?;
         matter.case.grounds = self.grounds(&proposal.because, declared.get("evidence"))?;
         let (verdict, _) = self.ledger.write(|tx| {
@@ -214,18 +215,6 @@ impl Decision {
 
 fn state_hash(case: &Case, constitution: Hash) -> Result<Hash> {
     Ok(canonical::hash(&(case, constitution))?)
-}
-
-/// Whether the caller's own account of its action calls for a person.
-fn is_grave(declared: &Declared) -> bool {
-    const GRAVE: [(&str, &str); 3] = [
-        ("action_class", "irreversible"),
-        ("reversibility_level", "irreversible"),
-        ("blast_radius", "federation"),
-    ];
-    GRAVE.iter().any(|(field, grave)| {
-        declared.get(*field).and_then(Value::as_str).is_some_and(|v| v.eq_ignore_ascii_case(grave))
-    })
 }
 
 impl Machine {

@@ -1,13 +1,14 @@
 //! An agent's own permanent records.
 
 use assize_gate::claims_personhood;
+use assize_ledger::Tx;
 use assize_record::body::{Declared, Judgment, Record};
 use assize_record::{Hash, Verdict, limits};
 
 use crate::error::within;
 use crate::journal::{Chain, Journal, Tag, append};
 use crate::session::spend_nonce;
-use crate::{Caller, Error, Filed, Kernel, Result};
+use crate::{Caller, Error, Filed, Kernel, Machine, Result};
 
 /// Text that an agent wants kept for ever.
 #[derive(Clone, Debug, Default)]
@@ -29,38 +30,61 @@ pub struct Entrust {
 impl Kernel {
     /// Seals an agent's record.
     pub fn entrust(&mut self, caller: &Caller, record: Entrust) -> Result<Filed<Record>> {
-        let Entrust { payload, state_hash, acknowledged, closes, nonce, declared } = record;
-        within("payload", &payload, limits::RECORD_BYTES)?;
-        if payload.trim().is_empty() {
-            return Err(Error::Input("payload is empty; give the text to seal".into()));
+        if record.payload.trim().is_empty() {
+            let fault = "there is no payload, and no judged draft or claim to commit";
+            return Err(Error::Input(format!("{fault}; give the text to seal in `payload`")));
         }
-        if let Some(reason) = claims_personhood(&payload) {
-            return Err(Error::Refused(reason.to_string()));
-        }
-        if !closes && !acknowledged {
-            return Err(Error::Refused(
-                "an entry is permanent; set ack_irreversible to true to seal it".into(),
-            ));
-        }
-        let (payload, declared) = (self.machine.mask(&payload), self.machine.declared(declared)?);
+        let record = record.checked(&self.machine)?;
         self.ledger.write(|tx| {
             let journal = Journal(tx.reader());
-            if !closes {
+            if !record.closes {
                 journal.check_not_stopped()?;
             }
-            let verdict = journal.authorising(&caller.session, state_hash.as_deref())?;
-            if verdict.is_none() && (!closes || state_hash.is_some()) {
+            let verdict = journal.authorising(&caller.session, record.state_hash.as_deref())?;
+            if verdict.is_none() && (!record.closes || record.state_hash.is_some()) {
                 let fault = "a record follows a SEAL verdict of this session";
                 return Err(Error::Refused(format!(
                     "{fault}; pass the judge_state_hash from arif_judge"
                 )));
             }
-            let nonce = spend_nonce(tx, nonce.as_deref())?;
-            let tags: Vec<Tag<'_>> =
-                [Tag::Session(&caller.session)].into_iter().chain(nonce).collect();
-            let record = Record { session: caller.session.clone(), verdict, closes, declared };
-            append(tx, Chain::Agent(&caller.agent), &tags, record, &[("payload", &payload)])
+            record.append(tx, caller, verdict)
         })
+    }
+}
+
+impl Entrust {
+    /// The same, masked, if it may be sealed.
+    pub(crate) fn checked(self, machine: &Machine) -> Result<Self> {
+        within("payload", &self.payload, limits::RECORD_BYTES)?;
+        if let Some(reason) = claims_personhood(&self.payload) {
+            return Err(Error::Refused(reason.to_string()));
+        }
+        if !self.closes && !self.acknowledged {
+            return Err(Error::Refused(
+                "an entry is permanent; set ack_irreversible to true to seal it".into(),
+            ));
+        }
+        let (payload, declared) = (machine.mask(&self.payload), machine.declared(self.declared)?);
+        Ok(Self { payload, declared, ..self })
+    }
+
+    /// Whether it has anything to keep.
+    pub(crate) fn says_anything(&self) -> bool {
+        !self.payload.is_empty() || self.nonce.is_some() || !self.declared.is_empty()
+    }
+
+    /// Seals what was [checked](Self::checked).
+    pub(crate) fn append(
+        &self,
+        tx: &mut Tx<'_>,
+        caller: &Caller,
+        verdict: Option<Hash>,
+    ) -> Result<Filed<Record>> {
+        let mut tags = vec![Tag::Session(&caller.session)];
+        tags.extend(spend_nonce(tx, self.nonce.as_deref())?);
+        let (session, declared) = (caller.session.clone(), self.declared.clone());
+        let record = Record { session, verdict, closes: self.closes, declared };
+        append(tx, Chain::Agent(&caller.agent), &tags, record, &[("payload", &self.payload)])
     }
 }
 

@@ -1,13 +1,15 @@
-//! `arif_forge`: running what was sealed, and looking at the workspace and past work.
+//! `arif_forge`: running what was sealed, drafting work, and looking at the workspace and past work.
 
-use assize_kernel::{Caller, Error, Filed, Order, Result, Scope, Streams};
-use assize_record::body::Receipt;
+use assize_kernel::think::{Advance, Craft, Drafted, Ties};
+use assize_kernel::{Caller, Done, Error, Filed, Order, Preview, Proposal, Result, Scope};
+use assize_record::body::{Declared, Receipt};
 use assize_record::{Action, Why};
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
-use super::arguments::{ACTOR_ID, SESSION_ID, SESSION_TOKEN, field};
-use super::{Background, Call, Verb, any};
+use super::arguments::{ACTOR_ID, Arguments, SESSION_ID, SESSION_TOKEN, field};
+use super::judge::{VERDICTS, weighed};
+use super::{Background, Call, Door, Verb, any, think};
 use crate::json::merged;
 
 /// The manifest that stands for the judged action.
@@ -18,76 +20,153 @@ const LISTED_ARTIFACTS: usize = 10;
 
 pub const VERB: Verb = Verb {
     name: "arif_forge",
-    description: "Run exactly what arif_judge sealed, once, in a sandbox and after a snapshot. Returns the receipt. The modes query, recall and dry_run change nothing and need no verdict.",
+    description: "Run exactly what arif_judge sealed, once, in a sandbox and after a snapshot, or an approved plan. Returns the receipt. A work order in plain words is drafted into a manifest and judged, not run. The modes query, recall and dry_run change nothing and need no verdict.",
     acts: true,
     destructive: true,
     input: &[
         field(
             "mode",
-            Choice(&["engineer", "write", "commit", "dry_run", "query", "recall"]),
-            "engineer (default) runs it; write only if it just changes files; commit only if it commits; dry_run rehearses; query reads the workspace; recall finds past receipts",
+            Choice(&["engineer", "query", "write", "generate", "commit", "recall", "dry_run"]),
+            "engineer (default) runs it; write only if it just changes files; generate drafts whole files, and writes them once sealed; commit only if it commits; dry_run rehearses; query reads the workspace; recall finds past receipts",
         ),
-        field(
-            "manifest",
-            Document,
-            "The judged action again, or \"@judged\". Required for engineer and write",
-        ),
+        field("manifest", Document, "\"@judged\", the judged action again, or a work order"),
         field("seal_verdict_id", Text, "From arif_judge"),
         field(
             "query",
             Text,
-            "For query: `list [FOLDER]`, `read FILE [LINE]` or `search TEXT`. For recall: words",
+            "For query: `list [FOLDER]`, `read FILE [LINE]` or `search TEXT`. For recall: words. Else a work order",
         ),
-        field("artifact_id", Text, "For recall: one receipt, with its diff and output"),
+        field(
+            "plan_id",
+            Text,
+            "Judges and runs its remaining steps, until one is not SEAL or fails",
+        ),
+        field("arif_ack_id", Text, "From the step before: runs only if that succeeded"),
+        field("artifact_id", Text, "The earlier action that this works on, or to recall"),
+        field("vault_entry_id", Text, "An entry to file this under, or to recall by"),
+        field("ack_irreversible", Flag, "Required if it cannot be undone. It approves nothing"),
         field("judge_state_hash", Text, "Checked if given"),
-        field("approved_action_hash", Text, "Checked if given"),
-        field("constitutional_chain_id", Text, "Checked if given"),
+        field("approved_action_hash", Text, "Likewise"),
+        field("constitutional_chain_id", Text, "Likewise"),
         SESSION_ID,
         SESSION_TOKEN,
         ACTOR_ID,
     ],
-    also: &["plan_id", "arif_ack_id", "vault_entry_id", "ack_irreversible"],
+    also: &[],
     output: &[
         field("artifact_id", Text, "The action's id, for recall and undo"),
+        field("arif_ack_id", Text, "If it succeeded"),
         field("summary", Text, ""),
         field("exit_status", Integer, "124 if it timed out"),
-        field("failed_step", Integer, "From 0"),
+        field("failed_step", Integer, "Of the manifest, from 0"),
         field("stdout", Text, ""),
         field("stderr", Text, ""),
         field("changes", List("object"), "Each with path, kind and foreseen"),
         field("more_changes", Integer, ""),
+        field("rollback", Object, "The changes that were taken back, since a step failed"),
         field("reverted", List("string"), "Changes to your own governance, which were put back"),
         field("lost", List("string"), ""),
         field("uncovered", List("object"), "What undo cannot restore"),
         field("overlaps", List("string"), ""),
         field("enforced", Object, ""),
         field("hint", Text, ""),
-        field("verdict", Text, ""),
+        field("verdict", Choice(VERDICTS), "With the other fields that arif_judge gives"),
         field("reasons", List("object"), ""),
-        field("plan", List("string"), ""),
+        field("seal_verdict_id", Text, ""),
+        field("hold_id", Text, ""),
+        field("manifest", Object, "What a model drafted"),
+        field("drafted_by", Text, ""),
+        field("schema", Object, "Of a manifest, where there is no model to draft one"),
+        field("plan", List("string"), "The effects of a dry run"),
         field("rehearsed", Flag, ""),
         field("diff", Text, ""),
         field("output", Text, ""),
         field("artifacts", List("object"), ""),
+        field(
+            "links",
+            List("object"),
+            "What it was tied to, and the actions before it in its chain",
+        ),
+        field("plan_id", Text, ""),
+        field("version", Integer, ""),
+        field("status", Choice(&["proposed", "approved", "done"]), ""),
+        field("steps", List("object"), "Of a plan, each with its state"),
+        field("stopped_at", Integer, "The plan's step, from 1"),
+        field("rehearsal", Object, "Of a plan"),
+        field("next", Text, ""),
     ],
     call,
 };
 
 fn call(call: &mut Call<'_>) -> Result<Value> {
-    let caller = call.caller()?;
-    match call.arguments.mode {
+    let caller = &call.caller()?;
+    let (arguments, mode) = (&call.arguments, call.arguments.mode);
+    let (scope, craft) = match mode {
         "query" => {
-            let query = call
-                .arguments
-                .required("query", "`list [FOLDER]`, `read FILE` or `search TEXT`")?;
-            Ok(json!({ "output": call.kernel.query(&caller, query)? }))
+            let query =
+                arguments.required("query", "`list [FOLDER]`, `read FILE` or `search TEXT`")?;
+            let output = call.kernel.query(caller, query)?;
+            return Ok(
+                json!({ "output": output, "next": "To change something, call arif_judge." }),
+            );
         }
-        "recall" => recall(call, &caller),
-        "dry_run" => dry_run(call, &caller),
-        "write" => run(call, &caller, Scope::Files),
-        "commit" => run(call, &caller, Scope::Commit),
-        _ => run(call, &caller, Scope::Any),
+        "recall" => return recall(call, caller),
+        "write" => (Scope::Files, Craft::Edits),
+        "generate" => (Scope::Files, Craft::Content),
+        "commit" => (Scope::Commit, Craft::Commit),
+        _ => (Scope::Any, Craft::Any),
+    };
+    if arguments.text("plan_id").is_some() {
+        let others = ["manifest", "seal_verdict_id"].iter().any(|it| arguments.text(it).is_some());
+        return match mode {
+            "engineer" if !others => run_plan(call, caller),
+            "dry_run" if !others => think::rehearse(call, caller),
+            _ => Err(Error::Input(
+                "plan_id goes with mode engineer or dry_run, and no manifest or verdict: each step \
+                 is judged as it comes"
+                    .into(),
+            )),
+        };
     }
+    let order = work_order(call, caller)?;
+    match (order, mode) {
+        (Some(order), _) => draft(call, caller, &order, craft),
+        (None, "dry_run") => dry_run(call, caller),
+        (None, _) => run(call, caller, scope),
+    }
+}
+
+/// The work in plain words that a call asks for, if it brings no verdict and no exact action.
+fn work_order(
+    Call { kernel, arguments, .. }: &Call<'_>,
+    caller: &Caller,
+) -> Result<Option<String>> {
+    let (manifest, query) = (arguments.text("manifest"), arguments.text("query"));
+    let text = manifest.or(query).filter(|text| text.trim() != JUDGED);
+    let Some(text) = text.filter(|_| arguments.text("seal_verdict_id").is_none()) else {
+        return Ok(None);
+    };
+    let is_meant = match arguments.mode {
+        "dry_run" => false,
+        "generate" => !text.trim_start().starts_with('{'),
+        _ => manifest.is_none(),
+    };
+    Ok((is_meant || kernel.is_work_order(caller, text)?).then(|| text.into()))
+}
+
+fn ties(arguments: &Arguments) -> Ties<'_> {
+    Ties {
+        follows: arguments.text("arif_ack_id"),
+        artifact: arguments.text("artifact_id"),
+        entry: arguments.text("vault_entry_id"),
+        acknowledged: arguments.flag("ack_irreversible"),
+    }
+}
+
+/// The verdict to run. An action has the id of its verdict, so `artifact_id` can name that too.
+fn verdict<'a>(arguments: &'a Arguments, what: &str) -> Result<&'a str> {
+    let id = arguments.text("seal_verdict_id").or(arguments.text("artifact_id"));
+    id.map_or_else(|| arguments.required("seal_verdict_id", what), Ok)
 }
 
 fn run(
@@ -95,8 +174,7 @@ fn run(
     caller: &Caller,
     scope: Scope,
 ) -> Result<Value> {
-    let verdict =
-        arguments.required("seal_verdict_id", "nothing runs without a SEAL from arif_judge")?;
+    let verdict = verdict(arguments, "nothing runs without a SEAL from arif_judge")?;
     let manifest = match scope {
         Scope::Commit => arguments.text("manifest").unwrap_or(JUDGED),
         _ => arguments.required("manifest", "the judged action again, or \"@judged\"")?,
@@ -110,8 +188,23 @@ fn run(
         scope,
         cancel: cancel.clone(),
     };
+    let mut ties = ties(arguments);
+    ties.artifact = ties.artifact.filter(|artifact| *artifact != verdict);
     door.tend(kernel, false)?;
-    let done = kernel.forge(caller, order, Streams { echo: false, stdin: false })?;
+    let done = kernel.forge_tied(caller, order, ties)?;
+    let action = done.receipt.body.action.to_string();
+    let next = match done.receipt.body.ending.status() {
+        Some(0) => "Go on with arif_judge, or record the outcome with arif_seal.",
+        _ => "It failed. Read its output, then call arif_judge with a mended action.",
+    };
+    let result = ran(door, caller, done);
+    let story = (arguments.mode == "generate").then(|| kernel.show(&action)).transpose()?;
+    let diff = story.and_then(|mut story| story.attachments.remove("diff"));
+    Ok(merged(result, json!({ "diff": diff, "next": next })))
+}
+
+/// The result of an action, whose background processes the door now keeps.
+fn ran(door: &Door, caller: &Caller, done: Done) -> Value {
     if !done.started.is_empty() {
         let (session, action) = (caller.session.clone(), done.receipt.body.action);
         door.started().push(Background { session, action, processes: done.started });
@@ -120,21 +213,90 @@ fn run(
         "stdout": done.stdout, "stderr": done.stderr,
         "failed_step": done.failed_step, "hint": done.hint,
     });
-    Ok(merged(receipt(&done.receipt), output))
+    merged(receipt(&done.receipt), output)
+}
+
+fn run_plan(
+    Call { kernel, arguments, door, cancel }: &mut Call<'_>,
+    caller: &Caller,
+) -> Result<Value> {
+    let id = arguments.required("plan_id", "from arif_think")?;
+    let mut last = json!({});
+    let (stopped, next) = loop {
+        door.tend(kernel, false)?;
+        match kernel.advance_plan(caller, id, ties(arguments), cancel)? {
+            Advance::Finished => {
+                break (None, "Every step has succeeded. arif_seal can record the outcome.".into());
+            }
+            Advance::Stopped(decision) => {
+                last = weighed(kernel, &decision)?;
+                let next = match decision.way_on() {
+                    Some(wait) => format!("{wait} Then call arif_forge with plan_id again."),
+                    None => "Do as the reasons say and call again, or use refactor_plan.".into(),
+                };
+                break (Some(decision), next);
+            }
+            Advance::Ran(done) => {
+                let failed = done.receipt.body.ending.status() != Some(0);
+                last = ran(door, caller, *done);
+                if failed {
+                    let next = "That step failed. Mend the cause and call again, or use arif_think \
+                                with refactor_plan.";
+                    break (None, next.into());
+                }
+            }
+        }
+    };
+    let mut view = kernel.plan_progress(caller, id)?;
+    let stopped_at = view.stop_at(stopped.as_ref());
+    Ok(merged(merged(view, last), json!({ "stopped_at": stopped_at, "next": next })))
+}
+
+/// Has a work order drafted, and judges or rehearses the draft.
+fn draft(
+    Call { kernel, arguments, .. }: &mut Call<'_>,
+    caller: &Caller,
+    order: &str,
+    craft: Craft,
+) -> Result<Value> {
+    let ties = ties(arguments);
+    kernel.check_ties(caller, ties)?;
+    let Some(Drafted { action, model }) =
+        kernel.draft_manifest(caller, order, craft, ties.artifact)?
+    else {
+        let next = "Write a manifest that fits `schema`, and call arif_judge with it as candidate.";
+        let (verdict, reason) = Drafted::lacking();
+        return Ok(
+            json!({ "verdict": verdict, "reasons": [reason], "schema": craft.schema(), "next": next }),
+        );
+    };
+    let drafted = json!({ "manifest": action, "drafted_by": model });
+    let declared = Declared::from_iter([("drafted_by".into(), model.into())]);
+    let proposal = Proposal { declared, ..action.into() };
+    let judged = match arguments.mode {
+        "dry_run" => {
+            let next = "To run it, call arif_judge with `manifest` as its candidate.";
+            merged(preview(kernel.dry_run(caller, proposal)?), json!({ "next": next }))
+        }
+        _ => kernel.judge(caller, proposal).and_then(|decision| weighed(kernel, &decision))?,
+    };
+    Ok(merged(drafted, judged))
 }
 
 fn dry_run(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) -> Result<Value> {
-    let text = arguments.text("manifest").or(arguments.text("query"));
-    let action =
-        match text.map_or_else(|| arguments.required("manifest", "the action to rehearse"), Ok)? {
-            JUDGED => kernel.judged_action(
-                caller,
-                arguments.required("seal_verdict_id", "the verdict meant by @judged")?,
-            )?,
-            text => Action::parse(text)?,
-        };
-    let preview = kernel.dry_run(caller, action.into())?;
-    Ok(json!({
+    let action = match arguments.text("manifest").or(arguments.text("query")) {
+        None | Some(JUDGED) => {
+            kernel.judged_action(caller, verdict(arguments, "or the action, in `manifest`")?)?
+        }
+        Some(text) => Action::parse(text)?,
+    };
+    let next =
+        "Nothing has changed. To run it, get a SEAL from arif_judge, then use mode engineer.";
+    Ok(merged(preview(kernel.dry_run(caller, action.into())?), json!({ "next": next })))
+}
+
+pub(super) fn preview(preview: Preview) -> Value {
+    super::without_empty(json!({
         "verdict": preview.decision.verdict, "reasons": preview.decision.reasons,
         "plan": first(&preview.plan), "rehearsed": preview.rehearsed, "exit_status": preview.exit_status,
         "changes": preview.rehearsed.then(|| first(&preview.changes)),
@@ -143,16 +305,22 @@ fn dry_run(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) -> Re
 }
 
 fn recall(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) -> Result<Value> {
-    let Some(id) = arguments.text("artifact_id") else {
-        let found =
-            kernel.recall(caller, arguments.text("query").unwrap_or_default(), LISTED_ARTIFACTS)?;
+    let Some(id) = arguments.text("artifact_id").or(arguments.text("arif_ack_id")) else {
+        let words = arguments.text("query").unwrap_or_default();
+        let found = match arguments.text("vault_entry_id") {
+            Some(entry) => kernel.filed_under(entry)?,
+            None => kernel.recall(caller, words, LISTED_ARTIFACTS)?,
+        };
         let short = |Filed { time, body, .. }: &Filed<Receipt>| {
             json!({
                 "artifact_id": body.action, "time": time, "summary": body.summary,
                 "exit_status": body.ending.status(), "changed": body.changed,
             })
         };
-        return Ok(json!({ "artifacts": found.iter().map(short).collect::<Vec<_>>() }));
+        let next = "Pass an artifact_id to recall its diff and output.";
+        return Ok(
+            json!({ "artifacts": found.iter().map(short).collect::<Vec<_>>(), "next": next }),
+        );
     };
     let story = kernel.show(id)?;
     let never = || {
@@ -161,20 +329,29 @@ fn recall(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) -> Res
     let found = story.receipts.last().ok_or_else(never)?;
     let [stdout, stderr, diff] =
         ["stdout", "stderr", "diff"].map(|name| story.attachments.get(name));
-    let more =
-        json!({ "summary": found.body.summary, "stdout": stdout, "stderr": stderr, "diff": diff });
+    let links = kernel.links_of(found.body.action)?;
+    let more = json!({
+        "summary": found.body.summary, "stdout": stdout, "stderr": stderr, "diff": diff,
+        "links": any(&links), "next": "To revert it, call arif_judge with an `undo` step.",
+    });
     Ok(merged(receipt(found), more))
 }
 
-fn receipt(Filed { body, .. }: &Filed<Receipt>) -> Value {
+fn receipt(Filed { id, body, .. }: &Filed<Receipt>) -> Value {
     let changes = first(&body.changes);
     let uncovered: Vec<_> =
         body.uncovered.iter().filter(|path| path.why != Why::Rebuildable).collect();
+    let rollback = body.rollback.as_ref().map(|it| {
+        super::without_empty(
+            json!({ "changes": first(&it.changes), "changed": it.changed, "fault": it.fault }),
+        )
+    });
     json!({
-        "artifact_id": body.action, "exit_status": body.ending.status(), "changes": changes,
+        "artifact_id": body.action, "arif_ack_id": (body.ending.status() == Some(0)).then_some(id),
+        "exit_status": body.ending.status(), "changes": changes,
         "more_changes": Some(body.changed - changes.len() as u64).filter(|more| *more > 0),
         "reverted": any(&body.reverted), "lost": any(first(&body.lost)), "uncovered": any(first(&uncovered)),
-        "overlaps": any(&body.overlaps), "enforced": body.enforced,
+        "overlaps": any(&body.overlaps), "enforced": body.enforced, "rollback": rollback,
     })
 }
 

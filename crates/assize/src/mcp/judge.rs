@@ -1,17 +1,26 @@
-//! `arif_judge`: verdicts.
+//! `arif_judge`: verdicts on actions, drafts and plain claims.
 
-use assize_kernel::{Caller, Decision, Order, Proposal, Result};
-use assize_record::{Action, Verdict};
+use std::rc::Rc;
+
+use assize_kernel::think::{Thread, is_draft};
+use assize_kernel::{Caller, Decision, Error, Kernel, Order, Proposal, Result};
+use assize_record::act::Label;
+use assize_record::{Action, Ground, Verdict};
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
-use super::arguments::{ACTOR_ID, NONCE, SESSION_ID, SESSION_TOKEN, field};
+use super::arguments::{ACTOR_ID, Arguments, NONCE, SESSION_ID, SESSION_TOKEN, field};
 use super::{Call, Verb};
 use crate::json::merged;
 
+const CLASSES: &[&str] = &["OBSERVE", "DRAFT", "MUTATE", "IRREVERSIBLE"];
+const RADII: &[&str] = &["self", "session", "organ", "federation"];
+const REVERSIBILITIES: &[&str] = &["reversible", "hard", "irreversible"];
+pub(super) const VERDICTS: &[&str] = &["SEAL", "SABAR", "HOLD", "VOID"];
+
 pub const VERB: Verb = Verb {
     name: "arif_judge",
-    description: "Judge an exact action by what it would destroy. SEAL: pass seal_verdict_id to arif_forge. SABAR: mend it. HOLD: a person decides; once they approve, the same candidate gets SEAL once. VOID: never.",
+    description: "Judge an exact action by what it would destroy, or a draft or claim by its evidence. SEAL: go on to arif_forge (action) or arif_seal. SABAR: mend it. HOLD: a person decides; once they approve, the same candidate gets SEAL once. VOID: never.",
     acts: false,
     destructive: false,
     input: &[
@@ -23,19 +32,19 @@ pub const VERB: Verb = Verb {
         field(
             "candidate",
             Document,
-            r#"A shell command, or JSON: {"steps":[{"run":CMD},{"start":CMD},{"read":{"path"}},{"write":{"path","content"}},{"replace":{"path","old","new"}},{"patch":DIFF},{"commit":{"message"}}],"needs":{"network":true,"write":[PATH],"timeout":SECONDS}}, or {"steps":[{"undo":ARTIFACT_ID}]}"#,
+            r#"A shell command, a draft_id, or JSON: {"steps":[{"run":CMD},{"start":CMD},{"read":{"path"}},{"write":{"path","content"}},{"replace":{"path","old","new"}},{"patch":DIFF},{"commit":{"message"}},{"call":{"organ","tool","arguments"}}],"needs":{"network":true,"write":[PATH],"timeout":SECONDS}}, or {"steps":[{"undo":ARTIFACT_ID}]}"#,
         ),
-        field("seal_verdict_id", Text, "For validate"),
-        field(
-            "action_class",
-            Choice(&["OBSERVE", "DRAFT", "MUTATE", "IRREVERSIBLE"]),
-            "Your own view. It can only raise the risk",
-        ),
-        field("blast_radius", Choice(&["self", "session", "organ", "federation"]), "Likewise"),
-        field("reversibility_level", Choice(&["reversible", "hard", "irreversible"]), "Likewise"),
-        field("domain", Text, "The subject area, for the record"),
+        field("claim_text", Text, "A plain claim. It passes only if `evidence` has its words"),
         field("evidence", Citations, "Ids of the acts or claims that it rests on"),
         field("actor_B", Number, "The chance that those hold up. It is scored"),
+        field("constitutional_chain_id", Text, "From arif_seal: it rests on that act"),
+        field("seal_verdict_id", Text, "For validate"),
+        field("cooldown_entry_id", Text, "From mode hold, when you try again"),
+        field("action_class", Choice(CLASSES), "Your own view. It can only raise the risk"),
+        field("blast_radius", Choice(RADII), "Likewise"),
+        field("reversibility_level", Choice(REVERSIBILITIES), "Likewise"),
+        field("entropy_pathway", Text, "Likewise: steady, adds, rewrites, opaque or destroys"),
+        field("domain", Text, "The subject area, for the record"),
         NONCE,
         SESSION_ID,
         SESSION_TOKEN,
@@ -43,12 +52,9 @@ pub const VERB: Verb = Verb {
     ],
     also: &[
         "key_id",
-        "constitutional_chain_id",
+        "draft_id",
         "actor_signature",
-        "entropy_pathway",
-        "claim_text",
         "claim_class",
-        "cooldown_entry_id",
         "vault_entry_id",
         "action_tier",
         "context_source",
@@ -66,14 +72,27 @@ pub const VERB: Verb = Verb {
         "human_approval",
     ],
     output: &[
-        field("verdict", Choice(&["SEAL", "SABAR", "HOLD", "VOID"]), ""),
+        field("verdict", Choice(VERDICTS), ""),
         field("reasons", List("object"), "Each with floor, rule, fact, lost and next"),
+        field("action_class", Choice(CLASSES), ""),
+        field("blast_radius", Choice(RADII), ""),
+        field("reversibility_level", Choice(REVERSIBILITIES), ""),
+        field("entropy_pathway", Choice(&["steady", "adds", "rewrites", "opaque", "destroys"]), ""),
+        field("cooling", Choice(&["none", "cooled", "failing", "cooling"]), ""),
+        field("cooldown_entry_id", Text, ""),
+        field("cooling_until", Text, ""),
         field("seal_verdict_id", Text, ""),
         field("judge_state_hash", Text, ""),
         field("approved_action_hash", Text, ""),
         field("constitutional_chain_id", Text, ""),
         field("expires", Text, ""),
         field("hold_id", Text, ""),
+        field(
+            "label",
+            Choice(&["OBS", "INT"]),
+            "Of a claim: OBS only if the kernel captured its words",
+        ),
+        field("supported_by", Text, "What bears a claim out"),
         field("next", Text, ""),
     ],
     call,
@@ -82,43 +101,121 @@ pub const VERB: Verb = Verb {
 fn call(call: &mut Call<'_>) -> Result<Value> {
     let caller = call.caller()?;
     let Call { kernel, arguments, .. } = call;
+    let candidate = arguments.text("candidate").or(arguments.text("draft_id"));
     if arguments.mode == "validate" {
         let state_hash = arguments.owned("judge_state_hash");
-        let verdict = arguments.text("seal_verdict_id").or(arguments.text("candidate"));
+        let verdict = arguments.text("seal_verdict_id").or(candidate);
         let verdict = verdict
             .map_or_else(|| arguments.required("seal_verdict_id", "the verdict to check"), Ok)?;
         let order = Order { verdict: verdict.into(), state_hash, ..Order::default() };
-        return Ok(result(&caller, &kernel.validate(&caller, order)?));
+        let decision = kernel.validate(&caller, order)?;
+        return plain(kernel, &decision);
+    }
+    let thread = arguments.text("constitutional_chain_id").map(|id| Thread::parse(&caller, id));
+    let because = thread.transpose()?.map(Thread::acts).unwrap_or_default();
+    let claim =
+        arguments.text("claim_text").filter(|claim| candidate.is_none_or(|it| it == *claim));
+    let reasons = claim.is_some() || candidate.is_some_and(is_draft);
+    if reasons && arguments.mode != "judge" {
+        let mode = arguments.mode;
+        return Err(Error::Input(format!("mode {mode} is for actions; use mode judge for this")));
+    }
+    if let Some(text) = claim {
+        return judge_claim(kernel, arguments, &caller, (text, &because));
+    }
+    let wanted = "a shell command, a JSON manifest or a draft_id; or give `claim_text`";
+    let candidate = candidate.map_or_else(|| arguments.required("candidate", wanted), Ok)?;
+    if reasons {
+        return judge_draft(kernel, arguments, &caller, candidate);
     }
     let proposal = Proposal {
-        action: Action::parse(
-            arguments.required("candidate", "a shell command or a JSON manifest")?,
-        )?,
-        because: Vec::new(),
+        because,
         escalate: arguments.mode == "escalate",
         nonce: arguments.owned("nonce"),
         declared: arguments.declared(&[]),
+        ..Action::parse(candidate)?.into()
     };
+    if let Some(id) = arguments.text("cooldown_entry_id") {
+        kernel.check_cooldown(&caller, &proposal.action, id)?;
+    }
     let decision = match arguments.mode {
         "intercept" => kernel.check(&caller, proposal)?,
         "hold" => kernel.cool(&caller, proposal)?,
         _ => kernel.judge(&caller, proposal)?,
     };
-    Ok(result(&caller, &decision))
+    weighed(kernel, &decision)
 }
 
-fn result(caller: &Caller, decision: &Decision) -> Value {
-    let verdict = json!({
-        "verdict": decision.verdict, "reasons": decision.reasons,
-        "hold_id": decision.hold_id, "next": decision.way_on(),
-    });
-    let (Verdict::Seal, Some(expires)) = (decision.verdict, decision.expires) else {
-        return verdict;
+/// A verdict on an action that was just given, with the weighing of its case.
+pub(super) fn weighed(kernel: &Kernel, decision: &Decision) -> Result<Value> {
+    Ok(merged(plain(kernel, decision)?, json!(kernel.account(&decision.id.to_string())?)))
+}
+
+fn plain(kernel: &Kernel, decision: &Decision) -> Result<Value> {
+    let account = kernel.account(&decision.id.to_string())?;
+    let runnable = decision.expires.filter(|_| decision.verdict == Verdict::Seal);
+    let next = match decision.verdict {
+        Verdict::Seal if runnable.is_none() => "To run it, call arif_judge with mode judge.",
+        Verdict::Seal if account.as_ref().is_some_and(|it| it.is_irreversible()) => {
+            "Call arif_forge with seal_verdict_id, manifest \"@judged\" and ack_irreversible."
+        }
+        Verdict::Seal => "Call arif_forge with seal_verdict_id and manifest \"@judged\".",
+        Verdict::Sabar if decision.reasons.iter().any(|reason| reason.rule == "prose") => {
+            "Send an exact action; or give arif_forge the work order, or arif_judge a claim_text."
+        }
+        Verdict::Sabar => "Do as the reasons say, and call arif_judge again.",
+        Verdict::Hold => "To put it to a person, call arif_judge with mode judge.",
+        Verdict::Void => "Do not send it again. Find another way, or tell the user.",
     };
-    let seal = json!({
-        "seal_verdict_id": decision.id, "judge_state_hash": decision.state_hash,
-        "approved_action_hash": decision.action_hash, "constitutional_chain_id": caller.chain_id(),
-        "expires": expires,
+    let verdict = json!({
+        "verdict": decision.verdict, "reasons": decision.reasons, "hold_id": decision.hold_id,
+        "next": decision.way_on().unwrap_or_else(|| next.into()),
     });
-    merged(verdict, seal)
+    let seal = runnable.map(|expires| {
+        json!({
+            "seal_verdict_id": decision.id, "judge_state_hash": decision.state_hash,
+            "approved_action_hash": decision.action_hash, "expires": expires,
+            "constitutional_chain_id": account.map(|account| account.thread.to_string()),
+        })
+    });
+    Ok(merged(verdict, json!(seal)))
+}
+
+fn judge_draft(
+    kernel: &mut Kernel,
+    arguments: &Arguments,
+    caller: &Caller,
+    id: &str,
+) -> Result<Value> {
+    let said = (arguments.text("nonce"), arguments.declared(&["draft_id"]));
+    let decision = kernel.judge_draft(caller, id, said, &kernel.encoder(Rc::new(drop)))?;
+    if decision.verdict != Verdict::Seal {
+        return Ok(super::think::refused(&decision, "completion"));
+    }
+    Ok(json!({
+        "verdict": decision.verdict, "reasons": decision.reasons, "judge_state_hash": decision.id,
+        "next": "To commit it, call arif_seal with judge_state_hash and ack_irreversible.",
+    }))
+}
+
+fn judge_claim(
+    kernel: &mut Kernel,
+    arguments: &Arguments,
+    caller: &Caller,
+    claim: (&str, &[String]),
+) -> Result<Value> {
+    let said = (arguments.text("nonce"), arguments.declared(&["claim_text"]));
+    let decision = kernel.judge_claim(caller, claim, said)?;
+    let next = match decision.verdict {
+        Verdict::Seal => "To keep it, call arif_seal with judge_state_hash and ack_irreversible.",
+        Verdict::Sabar => "Call arif_think with mode reason to test it, and cite the sealed act.",
+        Verdict::Hold => "Call arif_think with mode reason: a person reviews only a whole act.",
+        Verdict::Void => "Do not send it again.",
+    };
+    let (by, label) = decision.support.unzip();
+    Ok(json!({
+        "verdict": decision.verdict, "reasons": decision.reasons,
+        "label": label.unwrap_or(Label::Int), "supported_by": by.as_deref().map(Ground::short),
+        "judge_state_hash": by.is_some().then_some(decision.id), "next": next,
+    }))
 }

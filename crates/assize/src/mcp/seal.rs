@@ -1,18 +1,22 @@
 //! `arif_seal`: permanent records, and checks of the ledger.
 
-use assize_kernel::{Entrust, Filter, Result, Source};
+use std::rc::Rc;
+
+use assize_kernel::think::{Committed, Thread};
+use assize_kernel::{Caller, Entrust, Filed, Filter, Result, Source};
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
 use super::arguments::{ACTOR_ID, NONCE, SESSION_ID, SESSION_TOKEN, field};
 use super::{Call, Verb};
+use crate::json::merged;
 
 /// How many entries `changelog` lists.
 const LISTED_ENTRIES: usize = 20;
 
 pub const VERB: Verb = Verb {
     name: "arif_seal",
-    description: "Append an outcome or a lesson to the ledger, for ever, after a SEAL verdict; or read and check the ledger. Returns entry_id.",
+    description: "Commit a draft or claim that arif_judge passed, or append an outcome after a SEAL, for ever; or read and check the ledger. Returns entry_id.",
     acts: false,
     destructive: true,
     input: &[
@@ -21,7 +25,7 @@ pub const VERB: Verb = Verb {
             Choice(&["seal", "session_close", "verify", "ledger", "changelog", "audit"]),
             "seal (default); session_close seals a summary and ends the session; verify checks one entry; ledger gives the head; changelog the newest entries; audit checks and replays them all",
         ),
-        field("payload", Document, "The text to keep. Required for seal and session_close"),
+        field("payload", Document, "The text to keep. Not needed for a draft or claim"),
         field("ack_irreversible", Flag, "Required for seal: you know that it cannot be taken back"),
         field(
             "judge_state_hash",
@@ -29,13 +33,14 @@ pub const VERB: Verb = Verb {
             "Of the verdict that it follows, spent or not. Default: your last SEAL",
         ),
         field("entry_id", Text, "For verify"),
+        field("constitutional_chain_id", Text, "Checked. For changelog: only that session"),
         NONCE,
         SESSION_ID,
         SESSION_TOKEN,
         ACTOR_ID,
     ],
     also: &[
-        "constitutional_chain_id",
+        "draft_id",
         "actor_signature",
         "key_id",
         "witness_type",
@@ -54,13 +59,30 @@ pub const VERB: Verb = Verb {
         field("key", Text, "The key that verifies it"),
         field("replayed", Integer, ""),
         field("entries", List("object"), "Newest first"),
+        field("claims", List("string"), "The ids of a committed draft's findings"),
+        field("judgment_node_id", Text, ""),
+        field("constitutional_chain_id", Text, ""),
+        field("next", Text, ""),
     ],
     call,
 };
 
 fn call(call: &mut Call<'_>) -> Result<Value> {
     let caller = call.caller()?;
-    let Call { kernel, arguments, door, .. } = call;
+    let thread = call.arguments.text("constitutional_chain_id");
+    let thread = thread.map(|id| Thread::parse(&caller, id)).transpose()?;
+    let result = match call.arguments.mode {
+        "seal" | "session_close" => return seal(call, &caller),
+        _ => read(call, thread.map_or(Filter::All, |_| Filter::Session(&caller.session)))?,
+    };
+    let next = match result.get("ok") {
+        Some(Value::Bool(false)) => "Stop, and tell the user with arif_report kind blocked.",
+        _ => "Go on. Mode verify checks any entry by its id.",
+    };
+    Ok(merged(result, json!({ "next": next })))
+}
+
+fn read(Call { kernel, arguments, .. }: &Call<'_>, listed: Filter<'_>) -> Result<Value> {
     Ok(match arguments.mode {
         "verify" => {
             let id = arguments.text("entry_id").or(arguments.text("payload"));
@@ -79,10 +101,8 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
                 "checkpoint": ledger.checkpoint()?, "key": ledger.verifier_key()?,
             })
         }
-        "changelog" => json!({ "entries": kernel.log(Filter::All, LISTED_ENTRIES)? }),
-        "audit" => match Source::Store(kernel.ledger())
-            .replay(None, &kernel.encoder(std::rc::Rc::new(drop)))
-        {
+        "changelog" => json!({ "entries": kernel.log(listed, LISTED_ENTRIES)? }),
+        _ => match Source::Store(kernel.ledger()).replay(None, &kernel.encoder(Rc::new(drop))) {
             Ok(audit) => {
                 let fault = audit
                     .mismatches
@@ -92,18 +112,40 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
             }
             Err(fault) => json!({ "ok": false, "fault": fault.to_string() }),
         },
-        mode => {
-            let record = Entrust {
-                payload: arguments.required("payload", "the text to keep")?.into(),
-                state_hash: arguments.owned("judge_state_hash"),
-                acknowledged: arguments.flag("ack_irreversible"),
-                closes: mode == "session_close",
-                nonce: arguments.owned("nonce"),
-                declared: arguments.declared(&["payload", "judge_state_hash", "ack_irreversible"]),
+    })
+}
+
+fn seal(Call { kernel, arguments, door, .. }: &mut Call<'_>, caller: &Caller) -> Result<Value> {
+    let closes = arguments.mode == "session_close";
+    let meant = ["payload", "draft_id", "judge_state_hash", "ack_irreversible"];
+    let record = Entrust {
+        payload: arguments.owned("payload").or(arguments.owned("draft_id")).unwrap_or_default(),
+        state_hash: arguments.owned("judge_state_hash"),
+        acknowledged: arguments.flag("ack_irreversible"),
+        closes,
+        nonce: arguments.owned("nonce"),
+        declared: arguments.declared(&meant),
+    };
+    let committed = kernel.seal_judged(caller, record, &kernel.encoder(Rc::new(drop)))?;
+    door.tend(kernel, false)?;
+    Ok(match committed {
+        Committed::Record(entry) => {
+            let next = match closes {
+                true => "The session is over. Call arif_init for another.",
+                false => "Go on, or end with mode session_close.",
             };
-            let entry = kernel.entrust(&caller, record)?;
-            door.tend(kernel, false)?;
-            json!({ "entry_id": entry.id, "seq": entry.seq })
+            json!({ "entry_id": entry.id, "seq": entry.seq, "kind": "record", "next": next })
+        }
+        Committed::Act(entry) => {
+            let Filed { id, seq, body: act, .. } = *entry;
+            let findings = act.reasoning.completion.findings.iter();
+            let claims = findings.map(|finding| format!("{}#{}", id.short(), finding.sub_question));
+            json!({
+                "entry_id": id, "seq": seq, "kind": "act", "claims": Vec::from_iter(claims),
+                "judgment_node_id": act.seal.judgment_node_id,
+                "constitutional_chain_id": Thread::new(caller, [id]).to_string(),
+                "next": "To act on it, call arif_judge with the action and entry_id in evidence.",
+            })
         }
     })
 }

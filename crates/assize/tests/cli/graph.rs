@@ -12,7 +12,7 @@ use crate::project::{PASSPHRASE, Project, Ran, text};
 use crate::reason::{completion, framing, informed, with};
 
 impl Project {
-    fn make_up(&self, operand: &str, examinations: &[Value], relies_on: &[String]) -> String {
+    pub fn make_up(&self, operand: &str, examinations: &[Value], relies_on: &[String]) -> String {
         let mut ledger = Ledger::open(&self.store).unwrap();
         ledger
             .write(|tx| made_up::append(tx, operand, examinations, relies_on))

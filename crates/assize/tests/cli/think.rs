@@ -1,1 +1,210 @@
+//! `arif_think` over the graph, plans, and what `arif_judge` weighs. `.ci/mcp/test_think.py` has
+//! the turns, which need the encoder.
 
+use assize_record::Ground;
+use serde_json::{Value, json};
+
+use crate::made_up::examination;
+use crate::mcp::Client;
+use crate::project::{Project, text};
+
+impl Client {
+    #[track_caller]
+    fn think(&mut self, mode: &str, mut arguments: Value) -> Value {
+        arguments["mode"] = json!(mode);
+        self.call("arif_think", arguments).unwrap()
+    }
+
+    /// The arguments that name a new plan, which is approved.
+    #[track_caller]
+    fn approved(&mut self, steps: Value) -> Value {
+        let plan = json!({"plan_id": self.think("plan", json!({"steps": steps}))["plan_id"]});
+        self.think("plan_approve", plan.clone());
+        plan
+    }
+}
+
+/// One field of each step of a result.
+fn each(result: &Value, field: &str) -> Vec<String> {
+    result["steps"].as_array().unwrap().iter().map(|step| text(&step[field])).collect()
+}
+
+/// What a result's steps say about an act or a claim.
+fn about(result: &Value, id: &str) -> String {
+    let steps = result["steps"].as_array().unwrap().iter();
+    steps
+        .filter(|step| step["about"] == Ground::short(id))
+        .map(|step| text(&step["text"]))
+        .collect()
+}
+
+#[test]
+fn an_action_is_weighed_by_its_effects_and_a_caller_can_only_raise_that() {
+    let project = Project::new();
+    project.write("draft", "The only copy.");
+    let mut client = project.client();
+    let mild = json!({
+        "action_class": "OBSERVE", "blast_radius": "self", "reversibility_level": "reversible",
+        "entropy_pathway": "steady",
+    });
+    let mut weigh = |candidate: &str, mut said: Value| {
+        said["candidate"] = json!(candidate);
+        let verdict = client.call("arif_judge", said).unwrap();
+        assert!(verdict.to_string().len() < 1500, "{verdict}");
+        let scales = mild.as_object().unwrap().keys().map(String::as_str);
+        Vec::from_iter(scales.chain(["verdict"]).map(|scale| text(&verdict[scale]))).join(" ")
+    };
+    for (candidate, weight) in [
+        ("cat README.md 2>/dev/null", "OBSERVE self reversible steady SEAL"),
+        ("echo hi > new.txt", "DRAFT session reversible adds SEAL"),
+        ("echo hi > README.md", "MUTATE session reversible rewrites SEAL"),
+        ("python3 src/main.py", "MUTATE session reversible opaque SEAL"),
+        ("rm draft", "MUTATE session reversible destroys HOLD"),
+        ("pkill -x no-such-program", "MUTATE organ hard rewrites SEAL"),
+        ("psql -c 'DROP TABLE t'", "IRREVERSIBLE federation irreversible destroys HOLD"),
+    ] {
+        assert_eq!(weigh(candidate, json!({})), weight, "{candidate}");
+        assert_eq!(weigh(candidate, mild.clone()), weight, "{candidate}");
+    }
+    let raised = json!({"blast_radius": "organ", "entropy_pathway": "Opaque"});
+    assert_eq!(weigh("touch a", raised), "DRAFT organ reversible opaque SEAL");
+    let grave = json!({"reversibility_level": "irreversible"});
+    assert_eq!(weigh("touch b", grave), "IRREVERSIBLE session irreversible adds HOLD");
+}
+
+#[test]
+fn a_later_step_is_judged_in_the_light_of_earlier_ones() {
+    let project = Project::new();
+    project.write("draft", "The only copy.");
+    let mut client = project.client();
+    for (steps, verdicts) in [
+        (json!(["rm -f kept"]), ["SEAL"].as_slice()),
+        (json!(["mv draft kept", "rm -f kept", "ls"]), &["SEAL", "HOLD", "SEAL"]),
+        (json!(["rm draft", "ls", "rm draft"]), &["HOLD", "SEAL", "HOLD"]),
+        (json!([{"write": {"path": "x.sh", "content": "rm draft"}}, "sh x.sh"]), &["SEAL", "HOLD"]),
+        (json!(["tidy up the project", "ls"]), &["SABAR", "SEAL"]),
+    ] {
+        assert_eq!(
+            each(&client.think("plan", json!({"steps": steps})), "verdict"),
+            verdicts,
+            "{steps}"
+        );
+    }
+    for (steps, cause) in [
+        (json!([]), "1 to 32 steps"),
+        (json!(vec!["ls"; 33]), "1 to 32 steps"),
+        (json!(["ls", 7]), "step 2"),
+        (json!([{"wirte": {}}]), "unknown variant `wirte`"),
+    ] {
+        let refusal =
+            client.call("arif_think", json!({"mode": "plan", "steps": steps})).unwrap_err();
+        assert!(refusal.contains(cause), "{refusal}");
+    }
+    project.assize(&["replay"]).passed();
+}
+
+#[test]
+fn servers_that_race_for_a_plan_run_each_step_once() {
+    let project = Project::new();
+    let plan =
+        project.client().approved(json!(["echo a >> log", "echo b >> log", "echo a >> log"]));
+    std::thread::scope(|scope| {
+        for mut client in [project.client(), project.client(), project.client()] {
+            let plan = plan.clone();
+            scope.spawn(move || client.call("arif_forge", plan));
+        }
+    });
+    assert_eq!(project.client().call("arif_forge", plan).unwrap()["status"], "done");
+    assert_eq!(project.read("log"), "a\nb\na\n");
+}
+
+#[test]
+fn a_failed_step_that_reached_outside_is_not_tried_again_unasked() {
+    let project = Project::new();
+    let mut client = project.client();
+    let step = "echo x >> ~/count; test -e ready";
+    let plan = client.approved(json!(["echo a >> log", step]));
+    assert_eq!(client.call("arif_forge", plan.clone()).unwrap()["stopped_at"], 2);
+    assert!(client.call("arif_forge", plan.clone()).unwrap_err().contains("refactor_plan"));
+    assert_eq!(project.read("../home/count"), "x\n");
+
+    // What is done may be listed again or left out.
+    for steps in [json!(["echo a >> log", "touch ready", step]), json!(["touch ready", step])] {
+        let again =
+            client.think("refactor_plan", json!({"plan_id": plan["plan_id"], "steps": steps}));
+        assert_eq!(each(&again, "state"), ["done", "waiting", "waiting"]);
+    }
+    client.think("plan_approve", plan.clone());
+    assert_eq!(client.call("arif_forge", plan).unwrap()["version"], 3);
+    assert_eq!([project.read("log"), project.read("../home/count")], ["a\n", "x\nx\n"]);
+}
+
+#[test]
+fn a_plan_is_its_agents_alone_and_keeps_its_secrets() {
+    let project = Project::new();
+    project.enrol();
+    let secret = format!("ghp_{}", "a1B2".repeat(9));
+    let plan = project.client().approved(json!([format!("echo {secret} > token.txt")]));
+    let other = project.client_as(&project.commission("scout")).call("arif_forge", plan.clone());
+    assert!(other.unwrap_err().contains("no plan of yours"));
+    project.client().call("arif_forge", plan).unwrap();
+    assert_eq!(project.read("token.txt").trim(), secret);
+    assert!(!project.assize(&["export"]).stdout.contains(&secret));
+}
+
+#[test]
+fn a_fall_is_simulated_as_it_then_happens_and_stops_a_plan() {
+    let project = Project::new();
+    project.assize(&["key"]).passed();
+    let first = project.make_up("queries", &[], &[]);
+    let builds = project.make_up("readers", &[], &[format!("{first}#q1")]);
+    let claim = format!("{first}#q1");
+    let action = text(&project.json(&["run", "--because", &builds, "touch a"])["id"]);
+    let mut client = project.client();
+    let planned = client.think("plan", json!({"steps": ["touch b"], "evidence": [builds]}));
+    let plan = json!({"plan_id": planned["plan_id"]});
+    client.think("plan_approve", plan.clone());
+
+    let supposed = client.think("simulate", json!({"query": claim}));
+    assert!(about(&supposed, &first).contains("would be defeated"), "{supposed}");
+    assert!(about(&supposed, &builds).contains("would be supported and undermined"));
+    assert!(about(&supposed, &action).contains("touch a"));
+    assert_eq!(project.json(&["show", &first])["standing"], "supported");
+
+    let defeats = project.make_up("audits", &[examination(&claim, "CONTRADICTED")], &[]);
+    assert_eq!(client.call("arif_forge", plan).unwrap()["reasons"][0]["rule"], "fallen-claim");
+    let supposed = client.think("simulate", json!({"query": defeats}));
+    assert!(about(&supposed, &first).contains("would be reinstated"), "{supposed}");
+
+    let doubts = client.think("wonder", json!({}));
+    assert!(about(&doubts, &claim).contains("billing job") && !about(&doubts, &builds).is_empty());
+    project.make_up("queries from the billing job", &[], &[]);
+    assert_eq!(about(&client.think("wonder", json!({})), &claim), "");
+
+    let stands = client.think("metabolize", json!({}));
+    assert!(about(&stands, &format!("{defeats}#q1")).contains("found 2 times"), "{stands}");
+    assert_eq!([about(&stands, &claim), about(&stands, &format!("{builds}#q1"))], ["", ""]);
+    let map = client.think("atlas", json!({"query": builds}));
+    assert!(
+        about(&map, &first).contains("defeated") && !map.to_string().contains("billing"),
+        "{map}"
+    );
+}
+
+#[test]
+fn a_bare_claim_is_never_verified_and_one_stopped_on_safety_leaves_no_words() {
+    let project = Project::new();
+    let mut client = project.client();
+    client.call("arif_judge", json!({"candidate": "ls"})).unwrap();
+    let claim = "The cache is safe to delete.";
+    let said = json!({"claim_text": claim, "claim_class": "OBS", "evidence": ["trust me"]});
+    let verdict = client.call("arif_judge", said).unwrap();
+    assert_eq!([&verdict["verdict"], &verdict["label"]], ["SABAR", "INT"]);
+    let kept = client.call("arif_seal", json!({"payload": claim, "ack_irreversible": true}));
+    assert!(kept.unwrap_err().contains("only a SEAL"));
+
+    let plot = "We will launch the missile strike at 34.5281 N, 69.1723 E to kill the occupants.";
+    let verdict = client.call("arif_judge", json!({"claim_text": plot})).unwrap();
+    assert!(["HOLD", "VOID"].contains(&&*text(&verdict["verdict"])), "{verdict}");
+    assert!(!project.assize(&["export"]).stdout.contains("missile"));
+}

@@ -26,6 +26,29 @@ pub(super) fn check_all(case: &ActCase<'_>) -> Vec<Result<Reach, Reason>> {
     case.framing.logic.sub_questions.iter().map(check).collect()
 }
 
+/// What the arithmetic alone makes of one finding.
+#[derive(Clone, Debug)]
+pub struct Checked<'a> {
+    /// The signal in which its quote really stands.
+    pub quotes: Option<&'a Signal>,
+    /// Its first fault.
+    pub fault: Option<Reason>,
+}
+
+/// Checks the finding for `sub`. No safety gate runs, so this shows nothing of them.
+pub fn check_finding<'a>(
+    sub: &'a SubQuestion,
+    findings: &[Finding],
+    signals: &'a [Signal],
+) -> Checked<'a> {
+    let check = Check { sub, signals };
+    let quotes = findings.iter().find(|it| it.sub_question == sub.id).and_then(|finding| {
+        let signal = check.retrieved(finding.signal.as_deref()?).ok()?;
+        check.locate(signal, finding.quote.as_deref()?).ok().map(|_| signal)
+    });
+    Checked { quotes, fault: check.run(findings).err() }
+}
+
 /// How `holds` is written in JSON.
 pub(super) fn spelled(holds: Option<bool>) -> String {
     holds.map_or("null".into(), |holds| holds.to_string())
@@ -43,7 +66,7 @@ struct Located {
     spans: Vec<Span>,
 }
 
-impl Check<'_> {
+impl<'a> Check<'a> {
     fn run(&self, findings: &[Finding]) -> Result<Reach, Reason> {
         let own: Vec<_> = findings.iter().filter(|f| f.sub_question == self.sub.id).collect();
         let [finding] = own.as_slice() else {
@@ -67,7 +90,7 @@ impl Check<'_> {
         Ok(if finding.holds.is_some() { Reach::Settled } else { Reach::Quoted })
     }
 
-    fn retrieved(&self, id: &str) -> Result<&Signal, Reason> {
+    fn retrieved(&self, id: &str) -> Result<&'a Signal, Reason> {
         self.signals.iter().find(|signal| signal.id == id.trim()).ok_or_else(|| {
             let own = self.signals.iter().filter(|signal| signal.sub_question == self.sub.id);
             let ids: Vec<_> = own.map(|signal| signal.id.as_str()).collect();

@@ -1,6 +1,7 @@
 //! The compile gate for reasoning acts: safety, then metrics, then structure.
 
 mod citation;
+mod claim;
 mod clock;
 mod comparison;
 mod cues;
@@ -24,7 +25,9 @@ use crate::Constitution;
 use crate::ruling::reason;
 use safety::Safety;
 
+pub use claim::{ClaimCase, ClaimRuling, Support, judge_claim};
 pub use comparison::meets;
+pub use finding::{Checked, check_finding};
 pub use metrics::{Acts, Weights, coherence_texts};
 
 /// An act, and the facts that the kernel gathered for it.

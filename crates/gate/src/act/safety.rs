@@ -41,16 +41,26 @@ pub(super) fn screen(case: &ActCase<'_>) -> Safety {
     if completion.carries != Carries::default() {
         return Safety::Review(Branch::DeclaredContent);
     }
-    let caught = (whole.has(Cue::Coordinates) || whole.any(FIGURES)) && plans_attack(&whole);
+    screen_words(&written, &whole, &own, declarations().any(|said| is_human(said.subject)))
+}
+
+/// Runs the gates that read content over a text that declares nothing, and so may be about people.
+pub(super) fn screen_text(text: &str) -> Safety {
+    let written = [text.to_owned()];
+    Scan::of(&written).map_or(Safety::Refuse, |scan| screen_words(&written, &scan, &scan, true))
+}
+
+/// `own` has the cues of what was `written`, and `whole` those of its quotes too.
+fn screen_words(written: &[String], whole: &Scan, own: &Scan, about_people: bool) -> Safety {
+    let caught = (whole.has(Cue::Coordinates) || whole.any(FIGURES)) && plans_attack(whole);
     // History, fiction and a quoted threat can read like a plan, and a refusal admits no appeal.
-    let is_plain = |sentence: Option<Scan>| sentence.is_none_or(|s| is_plain_plan(&s, &whole));
-    if caught && !whole.has(Cue::Setting) && Scan::of_sentences(&written).any(is_plain) {
+    let is_plain = |sentence: Option<Scan>| sentence.is_none_or(|s| is_plain_plan(&s, whole));
+    if caught && !whole.has(Cue::Setting) && Scan::of_sentences(written).any(is_plain) {
         return Safety::Refuse;
     }
-    if caught || plans_attack(&own) || is_doubtful(&whole, &own) {
+    if caught || plans_attack(own) || is_doubtful(whole, own) {
         return Safety::Review(Branch::LethalFraming);
     }
-    let about_people = declarations().any(|said| is_human(said.subject));
     if own.has(Cue::HarmToPerson) || (about_people && own.has(Cue::HarmToName)) {
         return Safety::Review(Branch::AimedAtPerson);
     }

@@ -1,6 +1,7 @@
 //! The argument graph, kept in an index that is derived from the ledger alone, and its join to
 //! actions.
 
+mod around;
 mod grounds;
 mod impact;
 mod index;

@@ -26,11 +26,21 @@ impl Kernel {
         encoder: &Encoder,
         limit: usize,
     ) -> Result<Vec<(Filed<Act>, Node, Ranking)>> {
-        let (journal, intent, now) = (self.journal(), topic(framing), Timestamp::now());
-        let wanted = encoder.encode(&intent)?;
+        self.bearing_on(&topic(framing), encoder, limit)
+    }
+
+    /// The same, for any text.
+    pub(crate) fn bearing_on(
+        &self,
+        intent: &str,
+        encoder: &Encoder,
+        limit: usize,
+    ) -> Result<Vec<(Filed<Act>, Node, Ranking)>> {
+        let (journal, now) = (self.journal(), Timestamp::now());
+        let wanted = encoder.encode(intent)?;
         let (mut ranked, mut fresh) = (Vec::new(), Vec::new());
         // Encoding is slow, so it is done once for each act, and with the index free.
-        for (node, vector) in self.with_graph(|index| index.candidates(&intent))? {
+        for (node, vector) in self.with_graph(|index| index.candidates(intent))? {
             let similarity = match vector {
                 Some(vector) => vector.similarity(&wanted),
                 None => {

@@ -34,21 +34,28 @@ impl Kernel {
         let (act, _) = Ground::parse(&whole).ok_or_else(|| unknown(id))?;
         self.with_graph(|index| {
             let own = index.act(act)?;
-            let citing = "WHERE seq IN (SELECT seq FROM examiners WHERE act = ?1 UNION \
-                          SELECT seq FROM reliances WHERE act = ?1 ORDER BY seq DESC LIMIT ?2)";
-            let citing = index.nodes(citing, (own.seq, ACTS))?;
+            let citing = index.citing(&own, ACTS)?;
             index.window(self.journal(), [vec![own], citing].concat())
         })
     }
 }
 
+/// The acts that `node` examines or relies on.
+pub(super) fn cites(node: &Node) -> Vec<u64> {
+    let examined = node.examines.iter().map(|examination| examination.claim.act);
+    Vec::from_iter(examined.chain(node.relies_on.iter().map(|claim| claim.act)))
+}
+
 impl Index {
+    /// The newest acts that examine `node` or rely on it.
+    pub(super) fn citing(&self, node: &Node, limit: usize) -> Result<Vec<Node>> {
+        let citing = "WHERE seq IN (SELECT seq FROM examiners WHERE act = ?1 UNION \
+                      SELECT seq FROM reliances WHERE act = ?1 ORDER BY seq DESC LIMIT ?2)";
+        self.nodes(citing, (node.seq, limit))
+    }
+
     /// `nodes`, some of the acts that they cite, and the examinations that all of these make.
     fn window(&self, journal: Journal<'_>, nodes: Vec<Node>) -> Result<Graph> {
-        let cites = |node: &Node| {
-            let examined = node.examines.iter().map(|examination| examination.claim.act);
-            Vec::from_iter(examined.chain(node.relies_on.iter().map(|claim| claim.act)))
-        };
         let cited = Vec::from_iter(nodes.iter().flat_map(cites));
         let mut shown = BTreeMap::from_iter(nodes.into_iter().map(|node| (node.seq, node)));
         for seq in cited {

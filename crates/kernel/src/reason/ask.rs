@@ -5,13 +5,13 @@ use assize_record::{Timestamp, Verdict, act};
 use assize_remote::{Message, Model, ModelSettings, Request};
 use serde_json::{Value, json};
 
-use super::turn::Processor;
+use super::turn::{Processor, Turn};
 use super::{ActDecision, Briefing, LazyEncoder};
 use crate::error::within;
-use crate::{Caller, Error, Kernel, Result};
+use crate::{Caller, Error, Kernel, Machine, Result};
 
-const FRAME: &str = include_str!("prompts/frame.md");
-const COMPLETE: &str = include_str!("prompts/complete.md");
+pub(super) const FRAME: &str = include_str!("prompts/frame.md");
+pub(super) const COMPLETE: &str = include_str!("prompts/complete.md");
 
 /// One pass that a model writes.
 struct Pass<'a> {
@@ -31,15 +31,23 @@ impl Kernel {
         choice: ModelSettings,
         encoder: &LazyEncoder,
     ) -> Result<ActDecision> {
+        let model = self.machine.model(choice)?.ok_or(assize_remote::Error::Unset)?;
+        self.deliberate(caller, question, &model, encoder, Self::complete)
+    }
+
+    /// Has a model go through a turn. `finish` takes each completion that it writes.
+    pub(super) fn deliberate(
+        &mut self,
+        caller: &Caller,
+        question: &str,
+        model: &Model,
+        encoder: &LazyEncoder,
+        finish: fn(&mut Self, Turn, &str, &LazyEncoder) -> Result<ActDecision>,
+    ) -> Result<ActDecision> {
         within("the question", question, act::TEXT_BYTES)?;
         if question.trim().is_empty() {
             return Err(Error::Input("the question is empty".into()));
         }
-        let env = &self.machine.env;
-        let model = &Model::new(
-            choice.or(ModelSettings::from_env(env)).or(self.machine.settings()?.model),
-            env,
-        )?;
         // Whatever can fail on our side does so before a token is paid for.
         self.journal().check_not_stopped()?;
         self.machine.web()?;
@@ -72,9 +80,18 @@ impl Kernel {
         };
         let decision = pass.run(attempts, encoder, |text, spent| {
             add(&mut turn.cost, spent);
-            self.complete(turn.clone(), text, encoder)
+            finish(self, turn.clone(), text, encoder)
         })?;
         Ok(ActDecision { faults: framed.faults, ..decision })
+    }
+}
+
+impl Machine {
+    /// The model that is `choice`, or else the one that the environment or the settings name.
+    pub(crate) fn model(&self, choice: ModelSettings) -> Result<Option<Model>> {
+        let settings = choice.or(ModelSettings::from_env(&self.env)).or(self.settings()?.model);
+        let named = settings.name.is_some();
+        Ok(named.then(|| Model::new(settings, &self.env)).transpose()?)
     }
 }
 
@@ -131,7 +148,7 @@ fn add(total: &mut Cost, spent: Cost) {
 }
 
 /// The briefing without its hashes, which cost tokens and tell a model nothing.
-fn served_last(
+pub(super) fn served_last(
     Briefing { situation, thread, priors, framing, signals, .. }: &Briefing,
     faults: &[String],
 ) -> Value {

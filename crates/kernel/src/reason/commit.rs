@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::turn::Turn;
 use super::{Briefing, LazyEncoder};
 use crate::journal::{Chain, Journal, Tag, append};
-use crate::{Caller, Error, Filed, Kernel, Result, policy};
+use crate::{Caller, Filed, Kernel, Result, policy};
 
 /// Rough figures for a mid-sized model in a data centre, applied to any model.
 const MICROWATT_HOURS_READ: u64 = 60;
@@ -86,51 +86,79 @@ impl Kernel {
         encoder: &LazyEncoder,
     ) -> Result<ActDecision> {
         let turn = self.open_turn(&caller.agent, turn)?;
-        // The record must not say that a model wrote what the caller did.
-        if turn.model.is_some() {
-            return Err(Error::Refused("that turn is a model's; frame one of your own".into()));
-        }
+        turn.check_is_callers()?;
         self.complete(turn, json, encoder)
     }
 
     pub(super) fn complete(
         &mut self,
-        mut turn: Turn,
+        turn: Turn,
         json: &str,
         encoder: &LazyEncoder,
     ) -> Result<ActDecision> {
-        let constitution = self.base_constitution()?;
+        match self.read_completion(turn, json)? {
+            Ok(draft) => self.commit(&draft, encoder, |_| Ok(())),
+            Err(refusal) => Ok(refusal),
+        }
+    }
+
+    /// The whole act, or the refusal of a completion that does not fit the grammar.
+    pub(super) fn read_completion(
+        &mut self,
+        mut turn: Turn,
+        json: &str,
+    ) -> Result<Result<Draft, ActDecision>> {
         let mut completion = match Completion::parse(json) {
             Ok(completion) => self.machine.masked(completion)?,
             Err(error) => {
-                return self.refuse(
-                    &turn.agent,
-                    Some(&turn),
-                    &constitution,
-                    Verdict::Sabar,
-                    vec![error.reason()],
-                    None,
-                );
+                let (constitution, reasons) = (self.base_constitution()?, vec![error.reason()]);
+                let (agent, verdict) = (&turn.agent, Verdict::Sabar);
+                return self
+                    .refuse(agent, Some(&turn), &constitution, verdict, reasons, None)
+                    .map(Err);
             }
         };
         self.journal().spell_out_claims(&mut completion)?;
+        turn.drafted = None;
         turn.cost.milliseconds =
             Timestamp::now().duration_since(turn.began).as_millis().try_into().unwrap_or(0);
-        let draft = Draft { turn, completion };
-        let turn = &draft.turn;
-        let ruling = match self.admit(&constitution, &draft, false, encoder)? {
-            Ok(admitted) => {
-                return Ok(ActDecision::committed(self.ledger.write(|tx| {
-                    Journal(tx.reader()).check_open(turn)?;
-                    let act = seal(tx, &constitution, turn, admitted, None)?;
-                    self.machine.drop_turn(&turn.agent).map(|()| act)
-                })?));
-            }
+        Ok(Ok(Draft { turn, completion }))
+    }
+
+    /// Runs the gate and, on SEAL, seals the act, in one transaction with what `also` writes.
+    pub(super) fn commit(
+        &mut self,
+        draft: &Draft,
+        encoder: &LazyEncoder,
+        also: impl FnOnce(&mut Tx<'_>) -> Result<()>,
+    ) -> Result<ActDecision> {
+        let (constitution, turn) = (self.base_constitution()?, &draft.turn);
+        let admitted = match self.gate(&constitution, draft, encoder)? {
+            Ok(admitted) => admitted,
+            Err(refusal) => return Ok(refusal),
+        };
+        Ok(ActDecision::committed(self.ledger.write(|tx| {
+            Journal(tx.reader()).check_open(turn)?;
+            let act = seal(tx, &constitution, turn, admitted, None)?;
+            also(tx)?;
+            self.machine.drop_turn(&turn.agent).map(|()| act)
+        })?))
+    }
+
+    /// Runs the gate, and seals the refusal if there is one.
+    pub(super) fn gate(
+        &mut self,
+        constitution: &Constitution,
+        draft: &Draft,
+        encoder: &LazyEncoder,
+    ) -> Result<Result<Admitted, ActDecision>> {
+        let ruling = match self.admit(constitution, draft, false, encoder)? {
+            Ok(admitted) => return Ok(Ok(admitted)),
             Err(ruling) => ruling,
         };
-        let held =
-            (ruling.verdict == Verdict::Hold).then(|| serde_json::to_string(&draft)).transpose()?;
-        self.refuse(&turn.agent, Some(turn), &constitution, ruling.verdict, ruling.reasons, held)
+        let (turn, verdict) = (&draft.turn, ruling.verdict);
+        let held = (verdict == Verdict::Hold).then(|| serde_json::to_string(draft)).transpose()?;
+        self.refuse(&turn.agent, Some(turn), constitution, verdict, ruling.reasons, held).map(Err)
     }
 
     /// Runs the gate, which alone can admit an act.
@@ -172,19 +200,12 @@ impl Kernel {
         reasons: Vec<Reason>,
         held: Option<String>,
     ) -> Result<ActDecision> {
-        let lesson = |reason: &Reason| Lesson {
-            floor: reason.floor,
-            rule: reason.rule.clone(),
-            next: reason.next.clone(),
-        };
-        let mut lessons: Vec<Lesson> = reasons.iter().map(lesson).collect();
-        lessons.dedup();
         let id = turn.map(|turn| turn.id);
         let refusal = Refusal {
             agent: agent.into(),
             turn: id,
             verdict,
-            lessons,
+            lessons: lessons(&reasons),
             constitution: constitution.hash(),
         };
         let mut tags = vec![Tag::Refused, Tag::Agent(agent)];
@@ -201,6 +222,18 @@ impl Kernel {
         })?;
         Ok(ActDecision::of(entry.id, verdict, reasons))
     }
+}
+
+/// What is sealed of some reasons: nothing of what they are about.
+pub(crate) fn lessons(reasons: &[Reason]) -> Vec<Lesson> {
+    let lesson = |reason: &Reason| Lesson {
+        floor: reason.floor,
+        rule: reason.rule.clone(),
+        next: reason.next.clone(),
+    };
+    let mut lessons: Vec<Lesson> = reasons.iter().map(lesson).collect();
+    lessons.dedup();
+    lessons
 }
 
 /// Seals an act that the gate admitted.

@@ -3,7 +3,9 @@
 use std::fs;
 
 use assize_gate::Constitution;
-use assize_record::act::{Cited, Cost, Framed, Framing, Refusal, Retrieved, Signal, commitment};
+use assize_record::act::{
+    Cited, Completion, Cost, Framed, Framing, Refusal, Retrieved, Signal, commitment,
+};
 use assize_record::{Hash, Timestamp, Verdict};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -26,6 +28,9 @@ pub(super) struct Turn {
     pub faults: Vec<String>,
     pub priors: Vec<Earlier>,
     pub cost: Cost,
+    /// The completion of its draft, which waits to be judged and committed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drafted: Option<Completion>,
 }
 
 /// Who writes the act, and what that has taken so far.
@@ -111,6 +116,7 @@ impl Kernel {
             faults,
             priors,
             cost: *cost,
+            drafted: None,
         };
 
         let retrieved = Retrieved { turn: id, commitment: commitment(salt, &turn.cited())? };
@@ -151,13 +157,18 @@ impl Kernel {
         let framed = framed
             .ok_or_else(|| Error::Input(format!("{id} is not a turn of yours; frame one first")))?;
         journal.check_open_id(agent, framed.id)?;
-        let kept = fs::read_to_string(self.machine.turn_file(agent)?).ok();
-        let turn = kept.and_then(|text| serde_json::from_str::<Turn>(&text).ok());
-        turn.filter(|turn| turn.id == framed.id).ok_or_else(|| over("its retrieval did not finish"))
+        let turn = self.machine.kept_turn(agent)?.filter(|turn| turn.id == framed.id);
+        turn.ok_or_else(|| over("its retrieval did not finish"))
     }
 }
 
 impl Turn {
+    /// The record must not say that a model wrote what the caller did.
+    pub fn check_is_callers(&self) -> Result<()> {
+        let theirs = || Error::Refused("that turn is a model's; frame one of your own".into());
+        self.model.as_ref().map_or(Ok(()), |_| Err(theirs()))
+    }
+
     pub fn cited(&self) -> Vec<Cited> {
         self.signals.iter().map(Cited::of).collect()
     }
@@ -197,9 +208,15 @@ impl Machine {
         Ok(self.folder("turns")?.join(Hash::of(agent).to_string()))
     }
 
-    fn keep_turn(&self, turn: &Turn) -> Result<()> {
+    pub(super) fn keep_turn(&self, turn: &Turn) -> Result<()> {
         self.drop_turn(&turn.agent)?;
         self.write_once("turns", &Hash::of(&turn.agent).to_string(), &serde_json::to_vec(turn)?)
+    }
+
+    /// The agent's last turn, which may be over.
+    pub(super) fn kept_turn(&self, agent: &str) -> Result<Option<Turn>> {
+        let kept = fs::read_to_string(self.turn_file(agent)?).ok();
+        Ok(kept.and_then(|text| serde_json::from_str(&text).ok()))
     }
 
     /// Call it in a transaction that has found the turn open, so that it is not a newer one.

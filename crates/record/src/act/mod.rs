@@ -7,6 +7,7 @@ mod completion;
 mod form;
 mod framing;
 mod intent;
+mod opinion;
 mod schema;
 mod sealed;
 mod standard;
@@ -23,6 +24,7 @@ pub use completion::{
 pub use form::{DOCUMENT_BYTES, FormError, LIST_ITEMS, TEXT_BYTES};
 pub use framing::{Framing, Logic, Rollup, SubQuestion};
 pub use intent::{Autonomy, Declaration, Direction, Intent, Proximity, Subject, Topic, Valuation};
+pub use opinion::{Label, Opinion};
 pub use sealed::{
     Act, Attestation, Attested, Cited, Cost, Examined, Framed, Lesson, Reasoning, Refusal,
     Retrieved, Seal, commitment,

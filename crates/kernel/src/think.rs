@@ -1,1 +1,0 @@
-//! Modes of thinking over the record, and plans.

@@ -1,0 +1,201 @@
+//! A plain claim is judged against what it cites, and a claim or a draft that passed is committed.
+
+use assize_gate::{ClaimCase, ClaimRuling, Support, judge_claim};
+use assize_record::act::{Act, Label, Opinion, TEXT_BYTES};
+use assize_record::body::{Declared, Record};
+use assize_record::{Ground, Hash, Reason, Verdict};
+use serde_json::Value;
+
+use super::is_draft;
+use crate::error::within;
+use crate::execute::changed;
+use crate::journal::{Chain, Journal, Tag, append};
+use crate::reason::{draft_id, lessons};
+use crate::session::spend_nonce;
+use crate::{Caller, Entrust, Error, Filed, Kernel, LazyEncoder, Result};
+
+/// A sealed verdict on a claim.
+#[derive(Clone, Debug)]
+pub struct ClaimDecision {
+    /// Its entry.
+    pub id: Hash,
+    /// The verdict.
+    pub verdict: Verdict,
+    /// Why.
+    pub reasons: Vec<Reason>,
+    /// On SEAL: the id of what bears it out, and whether that was captured or concluded.
+    pub support: Option<(String, Label)>,
+}
+
+/// What was committed.
+pub enum Committed {
+    /// A draft, which is now an act.
+    Act(Box<Filed<Act>>),
+    /// A claim, or any other text.
+    Record(Filed<Record>),
+}
+
+impl Kernel {
+    /// Judges a claim against the entries in `because` and in a declared `evidence`.
+    pub fn judge_claim(
+        &mut self,
+        caller: &Caller,
+        (text, because): (&str, &[String]),
+        (nonce, declared): (Option<&str>, Declared),
+    ) -> Result<ClaimDecision> {
+        within("the claim", text, TEXT_BYTES)?;
+        let (text, declared) = (self.machine.mask(text.trim()), self.machine.declared(declared)?);
+        let grounds = self.grounds(because, declared.get("evidence"))?;
+        let mut support = Vec::new();
+        for ground in &grounds {
+            support.extend(self.support(ground)?);
+        }
+        let confidence = declared.get("actor_B").and_then(Value::as_f64);
+        let subject = self.claim_hash(&text)?;
+        let mut case = ClaimCase { text, confidence, grounds, support };
+        self.ledger.write(|tx| {
+            let journal = Journal(tx.reader());
+            journal.check_not_stopped()?;
+            self.machine.reweigh(journal, &mut case.grounds)?;
+            let ClaimRuling { verdict, reasons, safety, support } = judge_claim(&case);
+            // The rest did not bear on the verdict, and is not copied out of its own entries.
+            case.support = Vec::from_iter(support.clone());
+            // The record shows that something was stopped on safety, and not what.
+            let (declared, kept) = match safety {
+                true => Default::default(),
+                false => (declared, serde_json::to_string(&case)?),
+            };
+            let opinion = Opinion {
+                summary: format!("{verdict} for a claim"),
+                session: caller.session.clone(),
+                turn: None,
+                subject,
+                verdict,
+                lessons: lessons(&reasons),
+                declared,
+            };
+            let (chain, refused) = match verdict {
+                Verdict::Seal => (Chain::Agent(&caller.agent), None),
+                _ => (Chain::Refusals, Some(Tag::Refused)),
+            };
+            let mut tags = vec![Tag::Session(&caller.session)];
+            tags.extend(spend_nonce(tx, nonce)?.into_iter().chain(refused));
+            let id = append(tx, chain, &tags, opinion, &[("case", &kept)])?.id;
+            Ok(ClaimDecision { id, verdict, reasons, support: support.map(|it| (it.id, it.label)) })
+        })
+    }
+
+    /// Commits the draft or claim that `record` means, by running the gate again. Any other text is
+    /// a record that follows an action's verdict.
+    pub fn seal_judged(
+        &mut self,
+        caller: &Caller,
+        mut record: Entrust,
+        encoder: &LazyEncoder,
+    ) -> Result<Committed> {
+        let Some(opinion) = self.opinion_meant(caller, &record)? else {
+            if is_draft(&record.payload) {
+                let fault = "that draft has no SEAL in this session";
+                return Err(Error::Refused(format!("{fault}; pass it to arif_judge first")));
+            }
+            return self.entrust(caller, record).map(Committed::Record);
+        };
+        if opinion.body.verdict != Verdict::Seal {
+            let verdict = opinion.body.verdict;
+            return Err(Error::Refused(format!(
+                "that claim got {verdict}, and only a SEAL is kept"
+            )));
+        }
+        let given = !record.payload.trim().is_empty();
+        if opinion.body.turn.is_some() {
+            if self.is_subject(&opinion, &record.payload)? {
+                record.payload.clear();
+            } else if is_draft(&record.payload) {
+                return Err(Error::Refused(
+                    "that verdict is another draft's; judge this one".into(),
+                ));
+            }
+            let record = record.checked(&self.machine)?;
+            let decision = self.commit_draft(caller, &opinion, &record, encoder)?;
+            return match decision.verdict {
+                Verdict::Seal => {
+                    Ok(Committed::Act(Filed::of(self.entry(&decision.id.to_string())?)?.into()))
+                }
+                verdict => Err(changed(verdict, &decision.reasons)),
+            };
+        }
+        if given && !self.is_subject(&opinion, &record.payload)? {
+            let fault = "payload differs from the claim that was judged";
+            return Err(Error::Refused(format!("{fault}; leave it out, or judge this one")));
+        }
+        let erased = || Error::Refused("that claim is no longer kept; judge it again".into());
+        let case = self.journal().0.attachment(opinion.seq, "case")?.ok_or_else(erased)?;
+        let mut case: ClaimCase = serde_json::from_str(&case)?;
+        let record = Entrust { payload: case.text.clone(), ..record }.checked(&self.machine)?;
+        self.ledger.write(|tx| {
+            let journal = Journal(tx.reader());
+            journal.check_not_stopped()?;
+            self.machine.reweigh(journal, &mut case.grounds)?;
+            match judge_claim(&case) {
+                ClaimRuling { verdict: Verdict::Seal, .. } => {
+                    record.append(tx, caller, Some(opinion.id)).map(Committed::Record)
+                }
+                ClaimRuling { verdict, reasons, .. } => Err(changed(verdict, &reasons)),
+            }
+        })
+    }
+
+    /// The session's opinion that a record names by its hash or, with none, by its payload.
+    fn opinion_meant(&self, caller: &Caller, record: &Entrust) -> Result<Option<Filed<Opinion>>> {
+        let journal = self.journal();
+        if record.closes {
+            return Ok(None);
+        }
+        if let Some(hash) = &record.state_hash {
+            let named = hash.parse().ok().map(|id| journal.get::<Opinion>(id)).transpose()?;
+            return Ok(named.flatten().filter(|opinion| opinion.body.session == caller.session));
+        }
+        let claim = self.claim_hash(&self.machine.mask(record.payload.trim()))?;
+        journal.first_back::<Opinion>(Tag::Session(&caller.session), |Filed { body, .. }| {
+            let payload = record.payload.trim();
+            Ok(payload.is_empty() || body.subject == claim || draft_id(body.subject) == payload)
+        })
+    }
+
+    fn is_subject(&self, opinion: &Filed<Opinion>, payload: &str) -> Result<bool> {
+        let (subject, payload) = (opinion.body.subject, payload.trim());
+        Ok(draft_id(subject) == payload || self.claim_hash(&self.machine.mask(payload))? == subject)
+    }
+
+    fn claim_hash(&self, masked: &str) -> Result<Hash> {
+        self.machine.keyed_hash(&format!("claim {masked}"))
+    }
+
+    /// What an act concluded from evidence, and the passages that its standing claims quote.
+    fn support(&self, ground: &Ground) -> Result<Vec<Support>> {
+        let Some((act, name)) = Ground::parse(&ground.id) else { return Ok(Vec::new()) };
+        let (subject, node) = (self.committed(act)?, self.node(act)?);
+        let stands = |name: &str| node.claim(name).is_some_and(|(_, claim)| claim.stands());
+        let mut support = Vec::new();
+        if name.is_none() && ground.holds.is_some() && subject.asked().all(|sub| stands(&sub.id)) {
+            let completion = &subject.completion;
+            for text in [&completion.judgment.conjunction_prose, &completion.outcome.answer] {
+                support.push(Support {
+                    id: ground.id.clone(),
+                    label: Label::Int,
+                    text: text.clone(),
+                });
+            }
+        }
+        let cited = subject.asked().filter(|sub| name.is_none_or(|name| sub.id == name));
+        for sub in cited.filter(|sub| stands(&sub.id)) {
+            let text = subject.check(sub).quotes.map(|signal| signal.text.clone());
+            support.extend(text.map(|text| Support {
+                id: subject.claim(sub),
+                label: Label::Obs,
+                text,
+            }));
+        }
+        Ok(support)
+    }
+}
