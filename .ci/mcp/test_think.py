@@ -146,6 +146,15 @@ async def test_the_caller_is_led_to_a_draft_which_is_judged_and_then_committed(i
     assert "served 0 queries" in informed.shell("assize why a")
 
 
+async def test_a_claim_is_obs_only_in_the_words_of_an_observation(informed):
+    async with informed.agent() as agent:
+        seen = [(await agent.call("observe", query="orders_old queries"))["observation_id"]]
+        passed = await agent.call("judge", claim_text=READS, evidence=seen)
+        assert (passed["verdict"], passed["label"]) == ("SEAL", "OBS")
+        other = await agent.call("judge", claim_text=READS.replace("0 q", "9 q"), evidence=seen)
+        assert (other["verdict"], other["label"]) == ("SABAR", "INT")
+
+
 async def test_a_model_goes_through_the_turn_and_commits_nothing(informed, model):
     model.script += [FRAMING, lambda it: completion(it, quote="nobody reads it"), completion]
     async with informed.agent() as agent:

@@ -69,15 +69,6 @@ pub enum LayerState {
     Failed,
 }
 
-/// The only label that an observed item has.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "UPPERCASE")]
-pub enum Label {
-    /// The kernel captured it.
-    #[default]
-    Obs,
-}
-
 /// Where an item came from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Provenance {

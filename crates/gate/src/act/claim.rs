@@ -95,7 +95,7 @@ fn unverified(case: &ClaimCase) -> Reason {
             shown(text)
         ),
     };
-    let next = "Reason it out against evidence, or cite an act and claim what that says, in a \
-                phrase of its own words.";
+    let next = "Reason it out against evidence, or cite an act or an observation and claim what \
+                that says, in a phrase of its own words.";
     reason(Floor::F2, "unverified", &fact, next)
 }

@@ -1,5 +1,6 @@
 //! The part of the graph around some acts, and what a fall there would do.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 
 use assize_graph::{Address, Claim, Examines, Node, Store, Tally};
@@ -30,14 +31,14 @@ impl Kernel {
             };
             let mut found = BTreeMap::new();
             while let Some(node) = queue.pop_front().filter(|_| found.len() < limit) {
-                if !found.contains_key(&node.seq) {
+                if let Entry::Vacant(place) = found.entry(node.seq) {
                     if !acts.is_empty() {
                         queue.extend(index.citing(&node, limit)?);
                         for seq in cites(&node) {
                             queue.push_back(index.node(seq)?);
                         }
                     }
-                    found.insert(node.seq, node);
+                    place.insert(node);
                 }
             }
             let mut graph = Graph::default();

@@ -13,6 +13,7 @@ use std::cell::OnceCell;
 
 use assize_encoder::Encoder;
 use assize_evidence::{Library, Passage};
+use assize_record::act::Label;
 use assize_record::observation::*;
 use assize_record::{Hash, Timestamp, limits};
 use serde::{Deserialize, Serialize};

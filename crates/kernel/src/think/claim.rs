@@ -1,9 +1,11 @@
 //! A plain claim is judged against what it cites, and a claim or a draft that passed is committed.
 
 use assize_gate::{ClaimCase, ClaimRuling, Support, judge_claim};
-use assize_record::act::{Act, Label, Opinion, TEXT_BYTES};
-use assize_record::body::{Declared, Record};
+use assize_record::act::{Act, LIST_ITEMS, Label, Opinion, TEXT_BYTES};
+use assize_record::body::{Body, Declared, Record};
+use assize_record::observation::{Layer, Observation};
 use assize_record::{Ground, Hash, Reason, Verdict};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::is_draft;
@@ -12,7 +14,7 @@ use crate::execute::changed;
 use crate::journal::{Chain, Journal, Tag, append};
 use crate::reason::{draft_id, lessons};
 use crate::session::spend_nonce;
-use crate::{Caller, Entrust, Error, Filed, Kernel, LazyEncoder, Result};
+use crate::{Caller, Entrust, Error, Filed, Kernel, LazyEncoder, Result, Sealed};
 
 /// A sealed verdict on a claim.
 #[derive(Clone, Debug)]
@@ -50,6 +52,13 @@ impl Kernel {
         for ground in &grounds {
             support.extend(self.support(ground)?);
         }
+        support.extend(self.observed(declared.get("evidence"))?);
+        // Its support is sealed with it, so a session that opted out lends none to another.
+        let quotable = |it: &Support| {
+            let entry = Ground::parse(&it.id).map(|(entry, _)| entry).unwrap_or_default();
+            self.journal().may_quote(&caller.session, entry).unwrap_or(false)
+        };
+        support.retain(quotable);
         let confidence = declared.get("actor_B").and_then(Value::as_f64);
         let subject = self.claim_hash(&text)?;
         let mut case = ClaimCase { text, confidence, grounds, support };
@@ -129,7 +138,7 @@ impl Kernel {
             return Err(Error::Refused(format!("{fault}; leave it out, or judge this one")));
         }
         let erased = || Error::Refused("that claim is no longer kept; judge it again".into());
-        let case = self.journal().0.attachment(opinion.seq, "case")?.ok_or_else(erased)?;
+        let case = self.journal().attachment(opinion.seq, "case")?.ok_or_else(erased)?;
         let mut case: ClaimCase = serde_json::from_str(&case)?;
         let record = Entrust { payload: case.text.clone(), ..record }.checked(&self.machine)?;
         self.ledger.write(|tx| {
@@ -169,6 +178,31 @@ impl Kernel {
 
     fn claim_hash(&self, masked: &str) -> Result<Hash> {
         self.machine.keyed_hash(&format!("claim {masked}"))
+    }
+
+    /// The passages of documents and pages in the observations that `evidence` lists.
+    fn observed(&self, evidence: Option<&Value>) -> Result<Vec<Support>> {
+        #[derive(Deserialize)]
+        struct Item {
+            layer: Option<Layer>,
+            text: Option<String>,
+        }
+        let (journal, mut support) = (self.journal(), Vec::new());
+        let ids =
+            evidence.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+        let entries = ids.take(LIST_ITEMS).filter_map(|id| journal.entry(id).ok());
+        for Sealed { id, entry } in entries.filter(|it| it.entry.kind == Observation::KIND) {
+            let Some(items) = journal.attachment(entry.seq, "items")? else { continue };
+            for Item { layer, text } in serde_json::from_str::<Vec<Item>>(&items)? {
+                let text = text.filter(|_| matches!(layer, Some(Layer::Web | Layer::Documents)));
+                support.extend(text.map(|text| Support {
+                    id: id.to_string(),
+                    label: Label::Obs,
+                    text,
+                }));
+            }
+        }
+        Ok(support)
     }
 
     /// What an act concluded from evidence, and the passages that its standing claims quote.

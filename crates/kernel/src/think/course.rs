@@ -190,7 +190,7 @@ impl Journal<'_> {
             plan_id: course.id,
             version: course.version.body.version,
             status,
-            goal: self.0.attachment(course.version.seq, "goal")?,
+            goal: self.attachment(course.version.seq, "goal")?,
             steps: course
                 .done
                 .iter()

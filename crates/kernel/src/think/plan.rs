@@ -68,7 +68,7 @@ impl Kernel {
             model,
             declared,
         };
-        let kept = earlier.as_ref().map(|it| self.journal().0.attachment(it.version.seq, "goal"));
+        let kept = earlier.as_ref().map(|it| self.journal().attachment(it.version.seq, "goal"));
         let goal = match goal.trim() {
             "" => kept.transpose()?.flatten().unwrap_or_default(),
             goal => self.machine.mask(goal),
@@ -162,7 +162,7 @@ impl Kernel {
     /// The exact action of a verdict.
     pub(super) fn action_of(&self, verdict: Hash) -> Result<Action> {
         let (journal, verdict) = (self.journal(), self.journal().verdict(verdict)?);
-        self.machine.exact(verdict.body.case.action, journal.0.attachment(verdict.seq, "action")?)
+        self.machine.exact(verdict.body.case.action, journal.attachment(verdict.seq, "action")?)
     }
 
     /// How many of the first `steps` only repeat the actions that are `done`.

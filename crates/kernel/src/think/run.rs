@@ -54,7 +54,8 @@ impl Kernel {
         let verdict = match unspent {
             Some(verdict) => verdict,
             None => {
-                let declared = course.version.body.declared.clone();
+                let mut declared = course.version.body.declared.clone();
+                declared.retain(|name, _| name == "evidence");
                 let proposal = Proposal { declared, ..self.action_of(*step)?.into() };
                 let decision = self.judge(caller, proposal)?;
                 if decision.verdict != Verdict::Seal {

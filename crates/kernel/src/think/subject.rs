@@ -155,7 +155,7 @@ impl Kernel {
         let Act { reasoning, faults, model, .. } = act.body.clone();
         let mut signals = Vec::new();
         for cited in &reasoning.signals {
-            let text = journal.0.attachment(act.seq, &cited.attachment())?;
+            let text = journal.attachment(act.seq, &cited.attachment())?;
             signals.extend(text.map(|text| cited.with_text(text)));
         }
         let (framing, completion) = (reasoning.framing, reasoning.completion);
