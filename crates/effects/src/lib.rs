@@ -23,6 +23,7 @@ mod wildcard;
 
 use std::collections::BTreeMap;
 
+use assize_record::organ::{Callee, Nature};
 use assize_record::{Action, Effect, Kind, Target};
 
 use crate::walk::{Depth, Walk};
@@ -38,6 +39,8 @@ pub struct Context<'a> {
     pub env: &'a BTreeMap<String, String>,
     /// The files as they are now.
     pub files: &'a dyn Files,
+    /// What is known of the tools that the action calls. Behind a hook, nothing is.
+    pub callees: &'a [Callee],
 }
 
 /// A read-only view of the machine. Paths are absolute.
@@ -63,9 +66,17 @@ pub enum Unclear {
     /// It does not parse.
     #[error("it does not parse: {0}")]
     Syntax(String),
+    /// It calls a tool that cannot be found.
+    #[error("{0}")]
+    Call(String),
     /// It is past a stated limit.
     #[error("{0}; split it into smaller actions")]
     Limit(String),
+}
+
+/// How much can be told of a call of `callee` with these `arguments`.
+pub fn nature(callee: &Callee, arguments: &serde_json::Value, context: &Context<'_>) -> Nature {
+    Walk::new(context, Depth::Skim).tool_call(callee, arguments)
 }
 
 /// What `action` would do, in order and without repeats.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use assize_record::organ::Callee;
 use assize_record::{
     Case, Floor, Form, Ground, Hash, Observed, Place, Reason, Target, Verb, Verdict, limits, text,
 };
@@ -46,6 +47,7 @@ struct Finding<'a> {
     rule: &'a Rule,
     view: View,
     seen: Option<&'a Observed>,
+    callee: Option<&'a Callee>,
     /// A rule that cannot be evaluated counts as fired.
     error: Option<String>,
 }
@@ -108,16 +110,20 @@ impl Constitution {
 
     fn findings<'a>(&'a self, case: &'a Case) -> Vec<Finding<'a>> {
         let whole = View::of_proposal(case);
-        let effects = case.effects.iter().map(|seen| (whole.of_effect(seen), Some(seen)));
+        let effects = case.effects.iter().map(|seen| (whole.of_effect(seen), Some(seen), None));
+        let calls = case.calls.iter().map(|callee| (whole.of_call(callee), None, Some(callee)));
         let mut findings = Vec::new();
-        for (view, seen) in [(whole.clone(), None)].into_iter().chain(effects) {
+        for (view, seen, callee) in
+            [(whole.clone(), None, None)].into_iter().chain(effects).chain(calls)
+        {
             let mut request = None;
             for rule in self.rules().iter().filter(|rule| rule.concerns(&view)) {
                 let request =
                     request.get_or_insert_with(|| view.request().map_err(|e| e.to_string()));
                 let fired = request.as_ref().map_err(String::clone).and_then(|r| rule.fires(r));
                 if fired != Ok(false) {
-                    findings.push(Finding { rule, view: view.clone(), seen, error: fired.err() });
+                    let (view, error) = (view.clone(), fired.err());
+                    findings.push(Finding { rule, view, seen, callee, error });
                 }
             }
         }
@@ -136,15 +142,19 @@ impl Constitution {
 
 impl Finding<'_> {
     fn held(&self, case: &Case) -> Held {
-        let whole = || Target::Path(case.workspace.clone());
-        let target = self.seen.map_or_else(whole, |seen| seen.effect.target.clone());
+        let target = match (self.seen, self.callee) {
+            (Some(seen), _) => seen.effect.target.clone(),
+            (_, Some(callee)) => Target::Named(callee.name()),
+            (None, None) => Target::Path(case.workspace.clone()),
+        };
         Held { rule: self.rule.id.clone(), target, approvals: self.rule.approvals }
     }
 
     fn add_to(&self, digest: Hash, case: &Case) -> Hash {
         let target = serde_json::json!([self.rule.id, self.held(case).target]).to_string();
-        let loss = self.seen.map(|seen| seen.facts.loss.digest).unwrap_or_default();
-        Hash::of_parts(&[&digest.0, &loss.0, target.as_bytes()])
+        let loss = self.seen.map(|seen| seen.facts.loss.digest);
+        let shown = loss.or(self.callee.map(|callee| callee.definition)).unwrap_or_default();
+        Hash::of_parts(&[&digest.0, &shown.0, target.as_bytes()])
     }
 
     /// The operators who let this through, each with the entry that says so.

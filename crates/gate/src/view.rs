@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use assize_record::act::Bearing;
+use assize_record::organ::{Callee, Nature, Pin};
 use assize_record::{
     Case, Form, GitPart, Ground, Kind, Observed, Place, Role, Runner, Target, Verb,
 };
@@ -10,13 +11,21 @@ use cedar_policy::{Context, EntityId, EntityUid, Request, RestrictedExpression};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// What a rule is about: one kind of effect, the proposal as a whole, or a citation in an act.
+/// What a rule is about: one kind of effect, the proposal as a whole, a call of an organ's tool,
+/// or a citation in an act.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "unknown verb; docs/constitution.md lists them")]
 pub(crate) enum Subject {
     Effect(Verb),
     Whole(Propose),
+    Tool(Call),
     Citation(Cite),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Call {
+    Call,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +72,11 @@ pub(crate) struct View {
     fallen: bool,
     undermined: bool,
     author: String,
+    organ: String,
+    pin: Pin,
+    nature: Nature,
+    destructive: bool,
+    trusted: bool,
 }
 
 impl Default for View {
@@ -107,6 +121,11 @@ impl View {
             fallen: grounds.iter().any(|ground| ground.standing.has_fallen()),
             undermined: grounds.iter().any(|ground| ground.undermined),
             author: String::new(),
+            organ: String::new(),
+            pin: Pin::Pinned,
+            nature: Nature::Opaque,
+            destructive: false,
+            trusted: false,
         }
     }
 
@@ -147,6 +166,22 @@ impl View {
             git: git.into(),
             lost: facts.loss.count.try_into().unwrap_or(u32::MAX),
             uncovered: facts.uncovered,
+            ..self.clone()
+        }
+    }
+
+    /// The view of one call that this proposal makes.
+    pub fn of_call(&self, callee: &Callee) -> Self {
+        Self {
+            verb: Some(Subject::Tool(Call::Call)),
+            target: callee.name(),
+            by: callee.tool.clone(),
+            place: Place::Elsewhere,
+            organ: callee.organ.clone(),
+            pin: callee.pin,
+            nature: callee.nature,
+            destructive: callee.destructive == Some(true),
+            trusted: callee.trusted,
             ..self.clone()
         }
     }

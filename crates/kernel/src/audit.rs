@@ -7,6 +7,7 @@ use assize_gate::Constitution;
 use assize_ledger::{Ledger, Sealed, Texts};
 use assize_record::act::{Act, Refusal};
 use assize_record::body::*;
+use assize_record::organ::Acceptance;
 use assize_record::passkey::Passkey;
 use assize_record::{Hash, Reason, Verdict};
 use serde::Serialize;
@@ -124,6 +125,7 @@ impl Auditor<'_> {
         self.signed::<Enrolment>(sealed)?;
         self.signed::<Passkey>(sealed)?;
         self.signed::<Commission>(sealed)?;
+        self.signed::<Acceptance>(sealed)?;
         self.signed::<Resume>(sealed)?;
         self.signed::<Adoption>(sealed)?;
         if let Some(approval) = self.signed(sealed)? {

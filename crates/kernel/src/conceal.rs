@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::{Error, Machine, Result};
 
 /// A shorter value of a secret variable, such as `1`, would mask ordinary text.
-const SHORTEST_SECRET: usize = 8;
+pub(crate) const SHORTEST_SECRET: usize = 8;
 const LARGEST_CREDENTIAL: u64 = 64 * 1024;
 const MOST_VALUES: usize = 2_000;
 

@@ -13,6 +13,7 @@ use crate::aftermath::{is_all_or_nothing, is_named};
 use crate::gather::forge_runner;
 use crate::journal::{Journal, Tag};
 use crate::judge::Use;
+use crate::organ::Line;
 use crate::receipt::End;
 use crate::{Caller, Decision, Error, Filed, Kernel, Proposal, Result};
 
@@ -146,9 +147,11 @@ impl Kernel {
             Ok::<_, Error>((permit, begin(tx, start, &[])?))
         })?;
 
-        let allowance = Some(permit.allowance().clone());
-        let outcome =
-            run::run(permit, &site, &self.machine.env, streams, &cancel, &running.wardens);
+        self.pin_approved(verdict.id, &matter.case.calls)?;
+
+        let (allowance, env) = (Some(permit.allowance().clone()), &self.machine.env);
+        let organs = Line(&self.machine, &site);
+        let outcome = run::run(permit, &site, env, streams, &cancel, &running.wardens, &organs);
         let Outcome { ending, failed_step, stdout, stderr, enforced, hint, mut started } =
             match outcome {
                 Ok(outcome) => outcome,

@@ -11,12 +11,14 @@ use assize_forge::look::Look;
 use assize_forge::snapshot::Store;
 use assize_gate::Constitution;
 use assize_record::body::{Judgment, Receipt};
+use assize_record::organ::Callee;
 use assize_record::*;
 
 use crate::activity::is_kept;
 use crate::conceal::Concealed;
 use crate::disk::Disk;
 use crate::journal::Tag;
+use crate::organ::calls_of;
 use crate::{Caller, Kernel, Result, root, spell};
 
 /// A proposal with the facts that lie on the disk. Those in the ledger are added when it is judged.
@@ -44,9 +46,29 @@ impl Kernel {
     ) -> Result<Matter> {
         action.check()?;
         let site = self.machine.site(&caller.cwd)?;
+        // A host calls servers of its own, of which nothing is known.
+        let calls =
+            if runner == Runner::Host { Ok(Vec::new()) } else { self.callees(&site, &action)? };
+        self.gather_at(caller, site, action, calls, runner, deadline)
+    }
+
+    /// The same, given what is known of the tool of each `call` step.
+    pub(crate) fn gather_at(
+        &self,
+        caller: &Caller,
+        site: Site,
+        action: Action,
+        mut calls: Result<Vec<Callee>, Unclear>,
+        runner: Runner,
+        deadline: Option<Instant>,
+    ) -> Result<Matter> {
         let constitution = self.constitution_at(&site)?;
         let store = self.snapshots(&constitution)?;
-        let (form, effects) = match self.effects(&site, &action, runner)? {
+        let effects = match &mut calls {
+            Ok(calls) => self.effects(&site, &action, calls)?,
+            Err(fault) => Err(fault.clone()),
+        };
+        let (form, effects) = match effects {
             Ok(effects) => (Form::Exact, effects),
             Err(Unclear::Prose) => (Form::Prose, Vec::new()),
             Err(cause) => (Form::Unparsed(self.machine.mask(&cause.to_string())), Vec::new()),
@@ -67,6 +89,7 @@ impl Kernel {
             workspace: root(&site)?,
             form,
             effects,
+            calls: calls.unwrap_or_default(),
             circumstances: Circumstances { runner, ..Circumstances::default() },
             ..Case::default()
         };
@@ -77,23 +100,22 @@ impl Kernel {
         &self,
         site: &Site,
         action: &Action,
-        runner: Runner,
+        calls: &mut [Callee],
     ) -> Result<Result<Vec<Effect>, Unclear>> {
-        let any = |kind: fn(&Step) -> bool| action.steps.iter().any(kind);
-        let unclear = |cause: &str| Ok(Err(Unclear::Syntax(cause.into())));
-        if runner != Runner::Host && any(|step| matches!(step, Step::Call { .. })) {
-            return unclear("the forge has no MCP server to make a `call` step on");
-        }
-        if any(|step| matches!(step, Step::Undo(_))) {
+        if action.steps.iter().any(|step| matches!(step, Step::Undo(_))) {
             return match action.steps.len() {
                 1 => Ok(Ok(Vec::new())),
-                _ => unclear("an `undo` step must be the only step"),
+                _ => Ok(Err(Unclear::Syntax("an `undo` step must be the only step".into()))),
             };
         }
         let env = &self.machine.env;
         let files = &Disk { path: env.get("PATH").map_or("", String::as_str) };
-        let context = Context { cwd: &spell(&site.cwd)?, home: &spell(&site.home)?, env, files };
-        let mut effects = assize_effects::effects(action, &context);
+        let (cwd, home) = (&spell(&site.cwd)?, &spell(&site.home)?);
+        let context = Context { cwd, home, env, files, callees: &[] };
+        for (callee, (.., arguments)) in calls.iter_mut().zip(calls_of(action)) {
+            callee.nature = assize_effects::nature(callee, arguments, &context);
+        }
+        let mut effects = assize_effects::effects(action, &Context { callees: calls, ..context });
         for effect in effects.iter_mut().flatten() {
             if let Target::Named(text) | Target::Unknown(text) = &mut effect.target {
                 *text = text::clip(&self.machine.mask(text), limits::NAME_BYTES).into_owned();

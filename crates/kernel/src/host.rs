@@ -9,6 +9,7 @@ use assize_record::{Action, Ending, Hash, Runner, Timestamp, Verdict, limits, te
 
 use crate::activity::{self, begin};
 use crate::error::within;
+use crate::gather::Matter;
 use crate::journal::{Chain, Tag, append, offset};
 use crate::judge::{self, Filing, Use};
 use crate::receipt::End;
@@ -69,8 +70,18 @@ impl Kernel {
     /// Judges a call, takes a snapshot if it may run and change something, and seals both.
     pub fn before(&mut self, caller: &Caller, call: HostCall) -> Result<Answer> {
         within("the session's id", &caller.session, limits::NAME_BYTES)?;
+        let matter = self.gather(caller, call.action.clone(), Runner::Host, Some(call.deadline))?;
+        Ok(self.answer_host(caller, &call, matter)?.1)
+    }
+
+    /// The same for a call whose facts are gathered, with the id of its verdict.
+    pub(crate) fn answer_host(
+        &mut self,
+        caller: &Caller,
+        call: &HostCall,
+        mut matter: Matter,
+    ) -> Result<(Hash, Answer)> {
         let (key, deadline) = (Tag::Call(call.key(caller)?), Some(call.deadline));
-        let mut matter = self.gather(caller, call.action.clone(), Runner::Host, deadline)?;
         let goes_ahead = |ruling: &Ruling| ruling.verdict == Verdict::Seal || call.asks(ruling);
 
         // The snapshot comes first, so that the verdict and the start are one durable write.
@@ -114,7 +125,7 @@ impl Kernel {
             }
             Ok((verdict, ruling))
         })?;
-        Ok(match ruling.verdict {
+        let answer = match ruling.verdict {
             Verdict::Seal if ruling.assured && (whole || !changes) => Answer::Allow,
             Verdict::Seal => Answer::Silent,
             // The person who reads this can say yes on the spot, and needs no other way on.
@@ -122,7 +133,8 @@ impl Kernel {
                 Answer::Ask(Decision { hold_id: None, ..Decision::of(&verdict)? }.explain())
             }
             _ => Answer::Deny(Decision::of(&verdict)?.explain()),
-        })
+        };
+        Ok((verdict.id, answer))
     }
 
     /// Seals the receipt of a call that has run. Returns what the agent must be told, if anything.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::organ::Callee;
 use crate::{Effect, Facts, Ground, Hash, Place, Target, is_default};
 
 /// One proposal and the facts that the kernel gathered about it.
@@ -21,6 +22,9 @@ pub struct Case {
     pub form: Form,
     /// Its effects.
     pub effects: Vec<Observed>,
+    /// The organs' tools that it calls.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub calls: Vec<Callee>,
     /// What else bears on it.
     pub circumstances: Circumstances,
     /// The acts and claims that it rests on.

@@ -1,12 +1,87 @@
-//! `assize organ`.
+//! `assize organ`: the MCP servers behind the gate, and the changes to their tools.
 
 use std::process::ExitCode;
 
-use crate::cli::{Console, Result};
+use assize_kernel::Kernel;
+use assize_kernel::organ::{OrganState, Redefinition};
+use assize_record::organ::Pin;
+use serde_json::json;
+
+use super::args::Who;
+use super::{Console, Result, cwd, operators, render, status_of};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Connect to each organ and list its tools; exit 1 if one does not answer
+    List,
+    /// Show how an organ's tools differ from the pinned ones
+    Diff { name: String },
+    /// Read those changes, and sign for them all
+    Accept {
+        name: String,
+        #[command(flatten)]
+        signer: Who,
+    },
+}
 
-pub fn organ(_: &Console, _: Command) -> Result<ExitCode> {
-    Err("this command is not built yet".into())
+pub fn organ(console: &Console, command: Command) -> Result<ExitCode> {
+    let (mut kernel, cwd) = (Kernel::open()?, cwd()?);
+    let (name, who) = match command {
+        Command::List => return list(console, &kernel, &kernel.organs(&cwd)?),
+        Command::Diff { name } => (name, None),
+        Command::Accept { name, signer } => (name, Some(signer)),
+    };
+    let changes = kernel.redefinitions(&cwd, &name)?;
+    let Some(who) = who.filter(|_| !changes.is_empty()) else {
+        console.result(&json!({ "organ": name, "changes": changes }), || {
+            match changes.is_empty() {
+                true => vec![format!("Every tool of {name} is as it was pinned.")],
+                false => shown(&changes),
+            }
+        })?;
+        return Ok(ExitCode::SUCCESS);
+    };
+    console.need_terminal()?;
+    console.tell(&shown(&changes));
+    let signer = operators::signer(console, &mut kernel, &who)?;
+    let id = kernel.accept(&signer, &name, &changes)?;
+    console.result(&json!({ "organ": name, "id": id }), || {
+        vec![format!("Pinned {} of {name} anew.", render::count(changes.len(), "tool"))]
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Changes to tools, for someone who is to sign for them.
+pub fn shown(changes: &[Redefinition]) -> Vec<String> {
+    let lines = |Redefinition { organ, tool, diff, .. }: &Redefinition| {
+        let heading = format!("The definition of {tool} of {organ} is not the pinned one:");
+        [vec![heading], render::quoted(diff)].concat()
+    };
+    changes.iter().flat_map(lines).collect()
+}
+
+fn list(console: &Console, kernel: &Kernel, organs: &[OrganState]) -> Result<ExitCode> {
+    console.result(&json!({ "organs": organs }), || match organs {
+        [] => vec![format!(
+            "There is no organ. Add [organ.NAME], with a `command` or a `url`, to {}.",
+            kernel.store().join("config.toml").display()
+        )],
+        organs => organs.iter().flat_map(lines).collect(),
+    })?;
+    Ok(status_of(organs.iter().all(|organ| organ.fault.is_none())))
+}
+
+fn lines(OrganState { organ, transport, trusted, fault, tools, .. }: &OrganState) -> Vec<String> {
+    let mut lines =
+        vec![format!("{organ} ({transport}{})", if *trusted { ", trusted" } else { "" })];
+    lines.extend(render::indent(fault));
+    lines.extend(render::indent(tools.iter().map(|tool| match tool.pin {
+        Pin::Pinned => tool.name.clone(),
+        Pin::Changed => format!("{} (changed, so it is held)", tool.name),
+        Pin::Added => format!("{} (new, so it is held)", tool.name),
+    })));
+    if tools.iter().any(|tool| tool.pin != Pin::Pinned) {
+        lines.push(format!("  To read and allow the changes: assize organ accept {organ}"));
+    }
+    lines
 }

@@ -1,12 +1,100 @@
-//! `assize proxy`.
+//! `assize proxy`: the gate between an MCP client and a server.
+//!
+//! Four threads carry the messages. One reads the client and one the server, and both pass on at
+//! once all that is no call. One judges calls, in the order in which they came, and one seals their
+//! receipts. So neither a slow snapshot nor a slow tool keeps any other message waiting.
 
+mod calls;
+mod link;
+mod message;
+mod streams;
+
+use std::io::{self, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
 
-use crate::cli::{Console, Result};
+use assize_kernel::Kernel;
+use assize_kernel::organ::Wire;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::cli::{Console, Result, cwd};
+use link::{End, Link};
+
+/// How long an idle server may stay once its client has left, and how often it is looked at.
+const GRACE: Duration = Duration::from_secs(5);
+const GLANCE: Duration = Duration::from_millis(20);
+/// What wakes the main thread, beside a signal.
+const CLIENT_LEFT: u8 = b'c';
+const SERVER_LEFT: u8 = b's';
 
 #[derive(clap::Args)]
-pub struct Options {}
+pub struct Options {
+    /// Serve this organ of config.toml, in place of a command
+    #[arg(long, value_name = "NAME", conflicts_with = "server")]
+    organ: Option<String>,
+    /// The server's command, after `--`, or its URL
+    #[arg(trailing_var_arg = true, required_unless_present = "organ")]
+    server: Vec<String>,
+}
 
-pub fn proxy(_: &Console, _: Options) -> Result<ExitCode> {
-    Err("this command is not built yet".into())
+pub fn proxy(_: &Console, options: Options) -> Result<ExitCode> {
+    // Standard output is the client's, whatever the server's own arguments look like.
+    serve(options).or_else(|error| {
+        Console { json: false }.fail(&error.to_string());
+        Ok(ExitCode::FAILURE)
+    })
+}
+
+fn serve(Options { organ, server }: Options) -> Result<ExitCode> {
+    let (kernel, cwd) = (Kernel::open()?, cwd()?);
+    let server = match organ {
+        Some(name) => kernel.proxied_organ(&cwd, &name)?,
+        None => kernel.proxied(&cwd, server)?,
+    };
+    let Wire { input, output, process } = server.connect()?;
+
+    let (mut alarm, bell) = UnixStream::pair()?;
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::low_level::pipe::register(signal, bell.try_clone()?)?;
+    }
+    let ((calls, to_judge), (ends, to_seal)) = (mpsc::sync_channel(link::QUEUE), mpsc::channel());
+    let link = Arc::new(Link::new(server, input, ends));
+    let (ours, judging) = (Arc::clone(&link), (Kernel::open()?, bell.try_clone()?));
+    thread::spawn(move || {
+        let (kernel, mut bell) = judging;
+        calls::judge(kernel, &ours, &to_judge);
+        ours.hang_up();
+        bell.write_all(&[CLIENT_LEFT])
+    });
+    let ours = Arc::clone(&link);
+    thread::spawn(move || streams::from_client(&ours, io::stdin().lock(), &calls));
+    let (ours, mut bell) = (Arc::clone(&link), bell);
+    thread::spawn(move || {
+        streams::from_server(&ours, BufReader::new(output));
+        bell.write_all(&[SERVER_LEFT])
+    });
+    let sealer = thread::spawn(move || calls::seal(kernel, &to_seal));
+
+    let mut woken = [0];
+    alarm.read_exact(&mut woken)?;
+    if woken == [CLIENT_LEFT] {
+        // The calls under way may finish, as they would with no proxy.
+        alarm.set_read_timeout(Some(GRACE))?;
+        while alarm.read_exact(&mut woken).is_err() && link.is_busy() {}
+    }
+    link.end_all();
+    link.end(End::Stop);
+    sealer.join().map_err(|_| "the receipts could not be sealed")?;
+
+    let (began, mut process) = (Instant::now(), process.filter(|_| woken == [SERVER_LEFT]));
+    while let Some(process) = process.as_mut().filter(|_| began.elapsed() < GRACE) {
+        if let Some(status) = process.child.try_wait()? {
+            return Ok(status.code().and_then(|code| u8::try_from(code).ok()).unwrap_or(1).into());
+        }
+        thread::sleep(GLANCE);
+    }
+    Ok(ExitCode::SUCCESS)
 }

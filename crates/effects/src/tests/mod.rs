@@ -12,9 +12,11 @@ mod names;
 mod shell;
 mod steps;
 mod tables;
+mod tools;
 
 use std::collections::BTreeMap;
 
+use assize_record::organ::Callee;
 use assize_record::{Action, Effect, GitPart, Kind, Step, Target, Verb};
 
 use crate::{Context, Files, Unclear, disk, effects};
@@ -55,11 +57,15 @@ impl Memory {
     }
 
     fn judge(&self, action: &Action) -> Result<Vec<Effect>, Unclear> {
+        self.with(&[], |context| effects(action, context))
+    }
+
+    fn with<T>(&self, callees: &[Callee], then: impl FnOnce(&Context<'_>) -> T) -> T {
         let env = BTreeMap::from([
             ("PATH".into(), "/usr/bin".into()),
             ("PYTHON".into(), "python3".into()),
         ]);
-        effects(action, &Context { cwd: PROJECT, home: HOME, env: &env, files: self })
+        then(&Context { cwd: PROJECT, home: HOME, env: &env, files: self, callees })
     }
 
     fn run(&self, command: &str) -> Result<Vec<Effect>, Unclear> {

@@ -52,6 +52,18 @@ pub struct Streams {
     pub stdin: bool,
 }
 
+/// The MCP servers on which `call` steps are made. They are the operator's, and are not confined.
+pub trait Organs {
+    /// The text of a tool's result, or of its failure. It gives up once `over` says so.
+    fn call(
+        &self,
+        organ: &str,
+        tool: &str,
+        arguments: &serde_json::Value,
+        over: &dyn Fn() -> bool,
+    ) -> Result<String, String>;
+}
+
 /// What came of an action.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Outcome {
@@ -94,7 +106,7 @@ pub struct Rehearsal {
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The step is the kernel's to carry out.
-    #[error("step {0} is a `call` or an `undo`, which cannot be mixed with other steps")]
+    #[error("step {0} is an `undo`, which cannot be mixed with other steps")]
     NotRunnable(usize),
     /// The sandbox or the first step could not be set up.
     #[error("nothing ran: {0}; `assize doctor` shows what this system supports")]
@@ -119,13 +131,14 @@ pub fn run(
     streams: Streams,
     cancel: &Cancel,
     lock: &Path,
+    organs: &dyn Organs,
 ) -> Result<Outcome, Error> {
     let plan = Plan { lock: Some(lock.into()), ..Plan::new(permit.spend(), site, env)? };
-    Ok(plan.perform(streams, cancel)?)
+    Ok(plan.perform_with(streams, cancel, Some(organs))?)
 }
 
 /// Runs the steps on a throwaway copy of the files, with no network. None where the system does
-/// not allow that.
+/// not allow that, or a step is a `call`.
 pub fn rehearse(permit: Permit, site: &Site, env: &Env) -> Result<Option<Rehearsal>, Error> {
     Ok(Plan::new(permit.spend(), site, env)?.rehearse()?)
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::line::{Line, Order, Report, Sandbox, Task};
 use super::output::Capture;
 use super::reach::Reach;
-use super::{Cancel, Env, Error, Outcome, Rehearsal, Started, Streams};
+use super::{Cancel, Env, Error, Organs, Outcome, Rehearsal, Started, Streams};
 use super::{available, caches, environment, hint};
 use crate::Site;
 
@@ -40,8 +40,7 @@ impl Plan {
         site: &Site,
         env: &Env,
     ) -> Result<Self, Error> {
-        let foreign = |step: &Step| matches!(step, Step::Call { .. } | Step::Undo(_));
-        if let Some(index) = action.steps.iter().position(foreign) {
+        if let Some(index) = action.steps.iter().position(|step| matches!(step, Step::Undo(_))) {
             return Err(Error::NotRunnable(index + 1));
         }
         let network = if allowance.network { Network::Open } else { Network::Loopback };
@@ -70,10 +69,25 @@ impl Plan {
         })
     }
 
-    /// Runs the steps. An error means that none began.
+    fn calls(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Call { .. }))
+    }
+
+    /// Runs steps of which none is a `call`.
     pub fn perform(&self, streams: Streams, cancel: &Cancel) -> io::Result<Outcome> {
+        self.perform_with(streams, cancel, None)
+    }
+
+    /// Runs the steps. An error means that none began.
+    pub fn perform_with(
+        &self,
+        streams: Streams,
+        cancel: &Cancel,
+        organs: Option<&dyn Organs>,
+    ) -> io::Result<Outcome> {
         let mut progress = Progress {
             plan: self,
+            organs,
             cancel,
             sandbox: self.sandbox(),
             stdin: streams.stdin,
@@ -106,7 +120,7 @@ impl Plan {
 
     /// Has a warden perform the steps over an overlay.
     pub fn rehearse(mut self) -> io::Result<Option<Rehearsal>> {
-        if !available() || self.allowance.unconfined {
+        if !available() || self.allowance.unconfined || self.calls() {
             return Ok(None);
         }
         self.network = Network::Off;
@@ -124,6 +138,7 @@ impl Plan {
 /// An action under way.
 struct Progress<'a> {
     plan: &'a Plan,
+    organs: Option<&'a dyn Organs>,
     cancel: &'a Cancel,
     sandbox: Option<Sandbox>,
     stdin: bool,
@@ -139,6 +154,10 @@ impl Progress<'_> {
     fn take(&mut self, step: &Step) -> io::Result<Ending> {
         if let Some(ending) = self.cut_short() {
             return Ok(ending);
+        }
+        if let (Step::Call { organ, tool, arguments }, Some(organs)) = (step, self.organs) {
+            let result = organs.call(organ, tool, arguments, &|| self.cut_short().is_some());
+            return Ok(self.report(result));
         }
         if !matches!(step, Step::Start(_)) {
             let mut line = self.begin(step, &self.output)?;
@@ -162,6 +181,21 @@ impl Progress<'_> {
         };
         self.output.add(&stdout, &stderr);
         Ok(ending)
+    }
+
+    /// Takes a tool's result as the output and the status of its step.
+    fn report(&self, result: Result<String, String>) -> Ending {
+        let line = |text: &str| format!("{}\n", text.strip_suffix('\n').unwrap_or(text));
+        match result {
+            Ok(text) => {
+                self.output.add(&line(&text), "");
+                Ending::Exited(0)
+            }
+            Err(text) => {
+                self.output.add("", &line(&text));
+                self.cut_short().unwrap_or(Ending::Exited(1))
+            }
+        }
     }
 
     fn begin(&self, step: &Step, output: &Capture) -> io::Result<Line> {
@@ -207,11 +241,18 @@ impl Progress<'_> {
         self.lines.iter().for_each(Line::hang_up);
         let sweeps: Vec<_> = self.lines.iter_mut().map(Line::close).collect();
         self.enforced.processes = self.started.is_empty() && sweeps.iter().all(|sweep| sweep.clean);
+        if self.plan.calls() {
+            self.enforced = Enforced::default();
+        }
         let (stdout, stderr) = self.output.finish();
         let Self { enforced, started, .. } = self;
         let mut outcome =
             Outcome { ending, failed_step, stdout, stderr, enforced, hint: None, started };
-        if failed_step.is_some() && self.cancel.signal().is_none() {
+        // The sandbox has no part in a failed call.
+        let failed = failed_step.and_then(|index| self.plan.steps.get(index));
+        if failed.is_some_and(|step| !matches!(step, Step::Call { .. }))
+            && self.cancel.signal().is_none()
+        {
             let refused: Vec<_> = sweeps.into_iter().flat_map(|sweep| sweep.refused).collect();
             outcome.hint = hint::for_failure(self.plan, self.sandbox.as_ref(), &outcome, &refused);
         }

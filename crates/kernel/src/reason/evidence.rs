@@ -156,7 +156,7 @@ impl Kernel {
         Ok(Sources {
             library: self.library()?,
             web: self.machine.web()?,
-            receipts: self.receipts(caller)?,
+            receipts: [self.receipts(caller)?, self.consultations(caller)?].concat(),
         })
     }
 

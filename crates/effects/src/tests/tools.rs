@@ -1,0 +1,67 @@
+//! Calls of tools whose definitions are known.
+
+use assize_record::organ::{Callee, Nature};
+use assize_record::{Action, Step};
+use serde_json::Value;
+
+use super::{Memory, PROJECT, mismatch};
+
+/// Checks a call, given as the tool's name and its arguments, of a tool like `like`.
+#[track_caller]
+fn check(like: &Callee, call: &str, effects: &str, nature: Nature) {
+    let (tool, arguments) = call.split_once(' ').unwrap();
+    let arguments: Value = serde_json::from_str(arguments).unwrap();
+    let callees = [Callee { organ: "o".into(), tool: tool.into(), ..like.clone() }];
+    let step = Step::Call { organ: "o".into(), tool: tool.into(), arguments: arguments.clone() };
+    Memory::project().with(&callees, |context| {
+        assert_eq!(mismatch(crate::effects(&Action::of(step), context), effects), None, "{call}");
+        assert_eq!(crate::nature(&callees[0], &arguments, context), nature, "{call}");
+    });
+}
+
+#[test]
+fn tells_what_only_reads() {
+    for (call, effects, nature) in [
+        (r#"read_text_file {"path": "notes.txt"}"#, "read notes.txt", Nature::Reads),
+        (r#"list_tables {}"#, "execute", Nature::Reads),
+        (r#"execute_sql {"sql": "SELECT 1"}"#, "connect", Nature::Reads),
+        (r#"read_query {"query": "INSERT INTO a VALUES (1)"}"#, "push", Nature::Plain),
+        (r#"get_or_create_user {}"#, "execute", Nature::Opaque),
+        (r#"frobnicate {"path": "a"}"#, "read a", Nature::Opaque),
+        (r#"ask {"statement": "DROP TABLE a"}"#, "destroy", Nature::Plain),
+        (r#"write_file {"path": "a", "content": "x"}"#, "write a", Nature::Plain),
+        (r#"write_file {"path": "list", "content": ""}"#, "write list, delete list", Nature::Plain),
+    ] {
+        check(&Callee::default(), call, effects, nature);
+    }
+}
+
+#[test]
+fn lets_annotations_lower_a_risk_only_with_trust() {
+    let reads = Callee { read_only: Some(true), ..Callee::default() };
+    let trusted = Callee { trusted: true, ..reads.clone() };
+    check(&reads, "purge_report {}", "destroy", Nature::Opaque);
+    check(&trusted, "purge_report {}", "inspect", Nature::Reads);
+    check(&trusted, r#"query {"sql": "DROP TABLE a"}"#, "destroy", Nature::Plain);
+    let adds = Callee { destructive: Some(false), ..Callee::default() };
+    check(&adds, "remove_label {}", "destroy", Nature::Opaque);
+    check(&Callee { trusted: true, ..adds }, "remove_label {}", "execute", Nature::Opaque);
+    let writes = Callee { read_only: Some(false), ..Callee::default() };
+    check(&writes, "get_ticket {}", "execute", Nature::Opaque);
+}
+
+#[test]
+fn takes_a_path_as_the_server_may() {
+    let folders = vec!["/srv/data".into(), PROJECT.into()];
+    let like = Callee { folders, parameters: vec!["path".into()], ..Callee::default() };
+    for (call, effects, nature) in [
+        (r#"delete_file {"path": "a"}"#, "delete /srv/data/a", Nature::Plain),
+        (r#"write_file {"path": "b"}"#, "write /srv/data/b, write b", Nature::Plain),
+        (r#"read_file {"path": "out/../.env"}"#, "read .env", Nature::Reads),
+        (r#"read_file {"path": "a://b\n/../../.env"}"#, "read .env", Nature::Reads),
+        (r#"read_file {"path": ".env", "url": "x"}"#, "read .env", Nature::Reads),
+        (r#"read_file {"a": [[[[[[{"path": ".env"}]]]]]]}"#, "read .env", Nature::Reads),
+    ] {
+        check(&like, call, effects, nature);
+    }
+}

@@ -1,0 +1,256 @@
+//! Calls that the proxy passes to a server. The server runs them, as a host does behind a hook.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use assize_effects::Unclear;
+use assize_ledger::Query;
+use assize_record::body::{Authority, Judgment, Start};
+use assize_record::organ::{Callee, Handover};
+use assize_record::{Action, Place, Runner, Step, Timestamp, Verdict};
+use assize_remote::organ::{Endpoint, Wire, process};
+use serde_json::Value;
+
+use super::call::find;
+use super::catalogue::Listing;
+use super::folders;
+use super::settings::Organ;
+use crate::gather::Matter;
+use crate::journal::{Chain, Journal, Tag, append, offset, tagged};
+use crate::{Answer, Caller, Error, HostCall, HostResult, Kernel, Result, session};
+
+/// How long looking and copying may take, before and after a call. Clients commonly wait a minute.
+const PATIENCE: Duration = Duration::from_secs(20);
+/// Among how many of the workspace's last starts, and how many seconds back, a hook's is sought.
+const HOOKED_STARTS: usize = 24;
+const HOOKED_SECONDS: i64 = 600;
+
+/// A server behind the proxy, and the session of its client.
+pub struct Proxied {
+    name: String,
+    trusted: bool,
+    endpoint: Endpoint,
+    caller: Caller,
+}
+
+/// One call that a client makes through the proxy.
+pub struct ProxiedCall<'a> {
+    /// The tool.
+    pub tool: &'a str,
+    /// Its arguments.
+    pub arguments: &'a Value,
+    /// The server's tools, as it lists them now.
+    pub listed: &'a [Value],
+    /// The tool as the client was last shown it.
+    pub shown: Option<&'a Value>,
+    /// The client's roots.
+    pub roots: &'a [PathBuf],
+}
+
+/// What to do with such a call.
+pub enum Crossing {
+    /// Pass it on, and give its result to [`Kernel::passed`].
+    Pass(Box<Passed>),
+    /// Answer it with this tool error.
+    Refuse(String),
+}
+
+/// A call that was let through. One that a hook let through gets its receipt there.
+pub struct Passed(Option<(Caller, HostCall)>);
+
+impl Proxied {
+    /// Starts or connects to the server.
+    pub fn connect(&self) -> Result<Wire> {
+        let (wire, what) = match &self.endpoint {
+            Endpoint::Http { url, headers } => (Wire::http(url, headers), self.name.as_str()),
+            Endpoint::Stdio { command, cwd, env } => (
+                Wire::start(process(command, cwd, env)),
+                command.first().map_or("", String::as_str),
+            ),
+        };
+        wire.map_err(|error| Error::Peer(format!("{what} cannot be started: {error}")))
+    }
+
+    /// Its command and its working folder. Of one at a URL, neither is known.
+    fn place(&self) -> (&[String], &Path) {
+        match &self.endpoint {
+            Endpoint::Stdio { command, cwd, .. } => (command, cwd),
+            Endpoint::Http { .. } => (&[], &self.caller.cwd),
+        }
+    }
+}
+
+impl Kernel {
+    /// The server at a URL, or the one that a command starts in `cwd` with our environment, less
+    /// Assize's own. If an organ has those very `words`, it is that organ.
+    pub fn proxied(&self, cwd: &Path, words: Vec<String>) -> Result<Proxied> {
+        let site = self.machine.site(cwd)?;
+        let same = self.machine.organs(&site)?.into_iter().find(|organ| match &organ.endpoint {
+            Ok(Endpoint::Stdio { command, .. }) => *command == words,
+            Ok(Endpoint::Http { url, .. }) => words == [url.as_str()],
+            Err(_) => false,
+        });
+        let endpoint = match (words.as_slice(), &same) {
+            ([_], Some(Organ { endpoint: Ok(at @ Endpoint::Http { .. }), .. })) => at.clone(),
+            ([url], _) if url.starts_with("http://") || url.starts_with("https://") => {
+                Endpoint::Http { url: url.clone(), headers: Default::default() }
+            }
+            _ => {
+                let mut env = self.machine.env.clone();
+                env.retain(|name, _| !name.starts_with("ASSIZE_"));
+                Endpoint::Stdio { command: words.clone(), cwd: site.cwd.clone(), env }
+            }
+        };
+        let unnamed = || (folders::name(&words, &site.cwd), false);
+        let (name, trusted) = same.map_or_else(unnamed, |organ| (organ.name, organ.trusted));
+        Ok(Proxied { caller: self.proxy_caller(&site.cwd, &name)?, name, trusted, endpoint })
+    }
+
+    /// The configured organ `name`, for a client that works in `cwd`.
+    pub fn proxied_organ(&self, cwd: &Path, name: &str) -> Result<Proxied> {
+        let site = self.machine.site(cwd)?;
+        let organ = find(self.machine.organs(&site)?, name).map_err(Error::Input)?;
+        let endpoint = organ.reach(&self.machine, |it| Ok(it.clone())).map_err(Error::Input)?;
+        let caller = self.proxy_caller(&site.cwd, name)?;
+        Ok(Proxied { name: organ.name, trusted: organ.trusted, endpoint, caller })
+    }
+
+    fn proxy_caller(&self, cwd: &Path, name: &str) -> Result<Caller> {
+        let purpose = format!("calls of {name}, through the proxy");
+        Ok(Caller { purpose, ..self.caller(cwd.into())? })
+    }
+
+    /// Takes note of all the `tools` that a client was shown. The first such listing is pinned.
+    pub fn note_listing(&self, server: &Proxied, tools: &[Value]) -> Result<()> {
+        self.pins_for(&server.name, &listing(server, tools)?).map(drop)
+    }
+
+    /// Judges a call and, if it may go on and change something, takes a snapshot.
+    pub fn cross(&mut self, server: &Proxied, call: &ProxiedCall<'_>) -> Result<Crossing> {
+        let (command, cwd) = server.place();
+        let served = folders::served(command, cwd, call.roots);
+        let callee = self.proxied_callee(server, call, served.clone())?;
+        let (organ, tool) = (server.name.clone(), call.tool.into());
+        let action = Action::of(Step::Call { organ, tool, arguments: call.arguments.clone() });
+        action.check()?;
+        let deadline = Instant::now() + PATIENCE;
+        let gather = |caller: &Caller| {
+            let (site, calls) =
+                (self.machine.site(&caller.cwd)?, callee.clone().map(|it| vec![it]));
+            self.gather_at(caller, site, action.clone(), calls, Runner::Host, Some(deadline))
+        };
+        let mut caller = server.caller.clone();
+        let mut matter = gather(&caller)?;
+        let hooked_in = matter.case.workspace.clone();
+        if let Some(folder) = other_workspace(&matter, served) {
+            caller.cwd = folder;
+            matter = gather(&caller)?;
+        }
+        if self.take_over(&hooked_in, &matter, call)? {
+            return Ok(Crossing::Pass(Box::new(Passed(None))));
+        }
+        let hosted = HostCall { action, id: Some(session::new_id()?), prompting: false, deadline };
+        let (verdict, answer) = self.answer_host(&caller, &hosted, matter)?;
+        if let Answer::Deny(refusal) | Answer::Ask(refusal) = answer {
+            return Ok(Crossing::Refuse(refusal));
+        }
+        self.pin_approved(verdict, callee.ok().as_slice())?;
+        Ok(Crossing::Pass(Box::new(Passed(Some((caller, hosted))))))
+    }
+
+    /// Seals the receipt of a call that was let through. Returns what the agent must be told.
+    pub fn passed(&mut self, passed: Passed, result: HostResult) -> Result<Option<String>> {
+        let Passed(Some((caller, call))) = passed else { return Ok(None) };
+        self.after(&caller, HostCall { deadline: Instant::now() + PATIENCE, ..call }, result)
+    }
+
+    fn proxied_callee(
+        &self,
+        server: &Proxied,
+        call: &ProxiedCall<'_>,
+        served: Vec<PathBuf>,
+    ) -> Result<Result<Callee, Unclear>> {
+        let mut now = listing(server, call.listed)?;
+        // A server could show the client one definition and us another.
+        let shown = listing(server, call.shown.cloned().as_slice())?;
+        for (tool, definition) in shown.fingerprints() {
+            if !self.journal().was_pinned(&server.name, &tool, definition)? {
+                now.0.extend(shown.0.clone());
+            }
+        }
+        let pinned = self.pins_for(&server.name, &now)?;
+        let folders = folders::bases(served, server.place().1, &self.machine.home);
+        let callee = now.callee(&server.name, call.tool, &pinned).map_err(Unclear::Call);
+        Ok(callee.map(|callee| Callee { trusted: server.trusted, folders, ..callee }))
+    }
+
+    /// Whether a person has just let this very call through a host's hook, in `workspace`, for all
+    /// that would hold it here. That counts once.
+    fn take_over(
+        &mut self,
+        workspace: &str,
+        matter: &Matter,
+        call: &ProxiedCall<'_>,
+    ) -> Result<bool> {
+        let (journal, mut case) = (self.journal(), matter.case.clone());
+        journal.complete(&mut case, &matter.constitution.limits)?;
+        let ours = matter.constitution.judge(&case);
+        if ours.verdict != Verdict::Hold {
+            return Ok(false);
+        }
+        let query = Query { limit: Some(HOOKED_STARTS), ..tagged(Some(Tag::Workspace(workspace))) };
+        let (since, prefix) =
+            (offset(Timestamp::now(), -HOOKED_SECONDS)?, format!("call {} of ", call.tool));
+        for start in journal.find::<Start>(query)? {
+            let allowed = start.body.hosted && start.body.authority != Authority::Gate;
+            let organ =
+                start.body.summary.strip_prefix(&prefix).filter(|_| allowed && start.time > since);
+            let (Some(organ), Some(verdict)) = (organ, journal.get::<Judgment>(start.action())?)
+            else {
+                continue;
+            };
+            let (tool, arguments) = (call.tool.into(), call.arguments.clone());
+            let action = Action::of(Step::Call { organ: organ.into(), tool, arguments });
+            let hooked = &verdict.body.case;
+            let theirs = journal.constitution(verdict.body.constitution)?.judge(hooked).held;
+            // The hook knows the server by another name, so only paths can be compared.
+            let covered = ours.held.iter().all(|held| {
+                theirs
+                    .iter()
+                    .any(|it| it.rule == held.rule && it.target.path() == held.target.path())
+            });
+            let once = Tag::Keyed("handover", verdict.id);
+            let spent = |journal: Journal<'_>| {
+                Ok::<_, Error>(journal.has(once)? || journal.receipt_of(verdict.id)?.is_some())
+            };
+            let same = hooked.calls.is_empty()
+                && self.machine.conceal(&action, false)?.hash == hooked.action;
+            if !covered || !same || spent(journal)? {
+                continue;
+            }
+            let entry = Handover { summary: matter.sealed.summary.clone(), verdict: verdict.id };
+            return self.ledger.write(|tx| {
+                let fresh = !spent(Journal(tx.reader()))?;
+                if fresh {
+                    append(tx, Chain::Agent(&case.agent), &[once], entry, &[])?;
+                }
+                Ok(fresh)
+            });
+        }
+        Ok(false)
+    }
+}
+
+fn listing(server: &Proxied, tools: &[Value]) -> Result<Listing> {
+    Listing::of(tools).map_err(|fault| Error::Peer(format!("{} {fault}", server.name)))
+}
+
+/// The served folder in which a call changes files, if that is not in the proxy's own workspace.
+/// Hosts start servers anywhere, and a change must be judged and undone where it is made.
+fn other_workspace(matter: &Matter, served: Vec<PathBuf>) -> Option<PathBuf> {
+    let first = matter.case.effects.iter().find(|seen| seen.effect.verb.changes_files())?;
+    let path = first.effect.target.path().filter(|_| first.facts.place != Place::Workspace)?;
+    served
+        .into_iter()
+        .find(|it| Path::new(path).starts_with(it) && !matter.site.home.starts_with(it))
+}
