@@ -117,7 +117,9 @@ class Scene:
         require(unseen == named, "status names what was interrupted")
 
         runs = len(self.tally.read_text().splitlines())
-        if (ran.returncode == REFUSED and "SEAL" not in ran.stderr) or "nothing was undone" in ran.stderr:
+        if (
+            ran.returncode == REFUSED and "SEAL" not in ran.stderr
+        ) or "nothing was undone" in ran.stderr:
             require(runs == 0, "what is refused has not run")
             self.expect(self.start, "what is refused changes nothing")
         if ran.returncode == 0 and self.name == "undo":

@@ -23,7 +23,7 @@ CHANGES = (
 SAMPLES = {"calls": 10, "disk": 3}
 PAGE = 4096
 # More than any scene writes.
-PAGES = 160
+PAGES = 100
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,8 @@ class FullDisk:
                     raise
             file.truncate(file.tell() - self.pages * PAGE)
         ran = scene.run(scene.command)
+        # The rules of a sandbox that has just ended can keep a deleted file for a moment.
+        filler.write_bytes(b"")
         filler.unlink()
         return ran
 
@@ -67,7 +69,7 @@ class FullDisk:
 def calls(scene: Scene, log: Path) -> Iterator[AtCall]:
     """Each change that the main thread makes, and each use of one file by any thread or warden."""
     one_file = ("-f", "-P", str(scene.root / IGNORED), "-P", IGNORED)
-    for scope, traced in (((), CHANGES), (one_file, f"{CHANGES},read")):
+    for scope, traced in (((), CHANGES), (one_file, f"{CHANGES},read,statx")):
         scene.reset()
         scene.run(["strace", "-o", str(log), *scope, f"--trace={traced}", *scene.command])
         counts: Counter[tuple[str, str]] = Counter()

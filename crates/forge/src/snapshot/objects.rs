@@ -303,7 +303,7 @@ pub(super) struct Pieces {
     file: io::Take<File>,
     deadline: Option<Instant>,
     /// Why they ended early.
-    pub stopped: Option<io::ErrorKind>,
+    pub stopped: Option<io::Error>,
 }
 
 impl Pieces {
@@ -319,8 +319,8 @@ impl Iterator for Pieces {
         let size = self.file.limit().min(PIECE);
         let mut piece = Vec::with_capacity(size as usize);
         self.stopped = match size > 0 && system::is_past(self.deadline) {
-            true => Some(io::ErrorKind::TimedOut),
-            false => (&mut self.file).take(size).read_to_end(&mut piece).err().map(|e| e.kind()),
+            true => Some(io::ErrorKind::TimedOut.into()),
+            false => (&mut self.file).take(size).read_to_end(&mut piece).err(),
         };
         (self.stopped.is_none() && !piece.is_empty()).then_some(piece)
     }

@@ -46,18 +46,23 @@ impl Room {
         store: &Store,
         objects: &Objects,
         copied: u64,
-        sizes: impl Iterator<Item = u64>,
+        sizes: impl Iterator<Item = u64> + Clone,
     ) -> Result<Self, Error> {
         let budget = &store.budget;
         let free = free_bytes(&store.folder)?;
         // Links are counted one by one, which a few small files are not worth.
-        let linked = if sizes.sum::<u64>() > SMALL { store.links.bytes()? } else { 0 };
+        let linked = if sizes.clone().sum::<u64>() > SMALL { store.links.bytes()? } else { 0 };
         let under_cap = budget.store_bytes.saturating_sub(objects.bytes() + linked);
+        let allowance = ALLOWANCE.min(budget.snapshot_bytes);
+        // Going on would leave ordinary edits uncovered, for no reason that the budget gives.
+        if sizes.filter(|size| *size <= SMALL).sum::<u64>().min(allowance) > free / 4 {
+            return Err(Error::Full(store.folder.clone()));
+        }
         Ok(Self {
             file: budget.file_bytes,
             snapshot: budget.snapshot_bytes.saturating_sub(copied),
             store: under_cap.min(free.saturating_sub(budget.reserve_bytes)),
-            allowance: ALLOWANCE.min(budget.snapshot_bytes).min(free / 4),
+            allowance: allowance.min(free / 4),
             cramped: false,
         })
     }

@@ -9,6 +9,7 @@ use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
 use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
 
 use super::error::{At, Error};
 use platform::{PASS_THROUGH, sync_file_system};
@@ -47,6 +48,15 @@ pub(super) fn is_past(deadline: Option<Instant>) -> bool {
 /// Whether an error says only that nothing is at the path.
 pub(super) fn is_missing(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// Fails if `error` is the machine's fault and not the file's. To go on without the file would let
+/// an action destroy it for good.
+pub(super) fn check_sound(error: io::Error, path: &Path) -> Result<(), Error> {
+    const FAULTS: [Errno; 6] =
+        [Errno::IO, Errno::NOSPC, Errno::DQUOT, Errno::NOMEM, Errno::MFILE, Errno::NFILE];
+    let is_fault = Errno::from_io_error(&error).is_some_and(|errno| FAULTS.contains(&errno));
+    if is_fault { Err(error).at(path) } else { Ok(()) }
 }
 
 /// Opens a regular file. A link or a pipe that took its place is neither followed nor waited on.

@@ -162,7 +162,7 @@ impl Store {
                 Err(_) if path.symlink_metadata().is_err_and(|error| is_missing(&error)) => {
                     return Ok(Node::ABSENT);
                 }
-                Err(_) => {}
+                Err(error) => system::check_sound(error, path)?,
             }
         }
         if !way.copy {
@@ -171,7 +171,7 @@ impl Store {
         let (file, status) = match system::open_file(path) {
             Ok(opened) => opened,
             Err(error) if is_missing(&error) => return Ok(Node::ABSENT),
-            Err(_) => return unkept(Why::Unreadable),
+            Err(error) => return system::check_sound(error, path).and(unkept(Why::Unreadable)),
         };
         if status.len() > node.stamp.size.saturating_add(16 * SMALL) {
             // Someone is filling it, and it has outgrown the room that it was given.
@@ -181,8 +181,8 @@ impl Store {
         let hash = objects.put(&mut pieces)?;
         match pieces.stopped {
             None => Ok(Node::new(Body::Copied(hash), &status)),
-            Some(io::ErrorKind::TimedOut) => unkept(Why::OutOfTime),
-            Some(_) => unkept(Why::Unreadable),
+            Some(error) if error.kind() == io::ErrorKind::TimedOut => unkept(Why::OutOfTime),
+            Some(error) => system::check_sound(error, path).and(unkept(Why::Unreadable)),
         }
     }
 }

@@ -14,7 +14,7 @@ use rayon::prelude::*;
 
 use super::git::{self, Role};
 use super::objects::{Objects, Seen};
-use super::system::{is_missing, is_past};
+use super::system::{check_sound, is_missing, is_past};
 use super::tree::{Body, Node, Stamp, Tree};
 use super::{Error, Store};
 use crate::paths::is_rebuildable;
@@ -105,7 +105,7 @@ impl Walk<'_> {
             Err(error) if error.kind() == io::ErrorKind::TimedOut => {
                 return unlisted(Why::OutOfTime);
             }
-            Err(_) => return unlisted(Why::Unreadable),
+            Err(error) => return check_sound(error, path).and(unlisted(Why::Unreadable)),
         };
         found.sort_unstable_by(|a, b| a.0.cmp(&b.0));
 
@@ -117,7 +117,10 @@ impl Walk<'_> {
             let node = match status {
                 Ok(status) => self.entry(path, &name, &status, &seen, role)?,
                 Err(error) if is_missing(&error) => Node::ABSENT,
-                Err(_) => Node::bare(Body::Unkept(Why::Unreadable)),
+                Err(error) => {
+                    check_sound(error, &path.join(&name))?;
+                    Node::bare(Body::Unkept(Why::Unreadable))
+                }
             };
             entries.push((name, node));
         }
@@ -161,7 +164,10 @@ impl Walk<'_> {
             _ if status.is_symlink() => match fs::read_link(folder.join(name)) {
                 Ok(target) => Body::Symlink(self.objects.put([target.as_os_str().as_bytes()])?),
                 Err(error) if is_missing(&error) => return Ok(Node::ABSENT),
-                Err(_) => Body::Unkept(Why::Unreadable),
+                Err(error) => {
+                    check_sound(error, &folder.join(name))?;
+                    Body::Unkept(Why::Unreadable)
+                }
             },
             _ => Body::Special,
         };
