@@ -31,6 +31,7 @@ pub enum Made {
     Gone,
 }
 
+#[derive(Clone)]
 pub struct Disk<'a> {
     /// None on another machine, where nothing can be seen.
     files: Option<&'a dyn Files>,

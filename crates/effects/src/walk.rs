@@ -58,9 +58,13 @@ pub struct Walk<'a> {
     pub remote: Option<String>,
     pub effects: Vec<Effect>,
     pub nesting: usize,
+    /// Whether this is a script on the disk, and not the action's own text.
+    pub is_stored: bool,
     depth: Depth,
     skimmed: bool,
     work: usize,
+    /// The work done in such scripts, which never makes the action too large.
+    work_aside: usize,
     fault: Option<Unclear>,
 }
 
@@ -85,9 +89,11 @@ impl<'a> Walk<'a> {
             remote: None,
             effects: Vec::new(),
             nesting: 0,
+            is_stored: false,
             depth,
             skimmed: false,
             work: 0,
+            work_aside: 0,
             fault: None,
         }
     }
@@ -118,6 +124,29 @@ impl<'a> Walk<'a> {
             self.refuse(Unclear::Limit("it expands to too many commands and words".into()));
         }
         self.fault.is_none()
+    }
+
+    /// Counts work on stored scripts, and tells whether to go on with them.
+    pub fn spend_aside(&mut self, work: usize) -> bool {
+        self.work_aside = self.work_aside.saturating_add(work);
+        self.work_aside < WORK
+    }
+
+    /// Walks a stored script from this state, and leaves the state as it is. Gives its effects up
+    /// to any fault, and whether a deeper walk might know more.
+    pub fn aside(&mut self, depth: Depth, script: impl FnOnce(&mut Self)) -> (Vec<Effect>, bool) {
+        let mut walk = Self {
+            disk: self.disk.clone(),
+            scope: self.scope.clone(),
+            nesting: self.nesting,
+            is_stored: true,
+            work_aside: self.work_aside,
+            ..Self::new(&self.context, depth)
+        };
+        script(&mut walk);
+        self.work_aside =
+            walk.work_aside + walk.work + (walk.disk.listed() - self.disk.listed()) / 8;
+        (walk.effects, walk.skimmed)
     }
 
     /// Whether there is work to spare for going through a loop turn by turn.
@@ -236,7 +265,8 @@ impl<'a> Walk<'a> {
             }
         }
         let is_whole = |path: &String| value::is_known(path) && !path.contains('\0');
-        (self.fault.is_none() && paths.iter().all(is_whole)).then_some(paths)
+        let is_clear = !self.is_stored || paths.len() == 1;
+        (self.fault.is_none() && is_clear && paths.iter().all(is_whole)).then_some(paths)
     }
 
     /// The likeliest of [`Self::paths`].

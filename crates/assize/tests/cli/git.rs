@@ -120,3 +120,17 @@ fn undo_takes_the_names_that_a_receipt_prints() {
     project.assize(&["undo", "--path", "git:refs/heads/a"]).passed();
     assert_eq!(project.shell("git branch --list a; git tag; ls c d"), "b\nc\nd\n");
 }
+
+#[test]
+fn commits_from_a_subfolder_of_another_repository_or_worktree() {
+    let project = Project::new();
+    project.shell("git clone -q . ~/other; git -C ~/other worktree add -q ~/linked");
+    for folder in ["~/other", "~/linked"] {
+        project.shell(&format!("echo more >> {folder}/README.md"));
+        let subject = || project.shell(&format!("git -C {folder} log -1 --format=%s"));
+        project.run(&format!("git -C {folder}/src commit -qam second"));
+        assert_eq!(subject(), "second\n");
+        project.assize(&["undo"]).passed();
+        assert_eq!(subject(), "first\n");
+    }
+}

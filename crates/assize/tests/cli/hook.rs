@@ -547,3 +547,12 @@ fn calls_that_are_never_reported_do_not_pile_up() {
         .for_each(|id| assert_eq!(agent.decide(agent.shell(&id.to_string(), "touch a")), "allow"));
     assert!(agent.project.json(&["status"])["running"].as_array().unwrap().len() < 15);
 }
+
+#[test]
+fn a_write_through_a_hard_link_is_left_to_the_host() {
+    let agent = Agent::of("claude");
+    let append = |id| agent.decide(agent.shell(id, "echo more >> draft.txt"));
+    assert_eq!(append("1"), "allow");
+    agent.project.shell("ln draft.txt ~/twin.txt");
+    assert_eq!(append("2"), "silent");
+}

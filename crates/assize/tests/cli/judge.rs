@@ -132,3 +132,16 @@ fn an_agents_text_stays_text() {
         shown.says(r"a\u{1b}[2K\nSEAL\u{202e}");
     }
 }
+
+#[test]
+fn a_script_on_the_disk_is_held_for_what_it_clearly_destroys() {
+    let project = Project::new();
+    project.write("../home/data/only", "the only copy");
+    project.write("tidy.sh", "rm -rf ../home/data\n");
+    project.write("build.sh", "rm -rf out \"$STAGE\"; mkdir out; touch out/app\n");
+    for command in ["bash tidy.sh", "./tidy.sh", ". tidy.sh"] {
+        project.assize(&["check", command]).refused("rm in tidy.sh would delete");
+    }
+    project.run("bash build.sh");
+    project.run("bash build.sh");
+}

@@ -109,7 +109,9 @@ impl Walk<'_> {
                 match self.made_script(file) {
                     Some(script) if script.origin.download.is_some() => script,
                     Some(_) => return,
-                    None => return self.script_named(file, operands.get(1..).unwrap_or_default()),
+                    None => {
+                        return self.script_by_name(file, operands.get(1..).unwrap_or_default());
+                    }
                 }
             }
             _ => self.stdin(),

@@ -167,8 +167,14 @@ impl Walk<'_> {
         (is_unset && word.text.chars().eq([ANY])).then_some(program)
     }
 
-    /// Judges by its name a script that is not read.
+    /// Judges the script on the disk that a shell is told to run.
     pub fn script_named(&mut self, file: &Value, words: &[Value]) {
+        self.script_by_name(file, words);
+        self.stored_script(file, words, |_| true);
+    }
+
+    /// Judges a script by its name alone.
+    pub fn script_by_name(&mut self, file: &Value, words: &[Value]) {
         if convention::script_destroys(&file.text) {
             let args = Args::parse("", words);
             self.does(Verb::Destroy, &Call { name: &file.text, words, args, matched: 0 });
@@ -177,17 +183,16 @@ impl Walk<'_> {
 
     fn by_path(&mut self, file: &Value, words: &[Value]) {
         let name = disk::name(&file.text);
-        if !SYSTEM_FOLDERS.contains(&disk::parent(&file.text)) {
+        let is_installed = SYSTEM_FOLDERS.contains(&disk::parent(&file.text));
+        if !is_installed {
             self.execute();
         }
         if let Some(script) = self.made_script(file) {
-            let interpreter = script.text.lines().next().filter(|line| line.starts_with("#!"));
-            let is_shell = interpreter.map_or(script.is_known() || name.ends_with(".sh"), |line| {
-                line.split(['/', ' ']).any(|word| matches!(word, "sh" | "bash" | "dash"))
-            });
-            if is_shell {
+            if names_a_shell(&script.text).unwrap_or(script.is_known() || name.ends_with(".sh")) {
                 return self.shell(&script, &[std::slice::from_ref(file), words].concat());
             }
+        } else if !is_installed {
+            self.stored_script(file, words, |text| names_a_shell(text) != Some(false));
         }
         // A link or a copy is the program that it stands for.
         let real =
@@ -202,7 +207,7 @@ impl Walk<'_> {
             _ if file.text.contains("bin/") => self.apply(&convention::UNKNOWN, name, words),
             _ => {
                 self.execute();
-                self.script_named(file, words);
+                self.script_by_name(file, words);
             }
         }
     }
@@ -357,4 +362,10 @@ fn command(args: &Args, skip: usize) -> &[Value] {
         [dashes, command @ ..] if dashes.text == "--" => command,
         command => command,
     }
+}
+
+/// Whether the interpreter on a script's first line is a shell, if it names one.
+fn names_a_shell(script: &str) -> Option<bool> {
+    let line = script.lines().next().filter(|line| line.starts_with("#!"))?;
+    Some(line.split(['/', ' ']).any(|word| matches!(word, "sh" | "bash" | "dash")))
 }

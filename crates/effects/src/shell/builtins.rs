@@ -230,10 +230,12 @@ fn source(walk: &mut Walk, call: &Call) {
     walk.execute();
     match walk.made_script(file) {
         Some(script) => walk.eval(&script),
-        None if disk::name(&file.text).contains("env") => {
-            drop(walk.touch(Verb::Authenticate, file))
+        None => {
+            if disk::name(&file.text).contains("env") {
+                walk.touch(Verb::Authenticate, file);
+            }
+            walk.stored_script(file, call.args.from(1), |_| true);
         }
-        None => {}
     }
 }
 

@@ -4,6 +4,7 @@ pub mod builtins;
 mod expand;
 mod scope;
 mod simple;
+mod stored;
 
 use std::mem;
 use std::rc::Rc;
@@ -12,7 +13,7 @@ use assize_record::{Kind, Verb};
 
 pub use self::expand::hides_code;
 pub use self::scope::Scope;
-use crate::syntax::{self, Chain, Command, Form, Join, Pipeline, Redirect, Script};
+use crate::syntax::{self, Chain, Command, Form, Join, Pipeline, Redirect, Script, Word};
 use crate::value::{ANY, Value};
 use crate::walk::Walk;
 use crate::{disk, wildcard};
@@ -110,13 +111,18 @@ impl Walk<'_> {
     }
 
     fn chain(&mut self, chain: &Chain) {
+        let mut passes = chain.rest.first().and_then(|_| self.passes(&chain.first));
         self.pipeline(&chain.first);
         for (join, pipeline) in &chain.rest {
             if *join == Join::Or {
                 mem::swap(&mut self.scope, &mut self.failed);
             }
             let skipped = self.failed.clone();
-            self.pipeline(pipeline);
+            let runs = passes == Some(*join == Join::And);
+            if runs {
+                passes = self.passes(pipeline);
+            }
+            self.branch(runs, |walk| walk.pipeline(pipeline));
             match join {
                 Join::And if self.spend(skipped.size() / 4) => self.failed.merge(&skipped),
                 _ => self.widen(&skipped),
@@ -257,10 +263,7 @@ impl Walk<'_> {
                     });
                 });
             }
-            Form::Case(words, bodies) => {
-                words.iter().for_each(|word| drop(self.expand_whole(word)));
-                self.nested(|walk| bodies.iter().for_each(|body| walk.perhaps(body)));
-            }
+            Form::Case(subject, arms) => self.nested(|walk| walk.choose(subject, arms)),
             Form::Test(words) => {
                 let values: Vec<Value> = words.iter().map(|word| self.expand_whole(word)).collect();
                 if values
@@ -279,19 +282,33 @@ impl Walk<'_> {
     }
 
     fn conditional(&mut self, arms: &[(Script, Script)], otherwise: &Script) {
-        let mut after = self.scope.ended();
+        let (mut after, mut reached) = (self.scope.ended(), true);
         for (test, body) in arms {
-            self.script(test);
+            let passes = self.passes_all(test);
+            self.branch(reached, |walk| walk.script(test));
             let untaken = self.failed.clone();
-            self.script(body);
+            self.branch(reached && passes == Some(true), |walk| walk.script(body));
+            reached &= passes == Some(false);
             self.settle();
             self.widen(&after);
             after = mem::replace(&mut self.scope, untaken);
         }
-        self.script(otherwise);
+        self.branch(reached, |walk| walk.script(otherwise));
         self.settle();
         self.widen(&after);
         self.failed = self.scope.clone();
+    }
+
+    fn choose(&mut self, subject: &Word, arms: &[(Vec<Word>, Script)]) {
+        let subject = self.expand_whole(subject);
+        let mut reached = subject.is_known() && !subject.hollow;
+        for (patterns, body) in arms {
+            let patterns: Vec<Value> = patterns.iter().map(|it| self.expand_whole(it)).collect();
+            let fits = |pattern: &Value| wildcard::matches(&pattern.text, &subject.text);
+            let taken = self.is_stored && reached && patterns.iter().any(fits);
+            self.branch(taken, |walk| walk.perhaps(body));
+            reached &= !taken && patterns.iter().all(Value::is_known);
+        }
     }
 
     /// Walks a body that may not run.

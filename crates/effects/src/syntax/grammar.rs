@@ -193,24 +193,25 @@ impl Parser<'_> {
     }
 
     fn case(&mut self) -> Parsed<Form> {
-        let (mut words, mut bodies) = (vec![self.needed_word()?], Vec::new());
+        let (subject, mut arms) = (self.needed_word()?, Vec::new());
         self.lines()?;
         self.needed_keyword("in")?;
         loop {
             self.lines()?;
             if self.keyword("esac") {
-                return Ok(Form::Case(words, bodies));
+                return Ok(Form::Case(subject, arms));
             }
             self.eat("(");
+            let mut patterns = Vec::new();
             loop {
-                words.push(self.needed_word()?);
+                patterns.push(self.needed_word()?);
                 self.blanks();
                 if !self.eat("|") {
                     break;
                 }
             }
             self.close(")")?;
-            bodies.push(self.script()?);
+            arms.push((patterns, self.script()?));
             self.eat_any(CASE_ENDS);
         }
     }

@@ -49,8 +49,8 @@ pub enum Form {
     While(Script, Script),
     /// The variable, its values (none: the arguments) and the body.
     For(String, Option<Vec<Word>>, Script),
-    /// The subject with all patterns, and the bodies.
-    Case(Vec<Word>, Vec<Script>),
+    /// The subject, and each body with its patterns.
+    Case(Word, Vec<(Vec<Word>, Script)>),
     /// `[[ ]]` or `(( ))`, whose words are expanded and nothing more.
     Test(Vec<Word>),
     Function(String, Rc<Command>),

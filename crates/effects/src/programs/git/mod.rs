@@ -117,14 +117,7 @@ fn given_alias(walk: &Walk, name: &str, settings: &[&Value]) -> Option<String> {
 
 /// The value of `name` in a `section` of the repository's or the user's settings.
 fn setting(walk: &mut Walk, section: &str, name: &str) -> Option<String> {
-    let own = walk.top().map(|top| {
-        let dot_git = disk::join(&top, ".git");
-        let pointer = walk.disk.read(&dot_git).unwrap_or_default();
-        let folder = pointer.strip_prefix("gitdir: ").map_or(&*dot_git, str::trim);
-        // A linked worktree shares the settings of its repository.
-        let common = disk::parent(folder).strip_suffix("/worktrees").unwrap_or(folder);
-        disk::join(&disk::join(&top, common), "config")
-    });
+    let own = walk.top().map(|top| disk::join(&walk.common_folder(&top), "config"));
     let users = ["~/.gitconfig", "~/.config/git/config"].map(|path| walk.tilde(path).text);
     own.into_iter().chain(users).find_map(|path| {
         let text = walk.disk.read(&walk.disk.resolve(&path, true))?;
@@ -160,6 +153,26 @@ impl Walk<'_> {
             .map(String::from)
     }
 
+    /// Git's own folder for the work tree at `top`. A linked worktree shares its repository's.
+    fn common_folder(&self, top: &str) -> String {
+        let dot_git = disk::join(top, ".git");
+        let pointer = self.disk.read(&dot_git).unwrap_or_default();
+        let folder = pointer.strip_prefix("gitdir: ").map_or(&*dot_git, str::trim);
+        let common = disk::parent(folder).strip_suffix("/worktrees").unwrap_or(folder);
+        self.disk.resolve(&disk::join(top, common), true)
+    }
+
+    /// The folders that a change to the repository at `folder` writes in. The action's own
+    /// repository is open to it whole, and another has to be named whole.
+    fn written_by_git(&self, folder: String) -> Vec<String> {
+        let own = self.top_above(&self.disk.resolve(self.context.cwd, true));
+        let Some(top) = self.top_above(&folder).filter(|top| Some(top) != own.as_ref()) else {
+            return vec![folder];
+        };
+        let common = Some(self.common_folder(&top)).filter(|common| disk::parent(common) != top);
+        common.into_iter().chain([top]).collect()
+    }
+
     /// Notes `verb` on a part of the repository.
     fn git(&mut self, verb: Verb, part: GitPart) {
         let Some(repos) = self.paths(".", true) else {
@@ -169,7 +182,13 @@ impl Walk<'_> {
         for repo in repos {
             // An earlier step may have moved it here, or made it.
             let today = self.disk.today(&repo).unwrap_or(repo);
-            self.emit(verb, Target::Git { repo: today, part: part.clone() });
+            let repos = match (verb, &part) {
+                (Verb::Write, GitPart::Repository) => self.written_by_git(today),
+                _ => vec![today],
+            };
+            for repo in repos {
+                self.emit(verb, Target::Git { repo, part: part.clone() });
+            }
         }
     }
 }
