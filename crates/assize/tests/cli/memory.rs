@@ -217,6 +217,27 @@ fn metabolize_ends_what_is_over_and_merges_only_what_says_the_same() {
 }
 
 #[test]
+#[ignore = "needs faketime"]
+fn the_clock_ends_a_passing_memory_and_makes_a_lasting_one_stale() {
+    let project = Project::new();
+    let mut agent = project.client();
+    let ids = ["L1", "L2", "L3"].map(|tier| agent.remember_in(tier, &format!("Soup in {tier}.")));
+    let later = |offset| Client::of(project.command("faketime").args(["-f", offset, "assize"]));
+    for (offset, states) in [
+        ("+50m", ["fresh", "fresh", "fresh"]),
+        ("+70m", ["expired", "fresh", "fresh"]),
+        ("+9h", ["expired", "expired", "fresh"]),
+        ("+73h", ["expired", "expired", "stale"]),
+    ] {
+        let mut agent = later(offset);
+        assert_eq!(ids.each_ref().map(|id| text(&agent.on("inspect", id)["state"])), states);
+    }
+    let mut agent = later("+74h");
+    assert_eq!(agent.recall("soup"), ["Soup in L3."]);
+    assert_eq!(agent.memory(json!({"mode": "metabolize"}))["expired"], 2);
+}
+
+#[test]
 fn a_mark_or_a_capital_can_make_another_fact() {
     let project = Project::new();
     let mut agent = project.client();
