@@ -1,5 +1,6 @@
-//! Building JSON results.
+//! Building JSON results, and sizing JSON up before it is parsed.
 
+use assize_record::limits::{MESSAGE_VALUES, NAME_BYTES};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -10,4 +11,52 @@ pub fn merged(base: impl Serialize, mut more: Value) -> Value {
         base.append(more);
     }
     base
+}
+
+/// Counts the values in JSON text as it goes by, and keeps only its `id`.
+#[derive(Default)]
+pub struct Census {
+    pub id: Option<Value>,
+    values: usize,
+    depth: usize,
+    in_string: bool,
+    escaped: bool,
+    /// The start of the outermost member that is being read.
+    member: Vec<u8>,
+}
+
+impl Census {
+    /// Takes in more of the text.
+    pub fn count(&mut self, text: &[u8]) -> &Self {
+        for &byte in text {
+            let outermost = self.depth <= 1 && !self.in_string;
+            match byte {
+                _ if self.escaped => self.escaped = false,
+                b'\\' => self.escaped = true,
+                b'"' => self.in_string = !self.in_string,
+                _ if self.in_string => {}
+                b',' => self.values += 1,
+                b'[' | b'{' => (self.values, self.depth) = (self.values + 1, self.depth + 1),
+                b']' | b'}' => self.depth = self.depth.saturating_sub(1),
+                _ => {}
+            }
+            if outermost && matches!(byte, b'{' | b',' | b'}') {
+                self.id = self.id.take().or_else(|| id_in(&self.member));
+                self.member.clear();
+            } else if self.member.len() < 2 * NAME_BYTES {
+                self.member.push(byte);
+            }
+        }
+        self
+    }
+
+    /// Whether there are more values than a message may have.
+    pub fn is_over(&self) -> bool {
+        self.values > MESSAGE_VALUES
+    }
+}
+
+fn id_in(member: &[u8]) -> Option<Value> {
+    let rest = member.trim_ascii_start().strip_prefix(b"\"id\"")?;
+    serde_json::from_slice(rest.trim_ascii_start().strip_prefix(b":")?).ok()
 }

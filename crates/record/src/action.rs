@@ -116,6 +116,8 @@ impl Action {
     /// Checks the limits, for an action that was not made by [`Action::parse`].
     pub fn check(&self) -> Result<(), ActionError> {
         within("the number of steps", self.steps.len(), limits::STEPS)?;
+        let bytes = self.steps.iter().map(Step::bytes).sum();
+        within("the action's size in bytes", bytes, limits::ACTION_BYTES)?;
         if self.steps.is_empty() {
             return Err(ActionError::Empty);
         }
@@ -145,6 +147,19 @@ impl Action {
 }
 
 impl Step {
+    /// The size of what it carries.
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Run(text) | Self::Start(text) | Self::Patch(text) | Self::Undo(text) => {
+                text.len()
+            }
+            Self::Read { path: text } | Self::Commit { message: text } => text.len(),
+            Self::Write { path, content } => path.len() + content.len(),
+            Self::Replace { path, old, new, .. } => path.len() + old.len() + new.len(),
+            Self::Call { arguments, .. } => arguments.to_string().len(),
+        }
+    }
+
     fn summary(&self) -> String {
         match self {
             Self::Run(command) => command.clone(),

@@ -12,6 +12,8 @@ pub const NESTING: usize = 32;
 pub const EFFECTS: usize = 10_000;
 /// Bytes in one MCP message or hook event.
 pub const MESSAGE_BYTES: usize = 16 * 1024 * 1024;
+/// JSON values in one MCP message or in a tool's input. Each takes far more memory than its text.
+pub const MESSAGE_VALUES: usize = 100_000;
 /// Bytes in a purpose, a note or a session's context.
 pub const NOTE_BYTES: usize = 16 * 1024;
 /// Bytes in a name, an id or a nonce.

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::host::{CURSOR_SHELL, Host, Moment};
 use super::tools::{self, ToolCall};
 use crate::cli::Result;
+use crate::json::Census;
 
 /// Claude Code's modes in which `ask` reaches a person. A plan can be made with permissions
 /// bypassed, and the event does not say so.
@@ -98,6 +99,10 @@ impl Event {
     /// None for a tool that needs no verdict.
     pub fn call(&self, host: Host) -> Result<Option<ToolCall>> {
         let (name, input) = match (&self.tool_name, &self.tool_input, &self.command) {
+            (_, Some(input), _) if is_crowded(input.get()) => {
+                let limit = limits::MESSAGE_VALUES;
+                return Err(format!("tool_input is over the limit of {limit} values").into());
+            }
             (Some(name), Some(input), _) => (name.as_str(), serde_json::from_str(input.get())),
             (None, _, Some(command)) => ("Shell", Ok(json!({ "command": command }))),
             _ => return Err("the event has no tool_name and tool_input".into()),
@@ -148,5 +153,10 @@ impl Event {
 /// Output that a host has cut inside a character is no valid JSON string, and is kept as it came.
 fn lenient(json: Option<&RawValue>) -> Value {
     let text = json.map_or("null", RawValue::get);
-    serde_json::from_str(text).unwrap_or_else(|_| text.into())
+    let parsed = (!is_crowded(text)).then(|| serde_json::from_str(text).ok());
+    parsed.flatten().unwrap_or_else(|| text.into())
+}
+
+fn is_crowded(json: &str) -> bool {
+    json.len() > limits::MESSAGE_VALUES && Census::default().count(json.as_bytes()).is_over()
 }

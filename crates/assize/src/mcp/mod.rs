@@ -98,7 +98,7 @@ pub fn serve(cwd: PathBuf) -> crate::cli::Result {
     door.kernels.lend(|kernel| kernel.agent())?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let served: crate::cli::Result = runtime.block_on(async {
-        let input = input::Input { stdin: tokio::io::stdin(), closed: door.closed.clone() };
+        let input = input::Input::new(door.closed.clone());
         let transport = AsyncRwTransport::new_server(input, tokio::io::stdout());
         let transport = transport.with_max_line_length(limits::MESSAGE_BYTES);
         door.clone().serve(transport).await?.waiting().await?;

@@ -13,6 +13,7 @@ mod holds;
 mod hook;
 mod install;
 mod judge;
+mod limits;
 mod made_up;
 mod mcp;
 mod memory;

@@ -1,6 +1,8 @@
 //! HTML: the text that a reader of the page would see.
 
-use scraper::{ElementRef, Html, Node, Selector};
+use html5ever::tendril::TendrilSink;
+use html5ever::{ParseOpts, parse_document};
+use scraper::{ElementRef, Html, HtmlTreeSink, Node, Selector};
 
 use super::cut::squeeze;
 use super::outline::{Bond, Outline, Place};
@@ -22,14 +24,15 @@ const HIDING: &str = "display:none visibility:hidden visibility:collapse opacity
                       font-size:0px color:transparent";
 /// Hiding rules of a page's style sheets that are obeyed.
 const RULES: usize = 200;
+/// Bytes that are parsed between two looks at the depth.
+const STRIDE: usize = 2048;
 
 pub(super) fn read(outline: &mut Outline<'_>, source: &str) -> Result<(), Error> {
-    let html = Html::parse_document(source);
-    if is_too_deep(&html) {
+    let Some(html) = parse(source) else {
         return Err(Error::Unreadable(format!(
             "its elements are nested more than {HTML_DEPTH} deep; save it as text"
         )));
-    }
+    };
     let sight = Sight::of(&html);
     let mut page = Page { outline, sight: &sight, words: String::new(), paragraphs: 0 };
     page.element(html.root_element(), Bond::Prose);
@@ -38,11 +41,24 @@ pub(super) fn read(outline: &mut Outline<'_>, source: &str) -> Result<(), Error>
 
 /// The words of a scrap of HTML, on one line.
 pub(crate) fn plain(source: &str) -> String {
-    let html = Html::parse_fragment(source);
-    if is_too_deep(&html) {
-        return String::new();
+    let words = |html: Html| squeeze(&Sight::of(&html).words(html.root_element()));
+    parse(source).map(words).unwrap_or_default()
+}
+
+/// None if it is nested too deeply. That ends the parse early, since each tag costs its depth.
+fn parse(mut source: &str) -> Option<Html> {
+    let mut parser = parse_document(HtmlTreeSink::new(Html::new_document()), ParseOpts::default());
+    while !source.is_empty() {
+        let end = (STRIDE..source.len()).find(|end| source.is_char_boundary(*end));
+        let (piece, rest) = source.split_at(end.unwrap_or(source.len()));
+        parser.process(piece.into());
+        source = rest;
+        let so_far = parser.tokenizer.sink.sink.0.borrow();
+        if so_far.tree.nodes().next_back()?.ancestors().nth(HTML_DEPTH + 1).is_some() {
+            return None;
+        }
     }
-    squeeze(&Sight::of(&html).words(html.root_element()))
+    Some(parser.finish()).filter(|html| !is_too_deep(html))
 }
 
 fn is_too_deep(html: &Html) -> bool {
