@@ -38,6 +38,7 @@ pub(crate) fn start(
         workspace: site.workspace.as_deref().map(spell).transpose()?,
         git_common: site.git_common.as_deref().map(spell).transpose()?,
         authority,
+        node: None,
         hosted: false,
         before: None,
         outside: Vec::new(),
@@ -96,6 +97,7 @@ pub(crate) fn begin(tx: &mut Tx<'_>, mut start: Start, tags: &[Tag<'_>]) -> Resu
     let (root, session, agent) =
         (start.root().to_owned(), start.session.clone(), start.agent.clone());
     let mut tags = [tags, &[Tag::Session(&session), Tag::Workspace(&root)]].concat();
+    start.node = tx.node();
     tags.extend(start.verdict.map(Tag::Action));
     tags.extend(start.undoes.iter().copied().map(Tag::Undoes));
     if start.before.is_some() {

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use assize_ledger::{Query, Sealed};
 use assize_record::act::{Act, Attestation, Framed, Refusal, Retrieved};
 use assize_record::body::*;
+use assize_record::custody::Rekey;
 use assize_record::memory::{Erase, Memory, Petition, Promotion};
 use assize_record::passkey::Passkey;
 use assize_record::{Hash, Standing, Timestamp};
@@ -270,6 +271,9 @@ fn summary(sealed: &Sealed) -> Result<String> {
         Signed::<Grant>::KIND => {
             signed(sealed, |Grant { rule, target, .. }| format!("lifts {rule} on {target}"))?
         }
+        Signed::<Rekey>::KIND => signed(sealed, |Rekey { revoked, note, .. }| {
+            format!("{} the ledger's key {note}", if revoked { "revokes" } else { "rotates" })
+        })?,
         Signed::<Resume>::KIND => signed(sealed, |Resume { .. }| "resumes work".into())?,
         Signed::<Adoption>::KIND => {
             signed(sealed, |Adoption { .. }| "sets the constitution".into())?

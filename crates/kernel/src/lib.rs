@@ -94,6 +94,8 @@ pub use session::{Opening, SessionState, Ticket};
 pub use status::{SessionSummary, Status};
 pub use undo::{Named, UndoPlan};
 
+const DATABASE_VARIABLE: &str = "ASSIZE_DATABASE_URL";
+
 /// One handle on an Assize home. Any number may be open at once, in any number of processes.
 pub struct Kernel {
     ledger: Ledger,
@@ -107,6 +109,8 @@ struct Machine {
     /// The user's home.
     home: PathBuf,
     env: BTreeMap<String, String>,
+    /// The URL of the ledger's database. It is kept out of `env`, so that no command is given it.
+    database: Option<String>,
 }
 
 /// Who proposes, and from where.
@@ -132,8 +136,11 @@ impl Caller {
 impl Kernel {
     /// Opens the home that this process's environment names, and creates it on first use.
     pub fn open() -> Result<Self> {
-        let mut machine = Machine::of_this_process()?;
-        let ledger = Ledger::open(&machine.store)?;
+        Self::on(Machine::of_this_process()?)
+    }
+
+    fn on(mut machine: Machine) -> Result<Self> {
+        let ledger = Ledger::open_at(&machine.store, machine.database.as_deref())?;
         machine.store = machine.store.canonicalize().map_err(Error::io(&machine.store))?;
         Ok(Self { ledger, machine })
     }
@@ -159,12 +166,13 @@ impl Machine {
         let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         };
-        let env = std::env::vars_os().filter_map(text).collect();
+        let mut env: BTreeMap<_, _> = std::env::vars_os().filter_map(text).collect();
+        let database = env.remove(DATABASE_VARIABLE).filter(|url| !url.is_empty());
         let platform = etcetera::base_strategy::choose_native_strategy()
             .map_err(|_| Error::Input("there is no home folder; set HOME".into()))?;
         let store = std::env::var_os("ASSIZE_HOME").filter(|path| !path.is_empty());
         let store = store.map_or_else(|| platform.data_dir().join("assize"), PathBuf::from);
-        Ok(Self { store, home: platform.home_dir().to_owned(), env })
+        Ok(Self { store, home: platform.home_dir().to_owned(), env, database })
     }
 
     fn site(&self, cwd: &Path) -> Result<Site> {

@@ -97,6 +97,10 @@ impl Kernel {
         let mut open = Vec::new();
         for (age, action) in actions.into_iter().enumerate() {
             let Some(mut start) = self.journal().start_of(action)? else { continue };
+            // Only its own node can see whether it runs, and has its snapshots.
+            if start.body.node.zip(self.ledger.node()).is_some_and(|(its, ours)| its != ours) {
+                continue;
+            }
             // A call that was put to a person and never reported was most likely declined, and
             // whatever changes in the folders that it named outside is not its doing.
             if start.body.authority == Authority::HostAsked {
@@ -119,7 +123,8 @@ impl Kernel {
                 store.tidy()?;
             }
             // What changed once the next action began belongs to that one.
-            let next = self.journal().after::<Start>(Tag::Changes(workspace), start.seq)?.pop();
+            let next = self.journal().after::<Start>(Tag::Changes(workspace), start.seq)?;
+            let next = next.into_iter().rfind(|next| next.body.node == start.body.node);
             let after = next.and_then(|next| next.body.before);
             self.finish(store, &start, End { after, deadline, ..End::of(Ending::Unreported) })?;
         }

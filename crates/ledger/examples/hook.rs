@@ -1,11 +1,11 @@
 //! What a hook asks of the ledger, as one process to time: `hook HOME [SIZE]` opens the ledger,
 //! looks up three tags and appends two entries, or as many as it takes to reach SIZE.
 
+mod load;
+
 use std::error::Error;
 
-use assize_ledger::{Draft, Ledger, Query};
-use assize_record::Timestamp;
-use serde_json::json;
+use assize_ledger::{Ledger, Query};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1);
@@ -21,14 +21,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
         let start = tx.reader().size()?;
         for seq in start..size.max(start + 2) {
-            tx.append(Draft {
-                time: Timestamp::now(),
-                kind: "verdict".into(),
-                chain: "agent:local".into(),
-                tags: vec!["workspace:/project".into(), format!("session:{}", seq / 100)],
-                body: json!({"command": "x".repeat(500)}),
-                attachments: Vec::new(),
-            })?;
+            tx.append(load::verdict(0, seq))?;
         }
         Ok(())
     })

@@ -52,8 +52,13 @@ impl Audit {
 
     /// Takes the next entry. Returns it, and the tree hashes that it completes.
     pub fn entry(&mut self, line: &str) -> Result<(Sealed, Vec<Hash>), Error> {
+        self.opened(Sealed::placed(self.tree.size(), Sealed::open(line, &self.key))?)
+    }
+
+    /// The same, for an entry that was opened with [`Audit::key`].
+    pub fn opened(&mut self, sealed: Sealed) -> Result<(Sealed, Vec<Hash>), Error> {
         let seq = self.tree.size();
-        let sealed = Sealed::placed(seq, Sealed::open(line, &self.key))?;
+        let sealed = Sealed::placed(seq, Ok(sealed))?;
         let entry = &sealed.entry;
         if self.chains.insert(entry.chain.clone(), sealed.id) != entry.prev {
             return Err(Error::at(seq, "it does not follow the last entry of its chain"));

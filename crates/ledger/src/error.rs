@@ -46,6 +46,22 @@ pub enum Error {
     /// SQLite failed.
     #[error("the ledger's database failed: {0}; check its permissions and the free space")]
     Database(rusqlite::Error),
+    /// PostgreSQL failed, or could not be reached.
+    #[error("cannot use the ledger in {name}: {cause}; check that server, and the URL")]
+    Postgres {
+        /// The database's URL, without its password.
+        name: String,
+        /// What went wrong.
+        cause: String,
+        /// Whether a restart of the server would explain it.
+        passing: bool,
+    },
+    /// The home, its key and its database do not fit together.
+    #[error("{0}")]
+    Setup(String),
+    /// A commit failed, or its answer was lost.
+    #[error("{0}. The write is not acknowledged; `assize log` shows whether it stands")]
+    Unacknowledged(String),
     /// The system has no random numbers for a key or a salt.
     #[error("the system gave no random numbers: {0}")]
     Random(getrandom::Error),
@@ -68,6 +84,11 @@ impl Error {
             Self::Fault { seq: None, what, .. } => Self::at(seq, what),
             other => other,
         }
+    }
+
+    /// Whether a new connection would only wait as long again, or fail alike.
+    pub(crate) fn is_lasting(&self) -> bool {
+        matches!(self, Self::Busy(_) | Self::Postgres { passing: false, .. })
     }
 
     pub(crate) fn file(path: &Path) -> impl Fn(io::Error) -> Self {

@@ -1,11 +1,12 @@
 //! An export: a header, each entry with its attachments, and a checkpoint, one JSON object a line.
 
-use std::io::{BufRead, Read};
+use std::io::{self, BufRead, Read};
 
 use assize_record::FORMAT;
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::ahead::{Ahead, BATCH, BATCH_BYTES, Item};
 use crate::attachment::{self, Attachment};
 use crate::audit::Audit;
 use crate::checkpoint::Checkpoint;
@@ -14,6 +15,7 @@ use crate::{Error, LINE_BYTES, Sealed, Texts, Verified};
 
 const NAME: &str = "assize-ledger";
 const CHECKPOINT: &str = r#"{"checkpoint":"#;
+const ENTRY: &str = r#"{"attachments":"#;
 /// What an editor or a shell puts at the start of a file, and how to take it back.
 const MARKS: [(&[u8], &str); 3] = [
     (b"\xef\xbb\xbf", "an editor added a byte order mark; save the file as UTF-8 without one"),
@@ -39,7 +41,7 @@ pub fn verify_export(
     each: &mut dyn FnMut(&Sealed, &Texts),
 ) -> Result<Verified, Error> {
     let audit = Audit::new(Verifier::from_argument(verifier_key)?);
-    let mut lines = Lines { input, buffer: Vec::new(), number: 0 };
+    let mut lines = Lines { input, ended: false, ahead: Ahead::default(), number: 0 };
     verify(&mut lines, audit, each).map_err(|error| match error {
         Error::Fault { seq, what, .. } => Error::Fault { seq, line: Some(lines.number), what },
         other => other,
@@ -51,27 +53,30 @@ fn verify(
     mut audit: Audit,
     each: &mut dyn FnMut(&Sealed, &Texts),
 ) -> Result<Verified, Error> {
-    check_header(lines.next(None)?)?;
+    check_header(&lines.next(None, &audit.key)?.text)?;
     let signed = loop {
         let seq = audit.tree.size();
-        let line = lines.next(Some(seq))?;
-        if line.starts_with(CHECKPOINT) {
-            break read_checkpoint(line, &audit.key).map_err(|what| Error::at(seq, what))?;
+        let Line { text, opened, .. } = lines.next(Some(seq), &audit.key)?;
+        if text.starts_with(CHECKPOINT) {
+            break read_checkpoint(&text, &audit.key).map_err(|what| Error::at(seq, what))?;
         }
-        let (sealed, _) = audit.entry(line)?;
+        let (sealed, _) = match opened {
+            Some(sealed) => audit.opened(sealed)?,
+            None => audit.entry(&text)?,
+        };
         let mut texts = Texts::new();
         for reference in &sealed.entry.attachments {
-            let line = lines.next(Some(seq))?;
-            let found = serde_json::from_str::<Attachment>(line).ok();
-            let found = found.filter(|found| found.line().is_ok_and(|spelled| spelled == line));
+            let line = lines.next(Some(seq), &audit.key)?;
+            let found = line.attachment.or_else(|| read_attachment(&line.text));
             let found = found.ok_or_else(|| attachment::damaged(seq, &reference.name))?;
             audit.attachment(seq, reference, found, &mut texts)?;
         }
         each(&sealed, &texts);
     };
     audit.matches(signed)?;
+    let key = audit.key.clone();
     let verified = audit.finish()?;
-    if lines.advance()? {
+    if lines.advance(&key)?.is_some() {
         return Err(Error::fault("there is more after the checkpoint, which must come last"));
     }
     Ok(verified)
@@ -97,38 +102,89 @@ fn read_checkpoint(line: &str, key: &Verifier) -> Result<Checkpoint, &'static st
     Checkpoint::open(&note.ok_or("the checkpoint's line was changed")?, key)
 }
 
-/// Reads lines of bounded length into one buffer.
+fn read_attachment(line: &str) -> Option<Attachment> {
+    let found = serde_json::from_str::<Attachment>(line).ok();
+    found.filter(|found| found.line().is_ok_and(|spelled| spelled == line))
+}
+
+/// A line, and what was made of it ahead of its turn.
+struct Line {
+    text: String,
+    opened: Option<Sealed>,
+    attachment: Option<Attachment>,
+}
+
+/// A line, or why it is none.
+type Found = Result<Line, &'static str>;
+
+impl Item for io::Result<Found> {
+    fn bytes(&self) -> usize {
+        if let Ok(Ok(line)) = self { line.text.len() } else { 0 }
+    }
+
+    fn entry(&self) -> Option<&str> {
+        let line = self.as_ref().ok()?.as_ref().ok()?;
+        line.text.starts_with(ENTRY).then_some(&line.text)
+    }
+
+    fn prepare(&mut self, opened: Option<&Sealed>) {
+        if let (Ok(Ok(line)), None) = (self, opened) {
+            line.attachment = read_attachment(&line.text);
+        }
+    }
+}
+
+/// Reads lines of bounded length.
 struct Lines<'a> {
     input: &'a mut dyn BufRead,
-    buffer: Vec<u8>,
+    ended: bool,
+    ahead: Ahead<io::Result<Found>>,
     number: u64,
 }
 
 impl Lines<'_> {
-    /// Whether there was anything left to read.
-    fn advance(&mut self) -> Result<bool, Error> {
-        self.buffer.clear();
+    /// The next line, if there is anything left to read.
+    fn advance(&mut self, key: &Verifier) -> Result<Option<Found>, Error> {
         self.number += 1;
-        let mut bounded = self.input.take(LINE_BYTES as u64 + 1);
-        Ok(bounded.read_until(b'\n', &mut self.buffer).map_err(Error::Stream)? > 0)
+        let mut read = || {
+            let (mut batch, mut bytes) = (Vec::new(), 0);
+            while !self.ended && batch.len() < BATCH && bytes < BATCH_BYTES {
+                let found = read_line(self.input).transpose();
+                self.ended = !matches!(found, Some(Ok(Ok(_))));
+                bytes += found.as_ref().map_or(0, Item::bytes);
+                batch.extend(found);
+            }
+            batch
+        };
+        let Some((found, opened)) = self.ahead.next(key, &mut read) else { return Ok(None) };
+        Ok(Some(found.map_err(Error::Stream)?.map(|line| Line { opened, ..line })))
     }
 
     /// The next line, which must be there, and is a part of the entry `seq`.
-    fn next(&mut self, seq: Option<u64>) -> Result<&str, Error> {
-        self.advance()?;
-        text(&self.buffer).map_err(|what| Error::Fault { seq, line: None, what: what.into() })
+    fn next(&mut self, seq: Option<u64>, key: &Verifier) -> Result<Line, Error> {
+        let cut = Err("the export ends before its checkpoint, so it was cut short");
+        let found = self.advance(key)?.unwrap_or(cut);
+        found.map_err(|what| Error::Fault { seq, line: None, what: what.into() })
     }
 }
 
-fn text(line: &[u8]) -> Result<&str, &'static str> {
+fn read_line(input: &mut dyn BufRead) -> io::Result<Option<Found>> {
+    let mut bytes = Vec::new();
+    let read = input.take(LINE_BYTES as u64 + 1).read_until(b'\n', &mut bytes)?;
+    Ok((read > 0).then(|| Ok(Line { text: text(bytes)?, opened: None, attachment: None })))
+}
+
+fn text(mut line: Vec<u8>) -> Result<String, &'static str> {
     if let Some((_, cause)) = MARKS.iter().find(|(mark, _)| line.starts_with(mark)) {
         return Err(cause);
     }
-    match line {
-        [] => Err("the export ends before its checkpoint, so it was cut short"),
+    match line.as_slice() {
         [b'\n'] => Err("the line is blank"),
         [.., b'\r', b'\n'] => Err("an editor or git made the line end in CRLF; convert it to LF"),
-        [text @ .., b'\n'] => str::from_utf8(text).map_err(|_| "the line is not UTF-8"),
+        [.., b'\n'] => {
+            line.pop();
+            String::from_utf8(line).map_err(|_| "the line is not UTF-8")
+        }
         _ if line.len() > LINE_BYTES => Err("the line is longer than any that a ledger holds"),
         _ => Err("the last line has no line feed, so the export was cut short"),
     }

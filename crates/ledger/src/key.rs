@@ -22,7 +22,7 @@ pub(crate) struct Verifier {
 }
 
 impl Verifier {
-    fn new(origin: &str, key: VerifyingKey) -> Self {
+    pub fn new(origin: &str, key: VerifyingKey) -> Self {
         let hash = Hash::of_parts(&[origin.as_bytes(), &[b'\n', ED25519], key.as_bytes()]);
         let [a, b, c, d, ..] = hash.0;
         Self { origin: origin.to_owned(), id: [a, b, c, d], key }
@@ -46,6 +46,10 @@ impl Verifier {
     /// The id as an entry spells it.
     pub fn hex_id(&self) -> String {
         format!("{:08x}", u32::from_be_bytes(self.id))
+    }
+
+    pub fn bytes(&self) -> [u8; 32] {
+        self.key.to_bytes()
     }
 
     pub fn verifies(&self, message: &[u8], signature: &[u8]) -> bool {
@@ -86,6 +90,13 @@ impl Signer {
         let (origin, seed) = split(text.strip_prefix(PRIVATE)?)?;
         let signer = Self::new(origin, &seed);
         (signer.secret() == text).then_some(signer)
+    }
+
+    /// A key for the same ledger, which takes this one and `secret` to know.
+    pub fn successor(&self, secret: &Hash, salt: &Hash) -> Self {
+        let seed =
+            Hash::of_parts(&[b"assize next key v1\0", self.key.as_bytes(), &secret.0, &salt.0]);
+        Self::new(&self.verifier.origin, &seed.0)
     }
 
     /// The text of the key file.

@@ -3,6 +3,7 @@
 //! [`Ledger`] is the store. [`verify_export`] and [`verify_proof`] are for a stranger: they need a
 //! verifier key and nothing else.
 
+mod ahead;
 mod attachment;
 mod audit;
 mod checkpoint;
@@ -14,6 +15,7 @@ mod merkle;
 mod proof;
 mod sealed;
 mod store;
+mod tabled;
 #[cfg(test)]
 mod vectors;
 pub mod witness;
@@ -24,7 +26,7 @@ pub use export::verify_export;
 pub use merkle::verify_consistency;
 pub use proof::verify_proof;
 pub use sealed::Sealed;
-pub use store::{Draft, Ledger, Query, Reader, Tx};
+pub use store::{Draft, Invitation, Ledger, Query, Reader, Tx};
 
 /// Bytes in one entry, and in any other line of an export. The largest action fits even when JSON
 /// spells each of its bytes with six.

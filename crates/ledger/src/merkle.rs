@@ -14,8 +14,17 @@ fn node(left: Hash, right: Hash) -> Hash {
     Hash::of_parts(&[&[1], &left.0, &right.0])
 }
 
+/// The perfect subtrees that `leaves` falls into, largest first: the last leaf and level of each.
+pub(crate) fn peaks(Range { mut start, end }: Range<u64>) -> impl Iterator<Item = (u64, u32)> {
+    std::iter::from_fn(move || {
+        let level = end.checked_sub(start)?.checked_ilog2()?;
+        start += 1 << level;
+        Some((start - 1, level))
+    })
+}
+
 /// All that is needed to extend a tree: the roots of its perfect subtrees, largest first.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct Frontier {
     size: u64,
     peaks: Vec<Hash>,
@@ -28,14 +37,9 @@ impl Frontier {
         leaves: Range<u64>,
         mut stored: impl FnMut(u64, u32) -> Result<Hash, E>,
     ) -> Result<Self, E> {
-        let mut peaks = Vec::new();
-        let mut next = leaves.start;
-        while next < leaves.end {
-            let level = (leaves.end - next).ilog2();
-            next += 1 << level;
-            peaks.push(stored(next - 1, level)?);
-        }
-        Ok(Self { size: next - leaves.start, peaks })
+        let size = leaves.end.saturating_sub(leaves.start);
+        let peaks = peaks(leaves).map(|(last, level)| stored(last, level));
+        Ok(Self { size, peaks: peaks.collect::<Result<_, E>>()? })
     }
 
     pub fn size(&self) -> u64 {

@@ -121,6 +121,9 @@ pub struct Start {
     pub git_common: Option<String>,
     /// Who lets it go ahead.
     pub authority: Authority,
+    /// The node that runs it, where several share the ledger.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub node: Option<Hash>,
     /// Whether a host runs it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hosted: bool,

@@ -21,9 +21,13 @@ pub enum Error {
 
 /// The canonical text of `value`.
 pub fn to_string(value: &impl Serialize) -> Result<String, Error> {
-    let value = serde_json::to_value(value)?;
-    check_integers(&value)?;
-    Ok(serde_json_canonicalizer::to_string(&value)?)
+    let mut value = serde_json::to_value(value)?;
+    if !is_plain(&value)? {
+        return Ok(serde_json_canonicalizer::to_string(&value)?);
+    }
+    // The same text, several times sooner.
+    value.sort_all_objects();
+    Ok(serde_json::to_string(&value)?)
 }
 
 /// The SHA-256 of the canonical text of `value`.
@@ -31,17 +35,21 @@ pub fn hash(value: &impl Serialize) -> Result<Hash, Error> {
     to_string(value).map(Hash::of)
 }
 
-fn check_integers(value: &Value) -> Result<(), Error> {
+/// Whether `value` has no float and only ASCII keys, so that RFC 8785 spells it as `serde_json` does
+/// once the keys are sorted. Refuses an integer that would be rounded.
+fn is_plain(value: &Value) -> Result<bool, Error> {
     match value {
         Value::Number(number) => match number.as_i128() {
             Some(n) if n.unsigned_abs() > LARGEST_INTEGER.into() => {
                 Err(Error::Integer(number.to_string()))
             }
-            _ => Ok(()),
+            integer => Ok(integer.is_some()),
         },
-        Value::Array(items) => items.iter().try_for_each(check_integers),
-        Value::Object(fields) => fields.values().try_for_each(check_integers),
-        _ => Ok(()),
+        Value::Array(items) => items.iter().try_fold(true, |all, item| Ok(is_plain(item)? && all)),
+        Value::Object(fields) => fields
+            .iter()
+            .try_fold(true, |all, (key, field)| Ok(is_plain(field)? && key.is_ascii() && all)),
+        _ => Ok(true),
     }
 }
 
@@ -53,6 +61,20 @@ mod tests {
     fn sorts_keys_and_drops_spaces() {
         let text = super::to_string(&json!({"b": [1, 2.50], "a": "é\n"})).unwrap();
         assert_eq!(text, r#"{"a":"é\n","b":[1,2.5]}"#);
+    }
+
+    #[test]
+    fn the_quick_way_spells_as_the_library_does() {
+        let text = String::from_iter((0..0x2030).chain([0x1f600]).filter_map(char::from_u32));
+        let keys = (0..128_u8).rev().map(|byte| (char::from(byte).to_string(), json!(byte)));
+        let numbers = [0, -1, 1_i64 << 53, -(1 << 53), 10_i64.pow(15)];
+        let plain =
+            json!({"z": text, "k": serde_json::Map::from_iter(keys), "": [numbers, null, {}]});
+        assert!(super::is_plain(&plain).unwrap());
+        for value in [plain, json!({"\u{ffff}": 1, "\u{1f600}": 2}), json!([1e21, -0.0, 2.0])] {
+            let library = serde_json_canonicalizer::to_string(&value).unwrap();
+            assert_eq!(super::to_string(&value).unwrap(), library);
+        }
     }
 
     #[test]

@@ -6,6 +6,7 @@ mod action;
 pub mod body;
 pub mod canonical;
 mod case;
+pub mod custody;
 mod effect;
 mod entry;
 mod facts;

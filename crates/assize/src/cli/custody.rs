@@ -1,12 +1,153 @@
-//! `assize ledger`.
+//! `assize ledger`: the ledger's keys, backups and store.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::cli::{Console, Result};
+use assize_kernel::Kernel;
+use assize_kernel::custody::Verified;
+use serde_json::json;
+
+use super::args::Who;
+use super::{Console, Result, operators};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Say where the ledger is, and which key signs it now
+    Show,
+    /// Hand over to a new key, which other nodes take up by themselves
+    Rotate(Rekey),
+    /// Replace a key that may be in other hands; other nodes must then join again
+    Revoke(Rekey),
+    /// Copy this home, keys included, while it is in use
+    Backup {
+        /// A new or empty folder
+        backup: PathBuf,
+    },
+    /// Make this home, which must be new or empty, from a backup
+    Restore {
+        /// The backup
+        backup: PathBuf,
+    },
+    /// Move the ledger from SQLite to PostgreSQL
+    Move {
+        /// postgres://USER:PASSWORD@HOST/DATABASE; by default ASSIZE_DATABASE_URL
+        url: Option<String>,
+        #[command(flatten)]
+        who: Who,
+    },
+    /// Write the secrets that another node needs to share this ledger
+    Invite {
+        /// A new file
+        file: PathBuf,
+        #[command(flatten)]
+        who: Who,
+    },
+    /// Make this home a node of a ledger in PostgreSQL
+    Join {
+        /// The file from `assize ledger invite`
+        file: PathBuf,
+    },
+    /// Make every index anew from the entries
+    Reindex,
+}
 
-pub fn custody(_: &Console, _: Command) -> Result<ExitCode> {
-    Err("this command is not built yet".into())
+#[derive(clap::Args)]
+pub struct Rekey {
+    /// Why, for the record
+    #[arg(long, default_value = "")]
+    note: String,
+    #[command(flatten)]
+    who: Who,
+}
+
+pub fn custody(console: &Console, command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Show => show(console, &Kernel::open()?, None),
+        Command::Rotate(order) => rekey(console, &order, false),
+        Command::Revoke(order) => rekey(console, &order, true),
+        Command::Backup { backup } => {
+            let verified = no_agents(Kernel::open()?)?.back_up(&backup)?;
+            let next = "It holds the ledger's private key, so keep it as safe as this home.";
+            report(console, &format!("Backed up to {}", backup.display()), &verified, Some(next))
+        }
+        Command::Restore { backup } => {
+            report(console, "Restored", &Kernel::restore(&backup)?, None)
+        }
+        Command::Move { url, who } => {
+            let (kernel, url) = Kernel::open_to_move(url)?;
+            let (verified, place) = unlocked(console, kernel, &who)?.move_ledger(&url)?;
+            let next = "Restart what is running. Once you have a backup, delete the home's \
+                        ledger.db files, which no erasure reaches any more.";
+            report(console, &format!("Moved to {place}"), &verified, Some(next))
+        }
+        Command::Invite { file, who } => {
+            unlocked(console, Kernel::open()?, &who)?.invite(&file)?;
+            console.result(&json!({ "file": file }), || {
+                vec![
+                    format!("Wrote {}. It holds the ledger's private key.", file.display()),
+                    "Run `assize ledger join FILE` on the other node, then delete it.".into(),
+                ]
+            })
+        }
+        Command::Join { file } => {
+            show(console, &Kernel::join(&file)?, Some("Joined. Now delete the invitation."))
+        }
+        Command::Reindex => report(console, "Reindexed", &Kernel::open()?.reindex()?, None),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn show(console: &Console, kernel: &Kernel, then: Option<&str>) -> Result {
+    let ledger = kernel.ledger();
+    let (store, key, current) = (ledger.location(), ledger.verifier_key()?, ledger.current_key()?);
+    let entries = ledger.reader().size()?;
+    let value = json!({ "store": store, "entries": entries, "key": key, "current_key": current });
+    console.result(&value, || {
+        let lines = [
+            format!("Store        {store}"),
+            format!("Entries      {entries}"),
+            format!("First key    {key}"),
+            format!("Current key  {current}"),
+        ];
+        lines.into_iter().chain(then.map(Into::into)).collect()
+    })
+}
+
+fn rekey(console: &Console, Rekey { note, who }: &Rekey, revoked: bool) -> Result {
+    let mut kernel = no_agents(Kernel::open()?)?;
+    let signer = operators::signer(console, &mut kernel, who)?;
+    let rotated = kernel.rotate_key(&signer, revoked, note)?;
+    let rejoin = "Other nodes write nothing until they join again: see `assize ledger invite`.";
+    console.result(&rotated, || {
+        let lines = [
+            format!("From entry {} on, the ledger's key is {}", rotated.id.short(), rotated.key),
+            "Verifiers keep the first key, from `assize key`. Make a new backup now.".into(),
+        ];
+        let rejoin = (revoked && kernel.ledger().node().is_some()).then(|| rejoin.into());
+        lines.into_iter().chain(rejoin).collect()
+    })
+}
+
+fn report(console: &Console, done: &str, verified: &Verified, next: Option<&str>) -> Result {
+    let Verified { size, root, .. } = verified;
+    console.result(&json!({ "entries": size, "root": root }), || {
+        let first = format!("{done}: {size} entries, verified. Root {root}.");
+        [first].into_iter().chain(next.map(Into::into)).collect()
+    })
+}
+
+fn no_agents(kernel: Kernel) -> Result<Kernel> {
+    match kernel.authenticated_agent()? {
+        Some(agent) => Err(format!("F11 Auth: {agent} is an agent; ask an operator").into()),
+        None => Ok(kernel),
+    }
+}
+
+/// Asks for an operator's passphrase, if there is an operator. Nothing is sealed, so the root stays.
+fn unlocked(console: &Console, kernel: Kernel, who: &Who) -> Result<Kernel> {
+    let mut kernel = no_agents(kernel)?;
+    if !kernel.operators()?.is_empty() {
+        operators::signer(console, &mut kernel, who)?;
+    }
+    Ok(kernel)
 }

@@ -66,6 +66,12 @@ impl Kernel {
         Ok(Index::discard(&self.machine.folder(FOLDER)?)?)
     }
 
+    /// Makes the index anew. Texts are encoded again at the next recall.
+    pub(crate) fn rebuild_memories(&self) -> Result<()> {
+        self.discard_index()?;
+        self.with_index(|_| Ok(()))
+    }
+
     /// Indexes what is new, so that the next recall need not. It fetches no encoder.
     pub fn index_memories(&self, encoder: &LazyEncoder) -> Result<()> {
         self.with_index(|index| match encoder.at_hand() {

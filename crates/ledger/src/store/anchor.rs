@@ -2,11 +2,11 @@
 //! lock that writers queue on, so it only ever moves forward.
 
 use std::fs::{File, TryLockError};
-use std::io::Read;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::mpsc;
 use std::thread;
+use std::time::Duration;
 
 use super::PATIENCE;
 use super::home::{self, Home};
@@ -26,6 +26,10 @@ pub(super) struct Anchor {
 
 impl Anchor {
     pub fn lock(home: &Home) -> Result<Self, Error> {
+        Self::lock_within(home, PATIENCE)
+    }
+
+    pub fn lock_within(home: &Home, patience: Duration) -> Result<Self, Error> {
         let path = home.anchor();
         let anchor = Self { file: home::open_private(&path)?, path: path.clone() };
         match anchor.file.try_lock() {
@@ -37,7 +41,7 @@ impl Anchor {
         let (send, receive) = mpsc::channel();
         let wait = move || drop(send.send(anchor.file.lock().map(|()| anchor)));
         thread::Builder::new().spawn(wait).map_err(Error::file(&path))?;
-        let locked = receive.recv_timeout(PATIENCE).map_err(|_| Error::Busy(PATIENCE))?;
+        let locked = receive.recv_timeout(patience).map_err(|_| Error::Busy(PATIENCE))?;
         locked.map_err(Error::file(&path))
     }
 
@@ -46,9 +50,9 @@ impl Anchor {
     }
 
     pub fn read(&self, key: &Verifier) -> Result<Checkpoint, Error> {
-        let mut bytes = Vec::with_capacity(SECTOR);
-        let mut sector = (&self.file).take(SECTOR as u64);
-        sector.read_to_end(&mut bytes).map_err(Error::file(&self.path))?;
+        let mut bytes = vec![0; SECTOR];
+        let read = self.file.read_at(&mut bytes, 0).map_err(Error::file(&self.path))?;
+        bytes.truncate(read);
         if bytes.is_empty() {
             return Err(Error::fault("ledger.checkpoint is missing, so a cut tail would not show"));
         }

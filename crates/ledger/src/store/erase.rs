@@ -1,10 +1,10 @@
 //! Erasing attachments. The entries that sealed them stay, and the log still verifies.
 
-use assize_record::{Hash, Timestamp};
+use assize_record::Hash;
 use serde_json::json;
 
 use super::anchor::Anchor;
-use super::{Draft, Ledger, PATIENCE, Tx};
+use super::{Draft, Ledger, Tx};
 use crate::{Error, Sealed, kinds};
 
 impl Tx<'_> {
@@ -26,19 +26,13 @@ impl Tx<'_> {
         }
         let list: Vec<_> =
             erased.iter().map(|(seq, name)| json!({"name": name, "seq": seq})).collect();
-        let erasure = self.seal(Draft {
-            time: Timestamp::now(),
-            kind: kinds::ERASURE.into(),
-            chain: "kernel".into(),
-            tags: Vec::new(),
-            body: json!({"erased": list, "order": order}),
-            attachments: Vec::new(),
-        })?;
+        let erasure =
+            self.seal(Draft::own(kinds::ERASURE, json!({"erased": list, "order": order})))?;
         self.torn = true;
-        for (seq, name) in erased {
-            let sql = "UPDATE attachments SET salt = NULL, text = NULL, erased_by = ? \
-                       WHERE seq = ? AND name = ?";
-            self.db.prepare_cached(sql)?.execute((erasure.entry.seq, seq, name))?;
+        for (seq, name) in &erased {
+            let sql = "UPDATE attachments SET salt = NULL, text = NULL, erased_by = $1 \
+                       WHERE seq = $2 AND name = $3";
+            self.db.change(sql, &[erasure.entry.seq.into(), (*seq).into(), name.into()])?;
         }
         self.torn = false;
         Ok(Some(erasure))
@@ -46,14 +40,10 @@ impl Tx<'_> {
 }
 
 impl Ledger {
-    /// Leaves no byte of an erased attachment in the database or its write-ahead log. SQLite leaves
-    /// copies of a row wherever it has moved one, so this writes the whole database anew.
+    /// Leaves no byte of an erased attachment in the database's files. PostgreSQL's write-ahead log
+    /// and its replicas are beyond its reach.
     pub fn scrub(&mut self) -> Result<(), Error> {
-        let _anchor = Anchor::lock(&self.home)?;
-        self.db.execute_batch("VACUUM")?;
-        match self.db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
-            false => Ok(()),
-            true => Err(Error::Busy(PATIENCE)),
-        }
+        let _anchor = Anchor::lock(&self.0.home)?;
+        self.0.pool.with(|db| db.scrub(), |_| Ok(()))
     }
 }

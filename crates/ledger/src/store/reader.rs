@@ -3,16 +3,15 @@
 use std::ops::Range;
 
 use assize_record::{AttachmentRef, Hash, text};
-use rusqlite::{Connection, OptionalExtension, Params, Row};
 
-use super::index::Key;
+use super::database::Rows;
+use super::index::{Key, misfiled};
+use super::stored::{self, Stored};
 use crate::attachment::{self, Attachment};
+use crate::key::Verifier;
 use crate::kinds::{self, Erased};
 use crate::merkle::{self, Frontier};
 use crate::{Error, Sealed};
-
-/// SQLite's integers are signed.
-const LAST_SEQ: u64 = i64::MAX.unsigned_abs();
 
 /// Which entries to find. Each field that is set narrows it.
 #[derive(Clone, Debug, Default)]
@@ -32,18 +31,18 @@ pub struct Query {
 /// A view of the log.
 #[derive(Clone, Copy)]
 pub struct Reader<'a> {
-    db: &'a Connection,
+    pub(super) db: &'a dyn Rows,
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(db: &'a Connection) -> Self {
+    pub(super) fn new(db: &'a dyn Rows) -> Self {
         Self { db }
     }
 
     /// The number of entries.
     pub fn size(&self) -> Result<u64, Error> {
         let sql = "SELECT seq FROM entries WHERE seq >= 0 ORDER BY seq DESC LIMIT 1";
-        Ok(self.row(sql, [], |row| row.get::<_, u64>(0))?.map_or(0, |last| last + 1))
+        Ok(self.db.numbers(sql, &[])?.pop().map_or(0, |last| last + 1))
     }
 
     /// The entry at `seq`, if the log is that long.
@@ -60,8 +59,9 @@ impl<'a> Reader<'a> {
                 text::clip(hex_prefix, 80)
             )));
         }
-        let sql = "SELECT seq FROM lookup WHERE term >= ?1 AND term < ?1 || 'g' LIMIT 2";
-        match *self.seqs(sql, [Key::id(&digits).term])? {
+        let sql = "SELECT seq FROM lookup WHERE term >= $1 AND term < $2 LIMIT 2";
+        let (first, end) = (Key::id(&digits).term, Key::id(&format!("{digits}g")).term);
+        match *self.db.numbers(sql, &[(&first).into(), (&end).into()])? {
             [] => Ok(None),
             [seq] => match self.entry(seq)? {
                 sealed if sealed.id.to_string().starts_with(&digits) => Ok(Some(sealed)),
@@ -78,14 +78,14 @@ impl<'a> Reader<'a> {
         let limit = query.limit.unwrap_or(usize::MAX);
         if query.tag.is_none() && query.kind.is_none() {
             let seqs = start..end.min(self.size()?);
-            return seqs.rev().take(limit).map(|seq| self.entry(seq)).collect();
+            return self.stored(&Vec::from_iter(seqs.rev().take(limit)), |stored| stored.parse());
         }
         let key = Key::matching(query.tag.as_deref(), query.kind.as_deref());
-        let read = |seq| match self.entry(seq)? {
+        let read = |stored: Stored| match stored.parse()? {
             sealed if Key::all(&sealed).contains(&key) => Ok(sealed),
-            _ => Err(misfiled(seq)),
+            _ => Err(misfiled(stored.seq)),
         };
-        self.filed(&key, start..end, limit)?.into_iter().map(read).collect()
+        self.stored(&self.filed(&key, start..end, limit)?, read)
     }
 
     /// The text of an attachment, checked against its sealed hash. None if the entry has no such
@@ -116,45 +116,52 @@ impl<'a> Reader<'a> {
 
     /// The bytes of an entry that must exist.
     pub(super) fn line(&self, seq: u64) -> Result<String, Error> {
-        let sql = "SELECT CAST(entry AS BLOB), hashes FROM entries WHERE seq = ?";
-        let row = self.row(sql, [seq], |row| <(Vec<u8>, Vec<u8>)>::try_from(row))?;
-        let (line, hashes) = row.ok_or_else(|| missing(seq))?;
-        let line = String::from_utf8(line).ok();
-        line.filter(|line| hashes.starts_with(&merkle::leaf(line.as_bytes()).0))
-            .ok_or_else(|| Error::at(seq, "its row was edited, and no longer matches its id"))
+        Ok(self.stored(&[seq], |stored| stored.line().map(str::to_owned))?.concat())
     }
 
-    /// The tree hashes that are stored with an entry.
-    pub(super) fn hashes(&self, seq: u64) -> Result<Vec<u8>, Error> {
-        let sql = "SELECT hashes FROM entries WHERE seq = ?";
-        self.row(sql, [seq], |row| row.get(0))?.ok_or_else(|| missing(seq))
+    pub(super) fn genesis_key(&self) -> Result<Verifier, Error> {
+        kinds::named_key(&self.entry(0)?.entry)
+    }
+
+    /// The places of the rotations in `range`, oldest first.
+    pub(super) fn rotations(&self, range: Range<u64>) -> Result<Vec<u64>, Error> {
+        let key = Key::matching(None, Some(kinds::ROTATION));
+        Ok(self.filed(&key, range, usize::MAX)?.into_iter().rev().collect())
     }
 
     pub(super) fn tree(&self, leaves: Range<u64>) -> Result<Frontier, Error> {
-        Frontier::load(leaves, |last, level| {
-            let hashes = self.hashes(last)?;
-            let hash = hashes.as_chunks().0.get(level as usize).copied();
-            hash.map(Hash).ok_or_else(|| Error::at(last, "a tree hash is missing from its row"))
-        })
+        Ok(self.trees(&[leaves])?.pop().unwrap_or_default())
     }
 
     pub(super) fn roots(&self, subtrees: Vec<Range<u64>>) -> Result<Vec<Hash>, Error> {
-        subtrees.into_iter().map(|leaves| Ok(self.tree(leaves)?.root())).collect()
+        Ok(self.trees(&subtrees)?.iter().map(Frontier::root).collect())
+    }
+
+    fn trees(&self, subtrees: &[Range<u64>]) -> Result<Vec<Frontier>, Error> {
+        let peaks = subtrees.iter().cloned().flat_map(merkle::peaks);
+        let sql = "SELECT seq, hashes FROM entries WHERE seq = $1";
+        let seqs = Vec::from_iter(peaks.map(|(last, _)| last));
+        let mut rows = self.rows(sql, &seqs, |_, [_, hashes, ..]| Ok(hashes.bytes()))?.into_iter();
+        let mut stored = |last, level| {
+            let hashes = rows.next().flatten().unwrap_or_default();
+            let hash = hashes.as_chunks().0.get(level as usize).copied();
+            hash.map(Hash).ok_or_else(|| Error::at(last, "a tree hash is missing from its row"))
+        };
+        subtrees.iter().map(|leaves| Frontier::load(leaves.clone(), &mut stored)).collect()
     }
 
     /// The places in `range` that the index has under `key`, newest first.
     pub(super) fn filed(
         &self,
-        key: &Key,
-        range: Range<u64>,
+        Key { term, kind }: &Key,
+        Range { start, end }: Range<u64>,
         limit: usize,
     ) -> Result<Vec<u64>, Error> {
-        let sql = "SELECT seq FROM lookup WHERE term = ? AND kind = ? AND seq >= ? AND seq < ? \
-                   ORDER BY seq DESC";
-        let bounds = (&key.term, &key.kind, range.start.min(LAST_SEQ), range.end.min(LAST_SEQ));
-        let mut statement = self.db.prepare_cached(sql)?;
-        let seqs = statement.query_map(bounds, |row| row.get(0))?;
-        Ok(seqs.take(limit).collect::<Result<_, _>>()?)
+        // SQLite would plan the query again for each value of a bare `$5`.
+        let sql = "SELECT seq FROM lookup WHERE term = $1 AND kind = $2 AND seq >= $3 AND seq < $4 \
+                   ORDER BY seq DESC LIMIT CAST($5 AS BIGINT)";
+        let limit = limit as u64;
+        self.db.numbers(sql, &[term.into(), kind.into(), start.into(), end.into(), limit.into()])
     }
 
     /// An attachment that matches its hash, or that an erasure names.
@@ -164,39 +171,27 @@ impl<'a> Reader<'a> {
         sealed: &AttachmentRef,
     ) -> Result<Attachment, Error> {
         let name = &sealed.name;
-        let sql = "SELECT salt, text, erased_by FROM attachments WHERE seq = ? AND name = ?";
-        let row = self.row(sql, (seq, name), |row| Ok(row.try_into().ok()))?.flatten();
-        let (salt, text, erased_by) = row.ok_or_else(|| attachment::damaged(seq, name))?;
-        let found = Attachment { name: name.clone(), salt, text, erased_by };
-        found.check(seq, sealed)?;
-        if let Some(erasure) = erased_by {
-            let named = self.at(erasure)?.map(|by| kinds::erased(&by.entry)).transpose()?;
-            if !named.is_some_and(|named| named.contains(&Erased { seq, name: name.clone() })) {
-                return Err(attachment::wrongly_erased(seq, name));
-            }
-        }
-        Ok(found)
+        let sql =
+            "SELECT name, salt, text, erased_by FROM attachments WHERE seq = $1 AND name = $2";
+        let found = self
+            .db
+            .first(sql, &[seq.into(), name.into()], |[cells @ .., _]| stored::attachment(cells));
+        let found = found?.ok_or_else(|| attachment::damaged(seq, name))?;
+        self.check_attachment(seq, sealed, &found).map(|()| found)
     }
 
-    fn seqs(&self, sql: &str, params: impl Params) -> Result<Vec<u64>, Error> {
-        let mut statement = self.db.prepare_cached(sql)?;
-        Ok(statement.query_map(params, |row| row.get(0))?.collect::<Result<_, _>>()?)
-    }
-
-    fn row<T>(
+    pub(super) fn check_attachment(
         &self,
-        sql: &str,
-        params: impl Params,
-        read: impl FnOnce(&Row<'_>) -> rusqlite::Result<T>,
-    ) -> Result<Option<T>, Error> {
-        Ok(self.db.prepare_cached(sql)?.query_row(params, read).optional()?)
+        seq: u64,
+        sealed: &AttachmentRef,
+        found: &Attachment,
+    ) -> Result<(), Error> {
+        found.check(seq, sealed)?;
+        let Some(erasure) = found.erased_by else { return Ok(()) };
+        let named = self.at(erasure)?.map(|by| kinds::erased(&by.entry)).transpose()?;
+        if named.is_some_and(|named| named.contains(&Erased { seq, name: sealed.name.clone() })) {
+            return Ok(());
+        }
+        Err(attachment::wrongly_erased(seq, &sealed.name))
     }
-}
-
-pub(super) fn misfiled(seq: u64) -> Error {
-    Error::at(seq, "the index does not agree with it")
-}
-
-fn missing(seq: u64) -> Error {
-    Error::at(seq, "it is missing from the database")
 }

@@ -1,14 +1,12 @@
 //! Entries that take the private key to write: rotations, erasures, and lies that the key signed.
 
-use std::fs;
-
 use assize_record::{Entry, Hash, Timestamp};
 use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
 
 use super::*;
 use crate::audit::Audit;
-use crate::{Verified, kinds, verify_export, verify_proof};
+use crate::{Sealed, Verified, kinds, verify_export};
 
 fn draft(kind: &str, body: Value) -> Draft {
     Draft {
@@ -32,13 +30,13 @@ fn ledger() -> (TempDir, Ledger) {
     (home, ledger)
 }
 
-fn rotate(ledger: &mut Ledger, seed: u8) {
-    let next = Signer::new(&ledger.signer.verifier.origin, &[seed; 32]);
-    seal(ledger, kinds::ROTATION, json!({"key": next.verifier.to_string()}));
-    let head = ledger.at_head(Ok).unwrap();
-    Anchor::lock(&ledger.home).unwrap().write(&head.sign(&next)).unwrap();
-    fs::write(ledger.home.key(), next.secret()).unwrap();
-    ledger.signer = next;
+fn signer(ledger: &Ledger) -> Arc<Signer> {
+    locked(&ledger.0.signer).clone()
+}
+
+fn sql(ledger: &Ledger, statement: &str) {
+    let db = rusqlite::Connection::open(ledger.0.home.database()).unwrap();
+    db.execute_batch(statement).unwrap();
 }
 
 fn erase(ledger: &mut Ledger) {
@@ -60,32 +58,24 @@ fn first_bad<T>(result: Result<T, Error>) -> Option<u64> {
 }
 
 #[test]
-fn the_genesis_key_verifies_everything_after_rotations() {
-    let (_home, mut ledger) = ledger();
-    let key = ledger.verifier_key().unwrap();
-    for seed in [1, 2] {
-        rotate(&mut ledger, seed);
-        assert_eq!(
-            check(&ledger, &export(&ledger)).unwrap(),
-            ledger.verify(&mut |_, _| {}).unwrap()
-        );
-        seal(&mut ledger, "note", json!(seed));
-    }
-    assert_eq!(ledger.verifier_key().unwrap(), key);
-    for seq in 0..6 {
-        assert_eq!(verify_proof(&ledger.prove(seq).unwrap(), &key).unwrap().entry.seq, seq);
-    }
-}
-
-#[test]
 fn a_retired_key_signs_neither_entries_nor_checkpoints() {
     let (_home, mut ledger) = ledger();
-    let next = Signer::new(&ledger.signer.verifier.origin, &[1; 32]);
-    seal(&mut ledger, kinds::ROTATION, json!({"key": next.verifier.to_string()}));
-    assert_eq!(first_bad(check(&ledger, &export(&ledger))), Some(3));
-    assert_eq!(first_bad(ledger.prove(1)), Some(1));
-    seal(&mut ledger, "note", json!(2));
+    let old = signer(&ledger);
+    ledger.rotate(false, |_, _| Ok::<_, Error>(Hash::default())).unwrap();
+    let (export, head) = (export(&ledger), ledger.0.at_head(|_, head, _| Ok(head)).unwrap());
+    let line = |signer| crate::export::checkpoint_line(&head.sign(signer));
+    let new = signer(&ledger);
+    assert_eq!(first_bad(check(&ledger, &export.replace(&line(&new), &line(&old)))), Some(3));
+
+    let forge = |db: &dyn database::Database| {
+        let mut tip = tx::Tip::default();
+        tip.move_to(Reader::new(db).tree(0..3)?);
+        Tx::new(db, &old, &mut tip, false).seal(draft("note", json!(2)))?;
+        db.commit()
+    };
+    ledger.0.pool.with(|db| db.begin_write(PATIENCE, false), forge).unwrap();
     assert_eq!(first_bad(ledger.verify(&mut |_, _| {})), Some(3));
+    assert_eq!(first_bad(ledger.checkpoint()), Some(3));
 }
 
 #[test]
@@ -95,8 +85,7 @@ fn an_attachment_is_absent_exactly_where_an_erasure_names_it() {
     assert_eq!(first_bad(ledger.verify(&mut |_, _| {})), Some(1), "the text is still there");
     assert_eq!(first_bad(check(&ledger, &export(&ledger))), Some(1));
 
-    let sql = "UPDATE attachments SET salt = NULL, text = NULL, erased_by = 2 WHERE seq = 1";
-    ledger.db.execute(sql, []).unwrap();
+    sql(&ledger, "UPDATE attachments SET salt = NULL, text = NULL, erased_by = 2 WHERE seq = 1");
     let export = export(&ledger);
     assert_eq!(check(&ledger, &export).unwrap(), ledger.verify(&mut |_, _| {}).unwrap());
     assert_eq!(check(&ledger, &export).unwrap().erased, 1);
@@ -116,9 +105,9 @@ fn a_signature_does_not_excuse_an_entry_that_breaks_a_rule() {
     let audit = |change: &dyn Fn(&mut Entry)| {
         let mut entry = Entry { sig: String::new(), ..true_entry.clone() };
         change(&mut entry);
-        let mut audit = Audit::new(ledger.genesis_key()?);
+        let mut audit = Audit::new(ledger.reader().genesis_key()?);
         audit.entry(&ledger.reader().line(0)?)?;
-        audit.entry(&Sealed::sign(&entry, &ledger.signer)?.1).map(drop)
+        audit.entry(&Sealed::sign(&entry, &signer(&ledger))?.1).map(drop)
     };
     audit(&|_| {}).unwrap();
     let lies: [&dyn Fn(&mut Entry); 8] = [
@@ -139,7 +128,7 @@ fn a_signature_does_not_excuse_an_entry_that_breaks_a_rule() {
 #[test]
 fn a_half_written_entry_is_never_committed() {
     let (_home, mut ledger) = ledger();
-    ledger.db.execute("INSERT INTO attachments (seq, name) VALUES (2, 'out')", []).unwrap();
+    sql(&ledger, "INSERT INTO attachments (seq, name) VALUES (2, 'out')");
     let careless = |tx: &mut Tx<'_>| Ok::<_, Error>(tx.append(draft("note", json!(2))).is_ok());
     assert!(ledger.write(careless).is_err());
     assert_eq!(ledger.reader().size().unwrap(), 2);

@@ -1,22 +1,24 @@
 //! Appending entries, inside one write transaction.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use assize_record::limits::NAME_BYTES;
 use assize_record::{AttachmentRef, Entry, FORMAT, Hash, Timestamp, text};
-use rusqlite::Connection;
 use serde_json::Value;
 
 use super::Reader;
+use super::database::Database;
 use super::index::Key;
+use super::stored::{self, Stored};
 use crate::attachment::Attachment;
-use crate::checkpoint::Checkpoint;
 use crate::key::Signer;
 use crate::merkle::Frontier;
 use crate::{Error, LINE_BYTES, Sealed, kinds};
 
 /// Bytes in a tag or in the name of a chain. The longest path fits, with a prefix.
 const TERM_BYTES: usize = 8 * 1024;
+/// Of how many chains the last entry is kept in mind.
+const CHAINS: usize = 1024;
 
 /// What the writer of an entry chooses. The ledger adds its place, its chain's link and a signature.
 #[derive(Clone, Debug)]
@@ -35,18 +37,60 @@ pub struct Draft {
     pub attachments: Vec<(String, String)>,
 }
 
-/// The right to append, which one process has at a time.
+impl Draft {
+    /// An entry of one of the ledger's own kinds.
+    pub(super) fn own(kind: &str, body: Value) -> Self {
+        let (time, kind, chain) = (Timestamp::now(), kind.into(), "kernel".into());
+        Self { time, kind, chain, tags: Vec::new(), body, attachments: Vec::new() }
+    }
+}
+
+/// The end of the log, with what is not yet committed.
+#[derive(Default)]
+pub(super) struct Tip {
+    pub tree: Frontier,
+    /// The last entries of some chains in that tree.
+    chains: HashMap<String, Hash>,
+}
+
+impl Tip {
+    pub fn move_to(&mut self, tree: Frontier) {
+        if tree != self.tree || self.chains.len() > CHAINS {
+            *self = Self { tree, chains: HashMap::new() };
+        }
+    }
+}
+
+/// Says that no other writer may follow before the commit.
+#[derive(Default)]
+pub(super) struct Last {
+    /// The key that a rotation has put in force.
+    pub successor: Option<Signer>,
+}
+
+/// The right to append, which one writer has at a time.
 pub struct Tx<'a> {
-    pub(super) db: &'a Connection,
-    signer: &'a Signer,
-    tree: Frontier,
+    pub(super) db: &'a dyn Database,
+    pub(super) signer: &'a Signer,
+    tip: &'a mut Tip,
+    /// Whether earlier writers share the transaction.
+    follows: bool,
+    /// The tree as it was before the first append.
+    before: Option<Frontier>,
+    pub(super) last: Option<Last>,
     /// An entry is half written, so nothing may be committed, even if the caller carries on.
     pub(super) torn: bool,
+    pub(super) node: Option<Hash>,
 }
 
 impl<'a> Tx<'a> {
-    pub(super) fn new(db: &'a Connection, signer: &'a Signer, tree: Frontier) -> Self {
-        Self { db, signer, tree, torn: false }
+    pub(super) fn new(
+        db: &'a dyn Database,
+        signer: &'a Signer,
+        tip: &'a mut Tip,
+        follows: bool,
+    ) -> Self {
+        Self { db, signer, tip, follows, before: None, last: None, torn: false, node: None }
     }
 
     /// Signs `draft` and adds it to the log. After [`Error::Invalid`] the transaction is unchanged.
@@ -62,6 +106,17 @@ impl<'a> Tx<'a> {
         Reader::new(self.db)
     }
 
+    /// The node that writes: see [`Ledger::node`](super::Ledger::node).
+    pub fn node(&self) -> Option<Hash> {
+        self.node
+    }
+
+    /// Lets no other writer see what this one appends until it is committed. That matters for an
+    /// entry which they would copy to an index outside the ledger.
+    pub fn commit_before_others(&mut self) {
+        self.last.get_or_insert_default();
+    }
+
     pub(super) fn seal(&mut self, draft: Draft) -> Result<Sealed, Error> {
         self.check_intact()?;
         check_names(&draft)?;
@@ -70,7 +125,7 @@ impl<'a> Tx<'a> {
         let (kept, attachments): (Vec<_>, Vec<_>) = salted.collect::<Result<_, _>>()?;
         let entry = Entry {
             v: FORMAT,
-            seq: self.tree.size(),
+            seq: self.tip.tree.size(),
             time,
             kind,
             prev: self.chain_head(&chain)?,
@@ -83,20 +138,30 @@ impl<'a> Tx<'a> {
         };
         let (sealed, line) = Sealed::sign(&entry, self.signer)?;
         self.torn = true;
-        self.insert(&sealed, &line, &kept)?;
+        self.insert(&sealed, line, kept)?;
         self.torn = false;
         Ok(sealed)
     }
 
-    /// The checkpoint that a commit would make true.
-    pub(super) fn finish(self) -> Result<Checkpoint, Error> {
+    /// Keeps or takes back what was appended. After an error the transaction must not be committed.
+    /// The first writer has no savepoint: it leaves the tree as it was, so that nothing is.
+    pub(super) fn end(self, keep: bool) -> Result<Option<Last>, Error> {
         self.check_intact()?;
-        Ok(Checkpoint::of(&self.tree))
+        let Some(before) = self.before else { return Ok(None) };
+        if !keep {
+            self.tip.move_to(before);
+        }
+        if self.follows {
+            if !keep {
+                self.db.savepoint("ROLLBACK TO writer")?;
+            }
+            self.db.savepoint("RELEASE writer")?;
+        }
+        Ok(self.last.filter(|_| keep))
     }
 
     fn check_intact(&self) -> Result<(), Error> {
-        // After some failures SQLite rolls back by itself, and would then commit each statement.
-        if self.torn || self.db.is_autocommit() {
+        if self.torn || !self.db.in_transaction() {
             let what = "the database failed earlier in this transaction, so nothing was written";
             return Err(Error::Invalid(what.into()));
         }
@@ -104,31 +169,31 @@ impl<'a> Tx<'a> {
     }
 
     fn chain_head(&self, chain: &str) -> Result<Option<Hash>, Error> {
+        if let Some(&id) = self.tip.chains.get(chain) {
+            return Ok(Some(id));
+        }
         let reader = self.reader();
-        let last = reader.filed(&Key::chain(chain), 0..self.tree.size(), 1)?.pop();
+        let last = reader.filed(&Key::chain(chain), 0..self.tip.tree.size(), 1)?.pop();
         last.map(|seq| Ok(reader.tree(seq..seq + 1)?.root())).transpose()
     }
 
-    fn insert(&mut self, sealed: &Sealed, line: &str, kept: &[Attachment]) -> Result<(), Error> {
-        let seq = sealed.entry.seq;
-        let hashes = stored_hashes(&self.tree.push(sealed.id));
-        let sql = "INSERT INTO entries (seq, hashes, entry) VALUES (?, ?, ?)";
-        self.db.prepare_cached(sql)?.execute((seq, hashes, line))?;
-        for Attachment { name, salt, text, .. } in kept {
-            let sql = "INSERT INTO attachments (seq, name, salt, text) VALUES (?, ?, ?, ?)";
-            self.db.prepare_cached(sql)?.execute((seq, name, salt, text))?;
+    fn insert(
+        &mut self,
+        sealed: &Sealed,
+        line: String,
+        kept: Vec<Attachment>,
+    ) -> Result<(), Error> {
+        if self.before.is_none() {
+            self.before = Some(self.tip.tree.clone());
+            if self.follows {
+                self.db.savepoint("SAVEPOINT writer")?;
+            }
         }
-        for Key { term, kind } in Key::all(sealed) {
-            let sql = "INSERT INTO lookup (term, kind, seq) VALUES (?, ?, ?)";
-            self.db.prepare_cached(sql)?.execute((term, kind, seq))?;
-        }
-        Ok(())
+        self.tip.chains.insert(sealed.entry.chain.clone(), sealed.id);
+        let hashes = stored::hashes(&self.tip.tree.push(sealed.id));
+        let stored = Stored { seq: sealed.entry.seq, hashes, line: Some(line), attachments: kept };
+        stored.insert(self.db, Key::all(sealed))
     }
-}
-
-/// The `hashes` column of an entry that completes these subtrees.
-pub(super) fn stored_hashes(completed: &[Hash]) -> Vec<u8> {
-    completed.iter().flat_map(|hash| hash.0).collect()
 }
 
 fn salt(name: String, text: String) -> Result<(Attachment, AttachmentRef), Error> {

@@ -1,110 +1,177 @@
 //! Checking the store itself: the log's rules, and then all that is kept beside the log.
 
 use super::anchor::{self, Anchor};
-use super::index::Key;
-use super::{Ledger, database, reader, tx};
+use super::database::{Database, Param, Rows};
+use super::index::{self, Census, Tally};
+use super::stored::{self, Stored};
+use super::{Ledger, PATIENCE, Reader, Store, head};
+use crate::ahead::{Ahead, Item};
 use crate::audit::Audit;
+use crate::checkpoint::Checkpoint;
+use crate::key::Verifier;
 use crate::{Error, Sealed, Texts, Verified};
 
+type Each<'a> = &'a mut dyn FnMut(&Sealed, &Texts);
+
 impl Ledger {
-    /// Checks every entry, attachment, tree hash and index row, and the outside checkpoint. Calls
-    /// `each` on every entry in order; it may use [`Ledger::reader`].
+    /// Checks every entry, attachment, tree hash and index row, and the outside checkpoint, on all
+    /// cores. Calls `each` on every entry in order; it may use [`Ledger::reader`].
+    ///
+    /// A fault stops all writers, until this finds none.
     pub fn verify(&self, each: &mut dyn FnMut(&Sealed, &Texts)) -> Result<Verified, Error> {
-        self.audit(each).map_err(|error| self.home.advise(error))
+        self.0.verify(each).map_err(|error| self.0.advise(error))
     }
 
     /// Checks one entry's signature, its attachments and its place in the signed tree.
     pub fn verify_entry(&self, seq: u64) -> Result<(), Error> {
-        self.at_head(|head| {
-            let (_, Sealed { entry, .. }) = self.checked_proof(seq, head)?;
-            let check = |sealed| self.reader().checked_attachment(seq, sealed).map(drop);
+        self.0.at_head(|reader, head, signer| {
+            let (_, Sealed { entry, .. }) = reader.checked_proof(seq, head, signer)?;
+            let check = |sealed| reader.checked_attachment(seq, sealed).map(drop);
             entry.attachments.iter().try_for_each(check)
         })
     }
+}
 
-    fn audit(&self, each: &mut dyn FnMut(&Sealed, &Texts)) -> Result<Verified, Error> {
-        // A bad checkpoint is reported after the entries, whose faults are more exact.
-        let anchored = Anchor::lock(&self.home)?.read(&self.signer.verifier);
-        let _snapshot = self.db.unchecked_transaction()?;
-        database::check_schema(&self.db)?;
-        let size = self.reader().size()?;
-        let mut audit = Audit::new(self.genesis_key()?);
-        let mut keys = 0;
-        for seq in 0..size {
-            let (sealed, texts) =
-                self.audit_row(&mut audit, seq).map_err(|error| error.or_at(seq))?;
-            keys += self.audit_keys(&sealed)?;
-            if let Some(anchored) = anchored.as_ref().ok().filter(|at| at.size == seq + 1) {
-                audit.matches(*anchored)?;
+impl Store {
+    fn verify(&self, each: Each<'_>) -> Result<Verified, Error> {
+        // That moves the checkpoint up to what is about to be verified.
+        let writers_refuse = matches!(self.at_head(|_, _, _| Ok(())), Err(Error::Fault { .. }));
+        let anchored = self.anchored(&Anchor::lock(&self.home)?);
+        let anchored = anchored.map(|(checkpoint, signer)| (checkpoint, signer.verifier.clone()));
+        let is_anchored = anchored.is_ok();
+        let verified = self.pool.with(|db| db.begin_read(), |db| audit(db, anchored, each));
+        match &verified {
+            Ok(_) => self.record(None, None)?,
+            // Other nodes are not stopped for what is wrong in this home alone.
+            Err(fault @ Error::Fault { .. }) if is_anchored => {
+                let finding = fault.to_string();
+                // The fault matters more than a failure to record it.
+                let _ = self.record((!writers_refuse).then_some(&finding), Some(&finding));
             }
-            each(&sealed, &texts);
+            Err(_) => {}
         }
-        anchor::check_size(anchored?, size)?;
-        if audit.key != self.signer.verifier {
-            return Err(Error::fault("the entries are signed by another key than keys/ledger.key"));
-        }
-        let verified = audit.finish()?;
-        if self.count("lookup")? != keys {
-            return Err(self.stray_key(size)?.map_or_else(|| strays("lookup"), reader::misfiled));
-        }
-        let attachments = verified.attachments + verified.erased;
-        for (table, rows) in [("entries", size), ("attachments", attachments)] {
-            if self.count(table)? != rows {
-                return Err(strays(table));
-            }
-        }
-        Ok(verified)
+        verified
     }
 
-    fn audit_row(&self, audit: &mut Audit, seq: u64) -> Result<(Sealed, Texts), Error> {
-        let reader = self.reader();
-        let (sealed, completed) = audit.entry(&reader.line(seq)?)?;
-        if reader.hashes(seq)? != tx::stored_hashes(&completed) {
-            return Err(Error::at(seq, "the tree hashes in its row are wrong"));
+    /// Leaves a finding for the writers of this home, and for those of other nodes, or lifts it.
+    fn record(&self, here: Option<&str>, everywhere: Option<&str>) -> Result<(), Error> {
+        if self.home.finding()?.as_deref() != here {
+            let _anchor = Anchor::lock(&self.home)?;
+            self.home.set_finding(here)?;
         }
-        let mut texts = Texts::new();
-        for reference in &sealed.entry.attachments {
-            audit.attachment(
-                seq,
-                reference,
-                reader.checked_attachment(seq, reference)?,
-                &mut texts,
-            )?;
+        let pool: &dyn Rows = &self.pool;
+        let recorded = || pool.first("SELECT finding FROM head", &[], |[text, ..]| text.text());
+        if self.node.is_none() || recorded()?.as_deref() == everywhere {
+            return Ok(());
         }
-        Ok((sealed, texts))
-    }
-
-    /// Checks that the index has every key of an entry, and returns how many those are.
-    fn audit_keys(&self, sealed: &Sealed) -> Result<u64, Error> {
-        let seq = sealed.entry.seq;
-        let keys = Key::all(sealed);
-        for key in &keys {
-            if self.reader().filed(key, seq..seq + 1, 1)?.is_empty() {
-                return Err(reader::misfiled(seq));
-            }
-        }
-        Ok(keys.len() as u64)
-    }
-
-    /// The first entry that the index has under a key that is not its own.
-    fn stray_key(&self, size: u64) -> Result<Option<u64>, Error> {
-        let sql = "SELECT seq, count(*) FROM lookup WHERE seq >= 0 AND seq < ? \
-                   GROUP BY seq ORDER BY seq";
-        let mut statement = self.db.prepare(sql)?;
-        for row in statement.query_map([size], |row| <(u64, usize)>::try_from(row))? {
-            let (seq, keys) = row?;
-            if Key::all(&self.reader().entry(seq)?).len() != keys {
-                return Ok(Some(seq));
-            }
-        }
-        Ok(None)
-    }
-
-    fn count(&self, table: &str) -> Result<u64, Error> {
-        Ok(self.db.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0))?)
+        let update = |db: &dyn Database| {
+            db.change("UPDATE head SET finding = $1", &[Param::Text(everywhere)])?;
+            db.commit()
+        };
+        self.pool.with(|db| db.begin_write(PATIENCE, false), update)
     }
 }
 
-fn strays(table: &str) -> Error {
-    Error::fault(format!("the table {table} has rows that no entry seals"))
+/// Checks a database, in one transaction, against a checkpoint and the key that signed that.
+pub(super) fn audit(
+    db: &dyn Database,
+    anchored: Result<(Checkpoint, Verifier), Error>,
+    each: Each<'_>,
+) -> Result<Verified, Error> {
+    db.check_schema()?;
+    let reader = Reader::new(db);
+    let size = reader.size()?;
+    let mut audit = Audit::new(reader.genesis_key()?);
+    let mut census = Census::new(reader, size);
+    let (mut ahead, mut unread, tally) = (Ahead::default(), 0..size, census.tally.clone());
+    let mut read = || match (!unread.is_empty()).then(|| reader.batch(unread.clone())) {
+        None => Vec::new(),
+        Some(Ok(batch)) => {
+            unread.start += batch.len() as u64;
+            let row = |stored| Ok(Row { stored, tally: tally.clone(), sum: None });
+            batch.into_iter().map(row).collect()
+        }
+        Some(Err(error)) => {
+            unread.start = size;
+            vec![Err(error)]
+        }
+    };
+    while let Some((row, opened)) = ahead.next(&audit.key, &mut read) {
+        let Row { stored, sum, .. } = row?;
+        let seq = stored.seq;
+        let (sealed, texts) =
+            audit_row(reader, &mut audit, stored, opened).map_err(|error| error.or_at(seq))?;
+        census.check(&sealed, sum)?;
+        // A bad checkpoint is reported after the entries, whose faults are more exact.
+        if let Some((anchored, key)) = anchored.as_ref().ok().filter(|at| at.0.size == seq + 1) {
+            audit.matches(*anchored)?;
+            if audit.key != *key {
+                return Err(Error::fault("the entries are signed by another key than this home's"));
+            }
+        }
+        each(&sealed, &texts);
+    }
+    anchor::check_size(anchored?.0, size)?;
+    if db.is_shared() {
+        head::vouched(db, Checkpoint::of(&audit.tree), &audit.key)?;
+    }
+    let verified = audit.finish()?;
+    census.finish()?;
+    for (table, sql, rows) in [
+        ("entries", "SELECT count(*) FROM entries", size),
+        ("attachments", "SELECT count(*) FROM attachments", verified.attachments + verified.erased),
+    ] {
+        if reader.db.numbers(sql, &[])? != [rows] {
+            return Err(Error::fault(format!("the table {table} has rows that no entry seals")));
+        }
+    }
+    Ok(verified)
+}
+
+fn audit_row(
+    reader: Reader<'_>,
+    audit: &mut Audit,
+    mut stored: Stored,
+    opened: Option<Sealed>,
+) -> Result<(Sealed, Texts), Error> {
+    let seq = stored.seq;
+    let (sealed, completed) = match opened.filter(|it| stored.hashes.starts_with(&it.id.0)) {
+        Some(sealed) => audit.opened(sealed)?,
+        None => audit.entry(stored.line()?)?,
+    };
+    if stored.hashes != stored::hashes(&completed) {
+        return Err(Error::at(seq, "the tree hashes in its row are wrong"));
+    }
+    let mut texts = Texts::new();
+    for reference in &sealed.entry.attachments {
+        let found = stored.take(reference)?;
+        if found.erased_by.is_some() {
+            reader.check_attachment(seq, reference, &found)?;
+        }
+        audit.attachment(seq, reference, found, &mut texts)?;
+    }
+    Ok((sealed, texts))
+}
+
+/// An entry on its way through [`Ahead`], which also sums up its keys.
+struct Row {
+    stored: Stored,
+    tally: Tally,
+    sum: Option<u64>,
+}
+
+impl Item for Result<Row, Error> {
+    fn bytes(&self) -> usize {
+        self.as_ref().map_or(0, |row| row.stored.bytes())
+    }
+
+    fn entry(&self) -> Option<&str> {
+        self.as_ref().ok()?.stored.line.as_deref()
+    }
+
+    fn prepare(&mut self, opened: Option<&Sealed>) {
+        if let Ok(row) = self {
+            row.sum = opened.map(|sealed| row.tally.sum(&index::Key::all(sealed)));
+        }
+    }
 }

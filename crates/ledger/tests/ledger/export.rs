@@ -5,6 +5,7 @@ use std::io::{self, BufReader, Read};
 use assize_ledger::{Error, Ledger, Verified, verify_export, verify_proof};
 use tempfile::tempdir;
 
+use crate::home::Home;
 use crate::{fault, filled};
 
 const SIZE: u64 = 8;
@@ -20,15 +21,19 @@ struct Sample {
 
 impl Sample {
     fn new() -> Self {
-        let home = tempdir().unwrap();
-        let ledger = filled(home.path(), SIZE);
+        Self::of(SIZE)
+    }
+
+    fn of(size: u64) -> Self {
+        let home = Home::new();
+        let ledger = filled(&home.path(), size);
         let mut export = Vec::new();
         ledger.export(&mut export).unwrap();
         let mut owners = vec![None];
         let verified = ledger.verify(&mut |sealed, _| {
             owners.extend(vec![Some(sealed.entry.seq); 1 + sealed.entry.attachments.len()]);
         });
-        owners.push(Some(SIZE));
+        owners.push(Some(size));
         Self {
             key: ledger.verifier_key().unwrap(),
             lines: String::from_utf8(export)
@@ -123,6 +128,17 @@ fn any_missing_moved_repeated_or_extra_line_is_caught_at_its_entry() {
             edited(&|lines| lines.swap(at, other.max(at)));
             edited(&|lines| lines.insert(other + 1, lines[at].clone()));
         }
+    }
+}
+
+#[test]
+fn the_first_of_many_faults_is_named_in_a_long_export() {
+    let sample = Sample::of(420);
+    assert_eq!(sample.check(sample.lines.concat()).unwrap(), sample.verified);
+    for seed in 0..12 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let once = mutate(sample.lines.concat().as_bytes(), &mut rng);
+        sample.assert_caught(&mutate(&once, &mut rng));
     }
 }
 

@@ -8,6 +8,7 @@ use assize_ledger::{Draft, Error, LINE_BYTES, Ledger, Query, verify_consistency,
 use serde_json::json;
 use tempfile::tempdir;
 
+use crate::home::Home;
 use crate::{append, draft, filled, verify};
 
 #[test]
@@ -43,8 +44,8 @@ fn an_interrupted_first_use_is_finished() {
 
 #[test]
 fn a_transaction_sees_its_appends_and_an_error_takes_them_back() {
-    let home = tempdir().unwrap();
-    let mut ledger = filled(home.path(), 3);
+    let home = Home::new();
+    let mut ledger = filled(&home.path(), 3);
     let before = ledger.checkpoint().unwrap();
     let result: Result<(), Error> = ledger.write(|tx| {
         let first = tx.append(draft("hold", &["h"]))?;
@@ -59,13 +60,13 @@ fn a_transaction_sees_its_appends_and_an_error_takes_them_back() {
     assert_eq!(ledger.checkpoint().unwrap(), before);
     let sealed = append(&mut ledger, draft("hold", &[]));
     assert_eq!((sealed.entry.seq, sealed.entry.prev), (3, None));
-    assert_eq!(verify(home.path()).unwrap().size, 4);
+    assert_eq!(verify(&home.path()).unwrap().size, 4);
 }
 
 #[test]
 fn find_agrees_with_a_filter_over_everything() {
-    let home = tempdir().unwrap();
-    let mut ledger = Ledger::open(home.path()).unwrap();
+    let home = Home::new();
+    let mut ledger = Ledger::open(&home.path()).unwrap();
     let mut rng = fastrand::Rng::with_seed(1);
     let words = ["a", "a:b", "ab", "a\0b", "%", ""];
     let fill = |tx: &mut assize_ledger::Tx<'_>| {
@@ -94,9 +95,22 @@ fn find_agrees_with_a_filter_over_everything() {
 }
 
 #[test]
+fn the_longest_tags_and_chains_are_told_apart() {
+    let home = Home::new();
+    let (mut ledger, mut rng) = (home.open(), fastrand::Rng::with_seed(3));
+    let stem = String::from_iter((0..8191).map(|_| rng.alphanumeric()));
+    for name in ["a", "b", "a"].map(|end| format!("{stem}{end}")) {
+        let sealed = append(&mut ledger, Draft { chain: name.clone(), ..draft("note", &[&name]) });
+        let found = ledger.reader().find(&Query { tag: Some(name), ..Query::default() }).unwrap();
+        assert_eq!(found.get(1).map(|earlier| earlier.id), sealed.entry.prev);
+    }
+    assert_eq!(verify(&home.path()).unwrap().size, 4);
+}
+
+#[test]
 fn an_id_is_found_by_its_first_digits() {
-    let home = tempdir().unwrap();
-    let mut ledger = filled(home.path(), 4);
+    let home = Home::new();
+    let mut ledger = filled(&home.path(), 4);
     let sealed = append(&mut ledger, draft("note", &[]));
     let reader = ledger.reader();
     for id in [sealed.id.to_string(), sealed.id.short().to_uppercase()] {
@@ -109,15 +123,14 @@ fn an_id_is_found_by_its_first_digits() {
     }
     // Two real ids share six digits only among thousands of entries.
     let digits = sealed.id.short();
-    let db = rusqlite::Connection::open(home.path().join("ledger.db")).unwrap();
-    db.execute("INSERT INTO lookup VALUES (?, '', 1)", [format!("id:{digits}")]).unwrap();
+    home.sql(&format!("INSERT INTO lookup VALUES ('id:{digits}', '', 1)"));
     assert!(matches!(reader.by_id(&digits), Err(Error::Ambiguous(_))));
 }
 
 #[test]
 fn attachments_come_back_and_equal_texts_seal_different_hashes() {
-    let home = tempdir().unwrap();
-    let ledger = filled(home.path(), 7);
+    let home = Home::new();
+    let ledger = filled(&home.path(), 7);
     let reader = ledger.reader();
     assert_eq!(reader.attachment(3, "out").unwrap().unwrap(), "a\r\n\0é");
     assert_eq!(reader.attachment(3, "err").unwrap().unwrap(), "");
@@ -129,8 +142,8 @@ fn attachments_come_back_and_equal_texts_seal_different_hashes() {
 
 #[test]
 fn a_draft_that_could_never_verify_is_refused_and_the_transaction_goes_on() {
-    let home = tempdir().unwrap();
-    let mut ledger = Ledger::open(home.path()).unwrap();
+    let home = Home::new();
+    let mut ledger = Ledger::open(&home.path()).unwrap();
     let good = || draft("note", &[]);
     let attached = |text: String| ("a".to_owned(), text);
     let bad = [
@@ -152,17 +165,17 @@ fn a_draft_that_could_never_verify_is_refused_and_the_transaction_goes_on() {
         tx.append(good())
     };
     assert_eq!(ledger.write(write).unwrap().entry.seq, 1);
-    assert_eq!(verify(home.path()).unwrap().size, 2);
+    assert_eq!(verify(&home.path()).unwrap().size, 2);
 }
 
 #[test]
 fn every_entry_and_every_earlier_size_can_be_proved() {
-    let home = tempdir().unwrap();
+    let home = Home::new();
     let mut roots = HashMap::new();
     for size in 1..=11 {
-        let ledger = filled(home.path(), size);
+        let ledger = filled(&home.path(), size);
         let key = ledger.verifier_key().unwrap();
-        let root = verify(home.path()).unwrap().root;
+        let root = verify(&home.path()).unwrap().root;
         roots.insert(size, root);
         for seq in 0..size {
             let proved = verify_proof(&ledger.prove(seq).unwrap(), &key).unwrap();

@@ -1,1 +1,0 @@
-//! The ledger's keys, backups and moves.

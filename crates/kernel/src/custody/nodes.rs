@@ -1,0 +1,87 @@
+//! Putting a ledger in PostgreSQL, and giving further nodes what they must share.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use assize_ledger::{Invitation, Ledger, Verified};
+use serde::{Deserialize, Serialize};
+
+use crate::{DATABASE_VARIABLE, Error, Kernel, Machine, Result, read_text};
+
+const KEYS: &str = "keys";
+const OPERATORS: &str = "keys/operators";
+const PEPPER: &str = "pepper";
+
+/// An invitation's file.
+#[derive(Serialize, Deserialize)]
+struct Welcome {
+    ledger: Invitation,
+    /// The secret of `keyed_hash`, in hex, so that an action has one hash on every node.
+    pepper: String,
+    /// The operators' key files, each still locked by its passphrase.
+    operators: BTreeMap<String, String>,
+}
+
+impl Kernel {
+    /// Opens a home whose ledger is to move, and gives the URL to move it to: `url`, or else the
+    /// one in the environment.
+    pub fn open_to_move(url: Option<String>) -> Result<(Self, String)> {
+        let mut machine = Machine::of_this_process()?;
+        let url = url.or(machine.database.take()).ok_or_else(|| {
+            Error::Input(format!("give the database's URL, or set {DATABASE_VARIABLE}"))
+        })?;
+        Ok((Self::on(machine)?, url))
+    }
+
+    /// Moves the ledger to PostgreSQL. Returns what the copy holds, and its place.
+    pub fn move_ledger(self, url: &str) -> Result<(Verified, String)> {
+        let verified = self.ledger.move_to(url)?;
+        Ok((verified, Ledger::open(self.store())?.location()))
+    }
+
+    /// Writes a new private file from which another home can join this ledger.
+    pub fn invite(&self, file: &Path) -> Result<()> {
+        let ledger = self.ledger.invite()?;
+        // Its first use makes the pepper.
+        self.machine.keyed_hash("")?;
+        let pepper = self.store().join(KEYS).join(PEPPER);
+        let pepper = hex::encode(fs::read(&pepper).map_err(Error::io(&pepper))?);
+        let (folder, mut operators) = (self.machine.folder(OPERATORS)?, BTreeMap::new());
+        for key in fs::read_dir(&folder).map_err(Error::io(&folder))? {
+            let key = key.map_err(Error::io(&folder))?;
+            operators.insert(key.file_name().to_string_lossy().into(), read_text(&key.path())?);
+        }
+        let text = serde_json::to_string(&Welcome { ledger, pepper, operators })?;
+        let out = File::options().write(true).create_new(true).mode(0o600).open(file);
+        out.and_then(|mut out| writeln!(out, "{text}")).map_err(Error::io(file))
+    }
+
+    /// Makes this process's home a node of the ledger that `file` invites to. For a home that is one
+    /// already, it brings the newest key and the operators' key files.
+    pub fn join(file: &Path) -> Result<Self> {
+        let bad = || {
+            let file = file.display();
+            Error::Input(format!("{file} is not an invitation; `assize ledger invite` writes one"))
+        };
+        let Welcome { ledger, pepper, operators } =
+            serde_json::from_str(&read_text(file)?).map_err(|_| bad())?;
+        let pepper = hex::decode(pepper).map_err(|_| bad())?;
+        if operators.keys().any(|name| Path::new(name).file_name() != Some(name.as_ref())) {
+            return Err(bad());
+        }
+        let machine = Machine::of_this_process()?;
+        let _open = Ledger::join(&machine.store, &ledger, machine.database.as_deref())?;
+        let own = machine.store.join(KEYS).join(PEPPER);
+        if fs::read(&own).is_ok_and(|own| own != pepper) {
+            fs::remove_file(&own).map_err(Error::io(&own))?;
+        }
+        machine.write_once(KEYS, PEPPER, &pepper)?;
+        for (name, key) in operators {
+            machine.write_once(OPERATORS, &name, key.as_bytes())?;
+        }
+        Self::on(machine)
+    }
+}

@@ -1,0 +1,20 @@
+//! What an operator signs to change the ledger's key.
+
+use serde::{Deserialize, Serialize};
+
+use crate::body::{Body, Signed};
+
+/// An order to retire the ledger's key. The ledger's own `rotation` comes next.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rekey {
+    /// The verifier key that is to sign no more.
+    pub key: String,
+    /// Whether it may be in other hands.
+    pub revoked: bool,
+    /// Why.
+    pub note: String,
+}
+
+impl Body for Signed<Rekey> {
+    const KIND: &str = "rekey";
+}
