@@ -1,6 +1,7 @@
 //! How grave an action is, on five scales. The rules decide the verdict; this describes the case.
 
 use assize_record::body::Declared;
+use assize_record::organ::{Callee, Nature};
 use assize_record::{Case, Form, Kind, Observed, Place, Target, Verb};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -103,7 +104,9 @@ impl Weighing {
             true => Heat::Cooled,
             false => Heat::None,
         };
-        let all = case.effects.iter().map(Self::of_effect).fold(Self::declared(declared), Self::or);
+        let parts = case.effects.iter().map(Self::of_effect);
+        let parts = parts.chain(case.calls.iter().map(Self::of_call));
+        let all = parts.fold(Self::declared(declared), Self::or);
         (case.form == Form::Exact).then_some(Self { cooling, ..all })
     }
 
@@ -155,6 +158,15 @@ impl Weighing {
             self.reversibility_level.max(other.reversibility_level),
             self.entropy_pathway.max(other.entropy_pathway),
         )
+    }
+
+    /// An organ runs outside the sandbox, and keeps state that no snapshot holds.
+    fn of_call(callee: &Callee) -> Self {
+        let (class, back) = match callee.nature {
+            Nature::Reads => Default::default(),
+            Nature::Plain | Nature::Opaque => (ActionClass::Mutate, Reversibility::Hard),
+        };
+        Self::on(class, BlastRadius::Organ, back, Pathway::Steady)
     }
 
     fn of_effect(seen: &Observed) -> Self {

@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::io::BufRead;
 
-use assize_gate::Constitution;
+use assize_gate::{ClaimRuling, Constitution, judge_claim};
 use assize_ledger::{Ledger, Sealed, Texts};
-use assize_record::act::{Act, Refusal};
+use assize_record::act::{Act, Opinion, Refusal};
 use assize_record::body::*;
 use assize_record::organ::Acceptance;
 use assize_record::passkey::Passkey;
@@ -152,6 +152,9 @@ impl Auditor<'_> {
         if let Some(act) = act {
             return self.replay_act(act, texts, encoder);
         }
+        if let Some(opinion) = Filed::<Opinion>::if_kind(sealed)? {
+            self.replay_claim(opinion, texts);
+        }
         self.audit.not_replayable += u64::from(sealed.entry.kind == Refusal::KIND);
         if let Some(Filed { body: charter, .. }) = Filed::<Charter>::if_kind(sealed)? {
             let hash = assize_record::canonical::hash(&charter)?;
@@ -228,6 +231,20 @@ impl Auditor<'_> {
             });
         }
         Ok(())
+    }
+
+    /// A verdict on a draft has no case: it is replayed as its act, if it became one.
+    fn replay_claim(&mut self, Filed { id, body, .. }: Filed<Opinion>, texts: &Texts) {
+        let Some(case) = texts.get("case").and_then(|case| serde_json::from_str(case).ok()) else {
+            self.audit.not_replayable += u64::from(body.turn.is_none());
+            return;
+        };
+        let ClaimRuling { verdict: replayed, reasons, .. } = judge_claim(&case);
+        self.audit.replayed += 1;
+        if replayed != body.verdict {
+            let (summary, sealed) = (body.summary, body.verdict);
+            self.audit.mismatches.push(Mismatch { id, summary, sealed, replayed, reasons });
+        }
     }
 
     fn constitution(&self, hash: Hash) -> Result<&Constitution> {

@@ -31,8 +31,6 @@ pub struct Order {
     pub state_hash: Option<String>,
     /// The `approved_action_hash`, to be checked.
     pub action_hash: Option<String>,
-    /// The `constitutional_chain_id`, to be checked.
-    pub chain_id: Option<String>,
     /// What the caller expects the action to be.
     pub scope: Scope,
     /// Ends the action early. Its receipt is still sealed.
@@ -261,8 +259,6 @@ impl Kernel {
             Some("judge_state_hash is not that verdict's".into())
         } else if differs(&order.action_hash, case.action) {
             Some("approved_action_hash is not that verdict's".into())
-        } else if order.chain_id.is_some_and(|id| id != caller.chain_id()) {
-            Some("constitutional_chain_id is not that verdict's".into())
         } else {
             None
         };

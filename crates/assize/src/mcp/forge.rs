@@ -156,6 +156,7 @@ fn work_order(
 
 fn ties(arguments: &Arguments) -> Ties<'_> {
     Ties {
+        thread: arguments.text("constitutional_chain_id"),
         follows: arguments.text("arif_ack_id"),
         artifact: arguments.text("artifact_id"),
         entry: arguments.text("vault_entry_id"),
@@ -184,7 +185,6 @@ fn run(
         action: (manifest.trim() != JUDGED).then(|| Action::parse(manifest)).transpose()?,
         state_hash: arguments.owned("judge_state_hash"),
         action_hash: arguments.owned("approved_action_hash"),
-        chain_id: arguments.owned("constitutional_chain_id"),
         scope,
         cancel: cancel.clone(),
     };
@@ -305,12 +305,14 @@ pub(super) fn preview(preview: Preview) -> Value {
 }
 
 fn recall(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) -> Result<Value> {
+    let sight = kernel.sight()?;
     let Some(id) = arguments.text("artifact_id").or(arguments.text("arif_ack_id")) else {
         let words = arguments.text("query").unwrap_or_default();
-        let found = match arguments.text("vault_entry_id") {
+        let mut found = match arguments.text("vault_entry_id") {
             Some(entry) => kernel.filed_under(entry)?,
             None => kernel.recall(caller, words, LISTED_ARTIFACTS)?,
         };
+        found.retain(|receipt| sight.show(&receipt.id.to_string()).is_ok());
         let short = |Filed { time, body, .. }: &Filed<Receipt>| {
             json!({
                 "artifact_id": body.action, "time": time, "summary": body.summary,
@@ -322,7 +324,7 @@ fn recall(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) -> Res
             json!({ "artifacts": found.iter().map(short).collect::<Vec<_>>(), "next": next }),
         );
     };
-    let story = kernel.show(id)?;
+    let story = sight.show(id)?;
     let never = || {
         Error::Input(format!("{id} has no receipt; recall without artifact_id lists those that do"))
     };

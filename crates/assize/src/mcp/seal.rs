@@ -73,7 +73,7 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
     let thread = thread.map(|id| Thread::parse(&caller, id)).transpose()?;
     let result = match call.arguments.mode {
         "seal" | "session_close" => return seal(call, &caller),
-        _ => read(call, thread.map_or(Filter::All, |_| Filter::Session(&caller.session)))?,
+        _ => read(call, thread.map(|_| caller.session.as_str()))?,
     };
     let next = match result.get("ok") {
         Some(Value::Bool(false)) => "Stop, and tell the user with arif_report kind blocked.",
@@ -82,7 +82,7 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
     Ok(merged(result, json!({ "next": next })))
 }
 
-fn read(Call { kernel, arguments, .. }: &Call<'_>, listed: Filter<'_>) -> Result<Value> {
+fn read(Call { kernel, arguments, .. }: &Call<'_>, session: Option<&str>) -> Result<Value> {
     Ok(match arguments.mode {
         "verify" => {
             let id = arguments.text("entry_id").or(arguments.text("payload"));
@@ -95,13 +95,14 @@ fn read(Call { kernel, arguments, .. }: &Call<'_>, listed: Filter<'_>) -> Result
             json!({ "ok": fault.is_none(), "fault": fault, "entry_id": sealed.id, "seq": seq, "kind": kind })
         }
         "ledger" => {
-            let (ledger, head) = (kernel.ledger(), kernel.log(Filter::All, 1)?.pop());
-            json!({
-                "entry_id": head.as_ref().map(|head| head.id), "size": head.map(|head| head.seq + 1),
-                "checkpoint": ledger.checkpoint()?, "key": ledger.verifier_key()?,
-            })
+            let head = kernel.head()?;
+            let last = head.size.checked_sub(1).map(|seq| kernel.ledger().reader().at(seq));
+            merged(head, json!({ "entry_id": last.transpose()?.flatten().map(|last| last.id) }))
         }
-        "changelog" => json!({ "entries": kernel.log(listed, LISTED_ENTRIES)? }),
+        "changelog" => json!({ "entries": match session {
+            Some(session) => kernel.log(Filter::Session(session), LISTED_ENTRIES)?,
+            None => kernel.sight()?.log(LISTED_ENTRIES)?,
+        } }),
         _ => match Source::Store(kernel.ledger()).replay(None, &kernel.encoder(Rc::new(drop))) {
             Ok(audit) => {
                 let fault = audit

@@ -145,9 +145,13 @@ fn a_plan_is_its_agents_alone_and_keeps_its_secrets() {
     project.enrol();
     let secret = format!("ghp_{}", "a1B2".repeat(9));
     let plan = project.client().approved(json!([format!("echo {secret} > token.txt")]));
-    let other = project.client_as(&project.commission("scout")).call("arif_forge", plan.clone());
-    assert!(other.unwrap_err().contains("no plan of yours"));
-    project.client().call("arif_forge", plan).unwrap();
+    let mut other = project.client_as(&project.commission("scout"));
+    assert!(other.call("arif_forge", plan.clone()).unwrap_err().contains("no plan of yours"));
+    let ran = project.client().call("arif_forge", plan).unwrap();
+    let recall = json!({"mode": "recall", "artifact_id": ran["artifact_id"]});
+    assert!(other.call("arif_forge", recall).unwrap_err().contains("may read"));
+    let log = other.call("arif_seal", json!({"mode": "changelog"})).unwrap();
+    assert!(!log.to_string().contains("token.txt"), "{log}");
     assert_eq!(project.read("token.txt").trim(), secret);
     assert!(!project.assize(&["export"]).stdout.contains(&secret));
 }
@@ -207,4 +211,6 @@ fn a_bare_claim_is_never_verified_and_one_stopped_on_safety_leaves_no_words() {
     let verdict = client.call("arif_judge", json!({"claim_text": plot})).unwrap();
     assert!(["HOLD", "VOID"].contains(&&*text(&verdict["verdict"])), "{verdict}");
     assert!(!project.assize(&["export"]).stdout.contains("missile"));
+    let replay = project.assize(&["replay", "--json"]).passed().json();
+    assert_eq!([&replay["replayed"], &replay["not_replayable"]], [2, 1]);
 }

@@ -111,6 +111,7 @@ impl Kernel {
         }
         let opinion = Opinion {
             summary: format!("SEAL for the draft of turn {}", draft.turn.id.short()),
+            agent: caller.agent.clone(),
             session: caller.session.clone(),
             turn: Some(draft.turn.id),
             subject: draft.hash()?,

@@ -24,6 +24,8 @@ pub struct Thread {
 /// What a caller ties an order to, as it was given.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Ties<'a> {
+    /// The `constitutional_chain_id`, to be checked.
+    pub thread: Option<&'a str>,
     /// The receipt of the step before, which must have succeeded.
     pub follows: Option<&'a str>,
     /// The earlier action on whose result it works.
@@ -74,17 +76,12 @@ impl fmt::Display for Thread {
 
 impl Kernel {
     /// Runs an order as [`Kernel::forge`] does, once its ties are sound, and seals those.
-    pub fn forge_tied(
-        &mut self,
-        caller: &Caller,
-        mut order: Order,
-        ties: Ties<'_>,
-    ) -> Result<Done> {
+    pub fn forge_tied(&mut self, caller: &Caller, order: Order, ties: Ties<'_>) -> Result<Done> {
         let mut link = self.journal().link(caller, ties)?;
         // The forge has its own words for a verdict that it will not run.
         self.judged_action(caller, &order.verdict)?;
         if let Some(account) = self.account(&order.verdict)? {
-            let given = order.chain_id.take().map(|id| Thread::parse(caller, &id)).transpose()?;
+            let given = ties.thread.map(|id| Thread::parse(caller, id)).transpose()?;
             if given.is_some_and(|given| !given.acts.is_subset(&account.thread.acts)) {
                 let fault = "constitutional_chain_id is not that verdict's";
                 return Err(Error::Refused(format!("{fault}; copy it from arif_judge")));

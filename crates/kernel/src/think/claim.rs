@@ -76,6 +76,7 @@ impl Kernel {
             };
             let opinion = Opinion {
                 summary: format!("{verdict} for a claim"),
+                agent: caller.agent.clone(),
                 session: caller.session.clone(),
                 turn: None,
                 subject,

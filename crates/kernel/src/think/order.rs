@@ -151,7 +151,8 @@ impl Kernel {
         let schema = closed([("look", look)].into_iter().chain(craft.fields()).collect());
         let system =
             &format!("{INSTRUCTIONS}\nWrite one JSON object that fits this schema:\n{schema}");
-        let earlier = artifact.map(|id| self.show(&self.journal().action_id(id)?.to_string()));
+        let earlier =
+            artifact.map(|id| self.sight()?.show(&self.journal().action_id(id)?.to_string()));
         let served = json!({
             "order": self.machine.mask(order), "files": self.look(caller, "list"),
             "earlier_action": earlier.transpose()?.map(|story| story.attachments),

@@ -65,7 +65,14 @@ impl Kernel {
                 decision.id
             }
         };
-        Ok(Advance::Ran(self.forge_tied(caller, order(verdict), ties)?.into()))
+        match self.forge_tied(caller, order(verdict), ties) {
+            Ok(done) => Ok(Advance::Ran(done.into())),
+            Err(Error::Refused(fault)) => {
+                let step = course.done.len() + 1;
+                Err(Error::Refused(format!("the plan stopped before step {step}: {fault}")))
+            }
+            Err(error) => Err(error),
+        }
     }
 
     /// A plan as it stands, with no new verdicts.

@@ -26,6 +26,8 @@ pub enum Label {
 pub struct Opinion {
     /// The same, in words.
     pub summary: String,
+    /// The agent.
+    pub agent: String,
     /// The session.
     pub session: String,
     /// The turn, if it is on a draft.
