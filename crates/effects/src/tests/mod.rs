@@ -11,6 +11,7 @@ mod mutation;
 mod names;
 mod shell;
 mod steps;
+mod stored;
 mod tables;
 mod tools;
 
