@@ -64,6 +64,18 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the request itself is at fault, and nothing on our side.
+    pub fn is_input(&self) -> bool {
+        use assize_ledger::Error::{Ambiguous, Invalid};
+        matches!(
+            self,
+            Self::Input(_)
+                | Self::Action(_)
+                | Self::Policy(_)
+                | Self::Ledger(Ambiguous(_) | Invalid(_))
+        )
+    }
+
     pub(crate) fn io(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
         move |source| Self::Io { path: path.to_owned(), source }
     }

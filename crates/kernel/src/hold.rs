@@ -1,17 +1,21 @@
 //! Holds: what waits for a person, and what the person answers.
 
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::path::PathBuf;
 
 use assize_gate::{Held, Limits};
 use assize_record::body::*;
 use assize_record::{
-    Action, Consent, Ground, Hash, Reason, Step, Target, Timestamp, Verdict, Veto,
+    Action, Consent, Ground, Hash, Lost, Reason, Step, Target, Timestamp, Verdict, Veto,
 };
 use jiff::SignedDuration;
 use serde::Serialize;
 
 use crate::journal::{Chain, Journal, Tag, append, offset};
 use crate::{Caller, Error, Filed, Kernel, Result, Signer};
+
+/// The constitutions that were read for one list of holds, since each takes time to compile.
+pub(crate) type Constitutions = BTreeMap<Hash, assize_gate::Constitution>;
 
 /// A proposal that was held.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -67,6 +71,7 @@ pub struct Review {
     /// A digest of the action and of all that is at stake, which is what an approval covers.
     pub stakes: Hash,
     pub(crate) workspace: String,
+    pub(crate) lost: Vec<Lost>,
     held: Vec<Held>,
     action_hash: Hash,
     approval_seconds: u32,
@@ -140,11 +145,11 @@ impl Kernel {
     pub fn holds(&self) -> Result<Vec<Hold>> {
         let (journal, limits) = (self.journal(), self.base_constitution()?.limits);
         let oldest = offset(Timestamp::now(), -i64::from(limits.hold_seconds))?;
-        let mut holds = journal.held_acts(&limits)?;
+        let (mut holds, mut read) = (journal.held_acts(&limits)?, Constitutions::new());
         holds.extend(journal.held_memories(&limits)?);
         for hold in journal.since::<Judgment>(Tag::AnyHold, oldest)?.iter().rev() {
             if journal.is_live(hold, &limits)? {
-                holds.push(self.as_held(hold)?.0);
+                holds.push(self.as_held(hold, &mut read)?.0);
             }
         }
         holds.sort_by_key(|hold| hold.time);
@@ -152,14 +157,21 @@ impl Kernel {
     }
 
     /// A held action and its stakes as they were last judged, with its answers and grounds of now.
-    pub(crate) fn as_held(&self, hold: &Filed<Judgment>) -> Result<(Hold, Hash)> {
+    pub(crate) fn as_held(
+        &self,
+        hold: &Filed<Judgment>,
+        read: &mut Constitutions,
+    ) -> Result<(Hold, Hash)> {
         let journal = self.journal();
         let mut latest = journal.latest(hold)?.body;
-        let constitution = journal.constitution(latest.constitution)?;
+        let constitution = match read.entry(latest.constitution) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(journal.constitution(latest.constitution)?),
+        };
         (latest.case.approvals, latest.case.veto) = journal.answers(hold.id)?;
         latest.case.grants = journal.waivers(&latest.case)?;
         self.machine.reweigh(journal, &mut latest.case.grounds)?;
-        Ok(describe(hold, latest, &constitution))
+        Ok(describe(hold, latest, constitution))
     }
 
     /// Looks again at what a hold would lose.
@@ -200,6 +212,7 @@ impl Kernel {
         case.grants = grants;
         (case.approvals, case.veto) = journal.answers(hold.id)?;
         let (action_hash, workspace) = (case.action, case.workspace.clone());
+        let lost = case.effects.iter().flat_map(|seen| seen.facts.loss.items.clone()).collect();
         latest.reasons = ruling.reasons;
         Ok(Review {
             hold: describe(&hold, latest, &constitution).0,
@@ -210,6 +223,7 @@ impl Kernel {
             stakes: ruling.stakes,
             action_hash,
             workspace,
+            lost,
             approval_seconds: constitution.limits.approval_seconds,
         })
     }

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::net::IpAddr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use assize_record::passkey::Assertion;
@@ -53,8 +53,9 @@ pub enum Barred {
 }
 
 /// The sign-ins of one server.
+#[derive(Default)]
 pub struct Doorkeeper {
-    secret: String,
+    secret: OnceLock<String>,
     state: Mutex<State>,
 }
 
@@ -75,11 +76,6 @@ struct Guess {
 }
 
 impl Doorkeeper {
-    /// Nobody is signed in.
-    pub fn new() -> Result<Self> {
-        Ok(Self { secret: random()?, state: Mutex::default() })
-    }
-
     /// Unlocks an operator's key, within the limits on guessing.
     pub fn unlock(
         &self,
@@ -107,7 +103,7 @@ impl Doorkeeper {
     /// A ticket, and the challenge that follows from it. Nothing is kept until it is answered.
     pub fn challenge(&self) -> Result<(String, Hash)> {
         let ticket = format!("{} {}", offset(Timestamp::now(), CHALLENGE_SECONDS)?, random()?);
-        let challenge = self.challenge_of(&ticket);
+        let challenge = self.challenge_of(&ticket)?;
         Ok((ticket, challenge))
     }
 
@@ -118,7 +114,7 @@ impl Doorkeeper {
         ticket: &str,
         assertion: &Assertion,
     ) -> Result<(String, Visit)> {
-        let (now, challenge) = (Timestamp::now(), self.challenge_of(ticket));
+        let (now, challenge) = (Timestamp::now(), self.challenge_of(ticket)?);
         let over = || Error::Refused("that challenge is used or has lapsed; try again".into());
         let lapses = ticket.split(' ').next().and_then(|time| time.parse::<Timestamp>().ok());
         let lapses = lapses.filter(|lapses| *lapses > now).ok_or_else(over)?;
@@ -158,8 +154,9 @@ impl Doorkeeper {
         Ok((token, visit))
     }
 
-    fn challenge_of(&self, ticket: &str) -> Hash {
-        Hash::of_parts(&[self.secret.as_bytes(), &Hash::of(ticket).0])
+    fn challenge_of(&self, ticket: &str) -> Result<Hash> {
+        let fresh = random()?;
+        Ok(Hash::of_parts(&[self.secret.get_or_init(|| fresh).as_bytes(), &Hash::of(ticket).0]))
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

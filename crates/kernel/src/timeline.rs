@@ -1,6 +1,7 @@
 //! The record, a page at a time. A page costs the same however long the log is.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use assize_ledger::{Query, Sealed};
@@ -12,7 +13,7 @@ use serde_json::Value;
 
 use crate::error::within;
 use crate::journal::{Journal, Tag, tagged};
-use crate::{Filed, Kernel, Line, Result};
+use crate::{AgentScore, Filed, Kernel, Line, Result};
 
 /// Items on one page.
 pub(crate) const PAGE: usize = 30;
@@ -89,6 +90,15 @@ pub struct Outcome {
     pub changed: u64,
     /// Whether an undo of it is in effect.
     pub undone: bool,
+}
+
+/// Who has been at work, and where.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Lately {
+    /// The agents.
+    pub agents: BTreeSet<String>,
+    /// The workspaces.
+    pub workspaces: BTreeSet<String>,
 }
 
 pub(crate) fn of_kind<B: Body>() -> Query {
@@ -252,6 +262,37 @@ impl Kernel {
         };
         let before = place(sieve.until)?.into_iter().chain(sieve.before).min();
         journal.page(&[source], before, |sealed| journal.moment(sealed, sieve))
+    }
+
+    /// How many entries the ledger has.
+    pub fn size(&self) -> Result<u64> {
+        Ok(self.journal().0.size()?)
+    }
+
+    /// The agents and workspaces of the latest verdicts.
+    pub fn lately(&self) -> Result<Lately> {
+        let mut lately = Lately::default();
+        let latest = Query { limit: Some(STRIDE), ..Query::default() };
+        for Filed { body, .. } in self.journal().find::<Judgment>(latest)? {
+            lately.agents.insert(body.case.agent);
+            lately.workspaces.insert(body.case.workspace);
+        }
+        Ok(lately)
+    }
+
+    /// One page of the agents: those without a token that have worked lately or been scored, and
+    /// then the commissioned ones, newest first.
+    pub fn agent_page(&self, before: Option<u64>) -> Result<Page<AgentScore>> {
+        let mut agents = self.agent_scores()?;
+        for name in self.lately()?.agents {
+            if agents.iter().all(|agent| agent.name != name) {
+                agents.push(AgentScore { name, commission: None, calibration: Default::default() });
+            }
+        }
+        agents.truncate(before.and_then(|before| before.try_into().ok()).unwrap_or(usize::MAX));
+        let first = agents.len().saturating_sub(PAGE);
+        let items = agents.drain(first..).rev().collect();
+        Ok(Page { items, next: (first > 0).then_some(first as u64) })
     }
 
     /// Whether an undo of an action is in effect.

@@ -85,7 +85,7 @@ pub fn outcome(receipt: &Receipt) -> Vec<String> {
     [lines, indent(stayed), warnings(receipt)].concat()
 }
 
-fn warnings(receipt: &Receipt) -> Vec<String> {
+pub fn warnings(receipt: &Receipt) -> Vec<String> {
     let reverted =
         receipt.reverted.iter().map(|path| format!("  put back {path}: it governs the agent"));
     let lost = receipt
@@ -98,14 +98,18 @@ fn warnings(receipt: &Receipt) -> Vec<String> {
     reverted.chain(lost).chain(overlaps).collect()
 }
 
-pub fn receipt(receipt: &Receipt) -> Vec<String> {
-    let authority = match receipt.authority {
+pub fn authority(authority: Authority) -> &'static str {
+    match authority {
         Authority::Gate => "sealed by the gate",
         Authority::Operator => "approved by an operator",
         Authority::HostAsked => "put to the host's prompt, with no answer seen",
         Authority::HostConfirmed => "host-confirmed, which is no signature",
-        Authority::Person => "asked for at the command line",
-    };
+        Authority::Person => "asked for by a person",
+    }
+}
+
+pub fn receipt(receipt: &Receipt) -> Vec<String> {
+    let authority = authority(receipt.authority);
     let mut lines = vec![format!("Receipt: {}; {authority}", receipt.ending)];
     lines.extend(outcome(receipt));
     lines.extend(

@@ -1,1 +1,390 @@
+//! The portal and its API, over HTTP. `.ci/portal/check` drives the same in a browser.
 
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::{Child, Stdio};
+use std::time::Duration;
+
+use assize_record::Hash;
+use serde_json::{Value, json};
+
+use crate::made_up;
+use crate::project::{PASSPHRASE, Project, text};
+use crate::reason::forbidden;
+
+/// A server, and the operator `ada` signed in to it.
+struct Portal {
+    project: Project,
+    server: Child,
+    address: String,
+    token: String,
+}
+
+#[derive(Debug)]
+struct Answer {
+    status: u16,
+    head: String,
+    body: String,
+}
+
+impl Answer {
+    #[track_caller]
+    fn is(self, status: u16, words: &str) -> Self {
+        let says = self.body.contains(words) || self.head.contains(words);
+        assert!(self.status == status && says, "{status} {words:?} is not {self:#?}");
+        self
+    }
+
+    #[track_caller]
+    fn json(self) -> Value {
+        serde_json::from_str(&self.is(200, "").body).unwrap()
+    }
+}
+
+impl Portal {
+    fn new() -> Self {
+        let project = Project::new();
+        project.enrol();
+        let mut command = project.command("assize");
+        command.args(["serve", "--json", "--listen", "127.0.0.1:0"]);
+        let mut server = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let said = BufReader::new(server.stdout.as_mut().unwrap()).lines().next().unwrap();
+        let said: Value = serde_json::from_str(&said.unwrap()).unwrap();
+        let address = text(&said["listen"]);
+        let mut portal = Self { project, server, address, token: String::new() };
+        portal.token = text(&portal.sign_in(PASSPHRASE).json()["token"]);
+        portal
+    }
+
+    fn send(&self, method: &str, path: &str, headers: &[&str], body: &Value) -> Answer {
+        let (mut stream, body) = (TcpStream::connect(&self.address).unwrap(), body.to_string());
+        let headers = String::from_iter(headers.iter().map(|header| format!("{header}\r\n")));
+        let (host, length) = (&self.address, body.len());
+        let request = format!(
+            "{method} {path} HTTP/1.0\r\nHost: {host}\r\n{headers}Content-Type: application/json\r\n\
+             Content-Length: {length}\r\n\r\n{body}"
+        );
+        stream.write_all(request.as_bytes()).unwrap();
+        let mut answer = String::new();
+        stream.read_to_string(&mut answer).unwrap();
+        let (head, body) = answer.split_once("\r\n\r\n").unwrap();
+        Answer {
+            status: head.split(' ').nth(1).unwrap().parse().unwrap(),
+            head: head.into(),
+            body: body.into(),
+        }
+    }
+
+    fn sign_in(&self, passphrase: &str) -> Answer {
+        self.send("POST", "/login", &[], &json!({"operator": "ada", "passphrase": passphrase}))
+    }
+
+    fn get(&self, path: &str) -> Answer {
+        self.send("GET", path, &[&format!("Authorization: Bearer {}", self.token)], &json!({}))
+    }
+
+    fn post(&self, path: &str, body: Value) -> Answer {
+        self.send("POST", path, &[&format!("Authorization: Bearer {}", self.token)], &body)
+    }
+
+    fn sign(&self, path: &str, mut body: Value) -> Answer {
+        body["passphrase"] = PASSPHRASE.into();
+        self.post(path, body)
+    }
+
+    /// Holds the deletion of a file's only copy. Returns its path in the API, and its digest.
+    fn hold(&self, name: &str) -> (String, Value) {
+        self.project.write(name, "the only copy\n");
+        let path = format!(
+            "/api/holds/{}",
+            self.project.hold(&format!("rm -r {}", name.split('/').next().unwrap()))
+        );
+        let seen = self.get(&path).json()["seen"].take();
+        (path, seen)
+    }
+
+    fn act(&self, question: &str, examinations: &[Value]) -> String {
+        let mut ledger = assize_ledger::Ledger::open(&self.project.store).unwrap();
+        ledger.write(|tx| made_up::append(tx, question, examinations, &[])).unwrap().to_string()
+    }
+
+    fn result_of(&self, started: Answer) -> Value {
+        let path = format!("/api/jobs/{}", text(&started.json()["job"]));
+        loop {
+            match self.get(&path).json() {
+                job if job["running"] == true => std::thread::sleep(Duration::from_millis(100)),
+                job if job["error"].is_null() => return job["result"].clone(),
+                job => panic!("{job}"),
+            }
+        }
+    }
+
+    /// The summaries of all that a query of the timeline finds, through all its pages.
+    fn timeline(&self, query: &str) -> Vec<String> {
+        let (mut found, mut before) = (Vec::new(), String::new());
+        loop {
+            let page = self.get(&format!("/api/timeline?{query}&before={before}")).json();
+            found.extend(
+                page["items"].as_array().unwrap().iter().map(|item| text(&item["summary"])),
+            );
+            let Some(next) = page["next"].as_u64() else { return found };
+            before = next.to_string();
+        }
+    }
+}
+
+impl Drop for Portal {
+    fn drop(&mut self) {
+        self.server.kill().ok();
+        self.server.wait().ok();
+    }
+}
+
+#[test]
+fn every_described_route_exists_answers_as_described_and_is_closed_to_agents() {
+    let portal = Portal::new();
+    let token = portal.sign("/api/agents", json!({"name": "builder"})).json()["token"].take();
+    let agent = format!("Authorization: Bearer {}", text(&token));
+    let ran = text(&portal.project.run("touch made")["id"]);
+    let held = portal.hold("draft").0.replace("/api/holds/", "");
+    let job = text(&portal.post("/api/verify", json!({})).json()["job"]);
+    let document = portal.send("GET", "/openapi.json", &[], &json!({})).json();
+    let manual = include_str!("../../../../docs/portal.md");
+    for (described, methods) in document["paths"].as_object().unwrap() {
+        let id = match described.split('/').nth(2) {
+            Some("holds") => &held,
+            Some("jobs") => &job,
+            _ => &ran,
+        };
+        let path = described.replace("{id}", id).replace("{name}", "builder");
+        let path = path.replace("/changes", &format!("/changes?action={ran}"));
+        for (method, operation) in methods.as_object().unwrap() {
+            let method = method.to_uppercase();
+            assert!(
+                manual.contains(&format!("`{method} {described}`")),
+                "{method} {described} is not in the manual"
+            );
+            for headers in
+                [&[][..], &[agent.as_str()]].into_iter().filter(|_| path.starts_with("/api/"))
+            {
+                portal.send(&method, &path, headers, &json!({})).is(401, "sign in");
+            }
+            if method == "POST" {
+                let answer =
+                    (path != "/api/logout").then(|| portal.post(&path, json!({"stray": 1})));
+                assert!(answer.is_none_or(|it| [200, 400].contains(&it.status)), "{path}");
+                continue;
+            }
+            let schema = &operation["responses"]["200"]["content"]["application/json"]["schema"];
+            let answer = portal.get(&path).is(200, "");
+            let Some(fields) = schema["properties"].as_object() else { continue };
+            let answer = answer.json();
+            for name in answer.as_object().unwrap().keys() {
+                assert!(fields.contains_key(name), "{path} gives {name}, which is not described");
+            }
+            for name in schema["required"].as_array().unwrap() {
+                assert!(!answer[text(name)].is_null(), "{path} lacks {name}");
+            }
+        }
+    }
+    portal.send("GET", "/api/unknown", &[], &json!({})).is(401, "sign in");
+    portal.get("/api/unknown").is(404, "error");
+    portal
+        .send("GET", "/timeline?text=a", &[&agent], &json!({}))
+        .is(303, "/login?next=%2Ftimeline%3Ftext%3Da");
+    for next in ["https://example.com/x", "//example.com/x", "/.//x", "/%5Cexample.com/x"] {
+        portal.get(&format!("/login?next={next}")).is(200, r#"data-next="/x""#);
+    }
+    portal.post("/api/logout", json!({})).json();
+    portal.get("/api/inbox").is(401, "sign in");
+}
+
+#[test]
+fn guesses_are_limited_and_a_cookie_alone_changes_nothing() {
+    let portal = Portal::new();
+    let head = portal.sign_in(PASSPHRASE).is(200, "HttpOnly; SameSite=Lax").head;
+    let cookie = head.lines().find_map(|line| line.strip_prefix("set-cookie: ")).unwrap();
+    let cookie = format!("Cookie: other=1; {}", cookie.split(';').next().unwrap());
+    let page = portal.send("GET", "/", &[&cookie], &json!({})).is(200, "default-src 'none'").body;
+    portal.send("POST", "/api/stop", &[&cookie], &json!({})).is(403, "CSRF");
+    let csrf = format!(
+        "X-CSRF-Token: {}",
+        page.split("data-csrf=\"").nth(1).unwrap().split('"').next().unwrap()
+    );
+    portal.send("POST", "/api/stop", &[&cookie, &csrf], &json!({})).json();
+
+    let seen = portal.get("/api/inbox").json()["seen"].take();
+    portal.post("/api/resume", json!({"seen": seen})).is(400, "takes a signature");
+    portal.post("/api/stop", json!({"note": "again"})).json();
+    portal.sign("/api/resume", json!({"seen": seen})).is(409, "has changed");
+    portal.sign("/api/resume", json!({"seen": portal.get("/api/inbox").json()["seen"]})).json();
+    portal.project.run("ls");
+
+    portal
+        .post("/api/agents", json!({"name": "a", "passphrase": "a guess"}))
+        .is(403, "do not match");
+    for _ in 0..4 {
+        portal.sign_in("a guess").is(401, "do not match");
+    }
+    portal.sign_in(PASSPHRASE).is(429, "retry-after");
+    portal.sign("/api/agents", json!({"name": "a"})).is(429, "too many");
+}
+
+#[test]
+fn an_approval_is_for_what_was_shown_and_can_run_it_and_be_undone() {
+    let portal = Portal::new();
+    let (path, seen) = portal.hold("art/draft");
+    assert_eq!(portal.get("/api/inbox").json()["waiting"][0]["seen"], seen);
+    portal.get(&path).is(200, "-the only copy");
+    portal.project.write("art/later", "also the only copy");
+    let approve = format!("{path}/approve");
+    portal.sign(&approve, json!({"seen": seen, "run": true})).is(409, "has changed");
+    let seen = portal.get(&path).is(200, "art/later").json()["seen"].take();
+    let ran = portal.result_of(portal.sign(&approve, json!({"seen": seen, "run": true})));
+    assert!(ran["verdict"] == "SEAL" && !portal.project.has("art"));
+    portal.get(&path).is(200, "is over");
+
+    let plan =
+        portal.post("/api/undo", json!({"action": ran["id"]})).is(200, "Restore art/draft").json();
+    assert!(!portal.project.has("art"));
+    portal.post("/api/undo", json!({"action": ran["id"], "seen": seen})).is(409, "has changed");
+    portal.post("/api/undo", json!({"action": ran["id"], "seen": plan["seen"]})).json();
+    assert_eq!(portal.project.read("art/draft"), "the only copy\n");
+    assert_eq!(portal.get("/api/inbox").json()["work"]["sessions"][0]["undone"], true);
+
+    let (path, seen) = portal.hold("notes");
+    portal.post(&format!("{path}/deny"), json!({"note": "I need it."})).json();
+    portal.project.assize(&["run", "rm -r notes"]).refused("I need it.");
+    portal.sign(&format!("{path}/approve"), json!({"seen": seen, "for": "1h"})).is(200, "Granted");
+    let grant = text(&portal.get("/api/inbox").json()["grants"][0]["id"]);
+    assert_eq!(portal.project.verdict("rm notes"), "SEAL");
+    portal.post(&format!("/api/grants/{grant}/revoke"), json!({})).json();
+    assert_eq!(portal.project.verdict("rm notes"), "HOLD");
+
+    let refusal = text(&portal.project.frame(&forbidden())["id"]);
+    portal
+        .sign(&format!("/api/holds/{refusal}/approve"), json!({"seen": seen}))
+        .is(409, "no person can lift");
+}
+
+#[test]
+fn a_hold_shows_the_edits_and_rows_at_stake_and_no_credential() {
+    let portal = Portal::new();
+    portal.project.write("src/main.py", "print('hi')\nprint('new')\n");
+    portal.project.write(".env", "COLOUR=vermilion\n");
+    let other = Project::new();
+    other.run("ls");
+    let copy = format!("cp {}/ledger.db 'a?b.db'", other.store.display());
+    portal.project.shell(&copy);
+    let held = portal.project.hold("git checkout src && rm .env 'a?b.db'");
+    let diff = text(&portal.get(&format!("/api/holds/{held}")).json()["matter"]["diff"]);
+    assert!(diff.contains(" print('hi')\n-print('new')\n"), "{diff}");
+    assert!(diff.contains("rows in table entries: ") && !diff.contains("vermilion"), "{diff}");
+}
+
+#[test]
+fn what_an_agent_wrote_stays_text_on_every_page() {
+    let portal = Portal::new();
+    let name = "<img src=x>\u{202e}";
+    let made = portal.project.run(&format!("echo '{name}' | tee '{name}.txt'"));
+    portal.project.write(name, name);
+    let held = portal.project.hold(&format!("rm '{name}'"));
+    let act = portal.act(name, &[]);
+    for path in [
+        "/".into(),
+        "/timeline".into(),
+        "/graph".into(),
+        "/agents/local".into(),
+        format!("/holds/{held}"),
+        format!("/entries/{}", text(&made["id"])),
+        format!("/entries/{act}"),
+        format!("/graph?claim={act}%23q1"),
+        format!("/changes?session={}", text(&made["session"])),
+    ] {
+        let page = portal.get(&path).is(200, "&lt;img src=x&gt;").is(200, r"\u{202e}").body;
+        assert!(!page.contains("<img src=x") && !page.contains('\u{202e}'), "{path}");
+    }
+    portal.project.assize(&["holds"]).says(r"\u{202e}");
+}
+
+#[test]
+fn the_timeline_and_the_graph_are_filtered_and_paged() {
+    let portal = Portal::new();
+    portal.project.run("touch first");
+    let between = assize_record::Timestamp::now();
+    portal.project.run("ls");
+    portal.hold("draft");
+    let acts = Vec::from_iter((0..40).map(|at| portal.act(&format!("table {at}"), &[])));
+    let workspace = format!("workspace={}", portal.project.root.display());
+    for (query, expected) in [
+        (workspace.as_str(), &["rm -r draft", "ls", "touch first"][..]),
+        ("agent=local&verdict=SEAL", &["ls", "touch first"]),
+        ("refused=true", &["rm -r draft"]),
+        ("changed=true", &["touch first"]),
+        ("text=FIRST+touch&verdict=", &["touch first"]),
+        (&format!("agent=local&since={between}"), &["rm -r draft", "ls"]),
+        (&format!("agent=local&until={between}"), &["touch first"]),
+        ("attested=true", &[]),
+    ] {
+        assert_eq!(portal.timeline(query), expected, "{query}");
+    }
+    assert_eq!(
+        portal.timeline("agent=maker"),
+        Vec::from_iter((0..40).rev().map(|at| format!("table {at}")))
+    );
+    portal.get("/api/timeline?since=yesterday").is(400, "give a time");
+
+    let newest = portal.get("/api/graph").json();
+    let rest = portal.get(&format!("/api/graph?before={}", newest["next"])).json();
+    assert_eq!((&rest["nodes"][0]["id"], &rest["next"]), (&json!(acts[0]), &Value::Null));
+    assert_eq!(
+        newest["nodes"].as_array().unwrap().len() + rest["nodes"].as_array().unwrap().len(),
+        40
+    );
+
+    portal.project.write("old", "the only copy");
+    let held = text(&portal.project.json(&["run", "--because", &acts[0], "rm old"])["hold_id"]);
+    portal.project.approve(&held);
+    portal.act("audit", &[made_up::examination(&format!("{}#q1", acts[0]), "CONTRADICTED")]);
+    assert_eq!(portal.project.json(&["holds"])["answered"][0]["state"], "fallen");
+    assert_eq!(portal.get("/api/inbox").json()["fallen"][0]["question"], "table 0");
+    assert_eq!(
+        portal.get(&format!("/api/graph?claim={}", acts[0])).json()["edges"][0]["bearing"],
+        "defeated"
+    );
+}
+
+#[test]
+fn an_operator_promotes_and_forgets_and_tries_a_draft_before_adopting_it() {
+    let portal = Portal::new();
+    let remember = json!({"mode": "remember", "content": "Deploys are on Tuesdays."});
+    portal.project.client().call("arif_memory", remember).unwrap();
+    let memory = portal.get("/api/memories?text=tuesdays").json()["items"][0].take();
+    let (path, seen) =
+        (format!("/api/memories/{}", text(&memory["memory_id"])), &memory["revision"]);
+    portal
+        .sign(&format!("{path}/promote"), json!({"seen": Hash::default(), "tier": "L6"}))
+        .is(409, "has changed");
+    portal.sign(&format!("{path}/promote"), json!({"seen": seen, "tier": "L6"})).json();
+    portal.get("/memories").is(200, "L6, canon");
+    portal.sign(&format!("{path}/forget"), json!({"seen": seen})).json();
+    assert!(!portal.get("/api/export").body.contains("Tuesdays"));
+
+    portal.project.run("touch made");
+    let now = portal.get("/api/constitution").json();
+    let draft = text(&now["text"])
+        + "\n[[rule]]\nid = 'no-writes'\nfloor = 'F5'\nverdict = 'HOLD'\nverbs = ['write']\n\
+           fact = 'It writes.'\nnext = 'Wait.'\nfires = [{}]\nspares = [{ verb = 'read' }]\n";
+    portal.post("/api/constitution/try", json!({"text": "[[rule"})).is(400, "not valid");
+    let trial = portal.result_of(portal.post("/api/constitution/try", json!({"text": draft})));
+    assert_eq!(trial["mismatches"][0]["summary"], "touch made");
+    portal.sign("/api/constitution", json!({"text": draft, "seen": now["hash"]})).json();
+    portal
+        .sign("/api/constitution", json!({"text": draft, "seen": now["hash"]}))
+        .is(409, "has changed");
+    assert_eq!(portal.project.verdict("touch other"), "HOLD");
+    assert_eq!(
+        portal.result_of(portal.post("/api/verify", json!({"replay": true})))["mismatches"],
+        json!([])
+    );
+}

@@ -1,0 +1,146 @@
+//! What pages are built from. Whatever an agent may have written goes through [`line`] or [`block`].
+
+mod frame;
+mod records;
+
+use std::borrow::Borrow;
+
+use assize_record::{Ground, Standing, Timestamp, Verdict, text};
+use jiff::tz::TimeZone;
+use maud::{Markup, html};
+use url::form_urlencoded;
+
+pub use crate::cli::render::count;
+pub use frame::{Chrome, Page};
+pub use records::{action, changes, diff, moments, reasons};
+
+/// Text on one line, with each character that would not show, or would move others, spelled out.
+pub fn line(text: &str) -> Markup {
+    html! { bdi { (spelled(text, &[])) } }
+}
+
+/// The same, but line feeds and tabs stay.
+pub fn block(text: &str) -> Markup {
+    spelled(text, &['\n', '\t'])
+}
+
+fn spelled(text: &str, kept: &[char]) -> Markup {
+    let hidden = |c: char| text::is_hidden(c) && !kept.contains(&c);
+    html! {
+        @for run in text.split_inclusive(hidden) {
+            @match run.chars().next_back().filter(|last| hidden(*last)) {
+                Some(last) => {
+                    (run.trim_end_matches(last))
+                    span.unseen title="An invisible character" { (last.escape_default()) }
+                }
+                None => (run),
+            }
+        }
+    }
+}
+
+/// One of the kernel's sentences, with what it puts between backticks set as code.
+pub fn prose(text: &str) -> Markup {
+    html! {
+        span.prose {
+            @for (at, part) in text.split('`').enumerate() {
+                @if at % 2 == 1 { code { (block(part)) } } @else { (block(part)) }
+            }
+        }
+    }
+}
+
+pub fn time(time: Timestamp) -> Markup {
+    clock(time, "%-d %b, %H:%M")
+}
+
+fn clock(time: Timestamp, format: &str) -> Markup {
+    let local = time.to_zoned_datetime(TimeZone::system());
+    html! {
+        time datetime=(time) title=(local.strftime("%Y-%m-%d %H:%M:%S %Z")) { (local.strftime(format)) }
+    }
+}
+
+/// An address with a query.
+pub fn href<'a, V: AsRef<str>>(
+    path: &str,
+    pairs: impl IntoIterator<Item = impl Borrow<(&'a str, V)>>,
+) -> String {
+    let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+    if query.is_empty() { path.into() } else { format!("{path}?{query}") }
+}
+
+/// The link to a list's next page. `here` is the address of its first.
+pub fn older(here: &str, next: Option<u64>, label: &str) -> Markup {
+    let joint = if here.contains('?') { '&' } else { '?' };
+    html! {
+        @if let Some(next) = next {
+            p.more { a.button rel="next" href={ (here) (joint) "before=" (next) } { (label) } }
+        }
+    }
+}
+
+/// What a page says in place of a list that has nothing in it.
+pub fn empty(title: &str, how: Markup) -> Markup {
+    html! { div.card.empty { strong { (title) } p { (how) } } }
+}
+
+pub fn hidden(name: &str, value: impl ToString) -> Markup {
+    html! { input type="hidden" name=(name) value=(value.to_string()); }
+}
+
+pub fn badge(tone: &str, label: &str) -> Markup {
+    html! { span.badge.(tone) { (label) } }
+}
+
+pub fn verdict(verdict: Verdict) -> Markup {
+    let (tone, meaning) = match verdict {
+        Verdict::Seal => ("good", "Go ahead"),
+        Verdict::Sabar => ("info", "Not yet, and the agent can mend it"),
+        Verdict::Hold => ("warn", "A person must decide"),
+        Verdict::Void => ("bad", "Never"),
+    };
+    html! { span.badge.(tone) title=(meaning) { (verdict) } }
+}
+
+/// The colour and the word for how an act or a claim stands.
+pub fn tone(standing: Standing, undermined: bool) -> (&'static str, &'static str) {
+    match standing {
+        Standing::Defeated => ("bad", "defeated"),
+        Standing::Superseded => ("quiet", "superseded"),
+        _ if undermined => ("warn", "undermined"),
+        Standing::Supported => ("good", "supported"),
+        Standing::Reinstated => ("info", "reinstated"),
+    }
+}
+
+pub fn standing(standing: Standing, undermined: bool) -> Markup {
+    let (tone, word) = tone(standing, undermined);
+    badge(tone, word)
+}
+
+/// A link to an act or a claim, in the graph.
+pub fn claim(id: &str) -> Markup {
+    html! { a.id href=(href("/graph", [("claim", id)])) { (line(&Ground::short(id))) } }
+}
+
+pub fn agent(name: &str) -> Markup {
+    let path = String::from_iter(form_urlencoded::byte_serialize(name.as_bytes()));
+    html! { a.agent href={ "/agents/" (path.replace('+', "%20")) } { (line(name)) } }
+}
+
+/// A workspace by its last name, with its whole path at hand.
+pub fn workspace(path: &str) -> Markup {
+    let name = path.rsplit('/').find(|name| !name.is_empty()).unwrap_or(path);
+    html! { a href=(href("/timeline", [("workspace", path)])) title=(text::line(path)) { (line(name)) } }
+}
+
+/// The name by which JSON knows one of a set of values, as words.
+pub fn word(value: &impl serde::Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or_default().to_lowercase().replace(['_', '-'], " ")
+}
+
+/// The button that undoes an action or a session, once the person has seen what that would do.
+pub fn undo(field: &str, id: impl ToString, label: &str) -> Markup {
+    html! { form method="post" action="/api/undo" { (hidden(field, id)) button { (label) } } }
+}

@@ -1,0 +1,173 @@
+//! Work that takes longer than a page may: a question, a check of the record, an approved action.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::sync::Mutex;
+
+use assize_kernel::{ActDecision, Audit, Decision, Kernel, LazyEncoder, Progress};
+use assize_record::{Hash, Timestamp};
+use axum::http::StatusCode;
+use maud::html;
+use serde::Serialize;
+use serde_json::json;
+
+use super::fault::{Fault, Result};
+use super::html::{Page, line, prose, reasons, verdict};
+use super::lock;
+use super::pages::{ask, constitution, verify};
+use super::route::{Call, Nothing, Reply, Route};
+
+/// Jobs that are remembered, and that may run at once.
+const KEPT: usize = 64;
+const RUNNING: usize = 4;
+
+/// The latest jobs of this server, newest first.
+#[derive(Default)]
+pub struct Jobs(Mutex<VecDeque<Job>>);
+
+#[derive(Clone, Serialize)]
+pub struct Job {
+    pub id: String,
+    pub task: Task,
+    pub subject: String,
+    pub running: bool,
+    pub stages: Vec<&'static str>,
+    pub result: Option<Outcome>,
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    Ask,
+    Verify,
+    Trial,
+    Run,
+}
+
+#[derive(Clone, Serialize)]
+#[serde(untagged)]
+pub enum Outcome {
+    Asked(Box<ActDecision>),
+    Verified(Audit),
+    Tried(constitution::Trial),
+    Ran(Decision),
+}
+
+pub fn routes() -> Vec<Route> {
+    let load = |_: &mut Kernel, call: &Call, _: &Nothing| {
+        let job = lock(&call.portal.jobs.0).iter().find(|job| job.id == call.id).cloned();
+        let gone = "this server no longer has that job; the timeline has all that it sealed";
+        job.ok_or_else(|| Fault::new(StatusCode::NOT_FOUND, gone))
+    };
+    vec![Route::view("/jobs/{id}", "How far a job has come", load, page).gives(&[
+        ("id", "string", "The job"),
+        ("task", "string", "ask, verify, trial or run"),
+        ("subject", "string", "What it is about"),
+        ("running", "boolean", "Whether it still runs"),
+        ("stages", "array", "The stages that have begun"),
+        ("result", "object?", "What it found, once it has ended"),
+        ("error", "string?", "Why it failed"),
+    ])]
+}
+
+/// Refuses more work while enough is under way.
+pub fn check_room(call: &Call) -> Result<()> {
+    if lock(&call.portal.jobs.0).iter().filter(|job| job.running).count() < RUNNING {
+        return Ok(());
+    }
+    let fault = format!("{RUNNING} jobs are running; wait for one to end");
+    Err(Fault::new(StatusCode::TOO_MANY_REQUESTS, fault))
+}
+
+/// Starts `work`, and leads to the page that follows it.
+pub fn start(
+    call: &Call,
+    reply: Reply,
+    (task, subject): (Task, &str),
+    work: impl FnOnce(&mut Kernel, &LazyEncoder) -> Result<Outcome> + Send + 'static,
+) -> Reply {
+    let mut jobs = lock(&call.portal.jobs.0);
+    let id =
+        Hash::of(format!("{} {:?}", Timestamp::now(), jobs.front().map(|job| &job.id))).short();
+    let (subject, stages) = (subject.into(), Vec::new());
+    jobs.push_front(Job {
+        id: id.clone(),
+        task,
+        subject,
+        running: true,
+        stages,
+        result: None,
+        error: None,
+    });
+    if let Some(oldest) = jobs.iter().rposition(|job| !job.running).filter(|_| jobs.len() > KEPT) {
+        jobs.remove(oldest);
+    }
+    let call = Call { id: id.clone(), ..call.clone() };
+    tokio::spawn(async move {
+        let done = call.kernel(|kernel, call| {
+            let call = call.clone();
+            let encoder =
+                kernel.encoder(Rc::new(move |progress| update(&call, |job| job.hear(progress))));
+            work(kernel, &encoder)
+        });
+        let done = done.await;
+        update(&call, |job| {
+            job.running = false;
+            match done {
+                Ok(outcome) => job.result = Some(outcome),
+                Err(fault) => job.error = Some(fault.message),
+            }
+        });
+    });
+    reply.page(format!("/jobs/{id}")).with(json!({ "job": id }))
+}
+
+fn update(call: &Call, change: impl FnOnce(&mut Job)) {
+    if let Some(job) = lock(&call.portal.jobs.0).iter_mut().find(|job| job.id == call.id) {
+        change(job);
+    }
+}
+
+impl Job {
+    fn hear(&mut self, progress: Progress) {
+        let stage = match progress {
+            Progress::Download(_) => "downloading the encoder",
+            Progress::Ingest(_) => "reading documents",
+            Progress::Pass(pass) => pass,
+        };
+        if self.stages.last() != Some(&stage) {
+            self.stages.push(stage);
+        }
+    }
+}
+
+fn page(job: &Job, _: &Nothing) -> Page {
+    let (title, section, doing) = match job.task {
+        Task::Ask => ("A question", "/ask", None),
+        Task::Verify => ("Checking the record", "/verify", Some("Going through every entry…")),
+        Task::Trial => ("A draft's effect", "/constitution", Some("Judging past proposals again…")),
+        Task::Run => ("An approved action", "/", Some("It is running…")),
+    };
+    let body = html! {
+        @match job.task {
+            Task::Ask => (ask::passes(job)),
+            Task::Run => pre.exact { (line(&job.subject)) },
+            Task::Verify | Task::Trial => {}
+        }
+        @if let (true, Some(doing)) = (job.running, doing) { p.notice.busy role="status" { (doing) } }
+        @if let Some(error) = &job.error { p.notice.bad role="alert" { (prose(error)) } }
+        @match &job.result {
+            Some(Outcome::Asked(decision)) => (ask::result(decision)),
+            Some(Outcome::Verified(audit)) => (verify::result(audit)),
+            Some(Outcome::Tried(trial)) => (constitution::result(trial)),
+            Some(Outcome::Ran(decision)) => {
+                p { (verdict(decision.verdict)) }
+                (reasons(&decision.reasons))
+                p { a.button data-follow href={ "/entries/" (decision.id) } { "See what it did" } }
+            }
+            None => {}
+        }
+    };
+    Page { section: Some(section), live: job.running.then_some("job"), ..Page::new(title, body) }
+}

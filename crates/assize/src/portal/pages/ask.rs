@@ -1,0 +1,116 @@
+//! Putting a question to the configured model, and following its three passes.
+
+use assize_kernel::{ActDecision, Kernel, ModelSettings};
+use maud::{Markup, html};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{JOB, act};
+use crate::portal::fault::{Fault, Result};
+use crate::portal::html::*;
+use crate::portal::jobs::{self, Job, Outcome, Task};
+use crate::portal::route::{Call, Nothing, Reply, Route};
+
+/// Each pass as the kernel announces it, and what it is.
+const PASSES: [(&str, &str, &str); 3] = [
+    ("framing the question", "Frame", "The model sets its standards before it sees any evidence."),
+    ("retrieving evidence", "Retrieve", "The kernel looks up each sub-question."),
+    (
+        "weighing the evidence",
+        "Weigh",
+        "The model quotes the evidence, and the gate checks its work.",
+    ),
+];
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Asking {
+    /// A question that yes or no can answer.
+    question: String,
+    /// The folder whose receipts count as evidence. By default the server's.
+    workspace: Option<String>,
+}
+
+pub fn routes() -> Vec<Route> {
+    let load = |kernel: &mut Kernel, _: &Call, _: &Nothing| Ok(kernel.documents()?.len());
+    let route = Route::command("/ask", "Put a question to the model", ask).gives(&[JOB]);
+    vec![route.shown("/ask", load, page)]
+}
+
+fn ask(kernel: &mut Kernel, call: &Call, Asking { question, workspace }: Asking) -> Result<Reply> {
+    jobs::check_room(call)?;
+    let cwd =
+        workspace.map_or_else(crate::cli::cwd, |path| Ok(path.into())).map_err(Fault::input)?;
+    let (caller, subject) = (kernel.caller(cwd)?, question.clone());
+    Ok(jobs::start(call, Reply::new("Asked."), (Task::Ask, &subject), move |kernel, encoder| {
+        let decision = kernel.ask(&caller, &question, ModelSettings::default(), encoder)?;
+        Ok(Outcome::Asked(decision.into()))
+    }))
+}
+
+fn page(documents: &usize, _: &Nothing) -> Page {
+    let body = html! {
+        form.card.stack method="post" action="/api/ask" {
+            label { "Question" textarea name="question" rows="3" required placeholder="Can the orders_old table be dropped?" {} }
+            div.spread {
+                span.meta.grow {
+                    @match documents {
+                        0 => (prose("No documents yet. Add evidence with `assize ingest PATH`.")),
+                        some => { "The evidence includes " (count(*some, "document")) "." }
+                    }
+                }
+                button.primary { "Ask" }
+            }
+        }
+        section { h2 { "How it is answered" } (steps(|_| "ahead")) }
+    };
+    let lead = prose(
+        "The model named by `ASSIZE_MODEL`, or in `config.toml`, answers. The gate decides whether that commits.",
+    );
+    Page { lead, ..Page::new("Ask", body) }
+}
+
+fn steps(state: impl Fn(usize) -> &'static str) -> Markup {
+    html! {
+        ol.passes {
+            @for (at, (_, name, about)) in PASSES.iter().enumerate() {
+                li.card.(state(at)) aria-current=[(state(at) == "busy").then_some("step")] {
+                    div.spread { span.number { (at + 1) } strong.grow { (name) } }
+                    p.meta { (about) }
+                }
+            }
+        }
+    }
+}
+
+pub fn passes(job: &Job) -> Markup {
+    let reached = PASSES.iter().rposition(|(stage, ..)| job.stages.contains(stage));
+    let committed = matches!(&job.result, Some(Outcome::Asked(it)) if it.conclusion.is_some());
+    let state = |at: usize| match reached {
+        Some(now) if at < now || committed => "done",
+        Some(now) if at == now && job.running => "busy",
+        Some(now) if at == now => "stopped",
+        _ => "ahead",
+    };
+    html! {
+        h2.question { (line(&job.subject)) }
+        (steps(state))
+        @if job.running { p.notice.busy.sentence role="status" { (job.stages.last().unwrap_or(&"getting ready")) "…" } }
+    }
+}
+
+pub fn result(decision: &ActDecision) -> Markup {
+    html! {
+        article.card {
+            @match &decision.conclusion {
+                Some(found) => {
+                    div.spread { h3.grow { (line(&found.outcome.answer)) } (act::result(found.holds)) }
+                    p { a.button.primary href={ "/entries/" (decision.id) } { "Read the act" } }
+                }
+                None => { p { (verdict(decision.verdict)) " It did not commit." } (reasons(&decision.reasons)) }
+            }
+            @if let Some(hold) = decision.hold_id { p { a.button.primary href={ "/holds/" (hold) } { "Review it" } } }
+            @for fault in &decision.faults { p.meta { "A search failed: " (line(fault)) } }
+        }
+    }
+}

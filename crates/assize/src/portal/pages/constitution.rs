@@ -1,0 +1,171 @@
+//! The constitution, what a draft would have changed, and adopting one.
+
+use assize_kernel::inbox::check_seen;
+use assize_kernel::{Audit, Kernel, Signer, Source};
+use assize_record::{Floor, Hash, Verdict};
+use maud::{Markup, html};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{JOB, verify};
+use crate::portal::fault::Result;
+use crate::portal::html::*;
+use crate::portal::jobs::{self, Outcome, Task};
+use crate::portal::route::{Call, Nothing, Reply, Route};
+
+/// Words for the blanks in a rule's sentence.
+const BLANKS: [(&str, &str); 4] = [
+    ("{by}", "`PROGRAM`"),
+    ("{target}", "`TARGET`"),
+    ("{cause}", "`CAUSE`"),
+    ("{grounds}", "`CLAIM`"),
+];
+
+#[derive(Serialize)]
+struct InForce {
+    hash: Hash,
+    text: String,
+    rules: Vec<Rule>,
+}
+
+#[derive(Serialize)]
+struct Rule {
+    id: String,
+    floor: Floor,
+    verdict: Verdict,
+    approvals: usize,
+    fact: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Draft {
+    /// A whole constitution, or a project's policy, in TOML.
+    text: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Adopting {
+    /// A whole constitution, in TOML.
+    text: String,
+    /// The `hash` of the one that it replaces. If another is in force, nothing is signed.
+    #[schemars(with = "String")]
+    seen: Hash,
+}
+
+/// A draft, tried on the record.
+#[derive(Clone, Serialize)]
+pub struct Trial {
+    #[serde(flatten)]
+    audit: Audit,
+    text: String,
+    /// From the constitution in force. None for a project's policy, which is not adopted.
+    amendment: Option<String>,
+    seen: Hash,
+}
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::view("/constitution", "The constitution in force", load, page).gives(&[
+            ("hash", "string", "The hash by which verdicts name it"),
+            ("text", "string", "Its TOML"),
+            ("rules", "array", "Each rule's id, floor, verdict and sentence"),
+        ]),
+        Route::command("/constitution/try", "Judge all past proposals under a draft", try_draft)
+            .gives(&[JOB]),
+        Route::signed("/constitution", "Adopt a constitution", adopt),
+    ]
+}
+
+fn load(kernel: &mut Kernel, _: &Call, _: &Nothing) -> Result<InForce> {
+    let constitution = kernel.base_constitution()?;
+    let rules = constitution.rules().iter().map(|rule| Rule {
+        id: rule.id.clone(),
+        floor: rule.floor,
+        verdict: rule.verdict,
+        approvals: rule.approvals,
+        fact: rule.fact.clone(),
+    });
+    let text = constitution.charter().base.clone();
+    Ok(InForce { hash: constitution.hash(), text, rules: rules.collect() })
+}
+
+fn try_draft(kernel: &mut Kernel, call: &Call, Draft { text }: Draft) -> Result<Reply> {
+    jobs::check_room(call)?;
+    let (draft, seen) = (kernel.draft_of(&text)?, kernel.base_constitution()?.hash());
+    let whole = draft.charter().project.is_none();
+    let amendment = whole.then(|| kernel.amendment(Some(&draft))).transpose()?;
+    let reply = Reply::new("The draft fits its examples.");
+    Ok(jobs::start(call, reply, (Task::Trial, "a draft"), move |kernel, encoder| {
+        let audit = Source::Store(kernel.ledger()).replay(Some(&draft), encoder)?;
+        Ok(Outcome::Tried(Trial { audit, text, amendment, seen }))
+    }))
+}
+
+fn adopt(
+    kernel: &mut Kernel,
+    _: &Call,
+    signer: &Signer,
+    Adopting { text, seen }: Adopting,
+) -> Result<Reply> {
+    let draft = kernel.draft_of(&text)?;
+    check_seen(seen, kernel.base_constitution()?.hash())?;
+    kernel.adopt(signer, Some(&draft))?;
+    Ok(Reply::new("Adopted. It applies from the next proposal on.").page("/constitution"))
+}
+
+fn page(InForce { hash, text, rules }: &InForce, _: &Nothing) -> Page {
+    let kinds = [
+        (Verdict::Void, "Never"),
+        (Verdict::Hold, "Waits for a person"),
+        (Verdict::Sabar, "Sent back to the agent"),
+    ];
+    let body = html! {
+        details.card {
+            summary { strong.grow { "Try a draft on past verdicts" } }
+            form.stack method="post" action="/api/constitution/try" {
+                label { "The draft" textarea.mono name="text" rows="20" spellcheck="false" required { "\n" (text) } }
+                div.spread { span.meta.grow { "Nothing changes until you sign it." } button.primary { "Show its effect" } }
+            }
+        }
+        @for (given, heading) in kinds {
+            section {
+                h2 { (heading) " " (verdict(given)) }
+                ul.card.rows {
+                    @for rule in rules.iter().filter(|rule| rule.verdict == given) {
+                        li {
+                            div.sentence { (prose(&BLANKS.iter().fold(rule.fact.clone(), |fact, (blank, words)| fact.replace(blank, words)))) }
+                            div.meta {
+                                span.mono { (line(&rule.id)) } span { (rule.floor) }
+                                @if rule.approvals > 1 { span { "takes " (rule.approvals) " operators" } }
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    };
+    let lead = html! { (count(rules.len(), "rule")) " are in force, as " code { (hash.short()) } ". What none forbids goes ahead. A project can add its own." };
+    Page { lead, ..Page::new("Constitution", body) }
+}
+
+pub fn result(Trial { audit, text, amendment, seen }: &Trial) -> Markup {
+    html! {
+        p.notice.info { "The draft would change " strong { (audit.mismatches.len()) } " of " (count(audit.replayed, "past verdict")) "." }
+        (verify::mismatches(audit))
+        @match amendment {
+            Some(amendment) => article {
+                h2 { "What it changes" }
+                @if amendment.contains("\n@@") {
+                    div data-shown { (diff(amendment)) }
+                    form method="post" action="/api/constitution" data-sign="Adopt this constitution" {
+                        (hidden("text", text)) (hidden("seen", seen))
+                        button.primary { "Adopt it" }
+                    }
+                } @else { p { "Nothing: it is the constitution in force." } }
+            },
+            None => p { (prose("This is a project's policy. Save it in the project as `.assize/policy.toml`.")) },
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! One entry: an action with all that came of it, an act, or anything else that was sealed.
+
+use assize_kernel::{Filed, Graph, Kernel, Story};
+use assize_record::Verdict;
+use assize_record::body::{Judgment, Receipt};
+use maud::{Markup, html};
+use serde::Serialize;
+
+use super::act;
+use crate::cli::render;
+use crate::portal::fault::Result;
+use crate::portal::html::*;
+use crate::portal::route::{Call, Nothing, Route};
+
+/// Effects that are listed.
+const EFFECTS: usize = 50;
+
+#[derive(Serialize)]
+struct Opened {
+    #[serde(flatten)]
+    story: Story,
+    undone: bool,
+    graph: Option<Graph>,
+}
+
+pub fn routes() -> Vec<Route> {
+    vec![Route::view("/entries/{id}", "An entry, with the rest of its action", load, page).gives(
+        &[
+            ("id", "string", "Its id"),
+            ("seq", "integer", "Its place in the log"),
+            ("time", "string", "When it was sealed"),
+            ("kind", "string", "Its kind"),
+            ("chain", "string", "Its hash chain"),
+            ("verdict", "string?", "The verdict, if it is one"),
+            ("summary", "string", "What it says, in short"),
+            ("body", "object", "What was sealed"),
+            ("standing", "string?", "How an act stands"),
+            ("undermined", "boolean?", "Whether an act relies on a fallen claim"),
+            ("receipts", "array", "What an action did"),
+            ("related", "array", "Approvals, denials and notices that concern it"),
+            ("attachments", "object", "Its texts by name, such as `action`, `diff` and `stdout`"),
+            ("undone", "boolean", "Whether an undo of it is in effect"),
+            ("graph", "object?", "An act's neighbourhood"),
+        ],
+    )]
+}
+
+fn load(kernel: &mut Kernel, call: &Call, _: &Nothing) -> Result<Opened> {
+    let story = kernel.show(&call.id)?;
+    let undone = story.receipts.first().map(|receipt| kernel.is_undone(receipt.body.action));
+    let graph = story.act.as_ref().map(|_| kernel.neighbourhood(&call.id)).transpose()?;
+    Ok(Opened { story, undone: undone.transpose()?.unwrap_or_default(), graph })
+}
+
+fn page(Opened { story, undone, graph }: &Opened, _: &Nothing) -> Page {
+    if let (Some(sealed), Some(graph)) = (&story.act, graph) {
+        return act::page(story, sealed, graph);
+    }
+    let entry = &story.line;
+    let is_action = story.judgment.is_some() || !story.receipts.is_empty();
+    let texts = story
+        .attachments
+        .iter()
+        .filter(|(name, _)| !is_action || !["action", "diff"].contains(&name.as_str()));
+    let body = html! {
+        @match &story.judgment {
+            Some(judgment) => (proposal(story, judgment)),
+            None if is_action => {}
+            None => div.card {
+                @if let Some(given) = entry.verdict { p { (verdict(given)) } }
+                @if !entry.summary.is_empty() { p { (line(&entry.summary)) } }
+                @if entry.verdict == Some(Verdict::Hold) { p { a.button href={ "/holds/" (entry.id) } { "Open the hold" } } }
+                @if entry.verdict == Some(Verdict::Void) { p.meta { "No person can attest this. The record shows that it was stopped, and not what it was." } }
+                pre { (block(&format!("{:#}", story.body))) }
+            },
+        }
+        @for one in &story.receipts { (receipt(&one.body)) }
+        @if let Some(text) = story.attachments.get("diff") { section { h2 { "Diff" } (diff(text)) } }
+        @for (name, text) in texts { section { h2 { (line(name)) } pre { (block(text)) } } }
+        @if !story.related.is_empty() {
+            section {
+                h2 { "Also on the record" }
+                ul.card.rows {
+                    @for other in &story.related {
+                        li.spread {
+                            (badge("quiet", &other.kind))
+                            a.grow href={ "/entries/" (other.id) } { (line(&other.summary)) }
+                            span.meta { (time(other.time)) }
+                        }
+                    }
+                }
+            }
+        }
+    };
+    let changed = story.receipts.iter().find(|receipt| receipt.body.changed > 0);
+    let tools = html! {
+        @if *undone { (badge("quiet", "undone")) } @else if let Some(receipt) = changed { (undo("action", receipt.body.action, "Undo…")) }
+    };
+    let title = match (&story.judgment, story.receipts.first()) {
+        (Some(_), _) => "Action".into(),
+        (None, Some(receipt)) => receipt.body.summary.clone(),
+        (None, None) => entry.kind.replace('-', " "),
+    };
+    let lead = html! { "Entry " (entry.seq) ", " code { (entry.id.short()) } ", sealed " (time(entry.time)) "." };
+    Page { lead, tools, section: Some("/timeline"), ..Page::new(capital(&title), body) }
+}
+
+fn capital(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+fn proposal(story: &Story, Filed { id, body: judgment, .. }: &Filed<Judgment>) -> Markup {
+    let (case, sealed) = (&judgment.case, story.attachments.get("action"));
+    let exact = sealed.and_then(|text| serde_json::from_str(text).ok());
+    html! {
+        article.card {
+            div.spread {
+                div.meta.grow {
+                    span { (agent(&case.agent)) } span { "in " code { (line(&case.cwd)) } }
+                    span { a href=(href("/timeline", [("session", &case.session)])) { "Its session" } }
+                }
+                (verdict(judgment.verdict))
+            }
+            p.purpose { span.meta { "Stated purpose" } " " (line(&judgment.purpose)) }
+            @match &exact { Some(exact) => (action(exact)), None => pre.exact { (block(&judgment.summary)) }, }
+            @if !judgment.reasons.is_empty() { (reasons(&judgment.reasons)) }
+            @for ground in &case.grounds { p.meta { span { "It rests on " (claim(&ground.id)) ", then " (ground.standing) "." } } }
+            @if !case.effects.is_empty() {
+                details {
+                    summary { (count(case.effects.len(), "effect")) " that the gate judged" }
+                    ul.plain.mono { @for seen in case.effects.iter().take(EFFECTS) { li { (line(&seen.effect.to_string())) } } }
+                }
+            }
+            @if judgment.verdict == Verdict::Hold && judgment.expires.is_some() {
+                p { a.button href={ "/holds/" (id) } { "Open the hold" } }
+            }
+        }
+    }
+}
+
+fn receipt(receipt: &Receipt) -> Markup {
+    html! {
+        section {
+            h2 { "What it did" }
+            div.card {
+                div.meta {
+                    span.failed[receipt.ending.status().is_some_and(|status| status != 0)] { (receipt.ending) }
+                    span { (render::authority(receipt.authority)) }
+                    span { "enforced: " (render::enforced(&receipt.enforced)) }
+                }
+                @if receipt.changed == 0 { p { "It changed nothing." } } @else { (changes(&receipt.changes, receipt.changed)) }
+                @if let Some(rollback) = &receipt.rollback {
+                    p { "Step " (rollback.step + 1) " failed, so " (count(rollback.changed, "change")) " of the steps before it went back." }
+                    (changes(&rollback.changes, rollback.changed))
+                    @if let Some(fault) = &rollback.fault { p.notice.bad { "The rollback failed too: " (line(fault)) } }
+                }
+                @for warning in render::warnings(receipt) { p.notice.warn.sentence { (line(warning.trim())) } }
+            }
+        }
+    }
+}

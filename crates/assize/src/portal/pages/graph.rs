@@ -1,0 +1,187 @@
+//! The graph, a claim's neighbourhood, and what rests on that claim.
+
+use assize_kernel::{Graph, Impact, Kernel};
+use assize_record::act::Bearing;
+use assize_record::{Standing, text};
+use maud::{Markup, html};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{NEXT, act, picture};
+use crate::portal::fault::Result;
+use crate::portal::html::*;
+use crate::portal::route::{Call, Route};
+
+/// Acts and actions of an impact that are listed.
+const LISTED: usize = 50;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Focus {
+    /// An act, or a claim as `ACT#q1`, for its neighbourhood and impact.
+    claim: Option<String>,
+    /// The `next` of the page before.
+    before: Option<u64>,
+}
+
+#[derive(Serialize)]
+struct Window {
+    #[serde(flatten)]
+    graph: Graph,
+    next: Option<u64>,
+    impact: Option<Impact>,
+}
+
+pub fn routes() -> Vec<Route> {
+    vec![Route::view("/graph", "The newest acts, or a claim's neighbourhood", load, page).gives(&[
+        ("nodes", "array", "Acts with their claims and standing, as `assize graph` gives them"),
+        ("edges", "array", "The examinations that they make"),
+        NEXT,
+        ("impact", "object?", "The acts, memories and actions that rest on `claim`"),
+    ])]
+}
+
+fn load(kernel: &mut Kernel, _: &Call, focus: &Focus) -> Result<Window> {
+    let Some(claim) = &focus.claim else {
+        let (graph, next) = kernel.graph_page(focus.before)?;
+        return Ok(Window { graph, next, impact: None });
+    };
+    Ok(Window {
+        graph: kernel.neighbourhood(claim)?,
+        next: None,
+        impact: Some(kernel.impact(claim)?),
+    })
+}
+
+fn page(Window { graph, next, impact }: &Window, _: &Focus) -> Page {
+    let focus = impact.as_ref().and_then(|impact| impact.ground.act());
+    let legend =
+        [Standing::Supported, Standing::Reinstated, Standing::Superseded, Standing::Defeated];
+    let drawn = html! {
+        figure.card.picture {
+            div.scroll tabindex="0" role="group" aria-label="The graph" { (picture::draw(graph, focus)) }
+            figcaption.legend {
+                @for one in legend { (standing(one, false)) }
+                (standing(Standing::Supported, true))
+                span.meta { "An arrow points to the act that is cited. A dashed one is reliance." }
+            }
+        }
+    };
+    let own = graph.nodes.iter().find(|node| Some(node.id) == focus);
+    let (Some(impact), Some(own)) = (impact, own) else {
+        let body = html! {
+            @if graph.nodes.is_empty() {
+                (empty("No act has been committed", html! { "Give Assize documents with " code { "assize ingest PATH" } ", then " a href="/ask" { "ask a question" } "." }))
+            } @else { (drawn) (older("/graph", *next, "Earlier acts")) }
+        };
+        let lead = html! { "What agents concluded, and how it stands now. Open an act to see what rests on it." };
+        return Page { lead, ..Page::new("Graph", body) };
+    };
+    let ground = &impact.ground;
+    let body = html! {
+        (drawn)
+        section {
+            h2 { "Its claims" }
+            ul.card.rows {
+                @for it in &own.claims {
+                    li.spread aria-current=[(it.id == ground.id).then_some("true")] {
+                        div.grow {
+                            a.headline.mono href=(href("/graph", [("claim", &it.id)])) { (line(&it.standard.to_string())) }
+                            @if let Some(quote) = &it.quote { div.meta { q { (line(quote)) } } }
+                        }
+                        (act::result(it.holds)) (standing(it.standing, false))
+                    }
+                }
+            }
+        }
+        section { h2 { "Impact" } div.card { (consequences(impact, LISTED)) } }
+        section { h2 { "Examinations" } (examinations(graph, &ground.id)) }
+    };
+    let lead = html! {
+        (standing(ground.standing, ground.undermined)) " "
+        @if ground.id.contains('#') { "The claim " } @else { "The act " } (claim(&ground.id)) " of " (agent(&ground.author)) "."
+    };
+    let tools = html! { a.button href={ "/entries/" (own.id) } { "Read the act" } };
+    Page { lead, tools, ..Page::new(&own.question, body) }
+}
+
+/// What rests on a claim, with at most `listed` of each kind, and a way to undo each action.
+pub fn consequences(
+    Impact { ground, acts, memories, actions, unused_verdicts, .. }: &Impact,
+    listed: usize,
+) -> Markup {
+    let acts = Vec::from_iter(acts.iter().filter(|act| Some(act.id) != ground.act()));
+    let counts = [
+        (actions.len(), "action"),
+        (acts.len(), "other act"),
+        (memories.len(), "memory record"),
+        (unused_verdicts.len(), "unused verdict"),
+    ];
+    let counts = counts.into_iter().filter(|(number, _)| *number > 0);
+    let counts = Vec::from_iter(counts.map(|(number, noun)| count(number, noun)));
+    html! {
+        @if counts.is_empty() { p.meta { "Nothing rests on it." } } @else {
+            p.meta { "Resting on it: " (counts.join(", ")) "." }
+            ul.inset {
+                @for action in actions.iter().take(listed) {
+                    li.spread {
+                        div.grow {
+                            a.headline.mono href={ "/entries/" (action.id) } { (line(&action.summary)) }
+                            div.meta { span { (agent(&action.agent)) } span { (count(action.changed, "change")) } (time(action.time)) }
+                        }
+                        @if action.undone { (badge("quiet", "undone")) } @else if action.changed > 0 { (undo("action", action.id, "Undo…")) }
+                    }
+                }
+                @for it in acts.iter().take(listed) {
+                    li.spread {
+                        a.grow href={ "/entries/" (it.id) } { (line(&text::clip(&it.question, 200))) }
+                        (standing(it.standing, it.undermined))
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The examinations that an act or a claim makes or undergoes.
+pub fn examinations(graph: &Graph, id: &str) -> Markup {
+    let is_own =
+        |claim: &str| claim == id || claim.split_once('#').is_some_and(|(act, _)| act == id);
+    let edges =
+        Vec::from_iter(graph.edges.iter().filter(|edge| is_own(&edge.from) || is_own(&edge.to)));
+    if edges.is_empty() {
+        return empty(
+            "Not examined",
+            html! { "No later act has tested it, and it tests no other." },
+        );
+    }
+    html! {
+        ul.card.rows {
+            @for edge in edges {
+                li {
+                    div.meta {
+                        (badge(bearing(edge.bearing), &word(&edge.basis)))
+                        span { (claim(&edge.from)) " examines " (claim(&edge.to)) }
+                        @if !edge.in_force { span { "lapsed, as its own finding fell" } }
+                    }
+                    @for words in edge.established.iter().chain([&edge.argument]).filter(|it| !it.is_empty()) { p.said { (block(words)) } }
+                    @if let Some(doubt) = &edge.residual_doubt {
+                        p.meta {
+                            span { "Still to be shown: " code { (line(&doubt.to_string())) } }
+                            @for by in &edge.resolved_by { span { "shown by " (claim(by)) } }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The colour of an examination.
+pub fn bearing(bearing: Bearing) -> &'static str {
+    match bearing {
+        Bearing::Held => "good",
+        Bearing::Defeated => "bad",
+        Bearing::Superseded => "quiet",
+    }
+}

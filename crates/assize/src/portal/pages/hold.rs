@@ -1,0 +1,222 @@
+//! One hold: all that it asks for and would lose, and the answers to it.
+
+use assize_kernel::inbox::{Assent, Assented, Docket, Matter};
+use assize_kernel::{Hold, HoldState, Kernel, Signer, Streams};
+use assize_record::Hash;
+use assize_record::memory::Tier;
+use maud::{Markup, html};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::inbox::Note;
+use super::{JOB, act, encoder, memory};
+use crate::portal::fault::Result;
+use crate::portal::html::*;
+use crate::portal::jobs::{self, Outcome, Task};
+use crate::portal::route::{Call, Nothing, Reply, Route};
+
+const LIFETIMES: [(&str, &str); 3] = [("1h", "1 hour"), ("12h", "12 hours"), ("168h", "7 days")];
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Approving {
+    /// The hold's `seen`. If what is at stake has changed since, nothing is signed.
+    #[schemars(with = "String")]
+    seen: Hash,
+    /// Run the action now, on this server.
+    #[serde(default)]
+    run: bool,
+    /// Grant it for this long, such as `12h`, and not just once.
+    #[serde(rename = "for")]
+    #[schemars(with = "Option<String>")]
+    lifetime: Option<jiff::SignedDuration>,
+}
+
+pub fn routes() -> Vec<Route> {
+    let load = |kernel: &mut Kernel, call: &Call, _: &Nothing| {
+        Ok(kernel.docket(&call.id, &encoder(kernel))?)
+    };
+    let summary = "Approve an action, attest an act, or grant a request about a memory";
+    vec![
+        Route::view("/holds/{id}", "A hold, and what it would lose now", load, page).gives(&[
+            ("id", "string", "Its entry"),
+            ("hold", "object?", "Its agent, purpose, reasons and state, until it is over"),
+            ("matter", "object?", "The exact action with a diff, the act, or the memory"),
+            ("seen", "string?", "The digest of what is at stake, which an approval must name"),
+            ("obstacle", "string?", "Why it cannot be approved"),
+        ]),
+        Route::signed("/holds/{id}/approve", summary, approve).gives(&[
+            ("id", "string?", "The act that was committed"),
+            memory::QUOTES,
+            JOB,
+        ]),
+        Route::command("/holds/{id}/deny", "Deny a hold", |kernel, call, Note { note }| {
+            kernel.deny(&call.id, &note)?;
+            Ok(Reply::new("Denied. The agent is told when it tries again.").page("/"))
+        }),
+    ]
+}
+
+fn approve(kernel: &mut Kernel, call: &Call, signer: &Signer, input: Approving) -> Result<Reply> {
+    let (Approving { seen, run, lifetime }, encoder) = (input, encoder(kernel));
+    let reply = match kernel.assent(signer, &call.id, Assent { seen, run, lifetime }, &encoder)? {
+        Assented::Approved if lifetime.is_some() => Reply::new("Granted."),
+        Assented::Approved => Reply::new("Approved. The same action passes once."),
+        Assented::StillWaits => Reply::new("Signed. It still waits for another operator."),
+        Assented::Promoted(tier) => Reply::new(format!("Promoted to {tier}.")),
+        Assented::Forgotten(quotes) => memory::forgotten(&quotes),
+        Assented::Attested(id) => {
+            let reply = Reply::new("Attested, and committed with your name on it.");
+            return Ok(reply.page(format!("/entries/{id}")).with(json!({ "id": id })));
+        }
+        Assented::ToRun(caller, action) => {
+            let subject = kernel.show(&call.id)?.line.summary;
+            return Ok(jobs::start(
+                call,
+                Reply::new("Approved."),
+                (Task::Run, &subject),
+                move |kernel, _| {
+                    let streams = Streams { echo: false, stdin: false };
+                    Ok(Outcome::Ran(kernel.run(&caller, action.into(), streams)?.0))
+                },
+            ));
+        }
+    };
+    Ok(reply.page("/"))
+}
+
+pub fn state(state: HoldState) -> Markup {
+    match state {
+        HoldState::Waiting => badge("warn", "waiting"),
+        HoldState::Approved => badge("good", "approved, not yet run"),
+        HoldState::Denied => badge("bad", "denied"),
+        HoldState::Fallen => badge("quiet", "its ground fell"),
+    }
+}
+
+/// A hold as the inbox lists it.
+pub fn card(docket: &Docket) -> Markup {
+    let Some(hold) = &docket.hold else { return Markup::default() };
+    let whole = format!("/holds/{}", hold.id);
+    html! {
+        article.card.hold id={ "hold-" (hold.id.short()) } data-whole=(whole) {
+            div.spread { (byline(hold)) a href=(whole) { "Details" } }
+            (asked(hold, docket.matter.as_ref()))
+            div.answers {
+                @if docket.seen.is_none() { a.button.primary href=(whole) { "Read it" } }
+                (answers(docket))
+            }
+        }
+    }
+}
+
+fn page(docket: &Docket, _: &Nothing) -> Page {
+    let title = match docket.matter {
+        Some(Matter::Action { .. }) => "An action is held",
+        Some(Matter::Act { .. }) => "An act needs a person",
+        Some(Matter::Memory { .. }) => "A request about a memory",
+        None => "Nothing to approve",
+    };
+    let body = html! {
+        @if let Some(obstacle) = &docket.obstacle { p.notice.warn.sentence role="status" { (prose(obstacle)) } }
+        @if let Some(hold) = &docket.hold {
+            article.card.hold data-whole={ "/holds/" (hold.id) } {
+                div.spread { (byline(hold)) (state(hold.state)) }
+                (asked(hold, docket.matter.as_ref()))
+                @match &docket.matter {
+                    Some(Matter::Action { diff: lost, .. }) if !lost.is_empty() => { h3 { "What is there now, and in no commit" } (diff(lost)) }
+                    Some(Matter::Act { reasoning, signals, .. }) => (act::reasoning(reasoning, signals, None)),
+                    _ => {}
+                }
+                div.answers { (answers(docket)) }
+            }
+            (grant(docket))
+        }
+    };
+    let tools = html! { a.button href={ "/entries/" (docket.id) } { "See its record" } };
+    Page { tools, section: Some("/"), ..Page::new(title, body) }
+}
+
+fn byline(hold: &Hold) -> Markup {
+    html! {
+        div.meta.grow {
+            span { (agent(&hold.agent)) }
+            @if !hold.cwd.is_empty() { span data-shown { "in " code.exact { (line(&hold.cwd)) } } }
+            (time(hold.time))
+        }
+    }
+}
+
+fn asked(hold: &Hold, matter: Option<&Matter>) -> Markup {
+    html! {
+        @if !hold.purpose.is_empty() { p.purpose { span.meta { "Stated purpose" } " " (line(&hold.purpose)) } }
+        @match matter {
+            Some(Matter::Action { action: exact, grounds, .. }) => {
+                (action(exact))
+                (reasons(&hold.reasons))
+                @if hold.reasons.is_empty() { p { "Nothing is at stake any more." } }
+                @for ground in grounds { p.meta { span { "It rests on " (claim(&ground.id)) " " (standing(ground.standing, ground.undermined)) } } }
+            }
+            Some(Matter::Act { branch, reasoning, .. }) => div data-shown {
+                h3 { (line(&reasoning.framing.logic.question)) }
+                p { "It is held because " (branch.describe()) ". If you attest it, your name is sealed on it." }
+            },
+            Some(Matter::Memory { promote_to, memory: kept }) => div data-shown {
+                h3 { @match promote_to { Some(tier) => { "Promote this memory to " (tier) } None => "Forget this memory, for good", } }
+                p.said { (block(&kept.now.content)) }
+                @if *promote_to == Some(Tier::L6) { p.meta { "Canon is served in every project, and never goes stale." } }
+            },
+            None if !hold.reasons.is_empty() => { p.mono { (line(&hold.summary)) } (reasons(&hold.reasons)) }
+            None => h3.sentence { (line(&hold.summary)) },
+        }
+        @if !hold.approved_by.is_empty() { p.meta { "Approved so far by " (hold.approved_by.join(" and ")) "." } }
+    }
+}
+
+fn answers(docket: &Docket) -> Markup {
+    let (label, title) = match docket.matter {
+        Some(Matter::Act { .. }) => ("Attest", "Attest this act"),
+        Some(Matter::Memory { .. }) => ("Approve", "Approve this request"),
+        _ => ("Approve", "Approve this action, once"),
+    };
+    let runs = matches!(docket.matter, Some(Matter::Action { .. }));
+    html! {
+        @if let Some(seen) = docket.seen {
+            form.buttons method="post" action={ "/api/holds/" (docket.id) "/approve" } data-sign=(title) {
+                (hidden("seen", seen))
+                button.primary { (label) }
+                @if runs { button name="run" value="true" data-json data-sign="Approve this action, and run it now" { "Approve and run" } }
+            }
+        }
+        @if docket.state() != Some(HoldState::Denied) {
+            form.joined method="post" action={ "/api/holds/" (docket.id) "/deny" } {
+                input name="note" placeholder="A note for the agent" aria-label="A note for the agent" autocomplete="off";
+                button.danger { "Deny" }
+            }
+        }
+    }
+}
+
+fn grant(docket: &Docket) -> Markup {
+    let (Some(Matter::Action { grantable, .. }), Some(seen)) = (&docket.matter, docket.seen) else {
+        return Markup::default();
+    };
+    html! {
+        @if !grantable.is_empty() {
+            article.card data-whole={ "/holds/" (docket.id) } {
+                h3 { "Or allow it for a while" }
+                ul.plain data-shown {
+                    @for (rule, target) in grantable {
+                        li { "Rule " code { (rule) } " will hold no action on " code.exact { (line(target)) } " in this workspace." }
+                    }
+                }
+                form.joined method="post" action={ "/api/holds/" (docket.id) "/approve" } data-sign="Sign a grant for each of these" {
+                    (hidden("seen", seen))
+                    select name="for" aria-label="For how long" { @for (value, label) in LIFETIMES { option value=(value) { "For " (label) } } }
+                    button { "Grant" }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,311 @@
+//! The inbox: what waits, what needs a look, and what was done. Also the stop switch.
+
+use assize_kernel::inbox::{Inbox, Stint, Work};
+use assize_kernel::report::{Letter, Mail};
+use assize_kernel::{Fall, Filed, Kernel, Signer};
+use assize_record::Timestamp;
+use assize_record::body::Notice;
+use jiff::SignedDuration;
+use maud::{Markup, html};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{NEXT, graph, hold};
+use crate::portal::fault::{Fault, Result};
+use crate::portal::html::*;
+use crate::portal::route::{Call, Nothing, Reply, Route};
+
+const USUAL_HOURS: u16 = 24;
+const PERIODS: [(u16, &str); 3] = [(12, "12 hours"), (USUAL_HOURS, "24 hours"), (168, "7 days")];
+/// Paths of one session that are named.
+const PATHS: usize = 4;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Period {
+    /// How many hours to sum up. By default 24.
+    hours: Option<u16>,
+    /// The `next` of the page before, for older holds.
+    before: Option<u64>,
+}
+
+#[derive(Serialize)]
+struct Morning {
+    #[serde(flatten)]
+    inbox: Inbox,
+    reports: Mail,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Note {
+    /// What agents are told.
+    #[serde(default)]
+    pub note: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Resuming {
+    /// The inbox's `seen`. If a stop or an alarm has come since, nothing is resumed.
+    seen: u64,
+}
+
+pub fn routes() -> Vec<Route> {
+    let pulse =
+        |kernel: &mut Kernel, _: &Call, _: &Nothing| Ok(json!({ "entries": kernel.size()? }));
+    vec![
+        Route::view("/", "What waits, and what was done", load, page).gives(&[
+            ("seen", "integer", "The size of the ledger, for a resume"),
+            ("since", "string", "From when it sums up"),
+            ("stop", "object?", "The stop that is in force"),
+            ("alarms", "array", "Notices that hold changes in a workspace until a resume"),
+            ("waiting", "array", "Holds that need a person, each shaped as at `/api/holds/{id}`"),
+            ("answered", "array", "Holds that are approved, denied or beyond approval"),
+            NEXT,
+            ("grants", "array", "The grants that are in force"),
+            ("fallen", "array", "Claims that fell, each with its impact"),
+            ("notices", "array", "What else an operator must know"),
+            ("work", "object", "Counts, and the last sessions that changed something"),
+            ("reports", "object", "Agents' unread reports, coalesced into messages"),
+        ]),
+        Route::data("/pulse", "The size of the ledger, to tell whether anything is new", pulse)
+            .gives(&[("entries", "integer", "How many entries it has")]),
+        Route::command("/stop", "Stop all work", |kernel, _, Note { note }| {
+            kernel.stop(&note)?;
+            Ok(Reply::new("Stopped. Every new action is refused.").page("/"))
+        }),
+        Route::signed("/resume", "Lift the stop and the alarms", resume),
+        Route::command("/grants/{id}/revoke", "End a grant", |kernel, call, Nothing {}| {
+            kernel.revoke(&call.id)?;
+            Ok(Reply::new("The grant is revoked."))
+        }),
+        Route::command(
+            "/reports/{id}/read",
+            "Mark a message, and all before it, as read",
+            |kernel, call, Nothing {}| {
+                kernel.mark_mail_read(&call.id)?;
+                Ok(Reply::new("Marked as read."))
+            },
+        ),
+    ]
+}
+
+fn load(kernel: &mut Kernel, _: &Call, period: &Period) -> Result<Morning> {
+    let hours = SignedDuration::from_hours(period.hours.unwrap_or(USUAL_HOURS).into());
+    let since = Timestamp::now().checked_sub(hours).map_err(Fault::input)?;
+    Ok(Morning {
+        reports: kernel.operator_mail(false)?,
+        inbox: kernel.inbox(since, period.before)?,
+    })
+}
+
+fn resume(
+    kernel: &mut Kernel,
+    _: &Call,
+    signer: &Signer,
+    Resuming { seen }: Resuming,
+) -> Result<Reply> {
+    kernel.resume_from(signer, seen)?;
+    Ok(Reply::new("Work goes on."))
+}
+
+fn page(Morning { inbox, reports }: &Morning, period: &Period) -> Page {
+    let hours = period.hours.unwrap_or(USUAL_HOURS);
+    let here = href("/", period.hours.map(|hours| ("hours", hours.to_string())));
+    let letters =
+        reports.waiting.len() + reports.messages.iter().map(|it| it.reports.len()).sum::<usize>();
+    let to_look_at = inbox.fallen.len() + inbox.notices.len() + letters;
+    let body = html! {
+        (halt(inbox))
+        (figures(inbox, to_look_at))
+        section #waiting {
+            h2 { "Waiting for you" }
+            @for docket in &inbox.waiting { (hold::card(docket)) }
+            @if inbox.waiting.is_empty() {
+                (empty(if inbox.next.is_some() { "Nothing waits among the latest holds" } else { "Nothing waits for you" },
+                    html! { "What would destroy something appears here as soon as an agent proposes it." }))
+            }
+            (older(&here, inbox.next, "Older holds"))
+        }
+        @if to_look_at > 0 || reports.webhook_fault.is_some() {
+            section #look {
+                h2 { "Worth a look" }
+                @for fallen in &inbox.fallen { (fall(fallen)) }
+                (mail(reports))
+                @for one in &inbox.notices { div.card { (notice(one)) } }
+            }
+        }
+        section #done { h2 { "What was done" } (work(&inbox.work)) }
+        (standing_answers(inbox))
+    };
+    let tools = html! {
+        nav.tabs aria-label="Period" {
+            @for (choice, label) in PERIODS {
+                a href={ "/?hours=" (choice) } aria-current=[(choice == hours).then_some("true")] { (label) }
+            }
+        }
+    };
+    let lead = html! { "Since " (time(inbox.since)) ", in all workspaces." };
+    Page { lead, tools, live: Some("ledger"), ..Page::new("Inbox", body) }
+}
+
+/// The stop and the alarms that are in force, and the way out of them.
+fn halt(inbox: &Inbox) -> Markup {
+    html! {
+        @if inbox.stop.is_some() || !inbox.alarms.is_empty() {
+            article #halt.notice.bad.spread {
+                div.grow data-shown {
+                    @if let Some(stop) = &inbox.stop {
+                        p { strong { "All work is stopped" } " since " (time(stop.time)) ". " (line(&stop.body.note)) }
+                    }
+                    @for alarm in &inbox.alarms { strong { "Changes are held in one workspace" } (notice(alarm)) }
+                }
+                form method="post" action="/api/resume" data-sign="Resume all work" {
+                    input type="hidden" name="seen" value=(inbox.seen) data-json;
+                    button { "Resume" }
+                }
+            }
+        }
+    }
+}
+
+fn figures(Inbox { waiting, next, work, since, .. }: &Inbox, to_look_at: usize) -> Markup {
+    let during = |what: &'static str| {
+        href("/timeline", [(what, "true".into()), ("since", since.to_string())])
+    };
+    let figures = [
+        ("#waiting".into(), waiting.len() as u64, next.is_some(), "waiting for you", true),
+        ("#look".into(), to_look_at as u64, false, "worth a look", true),
+        (during("changed"), work.changes, work.partial, "changes made", false),
+        (during("refused"), work.refused, work.partial, "refused", false),
+    ];
+    html! {
+        div.figures {
+            @for (href, number, more, label, urgent) in figures {
+                a.card.urgent[urgent && number > 0] href=(href) { strong { (number) @if more { "+" } } (label) }
+            }
+        }
+    }
+}
+
+fn fall(Filed { time: when, body: Fall { question, by, impact }, .. }: &Filed<Fall>) -> Markup {
+    let ground = &impact.ground;
+    html! {
+        article.card {
+            div.meta { (standing(ground.standing, false)) span { "A claim of " (agent(&ground.author)) " fell after an act of " (agent(by)) } (time(*when)) }
+            h3 { a href=(href("/graph", [("claim", &ground.id)])) { (line(question)) } }
+            (graph::consequences(impact, 5))
+        }
+    }
+}
+
+fn notice(Filed { time: when, body, .. }: &Filed<Notice>) -> Markup {
+    html! {
+        p { (prose(&body.text)) }
+        div.meta {
+            span { (workspace(&body.workspace)) } (time(*when))
+            @if let Some(action) = body.action { span { a href={ "/entries/" (action) } { "See the action" } } }
+        }
+    }
+}
+
+fn mail(mail: &Mail) -> Markup {
+    html! {
+        @if let Some(fault) = &mail.webhook_fault { p.notice.warn { "The webhook does not have the last message: " (line(fault)) } }
+        @for message in mail.messages.iter().rev() {
+            article.card.rows {
+                div.spread {
+                    span.meta.grow { (count(message.reports.len(), "report")) ", in the agents' own words" @if message.more { ". The timeline has earlier ones" } }
+                    form method="post" action={ "/api/reports/" (message.id) "/read" } { button { "Mark as read" } }
+                }
+                @for one in &message.reports { (letter(one)) }
+            }
+        }
+        @if let (Some(due), false) = (mail.due, mail.waiting.is_empty()) {
+            article.card.rows {
+                div.meta { span { "Gathering for the next message, at " (time(due)) } }
+                @for one in &mail.waiting { (letter(one)) }
+            }
+        }
+    }
+}
+
+fn letter(letter: &Letter) -> Markup {
+    html! {
+        div {
+            div.meta {
+                (badge("info", &word(&letter.kind))) span { (line(&letter.sender)) " (" (word(&letter.sender_standing)) ")" }
+                span { "self-reported" } (time(letter.time))
+            }
+            h3 { (line(&letter.subject)) }
+            @if letter.body != letter.subject && !letter.body.is_empty() { p.said { (block(&letter.body)) } }
+            @if !letter.evidence.is_empty() { p.said.meta { (block(&letter.evidence)) } }
+        }
+    }
+}
+
+fn work(work: &Work) -> Markup {
+    html! {
+        @if work.sessions.is_empty() && work.actions > 0 {
+            (empty("Nothing was changed", html! { (count(work.actions, "action")) " only read. " a href="/timeline" { "See the timeline." } }))
+        } @else if work.sessions.is_empty() {
+            (empty("No agent has worked in this time", prose("Put one behind Assize with `assize install claude`, or try `assize run 'touch hello'` in a project.")))
+        } @else {
+            ol.card.rows { @for one in &work.sessions { (stint(one)) } }
+            p.more { a href="/timeline" { "All " (work.actions) @if work.partial { "+" } " actions in the timeline" } }
+        }
+    }
+}
+
+fn stint(stint: &Stint) -> Markup {
+    let changes = href("/changes", [("session", &stint.session)]);
+    let single = stint.actions == 1;
+    html! {
+        li.spread {
+            div.grow {
+                a.headline.mono[single] href=(changes) { (line(&assize_record::text::clip(if single { &stint.last } else { &stint.purpose }, 200))) }
+                div.meta {
+                    span { (agent(&stint.agent)) } span { (workspace(&stint.workspace)) }
+                    @if !single { span { (count(stint.actions, "action")) } }
+                    (time(stint.time))
+                }
+                ul.paths {
+                    @for path in stint.paths.iter().take(PATHS) { li { (line(path)) } }
+                    @if stint.paths.len() > PATHS { li.rest { "and " (stint.paths.len() - PATHS) " more" } }
+                }
+            }
+            @if stint.undone { (badge("quiet", "undone")) } @else { (undo("session", &stint.session, "Undo…")) }
+        }
+    }
+}
+
+/// The answers that still count: approvals, denials and grants.
+fn standing_answers(Inbox { answered, grants, .. }: &Inbox) -> Markup {
+    html! {
+        @if !answered.is_empty() || !grants.is_empty() {
+            section {
+                h2 { "Already answered" }
+                ul.card.rows {
+                    @for grant in grants {
+                        @let says = &grant.body.says;
+                        li.spread {
+                            div.grow {
+                                (badge("info", "granted")) " Rule " code { (says.rule) } " does not hold " code { (line(&says.target.to_string())) }
+                                div.meta { span { (workspace(&says.workspace)) } span { "by " (grant.body.operator) } span { "until " (time(says.expires)) } }
+                            }
+                            form method="post" action={ "/api/grants/" (grant.id) "/revoke" } { button { "Revoke" } }
+                        }
+                    }
+                    @for held in answered.iter().filter_map(|docket| docket.hold.as_ref()) {
+                        li.spread {
+                            a.headline.grow.mono href={ "/holds/" (held.id) } { (line(&held.summary)) }
+                            (hold::state(held.state))
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

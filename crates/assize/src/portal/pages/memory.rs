@@ -1,0 +1,135 @@
+//! What agents remember, with promote and forget.
+
+use assize_kernel::timeline;
+use assize_kernel::{Kept, Kernel, Life, Quote, Signer};
+use assize_record::Hash;
+use assize_record::memory::Tier;
+use maud::{Markup, html};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::NEXT;
+use crate::portal::fault::Result;
+use crate::portal::html::*;
+use crate::portal::route::{Call, Reply, Route};
+
+pub const QUOTES: (&str, &str, &str) =
+    ("quotes", "array?", "The entries that repeat a forgotten text, and stay");
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Search {
+    /// Words that all stand in the memory.
+    text: Option<String>,
+    /// The `next` of the page before.
+    before: Option<u64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Promoting {
+    /// The memory's `revision`. If its text has changed since, nothing is signed.
+    #[schemars(with = "String")]
+    seen: Hash,
+    /// One of its `can_rise_to`.
+    #[schemars(with = "String", extend("enum" = ["L2", "L3", "L4", "L6"]))]
+    tier: Tier,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Forgetting {
+    /// The memory's `revision`. If its text has changed since, nothing is signed.
+    #[schemars(with = "String")]
+    seen: Hash,
+}
+
+pub fn routes() -> Vec<Route> {
+    let load = |kernel: &mut Kernel, _: &Call, search: &Search| {
+        Ok(kernel.memories(search.text.as_deref().unwrap_or_default(), search.before)?)
+    };
+    vec![
+        Route::view("/memories", "The memories that are served", load, page)
+            .gives(&[("items", "array", "Memories, the last to change first"), NEXT]),
+        Route::signed("/memories/{id}/promote", "Promote a memory", promote),
+        Route::signed("/memories/{id}/forget", "Erase a memory, for good", forget).gives(&[QUOTES]),
+    ]
+}
+
+fn promote(kernel: &mut Kernel, call: &Call, signer: &Signer, input: Promoting) -> Result<Reply> {
+    kernel.promote_memory(signer, &call.id, input.seen, input.tier)?;
+    Ok(Reply::new(format!("Promoted to {}.", input.tier)))
+}
+
+fn forget(kernel: &mut Kernel, call: &Call, signer: &Signer, input: Forgetting) -> Result<Reply> {
+    Ok(forgotten(&kernel.forget(signer, &call.id, input.seen)?))
+}
+
+pub fn forgotten(quotes: &[Quote]) -> Reply {
+    let quoting =
+        Vec::from_iter(quotes.iter().take(5).map(|it| format!("{} {}", it.kind, it.id.short())));
+    let message = match quotes.is_empty() {
+        true => "Forgotten. Earlier exports and backups keep their copies.".into(),
+        false => format!("Forgotten. Its words are still quoted in {}.", quoting.join(", ")),
+    };
+    Reply::new(message).with(json!({ "quotes": quotes }))
+}
+
+fn page(memories: &timeline::Page<Kept>, search: &Search) -> Page {
+    let body = html! {
+        form.filters.joined action="/memories" role="search" {
+            input type="search" name="text" value=[&search.text] placeholder="Search what agents remember" aria-label="Text";
+            button { "Search" }
+        }
+        @for kept in &memories.items { (memory(kept)) }
+        @match (memories.items.is_empty(), search.text.is_some() || memories.next.is_some()) {
+            (true, true) => (empty("No match among these", html! { "Try other words." })),
+            (true, false) => (empty("Nothing is remembered yet", prose("An agent keeps a memory with the `arif_memory` tool."))),
+            _ => {}
+        }
+        (older(&href("/memories", search.text.as_ref().map(|text| ("text", text))), memories.next, "Further back"))
+    };
+    let lead =
+        html! { "What agents are served later. Only you can vouch for a memory, or erase one." };
+    Page { lead, ..Page::new("Memory", body) }
+}
+
+fn reach(tier: Tier) -> &'static str {
+    match tier {
+        Tier::L1 | Tier::L2 => "one session",
+        Tier::L3 => "this project",
+        Tier::L4 => "attested",
+        Tier::L5 => "an act",
+        Tier::L6 => "canon",
+    }
+}
+
+fn memory(Kept { now, revision, workspace: place, private, can_rise_to }: &Kept) -> Markup {
+    let path = format!("/api/memories/{}", now.memory_id);
+    html! {
+        article.card {
+            div.meta {
+                (badge(if now.tier > Tier::L3 { "good" } else { "quiet" }, &format!("{}, {}", now.tier, reach(now.tier))))
+                @if now.state == Life::Stale { (badge("warn", "stale")) }
+                @if let Some(ground) = now.standing { (standing(ground, now.undermined)) }
+                span { (agent(&now.agent)) } span { (workspace(place)) } span { (word(&now.truth_class)) }
+                @if *private { span { "private" } }
+                (time(now.time))
+            }
+            p.said data-shown { (block(&now.content)) }
+            div.answers {
+                form.buttons method="post" action={ (path) "/promote" } data-sign="Promote this memory" {
+                    (hidden("seen", revision))
+                    @for tier in can_rise_to {
+                        button name="tier" value=(tier) data-sign={ "Promote this memory to " (tier) ", " (reach(*tier)) } { "Promote to " (tier) }
+                    }
+                }
+                form method="post" action={ (path) "/forget" } data-sign="Forget this memory, for good" {
+                    (hidden("seen", revision))
+                    button.danger { "Forget" }
+                }
+            }
+        }
+    }
+}

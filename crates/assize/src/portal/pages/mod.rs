@@ -1,0 +1,48 @@
+//! The sections of the portal. Each module has its views, and the commands that their forms post to.
+
+mod account;
+mod act;
+mod agents;
+pub mod ask;
+pub mod constitution;
+mod entry;
+mod graph;
+mod hold;
+mod inbox;
+mod memory;
+mod picture;
+mod timeline;
+mod undo;
+pub mod verify;
+
+use std::rc::Rc;
+
+use assize_kernel::{Kernel, LazyEncoder};
+
+use super::route::Route;
+
+const NEXT: (&str, &str, &str) = ("next", "integer?", "The `before` of the next page");
+const JOB: (&str, &str, &str) = ("job", "string?", "The job to follow at `/api/jobs/{id}`");
+
+pub fn routes() -> Vec<Route> {
+    let sections = [
+        inbox::routes,
+        hold::routes,
+        timeline::routes,
+        entry::routes,
+        undo::routes,
+        graph::routes,
+        ask::routes,
+        agents::routes,
+        memory::routes,
+        constitution::routes,
+        verify::routes,
+        account::routes,
+    ];
+    sections.into_iter().flat_map(|routes| routes()).collect()
+}
+
+/// The encoder, with nobody to tell of its progress.
+fn encoder(kernel: &Kernel) -> LazyEncoder {
+    kernel.encoder(Rc::new(|_| ()))
+}

@@ -1,0 +1,183 @@
+//! The timeline, and the refusal log, which is one of its filters.
+
+use assize_kernel::Kernel;
+use assize_kernel::timeline::{self, Lately, Moment, Sieve};
+use assize_record::{Timestamp, Verdict};
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use maud::{Markup, html};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::NEXT;
+use crate::portal::fault::{Fault, Result};
+use crate::portal::html::*;
+use crate::portal::route::{Call, Route};
+
+const VIEWS: [(&str, &str); 4] =
+    [("", "All"), ("changed", "Changes"), ("refused", "Refusals"), ("attested", "Attested")];
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Filter {
+    /// Words that all stand in the summary, the purpose or a changed path.
+    text: Option<String>,
+    /// Of this agent.
+    agent: Option<String>,
+    /// In the workspace with this path.
+    workspace: Option<String>,
+    /// In this session.
+    session: Option<String>,
+    /// With this verdict.
+    #[schemars(with = "Option<String>", extend("enum" = ["SEAL", "SABAR", "HOLD", "VOID", null]))]
+    verdict: Option<Verdict>,
+    /// From this time, in RFC 3339. With no offset it is in the server's zone.
+    since: Option<String>,
+    /// Before this time.
+    until: Option<String>,
+    /// Only actions that changed something.
+    #[serde(default)]
+    changed: bool,
+    /// Only actions and acts that did not get SEAL.
+    #[serde(default)]
+    refused: bool,
+    /// Only acts that a person attested.
+    #[serde(default)]
+    attested: bool,
+    /// The `next` of the page before.
+    before: Option<u64>,
+}
+
+#[derive(Serialize)]
+struct Found {
+    #[serde(flatten)]
+    page: timeline::Page<Moment>,
+    lately: Lately,
+}
+
+pub fn routes() -> Vec<Route> {
+    vec![Route::view("/timeline", "Entries, newest first", load, page).gives(&[
+        (
+            "items",
+            "array",
+            "Entries, each action with its outcome. It can be empty though `next` is set",
+        ),
+        NEXT,
+        ("lately", "object", "The agents and workspaces of the latest verdicts"),
+    ])]
+}
+
+fn load(kernel: &mut Kernel, _: &Call, filter: &Filter) -> Result<Found> {
+    let Filter { verdict, changed, refused, attested, before, .. } = *filter;
+    let given = |text: &Option<String>| text.as_deref().map(|text| text.trim().to_owned());
+    let sieve = Sieve {
+        agent: given(&filter.agent),
+        workspace: given(&filter.workspace),
+        session: filter.session.clone(),
+        chain: None,
+        since: filter.since.as_deref().map(instant).transpose()?,
+        until: filter.until.as_deref().map(instant).transpose()?,
+        text: filter.text.clone(),
+        verdict,
+        refused,
+        attested,
+        changed,
+        before,
+    };
+    Ok(Found { page: kernel.timeline(&sieve)?, lately: kernel.lately()? })
+}
+
+fn instant(text: &str) -> Result<Timestamp> {
+    let local = || TimeZone::system().to_timestamp(text.parse::<DateTime>().ok()?).ok();
+    let fault = || Fault::input("give a time such as 2026-03-01T08:00, or 2026-03-01T08:00:00Z");
+    text.parse().ok().or_else(local).ok_or_else(fault)
+}
+
+impl Filter {
+    /// Its address with `view` in place of its own, from the first page.
+    fn with_view(&self, view: &str) -> String {
+        let fields = json!(self);
+        let kept =
+            fields.as_object().into_iter().flatten().filter_map(|(name, value)| match value {
+                Value::String(text) => Some((name.as_str(), text.as_str())),
+                _ => None,
+            });
+        href("/timeline", kept.chain((!view.is_empty()).then_some((view, "true"))))
+    }
+
+    fn views(&self) -> impl Iterator<Item = &'static str> {
+        let set =
+            [(self.changed, "changed"), (self.refused, "refused"), (self.attested, "attested")];
+        set.into_iter().filter_map(|(set, view)| set.then_some(view))
+    }
+}
+
+fn page(Found { page, lately }: &Found, filter: &Filter) -> Page {
+    let view = filter.views().next().unwrap_or_default();
+    let here =
+        filter.views().skip(1).fold(filter.with_view(view), |all, it| format!("{all}&{it}=true"));
+    let body = html! {
+        (form(filter, lately))
+        (moments(&page.items))
+        @match (page.items.is_empty(), page.next) {
+            (true, Some(_)) => (empty("Nothing so far", html! { "The newest entries hold no match, and there are older ones to search." })),
+            (true, None) => (empty("Nothing matches", html! { "Loosen a filter, or " a href="/timeline" { "see everything" } "." })),
+            _ => {}
+        }
+        (older(&here, page.next, "Further back"))
+    };
+    let tools = html! {
+        nav.tabs aria-label="What to list" {
+            @for (choice, label) in VIEWS {
+                a href=(filter.with_view(choice)) aria-current=[(choice == view).then_some("true")] { (label) }
+            }
+        }
+    };
+    let (title, lead) = match view {
+        "refused" => ("Refusals", "Every action and act that the gate did not let through."),
+        "attested" => ("Attested", "The acts that a person read and signed for."),
+        _ => ("Timeline", "All that was proposed, decided and done."),
+    };
+    Page { lead: html! { (lead) }, tools, ..Page::new(title, body) }
+}
+
+fn form(filter: &Filter, lately: &Lately) -> Markup {
+    let local = |text: &Option<String>| {
+        let time = TimeZone::system().to_datetime(instant(text.as_ref()?).ok()?);
+        Some(time.strftime("%Y-%m-%dT%H:%M").to_string())
+    };
+    let narrowed =
+        [&filter.agent, &filter.workspace, &filter.session, &filter.since, &filter.until];
+    let narrowed = narrowed.iter().any(|field| field.is_some()) || filter.verdict.is_some();
+    html! {
+        form.filters action="/timeline" role="search" {
+            @for view in filter.views() { (hidden(view, true)) }
+            div.joined {
+                input type="search" name="text" value=[&filter.text] placeholder="Commands, purposes, paths" aria-label="Text";
+                button { "Filter" }
+            }
+            details open[narrowed] {
+                summary { "By agent, workspace, verdict or time" }
+                div.fields {
+                    label { "Agent" input name="agent" list="agents" value=[&filter.agent]; }
+                    label { "Workspace" input name="workspace" list="workspaces" value=[&filter.workspace]; }
+                    label { "Session" input name="session" value=[&filter.session]; }
+                    label {
+                        "Verdict"
+                        select name="verdict" {
+                            option value="" { "Any" }
+                            @for one in [Verdict::Seal, Verdict::Sabar, Verdict::Hold, Verdict::Void] {
+                                option selected[filter.verdict == Some(one)] { (one) }
+                            }
+                        }
+                    }
+                    label { "From" input type="datetime-local" name="since" value=[local(&filter.since)]; }
+                    label { "Until" input type="datetime-local" name="until" value=[local(&filter.until)]; }
+                }
+            }
+            datalist #agents { @for name in &lately.agents { option value=(name) {} } }
+            datalist #workspaces { @for path in &lately.workspaces { option value=(path) {} } }
+        }
+    }
+}

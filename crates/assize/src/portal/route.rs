@@ -1,0 +1,295 @@
+//! A row of the table of routes, and the kinds of row: views, commands and signed commands.
+
+use std::net::{IpAddr, SocketAddr};
+
+use assize_kernel::signin::Visit;
+use assize_kernel::{Kernel, Signer};
+use axum::extract::rejection::JsonRejection;
+use axum::extract::{ConnectInfo, FromRequest, FromRequestParts, Query, RawPathParams, Request};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, get, post};
+use axum::{Json, RequestPartsExt};
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::Portal;
+use super::fault::{Fault, Result};
+use super::html::{Chrome, Page};
+use super::signing::{self, Proof};
+use crate::json::merged;
+
+/// The fields of an answer: each one's name, JSON type and meaning. A type ends in `?` if the
+/// field can be null or absent.
+pub type Fields = &'static [(&'static str, &'static str, &'static str)];
+
+/// One operation of the API.
+pub struct Route {
+    pub method: &'static str,
+    pub path: String,
+    pub summary: &'static str,
+    pub reach: Reach,
+    pub kind: Kind,
+    /// The schema of its query or body.
+    pub input: Value,
+    pub fields: Fields,
+    pub handler: MethodRouter<Portal>,
+    /// The page that shows the same.
+    pub page: Option<(&'static str, MethodRouter<Portal>)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Anyone,
+    Operator,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// It answers with its fields.
+    Plain,
+    /// It answers with a [`Reply`].
+    Command,
+    /// The same, or with a challenge for a passkey.
+    Signed,
+    /// It answers with JSON Lines.
+    Download,
+}
+
+/// A request of an operator who is signed in.
+#[derive(Clone)]
+pub struct Call {
+    pub(super) portal: Portal,
+    pub visit: Visit,
+    pub address: IpAddr,
+    /// The one parameter in its path, if it has one.
+    pub id: String,
+}
+
+/// What a command did.
+#[derive(Debug, Serialize)]
+pub struct Reply {
+    message: String,
+    /// The page that shows it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    page: Option<String>,
+    #[serde(flatten)]
+    more: Value,
+}
+
+/// No query, or no body.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Nothing {}
+
+/// Where a list goes on.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Cursor {
+    /// The `next` of the page before.
+    pub before: Option<u64>,
+}
+
+/// A JSON object that was posted.
+pub struct Body(pub Map<String, Value>);
+
+pub trait Input: DeserializeOwned + JsonSchema + Send + 'static {}
+impl<T: DeserializeOwned + JsonSchema + Send + 'static> Input for T {}
+
+type Load<Q, T> = fn(&mut Kernel, &Call, &Q) -> Result<T>;
+
+impl Route {
+    pub fn new<I: Input>(
+        (method, path): (&'static str, &str),
+        summary: &'static str,
+        handler: MethodRouter<Portal>,
+    ) -> Self {
+        let (reach, kind, input) = (Reach::Operator, Kind::Plain, schema::<I>());
+        Self {
+            method,
+            path: path.into(),
+            summary,
+            reach,
+            kind,
+            input,
+            fields: &[],
+            handler,
+            page: None,
+        }
+    }
+
+    /// JSON at `/api` and `path`.
+    pub fn data<Q: Input, T: Serialize + Send + 'static>(
+        path: &str,
+        summary: &'static str,
+        load: Load<Q, T>,
+    ) -> Self {
+        let handler = get(move |call: Call, uri: Uri| async move {
+            let query = query::<Q>(&uri)?;
+            call.kernel(move |kernel, call| load(kernel, call, &query)).await.map(Json)
+        });
+        Self::new::<Q>(("get", &format!("/api{path}")), summary, handler)
+    }
+
+    /// The same, and a page at `path` that shows it.
+    pub fn view<Q: Input, T: Serialize + Send + 'static>(
+        path: &'static str,
+        summary: &'static str,
+        load: Load<Q, T>,
+        show: fn(&T, &Q) -> Page,
+    ) -> Self {
+        Self::data(if path == "/" { "/inbox" } else { path }, summary, load).shown(path, load, show)
+    }
+
+    /// Adds the page at `path`.
+    pub fn shown<Q: Input, T: 'static>(
+        self,
+        path: &'static str,
+        load: Load<Q, T>,
+        show: fn(&T, &Q) -> Page,
+    ) -> Self {
+        let page = get(move |call: Call, uri: Uri| async move {
+            let shown = call.kernel(move |kernel, call| {
+                let chrome = Chrome::new(kernel, call, &uri)?;
+                let page = query::<Q>(&uri).and_then(|q| Ok(show(&load(kernel, call, &q)?, &q)));
+                Ok(match page {
+                    Ok(page) => page.framed(Some(&chrome)).into_response(),
+                    Err(fault) => fault.page(Some(&chrome)),
+                })
+            });
+            shown.await.unwrap_or_else(|fault| fault.page(None))
+        });
+        Self { page: Some((path, page)), ..self }
+    }
+
+    /// A change that takes no signature.
+    pub fn command<I: Input>(
+        path: &str,
+        summary: &'static str,
+        act: fn(&mut Kernel, &Call, I) -> Result<Reply>,
+    ) -> Self {
+        let handler = post(move |call: Call, body: Body| async move {
+            let input = body.read()?;
+            call.kernel(move |kernel, call| act(kernel, call, input)).await
+        });
+        Self {
+            kind: Kind::Command,
+            ..Self::new::<I>(("post", &format!("/api{path}")), summary, handler)
+        }
+    }
+
+    /// A change that the operator signs, afresh.
+    pub fn signed<I: Input>(
+        path: &str,
+        summary: &'static str,
+        act: fn(&mut Kernel, &Call, &Signer, I) -> Result<Reply>,
+    ) -> Self {
+        let handler = post(move |call: Call, mut body: Body| async move {
+            let proof = Proof::FIELDS.into_iter().filter_map(|name| body.0.remove_entry(name));
+            let (proof, input) = (Body(proof.collect()).read()?, body.read()?);
+            signing::sign(call, proof, move |kernel, call, signer| act(kernel, call, signer, input))
+                .await
+        });
+        let mut route = Self::new::<I>(("post", &format!("/api{path}")), summary, handler);
+        let fields = |schema: &Value| schema.get("properties").cloned().unwrap_or(json!({}));
+        let properties = merged(fields(&route.input), fields(&schema::<Proof>()));
+        route.input = merged(route.input, json!({ "properties": properties }));
+        Self { kind: Kind::Signed, ..route }
+    }
+
+    pub fn gives(self, fields: Fields) -> Self {
+        Self { fields, ..self }
+    }
+}
+
+impl Call {
+    /// Lends `work` a kernel, on a thread that may block.
+    pub async fn kernel<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Kernel, &Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let call = self.clone();
+        lend(&self.portal, move |kernel| work(kernel, &call)).await
+    }
+}
+
+pub(super) async fn lend<T: Send + 'static>(
+    portal: &Portal,
+    work: impl FnOnce(&mut Kernel) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let lent = portal.node.kernel(move |kernel| match work(kernel) {
+        // The node must hear of it, since it drops the connections of a database that went away.
+        Err(Fault { cause: Some(error), .. }) => Err(*error),
+        result => Ok(result),
+    });
+    lent.await?
+}
+
+impl FromRequestParts<Portal> for Call {
+    type Rejection = Fault;
+
+    async fn from_request_parts(parts: &mut Parts, portal: &Portal) -> Result<Self> {
+        let params = parts.extract::<RawPathParams>().await.map_err(Fault::input)?;
+        let id = params.iter().next().map(|(_, id)| id.to_owned()).unwrap_or_default();
+        let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>().map(|peer| peer.ip());
+        let (address, visit) = peer.zip(parts.extensions.remove()).ok_or_else(Fault::missing)?;
+        Ok(Self { portal: portal.clone(), visit, address, id })
+    }
+}
+
+impl<S: Send + Sync> FromRequest<S> for Body {
+    type Rejection = Fault;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self> {
+        let refused = |rejection: JsonRejection| match rejection.status() {
+            StatusCode::UNPROCESSABLE_ENTITY => Fault::input("the body must be a JSON object"),
+            status => Fault::new(status, rejection.body_text()),
+        };
+        let body = Option::<Json<_>>::from_request(request, state).await.map_err(refused)?;
+        Ok(Self(body.map(|Json(body)| body).unwrap_or_default()))
+    }
+}
+
+impl Body {
+    pub fn read<I: DeserializeOwned>(self) -> Result<I> {
+        serde_json::from_value(self.0.into()).map_err(Fault::input)
+    }
+}
+
+impl Reply {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), page: None, more: json!({}) }
+    }
+
+    pub fn page(self, page: impl Into<String>) -> Self {
+        Self { page: Some(page.into()), ..self }
+    }
+
+    pub fn with(self, more: Value) -> Self {
+        Self { more: merged(self.more, more), ..self }
+    }
+}
+
+impl IntoResponse for Reply {
+    fn into_response(self) -> Response {
+        Json(self).into_response()
+    }
+}
+
+/// The query, without the fields that a form left empty.
+pub fn query<Q: DeserializeOwned>(uri: &Uri) -> Result<Q> {
+    let filled = uri.query().unwrap_or_default().split('&').filter(|pair| !pair.ends_with('='));
+    let uri = format!("/?{}", Vec::from_iter(filled).join("&")).parse().map_err(Fault::input)?;
+    Ok(Query::try_from_uri(&uri).map_err(|rejection| Fault::input(rejection.body_text()))?.0)
+}
+
+fn schema<I: JsonSchema>() -> Value {
+    let whole = SchemaSettings::draft2020_12().with(|settings| {
+        (settings.inline_subschemas, settings.meta_schema) = (true, None);
+    });
+    whole.into_generator().into_root_schema_for::<I>().into()
+}
