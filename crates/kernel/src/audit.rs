@@ -7,6 +7,7 @@ use assize_gate::{ClaimRuling, Constitution, judge_claim};
 use assize_ledger::{Ledger, Sealed, Texts};
 use assize_record::act::{Act, Opinion, Refusal};
 use assize_record::body::*;
+use assize_record::memory::Memory;
 use assize_record::organ::Acceptance;
 use assize_record::passkey::Passkey;
 use assize_record::{Hash, Reason, Verdict};
@@ -59,7 +60,7 @@ pub struct Mismatch {
 
 /// What is remembered while going through a record.
 #[derive(Default)]
-struct Auditor<'a> {
+pub(crate) struct Auditor<'a> {
     ledger_key: String,
     /// Only a replay has one.
     encoder: Option<&'a LazyEncoder>,
@@ -77,23 +78,33 @@ struct Auditor<'a> {
 impl Source<'_> {
     /// Checks every hash, the ledger's signatures and the operators'.
     pub fn verify(self) -> Result<Audit> {
-        self.audit(Auditor::default())
+        self.verify_each(&mut |_| {})
+    }
+
+    /// The same, and shows `also` each entry.
+    pub(crate) fn verify_each(self, also: &mut dyn FnMut(&Sealed)) -> Result<Audit> {
+        self.audit(Auditor::default(), also)
     }
 
     /// Verifies, and judges each sealed case again: under its own constitution or, to see what a
     /// draft would change, under that.
     pub fn replay(self, draft: Option<&Constitution>, encoder: &LazyEncoder) -> Result<Audit> {
         let draft = draft.map(|draft| draft.charter().clone());
-        self.audit(Auditor { encoder: Some(encoder), draft, ..Auditor::default() })
+        self.audit(Auditor { encoder: Some(encoder), draft, ..Auditor::default() }, &mut |_| {})
     }
 
-    fn audit(self, mut auditor: Auditor<'_>) -> Result<Audit> {
-        auditor.ledger_key = match &self {
+    pub(crate) fn key(&self) -> Result<String> {
+        Ok(match self {
             Self::Store(ledger) => ledger.verifier_key()?,
             Self::Export(_, key) => key.trim().into(),
-        };
+        })
+    }
+
+    fn audit(self, mut auditor: Auditor<'_>, also: &mut dyn FnMut(&Sealed)) -> Result<Audit> {
+        auditor.ledger_key = self.key()?;
         let mut fault = None;
         let mut each = |sealed: &Sealed, texts: &Texts| {
+            also(sealed);
             if fault.is_none()
                 && let Err(error) = auditor.take(sealed, texts)
             {
@@ -114,13 +125,28 @@ impl Source<'_> {
     }
 }
 
-/// Checks a proof from `assize prove`, and returns the entry that it proves.
-pub fn verify_proof(proof: &str, key: &str) -> Result<Sealed> {
-    Ok(assize_ledger::verify_proof(proof, key)?)
-}
-
 impl Auditor<'_> {
-    fn take(&mut self, sealed: &Sealed, texts: &Texts) -> Result<()> {
+    /// For some of the entries of the ledger with this key.
+    pub(crate) fn of_excerpt(key: &str) -> Self {
+        Self { ledger_key: key.into(), ..Self::default() }
+    }
+
+    /// Checks what an excerpt can show of an entry, and says whether an operator signed it.
+    /// `grounded` is whether all that it refers to could be read.
+    pub(crate) fn vouch(&mut self, sealed: &Sealed, grounded: bool) -> Result<bool> {
+        let before = self.audit.signatures;
+        self.take_signature(sealed)?;
+        // A memory's sanction may lie long before the excerpt.
+        if sealed.entry.kind != Memory::KIND {
+            self.sanctions.check(sealed)?;
+        }
+        if grounded && let Some(verdict) = Filed::<Judgment>::if_kind(sealed)? {
+            self.check_signatures(&verdict.body)?;
+        }
+        Ok(self.audit.signatures > before)
+    }
+
+    fn take_signature(&mut self, sealed: &Sealed) -> Result<()> {
         self.roster.take(sealed)?;
         self.signed::<Enrolment>(sealed)?;
         self.signed::<Passkey>(sealed)?;
@@ -146,6 +172,11 @@ impl Auditor<'_> {
         if let Some(Statement { says, .. }) = self.signed(sealed)? {
             self.sanctions.orders.insert(sealed.id, says);
         }
+        Ok(())
+    }
+
+    fn take(&mut self, sealed: &Sealed, texts: &Texts) -> Result<()> {
+        self.take_signature(sealed)?;
         self.sanctions.check(sealed)?;
         let act = self.acts.take(sealed)?;
         let Some(encoder) = self.encoder else { return Ok(()) };

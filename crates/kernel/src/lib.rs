@@ -66,7 +66,7 @@ pub use assize_forge::run::{Cancel, Started, Streams, catch_interrupts, enter_if
 pub use assize_gate::warm_up;
 pub use assize_ledger::Sealed;
 pub use assize_remote::ModelSettings;
-pub use audit::{Audit, Mismatch, Source, verify_proof};
+pub use audit::{Audit, Mismatch, Source};
 pub use erase::{Erasure, Quote};
 pub use error::{Error, Result};
 pub use execute::{Done, Order, Preview, Scope};

@@ -101,7 +101,12 @@ impl Kernel {
                 .into_iter()
                 .map(|start| Named { id: start.action(), summary: start.body.summary })
                 .collect(),
-            notices: [journal.since(here, since)?, self.falls(&workspace, since)?].concat(),
+            notices: [
+                self.dispute_notices(&workspace)?,
+                journal.since(here, since)?,
+                self.falls(&workspace, since)?,
+            ]
+            .concat(),
             holds,
             reports,
             workspace,

@@ -1,4 +1,354 @@
-//! Witnesses of the log.
+//! The log's side of witnessing: gathering cosignatures, and what comes of a refusal.
 
-#[derive(Default, serde::Deserialize)]
-pub(crate) struct WitnessSettings {}
+use std::path::PathBuf;
+use std::thread;
+use std::time::Duration;
+
+use assize_ledger::witness::{self, Cosigned, Dispute, Heard, MOST_WITNESSES, Watch};
+pub use assize_ledger::witness::{
+    Algorithm, Call, Cosigner, Demands, Kept, Refusal, Submission, Testimony, Witness, Witnessed,
+};
+use assize_ledger::{Query, Tx};
+use assize_record::Hash;
+use assize_record::body::Notice;
+use assize_remote::witness::{Answer, Remote};
+use etcetera::BaseStrategy;
+use serde::{Deserialize, Serialize};
+
+use crate::journal::{Chain, Journal, Tag, append, tagged};
+use crate::{Audit, Error, Filed, Kernel, Result, Source};
+
+/// Requests to one witness for one checkpoint: it may correct the size, and then the key.
+const ROUNDS: usize = 4;
+/// Checkpoints that are tried while another process keeps getting to a witness first.
+const ATTEMPTS: usize = 4;
+const ADVICE: &str = "Keep this home as evidence, and check it with `assize verify --witnessed`";
+
+/// `[witness]` in `config.toml`.
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct WitnessSettings {
+    every_seconds: u32,
+    servers: Vec<Address>,
+}
+
+impl Default for WitnessSettings {
+    fn default() -> Self {
+        Self { every_seconds: 60, servers: Vec::new() }
+    }
+}
+
+/// A witness, as a person names it.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Address {
+    /// Its verifier key.
+    pub key: String,
+    /// Where it answers.
+    pub url: Option<String>,
+}
+
+/// What came of asking the witnesses to cosign.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Gathered {
+    /// The size of the checkpoint.
+    pub size: u64,
+    /// What each said.
+    pub witnesses: Vec<Reply>,
+}
+
+/// What one witness said.
+#[derive(Clone, Debug, Serialize)]
+pub struct Reply {
+    /// Its name.
+    pub name: String,
+    /// Its answer.
+    #[serde(flatten)]
+    pub outcome: Outcome,
+}
+
+/// How a request for a cosignature ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "outcome", content = "detail", rename_all = "snake_case")]
+pub enum Outcome {
+    /// With this valid signature line.
+    Cosigned(String),
+    /// The witness holds that this log is not the one that it saw. The operator must know.
+    Refused(String),
+    /// It is down, not set up, or talks nonsense.
+    Failed(String),
+    /// Another process kept bringing it newer checkpoints of this log.
+    Overtaken,
+}
+
+/// One witness, and how far the exchange with it has come.
+struct Errand<'a> {
+    cosigner: &'a Cosigner,
+    remote: &'a Remote,
+    old: u64,
+    call: Call,
+    outcome: Option<Outcome>,
+}
+
+impl Address {
+    fn open(&self) -> Result<(Cosigner, Option<Remote>)> {
+        let cosigner = Cosigner::parse(&self.key)?;
+        let remote = self.url.as_deref().map(Remote::new).transpose();
+        let unfit = |fault| Error::Input(format!("the witness {}: {fault}", cosigner.name()));
+        let remote = remote.map_err(unfit)?;
+        Ok((cosigner, remote))
+    }
+}
+
+/// Asks each witness that has a URL for its newest checkpoint of the log with `key`. Do it before
+/// reading a live log, which can then only be ahead of them.
+pub fn hear(key: &str, witnesses: &[Address]) -> Result<Vec<(Cosigner, Heard)>> {
+    let origin = witness::origin_hash(key)?;
+    let witnesses = witnesses.iter().map(Address::open).collect::<Result<Vec<_>>>()?;
+    side_by_side(witnesses, |(cosigner, remote)| {
+        let answer = remote.map(|remote| remote.latest(origin));
+        (cosigner, answer.map_or(Heard::NotAsked, |it| it.map_or_else(Heard::Nothing, Heard::Said)))
+    })
+}
+
+/// Where a witness lives by default: outside any ledger's home, so that it is not rolled back with one.
+pub fn default_folder() -> Result<PathBuf> {
+    let platform = etcetera::base_strategy::choose_native_strategy();
+    let homeless =
+        |_| Error::Input("there is no home folder; give the witness one with --dir".into());
+    Ok(platform.map_err(homeless)?.data_dir().join("assize-witness"))
+}
+
+impl Source<'_> {
+    /// Like [`Source::verify`], and the record must meet `demands`.
+    pub fn verify_witnessed(self, demands: &Demands) -> Result<(Audit, Witnessed)> {
+        let mut watch = Watch::new(&self.key()?, demands)?;
+        let audit = self.verify_each(&mut |sealed| watch.entry(sealed))?;
+        let witnessed = watch.finish(0..audit.entries)?;
+        Ok((audit, witnessed))
+    }
+}
+
+impl Kernel {
+    /// The witnesses in `config.toml`.
+    pub fn witnesses(&self) -> Result<Vec<Address>> {
+        Ok(self.machine.settings()?.witness.servers)
+    }
+
+    /// How long a server waits between two calls of [`Kernel::cosign`].
+    pub fn cosign_interval(&self) -> Result<Duration> {
+        Ok(Duration::from_secs(self.machine.settings()?.witness.every_seconds.max(1).into()))
+    }
+
+    /// Brings the newest checkpoint to every witness, and seals what is news. No lock is held while
+    /// they answer, and one that fails is only a [`Reply`].
+    pub fn cosign(&mut self) -> Result<Gathered> {
+        let mut witnesses = Vec::new();
+        for address in self.witnesses()? {
+            let (cosigner, remote) = address.open()?;
+            let lost = || Error::Input(format!("give {} a `url` in config.toml", cosigner.name()));
+            let remote = remote.ok_or_else(lost)?;
+            witnesses.push((cosigner, remote));
+        }
+        Cosigner::check_distinct(witnesses.iter().map(|(cosigner, _)| cosigner))?;
+        if witnesses.len() > MOST_WITNESSES {
+            return Err(Error::Input(format!("list at most {MOST_WITNESSES} witnesses")));
+        }
+        let mut gathered = Gathered::default();
+        for _ in (0..ATTEMPTS).filter(|_| !witnesses.is_empty()) {
+            gathered = self.cosign_once(&witnesses)?;
+            if gathered.witnesses.iter().all(|reply| reply.outcome != Outcome::Overtaken) {
+                break;
+            }
+        }
+        Ok(gathered)
+    }
+
+    /// The refusals that stand: the last word of a witness that is still in `config.toml`.
+    pub fn disputes(&self) -> Result<Vec<Filed<Dispute>>> {
+        let journal = self.journal();
+        if journal.last::<Dispute>(None)?.is_none() {
+            return Ok(Vec::new());
+        }
+        let cosigners =
+            self.witnesses()?.into_iter().filter_map(|it| Cosigner::parse(&it.key).ok());
+        cosigners.filter_map(|cosigner| journal.dispute(&cosigner).transpose()).collect()
+    }
+
+    /// The same, as notices. They bear on every workspace, and for as long as they stand.
+    pub(crate) fn dispute_notices(&self, workspace: &str) -> Result<Vec<Filed<Notice>>> {
+        let notice = |Filed { id, seq, time, body }: Filed<Dispute>| {
+            let (workspace, text) = (workspace.into(), body.summary);
+            Filed { id, seq, time, body: Notice { action: None, workspace, text, alarm: false } }
+        };
+        Ok(self.disputes()?.into_iter().map(notice).collect())
+    }
+
+    fn cosign_once(&mut self, witnesses: &[(Cosigner, Remote)]) -> Result<Gathered> {
+        let checkpoint = self.ledger.checkpoint()?;
+        let size = Kept::read(&checkpoint)?.size();
+        let rotations = self.ledger.rotations(size)?;
+        let mut errands = Vec::new();
+        for (cosigner, remote) in witnesses {
+            let old = self.journal().cosigned_size(cosigner)?.min(size);
+            errands.push(Errand { cosigner, remote, old, call: Call::Checkpoint, outcome: None });
+        }
+        for _ in 0..ROUNDS {
+            let mut requests = Vec::new();
+            for errand in errands.iter_mut().filter(|errand| errand.outcome.is_none()) {
+                let Errand { old, call, .. } = *errand;
+                let rotations = if call == Call::Rotation { rotations.clone() } else { Vec::new() };
+                let proof = self.ledger.reader().consistency(old, size)?;
+                requests
+                    .push((errand, Submission { rotations, old, proof, checkpoint: &checkpoint }));
+            }
+            let answers = side_by_side(requests, |(errand, request)| {
+                let answer = errand.remote.submit(errand.call.path(), request.body());
+                (errand, answer)
+            })?;
+            let sizes = (size, self.ledger.reader().size()?);
+            for (errand, answer) in answers {
+                errand.outcome = errand.take(answer, &checkpoint, sizes, !rotations.is_empty());
+            }
+        }
+        let restless = || Outcome::Failed("it kept asking for a proof from another size".into());
+        let outcomes: Vec<(&Cosigner, Outcome)> = errands
+            .into_iter()
+            .map(|it| (it.cosigner, it.outcome.unwrap_or_else(restless)))
+            .collect();
+        self.ledger.write(|tx| seal(tx, &checkpoint, size, &outcomes))?;
+        let reply =
+            |(cosigner, outcome): (&Cosigner, _)| Reply { name: cosigner.name().into(), outcome };
+        Ok(Gathered { size, witnesses: outcomes.into_iter().map(reply).collect() })
+    }
+}
+
+impl Errand<'_> {
+    /// The outcome, or none where it is to be asked again. The sizes are the checkpoint's, and the
+    /// log's by now.
+    fn take(
+        &mut self,
+        answer: Result<Answer, String>,
+        checkpoint: &str,
+        (size, size_now): (u64, u64),
+        rotated: bool,
+    ) -> Option<Outcome> {
+        let refused = |why: String| {
+            Outcome::Refused(format!(
+                "The witness {} refuses this log: {why}.",
+                self.cosigner.name()
+            ))
+        };
+        let outcome = match (answer, self.call) {
+            (Err(cause), _) => Outcome::Failed(cause),
+            (Ok(Answer::Cosigned(lines)), _) => match self.cosigner.accept(checkpoint, &lines) {
+                Some(line) => Outcome::Cosigned(line),
+                None => Outcome::Failed("its answer has no valid cosignature by that key".into()),
+            },
+            (Ok(Answer::Stale(theirs)), _) if theirs <= size => {
+                self.old = theirs;
+                return None;
+            }
+            (Ok(Answer::Stale(theirs)), _) if theirs <= size_now => Outcome::Overtaken,
+            (Ok(Answer::Stale(theirs)), _) => refused(format!(
+                "it says that it cosigned {theirs} entries, and there are {size_now}, so the log \
+                 was rolled back. {ADVICE}"
+            )),
+            (Ok(Answer::Inconsistent), _) => refused(format!(
+                "it says that it cosigned {} other entries, so the log was forked. {ADVICE}",
+                self.old
+            )),
+            (Ok(Answer::Untrusted), Call::Checkpoint) if rotated => {
+                self.call = Call::Rotation;
+                return None;
+            }
+            (Ok(Answer::Untrusted), _) => refused(format!(
+                "it does not trust the key that signs now, so it was given another, or followed a \
+                 rotation that is not in this log. {ADVICE}"
+            )),
+            (Ok(Answer::Unknown), Call::Rotation) => refused(
+                "it does not follow rotations. Give its operator the key that the last one names"
+                    .into(),
+            ),
+            (Ok(Answer::Unknown), Call::Checkpoint) => Outcome::Failed(
+                "it does not know this log; check the URL, and give its operator `assize key`"
+                    .into(),
+            ),
+        };
+        Some(outcome)
+    }
+}
+
+impl Journal<'_> {
+    fn cosigned_size(self, cosigner: &Cosigner) -> Result<u64> {
+        Ok(self.last::<Cosigned>(tag(cosigner))?.map_or(0, |last| last.body.size))
+    }
+
+    /// The witness's refusal, if that is its last word.
+    fn dispute(self, cosigner: &Cosigner) -> Result<Option<Filed<Dispute>>> {
+        let last = self.0.find(&Query { limit: Some(1), ..tagged(Some(tag(cosigner))) })?;
+        last.first().map_or(Ok(None), Filed::if_kind)
+    }
+
+    /// How many of the first `size` entries there are up to the last that needs a cosignature.
+    fn to_cover(self, mut size: u64) -> Result<u64> {
+        while size > 0 && self.0.at(size - 1)?.is_some_and(|it| witness::is_about_witnesses(&it)) {
+            size -= 1;
+        }
+        Ok(size)
+    }
+}
+
+/// Seals the cosignatures if one of them adds something, and each refusal that does not stand yet.
+fn seal(
+    tx: &mut Tx<'_>,
+    checkpoint: &str,
+    size: u64,
+    outcomes: &[(&Cosigner, Outcome)],
+) -> Result<()> {
+    let journal = Journal(tx.reader());
+    let (mut checkpoint, to_cover) = (checkpoint.to_owned(), journal.to_cover(size)?);
+    let (mut signers, mut disputes, mut news) = (Vec::new(), Vec::new(), false);
+    for (cosigner, outcome) in outcomes {
+        let disputed = journal.dispute(cosigner)?.is_some();
+        match outcome {
+            Outcome::Cosigned(line) => {
+                news |= disputed || journal.cosigned_size(cosigner)? < to_cover;
+                checkpoint.push_str(line);
+                signers.push(*cosigner);
+            }
+            Outcome::Refused(summary) if !disputed => disputes.push((*cosigner, summary.clone())),
+            _ => {}
+        }
+    }
+    if news {
+        let names: Vec<&str> = signers.iter().map(|cosigner| cosigner.name()).collect();
+        let tags: Vec<Tag<'_>> = signers.iter().copied().map(tag).collect();
+        let summary = format!("{size} entries, by {}", names.join(", "));
+        let consistency = journal.0.consistency(size, journal.0.size()?)?;
+        append(tx, Chain::Kernel, &tags, Cosigned { summary, size, checkpoint, consistency }, &[])?;
+    }
+    for (cosigner, summary) in disputes {
+        let dispute = Dispute { summary, witness: cosigner.to_string() };
+        append(tx, Chain::Kernel, &[tag(cosigner)], dispute, &[])?;
+    }
+    Ok(())
+}
+
+fn tag(cosigner: &Cosigner) -> Tag<'static> {
+    Tag::Keyed("witness", Hash::of(cosigner.to_string()))
+}
+
+/// Does `work` on all `items` at once, so that witnesses that are down cost one wait between them.
+fn side_by_side<T: Send, U: Send>(items: Vec<T>, work: impl Fn(T) -> U + Sync) -> Result<Vec<U>> {
+    let failed = || Error::Peer("a thread that asks a witness failed; try again".into());
+    let work = &work;
+    thread::scope(|scope| {
+        let spawn = |item| thread::Builder::new().spawn_scoped(scope, move || work(item));
+        let threads: Vec<_> = items.into_iter().map(spawn).collect();
+        threads
+            .into_iter()
+            .map(|it| it.ok().and_then(|it| it.join().ok()).ok_or_else(failed))
+            .collect()
+    })
+}

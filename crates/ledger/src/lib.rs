@@ -8,6 +8,7 @@ mod attachment;
 mod audit;
 mod checkpoint;
 mod error;
+pub mod excerpt;
 mod export;
 mod key;
 mod kinds;

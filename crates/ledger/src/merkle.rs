@@ -48,15 +48,20 @@ impl Frontier {
 
     /// Adds a leaf. Returns the roots of the perfect subtrees that end with it, by level.
     pub fn push(&mut self, leaf: Hash) -> Vec<Hash> {
-        let kept = self.peaks.len() - self.size.trailing_ones() as usize;
-        let mut top = leaf;
-        let mut completed = vec![leaf];
+        self.graft(0, leaf)
+    }
+
+    /// Like [`Frontier::push`], for the root of 2^`level` leaves. That must divide the size.
+    pub fn graft(&mut self, level: u32, root: Hash) -> Vec<Hash> {
+        let kept = self.peaks.len() - (self.size >> level).trailing_ones() as usize;
+        let mut top = root;
+        let mut completed = vec![root];
         for left in self.peaks.drain(kept..).rev() {
             top = node(left, top);
             completed.push(top);
         }
         self.peaks.push(top);
-        self.size += 1;
+        self.size += 1 << level;
         completed
     }
 

@@ -1,16 +1,23 @@
 //! A receipt for one entry, in the format `c2sp.org/tlog-proof@v1`.
 
 use assize_record::Hash;
+use assize_record::body::Body;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::checkpoint::{Checkpoint, decode_hash};
+use crate::checkpoint::{Checkpoint, decimal, decode_hash, encode_hash, hash_lines};
 use crate::key::Verifier;
-use crate::{Error, Sealed, kinds, merkle};
+use crate::witness::{Cosigned, Demands, Kept, Sightings, Witnessed};
+use crate::{Error, Ledger, Query, Sealed, kinds, merkle};
 
 const HEADER: &str = "c2sp.org/tlog-proof@v1";
+/// Starts the line of `extra` that ties the proof's checkpoint to another.
+const BRIDGE: &str = "consistency ";
+/// How many of the newest cosigned checkpoints compete to stand in a proof.
+const CANDIDATES: usize = 16;
 
 pub(crate) struct Proof<'a> {
-    /// The bytes of every rotation and then of the entry, with line feeds between them.
+    /// The bytes of every rotation and then of the entry, with line feeds between them. A bridge
+    /// may come first.
     pub extra: String,
     pub index: u64,
     pub path: Vec<Hash>,
@@ -20,26 +27,88 @@ pub(crate) struct Proof<'a> {
 /// Checks a proof against the key of its ledger's genesis, and returns the entry that it proves.
 pub fn verify_proof(proof: &str, verifier_key: &str) -> Result<Sealed, Error> {
     let key = Verifier::from_argument(verifier_key)?;
-    match Proof::parse(proof) {
-        Some(proof) => proof.verify(key),
-        None if proof.contains('\r') || proof.starts_with('\u{feff}') => Err(Error::fault(
-            "an editor gave the proof CRLF line ends or a byte order mark; save it without them",
-        )),
-        None => Err(Error::fault(format!("this is not a {HEADER} as `assize prove` writes it"))),
+    Proof::read(proof)?.verify(key)
+}
+
+impl Demands {
+    /// Like [`verify_proof`], and the proof must meet these demands.
+    pub fn verify_proof(
+        &self,
+        proof: &str,
+        verifier_key: &str,
+    ) -> Result<(Sealed, Witnessed), Error> {
+        let key = Verifier::from_argument(verifier_key)?;
+        let proof = Proof::read(proof)?;
+        let (sealed, mut seen) = proof.check(key)?;
+        seen.carry(self, proof.note);
+        Ok((sealed, self.meet(&seen, proof.index..proof.index + 1)?))
     }
+}
+
+impl Ledger {
+    /// Like [`Ledger::prove`], under the recent checkpoint with the most cosignatures, if one covers
+    /// the entry. With `kept`, the proof also shows that it is of the same history as that.
+    pub fn prove_witnessed(&self, seq: u64, kept: Option<&Kept>) -> Result<String, Error> {
+        let (reader, key) = (self.reader(), Verifier::from_argument(&self.verifier_key()?)?);
+        let (kind, limit) = (Some(Cosigned::KIND.into()), Some(CANDIDATES));
+        let cosigned = reader.find(&Query { kind, limit, ..Query::default() })?;
+        let cosigned = cosigned.iter().filter_map(Cosigned::of).filter(|one| one.size > seq);
+        let best = cosigned.rev().max_by_key(|one| one.checkpoint.lines().count());
+        // Even where it is not used: signing the head checks that the store is whole.
+        let head = self.checkpoint()?;
+        let note = best.map_or(head, |one| one.checkpoint);
+        let size = Kept::read(&note)?.size();
+        let Some(sealed) = reader.at(seq)?.filter(|_| seq < size) else {
+            return Err(Error::Invalid(format!("there is no entry {seq} in a log of {size}")));
+        };
+        let mut extra = Vec::new();
+        if let Some(kept) = kept {
+            let (other, logged) = (kept.checkpoint_of(&key.origin)?, reader.size()?);
+            let here = |size| reader.roots(vec![0..size]);
+            if other.size > logged || here(other.size)? != [other.root] {
+                return Err(kept.conflict(logged));
+            }
+            let path = reader.consistency(size.min(other.size), size.max(other.size))?;
+            let hashes: Vec<_> = [other.root].iter().chain(&path).map(encode_hash).collect();
+            extra.push(format!("{BRIDGE}{} {}", other.size, hashes.join(" ")));
+        }
+        extra.extend(self.rotations(size)?);
+        extra.push(bytes(&sealed)?);
+        let path = reader.roots(merkle::inclusion(seq, size))?;
+        let proof = Proof { extra: extra.join("\n"), index: seq, path, note: &note };
+        proof.verify(key).map(|_| proof.text())
+    }
+
+    /// The bytes of the rotations among the first `size` entries, in order.
+    pub fn rotations(&self, size: u64) -> Result<Vec<String>, Error> {
+        let query =
+            Query { kind: Some(kinds::ROTATION.into()), before: Some(size), ..Query::default() };
+        self.reader().find(&query)?.iter().rev().map(bytes).collect()
+    }
+}
+
+fn bytes(Sealed { entry, .. }: &Sealed) -> Result<String, Error> {
+    assize_record::canonical::to_string(entry)
+        .map_err(|error| Error::at(entry.seq, error.to_string()))
 }
 
 impl<'a> Proof<'a> {
     pub fn text(&self) -> String {
-        let extra = BASE64_STANDARD.encode(&self.extra);
-        let path: String = self.path.iter().map(|h| BASE64_STANDARD.encode(h.0) + "\n").collect();
+        let (extra, path) = (BASE64_STANDARD.encode(&self.extra), hash_lines(&self.path));
         format!("{HEADER}\nextra {extra}\nindex {}\n{path}\n{}", self.index, self.note)
     }
 
-    pub fn verify(&self, mut key: Verifier) -> Result<Sealed, Error> {
+    pub fn verify(&self, key: Verifier) -> Result<Sealed, Error> {
+        Ok(self.check(key)?.0)
+    }
+
+    /// The entry, and what else the proof shows of the log.
+    fn check(&self, mut key: Verifier) -> Result<(Sealed, Sightings), Error> {
         let fault = |what: &str| Error::at(self.index, what);
-        let mut lines = self.extra.split('\n');
+        let mut lines = self.extra.split('\n').peekable();
         let line = lines.next_back().unwrap_or_default();
+        let bridge = lines.next_if(|line| line.starts_with(BRIDGE));
+        let mut seen = Sightings::new(key.clone());
         let mut entry_key = key.clone();
         let mut last_rotation = 0;
         for line in lines {
@@ -51,17 +120,32 @@ impl<'a> Proof<'a> {
             }
             last_rotation = rotation.seq;
             key = kinds::next_key(&rotation, &key)?;
+            seen.keys.push(key.clone());
             if rotation.seq < self.index {
                 entry_key = key.clone();
             }
         }
         let sealed = Sealed::placed(self.index, Sealed::open(line, &entry_key))?;
-        let Checkpoint { size, root } = Checkpoint::open(self.note, &key).map_err(fault)?;
+        let signed @ Checkpoint { size, root } =
+            Checkpoint::open(self.note, &key).map_err(fault)?;
         let included = merkle::verify_inclusion((self.index, sealed.id), (size, root), &self.path);
         if !included || last_rotation >= size {
             return Err(fault("it is not at that place in the tree that the checkpoint signs"));
         }
-        Ok(sealed)
+        seen.note(signed);
+        if let Some(bridge) = bridge {
+            seen.note(cross(bridge, signed).ok_or_else(|| fault("its consistency proof is bad"))?);
+        }
+        Ok((sealed, seen))
+    }
+
+    fn read(text: &'a str) -> Result<Self, Error> {
+        Self::parse(text).ok_or_else(|| match text.contains('\r') || text.starts_with('\u{feff}') {
+            true => Error::fault(
+                "an editor gave the proof CRLF line ends or a byte order mark; save it without them",
+            ),
+            false => Error::fault(format!("this is not a {HEADER} as `assize prove` writes it")),
+        })
     }
 
     fn parse(text: &'a str) -> Option<Self> {
@@ -73,4 +157,13 @@ impl<'a> Proof<'a> {
         let proof = Self { extra: String::from_utf8(extra).ok()?, index, path, note };
         (proof.text() == text).then_some(proof)
     }
+}
+
+/// The tree that a bridge names, if it is of one history with `signed`.
+fn cross(bridge: &str, signed: Checkpoint) -> Option<Checkpoint> {
+    let mut words = bridge.strip_prefix(BRIDGE)?.split(' ');
+    let other = Checkpoint { size: decimal(words.next()?)?, root: decode_hash(words.next()?)? };
+    let path: Vec<Hash> = words.map(decode_hash).collect::<Option<_>>()?;
+    let (old, new) = if other.size < signed.size { (other, signed) } else { (signed, other) };
+    old.leads_to(new, &path).then_some(other)
 }

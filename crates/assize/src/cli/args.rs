@@ -196,13 +196,14 @@ pub enum Command {
     Key,
     /// Print the whole ledger as JSON Lines
     Export,
-    /// Check the ledger, an export or a proof; exit 1 on a fault
-    Verify(super::record::Verify),
+    /// Print a signed checkpoint, which an auditor keeps to catch a later rollback or fork
+    Checkpoint,
+    /// Have the witnesses in config.toml cosign the ledger; exit 1 unless all do
+    Cosign,
+    /// Check the ledger, an export, a proof or a report; exit 1 on a fault
+    Verify(super::verify::Verify),
     /// Print a proof that one entry is in the ledger
-    Prove {
-        /// The entry
-        id: String,
-    },
+    Prove(super::record::Prove),
     /// Judge every sealed case again; exit 1 on a fault
     Replay {
         #[command(flatten)]

@@ -4,6 +4,7 @@ mod agents;
 pub mod args;
 mod audit;
 mod console;
+mod cosign;
 mod custody;
 mod diagram;
 mod graph;
@@ -21,6 +22,7 @@ pub mod reports;
 mod run;
 mod status;
 mod undo;
+pub mod verify;
 
 use std::process::ExitCode;
 
@@ -87,7 +89,8 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Proxy(options) => return crate::proxy::proxy(console, options),
         Command::Organ(command) => return organs::organ(console, command),
         Command::Doctor => return crate::install::doctor(console),
-        Command::Verify(record) => return record::verify(console, &record),
+        Command::Cosign => return cosign::cosign(console),
+        Command::Verify(options) => return verify::verify(console, &options),
         Command::Replay { record, policy } => {
             return record::replay(console, &record, policy.as_deref());
         }
@@ -120,7 +123,8 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Erase { id, signer } => memory::erase(console, &mut Kernel::open()?, &id, &signer),
         Command::Key => record::key(console),
         Command::Export => record::export(console),
-        Command::Prove { id } => record::prove(console, &id),
+        Command::Checkpoint => cosign::checkpoint(console),
+        Command::Prove(options) => record::prove(console, &options),
         Command::Mcp => crate::mcp::serve(cwd()?),
         Command::Install { host, user, remove: true } => {
             crate::install::remove(console, host, user)

@@ -1,20 +1,21 @@
-//! Reading and checking the record: `log`, `show`, `key`, `export`, `prove`, `verify`, `replay`.
+//! Reading and checking the record: `log`, `show`, `key`, `export`, `prove`, `replay`.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
 use assize_kernel::{Audit, Filter, Kernel, LazyEncoder, Line, Source, Story};
-use assize_record::{limits, text};
+use assize_record::text;
 use serde_json::json;
 
+use super::verify::{kept, keys};
 use super::{Console, Result, graph, progress, render, render_act, status_of};
 use crate::json::merged;
 
 #[derive(clap::Args)]
 pub struct Record {
-    /// A file from `assize export`, or `-` for standard input; by default this home's ledger
+    /// The file, or `-` for standard input; by default this home's ledger
     #[arg(requires = "key")]
     pub file: Option<std::path::PathBuf>,
     /// The key from `assize key`, or a file that holds it
@@ -23,13 +24,13 @@ pub struct Record {
 }
 
 #[derive(clap::Args)]
-pub struct Verify {
-    #[command(flatten)]
-    record: Record,
+pub struct Prove {
+    /// The entry
+    id: String,
+    /// A file from an earlier `assize checkpoint`, with which the proof is to show consistency
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Option<std::path::PathBuf>,
 }
-
-/// How a proof opens, which tells it from an export.
-const PROOF: &[u8] = b"c2sp.org/tlog-proof";
 
 pub fn log(console: &Console, filter: Filter<'_>, limit: usize) -> Result {
     let entries = Kernel::open()?.log(filter, limit)?;
@@ -46,12 +47,18 @@ pub fn key(console: &Console) -> Result {
     console.result(&json!({ "key": key }), || vec![key.clone()])
 }
 
-pub fn export(console: &Console) -> Result {
+/// The kernel, for a command that shows what only an operator may see.
+pub fn for_operator(reason: &str) -> Result<Kernel> {
     let kernel = Kernel::open()?;
     if let Some(agent) = kernel.authenticated_agent()? {
-        let fault = format!("an export holds every agent's memories, so {agent} may not make one");
+        let fault = format!("{reason}, so {agent} may not make one");
         return Err(format!("F11 Auth: {fault}; ask an operator, or use `assize prove ID`").into());
     }
+    Ok(kernel)
+}
+
+pub fn export(console: &Console) -> Result {
+    let kernel = for_operator("an export holds every agent's memories")?;
     if console.json || io::IsTerminal::is_terminal(&io::stdout()) {
         let mut export = Vec::new();
         kernel.ledger().export(&mut export)?;
@@ -63,43 +70,21 @@ pub fn export(console: &Console) -> Result {
     Ok(out.flush()?)
 }
 
-pub fn prove(console: &Console, id: &str) -> Result {
+pub fn prove(console: &Console, Prove { id, checkpoint }: &Prove) -> Result {
     let kernel = Kernel::open()?;
     let sealed = kernel.entry(id)?;
-    let proof = kernel.ledger().prove(sealed.entry.seq)?;
+    let kept = checkpoint.as_deref().map(kept).transpose()?;
+    let proof = kernel.ledger().prove_witnessed(sealed.entry.seq, kept.as_ref())?;
     console.document(&json!({ "id": sealed.id, "seq": sealed.entry.seq, "proof": proof }), &proof)
-}
-
-pub fn verify(console: &Console, Verify { record }: &Verify) -> Result<ExitCode> {
-    let mut file = open(record)?;
-    if let Some((input, key)) = &mut file
-        && input.fill_buf()?.starts_with(PROOF)
-    {
-        let mut proof = String::new();
-        input.take(4 * limits::MESSAGE_BYTES as u64).read_to_string(&mut proof)?;
-        let sealed = assize_kernel::verify_proof(&proof, key)?;
-        let (id, entry) = (sealed.id, &sealed.entry);
-        console.result(&json!({ "ok": true, "id": id, "entry": entry }), || {
-            vec![format!(
-                "Verified: entry {} ({}, a {}) is in that ledger.",
-                entry.seq,
-                id.short(),
-                entry.kind
-            )]
-        })?;
-        return Ok(ExitCode::SUCCESS);
-    }
-    let audit = audit(file, |source| source.verify())?;
-    report(console, &audit, true, || {
-        let signed = render::count(audit.signatures, "operator signature");
-        format!("Verified {} entries and {signed}. Root {}.", audit.entries, audit.root)
-    })
 }
 
 pub fn replay(console: &Console, record: &Record, policy: Option<&Path>) -> Result<ExitCode> {
     let draft = policy.map(|file| Kernel::open()?.draft(file)).transpose()?;
     let encoder = LazyEncoder::of_this_process(progress::watcher(console))?;
-    let audit = audit(open(record)?, |source| source.replay(draft.as_ref(), &encoder))?;
+    let audit = match open(record)? {
+        Some((mut input, key)) => Source::Export(&mut input, &key).replay(draft.as_ref(), &encoder),
+        None => Source::Store(Kernel::open()?.ledger()).replay(draft.as_ref(), &encoder),
+    }?;
     let (verdicts, others) = (render::count(audit.replayed, "verdict"), audit.mismatches.len());
     // Under a draft a difference is the answer that was asked for, and no fault.
     report(console, &audit, draft.is_some() || others == 0, || match draft {
@@ -112,29 +97,16 @@ pub fn replay(console: &Console, record: &Record, policy: Option<&Path>) -> Resu
 type Opened = Option<(Box<dyn BufRead>, String)>;
 
 /// The file and the key, where the record is not this home's. That takes no home at all.
-fn open(Record { file, key }: &Record) -> Result<Opened> {
+pub fn open(Record { file, key }: &Record) -> Result<Opened> {
     let (Some(file), Some(key)) = (file, key) else { return Ok(None) };
-    let key = match Path::new(key).is_file() {
-        true => std::fs::read_to_string(key).map_err(|error| format!("{key}: {error}"))?,
-        false => key.clone(),
-    };
+    let key = keys(key)?.concat();
     let input: Box<dyn BufRead> = match file.to_str() {
         Some("-") => Box::new(io::stdin().lock()),
         _ => Box::new(BufReader::new(
             File::open(file).map_err(|error| format!("{}: {error}", file.display()))?,
         )),
     };
-    Ok(Some((input, key.trim_start_matches('\u{feff}').trim().to_owned())))
-}
-
-fn audit(
-    file: Opened,
-    check: impl FnOnce(Source<'_>) -> assize_kernel::Result<Audit>,
-) -> Result<Audit> {
-    Ok(match file {
-        Some((mut input, key)) => check(Source::Export(&mut input, &key))?,
-        None => check(Source::Store(Kernel::open()?.ledger()))?,
-    })
+    Ok(Some((input, key)))
 }
 
 fn report(

@@ -135,7 +135,12 @@ fn protections(mut kernel: Kernel) -> Result<Vec<Finding>> {
         }
         _ => Finding::ok("stop", "Work is not stopped."),
     };
-    Ok(vec![operator, confinement, coverage(&health), stop, durability(kernel.store())])
+    let mut findings =
+        vec![operator, confinement, coverage(&health), stop, durability(kernel.store())];
+    let next = "It stands until that witness cosigns again, or leaves config.toml.";
+    let disputes = kernel.disputes()?.into_iter();
+    findings.extend(disputes.map(|dispute| Finding::mend("witness", dispute.body.summary, next)));
+    Ok(findings)
 }
 
 fn coverage(health: &Health) -> Finding {

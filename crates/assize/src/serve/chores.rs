@@ -12,7 +12,11 @@ const INTERVAL: Duration = Duration::from_secs(5);
 type Chore = fn(&Door, &mut Kernel) -> Result<()>;
 
 /// Each works out for itself whether anything is due. Other nodes run them too.
-const CHORES: &[(&str, Chore)] = &[("processes", Door::reap), ("reports", send_reports)];
+const CHORES: &[(&str, Chore)] = &[
+    ("processes", Door::reap),
+    ("reports", send_reports),
+    ("witnesses", |_, kernel| crate::witness::make_round(kernel)),
+];
 
 fn send_reports(_: &Door, kernel: &mut Kernel) -> Result<()> {
     kernel.flush_reports().map(drop)

@@ -1,12 +1,157 @@
-//! `assize witness`.
+//! `assize witness`: the HTTP door of `c2sp.org/tlog-witness`.
 
+mod rounds;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
 
+use assize_kernel::witness::{self, Algorithm, Call, Refusal, Submission, Witness};
+use axum::Router;
+use axum::body::{Body, to_bytes};
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use serde_json::json;
+use tokio::sync::Semaphore;
+
+pub use self::rounds::make_round;
+use crate::cli::verify::keys;
 use crate::cli::{Console, Result};
 
-#[derive(clap::Args)]
-pub struct Options {}
+/// Requests whose bodies are in memory at once.
+const AT_ONCE: usize = 128;
+/// How long a request may take to bring its body.
+const PATIENCE: Duration = Duration::from_secs(10);
 
-pub fn witness(_: &Console, _: Options) -> Result<ExitCode> {
-    Err("this command is not built yet".into())
+#[derive(clap::Args)]
+pub struct Options {
+    /// A log to witness: the key from its `assize key`, or a file with one such key a line
+    #[arg(long = "log", value_name = "KEY", required = true)]
+    logs: Vec<String>,
+    /// Its own folder, for its key and what it has seen; by default assize-witness in the data folder
+    #[arg(long, value_name = "FOLDER")]
+    dir: Option<PathBuf>,
+    /// The address and port; port 0 takes a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7418")]
+    listen: SocketAddr,
+    /// The name for a new key, such as witness.example.com
+    #[arg(long)]
+    name: Option<String>,
+    /// The kind of a new key; by default ed25519
+    #[arg(long)]
+    algorithm: Option<Kind>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Kind {
+    Ed25519,
+    #[value(name = "ml-dsa-44")]
+    MlDsa44,
+}
+
+struct Door {
+    witness: Witness,
+    room: Semaphore,
+}
+
+pub fn witness(console: &Console, options: Options) -> Result<ExitCode> {
+    let Options { logs, dir, listen, name, algorithm } = options;
+    let logs = logs.iter().map(|log| keys(log)).collect::<Result<Vec<_>>>()?.concat();
+    let folder = dir.map_or_else(witness::default_folder, Ok)?;
+    let algorithm = algorithm.map(|kind| match kind {
+        Kind::Ed25519 => Algorithm::Ed25519,
+        Kind::MlDsa44 => Algorithm::MlDsa44,
+    });
+    let witness = Witness::open(&folder, name.as_deref(), algorithm, &logs)?;
+    tokio::runtime::Runtime::new()?.block_on(async {
+        let taken = |error| format!("cannot listen on {listen} ({error}); give another --listen");
+        let listener = tokio::net::TcpListener::bind(listen).await.map_err(taken)?;
+        let (key, url) =
+            (witness.cosigner().to_string(), format!("http://{}", listener.local_addr()?));
+        let config = format!("[[witness.servers]]\nkey = {}\nurl = {}\n", json!(key), json!(url));
+        let address = listener.local_addr()?;
+        console.result(
+            &json!({ "key": key, "url": url, "listen": address, "config": config }),
+            || {
+                let about =
+                    format!("Listening on {url}, with its key and memory in {}", folder.display());
+                let uses = format!(
+                    "\nIn the config.toml of each log's home:\n\n{config}\nFor an auditor:\n\n\
+                 assize verify --witness {}",
+                    assize_record::text::quote(&format!("{key}@{url}"))
+                );
+                std::iter::once(about).chain(uses.lines().map(str::to_owned)).collect()
+            },
+        )?;
+        // Each answer is on disk before it is sent, so the process can be ended at any moment.
+        axum::serve(listener, routes(witness)).await?;
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+fn routes(witness: Witness) -> Router {
+    let mut routes = Router::new().route("/{origin}/checkpoint", get(latest));
+    for call in [Call::Checkpoint, Call::Rotation] {
+        let add = move |State(door): State<Arc<Door>>, body: Body| add(door, call, body);
+        routes = routes.route(&format!("/{}", call.path()), post(add));
+    }
+    routes.with_state(Arc::new(Door { witness, room: Semaphore::new(AT_ONCE) }))
+}
+
+async fn add(door: Arc<Door>, call: Call, body: Body) -> Response {
+    let _room = door.room.acquire().await;
+    let body = match tokio::time::timeout(PATIENCE, to_bytes(body, Submission::BYTES)).await {
+        Ok(Ok(body)) => body,
+        Ok(Err(_)) => {
+            let limit = format!("a request has at most {} bytes\n", Submission::BYTES);
+            return (StatusCode::PAYLOAD_TOO_LARGE, limit).into_response();
+        }
+        Err(_) => return StatusCode::REQUEST_TIMEOUT.into_response(),
+    };
+    answer(door.clone(), move |witness| Ok(witness.cosign(call, &body)?.into_response())).await
+}
+
+async fn latest(State(door): State<Arc<Door>>, Path(origin): Path<String>) -> Response {
+    answer(door, move |witness| {
+        let latest = origin.parse().ok().map(|origin| witness.latest(origin)).transpose()?;
+        let never = (StatusCode::NOT_FOUND, "this witness has not cosigned that log\n");
+        Ok(latest.flatten().ok_or(never).into_response())
+    })
+    .await
+}
+
+/// Runs `work` where it may wait for the disk, and gives a refusal the protocol's status.
+async fn answer(
+    door: Arc<Door>,
+    work: impl FnOnce(&Witness) -> std::result::Result<Response, Refusal> + Send + 'static,
+) -> Response {
+    let refusal = match tokio::task::spawn_blocking(move || work(&door.witness)).await {
+        Ok(Ok(response)) => return response,
+        Ok(Err(refusal)) => refusal,
+        Err(_) => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+    };
+    let tell = || Console { json: false }.tell(&[format!("Not cosigned: {refusal}")]);
+    let status = match &refusal {
+        Refusal::Malformed(_) => StatusCode::BAD_REQUEST,
+        Refusal::Untrusted => StatusCode::FORBIDDEN,
+        Refusal::UnknownLog => StatusCode::NOT_FOUND,
+        Refusal::Stale(size) => {
+            let kind = [(CONTENT_TYPE, "text/x.tlog.size")];
+            return (StatusCode::CONFLICT, kind, format!("{size}\n")).into_response();
+        }
+        Refusal::Inconsistent { .. } => {
+            tell();
+            StatusCode::UNPROCESSABLE_ENTITY
+        }
+        Refusal::Failed(_) => {
+            tell();
+            return StatusCode::INTERNAL_SERVER_ERROR.into_response();
+        }
+    };
+    (status, format!("{refusal}\n")).into_response()
 }

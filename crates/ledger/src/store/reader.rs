@@ -133,7 +133,7 @@ impl<'a> Reader<'a> {
         Ok(self.trees(&[leaves])?.pop().unwrap_or_default())
     }
 
-    pub(super) fn roots(&self, subtrees: Vec<Range<u64>>) -> Result<Vec<Hash>, Error> {
+    pub(crate) fn roots(&self, subtrees: Vec<Range<u64>>) -> Result<Vec<Hash>, Error> {
         Ok(self.trees(&subtrees)?.iter().map(Frontier::root).collect())
     }
 

@@ -1,0 +1,157 @@
+//! `assize audit`: a report that a person can read. It ends with the evidence from which all its
+//! words follow, so to verify it is to write it again and compare.
+
+mod check;
+mod html;
+mod object;
+
+use std::fs::File;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use assize_kernel::dossier::{self, Dossier, Window};
+use assize_record::Timestamp;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+pub use self::check::{is_report, verify};
+use super::args::moment;
+use super::record::{self, Record};
+use super::verify::Keeping;
+use super::{Console, Result, render};
+
+/// Where a report goes when standard output is a terminal.
+const DEFAULT_FILE: &str = "assize-audit.html";
+/// Another release may word a report otherwise.
+const RELEASE: &str = env!("CARGO_PKG_VERSION");
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    record: Record,
+    /// From when: 30d, a date, or a date and time; by default the log's start
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    from: Option<Timestamp>,
+    /// Until when; a date takes in that whole day. By default the log's end
+    #[arg(long, value_name = "TIME", value_parser = end)]
+    to: Option<Timestamp>,
+    /// Write the report to this file, not to standard output
+    #[arg(long, short, visible_alias = "out", value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    keeping: Keeping,
+}
+
+/// The first line of the evidence.
+#[derive(Serialize, Deserialize)]
+struct Cover {
+    release: String,
+    window: Window,
+}
+
+/// One way to write a report.
+struct Form {
+    /// What the report starts with.
+    opening: &'static str,
+    /// Writes the rest of what comes before the evidence. It ends a line.
+    words: fn(&Dossier, &mut dyn Write) -> Result,
+    /// The line before the evidence. No text of an agent can make such a line.
+    before: &'static str,
+    /// What stands on both sides of each line of it, and after all but the last.
+    quote: &'static str,
+    comma: &'static str,
+    /// The last line.
+    after: &'static str,
+}
+
+pub fn audit(console: &Console, options: Options) -> Result<ExitCode> {
+    let Options { record, from, to, output, keeping } = options;
+    let kept = keeping.read()?;
+    let mut export = scratch()?;
+    let key = match record::open(&record)? {
+        Some((mut input, key)) => io::copy(&mut input, &mut export).map(|_| key)?,
+        None => {
+            let kernel = record::for_operator("a report holds every agent's actions")?;
+            kernel.ledger().export(&mut export)?;
+            kernel.ledger().verifier_key()?
+        }
+    };
+    let dossier = dossier::compile(export, &key, (from, to), kept)?;
+    let form = if console.json { &object::FORM } else { &html::FORM };
+    let unasked = output.is_none();
+    let at_terminal = !console.json && io::stdout().is_terminal();
+    let Some(path) = output.or(at_terminal.then(|| DEFAULT_FILE.into())) else {
+        form.write(&dossier, &mut io::stdout().lock())?;
+        return Ok(ExitCode::SUCCESS);
+    };
+    let unwritten = |error: &dyn std::fmt::Display| {
+        format!("cannot write {} ({error}); name another file with --output", path.display())
+    };
+    if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+        return Err(unwritten(&"it is not a regular file").into());
+    }
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let mut file = tempfile::NamedTempFile::new_in(folder).map_err(|error| unwritten(&error))?;
+    form.write(&dossier, &mut file)?;
+    file.as_file().sync_all()?;
+    let kept = if unasked { file.persist_noclobber(&path) } else { file.persist(&path) };
+    kept.map_err(|failed| unwritten(&failed.error))?;
+    let (window, flags) = (&dossier.heading.window, dossier.flags.len());
+    console.result(
+        &json!({ "file": path, "key": key, "window": window, "flags": flags }),
+        || {
+            let file = assize_record::text::quote(&path.to_string_lossy()).into_owned();
+            vec![
+                format!("Wrote {file}: {}, {}.", span(window), render::count(flags, "flag")),
+                format!("To check it: assize verify {file} --key {key}"),
+            ]
+        },
+    )?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Form {
+    fn write(&self, dossier: &Dossier, out: &mut dyn Write) -> Result {
+        let Self { opening, words, before, quote, comma, after } = self;
+        let out = &mut BufWriter::new(out);
+        out.write_all(opening.as_bytes())?;
+        words(dossier, out)?;
+        let cover = Cover { release: RELEASE.into(), window: dossier.heading.window.clone() };
+        let cover = BASE64_STANDARD.encode(serde_json::to_string(&cover)?);
+        write!(out, "{before}\n{quote}{cover}{quote}")?;
+        dossier.evidence(|line| {
+            write!(out, "{comma}\n{quote}{}{quote}", BASE64_STANDARD.encode(line))
+        })?;
+        writeln!(out, "\n{after}")?;
+        Ok(out.flush()?)
+    }
+}
+
+/// A file with no name, which nobody else can change.
+fn scratch() -> Result<File> {
+    let lacking = |error| format!("no temporary file can be made ({error}); set TMPDIR");
+    Ok(tempfile::tempfile().map_err(lacking)?)
+}
+
+/// In UTC, since a report must read the same wherever it is checked.
+fn utc(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+/// The window in words.
+fn span(Window { from, to, entries }: &Window) -> String {
+    let moment = |time: &Option<Timestamp>, or: &str| time.map_or(or.into(), |it| utc(it) + " UTC");
+    let (from, to) = (moment(from, "the log's start"), moment(to, "its end"));
+    match entries.end - entries.start {
+        1 => format!("1 entry from {from} to {to}"),
+        count => format!("{count} entries from {from} to {to}"),
+    }
+}
+
+fn end(text: &str) -> std::result::Result<Timestamp, String> {
+    let day = jiff::civil::Date::strptime("%Y-%m-%d", text).and_then(jiff::civil::Date::tomorrow);
+    day.and_then(|next| TimeZone::system().to_timestamp(next.into())).or_else(|_| moment(text))
+}

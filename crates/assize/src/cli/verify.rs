@@ -1,0 +1,161 @@
+//! `verify`, and what it can demand of a record.
+
+use std::io::{BufRead, Read};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use assize_kernel::witness::{self, Address, Demands, Kept, Testimony, Witnessed};
+use assize_kernel::{Kernel, Source, read_text};
+use assize_record::limits;
+use serde_json::{Value, json};
+
+use super::record::{self, Record};
+use super::{Console, Result, audit, render};
+use crate::json::merged;
+
+/// How a proof opens, which tells it from an export.
+const PROOF: &[u8] = b"c2sp.org/tlog-proof";
+
+#[derive(clap::Args)]
+pub struct Verify {
+    #[command(flatten)]
+    record: Record,
+    #[command(flatten)]
+    keeping: Keeping,
+    /// Demand this witness's cosignature. KEY@URL asks the witness itself, which also shows a rollback
+    #[arg(long = "witness", value_name = "KEY[@URL]", group = "witnessing")]
+    witnesses: Vec<String>,
+    /// Demand and ask the witnesses in this home's config.toml
+    #[arg(long, group = "witnessing")]
+    witnessed: bool,
+    /// How many of the witnesses must vouch for it; by default all
+    #[arg(long, value_name = "N", requires = "witnessing")]
+    quorum: Option<usize>,
+    /// Accept up to this many newest entries that they have not cosigned yet
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "witnessing")]
+    allow_uncovered: u64,
+}
+
+#[derive(clap::Args)]
+pub struct Keeping {
+    /// A file from an earlier `assize checkpoint`, with which the log must be consistent
+    #[arg(long = "checkpoint", value_name = "FILE")]
+    checkpoints: Vec<PathBuf>,
+}
+
+/// What was found, as JSON and in words, and how the demands were met.
+type Found = (Value, String, Witnessed);
+
+impl Keeping {
+    pub fn read(&self) -> Result<Vec<Kept>> {
+        self.checkpoints.iter().map(|path| kept(path)).collect()
+    }
+}
+
+impl Verify {
+    fn demands(&self, key: &str) -> Result<Demands> {
+        let mut addresses = Vec::new();
+        for given in &self.witnesses {
+            for one in keys(given)? {
+                let at = one.find("@http://").or_else(|| one.find("@https://"));
+                let (key, url) = one.split_at(at.unwrap_or(one.len()));
+                let url = url.strip_prefix('@').map(str::to_owned);
+                addresses
+                    .extend(keys(key)?.into_iter().map(|key| Address { key, url: url.clone() }));
+            }
+        }
+        if self.witnessed {
+            addresses = Kernel::open()?.witnesses()?;
+            if addresses.is_empty() {
+                return Err(super::cosign::NO_WITNESS.into());
+            }
+        }
+        let (kept, heard) = (self.keeping.read()?, witness::hear(key, &addresses)?);
+        Ok(Demands::new(kept, heard, self.quorum, self.allow_uncovered)?)
+    }
+}
+
+pub fn kept(path: &Path) -> Result<Kept> {
+    Ok(Kept::read(&read_text(path)?).map_err(|error| format!("{}: {error}", path.display()))?)
+}
+
+/// A key, or the keys in the file that it names, one a line.
+pub fn keys(given: &str) -> Result<Vec<String>> {
+    if !Path::new(given).is_file() {
+        return Ok(vec![given.trim_start_matches('\u{feff}').trim().into()]);
+    }
+    let text = read_text(Path::new(given))?;
+    let lines =
+        text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let keys: Vec<String> = lines.map(str::to_owned).collect();
+    if keys.is_empty() { Err(format!("{given} holds no key").into()) } else { Ok(keys) }
+}
+
+pub fn verify(console: &Console, options: &Verify) -> Result<ExitCode> {
+    let (found, words, witnessed) = match record::open(&options.record)? {
+        None => {
+            let kernel = Kernel::open()?;
+            let demands = options.demands(&kernel.ledger().verifier_key()?)?;
+            whole(Source::Store(kernel.ledger()), &demands)?
+        }
+        Some((mut input, key)) => {
+            let (demands, start) = (options.demands(&key)?, input.fill_buf()?);
+            if start.starts_with(PROOF) {
+                proof(&mut input, &key, &demands)?
+            } else if audit::is_report(start) {
+                audit::verify(&mut input, &key, &demands)?
+            } else {
+                whole(Source::Export(&mut input, &key), &demands)?
+            }
+        }
+    };
+    let demanded = !witnessed.kept.is_empty() || !witnessed.witnesses.is_empty();
+    let more = if demanded {
+        json!({ "ok": true, "witnessed": witnessed })
+    } else {
+        json!({ "ok": true })
+    };
+    console.result(&merged(found, more), || [vec![words], testimony(&witnessed)].concat())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn whole(source: Source<'_>, demands: &Demands) -> Result<Found> {
+    let (audit, witnessed) = source.verify_witnessed(demands)?;
+    let signed = render::count(audit.signatures, "operator signature");
+    let words = format!("Verified {} entries and {signed}. Root {}.", audit.entries, audit.root);
+    Ok((json!(audit), words, witnessed))
+}
+
+fn proof(input: &mut dyn BufRead, key: &str, demands: &Demands) -> Result<Found> {
+    let mut proof = String::new();
+    input.take(4 * limits::MESSAGE_BYTES as u64).read_to_string(&mut proof)?;
+    let (sealed, witnessed) = demands.verify_proof(&proof, key)?;
+    let (id, entry) = (sealed.id, &sealed.entry);
+    let (seq, short, kind) = (entry.seq, id.short(), &entry.kind);
+    let words = format!("Verified: entry {seq} ({short}, a {kind}) is in that ledger.");
+    Ok((json!({ "id": id, "entry": entry }), words, witnessed))
+}
+
+fn testimony(Witnessed { kept, witnesses, quorum, covered, uncovered }: &Witnessed) -> Vec<String> {
+    let kept =
+        kept.iter().map(|size| format!("It agrees with the kept checkpoint of {size} entries."));
+    let mut lines: Vec<String> = kept.collect();
+    if witnesses.is_empty() {
+        return lines;
+    }
+    lines.push(format!(
+        "{quorum} of {} witnesses had to cosign, and cover the first {covered} entries. Newer and \
+         uncovered: {uncovered}.",
+        witnesses.len()
+    ));
+    for Testimony { name, asked, size, time, fault } in witnesses {
+        let how = if *asked { "asked just now" } else { "not asked, so it may have seen more" };
+        lines.push(match (fault, time) {
+            (None, Some(time)) => {
+                format!("  {name}: {size} entries, at {} ({how})", render::time(*time))
+            }
+            _ => format!("  {name} does not count: {}", fault.as_deref().unwrap_or_default()),
+        });
+    }
+    lines
+}

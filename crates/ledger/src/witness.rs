@@ -1,1 +1,0 @@
-//! Cosignatures, by c2sp.org/tlog-cosignature.
