@@ -6,17 +6,23 @@ use std::process::{Child, Stdio};
 use std::time::Duration;
 
 use assize_record::Hash;
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
+use ed25519_dalek::{Signer, SigningKey};
 use serde_json::{Value, json};
 
 use crate::made_up;
 use crate::project::{PASSPHRASE, Project, text};
 use crate::reason::forbidden;
 
+/// What comes before an Ed25519 key in a `SubjectPublicKeyInfo`.
+const SPKI: [u8; 12] = [0x30, 0x2a, 0x30, 5, 6, 3, 0x2b, 0x65, 0x70, 3, 0x21, 0];
+
 /// A server, and the operator `ada` signed in to it.
 struct Portal {
     project: Project,
     server: Child,
     address: String,
+    origin: String,
     token: String,
 }
 
@@ -25,6 +31,15 @@ struct Answer {
     status: u16,
     head: String,
     body: String,
+}
+
+/// An authenticator, and what it and its browser would say.
+#[derive(Clone)]
+struct Device {
+    key: SigningKey,
+    origin: String,
+    rp_id: &'static str,
+    flags: u8,
 }
 
 impl Answer {
@@ -50,8 +65,9 @@ impl Portal {
         let mut server = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let said = BufReader::new(server.stdout.as_mut().unwrap()).lines().next().unwrap();
         let said: Value = serde_json::from_str(&said.unwrap()).unwrap();
-        let address = text(&said["listen"]);
-        let mut portal = Self { project, server, address, token: String::new() };
+        let (address, origin) =
+            (text(&said["listen"]), text(&said["url"]).trim_end_matches('/').into());
+        let mut portal = Self { project, server, address, origin, token: String::new() };
         portal.token = text(&portal.sign_in(PASSPHRASE).json()["token"]);
         portal
     }
@@ -108,6 +124,19 @@ impl Portal {
         ledger.write(|tx| made_up::append(tx, question, examinations, &[])).unwrap().to_string()
     }
 
+    fn enrol_device(&self) -> Device {
+        let key = SigningKey::from_bytes(&[7; 32]);
+        let public_key = BASE64.encode([&SPKI[..], key.verifying_key().as_bytes()].concat());
+        let credential = json!({"credential_id": "a2V5", "public_key": public_key, "algorithm": -8, "label": "Laptop"});
+        self.sign("/api/passkeys", credential).json();
+        Device { key, origin: self.origin.clone(), rp_id: "localhost", flags: 0b101 }
+    }
+
+    fn challenge(&self, path: &str, mut body: Value) -> Value {
+        body["passkey"] = true.into();
+        serde_json::from_str(&self.post(path, body).is(202, "challenge").body).unwrap()
+    }
+
     fn result_of(&self, started: Answer) -> Value {
         let path = format!("/api/jobs/{}", text(&started.json()["job"]));
         loop {
@@ -137,6 +166,19 @@ impl Drop for Portal {
     fn drop(&mut self) {
         self.server.kill().ok();
         self.server.wait().ok();
+    }
+}
+
+impl Device {
+    fn answer(&self, asked: &Value) -> Value {
+        let client =
+            json!({"type": "webauthn.get", "challenge": asked["challenge"], "origin": self.origin});
+        let data = [&Hash::of(self.rp_id).0[..], &[self.flags, 0, 0, 0, 1]].concat();
+        let signature = self.key.sign(&[&data[..], &Hash::of(client.to_string()).0].concat());
+        json!({
+            "credential_id": "a2V5", "authenticator_data": BASE64.encode(data),
+            "client_data": BASE64.encode(client.to_string()), "signature": BASE64.encode(signature.to_bytes()),
+        })
     }
 }
 
@@ -280,6 +322,48 @@ fn a_hold_shows_the_edits_and_rows_at_stake_and_no_credential() {
     let diff = text(&portal.get(&format!("/api/holds/{held}")).json()["matter"]["diff"]);
     assert!(diff.contains(" print('hi')\n-print('new')\n"), "{diff}");
     assert!(diff.contains("rows in table entries: ") && !diff.contains("vermilion"), "{diff}");
+}
+
+#[test]
+fn a_passkey_signs_one_statement_and_that_verifies_offline_after_its_removal() {
+    let portal = Portal::new();
+    let device = portal.enrol_device();
+    let (path, seen) = portal.hold("draft");
+    let approve = || portal.challenge(&format!("{path}/approve"), json!({"seen": seen}));
+    for (device, fault) in [
+        (Device { key: SigningKey::from_bytes(&[8; 32]), ..device.clone() }, "does not match"),
+        (Device { origin: "http://localhost:1".into(), ..device.clone() }, "another origin"),
+        (Device { rp_id: "example.com", ..device.clone() }, "another site"),
+        (Device { flags: 1, ..device.clone() }, "did not verify"),
+    ] {
+        portal.post("/api/assertion", device.answer(&approve())).is(409, fault);
+    }
+    let for_another = device.answer(&portal.challenge("/api/agents", json!({"name": "builder"})));
+    approve();
+    portal.post("/api/assertion", for_another).is(409, "another challenge");
+    assert_eq!(portal.project.verdict("rm -r draft"), "HOLD");
+    let assertion = device.answer(&approve());
+    portal.post("/api/assertion", assertion.clone()).is(200, "Approved");
+    portal.post("/api/assertion", assertion).is(409, "no command waits");
+
+    let asked = portal.post("/login/challenge", json!({})).json();
+    let credentials = json!({"ticket": asked["ticket"], "assertion": device.answer(&asked)});
+    let visit = format!(
+        "Authorization: Bearer {}",
+        text(&portal.post("/login", credentials.clone()).json()["token"])
+    );
+    portal.post("/login", credentials).is(401, "is used");
+    let too_late = device.answer(&approve());
+    portal.project.assize(&["operator", "remove-passkey", "a2"]).passed();
+    portal.post("/api/assertion", too_late).is(409, "not enrolled");
+    portal.send("GET", "/api/inbox", &[&visit], &json!({})).is(401, "sign in");
+
+    portal.project.run("rm -r draft");
+    portal.project.write("../export", portal.get("/api/export").is(200, "webauthn:a2V5.").body);
+    let key = text(&portal.get("/api/verify").json()["key"]);
+    let audit =
+        portal.project.assize(&["replay", "../export", "--key", &key, "--json"]).passed().json();
+    assert_eq!(audit["signatures"], 3);
 }
 
 #[test]
