@@ -178,7 +178,7 @@ pub async fn page(State(portal): State<Portal>, uri: Uri) -> Response {
 
 fn first_steps() -> Markup {
     html! {
-        p { "There is no operator yet. Become the first at your own terminal, where no agent can:" }
+        p { "There is no operator yet. Become the first at your own terminal:" }
         pre { "assize operator add" }
         p { "Then come back, sign in with that passphrase, and add a passkey." }
         p { a.button.primary href="/login" { "I have done that" } }
