@@ -37,7 +37,9 @@ class Stage:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
 
-    def start(self, *words: str, stdin: int = subprocess.PIPE, **env: str) -> subprocess.Popen[str]:
+    def start(
+        self, words: list[str], env: dict[str, str], stdin: int = subprocess.PIPE
+    ) -> subprocess.Popen[str]:
         with (self.folder / "log").open("a") as log:
             child = subprocess.Popen(
                 [self.binary, *words],
@@ -52,8 +54,8 @@ class Stage:
         return child
 
     def assize(self, *words: str, given: Json | None = None, **env: str) -> Json:
-        output, _ = self.start("--json", *words, **env).communicate(
-            given and json.dumps(given) or ""
+        output, _ = self.start(["--json", *words], env).communicate(
+            json.dumps(given) if given else ""
         )
         result: Json = json.loads(output)
         if "error" in result:
@@ -64,15 +66,15 @@ class Stage:
         """Enrols `ada`, at a terminal."""
         keyboard, terminal = pty.openpty()
         os.write(keyboard, f"{PASSPHRASE}\n{PASSPHRASE}\n".encode())
-        status = self.start("operator", "add", "ada", stdin=terminal).wait()
+        status = self.start(["operator", "add", "ada"], {}, terminal).wait()
         os.close(terminal)
         os.close(keyboard)
         if status:
             raise RuntimeError((self.folder / "log").read_text())
 
-    def serve(self, **env: str) -> str:
+    def serve(self) -> str:
         """Starts a server, and returns its origin."""
-        output = self.start("serve", "--json", "--listen", "127.0.0.1:0", **env).stdout
+        output = self.start(["serve", "--json", "--listen", "127.0.0.1:0"], {}).stdout
         return str(json.loads(next(output or iter(())))["url"]).rstrip("/")
 
     def close(self) -> None:
@@ -85,7 +87,7 @@ class Agent:
     """One MCP session."""
 
     def __init__(self, stage: Stage, purpose: str, **env: str) -> None:
-        self.server = stage.start("mcp", **env)
+        self.server = stage.start(["mcp"], env)
         self.session: Json = {}
         client = {"name": "check", "version": "1"}
         hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
