@@ -356,7 +356,7 @@ async def test_the_webhook_gets_everything_once(clone, site):
         return [report["subject"] for post in site.posts for report in post["reports"]]
 
     with clone.server() if clone.transport == "http" else nullcontext(), anyio.fail_after(300):
-        while "three" not in subjects():  # noqa: ASYNC110
+        while "three" not in subjects():
             await anyio.sleep(0.2)
     assert subjects() == ["<!channel> one", "two", "three"]
     assert "<" not in site.posts[0]["text"]
