@@ -73,6 +73,19 @@ impl Machine {
         Ok(Concealed { hash, summary: masked.summary() + note, text, exact })
     }
 
+    /// The same action for a session that opted out. Its hash is keyed, so that no command can be
+    /// guessed from it, and a line feed keeps it apart from the same action in any other session.
+    pub(crate) fn conceal_wholly(&self, action: Concealed) -> Result<Concealed> {
+        let text = action.text + "\n";
+        let exact = action.exact.map_or_else(|| text.clone(), |exact| exact + "\n");
+        Ok(Concealed {
+            hash: self.keyed_hash(&exact)?,
+            summary: action.summary,
+            text,
+            exact: Some(exact),
+        })
+    }
+
     fn mask_step(&self, step: &mut Step, writes_credential: bool) {
         let contents = match step {
             Step::Run(text) | Step::Start(text) | Step::Commit { message: text } => vec![text],
@@ -124,16 +137,18 @@ impl Machine {
 
     /// The exact action with this hash, given the text that was sealed.
     pub(crate) fn exact(&self, hash: Hash, sealed: Option<String>) -> Result<Action> {
+        let keyed = |text: &String| self.keyed_hash(text).is_ok_and(|keyed| keyed == hash);
         let kept = || {
-            let text =
-                fs::read_to_string(self.store.join("pending").join(hash.to_string())).ok()?;
-            (self.keyed_hash(&text).ok()? == hash).then_some(text)
+            fs::read_to_string(self.store.join("pending").join(hash.to_string())).ok().filter(keyed)
         };
-        let text = sealed.filter(|text| Hash::of(text) == hash).or_else(kept).ok_or_else(|| {
-            Error::Refused(
-                "the exact text of that action is no longer kept; propose it again".into(),
-            )
-        })?;
+        let text = sealed
+            .filter(|text| Hash::of(text) == hash || keyed(text))
+            .or_else(kept)
+            .ok_or_else(|| {
+                Error::Refused(
+                    "the exact text of that action is no longer kept; propose it again".into(),
+                )
+            })?;
         Ok(serde_json::from_str(&text)?)
     }
 

@@ -80,7 +80,10 @@ impl Kernel {
         let writes_credential = effects
             .iter()
             .any(|seen| seen.effect.verb == Verb::Write && seen.facts.role == Role::Credential);
-        let sealed = self.machine.conceal(&action, writes_credential)?;
+        let mut sealed = self.machine.conceal(&action, writes_credential)?;
+        if runner != Runner::Host && self.has_opted_out(&caller.session)? {
+            sealed = self.machine.conceal_wholly(sealed)?;
+        }
         let case = Case {
             action: sealed.hash,
             agent: caller.agent.clone(),

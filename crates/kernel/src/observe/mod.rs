@@ -155,8 +155,7 @@ impl Kernel {
         if *mode != Mode::Vitals {
             self.journal().check_not_stopped()?;
         }
-        let (clearance, library) =
-            (Clearance::of(self, caller)?, Library::open(&self.store().join("library.db"))?);
+        let (clearance, library) = (Clearance::of(self, caller)?, self.library()?);
         let mut observer = Observer {
             kernel: self,
             caller,

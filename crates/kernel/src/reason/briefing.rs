@@ -10,7 +10,7 @@ use assize_record::{Hash, Standing, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{Tag, tagged};
-use crate::{Filed, Kernel, Result};
+use crate::{Caller, Filed, Kernel, Result};
 
 /// How many earlier acts are served as priors.
 const PRIORS: usize = 5;
@@ -134,18 +134,22 @@ impl Kernel {
     /// The priors for a framing, and the rest of the agent's thread.
     pub(super) fn earlier(
         &self,
-        agent: &str,
+        Caller { agent, session, .. }: &Caller,
         framing: &Framing,
         encoder: &Encoder,
     ) -> Result<(Vec<Earlier>, Vec<Earlier>)> {
-        let ranked = self.priors(framing, encoder, PRIORS)?.into_iter();
-        let priors: Vec<Earlier> =
-            ranked.map(|(act, node, ranking)| Earlier::of(act, &node, Some(ranking))).collect();
+        let mut priors = Vec::new();
+        for (act, node, ranking) in self.priors(framing, encoder, PRIORS)? {
+            if self.journal().may_quote(session, act.id)? {
+                priors.push(Earlier::of(act, &node, Some(ranking)));
+            }
+        }
         let own = Query { limit: Some(THREAD), ..tagged(Some(Tag::Agent(agent))) };
         let mut thread = Vec::new();
         for act in self.journal().find::<Act>(own)?.into_iter().rev() {
             let node = self.node(act.id)?;
-            if node.stands() && priors.iter().all(|prior| prior.id != act.id) {
+            let served = priors.iter().any(|prior| prior.id == act.id);
+            if node.stands() && !served && self.journal().may_quote(session, act.id)? {
                 thread.push(Earlier::of(act, &node, None));
             }
         }

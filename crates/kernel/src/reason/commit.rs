@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use assize_gate::{ActCase, Admitted, Constitution};
 use assize_ledger::Tx;
 use assize_record::act::*;
-use assize_record::{Hash, Reason, Timestamp, Verdict};
+use assize_record::{Ground, Hash, Reason, Timestamp, Verdict};
 use serde::{Deserialize, Serialize};
 
 use super::turn::Turn;
@@ -171,7 +171,10 @@ impl Kernel {
     ) -> Result<Result<Admitted, Box<assize_gate::ActRuling>>> {
         let mut cited = BTreeSet::new();
         for claim in completion.cited() {
-            cited.extend(self.journal().claim(claim)?.map(|found| found.claim));
+            let Some(Examined { claim, .. }) = self.journal().claim(claim)? else { continue };
+            // An act seals what it examines, so a claim that another session withheld is unknown.
+            let act = Ground::parse(&claim).map(|(act, _)| act).unwrap_or_default();
+            cited.extend(self.journal().may_quote(&turn.session, act)?.then_some(claim));
         }
         let claims = self.machine.weigh(self.journal(), &Vec::from_iter(cited))?;
         let (framing, signals, coherence) = (
@@ -209,6 +212,7 @@ impl Kernel {
             constitution: constitution.hash(),
         };
         let mut tags = vec![Tag::Refused, Tag::Agent(agent)];
+        tags.extend(turn.map(|turn| Tag::Session(&turn.session)));
         tags.extend(id.map(Tag::About).into_iter().chain(held.is_some().then_some(Tag::AnyHold)));
         let entry = self.ledger.write(|tx| {
             if let Some(turn) = turn {

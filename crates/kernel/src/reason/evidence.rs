@@ -120,7 +120,8 @@ impl Guard for Secrets<'_> {
 pub(super) struct Sources {
     library: Library,
     web: Option<Web>,
-    receipts: Vec<Passage>,
+    /// What the kernel saw here earlier: receipts, organs' answers and fetched pages.
+    seen: Vec<Passage>,
 }
 
 impl Kernel {
@@ -148,22 +149,28 @@ impl Kernel {
         Ok(self.library()?.documents()?)
     }
 
-    fn library(&self) -> Result<Library> {
+    pub(crate) fn library(&self) -> Result<Library> {
         Ok(Library::open(&self.machine.store.join("library.db"))?)
     }
 
     pub(super) fn sources(&self, caller: &Caller) -> Result<Sources> {
+        let workspace = root(&self.machine.site(&caller.cwd)?)?;
         Ok(Sources {
             library: self.library()?,
             web: self.machine.web()?,
-            receipts: [self.receipts(caller)?, self.consultations(caller)?].concat(),
+            seen: [
+                self.receipts(caller, &workspace)?,
+                self.consultations(caller)?,
+                self.fetched(caller, &workspace)?,
+            ]
+            .concat(),
         })
     }
 
     /// What the agent's own last actions in this workspace did, such as a test run.
-    fn receipts(&self, caller: &Caller) -> Result<Vec<Passage>> {
-        let (journal, workspace) = (self.journal(), root(&self.machine.site(&caller.cwd)?)?);
-        let query = Query { limit: Some(RECEIPTS), ..tagged(Some(Tag::Workspace(&workspace))) };
+    fn receipts(&self, caller: &Caller, workspace: &str) -> Result<Vec<Passage>> {
+        let journal = self.journal();
+        let query = Query { limit: Some(RECEIPTS), ..tagged(Some(Tag::Workspace(workspace))) };
         let mut passages = Vec::new();
         for Filed { id, seq, time, body } in journal.find::<Receipt>(query)? {
             let verdict = journal.get::<Judgment>(body.action)?;
@@ -171,8 +178,11 @@ impl Kernel {
             else {
                 continue;
             };
+            if !journal.may_quote(&caller.session, id)? {
+                continue;
+            }
             // The command is the agent's own word, and so is whatever it merely echoes.
-            let action = journal.0.attachment(verdict.seq, "action")?.unwrap_or_default();
+            let action = journal.attachment(verdict.seq, "action")?.unwrap_or_default();
             let echoed = |line: &&str| {
                 action.contains(serde_json::json!(line.trim()).to_string().trim_matches('"'))
             };
@@ -182,8 +192,7 @@ impl Kernel {
                     .map(|status| format!("The command exited with status {status}.")),
             );
             for stream in ["stdout", "stderr"] {
-                let (output, mut bytes) =
-                    (journal.0.attachment(seq, stream)?.unwrap_or_default(), 0);
+                let (output, mut bytes) = (journal.attachment(seq, stream)?.unwrap_or_default(), 0);
                 let last = output.lines().rev().filter(|line| !echoed(line)).take_while(|line| {
                     bytes += line.len() + 1;
                     bytes <= RECEIPT_BYTES
@@ -213,7 +222,7 @@ impl Sources {
         for asked in &framing.logic.sub_questions {
             let found = self.web.as_ref().map(|web| web.search(&asked.prompt)).unwrap_or_default();
             faults.extend(found.faults);
-            let others = found.passages.into_iter().chain(self.receipts.iter().cloned()).collect();
+            let others = found.passages.into_iter().chain(self.seen.iter().cloned()).collect();
             for passage in self.library.search(&asked.prompt, others, encoder, SIGNALS)? {
                 let Passage { text, source, place, document, captured } = passage;
                 // Short enough to copy, and of no use in another turn.

@@ -1,6 +1,6 @@
 //! Checks the acts in a record: their seals, their order and, in a replay, the gate's verdict.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use assize_gate::{ActCase, ActRuling, Constitution};
 use assize_ledger::{Sealed, Texts};
@@ -17,12 +17,19 @@ pub(crate) struct ActAuditor {
     /// Each turn's agent and commitment, and that of its retrieval.
     turns: HashMap<Hash, (Framed, Option<Hash>)>,
     last: HashMap<String, Hash>,
+    /// The agents whose last act was withheld, so that what the next one follows is not known.
+    unseen: HashSet<String>,
     /// Each claim, and its author.
     claims: HashMap<String, String>,
     pub attestations: HashMap<Hash, Statement<Attestation>>,
 }
 
 impl ActAuditor {
+    /// Passes over an act that was sealed only as a hash. No act in clear can cite it.
+    pub fn pass_over(&mut self, chain: &str) {
+        self.unseen.extend(chain.strip_prefix("agent:").map(Into::into));
+    }
+
     /// Takes the next entry. Returns it if it is an act, whose seal and history are then sound.
     pub fn take(&mut self, sealed: &Sealed) -> Result<Option<Filed<Act>>> {
         if let Some(framed) = Filed::<Framed>::if_kind(sealed)? {
@@ -53,6 +60,8 @@ impl ActAuditor {
                 },
             )
         });
+        let (last, unseen) =
+            (self.last.insert(act.agent.clone(), filed.id), self.unseen.remove(&act.agent));
         let checks = [
             (act.seal == act.expected_seal()?, "its seal does not follow from its fields"),
             (
@@ -64,10 +73,7 @@ impl ActAuditor {
                 retrieved == Some(act.seal.retrieval_proof),
                 "its signals are not the ones that were retrieved",
             ),
-            (
-                self.last.insert(act.agent.clone(), filed.id) == act.previous,
-                "it does not follow its agent's last act",
-            ),
+            (unseen || last == act.previous, "it does not follow its agent's last act"),
             (
                 act.reasoning.completion.cited().all(|claim| self.claims.contains_key(claim)),
                 "it cites a claim that was not sealed before it",

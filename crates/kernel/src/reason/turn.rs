@@ -100,7 +100,7 @@ impl Kernel {
         let (id, salt) = self.commit_to(agent, &framing, &constitution)?;
         encoder.tell("retrieving evidence");
         let (signals, faults) = sources.retrieve(&self.machine, id, &framing, encoder.get()?)?;
-        let (priors, thread) = self.earlier(agent, &framing, encoder.get()?)?;
+        let (priors, thread) = self.earlier(caller, &framing, encoder.get()?)?;
         let Processor { model, began, cost, .. } = processor;
         let situation = self.situation(agent, model.as_deref())?;
         let (agent, session, model) = (agent.to_owned(), caller.session.clone(), model.clone());

@@ -169,9 +169,11 @@ impl Kernel {
     fn repeated(&self, done: &[Hash], steps: &[Action]) -> Result<usize> {
         for (at, (verdict, step)) in done.iter().zip(steps).enumerate() {
             let ran = self.journal().verdict(*verdict)?.body.case.action;
-            let hash =
-                |writes_credential| self.machine.conceal(step, writes_credential).map(|it| it.hash);
-            if ran != hash(false)? && ran != hash(true)? {
+            let matches = |writes_credential| -> Result<bool> {
+                let sealed = self.machine.conceal(step, writes_credential)?;
+                Ok(ran == sealed.hash || ran == self.machine.conceal_wholly(sealed)?.hash)
+            };
+            if !matches(false)? && !matches(true)? {
                 return Ok(at);
             }
         }
