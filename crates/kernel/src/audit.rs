@@ -7,15 +7,18 @@ use assize_gate::{ClaimRuling, Constitution, judge_claim};
 use assize_ledger::{Ledger, Sealed, Texts};
 use assize_record::act::{Act, Opinion, Refusal};
 use assize_record::body::*;
+use assize_record::identity::ActorKey;
 use assize_record::memory::Memory;
 use assize_record::organ::Acceptance;
 use assize_record::passkey::Passkey;
-use assize_record::{Hash, Reason, Verdict};
+use assize_record::{Entry, Hash, Reason, Verdict};
 use serde::Serialize;
 
 use crate::memory::Sanctions;
 use crate::operator::Roster;
 use crate::reason::ActAuditor;
+use crate::session::KeyAuditor;
+use crate::session::withheld::is_withheld;
 use crate::{Error, Filed, LazyEncoder, Result};
 
 /// A record to check.
@@ -66,6 +69,7 @@ pub(crate) struct Auditor<'a> {
     encoder: Option<&'a LazyEncoder>,
     acts: ActAuditor,
     sanctions: Sanctions,
+    keys: KeyAuditor,
     draft: Option<Charter>,
     roster: Roster,
     constitutions: HashMap<Hash, Constitution>,
@@ -138,6 +142,10 @@ impl Auditor<'_> {
         self.take_signature(sealed)?;
         // A memory's sanction may lie long before the excerpt.
         if sealed.entry.kind != Memory::KIND {
+            if let Some(Statement { says, .. }) = self.signed::<ActorKey>(sealed)? {
+                self.keys.0.insert(sealed.id, says);
+            }
+            self.keys.take(sealed)?;
             self.sanctions.check(sealed)?;
         }
         if grounded && let Some(verdict) = Filed::<Judgment>::if_kind(sealed)? {
@@ -147,6 +155,10 @@ impl Auditor<'_> {
     }
 
     fn take_signature(&mut self, sealed: &Sealed) -> Result<()> {
+        if is_withheld(&sealed.entry) {
+            self.pass_over(&sealed.entry);
+            return Ok(());
+        }
         self.roster.take(sealed)?;
         self.signed::<Enrolment>(sealed)?;
         self.signed::<Passkey>(sealed)?;
@@ -198,6 +210,16 @@ impl Auditor<'_> {
             self.constitutions.insert(hash, Constitution::new(charter)?);
         }
         Filed::if_kind(sealed)?.map_or(Ok(()), |verdict| self.replay(verdict))
+    }
+
+    /// Of a session that opted out a stranger has only hashes, so its own home checks no more.
+    fn pass_over(&mut self, entry: &Entry) {
+        if entry.kind == Act::KIND {
+            self.acts.pass_over(&entry.chain);
+        }
+        let judged = [Judgment::KIND, Act::KIND, Refusal::KIND, Opinion::KIND];
+        let counts = self.encoder.is_some() && judged.contains(&entry.kind.as_str());
+        self.audit.not_replayable += u64::from(counts);
     }
 
     fn signed<T: Serialize>(&mut self, sealed: &Sealed) -> Result<Option<Statement<T>>>
