@@ -23,8 +23,10 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use crate::cli::{Console, Result, cwd};
 use link::{End, Link};
 
-/// How long an idle server may stay once its client has left, and how often it is looked at.
+/// How long a server may stay once its client has left: an idle one, and one with a call.
 const GRACE: Duration = Duration::from_secs(5);
+const FINISHING: Duration = Duration::from_secs(60);
+/// How often a server that has closed its output is looked at, for its exit status.
 const GLANCE: Duration = Duration::from_millis(20);
 /// What wakes the main thread, beside a signal.
 const CLIENT_LEFT: u8 = b'c';
@@ -83,7 +85,10 @@ fn serve(Options { organ, server }: Options) -> Result<ExitCode> {
     if woken == [CLIENT_LEFT] {
         // The calls under way may finish, as they would with no proxy.
         alarm.set_read_timeout(Some(GRACE))?;
-        while alarm.read_exact(&mut woken).is_err() && link.is_busy() {}
+        let left = Instant::now();
+        while alarm.read_exact(&mut woken).is_err() && link.is_busy() && left.elapsed() < FINISHING
+        {
+        }
     }
     link.end_all();
     link.end(End::Stop);

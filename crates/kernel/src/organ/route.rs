@@ -78,7 +78,7 @@ pub struct KernelState {
     pub head: Option<Hash>,
     /// Whether an operator has stopped all work.
     pub stopped: bool,
-    /// How many holds wait for a person.
+    /// How many of the holds that the caller may see wait for a person.
     pub holds: usize,
     /// How many organs are configured.
     pub organs_configured: usize,
@@ -224,7 +224,12 @@ impl Kernel {
             entries: head.as_ref().map_or(0, |head| head.seq + 1),
             head: head.map(|head| head.id),
             stopped: self.journal().stop()?.is_some(),
-            holds: self.holds()?.iter().filter(|hold| hold.state == HoldState::Waiting).count(),
+            holds: self
+                .sight()?
+                .holds()?
+                .iter()
+                .filter(|hold| hold.state == HoldState::Waiting)
+                .count(),
             organs_configured: self.machine.organs(&site)?.len(),
             outcomes: self.outcomes(caller)?.len(),
         })
