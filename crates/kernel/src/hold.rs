@@ -12,6 +12,7 @@ use jiff::SignedDuration;
 use serde::Serialize;
 
 use crate::journal::{Chain, Journal, Tag, append, offset};
+use crate::organ::Redefinition;
 use crate::{Caller, Error, Filed, Kernel, Result, Signer};
 
 /// The constitutions that were read for one list of holds, since each takes time to compile.
@@ -68,6 +69,8 @@ pub struct Review {
     pub masked: Action,
     /// The acts and claims that it rests on, as they stand now.
     pub grounds: Vec<Ground>,
+    /// How the tools that it calls differ from the pinned ones.
+    pub redefinitions: Vec<Redefinition>,
     /// A digest of the action and of all that is at stake, which is what an approval covers.
     pub stakes: Hash,
     pub(crate) workspace: String,
@@ -215,6 +218,7 @@ impl Kernel {
         let lost = case.effects.iter().flat_map(|seen| seen.facts.loss.items.clone()).collect();
         latest.reasons = ruling.reasons;
         Ok(Review {
+            redefinitions: journal.redefinitions(&latest.case.calls)?,
             hold: describe(&hold, latest, &constitution).0,
             action,
             masked,

@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use serde_json::json;
 
 use super::args::Who;
-use super::{Console, Result, graph, memory, operators, progress, render, render_act, run};
+use super::{Console, Result, graph, memory, operators, organs, progress, render, render_act, run};
 
 pub fn list(console: &Console) -> Result {
     let kernel = Kernel::open()?;
@@ -150,6 +150,7 @@ fn shown(review: &Review, lifetime: Option<SignedDuration>) -> Vec<String> {
     let mut lines =
         vec![format!("Hold {}", render::hold(hold)), format!("  purpose: {}", hold.purpose)];
     lines.extend(render::action(&review.masked));
+    lines.extend(organs::shown(&review.redefinitions));
     for reason in &hold.reasons {
         lines.push(format!("  {}: {}", reason.floor, reason.fact));
         lines.extend(reason.lost.iter().map(|lost| format!("    would lose {lost}")));

@@ -12,8 +12,9 @@ use serde::Serialize;
 use super::check_seen;
 use crate::hold::Constitutions;
 use crate::journal::Tag;
+use crate::organ::Redefinition;
 use crate::{
-    Caller, Error, Filed, Hold, HoldState, Kept, Kernel, LazyEncoder, Quote, Result, Signer,
+    Caller, Error, Filed, Hold, HoldState, Kept, Kernel, LazyEncoder, Quote, Result, Review, Signer,
 };
 
 /// A longer action is not listed, and must be opened before it can be approved.
@@ -48,6 +49,8 @@ pub enum Matter {
         grantable: Vec<(String, String)>,
         /// What it would lose or overwrite, as a diff.
         diff: String,
+        /// How the tools that it calls differ from the pinned ones.
+        redefinitions: Vec<Redefinition>,
     },
     /// To commit an act.
     Act {
@@ -145,9 +148,9 @@ impl Kernel {
         let review = self.review(id)?;
         let grantable = review.grantable().map(|(rule, target)| (rule.into(), target.to_string()));
         let (grantable, diff) = (grantable.collect(), self.loss(&review)?);
-        let matter =
-            Matter::Action { action: review.action, grounds: review.grounds, grantable, diff };
-        Ok(Docket::of(review.hold, matter, review.stakes))
+        let Review { hold, action, grounds, redefinitions, stakes, .. } = review;
+        let matter = Matter::Action { action, grounds, grantable, diff, redefinitions };
+        Ok(Docket::of(hold, matter, stakes))
     }
 
     /// A live hold as the ledger has it, with no fresh look at a workspace or an act.
@@ -181,7 +184,9 @@ impl Kernel {
             return Ok(Some(unread(hold)));
         };
         let (grantable, diff) = Default::default();
-        let matter = Matter::Action { action, grounds: case.grounds, grantable, diff };
+        let redefinitions = journal.redefinitions(&case.calls)?;
+        let matter =
+            Matter::Action { action, grounds: case.grounds, grantable, diff, redefinitions };
         Ok(Some(Docket::of(hold, matter, stakes)))
     }
 

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use assize_forge::Site;
 use assize_ledger::Tx;
-use assize_record::body::Judgment;
 use assize_record::organ::{Acceptance, Callee, Catalogue, Fingerprints, Pin};
 use assize_record::{Hash, limits, text};
 use assize_remote::organ::Endpoint;
@@ -14,7 +13,7 @@ use serde_json::Value;
 
 use super::settings::Organ;
 use crate::journal::{Chain, Journal, Tag, append};
-use crate::{Error, Filed, Kernel, Result, Review, Signer};
+use crate::{Error, Filed, Kernel, Result, Signer};
 
 /// The parts of a tool that tell a model or the gate what it does.
 const PINNED_FIELDS: [&str; 6] =
@@ -152,6 +151,12 @@ impl Journal<'_> {
         Ok(self.first_back(tag(organ), pins)?.is_some())
     }
 
+    /// The changed tools among `calls`, which an approval would let through, and so pin.
+    pub(crate) fn redefinitions(self, calls: &[Callee]) -> Result<Vec<Redefinition>> {
+        let changed = calls.iter().filter(|callee| callee.pin != Pin::Pinned);
+        changed.map(|it| self.redefinition(&it.organ, &it.tool, it.definition)).collect()
+    }
+
     fn redefinition(self, organ: &str, tool: &str, definition: Hash) -> Result<Redefinition> {
         let text = |hash: Hash| {
             let lists = |it: &Filed<Catalogue>| {
@@ -262,15 +267,6 @@ impl Kernel {
         };
         let changed = listed.iter().filter(|(tool, hash)| pinned.get(*tool) != Some(hash));
         changed.map(|(tool, hash)| journal.redefinition(organ, tool, *hash)).collect()
-    }
-
-    /// The changed tools that an approval of `review` would let through, and so pin.
-    pub fn redefinitions_in(&self, review: &Review) -> Result<Vec<Redefinition>> {
-        let journal = self.journal();
-        let Some(hold) = journal.get::<Judgment>(review.hold.id)? else { return Ok(Vec::new()) };
-        let calls = journal.latest(&hold)?.body.case.calls;
-        let changed = calls.iter().filter(|callee| callee.pin != Pin::Pinned);
-        changed.map(|it| journal.redefinition(&it.organ, &it.tool, it.definition)).collect()
     }
 
     /// Signs for the `changes` to one organ, as they were read, and pins them.

@@ -152,9 +152,10 @@ fn asked(hold: &Hold, matter: Option<&Matter>) -> Markup {
     html! {
         @if !hold.purpose.is_empty() { p.purpose { span.meta { "Stated purpose" } " " (line(&hold.purpose)) } }
         @match matter {
-            Some(Matter::Action { action: exact, grounds, .. }) => {
+            Some(Matter::Action { action: exact, grounds, redefinitions, .. }) => {
                 (action(exact))
                 (reasons(&hold.reasons))
+                @for change in redefinitions { h3 { "How the tool " (line(&change.tool)) " has changed" } (diff(&change.diff)) }
                 @if hold.reasons.is_empty() { p { "Nothing is at stake any more." } }
                 @for ground in grounds { p.meta { span { "It rests on " (claim(&ground.id)) " " (standing(ground.standing, ground.undermined)) } } }
             }
