@@ -63,7 +63,7 @@ class Bench:
             command=ASSIZE, args=list(arguments), cwd=cwd or self.root, env=self.env
         )
 
-    def assize(self, *arguments: str, typed: str = "") -> dict[str, Any]:
+    def assize(self, *arguments: str, typed: str = "n\n") -> dict[str, Any]:
         """Runs a command as the person would, at a terminal on which `typed` is entered."""
         ours, theirs = pty.openpty()
         os.write(ours, typed.encode())

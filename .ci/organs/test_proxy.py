@@ -40,7 +40,7 @@ async def test_files_are_judged_and_can_be_put_back(bench):
         move = {"source": "notes.txt", "destination": "plan.txt"}
         assert not (await client.call_tool("move_file", move)).is_error
         assert "Monday" in (bench.root / "plan.txt").read_text()
-        bench.assize("undo", "--since", "1h")
+        bench.assize("undo", "--since", "1h", "--yes")
         assert "Friday" in (bench.root / "notes.txt").read_text()
 
         async with anyio.create_task_group() as group:
