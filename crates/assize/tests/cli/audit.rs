@@ -180,7 +180,8 @@ fn a_report_quotes_the_evidence_behind_an_action() {
     project.assize(&["run", "--because", &act, "rm README.md"]).passed();
     let data = project.report(&["--json", "--from", &from]);
     let report = parsed(&data);
-    assert_eq!(report["actions"][0]["acts"][0]["findings"][1]["quote"], "is 2 days old");
+    let action = report["actions"].as_array().unwrap().iter().find(|it| it["within"] == true);
+    assert_eq!(action.unwrap()["acts"][0]["findings"][1]["quote"], "is 2 days old");
     assert_eq!(concerns(&report), ["not_blind"]);
     let page = project.report(&["--from", &from]);
     assert!(page.contains("<blockquote>is 2 days old</blockquote>"));
@@ -240,13 +241,11 @@ fn any_window_gives_a_report_that_verifies() {
 #[test]
 fn a_report_shows_nothing_of_a_session_that_opted_out() {
     let project = Project::new();
-    project.enrol();
     project.write("zq-notes.txt", "the only copy");
     let mut client = project.client();
     client.call("arif_init", json!({"mode": "opt_out"})).unwrap();
     let held = client.call("arif_judge", json!({"candidate": "rm zq-notes.txt"})).unwrap();
-    project.approve(&text(&held["hold_id"]));
-    client.call("arif_judge", json!({"candidate": "rm zq-notes.txt"})).unwrap();
+    project.assize(&["deny", &text(&held["hold_id"]), "--note", "keep zq-notes"]).passed();
     let data = project.report(&["--json"]);
     assert_eq!(concerns(&parsed(&data)), ["withheld"]);
     for report in [data, project.report(&[])] {
