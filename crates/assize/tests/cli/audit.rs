@@ -1,5 +1,6 @@
 //! `assize audit`, and its report as a stranger checks it.
 
+use assize_ledger::{Draft, Ledger};
 use assize_record::{Hash, Timestamp};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -252,4 +253,23 @@ fn a_report_shows_nothing_of_a_session_that_opted_out() {
         assert!(!report.contains("zq-notes"));
         project.check_report(&report, &[]).passed();
     }
+}
+
+#[test]
+fn a_report_lists_a_kind_that_it_does_not_know_and_flags_a_client_once() {
+    let project = Project::new();
+    let draft = || Draft {
+        time: Timestamp::now(),
+        kind: "novel".into(),
+        chain: "agent:far".into(),
+        tags: Vec::new(),
+        body: json!({"summary": "something new", "reported_by": "laptop"}),
+        attachments: Vec::new(),
+    };
+    let mut ledger = Ledger::open(&project.store).unwrap();
+    ledger.write(|tx| tx.append(draft()).and_then(|_| tx.append(draft()))).unwrap();
+    let data = project.report(&["--json"]);
+    assert_eq!(parsed(&data)["entries"][2]["summary"], "something new");
+    assert_eq!(concerns(&parsed(&data)), ["client_reported"]);
+    project.check_report(&data, &[]).passed();
 }

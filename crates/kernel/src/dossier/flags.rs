@@ -16,6 +16,9 @@ use crate::{Filed, Result};
 /// How the notice of a call that ran with no verdict, or against one, ends.
 const UNJUDGED: &str = "so it cannot be undone.";
 
+/// Where a body names the client on whose word it rests.
+const REPORTER: [&str; 2] = ["/reported_by", "/case/reported_by"];
+
 /// Why something is flagged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -32,6 +35,8 @@ pub enum Concern {
     Erasure,
     /// A session opted out, so the ledger has only hashes of what it did.
     Withheld,
+    /// The facts came from a remote client, and the kernel did not see them itself.
+    ClientReported,
     /// The kernel warned the operator.
     Notice,
 }
@@ -60,6 +65,8 @@ pub(super) struct Flagger {
     left: HashMap<String, Hash>,
     /// The sessions that are flagged as withheld.
     withheld: HashSet<String>,
+    /// The clients that are flagged, each with the chain in which it reported.
+    clients: HashSet<(String, String)>,
 }
 
 impl Flagger {
@@ -92,6 +99,15 @@ impl Flagger {
         }
         if !within {
             return Ok(());
+        }
+        let (body, chain) = (&sealed.entry.body, &sealed.entry.chain);
+        if let Some(client) = REPORTER.iter().find_map(|pointer| body.pointer(pointer)?.as_str()) {
+            // The same path on another machine is another workspace.
+            self.left.clear();
+            if self.clients.insert((client.into(), chain.clone())) {
+                let text = format!("The client {client} reports facts in {chain}, from here on.");
+                self.flags.push(flag(sealed, Concern::ClientReported, None, text));
+            }
         }
         if let Some(Filed { body: Notice { text, action, .. }, .. }) = Filed::if_kind(sealed)? {
             let concern =

@@ -21,7 +21,7 @@ pub const FORM: Form = Form {
 };
 
 /// Each concern, its title and what it means, the gravest first.
-const CONCERNS: [(Concern, &str, &str); 7] = [
+const CONCERNS: [(Concern, &str, &str); 8] = [
     (
         Concern::WitnessRefused,
         "Refusals by a witness",
@@ -53,6 +53,11 @@ const CONCERNS: [(Concern, &str, &str); 7] = [
         Concern::Withheld,
         "Sessions that opted out",
         "The ledger holds only hashes of what they did, so nothing else here can tell of it.",
+    ),
+    (
+        Concern::ClientReported,
+        "Clients that reported facts",
+        "A remote client said what was at stake and what changed. The kernel did not see that itself.",
     ),
     (Concern::Notice, "Notices", "The kernel warned the operator."),
 ];
