@@ -64,7 +64,7 @@ impl Ledger {
         let mut extra = Vec::new();
         if let Some(kept) = kept {
             let (other, logged) = (kept.checkpoint_of(&key.origin)?, reader.size()?);
-            let here = |size| reader.roots(vec![0..size]);
+            let here = |size| reader.roots(std::iter::once(0..size).collect());
             if other.size > logged || here(other.size)? != [other.root] {
                 return Err(kept.conflict(logged));
             }
