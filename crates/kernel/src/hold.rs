@@ -183,7 +183,7 @@ impl Kernel {
         let hold = journal.live_hold(id, &self.base_constitution()?.limits)?;
         let Filed { seq, body: mut latest, .. } = journal.latest(&hold)?;
         let case = &mut latest.case;
-        let sealed = journal.0.attachment(seq, "action")?;
+        let sealed = journal.attachment(seq, "action")?;
         let action = self.machine.exact(case.action, sealed.clone())?;
         let masked = serde_json::from_str(&sealed.unwrap_or_default())?;
         let site = self.machine.site(case.cwd.as_ref())?;

@@ -178,7 +178,7 @@ impl Kernel {
         let Some(verdict) = Filed::<Judgment>::if_kind(sealed)? else { return Ok(None) };
         let (hold, stakes) = self.as_held(&verdict, read)?;
         let Filed { seq, body: Judgment { case, .. }, .. } = journal.latest(&verdict)?;
-        let text = journal.0.attachment(seq, "action")?;
+        let text = journal.attachment(seq, "action")?;
         let fits = text.as_ref().is_some_and(|text| text.len() <= LISTED_BYTES);
         let Some(Ok(action)) = fits.then(|| self.machine.exact(case.action, text)) else {
             return Ok(Some(unread(hold)));
