@@ -66,6 +66,8 @@ impl Rule {
             "asks for 0 approvals; a hold takes at least 1"
         } else if self.verdict == Verdict::Hold && self.is_about_acts() {
             "is about an act's citations, which no approval lifts: use SABAR or VOID"
+        } else if self.when.as_deref().is_some_and(is_too_deep) {
+            "has a `when` of over 8,192 bytes or 128 brackets; split it into several rules"
         } else if self.verbs.is_empty() {
             "names no verb"
         } else if self.fires.is_empty() || self.spares.is_empty() {
@@ -97,6 +99,11 @@ impl Rule {
     pub(crate) fn fault(&self, fault: impl Into<String>) -> Error {
         Error::Rule { id: self.id.clone(), fault: fault.into() }
     }
+}
+
+/// Cedar's parser recurses with no bound, and a server reads the policies of its clients.
+fn is_too_deep(when: &str) -> bool {
+    when.len() > 8192 || when.matches(['(', '[', '{']).count() > 128
 }
 
 fn compile(when: &str) -> Result<PolicySet, String> {

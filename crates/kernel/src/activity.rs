@@ -10,7 +10,7 @@ use assize_record::body::{Authority, Receipt, Start};
 use assize_record::*;
 
 use crate::journal::{Chain, Journal, Tag, append};
-use crate::{Caller, Filed, Kernel, Machine, Result, root, spell};
+use crate::{Caller, Error, Filed, Kernel, Machine, Result, root, spell};
 
 /// No host lets one tool call run for this long.
 pub(crate) const LONGEST_HOST_CALL: i64 = 60 * 60;
@@ -36,6 +36,7 @@ pub(crate) fn start(
         session: caller.session.clone(),
         cwd: spell(&site.cwd)?,
         workspace: site.workspace.as_deref().map(spell).transpose()?,
+        reported_by: None,
         git_common: site.git_common.as_deref().map(spell).transpose()?,
         authority,
         node: None,
@@ -94,10 +95,9 @@ pub(crate) fn mark_uncovered(case: &mut Case, missed: &[Uncovered]) {
 
 /// Seals a start, naming the actions that are still under way in its workspace.
 pub(crate) fn begin(tx: &mut Tx<'_>, mut start: Start, tags: &[Tag<'_>]) -> Result<Filed<Start>> {
-    let (root, session, agent) =
-        (start.root().to_owned(), start.session.clone(), start.agent.clone());
+    let (root, session, agent) = (start.place(), start.session.clone(), start.agent.clone());
     let mut tags = [tags, &[Tag::Session(&session), Tag::Workspace(&root)]].concat();
-    start.node = tx.node();
+    start.node = tx.node().filter(|_| start.reported_by.is_none());
     tags.extend(start.verdict.map(Tag::Action));
     tags.extend(start.undoes.iter().copied().map(Tag::Undoes));
     if start.before.is_some() {
@@ -118,7 +118,7 @@ impl Journal<'_> {
 
     /// The actions that were under way at `start`, or have begun since.
     pub fn overlaps(self, start: &Filed<Start>) -> Result<Vec<Hash>> {
-        let later = self.after::<Start>(Tag::Changes(start.body.root()), start.seq)?;
+        let later = self.after::<Start>(Tag::Changes(&start.body.place()), start.seq)?;
         Ok(start.body.open.iter().copied().chain(later.iter().rev().map(Filed::action)).collect())
     }
 
@@ -139,6 +139,11 @@ impl Journal<'_> {
 impl Machine {
     /// The site as it was at the start, even if the action deleted its folder or its repository.
     pub(crate) fn site_of(&self, start: &Start) -> Result<Site> {
+        if start.reported_by != self.name {
+            let (summary, machine) = (&start.summary, start.reported_by.as_deref());
+            let fault = format!("`{summary}` ran on {}", machine.unwrap_or("the server"));
+            return Err(Error::Refused(format!("{fault}, which has its snapshots; ask there")));
+        }
         Ok(Site {
             cwd: start.cwd.clone().into(),
             workspace: start.workspace.clone().map(PathBuf::from),

@@ -11,7 +11,7 @@ use crate::journal::{Chain, Journal, Tag, append};
 use crate::{Caller, Error, Kernel, Result, Signer, session};
 
 /// The variable that holds an agent's token.
-const TOKEN_VARIABLE: &str = "ASSIZE_AGENT_TOKEN";
+pub(crate) const TOKEN_VARIABLE: &str = "ASSIZE_AGENT_TOKEN";
 /// The agent of any call that comes without a token.
 const LOCAL: &str = "local";
 /// The names that a call can have without a token: that one, and the hosts'.
@@ -110,6 +110,7 @@ impl Kernel {
     /// From now on acts for whoever presents `token`, or with none as `local`. The token of this
     /// process, or of an earlier request, no longer counts.
     pub fn present(&mut self, token: Option<&str>) {
+        self.machine.served = token.is_some();
         self.machine.env.remove(TOKEN_VARIABLE);
         self.machine.env.extend(token.map(|token| (TOKEN_VARIABLE.into(), token.into())));
     }
@@ -117,6 +118,9 @@ impl Kernel {
     /// The agent whose token was given, if one was. Even an empty token is wrong, so that a secret
     /// that failed to load does not turn an agent into `local`.
     pub fn authenticated_agent(&self) -> Result<Option<String>> {
+        if let Some(client) = &self.client {
+            return client.agent().map(Some);
+        }
         let refused = |fault: &str| {
             Error::Refused(format!(
                 "F11 Auth: the agent's token {fault}; an operator makes one with `assize agent \

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use assize_forge::Site;
 use assize_forge::run::{self, Cancel, Outcome, Rehearsal, Started, Streams};
-use assize_record::body::{Judgment, Receipt, Start};
+use assize_record::body::{Authority, Judgment, Receipt, Start};
 use assize_record::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::activity::{self, begin};
 use crate::aftermath::{is_all_or_nothing, is_named};
@@ -15,6 +15,7 @@ use crate::journal::{Journal, Tag};
 use crate::judge::Use;
 use crate::organ::Line;
 use crate::receipt::End;
+use crate::relay::{Errand, Sender};
 use crate::{Caller, Decision, Error, Filed, Kernel, Proposal, Result};
 
 /// The status that a shell gives for a command that it found and could not run.
@@ -117,7 +118,7 @@ impl Kernel {
         let snapshot = snapshot.transpose()?;
 
         // After the snapshot, which can be slow, so that the facts are as fresh as they can be.
-        let mut matter = self.gather(caller, action, forge_runner(), None)?;
+        let matter = self.gather(caller, action, forge_runner(), None)?;
         let covered = activity::outside(&matter.case).iter().all(|path| outside.contains(path));
         if matter.site != site || !covered || (matter.case.may_change() && snapshot.is_none()) {
             return Err(refused("the action's targets have changed since it was judged"));
@@ -131,35 +132,28 @@ impl Kernel {
             ..activity::start(caller, &site, &verdict.body.summary, authority)?
         };
         let running = self.machine.running(&site, &caller.session)?;
-        let (permit, start) = self.ledger.write(|tx| {
-            let journal = Journal(tx.reader());
-            journal.check_spendable(&verdict)?;
-            journal.carry_over(
-                &verdict.body.case,
-                &mut matter.case,
-                &matter.constitution.limits,
-            )?;
-            self.machine.reweigh(journal, &mut matter.case.grounds)?;
-            let permit = matter.constitution.admit(&matter.case, matter.action);
+        let project = matter.constitution.charter().project.clone();
+        let (id, fresh, verdict) = (verdict.id, Some(matter.case), Some(verdict));
+        let (start, case) = self.transact(Spending { start, fresh, project, verdict })?;
+
+        let case = case.ok_or_else(|| refused("the verdict was not spent"))?;
+        let ran = self.pin_approved(id, &case.calls).and_then(|()| {
+            let permit = matter.constitution.admit(&case, matter.action);
             let permit = permit.map_err(|ruling| changed(ruling.verdict, &ruling.reasons))?;
-            Ok::<_, Error>((permit, begin(tx, start, &[])?))
-        })?;
-
-        self.pin_approved(verdict.id, &matter.case.calls)?;
-
-        let (allowance, env) = (Some(permit.allowance().clone()), &self.machine.env);
-        let organs = Line(&self.machine, &site);
-        let outcome = run::run(permit, &site, env, streams, &cancel, &running.wardens, &organs);
-        let Outcome { ending, failed_step, stdout, stderr, enforced, hint, mut started } =
-            match outcome {
-                Ok(outcome) => outcome,
-                Err(error) => {
-                    let end =
-                        End { stderr: &error.to_string(), ..End::of(Ending::Exited(CANNOT_RUN)) };
-                    self.finish(&store, &start, end)?;
-                    return Err(error.into());
-                }
-            };
+            let (allowance, env) = (Some(permit.allowance().clone()), &self.machine.env);
+            let organs = Line(&self.machine, &site);
+            let outcome = run::run(permit, &site, env, streams, &cancel, &running.wardens, &organs);
+            Ok((allowance, outcome?))
+        });
+        let (allowance, outcome) = match ran {
+            Ok(ran) => ran,
+            Err(error) => {
+                let end = End { stderr: &error.to_string(), ..End::of(Ending::Exited(CANNOT_RUN)) };
+                self.finish(&store, &start, end)?;
+                return Err(error);
+            }
+        };
+        let Outcome { ending, failed_step, stdout, stderr, enforced, hint, mut started } = outcome;
         // A step whose end was not seen may still be at work.
         let roll_back_from = failed_step.filter(|_| all_or_nothing && ending.was_seen());
         if roll_back_from.is_some() {
@@ -182,12 +176,7 @@ impl Kernel {
         let site = self.machine.site(&caller.cwd)?;
         let (verdict, action) = self.sealed_action(caller, &site, order)?;
         let mut matter = self.gather(caller, action, forge_runner(), None)?;
-        self.journal().carry_over(
-            &verdict.body.case,
-            &mut matter.case,
-            &matter.constitution.limits,
-        )?;
-        self.machine.reweigh(self.journal(), &mut matter.case.grounds)?;
+        self.forecast(&mut matter.case, &matter.constitution, Some(&verdict))?;
         let ruling = matter.constitution.judge(&matter.case);
         Ok(Decision { verdict: ruling.verdict, reasons: ruling.reasons, ..Decision::of(&verdict)? })
     }
@@ -253,7 +242,10 @@ impl Kernel {
             Some("that verdict belongs to another session".into())
         } else if *given != Verdict::Seal {
             Some(format!("that verdict is {given}, not SEAL"))
-        } else if site.cwd != Path::new(&case.cwd) || case.circumstances.runner == Runner::Host {
+        } else if site.cwd != Path::new(&case.cwd)
+            || case.reported_by != self.machine.name
+            || case.circumstances.runner == Runner::Host
+        {
             Some("that verdict was given for another place".into())
         } else if differs(&order.state_hash, decision.state_hash) {
             Some("judge_state_hash is not that verdict's".into())
@@ -274,6 +266,71 @@ impl Kernel {
         }
         order.scope.check(&action, case)?;
         Ok((verdict, action))
+    }
+}
+
+/// The start of an action that the kernel runs itself. It spends the verdict, if there is one.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Spending {
+    pub start: Start,
+    /// The facts as they are now. An undo has none but those that were judged.
+    pub fresh: Option<Case>,
+    /// The project's own policy.
+    pub project: Option<String>,
+    /// None for an undo at the command line.
+    #[serde(skip)]
+    pub verdict: Option<Filed<Judgment>>,
+}
+
+impl Errand for Spending {
+    const NAME: &'static str = "start";
+    /// The start, and the case that let it go ahead.
+    type Done = (Filed<Start>, Option<Case>);
+
+    fn vet(&mut self, from: &Sender<'_>) -> Result<()> {
+        let Self { start, fresh, verdict, .. } = self;
+        *verdict = start.verdict.map(|id| from.own_verdict(id)).transpose()?;
+        let judged = verdict.as_ref().map(|verdict| &verdict.body);
+        start.hosted = false;
+        start.authority = judged.map_or(Authority::Person, |it| activity::authority(&it.cites));
+        if judged.is_some_and(|judged| judged.verdict != Verdict::Seal) {
+            return Err(refused("that verdict is not SEAL"));
+        }
+        let sound = match (judged, fresh.as_mut()) {
+            (Some(Judgment { case, summary, .. }), Some(fresh)) => {
+                from.vet_case(fresh)?;
+                start.summary.clone_from(summary);
+                let same = |it: &Case| (it.action, it.session.clone(), it.folder(), it.place());
+                same(fresh) == same(case) && case.circumstances.runner != Runner::Host
+            }
+            (_, fresh) => fresh.is_none() && !start.undoes.is_empty(),
+        };
+        if !sound {
+            return Err(refused("that is not the action that was judged"));
+        }
+        // An undo starts where the action that it reverts did.
+        from.vet_start(start, fresh.as_ref())
+    }
+
+    fn carry_out(self, kernel: &mut Kernel) -> Result<Self::Done> {
+        let Self { start, fresh, project, verdict } = self;
+        let constitution = kernel.constitution_with(project)?;
+        kernel.ledger.write(|tx| {
+            let journal = Journal(tx.reader());
+            let admit = |verdict: Filed<Judgment>| {
+                journal.check_spendable(&verdict)?;
+                let mut case = fresh.unwrap_or_else(|| verdict.body.case.clone());
+                journal.carry_over(&verdict.body.case, &mut case, &constitution.limits)?;
+                kernel.machine.reweigh(journal, &mut case.grounds)?;
+                let ruling = constitution.judge(&case);
+                match ruling.verdict {
+                    Verdict::Seal => Ok(case),
+                    other => Err(changed(other, &ruling.reasons)),
+                }
+            };
+            let case = verdict.map(admit).transpose()?;
+            Ok((begin(tx, start, &[])?, case))
+        })
     }
 }
 

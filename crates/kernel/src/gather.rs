@@ -19,6 +19,7 @@ use crate::conceal::Concealed;
 use crate::disk::Disk;
 use crate::journal::Tag;
 use crate::organ::calls_of;
+use crate::relay::check_near;
 use crate::{Caller, Kernel, Result, root, spell};
 
 /// A proposal with the facts that lie on the disk. Those in the ledger are added when it is judged.
@@ -45,6 +46,7 @@ impl Kernel {
         deadline: Option<Instant>,
     ) -> Result<Matter> {
         action.check()?;
+        check_near(&caller.cwd)?;
         let site = self.machine.site(&caller.cwd)?;
         // A host calls servers of its own, of which nothing is known.
         let calls =
@@ -90,6 +92,7 @@ impl Kernel {
             session: caller.session.clone(),
             cwd: spell(&site.cwd)?,
             workspace: root(&site)?,
+            reported_by: self.machine.name.clone(),
             form,
             effects,
             calls: calls.unwrap_or_default(),
@@ -152,6 +155,9 @@ impl Kernel {
         effects: Vec<Effect>,
         deadline: Option<Instant>,
     ) -> Result<Vec<Observed>> {
+        if effects.iter().any(|effect| effect.target.path().is_some()) {
+            check_near(&site.cwd)?;
+        }
         // Where the record cannot be read, nothing counts as the session's own.
         let made = LazyCell::new(|| self.made_in(site, session).unwrap_or_default());
         let own_work = |path: &Path| {
@@ -194,6 +200,9 @@ impl Kernel {
             let Some([_, after]) = snapshots.filter(|_| changed > 0) else { continue };
             let Some(verdict) = journal.get::<Judgment>(action)? else { continue };
             let case = verdict.body.case;
+            if case.reported_by != self.machine.name {
+                continue;
+            }
             let path = |change: &Change| Path::new(&case.workspace).join(&change.path);
             // What appears as someone else's file goes may be that file, moved.
             let moves = changed > changes.len() as u64

@@ -98,18 +98,18 @@ impl Kernel {
             Filter::Attested => Some(Tag::Attested),
         };
         let query = Query { limit: Some(limit), ..tagged(tag) };
-        self.ledger.reader().find(&query)?.iter().map(Line::of).collect()
+        self.served_sight()?.find(query)?.iter().map(Line::of).collect()
     }
 
     /// The entry whose id starts with `id`.
     pub fn entry(&self, id: &str) -> Result<Sealed> {
-        self.journal().entry(id)
+        self.served_sight()?.entry(id)
     }
 
     /// An entry, and all that belongs to its action.
     pub fn show(&self, id: &str) -> Result<Story> {
         let journal = self.journal();
-        let sealed = journal.entry(id)?;
+        let sealed = self.entry(id)?;
         let (mut judgment, mut parts) = (None, Vec::new());
         if let Some(action) = action_of(&sealed)? {
             judgment = journal.get::<Judgment>(action)?;

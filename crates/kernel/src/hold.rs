@@ -3,23 +3,24 @@
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::path::PathBuf;
 
-use assize_gate::{Held, Limits};
+use assize_gate::{Constitution, Held, Limits};
 use assize_record::body::*;
 use assize_record::{
-    Action, Consent, Ground, Hash, Lost, Reason, Step, Target, Timestamp, Verdict, Veto,
+    Action, Case, Consent, Ground, Hash, Lost, Reason, Step, Target, Timestamp, Verdict, Veto,
 };
 use jiff::SignedDuration;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::journal::{Chain, Journal, Tag, append, offset};
 use crate::organ::Redefinition;
+use crate::relay::Question;
 use crate::{Caller, Error, Filed, Kernel, Result, Signer};
 
 /// The constitutions that were read for one list of holds, since each takes time to compile.
 pub(crate) type Constitutions = BTreeMap<Hash, assize_gate::Constitution>;
 
 /// A proposal that was held.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Hold {
     /// The hold's id.
     pub id: Hash,
@@ -35,7 +36,7 @@ pub struct Hold {
     pub session: String,
     /// What they said that it is for.
     pub purpose: String,
-    /// In which folder.
+    /// In which folder: `MACHINE:/PATH` if a client reported it.
     pub cwd: String,
     /// Why it is held.
     pub reasons: Vec<Reason>,
@@ -44,7 +45,7 @@ pub struct Hold {
 }
 
 /// Where a hold stands.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum HoldState {
     /// It needs a person.
@@ -84,6 +85,11 @@ impl Review {
     /// The rules and targets that a grant would cover.
     pub fn grantable(&self) -> impl Iterator<Item = (&str, &Target)> {
         self.held.iter().map(|held| (held.rule.as_str(), &held.target))
+    }
+
+    /// Whether it is on a client's machine, so that its facts are those that the client reported.
+    pub fn is_reported(&self) -> bool {
+        crate::relay::is_distant(self.hold.cwd.as_ref())
     }
 
     /// The agent that proposed it, in whose name it runs.
@@ -146,6 +152,9 @@ impl Journal<'_> {
 impl Kernel {
     /// The holds that have not lapsed or gone ahead, oldest first.
     pub fn holds(&self) -> Result<Vec<Hold>> {
+        if let Some(client) = &self.client {
+            return client.ask(&Question::Holds);
+        }
         let (journal, limits) = (self.journal(), self.base_constitution()?.limits);
         let oldest = offset(Timestamp::now(), -i64::from(limits.hold_seconds))?;
         let (mut holds, mut read) = (journal.held_acts(&limits)?, Constitutions::new());
@@ -184,17 +193,22 @@ impl Kernel {
         let Filed { seq, body: mut latest, .. } = journal.latest(&hold)?;
         let case = &mut latest.case;
         let sealed = journal.attachment(seq, "action")?;
-        let action = self.machine.exact(case.action, sealed.clone())?;
-        let masked = serde_json::from_str(&sealed.unwrap_or_default())?;
-        let site = self.machine.site(case.cwd.as_ref())?;
-        let constitution = self.constitution_at(&site)?;
-        // The sealed effects, since the agent's variables may differ from the operator's.
-        let effects = case.effects.drain(..).map(|seen| seen.effect).collect();
-        let store = self.snapshots(&constitution)?;
-        case.effects = match action.steps.as_slice() {
-            [Step::Undo(id)] => vec![self.undo_effect(id)?],
-            _ => self.observe(&site, &store, &case.session, effects, None)?,
+        let (action, constitution) = match case.reported_by {
+            None => {
+                let action = self.machine.exact(case.action, sealed.clone())?;
+                let constitution = self.look_again(case, &action)?;
+                (action, constitution)
+            }
+            // Only the client has the disk and the secrets. Other facts will not fit the approval.
+            Some(_) => {
+                let erased =
+                    || Error::Refused("its text was erased; have it proposed again".into());
+                let project = journal.constitution(latest.constitution)?.charter().project.clone();
+                let action = serde_json::from_str(sealed.as_ref().ok_or_else(erased)?)?;
+                (action, self.constitution_with(project)?)
+            }
         };
+        let masked = serde_json::from_str(&sealed.unwrap_or_default())?;
         journal.add_circumstances(case, &constitution.limits)?;
         self.machine.reweigh(journal, &mut case.grounds)?;
         let grounds = case.grounds.clone();
@@ -214,7 +228,7 @@ impl Kernel {
         }
         case.grants = grants;
         (case.approvals, case.veto) = journal.answers(hold.id)?;
-        let (action_hash, workspace) = (case.action, case.workspace.clone());
+        let (action_hash, workspace) = (case.action, case.place());
         let lost = case.effects.iter().flat_map(|seen| seen.facts.loss.items.clone()).collect();
         latest.reasons = ruling.reasons;
         Ok(Review {
@@ -230,6 +244,20 @@ impl Kernel {
             lost,
             approval_seconds: constitution.limits.approval_seconds,
         })
+    }
+
+    /// Puts today's facts in a held case. Returns the constitution that applies there now.
+    fn look_again(&self, case: &mut Case, action: &Action) -> Result<Constitution> {
+        let site = self.machine.site(case.cwd.as_ref())?;
+        let constitution = self.constitution_at(&site)?;
+        // The sealed effects, since the agent's variables may differ from the operator's.
+        let effects = case.effects.drain(..).map(|seen| seen.effect).collect();
+        let store = self.snapshots(&constitution)?;
+        case.effects = match action.steps.as_slice() {
+            [Step::Undo(id)] => vec![self.undo_effect(id)?],
+            _ => self.observe(&site, &store, &case.session, effects, None)?,
+        };
+        Ok(constitution)
     }
 
     /// Signs what was reviewed. It can then run once, while the stakes stay the same.
@@ -299,11 +327,7 @@ impl Kernel {
     }
 }
 
-fn describe(
-    hold: &Filed<Judgment>,
-    latest: Judgment,
-    constitution: &assize_gate::Constitution,
-) -> (Hold, Hash) {
+fn describe(hold: &Filed<Judgment>, latest: Judgment, constitution: &Constitution) -> (Hold, Hash) {
     let Judgment { summary, purpose, case, reasons, .. } = latest;
     let ruling = constitution.judge(&case);
     let state = match ruling.verdict {
@@ -312,6 +336,7 @@ fn describe(
         Verdict::Seal | Verdict::Sabar => HoldState::Approved,
         Verdict::Hold | Verdict::Void => HoldState::Waiting,
     };
+    let cwd = case.folder();
     let current = case.approvals.into_iter().filter(|approval| approval.stakes == ruling.stakes);
     let hold = Hold {
         id: hold.id,
@@ -321,7 +346,7 @@ fn describe(
         agent: case.agent,
         session: case.session,
         purpose,
-        cwd: case.cwd,
+        cwd,
         reasons,
         approved_by: current.map(|approval| approval.operator).collect(),
     };

@@ -6,13 +6,15 @@ use std::time::Instant;
 use assize_gate::Ruling;
 use assize_record::body::{Authority, Judgment, Notice, Receipt, Start};
 use assize_record::{Action, Ending, Hash, Runner, Timestamp, Verdict, limits, text};
+use serde::{Deserialize, Serialize};
 
 use crate::activity::{self, begin};
 use crate::error::within;
 use crate::gather::Matter;
 use crate::journal::{Chain, Tag, append, offset};
-use crate::judge::{self, Filing, Use};
+use crate::judge::{self, Docket, Filing, Use};
 use crate::receipt::End;
+use crate::relay::{Errand, Sender};
 use crate::{Caller, Decision, Error, Filed, Kernel, Result, root};
 
 /// One call of a host's tool.
@@ -58,11 +60,103 @@ impl HostCall {
         let call = self.id.clone().filter(|id| !id.is_empty()).map_or_else(whole, Ok)?;
         Ok(Hash::of_parts(&[&Hash::of(&caller.session).0, call.as_bytes()]))
     }
+}
 
-    /// A yes at a prompt is one person's word, so it cannot stand for several signatures.
-    fn asks(&self, ruling: &Ruling) -> bool {
-        let one_person = ruling.held.iter().all(|held| held.approvals == 1);
-        self.prompting && ruling.verdict == Verdict::Hold && one_person
+/// Whether a hold is put to the host's own prompt. A yes there is one person's word, so it cannot
+/// stand for several signatures.
+fn asks(prompting: bool, ruling: &Ruling) -> bool {
+    let one_person = ruling.held.iter().all(|held| held.approvals == 1);
+    prompting && ruling.verdict == Verdict::Hold && one_person
+}
+
+/// A call that a host is about to make: its verdict, and its start if it goes ahead.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Announcement {
+    docket: Docket,
+    key: Hash,
+    prompting: bool,
+    start: Start,
+}
+
+/// The verdict on an announced call.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Heard {
+    #[serde(flatten)]
+    verdict: Filed<Judgment>,
+    assured: bool,
+    asked: bool,
+}
+
+impl Errand for Announcement {
+    const NAME: &'static str = "announce";
+    type Done = Heard;
+
+    fn vet(&mut self, from: &Sender<'_>) -> Result<()> {
+        self.docket.vet(from)?;
+        self.docket.case.circumstances.runner = Runner::Host;
+        self.start.undoes.clear();
+        from.vet_start(&mut self.start, Some(&self.docket.case))
+    }
+
+    fn carry_out(self, kernel: &mut Kernel) -> Result<Heard> {
+        let Self { mut docket, key, prompting, start } = self;
+        let constitution = kernel.constitution_with(docket.project.take())?;
+        let (key, changes) = (Tag::Call(key), docket.case.may_change());
+        kernel.ledger.write(|tx| {
+            let filing =
+                Filing { purpose: Use::Run, declared: Default::default(), tags: vec![key] };
+            let (verdict, ruling) =
+                judge::seal(tx, &kernel.machine, &constitution, docket, filing)?;
+            let asked = asks(prompting, &ruling);
+            let goes_ahead = asked || ruling.verdict == Verdict::Seal;
+            if goes_ahead && changes && start.before.is_none() {
+                return Err(Error::Refused(
+                    "the facts changed while it was judged; try again".into(),
+                ));
+            }
+            if goes_ahead && (changes || !ruling.held.is_empty()) {
+                let authority =
+                    if asked { Authority::HostAsked } else { activity::authority(&ruling.cites) };
+                let (id, summary) = (Some(verdict.id), verdict.body.summary.clone());
+                begin(
+                    tx,
+                    Start { verdict: id, summary, authority, hosted: true, ..start },
+                    &[key],
+                )?;
+            }
+            Ok(Heard { verdict, assured: ruling.assured, asked })
+        })
+    }
+}
+
+/// A call that ran with no verdict, or against one.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Unjudged {
+    agent: String,
+    session: String,
+    workspace: String,
+    summary: String,
+    refused: Option<Hash>,
+}
+
+impl Errand for Unjudged {
+    const NAME: &'static str = "unjudged";
+    type Done = ();
+
+    fn vet(&mut self, from: &Sender<'_>) -> Result<()> {
+        within("the summary", &self.summary, limits::NOTE_BYTES)?;
+        self.refused.map(|verdict| from.own_verdict(verdict)).transpose()?;
+        (self.agent, self.workspace) = (from.agent.clone(), from.place(&self.workspace)?);
+        from.check_session(&self.session)
+    }
+
+    fn carry_out(self, kernel: &mut Kernel) -> Result<()> {
+        let Self { agent, session, workspace, summary, refused } = self;
+        let how = if refused.is_some() { "though it was refused" } else { "with no verdict" };
+        let text = format!("{agent} ran `{summary}` {how}, so it cannot be undone.");
+        let tags = [Tag::Session(&session), Tag::Workspace(&workspace)];
+        let notice = Notice { action: refused, workspace: workspace.clone(), text, alarm: false };
+        kernel.ledger.write(|tx| append(tx, Chain::Kernel, &tags, notice, &[])).map(drop)
     }
 }
 
@@ -81,15 +175,16 @@ impl Kernel {
         call: &HostCall,
         mut matter: Matter,
     ) -> Result<(Hash, Answer)> {
-        let (key, deadline) = (Tag::Call(call.key(caller)?), Some(call.deadline));
-        let goes_ahead = |ruling: &Ruling| ruling.verdict == Verdict::Seal || call.asks(ruling);
+        let (key, prompting, deadline) = (call.key(caller)?, call.prompting, Some(call.deadline));
+        let goes_ahead =
+            |ruling: &Ruling| ruling.verdict == Verdict::Seal || asks(prompting, ruling);
 
         // The snapshot comes first, so that the verdict and the start are one durable write.
         let (changes, outside) = (matter.case.may_change(), activity::outside(&matter.case));
         let mut snapshot = None;
         if changes {
             let mut likely = matter.case.clone();
-            self.journal().complete(&mut likely, &matter.constitution.limits)?;
+            self.forecast(&mut likely, &matter.constitution, None)?;
             if goes_ahead(&matter.constitution.judge(&likely)) {
                 snapshot =
                     Some(self.snapshot_before(&matter.store, &matter.site, &outside, deadline)?);
@@ -99,37 +194,20 @@ impl Kernel {
         activity::mark_uncovered(&mut matter.case, &uncovered);
         let whole = uncovered.iter().all(|path| path.why != assize_record::Why::OutOfTime);
 
-        let (verdict, ruling) = self.ledger.write(|tx| {
-            let declared = Default::default();
-            let filing = Filing { caller, purpose: Use::Run, declared, tags: vec![key] };
-            let (verdict, ruling) = judge::seal(tx, &self.machine, &mut matter, filing)?;
-            if goes_ahead(&ruling) && changes && snapshot.is_none() {
-                return Err(Error::Refused(
-                    "the facts changed while it was judged; try again".into(),
-                ));
-            }
-            if goes_ahead(&ruling) && (changes || !ruling.held.is_empty()) {
-                let authority = match ruling.verdict {
-                    Verdict::Seal => activity::authority(&ruling.cites),
-                    _ => Authority::HostAsked,
-                };
-                let start = Start {
-                    verdict: Some(verdict.id),
-                    hosted: true,
-                    before: snapshot.map(|snapshot| snapshot.id),
-                    outside,
-                    uncovered,
-                    ..activity::start(caller, &matter.site, &verdict.body.summary, authority)?
-                };
-                begin(tx, start, &[key])?;
-            }
-            Ok((verdict, ruling))
-        })?;
-        let answer = match ruling.verdict {
-            Verdict::Seal if ruling.assured && (whole || !changes) => Answer::Allow,
+        let start = Start {
+            before: snapshot.map(|snapshot| snapshot.id),
+            outside,
+            uncovered,
+            ..activity::start(caller, &matter.site, "", Authority::Gate)?
+        };
+        let Heard { verdict, assured, asked } =
+            self.transact(Announcement { docket: matter.docket(caller), key, prompting, start })?;
+        self.machine.keep_for(&matter, &verdict.body)?;
+        let answer = match verdict.body.verdict {
+            Verdict::Seal if assured && (whole || !changes) => Answer::Allow,
             Verdict::Seal => Answer::Silent,
             // The person who reads this can say yes on the spot, and needs no other way on.
-            _ if call.asks(&ruling) => {
+            _ if asked => {
                 Answer::Ask(Decision { hold_id: None, ..Decision::of(&verdict)? }.explain())
             }
             _ => Answer::Deny(Decision::of(&verdict)?.explain()),
@@ -206,19 +284,18 @@ impl Kernel {
         key: Tag<'_>,
     ) -> Result<Option<String>> {
         let verdict = self.journal().last::<Judgment>(key)?;
-        let how = match &verdict {
-            None => "with no verdict",
-            Some(verdict) if verdict.body.verdict == Verdict::Seal => return Ok(None),
-            Some(verdict) if self.journal().has(Tag::Action(verdict.id))? => return Ok(None),
-            Some(_) => "though it was refused",
-        };
-        let workspace = root(&self.machine.site(&caller.cwd)?)?;
-        let summary = self.machine.conceal(&call.action, false)?.summary;
-        let text = format!("{} ran `{summary}` {how}, so it cannot be undone.", caller.agent);
-        let tags = [Tag::Session(&caller.session), Tag::Workspace(&workspace)];
-        let action = verdict.map(|verdict| verdict.id);
-        let notice = Notice { action, workspace: workspace.clone(), text, alarm: false };
-        self.ledger.write(|tx| append(tx, Chain::Kernel, &tags, notice, &[]))?;
+        if let Some(Filed { id, body, .. }) = &verdict
+            && (body.verdict == Verdict::Seal || self.journal().has(Tag::Action(*id))?)
+        {
+            return Ok(None);
+        }
+        self.transact(Unjudged {
+            agent: caller.agent.clone(),
+            session: caller.session.clone(),
+            workspace: root(&self.machine.site(&caller.cwd)?)?,
+            summary: self.machine.conceal(&call.action, false)?.summary,
+            refused: verdict.map(|verdict| verdict.id),
+        })?;
         Ok(None)
     }
 }

@@ -5,8 +5,8 @@ use std::fmt;
 
 use assize_ledger::{Draft, Query, Reader, Sealed, Tx};
 use assize_record::body::Body;
-use assize_record::{Hash, Timestamp};
-use serde::Serialize;
+use assize_record::{Hash, Timestamp, unplaced};
+use serde::{Deserialize, Serialize};
 
 use crate::session::withheld::reveal;
 use crate::{Error, Result};
@@ -15,7 +15,7 @@ use crate::{Error, Result};
 const PAGE: usize = 256;
 
 /// An entry with a typed body.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Filed<B> {
     /// The entry's id.
     pub id: Hash,
@@ -102,6 +102,10 @@ pub(crate) enum Tag<'a> {
 
 impl fmt::Display for Tag<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (machine, path) = match *self {
+            Self::Workspace(place) | Self::Changes(place) | Self::Alarm(place) => unplaced(place),
+            _ => (None, ""),
+        };
         let (name, hash) = match *self {
             Self::AnyHold => return f.write_str("hold"),
             Self::Refused => return f.write_str("refused"),
@@ -111,9 +115,9 @@ impl fmt::Display for Tag<'_> {
             Self::Token(hash) => ("token", hash),
             Self::RestsOn(hash) => ("rests-on", hash),
             Self::Session(id) => ("session", Hash::of(id)),
-            Self::Workspace(path) => ("workspace", Hash::of(path)),
-            Self::Changes(path) => ("changes", Hash::of(path)),
-            Self::Alarm(path) => ("alarm", Hash::of(path)),
+            Self::Workspace(_) => ("workspace", Hash::of(path)),
+            Self::Changes(_) => ("changes", Hash::of(path)),
+            Self::Alarm(_) => ("alarm", Hash::of(path)),
             Self::Action(hash) => ("action", hash),
             Self::Undoes(hash) => ("undoes", hash),
             Self::Proposal(hash) => ("proposal", hash),
@@ -128,8 +132,15 @@ impl fmt::Display for Tag<'_> {
             Self::Keyed(name, hash) => (name, hash),
         };
         // Half of the digest is as unique, and halves the index.
-        write!(f, "{name}:{}", hex::encode(hash.0.split_at(16).0))
+        write!(f, "{name}:{}", hex::encode(hash.0.split_at(16).0))?;
+        machine.map_or(Ok(()), |machine| write!(f, "@{machine}"))
     }
+}
+
+/// The tag that a client means. It names a workspace by its path alone, as any kernel does its own.
+pub(crate) fn tag_on(machine: &str, tag: String) -> String {
+    let of_place = ["workspace:", "changes:", "alarm:"].iter().any(|name| tag.starts_with(name));
+    if of_place && !tag.contains('@') { format!("{tag}@{machine}") } else { tag }
 }
 
 /// The hash chain that an entry extends.
@@ -147,9 +158,7 @@ pub(crate) struct Journal<'a>(pub Reader<'a>);
 impl Journal<'_> {
     /// The entry whose id starts with `id`.
     pub fn entry(self, id: &str) -> Result<Sealed> {
-        let unknown =
-            || Error::Input(format!("no entry has the id `{id}`; `assize log` lists them"));
-        self.0.by_id(&id.trim().to_ascii_lowercase())?.ok_or_else(unknown)
+        self.0.by_id(&id.trim().to_ascii_lowercase())?.ok_or_else(|| unknown_entry(id))
     }
 
     pub fn get<B: Body>(self, id: Hash) -> Result<Option<Filed<B>>> {
@@ -233,6 +242,10 @@ impl Journal<'_> {
             }
         }
     }
+}
+
+pub(crate) fn unknown_entry(id: &str) -> Error {
+    Error::Input(format!("no entry has the id `{id}`; `assize log` lists them"))
 }
 
 pub(crate) fn tagged(tag: Option<Tag<'_>>) -> Query {

@@ -2,20 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use assize_gate::{Ruling, Weighing};
+use assize_gate::{Constitution, Ruling, Weighing};
 use assize_ledger::Tx;
 use assize_record::body::{Cooling, Declared, Judgment};
 use assize_record::{
     Action, Case, Ground, Hash, Reason, Timestamp, Verdict, canonical, limits, text,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::error::within;
 use crate::gather::{Matter, forge_runner};
 use crate::journal::{Chain, Journal, Tag, append, offset};
+use crate::relay::{Errand, Question, Sender};
 use crate::session::spend_nonce;
-use crate::{Caller, Filed, Kernel, Machine, Result, policy, standing};
+use crate::{Caller, Error, Filed, Kernel, Machine, Result, policy, standing};
 
 /// An action, and what its proposer says of it.
 #[derive(Clone, Debug)]
@@ -56,7 +57,7 @@ pub struct Decision {
 }
 
 /// What a verdict is wanted for.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Use {
     /// To know. It queues no hold, spends no approval and cannot be run.
     Check,
@@ -64,9 +65,21 @@ pub(crate) enum Use {
     Run,
 }
 
-/// What is sealed with a verdict, beside the matter.
+/// What the agent's machine knows of a proposal, as it goes to the ledger.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Docket {
+    pub case: Case,
+    /// The project's own policy.
+    pub project: Option<String>,
+    summary: String,
+    /// The action as JSON, masked.
+    text: String,
+    /// What its session is for.
+    purpose: String,
+}
+
+/// What is sealed with a verdict, beside the docket.
 pub(crate) struct Filing<'a> {
-    pub caller: &'a Caller,
     pub purpose: Use,
     pub declared: Declared,
     pub tags: Vec<Tag<'a>>,
@@ -98,12 +111,9 @@ impl Kernel {
     /// Sets an action aside to cool, and gives the verdict that it gets meanwhile.
     pub fn cool(&mut self, caller: &Caller, proposal: Proposal) -> Result<Decision> {
         let matter = self.gather(caller, proposal.action.clone(), forge_runner(), None)?;
-        let until = offset(Timestamp::now(), matter.constitution.limits.cooling_seconds)?;
-        let tags = [Tag::Proposal(standing::proposal(&matter.case)), Tag::Session(&caller.session)];
-        let cooling = Cooling { summary: matter.sealed.summary, until };
-        self.ledger.write(|tx| {
-            spend_nonce(tx, proposal.nonce.as_deref())?;
-            append(tx, Chain::Agent(&caller.agent), &tags, cooling, &[])
+        self.transact(SettingAside {
+            docket: matter.docket(caller),
+            nonce: proposal.nonce.clone(),
         })?;
         self.check(caller, proposal)
     }
@@ -115,15 +125,119 @@ impl Kernel {
         purpose: Use,
     ) -> Result<(Decision, Matter)> {
         let mut matter = self.gather(caller, proposal.action, forge_runner(), None)?;
-        matter.case.circumstances.escalated =
-            proposal.escalate || Weighing::declared(&proposal.declared).is_grave();
+        matter.case.circumstances.escalated = proposal.escalate;
+        let (docket, because, nonce) = (matter.docket(caller), proposal.because, proposal.nonce);
         let declared = self.machine.declared(proposal.declared)?;
-        matter.case.grounds = self.grounds(&proposal.because, declared.get("evidence"))?;
-        let (verdict, _) = self.ledger.write(|tx| {
-            let tags = Vec::from_iter(spend_nonce(tx, proposal.nonce.as_deref())?);
-            seal(tx, &self.machine, &mut matter, Filing { caller, purpose, declared, tags })
-        })?;
-        Ok((Decision::of(&verdict)?, matter))
+        let verdict = self.transact(Judging { docket, purpose, declared, because, nonce })?;
+        self.machine.keep_for(&matter, &verdict.body)?;
+        let decision = Decision::of(&verdict)?;
+        matter.case = verdict.body.case;
+        Ok((decision, matter))
+    }
+
+    /// Adds to `case` what the ledger would, were it judged now or, with a verdict, spent now.
+    pub(crate) fn forecast(
+        &self,
+        case: &mut Case,
+        constitution: &Constitution,
+        verdict: Option<&Filed<Judgment>>,
+    ) -> Result<()> {
+        let (journal, limits) = (self.journal(), &constitution.limits);
+        match (&self.client, verdict) {
+            (Some(client), _) => {
+                let (project, verdict) =
+                    (constitution.charter().project.clone(), verdict.map(|it| it.id));
+                let asked = Question::Forecast { case: case.clone().into(), project, verdict };
+                client.ask(&asked).map(|completed| *case = completed)
+            }
+            (None, Some(verdict)) => {
+                journal.carry_over(&verdict.body.case, case, limits)?;
+                self.machine.reweigh(journal, &mut case.grounds)
+            }
+            (None, None) => journal.complete(case, limits).map(drop),
+        }
+    }
+}
+
+impl Matter {
+    pub fn docket(&self, caller: &Caller) -> Docket {
+        Docket {
+            case: self.case.clone(),
+            project: self.constitution.charter().project.clone(),
+            summary: self.sealed.summary.clone(),
+            text: self.sealed.text.clone(),
+            purpose: caller.purpose.clone(),
+        }
+    }
+}
+
+impl Docket {
+    pub fn vet(&mut self, from: &Sender<'_>) -> Result<()> {
+        within("the summary", &self.summary, limits::NOTE_BYTES)?;
+        within("the purpose", &self.purpose, limits::NOTE_BYTES)?;
+        // An operator may have to read it before signing.
+        let unreadable = |fault| Error::Input(format!("the action cannot be read: {fault}"));
+        serde_json::from_str::<Action>(&self.text).map_err(unreadable)?;
+        from.vet_case(&mut self.case)
+    }
+}
+
+/// A proposal for the forge, to be judged.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Judging {
+    docket: Docket,
+    purpose: Use,
+    declared: Declared,
+    because: Vec<String>,
+    nonce: Option<String>,
+}
+
+impl Errand for Judging {
+    const NAME: &'static str = "judge";
+    type Done = Filed<Judgment>;
+
+    fn vet(&mut self, from: &Sender<'_>) -> Result<()> {
+        self.declared = from.kernel.machine.declared(std::mem::take(&mut self.declared))?;
+        self.docket.vet(from)
+    }
+
+    fn carry_out(self, kernel: &mut Kernel) -> Result<Self::Done> {
+        let Self { mut docket, purpose, declared, because, nonce } = self;
+        let constitution = kernel.constitution_with(docket.project.take())?;
+        docket.case.circumstances.escalated |= Weighing::declared(&declared).is_grave();
+        docket.case.grounds = kernel.grounds(&because, declared.get("evidence"))?;
+        kernel.ledger.write(|tx| {
+            let tags = Vec::from_iter(spend_nonce(tx, nonce.as_deref())?);
+            let filing = Filing { purpose, declared, tags };
+            Ok(seal(tx, &kernel.machine, &constitution, docket, filing)?.0)
+        })
+    }
+}
+
+/// A proposal that is to cool.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SettingAside {
+    docket: Docket,
+    nonce: Option<String>,
+}
+
+impl Errand for SettingAside {
+    const NAME: &'static str = "cool";
+    type Done = ();
+
+    fn vet(&mut self, from: &Sender<'_>) -> Result<()> {
+        self.docket.vet(from)
+    }
+
+    fn carry_out(self, kernel: &mut Kernel) -> Result<()> {
+        let Docket { case, project, summary, .. } = self.docket;
+        let seconds = kernel.constitution_with(project)?.limits.cooling_seconds;
+        let cooling = Cooling { summary, until: offset(Timestamp::now(), seconds)? };
+        let tags = [Tag::Proposal(standing::proposal(&case)), Tag::Session(&case.session)];
+        kernel.ledger.write(|tx| {
+            spend_nonce(tx, self.nonce.as_deref())?;
+            append(tx, Chain::Agent(&case.agent), &tags, cooling, &[]).map(drop)
+        })
     }
 }
 
@@ -132,11 +246,11 @@ impl Kernel {
 pub(crate) fn seal(
     tx: &mut Tx<'_>,
     machine: &Machine,
-    matter: &mut Matter,
-    Filing { caller, purpose, declared, mut tags }: Filing<'_>,
+    constitution: &Constitution,
+    Docket { mut case, summary, text, purpose: intent, .. }: Docket,
+    Filing { purpose, declared, mut tags }: Filing<'_>,
 ) -> Result<(Filed<Judgment>, Ruling)> {
-    let Matter { constitution, case, sealed, .. } = matter;
-    let limits = &constitution.limits;
+    let (case, limits) = (&mut case, &constitution.limits);
     let hold = Journal(tx.reader()).complete(case, limits)?;
     machine.reweigh(Journal(tx.reader()), &mut case.grounds)?;
     let ruling = constitution.judge(case);
@@ -149,18 +263,14 @@ pub(crate) fn seal(
         (_, Some(hold)) => tags.push(Tag::About(hold)),
         (_, None) => tags.extend([Tag::AnyHold, Tag::Hold(standing::proposal(case))]),
     }
-    // A host has the exact bytes itself, and runs a sealed action at once.
     let hosted = case.circumstances.runner == assize_record::Runner::Host;
-    if binding && !(hosted && ruling.verdict == Verdict::Seal) {
-        machine.keep_exact(sealed, limits.hold_seconds)?;
-    }
     let lifetime = match ruling.verdict {
         Verdict::Seal => limits.verdict_seconds,
         _ => limits.hold_seconds,
     };
     let judgment = Judgment {
-        summary: sealed.summary.clone(),
-        purpose: caller.purpose.clone(),
+        summary,
+        purpose: intent,
         case: case.clone(),
         constitution: constitution.hash(),
         verdict: ruling.verdict,
@@ -171,16 +281,17 @@ pub(crate) fn seal(
         declared,
     };
     let state = (binding && !hosted).then(|| state_hash(case, constitution.hash())).transpose()?;
-    let place = [Tag::Session(&caller.session), Tag::Workspace(&case.workspace)];
+    let workspace = case.place();
+    let place = [Tag::Session(&case.session), Tag::Workspace(&workspace)];
     let acts = BTreeSet::from_iter(case.grounds.iter().filter_map(Ground::act));
     tags.extend(acts.into_iter().map(Tag::RestsOn));
     tags.extend((ruling.verdict != Verdict::Seal).then_some(Tag::Refused));
     let tags: Vec<Tag<'_>> = tags.into_iter().chain(place).chain(state.map(Tag::State)).collect();
     let chain = match ruling.verdict {
-        Verdict::Seal => Chain::Agent(&caller.agent),
+        Verdict::Seal => Chain::Agent(&case.agent),
         _ => Chain::Refusals,
     };
-    Ok((append(tx, chain, &tags, judgment, &[("action", &sealed.text)])?, ruling))
+    Ok((append(tx, chain, &tags, judgment, &[("action", &text)])?, ruling))
 }
 
 impl Decision {
@@ -218,6 +329,16 @@ fn state_hash(case: &Case, constitution: Hash) -> Result<Hash> {
 }
 
 impl Machine {
+    /// Keeps the exact bytes of an action that may yet run, or be shown to an operator.
+    pub(crate) fn keep_for(&self, matter: &Matter, verdict: &Judgment) -> Result<()> {
+        // A host has them itself, and runs a sealed action at once.
+        let hosted = verdict.case.circumstances.runner == assize_record::Runner::Host;
+        if verdict.expires.is_none() || (hosted && verdict.verdict == Verdict::Seal) {
+            return Ok(());
+        }
+        self.keep_exact(&matter.sealed, matter.constitution.limits.hold_seconds)
+    }
+
     /// A caller's further arguments, bounded and masked.
     pub(crate) fn declared(&self, declared: Declared) -> Result<Declared> {
         for (field, value) in &declared {

@@ -56,6 +56,7 @@ pub mod witness;
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use assize_forge::Site;
 use assize_ledger::Ledger;
@@ -100,6 +101,8 @@ const DATABASE_VARIABLE: &str = "ASSIZE_DATABASE_URL";
 pub struct Kernel {
     ledger: Ledger,
     machine: Machine,
+    /// The way to the server that has the ledger, in remote mode.
+    client: Option<Arc<relay::Client>>,
 }
 
 /// What the kernel knows of the account under which it runs.
@@ -111,6 +114,10 @@ struct Machine {
     env: BTreeMap<String, String>,
     /// The URL of the ledger's database. It is kept out of `env`, so that no command is given it.
     database: Option<String>,
+    /// Its name in the record, in remote mode.
+    name: Option<String>,
+    /// The agent calls over the network, so it cannot read the store for itself.
+    served: bool,
 }
 
 /// Who proposes, and from where.
@@ -140,9 +147,14 @@ impl Kernel {
     }
 
     fn on(mut machine: Machine) -> Result<Self> {
-        let ledger = Ledger::open_at(&machine.store, machine.database.as_deref())?;
+        let client = relay::Client::of(&machine)?.map(Arc::new);
+        machine.name = client.as_ref().map(|client| client.machine.clone());
+        let ledger = match client.clone() {
+            Some(client) => Ledger::elsewhere(client),
+            None => Ledger::open_at(&machine.store, machine.database.as_deref())?,
+        };
         machine.store = machine.store.canonicalize().map_err(Error::io(&machine.store))?;
-        Ok(Self { ledger, machine })
+        Ok(Self { ledger, machine, client })
     }
 
     /// Where the state lives.
@@ -172,10 +184,22 @@ impl Machine {
             .map_err(|_| Error::Input("there is no home folder; set HOME".into()))?;
         let store = std::env::var_os("ASSIZE_HOME").filter(|path| !path.is_empty());
         let store = store.map_or_else(|| platform.data_dir().join("assize"), PathBuf::from);
-        Ok(Self { store, home: platform.home_dir().to_owned(), env, database })
+        Ok(Self {
+            store,
+            home: platform.home_dir().to_owned(),
+            env,
+            database,
+            name: None,
+            served: false,
+        })
     }
 
     fn site(&self, cwd: &Path) -> Result<Site> {
+        // A client's workspace is only a name here, under which its memories and receipts are found.
+        if relay::is_distant(cwd) {
+            let workspace = Some(cwd.into());
+            return Ok(Site { cwd: cwd.into(), workspace, ..self.site(Path::new("/"))? });
+        }
         Site::discover(cwd, &self.home, &self.store, &self.env).map_err(Error::io(cwd))
     }
 

@@ -1,5 +1,8 @@
 //! Operators: the people whose signatures lift holds.
 
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
+
 use assize_ledger::Sealed;
 use assize_record::body::{Body, Enrolment, Resume, Signed, Statement, Stop};
 use assize_record::passkey::{Assertion, Passkey, PasskeyRemoval};
@@ -19,6 +22,7 @@ use crate::{Error, Filed, Kernel, Result};
 const NAMESPACE: &str = "assize";
 const KEYS: &str = "keys/operators";
 const SHORTEST_PASSPHRASE: usize = 8;
+const KEPT_GOOD: usize = 10_000;
 const LONGEST_NAME: usize = 64;
 
 /// An enrolled operator.
@@ -133,12 +137,28 @@ impl Roster {
             });
             theirs.ok_or_else(forged)?.check(&assertion, Hash::of(bytes))?;
         } else {
-            let (key, signature) =
-                (PublicKey::from_openssh(&operator.key)?, SshSig::from_pem(signature)?);
-            key.verify(NAMESPACE, bytes.as_bytes(), &signature).map_err(|_| forged())?;
+            verify_once(&operator.key, &bytes, &signature).ok_or_else(forged)?;
         }
         Ok(statement)
     }
+}
+
+/// Checks an SSH signature. A server reads the same few at every request, and checks each once.
+fn verify_once(key: &str, message: &str, signature: &str) -> Option<()> {
+    static GOOD: Mutex<BTreeSet<[Hash; 3]>> = Mutex::new(BTreeSet::new());
+    let good = || GOOD.lock().unwrap_or_else(PoisonError::into_inner);
+    let all = [key, message, signature].map(Hash::of);
+    if good().contains(&all) {
+        return Some(());
+    }
+    let (key, signature) = (PublicKey::from_openssh(key).ok()?, SshSig::from_pem(signature).ok()?);
+    key.verify(NAMESPACE, message.as_bytes(), &signature).ok()?;
+    let mut good = good();
+    if good.len() >= KEPT_GOOD {
+        good.clear();
+    }
+    good.insert(all);
+    Some(())
 }
 
 impl Journal<'_> {

@@ -1,6 +1,8 @@
 //! Which constitution applies, and changing it.
 
+use std::collections::VecDeque;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use assize_forge::Site;
@@ -16,6 +18,7 @@ use crate::{Error, Kernel, Result, Signer};
 
 /// Where a project keeps its own policy.
 const PROJECT_POLICY: &str = ".assize/policy.toml";
+const KEPT_PARSED: usize = 32;
 
 impl Kernel {
     /// The constitution that applies in `cwd`, with the project's own policy.
@@ -34,13 +37,19 @@ impl Kernel {
         self.constitution_with(None)
     }
 
-    fn constitution_with(&self, project: Option<String>) -> Result<Constitution> {
+    /// The constitution in force, with this policy of a project.
+    pub(crate) fn constitution_with(&self, project: Option<String>) -> Result<Constitution> {
+        within(
+            "the project's policy",
+            project.as_deref().unwrap_or_default(),
+            limits::RECORD_BYTES,
+        )?;
         let journal = self.journal();
         let adopted = journal.last::<Signed<Adoption>>(None)?;
         let text = adopted.map(|entry| journal.roster()?.check(entry.body)).transpose()?;
         let base =
             text.and_then(|statement| statement.says.text).unwrap_or_else(|| BUILT_IN.into());
-        Ok(Constitution::new(Charter { base, project })?)
+        parsed(Charter { base, project })
     }
 
     /// Reads a draft, and checks its examples. A whole constitution has a `[snapshots]` table. Any
@@ -86,6 +95,19 @@ impl Kernel {
     }
 }
 
+/// Reads a constitution. A server meets the same few again and again, and compiles each once.
+fn parsed(charter: Charter) -> Result<Constitution> {
+    static RECENT: Mutex<VecDeque<Constitution>> = Mutex::new(VecDeque::new());
+    let recent = || RECENT.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(known) = recent().iter().find(|known| *known.charter() == charter) {
+        return Ok(known.clone());
+    }
+    let (new, mut recent) = (Constitution::new(charter)?, recent());
+    recent.push_front(new.clone());
+    recent.truncate(KEPT_PARSED);
+    Ok(new)
+}
+
 fn read(path: &Path) -> Result<String> {
     // A pipe in its place would never end.
     if !path.metadata().map_err(Error::io(path))?.is_file() {
@@ -110,7 +132,7 @@ impl Journal<'_> {
         let missing =
             || Error::Refused(format!("constitution {hash} is missing; run `assize verify`"));
         let charter = self.last::<Charter>(Tag::Constitution(hash))?.ok_or_else(missing)?;
-        Ok(Constitution::new(charter.body)?)
+        parsed(charter.body)
     }
 }
 

@@ -6,10 +6,16 @@ use std::time::Instant;
 use assize_forge::snapshot::{Difference, Store};
 use assize_record::body::{Authority, Judgment, Notice, Receipt, Start};
 use assize_record::*;
+use serde::{Deserialize, Serialize};
 
 use crate::aftermath::{Aftermath, is_foreseen, listed, may_change_anything};
+use crate::error::within;
 use crate::journal::{Chain, Journal, Tag, append};
+use crate::relay::{Errand, Sender};
 use crate::{Error, Filed, Kernel, Result, standing};
+
+/// How many things the operator can be told of one action.
+const NOTICES: usize = 5;
 
 /// What is known of an action's end.
 pub(crate) struct End<'a> {
@@ -79,11 +85,6 @@ impl Kernel {
             credentials,
             rollback,
         } = self.aftermath(store, &site, start, effects, &end)?;
-        let authority = match (begun.authority, &end.ending) {
-            (Authority::HostAsked, Ending::Unreported) => Authority::HostAsked,
-            (Authority::HostAsked, _) => Authority::HostConfirmed,
-            (authority, _) => authority,
-        };
         // Much else may have changed before an interrupted undo was found.
         let cut_short = !end.ending.was_seen();
         let aimed_at = self.journal().changed_by(if cut_short { &begun.undoes } else { &[] })?;
@@ -96,11 +97,12 @@ impl Kernel {
             .filter(|d| d.kind != ChangeKind::Created && !d.restorable)
             .take(limits::LISTED_CHANGES)
             .collect();
-        let mut receipt = Receipt {
+        let receipt = Receipt {
             action,
             summary: begun.summary.clone(),
             session: begun.session.clone(),
-            authority,
+            authority: authority(begun, &end.ending),
+            reported_by: begun.reported_by.clone(),
             ending: end.ending,
             snapshots: window.map(|window| [window.before, window.after]),
             from: start.seq,
@@ -126,53 +128,14 @@ impl Kernel {
             true => String::new(),
             false => self.machine.mask_with(text, &values),
         };
-        let (stdout, stderr, diff) = (output(end.stdout), output(end.stderr), output(&diff));
-
-        let root = begun.root();
-        let place = [Tag::Action(action), Tag::Session(&begun.session), Tag::Workspace(root)];
-        let mut tags = place.to_vec();
-        tags.extend((receipt.changed > 0).then_some(Tag::Changes(root)));
-        tags.extend(
-            verdict.as_ref().map(|verdict| Tag::Proposal(standing::proposal(&verdict.case))),
-        );
-        if authority == Authority::HostConfirmed {
-            tags.push(Tag::Settles(verdict.as_ref().and_then(|v| v.hold).unwrap_or(action)));
-        }
-        self.ledger.write(|tx| {
-            let journal = Journal(tx.reader());
-            if let Some(sealed) = journal.receipt_of(action)? {
-                let adds = match receipt.ending {
-                    Ending::RanOn => receipt.changed > 0,
-                    // Another process was quicker.
-                    Ending::Unreported => false,
-                    // A host's late word.
-                    _ => sealed.body.ending == Ending::Unreported,
-                };
-                if !adds {
-                    return Ok(sealed);
-                }
-            }
-            if window.is_some() {
-                // A window that was cut at the next start overlaps nothing later.
-                receipt.overlaps = match end.after {
-                    Some(_) => begun.open.clone(),
-                    None => journal.overlaps(start)?,
-                };
-            }
-            for notice in notices {
-                // A large log that every action adds to is news once.
-                let last = Journal(tx.reader())
-                    .last::<Notice>(Tag::Workspace(root))?
-                    .map(|last| last.body.text);
-                if !notice.alarm && usurped.is_empty() && last.as_ref() == Some(&notice.text) {
-                    continue;
-                }
-                let alarm = notice.alarm.then_some(Tag::Alarm(root));
-                let tags: Vec<Tag<'_>> = place.into_iter().chain(alarm).collect();
-                append(tx, Chain::Kernel, &tags, notice, &[])?;
-            }
-            let attachments = [("stdout", &*stdout), ("stderr", &*stderr), ("diff", &*diff)];
-            append(tx, Chain::Agent(&begun.agent), &tags, receipt, &attachments)
+        self.transact(Closing {
+            start: start.clone(),
+            outputs: [end.stdout, end.stderr, &diff].map(output),
+            verdict,
+            receipt,
+            notices,
+            usurped: !usurped.is_empty(),
+            cut: end.after.is_some(),
         })
     }
 
@@ -194,6 +157,103 @@ impl Kernel {
         start.body.open.clear();
         let store = self.snapshots(&self.base_constitution()?)?;
         self.finish(&store, &start, End::of(Ending::RanOn)).map(drop)
+    }
+}
+
+/// The receipt of an action, and what the operator is told of it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Closing {
+    start: Filed<Start>,
+    #[serde(skip)]
+    verdict: Option<Judgment>,
+    receipt: Receipt,
+    notices: Vec<Notice>,
+    /// Its standard output, its standard error and its diff, masked.
+    outputs: [String; 3],
+    /// It changed what governs its agent.
+    usurped: bool,
+    /// Its window ends where the next action began, so it overlaps nothing later.
+    cut: bool,
+}
+
+impl Errand for Closing {
+    const NAME: &'static str = "finish";
+    type Done = Filed<Receipt>;
+
+    fn vet(&mut self, from: &Sender<'_>) -> Result<()> {
+        let Self { start, verdict, receipt, notices, .. } = self;
+        *start = from.own_start(receipt.action)?;
+        *verdict = from.journal().get(receipt.action)?.map(|entry| entry.body);
+        if receipt.ending == Ending::RanOn {
+            start.seq = receipt.from.clamp(start.seq, from.journal().0.size()?);
+            start.body.open.clear();
+        }
+        let begun = &start.body;
+        (receipt.summary, receipt.session) = (begun.summary.clone(), begun.session.clone());
+        (receipt.from, receipt.reported_by) = (start.seq, begun.reported_by.clone());
+        (receipt.authority, receipt.overlaps) = (authority(begun, &receipt.ending), Vec::new());
+        notices.truncate(NOTICES);
+        notices.iter_mut().try_for_each(|notice| {
+            (notice.action, notice.workspace) = (Some(receipt.action), begun.place());
+            within("a notice", &notice.text, limits::NOTE_BYTES)
+        })
+    }
+
+    fn carry_out(self, kernel: &mut Kernel) -> Result<Self::Done> {
+        let Self { start, verdict, mut receipt, notices, outputs, usurped, cut } = self;
+        let (action, begun, root) = (receipt.action, &start.body, &start.body.place());
+        let place = [Tag::Action(action), Tag::Session(&begun.session), Tag::Workspace(root)];
+        let mut tags = place.to_vec();
+        tags.extend((receipt.changed > 0).then_some(Tag::Changes(root)));
+        tags.extend(
+            verdict.as_ref().map(|verdict| Tag::Proposal(standing::proposal(&verdict.case))),
+        );
+        if receipt.authority == Authority::HostConfirmed {
+            tags.push(Tag::Settles(verdict.as_ref().and_then(|v| v.hold).unwrap_or(action)));
+        }
+        kernel.ledger.write(|tx| {
+            let journal = Journal(tx.reader());
+            if let Some(sealed) = journal.receipt_of(action)? {
+                let adds = match receipt.ending {
+                    Ending::RanOn => receipt.changed > 0,
+                    // Another process was quicker.
+                    Ending::Unreported => false,
+                    // A host's late word.
+                    _ => sealed.body.ending == Ending::Unreported,
+                };
+                if !adds {
+                    return Ok(sealed);
+                }
+            }
+            if receipt.snapshots.is_some() {
+                receipt.overlaps =
+                    if cut { begun.open.clone() } else { journal.overlaps(&start)? };
+            }
+            for notice in notices {
+                // A large log that every action adds to is news once.
+                let last = Journal(tx.reader())
+                    .last::<Notice>(Tag::Workspace(root))?
+                    .map(|last| last.body.text);
+                if !notice.alarm && !usurped && last.as_ref() == Some(&notice.text) {
+                    continue;
+                }
+                let alarm = notice.alarm.then_some(Tag::Alarm(root));
+                let tags: Vec<Tag<'_>> = place.into_iter().chain(alarm).collect();
+                append(tx, Chain::Kernel, &tags, notice, &[])?;
+            }
+            let [stdout, stderr, diff] = outputs.each_ref().map(String::as_str);
+            let attachments = [("stdout", stdout), ("stderr", stderr), ("diff", diff)];
+            append(tx, Chain::Agent(&begun.agent), &tags, receipt, &attachments)
+        })
+    }
+}
+
+/// Who let an action go ahead, now that its end is known.
+fn authority(start: &Start, ending: &Ending) -> Authority {
+    match (start.authority, ending) {
+        (Authority::HostAsked, Ending::Unreported) => Authority::HostAsked,
+        (Authority::HostAsked, _) => Authority::HostConfirmed,
+        (authority, _) => authority,
     }
 }
 
@@ -221,7 +281,7 @@ fn notices(
 ) -> Vec<Notice> {
     let saying = |text, alarm| Notice {
         action: Some(receipt.action),
-        workspace: start.root().into(),
+        workspace: start.place(),
         text,
         alarm,
     };
@@ -237,7 +297,7 @@ fn notices(
         |kind| Vec::from_iter(gone.iter().filter(|d| d.kind == kind).map(|d| d.name.clone()));
     // A person who let it through had been told that it could not be undone.
     let warned = effects.iter().any(|seen| seen.facts.uncovered);
-    let notices = [
+    let notices: [_; NOTICES] = [
         notice(usurped, &format!("changed, and governs the agent. {fate}"), false),
         notice(&named(ChangeKind::Deleted), "vanished, and no snapshot held it.", !warned),
         notice(&named(ChangeKind::Modified), "changed, and no snapshot held it.", false),

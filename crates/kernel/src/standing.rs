@@ -9,7 +9,7 @@ use crate::{Error, Filed, Result};
 
 /// The key of one agent's exact action in one folder, whatever the session.
 pub(crate) fn proposal(case: &Case) -> Hash {
-    Hash::of_parts(&[&case.action.0, &Hash::of(&case.agent).0, case.cwd.as_bytes()])
+    Hash::of_parts(&[&case.action.0, &Hash::of(&case.agent).0, case.folder().as_bytes()])
 }
 
 impl Journal<'_> {
@@ -36,7 +36,7 @@ impl Journal<'_> {
         self.check_remit(case)?;
         let now = Timestamp::now();
         case.circumstances.stopped = self.stop()?.is_some();
-        case.circumstances.alarm = self.alarm(&case.workspace)?.is_some();
+        case.circumstances.alarm = self.alarm(&case.place())?.is_some();
         let cooling = self.last::<Cooling>(Tag::Proposal(proposal(case)))?;
         case.circumstances.cooling = cooling.is_some_and(|entry| entry.body.until > now);
         case.circumstances.failures = self.failures(case, limits)?;
@@ -47,7 +47,7 @@ impl Journal<'_> {
     /// The grants that could bear on `case`.
     pub fn waivers(self, case: &Case) -> Result<Vec<Waiver>> {
         let whole = Target::Path(case.workspace.clone());
-        let grants = self.grants(Some(&case.workspace))?.into_iter();
+        let grants = self.grants(Some(&case.place()))?.into_iter();
         let waivers = grants.map(|Filed { id, body: Statement { operator, says, .. }, .. }| {
             Waiver { entry: id, operator, rule: says.rule, target: says.target }
         });
@@ -104,7 +104,7 @@ impl Journal<'_> {
         if failed.is_empty() {
             return Ok(0);
         }
-        let changed = self.last::<Receipt>(Tag::Changes(&case.workspace))?.map(|entry| entry.seq);
+        let changed = self.last::<Receipt>(Tag::Changes(&case.place()))?.map(|entry| entry.seq);
         let since = failed.iter().filter(|receipt| Some(receipt.seq) > changed).count();
         Ok(since.try_into().unwrap_or(u32::MAX))
     }

@@ -8,6 +8,7 @@ use assize_record::{Change, ChangeKind, Timestamp, Verdict};
 use serde::Serialize;
 
 use crate::journal::Tag;
+use crate::relay::Question;
 use crate::{Filed, Hold, HoldState, Kernel, Named, Result};
 
 /// A summing-up of one workspace.
@@ -62,7 +63,13 @@ impl Kernel {
         let workspace = self.workspace_with_history(cwd)?;
         let store = self.snapshots(&self.base_constitution()?)?;
         let running = self.close_abandoned(&store, &workspace, None, |_| false)?;
-        let reports = self.operator_mail(false)?;
+        // Mail is the operator's, who reads it where the ledger is.
+        let (reports, falls) = match &self.client {
+            Some(client) => {
+                (Default::default(), client.ask(&Question::Falls(workspace.clone(), since))?)
+            }
+            None => (self.operator_mail(false)?, self.falls(&workspace, since)?),
+        };
         let (journal, here) = (self.journal(), Tag::Workspace(&workspace));
 
         let receipts = journal.since::<Receipt>(Tag::Changes(&workspace), since)?;
@@ -101,12 +108,8 @@ impl Kernel {
                 .into_iter()
                 .map(|start| Named { id: start.action(), summary: start.body.summary })
                 .collect(),
-            notices: [
-                self.dispute_notices(&workspace)?,
-                journal.since(here, since)?,
-                self.falls(&workspace, since)?,
-            ]
-            .concat(),
+            notices: [self.dispute_notices(&workspace)?, journal.since(here, since)?, falls]
+                .concat(),
             holds,
             reports,
             workspace,

@@ -204,8 +204,7 @@ impl Journal<'_> {
                 if start.body.verdict.is_some() && !sieve.changed && sieve.chain.is_none() {
                     return Ok(None);
                 }
-                (line.summary, workspace) =
-                    (own.body.summary.clone(), Some(start.body.root().into()));
+                (line.summary, workspace) = (own.body.summary.clone(), Some(start.body.place()));
                 Some(own.body)
             }
             None if entry.kind == Judgment::KIND => self.receipt_of(sealed.id)?.map(|it| it.body),
@@ -274,8 +273,8 @@ impl Kernel {
         let mut lately = Lately::default();
         let latest = Query { limit: Some(STRIDE), ..Query::default() };
         for Filed { body, .. } in self.journal().find::<Judgment>(latest)? {
+            lately.workspaces.insert(body.case.place());
             lately.agents.insert(body.case.agent);
-            lately.workspaces.insert(body.case.workspace);
         }
         Ok(lately)
     }

@@ -8,9 +8,9 @@ use assize_record::body::{Authority, Judgment, Receipt, Start};
 use assize_record::{Change, Ending, Hash, text};
 use serde::Serialize;
 
-use crate::activity::{self, begin};
-use crate::execute::changed;
-use crate::journal::{Journal, Tag};
+use crate::activity;
+use crate::execute::Spending;
+use crate::journal::Tag;
 use crate::receipt::End;
 use crate::selection::{Changed, by_workspace, nothing, resolve};
 use crate::{Caller, Done, Error, Filed, Kernel, Result, Selection};
@@ -122,19 +122,8 @@ impl Kernel {
         };
         let store = self.snapshots(&constitution)?;
         let _running = self.machine.running(&site, &caller.session)?;
-        let start = self.ledger.write(|tx| {
-            if let Some(verdict) = verdict {
-                let (journal, mut case) = (Journal(tx.reader()), verdict.body.case.clone());
-                journal.check_spendable(verdict)?;
-                journal.add_circumstances(&mut case, &constitution.limits)?;
-                self.machine.reweigh(journal, &mut case.grounds)?;
-                let ruling = constitution.judge(&case);
-                if ruling.verdict != assize_record::Verdict::Seal {
-                    return Err(changed(ruling.verdict, &ruling.reasons));
-                }
-            }
-            begin(tx, start, &[])
-        })?;
+        let (project, verdict) = (constitution.charter().project.clone(), verdict.cloned());
+        let (start, _) = self.transact(Spending { start, fresh: None, project, verdict })?;
         let applied = store.apply(plan);
         let stderr = &applied.as_ref().err().map(ToString::to_string).unwrap_or_default();
         let end = End { stderr, ..End::of(Ending::Exited(applied.is_err().into())) };

@@ -59,6 +59,9 @@ pub enum Error {
     /// The home, its key and its database do not fit together.
     #[error("{0}")]
     Setup(String),
+    /// A server has the ledger, and this could not be done through it.
+    #[error("{0}")]
+    Elsewhere(String),
     /// A commit failed, or its answer was lost.
     #[error("{0}. The write is not acknowledged; `assize log` shows whether it stands")]
     Unacknowledged(String),

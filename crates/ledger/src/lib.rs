@@ -27,7 +27,7 @@ pub use export::verify_export;
 pub use merkle::verify_consistency;
 pub use proof::verify_proof;
 pub use sealed::Sealed;
-pub use store::{Draft, Invitation, Ledger, Query, Reader, Tx};
+pub use store::{Draft, Invitation, Ledger, Query, Reader, Source, Tx};
 
 /// Bytes in one entry, and in any other line of an export. The largest action fits even when JSON
 /// spells each of its bytes with six.

@@ -14,7 +14,7 @@ const CONTEXT: &str = "assize entry v1\0";
 const SIG: &str = r#","sig":""#;
 
 /// An entry that is in the log.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Sealed {
     /// Its leaf hash.
     pub id: Hash,

@@ -116,6 +116,9 @@ pub struct Start {
     pub cwd: String,
     /// The workspace, unless the folder is a home or a root.
     pub workspace: Option<String>,
+    /// The client on whose machine it runs, if that is not the kernel's own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reported_by: Option<String>,
     /// Git's common folder, where it lies outside the workspace.
     #[serde(default, skip_serializing_if = "is_default")]
     pub git_common: Option<String>,
@@ -144,6 +147,11 @@ pub struct Start {
 }
 
 impl Start {
+    /// Its [`root`](Self::root), with the machine.
+    pub fn place(&self) -> String {
+        crate::placed(self.reported_by.as_deref(), self.root())
+    }
+
     /// The workspace, or the folder where there is none.
     pub fn root(&self) -> &str {
         self.workspace.as_deref().unwrap_or(&self.cwd)
@@ -177,6 +185,9 @@ pub struct Receipt {
     pub session: String,
     /// Who let it go ahead.
     pub authority: Authority,
+    /// The client whose word these facts are. None where the kernel gathered them itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reported_by: Option<String>,
     /// How it ended.
     pub ending: Ending,
     /// The snapshots before and after it. None if it only read.

@@ -18,6 +18,9 @@ pub struct Case {
     pub cwd: String,
     /// The workspace, or the folder where there is none.
     pub workspace: String,
+    /// The client whose word these facts are. None where the kernel gathered them itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reported_by: Option<String>,
     /// Whether its effects could be worked out.
     pub form: Form,
     /// Its effects.
@@ -41,7 +44,28 @@ pub struct Case {
     pub veto: Option<Veto>,
 }
 
+/// A folder as the ledger knows it: `MACHINE:/PATH` if it is on a client's machine.
+pub fn placed(machine: Option<&str>, path: &str) -> String {
+    machine.map_or_else(|| path.into(), |machine| format!("{machine}:{path}"))
+}
+
+/// The machine and the path that [`placed`] joined.
+pub fn unplaced(place: &str) -> (Option<&str>, &str) {
+    let parts = place.split_once(':').filter(|_| !place.starts_with('/'));
+    parts.map_or((None, place), |(machine, path)| (Some(machine), path))
+}
+
 impl Case {
+    /// Its workspace, with the machine. The same path on two machines is two places.
+    pub fn place(&self) -> String {
+        placed(self.reported_by.as_deref(), &self.workspace)
+    }
+
+    /// Its working folder, likewise.
+    pub fn folder(&self) -> String {
+        placed(self.reported_by.as_deref(), &self.cwd)
+    }
+
     /// Whether the action could change anything.
     pub fn may_change(&self) -> bool {
         let harmless =

@@ -44,7 +44,7 @@ pub struct Actor {
 }
 
 /// What a call says of who makes it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ActorClaim {
     /// The name. With a signature and no name, it is the agent's.
     pub actor_id: Option<String>,

@@ -26,7 +26,9 @@ pub mod text;
 mod verdict;
 
 pub use action::{Action, ActionError, Needs, Step};
-pub use case::{Case, Circumstances, Consent, Form, Observed, Runner, Veto, Waiver};
+pub use case::{
+    Case, Circumstances, Consent, Form, Observed, Runner, Veto, Waiver, placed, unplaced,
+};
 pub use effect::{Effect, GitPart, Target, Verb};
 pub use entry::{AttachmentRef, Entry, FORMAT};
 pub use facts::{Facts, Kind, Loss, Lost, Place, Role};

@@ -68,9 +68,15 @@ pub fn approve(
         return memory::approve(console, &mut kernel, &review, who).map(|()| ExitCode::SUCCESS);
     }
     let review = kernel.review(id)?;
+    if run && review.is_reported() {
+        return Err("that action is on a client's machine, and runs there; leave out --run".into());
+    }
     console.need_terminal()?;
     // An agent can open a terminal too, so a secret shows only once the key is unlocked.
     console.tell(&shown(&review, lifetime));
+    if review.is_reported() {
+        console.tell(&["These facts are as its client reported them.".into()]);
+    }
     let grounds = review.grounds.iter().map(|it| format!("It rests on {}.", graph::ground(it)));
     console.tell(&Vec::from_iter(grounds));
     let signer = operators::signer(console, &mut kernel, who)?;

@@ -26,6 +26,7 @@ pub mod verify;
 
 use std::process::ExitCode;
 
+use assize_kernel::relay::SERVER_VARIABLE;
 use assize_kernel::{Caller, Filter, Kernel, ModelSettings};
 use clap::Parser;
 
@@ -65,6 +66,12 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
     if let Some(folder) = &cli.folder {
         std::env::set_current_dir(folder)
             .map_err(|error| format!("{}: {error}", folder.display()))?;
+    }
+    if let Some(server) =
+        std::env::var_os(SERVER_VARIABLE).filter(|_| !is_for_clients(&cli.command))
+    {
+        let fault = format!("this is a client of {}, which has the ledger", server.display());
+        return Err(format!("{fault}; run that there, or unset {SERVER_VARIABLE}").into());
     }
     match cli.command {
         Command::Check(proposed) => return run::check(console, proposed),
@@ -135,6 +142,19 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         }
     }?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Whether a command works in remote mode. A verifier needs no ledger if it is given a file.
+fn is_for_clients(command: &Command) -> bool {
+    use Command::*;
+    let acts = matches!(command, Check(_) | Run { .. } | Hook { .. } | Mcp | Undo { .. } | Gc);
+    let reads = matches!(command, Diff(_) | Status { .. } | Holds | Log { .. } | Show { .. });
+    let sets_up = matches!(command, Install { .. } | Doctor);
+    let checks = matches!(
+        command,
+        Verify(_) | Replay { .. } | Policy(args::Policy::Show | args::Policy::Test { .. })
+    );
+    acts || reads || sets_up || checks
 }
 
 fn status_of(success: bool) -> ExitCode {

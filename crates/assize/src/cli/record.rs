@@ -150,7 +150,10 @@ pub fn tell(story: &Story) -> Vec<String> {
     let mut attachments = story.attachments.clone();
     if let Some(verdict) = &story.judgment {
         let (judgment, case) = (&verdict.body, &verdict.body.case);
-        lines.push(format!("Proposed by {} in {}, session {}", case.agent, case.cwd, case.session));
+        let (agent, session) = (&case.agent, &case.session);
+        lines.push(format!("Proposed by {agent} in {}, session {session}", case.folder()));
+        lines
+            .extend(case.reported_by.as_ref().map(|it| format!("Its facts were reported by {it}")));
         lines.push(format!("  purpose: {}", judgment.purpose));
         let action = attachments.remove("action").and_then(|text| serde_json::from_str(&text).ok());
         lines.extend(action.iter().flat_map(render::action));

@@ -44,12 +44,19 @@ pub fn answer(host: Host, timeout: Duration) -> ! {
         thread::Builder::new().spawn(move || {
             assize_kernel::warm_up();
             thread::sleep(timeout * 9 / 10);
-            conclude(host, Err("it ran out of time".into()))
+            conclude(host, Err(lateness().into()))
         })?;
         respond(host, deadline)
     };
     let outcome = catch_unwind(watched).unwrap_or_else(|_| Err("it crashed".into()));
     conclude(host, outcome)
+}
+
+fn lateness() -> String {
+    match std::env::var(assize_kernel::relay::SERVER_VARIABLE) {
+        Ok(server) => format!("it ran out of time, and the server at {server} may be slow"),
+        Err(_) => "it ran out of time".into(),
+    }
 }
 
 /// A stack overflow or a failed allocation says so on standard error, and then aborts.

@@ -4,6 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use assize_kernel::relay::SERVER_VARIABLE;
 use assize_kernel::{Health, Kernel};
 use assize_record::{Timestamp, Why};
 use clap::ValueEnum;
@@ -79,7 +80,8 @@ pub fn doctor(console: &Console) -> Result<ExitCode> {
     let protections = kernel.map_err(Into::into).and_then(protections);
     findings.extend(protections.unwrap_or_else(|error| {
         let fact = format!("Assize cannot work here, so its hooks block: {error}");
-        vec![Finding::mend("store", fact, "Mend that, or run `assize install HOST --remove`.")]
+        let check = if named(SERVER_VARIABLE).is_some() { "server" } else { "store" };
+        vec![Finding::mend(check, fact, "Mend that, or run `assize install HOST --remove`.")]
     }));
     let ok = findings.iter().all(|finding| finding.state != State::Mend);
     console.result(&json!({ "ok": ok, "findings": findings }), || {
@@ -135,8 +137,11 @@ fn protections(mut kernel: Kernel) -> Result<Vec<Finding>> {
         }
         _ => Finding::ok("stop", "Work is not stopped."),
     };
-    let mut findings =
-        vec![operator, confinement, coverage(&health), stop, durability(kernel.store())];
+    let mut findings = vec![operator, confinement, coverage(&health), stop, durability(&kernel)];
+    if let Some((server, machine)) = kernel.server().zip(kernel.machine_name()) {
+        let fact = format!("{server} judges and records for {} on {machine}.", kernel.agent()?);
+        findings.push(Finding::ok("server", fact));
+    }
     let next = "It stands until that witness cosigns again, or leaves config.toml.";
     let disputes = kernel.disputes()?.into_iter();
     findings.extend(disputes.map(|dispute| Finding::mend("witness", dispute.body.summary, next)));
@@ -166,7 +171,8 @@ fn coverage(health: &Health) -> Finding {
 }
 
 /// Whether the ledger, the keys and the snapshots will still be there next week.
-fn durability(store: &Path) -> Finding {
+fn durability(kernel: &Kernel) -> Finding {
+    let store = kernel.store();
     let shown = store.display();
     let temporary = TEMPORARY.iter().map(PathBuf::from).chain([std::env::temp_dir()]);
     if temporary.filter_map(|it| it.canonicalize().ok()).any(|folder| store.starts_with(folder)) {
@@ -180,5 +186,6 @@ fn durability(store: &Path) -> Finding {
             format!("{shown} is on no mounted volume, so rebuilding this container erases it.");
         return Finding::mend("store", fact, MOVE_STORE);
     }
-    Finding::ok("store", format!("The ledger, keys and snapshots are in {shown}."))
+    let kept = if kernel.server().is_some() { "snapshots" } else { "ledger, keys and snapshots" };
+    Finding::ok("store", format!("The {kept} are in {shown}."))
 }

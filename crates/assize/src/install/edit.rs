@@ -5,7 +5,7 @@ use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode
 use serde_json::{Value, json};
 use toml_edit::{Array, InlineTable, Item, Table, TableLike};
 
-use super::entry::{Launcher, STORE};
+use super::entry::Launcher;
 use super::file::SettingsFile;
 use crate::cli::Result;
 use crate::hook::{Host, SERVER};
@@ -44,10 +44,13 @@ pub fn server(file: &mut SettingsFile, launcher: Option<&Launcher>) -> Result {
             section(servers, SERVER, true, |server| {
                 set(server, "command", json!(launcher.program));
                 set(server, "args", json!(["mcp"]));
-                section(server, "env", launcher.store.is_some(), |variables| {
-                    match &launcher.store {
-                        Some(store) => set(variables, STORE, json!(store)),
-                        None => variables.get(STORE).into_iter().for_each(|old| old.remove()),
+                let ours = launcher.variables();
+                section(server, "env", ours.iter().any(|(_, value)| value.is_some()), |variables| {
+                    for (name, value) in ours {
+                        match value {
+                            Some(value) => set(variables, name, json!(value)),
+                            None => variables.get(name).into_iter().for_each(|old| old.remove()),
+                        }
                     }
                     Ok(())
                 })
@@ -165,14 +168,13 @@ fn toml_server(file: &mut SettingsFile, launcher: Option<&Launcher>) -> Result {
             let server = child(servers, SERVER, Table::new()).ok_or_else(no_table)?;
             set_text(server, "command", &launcher.program);
             server.entry("args").or_insert(Array::from_iter(["mcp"]).into());
-            match &launcher.store {
-                Some(store) => {
+            for (name, value) in launcher.variables() {
+                if let Some(value) = value {
                     let variables =
                         child(server, "env", InlineTable::new()).ok_or_else(no_table)?;
-                    set_text(variables, STORE, store);
-                }
-                None => {
-                    drop(server.get_mut("env").and_then(|it| it.as_table_like_mut()?.remove(STORE)))
+                    set_text(variables, name, value);
+                } else {
+                    server.get_mut("env").and_then(|it| it.as_table_like_mut()?.remove(name));
                 }
             }
         }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use assize_kernel::relay::SERVER_VARIABLE;
 use assize_record::text::quote;
 use serde_json::{Value, json};
 
@@ -10,7 +11,7 @@ use crate::cli::Result;
 use crate::hook::{BLOCK, Host, Moment, SERVER, TIMEOUT, WARN};
 use crate::json::merged;
 
-pub const STORE: &str = "ASSIZE_HOME";
+const STORE: &str = "ASSIZE_HOME";
 
 /// The longest that Codex waits for a hook at a session's end.
 const CODEX_PARTING_SECONDS: u16 = 3;
@@ -20,6 +21,8 @@ pub struct Launcher {
     pub program: String,
     /// `ASSIZE_HOME`, where a host could not be relied on to find it.
     pub store: Option<String>,
+    /// `ASSIZE_SERVER`, in remote mode, so that no host can start without it.
+    pub server: Option<String>,
 }
 
 impl Launcher {
@@ -33,26 +36,38 @@ impl Launcher {
         Ok(Self {
             program: spell(std::env::current_exe()?)?,
             store: is_moved.then(|| spell(store.into())).transpose()?,
+            server: named(SERVER_VARIABLE).map(spell).transpose()?,
         })
+    }
+
+    /// The variables that are ours to set, each with its value if it is set.
+    pub fn variables(&self) -> [(&'static str, Option<&str>); 2] {
+        [(STORE, self.store.as_deref()), (SERVER_VARIABLE, self.server.as_deref())]
     }
 
     /// The launcher in a hook's entry, if that is one of ours, from whatever binary.
     pub fn of(handler: &Value, host: Host) -> Option<Self> {
         let words = shlex::split(handler.get("command")?.as_str()?)?;
-        let store = words.first()?.strip_prefix(STORE).and_then(|rest| rest.strip_prefix('='));
-        let [program, hook, name, ..] = words.get(usize::from(store.is_some())..)? else {
-            return None;
-        };
+        let mut words = words.iter().peekable();
+        let [store, server] = [STORE, SERVER_VARIABLE].map(|name| {
+            let value = words.peek()?.strip_prefix(name)?.strip_prefix('=')?.to_owned();
+            words.next().and(Some(value))
+        });
+        let (program, hook, name) = (words.next()?, words.next()?, words.next()?);
         let is_ours = Path::new(program).file_name()?.to_str()?.starts_with("assize")
             || std::env::current_exe().is_ok_and(|ours| ours == Path::new(program));
-        (is_ours && hook == "hook" && name == host.name())
-            .then(|| Self { program: program.clone(), store: store.map(Into::into) })
+        (is_ours && hook == "hook" && name == host.name()).then(|| Self {
+            program: program.clone(),
+            store,
+            server,
+        })
     }
 
     /// The hook for one event. The shell turns what the binary cannot catch, its own absence
     /// included, into a block before a call and a warning at any other time.
     pub fn handler(&self, host: Host, event: &str, moment: Moment) -> Value {
-        let store = self.store.as_deref().map(|store| format!("{STORE}={} ", quote(store)));
+        let assignments =
+            self.variables().map(|(name, value)| value.map(|it| format!("{name}={} ", quote(it))));
         let (seconds, option) = match (host, event) {
             (Host::Codex, "SessionEnd") => {
                 (CODEX_PARTING_SECONDS, format!(" --timeout {CODEX_PARTING_SECONDS}"))
@@ -61,7 +76,7 @@ impl Launcher {
         };
         let command = format!(
             "{}{} hook {}{option} || exit {}",
-            store.unwrap_or_default(),
+            String::from_iter(assignments.into_iter().flatten()),
             quote(&self.program),
             host.name(),
             if moment == Moment::Before { BLOCK } else { WARN },

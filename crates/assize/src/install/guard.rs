@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use assize_kernel::relay::SERVER_VARIABLE;
 use rustix::fs::{Access, access};
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item};
@@ -113,7 +114,7 @@ impl Registered {
         moment: Moment,
         store: Option<&Path>,
     ) -> Option<String> {
-        let Launcher { program, store: theirs } = &self.launcher;
+        let Launcher { program, store: theirs, server } = &self.launcher;
         let can_run = |path: &Path| path.is_file() && access(path, Access::EXEC_OK).is_ok();
         let theirs = theirs.as_ref().map(PathBuf::from);
         let here = store.and_then(|store| Launcher::current(store).ok()?.store.map(PathBuf::from));
@@ -127,6 +128,15 @@ impl Registered {
             "is not as `assize install` writes it, and may fail open".into()
         } else if store.is_some() && theirs != here && theirs.as_deref() != store {
             "uses another ASSIZE_HOME, so its holds and its undo are not seen from here".into()
+        } else if *server != std::env::var(SERVER_VARIABLE).ok() {
+            match server {
+                Some(server) => format!(
+                    "asks {server}, and this shell does not; to keep it so, set {SERVER_VARIABLE} first"
+                ),
+                None => {
+                    format!("does not name the server in {SERVER_VARIABLE}, and may judge alone")
+                }
+            }
         } else {
             return None;
         })

@@ -26,6 +26,7 @@ pub fn install(console: &Console, host: Host, user: bool) -> Result {
     let layout = locate(host, user)?;
     // With a store that cannot be opened, the hooks would block every call.
     let mut kernel = Kernel::open()?;
+    kernel.keep_token()?;
     let files = edited(&layout, Some(&Launcher::current(kernel.store())?))?;
     let changed = store(&files, SettingsFile::save)?;
     let health = kernel.health(&cwd()?)?;
@@ -49,7 +50,7 @@ pub fn install(console: &Console, host: Host, user: bool) -> Result {
         health.uncovered.iter().filter(|it| it.why != Why::Rebuildable).collect();
     let result = json!({
         "host": host.name(), "hooks": layout.hooks, "mcp": layout.servers, "changed": changed,
-        "workspace": health.workspace, "uncovered": uncovered, "next": next,
+        "server": kernel.server(), "workspace": health.workspace, "uncovered": uncovered, "next": next,
     });
     console.result(&result, || {
         let how = if changed.is_empty() { "were already" } else { "are" };
@@ -57,6 +58,7 @@ pub fn install(console: &Console, host: Host, user: bool) -> Result {
             format!("The hooks {how} in {}", layout.hooks.display()),
             format!("The MCP server is in {}", layout.servers.display()),
         ];
+        lines.extend(kernel.server().map(|server| format!("Their verdicts come from {server}")));
         lines.extend(health.workspace.iter().map(|workspace| match uncovered.len() {
             0 => format!("Took a snapshot of {workspace}"),
             n => format!("Took a snapshot of {workspace}, but for {}", render::count(n, "path")),

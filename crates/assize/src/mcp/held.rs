@@ -31,7 +31,8 @@ pub fn with_link(mut schema: Map<String, Value>) -> Map<String, Value> {
 pub fn linked(Call { door, kernel, .. }: &Call<'_>, result: Value) -> Value {
     let link = result.get("hold_id").and_then(Value::as_str).and_then(|id| {
         let own = door.node.as_ref().map(|node| node.url().clone());
-        own.or_else(|| crate::serve::running(kernel))?.join(&format!("holds/{id}")).ok()
+        let ours = own.or_else(|| kernel.server()?.parse().ok());
+        ours.or_else(|| crate::serve::running(kernel))?.join(&format!("holds/{id}")).ok()
     });
     merged(result, json!({ LINK: link.map(String::from) }))
 }

@@ -101,7 +101,7 @@ pub const VERB: Verb = Verb {
 fn call(call: &mut Call<'_>) -> Result<Value> {
     let caller = call.caller()?;
     let Call { kernel, arguments, .. } = call;
-    let candidate = arguments.text("candidate").or(arguments.text("draft_id"));
+    let candidate = candidate(arguments);
     if arguments.mode == "validate" {
         let state_hash = arguments.owned("judge_state_hash");
         let verdict = arguments.text("seal_verdict_id").or(candidate);
@@ -113,9 +113,7 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
     }
     let thread = arguments.text("constitutional_chain_id").map(|id| Thread::parse(&caller, id));
     let because = thread.transpose()?.map(Thread::acts).unwrap_or_default();
-    let claim =
-        arguments.text("claim_text").filter(|claim| candidate.is_none_or(|it| it == *claim));
-    let reasons = claim.is_some() || candidate.is_some_and(is_draft);
+    let (claim, reasons) = (claim(arguments), is_of_words(arguments));
     if reasons && arguments.mode != "judge" {
         let mode = arguments.mode;
         return Err(Error::Input(format!("mode {mode} is for actions; use mode judge for this")));
@@ -144,6 +142,19 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
         _ => kernel.judge(&caller, proposal)?,
     };
     weighed(kernel, &decision)
+}
+
+fn candidate(arguments: &Arguments) -> Option<&str> {
+    arguments.text("candidate").or(arguments.text("draft_id"))
+}
+
+fn claim(arguments: &Arguments) -> Option<&str> {
+    arguments.text("claim_text").filter(|claim| candidate(arguments).is_none_or(|it| it == *claim))
+}
+
+/// Whether a call asks about a claim or a draft, and not about an action.
+pub(super) fn is_of_words(arguments: &Arguments) -> bool {
+    claim(arguments).is_some() || candidate(arguments).is_some_and(is_draft)
 }
 
 /// A verdict on an action that was just given, with the weighing of its case.

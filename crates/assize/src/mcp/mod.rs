@@ -9,6 +9,7 @@ mod judge;
 mod memory;
 mod observe;
 mod prompts;
+mod remote;
 mod report;
 mod resources;
 mod route;
@@ -137,13 +138,18 @@ impl ServerHandler for Door {
         }
         let cancel = self.closed.child();
         let on_cancellation = cancel.clone();
-        let call = move |door: &Door, kernel| {
-            let arguments = match Arguments::check(verb, request.arguments.unwrap_or_default()) {
+        let call = move |door: &Door, kernel: Kernel| {
+            let given = request.arguments.unwrap_or_default();
+            let for_server = kernel.server().map(|_| given.clone());
+            let arguments = match Arguments::check(verb, given) {
                 Ok(arguments) => arguments,
                 Err(fault) => return (kernel, Err(fault)),
             };
             let mut call = Call { door, kernel, arguments, cancel };
-            let result = init::attribute(&mut call, verb).and_then(|()| (verb.call)(&mut call));
+            let result = match for_server.filter(|_| !remote::stays_here(verb, &call.arguments)) {
+                Some(given) => remote::hand_over(&mut call, verb, given),
+                None => init::attribute(&mut call, verb).and_then(|()| (verb.call)(&mut call)),
+            };
             let result = result.map(|result| held::linked(&call, result));
             (call.kernel, result.map(without_empty))
         };
@@ -265,7 +271,8 @@ impl Call<'_> {
                 "F11 Auth: pass session_id and session_token from arif_init".into(),
             ));
         };
-        self.kernel.authenticate(id, token)
+        let (caller, expires) = self.kernel.authenticate(id, token)?;
+        Ok((self.kernel.at_home(caller, &self.door.cwd)?, expires))
     }
 }
 
@@ -307,7 +314,8 @@ impl Door {
         if self.node.is_some() && bearer.is_none() {
             return Err(Error::Refused("F11 Auth: the request was not authenticated".into()));
         }
-        let door = self.clone();
+        let door =
+            Self { cwd: remote::place(context)?.unwrap_or(self.cwd.clone()), ..self.clone() };
         crate::serve::blocking(move || {
             door.kernels.hand(|mut kernel| {
                 if let Some(Bearer(token)) = bearer {

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use assize_record::Verdict;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+use serde::Deserialize;
 use serde_json::Value;
 
 type Labels<const N: usize> = [(&'static str, String); N];
@@ -56,14 +58,14 @@ impl Metrics {
     pub fn count_call(&self, tool: &str, result: Option<&Value>) {
         let outcome = if result.is_some() { "ok" } else { "refused" };
         self.calls.get_or_create(&[("tool", tool.into()), ("outcome", outcome.into())]).inc();
-        let verdict = result.and_then(|result| result.get("verdict"));
-        if let Some(Ok(verdict)) = verdict.cloned().map(serde_json::from_value) {
-            self.count_verdict(verdict);
-        }
+        result.into_iter().for_each(|result| self.count_verdict_in(result));
     }
 
-    pub fn count_verdict(&self, verdict: assize_record::Verdict) {
-        self.verdicts.get_or_create(&[("verdict", verdict.to_string())]).inc();
+    /// Counts the verdict that an answer gives, if it gives one.
+    pub fn count_verdict_in(&self, answer: &Value) {
+        if let Some(Ok(verdict)) = answer.get("verdict").map(Verdict::deserialize) {
+            self.verdicts.get_or_create(&[("verdict", verdict.to_string())]).inc();
+        }
     }
 
     pub fn count_failed_chore(&self, chore: &str) {

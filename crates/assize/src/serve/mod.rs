@@ -9,15 +9,19 @@ mod node;
 mod origin;
 mod pool;
 mod probes;
+mod relay;
 
 use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
+use assize_kernel::relay::is_loopback;
+use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
+use axum::routing::post;
 use axum::serve::ListenerExt;
 use axum::{Json, Router};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
@@ -39,6 +43,10 @@ use crate::mcp::Door;
 
 /// How long an action that was ended early has to seal its receipt.
 const LAST_RECEIPTS: Duration = Duration::from_secs(15);
+/// Room for the deepest policy or command that the limits allow, since an overflow ends the process.
+const STACK_BYTES: usize = 64 * 1024 * 1024;
+/// The workspace of a server that has none. Like a client's, it is only a name.
+const NOWHERE: &str = "nowhere:/";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -46,8 +54,11 @@ pub struct Options {
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7417", value_parser = address)]
     listen: SocketAddr,
     /// The address at which people and agents reach it; by default http://localhost:PORT
-    #[arg(long, value_parser = public_url)]
+    #[arg(long, value_parser = assize_kernel::relay::origin)]
     url: Option<Url>,
+    /// Run and read nothing on this machine for any agent: only judge and record for clients
+    #[arg(long)]
+    no_workspace: bool,
     #[command(flatten)]
     terms: Terms,
     /// How long requests may go on after SIGTERM or Ctrl-C. Then running actions are ended
@@ -56,13 +67,14 @@ pub struct Options {
 }
 
 pub fn serve(console: &Console, options: Options) -> Result<ExitCode> {
-    let Options { listen, url, terms, grace } = options;
-    if terms.allow_local && !(listen.ip().is_loopback() && url.iter().all(origin::is_loopback)) {
+    let Options { listen, url, no_workspace, terms, grace } = options;
+    if terms.allow_local && !(listen.ip().is_loopback() && url.iter().all(is_loopback)) {
         return Err("--allow-local is for loopback only; give each agent a token instead".into());
     }
     let pool = Pool::default();
     let store = pool.lend(|kernel| kernel.check_ready().map(|_| kernel.store().to_owned()))?;
-    let runtime = tokio::runtime::Runtime::new()?;
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime.enable_all().thread_stack_size(STACK_BYTES).build()?;
     let listener = runtime
         .block_on(TcpListener::bind(listen))
         .map_err(|error| format!("cannot listen on {listen} ({error}); choose another --listen"))?;
@@ -70,8 +82,9 @@ pub fn serve(console: &Console, options: Options) -> Result<ExitCode> {
     let url = url.map_or_else(|| format!("http://localhost:{}", listen.port()).parse(), Ok)?;
     let _log = log::Log::start()?;
     let _beacon = beacon::announce(&store, &url)?;
+    let cwd = if no_workspace { NOWHERE.into() } else { crate::cli::cwd()? };
     let node = Node::new(url, pool);
-    let door = Door::new(crate::cli::cwd()?, Some(node.clone()));
+    let door = Door::new(cwd, Some(node.clone()));
     let routes = routes(&node, &door, listen, terms);
 
     let served: Result = runtime.block_on(async {
@@ -127,6 +140,8 @@ fn routes(node: &Node, door: &Door, listen: SocketAddr, terms: Terms) -> Router 
     let mcp = StreamableHttpService::new(move || Ok(door.clone()), sessions, stateless);
     let agents = Router::new()
         .route_service("/mcp", mcp)
+        .route("/relay/{request}", post(relay::receive).with_state(node.clone()))
+        .layer(DefaultBodyLimit::max(terms.max_body))
         .route_layer(from_fn_with_state(Admission::new(node.clone(), terms), admission::admit));
     let known = origin::Known { url: node.url().clone(), by_address: !listen.ip().is_loopback() };
     crate::portal::routes(node.clone())
@@ -139,13 +154,6 @@ fn routes(node: &Node, door: &Door, listen: SocketAddr, terms: Terms) -> Router 
 fn address(text: &str) -> std::result::Result<SocketAddr, &'static str> {
     let address = text.replacen("localhost:", "127.0.0.1:", 1).parse();
     address.map_err(|_| "give an address and a port, such as 127.0.0.1:7417")
-}
-
-fn public_url(text: &str) -> std::result::Result<Url, &'static str> {
-    let is_origin = |url: &Url| url.as_str() == url.origin().ascii_serialization() + "/";
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.filter(is_origin)
-        .ok_or("give a scheme and a host with no path, such as https://assize.example")
 }
 
 fn refusal(status: StatusCode, fault: &str) -> Response {

@@ -1,6 +1,7 @@
 //! Keeps other sites' pages away from every route: they can make a browser send requests here, and
 //! can point a name of their own at this address.
 
+use assize_kernel::relay::is_loopback;
 use axum::extract::{Request, State};
 use axum::http::header::{HOST, ORIGIN};
 use axum::http::{HeaderValue, StatusCode};
@@ -48,13 +49,5 @@ impl Known {
     fn answers_to(&self, called: &Url) -> bool {
         let address = matches!(called.host(), Some(Host::Ipv4(_) | Host::Ipv6(_)));
         called.host() == self.url.host() || is_loopback(called) || (address && self.by_address)
-    }
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
     }
 }

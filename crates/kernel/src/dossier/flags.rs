@@ -101,13 +101,11 @@ impl Flagger {
             return Ok(());
         }
         let (body, chain) = (&sealed.entry.body, &sealed.entry.chain);
-        if let Some(client) = REPORTER.iter().find_map(|pointer| body.pointer(pointer)?.as_str()) {
-            // The same path on another machine is another workspace.
-            self.left.clear();
-            if self.clients.insert((client.into(), chain.clone())) {
-                let text = format!("The client {client} reports facts in {chain}, from here on.");
-                self.flags.push(flag(sealed, Concern::ClientReported, None, text));
-            }
+        if let Some(client) = REPORTER.iter().find_map(|pointer| body.pointer(pointer)?.as_str())
+            && self.clients.insert((client.into(), chain.clone()))
+        {
+            let text = format!("The client {client} reports facts in {chain}, from here on.");
+            self.flags.push(flag(sealed, Concern::ClientReported, None, text));
         }
         if let Some(Filed { body: Notice { text, action, .. }, .. }) = Filed::if_kind(sealed)? {
             let concern =
@@ -133,13 +131,13 @@ impl Flagger {
         let (action, start) = (filed.action(), filed.body);
         let Start { summary, agent, .. } = &start;
         if let Some(before) = start.before
-            && self.left.remove(start.root()).is_some_and(|left| left != before)
+            && self.left.remove(&start.place()).is_some_and(|left| left != before)
             && covers_only_the_workspace(&start)
         {
             let text = format!(
                 "Something in {} was changed or touched after the last receipt there, and before \
                  `{summary}`.",
-                start.root()
+                start.place()
             );
             self.flags.push(flag(sealed, Concern::NoReceipt, Some(action), text));
         }
@@ -154,7 +152,7 @@ impl Flagger {
             && covers_only_the_workspace(&start)
             && receipt.overlaps.is_empty()
         {
-            self.left.insert(start.root().into(), *after);
+            self.left.insert(start.place(), *after);
         } else if snapshots.is_some() {
             // Its snapshots cannot be set beside the next action's, or its workspace is not known.
             self.left.clear();

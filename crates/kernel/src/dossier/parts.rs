@@ -244,8 +244,9 @@ impl Dossier {
         let (agent, session, cwd) = match Filed::<Judgment>::if_kind(&page.sealed)? {
             Some(Filed { body, .. }) => {
                 (purpose, reasons, cites) = (Some(body.purpose), body.reasons, body.cites);
+                let folder = body.case.folder();
                 grounds = body.case.grounds;
-                (body.case.agent, body.case.session, body.case.cwd)
+                (body.case.agent, body.case.session, folder)
             }
             None => {
                 let Start { agent, session, cwd, .. } =

@@ -178,12 +178,13 @@ impl Kernel {
 impl Journal<'_> {
     fn consequence(self, verdict: Filed<Judgment>, start: &Filed<Start>) -> Result<Consequence> {
         let Judgment { summary, case, .. } = verdict.body;
+        let workspace = case.place();
         Ok(Consequence {
             id: verdict.id,
             summary,
             agent: case.agent,
             time: start.time,
-            workspace: case.workspace,
+            workspace,
             because: case.grounds.into_iter().map(|ground| ground.id).collect(),
             changed: self.receipt_of(verdict.id)?.map_or(0, |receipt| receipt.body.changed),
             undone: self.is_undone(verdict.id)?,

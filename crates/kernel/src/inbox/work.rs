@@ -102,7 +102,7 @@ impl Journal<'_> {
         let verdict = self.get::<Judgment>(last.action)?;
         Ok(Stint {
             session: last.session.clone(),
-            workspace: start.as_ref().map(|start| start.root().into()).unwrap_or_default(),
+            workspace: start.as_ref().map(|start| start.place()).unwrap_or_default(),
             agent: start.map(|start| start.agent).unwrap_or_default(),
             purpose: verdict.map(|verdict| verdict.body.purpose).unwrap_or_default(),
             time,

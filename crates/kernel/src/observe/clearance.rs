@@ -19,8 +19,11 @@ pub(super) struct Clearance<'a> {
 
 impl<'a> Clearance<'a> {
     pub fn of(kernel: &'a Kernel, caller: &Caller) -> Result<Self> {
-        let read = Action::of(Step::Read { path: ".".into() });
-        let mut matter = kernel.gather(caller, read, forge_runner(), None)?;
+        // Each question brings its own effect, so this action has none.
+        let (site, nothing) =
+            (kernel.machine.site(&caller.cwd)?, Action::of(Step::Run(":".into())));
+        let mut matter =
+            kernel.gather_at(caller, site, nothing, Ok(Vec::new()), forge_runner(), None)?;
         kernel.journal().add_circumstances(&mut matter.case, &matter.constitution.limits)?;
         let secrets = credential_values(&matter.site, &[]);
         Ok(Self { kernel, matter, secrets })

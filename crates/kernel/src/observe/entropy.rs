@@ -47,6 +47,7 @@ impl Kernel {
 
 impl Observer<'_> {
     pub(super) fn entropy(&self) -> Result<Sighting> {
+        crate::relay::check_near(&self.caller.cwd)?;
         let (journal, matter) = (self.kernel.journal(), &self.clearance.matter);
         let (from, time) = match &self.inquiry.since {
             Some(point) => self.kernel.locate(point)?,

@@ -78,6 +78,7 @@ impl Observer<'_> {
             sighting.items.extend(first.map(|it| document(Layer::Web, it.provenance, size)));
             return Ok(sighting);
         }
+        crate::relay::check_near(&self.caller.cwd)?;
         let path = match named.starts_with("file://") {
             true => Address::of(named)?.plain.replacen("file://", "", 1),
             false => named.to_owned(),

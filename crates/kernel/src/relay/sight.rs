@@ -6,10 +6,12 @@ use assize_ledger::{Query, Sealed};
 use assize_record::act::Act;
 use assize_record::body::*;
 use assize_record::passkey::{Passkey, PasskeyRemoval};
+use assize_record::unplaced;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::journal::Journal;
+use super::Question;
+use crate::journal::{Journal, unknown_entry};
 use crate::session::withheld::reveal;
 use crate::{Error, Hold, Kernel, Line, Result, Story};
 
@@ -29,6 +31,8 @@ const COMMON: [&str; 8] = [
 const AGENT: [&str; 2] = ["/case/agent", "/agent"];
 /// Where a body names the entry that it answers. It is read by whoever may read that one.
 const SUBJECT: [&str; 3] = ["/statement/says/hold", "/hold", "/action"];
+/// Where a notice or a grant names its workspace.
+const WORKSPACE: [&str; 2] = ["/workspace", "/statement/says/workspace"];
 
 /// How many entries of others one search passes over before it ends.
 const PASSED_OVER: usize = 20_000;
@@ -38,6 +42,8 @@ const PAGE: usize = 256;
 pub struct Sight<'a> {
     kernel: &'a Kernel,
     agent: Option<String>,
+    /// The client's machine. What is said of a workspace there bears on each agent in it.
+    machine: Option<String>,
 }
 
 /// The ledger's signed head, which gives nothing of any entry away.
@@ -54,6 +60,9 @@ pub struct Head {
 impl Kernel {
     /// The ledger's signed head.
     pub fn head(&self) -> Result<Head> {
+        if let Some(client) = &self.client {
+            return client.ask(&Question::Head);
+        }
         let checkpoint = self.ledger.checkpoint()?;
         // C2SP puts the size on a checkpoint's second line.
         let size = serde_json::from_str(checkpoint.lines().nth(1).unwrap_or_default())?;
@@ -62,11 +71,22 @@ impl Kernel {
 
     /// The ledger as this kernel's agent may read it.
     pub fn sight(&self) -> Result<Sight<'_>> {
-        Ok(Sight { kernel: self, agent: self.authenticated_agent()? })
+        // A client's server has chosen for it already.
+        let agent = self.authenticated_agent()?.filter(|_| self.client.is_none());
+        Ok(Sight::new(self, agent, None))
+    }
+
+    /// The same for an agent that calls over the network. Any other could read the store itself.
+    pub(crate) fn served_sight(&self) -> Result<Sight<'_>> {
+        if self.machine.served { self.sight() } else { Ok(Sight::new(self, None, None)) }
     }
 }
 
-impl Sight<'_> {
+impl<'a> Sight<'a> {
+    pub(super) fn new(kernel: &'a Kernel, agent: Option<String>, machine: Option<String>) -> Self {
+        Self { kernel, agent, machine }
+    }
+
     /// The newest entries, newest first.
     pub fn log(&self, limit: usize) -> Result<Vec<Line>> {
         self.find(Query { limit: Some(limit), ..Query::default() })?.iter().map(Line::of).collect()
@@ -75,10 +95,11 @@ impl Sight<'_> {
     /// An entry, and all that belongs to its action.
     pub fn show(&self, id: &str) -> Result<Story> {
         use assize_ledger::Error::{Ambiguous, Invalid};
-        let unknown = || Error::Input("no entry that you may read has that id".into());
-        match self.by_id(id) {
-            Ok(Some(sealed)) => self.kernel.show(&sealed.id.to_string()),
-            Ok(None) | Err(Error::Ledger(Invalid(_) | Ambiguous(_))) => Err(unknown()),
+        match self.entry(id) {
+            Ok(sealed) => self.kernel.show(&sealed.id.to_string()),
+            Err(Error::Ledger(fault @ (Invalid(_) | Ambiguous(_)))) => {
+                Err(Error::Input(fault.to_string()))
+            }
             Err(error) => Err(error),
         }
     }
@@ -90,7 +111,12 @@ impl Sight<'_> {
         Ok(holds)
     }
 
-    pub(crate) fn by_id(&self, id: &str) -> Result<Option<Sealed>> {
+    /// The entry whose id starts with `id`. Another's is as if there were none.
+    pub(crate) fn entry(&self, id: &str) -> Result<Sealed> {
+        self.by_id(id)?.ok_or_else(|| unknown_entry(id))
+    }
+
+    pub(super) fn by_id(&self, id: &str) -> Result<Option<Sealed>> {
         match self.journal().0.by_id(id)? {
             Some(sealed) if self.sees(&sealed)? => Ok(Some(sealed)),
             _ => Ok(None),
@@ -115,7 +141,7 @@ impl Sight<'_> {
         Ok(found)
     }
 
-    fn sees(&self, sealed: &Sealed) -> Result<bool> {
+    pub(super) fn sees(&self, sealed: &Sealed) -> Result<bool> {
         let Some(agent) = &self.agent else { return Ok(true) };
         let revealed = reveal(Cow::Borrowed(sealed))?;
         let entry = &revealed.as_deref().unwrap_or(sealed).entry;
@@ -125,6 +151,10 @@ impl Sight<'_> {
         let named = |places: &[&str]| {
             places.iter().find_map(|place| entry.body.pointer(place).and_then(Value::as_str))
         };
+        let place = named(&WORKSPACE).and_then(|place| unplaced(place).0);
+        if entry.chain == "kernel" && place.is_some() && place == self.machine.as_deref() {
+            return Ok(true);
+        }
         let owner = match entry.kind.as_str() {
             Signed::<Commission>::KIND => named(&["/statement/says/name"]),
             _ => entry.chain.strip_prefix("agent:").or_else(|| named(&AGENT)),

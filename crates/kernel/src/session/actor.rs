@@ -3,11 +3,43 @@
 use assize_ledger::Tx;
 use assize_record::identity::{Actor, ActorClaim, ActorProof, ActorStanding};
 use assize_record::{Hash, limits};
+use serde::{Deserialize, Serialize};
 
 use super::keys::signs;
 use crate::error::within;
 use crate::journal::{Chain, Journal, Tag, append};
+use crate::relay::{Errand, Sender};
 use crate::{Caller, Error, Filed, Kernel, Machine, Result};
+
+/// Who a call in a session says that it is.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Attribution {
+    agent: String,
+    session: String,
+    claim: ActorClaim,
+}
+
+impl Errand for Attribution {
+    const NAME: &'static str = "attribute";
+    type Done = Option<ActorStanding>;
+
+    fn vet(&mut self, from: &Sender<'_>) -> Result<()> {
+        self.agent.clone_from(&from.agent);
+        from.check_session(&self.session)
+    }
+
+    fn carry_out(self, kernel: &mut Kernel) -> Result<Self::Done> {
+        let (journal, Self { agent, session, claim }) = (kernel.journal(), &self);
+        let Some(actor) = journal.identify(&kernel.machine, agent, session, claim)? else {
+            return Ok(None);
+        };
+        let known = journal.actor(session)?.filter(|(name, _)| *name == actor.actor_id);
+        match known.filter(|_| actor.proof.is_none()) {
+            Some((_, standing)) => Ok(Some(standing)),
+            None => kernel.ledger.write(|tx| seal(tx, agent, actor)).map(Some),
+        }
+    }
+}
 
 impl Kernel {
     /// Checks who a call says that it is, and records that unless the session is already this
@@ -17,15 +49,8 @@ impl Kernel {
         caller: &Caller,
         claim: &ActorClaim,
     ) -> Result<Option<ActorStanding>> {
-        let (journal, Caller { agent, session, .. }) = (self.journal(), caller);
-        let Some(actor) = journal.identify(&self.machine, agent, session, claim)? else {
-            return Ok(None);
-        };
-        let known = journal.actor(session)?.filter(|(name, _)| *name == actor.actor_id);
-        match known.filter(|_| actor.proof.is_none()) {
-            Some((_, standing)) => Ok(Some(standing)),
-            None => self.ledger.write(|tx| seal(tx, agent, actor)).map(Some),
-        }
+        let Caller { agent, session, .. } = caller.clone();
+        self.transact(Attribution { agent, session, claim: claim.clone() })
     }
 
     /// The name under which a session acts, and what stands behind it.

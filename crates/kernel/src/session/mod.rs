@@ -17,6 +17,7 @@ use serde::Serialize;
 use crate::error::within;
 use crate::journal::{Chain, Journal, Tag, append, offset};
 use crate::{Caller, Error, Filed, Kernel, Result, policy, spell};
+pub(crate) use actor::Attribution;
 pub(crate) use keys::KeyAuditor;
 
 /// For how long a light session lasts, at most.

@@ -18,7 +18,7 @@ use crate::journal::{Chain, Journal, Tag, append};
 use crate::{Caller, Error, Kernel, Machine, Result};
 
 /// The tag of an entry that is withheld.
-const WITHHELD: &str = "withheld";
+pub(crate) const WITHHELD: &str = "withheld";
 /// The tag of every opt-out, so that a ledger with none is known by one query.
 const ANY: Tag<'static> = Tag::Keyed("opt-out", Hash([0; 32]));
 /// The kinds that hold no content, and that a stranger needs to check other entries.

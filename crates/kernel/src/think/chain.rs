@@ -7,8 +7,11 @@ use assize_ledger::Query;
 use assize_record::body::Receipt;
 use assize_record::plan::Link;
 use assize_record::{Case, Ground, Hash, act};
+use serde::{Deserialize, Serialize};
 
+use crate::error::within;
 use crate::journal::{Chain, Journal, Tag, append, tagged};
+use crate::relay::{Errand, Sender};
 use crate::{Caller, Done, Error, Filed, Kernel, Order, Result, Streams};
 
 /// How many actions of a chain, or filed under an entry, are listed.
@@ -74,6 +77,32 @@ impl fmt::Display for Thread {
     }
 }
 
+/// What an action that ran was tied to.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Tying {
+    agent: String,
+    session: String,
+    link: Link,
+}
+
+impl Errand for Tying {
+    const NAME: &'static str = "tie";
+    type Done = ();
+
+    fn vet(&mut self, from: &Sender<'_>) -> Result<()> {
+        let start = from.own_start(self.link.action)?.body;
+        (self.agent, self.session) = (start.agent, start.session);
+        within("the summary", &self.link.summary, assize_record::limits::NAME_BYTES)
+    }
+
+    fn carry_out(self, kernel: &mut Kernel) -> Result<()> {
+        let Self { agent, session, link } = self;
+        let mut tags = vec![Tag::Action(link.action), Tag::Session(&session)];
+        tags.extend(link.entry.map(filed_under));
+        kernel.ledger.write(|tx| append(tx, Chain::Agent(&agent), &tags, link, &[])).map(drop)
+    }
+}
+
 impl Kernel {
     /// Runs an order as [`Kernel::forge`] does, once its ties are sound, and seals those.
     pub fn forge_tied(&mut self, caller: &Caller, order: Order, ties: Ties<'_>) -> Result<Done> {
@@ -102,9 +131,11 @@ impl Kernel {
         link.summary = Vec::from_iter(named.chain(accepted)).join(", ");
         if !link.summary.is_empty() {
             link.action = done.receipt.body.action;
-            let mut tags = vec![Tag::Action(link.action), Tag::Session(&caller.session)];
-            tags.extend(link.entry.map(filed_under));
-            self.ledger.write(|tx| append(tx, Chain::Agent(&caller.agent), &tags, link, &[]))?;
+            self.transact(Tying {
+                agent: caller.agent.clone(),
+                session: caller.session.clone(),
+                link,
+            })?;
         }
         Ok(done)
     }

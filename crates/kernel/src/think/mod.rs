@@ -17,6 +17,7 @@ use serde::Serialize;
 
 pub use crate::reason::{Lead, Reasoned};
 pub use account::Account;
+pub(crate) use chain::Tying;
 pub use chain::{Thread, Ties};
 pub use claim::{ClaimDecision, Committed};
 pub use course::{PlanState, PlanView, StepState, StepView};

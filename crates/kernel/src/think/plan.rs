@@ -224,12 +224,13 @@ impl Kernel {
             matters.push(matter);
         }
         self.ledger.write(|tx| {
-            let check = |matter| {
+            let check = |matter: &Matter| {
                 let (declared, tags) = Default::default();
-                let filing = Filing { caller, purpose: Use::Check, declared, tags };
-                Ok(judge::seal(tx, &self.machine, matter, filing)?.0.id)
+                let filing = Filing { purpose: Use::Check, declared, tags };
+                let docket = matter.docket(caller);
+                Ok(judge::seal(tx, &self.machine, &matter.constitution, docket, filing)?.0.id)
             };
-            matters.iter_mut().map(check).collect()
+            matters.iter().map(check).collect()
         })
     }
 }

@@ -21,7 +21,7 @@ impl Ledger {
         if home.database().exists() || !anchor.is_empty()? {
             return Err(Error::Invalid(format!("{} holds a ledger already", to.display())));
         }
-        self.0.at_head(|reader, head, signer| {
+        self.store()?.at_head(|reader, head, signer| {
             let verified = copy(reader, &Location::Sqlite(home.clone()), head, signer)?;
             anchor.write(&head.sign(signer))?;
             home.begin(signer)?;
@@ -36,7 +36,7 @@ impl Ledger {
         if self.node().is_some() {
             return Err(Error::Setup(format!("the ledger is in {} already", self.location())));
         }
-        let (store, to) = (&self.0, Location::at(url)?);
+        let (store, to) = (self.store()?, Location::at(url)?);
         let run = || {
             let anchor = Anchor::lock(&store.home)?;
             let anchored = store.anchored(&anchor)?;

@@ -27,13 +27,13 @@ pub struct Invitation {
 impl Ledger {
     /// What another home needs to become a node of this ledger.
     pub fn invite(&self) -> Result<Invitation, Error> {
-        let url = self.0.pool.location.url().ok_or_else(|| {
+        let url = self.store()?.pool.location.url().ok_or_else(|| {
             Error::Setup(
                 "nodes share a ledger in PostgreSQL; run `assize ledger move` first".into(),
             )
         })?;
-        let secret = self.0.home.make_node_secret(&Anchor::lock(&self.0.home)?)?;
-        self.0.at_head(|_, head, signer| {
+        let secret = self.store()?.home.make_node_secret(&Anchor::lock(&self.store()?.home)?)?;
+        self.store()?.at_head(|_, head, signer| {
             let (key, checkpoint) = (signer.secret(), head.sign(signer));
             Ok(Invitation { url: url.to_owned(), key, secret, checkpoint })
         })

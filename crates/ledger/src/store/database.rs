@@ -74,6 +74,11 @@ pub(super) type Each<'a> = &'a mut dyn FnMut(Row<'_>) -> bool;
 pub(super) trait Rows {
     fn scan(&self, sql: &'static str, params: &[Param<'_>], each: Each<'_>) -> Result<(), Error>;
 
+    /// The server that answers in place of a database.
+    fn source(&self) -> Option<&dyn super::Source> {
+        None
+    }
+
     /// Asks for the row of each of `seqs`, in their order, and takes them all.
     fn scan_each(&self, sql: &'static str, seqs: &[u64], each: Each<'_>) -> Result<(), Error> {
         seqs.iter().try_for_each(|&seq| self.scan(sql, &[seq.into()], each))

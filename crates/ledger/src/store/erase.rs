@@ -43,7 +43,7 @@ impl Ledger {
     /// Leaves no byte of an erased attachment in the database's files. PostgreSQL's write-ahead log
     /// and its replicas are beyond its reach.
     pub fn scrub(&mut self) -> Result<(), Error> {
-        let _anchor = Anchor::lock(&self.0.home)?;
-        self.0.pool.with(|db| db.scrub(), |_| Ok(()))
+        let _anchor = Anchor::lock(&self.store()?.home)?;
+        self.store()?.pool.with(|db| db.scrub(), |_| Ok(()))
     }
 }

@@ -68,6 +68,7 @@ fn term(sort: &str, name: &str) -> String {
 impl Ledger {
     /// Makes the index anew from the entries, and then verifies the store.
     pub fn reindex(&mut self) -> Result<Verified, Error> {
+        let store = self.store()?;
         let fill = |db: &dyn Database| {
             let reader = Reader::new(db);
             reader.each_stored(reader.size()?, |stored| {
@@ -75,8 +76,8 @@ impl Ledger {
             })?;
             db.commit()
         };
-        let anchor = Anchor::lock(&self.0.home)?;
-        self.0.pool.with(|db| db.begin_index(), fill).map_err(|error| self.0.advise(error))?;
+        let anchor = Anchor::lock(&store.home)?;
+        store.pool.with(|db| db.begin_index(), fill).map_err(|error| store.advise(error))?;
         drop(anchor);
         self.verify(&mut |_, _| {})
     }

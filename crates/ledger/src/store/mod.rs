@@ -4,6 +4,7 @@ mod anchor;
 mod copy;
 mod create;
 mod database;
+mod elsewhere;
 mod erase;
 mod group;
 mod head;
@@ -29,6 +30,8 @@ use assize_record::Hash;
 
 pub use self::create::Invitation;
 use self::database::Location;
+use self::elsewhere::Elsewhere;
+pub use self::elsewhere::Source;
 use self::group::Queue;
 use self::home::Home;
 use self::pool::Pool;
@@ -45,7 +48,12 @@ const PATIENCE: Duration = Duration::from_secs(20);
 static OPEN: Mutex<Vec<Weak<Store>>> = Mutex::new(Vec::new());
 
 /// A handle on the ledger of a home. The handles of one process share connections and commits.
-pub struct Ledger(Arc<Store>);
+pub struct Ledger(Backing);
+
+enum Backing {
+    Here(Arc<Store>),
+    Elsewhere(Elsewhere),
+}
 
 struct Store {
     home: Home,
@@ -71,16 +79,16 @@ impl Ledger {
             |store: &Arc<Store>| store.home == home && store.pool.location.url() == location.url();
         let find = |open: &[Weak<Store>]| open.iter().filter_map(Weak::upgrade).find(same);
         if let Some(store) = find(&locked(&OPEN)) {
-            return Ok(Self(store));
+            return Ok(Self(Backing::Here(store)));
         }
         let new = Store::open(&home, &location).map_err(|error| advise(&home, &location, error))?;
         let mut open = locked(&OPEN);
-        Ok(Self(find(&open).unwrap_or_else(|| {
+        Ok(Self(Backing::Here(find(&open).unwrap_or_else(|| {
             let new = Arc::new(new);
             open.retain(|store| store.strong_count() > 0);
             open.push(Arc::downgrade(&new));
             new
-        })))
+        }))))
     }
 
     /// Runs `f` as the only writer, and never twice. What it appends is durable when this returns
@@ -93,22 +101,28 @@ impl Ledger {
         &mut self,
         f: impl FnOnce(&mut Tx<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
-        self.0.write(f)
+        self.store()?.write(f)
     }
 
     /// Reads what is committed.
     pub fn reader(&self) -> Reader<'_> {
-        Reader::new(&self.0.pool)
+        match &self.0 {
+            Backing::Here(store) => Reader::new(&store.pool),
+            Backing::Elsewhere(elsewhere) => Reader::new(elsewhere),
+        }
     }
 
     /// Where the entries are: a file, or a URL without its password.
     pub fn location(&self) -> String {
-        self.0.pool.location.name()
+        match &self.0 {
+            Backing::Here(store) => store.pool.location.name(),
+            Backing::Elsewhere(Elsewhere(source)) => source.name(),
+        }
     }
 
     /// What tells this home from others, if the ledger is in a database that they may share.
     pub fn node(&self) -> Option<Hash> {
-        self.0.node
+        self.store().ok()?.node
     }
 }
 

@@ -13,30 +13,31 @@ use crate::{Error, Sealed, export, merkle};
 impl Ledger {
     /// The key that a stranger needs, as a C2SP verifier key. It is the one in the genesis.
     pub fn verifier_key(&self) -> Result<String, Error> {
-        Ok(self.reader().genesis_key().map_err(|error| self.0.advise(error))?.to_string())
+        let store = self.store()?;
+        Ok(self.reader().genesis_key().map_err(|error| store.advise(error))?.to_string())
     }
 
     /// A signed C2SP checkpoint of the whole log.
     pub fn checkpoint(&self) -> Result<String, Error> {
-        self.0.at_head(|_, head, signer| Ok(head.sign(signer)))
+        self.store()?.at_head(|_, head, signer| Ok(head.sign(signer)))
     }
 
     /// A `c2sp.org/tlog-proof@v1` for the entry `seq`, with the entry's bytes in `extra`.
     pub fn prove(&self, seq: u64) -> Result<String, Error> {
-        self.0.at_head(|reader, head, signer| Ok(reader.checked_proof(seq, head, signer)?.0))
+        self.store()?.at_head(|reader, head, signer| Ok(reader.checked_proof(seq, head, signer)?.0))
     }
 
     /// The proof that the log extends its first `old_size` entries. To match a checkpoint while
     /// others write, give its size to [`Reader::consistency`].
     pub fn prove_consistency(&self, old_size: u64) -> Result<Vec<Hash>, Error> {
-        self.0.at_head(|reader, head, _| reader.consistency(old_size, head.size))
+        self.store()?.at_head(|reader, head, _| reader.consistency(old_size, head.size))
     }
 
     /// Writes the whole log as JSON Lines, as it is at one moment. Writers do not wait for it.
     pub fn export(&self, out: &mut dyn Write) -> Result<(), Error> {
         let mut out = BufWriter::new(out);
         let mut write = |line: &str| writeln!(out, "{line}").map_err(Error::Stream);
-        self.0.at_head(|reader, head, signer| {
+        self.store()?.at_head(|reader, head, signer| {
             write(&export::header())?;
             reader.each_stored(head.size, |mut stored| {
                 write(stored.line()?)?;

@@ -14,7 +14,7 @@ use crate::merkle::{self, Frontier};
 use crate::{Error, Sealed};
 
 /// Which entries to find. Each field that is set narrows it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Query {
     /// Of this kind.
     pub kind: Option<String>,
@@ -41,12 +41,19 @@ impl<'a> Reader<'a> {
 
     /// The number of entries.
     pub fn size(&self) -> Result<u64, Error> {
+        if let Some(source) = self.db.source() {
+            return source.size();
+        }
         let sql = "SELECT seq FROM entries WHERE seq >= 0 ORDER BY seq DESC LIMIT 1";
         Ok(self.db.numbers(sql, &[])?.pop().map_or(0, |last| last + 1))
     }
 
     /// The entry at `seq`, if the log is that long.
     pub fn at(&self, seq: u64) -> Result<Option<Sealed>, Error> {
+        if let Some(source) = self.db.source() {
+            let (after, before) = (seq.checked_sub(1), seq.checked_add(1));
+            return Ok(source.find(&Query { after, before, ..Query::default() })?.pop());
+        }
         (seq < self.size()?).then(|| self.entry(seq)).transpose()
     }
 
@@ -58,6 +65,9 @@ impl<'a> Reader<'a> {
                 "{:?} is not an entry's id; give 6 to 64 of its hex digits, from `assize log`",
                 text::clip(hex_prefix, 80)
             )));
+        }
+        if let Some(source) = self.db.source() {
+            return source.by_id(&digits);
         }
         let sql = "SELECT seq FROM lookup WHERE term >= $1 AND term < $2 LIMIT 2";
         let (first, end) = (Key::id(&digits).term, Key::id(&format!("{digits}g")).term);
@@ -73,6 +83,9 @@ impl<'a> Reader<'a> {
 
     /// The entries that match, newest first. The cost depends on how many, not on the log's size.
     pub fn find(&self, query: &Query) -> Result<Vec<Sealed>, Error> {
+        if let Some(source) = self.db.source() {
+            return source.find(query);
+        }
         let start = query.after.map_or(0, |after| after.saturating_add(1));
         let end = query.before.unwrap_or(u64::MAX);
         let limit = query.limit.unwrap_or(usize::MAX);
@@ -91,6 +104,9 @@ impl<'a> Reader<'a> {
     /// The text of an attachment, checked against its sealed hash. None if the entry has no such
     /// attachment, or it was erased.
     pub fn attachment(&self, seq: u64, name: &str) -> Result<Option<String>, Error> {
+        if let Some(source) = self.db.source() {
+            return source.attachment(seq, name);
+        }
         let sealed = self.at(seq)?.map(|sealed| sealed.entry.attachments).unwrap_or_default();
         match sealed.iter().find(|sealed| sealed.name == name) {
             Some(sealed) => Ok(self.checked_attachment(seq, sealed)?.text),

@@ -19,7 +19,7 @@ use crate::{Error, Sealed, kinds};
 impl Ledger {
     /// The key that signs new entries.
     pub fn current_key(&self) -> Result<String, Error> {
-        self.0.at_head(|_, _, signer| Ok(signer.verifier.to_string()))
+        self.store()?.at_head(|_, _, signer| Ok(signer.verifier.to_string()))
     }
 
     /// Hands over to a new key, and removes the old one from this home. `order` is given the old
@@ -29,8 +29,8 @@ impl Ledger {
         revoke: bool,
         order: impl FnOnce(&mut Tx<'_>, &str) -> Result<Hash, E>,
     ) -> Result<Sealed, E> {
-        let home = &self.0.home;
-        self.0.write(|tx| {
+        let home = &self.store()?.home;
+        self.store()?.write(|tx| {
             let old = tx.signer;
             let order = order(tx, &old.verifier.to_string())?;
             let salt = Hash(key::random()?);

@@ -31,11 +31,11 @@ fn ledger() -> (TempDir, Ledger) {
 }
 
 fn signer(ledger: &Ledger) -> Arc<Signer> {
-    locked(&ledger.0.signer).clone()
+    locked(&ledger.store().unwrap().signer).clone()
 }
 
 fn sql(ledger: &Ledger, statement: &str) {
-    let db = rusqlite::Connection::open(ledger.0.home.database()).unwrap();
+    let db = rusqlite::Connection::open(ledger.store().unwrap().home.database()).unwrap();
     db.execute_batch(statement).unwrap();
 }
 
@@ -62,7 +62,8 @@ fn a_retired_key_signs_neither_entries_nor_checkpoints() {
     let (_home, mut ledger) = ledger();
     let old = signer(&ledger);
     ledger.rotate(false, |_, _| Ok::<_, Error>(Hash::default())).unwrap();
-    let (export, head) = (export(&ledger), ledger.0.at_head(|_, head, _| Ok(head)).unwrap());
+    let (export, head) =
+        (export(&ledger), ledger.store().unwrap().at_head(|_, head, _| Ok(head)).unwrap());
     let line = |signer| crate::export::checkpoint_line(&head.sign(signer));
     let new = signer(&ledger);
     assert_eq!(first_bad(check(&ledger, &export.replace(&line(&new), &line(&old)))), Some(3));
@@ -73,7 +74,7 @@ fn a_retired_key_signs_neither_entries_nor_checkpoints() {
         Tx::new(db, &old, &mut tip, false).seal(draft("note", json!(2)))?;
         db.commit()
     };
-    ledger.0.pool.with(|db| db.begin_write(PATIENCE, false), forge).unwrap();
+    ledger.store().unwrap().pool.with(|db| db.begin_write(PATIENCE, false), forge).unwrap();
     assert_eq!(first_bad(ledger.verify(&mut |_, _| {})), Some(3));
     assert_eq!(first_bad(ledger.checkpoint()), Some(3));
 }

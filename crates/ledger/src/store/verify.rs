@@ -19,12 +19,13 @@ impl Ledger {
     ///
     /// A fault stops all writers, until this finds none.
     pub fn verify(&self, each: &mut dyn FnMut(&Sealed, &Texts)) -> Result<Verified, Error> {
-        self.0.verify(each).map_err(|error| self.0.advise(error))
+        let store = self.store()?;
+        store.verify(each).map_err(|error| store.advise(error))
     }
 
     /// Checks one entry's signature, its attachments and its place in the signed tree.
     pub fn verify_entry(&self, seq: u64) -> Result<(), Error> {
-        self.0.at_head(|reader, head, signer| {
+        self.store()?.at_head(|reader, head, signer| {
             let (_, Sealed { entry, .. }) = reader.checked_proof(seq, head, signer)?;
             let check = |sealed| reader.checked_attachment(seq, sealed).map(drop);
             entry.attachments.iter().try_for_each(check)

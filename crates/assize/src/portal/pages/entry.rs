@@ -117,7 +117,8 @@ fn proposal(story: &Story, Filed { id, body: judgment, .. }: &Filed<Judgment>) -
         article.card {
             div.spread {
                 div.meta.grow {
-                    span { (agent(&case.agent)) } span { "in " code { (line(&case.cwd)) } }
+                    span { (agent(&case.agent)) } span { "in " code { (line(&case.folder())) } }
+                    @if case.reported_by.is_some() { span { "facts as its client reported them" } }
                     span { a href=(href("/timeline", [("session", &case.session)])) { "Its session" } }
                 }
                 (verdict(judgment.verdict))

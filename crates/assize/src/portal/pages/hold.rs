@@ -1,6 +1,7 @@
 //! One hold: all that it asks for and would lose, and the answers to it.
 
 use assize_kernel::inbox::{Assent, Assented, Docket, Matter};
+use assize_kernel::relay::is_distant;
 use assize_kernel::{Hold, HoldState, Kernel, Signer, Streams};
 use assize_record::Hash;
 use assize_record::memory::Tier;
@@ -143,6 +144,7 @@ fn byline(hold: &Hold) -> Markup {
         div.meta.grow {
             span { (agent(&hold.agent)) }
             @if !hold.cwd.is_empty() { span data-shown { "in " code.exact { (line(&hold.cwd)) } } }
+            @if is_distant(hold.cwd.as_ref()) { span { "facts as its client reported them" } }
             (time(hold.time))
         }
     }
