@@ -7,6 +7,7 @@ mod audit;
 mod cancel;
 mod custody;
 mod faults;
+mod fixture;
 mod git;
 mod graph;
 mod holds;
