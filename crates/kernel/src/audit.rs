@@ -7,6 +7,7 @@ use assize_gate::{ClaimRuling, Constitution, judge_claim};
 use assize_ledger::{Ledger, Sealed, Texts};
 use assize_record::act::{Act, Opinion, Refusal};
 use assize_record::body::*;
+use assize_record::custody::Rekey;
 use assize_record::identity::ActorKey;
 use assize_record::memory::Memory;
 use assize_record::organ::Acceptance;
@@ -14,6 +15,7 @@ use assize_record::passkey::Passkey;
 use assize_record::{Entry, Hash, Reason, Verdict};
 use serde::Serialize;
 
+use crate::custody::Rotations;
 use crate::memory::Sanctions;
 use crate::operator::Roster;
 use crate::reason::ActAuditor;
@@ -69,6 +71,7 @@ pub(crate) struct Auditor<'a> {
     encoder: Option<&'a LazyEncoder>,
     acts: ActAuditor,
     sanctions: Sanctions,
+    rotations: Rotations,
     keys: KeyAuditor,
     draft: Option<Charter>,
     roster: Roster,
@@ -147,6 +150,8 @@ impl Auditor<'_> {
             }
             self.keys.take(sealed)?;
             self.sanctions.check(sealed)?;
+            self.signed::<Rekey>(sealed)?;
+            self.rotations.take(sealed, &self.ledger_key)?;
         }
         if grounded && let Some(verdict) = Filed::<Judgment>::if_kind(sealed)? {
             self.check_signatures(&verdict.body)?;

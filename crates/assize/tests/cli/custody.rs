@@ -7,6 +7,7 @@ use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use assize_ledger::{Ledger, Tx};
 use serde_json::Value;
 
 use crate::project::{PASSPHRASE, Project, Ran, text};
@@ -53,6 +54,14 @@ fn an_operator_changes_the_key_and_the_first_one_still_verifies_everything() {
     project
         .feed(&["verify", "-", "--key", &key], project.assize(&["prove", &action]).stdout)
         .passed();
+}
+
+#[test]
+fn a_rotation_that_no_operator_ordered_does_not_verify() {
+    let project = Project::new();
+    let unordered = |_: &mut Tx<'_>, _: &str| Ok::<_, assize_ledger::Error>(Default::default());
+    Ledger::open(&project.store).unwrap().rotate(false, unordered).unwrap();
+    project.assize(&["verify"]).refused("entry 1").says("no operator signed");
 }
 
 #[test]

@@ -292,6 +292,8 @@ pub(super) fn seal(
         names.iter().zip(&turn.signals).map(|(name, signal)| (name.as_str(), signal.text.as_str()));
     let attachments: Vec<(&str, &str)> = texts.chain([("priors", priors.as_str())]).collect();
     policy::seal(tx, constitution)?;
+    // A writer that followed would put the act in the graph's index before it is committed.
+    tx.commit_before_others();
     append(tx, Chain::Agent(&turn.agent), &tags, act, &attachments)
 }
 
