@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use assize_kernel::{Error, Kernel, Result};
 
-/// Each holds a connection to the database.
+/// They share their connections to the database.
 const MOST_IDLE: usize = 16;
 
 /// Kernels that are lent to one caller at a time.
@@ -26,7 +26,7 @@ impl Pool {
         let (kernel, result) = work(idle.map_or_else(Kernel::open, Ok)?);
         let mut idle = self.idle();
         match result {
-            // The database may have gone away, and then every connection to it is dead.
+            // The ledger may have been moved, which only a newly opened kernel finds.
             Err(Error::Ledger(_)) => idle.clear(),
             _ if idle.len() < MOST_IDLE => idle.push(kernel),
             _ => {}
