@@ -59,7 +59,10 @@ impl TabledKey {
         let start = Sha512::new().chain_update(r).chain_update(self.key.bytes());
         let hash = parts.iter().fold(start, |hash, part| hash.chain_update(part)).finalize();
         let k = Scalar::from_bytes_mod_order_wide(&hash.into());
-        let point: EdwardsPoint = BASE.terms(&s).chain(self.multiples.as_ref()?.terms(&k)).sum();
+        // Fetched all at once, the terms' cache misses overlap.
+        let mut terms = Vec::with_capacity(64);
+        terms.extend(BASE.terms(&s).chain(self.multiples.as_ref()?.terms(&k)).copied());
+        let point: EdwardsPoint = terms.iter().sum();
         (!point.is_small_order()).then_some(Claim(point, *r))
     }
 }
