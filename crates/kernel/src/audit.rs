@@ -150,8 +150,6 @@ impl Auditor<'_> {
             }
             self.keys.take(sealed)?;
             self.sanctions.check(sealed)?;
-            self.signed::<Rekey>(sealed)?;
-            self.rotations.take(sealed, &self.ledger_key)?;
         }
         if grounded && let Some(verdict) = Filed::<Judgment>::if_kind(sealed)? {
             self.check_signatures(&verdict.body)?;
@@ -168,6 +166,7 @@ impl Auditor<'_> {
         self.signed::<Enrolment>(sealed)?;
         self.signed::<Passkey>(sealed)?;
         self.signed::<Commission>(sealed)?;
+        self.signed::<Rekey>(sealed)?;
         self.signed::<Acceptance>(sealed)?;
         self.signed::<Resume>(sealed)?;
         self.signed::<Adoption>(sealed)?;
@@ -196,6 +195,7 @@ impl Auditor<'_> {
         self.take_signature(sealed)?;
         self.sanctions.check(sealed)?;
         let act = self.acts.take(sealed)?;
+        self.rotations.take(sealed, &self.ledger_key)?;
         let Some(encoder) = self.encoder else { return Ok(()) };
         if let Some(act) = act {
             return self.replay_act(act, texts, encoder);

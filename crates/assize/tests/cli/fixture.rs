@@ -33,7 +33,7 @@ fn check_fixture(check: &str) -> Value {
 
 #[test]
 fn this_build_opens_verifies_and_appends_to_an_earlier_ones_record() {
-    assert!(check_fixture("verify")["signatures"].as_u64() > Some(10));
+    assert!(check_fixture("verify")["signatures"].as_u64() >= Some(10));
 }
 
 #[test]

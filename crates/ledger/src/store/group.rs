@@ -1,5 +1,5 @@
-//! Group commit. The writers of one process take turns at one transaction, each on its own thread
-//! and in its own savepoint. Whoever finds nobody waiting commits for all.
+//! Group commit. The writers of one process take turns at one transaction, each on its own thread,
+//! and one that fails takes back only its own entries. Whoever finds nobody waiting commits for all.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -109,7 +109,7 @@ impl Store {
             return Err(Error::fault(format!("`assize verify` found a fault ({finding})")));
         }
         let start = head.tree.size();
-        turn.tip.move_to(head.tree);
+        turn.tip.begin_at(head.tree);
         let (began, outcome) = (None, Outcome::default());
         Ok(Group { db, anchor, signer: head.signer, start, began, outcome })
     }
@@ -117,6 +117,7 @@ impl Store {
     fn commit(&self, group: &Group, tip: &Tip, successor: Option<Signer>) -> Result<(), Error> {
         let signer = successor.map_or_else(|| group.signer.clone(), Arc::new);
         let checkpoint = Checkpoint::of(&tip.tree);
+        tip.write_out(&*group.db, checkpoint.size)?;
         head::vouch(&*group.db, checkpoint, &signer)?;
         group.db.commit()?;
         self.advance(&group.anchor, checkpoint, &signer)

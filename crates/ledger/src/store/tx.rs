@@ -1,15 +1,17 @@
 //! Appending entries, inside one write transaction.
 
-use std::collections::{HashMap, HashSet};
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use assize_record::limits::NAME_BYTES;
 use assize_record::{AttachmentRef, Entry, FORMAT, Hash, Timestamp, text};
 use serde_json::Value;
 
 use super::Reader;
-use super::database::Database;
+use super::database::{Database, Each, Param, Rows};
 use super::index::Key;
 use super::stored::{self, Stored};
+use crate::ahead::{BATCH, BATCH_BYTES};
 use crate::attachment::Attachment;
 use crate::key::Signer;
 use crate::merkle::Frontier;
@@ -51,13 +53,31 @@ pub(super) struct Tip {
     pub tree: Frontier,
     /// The last entries of some chains in that tree.
     chains: HashMap<String, Hash>,
+    /// Its last entries, which go to the database when someone reads, or else at the commit. Most
+    /// writers append last, and then need no savepoint, and one thread writes the rows of all.
+    unwritten: RefCell<Vec<(Stored, BTreeSet<Key>)>>,
 }
 
 impl Tip {
     pub fn move_to(&mut self, tree: Frontier) {
         if tree != self.tree || self.chains.len() > CHAINS {
-            *self = Self { tree, chains: HashMap::new() };
+            self.chains.clear();
         }
+        self.unwritten.get_mut().retain(|(stored, _)| stored.seq < tree.size());
+        self.tree = tree;
+    }
+
+    /// Starts a transaction on a log that ends with `tree`.
+    pub fn begin_at(&mut self, tree: Frontier) {
+        self.unwritten.get_mut().clear();
+        self.move_to(tree);
+    }
+
+    /// Gives the database the rows of all entries before `end`.
+    pub fn write_out(&self, db: &dyn Database, end: u64) -> Result<(), Error> {
+        let mut unwritten = self.unwritten.borrow_mut();
+        let due = unwritten.partition_point(|(stored, _)| stored.seq < end);
+        unwritten.drain(..due).try_for_each(|(stored, keys)| stored.insert(db, keys))
     }
 }
 
@@ -77,6 +97,10 @@ pub struct Tx<'a> {
     follows: bool,
     /// The tree as it was before the first append.
     before: Option<Frontier>,
+    /// Whether it has set its savepoint.
+    saved: Cell<bool>,
+    /// Whether rows could not be written.
+    failed: Cell<bool>,
     pub(super) last: Option<Last>,
     /// An entry is half written, so nothing may be committed, even if the caller carries on.
     pub(super) torn: bool,
@@ -90,7 +114,19 @@ impl<'a> Tx<'a> {
         tip: &'a mut Tip,
         follows: bool,
     ) -> Self {
-        Self { db, signer, tip, follows, before: None, last: None, torn: false, node: None }
+        let (saved, failed) = Default::default();
+        Self {
+            db,
+            signer,
+            tip,
+            follows,
+            before: None,
+            saved,
+            failed,
+            last: None,
+            torn: false,
+            node: None,
+        }
     }
 
     /// Signs `draft` and adds it to the log. After [`Error::Invalid`] the transaction is unchanged.
@@ -98,12 +134,19 @@ impl<'a> Tx<'a> {
         if kinds::OWN.contains(&draft.kind.as_str()) {
             return Err(Error::Invalid(format!("only the ledger writes the kind {}", draft.kind)));
         }
-        self.seal(draft)
+        let sealed = self.sign(draft)?;
+        let unwritten = self.tip.unwritten.get_mut();
+        if unwritten.len() >= BATCH
+            || unwritten.last().is_some_and(|(last, _)| last.bytes() > BATCH_BYTES)
+        {
+            self.write_out()?;
+        }
+        Ok(sealed)
     }
 
     /// Reads the log, with what this transaction has appended.
     pub fn reader(&self) -> Reader<'_> {
-        Reader::new(self.db)
+        Reader::new(self)
     }
 
     /// The node that writes: see [`Ledger::node`](super::Ledger::node).
@@ -117,7 +160,13 @@ impl<'a> Tx<'a> {
         self.last.get_or_insert_default();
     }
 
+    /// Appends an entry of any kind, and writes its rows at once.
     pub(super) fn seal(&mut self, draft: Draft) -> Result<Sealed, Error> {
+        let sealed = self.sign(draft)?;
+        self.write_out().map(|()| sealed)
+    }
+
+    fn sign(&mut self, draft: Draft) -> Result<Sealed, Error> {
         self.check_intact()?;
         check_names(&draft)?;
         let Draft { time, kind, chain, tags, body, attachments } = draft;
@@ -137,9 +186,11 @@ impl<'a> Tx<'a> {
             sig: String::new(),
         };
         let (sealed, line) = Sealed::sign(&entry, self.signer)?;
-        self.torn = true;
-        self.insert(&sealed, line, kept)?;
-        self.torn = false;
+        self.before.get_or_insert_with(|| self.tip.tree.clone());
+        self.tip.chains.insert(entry.chain, sealed.id);
+        let hashes = stored::hashes(&self.tip.tree.push(sealed.id));
+        let stored = Stored { seq: entry.seq, hashes, line: Some(line), attachments: kept };
+        self.tip.unwritten.get_mut().push((stored, Key::all(&sealed)));
         Ok(sealed)
     }
 
@@ -151,7 +202,7 @@ impl<'a> Tx<'a> {
         if !keep {
             self.tip.move_to(before);
         }
-        if self.follows {
+        if self.saved.get() {
             if !keep {
                 self.db.savepoint("ROLLBACK TO writer")?;
             }
@@ -161,7 +212,7 @@ impl<'a> Tx<'a> {
     }
 
     fn check_intact(&self) -> Result<(), Error> {
-        if self.torn || !self.db.in_transaction() {
+        if self.torn || self.failed.get() || !self.db.in_transaction() {
             let what = "the database failed earlier in this transaction, so nothing was written";
             return Err(Error::Invalid(what.into()));
         }
@@ -177,22 +228,29 @@ impl<'a> Tx<'a> {
         last.map(|seq| Ok(reader.tree(seq..seq + 1)?.root())).transpose()
     }
 
-    fn insert(
-        &mut self,
-        sealed: &Sealed,
-        line: String,
-        kept: Vec<Attachment>,
-    ) -> Result<(), Error> {
-        if self.before.is_none() {
-            self.before = Some(self.tip.tree.clone());
-            if self.follows {
+    /// Writes the rows of earlier writers, and then its own behind a savepoint.
+    fn write_out(&self) -> Result<(), Error> {
+        let write = || {
+            if let Some(before) = self.before.as_ref().filter(|_| self.follows && !self.saved.get())
+            {
+                self.tip.write_out(self.db, before.size())?;
                 self.db.savepoint("SAVEPOINT writer")?;
+                self.saved.set(true);
             }
-        }
-        self.tip.chains.insert(sealed.entry.chain.clone(), sealed.id);
-        let hashes = stored::hashes(&self.tip.tree.push(sealed.id));
-        let stored = Stored { seq: sealed.entry.seq, hashes, line: Some(line), attachments: kept };
-        stored.insert(self.db, Key::all(sealed))
+            self.tip.write_out(self.db, u64::MAX)
+        };
+        self.check_intact()?;
+        write().inspect_err(|_| self.failed.set(true))
+    }
+}
+
+impl Rows for Tx<'_> {
+    fn scan(&self, sql: &'static str, params: &[Param<'_>], each: Each<'_>) -> Result<(), Error> {
+        self.write_out().and_then(|()| self.db.scan(sql, params, each))
+    }
+
+    fn scan_each(&self, sql: &'static str, seqs: &[u64], each: Each<'_>) -> Result<(), Error> {
+        self.write_out().and_then(|()| self.db.scan_each(sql, seqs, each))
     }
 }
 

@@ -20,6 +20,12 @@ fn each_writer_stands_or_falls_alone() {
         let mut rng = fastrand::Rng::with_seed(number as u64);
         let turn = |_| {
             let fate = rng.u8(..8);
+            // Reading its entry back puts that in the database, behind a savepoint.
+            let claim = |tx: &mut Tx<'_>| {
+                let id = claim(tx)?;
+                assert!(number % 4 < 2 || tx.reader().by_id(&id.to_string())?.is_some());
+                Ok::<_, Error>(id)
+            };
             let write = |tx: &mut Tx<'_>| match (claim(tx)?, fate) {
                 (_, 0) => panic::resume_unwind(Box::new(())),
                 (_, 1 | 2) => Err(Error::Invalid("no".into())),
