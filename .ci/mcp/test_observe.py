@@ -205,7 +205,7 @@ async def test_opting_out_covers_every_tool(clone, site):
         assert "orders_old" not in clone.shell("assize export")
         await agent.call("observe", mode="fetch", url=f"{site.url}/page")
         await conclude(agent)
-        assert act not in clone.shell("assize export | grep -v withheld | grep attachment")
+        assert '"attachment":"priors"' not in clone.shell("assize export")
     replay = json.loads(clone.shell("assize replay --json"))
     assert replay["replayed"] >= 1 <= replay["not_replayable"]
 
