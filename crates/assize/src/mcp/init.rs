@@ -143,8 +143,10 @@ fn open(call: &mut Call<'_>) -> Result<Value> {
         light: arguments.mode == "light",
         opt_out: arguments.mode == "opt_out",
     };
-    let ticket = call.kernel.open_session(&call.door.cwd, opening)?;
-    let (caller, _) = call.kernel.authenticate(&ticket.session_id, &ticket.session_token)?;
+    let (cwd, purpose) = (call.door.cwd.clone(), opening.purpose.clone());
+    let ticket = call.kernel.open_session(&cwd, opening)?;
+    let session = ticket.session_id.clone();
+    let caller = Caller { agent: call.kernel.agent()?, session, purpose, cwd };
     Ok(merged(ticket, in_session(call, &caller)?))
 }
 
