@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use assize_ledger::{Query, Sealed};
 use assize_record::act::{Framed, Retrieved};
 use assize_record::body::{Body, Charter, Judgment, Receipt, Start};
-use assize_record::{Ending, Hash, Timestamp, Verdict, limits};
+use assize_record::{Ending, Hash, Timestamp, Verdict, limits, placed};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -23,8 +23,9 @@ const STRIDE: usize = 128;
 const PATIENCE: Duration = Duration::from_millis(90);
 /// Kinds that are only a step in what another entry tells.
 const STEPS: [&str; 4] = [Start::KIND, Framed::KIND, Retrieved::KIND, Charter::KIND];
-/// Where the bodies of entries name their agent, and their workspace.
+/// Where the bodies of entries name their agent, their workspace and its machine.
 const AGENT: [&str; 3] = ["/case/agent", "/agent", "/owner"];
+const MACHINE: [&str; 2] = ["/case/reported_by", "/reported_by"];
 const WORKSPACE: [&str; 3] = ["/case/workspace", "/workspace", "/cwd"];
 
 /// Part of a list, newest first.
@@ -101,6 +102,26 @@ pub struct Lately {
     pub workspaces: BTreeSet<String>,
 }
 
+/// Some of the entries, which can be read from any place back.
+pub(crate) trait Strand {
+    fn back_from(&self, journal: Journal<'_>, before: Option<u64>) -> Result<Vec<Sealed>>;
+}
+
+/// A hash chain, from this place on.
+struct Links<'a>(&'a str, u64);
+
+impl Strand for Query {
+    fn back_from(&self, journal: Journal<'_>, before: Option<u64>) -> Result<Vec<Sealed>> {
+        Ok(journal.0.find(&Self { before, limit: Some(STRIDE), ..self.clone() })?)
+    }
+}
+
+impl Strand for Links<'_> {
+    fn back_from(&self, journal: Journal<'_>, before: Option<u64>) -> Result<Vec<Sealed>> {
+        Ok(journal.0.on_chain(self.0, self.1..before.unwrap_or(u64::MAX), STRIDE)?)
+    }
+}
+
 pub(crate) fn of_kind<B: Body>() -> Query {
     Query { kind: Some(B::KIND.into()), ..Query::default() }
 }
@@ -110,7 +131,7 @@ impl Journal<'_> {
     /// time. Returns where to go on, unless none is left.
     pub(crate) fn scan(
         self,
-        sources: &[Query],
+        sources: &[impl Strand],
         mut before: Option<u64>,
         patience: Duration,
         mut more: impl FnMut(&Sealed) -> Result<bool>,
@@ -119,11 +140,7 @@ impl Journal<'_> {
         loop {
             let mut found = Vec::new();
             for source in sources {
-                found.extend(self.0.find(&Query {
-                    before,
-                    limit: Some(STRIDE),
-                    ..source.clone()
-                })?);
+                found.extend(source.back_from(self, before)?);
             }
             found.sort_by_key(|sealed| Reverse(sealed.entry.seq));
             found.dedup_by_key(|sealed| sealed.entry.seq);
@@ -145,7 +162,7 @@ impl Journal<'_> {
     /// One page of what `pick` makes of those entries.
     pub(crate) fn page<T>(
         self,
-        sources: &[Query],
+        sources: &[impl Strand],
         before: Option<u64>,
         mut pick: impl FnMut(&Sealed) -> Result<Option<T>>,
     ) -> Result<Page<T>> {
@@ -196,7 +213,8 @@ impl Journal<'_> {
         {
             return Ok(None);
         }
-        let (mut line, mut workspace) = (Line::of(sealed)?, field(&WORKSPACE));
+        let (mut line, machine) = (Line::of(sealed)?, field(&MACHINE));
+        let mut workspace = field(&WORKSPACE).map(|path| placed(machine.as_deref(), &path));
         let receipt = match Filed::<Receipt>::if_kind(sealed)? {
             Some(own) => {
                 let Some(start) = self.start_of(own.body.action)? else { return Ok(None) };
@@ -254,13 +272,22 @@ impl Kernel {
         within("the text", sieve.text.as_deref().unwrap_or_default(), limits::NAME_BYTES)?;
         let journal = self.journal();
         let place = |time: Option<Timestamp>| time.map(|time| journal.size_at(time)).transpose();
+        let (first, tag) = (place(sieve.since)?.unwrap_or_default(), sieve.tags().next());
         let source = Query {
             kind: sieve.changed.then(|| Receipt::KIND.into()),
-            after: place(sieve.since)?.and_then(|size| size.checked_sub(1)),
-            ..tagged(sieve.tags().next())
+            after: first.checked_sub(1),
+            ..tagged(tag)
         };
         let before = place(sieve.until)?.into_iter().chain(sieve.before).min();
-        journal.page(&[source], before, |sealed| journal.moment(sealed, sieve))
+        let pick = |sealed: &Sealed| journal.moment(sealed, sieve);
+        match (&sieve.chain, &sieve.agent, tag) {
+            (Some(chain), _, None) => journal.page(&[Links(chain, first)], before, pick),
+            (None, Some(agent), None) => {
+                let own = format!("agent:{agent}");
+                journal.page(&[Links(&own, first), Links("refusals", first)], before, pick)
+            }
+            _ => journal.page(&[source], before, pick),
+        }
     }
 
     /// How many entries the ledger has.

@@ -416,6 +416,9 @@ fn the_timeline_and_the_graph_are_filtered_and_paged() {
         portal.timeline("agent=maker"),
         Vec::from_iter((0..40).rev().map(|at| format!("table {at}")))
     );
+    let chain = portal.get("/api/agents/local").json();
+    let kinds = chain["items"].as_array().unwrap().iter().map(|item| text(&item["kind"]));
+    assert_eq!(Vec::from_iter(kinds), ["receipt", "start", "verdict"].repeat(2));
     portal.get("/api/timeline?since=yesterday").is(400, "give a time");
 
     let newest = portal.get("/api/graph").json();

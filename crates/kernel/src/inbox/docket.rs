@@ -223,6 +223,10 @@ impl Kernel {
         }
         let review = self.review(id)?;
         check_seen(seen, review.stakes)?;
+        if run && review.is_reported() {
+            let fault = "that action is on a client's machine, and runs there; only approve it";
+            return Err(Error::Input(fault.into()));
+        }
         match lifetime {
             Some(lifetime) if !lifetime.is_positive() => {
                 return Err(Error::Input("a grant lasts for some time, such as 1h".into()));

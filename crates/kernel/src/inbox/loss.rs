@@ -20,8 +20,11 @@ const TABLES: usize = 50;
 impl Kernel {
     /// A diff from each small text file that would be lost or overwritten to what would be left of
     /// it: the new text, the last commit's, or nothing. For an SQLite file, its rows. Credentials
-    /// are left out.
+    /// are left out, and so are a client's files.
     pub(super) fn loss(&self, review: &Review) -> Result<String> {
+        if review.is_reported() {
+            return Ok(String::new());
+        }
         let site = self.machine.site(review.hold.cwd.as_ref())?;
         let written = review.action.steps.iter().filter_map(|step| match step {
             Step::Write { path, content } => Some((site.cwd.join(path), Some(content.clone()))),

@@ -43,7 +43,7 @@ pub struct Stint {
     pub time: Timestamp,
     /// That action, in short.
     pub last: String,
-    /// Whether that action has been undone.
+    /// Whether all of its changes have been undone.
     pub undone: bool,
     /// How many of its actions changed something.
     pub actions: u64,
@@ -66,7 +66,7 @@ impl Journal<'_> {
         let (mut work, after) = (Work::default(), first.checked_sub(1));
         let mut places = HashMap::new();
         let receipts = Query { after, ..of_kind::<Receipt>() };
-        let cut = self.scan(&[receipts], None, PATIENCE, |sealed| {
+        let cut = self.scan(&[receipts], None, 2 * PATIENCE, |sealed| {
             let Filed { time, body: receipt, .. } = Filed::<Receipt>::of(sealed.clone())?;
             if receipt.authority == Authority::Person {
                 return Ok(true);
@@ -84,6 +84,7 @@ impl Journal<'_> {
                 places.get(&receipt.session).and_then(|at| work.sessions.get_mut(*at))
             {
                 stint.actions += 1;
+                stint.undone &= self.is_undone(receipt.action)?;
                 stint.paths.extend(receipt.changes.into_iter().map(|change| change.path));
             }
             Ok(true)
@@ -107,7 +108,7 @@ impl Journal<'_> {
             purpose: verdict.map(|verdict| verdict.body.purpose).unwrap_or_default(),
             time,
             last: last.summary.clone(),
-            undone: self.is_undone(last.action)?,
+            undone: true,
             ..Stint::default()
         })
     }

@@ -93,12 +93,25 @@ impl<'a> Reader<'a> {
             let seqs = start..end.min(self.size()?);
             return self.stored(&Vec::from_iter(seqs.rev().take(limit)), |stored| stored.parse());
         }
-        let key = Key::matching(query.tag.as_deref(), query.kind.as_deref());
+        self.under(&Key::matching(query.tag.as_deref(), query.kind.as_deref()), start..end, limit)
+    }
+
+    /// The newest `limit` entries of a hash chain among the places `seqs`, newest first.
+    pub fn on_chain(
+        &self,
+        chain: &str,
+        seqs: Range<u64>,
+        limit: usize,
+    ) -> Result<Vec<Sealed>, Error> {
+        self.under(&Key::chain(chain), seqs, limit)
+    }
+
+    fn under(&self, key: &Key, seqs: Range<u64>, limit: usize) -> Result<Vec<Sealed>, Error> {
         let read = |stored: Stored| match stored.parse()? {
-            sealed if Key::all(&sealed).contains(&key) => Ok(sealed),
+            sealed if Key::all(&sealed).contains(key) => Ok(sealed),
             _ => Err(misfiled(stored.seq)),
         };
-        self.stored(&self.filed(&key, start..end, limit)?, read)
+        self.stored(&self.filed(key, seqs, limit)?, read)
     }
 
     /// The text of an attachment, checked against its sealed hash. None if the entry has no such

@@ -183,7 +183,8 @@ fn answers(docket: &Docket) -> Markup {
         Some(Matter::Memory { .. }) => ("Approve", "Approve this request"),
         _ => ("Approve", "Approve this action, once"),
     };
-    let runs = matches!(docket.matter, Some(Matter::Action { .. }));
+    let is_here = docket.hold.as_ref().is_some_and(|hold| !is_distant(hold.cwd.as_ref()));
+    let runs = is_here && matches!(docket.matter, Some(Matter::Action { .. }));
     html! {
         @if let Some(seen) = docket.seen {
             form.buttons method="post" action={ "/api/holds/" (docket.id) "/approve" } data-sign=(title) {
