@@ -317,7 +317,7 @@ impl Auditor<'_> {
             let signed = self.approvals.get(&consent.entry).is_some_and(
                 |Statement { operator, says, .. }| {
                     (operator, says.stakes, says.action, &says.cwd)
-                        == (&consent.operator, consent.stakes, case.action, &case.cwd)
+                        == (&consent.operator, consent.stakes, case.action, &case.folder())
                 },
             );
             let spends = expires.is_some() && cites.contains(&consent.entry);
@@ -326,7 +326,7 @@ impl Auditor<'_> {
         let granted = case.grants.iter().all(|waiver| {
             self.grants.get(&waiver.entry).is_some_and(|Statement { operator, says, .. }| {
                 (operator, &says.rule, &says.target, &says.workspace)
-                    == (&waiver.operator, &waiver.rule, &waiver.target, &case.workspace)
+                    == (&waiver.operator, &waiver.rule, &waiver.target, &case.place())
             })
         });
         if approved && granted {

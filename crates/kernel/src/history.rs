@@ -162,7 +162,11 @@ impl Kernel {
         /// How far back a search goes.
         const SEARCHED: usize = 2_000;
         let workspace = crate::root(&self.machine.site(&caller.cwd)?)?;
-        let query = Query { limit: Some(SEARCHED), ..tagged(Some(Tag::Workspace(&workspace))) };
+        let (kind, tag) = (Some(Receipt::KIND.into()), Some(Tag::Workspace(&workspace)));
+        let found =
+            self.served_sight()?.find(Query { kind, limit: Some(SEARCHED), ..tagged(tag) })?;
+        let receipts = found.iter().filter_map(|sealed| Filed::if_kind(sealed).transpose());
+        let receipts = receipts.collect::<Result<Vec<_>>>()?;
         let words = words.to_lowercase();
         let matches = |Filed { body, .. }: &Filed<Receipt>| {
             let paths = body.changes.iter().map(|change| change.path.as_str());
@@ -170,7 +174,7 @@ impl Kernel {
                 paths.chain([body.summary.as_str()]).collect::<Vec<_>>().join(" ").to_lowercase();
             words.split_whitespace().all(|word| text.contains(word))
         };
-        Ok(self.journal().find(query)?.into_iter().filter(matches).take(limit).collect())
+        Ok(receipts.into_iter().filter(matches).take(limit).collect())
     }
 }
 

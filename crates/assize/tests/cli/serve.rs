@@ -181,6 +181,11 @@ fn each_request_acts_for_the_bearer_of_its_token_alone() {
         assert!(!theirs.read(&path).contains(word), "{path}");
     }
 
+    let recalled =
+        |session: &Session| session.call("arif_forge", json!({"mode": "recall"})).unwrap();
+    assert!(recalled(&ours).to_string().contains("plan B"));
+    assert!(!recalled(&theirs).to_string().contains("plan B"));
+
     project.assize(&["agent", "revoke", "scout"]).passed();
     let revoked = server.rpc(&scout, "tools/list", json!({}));
     assert_eq!((revoked.status, revoked.body.contains("revoked")), (401, true));
