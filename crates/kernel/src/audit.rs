@@ -141,14 +141,13 @@ impl Auditor<'_> {
     /// Checks what an excerpt can show of an entry, and says whether an operator signed it.
     /// `grounded` is whether all that it refers to could be read.
     pub(crate) fn vouch(&mut self, sealed: &Sealed, grounded: bool) -> Result<bool> {
+        if is_withheld(&sealed.entry) {
+            return Ok(false);
+        }
         let before = self.audit.signatures;
         self.take_signature(sealed)?;
         // A memory's sanction may lie long before the excerpt.
         if sealed.entry.kind != Memory::KIND {
-            if let Some(Statement { says, .. }) = self.signed::<ActorKey>(sealed)? {
-                self.keys.0.insert(sealed.id, says);
-            }
-            self.keys.take(sealed)?;
             self.sanctions.check(sealed)?;
         }
         if grounded && let Some(verdict) = Filed::<Judgment>::if_kind(sealed)? {
@@ -158,10 +157,6 @@ impl Auditor<'_> {
     }
 
     fn take_signature(&mut self, sealed: &Sealed) -> Result<()> {
-        if is_withheld(&sealed.entry) {
-            self.pass_over(&sealed.entry);
-            return Ok(());
-        }
         self.roster.take(sealed)?;
         self.signed::<Enrolment>(sealed)?;
         self.signed::<Passkey>(sealed)?;
@@ -170,6 +165,9 @@ impl Auditor<'_> {
         self.signed::<Acceptance>(sealed)?;
         self.signed::<Resume>(sealed)?;
         self.signed::<Adoption>(sealed)?;
+        if let Some(Statement { says, .. }) = self.signed::<ActorKey>(sealed)? {
+            self.keys.0.insert(sealed.id, says);
+        }
         if let Some(approval) = self.signed(sealed)? {
             self.approvals.insert(sealed.id, approval);
         }
@@ -192,7 +190,12 @@ impl Auditor<'_> {
     }
 
     fn take(&mut self, sealed: &Sealed, texts: &Texts) -> Result<()> {
+        if is_withheld(&sealed.entry) {
+            self.pass_over(&sealed.entry);
+            return Ok(());
+        }
         self.take_signature(sealed)?;
+        self.keys.take(sealed)?;
         self.sanctions.check(sealed)?;
         let act = self.acts.take(sealed)?;
         self.rotations.take(sealed, &self.ledger_key)?;
