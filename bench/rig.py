@@ -1,0 +1,102 @@
+"""What the benchmarks share: a throwaway account, and timing in turns."""
+
+import json
+import os
+import pty
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parents[1]
+PEERS = REPOSITORY / "target/peers/bin"
+PASSPHRASE = "only for a benchmark"
+
+
+@dataclass
+class Account:
+    """A home with one project in it."""
+
+    home: Path
+    project: Path
+    env: dict[str, str]
+
+    def run(self, *command: str | Path, feed: str = "") -> str:
+        return subprocess.run(
+            command,
+            cwd=self.project,
+            env=self.env,
+            input=feed,
+            text=True,
+            stdout=subprocess.PIPE,
+            check=True,
+        ).stdout
+
+    def sign(self, *command: str | Path) -> str:
+        """Runs an operator's command, with the passphrase typed at each prompt."""
+        ours, theirs = pty.openpty()
+        with subprocess.Popen(
+            command, cwd=self.project, env=self.env, stdin=theirs, stdout=-1, stderr=theirs
+        ) as process:
+            os.close(theirs)
+            try:
+                while shown := os.read(ours, 4096):
+                    if shown.endswith(b": "):
+                        os.write(ours, f"{PASSPHRASE}\n".encode())
+            except OSError:
+                os.close(ours)
+            return process.communicate()[0].decode()
+
+    def event(self, name: str, command: str, call: int) -> str:
+        """What Claude Code sends to a hook."""
+        return json.dumps(
+            {
+                "session_id": "bench",
+                "transcript_path": "",
+                "cwd": str(self.project),
+                "permission_mode": "default",
+                "hook_event_name": name,
+                "tool_name": "Bash",
+                "tool_use_id": f"call-{call}",
+                "tool_input": {"command": command},
+            }
+        )
+
+
+@contextmanager
+def account() -> Iterator[Account]:
+    # Hooks take the temp folder for scratch, and it may be in memory, where a sync is free.
+    cache = Path.home() / ".cache"
+    cache.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache) as folder:
+        home = Path(folder)
+        (home / "project").mkdir()
+        (home / ".gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.com\n")
+        env = {"PATH": os.environ["PATH"], "HOME": folder, "ASSIZE_HOME": f"{folder}/assize"}
+        made = Account(home, home / "project", env)
+        made.run("git", "init", "--quiet")
+        yield made
+
+
+def milliseconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return (time.perf_counter() - start) * 1e3
+
+
+def in_turns(rivals: Mapping[str, Callable[[int], float]], rounds: int) -> dict[str, float]:
+    """Each rival's median. They take turns, so that a noisy moment falls on all alike."""
+    times = [{name: rival(turn) for name, rival in rivals.items()} for turn in range(rounds)]
+    return {name: statistics.median(turn[name] for turn in times) for name in rivals}
+
+
+def report(title: str, figures: Mapping[str, float], unit: str = "ms") -> None:
+    """Prints each figure, and how many times the first one it is."""
+    print(title)
+    first = next(iter(figures.values()))
+    for name, figure in figures.items():
+        print(f"  {name:34}{figure:10.1f} {unit}{figure / first:9.2f}x", flush=True)
