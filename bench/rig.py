@@ -78,7 +78,7 @@ def account() -> Iterator[Account]:
         (home / ".gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.com\n")
         env = {"PATH": os.environ["PATH"], "HOME": folder, "ASSIZE_HOME": f"{folder}/assize"}
         made = Account(home, home / "project", env)
-        made.run("git", "init", "--quiet")
+        made.run("git", "init", "--quiet", "--initial-branch", "main")
         yield made
 
 
