@@ -2,13 +2,13 @@
 
 The commands are data. They are offered to each hook, and never run.
 
-Usage: hook.py ASSIZE peers | hook.py ASSIZE ledger FILL
+Usage: hook.py ASSIZE peers|ledger
 """
 
 import json
+import os
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
 
@@ -28,26 +28,32 @@ def rival(place: Account, *hook: str | Path) -> Callable[[int], float]:
     return lambda n: float(scorer.stopped(hook, COMMANDS[n], place.project, place.env, n)[1])
 
 
-def main(assize: Path, mode: str, *fill: str) -> None:
-    with ExitStack() as stack:
+def grown(place: Account, assize: Path, entries: int) -> Callable[[int], float]:
+    """Assize's hook, on a ledger that repeats its first calls in this workspace."""
+    hook = rival(place, assize, "hook", "claude")
+    for call, command in enumerate(["ls", "make", "git status", "cat README.md", "rm draft.txt"]):
+        for name in ["PreToolUse", "PostToolUse"]:
+            place.run(assize, "hook", "claude", feed=place.event(name, command, -1 - call))
+    place.run(assize.parent / "examples/fill", str(entries))
+    os.sync()
+    return hook
 
-        def fresh(entries: int = 0) -> Account:
-            place = stack.enter_context(account())
-            if entries:
-                place.run(Path(*fill).resolve(), str(entries))
-            return place
 
+def main(assize: Path, mode: str) -> None:
+    with account() as first, account() as second, account() as third:
         if mode == "peers":
             rivals = {
-                "assize": rival(fresh(), assize, "hook", "claude"),
-                "cc-safety-net": rival(fresh(), PEERS / "cc-safety-net", "hook", "--coding-cli"),
-                "nah": rival(fresh(), PEERS / "nah", "_claude-hook"),
+                "assize": rival(first, assize, "hook", "claude"),
+                "cc-safety-net": rival(second, PEERS / "cc-safety-net", "hook", "--coding-cli"),
+                "nah": rival(third, PEERS / "nah", "_claude-hook"),
             }
         else:
-            sizes = [1_000, 1_000_000]
-            rivals = {f"{n:,} entries": rival(fresh(n), assize, "hook", "claude") for n in sizes}
+            rivals = {
+                "1,000 entries": grown(first, assize, 1_000),
+                "1,000,000 entries": grown(second, assize, 1_000_000),
+            }
         report(f"{len(COMMANDS)} everyday commands", in_turns(rivals, len(COMMANDS)))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve(), *sys.argv[2:])
+    main(Path(sys.argv[1]).resolve(), sys.argv[2])

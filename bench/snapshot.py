@@ -45,7 +45,9 @@ def compare(assize: Path, count: int) -> None:
         files, others = committed(ours, count), fill(theirs.project, count)
         # jj keeps its state in the project, so it has a copy of its own.
         theirs.run(PEERS / "jj", "--quiet", "git", "init", "--colocate")
-        nono = import_module("nono_py").SnapshotManager(str(ours.home / "nono"), [str(ours.project)])
+        nono = import_module("nono_py").SnapshotManager(
+            str(ours.home / "nono"), [str(ours.project)]
+        )
         nono.create_baseline()
 
         def hook(name: str, turn: int) -> float:

@@ -275,8 +275,7 @@ async def test_the_modes_of_the_judge(clone):
         clone.shell(f"assize approve {(await agent.call('judge', **grave))['hold_id']}", ENROL)
         verdict = await agent.call("judge", **grave)
         order = {"seal_verdict_id": verdict["seal_verdict_id"], "manifest": "@judged"}
-        assert "ack_irreversible" in await agent.refusal("forge", **order)
-        assert (await agent.call("forge", ack_irreversible=True, **order))["exit_status"] == 0
+        assert (await agent.call("forge", **order))["exit_status"] == 0
 
 
 async def test_without_a_model_a_work_order_gets_the_schema_of_a_manifest(clone):

@@ -44,7 +44,11 @@ pub const VERB: Verb = Verb {
         field("arif_ack_id", Text, "From the step before: runs only if that succeeded"),
         field("artifact_id", Text, "The earlier action that this works on, or to recall"),
         field("vault_entry_id", Text, "An entry to file this under, or to recall by"),
-        field("ack_irreversible", Flag, "Required if it cannot be undone. It approves nothing"),
+        field(
+            "ack_irreversible",
+            Flag,
+            "You know that it cannot be undone. Recorded; approves nothing",
+        ),
         field("judge_state_hash", Text, "Checked if given"),
         field("approved_action_hash", Text, "Likewise"),
         field("constitutional_chain_id", Text, "Likewise"),

@@ -12,13 +12,15 @@ mod hint;
 mod interrupt;
 mod line;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "elsewhere.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod os;
 mod output;
 mod patch;
 mod plan;
 mod probe;
 mod reach;
+#[cfg(any(test, target_os = "macos"))]
+mod seatbelt;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 mod tests;

@@ -32,9 +32,14 @@ impl Marks {
         self.allows(path) && self.below(path).all(|(_, open)| *open)
     }
 
+    /// Each marked path, and whether it is open.
+    pub fn outermost_first(&self) -> impl Iterator<Item = (&Path, bool)> {
+        self.0.iter().map(|(path, open)| (path.as_path(), *open))
+    }
+
     /// The paths that are marked open, or those marked closed, outermost first.
     pub fn marked(&self, open: bool) -> impl Iterator<Item = &Path> {
-        self.0.iter().filter(move |(_, mark)| **mark == open).map(|(path, _)| path.as_path())
+        self.outermost_first().filter(move |(_, mark)| *mark == open).map(|(path, _)| path)
     }
 
     /// The open folders that hold something closed, and so cannot be granted whole.
