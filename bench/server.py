@@ -17,7 +17,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
-from typing import Any
 
 from rig import PEERS, Account, account, in_turns, report
 
@@ -91,10 +90,10 @@ class Client:
             self.headers["Mcp-Session-Id"] = session
         return response.read().decode()
 
-    def call(self, tool: str, **arguments: str) -> Any:
+    def call(self, tool: str, **arguments: str) -> dict[str, str]:
         reply = self.send("tools/call", {"name": tool, "arguments": self.session | arguments})
         last = reply.strip().splitlines()[-1].removeprefix("data:")
-        return json.loads(last)["result"]["structuredContent"]
+        return dict(json.loads(last)["result"]["structuredContent"])
 
     def judge(self, turn: int) -> float:
         start = time.perf_counter()
