@@ -1,6 +1,7 @@
 //! The gate decides. A ruling is a pure function of a case and a constitution: no I/O, no clock.
 
 mod act;
+mod compiled;
 mod constitution;
 mod permit;
 mod persona;

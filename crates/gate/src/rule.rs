@@ -3,10 +3,11 @@
 use std::sync::OnceLock;
 
 use assize_record::{Floor, Verdict};
-use cedar_policy::{Authorizer, Entities, Policy, PolicySet, Request};
+use cedar_policy::{Authorizer, Entities, PolicySet, Request};
 use serde::Deserialize;
 
 use crate::Error;
+use crate::compiled::compile;
 use crate::view::{Subject, View};
 
 /// A rule of the constitution.
@@ -23,7 +24,7 @@ pub struct Rule {
     #[serde(default = "one")]
     pub approvals: usize,
     verbs: Vec<Subject>,
-    when: Option<String>,
+    pub(crate) when: Option<String>,
     /// What it says when it fires, with blanks such as `{by}` and `{target}`.
     pub fact: String,
     pub(crate) next: String,
@@ -46,7 +47,8 @@ impl Rule {
     /// Whether it fires. Cedar skips a policy that errs, so the error is returned, for a refusal.
     pub(crate) fn fires(&self, request: &Request) -> Result<bool, String> {
         let Some(when) = &self.when else { return Ok(true) };
-        let policies = self.compiled.get_or_init(|| compile(when)).as_ref()?;
+        let compiled = || compile(when).map_err(|error| error.to_string());
+        let policies = self.compiled.get_or_init(compiled).as_ref()?;
         let response = Authorizer::new().is_authorized(request, policies, &Entities::empty());
         let diagnostics = response.diagnostics();
         match diagnostics.errors().next() {
@@ -104,10 +106,4 @@ impl Rule {
 /// Cedar's parser recurses with no bound, and a server reads the policies of its clients.
 fn is_too_deep(when: &str) -> bool {
     when.len() > 8192 || when.matches(['(', '[', '{']).count() > 128
-}
-
-fn compile(when: &str) -> Result<PolicySet, String> {
-    let text = format!("forbid (principal, action, resource) when {{\n{when}\n}};");
-    let policy = Policy::parse(None, text).map_err(|error| error.to_string())?;
-    PolicySet::from_policies([policy]).map_err(|error| error.to_string())
 }

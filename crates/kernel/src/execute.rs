@@ -258,8 +258,7 @@ impl Kernel {
             return Err(refused(&fault));
         }
         journal.check_spendable(&verdict)?;
-        let action =
-            self.machine.exact(case.action, journal.0.attachment(verdict.seq, "action")?)?;
+        let action = self.machine.exact(case.action, journal.attachment(verdict.seq, "action")?)?;
         if order.action.is_some_and(|sent| sent != action) {
             let fault = "the manifest differs from the action that was judged";
             return Err(Error::Refused(format!("{fault}; send \"@judged\", or judge this one")));

@@ -27,7 +27,9 @@ pub struct Cli {
     pub command: Command,
 }
 
+// Deferred, so that a hook does not build the arguments of every other command.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Judge a command without running it; exit 0 for SEAL, else 1
     Check(Proposed),
@@ -251,6 +253,17 @@ pub enum Command {
     },
     /// Free what snapshots no longer need
     Gc,
+    /// Print a script that completes these commands in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page, or write one for each command
+    Man {
+        /// Where to write them, such as ~/.local/share/man/man1
+        #[arg(value_name = "FOLDER")]
+        into: Option<PathBuf>,
+    },
 }
 
 #[derive(Subcommand)]

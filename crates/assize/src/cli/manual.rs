@@ -25,7 +25,9 @@ pub fn man(console: &Console, folder: Option<&Path>) -> Result {
     };
     std::fs::create_dir_all(folder)
         .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
-        .map_err(|error| format!("{}: {error}; name a folder that you can write", folder.display()))?;
+        .map_err(|error| {
+            format!("{}: {error}; name a folder that you can write", folder.display())
+        })?;
     console.result(&json!({ "folder": folder.to_string_lossy() }), || {
         vec![format!("Wrote a page for each command in {}", folder.display())]
     })

@@ -9,6 +9,7 @@ mod custody;
 mod diagram;
 mod graph;
 mod holds;
+mod manual;
 mod memory;
 pub mod operators;
 mod organs;
@@ -106,6 +107,8 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         }
         Command::Diff(selected) => undo::diff(console, selected),
         Command::Gc => undo::collect(console),
+        Command::Completions { shell } => manual::completions(console, shell),
+        Command::Man { into } => manual::man(console, into.as_deref()),
         Command::Status { since } => status::status(console, since),
         Command::Holds => holds::list(console),
         Command::Deny { id, note } => holds::deny(console, &id, &note),
@@ -149,7 +152,7 @@ fn is_for_clients(command: &Command) -> bool {
     use Command::*;
     let acts = matches!(command, Check(_) | Run { .. } | Hook { .. } | Mcp | Undo { .. } | Gc);
     let reads = matches!(command, Diff(_) | Status { .. } | Holds | Log { .. } | Show { .. });
-    let sets_up = matches!(command, Install { .. } | Doctor);
+    let sets_up = matches!(command, Install { .. } | Doctor | Completions { .. } | Man { .. });
     let checks = matches!(
         command,
         Verify(_) | Replay { .. } | Policy(args::Policy::Show | args::Policy::Test { .. })

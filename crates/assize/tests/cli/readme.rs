@@ -26,3 +26,16 @@ fn the_transcript_is_what_a_user_gets() {
         );
     }
 }
+
+#[test]
+fn completions_and_man_pages_cover_the_commands() {
+    let project = Project::new();
+    let offered = project.shell(
+        "eval \"$(assize completions bash)\"; COMP_WORDS=(assize undo --se); COMP_CWORD=2; \
+         _assize assize --se undo; echo \"${COMPREPLY[@]}\"",
+    );
+    assert_eq!(offered.trim(), "--session");
+    project.assize(&["man"]).passed().says(".TH assize 1");
+    project.assize(&["man", "pages"]).passed();
+    assert!(project.read("pages/assize-ledger-backup.1").contains(".TH assize-ledger-backup 1"));
+}
