@@ -1,5 +1,6 @@
 //! Outbound clients. A language model is called cold: each request carries all that it knows.
 
+mod http;
 mod model;
 pub mod organ;
 pub mod server;

@@ -64,8 +64,7 @@ impl Model {
         let cannot = |error: &dyn std::fmt::Display| {
             Error::Settings(format!("no client can be made: {error}"))
         };
-        // A redirect would take the key along to wherever it points.
-        let web = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        let web = crate::http::client(&settings.url);
         let web = web.timeout(settings.timeout).connect_timeout(CONNECT_TIMEOUT).build();
         let client = Client::builder().with_reqwest(web.map_err(|error| cannot(&error))?).build();
         let client = client.map_err(|error| cannot(&error))?;

@@ -5,11 +5,13 @@ use std::time::Duration;
 use reqwest::StatusCode;
 use reqwest::blocking::{Client, RequestBuilder};
 use reqwest::header::ACCEPT;
-use reqwest::redirect::Policy;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use url::{Host, Url};
+use url::Url;
+
+pub use crate::http::is_loopback;
+use crate::http::{self, cause};
 
 /// For a verdict or a read. A host waits three times as long for its hook.
 const PROMPT: Duration = Duration::from_secs(10);
@@ -34,34 +36,21 @@ pub enum Failure {
     Closed(String),
 }
 
-/// Whether `url` names this machine.
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
-}
-
 /// A server's address, if `text` is a scheme, a host and no more.
 pub fn origin(text: &str) -> Result<Url, &'static str> {
     let is_origin = |url: &Url| url.as_str() == url.origin().ascii_serialization() + "/";
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.filter(is_origin)
+    http::parse(text)
+        .filter(is_origin)
         .ok_or("give a scheme and a host with no path, such as https://assize.example")
 }
 
 impl Server {
     /// The server at `url`. Nothing is sent yet.
     pub fn new(url: Url, token: String) -> Result<Self, String> {
-        // A redirect or a proxy would see a token that is sent in the clear.
-        let http = Client::builder().redirect(Policy::none());
-        let http = match url.scheme() {
-            "https" => http,
-            _ if is_loopback(&url) => http.no_proxy().tls_certs_only([]),
-            _ => return Err("plain http is for loopback only; use https".into()),
-        };
-        Ok(Self { url, token, http: http.build().map_err(|error| cause(&error))? })
+        if url.scheme() != "https" && !is_loopback(&url) {
+            return Err("plain http is for loopback only; use https".into());
+        }
+        Ok(Self { http: http::blocking(&url).map_err(|error| cause(&error))?, url, token })
     }
 
     /// Its address.
@@ -125,9 +114,4 @@ impl Server {
     fn closed(&self, how: &str) -> Failure {
         Failure::Closed(format!("the server at {} {how}, so the gate is closed", self.url))
     }
-}
-
-/// The deepest cause of a failure. The outer ones only say that a request failed.
-fn cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }

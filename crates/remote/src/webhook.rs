@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use reqwest::blocking::Client;
-use reqwest::redirect::Policy;
 use serde_json::Value;
-use url::Url;
+
+use crate::http;
 
 /// The time for one post, from the first byte to the answer's status.
 pub const TIMEOUT: Duration = Duration::from_secs(10);
@@ -17,13 +16,12 @@ pub struct Undelivered(String);
 
 /// Posts `body`. A repeat has the same `key`, so that the receiver can drop it.
 pub fn post(address: &str, key: &str, body: &Value) -> Result<(), Undelivered> {
-    let url = Url::parse(address).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.ok_or_else(|| Undelivered("the webhook is no http or https URL".into()))?;
-    // A redirect would turn the post into a get, and lose the message.
-    let client = Client::builder().redirect(Policy::none()).timeout(TIMEOUT);
-    // Plain HTTP must work on a system with no certificates.
-    let client = if url.scheme() == "https" { client } else { client.tls_certs_only([]) };
-    let send = || client.build()?.post(url).header("Idempotency-Key", key).json(body).send();
+    let url = http::parse(address)
+        .ok_or_else(|| Undelivered("the webhook is no http or https URL".into()))?;
+    let send = || {
+        let request = http::blocking(&url)?.post(url).timeout(TIMEOUT);
+        request.header("Idempotency-Key", key).json(body).send()
+    };
     match send().map(|answer| answer.status()) {
         Ok(status) if status.is_success() => Ok(()),
         Ok(status) => Err(Undelivered(format!("the webhook answered {status}"))),

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use assize_record::{Hash, text};
 use reqwest::blocking::{Client, RequestBuilder};
-use reqwest::redirect::Policy;
-use url::{Host, Url};
+use url::Url;
+
+use crate::http::{self, cause};
 
 /// For one request, its answer's body included.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -37,22 +38,10 @@ impl Remote {
     /// An error says what is wrong with `url`.
     pub fn new(url: &str) -> Result<Self, String> {
         let plain = |url: &Url| url.query().is_none() && url.fragment().is_none();
-        let url = Url::parse(url).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
-        let url = url.filter(plain).ok_or("its URL must be like https://witness.example.com")?;
-        let mut client = Client::builder().redirect(Policy::none());
-        let local = match url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            name => name == Some(Host::Domain("localhost")),
-        };
-        if local {
-            client = client.no_proxy();
-        }
-        if url.scheme() == "http" {
-            // It must work on a system with no certificates.
-            client = client.tls_certs_only([]);
-        }
-        let client = client.build().map_err(|error| cause(&error))?;
+        let url = http::parse(url)
+            .filter(plain)
+            .ok_or("its URL must be like https://witness.example.com")?;
+        let client = http::blocking(&url).map_err(|error| cause(&error))?;
         Ok(Self { client, prefix: url.as_str().trim_end_matches('/').into() })
     }
 
@@ -89,9 +78,4 @@ fn send(request: RequestBuilder) -> Result<(u16, String), String> {
 
 fn odd(status: u16, text: &str) -> String {
     format!("it answered {status}: {}", text::line(&text::clip(text.trim(), 200)))
-}
-
-/// The deepest cause. The outer ones only repeat the URL.
-fn cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }

@@ -94,6 +94,17 @@ fn with_no_model_it_says_how_to_set_one() {
 
 #[test]
 #[ignore = "needs the model"]
+fn a_model_on_this_machine_is_reached_past_the_proxy() {
+    let project = Project::new();
+    let ((url, asked), (proxy, proxied)) =
+        (model(vec![Turn::Fail("400 Bad Request")]), model(vec![Turn::Fail("400 Bad Request")]));
+    project
+        .shell(&format!("! http_proxy={proxy} assize ask --model openai:m --url {url} Is it safe"));
+    assert_eq!((asked.try_iter().count(), proxied.try_iter().count()), (1, 0));
+}
+
+#[test]
+#[ignore = "needs the model"]
 fn a_model_frames_blind_is_coached_and_can_change_between_turns() {
     let project = informed();
     for provider in ["anthropic", "openai"] {

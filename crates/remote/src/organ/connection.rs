@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use assize_record::limits;
 use reqwest::header::{HeaderName, HeaderValue};
+use reqwest::redirect::{self, Attempt, Policy};
 use rmcp::model::{
     CallToolRequestParams, ClientCapabilities, ClientConfig, Implementation, ProtocolVersion,
 };
@@ -23,6 +24,7 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::tether::Tether;
 use super::{Endpoint, Fault, Reply, lock};
+use crate::http::{self, cause};
 
 /// How often a wait looks up to see whether it is still wanted.
 const GLANCE: Duration = Duration::from_millis(50);
@@ -69,8 +71,8 @@ impl Connection {
                 (client.serve_with_lifecycle(transport, lifecycle).await, Some(tether))
             }
             Endpoint::Http { url, headers } => {
-                let config = http_config(url, headers)?;
-                let transport = StreamableHttpClientTransport::from_config(config);
+                let (web, config) = http_config(url, headers)?;
+                let transport = StreamableHttpClientTransport::with_client(web, config);
                 (client.serve_with_lifecycle(transport, lifecycle).await, None)
             }
         };
@@ -163,25 +165,39 @@ fn wait<T>(
 pub(super) fn http_config(
     url: &str,
     headers: &BTreeMap<String, String>,
-) -> Result<StreamableHttpClientTransportConfig, Fault> {
+) -> Result<(reqwest::Client, StreamableHttpClientTransportConfig), Fault> {
+    let address = http::parse(url)
+        .ok_or_else(|| Fault::Unreachable("its address is no http or https URL".into()))?;
+    // As in the transport's own client: a connection that is used again can stall.
+    let web =
+        http::client(&address).pool_max_idle_per_host(0).redirect(Policy::custom(within_origin));
+    let web = web.build().map_err(|error| Fault::Unreachable(cause(&error)))?;
     let header = |(name, value): (&String, &String)| {
         let header = name.parse().ok().zip(value.parse().ok());
         header.ok_or_else(|| Fault::Unreachable(format!("its header `{name}` is not valid")))
     };
-    Ok(StreamableHttpClientTransportConfig::with_uri(url)
+    let config = StreamableHttpClientTransportConfig::with_uri(url)
         .custom_headers(
             headers.iter().map(header).collect::<Result<HashMap<HeaderName, HeaderValue>, _>>()?,
         )
         .max_sse_event_size(limits::MESSAGE_BYTES)
-        .max_json_response_size(limits::MESSAGE_BYTES))
+        .max_json_response_size(limits::MESSAGE_BYTES);
+    Ok((web, config))
 }
 
-pub(super) fn root_cause(error: &dyn std::error::Error) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+/// Servers commonly send `/mcp` on to `/mcp/`, which keeps both the post and its headers at home.
+fn within_origin(attempt: Attempt<'_>) -> redirect::Action {
+    let keeps_post = matches!(attempt.status().as_u16(), 307 | 308);
+    match attempt.previous() {
+        [first] | [first, _] if keeps_post && first.origin() == attempt.url().origin() => {
+            attempt.follow()
+        }
+        _ => attempt.stop(),
+    }
 }
 
 fn unreachable(error: &dyn std::error::Error, last_words: &Mutex<String>) -> Fault {
-    let cause = root_cause(error);
+    let cause = cause(error);
     Fault::Unreachable(match lock(last_words).as_str() {
         "" => cause,
         words => format!("{cause}; it last said: {words}"),

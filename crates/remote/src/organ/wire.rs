@@ -12,8 +12,9 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::{self, Receiver};
 use tokio::task::JoinSet;
 
-use super::connection::{http_config, root_cause};
+use super::connection::http_config;
 use super::tether::Tether;
+use crate::http::cause;
 
 /// The lines to and from a server.
 pub struct Wire {
@@ -43,7 +44,7 @@ impl Wire {
 
     /// Carries the lines to a server over streamable HTTP.
     pub fn http(url: &str, headers: &BTreeMap<String, String>) -> io::Result<Self> {
-        let config = http_config(url, headers).map_err(io::Error::other)?;
+        let (web, config) = http_config(url, headers).map_err(io::Error::other)?;
         let ((sent, input), (output, replies)) = (io::pipe()?, io::pipe()?);
         let (sender, lines) = mpsc::channel(1);
         thread::Builder::new().spawn(move || {
@@ -53,7 +54,7 @@ impl Wire {
         // With one thread, messages are sent in the order in which they came.
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let carried = async {
-            carry(StreamableHttpClientTransport::from_config(config), lines, replies).await
+            carry(StreamableHttpClientTransport::with_client(web, config), lines, replies).await
         };
         thread::Builder::new().spawn(move || runtime.block_on(carried))?;
         Ok(Self { input, output, process: None })
@@ -109,7 +110,7 @@ async fn carry(
 
 /// The answer to a request that did not get through.
 fn failure(id: Option<Value>, error: &dyn std::error::Error) -> Option<Value> {
-    let message = format!("Assize: this did not reach the server: {}", root_cause(error));
+    let message = format!("Assize: this did not reach the server: {}", cause(error));
     let error = json!({ "code": ErrorCode::INTERNAL_ERROR, "message": message });
     Some(json!({ "jsonrpc": "2.0", "id": id?, "error": error }))
 }
