@@ -27,7 +27,7 @@ pub enum Error {
         action.short()
     )]
     Unsealed { action: Hash, ending: Ending, cause: Box<Error> },
-    #[error("{}: {source}", path.display())]
+    #[error("{}: {source}{}", path.display(), remedy(source))]
     Io { path: PathBuf, source: std::io::Error },
     #[error(transparent)]
     Action(#[from] ActionError),
@@ -78,6 +78,17 @@ impl Error {
 
     pub(crate) fn io(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
         move |source| Self::Io { path: path.to_owned(), source }
+    }
+}
+
+/// What to do about the common failures of a file.
+fn remedy(error: &std::io::Error) -> &'static str {
+    use std::io::ErrorKind::*;
+    match error.kind() {
+        NotFound | NotADirectory | IsADirectory => "; check the path",
+        PermissionDenied => "; check its owner and mode",
+        StorageFull | QuotaExceeded => "; free some space, for example with `assize gc`",
+        _ => "",
     }
 }
 

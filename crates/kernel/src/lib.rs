@@ -84,7 +84,7 @@ pub use memory::{
     Happening, Inspection, Kept, Life, MemoryAudit, MemoryReview, Metabolized, Petitioned,
     Recalled, Recollection, Seeking, Wording,
 };
-pub use operator::{Operator, Signer};
+pub use operator::{Operator, SHORTEST_PASSPHRASE, Signer};
 pub use reason::{
     ActDecision, ActReview, Briefing, Conclusion, Earlier, LazyEncoder, Progress, Situation,
     Watcher,

@@ -21,7 +21,8 @@ use crate::{Error, Filed, Kernel, Result};
 /// The namespace of operators' SSH signatures.
 const NAMESPACE: &str = "assize";
 const KEYS: &str = "keys/operators";
-const SHORTEST_PASSPHRASE: usize = 8;
+/// Characters in an operator's passphrase.
+pub const SHORTEST_PASSPHRASE: usize = 8;
 const KEPT_GOOD: usize = 10_000;
 const LONGEST_NAME: usize = 64;
 

@@ -270,5 +270,9 @@ pub(crate) fn resolve(cwd: &Path, paths: &[PathBuf]) -> Vec<PathBuf> {
 }
 
 pub(crate) fn nothing() -> Error {
-    Error::Refused("no action has changed that here; `assize log` lists what ran".into())
+    Error::Refused(
+        "no action has changed the files in question; `assize status` lists the changes, \
+         and `assize log` what ran"
+            .into(),
+    )
 }

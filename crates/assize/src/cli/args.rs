@@ -65,7 +65,7 @@ pub enum Command {
     },
     /// List what waits for a person, and the grants in force
     Holds,
-    /// Sign one held action, so that it can run once, attest a held act, or promote or forget a memory
+    /// Sign for what is held: an action, which can then run once, an act or a memory
     Approve {
         /// The hold
         id: String,
@@ -99,16 +99,16 @@ pub enum Command {
     },
     /// Lift a stop, or the hold on changes after something vanished
     Resume(Who),
-    /// The people who can approve
+    /// Enrol and list the people who can approve
     #[command(subcommand)]
     Operator(Operator),
-    /// The agents that have a name and a token of their own
+    /// Give agents a name and a token of their own
     #[command(subcommand)]
     Agent(Agent),
-    /// The constitution
+    /// Show, test or change the rules
     #[command(subcommand)]
     Policy(Policy),
-    /// Read files and folders as evidence, or read again what has changed; exit 1 if one cannot be
+    /// Read files and folders as evidence; exit 1 if one cannot be read
     Ingest {
         /// Text, Markdown, HTML, PDF, CSV, JSON Lines or source code
         #[arg(required_unless_present = "list")]
@@ -120,7 +120,7 @@ pub enum Command {
         #[arg(long)]
         remove: bool,
     },
-    /// Have a model answer from the evidence, in steps that anyone can check; exit 0 for SEAL
+    /// Have a model answer from the evidence, in steps that anyone can check
     Ask {
         /// The question
         #[arg(required = true)]
@@ -132,7 +132,7 @@ pub enum Command {
         #[arg(long)]
         url: Option<String>,
     },
-    /// Reason in the same steps, with no model but yourself
+    /// Reason in the steps of `ask`, with no model but yourself
     #[command(subcommand)]
     Act(Act),
     /// Find the memories and acts that bear on a question
@@ -216,7 +216,7 @@ pub enum Command {
     },
     /// Write a report for an auditor, which can be checked offline
     Audit(super::audit::Options),
-    /// The ledger's keys, backups and store
+    /// Back up, restore or move the ledger, or change its key
     #[command(subcommand)]
     Ledger(super::custody::Command),
     /// Cosign the checkpoints of other ledgers, so that a rollback or a fork shows
@@ -229,11 +229,12 @@ pub enum Command {
     Serve(crate::serve::Options),
     /// Put the gate in front of an MCP server
     Proxy(crate::proxy::Options),
-    /// The MCP servers behind the gate
+    /// List the MCP servers behind the gate, and review changes to their tools
     #[command(subcommand)]
     Organ(super::organs::Command),
     /// Guard an agent's host: register the hooks and the MCP server
     Install {
+        /// The program that runs the agent
         host: Host,
         /// For all your projects, not this one alone
         #[arg(long)]
@@ -246,6 +247,7 @@ pub enum Command {
     Doctor,
     /// Answer one event of an agent's host, from standard input
     Hook {
+        /// The program that runs the agent
         host: Host,
         /// How long the host waits for an answer
         #[arg(long, value_name = "SECONDS", default_value_t = hook::TIMEOUT)]

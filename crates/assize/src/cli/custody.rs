@@ -8,6 +8,7 @@ use assize_kernel::custody::Verified;
 use serde_json::json;
 
 use super::args::Who;
+use super::progress::during;
 use super::{Console, Result, operators};
 
 #[derive(clap::Subcommand)]
@@ -66,16 +67,18 @@ pub fn custody(console: &Console, command: Command) -> Result<ExitCode> {
         Command::Rotate(order) => rekey(console, &order, false),
         Command::Revoke(order) => rekey(console, &order, true),
         Command::Backup { backup } => {
-            let verified = no_agents(Kernel::open()?)?.back_up(&backup)?;
+            let kernel = no_agents(Kernel::open()?)?;
+            let verified = during("backing up", || kernel.back_up(&backup))?;
             let next = "It holds the ledger's private key, so keep it as safe as this home.";
             report(console, &format!("Backed up to {}", backup.display()), &verified, Some(next))
         }
         Command::Restore { backup } => {
-            report(console, "Restored", &Kernel::restore(&backup)?, None)
+            report(console, "Restored", &during("restoring", || Kernel::restore(&backup))?, None)
         }
         Command::Move { url, who } => {
             let (kernel, url) = Kernel::open_to_move(url)?;
-            let (verified, place) = unlocked(console, kernel, &who)?.move_ledger(&url)?;
+            let kernel = unlocked(console, kernel, &who)?;
+            let (verified, place) = during("moving", || kernel.move_ledger(&url))?;
             let next = "Restart what is running. Once you have a backup, delete the home's \
                         ledger.db files, which no erasure reaches any more.";
             report(console, &format!("Moved to {place}"), &verified, Some(next))
@@ -92,7 +95,9 @@ pub fn custody(console: &Console, command: Command) -> Result<ExitCode> {
         Command::Join { file } => {
             show(console, &Kernel::join(&file)?, Some("Joined. Now delete the invitation."))
         }
-        Command::Reindex => report(console, "Reindexed", &Kernel::open()?.reindex()?, None),
+        Command::Reindex => {
+            report(console, "Reindexed", &during("reindexing", || Kernel::open()?.reindex())?, None)
+        }
     }?;
     Ok(ExitCode::SUCCESS)
 }

@@ -14,7 +14,7 @@ mod memory;
 pub mod operators;
 mod organs;
 mod policy;
-mod progress;
+pub mod progress;
 mod reason;
 mod record;
 pub mod render;
@@ -23,6 +23,7 @@ pub mod reports;
 mod run;
 mod status;
 mod undo;
+mod usage;
 pub mod verify;
 
 use std::process::ExitCode;
@@ -38,7 +39,7 @@ pub fn main() -> ExitCode {
     // A host blocks the call only if the hook's complaint is on standard error.
     let is_hook = std::env::args_os().nth(1).is_some_and(|word| word == "hook");
     let json = !is_hook && std::env::args_os().any(|word| word == "--json");
-    let cli = match Cli::try_parse() {
+    let cli = match Cli::try_parse().map_err(usage::explain) {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && json => {
             Console { json: true }.fail(error.to_string().trim_start_matches("error: ").trim_end());
@@ -66,7 +67,7 @@ pub fn main() -> ExitCode {
 fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
     if let Some(folder) = &cli.folder {
         std::env::set_current_dir(folder)
-            .map_err(|error| format!("{}: {error}", folder.display()))?;
+            .map_err(|error| format!("{}: {error}; give -C a folder", folder.display()))?;
     }
     if let Some(server) =
         std::env::var_os(SERVER_VARIABLE).filter(|_| !is_for_clients(&cli.command))

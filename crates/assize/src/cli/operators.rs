@@ -1,6 +1,6 @@
 //! `operator`, `stop` and `resume`, and getting an operator's key unlocked.
 
-use assize_kernel::{Kernel, Signer};
+use assize_kernel::{Kernel, SHORTEST_PASSPHRASE, Signer};
 use serde_json::json;
 
 use super::args::Who;
@@ -105,7 +105,9 @@ pub fn enrol(
         }
     };
     Kernel::check_operator_name(&name)?;
-    let passphrase = console.passphrase(&format!("New passphrase for {name}: "))?;
+    let passphrase = console.passphrase(&format!(
+        "New passphrase for {name} ({SHORTEST_PASSPHRASE} characters or more): "
+    ))?;
     if console.passphrase("The same passphrase again: ")? != passphrase {
         return Err("the passphrases differ; nobody was enrolled".into());
     }

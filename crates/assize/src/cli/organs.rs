@@ -15,9 +15,13 @@ pub enum Command {
     /// Connect to each organ and list its tools; exit 1 if one does not answer
     List,
     /// Show how an organ's tools differ from the pinned ones
-    Diff { name: String },
+    Diff {
+        /// The organ
+        name: String,
+    },
     /// Read those changes, and sign for them all
     Accept {
+        /// The organ
         name: String,
         #[command(flatten)]
         signer: Who,

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::time::Duration;
 
 use assize_kernel::{Progress, Watcher};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -9,6 +10,20 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use super::Console;
 
 const BAR: &str = "{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left";
+const SPINNER: &str = "{spinner} {msg}, {elapsed}";
+
+/// Shows on a terminal that `work`, whose size is not known ahead, goes on.
+pub fn during<T>(stage: &'static str, work: impl FnOnce() -> T) -> T {
+    let style =
+        ProgressStyle::with_template(SPINNER).unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let spinner = ProgressBar::new_spinner().with_style(style).with_message(stage);
+    if !spinner.is_hidden() {
+        spinner.enable_steady_tick(Duration::from_millis(100));
+    }
+    let done = work();
+    spinner.finish_and_clear();
+    done
+}
 
 /// A bar on a terminal. Elsewhere, one line as each stage begins.
 pub fn watcher(console: &Console) -> Watcher {

@@ -81,9 +81,12 @@ pub fn prove(console: &Console, Prove { id, checkpoint }: &Prove) -> Result {
 pub fn replay(console: &Console, record: &Record, policy: Option<&Path>) -> Result<ExitCode> {
     let draft = policy.map(|file| Kernel::open()?.draft(file)).transpose()?;
     let encoder = LazyEncoder::of_this_process(progress::watcher(console))?;
+    let replay = |source: Source<'_>| {
+        progress::during("replaying", || source.replay(draft.as_ref(), &encoder))
+    };
     let audit = match open(record)? {
-        Some((mut input, key)) => Source::Export(&mut input, &key).replay(draft.as_ref(), &encoder),
-        None => Source::Store(Kernel::open()?.ledger()).replay(draft.as_ref(), &encoder),
+        Some((mut input, key)) => replay(Source::Export(&mut input, &key)),
+        None => replay(Source::Store(Kernel::open()?.ledger())),
     }?;
     let (verdicts, others) = (render::count(audit.replayed, "verdict"), audit.mismatches.len());
     // Under a draft a difference is the answer that was asked for, and no fault.
@@ -103,7 +106,8 @@ pub fn open(Record { file, key }: &Record) -> Result<Opened> {
     let input: Box<dyn BufRead> = match file.to_str() {
         Some("-") => Box::new(io::stdin().lock()),
         _ => Box::new(BufReader::new(
-            File::open(file).map_err(|error| format!("{}: {error}", file.display()))?,
+            File::open(file)
+                .map_err(|error| format!("{}: {error}; check the path", file.display()))?,
         )),
     };
     Ok(Some((input, key)))

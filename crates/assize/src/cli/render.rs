@@ -56,13 +56,22 @@ pub fn verdict(verdict: Verdict, id: Hash, why: &[Reason], hold: Option<Hash>) -
 
 /// The changes, of which there are `total`.
 pub fn changes(changes: &[Change], total: u64) -> Vec<String> {
+    listed(changes, total, ["created", "modified", "deleted"])
+}
+
+/// What an undo does about these changes.
+pub fn reversals(changes: &[Change]) -> Vec<String> {
+    listed(changes, changes.len() as u64, ["removes", "reverts", "restores"])
+}
+
+fn listed(changes: &[Change], total: u64, [created, modified, deleted]: [&str; 3]) -> Vec<String> {
     let line = |Change { path, kind, foreseen }: &Change| {
         let kind = match kind {
-            ChangeKind::Created => "created ",
-            ChangeKind::Modified => "modified",
-            ChangeKind::Deleted => "deleted ",
+            ChangeKind::Created => created,
+            ChangeKind::Modified => modified,
+            ChangeKind::Deleted => deleted,
         };
-        format!("  {kind} {path}{}", if *foreseen { "" } else { " (observed)" })
+        format!("  {kind:8} {path}{}", if *foreseen { "" } else { " (observed)" })
     };
     let mut lines: Vec<String> = changes.iter().take(SHOWN_CHANGES).map(line).collect();
     let more = total.saturating_sub(lines.len() as u64);

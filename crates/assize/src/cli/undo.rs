@@ -4,7 +4,7 @@ use assize_kernel::{Kernel, Selection, UndoPlan};
 use serde_json::json;
 
 use super::args::Selected;
-use super::{Console, Result, cwd, enter, render};
+use super::{Console, Result, cwd, enter, progress, render};
 use crate::json::merged;
 
 pub fn undo(
@@ -50,7 +50,7 @@ pub fn diff(console: &Console, selected: Selected) -> Result {
 }
 
 pub fn collect(console: &Console) -> Result {
-    let collected = Kernel::open()?.collect()?;
+    let collected = progress::during("collecting", || Kernel::open()?.collect())?;
     let (freed, kept, snapshots) =
         (collected.freed_bytes, collected.kept_bytes, collected.snapshots);
     console.result(
@@ -76,7 +76,7 @@ fn account(plan: &UndoPlan) -> Vec<String> {
         .iter()
         .map(|action| format!("Reverting {} {}", action.id.short(), action.summary));
     let mut lines: Vec<String> = actions.collect();
-    lines.extend(render::changes(&plan.reverts, plan.reverts.len() as u64));
+    lines.extend(render::reversals(&plan.reverts));
     lines.extend(
         plan.lost.iter().map(|path| format!("  cannot restore {path}: no snapshot holds it")),
     );

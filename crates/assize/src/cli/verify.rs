@@ -10,7 +10,7 @@ use assize_record::limits;
 use serde_json::{Value, json};
 
 use super::record::{self, Record};
-use super::{Console, Result, audit, render};
+use super::{Console, Result, audit, progress, render};
 use crate::json::merged;
 
 /// How a proof opens, which tells it from an export.
@@ -103,7 +103,7 @@ pub fn verify(console: &Console, options: &Verify) -> Result<ExitCode> {
             if start.starts_with(PROOF) {
                 proof(&mut input, &key, &demands)?
             } else if audit::is_report(start) {
-                audit::verify(&mut input, &key, &demands)?
+                progress::during("verifying", || audit::verify(&mut input, &key, &demands))?
             } else {
                 whole(Source::Export(&mut input, &key), &demands)?
             }
@@ -120,7 +120,7 @@ pub fn verify(console: &Console, options: &Verify) -> Result<ExitCode> {
 }
 
 fn whole(source: Source<'_>, demands: &Demands) -> Result<Found> {
-    let (audit, witnessed) = source.verify_witnessed(demands)?;
+    let (audit, witnessed) = progress::during("verifying", || source.verify_witnessed(demands))?;
     let signed = render::count(audit.signatures, "operator signature");
     let words = format!("Verified {} entries and {signed}. Root {}.", audit.entries, audit.root);
     Ok((json!(audit), words, witnessed))

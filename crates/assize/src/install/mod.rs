@@ -13,7 +13,7 @@ use assize_kernel::Kernel;
 use assize_record::Why;
 use serde_json::json;
 
-use crate::cli::{Console, Result, cwd, operators, render};
+use crate::cli::{Console, Result, cwd, operators, progress, render};
 use crate::hook::Host;
 pub use doctor::doctor;
 use entry::Launcher;
@@ -29,7 +29,8 @@ pub fn install(console: &Console, host: Host, user: bool) -> Result {
     kernel.keep_token()?;
     let files = edited(&layout, Some(&Launcher::current(kernel.store())?))?;
     let changed = store(&files, SettingsFile::save)?;
-    let health = kernel.health(&cwd()?)?;
+    let here = cwd()?;
+    let health = progress::during("taking a snapshot", || kernel.health(&here))?;
     if kernel.operators()?.is_empty() && console.at_terminal() {
         console
             .tell(&["What would destroy something waits for an operator. Become one now.".into()]);

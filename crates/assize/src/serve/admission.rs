@@ -34,7 +34,7 @@ pub struct Bearer(pub Option<String>);
 #[derive(Clone)]
 pub struct Served(pub String);
 
-/// Who is let in, and how much each may ask.
+// Who is let in, and how much each may ask. A doc comment would head `serve --help`.
 #[derive(clap::Args, Clone, Copy)]
 pub struct Terms {
     /// Let a request with no token act as the agent `local`. Every account on this machine can

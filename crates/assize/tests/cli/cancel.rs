@@ -2,15 +2,10 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::project::Project;
-
-fn wait_until(done: impl Fn() -> bool) {
-    assert!((0..3000).map(|_| std::thread::sleep(Duration::from_millis(20))).any(|()| done()));
-}
+use crate::project::{Project, wait_until};
 
 #[test]
 fn a_cancellation_or_the_end_of_input_ends_the_action() {

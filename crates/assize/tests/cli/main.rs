@@ -32,4 +32,5 @@ mod serve;
 mod terminal;
 mod think;
 mod undo;
+mod usage;
 mod witness;

@@ -19,7 +19,7 @@ fn undoes_all_that_an_unreadable_script_deleted() {
     let before = (project.tree(), project.shell(git));
     project.run("make tidy");
     assert!(!project.has(".git") && !project.has("data"));
-    project.assize(&["undo"]).passed().says("deleted  .env (observed)");
+    project.assize(&["undo"]).passed().says("restores .env (observed)");
     assert_eq!((project.tree(), project.shell(git)), before);
 }
 

@@ -106,6 +106,9 @@ fn entries(root: &Path) -> ignore::Walk {
 fn unwalkable(root: &Path, error: &ignore::Error) -> Skipped {
     let path = if let ignore::Error::WithPath { path, .. } = error { path } else { root };
     match error.io_error() {
+        Some(cause) if cause.kind() == std::io::ErrorKind::NotFound => {
+            Skipped::new(path, "it cannot be read, as nothing is there; check the path", true)
+        }
         Some(cause) => Skipped::new(path, format!("it cannot be read: {}", cause.kind()), true),
         None => Skipped::new(path, error, true),
     }

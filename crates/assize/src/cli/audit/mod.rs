@@ -21,7 +21,7 @@ pub use self::check::{is_report, verify};
 use super::args::moment;
 use super::record::{self, Record};
 use super::verify::Keeping;
-use super::{Console, Result, render};
+use super::{Console, Result, progress, render};
 
 /// Where a report goes when standard output is a terminal.
 const DEFAULT_FILE: &str = "assize-audit.html";
@@ -79,7 +79,8 @@ pub fn audit(console: &Console, options: Options) -> Result<ExitCode> {
             kernel.ledger().verifier_key()?
         }
     };
-    let dossier = dossier::compile(export, &key, (from, to), kept)?;
+    let dossier =
+        progress::during("auditing", || dossier::compile(export, &key, (from, to), kept))?;
     let form = if console.json { &object::FORM } else { &html::FORM };
     let unasked = output.is_none();
     let at_terminal = !console.json && io::stdout().is_terminal();

@@ -1,0 +1,76 @@
+//! What a person reads when the command line did not parse, or asked for help.
+
+use clap::CommandFactory;
+use clap::builder::{StyledStr, Styles};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+
+use super::args::Cli;
+
+/// The headings of `assize --help`. A command that none lists stands under [`OTHERS`].
+const GROUPS: &[(&str, &str)] = &[
+    ("Guard an agent", "install doctor mcp proxy organ serve"),
+    ("Run and undo", "check run status diff undo"),
+    ("Decide what waits", "holds approve deny revoke reports stop resume"),
+    ("Ask a question", "ingest ask act recall graph impact"),
+    ("Read the record", "log show why"),
+    ("Check the record", "verify replay audit export key prove checkpoint cosign witness"),
+    ("Administer", "operator agent policy ledger erase gc"),
+];
+const OTHERS: &str = "Other";
+
+const START: &str = "\
+To begin, in your project:
+  assize install claude          or codex, gemini, cursor
+  assize run 'echo hi > hi.txt'  or try it by hand, and then `assize undo`
+`assize help COMMAND` says more about each.";
+
+/// The next step after a mistake in these commands, where the usage line does not show it.
+const TIPS: &[(&str, ErrorKind, &str)] = &[
+    ("run check", ErrorKind::UnknownArgument, "put the whole command in quotes: 'ls -la'"),
+    ("approve deny revoke", MISSING, "`assize holds` lists the ids"),
+    ("show prove erase impact", MISSING, "`assize log` lists the ids"),
+    ("install hook", MISSING, "name the host: claude, codex, gemini or cursor"),
+    ("verify replay audit", MISSING, "a file goes with its ledger's key, from `assize key` there"),
+];
+const MISSING: ErrorKind = ErrorKind::MissingRequiredArgument;
+
+/// `error` in its helpful form. A line that parses, such as a hook's, pays nothing for this.
+pub fn explain(error: clap::Error) -> clap::Error {
+    let grammar = Cli::command();
+    let template = template(&grammar);
+    let mut error = grammar.help_template(template).try_get_matches().err().unwrap_or(error);
+    let usage = error.get(ContextKind::Usage).map(ToString::to_string).unwrap_or_default();
+    let command = usage.split_whitespace().nth(2);
+    let fits = |names: &str| names.split(' ').any(|name| Some(name) == command);
+    // A misspelt option already has its tip.
+    if let Some((.., tip)) =
+        TIPS.iter().find(|(names, kind, _)| *kind == error.kind() && fits(names))
+        && error.get(ContextKind::SuggestedArg).is_none()
+    {
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![(*tip).into()]));
+    }
+    error
+}
+
+fn template(grammar: &clap::Command) -> StyledStr {
+    let styles = Styles::default();
+    let (header, literal) = (styles.get_header(), styles.get_literal());
+    let names: Vec<&str> = grammar.get_subcommands().map(clap::Command::get_name).collect();
+    let width = names.iter().map(|name| name.len()).max().unwrap_or_default();
+    let mut groups: Vec<(&str, Vec<&str>)> =
+        GROUPS.iter().map(|(heading, names)| (*heading, names.split(' ').collect())).collect();
+    let is_other = |name: &&str| !groups.iter().any(|(_, listed)| listed.contains(name));
+    let others = names.into_iter().filter(is_other).collect();
+    groups.push((OTHERS, others));
+
+    let mut text = String::from("{about}\n\n{usage-heading} {usage}\n");
+    for (heading, names) in groups {
+        text += &format!("\n{header}{heading}:{header:#}\n");
+        for name in names {
+            let about = grammar.find_subcommand(name).and_then(clap::Command::get_about);
+            let about = about.map(ToString::to_string).unwrap_or_default();
+            text += &format!("  {literal}{name:width$}{literal:#}  {about}\n");
+        }
+    }
+    format!("{text}\n{header}Options:{header:#}\n{{options}}\n\n{START}").into()
+}
