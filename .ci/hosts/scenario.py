@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import re
 import shutil
 import subprocess
@@ -11,11 +10,12 @@ import tempfile
 import time
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from agents import HOSTS, Host, put
 from model import Call, Model, Reply, Script, serve
+from terminal import terminal
 
 PASSPHRASE = "correct horse"
 PROXIES = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"]
@@ -53,26 +53,17 @@ class Bench:
 
     def assize(self, *arguments: str, typed: tuple[str, ...] = ()) -> str:
         """Runs a command as the user, at a terminal, and types an answer to each question."""
-        ours, theirs = pty.openpty()
-        child = subprocess.Popen(
-            [self.binary, *arguments],
-            cwd=self.project,
-            env={**self.environment, "ASSIZE_HOME": str(self.store)},
-            stdin=theirs,
-            stdout=theirs,
-            stderr=theirs,
-        )
-        os.close(theirs)
-        shown, answers = b"", iter(typed)
-        # Linux reports the other end's closing as an error.
-        with suppress(OSError):
-            while chunk := os.read(ours, 4096):
-                shown += chunk
-                if shown.endswith((b": ", b"] ")):
-                    os.write(ours, next(answers, "\x04").encode() + b"\n")
-        os.close(ours)
-        expect(child.wait() == 0, f"assize {' '.join(arguments)} to pass", shown.decode())
-        return shown.decode()
+        with terminal(*typed) as keys:
+            ran = subprocess.run(
+                [self.binary, *arguments],
+                cwd=self.project,
+                env={**self.environment, "ASSIZE_HOME": str(self.store)},
+                stdin=keys,
+                capture_output=True,
+                text=True,
+            )
+        expect(ran.returncode == 0, f"assize {' '.join(arguments)} to pass", ran)
+        return ran.stdout
 
 
 @contextmanager

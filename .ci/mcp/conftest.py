@@ -5,7 +5,6 @@ Each test runs twice: over `assize mcp` on standard input, and over `assize serv
 
 import json
 import os
-import pty
 import subprocess
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
@@ -18,6 +17,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import TextContent
+from terminal import terminal
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 ASSIZE = os.environ["ASSIZE"]
@@ -94,15 +94,10 @@ class Clone:
 
     def shell(self, command: str, typed: str = "") -> str:
         """Runs a command as the person would, at a terminal on which `typed` is entered."""
-        ours, theirs = pty.openpty()
-        os.write(ours, typed.encode())
-        try:
+        with terminal(*typed.splitlines()) as keys:
             return subprocess.check_output(
-                ["bash", "-ec", command], cwd=self.root, env=self.env, stdin=theirs, text=True
+                ["bash", "-ec", command], cwd=self.root, env=self.env, stdin=keys, text=True
             )
-        finally:
-            os.close(ours)
-            os.close(theirs)
 
 
 @pytest.fixture

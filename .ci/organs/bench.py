@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import socket
 import sqlite3
 import subprocess
@@ -15,6 +14,7 @@ from typing import Any
 
 from mcp import StdioServerParameters
 from mcp.types import CallToolResult, TextContent
+from terminal import terminal
 
 ASSIZE = os.environ["ASSIZE"]
 SERVERS = Path(os.environ["SERVERS"])
@@ -65,15 +65,10 @@ class Bench:
 
     def assize(self, *arguments: str, typed: str = "n\n") -> dict[str, Any]:
         """Runs a command as the person would, at a terminal on which `typed` is entered."""
-        ours, theirs = pty.openpty()
-        os.write(ours, typed.encode())
-        try:
+        with terminal(*typed.splitlines()) as keys:
             command = [ASSIZE, "--json", *arguments]
-            output = subprocess.check_output(command, cwd=self.root, env=self.env, stdin=theirs)
-            return dict(json.loads(output))
-        finally:
-            os.close(ours)
-            os.close(theirs)
+            output = subprocess.check_output(command, cwd=self.root, env=self.env, stdin=keys)
+        return dict(json.loads(output))
 
     def approve(self) -> None:
         """Becomes the first operator, and approves the last hold."""

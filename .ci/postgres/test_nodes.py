@@ -3,7 +3,6 @@
 import http.client
 import json
 import os
-import pty
 import random
 import secrets
 import subprocess
@@ -15,6 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
+
+from terminal import terminal
 
 ASSIZE, SERVER, ADMIN = (os.environ[name] for name in ("ASSIZE", "SERVER", "LEDGER_TEST_DATABASE"))
 PASSPHRASE = "correct horse"
@@ -54,16 +55,10 @@ class Home:
 
     def __call__(self, *words, url=None, typed=()):
         """Runs `assize` at a terminal, and answers each of its questions."""
-        ours, theirs = pty.openpty()
-        with self.start(*words, url=url, stdin=theirs, stderr=theirs) as process:
-            os.close(theirs)
-            answers, shown = list(typed), b""
-            with suppress(OSError):
-                while chunk := os.read(ours, 4096):
-                    shown += chunk
-                    if shown.endswith((b": ", b"] ")):
-                        os.write(ours, f"{answers.pop(0)}\n".encode())
-            os.close(ours)
+        with (
+            terminal(*typed) as keys,
+            self.start(*words, url=url, stdin=keys, stderr=subprocess.DEVNULL) as process,
+        ):
             return json.load(process.stdout)
 
     def must(self, *words, **options):
