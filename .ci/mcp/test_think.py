@@ -374,3 +374,22 @@ async def test_the_four_tools_are_listed_briefly_and_the_forge_takes_no_more(clo
     shown = [{"description": it.description, "inputSchema": it.input_schema} for it in ours]
     assert len(json.dumps(shown, separators=(",", ":")).encode()) <= 7600
     assert len(listed["arif_forge"].input_schema["properties"]) == 15
+
+
+async def test_a_draft_stays_with_the_session_that_framed_it(informed):
+    async with informed.agent() as clear:
+        served = await clear.call("think", framing=FRAMING)
+        draft = (await clear.call("think", completion=completion(served)))["draft_id"]
+        private = await clear.open(mode="opt_out")
+        assert "no open turn" in await private.refusal("think", completion=completion(served))
+        assert "another session's" in await private.refusal("judge", candidate=draft)
+        assert (await clear.call("judge", candidate=draft))["verdict"] == "SEAL"
+
+
+async def test_an_observation_is_cited_in_any_shape(informed):
+    async with informed.agent() as agent:
+        seen = await agent.call("observe", query=QUESTION, layers="documents", result_limit="3")
+        cited = seen["observation_id"]
+        for evidence in ([cited], cited, json.dumps([cited]), {"observation_id": cited}):
+            verdict = await agent.call("judge", claim_text=READS, evidence=evidence)
+            assert (verdict["verdict"], verdict["label"]) == ("SEAL", "OBS"), evidence

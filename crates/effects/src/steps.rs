@@ -64,16 +64,20 @@ impl Walk<'_> {
         self.spring_traps();
     }
 
-    /// Three or more plain words, of which the first is no program.
+    /// Three or more plain words, of which the first is no program. Among those of a sentence,
+    /// which has an article, may be the names of files.
     fn is_prose(&self, text: &str) -> bool {
+        let is_sentence = text.split_whitespace().any(|word| matches!(word, "the" | "an"));
+        let marks = if is_sentence && !text.trim().contains('\n') { "-_./" } else { "-_" };
         let is_plain = |word: &str| {
             let word = word.trim_end_matches([',', '.', '!', '?', ':']);
             word.starts_with(char::is_alphanumeric)
-                && word.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
+                && word.chars().all(|c| c.is_alphanumeric() || marks.contains(c))
         };
         let first = text.split_whitespace().next().unwrap_or_default();
         text.split_whitespace().nth(2).is_some()
             && text.split_whitespace().all(is_plain)
+            && !first.trim_end_matches('.').contains(['.', '/'])
             && !programs::convention::reads_as_command(text)
             && !programs::is_known(first)
             && !self.context.files.installed(first)

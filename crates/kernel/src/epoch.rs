@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::error::within;
 use crate::journal::{Chain, Journal, Tag, append};
+use crate::session::spend_nonce;
 use crate::{Caller, Error, Filed, Kernel, Result};
 
 /// A sealed window, with all that a stranger needs to check it.
@@ -46,6 +47,7 @@ impl Kernel {
         caller: &Caller,
         name: Option<&str>,
         purpose: Option<&str>,
+        nonce: Option<&str>,
     ) -> Result<Filed<Epoch>> {
         let named = name.map(|name| self.epoch_tag(caller, name)).transpose()?;
         let epoch = Epoch {
@@ -60,7 +62,8 @@ impl Kernel {
                 let fault = "you have had an epoch of that name; give another epoch_id, or none";
                 return Err(Error::Refused(fault.into()));
             }
-            let tags = Vec::from_iter([Tag::Session(&caller.session)].into_iter().chain(named));
+            let mut tags = vec![Tag::Session(&caller.session)];
+            tags.extend(named.into_iter().chain(spend_nonce(tx, nonce)?));
             append(tx, Chain::Agent(&caller.agent), &tags, epoch, &[])
         })
     }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use assize_forge::Site;
 use assize_forge::run::{self, Cancel, Outcome, Rehearsal, Started, Streams};
+use assize_gate::Weighing;
 use assize_record::body::{Authority, Judgment, Receipt, Start};
 use assize_record::*;
 use serde::{Deserialize, Serialize};
@@ -110,7 +111,8 @@ impl Kernel {
         if let [Step::Undo(id)] = action.steps.as_slice() {
             return self.undo_own(caller, &verdict, id);
         }
-        let (judged, all_or_nothing) = (&verdict.body.case, is_all_or_nothing(&action));
+        let (judged, whole) =
+            (&verdict.body.case, is_all_or_nothing(&action).then(|| action.clone()));
         let store = self.snapshots(&self.constitution_at(&site)?)?;
         let outside = activity::outside(judged);
         let snapshot =
@@ -155,7 +157,8 @@ impl Kernel {
         };
         let Outcome { ending, failed_step, stdout, stderr, enforced, hint, mut started } = outcome;
         // A step whose end was not seen may still be at work.
-        let roll_back_from = failed_step.filter(|_| all_or_nothing && ending.was_seen());
+        let roll_back_from = whole.zip(failed_step).filter(|_| ending.was_seen());
+        let roll_back_from = roll_back_from.map(|(whole, step)| self.failure(caller, whole, step));
         if roll_back_from.is_some() {
             started.clear();
         }
@@ -171,14 +174,23 @@ impl Kernel {
         Ok(Done { receipt, stdout, stderr, hint, failed_step, started })
     }
 
-    /// Judges a sealed verdict's action again, without spending it.
-    pub fn validate(&mut self, caller: &Caller, order: Order) -> Result<Decision> {
+    /// Judges and weighs a sealed verdict's action again, without spending it.
+    pub fn validate(
+        &mut self,
+        caller: &Caller,
+        order: Order,
+    ) -> Result<(Decision, Option<Weighing>)> {
         let site = self.machine.site(&caller.cwd)?;
         let (verdict, action) = self.sealed_action(caller, &site, order)?;
         let mut matter = self.gather(caller, action, forge_runner(), None)?;
         self.forecast(&mut matter.case, &matter.constitution, Some(&verdict))?;
         let ruling = matter.constitution.judge(&matter.case);
-        Ok(Decision { verdict: ruling.verdict, reasons: ruling.reasons, ..Decision::of(&verdict)? })
+        let now = Decision {
+            verdict: ruling.verdict,
+            reasons: ruling.reasons,
+            ..Decision::of(&verdict)?
+        };
+        Ok((now, Weighing::of(&matter.case, &verdict.body.declared)))
     }
 
     /// The action that a verdict of this session sealed, if it can still be spent.

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use assize_evidence::keywords;
 use assize_forge::browse::Browser;
 use assize_record::{Action, Place, Step, Verdict, limits};
 
@@ -9,9 +10,12 @@ use crate::error::within;
 use crate::gather::forge_runner;
 use crate::{Caller, Error, Kernel, Result};
 
+/// How many words of a question are searched for.
+const TRIED_WORDS: usize = 6;
+
 impl Kernel {
     /// Answers `list [FOLDER]`, `read FILE [FIRST_LINE]` or `search TEXT`. A bare path is listed or
-    /// read, and any other text is searched for.
+    /// read, and any other text is a question.
     pub fn query(&mut self, caller: &Caller, query: &str) -> Result<String> {
         within("query", query, limits::NOTE_BYTES)?;
         let query = query.trim();
@@ -28,7 +32,7 @@ impl Kernel {
             }
             "search" | "grep" => (".", 1, Some(rest)),
             _ if exists(query) => (query, 1, None),
-            _ => (".", 1, Some(query)),
+            _ => return self.answer_question(caller, query),
         };
 
         // The gate still has its say, so that credentials, a stop and a project's rules hold.
@@ -53,5 +57,36 @@ impl Kernel {
             None => browser.read(path, line),
         };
         answer.map_err(Error::io(path))
+    }
+
+    /// The first that gives anything: the lines with that very text, a file that it names, the lines
+    /// with its rarest word, the list of files. A first line says which stands in for the text.
+    fn answer_question(&mut self, caller: &Caller, question: &str) -> Result<String> {
+        let found = self.query(caller, &format!("search {question}"))?;
+        if !found.is_empty() {
+            return Ok(found);
+        }
+        let instead = |query: &str, answer: &str| {
+            format!("[no line has that text; `{query}` gives]\n{answer}")
+        };
+        let mut words = question.split_whitespace().map(|word| {
+            word.trim_end_matches(['?', '!', '.', ',', ':']).trim_matches(['`', '"', '\''])
+        });
+        if let Some(file) =
+            words.find(|word| word.contains(['.', '/']) && caller.cwd.join(word).exists())
+        {
+            let query = format!("read {file}");
+            return Ok(instead(&query, &self.query(caller, &query)?));
+        }
+        let mut answers = Vec::new();
+        for word in keywords(question).into_iter().take(TRIED_WORDS) {
+            let query = format!("search {word}");
+            answers.push((self.query(caller, &query)?, query));
+        }
+        answers.retain(|(answer, _)| !answer.is_empty());
+        match answers.into_iter().min_by_key(|(answer, _)| answer.lines().count()) {
+            Some((answer, query)) => Ok(instead(&query, &answer)),
+            None => Ok(instead("list", &self.query(caller, "list")?)),
+        }
     }
 }

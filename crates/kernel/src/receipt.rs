@@ -8,7 +8,7 @@ use assize_record::body::{Authority, Judgment, Notice, Receipt, Start};
 use assize_record::*;
 use serde::{Deserialize, Serialize};
 
-use crate::aftermath::{Aftermath, is_foreseen, listed, may_change_anything};
+use crate::aftermath::{Aftermath, Failure, is_foreseen, listed, may_change_anything};
 use crate::error::within;
 use crate::journal::{Chain, Journal, Tag, append};
 use crate::relay::{Errand, Sender};
@@ -30,7 +30,7 @@ pub(crate) struct End<'a> {
     /// A person may have answered the host's prompt meanwhile.
     pub prompting: bool,
     /// The step that failed, if that is to take back the whole action.
-    pub roll_back_from: Option<usize>,
+    pub roll_back_from: Option<Failure>,
 }
 
 impl End<'_> {

@@ -1,9 +1,11 @@
 //! A tool's fields: one table gives both its schema and the check of its arguments.
 
+use std::collections::BTreeMap;
+
 use assize_kernel::{Error, Result};
 use assize_record::body::Declared;
 use assize_record::identity::ActorClaim;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Map, Value, json};
 
 use super::Verb;
@@ -36,6 +38,8 @@ pub enum Type {
     Text,
     /// Text. A client that parses it as JSON first may send the object.
     Document,
+    /// A document that may be an action, as [`manifest`] reads it.
+    Manifest,
     /// One of these words. As a mode, the first is the default.
     Choice(&'static [&'static str]),
     Flag,
@@ -43,7 +47,7 @@ pub enum Type {
     Number,
     /// A JSON object, or its text.
     Object,
-    /// A list of things of this JSON type.
+    /// A list of things of this JSON type, its text, or one string that stands for a list of it.
     List(&'static str),
 }
 
@@ -55,7 +59,7 @@ pub const fn field(name: &'static str, kind: Type, about: &'static str) -> Field
 pub fn schema(fields: &[Field]) -> Map<String, Value> {
     let property = |Field { name, kind, about }: &Field| {
         let schema = match *kind {
-            Type::Text | Type::Document => json!({ "type": "string" }),
+            Type::Text | Type::Document | Type::Manifest => json!({ "type": "string" }),
             Type::Choice(words) => json!({ "type": "string", "enum": words }),
             Type::Flag => json!({ "type": "boolean" }),
             Type::Integer => json!({ "type": "integer" }),
@@ -158,12 +162,43 @@ impl Arguments {
     }
 }
 
+/// An action as models write one, in its usual form: out of its Markdown fence, and with a lone step
+/// or a bare list of steps made a manifest.
+pub fn manifest(text: &str) -> String {
+    let fenced =
+        text.trim().strip_prefix("```").and_then(|it| it.strip_suffix("\n```")?.split_once('\n'));
+    let fenced = fenced.filter(|(language, inner)| {
+        ["", "json", "sh", "bash", "shell"].contains(&language.trim()) && !inner.contains("\n```")
+    });
+    let text = fenced.map_or(text, |(_, inner)| inner.trim_end_matches('\r'));
+    type Keys = BTreeMap<String, IgnoredAny>;
+    if serde_json::from_str::<Keys>(text)
+        .is_ok_and(|keys| keys.len() == 1 && !keys.contains_key("steps"))
+    {
+        format!(r#"{{"steps":[{text}]}}"#)
+    } else if serde_json::from_str::<Vec<IgnoredAny>>(text).is_ok() {
+        format!(r#"{{"steps":{text}}}"#)
+    } else {
+        text.into()
+    }
+}
+
 impl Field {
     /// Checks `value`, and gives it its usual form.
     fn admit(&self, value: &mut Value) -> Result<()> {
         let usual = match (self.kind, &*value) {
             (Type::Document, Value::Object(_) | Value::Array(_)) => Some(value.to_string().into()),
-            (Type::Object, Value::String(text)) => serde_json::from_str(text).ok(),
+            (Type::Manifest, Value::Object(_) | Value::Array(_)) => {
+                Some(manifest(&value.to_string()).into())
+            }
+            (Type::Manifest, Value::String(text)) => Some(manifest(text).into()),
+            (Type::List(_), Value::String(text)) if !text.trim_start().starts_with('[') => {
+                Some(json!([text]))
+            }
+            (
+                Type::Object | Type::List(_) | Type::Flag | Type::Integer | Type::Number,
+                Value::String(text),
+            ) => serde_json::from_str(text).ok(),
             (Type::Choice(words), Value::String(text)) => {
                 words.iter().find(|word| word.eq_ignore_ascii_case(text)).map(|word| (*word).into())
             }
@@ -173,7 +208,7 @@ impl Field {
             *value = usual;
         }
         let (fits, wanted) = match self.kind {
-            Type::Text | Type::Document => (value.is_string(), "a string".into()),
+            Type::Text | Type::Document | Type::Manifest => (value.is_string(), "a string".into()),
             Type::Choice(words) => {
                 (words.iter().any(|word| value == word), format!("one of {}", words.join(", ")))
             }

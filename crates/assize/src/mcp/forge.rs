@@ -29,7 +29,7 @@ pub const VERB: Verb = Verb {
             Choice(&["engineer", "query", "write", "generate", "commit", "recall", "dry_run"]),
             "engineer (default) runs it; write only if it just changes files; generate drafts whole files, and writes them once sealed; commit only if it commits; dry_run rehearses; query reads the workspace; recall finds past receipts",
         ),
-        field("manifest", Document, "\"@judged\", the judged action again, or a work order"),
+        field("manifest", Manifest, "\"@judged\", the judged action again, or a work order"),
         field("seal_verdict_id", Text, "From arif_judge"),
         field(
             "query",
@@ -110,9 +110,13 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
             let query =
                 arguments.required("query", "`list [FOLDER]`, `read FILE` or `search TEXT`")?;
             let output = call.kernel.query(caller, query)?;
-            return Ok(
-                json!({ "output": output, "next": "To change something, call arif_judge." }),
-            );
+            let next = match output.is_empty() {
+                true => {
+                    "There is nothing. `search` wants exact text; arif_observe mode compass goes by meaning."
+                }
+                false => "To change something, call arif_judge.",
+            };
+            return Ok(json!({ "output": output, "next": next }));
         }
         "recall" => return recall(call, caller),
         "write" => (Scope::Files, Craft::Edits),
@@ -121,13 +125,17 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
         _ => (Scope::Any, Craft::Any),
     };
     if arguments.text("plan_id").is_some() {
-        let others = ["manifest", "seal_verdict_id"].iter().any(|it| arguments.text(it).is_some());
+        // Clients of arifOS always send a manifest. Words about the plan compete with nothing in it.
+        let manifest = arguments.text("manifest").filter(|text| text.trim() != JUDGED);
+        let exact = manifest.map(|text| call.kernel.is_work_order(caller, text)).transpose()?
+            == Some(false);
+        let others = exact || arguments.text("seal_verdict_id").is_some();
         return match mode {
             "engineer" if !others => run_plan(call, caller),
             "dry_run" if !others => think::rehearse(call, caller),
             _ => Err(Error::Input(
-                "plan_id goes with mode engineer or dry_run, and no manifest or verdict: each step \
-                 is judged as it comes"
+                "plan_id goes with mode engineer or dry_run, and no exact manifest or verdict: each \
+                 step is judged as it comes"
                     .into(),
             )),
         };
@@ -197,8 +205,13 @@ fn run(
     door.tend(kernel, false)?;
     let done = kernel.forge_tied(caller, order, ties)?;
     let action = done.receipt.body.action.to_string();
+    let mut taken_back = done.receipt.body.rollback.iter().flat_map(|it| &it.changes);
     let next = match done.receipt.body.ending.status() {
         Some(0) => "Go on with arif_judge, or record the outcome with arif_seal.",
+        _ if taken_back.any(|change| !change.foreseen) => {
+            "It failed, and changes that it did not name were rolled back too. If one may be the \
+             user's, tell them: `assize undo ARTIFACT_ID --rollback` brings it back."
+        }
         _ => "It failed. Read its output, then call arif_judge with a mended action.",
     };
     let result = ran(door, caller, done);

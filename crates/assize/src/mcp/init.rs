@@ -164,7 +164,9 @@ fn in_session(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) ->
         "light" => return Ok(way_on),
         "epoch_seal" => return Ok(json!(kernel.seal_epoch(caller, epoch)?)),
         "epoch_open" => {
-            let epoch = kernel.open_epoch(caller, epoch, arguments.text("intent"))?;
+            // A call that named no session has spent its nonce on opening one.
+            let nonce = arguments.text("session_id").and(arguments.text("nonce"));
+            let epoch = kernel.open_epoch(caller, epoch, arguments.text("intent"), nonce)?;
             json!({ "epoch_id": epoch.epoch_id(), "entry_id": epoch.id, "checkpoint": epoch.body.checkpoint })
         }
         "triage" => merged(

@@ -31,7 +31,7 @@ pub const VERB: Verb = Verb {
         ),
         field(
             "candidate",
-            Document,
+            Manifest,
             r#"A shell command, a draft_id, or JSON: {"steps":[{"run":CMD},{"start":CMD},{"read":{"path"}},{"write":{"path","content"}},{"replace":{"path","old","new"}},{"patch":DIFF},{"commit":{"message"}},{"call":{"organ","tool","arguments"}}],"needs":{"network":true,"write":[PATH],"timeout":SECONDS}}, or {"steps":[{"undo":ARTIFACT_ID}]}"#,
         ),
         field("claim_text", Text, "A plain claim. It passes only if `evidence` has its words"),
@@ -108,8 +108,8 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
         let verdict = verdict
             .map_or_else(|| arguments.required("seal_verdict_id", "the verdict to check"), Ok)?;
         let order = Order { verdict: verdict.into(), state_hash, ..Order::default() };
-        let decision = kernel.validate(&caller, order)?;
-        return plain(kernel, &decision);
+        let (decision, weighing) = kernel.validate(&caller, order)?;
+        return Ok(merged(plain(kernel, &decision)?, json!(weighing)));
     }
     let thread = arguments.text("constitutional_chain_id").map(|id| Thread::parse(&caller, id));
     let because = thread.transpose()?.map(Thread::acts).unwrap_or_default();
@@ -167,9 +167,6 @@ fn plain(kernel: &Kernel, decision: &Decision) -> Result<Value> {
     let runnable = decision.expires.filter(|_| decision.verdict == Verdict::Seal);
     let next = match decision.verdict {
         Verdict::Seal if runnable.is_none() => "To run it, call arif_judge with mode judge.",
-        Verdict::Seal if account.as_ref().is_some_and(|it| it.is_irreversible()) => {
-            "Call arif_forge with seal_verdict_id, manifest \"@judged\" and ack_irreversible."
-        }
         Verdict::Seal => "Call arif_forge with seal_verdict_id and manifest \"@judged\".",
         Verdict::Sabar if decision.reasons.iter().any(|reason| reason.rule == "prose") => {
             "Send an exact action; or give arif_forge the work order, or arif_judge a claim_text."

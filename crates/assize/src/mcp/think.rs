@@ -8,7 +8,7 @@ use assize_record::{Action, Verdict};
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
-use super::arguments::{ACTOR_ID, Arguments, SESSION_ID, SESSION_TOKEN, field};
+use super::arguments::{ACTOR_ID, Arguments, SESSION_ID, SESSION_TOKEN, field, manifest};
 use super::judge::VERDICTS;
 use super::{Call, Verb, forge};
 use crate::json::merged;
@@ -116,8 +116,12 @@ fn reason(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) -> Res
     Ok(match reasoned {
         Reasoned::Refused(decision) => refused(&decision, sent),
         Reasoned::Lead(Lead { pass, instructions, schema, served }) => {
-            let next =
+            let mut next =
                 format!("Call arif_think again with `{pass}`, an object that fits `schema`.");
+            if served.get("signals").and_then(Value::as_array).is_some_and(Vec::is_empty) {
+                next += " No evidence was found, so it can only be unsettled. To settle it, have \
+                         arif_observe ingest or fetch a source, and send the framing again.";
+            }
             let lead = json!({ "instructions": instructions, "schema": schema, "next": next });
             merged(merged(json!({ "status": pass }), served), lead)
         }
@@ -227,12 +231,9 @@ fn plan(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) -> Resul
 
 /// A step of a plan: a command, a manifest, or one step of a manifest.
 fn step((number, given): (usize, &Value)) -> Result<Action> {
-    let text = given.as_str().map_or_else(|| given.to_string(), str::to_owned);
-    let action = match serde_json::from_str(&text) {
-        Ok(Value::Object(one)) if !one.contains_key("steps") => {
-            Action::parse(&json!({ "steps": [one] }).to_string())
-        }
-        _ if given.is_string() || given.is_object() => Action::parse(&text),
+    let action = match given {
+        Value::String(text) => Action::parse(&manifest(text)),
+        Value::Object(_) => Action::parse(&manifest(&given.to_string())),
         _ => return Err(Error::Input(format!("step {number} must be a command or a manifest"))),
     };
     action.map_err(|fault| Error::Input(format!("step {number}: {fault}")))

@@ -75,13 +75,16 @@ fn a_lone_command_keeps_its_changes_and_a_failing_manifest_cools() {
 
 #[test]
 fn a_rollback_keeps_what_a_person_did_meanwhile() {
-    let project = Project::new();
-    let steps = manifest(&[write("new/a"), json!({"run": format!("{PAUSE}; false")})]);
-    let child = project.paused_in(&steps);
-    project.write("new/mine", "mine");
-    project.write("README.md", "mine");
-    Ran::from(child.wait_with_output().unwrap()).refused("not rolled back:");
-    assert_eq!(project.shell("ls new; cat README.md"), "mine\nmine");
+    for failing in ["false", "make"] {
+        let project = Project::new();
+        project.write("Makefile", "all:\n\t@false\n");
+        let last = json!({"run": format!("{PAUSE}; {failing}")});
+        let child = project.paused_in(&manifest(&[write("new/a"), json!({"run": "ls >&2"}), last]));
+        project.write("new/mine", "mine");
+        project.write("README.md", "mine");
+        Ran::from(child.wait_with_output().unwrap()).refused("not rolled back:");
+        assert_eq!(project.shell("ls new; cat README.md"), "mine\nmine", "{failing}");
+    }
 }
 
 #[test]

@@ -142,6 +142,45 @@ fn after_an_opt_out_the_ledger_has_only_hashes_and_all_still_works() {
 }
 
 #[test]
+fn a_record_is_sealed_only_under_a_good_and_fresh_signature() {
+    let project = Project::new();
+    project.enrol();
+    project.type_in(&["agent", "key", "add", "scout", "k1", KEY], &[PASSPHRASE]).passed();
+    let mut client = project.client();
+    client.forged("touch a");
+    let mut seal = |nonce: &str, signature: &str| {
+        let signed = json!({"payload": "Done.", "ack_irreversible": true, "actor_id": "scout", "nonce": nonce, "actor_signature": signature});
+        client.call("arif_seal", signed)
+    };
+    assert!(seal("n1", SIGNED[1]).unwrap_err().contains("does not match"));
+    seal("n1", SIGNED[0]).unwrap();
+    assert!(seal("n1", SIGNED[0]).unwrap_err().contains("signed before"));
+    assert_eq!(summaries(&project, "record").len(), 1);
+    assert_eq!(summaries(&project, "actor"), ["scout, signed"]);
+
+    let epoch = json!({"mode": "epoch_open", "nonce": "e1"});
+    client.call("arif_init", epoch.clone()).unwrap();
+    assert!(client.call("arif_init", epoch).unwrap_err().contains("nonce has been used"));
+}
+
+#[test]
+fn no_other_session_seals_the_plan_of_one_that_opted_out() {
+    let project = Project::new();
+    let (mut private, mut clear) = (project.client(), project.client());
+    private.init("opt_out");
+    let plan = json!({"mode": "plan", "query": "zq-goal", "steps": ["touch zq-file"]});
+    let id = private.call("arif_think", plan).unwrap()["plan_id"].take();
+    private.call("arif_think", json!({"mode": "plan_approve", "plan_id": id})).unwrap();
+    for mode in ["plan_review", "plan_approve", "simulate", "refactor_plan"] {
+        let refusal = clear.call("arif_think", json!({"mode": mode, "plan_id": id, "steps": "ls"}));
+        assert!(refusal.unwrap_err().contains("opted out"), "{mode}");
+    }
+    assert!(clear.call("arif_forge", json!({"plan_id": id})).is_err());
+    private.call("arif_forge", json!({"plan_id": id, "manifest": "Carry out the plan"})).unwrap();
+    assert!(project.has("zq-file") && !project.assize(&["export"]).stdout.contains("zq-"));
+}
+
+#[test]
 fn a_session_s_authority_only_narrows() {
     let project = Project::new();
     let mut client = project.client();

@@ -73,6 +73,47 @@ fn an_action_is_weighed_by_its_effects_and_a_caller_can_only_raise_that() {
 }
 
 #[test]
+fn a_verdict_is_validated_and_weighed_on_today_s_facts() {
+    let project = Project::new();
+    let mut client = project.client();
+    let verdict = client.call("arif_judge", json!({"candidate": "rm -f draft"})).unwrap();
+    project.write("draft", "The only copy.");
+    let again = json!({"mode": "validate", "seal_verdict_id": verdict["seal_verdict_id"]});
+    let now = client.call("arif_judge", again).unwrap();
+    assert_eq!([&now["verdict"], &now["entropy_pathway"]], ["HOLD", "destroys"]);
+}
+
+#[test]
+fn calls_are_understood_as_models_write_them() {
+    let project = Project::new();
+    project.write("calc.py", "def subtract(a, b): ...\n");
+    let mut client = project.client();
+    let mut hash = |candidate: Value| {
+        let verdict = client.call("arif_judge", json!({"candidate": candidate, "actor_B": "0.5"}));
+        text(&verdict.unwrap()["approved_action_hash"])
+    };
+    let usual = hash(json!("touch a"));
+    for written in [
+        json!({"run": "touch a"}),
+        json!([{"run": "touch a"}]),
+        json!("```bash\r\ntouch a\r\n```\n"),
+        json!("```json\n{\"steps\": [{\"run\": \"touch a\"}]}\n```"),
+    ] {
+        assert_eq!(hash(written.clone()), usual, "{written}");
+    }
+    let plan = client.think("plan", json!({"steps": r#"["ls", {"run": "pwd"}]"#}));
+    assert_eq!(each(&plan, "text"), ["ls", "pwd"]);
+    for (question, answer) in [
+        ("Where is subtract defined?", "calc.py:1:def subtract"),
+        ("What is in `calc.py`?", "\ndef subtract"),
+        ("Which files exist?", "README.md"),
+    ] {
+        let found = client.call("arif_forge", json!({"mode": "query", "query": question})).unwrap();
+        assert!(text(&found["output"]).contains(answer), "{found}");
+    }
+}
+
+#[test]
 fn a_later_step_is_judged_in_the_light_of_earlier_ones() {
     let project = Project::new();
     project.write("draft", "The only copy.");
@@ -149,7 +190,7 @@ fn a_plan_is_its_agents_alone_and_keeps_its_secrets() {
     assert!(other.call("arif_forge", plan.clone()).unwrap_err().contains("no plan of yours"));
     let ran = project.client().call("arif_forge", plan).unwrap();
     let recall = json!({"mode": "recall", "artifact_id": ran["artifact_id"]});
-    assert!(other.call("arif_forge", recall).unwrap_err().contains("may read"));
+    assert!(other.call("arif_forge", recall).unwrap_err().contains("no entry has the id"));
     let log = other.call("arif_seal", json!({"mode": "changelog"})).unwrap();
     assert!(!log.to_string().contains("token.txt"), "{log}");
     assert_eq!(project.read("token.txt").trim(), secret);

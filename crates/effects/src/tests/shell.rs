@@ -204,12 +204,18 @@ fn names_what_git_would_discard() {
 #[test]
 fn refuses_prose_and_bad_syntax() {
     let files = Memory::project();
-    for text in ["Delete the old left-over files.", "please tidy up"] {
+    for text in ["Delete the old left-over files.", "please tidy up", "fix the bug in src/calc.py"]
+    {
         assert_eq!(files.run(text), Err(Unclear::Prose), "{text}");
     }
-    for text in
-        ["cargo build all", "ours list things", "acme server list", "tidy up", "tidy the ./build"]
-    {
+    for text in [
+        "cargo build all",
+        "ours list things",
+        "acme server list",
+        "tidy up",
+        "tidy the ./build",
+        "bin/say the word",
+    ] {
         assert!(files.run(text).is_ok(), "{text}");
     }
     for (text, cause) in [

@@ -8,7 +8,17 @@ use assize_record::body::{Judgment, Start};
 use assize_record::{Action, Observed, Step};
 
 use super::{is_foreseen, may_change_anything};
-use crate::{Filed, Kernel, Result};
+use crate::gather::forge_runner;
+use crate::{Caller, Filed, Kernel, Result};
+
+/// The step at which a manifest failed.
+#[derive(Clone, Copy)]
+pub(crate) struct Failure {
+    /// Its number, from 0.
+    pub step: usize,
+    /// Whether a step before it ran code that can change files which it does not name.
+    follows_code: bool,
+}
 
 /// Whether an action is to happen whole or not at all. A lone command keeps what it did, as it
 /// would in a shell.
@@ -17,12 +27,24 @@ pub(crate) fn is_all_or_nothing(action: &Action) -> bool {
 }
 
 impl Kernel {
-    /// Reverts those of a window's `differences` that count as the action's own.
+    /// The failure of `action` at `step`. Where its earlier steps cannot be read, they count as
+    /// having run no code, so that a doubt reverts nothing.
+    pub(crate) fn failure(&self, caller: &Caller, mut action: Action, step: usize) -> Failure {
+        action.steps.truncate(step);
+        let earlier = (step > 0).then(|| self.gather(caller, action, forge_runner(), None).ok());
+        let follows_code =
+            earlier.flatten().is_some_and(|it| may_change_anything(&it.case.effects));
+        Failure { step, follows_code }
+    }
+
+    /// Reverts those of a window's `differences` that count as the action's own. A person often
+    /// edits while tests run, so code that only failed is no ground to revert what nothing named.
     pub(crate) fn roll_back(
         &self,
         store: &Store,
         start: &Filed<Start>,
         effects: &[Observed],
+        failure: Failure,
         window: Window,
         differences: &[Difference],
     ) -> Result<()> {
@@ -34,7 +56,7 @@ impl Kernel {
             let contested = others.iter().any(|other| {
                 other.as_ref().is_none_or(|other| is_foreseen(difference, &other.body.case.effects))
             });
-            let unrivalled = others.is_empty() && may_change_anything(effects);
+            let unrivalled = others.is_empty() && failure.follows_code;
             unrivalled || !contested && is_foreseen(difference, effects)
         };
         let (own, kept): (Vec<_>, Vec<_>) = differences.iter().partition(is_own);

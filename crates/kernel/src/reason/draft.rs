@@ -80,8 +80,7 @@ impl Kernel {
 
     /// Takes the completion of the session's open turn as its draft, in place of any earlier one.
     pub fn reason_to(&mut self, caller: &Caller, completion: &str) -> Result<Reasoned> {
-        let turn = self.machine.kept_turn(&caller.agent)?;
-        let turn = turn.filter(|turn| turn.session == caller.session).ok_or_else(|| {
+        let turn = self.own_turn(caller)?.ok_or_else(|| {
             let fault = "this session has no open turn: it ended, or a newer one took its place";
             Error::Refused(format!("{fault}; send a framing first"))
         })?;
@@ -143,7 +142,7 @@ impl Kernel {
         })
     }
 
-    /// The agent's draft, as something to think about. With no `id`: whichever is open.
+    /// The session's draft, as something to think about. With no `id`: whichever is open.
     pub(crate) fn draft_subject(
         &self,
         caller: &Caller,
@@ -193,8 +192,13 @@ impl Kernel {
         })
     }
 
+    /// An act is sealed in the session that framed it, whose opt-out decides what the ledger shows.
+    fn own_turn(&self, caller: &Caller) -> Result<Option<Turn>> {
+        Ok(self.machine.kept_turn(&caller.agent)?.filter(|turn| turn.session == caller.session))
+    }
+
     fn kept_draft(&self, caller: &Caller) -> Result<Option<Draft>> {
-        let turn = self.machine.kept_turn(&caller.agent)?;
+        let turn = self.own_turn(caller)?;
         Ok(turn.and_then(|mut turn| Some(Draft { completion: turn.drafted.take()?, turn })))
     }
 
@@ -223,7 +227,7 @@ pub(crate) fn draft_id(hash: Hash) -> String {
 }
 
 fn gone() -> Error {
-    let fault =
-        "that draft is not open: it was committed or stopped, or a newer one took its place";
+    let fault = "that draft is not open: it was committed or stopped, is another session's, or a \
+                 newer one took its place";
     Error::Refused(format!("{fault}; reason again to get one"))
 }

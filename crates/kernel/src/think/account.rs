@@ -25,13 +25,6 @@ pub struct Account {
     pub thread: Thread,
 }
 
-impl Account {
-    /// Whether nothing can take the action back.
-    pub fn is_irreversible(&self) -> bool {
-        self.weighing.is_some_and(Weighing::is_irreversible)
-    }
-}
-
 impl Kernel {
     /// The account of the verdict whose id starts with `id`. None if there is no such verdict.
     pub fn account(&self, id: &str) -> Result<Option<Account>> {

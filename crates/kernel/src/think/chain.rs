@@ -115,13 +115,6 @@ impl Kernel {
                 let fault = "constitutional_chain_id is not that verdict's";
                 return Err(Error::Refused(format!("{fault}; copy it from arif_judge")));
             }
-            if account.is_irreversible() && !ties.acknowledged {
-                let fault = "that action cannot be undone";
-                return Err(Error::Refused(format!(
-                    "{fault}; set ack_irreversible to true to run it"
-                )));
-            }
-            link.acknowledged = account.is_irreversible();
         }
         let done = self.forge(caller, order, Streams { echo: false, stdin: false })?;
         let named = [("follows", link.follows), ("works on", link.artifact), ("under", link.entry)];
@@ -171,6 +164,7 @@ impl Journal<'_> {
             follows: ties.follows.map(|id| self.succeeded(caller, id)).transpose()?,
             artifact: ties.artifact.map(|id| self.action_id(id)).transpose()?,
             entry: ties.entry.map(|id| self.entry(id)).transpose()?.map(|entry| entry.id),
+            acknowledged: ties.acknowledged,
             ..Link::default()
         })
     }

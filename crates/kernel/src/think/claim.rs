@@ -1,5 +1,7 @@
 //! A plain claim is judged against what it cites, and a claim or a draft that passed is committed.
 
+use std::collections::BTreeSet;
+
 use assize_gate::{ClaimCase, ClaimRuling, Support, judge_claim};
 use assize_record::act::{Act, LIST_ITEMS, Label, Opinion, TEXT_BYTES};
 use assize_record::body::{Body, Declared, Record};
@@ -181,7 +183,7 @@ impl Kernel {
         self.machine.keyed_hash(&format!("claim {masked}"))
     }
 
-    /// The passages of documents and pages in the observations that `evidence` lists.
+    /// The passages of documents and pages in the observations that `evidence` names anywhere.
     fn observed(&self, evidence: Option<&Value>) -> Result<Vec<Support>> {
         #[derive(Deserialize)]
         struct Item {
@@ -189,10 +191,11 @@ impl Kernel {
             text: Option<String>,
         }
         let (journal, mut support) = (self.journal(), Vec::new());
-        let ids =
-            evidence.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
-        let entries = ids.take(LIST_ITEMS).filter_map(|id| journal.entry(id).ok());
-        for Sealed { id, entry } in entries.filter(|it| it.entry.kind == Observation::KIND) {
+        let named = evidence.map(Value::to_string).unwrap_or_default();
+        let ids = BTreeSet::from_iter(named.split(|c: char| !c.is_ascii_hexdigit()));
+        let entries = ids.into_iter().filter_map(|id| journal.entry(id).ok());
+        let observations = entries.filter(|it| it.entry.kind == Observation::KIND);
+        for Sealed { id, entry } in observations.take(LIST_ITEMS) {
             let Some(items) = journal.attachment(entry.seq, "items")? else { continue };
             for Item { layer, text } in serde_json::from_str::<Vec<Item>>(&items)? {
                 let text = text.filter(|_| matches!(layer, Some(Layer::Web | Layer::Documents)));

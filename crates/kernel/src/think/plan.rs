@@ -156,7 +156,13 @@ impl Kernel {
             let cwd = plan.body.cwd;
             return Err(Error::Refused(format!("that plan is for {cwd}; open a session there")));
         }
-        journal.course(plan.body.plan.unwrap_or(plan.id))
+        let course = journal.course(plan.body.plan.unwrap_or(plan.id))?;
+        // Each use of a plan seals its steps anew, in the session that uses it.
+        if !journal.may_quote(&caller.session, course.version.id)? {
+            let fault = "that plan stays with the session that made it, which opted out";
+            return Err(Error::Refused(format!("{fault}; resume that one, or make a new plan")));
+        }
+        Ok(course)
     }
 
     /// The exact action of a verdict.

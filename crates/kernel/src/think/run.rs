@@ -49,7 +49,8 @@ impl Kernel {
         }
         // A verdict that was refused unspent may carry a person's approval, which works once.
         let unspent = course.attempt.filter(|verdict| {
-            self.validate(caller, order(*verdict)).is_ok_and(|now| now.verdict == Verdict::Seal)
+            self.validate(caller, order(*verdict))
+                .is_ok_and(|(now, _)| now.verdict == Verdict::Seal)
         });
         let verdict = match unspent {
             Some(verdict) => verdict,
