@@ -200,7 +200,7 @@ def test_attest_an_act_but_never_a_refusal_under_the_harm_floor(world, page):
     forced = page.request.post(
         f"/api/holds/{world.ids['refusal']}/approve",
         data={"seen": "0" * 64, "passphrase": PASSPHRASE},
-        headers={"x-csrf-token": page.locator("body").get_attribute("data-csrf")},
+        headers={"authorization": "Bearer " + page.evaluate("localStorage.token")},
     )
     assert forced.status == 409
     assert "no person can lift" in forced.text()
@@ -234,6 +234,14 @@ def test_grant_a_request_about_a_memory_and_try_a_draft(page):
     press(page, "Adopt it")
     sign(page)
     hears(page, "Adopted")
+
+
+def test_with_the_cookie_alone_a_change_asks_for_a_sign_in(page):
+    page.goto("/verify")
+    page.evaluate("localStorage.clear()")
+    press(page, "Verify")
+    press(page, "Sign in with a passkey")
+    expect(page).to_have_title(re.compile("Verify"))
 
 
 def test_stop_and_resume_and_all_of_it_verifies_offline(world, page):

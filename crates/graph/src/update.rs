@@ -58,11 +58,19 @@ pub fn add<S: Store>(store: &mut S, mut node: Node) -> Result<(), S::Error> {
     changed.into_iter().try_for_each(|(_, is)| store.update(&is))
 }
 
-/// The acts that rely on any of `claims`, directly or through other acts, oldest first.
-pub fn resting_on<S: Store>(store: &S, mut claims: Vec<Address>) -> Result<Vec<Node>, S::Error> {
+/// The acts that rely on any of `claims`, directly or through other acts, oldest first. It stops
+/// once it has found `most`.
+pub fn resting_on<S: Store>(
+    store: &S,
+    mut claims: Vec<Address>,
+    most: usize,
+) -> Result<Vec<Node>, S::Error> {
     let mut found = BTreeMap::new();
-    while let Some(claim) = claims.pop() {
+    'search: while let Some(claim) = claims.pop() {
         for seq in store.reliers(claim)? {
+            if found.len() == most {
+                break 'search;
+            }
             if let Entry::Vacant(place) = found.entry(seq) {
                 let node = place.insert(store.node(seq)?);
                 claims.extend(node.addressed().map(|(address, _)| address));

@@ -26,12 +26,10 @@ const IN_ALL: usize = 1_000;
 /// An operator who is signed in.
 #[derive(Clone, Debug)]
 pub struct Visit {
-    /// The hash of their token.
+    /// The hash of their pass.
     pub id: Hash,
     /// Their name.
     pub operator: String,
-    /// What a browser must send with each change, since any site can make it send the cookie.
-    pub csrf: String,
     /// When it ends.
     pub expires: Timestamp,
     /// The passkey that opened it, with whose removal it ends.
@@ -128,9 +126,9 @@ impl Doorkeeper {
         self.open(&passkey.operator, Some(passkey.id().into()))
     }
 
-    /// Who holds `token`, if anyone does.
-    pub fn visit(&self, kernel: &Kernel, token: &str) -> Result<Option<Visit>> {
-        let visit = self.state().visits.get(&Hash::of(token)).cloned();
+    /// Whose [`pass`] this is, if anyone's.
+    pub fn visit(&self, kernel: &Kernel, pass: &str) -> Result<Option<Visit>> {
+        let visit = self.state().visits.get(&Hash::of(pass)).cloned();
         let visit = visit.filter(|visit| visit.expires > Timestamp::now());
         let Some(passkey) = visit.as_ref().and_then(|visit| visit.passkey.as_ref()) else {
             return Ok(visit);
@@ -146,8 +144,8 @@ impl Doorkeeper {
 
     fn open(&self, operator: &str, passkey: Option<String>) -> Result<(String, Visit)> {
         let (token, now) = (format!("assize_op_{}", random()?), Timestamp::now());
-        let (id, expires) = (Hash::of(&token), offset(now, VISIT_SECONDS)?);
-        let visit = Visit { id, operator: operator.into(), csrf: random()?, expires, passkey };
+        let (id, expires) = (Hash::of(pass(&token)), offset(now, VISIT_SECONDS)?);
+        let visit = Visit { id, operator: operator.into(), expires, passkey };
         let visits = &mut self.state().visits;
         visits.retain(|_, visit| visit.expires > now);
         visits.insert(id, visit.clone());
@@ -164,11 +162,9 @@ impl Doorkeeper {
     }
 }
 
-impl Visit {
-    /// Whether `given` is its CSRF token. Digests are compared, so the time taken tells nothing.
-    pub fn vouches_for(&self, given: &[u8]) -> bool {
-        Hash::of(given) == Hash::of(&self.csrf)
-    }
+/// The pass of a token: it tells who is signed in, and the token cannot be worked out from it.
+pub fn pass(token: &str) -> String {
+    Hash::of(token).to_string()
 }
 
 impl State {

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use assize_kernel::signin::{VISIT_SECONDS, Visit};
+use assize_kernel::signin::{VISIT_SECONDS, Visit, pass};
 use assize_record::passkey::Assertion;
 use axum::Json;
 use axum::extract::{ConnectInfo, Request, State};
@@ -21,9 +21,6 @@ use super::html::{Page, href};
 use super::route::{Body, Call, Kind, Nothing, Reach, Reply, Route, lend, query};
 use super::{Portal, Shared, signing};
 use crate::json::merged;
-
-/// The header in which a browser sends its CSRF token.
-pub const CSRF: &str = "x-csrf-token";
 
 /// Either a name and a passphrase, or a ticket and a passkey's assertion.
 #[derive(Deserialize, JsonSchema)]
@@ -51,7 +48,7 @@ pub fn routes() -> Vec<Route> {
     let sign_out = Route::new::<Nothing>(("post", "/api/logout"), "Sign out", post(sign_out));
     vec![
         Route { reach: Reach::Anyone, ..sign_in }.gives(&[
-            ("token", "string", "The bearer token, which is also set as a cookie"),
+            ("token", "string", "The bearer token. The cookie that comes with it only reads"),
             ("operator", "string", "Who is signed in"),
             ("expires", "string", "When the token lapses"),
         ]),
@@ -59,13 +56,14 @@ pub fn routes() -> Vec<Route> {
             ("ticket", "string", "To send back with the assertion"),
             ("challenge", "string", "In base64url"),
             ("rp_id", "string", "The relying party"),
-            ("credential_ids", "array", "The passkeys that work here"),
+            ("credential_ids", "string[]", "The passkeys that work here"),
         ]),
         Route { kind: Kind::Command, ..sign_out },
     ]
 }
 
-/// Lets only a signed-in operator through, and a change only if no other site can have sent it.
+/// Lets only a signed-in operator through. A browser gives its cookie to every port of a host, an
+/// agent's web server too, so a change takes the token, which is in no cookie and on no page.
 pub async fn guard(State(portal): State<Portal>, mut request: Request, next: Next) -> Response {
     let is_api = request.uri().path().starts_with("/api");
     match visit(&portal, request.headers(), request.method().is_safe()).await {
@@ -89,19 +87,21 @@ async fn visit(portal: &Portal, headers: &HeaderMap, only_reads: bool) -> Result
     });
     let mut cookies =
         text(COOKIE).flat_map(|all| all.split(';')).filter_map(|it| it.split_once('='));
-    let token = bearer.or_else(|| cookies.find(|(name, _)| name.trim() == portal.cookie_name()));
+    let cookie = cookies.find(|(name, _)| name.trim() == portal.cookie_name());
+    let given = bearer.map(|(_, token)| pass(token.trim()));
+    let given = given.or_else(|| cookie.map(|(_, pass)| pass.trim().into()));
     let stranger = || {
         let fault = "sign in as an operator, with POST /login; an agent's token opens nothing here";
         Fault::new(StatusCode::UNAUTHORIZED, fault)
     };
-    let (token, shared) = (token.ok_or_else(stranger)?.1.trim().to_owned(), portal.clone());
-    let visit = lend(portal, move |kernel| Ok(shared.doorkeeper.visit(kernel, &token)?)).await?;
+    let (given, shared) = (given.ok_or_else(stranger)?, portal.clone());
+    let visit = lend(portal, move |kernel| Ok(shared.doorkeeper.visit(kernel, &given)?)).await?;
     let visit = visit.ok_or_else(stranger)?;
-    let vouched = headers.get(CSRF).is_some_and(|given| visit.vouches_for(given.as_bytes()));
-    if only_reads || bearer.is_some() || vouched {
+    if only_reads || bearer.is_some() {
         return Ok(visit);
     }
-    let fault = "a change needs the page's CSRF token; reload the page, or use a bearer token";
+    let fault = "against CSRF the cookie only reads; send the `token` that POST /login gave, as \
+                 `Authorization: Bearer TOKEN`";
     Err(Fault::new(StatusCode::FORBIDDEN, fault))
 }
 
@@ -133,7 +133,7 @@ async fn sign_in(
         }
         fault
     })?;
-    let cookie = [(SET_COOKIE, portal.cookie(&token, VISIT_SECONDS))];
+    let cookie = [(SET_COOKIE, portal.cookie(&pass(&token), VISIT_SECONDS))];
     let signed_in = json!({ "token": token, "operator": operator, "expires": expires });
     Ok((cookie, Json(signed_in)).into_response())
 }
@@ -209,9 +209,9 @@ impl Shared {
         format!("{prefix}assize-{}", url.port_or_known_default().unwrap_or_default())
     }
 
-    fn cookie(&self, token: &str, seconds: u32) -> String {
+    fn cookie(&self, pass: &str, seconds: u32) -> String {
         let secure = if self.node.url().scheme() == "https" { "; Secure" } else { "" };
         let name = self.cookie_name();
-        format!("{name}={token}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}")
+        format!("{name}={pass}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}")
     }
 }

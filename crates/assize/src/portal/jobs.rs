@@ -65,8 +65,12 @@ pub fn routes() -> Vec<Route> {
         ("task", "string", "ask, verify, trial or run"),
         ("subject", "string", "What it is about"),
         ("running", "boolean", "Whether it still runs"),
-        ("stages", "array", "The stages that have begun"),
-        ("result", "object?", "What it found, once it has ended"),
+        ("stages", "string[]", "The stages that have begun"),
+        (
+            "result",
+            "object?",
+            "Once it has ended, what `assize ask`, `replay` or `check` gives with `--json`",
+        ),
         ("error", "string?", "Why it failed"),
     ])]
 }

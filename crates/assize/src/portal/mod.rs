@@ -9,6 +9,7 @@ mod jobs;
 mod openapi;
 mod pages;
 mod route;
+mod shapes;
 mod signing;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

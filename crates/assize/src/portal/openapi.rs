@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::html::{Page, prose};
 use super::route::{Fields, Kind, Nothing, Reach, Route};
+use super::shapes::SHAPES;
 use crate::json::merged;
 
 const ABOUT: &str = "All that the portal's pages show and do. Sign in with `POST /login`, and send \
@@ -19,12 +20,13 @@ const REPLY: Fields = &[
 const CHALLENGE: Fields = &[
     ("challenge", "string", "The SHA-256 of the statement to sign, in base64url"),
     ("rp_id", "string", "The relying party"),
-    ("credential_ids", "array", "Your passkeys"),
+    ("credential_ids", "string[]", "Your passkeys"),
 ];
-const FAULTS: [(&str, &str); 6] = [
+const FAULTS: [(&str, &str); 7] = [
     ("400", "The request is malformed, or names nothing that exists"),
     ("401", "Nobody is signed in"),
-    ("403", "The passphrase, the CSRF token or the origin is wrong"),
+    ("403", "The passphrase or the origin is wrong, or a change came with only the cookie"),
+    ("404", "Nothing is at that address"),
     ("409", "The kernel refuses, as when what was seen has changed"),
     ("429", "Too many wrong passphrases, or too many jobs"),
     ("default", "Any other failure"),
@@ -35,7 +37,7 @@ pub fn routes() -> Vec<Route> {
     vec![route.shown("/reference", |_, _, _| Ok(()), reference).gives(&[
         ("openapi", "string", "The version of OpenAPI"),
         ("info", "object", "About this API"),
-        ("security", "array", "How a call is authenticated"),
+        ("security", "object[]", "How a call is authenticated"),
         ("paths", "object", "The operations"),
         ("components", "object", "What they share"),
     ])]
@@ -60,6 +62,7 @@ pub fn document() -> Value {
         "components": {
             "securitySchemes": { "operator": { "type": "http", "scheme": "bearer" } },
             "responses": Map::from_iter(faults),
+            "schemas": Map::from_iter(SHAPES.iter().map(|&(name, parts)| (name.into(), object(parts)))),
         },
     })
 }
@@ -118,16 +121,38 @@ fn inputs(route: &Route) -> impl Iterator<Item = (&String, &Value, bool)> {
 fn object(parts: &[Fields]) -> Value {
     let fields = || parts.iter().copied().flatten();
     let properties = fields().map(|&(name, kind, about)| {
-        let kind = kind.strip_suffix('?').map_or(json!(kind), |kind| json!([kind, "null"]));
-        (name.into(), json!({ "type": kind, "description": about }))
+        (name.into(), merged(typed(kind), json!({ "description": about })))
     });
     let required = fields().filter(|(_, kind, _)| !kind.ends_with('?')).map(|(name, ..)| name);
     json!({ "type": "object", "properties": Map::from_iter(properties), "required": Vec::from_iter(required) })
 }
 
+/// The schema of a type, as [`Fields`] spells it.
+fn typed(kind: &str) -> Value {
+    if let Some(kind) = kind.strip_suffix('?') {
+        json!({ "anyOf": [typed(kind), { "type": "null" }] })
+    } else if let Some(kind) = kind.strip_suffix("[]") {
+        json!({ "type": "array", "items": typed(kind) })
+    } else if kind.starts_with(char::is_uppercase) {
+        json!({ "$ref": format!("#/components/schemas/{kind}") })
+    } else if kind.contains('|') {
+        json!({ "anyOf": Vec::from_iter(kind.split('|').map(typed)) })
+    } else {
+        json!({ "type": kind })
+    }
+}
+
 fn reference((): &(), _: &Nothing) -> Page {
     let body = html! {
         div.card.rows { @for route in super::table() { (described(&route)) } }
+        section {
+            h2 { "Shapes" }
+            div.card.rows {
+                @for (name, parts) in SHAPES {
+                    details { summary { code.grow { (name) } } dl.facts { @for fields in *parts { (listed("", fields)) } } }
+                }
+            }
+        }
     };
     let tools = html! { a.button href="/api/openapi.json" { "openapi.json" } };
     Page { lead: prose(ABOUT), tools, ..Page::new("API", body) }
@@ -148,8 +173,14 @@ fn described(route: &Route) -> Markup {
                         @if required { " Required." }
                     }
                 }
-                @for (name, _, about) in route.fields { dt { "Gives " code { (name) } } dd { (prose(about)) } }
+                (listed("Gives ", route.fields))
             }
         }
+    }
+}
+
+fn listed(verb: &str, fields: Fields) -> Markup {
+    html! {
+        @for (name, kind, about) in fields { dt { (verb) code { (name) } } dd { (prose(about)) " " code.meta { (kind) } } }
     }
 }

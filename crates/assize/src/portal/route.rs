@@ -24,7 +24,7 @@ use super::signing::{self, Proof};
 use crate::json::merged;
 
 /// The fields of an answer: each one's name, JSON type and meaning. A type ends in `?` if the
-/// field can be null or absent.
+/// field can be null or absent, and before that in `[]` for a list. One with a capital is a shape's name.
 pub type Fields = &'static [(&'static str, &'static str, &'static str)];
 
 /// One operation of the API.
@@ -130,7 +130,7 @@ impl Route {
     ) -> Self {
         let handler = get(move |call: Call, uri: Uri| async move {
             let query = query::<Q>(&uri)?;
-            call.kernel(move |kernel, call| load(kernel, call, &query)).await.map(Json)
+            call.kernel(move |kernel, call| call.look(kernel, load, &query)).await.map(Json)
         });
         Self::new::<Q>(("get", &format!("/api{path}")), summary, handler)
     }
@@ -155,7 +155,8 @@ impl Route {
         let page = get(move |call: Call, uri: Uri| async move {
             let shown = call.kernel(move |kernel, call| {
                 let chrome = Chrome::new(kernel, call, &uri)?;
-                let page = query::<Q>(&uri).and_then(|q| Ok(show(&load(kernel, call, &q)?, &q)));
+                let page =
+                    query::<Q>(&uri).and_then(|q| Ok(show(&call.look(kernel, load, &q)?, &q)));
                 Ok(match page {
                     Ok(page) => page.framed(Some(&chrome)).into_response(),
                     Err(fault) => fault.page(Some(&chrome)),
@@ -214,6 +215,16 @@ impl Call {
     ) -> Result<T> {
         let call = self.clone();
         lend(&self.portal, move |kernel| work(kernel, &call)).await
+    }
+
+    /// Loads a view. If the id in its path is at fault, nothing is at that address.
+    fn look<Q, T>(&self, kernel: &mut Kernel, load: Load<Q, T>, query: &Q) -> Result<T> {
+        load(kernel, self, query).map_err(|fault| match fault.status {
+            StatusCode::BAD_REQUEST if !self.id.is_empty() => {
+                Fault::new(StatusCode::NOT_FOUND, fault.message)
+            }
+            _ => fault,
+        })
     }
 }
 

@@ -11,7 +11,7 @@ use ed25519_dalek::{Signer, SigningKey};
 use serde_json::{Value, json};
 
 use crate::made_up;
-use crate::project::{PASSPHRASE, Project, text};
+use crate::project::{PASSPHRASE, Project, Ran, text};
 use crate::reason::forbidden;
 
 /// What comes before an Ed25519 key in a `SubjectPublicKeyInfo`.
@@ -24,6 +24,8 @@ struct Portal {
     address: String,
     origin: String,
     token: String,
+    /// The OpenAPI description, to which every answer is held.
+    document: Value,
 }
 
 #[derive(Debug)]
@@ -67,7 +69,9 @@ impl Portal {
         let said: Value = serde_json::from_str(&said.unwrap()).unwrap();
         let (address, origin) =
             (text(&said["listen"]), text(&said["url"]).trim_end_matches('/').into());
-        let mut portal = Self { project, server, address, origin, token: String::new() };
+        let (token, document) = Default::default();
+        let mut portal = Self { project, server, address, origin, token, document };
+        portal.document = portal.send("GET", "/openapi.json", &[], &json!({})).json();
         portal.token = text(&portal.sign_in(PASSPHRASE).json()["token"]);
         portal
     }
@@ -84,10 +88,51 @@ impl Portal {
         let mut answer = String::new();
         stream.read_to_string(&mut answer).unwrap();
         let (head, body) = answer.split_once("\r\n\r\n").unwrap();
-        Answer {
-            status: head.split(' ').nth(1).unwrap().parse().unwrap(),
-            head: head.into(),
-            body: body.into(),
+        let status = head.split(' ').nth(1).unwrap();
+        if let Some(schema) = self.described(method, path, status) {
+            let fits = self.fits(schema, &serde_json::from_str(body).unwrap());
+            assert_eq!(fits, Ok(()), "{path} is not as described: {body}");
+        }
+        Answer { status: status.parse().unwrap(), head: head.into(), body: body.into() }
+    }
+
+    fn described(&self, method: &str, path: &str, status: &str) -> Option<&Value> {
+        let parts = Vec::from_iter(path.split('?').next()?.split('/'));
+        let (_, methods) = self.document["paths"].as_object()?.iter().find(|(pattern, _)| {
+            pattern.split('/').count() == parts.len()
+                && pattern.split('/').zip(&parts).all(|(a, b)| a == *b || a.starts_with('{'))
+        })?;
+        let answers = &methods[method.to_lowercase()]["responses"];
+        answers[status]["content"]["application/json"].get("schema")
+    }
+
+    /// Stricter than JSON Schema: a field that is not described is a fault.
+    fn fits(&self, schema: &Value, value: &Value) -> Result<(), String> {
+        if let Some(shape) = schema["$ref"].as_str() {
+            return self.fits(self.document.pointer(shape.trim_start_matches('#')).unwrap(), value);
+        }
+        if let Some(choices) = schema["anyOf"].as_array() {
+            return choices.iter().map(|it| self.fits(it, value)).reduce(|a, b| b.or(a)).unwrap();
+        }
+        match (schema["type"].as_str().unwrap(), value) {
+            ("object", Value::Object(fields)) => {
+                let Some(required) = schema["required"].as_array() else { return Ok(()) };
+                if let Some(name) = required.iter().find(|it| !fields.contains_key(&text(it))) {
+                    return Err(format!("{name} is missing"));
+                }
+                fields.iter().try_for_each(|(name, value)| {
+                    let field = schema["properties"].get(name).ok_or(format!("{name} is new"))?;
+                    self.fits(field, value).map_err(|fault| format!("{name}: {fault}"))
+                })
+            }
+            ("array", Value::Array(items)) => {
+                items.iter().try_for_each(|item| self.fits(&schema["items"], item))
+            }
+            ("string", Value::String(_))
+            | ("integer" | "number", Value::Number(_))
+            | ("boolean", Value::Bool(_))
+            | ("null", Value::Null) => Ok(()),
+            (kind, _) => Err(format!("it is no {kind}")),
         }
     }
 
@@ -190,9 +235,8 @@ fn every_described_route_exists_answers_as_described_and_is_closed_to_agents() {
     let ran = text(&portal.project.run("touch made")["id"]);
     let held = portal.hold("draft").0.replace("/api/holds/", "");
     let job = text(&portal.post("/api/verify", json!({})).json()["job"]);
-    let document = portal.send("GET", "/openapi.json", &[], &json!({})).json();
     let manual = include_str!("../../../../docs/portal.md");
-    for (described, methods) in document["paths"].as_object().unwrap() {
+    for (described, methods) in portal.document["paths"].as_object().unwrap() {
         let id = match described.split('/').nth(2) {
             Some("holds") => &held,
             Some("jobs") => &job,
@@ -200,7 +244,7 @@ fn every_described_route_exists_answers_as_described_and_is_closed_to_agents() {
         };
         let path = described.replace("{id}", id).replace("{name}", "builder");
         let path = path.replace("/changes", &format!("/changes?action={ran}"));
-        for (method, operation) in methods.as_object().unwrap() {
+        for method in methods.as_object().unwrap().keys() {
             let method = method.to_uppercase();
             assert!(
                 manual.contains(&format!("`{method} {described}`")),
@@ -217,20 +261,12 @@ fn every_described_route_exists_answers_as_described_and_is_closed_to_agents() {
                 assert!(answer.is_none_or(|it| [200, 400].contains(&it.status)), "{path}");
                 continue;
             }
-            let schema = &operation["responses"]["200"]["content"]["application/json"]["schema"];
-            let answer = portal.get(&path).is(200, "");
-            let Some(fields) = schema["properties"].as_object() else { continue };
-            let answer = answer.json();
-            for name in answer.as_object().unwrap().keys() {
-                assert!(fields.contains_key(name), "{path} gives {name}, which is not described");
-            }
-            for name in schema["required"].as_array().unwrap() {
-                assert!(!answer[text(name)].is_null(), "{path} lacks {name}");
-            }
+            portal.get(&path).is(200, "");
         }
     }
     portal.send("GET", "/api/unknown", &[], &json!({})).is(401, "sign in");
     portal.get("/api/unknown").is(404, "error");
+    portal.get("/api/holds/abcdef012345").is(404, "no entry");
     portal
         .send("GET", "/timeline?text=a", &[&agent], &json!({}))
         .is(303, "/login?next=%2Ftimeline%3Ftext%3Da");
@@ -249,11 +285,11 @@ fn guesses_are_limited_and_a_cookie_alone_changes_nothing() {
     let cookie = format!("Cookie: other=1; {}", cookie.split(';').next().unwrap());
     let page = portal.send("GET", "/", &[&cookie], &json!({})).is(200, "default-src 'none'").body;
     portal.send("POST", "/api/stop", &[&cookie], &json!({})).is(403, "CSRF");
-    let csrf = format!(
-        "X-CSRF-Token: {}",
-        page.split("data-csrf=\"").nth(1).unwrap().split('"').next().unwrap()
-    );
-    portal.send("POST", "/api/stop", &[&cookie, &csrf], &json!({})).json();
+    // Any server on this host may be sent the cookie, and nothing that it opens makes a token.
+    let as_token = format!("Authorization: Bearer {}", cookie.rsplit('=').next().unwrap());
+    portal.send("POST", "/api/stop", &[&cookie, &as_token], &json!({})).is(401, "sign in");
+    assert!(!page.contains("assize_op_") && !head.contains("assize_op_"));
+    portal.post("/api/stop", json!({})).json();
 
     let seen = portal.get("/api/inbox").json()["seen"].take();
     portal.post("/api/resume", json!({"seen": seen})).is(400, "takes a signature");
@@ -297,7 +333,7 @@ fn an_approval_is_for_what_was_shown_and_can_run_it_and_be_undone() {
     let (path, seen) = portal.hold("notes");
     portal.post(&format!("{path}/deny"), json!({"note": "I need it."})).json();
     portal.project.assize(&["run", "rm -r notes"]).refused("I need it.");
-    portal.sign(&format!("{path}/approve"), json!({"seen": seen, "for": "1h"})).is(200, "Granted");
+    portal.sign(&format!("{path}/approve"), json!({"seen": seen, "for": "7d"})).is(200, "Granted");
     let grant = text(&portal.get("/api/inbox").json()["grants"][0]["id"]);
     assert_eq!(portal.project.verdict("rm notes"), "SEAL");
     portal.post(&format!("/api/grants/{grant}/revoke"), json!({})).json();
@@ -307,6 +343,55 @@ fn an_approval_is_for_what_was_shown_and_can_run_it_and_be_undone() {
     portal
         .sign(&format!("/api/holds/{refusal}/approve"), json!({"seen": seen}))
         .is(409, "no person can lift");
+}
+
+#[test]
+fn a_tall_action_must_be_opened_and_says_how_many_lines_it_has() {
+    let portal = Portal::new();
+    portal.project.write("draft", "the only copy\n");
+    let held = portal.project.hold(&format!("rm draft{}ls", "\n".repeat(99)));
+    assert_eq!(portal.get("/api/inbox").json()["waiting"][0]["seen"], Value::Null);
+    portal.get(&format!("/holds/{held}")).is(200, "Run these 100 lines");
+}
+
+#[test]
+fn a_clients_hold_is_approved_here_and_run_and_undone_there() {
+    let (portal, client) = (Portal::new(), Project::new());
+    let token = text(&portal.sign("/api/agents", json!({"name": "far"})).json()["token"]);
+    let run = || {
+        let mut command = client.command("assize");
+        command.env("ASSIZE_SERVER", &portal.origin).env("ASSIZE_AGENT_TOKEN", &token);
+        Ran::from(command.args(["run", "--json", "rm draft"]).output().unwrap())
+    };
+    client.write("draft", "the only copy\n");
+    let path = format!("/api/holds/{}", text(&run().refused("HOLD").json()["hold_id"]));
+    assert!(!portal.get("/").is(200, "as its client reported").body.contains("Approve and run"));
+    let (approve, seen) = (format!("{path}/approve"), portal.get(&path).json()["seen"].take());
+    portal.sign(&approve, json!({"seen": seen, "run": true})).is(400, "runs there");
+    portal.sign(&approve, json!({"seen": seen})).is(200, "Approved");
+    let ran = text(&run().passed().json()["id"]);
+    for page in ["/".into(), format!("/entries/{ran}")] {
+        assert!(!portal.get(&page).is(200, "undo on its client").body.contains("/api/undo"));
+    }
+    portal.post("/api/undo", json!({"action": ran})).is(409, "has its snapshots");
+    assert_eq!(portal.get("/api/agents").json()["items"][0]["name"], "far");
+}
+
+#[test]
+fn a_page_takes_in_only_part_of_a_large_impact_and_says_so() {
+    let portal = Portal::new();
+    let claim = [format!("{}#q1", portal.act("base", &[]))];
+    let mut ledger = assize_ledger::Ledger::open(&portal.project.store).unwrap();
+    ledger
+        .write(|tx| (0..60).try_for_each(|_| made_up::append(tx, "above", &[], &claim).map(drop)))
+        .unwrap();
+    portal.act("audit", &[made_up::examination(&claim[0], "CONTRADICTED")]);
+    let part = portal.get("/api/inbox").json()["fallen"][0]["impact"].take();
+    let whole = portal.project.json(&["impact", &claim[0]]);
+    let acts =
+        |impact: &Value| (impact["acts"].as_array().unwrap().len(), impact["partial"] == true);
+    assert_eq!([acts(&part), acts(&whole)], [(51, true), (61, false)]);
+    portal.get("/").is(200, "There may be more");
 }
 
 #[test]
@@ -328,6 +413,7 @@ fn a_hold_shows_the_edits_and_rows_at_stake_and_no_credential() {
 fn a_passkey_signs_one_statement_and_that_verifies_offline_after_its_removal() {
     let portal = Portal::new();
     let device = portal.enrol_device();
+    assert_eq!(portal.get("/api/account").json()["passkeys"][0]["label"], "Laptop");
     let (path, seen) = portal.hold("draft");
     let approve = || portal.challenge(&format!("{path}/approve"), json!({"seen": seen}));
     for (device, fault) in [
@@ -402,6 +488,7 @@ fn the_timeline_and_the_graph_are_filtered_and_paged() {
     let workspace = format!("workspace={}", portal.project.root.display());
     for (query, expected) in [
         (workspace.as_str(), &["rm -r draft", "ls", "touch first"][..]),
+        ("workspace=project/", &["rm -r draft", "ls", "touch first"]),
         ("agent=local&verdict=SEAL", &["ls", "touch first"]),
         ("refused=true", &["rm -r draft"]),
         ("changed=true", &["touch first"]),
@@ -445,7 +532,13 @@ fn the_timeline_and_the_graph_are_filtered_and_paged() {
 fn an_operator_promotes_and_forgets_and_tries_a_draft_before_adopting_it() {
     let portal = Portal::new();
     let remember = json!({"mode": "remember", "content": "Deploys are on Tuesdays."});
-    portal.project.client().call("arif_memory", remember).unwrap();
+    let mut agent = portal.project.client();
+    agent.call("arif_memory", remember).unwrap();
+    agent
+        .call("arif_report", json!({"mode": "report", "kind": "blocked", "subject": "No login"}))
+        .unwrap();
+    let message = text(&portal.get("/api/inbox").json()["reports"]["messages"][0]["id"]);
+    portal.post(&format!("/api/reports/{message}/read"), json!({})).json();
     let memory = portal.get("/api/memories?text=tuesdays").json()["items"][0].take();
     let (path, seen) =
         (format!("/api/memories/{}", text(&memory["memory_id"])), &memory["revision"]);

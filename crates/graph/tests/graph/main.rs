@@ -82,7 +82,7 @@ fn after_each_act_the_tallies_equal_the_definitions() {
                 );
             }
             let fallen = graph.claims().map(|(at, _)| at).filter(|at| !accepted.contains(at));
-            let resting = resting_on(&graph, fallen.collect()).unwrap();
+            let resting = resting_on(&graph, fallen.collect(), usize::MAX).unwrap();
             for node in graph.nodes.values() {
                 assert_eq!(node.undermined(), resting.contains(node), "seed {seed}");
                 let builds =

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use assize_graph::{Node, Store};
+use assize_ledger::Query;
 use assize_record::act::Act;
 use assize_record::body::{Judgment, Notice, Start};
 use assize_record::memory::Memory;
@@ -11,11 +12,13 @@ use serde::Serialize;
 
 use super::Argument;
 use super::grounds::unknown;
-use crate::journal::{Journal, Tag};
+use crate::journal::{Journal, Tag, tagged};
 use crate::{Filed, Kernel, Result};
 
 /// Of how many acts the fallen claims are listed in `status`, the latest to fall.
 const LISTED_FALLS: usize = 20;
+/// How many acts, and how many verdicts, a glance at an impact takes in.
+const GLANCE: usize = 50;
 
 /// All that rests on an act or a claim, directly or through other acts.
 #[derive(Clone, Debug, Serialize)]
@@ -31,6 +34,9 @@ pub struct Impact {
     pub actions: Vec<Consequence>,
     /// The SEAL verdicts that have been neither used nor outlived.
     pub unused_verdicts: Vec<Hash>,
+    /// It was cut short, so more may rest on it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
 }
 
 /// A memory. What it says may be private.
@@ -75,12 +81,23 @@ pub struct Fall {
 impl Kernel {
     /// What rests on an act, with all its claims, or on one claim.
     pub fn impact(&self, id: &str) -> Result<Impact> {
+        self.impact_within(id, None)
+    }
+
+    /// As much of that as one page can show, at a cost that does not grow with the rest.
+    pub fn glance_at_impact(&self, id: &str) -> Result<Impact> {
+        self.impact_within(id, Some(GLANCE))
+    }
+
+    fn impact_within(&self, id: &str, limit: Option<usize>) -> Result<Impact> {
+        let most = limit.unwrap_or(usize::MAX);
         let (journal, ground) = (self.journal(), self.ground(id)?.ok_or_else(|| unknown(id))?);
         let (act, name) = Ground::parse(&ground.id).ok_or_else(|| unknown(id))?;
         let (own, resting) = self.with_graph(|index| {
             let own = index.act(act)?;
             let claims = own.addressed().filter(|(_, it)| name.is_none_or(|name| it.name == name));
-            let resting = assize_graph::resting_on(index, claims.map(|(at, _)| at).collect())?;
+            let resting =
+                assize_graph::resting_on(index, claims.map(|(at, _)| at).collect(), most)?;
             Ok((own, resting))
         })?;
         let ids = |node: &Node| {
@@ -93,11 +110,18 @@ impl Kernel {
         reached.extend(needed.map(|own| own.id.to_string()));
 
         let (mut verdicts, mut memories) = (BTreeMap::new(), Vec::new());
+        let mut read = 0;
         for node in [&own].into_iter().chain(&resting) {
+            if read >= most {
+                break;
+            }
             let cites = |it: &Filed<Judgment>| {
                 it.body.case.grounds.iter().any(|ground| reached.contains(&ground.id))
             };
-            let found = journal.all(Tag::RestsOn(node.id))?.into_iter().filter(cites);
+            let found =
+                journal.find::<Judgment>(Query { limit, ..tagged(Some(Tag::RestsOn(node.id))) })?;
+            read += found.len();
+            let found = found.into_iter().filter(cites);
             verdicts.extend(found.map(|verdict| (verdict.seq, verdict)));
             memories.extend(journal.memories_on(node.id, &reached)?);
         }
@@ -121,6 +145,7 @@ impl Kernel {
             memories: memories.into_iter().map(|id| Remembered { id }).collect(),
             actions: actions.into_iter().map(|(_, action)| action).collect(),
             unused_verdicts,
+            partial: read.max(resting.len()) >= most,
             ground,
         })
     }
@@ -143,7 +168,7 @@ impl Kernel {
             Ok(falls)
         })?;
         let fall = |(claim, Node { id, seq, time, agent: by, .. }): (String, Node)| {
-            let impact = self.impact(&claim)?;
+            let impact = self.glance_at_impact(&claim)?;
             let act = self.journal().get::<Act>(impact.ground.act().unwrap_or_default())?;
             let question =
                 act.ok_or_else(|| unknown(&claim))?.body.reasoning.framing.logic.question;
@@ -157,13 +182,14 @@ impl Kernel {
         let notice = |Filed { id, seq, time, body: Fall { by: agent, impact, .. } }: Filed<
             Fall,
         >| {
-            let Impact { ground, acts, memories, actions, .. } = impact;
+            let Impact { ground, acts, memories, actions, partial, .. } = impact;
             let (claim, done) = (Ground::short(&ground.id), actions.iter().filter(|it| !it.undone));
             let text = format!(
-                "After this act of {agent}, the claim {claim} of {} is {}. Resting on it: actions \
-                 {}, acts {}, memories {}. See `assize impact {claim}`.",
+                "After this act of {agent}, the claim {claim} of {} is {}. Resting on it{}: \
+                 actions {}, acts {}, memories {}. See `assize impact {claim}`.",
                 ground.author,
                 ground.standing,
+                if partial { " at least" } else { "" },
                 done.count(),
                 acts.len(),
                 memories.len(),

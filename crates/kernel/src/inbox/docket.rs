@@ -19,6 +19,7 @@ use crate::{
 
 /// A longer action is not listed, and must be opened before it can be approved.
 const LISTED_BYTES: usize = 4096;
+const LISTED_LINES: usize = 30;
 
 /// A hold, with all that a person must read before they answer.
 #[derive(Debug, Default, Serialize)]
@@ -179,7 +180,9 @@ impl Kernel {
         let (hold, stakes) = self.as_held(&verdict, read)?;
         let Filed { seq, body: Judgment { case, .. }, .. } = journal.latest(&verdict)?;
         let text = journal.attachment(seq, "action")?;
-        let fits = text.as_ref().is_some_and(|text| text.len() <= LISTED_BYTES);
+        let fits = text.as_ref().is_some_and(|json| {
+            json.len() <= LISTED_BYTES && json.matches("\\n").count() <= LISTED_LINES
+        });
         let Some(Ok(action)) = fits.then(|| self.machine.exact(case.action, text)) else {
             return Ok(Some(unread(hold)));
         };

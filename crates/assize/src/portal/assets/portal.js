@@ -5,12 +5,14 @@
 /** @typedef {{challenge: string, rp_id: string, credential_ids: string[]}} Challenge */
 /**
  * @typedef {{error?: string, message?: string, page?: string, token?: string, name?: string,
- *   confirm?: string[], seen?: string, ticket?: string} & Partial<Challenge>} Reply
+ *   confirm?: string[], seen?: string, ticket?: string, job?: string} & Partial<Challenge>} Reply
  */
 
 const POLL_MS = 1500;
 const TOAST_MS = 7000;
-const { csrf, passkeyOrigin } = document.body.dataset;
+// Storage, unlike a cookie, belongs to this port alone.
+const TOKEN = "token";
+const { passkeyOrigin } = document.body.dataset;
 let toastTimer = 0;
 
 /** The server said no. */
@@ -52,7 +54,7 @@ function decode(text) {
 /** @param {string} text @param {boolean} [bad] */
 function toast(text, bad = false) {
   const shown = find(document, "#toast", HTMLElement);
-  shown.textContent = text;
+  if (shown.textContent !== text) shown.textContent = text;
   shown.classList.toggle("bad", bad);
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => shown.replaceChildren(), TOAST_MS + 40 * text.length);
@@ -82,11 +84,15 @@ function target(form) {
 
 /** @param {string} path @param {Fields} fields @returns {Promise<Reply>} */
 async function post(path, fields) {
-  const headers = { "content-type": "application/json", "x-csrf-token": csrf ?? "" };
+  const authorization = `Bearer ${localStorage.getItem(TOKEN) ?? "none"}`;
+  const headers = { "content-type": "application/json", authorization };
   const response = await fetch(path, { method: "POST", headers, body: JSON.stringify(fields) });
   const reply = await response.json().catch(() => ({ error: response.statusText }));
+  if (response.ok && path === "/login") localStorage.setItem(TOKEN, reply.token);
   if (response.ok) return reply;
-  if (response.status === 401 && csrf) location.reload();
+  if (response.status === 401 && path !== "/login") {
+    location.assign(`/login?${new URLSearchParams({ next: location.pathname + location.search })}`);
+  }
   throw new Refusal(response.status, reply.error);
 }
 
@@ -152,6 +158,8 @@ function ask(id, title, shown) {
   let sent = false;
   dialog.onsubmit = () => void (sent = true);
   dialog.showModal();
+  // The focus is on a button below, and a long text must be seen from its start.
+  dialog.scrollTop = 0;
   return new Promise((resolve) => (dialog.onclose = () => resolve(sent)));
 }
 
@@ -239,7 +247,7 @@ async function conclude(form, fields, reply, next) {
   }
   if (reply.token && reply.name) await ask("#token", `The token of ${reply.name}`, [reply.token]);
   const said = reply.error ?? reply.message;
-  if (said) sessionStorage.setItem("said", JSON.stringify([said, Boolean(reply.error)]));
+  if (said && !reply.job) sessionStorage.setItem("said", JSON.stringify([said, Boolean(reply.error)]));
   const page = next ?? reply.page ?? location.pathname;
   if (page === location.pathname) location.reload();
   else location.assign(page);
@@ -278,8 +286,7 @@ function follow() {
 }
 
 async function watch() {
-  // While the server is away the page stays as it is.
-  await refresh().catch(() => undefined);
+  await refresh().catch(() => toast("The server does not answer, so this page may be out of date.", true));
   setTimeout(watch, document.querySelector("[data-live=job]") ? POLL_MS / 3 : POLL_MS);
 }
 

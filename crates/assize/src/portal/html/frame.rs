@@ -38,7 +38,6 @@ pub struct Page {
 pub struct Chrome {
     path: String,
     operator: String,
-    csrf: String,
     /// Where the operator's passkeys work, if they have any.
     passkey_origin: Option<String>,
     stopped: bool,
@@ -51,7 +50,6 @@ impl Chrome {
         Ok(Self {
             path: uri.path().into(),
             operator: visit.operator.clone(),
-            csrf: visit.csrf.clone(),
             passkey_origin: (!passkeys.is_empty()).then(|| portal.origin()),
             stopped: kernel.is_stopped()?,
             entries: kernel.size()?,
@@ -80,7 +78,7 @@ impl Page {
                     script type="module" src="/portal.js" {}
                 }
                 @match chrome {
-                    Some(chrome) => body data-csrf=(chrome.csrf) data-passkey-origin=[&chrome.passkey_origin] {
+                    Some(chrome) => body data-passkey-origin=[&chrome.passkey_origin] {
                         a.skip href="#main" { "Skip to the content" }
                         (self.sidebar(chrome))
                         (self.main(Some(chrome)))

@@ -5,7 +5,7 @@ mod records;
 
 use std::borrow::Borrow;
 
-use assize_record::{Ground, Standing, Timestamp, Verdict, text};
+use assize_record::{Ground, Standing, Timestamp, Verdict, text, unplaced};
 use jiff::tz::TimeZone;
 use maud::{Markup, html};
 use url::form_urlencoded;
@@ -143,4 +143,14 @@ pub fn word(value: &impl serde::Serialize) -> String {
 /// The button that undoes an action or a session, once the person has seen what that would do.
 pub fn undo(field: &str, id: impl ToString, label: &str) -> Markup {
     html! { form method="post" action="/api/undo" { (hidden(field, id)) button { (label) } } }
+}
+
+/// The same, for changes in `place`. Only a client can undo its own, since it has the snapshots.
+pub fn undo_in(place: &str, field: &str, id: impl ToString) -> Markup {
+    match unplaced(place).0 {
+        Some(machine) => html! {
+            span.meta title={ "Run `assize undo` on " (text::line(machine)) } { "undo on its client" }
+        },
+        None => undo(field, id, "Undo…"),
+    }
 }

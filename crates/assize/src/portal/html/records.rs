@@ -28,7 +28,11 @@ pub fn action(action: &Action) -> Markup {
         div.action data-shown {
             @for step in &action.steps {
                 @match step {
-                    Step::Run(command) => pre.exact { "\n" (block(command)) },
+                    // The count tells of lines that blank ones have pushed out of sight.
+                    Step::Run(command) => @match command.lines().count() {
+                        0 | 1 => pre.exact { "\n" (block(command)) },
+                        lines => (part(html! { "Run these " (lines) " lines" }, Some(command))),
+                    },
                     Step::Start(command) => (part(html! { "Start, and leave running" }, Some(command))),
                     Step::Read { path } => (part(naming("Read", path), None)),
                     Step::Write { path, content } => (part(naming("Write", path), Some(content))),

@@ -24,8 +24,8 @@ pub fn routes() -> Vec<Route> {
             .gives(&[
                 ("operator", "string", "Who is signed in"),
                 ("origin", "string", "The origin at which a new passkey will work"),
-                ("operators", "array", "Each operator's name, key and sponsor"),
-                ("passkeys", "array", "The passkeys that can sign"),
+                ("operators", "Operator[]", "Each operator's name, key and sponsor"),
+                ("passkeys", "Passkey[]", "The passkeys that can sign"),
             ]),
         Route::signed("/passkeys", "Enrol a passkey of your own", enrol),
         Route::command(

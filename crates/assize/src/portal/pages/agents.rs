@@ -30,16 +30,18 @@ struct Career {
 pub fn routes() -> Vec<Route> {
     let all = |kernel: &mut Kernel, _: &Call, at: &Cursor| Ok(kernel.agent_page(at.before)?);
     vec![
-        Route::view("/agents", "The agents", all, list)
-            .gives(&[("items", "array", "Agents, each with its commission and Brier score"), NEXT]),
+        Route::view("/agents", "The agents", all, list).gives(&[
+            ("items", "Agent[]", "Agents, each with its commission and Brier score"),
+            NEXT,
+        ]),
         Route::signed("/agents", "Commission an agent", commission).gives(&[
             ("name", "string", "Its name"),
             ("token", "string", "Its token, which is never shown again"),
         ]),
         Route::view("/agents/{name}", "An agent's calibration and chain", load, page).gives(&[
             ("name", "string", "Its name"),
-            ("agent", "object?", "Its commission and Brier score, if it has either"),
-            ("items", "array", "The entries of its hash chain, newest first"),
+            ("agent", "Agent?", "Its commission and Brier score, if it has either"),
+            ("items", "Moment[]", "The entries of its hash chain, newest first"),
             NEXT,
         ]),
         Route::command(

@@ -70,7 +70,7 @@ pub fn routes() -> Vec<Route> {
         Route::view("/constitution", "The constitution in force", load, page).gives(&[
             ("hash", "string", "The hash by which verdicts name it"),
             ("text", "string", "Its TOML"),
-            ("rules", "array", "Each rule's id, floor, verdict and sentence"),
+            ("rules", "Rule[]", "Each rule's id, floor, verdict and sentence"),
         ]),
         Route::command("/constitution/try", "Judge all past proposals under a draft", try_draft)
             .gives(&[JOB]),

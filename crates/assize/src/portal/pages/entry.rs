@@ -1,8 +1,8 @@
 //! One entry: an action with all that came of it, an act, or anything else that was sealed.
 
 use assize_kernel::{Filed, Graph, Kernel, Story};
-use assize_record::Verdict;
 use assize_record::body::{Judgment, Receipt};
+use assize_record::{Verdict, placed};
 use maud::{Markup, html};
 use serde::Serialize;
 
@@ -36,11 +36,11 @@ pub fn routes() -> Vec<Route> {
             ("body", "object", "What was sealed"),
             ("standing", "string?", "How an act stands"),
             ("undermined", "boolean?", "Whether an act relies on a fallen claim"),
-            ("receipts", "array", "What an action did"),
-            ("related", "array", "Approvals, denials and notices that concern it"),
+            ("receipts", "object[]", "What an action did"),
+            ("related", "Entry[]", "Approvals, denials and notices that concern it"),
             ("attachments", "object", "Its texts by name, such as `action`, `diff` and `stdout`"),
             ("undone", "boolean", "Whether an undo of it is in effect"),
-            ("graph", "object?", "An act's neighbourhood"),
+            ("graph", "Graph?", "An act's neighbourhood"),
         ],
     )]
 }
@@ -94,7 +94,7 @@ fn page(Opened { story, undone, graph }: &Opened, _: &Nothing) -> Page {
     };
     let changed = story.receipts.iter().find(|receipt| receipt.body.changed > 0);
     let tools = html! {
-        @if *undone { (badge("quiet", "undone")) } @else if let Some(receipt) = changed { (undo("action", receipt.body.action, "Undo…")) }
+        @if *undone { (badge("quiet", "undone")) } @else if let Some(receipt) = changed { (undo_in(&placed(receipt.body.reported_by.as_deref(), "/"), "action", receipt.body.action)) }
     };
     let title = match (&story.judgment, story.receipts.first()) {
         (Some(_), _) => "Action".into(),

@@ -2,7 +2,7 @@
 
 use assize_kernel::{Graph, Impact, Kernel};
 use assize_record::act::Bearing;
-use assize_record::{Standing, text};
+use assize_record::{Ground, Standing, text};
 use maud::{Markup, html};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -34,10 +34,10 @@ struct Window {
 
 pub fn routes() -> Vec<Route> {
     vec![Route::view("/graph", "The newest acts, or a claim's neighbourhood", load, page).gives(&[
-        ("nodes", "array", "Acts with their claims and standing, as `assize graph` gives them"),
-        ("edges", "array", "The examinations that they make"),
+        ("nodes", "Act[]", "Acts with their claims and standing, as `assize graph` gives them"),
+        ("edges", "Examination[]", "The examinations that they make"),
         NEXT,
-        ("impact", "object?", "The acts, memories and actions that rest on `claim`"),
+        ("impact", "Impact?", "The acts, memories and actions that rest on `claim`"),
     ])]
 }
 
@@ -49,7 +49,7 @@ fn load(kernel: &mut Kernel, _: &Call, focus: &Focus) -> Result<Window> {
     Ok(Window {
         graph: kernel.neighbourhood(claim)?,
         next: None,
-        impact: Some(kernel.impact(claim)?),
+        impact: Some(kernel.glance_at_impact(claim)?),
     })
 }
 
@@ -107,7 +107,7 @@ fn page(Window { graph, next, impact }: &Window, _: &Focus) -> Page {
 
 /// What rests on a claim, with at most `listed` of each kind, and a way to undo each action.
 pub fn consequences(
-    Impact { ground, acts, memories, actions, unused_verdicts, .. }: &Impact,
+    Impact { ground, acts, memories, actions, unused_verdicts, partial }: &Impact,
     listed: usize,
 ) -> Markup {
     let acts = Vec::from_iter(acts.iter().filter(|act| Some(act.id) != ground.act()));
@@ -120,8 +120,11 @@ pub fn consequences(
     let counts = counts.into_iter().filter(|(number, _)| *number > 0);
     let counts = Vec::from_iter(counts.map(|(number, noun)| count(number, noun)));
     html! {
-        @if counts.is_empty() { p.meta { "Nothing rests on it." } } @else {
-            p.meta { "Resting on it: " (counts.join(", ")) "." }
+        @if counts.is_empty() && !partial { p.meta { "Nothing rests on it." } } @else {
+            p.meta {
+                @if !counts.is_empty() { span { "Resting on it: " (counts.join(", ")) "." } }
+                @if *partial { span { "There may be more. " code { "assize impact " (line(&Ground::short(&ground.id))) } " lists it all." } }
+            }
             ul.inset {
                 @for action in actions.iter().take(listed) {
                     li.spread {
@@ -129,7 +132,7 @@ pub fn consequences(
                             a.headline.mono href={ "/entries/" (action.id) } { (line(&action.summary)) }
                             div.meta { span { (agent(&action.agent)) } span { (count(action.changed, "change")) } (time(action.time)) }
                         }
-                        @if action.undone { (badge("quiet", "undone")) } @else if action.changed > 0 { (undo("action", action.id, "Undo…")) }
+                        @if action.undone { (badge("quiet", "undone")) } @else if action.changed > 0 { (undo_in(&action.workspace, "action", action.id)) }
                     }
                 }
                 @for it in acts.iter().take(listed) {

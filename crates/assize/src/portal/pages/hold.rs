@@ -12,12 +12,14 @@ use serde_json::json;
 
 use super::inbox::Note;
 use super::{JOB, act, encoder, memory};
-use crate::portal::fault::Result;
+use crate::cli::args::duration;
+use crate::portal::fault::{Fault, Result};
 use crate::portal::html::*;
 use crate::portal::jobs::{self, Outcome, Task};
 use crate::portal::route::{Call, Nothing, Reply, Route};
+use crate::portal::shapes::DOCKET;
 
-const LIFETIMES: [(&str, &str); 3] = [("1h", "1 hour"), ("12h", "12 hours"), ("168h", "7 days")];
+const LIFETIMES: [(&str, &str); 3] = [("1h", "1 hour"), ("12h", "12 hours"), ("7d", "7 days")];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -28,10 +30,9 @@ struct Approving {
     /// Run the action now, on this server.
     #[serde(default)]
     run: bool,
-    /// Grant it for this long, such as `12h`, and not just once.
+    /// Grant it for this long, such as `12h` or `7d`, and not just once.
     #[serde(rename = "for")]
-    #[schemars(with = "Option<String>")]
-    lifetime: Option<jiff::SignedDuration>,
+    lifetime: Option<String>,
 }
 
 pub fn routes() -> Vec<Route> {
@@ -40,13 +41,7 @@ pub fn routes() -> Vec<Route> {
     };
     let summary = "Approve an action, attest an act, or grant a request about a memory";
     vec![
-        Route::view("/holds/{id}", "A hold, and what it would lose now", load, page).gives(&[
-            ("id", "string", "Its entry"),
-            ("hold", "object?", "Its agent, purpose, reasons and state, until it is over"),
-            ("matter", "object?", "The exact action with a diff, the act, or the memory"),
-            ("seen", "string?", "The digest of what is at stake, which an approval must name"),
-            ("obstacle", "string?", "Why it cannot be approved"),
-        ]),
+        Route::view("/holds/{id}", "A hold, and what it would lose now", load, page).gives(DOCKET),
         Route::signed("/holds/{id}/approve", summary, approve).gives(&[
             ("id", "string?", "The act that was committed"),
             memory::QUOTES,
@@ -61,6 +56,7 @@ pub fn routes() -> Vec<Route> {
 
 fn approve(kernel: &mut Kernel, call: &Call, signer: &Signer, input: Approving) -> Result<Reply> {
     let (Approving { seen, run, lifetime }, encoder) = (input, encoder(kernel));
+    let lifetime = lifetime.as_deref().map(duration).transpose().map_err(Fault::input)?;
     let reply = match kernel.assent(signer, &call.id, Assent { seen, run, lifetime }, &encoder)? {
         Assented::Approved if lifetime.is_some() => Reply::new("Granted."),
         Assented::Approved => Reply::new("Approved. The same action passes once."),
@@ -157,7 +153,9 @@ fn asked(hold: &Hold, matter: Option<&Matter>) -> Markup {
             Some(Matter::Action { action: exact, grounds, redefinitions, .. }) => {
                 (action(exact))
                 (reasons(&hold.reasons))
-                @for change in redefinitions { h3 { "How the tool " (line(&change.tool)) " has changed" } (diff(&change.diff)) }
+                @for change in redefinitions {
+                    div.step data-shown { h3 { "How the tool " (line(&change.tool)) " has changed" } (diff(&change.diff)) }
+                }
                 @if hold.reasons.is_empty() { p { "Nothing is at stake any more." } }
                 @for ground in grounds { p.meta { span { "It rests on " (claim(&ground.id)) " " (standing(ground.standing, ground.undermined)) } } }
             }
@@ -166,7 +164,7 @@ fn asked(hold: &Hold, matter: Option<&Matter>) -> Markup {
                 p { "It is held because " (branch.describe()) ". If you attest it, your name is sealed on it." }
             },
             Some(Matter::Memory { promote_to, memory: kept }) => div data-shown {
-                h3 { @match promote_to { Some(tier) => { "Promote this memory to " (tier) } None => "Forget this memory, for good", } }
+                h3 { @match promote_to { Some(tier) => { "Promote this memory to " (tier) ", " (memory::reach(*tier)) } None => "Forget this memory, for good", } }
                 p.said { (block(&kept.now.content)) }
                 @if *promote_to == Some(Tier::L6) { p.meta { "Canon is served in every project, and never goes stale." } }
             },

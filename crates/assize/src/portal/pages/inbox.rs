@@ -1,6 +1,7 @@
 //! The inbox: what waits, what needs a look, and what was done. Also the stop switch.
 
 use assize_kernel::inbox::{Inbox, Stint, Work};
+use assize_kernel::relay::is_distant;
 use assize_kernel::report::{Letter, Mail};
 use assize_kernel::{Fall, Filed, Kernel, Signer};
 use assize_record::Timestamp;
@@ -59,16 +60,16 @@ pub fn routes() -> Vec<Route> {
         Route::view("/", "What waits, and what was done", load, page).gives(&[
             ("seen", "integer", "The size of the ledger, for a resume"),
             ("since", "string", "From when it sums up"),
-            ("stop", "object?", "The stop that is in force"),
-            ("alarms", "array", "Notices that hold changes in a workspace until a resume"),
-            ("waiting", "array", "Holds that need a person, each shaped as at `/api/holds/{id}`"),
-            ("answered", "array", "Holds that are approved, denied or beyond approval"),
+            ("stop", "Stop?", "The stop that is in force"),
+            ("alarms", "Notice[]", "Notices that hold changes in a workspace until a resume"),
+            ("waiting", "Docket[]", "Holds that need a person, newest first"),
+            ("answered", "Docket[]", "Holds that are approved, denied or beyond approval"),
             NEXT,
-            ("grants", "array", "The grants that are in force"),
-            ("fallen", "array", "Claims that fell, each with its impact"),
-            ("notices", "array", "What else an operator must know"),
-            ("work", "object", "Counts, and the last sessions that changed something"),
-            ("reports", "object", "Agents' unread reports, coalesced into messages"),
+            ("grants", "Grant[]", "The grants that are in force"),
+            ("fallen", "Fall[]", "Claims that fell, each with its impact"),
+            ("notices", "Notice[]", "What else an operator must know"),
+            ("work", "Work", "Counts, and the last sessions that changed something"),
+            ("reports", "Mail", "Agents' unread reports, coalesced into messages"),
         ]),
         Route::data("/pulse", "The size of the ledger, to tell whether anything is new", pulse)
             .gives(&[("entries", "integer", "How many entries it has")]),
@@ -260,7 +261,8 @@ fn work(work: &Work) -> Markup {
 }
 
 fn stint(stint: &Stint) -> Markup {
-    let changes = href("/changes", [("session", &stint.session)]);
+    let page = if is_distant(stint.workspace.as_ref()) { "/timeline" } else { "/changes" };
+    let changes = href(page, [("session", &stint.session)]);
     let single = stint.actions == 1;
     html! {
         li.spread {
@@ -276,7 +278,7 @@ fn stint(stint: &Stint) -> Markup {
                     @if stint.paths.len() > PATHS { li.rest { "and " (stint.paths.len() - PATHS) " more" } }
                 }
             }
-            @if stint.undone { (badge("quiet", "undone")) } @else { (undo("session", &stint.session, "Undo…")) }
+            @if stint.undone { (badge("quiet", "undone")) } @else { (undo_in(&stint.workspace, "session", &stint.session)) }
         }
     }
 }

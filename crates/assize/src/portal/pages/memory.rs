@@ -15,7 +15,7 @@ use crate::portal::html::*;
 use crate::portal::route::{Call, Reply, Route};
 
 pub const QUOTES: (&str, &str, &str) =
-    ("quotes", "array?", "The entries that repeat a forgotten text, and stay");
+    ("quotes", "Quote[]?", "The entries that repeat a forgotten text, and stay");
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -51,7 +51,7 @@ pub fn routes() -> Vec<Route> {
     };
     vec![
         Route::view("/memories", "The memories that are served", load, page)
-            .gives(&[("items", "array", "Memories, the last to change first"), NEXT]),
+            .gives(&[("items", "Memory[]", "Memories, the last to change first"), NEXT]),
         Route::signed("/memories/{id}/promote", "Promote a memory", promote),
         Route::signed("/memories/{id}/forget", "Erase a memory, for good", forget).gives(&[QUOTES]),
     ]
@@ -79,7 +79,7 @@ pub fn forgotten(quotes: &[Quote]) -> Reply {
 fn page(memories: &timeline::Page<Kept>, search: &Search) -> Page {
     let body = html! {
         form.filters.joined action="/memories" role="search" {
-            input type="search" name="text" value=[&search.text] placeholder="Search what agents remember" aria-label="Text";
+            input type="search" name="text" value=[&search.text] placeholder="Words in a memory" aria-label="Text";
             button { "Search" }
         }
         @for kept in &memories.items { (memory(kept)) }
@@ -95,7 +95,7 @@ fn page(memories: &timeline::Page<Kept>, search: &Search) -> Page {
     Page { lead, ..Page::new("Memory", body) }
 }
 
-fn reach(tier: Tier) -> &'static str {
+pub fn reach(tier: Tier) -> &'static str {
     match tier {
         Tier::L1 | Tier::L2 => "one session",
         Tier::L3 => "this project",
@@ -122,10 +122,10 @@ fn memory(Kept { now, revision, workspace: place, private, can_rise_to }: &Kept)
                 form.buttons method="post" action={ (path) "/promote" } data-sign="Promote this memory" {
                     (hidden("seen", revision))
                     @for tier in can_rise_to {
-                        button name="tier" value=(tier) data-sign={ "Promote this memory to " (tier) ", " (reach(*tier)) } { "Promote to " (tier) }
+                        button name="tier" value=(tier) data-sign={ "Promote this memory to " (tier) ", " (reach(*tier)) } { "Promote to " (tier) ", " (reach(*tier)) }
                     }
                 }
-                form method="post" action={ (path) "/forget" } data-sign="Forget this memory, for good" {
+                form.buttons method="post" action={ (path) "/forget" } data-sign="Forget this memory, for good" {
                     (hidden("seen", revision))
                     button.danger { "Forget" }
                 }

@@ -20,6 +20,8 @@ const MARGIN: usize = 14;
 const ABREAST: usize = 3;
 /// Columns of text in a line of a question, which has two.
 const LETTERS: usize = 30;
+/// Room for the answer, beside the standing.
+const ANSWER_BYTES: usize = 22;
 
 /// A citation, between two places in the list of acts.
 struct Arrow {
@@ -143,17 +145,18 @@ fn curve((x1, y1): (usize, usize), (x2, y2): (usize, usize), drop: usize) -> Mar
 fn node(act: &Argument, (x, y): (usize, usize), focused: bool) -> Markup {
     let ((tone, standing), question) =
         (tone(act.standing, act.undermined), text::line(&act.question));
+    let answer = text::line(&act.answer);
     let (first, rest) = fit(&question);
     let (second, rest) = fit(rest);
     html! {
-        a.node.(tone).focused[focused] href=(href("/graph", [("claim", act.id.to_string())])) aria-label={ (question) " (" (standing) ")" } {
-            title { (question) }
+        a.node.(tone).focused[focused] href=(href("/graph", [("claim", act.id.to_string())])) aria-label={ (question) " " (answer) " (" (standing) ")" } {
+            title { (question) "\n" (answer) "\nAn act of " (text::line(&act.agent)) }
             // A nested picture clips what does not fit.
             rect x=(x) y=(y) width=(WIDTH) height=(HEIGHT) rx="10" {}
             svg x=(x + 14) y=(y) width=(WIDTH - 22) height=(HEIGHT) {
                 text y="26" { (first) }
                 text y="44" { (second) @if !rest.is_empty() { "…" } }
-                text.small y="68" { tspan.word { (standing) } " · " (text::line(&act.agent)) }
+                text.small y="68" { tspan.word { (standing) } " · " (text::clip(&answer, ANSWER_BYTES)) }
             }
         }
     }

@@ -25,7 +25,7 @@ struct Filter {
     text: Option<String>,
     /// Of this agent.
     agent: Option<String>,
-    /// In the workspace with this path.
+    /// In the workspace with this path, or in the one of `lately` with this last name.
     workspace: Option<String>,
     /// In this session.
     session: Option<String>,
@@ -60,20 +60,21 @@ pub fn routes() -> Vec<Route> {
     vec![Route::view("/timeline", "Entries, newest first", load, page).gives(&[
         (
             "items",
-            "array",
+            "Moment[]",
             "Entries, each action with its outcome. It can be empty though `next` is set",
         ),
         NEXT,
-        ("lately", "object", "The agents and workspaces of the latest verdicts"),
+        ("lately", "Lately", "The agents and workspaces of the latest verdicts"),
     ])]
 }
 
 fn load(kernel: &mut Kernel, _: &Call, filter: &Filter) -> Result<Found> {
     let Filter { verdict, changed, refused, attested, before, .. } = *filter;
     let given = |text: &Option<String>| text.as_deref().map(|text| text.trim().to_owned());
+    let lately = kernel.lately()?;
     let sieve = Sieve {
         agent: given(&filter.agent),
-        workspace: given(&filter.workspace),
+        workspace: given(&filter.workspace).map(|name| place(&name, &lately)).transpose()?,
         session: filter.session.clone(),
         chain: None,
         since: filter.since.as_deref().map(instant).transpose()?,
@@ -85,7 +86,18 @@ fn load(kernel: &mut Kernel, _: &Call, filter: &Filter) -> Result<Found> {
         changed,
         before,
     };
-    Ok(Found { page: kernel.timeline(&sieve)?, lately: kernel.lately()? })
+    Ok(Found { page: kernel.timeline(&sieve)?, lately })
+}
+
+/// The path of a workspace. Pages show only its last name, so that is what people type.
+fn place(name: &str, lately: &Lately) -> Result<String> {
+    let name = name.strip_suffix('/').filter(|rest| !rest.is_empty()).unwrap_or(name);
+    let known = lately.workspaces.iter().map(String::as_str);
+    match Vec::from_iter(known.filter(|path| path.rsplit('/').next() == Some(name))).as_slice() {
+        [] => Ok(name.into()),
+        [path] => Ok((*path).into()),
+        paths => Err(Fault::input(format!("give that workspace's path: {}", paths.join(" or ")))),
+    }
 }
 
 fn instant(text: &str) -> Result<Timestamp> {

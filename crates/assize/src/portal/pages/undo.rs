@@ -53,10 +53,10 @@ pub fn routes() -> Vec<Route> {
         )]),
         Route::command("/undo", "Plan an undo or, with the plan's digest, carry it out", take_back)
             .gives(&[
-                ("plan", "object?", "What it would revert, and what it cannot"),
-                ("confirm", "array?", "The same, as lines for a person"),
+                ("plan", "Plan?", "What it would revert, and what it cannot"),
+                ("confirm", "string[]?", "The same, as lines for a person"),
                 ("seen", "string?", "The plan's digest"),
-                ("receipts", "array?", "What the undo did, for each workspace"),
+                ("receipts", "object[]?", "What the undo did, for each workspace"),
             ]),
     ]
 }
