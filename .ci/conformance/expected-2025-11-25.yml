@@ -21,5 +21,3 @@ server:
   - prompts-get-with-args
   - prompts-get-embedded-resource
   - prompts-get-with-image
-  # No failure: it warns that it cannot run without a session id, which is optional.
-  - server-sse-multiple-streams:server-sse-multiple-streams-session

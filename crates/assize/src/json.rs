@@ -56,6 +56,11 @@ impl Census {
     }
 }
 
+/// Whether `json` has more values than a message may have.
+pub fn is_crowded(json: &[u8]) -> bool {
+    json.len() > MESSAGE_VALUES && Census::default().count(json).is_over()
+}
+
 fn id_in(member: &[u8]) -> Option<Value> {
     let rest = member.trim_ascii_start().strip_prefix(b"\"id\"")?;
     serde_json::from_slice(rest.trim_ascii_start().strip_prefix(b":")?).ok()

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::host::{CURSOR_SHELL, Host, Moment};
 use super::tools::{self, ToolCall};
 use crate::cli::Result;
-use crate::json::Census;
+use crate::json::is_crowded;
 
 /// Claude Code's modes in which `ask` reaches a person. A plan can be made with permissions
 /// bypassed, and the event does not say so.
@@ -99,7 +99,7 @@ impl Event {
     /// None for a tool that needs no verdict.
     pub fn call(&self, host: Host) -> Result<Option<ToolCall>> {
         let (name, input) = match (&self.tool_name, &self.tool_input, &self.command) {
-            (_, Some(input), _) if is_crowded(input.get()) => {
+            (_, Some(input), _) if is_crowded(input.get().as_bytes()) => {
                 let limit = limits::MESSAGE_VALUES;
                 return Err(format!("tool_input is over the limit of {limit} values").into());
             }
@@ -153,10 +153,6 @@ impl Event {
 /// Output that a host has cut inside a character is no valid JSON string, and is kept as it came.
 fn lenient(json: Option<&RawValue>) -> Value {
     let text = json.map_or("null", RawValue::get);
-    let parsed = (!is_crowded(text)).then(|| serde_json::from_str(text).ok());
+    let parsed = (!is_crowded(text.as_bytes())).then(|| serde_json::from_str(text).ok());
     parsed.flatten().unwrap_or_else(|| text.into())
-}
-
-fn is_crowded(json: &str) -> bool {
-    json.len() > limits::MESSAGE_VALUES && Census::default().count(json.as_bytes()).is_over()
 }

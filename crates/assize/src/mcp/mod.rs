@@ -136,7 +136,7 @@ impl ServerHandler for Door {
         if let Some(state) = &request.request_state {
             return held::resume(state);
         }
-        let cancel = self.closed.child();
+        let cancel = attached::<Cancel>(&context).unwrap_or_else(|| self.cancel());
         let on_cancellation = cancel.clone();
         let call = move |door: &Door, kernel: Kernel| {
             let given = request.arguments.unwrap_or_default();
@@ -283,6 +283,11 @@ impl Door {
         Self { cwd, kernels, node, started: Arc::default(), closed: Cancel::default() }
     }
 
+    /// What ends one call's action. Closing the door does so too.
+    pub fn cancel(&self) -> Cancel {
+        self.closed.child()
+    }
+
     /// Ends the actions that are running, so that their receipts are sealed.
     pub fn close(&self) {
         self.closed.cancel();
@@ -309,8 +314,7 @@ impl Door {
         context: &RequestContext<RoleServer>,
         work: impl FnOnce(&Self, Kernel) -> (Kernel, Result<T>) + Send + 'static,
     ) -> Result<T> {
-        let request = context.extensions.get::<axum::http::request::Parts>();
-        let bearer = request.and_then(|request| request.extensions.get::<Bearer>()).cloned();
+        let bearer = attached::<Bearer>(context);
         if self.node.is_some() && bearer.is_none() {
             return Err(Error::Refused("F11 Auth: the request was not authenticated".into()));
         }
@@ -357,6 +361,11 @@ impl Door {
         started.retain(|background| !background.processes.is_empty());
         caught_up
     }
+}
+
+/// What the HTTP server has noted on a request.
+fn attached<T: Clone + Send + Sync + 'static>(context: &RequestContext<RoleServer>) -> Option<T> {
+    context.extensions.get::<axum::http::request::Parts>()?.extensions.get().cloned()
 }
 
 /// Leaves out the fields that say nothing, since the reader pays for each token.

@@ -74,8 +74,8 @@ impl Judge<'_> {
         answers.for_each(|answer| state.note_roots(answer));
         let at = state.paused.iter().position(|paused| {
             let first = &paused.running.call;
-            (&first.tool, &first.arguments, paused.token.as_ref())
-                == (&call.tool, &call.arguments, token)
+            (first.reads, &first.tool, &first.arguments, paused.token.as_ref())
+                == (call.reads, &call.tool, &call.arguments, token)
         })?;
         let running = state.paused.remove(at).running;
         // With other roots, its paths may name other files.
@@ -88,8 +88,8 @@ impl Judge<'_> {
 
     fn cross(&mut self, call: &Call) -> Result<Crossing> {
         // A server that does one thing at a time would answer only once its call is over.
-        let stale = std::mem::take(&mut self.link.state().stale);
-        if stale || self.listed.is_empty() || !self.link.is_busy() {
+        let stale = || std::mem::take(&mut self.link.state().stale);
+        if !call.reads && (stale() || self.listed.is_empty() || !self.link.is_busy()) {
             self.listed.clear();
             self.listed = self.list(call)?;
         }
@@ -99,7 +99,7 @@ impl Judge<'_> {
         drop(state);
         let Call { tool, arguments, .. } = call;
         let (listed, shown, roots) = (&self.listed, shown.as_ref(), &roots);
-        let call = ProxiedCall { tool, arguments, listed, shown, roots };
+        let call = ProxiedCall { tool, reads: call.reads, arguments, listed, shown, roots };
         Ok(self.kernel.cross(&self.link.server, &call)?)
     }
 

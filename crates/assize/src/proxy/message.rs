@@ -3,14 +3,21 @@
 use std::collections::HashSet;
 use std::fmt;
 
+use assize_record::limits::MESSAGE_VALUES;
 use serde::Deserialize;
 use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
+use crate::json::is_crowded;
+
 const CALL: &str = "tools/call";
+/// It is judged as a call is, since a resource may be a file.
+const READ: &str = "resources/read";
 const INVALID_REQUEST: i32 = -32600;
 const PARSE_ERROR: i32 = -32700;
+/// From the range that JSON-RPC leaves to applications.
+const NOT_ALLOWED: i32 = 403;
 pub const INTERNAL_ERROR: i32 = -32603;
 /// What each request of the stateless revision carries in its `_meta`.
 const STATELESS: [&str; 3] = [
@@ -50,9 +57,11 @@ pub enum Message<'a> {
     Others(Vec<Envelope<'a>>),
 }
 
-/// A `tools/call` request.
+/// A `tools/call` or a `resources/read` request.
 pub struct Call {
     pub id: Value,
+    /// Whether it reads a resource. Its tool is then its method.
+    pub reads: bool,
     pub tool: String,
     pub arguments: Value,
     pub params: Map<String, Value>,
@@ -66,6 +75,12 @@ impl<'a> Message<'a> {
         let whole: &RawValue = serde_json::from_slice(line).map_err(|fault| {
             error(&Value::Null, PARSE_ERROR, &format!("it is not JSON: {fault}"))
         })?;
+        if is_crowded(line) {
+            return Err(invalid(
+                whole,
+                &format!("it is over the limit of {MESSAGE_VALUES} values"),
+            ));
+        }
         let Ok(batch) = serde_json::from_str::<Vec<&RawValue>>(whole.get()) else {
             let message = Envelope::read(whole).and_then(|envelope| match envelope.is_call() {
                 true => Call::of(envelope, line).map(|call| Self::Call(call.into())),
@@ -74,7 +89,7 @@ impl<'a> Message<'a> {
             return message.map_err(|fault| invalid(whole, &fault));
         };
         let harmless = |part: &&'a RawValue| Envelope::read(part).ok().filter(|it| !it.is_call());
-        let fault = "a batch can hold neither a tools/call nor an invalid message; send each alone";
+        let fault = "a batch can hold no call, resources/read or invalid message; send each alone";
         let others = batch.iter().map(harmless).collect::<Option<_>>();
         others.map(Self::Others).ok_or_else(|| batch.iter().map(|it| invalid(it, fault)).collect())
     }
@@ -90,33 +105,39 @@ impl<'a> Envelope<'a> {
 
     /// Whether any server, however lenient, may take it for a call.
     fn is_call(&self) -> bool {
-        self.method.as_deref().is_some_and(|method| folded(method).contains(&folded(CALL)))
+        let method = self.method.as_deref().map(folded).unwrap_or_default();
+        [CALL, READ].into_iter().any(|judged| method.contains(&folded(judged)))
     }
 }
 
 impl Call {
     fn of(Envelope { id, method, params, .. }: Envelope<'_>, line: &[u8]) -> Result<Self, String> {
         let id = id.filter(|id| id.is_string() || id.is_i64() || id.is_u64());
-        let id = id.ok_or("a tools/call needs an id that is a string or an integer")?;
-        if method.as_deref() != Some(CALL) {
-            return Err(format!("the method is spelled {CALL}"));
+        let id = id.ok_or("a call needs an id that is a string or an integer")?;
+        let reads = method.as_deref() == Some(READ);
+        if !reads && method.as_deref() != Some(CALL) {
+            return Err(format!("the method is spelled {CALL} or {READ}"));
         }
         let params = params.map_or("{}", RawValue::get);
         let parsed =
             serde_json::from_str::<Unique>(params).and_then(|_| serde_json::from_str(params));
         let params: Map<String, Value> = parsed.map_err(|fault| format!("its params: {fault}"))?;
-        for member in ["name", "arguments"] {
+        for member in ["name", "arguments", "uri"] {
             if params.keys().any(|key| key != member && folded(key) == folded(member)) {
                 return Err(format!("`{member}` is spelled in lower case"));
             }
         }
-        let tool = params.get("name").and_then(Value::as_str).ok_or("its `name` is no string")?;
+        let text = |member| {
+            params.get(member).and_then(Value::as_str).ok_or(format!("its `{member}` is no string"))
+        };
+        let tool = if reads { READ } else { text("name")? };
         let arguments = match params.get("arguments") {
+            _ if reads => json!({ "uri": text("uri")? }),
             None | Some(Value::Null) => json!({}),
             Some(arguments) if arguments.is_object() => arguments.clone(),
             Some(_) => return Err("its `arguments` are no object".into()),
         };
-        Ok(Self { id, tool: tool.into(), arguments, params, line: line.into() })
+        Ok(Self { id, reads, tool: tool.into(), arguments, params, line: line.into() })
     }
 
     /// What a request of ours must carry to be in the same revision as this one.
@@ -125,8 +146,11 @@ impl Call {
         STATELESS.into_iter().filter_map(given).collect()
     }
 
-    /// The answer that it failed as a tool, which the model gets to read.
+    /// The answer that it failed as a tool, which the model gets to read. A read has only errors.
     pub fn refusal(&self, text: &str) -> Value {
+        if self.reads {
+            return error(&self.id, NOT_ALLOWED, text.trim_start_matches("Assize: "));
+        }
         let result = json!({ "content": [{ "type": "text", "text": text }], "isError": true });
         let stateless = (!self.revision().is_empty()).then(|| json!({ "resultType": "complete" }));
         let result = crate::json::merged(result, stateless.into());

@@ -4,6 +4,7 @@ mod admission;
 mod beacon;
 mod chores;
 mod log;
+mod messages;
 mod metrics;
 mod node;
 mod origin;
@@ -35,6 +36,7 @@ use url::Url;
 pub use admission::Bearer;
 use admission::{Admission, Terms};
 pub use beacon::running;
+use messages::Messages;
 pub use node::Node;
 pub use pool::{Pool, blocking};
 
@@ -83,6 +85,12 @@ pub fn serve(console: &Console, options: Options) -> Result<ExitCode> {
     let _log = log::Log::start()?;
     let _beacon = beacon::announce(&store, &url)?;
     let cwd = if no_workspace { NOWHERE.into() } else { crate::cli::cwd()? };
+    let reach = match no_workspace {
+        true => "No agent runs or reads anything on this machine.".into(),
+        false => {
+            format!("Agents run commands in {}, unless --no-workspace is given.", cwd.display())
+        }
+    };
     let node = Node::new(url, pool);
     let door = Door::new(cwd, Some(node.clone()));
     let routes = routes(&node, &door, listen, terms);
@@ -92,7 +100,7 @@ pub fn serve(console: &Console, options: Options) -> Result<ExitCode> {
         let mut interrupted = signal(SignalKind::interrupt())?;
         let url = node.url().as_str();
         console.result(&json!({ "url": url, "listen": listen }), || {
-            vec![format!("Listening on {url}, with MCP at {url}mcp")]
+            vec![format!("Listening on {url}, with MCP at {url}mcp"), reach]
         })?;
         tracing::info!(url, %listen, version = env!("CARGO_PKG_VERSION"), "started");
         if !listen.ip().is_loopback() && node.url().scheme() == "http" {
@@ -136,10 +144,12 @@ fn routes(node: &Node, door: &Door, listen: SocketAddr, terms: Terms) -> Router 
         .with_json_response(true)
         .with_max_request_body_bytes(terms.max_body)
         .disable_allowed_hosts();
+    let watch = from_fn_with_state(Messages::new(door.clone()), messages::watch);
     let (door, sessions) = (door.clone(), Arc::new(NeverSessionManager::default()));
     let mcp = StreamableHttpService::new(move || Ok(door.clone()), sessions, stateless);
     let agents = Router::new()
         .route_service("/mcp", mcp)
+        .route_layer(watch)
         .route("/relay/{request}", post(relay::receive).with_state(node.clone()))
         .layer(DefaultBodyLimit::max(terms.max_body))
         .route_layer(from_fn_with_state(Admission::new(node.clone(), terms), admission::admit));

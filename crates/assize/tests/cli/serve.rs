@@ -65,7 +65,12 @@ impl Server {
     }
 
     pub fn post(&self, path: &str, token: &str, body: &Value) -> Response {
+        self.post_with(path, token, "User-Agent: test", body)
+    }
+
+    fn post_with(&self, path: &str, token: &str, header: &str, body: &Value) -> Response {
         let headers = [
+            header,
             &format!("Authorization: Bearer {token}"),
             "Content-Type: application/json",
             "Accept: application/json, text/event-stream",
@@ -241,6 +246,46 @@ fn one_agent_past_its_limits_holds_up_no_other() {
     let mut answers = (0..200).map(|_| server.rpc(&scout, "ping", json!({})));
     assert!(answers.find(|answer| answer.status == 429).unwrap().head.contains("retry-after: 1"));
     assert_eq!(server.rpc(&rival, "ping", json!({})).status, 200);
+}
+
+#[test]
+fn a_message_with_too_many_values_is_not_parsed() {
+    let (project, scout, _) = team();
+    let crowded = Server::start(&project, &[]).rpc(&scout, "ping", json!({"a": vec![0; 100_001]}));
+    assert_eq!((crowded.status, crowded.body.contains("100000 values")), (413, true));
+}
+
+#[test]
+fn a_client_cancels_its_own_call_and_no_other() {
+    let (project, scout, rival) = team();
+    let server = Server::start(&project, &[]);
+    let [ours, theirs] = [(); 2].map(|()| {
+        let client = json!({"name": "test", "version": "1"});
+        let hello =
+            json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
+        let head = server.rpc(&scout, "initialize", hello).head;
+        head.lines().find(|line| line.starts_with("mcp-session-id")).unwrap().to_owned()
+    });
+    let session = server.session(&scout);
+    let command = "touch began; until [ -e go ]; do sleep 0.1; done; touch went; sleep 300";
+    let mut arguments = session.credentials.clone();
+    arguments["seal_verdict_id"] = session.judge(command)["seal_verdict_id"].clone();
+    arguments["manifest"] = json!("@judged");
+    let params = json!({"name": "arif_forge", "arguments": arguments});
+    let call = json!({"jsonrpc": "2.0", "id": 7, "method": "tools/call", "params": params});
+    let cancel =
+        json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 7}});
+    let answer = std::thread::scope(|threads| {
+        let running = threads.spawn(|| server.post_with("/mcp", &scout, &ours, &call));
+        wait_until(|| project.has("began"));
+        server.post_with("/mcp", &scout, &theirs, &cancel);
+        server.post_with("/mcp", &rival, &ours, &cancel);
+        project.write("go", "");
+        wait_until(|| project.has("went"));
+        server.post_with("/mcp", &scout, &ours, &cancel);
+        running.join().unwrap()
+    });
+    assert_eq!(answer.json()["result"]["structuredContent"]["exit_status"], 130);
 }
 
 #[test]

@@ -80,7 +80,7 @@ const DOCUMENTS: &str = "*.pdf *.png *.jpg *.jpeg *.gif *.svg *.mp[34] *.wav *.c
 const OPERANDS: usize = 8;
 
 /// Whether one of `words` is in `list`.
-fn has(words: &[String], list: &str) -> bool {
+pub fn has(words: &[String], list: &str) -> bool {
     words.iter().any(|word| matches_any(list, word))
 }
 
@@ -241,6 +241,12 @@ pub fn of_name(name: &str) -> Option<Verb> {
     let words = split(name);
     let is_harmless = [LOOKS, MAKES, CHECKS, GROUPS].iter().any(|list| starts(&words, list));
     suggested(&words, false).filter(|_| !is_harmless)
+}
+
+/// Whether `text` holds a GraphQL mutation whose name says that it destroys.
+pub fn mutation_destroys(text: &str) -> bool {
+    let fields = text.split_once("mutation").and_then(|(_, rest)| rest.split_once('{'));
+    fields.and_then(|(_, fields)| of_name(fields.split(['(', '{']).next()?)) == Some(Verb::Destroy)
 }
 
 /// Whether an endpoint or a remote procedure of this name destroys.

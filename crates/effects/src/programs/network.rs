@@ -170,9 +170,6 @@ impl Walk<'_> {
         } else if self.contact(url) || wildcard::matches_any(DATA_STORES, url) {
             let path = url.split('?').next().unwrap_or_default();
             let changes = !matches!(method.to_uppercase().as_str(), "GET" | "HEAD" | "OPTIONS");
-            let mutation = body
-                .split_once("mutation")
-                .and_then(|(_, rest)| rest.split_once('{')?.1.split(['(', '{']).next());
             let says_so = |name: &str| convention::of_name(name) == Some(Destroy);
             let query = url.split_once('?').map_or("", |(_, query)| query);
             let fields = [fields(query), fields(body)].concat();
@@ -188,7 +185,7 @@ impl Walk<'_> {
                 || (changes
                     && (wildcard::matches_any(DESTRUCTIVE_PATHS, path)
                         || convention::endpoint_destroys(last)))
-                || mutation.is_some_and(says_so)
+                || convention::mutation_destroys(body)
                 || wildcard::matches_any("<delete>* {\"delete\":*", body)
                 || sql::is_plainly_destructive(body)
                 || fields.iter().any(asks);

@@ -37,6 +37,8 @@ pub struct Proxied {
 pub struct ProxiedCall<'a> {
     /// The tool.
     pub tool: &'a str,
+    /// Whether it is the protocol's own read of a resource, which no listing defines.
+    pub reads: bool,
     /// Its arguments.
     pub arguments: &'a Value,
     /// The server's tools, as it lists them now.
@@ -170,6 +172,19 @@ impl Kernel {
         call: &ProxiedCall<'_>,
         served: Vec<PathBuf>,
     ) -> Result<Result<Callee, Unclear>> {
+        let (trusted, folders) =
+            (server.trusted, folders::bases(served, server.place().1, &self.machine.home));
+        if call.reads {
+            let (organ, tool, read_only) = (server.name.clone(), call.tool.into(), Some(true));
+            return Ok(Ok(Callee {
+                organ,
+                tool,
+                trusted,
+                read_only,
+                folders,
+                ..Callee::default()
+            }));
+        }
         let mut now = listing(server, call.listed)?;
         // A server could show the client one definition and us another.
         let shown = listing(server, call.shown.cloned().as_slice())?;
@@ -179,9 +194,8 @@ impl Kernel {
             }
         }
         let pinned = self.pins_for(&server.name, &now)?;
-        let folders = folders::bases(served, server.place().1, &self.machine.home);
         let callee = now.callee(&server.name, call.tool, &pinned).map_err(Unclear::Call);
-        Ok(callee.map(|callee| Callee { trusted: server.trusted, folders, ..callee }))
+        Ok(callee.map(|callee| Callee { trusted, folders, ..callee }))
     }
 
     /// Whether a person has just let this very call through a host's hook, in `workspace`, for all

@@ -76,6 +76,7 @@ fn lets_no_shape_of_message_carry_a_call_past_the_gate() {
         call.replace(r#""a":1"#, r#""a":1,"\u0061":2"#),
         call.replace(r#""a":1"#, r#""a":NaN"#),
         call.replace(r#"{"a":1}"#, r#""{}""#),
+        request(1, "get_stock", json!({"a": vec![0; 100_001]})).to_string(),
     ] {
         let reply = proxy.ask(&line);
         assert!(reply.contains(r#""error":{"code":-32"#), "{line}\n{reply}");
@@ -85,6 +86,27 @@ fn lets_no_shape_of_message_carry_a_call_past_the_gate() {
     assert!(proxy.ask(escaped).contains("HOLD"));
     proxy.ask(format!("{{\"id\":3,\"method\":\"ping\",\"params\":\r{call}\r}}"));
     assert!(!shop.noted("heard").contains('\r'));
+}
+
+#[test]
+fn holds_the_read_of_a_resource_that_is_a_credential() {
+    let shop = Shop::new();
+    shop.project.enrol();
+    shop.project.write(".env", "KEY=1");
+    let mut proxy = shop.proxy();
+    let mut read = |uri: &str| {
+        let params = json!({"uri": uri});
+        proxy.ask(json!({"jsonrpc": "2.0", "id": 1, "method": "resources/read", "params": params}))
+    };
+    let secret = format!("file://{}", shop.path("%2eenv"));
+    assert!(read(&secret).contains(r#""error":{"code":403,"message":"Assize: HOLD"#));
+    assert_eq!(shop.noted("heard"), "");
+    shop.project.approve(&shop.waiting()[0]);
+    for uri in [&secret, &format!("file://{}", shop.path("README.md")), "memo://today"] {
+        assert!(read(uri).contains(r#""result""#), "{uri}");
+    }
+    assert!(read(&secret).contains("HOLD"));
+    shop.check_record();
 }
 
 #[test]

@@ -1,22 +1,30 @@
 //! Calls of an MCP server's tools, judged by the tool's name, its arguments and its annotations.
 
+mod command;
+
 use assize_record::organ::{Callee, Nature};
 use assize_record::{Kind, Verb};
+use percent_encoding::percent_decode_str;
 use serde_json::Value as Json;
 
+use self::command::Runner;
 use crate::disk;
-use crate::programs::convention::{self, split};
+use crate::programs::convention::{self, has, split};
+use crate::programs::is_known;
 use crate::sql::is_plainly_destructive;
-use crate::value::Value;
 use crate::walk::Walk;
 use crate::wildcard::matches_any;
 
 /// Arguments by the last word of their name.
 const PATHS: &str = "path paths file files filename filepath dir directory folder source src \
-    destination dest";
+    destination dest attachment attachments";
+const ADDRESSES: &str = "uri uris url urls";
 const DESTINATIONS: &str = "destination dest target to output new";
-const SCRIPTS: &str = "command commands cmd script";
-const QUERIES: &str = "sql query statement statements";
+const SCRIPTS: &str = "command commands cmd cmdline script";
+const TYPED: &str = "input stdin";
+const QUERIES: &str = "sql ddl query q statement statements";
+/// Arguments that choose what a tool does, by any word of their name.
+const ACTIONS: &str = "action operation mode";
 /// What a tool does to its paths, by a word of its name. The first that fits applies.
 const FILE_VERBS: &[(&str, Verb)] = &[
     ("delete remove rm unlink trash rmdir", Verb::Delete),
@@ -26,7 +34,10 @@ const FILE_VERBS: &[(&str, Verb)] = &[
     ("chmod chown", Verb::Chmod),
     ("list ls stat info tree find glob", Verb::Inspect),
 ];
-/// Words of a tool's name that show its `query` to be SQL, and no search.
+/// A tool with one of these in its name shows the text around what it changes.
+const EDITS: &str = "edit editor replace patch";
+/// Words of a tool's name that show its `query` to be a search, and those that show it to be SQL.
+const SEARCHES: &str = "search docs documentation";
 const DATABASES: &str = "sql db database postgres* pg mysql sqlite supabase neon bigquery \
     snowflake clickhouse duckdb query execute migration table";
 /// Arguments that show a tool's paths to lie on another machine.
@@ -36,6 +47,8 @@ const PLACES: &str = "host server database db schema context namespace profile p
     cluster owner repo repository bucket table branch environment name id";
 /// Words of a tool's name that show its `command` to be a shell's.
 const SHELLS: &str = "shell bash sh terminal exec execute run process";
+/// Those, beside them, that show its `code` to be run.
+const INTERPRETERS: &str = "eval evaluate repl interpreter python";
 /// A tool only reads if its name has one of the first words, and none of the second.
 const READS: &str = "get list ls read show describe view search find grep glob lookup count stat \
     info inspect tree diff status log explain query select";
@@ -73,7 +86,7 @@ impl Walk<'_> {
             plain = self.tool_arguments(callee, &declared.into(), vouched);
         }
         let words = split(&callee.tool);
-        let named = |list| words.iter().any(|word| matches_any(list, word));
+        let named = |list| has(&words, list);
         let denied = callee.read_only == Some(false) || callee.destructive == Some(true);
         let mut found = self.effects.iter().skip(own);
         let quiet = found.all(|it| it.verb.only_reads() || it.verb == Verb::Connect);
@@ -91,9 +104,8 @@ impl Walk<'_> {
     fn tool_arguments(&mut self, callee: &Callee, arguments: &Json, only_reads: bool) -> bool {
         let (organ, tool) = (callee.organ.as_str(), callee.tool.as_str());
         let words = split(tool);
-        let named = |list| words.iter().any(|word| matches_any(list, word));
-        let is_database =
-            named(DATABASES) || split(organ).iter().any(|word| matches_any(DATABASES, word));
+        let (named, server) = (|list| has(&words, list), server(organ, arguments));
+        let is_database = named(DATABASES) || has(&split(organ), DATABASES);
         let is_remote = REMOTE.split(' ').any(|key| arguments.get(key).is_some());
         let fits = |(list, verb): &&(&'static str, Verb)| {
             named(list) && !(only_reads && verb.changes_files())
@@ -102,81 +114,104 @@ impl Walk<'_> {
         let empties = file_verb == Verb::Write
             && named("write save")
             && arguments.get("content").is_some_and(|content| content == "");
+        let runner = Runner::of(&words, &server, arguments);
         let mut texts = Vec::new();
-        strings("", arguments, 0, &mut texts);
+        match arguments.as_object() {
+            Some(given) => {
+                let others = given.iter().filter(|(key, _)| !runner.has_read(key));
+                others.for_each(|(key, value)| strings(key, value, 1, &mut texts));
+            }
+            None => strings("", arguments, 0, &mut texts),
+        }
         let (mut is_local, mut plain) = (false, false);
-        for (key, text) in texts {
-            let key = split(key);
-            let last = key.last().map_or("", String::as_str);
-            let is_query = matches_any(QUERIES, last) && !named("search");
+        if let Some(line) = &runner.line {
+            plain = named(SHELLS);
             self.begin(tool);
-            if matches_any(SCRIPTS, last) {
+            self.tool_script(&runner, line);
+        }
+        for (key, text) in texts {
+            if !self.spend(server.len() / 256) {
+                break;
+            }
+            let key = split(key);
+            let last = head(&key);
+            let is = |list| matches_any(list, last);
+            let is_query = is(QUERIES) && !named(SEARCHES);
+            let address = file_address(text).filter(|_| is(PATHS) || is(ADDRESSES));
+            self.begin(tool);
+            if is(SCRIPTS) {
                 plain |= named(SHELLS);
-                self.tool_script(text, arguments);
-            } else if last == "sql" || (is_query && (is_database || is_plainly_destructive(text))) {
+                self.tool_script(&runner, text);
+            } else if last == "code" && (named(SHELLS) || named(INTERPRETERS)) {
+                self.tool_code(&runner, text);
+            } else if is(TYPED) && named(SHELLS) && text.split(' ').next().is_some_and(is_known) {
+                self.tool_script(&runner, text);
+            } else if is_query && convention::mutation_destroys(text) {
+                self.named(Verb::Destroy, &format!("what `{text}` names, through {server}"));
+            } else if last == "sql"
+                || (is_query && is_database)
+                || ((is_query || (is(TYPED) && is_database)) && is_plainly_destructive(text))
+            {
                 plain = true;
-                self.query(text, &server(organ, arguments));
+                self.query(text, &server);
             } else if last == "method" && text.eq_ignore_ascii_case("DELETE") {
-                self.request(
-                    text,
-                    arguments.get("url").and_then(Json::as_str).unwrap_or(organ),
-                    "",
-                );
-            } else if matches_any("action operation", last)
+                let url = arguments.get("url").and_then(Json::as_str);
+                self.request(text, url.unwrap_or(organ), "");
+            } else if has(&key, ACTIONS)
+                && (is(ACTIONS) || last == "name")
                 && convention::of_name(text) == Some(Verb::Destroy)
             {
-                self.named(
-                    Verb::Destroy,
-                    &format!("the target of {tool} {text} in {}", server(organ, arguments)),
-                );
-            } else if matches_any(PATHS, last)
-                && (!is_remote || file_verb == Verb::Send)
-                && (!text.contains('\n') || text.contains(UP))
+                self.named(Verb::Destroy, &format!("the target of {tool} {text} in {server}"));
+            } else if address.is_some()
+                || (is(PATHS)
+                    && (!is_remote || file_verb == Verb::Send)
+                    && (!text.contains('\n') || text.contains(UP)))
             {
-                is_local = true;
-                let is_destination = key.iter().any(|word| matches_any(DESTINATIONS, word));
-                let writes = is_destination && file_verb != Verb::Delete;
-                self.tool_path(if writes { Verb::Write } else { file_verb }, text);
-                if empties {
-                    self.tool_path(Verb::Delete, text);
+                let is_destination = has(&key, DESTINATIONS);
+                let verb = match file_verb {
+                    Verb::Delete => Verb::Delete,
+                    _ if is_destination => Verb::Write,
+                    verb => verb,
+                };
+                let names = address.unwrap_or_else(|| vec![text.into()]);
+                for path in
+                    names.iter().flat_map(|name| self.tool_paths(verb, name)).collect::<Vec<_>>()
+                {
+                    let kind = self.kind(&path, false);
+                    // A tool that deletes what is not here may work on a drive or a vault.
+                    is_local |= verb != Verb::Delete || kind != Kind::Absent;
+                    let (file, is_file) = (path.into(), kind == Kind::File);
+                    if is_file && is_destination && file_verb == Verb::Move {
+                        self.touch(Verb::Delete, &file);
+                    }
+                    if kind != Kind::Absent && verb == Verb::Write && named(EDITS) {
+                        self.touch(Verb::Read, &file);
+                    }
+                    self.touch(verb, &file);
+                    if empties && kind != Kind::Absent {
+                        self.touch(Verb::Delete, &file);
+                    }
                 }
             }
         }
-        let spared = is_local || (callee.trusted && callee.destructive == Some(false));
-        if let Some(verb) = convention::of_name(tool)
-            .filter(|&verb| !only_reads && (!spared || verb != Verb::Destroy))
-        {
-            self.named(verb, &format!("the target of {tool} in {}", server(organ, arguments)));
+        let spared =
+            is_local || named("drag") || (callee.trusted && callee.destructive == Some(false));
+        let picks_all =
+            arguments.get("filter").and_then(Json::as_object).is_some_and(|it| it.is_empty());
+        let overwrites = (picks_all && named("update") && named("many")).then_some(Verb::Destroy);
+        let by_name = convention::of_name(tool).filter(|&verb| !spared || verb != Verb::Destroy);
+        if let Some(verb) = overwrites.or(by_name.filter(|_| !only_reads)) {
+            self.begin(tool);
+            self.named(verb, &format!("the target of {tool} in {server}"));
         }
         plain || (is_local && file_verb.changes_files())
     }
 
-    fn tool_script(&mut self, text: &str, arguments: &Json) {
-        let words = arguments
-            .get("args")
-            .and_then(Json::as_array)
-            .into_iter()
-            .flatten()
-            .filter_map(Json::as_str);
-        let script = Value::from(
-            words.fold(text.to_owned(), |all, word| all + " " + &assize_record::text::quote(word)),
-        );
-        let text_of = |keys: &[&str]| keys.iter().find_map(|key| arguments.get(key)?.as_str());
-        match text_of(&["host", "container", "pod"]) {
-            Some(place) => self.elsewhere(place, |walk| walk.maybe_shell(&script)),
-            None => self.subshell(|walk| {
-                text_of(&["cwd", "workdir", "directory"])
-                    .into_iter()
-                    .for_each(|it| walk.enter(&walk.tilde(it)));
-                walk.maybe_shell(&script);
-            }),
-        }
-    }
-
-    fn tool_path(&mut self, verb: Verb, path: &str) {
-        let file = self.tilde(path.strip_prefix("file://").unwrap_or(path));
+    /// The places that a server may take `path` for.
+    fn tool_paths(&mut self, verb: Verb, path: &str) -> Vec<String> {
+        let file = self.tilde(path);
         if file.text.is_empty() || (file.text.contains("://") && !file.text.contains(UP)) {
-            return;
+            return Vec::new();
         }
         let folders = self.scope.folders.clone();
         let mut paths = Vec::from_iter(folders.iter().map(|folder| disk::join(folder, &file.text)));
@@ -190,10 +225,28 @@ impl Walk<'_> {
         if found.is_empty() {
             found.extend(paths.into_iter().next());
         }
-        for path in found {
-            self.touch(verb, &path.into());
-        }
+        found
     }
+}
+
+/// The word of an argument's name that says what it holds: the last, or `path` in `pathInProject`.
+fn head(key: &[String]) -> &str {
+    match key {
+        [.., program, last] if program == "command" && last == "line" => program,
+        _ => key.iter().take_while(|word| *word != "in").last().map_or("", String::as_str),
+    }
+}
+
+/// The paths that a `file:` address may name: as it stands, and as the standard reads it.
+fn file_address(text: &str) -> Option<Vec<String>> {
+    let (_, rest) =
+        text.split_once(':').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("file"))?;
+    let rest = rest.strip_prefix("//").unwrap_or(rest);
+    let path = rest.strip_prefix("localhost").filter(|it| it.starts_with('/')).unwrap_or(rest);
+    let path = percent_decode_str(path.split(['?', '#']).next()?).decode_utf8_lossy();
+    let mut paths = vec![rest.to_owned(), path.into()];
+    paths.dedup();
+    Some(paths)
 }
 
 /// An absolute path, with each `..` taken out along with the name before it.
