@@ -139,7 +139,7 @@ fn judges_tools_by_their_names_and_arguments() {
             (r#"write_to_process {"input": "rm list"}"#, "delete list"),
             (r#"process_text {"input": "remove the commas"}"#, "execute"),
             (r#"kubectl {"args": "delete ns prod"}"#, "destroy"),
-            (r#"git_push {"force": true}"#, "destroy"),
+            (r#"git_push {"force": true}"#, "write repository, destroy"),
             (r#"git_push {"force": false}"#, "execute"),
             (r#"run_python {"code": "import os; os.remove('list')"}"#, "delete list"),
             (r#"execute_code {"language": "bash", "code": "rm list"}"#, "delete list"),
