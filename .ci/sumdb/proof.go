@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -17,13 +18,9 @@ func checkProof(text string, genesis key) (tree tlog.Tree, err error) {
 	if _, err := fmt.Sscanf(head, "c2sp.org/tlog-proof@v1\nextra %s\nindex %d", &encoded, &index); err != nil {
 		return tree, err
 	}
-	var path tlog.RecordProof
-	for _, line := range strings.Split(head, "\n")[3:] {
-		hash, err := tlog.ParseHash(line)
-		if err != nil {
-			return tree, err
-		}
-		path = append(path, hash)
+	path, err := parseHashes(strings.Split(head, "\n")[3:])
+	if err != nil {
+		return tree, err
 	}
 	extra, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil {
@@ -32,6 +29,10 @@ func checkProof(text string, genesis key) (tree tlog.Tree, err error) {
 
 	lines := strings.Split(string(extra), "\n")
 	rotations, bytes := lines[:len(lines)-1], lines[len(lines)-1]
+	bridge := ""
+	if len(rotations) > 0 && strings.HasPrefix(rotations[0], "consistency ") {
+		bridge, rotations = rotations[0], rotations[1:]
+	}
 	current, signer, last := genesis, genesis, int64(0)
 	for _, line := range rotations {
 		rotation, err := current.openEntry(line)
@@ -51,5 +52,40 @@ func checkProof(text string, genesis key) (tree tlog.Tree, err error) {
 	if e, err := signer.openEntry(bytes); err != nil || e.Seq != index || last >= tree.N {
 		return tree, errors.New("bad entry")
 	}
+	if bridge != "" {
+		if err := checkConsistency(bridge, tree); err != nil {
+			return tree, err
+		}
+	}
 	return tree, tlog.CheckRecord(path, tree.N, tree.Hash, index, tlog.RecordHash([]byte(bytes)))
+}
+
+// checkConsistency verifies that the tree in a consistency line is of one history with signed.
+func checkConsistency(line string, signed tlog.Tree) error {
+	words := strings.Split(line, " ")
+	size, err := strconv.ParseInt(words[1], 10, 64)
+	if err != nil {
+		return err
+	}
+	hashes, err := parseHashes(words[2:])
+	if err != nil || len(hashes) == 0 {
+		return errors.New("bad consistency line")
+	}
+	older, newer := tlog.Tree{N: size, Hash: hashes[0]}, signed
+	if older.N > newer.N {
+		older, newer = newer, older
+	}
+	return tlog.CheckTree(hashes[1:], newer.N, newer.Hash, older.N, older.Hash)
+}
+
+func parseHashes(words []string) ([]tlog.Hash, error) {
+	var hashes []tlog.Hash
+	for _, word := range words {
+		hash, err := tlog.ParseHash(word)
+		if err != nil {
+			return nil, err
+		}
+		hashes = append(hashes, hash)
+	}
+	return hashes, nil
 }

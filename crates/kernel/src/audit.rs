@@ -7,12 +7,12 @@ use assize_gate::{ClaimRuling, Constitution, judge_claim};
 use assize_ledger::{Ledger, Sealed, Texts};
 use assize_record::act::{Act, Opinion, Refusal};
 use assize_record::body::*;
-use assize_record::custody::Rekey;
+use assize_record::custody::{OperatorRemoval, Rekey};
 use assize_record::identity::ActorKey;
 use assize_record::memory::Memory;
 use assize_record::organ::Acceptance;
 use assize_record::passkey::Passkey;
-use assize_record::{Entry, Hash, Reason, Verdict};
+use assize_record::{Entry, Hash, Reason, Verdict, canonical};
 use serde::Serialize;
 
 use crate::custody::Rotations;
@@ -40,6 +40,8 @@ pub struct Audit {
     pub root: Hash,
     /// How many operators' signatures were checked.
     pub signatures: u64,
+    /// How many could not be, since they are withheld and this home does not have them.
+    pub signatures_withheld: u64,
     /// How many verdicts were judged again.
     pub replayed: u64,
     /// How many could not be, since their input was withheld or erased. That is no fault.
@@ -78,6 +80,7 @@ pub(crate) struct Auditor<'a> {
     constitutions: HashMap<Hash, Constitution>,
     approvals: HashMap<Hash, Statement<Approval>>,
     grants: HashMap<Hash, Statement<Grant>>,
+    /// The hashes of statements, since one could be sealed twice.
     spent: HashSet<Hash>,
     audit: Audit,
 }
@@ -141,11 +144,9 @@ impl Auditor<'_> {
     /// Checks what an excerpt can show of an entry, and says whether an operator signed it.
     /// `grounded` is whether all that it refers to could be read.
     pub(crate) fn vouch(&mut self, sealed: &Sealed, grounded: bool) -> Result<bool> {
-        if is_withheld(&sealed.entry) {
-            return Ok(false);
-        }
         let before = self.audit.signatures;
         self.take_signature(sealed)?;
+        self.rotations.take(sealed, &self.ledger_key)?;
         // A memory's sanction may lie long before the excerpt.
         if sealed.entry.kind != Memory::KIND {
             self.sanctions.check(sealed)?;
@@ -157,6 +158,8 @@ impl Auditor<'_> {
     }
 
     fn take_signature(&mut self, sealed: &Sealed) -> Result<()> {
+        // Before it takes effect, since an operator can remove themselves.
+        self.signed::<OperatorRemoval>(sealed)?;
         self.roster.take(sealed)?;
         self.signed::<Enrolment>(sealed)?;
         self.signed::<Passkey>(sealed)?;
@@ -190,11 +193,11 @@ impl Auditor<'_> {
     }
 
     fn take(&mut self, sealed: &Sealed, texts: &Texts) -> Result<()> {
+        self.take_signature(sealed)?;
         if is_withheld(&sealed.entry) {
             self.pass_over(&sealed.entry);
             return Ok(());
         }
-        self.take_signature(sealed)?;
         self.keys.take(sealed)?;
         self.sanctions.check(sealed)?;
         let act = self.acts.take(sealed)?;
@@ -208,7 +211,7 @@ impl Auditor<'_> {
         }
         self.audit.not_replayable += u64::from(sealed.entry.kind == Refusal::KIND);
         if let Some(Filed { body: charter, .. }) = Filed::<Charter>::if_kind(sealed)? {
-            let hash = assize_record::canonical::hash(&charter)?;
+            let hash = canonical::hash(&charter)?;
             let charter = match self.draft.clone() {
                 Some(Charter { base, project }) => {
                     Charter { base, project: project.or(charter.project) }
@@ -220,7 +223,7 @@ impl Auditor<'_> {
         Filed::if_kind(sealed)?.map_or(Ok(()), |verdict| self.replay(verdict))
     }
 
-    /// Of a session that opted out a stranger has only hashes, so its own home checks no more.
+    /// Of a session that opted out a stranger has only hashes, so no home replays it.
     fn pass_over(&mut self, entry: &Entry) {
         if entry.kind == Act::KIND {
             self.acts.pass_over(&entry.chain);
@@ -234,8 +237,12 @@ impl Auditor<'_> {
     where
         Signed<T>: Body,
     {
-        let Some(entry) = Filed::<Signed<T>>::if_kind(sealed)? else { return Ok(None) };
+        let Some(entry) = Filed::<Signed<T>>::if_kind(sealed)? else {
+            self.audit.signatures_withheld += u64::from(sealed.entry.kind == Signed::<T>::KIND);
+            return Ok(None);
+        };
         let statement = self.roster.check(entry.body)?;
+        self.roster.check_not_removed(&statement.operator)?;
         if statement.ledger != self.ledger_key {
             return Err(Error::Refused("it was signed for another ledger".into()));
         }
@@ -317,26 +324,26 @@ impl Auditor<'_> {
     /// A case may count only signatures that were given, for it, and an approval only once.
     fn check_signatures(&mut self, Judgment { case, cites, expires, .. }: &Judgment) -> Result<()> {
         let approved = case.approvals.iter().all(|consent| {
-            let signed = self.approvals.get(&consent.entry).is_some_and(
-                |Statement { operator, says, .. }| {
-                    (operator, says.stakes, says.action, &says.cwd)
-                        == (&consent.operator, consent.stakes, case.action, &case.folder())
-                },
-            );
+            let Some(statement) = self.approvals.get(&consent.entry) else { return false };
+            let Statement { operator, says, .. } = statement;
+            let signed = (operator, says.stakes, says.action, &says.cwd)
+                == (&consent.operator, consent.stakes, case.action, &case.folder());
             let spends = expires.is_some() && cites.contains(&consent.entry);
-            signed && (!spends || self.spent.insert(consent.entry))
+            let mut spend = || canonical::hash(statement).is_ok_and(|it| self.spent.insert(it));
+            signed && !self.roster.has_removed(operator) && (!spends || spend())
         });
         let granted = case.grants.iter().all(|waiver| {
             self.grants.get(&waiver.entry).is_some_and(|Statement { operator, says, .. }| {
                 (operator, &says.rule, &says.target, &says.workspace)
                     == (&waiver.operator, &waiver.rule, &waiver.target, &case.place())
+                    && !self.roster.has_removed(operator)
             })
         });
         if approved && granted {
             return Ok(());
         }
         Err(Error::Refused(
-            "it counts an approval or grant that nobody signed for it, or that was spent".into(),
+            "it counts an approval or grant that nobody signed for it, or that had ended".into(),
         ))
     }
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use assize_ledger::{Query, Sealed};
 use assize_record::act::{Act, Attestation, Framed, Refusal, Retrieved};
 use assize_record::body::*;
-use assize_record::custody::Rekey;
+use assize_record::custody::{OperatorRemoval, Rekey};
 use assize_record::memory::{Erase, Memory, Petition, Promotion};
 use assize_record::passkey::Passkey;
 use assize_record::{Hash, Standing, Timestamp};
@@ -262,6 +262,9 @@ fn summary(sealed: &Sealed) -> Result<String> {
         Signed::<Enrolment>::KIND => {
             signed(sealed, |Enrolment { name, .. }| format!("enrols {name}"))?
         }
+        Signed::<OperatorRemoval>::KIND => signed(sealed, |OperatorRemoval { name, note }| {
+            format!("removes {name} {note}").trim_end().into()
+        })?,
         Signed::<Passkey>::KIND => signed(sealed, |Passkey { credential, .. }| {
             format!("enrols the passkey {}", credential.label)
         })?,

@@ -12,6 +12,7 @@ use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{Chain, Journal, Tag, append, offset};
+use crate::operator::Roster;
 use crate::organ::Redefinition;
 use crate::relay::Question;
 use crate::{Caller, Error, Filed, Kernel, Result, Signer};
@@ -115,11 +116,13 @@ impl Journal<'_> {
     pub fn answers(self, hold: Hash) -> Result<(Vec<Consent>, Option<Veto>)> {
         let denial = self.last::<Denial>(Tag::About(hold))?;
         let since = denial.as_ref().map_or(0, |denial| denial.seq);
-        let approvals = self.after::<Signed<Approval>>(Tag::About(hold), since)?;
+        let mut approvals = self.after::<Signed<Approval>>(Tag::About(hold), since)?;
+        let roster = if approvals.is_empty() { Roster::default() } else { self.roster()? };
+        approvals.retain(|approval| !roster.has_removed(&approval.body.statement.operator));
         let veto = denial.filter(|_| approvals.is_empty());
         let mut live = Vec::new();
         for Filed { id, body, .. } in approvals {
-            let Statement { operator, says, .. } = self.roster()?.check(body)?;
+            let Statement { operator, says, .. } = roster.check(body)?;
             if says.hold == hold && says.expires > Timestamp::now() {
                 live.push(Consent { entry: id, operator, stakes: says.stakes });
             }
@@ -130,7 +133,8 @@ impl Journal<'_> {
     /// The live hold that `id` names: its own id, or that of a later verdict on it.
     fn live_hold(self, id: &str, limits: &Limits) -> Result<Filed<Judgment>> {
         let no_hold = || Error::Input(format!("{id} is not a hold; `assize holds` lists them"));
-        let verdict = Filed::<Judgment>::if_kind(&self.entry(id)?)?.ok_or_else(no_hold)?;
+        let sealed = Some(self.entry(id)?).filter(|sealed| sealed.entry.kind == Judgment::KIND);
+        let verdict = Filed::<Judgment>::of(sealed.ok_or_else(no_hold)?)?;
         let hold = match verdict.body.hold {
             Some(hold) => self.get(hold)?.ok_or_else(no_hold)?,
             None if verdict.body.verdict != Verdict::Hold => return Err(no_hold()),

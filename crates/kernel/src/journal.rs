@@ -31,7 +31,7 @@ pub struct Filed<B> {
 impl<B: Body> Filed<B> {
     pub(crate) fn of(sealed: Sealed) -> Result<Self> {
         let id = sealed.id;
-        let fault = "is of a session that opted out, and this home has only its hash";
+        let fault = "is of a session that opted out, and only the home that sealed it can read it";
         Self::if_known(sealed)?.ok_or_else(|| Error::Refused(format!("{} {fault}", id.short())))
     }
 
@@ -174,6 +174,13 @@ impl Journal<'_> {
         Ok(self.find(Query { limit: Some(1), ..tagged(tag.into()) })?.pop())
     }
 
+    /// The newest entry of a kind as it was sealed, even if this home has only its hash. What
+    /// tightens is read so, since another node's home may have the rest.
+    pub fn last_sealed<B: Body>(self, tag: Tag<'_>) -> Result<Option<Sealed>> {
+        let query = Query { kind: Some(B::KIND.into()), limit: Some(1), ..tagged(Some(tag)) };
+        Ok(self.0.find(&query)?.pop())
+    }
+
     pub fn all<'t, B: Body>(self, tag: impl Into<Option<Tag<'t>>>) -> Result<Vec<Filed<B>>> {
         self.find(tagged(tag.into()))
     }
@@ -274,6 +281,10 @@ pub(crate) fn append<B: Body>(
         body: serde_json::to_value(&body)?,
         attachments: attachments.map(|&(name, text)| (name.into(), text.into())).collect(),
     };
+    // Here, so that nothing which was signed a moment before a removal is sealed after it.
+    if let Some(operator) = draft.body.pointer("/statement/operator").and_then(|it| it.as_str()) {
+        Journal(tx.reader()).roster()?.check_not_removed(operator)?;
+    }
     Journal(tx.reader()).withhold(tags, &mut draft)?;
     let Sealed { id, entry } = tx.append(draft)?;
     Ok(Filed { id, seq: entry.seq, time: entry.time, body })

@@ -5,6 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use assize_ledger::Sealed;
 use assize_record::body::{Body, Enrolment, Resume, Signed, Statement, Stop};
+use assize_record::custody::OperatorRemoval;
 use assize_record::passkey::{Assertion, Passkey, PasskeyRemoval};
 use assize_record::{Hash, Timestamp, canonical, limits};
 use serde::Serialize;
@@ -53,7 +54,9 @@ enum Key {
 /// The operators, each vouched for by an earlier one, and their passkeys.
 #[derive(Default)]
 pub(crate) struct Roster {
+    /// All who were ever enrolled.
     operators: Vec<Operator>,
+    removed: BTreeSet<String>,
     passkeys: Vec<Enrolled>,
 }
 
@@ -79,6 +82,8 @@ impl Roster {
             self.enrol(entry.body)?;
         } else if let Some(entry) = Filed::if_kind(sealed)? {
             self.enrol_passkey(entry.body)?;
+        } else if let Some(entry) = Filed::if_kind(sealed)? {
+            self.remove(entry.body)?;
         } else if let Some(Filed { time, body, .. }) = Filed::<PasskeyRemoval>::if_kind(sealed)? {
             for passkey in self.passkeys.iter_mut().filter(|it| it.id() == body.credential_id) {
                 passkey.removed.get_or_insert(time);
@@ -90,12 +95,48 @@ impl Roster {
     pub fn enrol(&mut self, signed: Signed<Enrolment>) -> Result<()> {
         let Statement { operator, says: Enrolment { name, key }, .. } = signed.statement.clone();
         let new = Operator { name, key, enrolled_by: operator };
+        if self.removed.contains(&new.name) {
+            let fault = "was removed, and a name is never given again; choose another";
+            return Err(Error::Input(format!("{} {fault}", new.name)));
+        }
         if self.operators.iter().any(|known| known.name == new.name) {
             return Err(Error::Input(format!("there is already an operator named {}", new.name)));
         }
         let founder = || Self { operators: vec![new.clone()], ..Self::default() };
         self.operators.is_empty().then(founder).as_ref().unwrap_or(self).check(signed)?;
         self.operators.push(new);
+        Ok(())
+    }
+
+    fn remove(&mut self, signed: Signed<OperatorRemoval>) -> Result<()> {
+        let name = self.check(signed)?.says.name;
+        self.check_removable(&name)?;
+        self.removed.insert(name);
+        Ok(())
+    }
+
+    /// With no operator left, anyone could enrol as the first.
+    fn check_removable(&self, name: &str) -> Result<()> {
+        if !self.serving().any(|operator| operator.name == name) {
+            return Err(unknown_operator(name));
+        }
+        let last = || Error::Refused(format!("{name} is the only operator; add another first"));
+        self.serving().nth(1).map(drop).ok_or_else(last)
+    }
+
+    fn serving(&self) -> impl Iterator<Item = &Operator> {
+        self.operators.iter().filter(|operator| !self.has_removed(&operator.name))
+    }
+
+    pub fn has_removed(&self, name: &str) -> bool {
+        self.removed.contains(name)
+    }
+
+    /// Refuses a new signature by someone who was removed. [`Self::check`] passes their old ones.
+    pub fn check_not_removed(&self, name: &str) -> Result<()> {
+        if self.has_removed(name) {
+            return Err(Error::Refused(format!("{name} was removed, and can sign no more")));
+        }
         Ok(())
     }
 
@@ -110,7 +151,7 @@ impl Roster {
 
     /// The passkeys that can sign now.
     pub fn passkeys(&self) -> impl Iterator<Item = &Enrolled> {
-        self.passkeys.iter().filter(|passkey| passkey.removed.is_none())
+        self.passkeys.iter().filter(|it| it.removed.is_none() && !self.has_removed(&it.operator))
     }
 
     pub fn passkey(&self, id: &str) -> Result<&Enrolled> {
@@ -168,6 +209,7 @@ impl Journal<'_> {
             of_kind::<Signed<Enrolment>>(),
             of_kind::<Signed<Passkey>>(),
             of_kind::<PasskeyRemoval>(),
+            of_kind::<Signed<OperatorRemoval>>(),
         ];
         let (mut roster, mut entries) = (Roster::default(), Vec::new());
         for kind in &kinds {
@@ -180,9 +222,24 @@ impl Journal<'_> {
 }
 
 impl Kernel {
-    /// The operators, the first one first.
+    /// The operators who can sign now, the first one first.
     pub fn operators(&self) -> Result<Vec<Operator>> {
-        Ok(self.journal().roster()?.operators)
+        Ok(self.journal().roster()?.serving().cloned().collect())
+    }
+
+    /// Refuses a name that is no operator's, or the only one's.
+    pub fn check_removable(&self, name: &str) -> Result<()> {
+        self.journal().roster()?.check_removable(name)
+    }
+
+    /// Ends an operator's key, passkeys, grants and unused approvals, for good.
+    pub fn remove_operator(&mut self, signer: &Signer, name: &str, note: &str) -> Result<Hash> {
+        let removal = OperatorRemoval { name: name.into(), note: self.note(note)? };
+        let signed = self.sign(signer, removal)?;
+        self.ledger.write(|tx| {
+            Journal(tx.reader()).roster()?.remove(signed.clone())?;
+            Ok(append(tx, Chain::Kernel, &[], signed, &[])?.id)
+        })
     }
 
     /// Makes a key for a new operator and enrols them. Only the first needs no sponsor.
@@ -231,9 +288,7 @@ impl Kernel {
     /// Unlocks an operator's key.
     pub fn unlock(&self, name: &str, passphrase: &str) -> Result<Signer> {
         let operator = self.operators()?.into_iter().find(|operator| operator.name == name);
-        let operator = operator.ok_or_else(|| {
-            Error::Input(format!("there is no operator named {name}; see `assize operator list`"))
-        })?;
+        let operator = operator.ok_or_else(|| unknown_operator(name))?;
         let path = self.machine.store.join(KEYS).join(key_file(name, &operator.key));
         let locked = PrivateKey::from_openssh(std::fs::read(&path).map_err(Error::io(&path))?)?;
         let wrong = |_| Error::Refused("wrong passphrase; nothing was signed".into());
@@ -301,6 +356,10 @@ impl Kernel {
             self.ledger.write(|tx| append(tx, Chain::Kernel, tags, signed, &[]))?;
         Ok(Filed { id, seq, time, body })
     }
+}
+
+fn unknown_operator(name: &str) -> Error {
+    Error::Input(format!("there is no operator named {name}; see `assize operator list`"))
 }
 
 /// Named for the key too, so that an enrolment that failed midway is in nobody's way.

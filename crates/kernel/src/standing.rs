@@ -1,8 +1,9 @@
 //! The facts about a proposal that lie in the ledger: stops, failures, its hold, grants.
 
 use assize_gate::Limits;
+use assize_ledger::Sealed;
 use assize_record::body::*;
-use assize_record::{Case, Ending, Hash, Target, Timestamp, Waiver};
+use assize_record::{Case, Ending, Hash, Target, Timestamp, Veto, Waiver};
 
 use crate::journal::{Journal, Tag, offset};
 use crate::{Error, Filed, Result};
@@ -12,11 +13,20 @@ pub(crate) fn proposal(case: &Case) -> Hash {
     Hash::of_parts(&[&case.action.0, &Hash::of(&case.agent).0, case.folder().as_bytes()])
 }
 
+fn filed<B>(Sealed { id, entry }: &Sealed, body: B) -> Filed<B> {
+    Filed { id: *id, seq: entry.seq, time: entry.time, body }
+}
+
 impl Journal<'_> {
     /// Adds to `case` all that the ledger knows. Returns the proposal's hold, if it has one.
     pub fn complete(self, case: &mut Case, limits: &Limits) -> Result<Option<Hash>> {
         self.add_circumstances(case, limits)?;
-        let Some(hold) = self.last::<Judgment>(Tag::Hold(proposal(case)))? else { return Ok(None) };
+        let sealed = self.last_sealed::<Judgment>(Tag::Hold(proposal(case)))?;
+        let Some(sealed) = sealed else { return Ok(None) };
+        let Some(hold) = Filed::<Judgment>::if_kind(&sealed)? else {
+            case.veto = self.withheld_veto(&sealed, limits)?;
+            return Ok(None);
+        };
         if !self.is_live(&hold, limits)? {
             return Ok(None);
         }
@@ -29,6 +39,15 @@ impl Journal<'_> {
             case.grounds = held.grounds;
         }
         Ok(Some(hold.id))
+    }
+
+    /// The denial that stands against a hold which this home cannot read.
+    fn withheld_veto(self, hold: &Sealed, limits: &Limits) -> Result<Option<Veto>> {
+        let about = Tag::About(hold.id);
+        let approved = self.last_sealed::<Signed<Approval>>(about)?.map(|it| it.entry.seq);
+        let denial = self.last_sealed::<Denial>(about)?.filter(|it| Some(it.entry.seq) > approved);
+        let live = self.is_live(&filed(hold, ()), limits)?;
+        Ok(denial.filter(|_| live).map(|denial| Veto { entry: denial.id, note: String::new() }))
     }
 
     /// Adds what holds whether or not the proposal has a hold, unless it is beyond its session.
@@ -70,7 +89,14 @@ impl Journal<'_> {
 
     /// The notice that holds changes in this workspace.
     pub fn alarm(self, workspace: &str) -> Result<Option<Filed<Notice>>> {
-        self.unless_resumed(self.last(Tag::Alarm(workspace))?)
+        let Some(sealed) = self.last_sealed::<Notice>(Tag::Alarm(workspace))? else {
+            return Ok(None);
+        };
+        let unread = || {
+            let text = "A session that opted out raised an alarm here.".into();
+            filed(&sealed, Notice { action: None, workspace: workspace.into(), text, alarm: true })
+        };
+        self.unless_resumed(Some(Filed::if_kind(&sealed)?.unwrap_or_else(unread)))
     }
 
     fn unless_resumed<B>(self, entry: Option<Filed<B>>) -> Result<Option<Filed<B>>> {
@@ -87,7 +113,10 @@ impl Journal<'_> {
             self.all::<Signed<Grant>>(workspace.map(Tag::Workspace))?
         {
             if body.statement.says.expires > Timestamp::now() && !self.has(Tag::About(id))? {
-                live.push(Filed { id, seq, time, body: self.roster()?.check(body)? });
+                let roster = self.roster()?;
+                if !roster.has_removed(&body.statement.operator) {
+                    live.push(Filed { id, seq, time, body: roster.check(body)? });
+                }
             }
         }
         Ok(live)

@@ -1,4 +1,4 @@
-//! What an operator signs to change the ledger's key.
+//! What an operator signs to retire a key: the ledger's, or an operator's.
 
 use serde::{Deserialize, Serialize};
 
@@ -17,4 +17,17 @@ pub struct Rekey {
 
 impl Body for Signed<Rekey> {
     const KIND: &str = "rekey";
+}
+
+/// An operator can sign no more. What they signed before still verifies.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OperatorRemoval {
+    /// Their name, which is never given again.
+    pub name: String,
+    /// Why.
+    pub note: String,
+}
+
+impl Body for Signed<OperatorRemoval> {
+    const KIND: &str = "operator_removal";
 }

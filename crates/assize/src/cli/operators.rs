@@ -15,6 +15,17 @@ pub enum Operator {
         #[command(flatten)]
         sponsor: Who,
     },
+    /// End an operator's key, passkeys, grants and unused approvals; an operator must sign for it
+    #[command(visible_alias = "revoke")]
+    Remove {
+        /// Their name
+        name: String,
+        /// Why, for the record
+        #[arg(long, default_value = "")]
+        note: String,
+        #[command(flatten)]
+        who: Who,
+    },
     /// List the operators and their passkeys
     List,
     /// Remove a passkey, such as one on a lost device
@@ -29,6 +40,15 @@ pub fn operator(console: &Console, command: Operator) -> Result {
     let mut kernel = Kernel::open()?;
     if let Operator::RemovePasskey { id } = &command {
         kernel.remove_passkey(id)?;
+    }
+    if let Operator::Remove { name, note, who } = &command {
+        kernel.check_removable(name)?;
+        let signer = signer(console, &mut kernel, who)?;
+        kernel.remove_operator(&signer, name, note)?;
+        console.tell(&[format!(
+            "Removed {name}. The operators and agents that they added remain: see below, and \
+             `assize agent list`."
+        )]);
     }
     if let Operator::Add { name, sponsor } = command {
         let first = kernel.operators()?.is_empty();

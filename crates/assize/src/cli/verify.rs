@@ -122,7 +122,12 @@ pub fn verify(console: &Console, options: &Verify) -> Result<ExitCode> {
 fn whole(source: Source<'_>, demands: &Demands) -> Result<Found> {
     let (audit, witnessed) = progress::during("verifying", || source.verify_witnessed(demands))?;
     let signed = render::count(audit.signatures, "operator signature");
-    let words = format!("Verified {} entries and {signed}. Root {}.", audit.entries, audit.root);
+    let mut words =
+        format!("Verified {} entries and {signed}. Root {}.", audit.entries, audit.root);
+    if audit.signatures_withheld > 0 {
+        let withheld = render::count(audit.signatures_withheld, "signature");
+        words += &format!(" Not checked: {withheld} that only another home can read.");
+    }
     Ok((json!(audit), words, witnessed))
 }
 

@@ -141,6 +141,9 @@ fn protections(mut kernel: Kernel) -> Result<Vec<Finding>> {
     if let Some((server, machine)) = kernel.server().zip(kernel.machine_name()) {
         let fact = format!("{server} judges and records for {} on {machine}.", kernel.agent()?);
         findings.push(Finding::ok("server", fact));
+    } else if let Err(fault) = kernel.check_ready() {
+        let next = "Every action is refused until it is mended.";
+        findings.push(Finding::mend("ledger", format!("It takes no entry: {fault}"), next));
     }
     let next = "It stands until that witness cosigns again, or leaves config.toml.";
     let disputes = kernel.disputes()?.into_iter();

@@ -273,3 +273,18 @@ fn a_report_lists_a_kind_that_it_does_not_know_and_flags_a_client_once() {
     assert_eq!(concerns(&parsed(&data)), ["client_reported"]);
     project.check_report(&data, &[]).passed();
 }
+
+#[test]
+fn a_report_outlives_the_release_that_wrote_it() {
+    let project = Project::new();
+    project.run("true");
+    let data = project.report(&["--json"]);
+    let release = concat!(r#""release":""#, env!("CARGO_PKG_VERSION"));
+    let older = with_evidence(&data, |line| Some(line.replace(release, r#""release":"0.0.1"#)));
+    assert_ne!(older, data);
+    project.check_report(&older, &[]).passed();
+    project.check_report(&older.replace("summary", "gist"), &[]).refused("had other words");
+    let afresh = ["../report", "--key", &project.key(), "--json"];
+    assert_eq!(project.report(&afresh), data);
+    project.assize(&[&["audit", "--from", "1h"], &afresh[..]].concat()).refused("keeps its window");
+}

@@ -107,6 +107,7 @@ fn an_edited_row_stops_the_writers_until_a_sound_backup_is_restored() {
     project.edit_store("echo first", "echo worst");
     project.assize(&["verify"]).refused("damaged at entry").says("To recover");
     project.assize(&["run", "echo third"]).refused("found a fault").says("assize ledger restore");
+    project.assize(&["doctor"]).refused("It takes no entry");
     project.assize(&["ledger", "backup", "../unsound"]).refused("damaged at entry");
 
     fs::rename(&project.store, project.root.join("../edited")).unwrap();

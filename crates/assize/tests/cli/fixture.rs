@@ -37,6 +37,15 @@ fn this_build_opens_verifies_and_appends_to_an_earlier_ones_record() {
 }
 
 #[test]
+fn this_build_writes_an_earlier_ones_report_afresh() {
+    let (project, key) = (Project::new(), fixture("ledger.vkey"));
+    let afresh = project.assize(&["audit", &fixture("report.html"), "--key", &key]).passed().stdout;
+    let direct = project.assize(&["audit", &fixture("export.jsonl"), "--key", &key]).stdout;
+    assert!(afresh == direct);
+    project.feed(&["verify", "-", "--key", &key], afresh).passed();
+}
+
+#[test]
 #[ignore = "needs the model"]
 fn this_build_replays_an_earlier_ones_record() {
     assert!(check_fixture("replay")["replayed"].as_u64() > Some(10));
@@ -66,6 +75,7 @@ fn a_record_of_many_kinds_replays_and_names_no_folder_of_its_maker() {
         fs::copy(project.root.join("../backup").join(name), out.join("store").join(name)).unwrap();
     }
     fs::write(out.join("export.jsonl"), export).unwrap();
+    fs::write(out.join("report.html"), project.assize(&["audit"]).stdout).unwrap();
     fs::write(out.join("ledger.vkey"), project.assize(&["key"]).stdout).unwrap();
 }
 

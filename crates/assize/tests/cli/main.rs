@@ -19,6 +19,7 @@ mod made_up;
 mod mcp;
 mod memory;
 mod observe;
+mod operators;
 mod organs;
 mod policy;
 mod portal;

@@ -13,7 +13,7 @@ use crate::{Error, Kernel, Machine, Result, spell};
 
 /// How the paths start that a backup leaves out: the ledger, which copies itself, and whatever is
 /// made or fetched again, or belongs to running processes.
-const LEFT_OUT: [&str; 8] = [
+const LEFT_OUT: [&str; 9] = [
     "ledger.",
     "keys/ledger.",
     URL,
@@ -21,6 +21,7 @@ const LEFT_OUT: [&str; 8] = [
     "memory",
     "encoder",
     "running",
+    "servers",
     "snapshots/journals/",
 ];
 const URL: &str = "database.url";

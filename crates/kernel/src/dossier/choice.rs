@@ -9,6 +9,7 @@ use assize_ledger::witness::{Demands, Kept, Watch, is_about_witnesses};
 use assize_ledger::{Error::Stream, Sealed};
 use assize_record::act::Act;
 use assize_record::body::*;
+use assize_record::custody::OperatorRemoval;
 use assize_record::memory::Erase;
 use assize_record::passkey::{Passkey, PasskeyRemoval};
 use assize_record::{Ground, Hash, Timestamp};
@@ -26,8 +27,12 @@ pub(super) const ACTION: &str = "action";
 pub(super) const WITHHELD: &str = "withheld";
 
 /// The kinds that say who can sign. A report has all of them, however old.
-const ROSTER: [&str; 3] =
-    [Signed::<Enrolment>::KIND, Signed::<Passkey>::KIND, PasskeyRemoval::KIND];
+const ROSTER: [&str; 4] = [
+    Signed::<Enrolment>::KIND,
+    Signed::<OperatorRemoval>::KIND,
+    Signed::<Passkey>::KIND,
+    PasskeyRemoval::KIND,
+];
 
 /// Where the body of a kind names an entry without which it cannot be understood.
 const POINTERS: [(&str, &str); 7] = [

@@ -171,7 +171,7 @@ impl Dossier {
                     .extend(cosigned.names().into_iter().map(|it| (it, cosigned.size)));
             }
             flagger.take(&page, self.is_within(seq))?;
-            self.operators.extend(Enrolled::of(sealed)?);
+            Enrolled::follow(&mut self.operators, sealed)?;
             match parts::Part::of(sealed, signed, self.is_within(seq))? {
                 parts::Part::Decision => self.decisions.push((sealed.id, signed)),
                 parts::Part::Deed => self.deeds.push(sealed.id),

@@ -4,6 +4,7 @@ use assize_ledger::Sealed;
 use assize_ledger::excerpt::Page;
 use assize_record::act::{self, Act, Attested};
 use assize_record::body::*;
+use assize_record::custody::OperatorRemoval;
 use assize_record::identity::KeyRevocation;
 use assize_record::passkey::{Assertion, PasskeyRemoval};
 use assize_record::{Action, Ground, Hash, Reason, Timestamp};
@@ -48,6 +49,8 @@ pub struct Enrolled {
     pub time: Timestamp,
     /// The place of that entry.
     pub seq: u64,
+    /// The entry that removed them.
+    pub removed: Option<Line>,
 }
 
 /// The exact text of an action, with secrets masked.
@@ -169,14 +172,21 @@ impl Part {
 }
 
 impl Enrolled {
-    pub(super) fn of(sealed: &Sealed) -> Result<Option<Self>> {
+    /// Brings `operators` up to date with the next entry.
+    pub(super) fn follow(operators: &mut Vec<Self>, sealed: &Sealed) -> Result<()> {
+        if let Some(Filed { body, .. }) = Filed::<Signed<OperatorRemoval>>::if_kind(sealed)?
+            && let Some(gone) = operators.iter_mut().find(|it| it.name == body.statement.says.name)
+        {
+            gone.removed = Some(Line::of(sealed)?);
+        }
         let Some(Filed { seq, time, body, .. }) = Filed::<Signed<Enrolment>>::if_kind(sealed)?
         else {
-            return Ok(None);
+            return Ok(());
         };
         let Statement { operator: enrolled_by, says: Enrolment { name, key }, .. } = body.statement;
         let fingerprint = PublicKey::from_openssh(&key)?.fingerprint(HashAlg::Sha256).to_string();
-        Ok(Some(Self { name, fingerprint, enrolled_by, time, seq }))
+        operators.push(Self { name, fingerprint, enrolled_by, time, seq, removed: None });
+        Ok(())
     }
 }
 

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use assize_ledger::{Query, Sealed};
 use assize_record::act::Act;
 use assize_record::body::*;
+use assize_record::custody::OperatorRemoval;
 use assize_record::passkey::{Passkey, PasskeyRemoval};
 use assize_record::unplaced;
 use serde::{Deserialize, Serialize};
@@ -16,10 +17,11 @@ use crate::session::withheld::reveal;
 use crate::{Error, Hold, Kernel, Line, Result, Story};
 
 /// What bears on every agent. Acts are served to all as priors.
-const COMMON: [&str; 8] = [
+const COMMON: [&str; 9] = [
     Signed::<Passkey>::KIND,
     PasskeyRemoval::KIND,
     Signed::<Enrolment>::KIND,
+    Signed::<OperatorRemoval>::KIND,
     Signed::<Adoption>::KIND,
     Signed::<Resume>::KIND,
     Stop::KIND,

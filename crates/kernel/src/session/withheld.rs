@@ -22,7 +22,9 @@ pub(crate) const WITHHELD: &str = "withheld";
 /// The tag of every opt-out, so that a ledger with none is known by one query.
 const ANY: Tag<'static> = Tag::Keyed("opt-out", Hash([0; 32]));
 /// The kinds that hold no content, and that a stranger needs to check other entries.
-const CLEAR: [&str; 5] = [
+const CLEAR: [&str; 7] = [
+    "rotation",
+    "erasure",
     OptOut::KIND,
     Narrowing::KIND,
     EpochSeal::KIND,
@@ -53,7 +55,7 @@ pub(super) fn begin(tx: &mut Tx<'_>, agent: &str, session: &str) -> Result<()> {
 
 /// Whether an entry's content is outside the ledger.
 pub(crate) fn is_withheld(entry: &Entry) -> bool {
-    entry.tags.iter().any(|tag| tag == WITHHELD)
+    veil_of(entry).is_some()
 }
 
 /// The entry with its real body. None if that is withheld, and this home does not have it.
@@ -65,8 +67,11 @@ pub(crate) fn reveal(sealed: Cow<'_, Sealed>) -> Result<Option<Cow<'_, Sealed>>>
     Ok(Some(Cow::Owned(sealed)))
 }
 
+/// The tag alone is not enough, or it would spare any entry an audit's checks.
 fn veil_of(entry: &Entry) -> Option<Veil> {
-    is_withheld(entry).then(|| Veil::deserialize(&entry.body).ok())?
+    let tagged = entry.tags.iter().any(|tag| tag == WITHHELD);
+    (tagged && !CLEAR.contains(&entry.kind.as_str()))
+        .then(|| Veil::deserialize(&entry.body).ok())?
 }
 
 impl Journal<'_> {

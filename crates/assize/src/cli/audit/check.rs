@@ -26,31 +26,45 @@ pub fn is_report(start: &[u8]) -> bool {
     words.starts_with(b"<") || words.starts_with(br#"{"report""#)
 }
 
+/// A report whose evidence holds. Its words are still to be compared.
+pub(super) struct Opened {
+    pub dossier: Dossier,
+    witnessed: Witnessed,
+    form: &'static Form,
+    release: String,
+    copy: File,
+}
+
+pub(super) fn open(input: &mut dyn BufRead, key: &str, demands: &Demands) -> Result<Opened> {
+    if input.fill_buf()?.starts_with(MARK) {
+        input.consume(MARK.len());
+    }
+    let form = if input.fill_buf()?.starts_with(b"<") { &html::FORM } else { &object::FORM };
+    let (copy, evidence) = (scratch()?, scratch()?);
+    let Cover { release, window } = form.take_apart(input, &copy, &evidence)?;
+    let (dossier, witnessed) = Dossier::open(evidence, key, window, demands)?;
+    Ok(Opened { dossier, witnessed, form, release, copy })
+}
+
 /// Returns what was found as JSON and in words, and how the demands were met.
 pub fn verify(
     input: &mut dyn BufRead,
     key: &str,
     demands: &Demands,
 ) -> Result<(Value, String, Witnessed)> {
-    if input.fill_buf()?.starts_with(MARK) {
-        input.consume(MARK.len());
-    }
-    let form = if input.fill_buf()?.starts_with(b"<") { &html::FORM } else { &object::FORM };
-    let (mut copy, evidence) = (scratch()?, scratch()?);
-    let Cover { release, window } = form.take_apart(input, &copy, &evidence)?;
-    let (dossier, witnessed) = Dossier::open(evidence, key, window, demands)?;
+    let Opened { dossier, witnessed, form, release, mut copy } = open(input, key, demands)?;
     copy.rewind()?;
     let mut given = Given { text: BufReader::new(copy), line: 1, differs: false };
-    form.write(&dossier, &mut given)?;
+    form.write(&dossier, &release, &mut given)?;
     if given.differs || given.has_more()? {
         let fault = format!("line {} of the report is not what its evidence gives", given.line);
-        return Err(match release == RELEASE {
-            true => format!("{fault}, so it was changed after it was written"),
-            false => {
-                format!("{fault}; it says that Assize {release} wrote it, so try that release")
-            }
-        }
-        .into());
+        let cause = match release == RELEASE {
+            true => "it was changed after it was written",
+            false => "it was changed, or the release that wrote it had other words",
+        };
+        let help =
+            "The evidence itself verifies: `assize audit FILE --key KEY` writes it up afresh";
+        return Err(format!("{fault}, so {cause}. {help}").into());
     }
     let (heading, flags) = (&dossier.heading, dossier.flags.len());
     let words = format!(

@@ -84,7 +84,7 @@ fn words(dossier: &Dossier, out: &mut dyn Write) -> Result {
         }
     }
     writeln!(out, "<h2 id=\"operators\">Who could sign</h2>")?;
-    let columns = ["Entry", "Enrolled", "Operator", "Enrolled by", "Key"];
+    let columns = ["Entry", "Enrolled", "Operator", "Enrolled by", "Key", "Removed"];
     table(out, &columns, dossier.operators.iter().map(|it| Ok(operator(it))))?;
     cards(out, "decisions", "What people decided", dossier.decisions(), decision)?;
     cards(out, "actions", "What was proposed and done", dossier.deeds(), deed)?;
@@ -208,13 +208,14 @@ fn flag(Flag { seq, time, about, text, .. }: &Flag) -> Markup {
     }
 }
 
-fn operator(Enrolled { name, fingerprint, enrolled_by, time, seq }: &Enrolled) -> Markup {
+fn operator(Enrolled { name, fingerprint, enrolled_by, time, seq, removed }: &Enrolled) -> Markup {
     html! {
         td.number { (seq) }
         td.time { (utc(*time)) }
         td { b { (line(name)) } }
         td { @if name == enrolled_by { "themselves, as the first" } @else { (line(enrolled_by)) } }
         td { code { (fingerprint) } }
+        td { @if let Some(removal) = removed { (utc(removal.time)) " " (link(removal.id)) } }
     }
 }
 

@@ -6,11 +6,12 @@ mod html;
 mod object;
 
 use std::fs::File;
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufRead, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use assize_kernel::dossier::{self, Dossier, Window};
+use assize_kernel::witness::{Demands, Kept};
 use assize_record::Timestamp;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::tz::TimeZone;
@@ -69,23 +70,13 @@ struct Form {
 
 pub fn audit(console: &Console, options: Options) -> Result<ExitCode> {
     let Options { record, from, to, output, keeping } = options;
-    let kept = keeping.read()?;
-    let mut export = scratch()?;
-    let key = match record::open(&record)? {
-        Some((mut input, key)) => io::copy(&mut input, &mut export).map(|_| key)?,
-        None => {
-            let kernel = record::for_operator("a report holds every agent's actions")?;
-            kernel.ledger().export(&mut export)?;
-            kernel.ledger().verifier_key()?
-        }
-    };
-    let dossier =
-        progress::during("auditing", || dossier::compile(export, &key, (from, to), kept))?;
+    let dossier = compile(&record, (from, to), keeping.read()?)?;
+    let key = &dossier.heading.key;
     let form = if console.json { &object::FORM } else { &html::FORM };
     let unasked = output.is_none();
     let at_terminal = !console.json && io::stdout().is_terminal();
     let Some(path) = output.or(at_terminal.then(|| DEFAULT_FILE.into())) else {
-        form.write(&dossier, &mut io::stdout().lock())?;
+        form.write(&dossier, RELEASE, &mut io::stdout().lock())?;
         return Ok(ExitCode::SUCCESS);
     };
     let unwritten = |error: &dyn std::fmt::Display| {
@@ -96,7 +87,7 @@ pub fn audit(console: &Console, options: Options) -> Result<ExitCode> {
     }
     let folder = path.parent().unwrap_or(Path::new("."));
     let mut file = tempfile::NamedTempFile::new_in(folder).map_err(|error| unwritten(&error))?;
-    form.write(&dossier, &mut file)?;
+    form.write(&dossier, RELEASE, &mut file)?;
     file.as_file().sync_all()?;
     let kept = if unasked { file.persist_noclobber(&path) } else { file.persist(&path) };
     kept.map_err(|failed| unwritten(&failed.error))?;
@@ -114,13 +105,40 @@ pub fn audit(console: &Console, options: Options) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// The dossier of this home's record, of an export, or of the evidence in an earlier report.
+fn compile(
+    record: &Record,
+    window: (Option<Timestamp>, Option<Timestamp>),
+    kept: Vec<Kept>,
+) -> Result<Dossier> {
+    let mut export = scratch()?;
+    let key = match record::open(record)? {
+        Some((mut input, key)) => {
+            if is_report(input.fill_buf()?) {
+                if window != (None, None) {
+                    return Err("a report keeps its window; for another, give an export".into());
+                }
+                let demands = Demands::new(kept, Vec::new(), None, 0)?;
+                return Ok(check::open(&mut input, &key, &demands)?.dossier);
+            }
+            io::copy(&mut input, &mut export).map(|_| key)?
+        }
+        None => {
+            let kernel = record::for_operator("a report holds every agent's actions")?;
+            kernel.ledger().export(&mut export)?;
+            kernel.ledger().verifier_key()?
+        }
+    };
+    Ok(progress::during("auditing", || dossier::compile(export, &key, window, kept))?)
+}
+
 impl Form {
-    fn write(&self, dossier: &Dossier, out: &mut dyn Write) -> Result {
+    fn write(&self, dossier: &Dossier, release: &str, out: &mut dyn Write) -> Result {
         let Self { opening, words, before, quote, comma, after } = self;
         let out = &mut BufWriter::new(out);
         out.write_all(opening.as_bytes())?;
         words(dossier, out)?;
-        let cover = Cover { release: RELEASE.into(), window: dossier.heading.window.clone() };
+        let cover = Cover { release: release.into(), window: dossier.heading.window.clone() };
         let cover = BASE64_STANDARD.encode(serde_json::to_string(&cover)?);
         write!(out, "{before}\n{quote}{cover}{quote}")?;
         dossier.evidence(|line| {
