@@ -130,11 +130,10 @@ impl Doorkeeper {
     pub fn visit(&self, kernel: &Kernel, pass: &str) -> Result<Option<Visit>> {
         let visit = self.state().visits.get(&Hash::of(pass)).cloned();
         let visit = visit.filter(|visit| visit.expires > Timestamp::now());
-        let Some(passkey) = visit.as_ref().and_then(|visit| visit.passkey.as_ref()) else {
-            return Ok(visit);
-        };
-        let enrolled = kernel.journal().roster()?.passkey(passkey).is_ok();
-        Ok(visit.filter(|_| enrolled))
+        let Some(visit) = visit else { return Ok(None) };
+        let roster = kernel.journal().roster()?;
+        let enrolled = visit.passkey.as_ref().is_none_or(|passkey| roster.passkey(passkey).is_ok());
+        Ok((enrolled && !roster.has_removed(&visit.operator)).then_some(visit))
     }
 
     /// Signs out.

@@ -13,6 +13,15 @@ pub(crate) fn proposal(case: &Case) -> Hash {
     Hash::of_parts(&[&case.action.0, &Hash::of(&case.agent).0, case.folder().as_bytes()])
 }
 
+/// A notice. Where this home has only its hash, its tags still say whether it is an alarm.
+pub(crate) fn notice(sealed: &Sealed) -> Result<Filed<Notice>> {
+    Ok(Filed::if_kind(sealed)?.unwrap_or_else(|| {
+        let alarm = sealed.entry.tags.iter().any(|tag| tag.starts_with("alarm:"));
+        let text = "Its session opted out, so only the home that sealed it has the text.".into();
+        filed(sealed, Notice { action: None, workspace: String::new(), text, alarm })
+    }))
+}
+
 fn filed<B>(Sealed { id, entry }: &Sealed, body: B) -> Filed<B> {
     Filed { id: *id, seq: entry.seq, time: entry.time, body }
 }
@@ -89,14 +98,8 @@ impl Journal<'_> {
 
     /// The notice that holds changes in this workspace.
     pub fn alarm(self, workspace: &str) -> Result<Option<Filed<Notice>>> {
-        let Some(sealed) = self.last_sealed::<Notice>(Tag::Alarm(workspace))? else {
-            return Ok(None);
-        };
-        let unread = || {
-            let text = "A session that opted out raised an alarm here.".into();
-            filed(&sealed, Notice { action: None, workspace: workspace.into(), text, alarm: true })
-        };
-        self.unless_resumed(Some(Filed::if_kind(&sealed)?.unwrap_or_else(unread)))
+        let sealed = self.last_sealed::<Notice>(Tag::Alarm(workspace))?;
+        self.unless_resumed(sealed.as_ref().map(notice).transpose()?)
     }
 
     fn unless_resumed<B>(self, entry: Option<Filed<B>>) -> Result<Option<Filed<B>>> {

@@ -568,3 +568,26 @@ fn an_operator_promotes_and_forgets_and_tries_a_draft_before_adopting_it() {
         json!([])
     );
 }
+
+#[test]
+fn the_inbox_opens_on_a_node_that_lacks_what_a_session_withholds() {
+    let portal = Portal::new();
+    portal.project.write("draft", "the only copy");
+    let mut client = portal.project.client();
+    let mut call = |tool, arguments| client.call(tool, arguments).unwrap();
+    call("arif_init", json!({"mode": "opt_out"}));
+    call("arif_judge", json!({"candidate": "rm draft"}));
+    let verdict = call("arif_judge", json!({"candidate": "touch made"}))["seal_verdict_id"].take();
+    call("arif_forge", json!({"seal_verdict_id": verdict, "manifest": "@judged"}));
+    std::fs::remove_dir_all(portal.project.store.join("withheld")).unwrap();
+    assert_eq!(portal.get("/api/inbox").json()["work"]["actions"], 1);
+}
+
+#[test]
+fn a_removed_operator_is_signed_out() {
+    let portal = Portal::new();
+    portal.project.type_in(&["operator", "add", "bo"], &[PASSPHRASE; 3]).passed();
+    portal.project.type_in(&["operator", "remove", "ada", "--as", "bo"], &[PASSPHRASE]).passed();
+    portal.get("/api/inbox").is(401, "sign in");
+    portal.sign_in(PASSPHRASE).is(401, "do not match");
+}

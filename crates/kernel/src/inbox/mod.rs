@@ -78,7 +78,7 @@ impl Kernel {
         let (mut alarms, mut notices) = (Vec::new(), Vec::new());
         let recent = Query { after: first.min(resumed).checked_sub(1), ..of_kind::<Notice>() };
         journal.scan(&[recent], None, PATIENCE, |sealed| {
-            match Filed::<Notice>::of(sealed.clone())? {
+            match crate::standing::notice(sealed)? {
                 notice if notice.body.alarm && notice.seq >= resumed => alarms.push(notice),
                 notice => notices.extend((notice.seq >= first).then_some(notice)),
             }

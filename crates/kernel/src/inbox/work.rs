@@ -67,7 +67,11 @@ impl Journal<'_> {
         let mut places = HashMap::new();
         let receipts = Query { after, ..of_kind::<Receipt>() };
         let cut = self.scan(&[receipts], None, 2 * PATIENCE, |sealed| {
-            let Filed { time, body: receipt, .. } = Filed::<Receipt>::of(sealed.clone())?;
+            let Some(Filed { time, body: receipt, .. }) = Filed::<Receipt>::if_kind(sealed)? else {
+                // It is withheld, and lies in another home.
+                work.actions += 1;
+                return Ok(true);
+            };
             if receipt.authority == Authority::Person {
                 return Ok(true);
             }
