@@ -51,7 +51,7 @@ def listing(place: Account, *command: str | Path) -> tuple[float, float]:
     with started(place, *command) as server:
         assert server.stdin and server.stdout
         print(message("initialize", HELLO), file=server.stdin, flush=True)
-        server.stdout.readline()
+        next(line for line in server.stdout if "protocolVersion" in line)
         for method in ["notifications/initialized", "tools/list"]:
             print(message(method, {}), file=server.stdin, flush=True)
         next(line for line in server.stdout if "arif_judge" in line)
@@ -108,7 +108,7 @@ def compare(assize: Path, place: Account) -> None:
     place.sign(assize, "operator", "add", "bench")
     token = json.loads(place.sign(assize, "--json", "agent", "add", "bench"))["token"]
     stdio: dict[str, list[str | Path]] = {"assize": [assize, "mcp"], "arifOS": [PEERS / "arifos"]}
-    runs = [{name: listing(place, *command) for name, command in stdio.items()} for _ in range(5)]
+    runs = [{name: listing(place, *command) for name, command in stdio.items()} for _ in range(3)]
     for part, title, unit in [(0, "Start to tool listing", "ms"), (1, "Memory then", "MB")]:
         medians = {name: statistics.median(run[name][part] for run in runs) for name in stdio}
         report(title, medians, unit)

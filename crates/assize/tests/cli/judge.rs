@@ -59,6 +59,7 @@ fn what_would_lose_something_is_held() {
             "cargo publish",
             "systemctl stop nginx",
             "cat .env",
+            "mv .env notes.txt",
             "echo x >> ~/.bashrc",
             "echo x > .git/hooks/pre-commit",
             "echo '{}' > .claude/settings.json",

@@ -37,7 +37,8 @@ fn secrets_are_masked_before_sealing() {
     project.run(r#"{"steps": [{"write": {"path": ".env.local", "content": "also-secret"}}]}"#);
     project.run("sed -i s/plainly-secret/newer-value/ .env");
     project.run("grep -r DATABASE .");
-    project.run("mv .env old.txt");
+    project.write("Makefile", "all:\n\tmv .env old.txt\n");
+    assert_eq!(project.run("make")["verdict"], "SEAL");
     let mut command = project.command("assize");
     Ran::from(
         command

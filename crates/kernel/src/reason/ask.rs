@@ -31,6 +31,7 @@ impl Kernel {
         choice: ModelSettings,
         encoder: &LazyEncoder,
     ) -> Result<ActDecision> {
+        check_question(question)?;
         let model = self.machine.model(choice)?.ok_or(assize_remote::Error::Unset)?;
         self.deliberate(caller, question, &model, encoder, Self::complete)
     }
@@ -44,10 +45,7 @@ impl Kernel {
         encoder: &LazyEncoder,
         finish: fn(&mut Self, Turn, &str, &LazyEncoder) -> Result<ActDecision>,
     ) -> Result<ActDecision> {
-        within("the question", question, act::TEXT_BYTES)?;
-        if question.trim().is_empty() {
-            return Err(Error::Input("the question is empty".into()));
-        }
+        check_question(question)?;
         // Whatever can fail on our side does so before a token is paid for.
         self.journal().check_not_stopped()?;
         self.machine.web()?;
@@ -159,4 +157,11 @@ pub(super) fn served_last(
         "situation": situation, "thread": thread, "priors": priors, "framing": framing,
         "signals": signals.collect::<Vec<_>>(), "faults": faults,
     })
+}
+
+fn check_question(question: &str) -> Result<()> {
+    if question.trim().is_empty() {
+        return Err(Error::Input("the question is empty".into()));
+    }
+    within("the question", question, act::TEXT_BYTES)
 }
