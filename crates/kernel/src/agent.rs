@@ -115,6 +115,16 @@ impl Kernel {
         self.machine.env.extend(token.map(|token| (TOKEN_VARIABLE.into(), token.into())));
     }
 
+    /// This kernel, unless it was opened with an agent's token. `reason` says why no agent may go on.
+    pub fn for_operator(self, reason: &str) -> Result<Self> {
+        match self.authenticated_agent()? {
+            Some(agent) => Err(Error::Refused(format!(
+                "F11 Auth: {agent} is an agent, and {reason}; ask an operator"
+            ))),
+            None => Ok(self),
+        }
+    }
+
     /// The agent whose token was given, if one was. Even an empty token is wrong, so that a secret
     /// that failed to load does not turn an agent into `local`.
     pub fn authenticated_agent(&self) -> Result<Option<String>> {

@@ -11,6 +11,8 @@ use super::args::Who;
 use super::progress::during;
 use super::{Console, Result, operators};
 
+const OPERATORS_ONLY: &str = "this handles the ledger's private key";
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Say where the ledger is, and which key signs it now
@@ -67,7 +69,7 @@ pub fn custody(console: &Console, command: Command) -> Result<ExitCode> {
         Command::Rotate(order) => rekey(console, &order, false),
         Command::Revoke(order) => rekey(console, &order, true),
         Command::Backup { backup } => {
-            let kernel = no_agents(Kernel::open()?)?;
+            let kernel = Kernel::open()?.for_operator(OPERATORS_ONLY)?;
             let verified = during("backing up", || kernel.back_up(&backup))?;
             let next = "It holds the ledger's private key, so keep it as safe as this home.";
             report(console, &format!("Backed up to {}", backup.display()), &verified, Some(next))
@@ -119,7 +121,7 @@ fn show(console: &Console, kernel: &Kernel, then: Option<&str>) -> Result {
 }
 
 fn rekey(console: &Console, Rekey { note, who }: &Rekey, revoked: bool) -> Result {
-    let mut kernel = no_agents(Kernel::open()?)?;
+    let mut kernel = Kernel::open()?.for_operator(OPERATORS_ONLY)?;
     let signer = operators::signer(console, &mut kernel, who)?;
     let rotated = kernel.rotate_key(&signer, revoked, note)?;
     let rejoin = "Other nodes write nothing until they join again: see `assize ledger invite`.";
@@ -141,16 +143,9 @@ fn report(console: &Console, done: &str, verified: &Verified, next: Option<&str>
     })
 }
 
-fn no_agents(kernel: Kernel) -> Result<Kernel> {
-    match kernel.authenticated_agent()? {
-        Some(agent) => Err(format!("F11 Auth: {agent} is an agent; ask an operator").into()),
-        None => Ok(kernel),
-    }
-}
-
 /// Asks for an operator's passphrase, if there is an operator. Nothing is sealed, so the root stays.
 fn unlocked(console: &Console, kernel: Kernel, who: &Who) -> Result<Kernel> {
-    let mut kernel = no_agents(kernel)?;
+    let mut kernel = kernel.for_operator(OPERATORS_ONLY)?;
     if !kernel.operators()?.is_empty() {
         operators::signer(console, &mut kernel, who)?;
     }

@@ -47,18 +47,9 @@ pub fn key(console: &Console) -> Result {
     console.result(&json!({ "key": key }), || vec![key.clone()])
 }
 
-/// The kernel, for a command that shows what only an operator may see.
-pub fn for_operator(reason: &str) -> Result<Kernel> {
-    let kernel = Kernel::open()?;
-    if let Some(agent) = kernel.authenticated_agent()? {
-        let fault = format!("{reason}, so {agent} may not make one");
-        return Err(format!("F11 Auth: {fault}; ask an operator, or use `assize prove ID`").into());
-    }
-    Ok(kernel)
-}
-
 pub fn export(console: &Console) -> Result {
-    let kernel = for_operator("an export holds every agent's memories")?;
+    let kernel = Kernel::open()?
+        .for_operator("an export, unlike `assize prove ID`, holds every agent's memories")?;
     if console.json || io::IsTerminal::is_terminal(&io::stdout()) {
         let mut export = Vec::new();
         kernel.ledger().export(&mut export)?;

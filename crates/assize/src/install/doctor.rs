@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::layout::{self, Layout, named};
 use super::{ENROL, guard};
-use crate::cli::{Console, Result, cwd, render};
+use crate::cli::{Console, Result, cwd, progress, render};
 use crate::hook::Host;
 
 /// Folders that the system empties.
@@ -112,7 +112,7 @@ fn hosts(store: Option<&Path>) -> Result<Vec<Finding>> {
 
 fn protections(mut kernel: Kernel) -> Result<Vec<Finding>> {
     let cwd = cwd()?;
-    let health = kernel.health(&cwd)?;
+    let health = progress::during("taking a snapshot", || kernel.health(&cwd))?;
     let names: Vec<String> = kernel.operators()?.into_iter().map(|one| one.name).collect();
     let operator = match names.is_empty() {
         true => Finding::mend("operator", "Nobody can approve a hold.", ENROL),

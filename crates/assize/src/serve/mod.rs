@@ -100,7 +100,7 @@ pub fn serve(console: &Console, options: Options) -> Result<ExitCode> {
         let mut interrupted = signal(SignalKind::interrupt())?;
         let url = node.url().as_str();
         console.result(&json!({ "url": url, "listen": listen }), || {
-            vec![format!("Listening on {url}, with MCP at {url}mcp"), reach]
+            vec![format!("The portal is at {url}"), format!("MCP is at {url}mcp"), reach]
         })?;
         tracing::info!(url, %listen, version = env!("CARGO_PKG_VERSION"), "started");
         if !listen.ip().is_loopback() && node.url().scheme() == "http" {

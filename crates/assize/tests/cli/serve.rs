@@ -3,12 +3,11 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::project::{Project, text};
+use crate::project::{Project, text, wait_until};
 
 /// A running `assize serve`. Its log is the file `log` beside the workspace.
 pub struct Server {
@@ -144,14 +143,6 @@ pub fn team() -> (Project, String, String) {
     project.enrol();
     let [scout, rival] = ["scout", "rival"].map(|name| project.commission(name));
     (project, scout, rival)
-}
-
-fn wait_until(reached: impl Fn() -> bool) {
-    let began = Instant::now();
-    while !reached() {
-        assert!(began.elapsed() < Duration::from_secs(120));
-        std::thread::sleep(Duration::from_millis(20));
-    }
 }
 
 #[test]

@@ -10,6 +10,7 @@ use std::io::{self, BufRead, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use assize_kernel::Kernel;
 use assize_kernel::dossier::{self, Dossier, Window};
 use assize_kernel::witness::{Demands, Kept};
 use assize_record::Timestamp;
@@ -124,7 +125,7 @@ fn compile(
             io::copy(&mut input, &mut export).map(|_| key)?
         }
         None => {
-            let kernel = record::for_operator("a report holds every agent's actions")?;
+            let kernel = Kernel::open()?.for_operator("a report holds every agent's actions")?;
             kernel.ledger().export(&mut export)?;
             kernel.ledger().verifier_key()?
         }
