@@ -61,6 +61,14 @@ def press(within, name):
     within.get_by_role("button", name=name, exact=True).click()
 
 
+def visit(page, path):
+    """Opens a page, and waits until it has taken the shell's place."""
+    page.goto(path)
+    expect(page.locator("main h1")).not_to_have_text(
+        re.compile("Not found|cannot be shown|Sign in")
+    )
+
+
 def sign(page):
     press(page, "Sign with your passkey")
 
@@ -145,7 +153,7 @@ def test_every_page_fits(world, page):
         for name in ("ask", "agents", "memories", "constitution", "verify", "reference")
     }
     for name, path in pages.items():
-        assert page.goto(path).ok, path
+        visit(page, path)
         look(page, name)
     validate(page.request.get("/openapi.json").json())
 
@@ -163,7 +171,7 @@ def test_markup_stays_text_and_a_denial_is_sealed_with_its_note(world, page):
 
 def test_approve_only_what_was_shown_and_it_runs_and_can_be_undone(world, page):
     drafts = world.stage.root / "drafts"
-    page.goto(world.ids["link"])
+    visit(page, world.ids["link"])
     world.stage.write("drafts/later.md", "Written since.\n")
     press(page, "Approve and run")
     expect(page.locator("#sign")).to_contain_text("drafts/pricing.md")
@@ -236,8 +244,24 @@ def test_grant_a_request_about_a_memory_and_try_a_draft(page):
     hears(page, "Adopted")
 
 
-def test_with_the_cookie_alone_a_change_asks_for_a_sign_in(page):
-    page.goto("/verify")
+def test_a_reload_keeps_the_place_on_the_page(page):
+    visit(page, "/reference")
+    page.evaluate("scrollTo(0, 500)")
+    page.reload()
+    expect(page.locator("main")).to_be_visible()
+    assert page.evaluate("scrollY") == 500
+    expect(page.locator("noscript p")).to_be_hidden()
+
+
+def test_the_browser_holds_nothing_that_another_port_would_get(world, page):
+    visit(page, world.ids["link"])
+    assert page.context.cookies() == []
+    assert "drafts" not in page.request.get(page.url).text()
+    assert page.request.get("/api/export").status == 401
+
+
+def test_without_the_token_a_change_asks_for_a_sign_in(page):
+    visit(page, "/verify")
     page.evaluate("localStorage.clear()")
     press(page, "Verify")
     press(page, "Sign in with a passkey")
@@ -256,6 +280,7 @@ def test_stop_and_resume_and_all_of_it_verifies_offline(world, page):
     page.goto("/verify")
     with page.expect_download() as download:
         page.get_by_role("link", name="Download the export").click()
+    assert download.value.suggested_filename == "assize-export.jsonl"
     key = world.stage.assize("key")["key"]
     assert world.stage.assize("replay", str(download.value.path()), "--key", key)["ok"]
     press(page, "Verify")

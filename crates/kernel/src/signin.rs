@@ -13,7 +13,7 @@ use crate::journal::offset;
 use crate::{Error, Kernel, Result, Signer};
 
 /// How long a sign-in lasts.
-pub const VISIT_SECONDS: u32 = 12 * 60 * 60;
+const VISIT_SECONDS: u32 = 12 * 60 * 60;
 /// How long a challenge can be answered.
 pub const CHALLENGE_SECONDS: u32 = 120;
 /// For how long a wrong passphrase counts.
@@ -26,7 +26,7 @@ const IN_ALL: usize = 1_000;
 /// An operator who is signed in.
 #[derive(Clone, Debug)]
 pub struct Visit {
-    /// The hash of their pass.
+    /// The hash of their token.
     pub id: Hash,
     /// Their name.
     pub operator: String,
@@ -126,9 +126,9 @@ impl Doorkeeper {
         self.open(&passkey.operator, Some(passkey.id().into()))
     }
 
-    /// Whose [`pass`] this is, if anyone's.
-    pub fn visit(&self, kernel: &Kernel, pass: &str) -> Result<Option<Visit>> {
-        let visit = self.state().visits.get(&Hash::of(pass)).cloned();
+    /// Whose token this is, if anyone's.
+    pub fn visit(&self, kernel: &Kernel, token: &str) -> Result<Option<Visit>> {
+        let visit = self.state().visits.get(&Hash::of(token)).cloned();
         let visit = visit.filter(|visit| visit.expires > Timestamp::now());
         let Some(visit) = visit else { return Ok(None) };
         let roster = kernel.journal().roster()?;
@@ -143,7 +143,7 @@ impl Doorkeeper {
 
     fn open(&self, operator: &str, passkey: Option<String>) -> Result<(String, Visit)> {
         let (token, now) = (format!("assize_op_{}", random()?), Timestamp::now());
-        let (id, expires) = (Hash::of(pass(&token)), offset(now, VISIT_SECONDS)?);
+        let (id, expires) = (Hash::of(&token), offset(now, VISIT_SECONDS)?);
         let visit = Visit { id, operator: operator.into(), expires, passkey };
         let visits = &mut self.state().visits;
         visits.retain(|_, visit| visit.expires > now);
@@ -159,11 +159,6 @@ impl Doorkeeper {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-/// The pass of a token: it tells who is signed in, and the token cannot be worked out from it.
-pub fn pass(token: &str) -> String {
-    Hash::of(token).to_string()
 }
 
 impl State {

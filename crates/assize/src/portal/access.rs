@@ -2,11 +2,11 @@
 
 use std::net::SocketAddr;
 
-use assize_kernel::signin::{VISIT_SECONDS, Visit, pass};
+use assize_kernel::signin::Visit;
 use assize_record::passkey::Assertion;
 use axum::Json;
 use axum::extract::{ConnectInfo, Request, State};
-use axum::http::header::{AUTHORIZATION, COOKIE, SET_COOKIE};
+use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
@@ -17,9 +17,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::fault::{Fault, Result};
-use super::html::{Page, href};
+use super::html::{Page, href, shell};
 use super::route::{Body, Call, Kind, Nothing, Reach, Reply, Route, lend, query};
-use super::{Portal, Shared, signing};
+use super::{Portal, signing};
 use crate::json::merged;
 
 /// Either a name and a passphrase, or a ticket and a passkey's assertion.
@@ -48,7 +48,7 @@ pub fn routes() -> Vec<Route> {
     let sign_out = Route::new::<Nothing>(("post", "/api/logout"), "Sign out", post(sign_out));
     vec![
         Route { reach: Reach::Anyone, ..sign_in }.gives(&[
-            ("token", "string", "The bearer token. The cookie that comes with it only reads"),
+            ("token", "string", "The bearer token"),
             ("operator", "string", "Who is signed in"),
             ("expires", "string", "When the token lapses"),
         ]),
@@ -62,11 +62,15 @@ pub fn routes() -> Vec<Route> {
     ]
 }
 
-/// Lets only a signed-in operator through. A browser gives its cookie to every port of a host, an
-/// agent's web server too, so a change takes the token, which is in no cookie and on no page.
+/// Lets only a signed-in operator through, by their token. There is no cookie, since a browser gives
+/// one to every port of a host, an agent's web server too. So a browser that follows a link gets the
+/// shell, whose script asks again with the token.
 pub async fn guard(State(portal): State<Portal>, mut request: Request, next: Next) -> Response {
-    let is_api = request.uri().path().starts_with("/api");
-    match visit(&portal, request.headers(), request.method().is_safe()).await {
+    let (is_api, token) = (request.uri().path().starts_with("/api"), bearer(request.headers()));
+    if token.is_none() && !is_api {
+        return shell().into_response();
+    }
+    match visit(&portal, token).await {
         Ok(visit) => {
             request.extensions_mut().insert(visit);
             next.run(request).await
@@ -80,29 +84,21 @@ pub async fn guard(State(portal): State<Portal>, mut request: Request, next: Nex
     }
 }
 
-async fn visit(portal: &Portal, headers: &HeaderMap, only_reads: bool) -> Result<Visit> {
-    let text = |name| headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
-    let bearer = text(AUTHORIZATION).find_map(|value| {
-        value.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-    });
-    let mut cookies =
-        text(COOKIE).flat_map(|all| all.split(';')).filter_map(|it| it.split_once('='));
-    let cookie = cookies.find(|(name, _)| name.trim() == portal.cookie_name());
-    let given = bearer.map(|(_, token)| pass(token.trim()));
-    let given = given.or_else(|| cookie.map(|(_, pass)| pass.trim().into()));
+fn bearer(headers: &HeaderMap) -> Option<String> {
+    headers.get_all(AUTHORIZATION).into_iter().find_map(|value| {
+        let (scheme, token) = value.to_str().ok()?.split_once(' ')?;
+        scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().into())
+    })
+}
+
+async fn visit(portal: &Portal, token: Option<String>) -> Result<Visit> {
     let stranger = || {
         let fault = "sign in as an operator, with POST /login; an agent's token opens nothing here";
         Fault::new(StatusCode::UNAUTHORIZED, fault)
     };
-    let (given, shared) = (given.ok_or_else(stranger)?, portal.clone());
-    let visit = lend(portal, move |kernel| Ok(shared.doorkeeper.visit(kernel, &given)?)).await?;
-    let visit = visit.ok_or_else(stranger)?;
-    if only_reads || bearer.is_some() {
-        return Ok(visit);
-    }
-    let fault = "against CSRF the cookie only reads; send the `token` that POST /login gave, as \
-                 `Authorization: Bearer TOKEN`";
-    Err(Fault::new(StatusCode::FORBIDDEN, fault))
+    let (token, shared) = (token.ok_or_else(stranger)?, portal.clone());
+    let visit = lend(portal, move |kernel| Ok(shared.doorkeeper.visit(kernel, &token)?)).await?;
+    visit.ok_or_else(stranger)
 }
 
 async fn sign_in(
@@ -133,9 +129,7 @@ async fn sign_in(
         }
         fault
     })?;
-    let cookie = [(SET_COOKIE, portal.cookie(&pass(&token), VISIT_SECONDS))];
-    let signed_in = json!({ "token": token, "operator": operator, "expires": expires });
-    Ok((cookie, Json(signed_in)).into_response())
+    Ok(Json(json!({ "token": token, "operator": operator, "expires": expires })).into_response())
 }
 
 async fn challenge(State(portal): State<Portal>) -> Result<Response> {
@@ -148,9 +142,9 @@ async fn challenge(State(portal): State<Portal>) -> Result<Response> {
     .await
 }
 
-async fn sign_out(Call { portal, visit, .. }: Call) -> Response {
+async fn sign_out(Call { portal, visit, .. }: Call) -> Reply {
     portal.doorkeeper.leave(&visit);
-    ([(SET_COOKIE, portal.cookie("", 0))], Reply::new("Signed out.").page("/login")).into_response()
+    Reply::new("Signed out.").page("/login")
 }
 
 pub async fn page(State(portal): State<Portal>, uri: Uri) -> Response {
@@ -198,20 +192,5 @@ fn form(next: &str, passkeys: bool) -> Markup {
             label { "Passphrase" input type="password" name="passphrase" autocomplete="current-password" required; }
             button.wide.primary[!passkeys] { "Sign in" }
         }
-    }
-}
-
-impl Shared {
-    /// A browser shares cookies between the ports of one host, so each server names its own.
-    fn cookie_name(&self) -> String {
-        let url = self.node.url();
-        let prefix = if url.scheme() == "https" { "__Host-" } else { "" };
-        format!("{prefix}assize-{}", url.port_or_known_default().unwrap_or_default())
-    }
-
-    fn cookie(&self, pass: &str, seconds: u32) -> String {
-        let secure = if self.node.url().scheme() == "https" { "; Secure" } else { "" };
-        let name = self.cookie_name();
-        format!("{name}={pass}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}")
     }
 }

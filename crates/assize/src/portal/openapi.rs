@@ -25,7 +25,7 @@ const CHALLENGE: Fields = &[
 const FAULTS: [(&str, &str); 7] = [
     ("400", "The request is malformed, or names nothing that exists"),
     ("401", "Nobody is signed in"),
-    ("403", "The passphrase or the origin is wrong, or a change came with only the cookie"),
+    ("403", "The passphrase or the origin is wrong"),
     ("404", "Nothing is at that address"),
     ("409", "The kernel refuses, as when what was seen has changed"),
     ("429", "Too many wrong passphrases, or too many jobs"),
@@ -154,7 +154,7 @@ fn reference((): &(), _: &Nothing) -> Page {
             }
         }
     };
-    let tools = html! { a.button href="/api/openapi.json" { "openapi.json" } };
+    let tools = html! { a.button href="/openapi.json" { "openapi.json" } };
     Page { lead: prose(ABOUT), tools, ..Page::new("API", body) }
 }
 

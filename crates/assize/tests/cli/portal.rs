@@ -278,17 +278,25 @@ fn every_described_route_exists_answers_as_described_and_is_closed_to_agents() {
 }
 
 #[test]
-fn guesses_are_limited_and_a_cookie_alone_changes_nothing() {
+fn no_cookie_is_set_or_taken_and_a_link_alone_opens_an_empty_shell() {
     let portal = Portal::new();
-    let head = portal.sign_in(PASSPHRASE).is(200, "HttpOnly; SameSite=Lax").head;
-    let cookie = head.lines().find_map(|line| line.strip_prefix("set-cookie: ")).unwrap();
-    let cookie = format!("Cookie: other=1; {}", cookie.split(';').next().unwrap());
-    let page = portal.send("GET", "/", &[&cookie], &json!({})).is(200, "default-src 'none'").body;
-    portal.send("POST", "/api/stop", &[&cookie], &json!({})).is(403, "CSRF");
-    // Any server on this host may be sent the cookie, and nothing that it opens makes a token.
-    let as_token = format!("Authorization: Bearer {}", cookie.rsplit('=').next().unwrap());
-    portal.send("POST", "/api/stop", &[&cookie, &as_token], &json!({})).is(401, "sign in");
-    assert!(!page.contains("assize_op_") && !head.contains("assize_op_"));
+    assert!(!portal.sign_in(PASSPHRASE).is(200, "assize_op_").head.contains("cookie"));
+    let hold = portal.hold("draft").0.replace("/api", "");
+    assert!(!portal.get(&hold).is(200, "the only copy").body.contains("assize_op_"));
+    let port = portal.address.rsplit(':').next().unwrap();
+    let cookie = format!("Cookie: assize-{port}={}", portal.token);
+    let open = |path| portal.send("GET", path, &[&cookie], &json!({}));
+    let shell = open("/verify").is(200, "default-src 'none'").is(200, "data-shell").body;
+    for page in ["/", "/timeline", "/holds/abcdef012345", &hold] {
+        assert_eq!(open(page).body, shell);
+    }
+    open("/api/export").is(401, "sign in");
+    portal.send("POST", "/api/stop", &[&cookie], &json!({})).is(401, "sign in");
+}
+
+#[test]
+fn guesses_are_limited_and_a_resume_is_signed_for_what_was_seen() {
+    let portal = Portal::new();
     portal.post("/api/stop", json!({})).json();
 
     let seen = portal.get("/api/inbox").json()["seen"].take();

@@ -1,5 +1,5 @@
-// Posts the pages' forms to the API, gets signatures, and keeps live pages fresh. It builds no
-// markup: whatever it shows is text, or a copy of what the server drew.
+// Fetches the pages, posts their forms to the API, gets signatures, and keeps live pages fresh. It
+// builds no markup: whatever it shows is text, or a copy of what the server drew.
 
 /** @typedef {Record<string, unknown>} Fields */
 /** @typedef {{challenge: string, rp_id: string, credential_ids: string[]}} Challenge */
@@ -10,9 +10,9 @@
 
 const POLL_MS = 1500;
 const TOAST_MS = 7000;
+const SAVE_MS = 60_000;
 // Storage, unlike a cookie, belongs to this port alone.
 const TOKEN = "token";
-const { passkeyOrigin } = document.body.dataset;
 let toastTimer = 0;
 
 /** The server said no. */
@@ -82,18 +82,47 @@ function target(form) {
   return form.getAttribute("action") ?? "";
 }
 
-/** @param {string} path @param {Fields} fields @returns {Promise<Reply>} */
-async function post(path, fields) {
+/**
+ * Asks the server with the token, and leaves for the sign-in if that is no good.
+ * @param {string} path @param {Fields} [fields] What to post.
+ */
+async function request(path, fields) {
   const authorization = `Bearer ${localStorage.getItem(TOKEN) ?? "none"}`;
   const headers = { "content-type": "application/json", authorization };
-  const response = await fetch(path, { method: "POST", headers, body: JSON.stringify(fields) });
-  const reply = await response.json().catch(() => ({ error: response.statusText }));
-  if (response.ok && path === "/login") localStorage.setItem(TOKEN, reply.token);
-  if (response.ok) return reply;
-  if (response.status === 401 && path !== "/login") {
-    location.assign(`/login?${new URLSearchParams({ next: location.pathname + location.search })}`);
-  }
-  throw new Refusal(response.status, reply.error);
+  const response = await fetch(path, { headers, ...(fields && { method: "POST", body: JSON.stringify(fields) }) });
+  if (path === "/login" || !(response.status === 401 || response.redirected)) return response;
+  location.replace(`/login?${new URLSearchParams({ next: location.pathname + location.search })}`);
+  throw new Refusal(401, "sign in to go on");
+}
+
+/** @param {Response} response */
+async function accepted(response) {
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({ error: response.statusText }));
+  throw new Refusal(response.status, error);
+}
+
+/** @param {string} path @param {Fields} fields @returns {Promise<Reply>} */
+async function post(path, fields) {
+  const reply = await (await request(path, fields).then(accepted)).json();
+  if (path === "/login") localStorage.setItem(TOKEN, reply.token);
+  return reply;
+}
+
+/** The page at this address, as the server draws it now. */
+async function drawn() {
+  const response = await request(location.href);
+  return { status: response.status, page: new DOMParser().parseFromString(await response.text(), "text/html") };
+}
+
+/** Saves what a link leads to, since the browser would ask without the token. @param {HTMLAnchorElement} link */
+async function download(link) {
+  toast("Downloading…");
+  const response = await request(link.href).then(accepted);
+  const name = response.headers.get("content-disposition")?.split('"')[1] ?? "";
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), SAVE_MS);
 }
 
 /** Has a passkey answer a challenge. @param {Partial<Challenge>} asked */
@@ -173,7 +202,7 @@ async function sign(source, title, fields) {
   const form = find(dialog, "form", HTMLFormElement);
   const passphrase = find(form, "[name=passphrase]", HTMLInputElement);
   const passkey = find(form, "[name=passkey]", HTMLButtonElement);
-  passkey.hidden = passkeyOrigin !== location.origin;
+  passkey.hidden = document.body.dataset.passkeyOrigin !== location.origin;
   find(form, "[name=sign]", HTMLElement).classList.toggle("primary", passkey.hidden);
 
   /** @type {Promise<Reply> | undefined} */
@@ -262,15 +291,12 @@ async function refresh() {
     getSelection()?.toString();
   if (!main.dataset.live || document.hidden || occupied()) return;
   if (main.dataset.live === "ledger") {
-    const pulse = await fetch("/api/pulse");
-    if (pulse.status === 401) location.reload();
+    const pulse = await request("/api/pulse");
     if (String((await pulse.json()).entries) === main.dataset.entries) return;
   }
-  const response = await fetch(location.href);
-  if (response.redirected) return location.reload();
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const { status, page } = await drawn();
   const fresh = find(page, "main", HTMLElement);
-  if (occupied() || response.status >= 500 || fresh.isEqualNode(main)) return;
+  if (occupied() || status >= 500 || fresh.isEqualNode(main)) return;
   const focused = main.contains(document.activeElement) ? document.activeElement : null;
   main.replaceWith(fresh);
   const around = document.getElementById(focused?.closest("[id]")?.id ?? "");
@@ -286,9 +312,44 @@ function follow() {
 }
 
 async function watch() {
-  await refresh().catch(() => toast("The server does not answer, so this page may be out of date.", true));
+  await refresh().catch((error) => {
+    if (!(error instanceof Refusal)) toast("The server does not answer, so this page may be out of date.", true);
+  });
   setTimeout(watch, document.querySelector("[data-live=job]") ? POLL_MS / 3 : POLL_MS);
 }
+
+/** Puts the page in the shell's place. The browser found the shell too short to scroll back. */
+async function fill() {
+  const { page } = await drawn();
+  document.title = page.title;
+  document.body.replaceWith(page.body);
+  const [arrival] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
+  const place = `scrolled ${location.href}`;
+  if (arrival?.type !== "navigate") scrollTo(0, Number(sessionStorage.getItem(place)));
+  addEventListener("pagehide", () => sessionStorage.setItem(place, String(scrollY)));
+}
+
+async function start() {
+  if ("shell" in document.body.dataset) await fill();
+  follow();
+  const [said, bad] = JSON.parse(sessionStorage.getItem("said") ?? "[]");
+  sessionStorage.removeItem("said");
+  if (said) toast(said, bad);
+  document.querySelector(".node.focused")?.scrollIntoView({ block: "nearest", inline: "center" });
+  if (document.querySelector("[data-live]")) setTimeout(watch, POLL_MS / 3);
+}
+
+/** @param {unknown} error */
+function report(error) {
+  toast(explain(error), true);
+}
+
+document.addEventListener("click", (event) => {
+  const link = event.target;
+  if (!(link instanceof HTMLAnchorElement) || !link.hasAttribute("download")) return;
+  event.preventDefault();
+  download(link).catch(report);
+});
 
 document.addEventListener("submit", (event) => {
   const form = event.target;
@@ -309,9 +370,4 @@ document.addEventListener("click", ({ target: button }) => {
   }
 });
 
-follow();
-const [said, bad] = JSON.parse(sessionStorage.getItem("said") ?? "[]");
-sessionStorage.removeItem("said");
-if (said) toast(said, bad);
-document.querySelector(".node.focused")?.scrollIntoView({ block: "nearest", inline: "center" });
-if (document.querySelector("[data-live]")) setTimeout(watch, POLL_MS / 3);
+start().catch(report);

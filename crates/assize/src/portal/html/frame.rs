@@ -65,30 +65,19 @@ impl Page {
 
     /// The whole document. With no `chrome` nobody is known to be signed in.
     pub fn framed(&self, chrome: Option<&Chrome>) -> Markup {
-        html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    meta name="color-scheme" content="light dark";
-                    title { (assize_record::text::line(&self.title)) " · Assize" }
-                    link rel="icon" href="/icon.svg";
-                    link rel="stylesheet" href="/portal.css";
-                    script type="module" src="/portal.js" {}
-                }
-                @match chrome {
-                    Some(chrome) => body data-passkey-origin=[&chrome.passkey_origin] {
-                        a.skip href="#main" { "Skip to the content" }
-                        (self.sidebar(chrome))
-                        (self.main(Some(chrome)))
-                        (dialogs(chrome))
-                        (messages())
-                    },
-                    None => body.alone { (brand()) (self.main(None)) (messages()) },
-                }
+        let body = html! {
+            @match chrome {
+                Some(chrome) => body data-passkey-origin=[&chrome.passkey_origin] {
+                    a.skip href="#main" { "Skip to the content" }
+                    (self.sidebar(chrome))
+                    (self.main(Some(chrome)))
+                    (dialogs(chrome))
+                    (messages())
+                },
+                None => body.alone { (brand()) (self.main(None)) (messages()) },
             }
-        }
+        };
+        document(&format!("{} · Assize", assize_record::text::line(&self.title)), body)
     }
 
     fn main(&self, chrome: Option<&Chrome>) -> Markup {
@@ -136,13 +125,36 @@ impl Page {
     }
 }
 
+/// What stands in for every page until the script has fetched it. It is the same for everyone.
+pub fn shell() -> Markup {
+    document("Assize", html! { body data-shell { (messages()) } })
+}
+
+fn document(title: &str, body: Markup) -> Markup {
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta name="color-scheme" content="light dark";
+                title { (title) }
+                link rel="icon" href="/icon.svg";
+                link rel="stylesheet" href="/portal.css";
+                script type="module" src="/portal.js" {}
+            }
+            (body)
+        }
+    }
+}
+
 fn brand() -> Markup {
     html! { a.brand href="/" { img src="/icon.svg" alt="" width="26" height="26"; "Assize" } }
 }
 
 fn messages() -> Markup {
     html! {
-        noscript { p.toast { "Signing in, and every change, needs JavaScript." } }
+        noscript { p.toast { "The portal needs JavaScript." } }
         p #toast.toast role="status" {}
     }
 }

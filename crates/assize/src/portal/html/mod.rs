@@ -11,7 +11,7 @@ use maud::{Markup, html};
 use url::form_urlencoded;
 
 pub use crate::cli::render::count;
-pub use frame::{Chrome, Page};
+pub use frame::{Chrome, Page, shell};
 pub use records::{action, changes, diff, moments, reasons};
 
 /// Text on one line, with each character that would not show, or would move others, spelled out.
