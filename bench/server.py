@@ -6,12 +6,14 @@ namespace. Both servers get the same plain JSON-RPC, on one connection that stay
 Usage: server.py ASSIZE
 """
 
+import fcntl
 import json
 import os
 import socket
 import statistics
 import subprocess
 import sys
+import termios
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -53,6 +55,9 @@ def listing(place: Account, *command: str | Path) -> tuple[float, float]:
         print(message("initialize", HELLO), file=server.stdin, flush=True)
         next(line for line in server.stdout if "protocolVersion" in line)
         for method in ["notifications/initialized", "tools/list"]:
+            # arifOS overlooks a line that comes together with another.
+            while any(fcntl.ioctl(server.stdin, termios.FIONREAD, bytes(4))):
+                time.sleep(0.0001)
             print(message(method, {}), file=server.stdin, flush=True)
         next(line for line in server.stdout if "arif_judge" in line)
         elapsed = (time.perf_counter() - start) * 1e3
