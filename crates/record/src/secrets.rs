@@ -113,18 +113,10 @@ const PRIVATE_KEY: Shape = Shape {
     pattern: r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----([\w+/=\s\\:,]+)",
 };
 
-/// Any `NAME=value`, as in a `.env` file.
-const ASSIGNMENT: Shape = Shape { clues: &["="], pattern: r"\w *= *([^\n]+)" };
-
 /// `text` with each secret that can be recognised replaced by [`MASK`].
 pub fn mask(text: &str) -> String {
     let whole = PRIVATE_KEY.mask([text].into_iter());
     SHAPES.iter().fold(whole, |text, shape| shape.mask(text.split_inclusive('\n')))
-}
-
-/// Like [`mask`], for text that goes into a credential file, where every value is secret.
-pub fn mask_values(text: &str) -> String {
-    ASSIGNMENT.mask(mask(text).split_inclusive('\n'))
 }
 
 impl Shape {
