@@ -8,7 +8,7 @@ use assize_record::{Case, Effect, Facts, Hash, Observed, Target, Verb, canonical
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Acts, Rule};
+use crate::{Acts, Rule, compiled};
 
 /// The text of the constitution that applies until an operator sets another.
 pub const BUILT_IN: &str = include_str!("../constitution.toml");
@@ -183,5 +183,6 @@ impl Constitution {
 }
 
 fn parse<T: DeserializeOwned>(what: &'static str, text: &str) -> Result<T, Error> {
-    toml::from_str(text).map_err(|error| Error::Syntax(what, Box::new(error)))
+    let kept = compiled::parsed(text).and_then(|json| serde_json::from_str(json).ok());
+    kept.map_or_else(|| toml::from_str(text), Ok).map_err(|error| Error::Syntax(what, error.into()))
 }
