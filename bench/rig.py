@@ -2,15 +2,20 @@
 
 import json
 import os
-import pty
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / ".ci"))
+
+from terminal import terminal
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 PEERS = REPOSITORY / "target/peers/bin"
@@ -32,24 +37,16 @@ class Account:
             env=self.env,
             input=feed,
             text=True,
-            stdout=subprocess.PIPE,
+            stdout=PIPE,
             check=True,
         ).stdout
 
     def sign(self, *command: str | Path) -> str:
         """Runs an operator's command, with the passphrase typed at each prompt."""
-        ours, theirs = pty.openpty()
-        with subprocess.Popen(
-            command, cwd=self.project, env=self.env, stdin=theirs, stdout=-1, stderr=theirs
-        ) as process:
-            os.close(theirs)
-            try:
-                while shown := os.read(ours, 4096):
-                    if shown.endswith(b": "):
-                        os.write(ours, f"{PASSPHRASE}\n".encode())
-            except OSError:
-                os.close(ours)
-            return process.communicate()[0].decode()
+        with terminal(PASSPHRASE, PASSPHRASE) as keyboard:
+            return subprocess.check_output(
+                command, cwd=self.project, env=self.env, stdin=keyboard, stderr=DEVNULL, text=True
+            )
 
     def event(self, name: str, command: str, call: int) -> str:
         """What Claude Code sends to a hook."""

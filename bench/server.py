@@ -19,6 +19,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 from rig import PEERS, Account, account, in_turns, report
 
@@ -39,7 +40,13 @@ def message(method: str, params: object) -> str:
 @contextmanager
 def started(place: Account, *command: str | Path) -> Iterator[subprocess.Popen[str]]:
     with subprocess.Popen(
-        command, cwd=place.project, env=place.env, text=True, stdin=-1, stdout=-1, stderr=-3
+        command,
+        cwd=place.project,
+        env=place.env,
+        text=True,
+        stdin=PIPE,
+        stdout=PIPE,
+        stderr=DEVNULL,
     ) as server:
         try:
             yield server

@@ -27,7 +27,7 @@ pub struct Cli {
     pub command: Command,
 }
 
-// Deferred, so that a hook does not build the arguments of every other command.
+// Deferred, so that one command does not build the arguments of every other.
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {

@@ -36,9 +36,16 @@ use args::{Cli, Command};
 pub use console::{Console, Result};
 
 pub fn main() -> ExitCode {
+    let words = Vec::from_iter(std::env::args_os().skip(1));
     // A host blocks the call only if the hook's complaint is on standard error.
-    let is_hook = std::env::args_os().nth(1).is_some_and(|word| word == "hook");
-    let json = !is_hook && std::env::args_os().any(|word| word == "--json");
+    let is_hook = words.first().is_some_and(|word| word == "hook");
+    // The line that `install` writes comes before every tool call, so it skips the grammar.
+    if let ([_, host], true) = (words.as_slice(), is_hook)
+        && let Ok(host) = clap::ValueEnum::from_str(&host.to_string_lossy(), false)
+    {
+        crate::hook::answer(host, std::time::Duration::from_secs(crate::hook::TIMEOUT.into()));
+    }
+    let json = !is_hook && words.iter().any(|word| word == "--json");
     let cli = match Cli::try_parse().map_err(usage::explain) {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && json => {
