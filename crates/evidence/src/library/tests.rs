@@ -99,7 +99,7 @@ fn a_folder_gives_its_documents_and_nothing_else() {
     assert!(faults[0].path.ends_with("broken.pdf"));
     assert_eq!(shelf.search("word", vec![])[0], "The word is * today.");
 
-    for (name, cause) in [("image.png", "binary"), ("link", "credential"), ("absent", "not found")]
+    for (name, cause) in [("image.png", "binary"), ("link", "credential"), ("absent", "nothing is")]
     {
         let skipped = shelf.ingest(name).skipped;
         assert!(skipped[0].fault && skipped[0].why.contains(cause), "{skipped:?}");
