@@ -14,7 +14,7 @@ import urllib.parse
 import urllib.request
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / ".ci" / "portal"))
+sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in (".ci", ".ci/portal")]
 
 from stage import PASSPHRASE, Agent, Stage
 

@@ -2,10 +2,11 @@
 
 import json
 import os
-import pty
 import subprocess
 from pathlib import Path
 from typing import Any
+
+from terminal import terminal
 
 PASSPHRASE = "correct horse battery"
 
@@ -64,11 +65,8 @@ class Stage:
 
     def enrol(self) -> None:
         """Enrols `ada`, at a terminal."""
-        keyboard, terminal = pty.openpty()
-        os.write(keyboard, f"{PASSPHRASE}\n{PASSPHRASE}\n".encode())
-        status = self.start(["operator", "add", "ada"], {}, terminal).wait()
-        os.close(terminal)
-        os.close(keyboard)
+        with terminal(PASSPHRASE, PASSPHRASE) as keyboard:
+            status = self.start(["operator", "add", "ada"], {}, keyboard).wait()
         if status:
             raise RuntimeError((self.folder / "log").read_text())
 
