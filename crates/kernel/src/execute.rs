@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use assize_forge::Site;
-use assize_forge::run::{self, Cancel, Outcome, Rehearsal, Started, Streams};
+use assize_forge::run::{self, Cancel, Outcome, Oversight, Rehearsal, Started, Streams};
 use assize_gate::Weighing;
 use assize_record::body::{Authority, Judgment, Receipt, Start};
 use assize_record::*;
 use serde::{Deserialize, Serialize};
 
 use crate::activity::{self, begin};
-use crate::aftermath::{is_all_or_nothing, is_named};
+use crate::aftermath::{Failure, Trail, is_named};
 use crate::gather::forge_runner;
 use crate::journal::{Journal, Tag};
 use crate::judge::Use;
@@ -111,8 +111,7 @@ impl Kernel {
         if let [Step::Undo(id)] = action.steps.as_slice() {
             return self.undo_own(caller, &verdict, id);
         }
-        let (judged, whole) =
-            (&verdict.body.case, is_all_or_nothing(&action).then(|| action.clone()));
+        let (judged, mut trail) = (&verdict.body.case, Trail::of(&action));
         let store = self.snapshots(&self.constitution_at(&site)?)?;
         let outside = activity::outside(judged);
         let snapshot =
@@ -143,9 +142,19 @@ impl Kernel {
             let permit = matter.constitution.admit(&case, matter.action);
             let permit = permit.map_err(|ruling| changed(ruling.verdict, &ruling.reasons))?;
             let (allowance, env) = (Some(permit.allowance().clone()), &self.machine.env);
-            let organs = Line(&self.machine, &site);
-            let outcome = run::run(permit, &site, env, streams, &cancel, &running.wardens, &organs);
-            Ok((allowance, outcome?))
+            let oversight = Oversight {
+                streams,
+                cancel: &cancel,
+                lock: &running.wardens,
+                organs: &Line(&self.machine, &site),
+                before_step: &mut |step| {
+                    if let Some(trail) = &mut trail {
+                        self.begin_stage(trail, step, caller, &store, &site, &start.body);
+                    }
+                },
+            };
+            let outcome = run::run(permit, &site, env, oversight)?;
+            Ok((allowance, outcome))
         });
         let (allowance, outcome) = match ran {
             Ok(ran) => ran,
@@ -157,8 +166,8 @@ impl Kernel {
         };
         let Outcome { ending, failed_step, stdout, stderr, enforced, hint, mut started } = outcome;
         // A step whose end was not seen may still be at work.
-        let roll_back_from = whole.zip(failed_step).filter(|_| ending.was_seen());
-        let roll_back_from = roll_back_from.map(|(whole, step)| self.failure(caller, whole, step));
+        let roll_back_from = trail.zip(failed_step).filter(|_| ending.was_seen());
+        let roll_back_from = roll_back_from.map(|(trail, step)| Failure { step, trail });
         if roll_back_from.is_some() {
             started.clear();
         }

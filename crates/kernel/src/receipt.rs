@@ -8,7 +8,7 @@ use assize_record::body::{Authority, Judgment, Notice, Receipt, Start};
 use assize_record::*;
 use serde::{Deserialize, Serialize};
 
-use crate::aftermath::{Aftermath, Failure, is_foreseen, listed, may_change_anything};
+use crate::aftermath::{Aftermath, Failure, is_foreseen, listed};
 use crate::error::within;
 use crate::journal::{Chain, Journal, Tag, append};
 use crate::relay::{Errand, Sender};
@@ -302,7 +302,7 @@ fn notices(
         notice(&named(ChangeKind::Deleted), "vanished, and no snapshot held it.", !warned),
         notice(&named(ChangeKind::Modified), "changed, and no snapshot held it.", false),
         interruption(start, receipt).map(|text| saying(text, false)),
-        rolling_back(receipt, effects).map(|text| saying(text, false)),
+        rolling_back(receipt).map(|text| saying(text, false)),
     ];
     notices.into_iter().flatten().collect()
 }
@@ -320,13 +320,14 @@ fn interruption(start: &Start, receipt: &Receipt) -> Option<String> {
 }
 
 /// What to say of a rollback that failed, or that may have taken someone else's edit along.
-fn rolling_back(receipt: &Receipt, effects: &[Observed]) -> Option<String> {
+fn rolling_back(receipt: &Receipt) -> Option<String> {
     let (id, rollback) = (receipt.action.short(), receipt.rollback.as_ref()?);
     if let Some(fault) = &rollback.fault {
         return Some(format!("{id} failed, and so did its rollback: {fault}"));
     }
-    let paths: Vec<&str> = rollback.changes.iter().map(|change| change.path.as_str()).collect();
-    (!paths.is_empty() && may_change_anything(effects)).then(|| {
+    let unnamed = rollback.changes.iter().filter(|change| !change.foreseen);
+    let paths: Vec<&str> = unnamed.map(|change| change.path.as_str()).collect();
+    (!paths.is_empty()).then(|| {
         format!(
             "{id} failed, and {} went back. If an edit there was yours: `assize undo {id} --rollback`.",
             text::clip(&paths.join(", "), 1000)

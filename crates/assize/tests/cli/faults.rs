@@ -33,12 +33,11 @@ impl Project {
 #[test]
 fn a_manifest_that_fails_is_rolled_back_and_can_be_brought_back() {
     let project = Project::new();
-    project.write("Makefile", "all:\n\ttouch made; rm src/main.py\n");
     let (before, head) = (project.tree(), project.shell("git rev-parse HEAD; git status -s"));
     let steps = manifest(&[
         write("new/a.txt"),
         write("README.md"),
-        json!({"run": "make"}),
+        json!({"run": "touch made; rm src/*.py"}),
         json!({"commit": {"message": "Half"}}),
         json!({"run": "exit 3"}),
         write("never.txt"),
@@ -50,8 +49,7 @@ fn a_manifest_that_fails_is_rolled_back_and_can_be_brought_back() {
     assert!(changes(&result["rollback"]).contains(&"deleted src/main.py".into()), "{result}");
 
     let id = text(&result["id"]);
-    project.assize(&["show", &id]).says("step 5 failed").says("created  made (observed)");
-    project.assize(&["status"]).says("--rollback");
+    project.assize(&["show", &id]).says("step 5 failed").says("created  made");
     project.assize(&["undo", &id, "--rollback"]).passed();
     let state = project.shell("git log -1 --format=%s; git status -s; cat new/a.txt");
     assert_eq!(state, "Half\nnew\n");
@@ -75,15 +73,43 @@ fn a_lone_command_keeps_its_changes_and_a_failing_manifest_cools() {
 
 #[test]
 fn a_rollback_keeps_what_a_person_did_meanwhile() {
-    for failing in ["false", "make"] {
+    for build in ["false", "make", "make; git clean -fdq src"] {
         let project = Project::new();
-        project.write("Makefile", "all:\n\t@false\n");
-        let last = json!({"run": format!("{PAUSE}; {failing}")});
-        let child = project.paused_in(&manifest(&[write("new/a"), json!({"run": "ls >&2"}), last]));
-        project.write("new/mine", "mine");
+        project.write("Makefile", "all:\n\t@touch made\n");
+        let child = project.paused_in(&manifest(&[
+            write("new/a"),
+            write("both"),
+            json!({"run": format!("{PAUSE}; {build}")}),
+            json!({"commit": {"message": "Half"}}),
+            json!({"run": "false"}),
+        ]));
+        let head = project.shell("git rev-parse HEAD");
+        for name in ["new/mine", "both", "src/main.py"] {
+            project.write(name, "mine\n");
+        }
+        Ran::from(child.wait_with_output().unwrap()).refused("not rolled back");
+        assert_eq!(project.shell("ls new; cat both src/main.py"), "mine\nmine\nmine\n", "{build}");
+        assert_eq!(project.shell("git rev-parse HEAD"), head, "{build}");
+        assert_eq!(project.has("made"), build != "false");
+        project.assize(&["undo"]).passed();
+        assert_eq!(project.shell("git status -s"), "?? Makefile\n", "{build}");
+    }
+}
+
+#[test]
+fn a_checkout_is_rolled_back_whole_or_not_at_all() {
+    for (commands, stashes) in [
+        (["git stash", "make fail"], "0"),
+        (["git stash", "make edit fail"], "1"),
+        (["git stash; make -i fail", "false"], "1"),
+    ] {
+        let project = Project::new();
+        project.write("Makefile", "fail:\n\t@false\nedit:\n\t@echo >> README.md\n");
         project.write("README.md", "mine");
-        Ran::from(child.wait_with_output().unwrap()).refused("not rolled back:");
-        assert_eq!(project.shell("ls new; cat README.md"), "mine\nmine", "{failing}");
+        let steps = manifest(&commands.map(|command| json!({ "run": command })));
+        project.assize(&["run", &steps]).refused("step 2 failed");
+        assert_eq!(project.shell("git stash list | wc -l").trim(), stashes, "{commands:?}");
+        assert_eq!(project.read("README.md") == "mine", stashes == "0", "{commands:?}");
     }
 }
 

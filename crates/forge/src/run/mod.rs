@@ -66,6 +66,20 @@ pub trait Organs {
     ) -> Result<String, String>;
 }
 
+/// The caller's part in an action while it runs.
+pub struct Oversight<'a> {
+    /// How it is tied to the caller's standard streams.
+    pub streams: Streams,
+    /// Ends it early.
+    pub cancel: &'a Cancel,
+    /// A file that is locked for as long as a process of the action lives, even if we do not.
+    pub lock: &'a Path,
+    /// Where its `call` steps are made.
+    pub organs: &'a dyn Organs,
+    /// Called with the number of each step, from 0, before that step begins.
+    pub before_step: &'a mut dyn FnMut(usize),
+}
+
 /// What came of an action.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Outcome {
@@ -124,19 +138,14 @@ pub fn available() -> bool {
 }
 
 /// Runs the steps in order until one fails. An error means that nothing ran.
-///
-/// The file `lock` is locked for as long as a process of the action lives, even if we do not.
 pub fn run(
     permit: Permit,
     site: &Site,
     env: &Env,
-    streams: Streams,
-    cancel: &Cancel,
-    lock: &Path,
-    organs: &dyn Organs,
+    Oversight { streams, cancel, lock, organs, before_step }: Oversight<'_>,
 ) -> Result<Outcome, Error> {
     let plan = Plan { lock: Some(lock.into()), ..Plan::new(permit.spend(), site, env)? };
-    Ok(plan.perform_with(streams, cancel, Some(organs))?)
+    Ok(plan.perform_with(streams, cancel, Some(organs), before_step)?)
 }
 
 /// Runs the steps on a throwaway copy of the files, with no network. None where the system does

@@ -75,7 +75,7 @@ impl Plan {
 
     /// Runs steps of which none is a `call`.
     pub fn perform(&self, streams: Streams, cancel: &Cancel) -> io::Result<Outcome> {
-        self.perform_with(streams, cancel, None)
+        self.perform_with(streams, cancel, None, &mut drop)
     }
 
     /// Runs the steps. An error means that none began.
@@ -84,6 +84,7 @@ impl Plan {
         streams: Streams,
         cancel: &Cancel,
         organs: Option<&dyn Organs>,
+        before_step: &mut dyn FnMut(usize),
     ) -> io::Result<Outcome> {
         let mut progress = Progress {
             plan: self,
@@ -98,6 +99,7 @@ impl Plan {
             started: Vec::new(),
         };
         for (index, step) in self.steps.iter().enumerate() {
+            before_step(index);
             let ending = match progress.take(step) {
                 Ok(ending) => ending,
                 Err(error) if index == 0 => return Err(error),

@@ -1,6 +1,6 @@
 //! What changed between two snapshots, in the terms that people use: files, refs and the index.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -107,12 +107,12 @@ impl Reader<'_> {
         let resolved = only.iter().filter(|path| path.is_absolute());
         let resolved = resolved.flat_map(|path| take::reached_by(path).into_iter().take(1));
         let only: Vec<PathBuf> = resolved.chain(only.iter().cloned()).collect();
-        let mut edits = Edits::default();
+        let (choice, mut edits) = (Choice::of(&only), Edits::default());
         for window in windows {
             let (source, after) = (Rc::new(self.view(window.before)?), self.view(window.after)?);
             let own = [self.own_git(&source)?, self.own_git(&after)?, source.common.clone()];
             let chosen = |(subject, ..): &(Subject, State, State)| {
-                is_chosen(&only, Some(subject.place()), &name(subject, &source, &own))
+                choice.takes(Some(subject.place()), &name(subject, &source, &own))
             };
             let mut found = Vec::new();
             let mut repositories: BTreeMap<Rc<Path>, Vec<Delta>> = BTreeMap::new();
@@ -125,7 +125,7 @@ impl Reader<'_> {
             for (git, deltas) in repositories {
                 let changed = self.in_repository(&git, deltas, &source, &after)?;
                 let of_git = |change: &&(Subject, _, _)| !matches!(change.0, Subject::Path(_));
-                let whole = !changed.is_empty() && is_chosen(&only, Some(&git), "");
+                let whole = !changed.is_empty() && choice.takes(Some(&*git), "");
                 if whole || changed.iter().filter(of_git).any(chosen) {
                     edits.repositories.entry(git.to_path_buf()).or_default().push(source.clone());
                 }
@@ -249,14 +249,31 @@ impl Reader<'_> {
     }
 }
 
-/// Whether `only` is empty, or has a path at or above `place`, or a `git:` name at or above `name`.
-pub(super) fn is_chosen(only: &[PathBuf], place: Option<&Path>, name: &str) -> bool {
-    let fits = |wanted: &PathBuf| match wanted.to_str().filter(|it| it.starts_with("git:")) {
-        Some(start) if start.ends_with(':') => name.starts_with(start),
-        Some(_) => Path::new(name).starts_with(wanted),
-        None => place.is_some_and(|place| place.starts_with(wanted)),
-    };
-    only.is_empty() || only.iter().any(fits)
+/// The absolute paths and `git:` names that an undo or a diff is narrowed to.
+pub(super) struct Choice<'a> {
+    /// Each takes what is at or below it.
+    trees: HashSet<&'a Path>,
+    /// Names that end in a colon, such as `git:`. Each takes all of that repository.
+    repositories: Vec<&'a str>,
+}
+
+impl<'a> Choice<'a> {
+    pub fn of(only: &'a [PathBuf]) -> Self {
+        let names = only.iter().filter_map(|path| path.to_str());
+        Self {
+            trees: only.iter().map(PathBuf::as_path).collect(),
+            repositories: names.filter(|it| it.starts_with("git:") && it.ends_with(':')).collect(),
+        }
+    }
+
+    /// Whether it takes the change called `name`, which lies at `place`. An empty choice takes all.
+    pub fn takes(&self, place: Option<&Path>, name: &str) -> bool {
+        let git_name = name.starts_with("git:").then(|| Path::new(name));
+        let mut above = place.into_iter().chain(git_name).flat_map(Path::ancestors);
+        self.trees.is_empty()
+            || above.any(|tree| self.trees.contains(tree))
+            || self.repositories.iter().any(|start| name.starts_with(start))
+    }
 }
 
 /// Whether a git object, or a folder of them that was not listed, is gone or no longer itself.

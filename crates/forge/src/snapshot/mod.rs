@@ -107,7 +107,7 @@ pub struct Difference {
 impl Difference {
     /// Whether `only`, as [`Store::plan_undo`] takes it, selects this.
     pub fn is_among(&self, only: &[PathBuf]) -> bool {
-        changes::is_chosen(only, self.path.as_deref(), &self.name)
+        changes::Choice::of(only).takes(self.path.as_deref(), &self.name)
     }
 }
 

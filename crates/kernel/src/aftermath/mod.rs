@@ -11,7 +11,7 @@ use assize_forge::snapshot::{Difference, Snapshot, Store, Window};
 use assize_record::body::{Authority, Rollback, Start};
 use assize_record::*;
 
-pub(crate) use self::rollback::{Failure, is_all_or_nothing};
+pub(crate) use self::rollback::{Failure, Trail};
 use crate::governance::Usurpation;
 use crate::receipt::End;
 use crate::{Filed, Kernel, Result};
@@ -79,15 +79,17 @@ impl Kernel {
             differences = store.changes(window)?;
         }
         let mut rollback = None;
-        if let Some(failure) = end.roll_back_from.filter(|_| !differences.is_empty()) {
-            let fault = self.roll_back(store, filed, effects, failure, window, &differences).err();
+        if let Some(Failure { step, trail }) =
+            end.roll_back_from.as_ref().filter(|_| !differences.is_empty())
+        {
+            let fault = self.roll_back(store, filed, effects, trail, window, &differences).err();
             // The disk has the last word on what was taken back.
             let snapshot = std::mem::replace(&mut window.after, take()?.id);
             let mut undone = std::mem::replace(&mut differences, store.changes(window)?);
             let stayed: HashSet<&str> = differences.iter().map(|d| d.name.as_str()).collect();
             undone.retain(|difference| !stayed.contains(difference.name.as_str()));
             rollback = Some(Rollback {
-                step: failure.step as u64,
+                step: *step as u64,
                 snapshot,
                 changes: listed(&undone, |difference| is_foreseen(difference, effects)),
                 changed: undone.len() as u64,
@@ -116,7 +118,7 @@ fn never_ran(start: &Start, effects: &[Observed], differences: &[Difference]) ->
 }
 
 /// Whether an action can change files that it does not name.
-pub(crate) fn may_change_anything(effects: &[Observed]) -> bool {
+fn may_change_anything(effects: &[Observed]) -> bool {
     effects.iter().any(|seen| seen.effect.verb.runs_code() || seen.facts.place == Place::Unknown)
 }
 
