@@ -70,6 +70,7 @@ impl Audit {
         self.follow_keys(entry)?;
         self.settle_erasures(entry)?;
         let completed = self.tree.push(sealed.id);
+        tracing::trace!(target: "progress", step = 1_u64);
         Ok((sealed, completed))
     }
 

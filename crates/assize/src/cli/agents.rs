@@ -106,7 +106,7 @@ fn key(console: &Console, kernel: &mut Kernel, command: Key) -> Result {
                     format!("{actor}  {key_id}  {key}  by {by}{}", revoked.unwrap_or_default())
                 });
                 let none = "No key yet. Register one with `assize agent key add ACTOR KEY_ID KEY`.";
-                lines.chain(keys.is_empty().then(|| none.into())).collect()
+                render::list(lines, none)
             })
         }
     }
@@ -126,7 +126,6 @@ fn list(console: &Console, kernel: &Kernel) -> Result {
             }
             line
         });
-        let none = "No agent yet. Commission one with `assize agent add NAME`.";
-        lines.chain(agents.is_empty().then(|| none.into())).collect()
+        render::list(lines, "No agent yet. Commission one with `assize agent add NAME`.")
     })
 }

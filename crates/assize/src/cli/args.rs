@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 use super::agents::Agent;
 use super::operators::Operator;
-use super::record::Record;
+use super::verify::Record;
 use crate::hook::{self, Host};
 
 /// The agent proposes, a gate decides, ordinary work can be undone, and a ledger holds it all.
@@ -60,7 +60,7 @@ pub enum Command {
     /// Sum up what happened in this workspace, and what waits
     Status {
         /// From when: 2h, 3d, or a date and time
-        #[arg(long, default_value = "24h", value_parser = moment)]
+        #[arg(long, value_name = "TIME", default_value = "24h", value_parser = moment)]
         since: Timestamp,
     },
     /// List what waits for a person, and the grants in force
@@ -99,7 +99,7 @@ pub enum Command {
     },
     /// Lift a stop, or the hold on changes after something vanished
     Resume(Who),
-    /// Enrol and list the people who can approve
+    /// Enrol, list and remove the people who can approve
     #[command(subcommand)]
     Operator(Operator),
     /// Give agents a name and a token of their own
@@ -205,7 +205,7 @@ pub enum Command {
     /// Check the ledger, an export, a proof or a report; exit 1 on a fault
     Verify(super::verify::Verify),
     /// Print a proof that one entry is in the ledger
-    Prove(super::record::Prove),
+    Prove(super::export::Prove),
     /// Judge every sealed case again; exit 1 on a fault
     Replay {
         #[command(flatten)]
@@ -283,7 +283,10 @@ pub enum Act {
         file: PathBuf,
     },
     /// Print a JSON Schema, with the definition of each field
-    Schema { pass: Pass },
+    Schema {
+        /// Which part of an act
+        pass: Pass,
+    },
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -349,7 +352,7 @@ pub struct Proposed {
 #[derive(Args)]
 pub struct Selected {
     /// The action
-    #[arg(conflicts_with_all = ["session", "since"])]
+    #[arg(conflicts_with_all = ["session", "since"], value_parser = action_id)]
     pub id: Option<String>,
     /// All of a session: by default the last that changed this workspace
     #[arg(long, value_name = "ID", num_args = 0..=1, default_missing_value = "")]
@@ -372,10 +375,21 @@ pub struct Who {
     pub name: Option<String>,
 }
 
+/// People give `undo` and `diff` a file or a session where the action goes.
+fn action_id(text: &str) -> Result<String, String> {
+    match text.trim().bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        true => Ok(text.into()),
+        false => {
+            Err("that is no action's id; give a file with --path, a session with --session".into())
+        }
+    }
+}
+
 fn tier(text: &str) -> Result<Tier, String> {
     serde_json::from_value(text.to_uppercase().into()).map_err(|_| "give L1 to L6".into())
 }
 
+/// A length of time, as a person writes it.
 pub fn duration(text: &str) -> Result<SignedDuration, String> {
     let span =
         text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
@@ -384,6 +398,7 @@ pub fn duration(text: &str) -> Result<SignedDuration, String> {
         .ok_or_else(|| "give a time such as 90m, 12h or 30d".into())
 }
 
+/// A point in time: an age such as `2h`, or a date and time, by default in the local zone.
 pub fn moment(text: &str) -> Result<Timestamp, String> {
     let ago = || Timestamp::now().checked_sub(duration(text.trim_end_matches(" ago")).ok()?).ok();
     let local = || TimeZone::system().to_timestamp(text.parse().ok()?).ok();

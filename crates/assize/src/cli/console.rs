@@ -1,10 +1,13 @@
 //! Talking to a person or a program. All text passes through here, and stays text.
 
 use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use assize_record::text;
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 use serde::Serialize;
+use signal_hook::consts::SIGPIPE;
 
 /// The result of a command.
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -33,6 +36,13 @@ impl Console {
         let shown =
             if io::stdout().is_terminal() { text::block(document) } else { document.into() };
         Ok(io::stdout().write_all(shown.as_bytes())?)
+    }
+
+    /// Standard output, for a result that is too long to hold. If its reader leaves, as `head`
+    /// does, the process ends quietly, as other tools do.
+    pub fn stream(&self) -> Result<io::StdoutLock<'static>> {
+        signal_hook::flag::register_conditional_default(SIGPIPE, Arc::new(AtomicBool::new(true)))?;
+        Ok(io::stdout().lock())
     }
 
     /// Tells the person something beside the result.
@@ -87,7 +97,10 @@ impl Console {
 
 fn answer(question: &str) -> Result<String> {
     write!(io::stderr(), "{}", text::line(question))?;
-    let answer = io::stdin().lines().next().ok_or("no answer was given, so nothing was done")?;
+    let Some(answer) = io::stdin().lines().next() else {
+        writeln!(io::stderr())?;
+        return Err("no answer was given, so nothing was done; run it again to answer".into());
+    };
     Ok(answer?)
 }
 

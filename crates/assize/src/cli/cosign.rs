@@ -1,9 +1,9 @@
-//! `cosign` and `checkpoint`: having others remember the log as it is now.
+//! `cosign`: having witnesses remember the log as it is now.
 
 use std::process::ExitCode;
 
 use assize_kernel::Kernel;
-use assize_kernel::witness::{Kept, Outcome, Reply};
+use assize_kernel::witness::{Outcome, Reply};
 use serde_json::json;
 
 use super::{Console, Result, status_of};
@@ -11,12 +11,6 @@ use crate::json::merged;
 
 pub const NO_WITNESS: &str = "config.toml in this home lists no witness; `assize witness --log KEY` \
                               starts one, and prints the lines to add";
-
-pub fn checkpoint(console: &Console) -> Result {
-    let checkpoint = Kernel::open()?.ledger().checkpoint()?;
-    let size = Kept::read(&checkpoint)?.size();
-    console.document(&json!({ "checkpoint": checkpoint, "size": size }), &checkpoint)
-}
 
 pub fn cosign(console: &Console) -> Result<ExitCode> {
     let gathered = Kernel::open()?.cosign()?;
@@ -29,7 +23,7 @@ pub fn cosign(console: &Console) -> Result<ExitCode> {
         Outcome::Refused(refusal) => refusal.clone(),
         Outcome::Failed(cause) => format!("{name} did not cosign: {cause}"),
         Outcome::Overtaken => {
-            format!("{name} kept getting newer checkpoints from another process.")
+            format!("{name} kept getting newer checkpoints from another process. Try again.")
         }
     };
     let result = merged(&gathered, json!({ "ok": ok }));

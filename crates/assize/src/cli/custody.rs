@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::args::Who;
 use super::progress::during;
-use super::{Console, Result, operators};
+use super::{Console, Result, operators, render};
 
 const OPERATORS_ONLY: &str = "this handles the ledger's private key";
 
@@ -138,12 +138,13 @@ fn rekey(console: &Console, Rekey { note, who }: &Rekey, revoked: bool) -> Resul
 fn report(console: &Console, done: &str, verified: &Verified, next: Option<&str>) -> Result {
     let Verified { size, root, .. } = verified;
     console.result(&json!({ "entries": size, "root": root }), || {
-        let first = format!("{done}: {size} entries, verified. Root {root}.");
+        let first = format!("{done}: {}, verified. Root {root}.", render::count(*size, "entry"));
         [first].into_iter().chain(next.map(Into::into)).collect()
     })
 }
 
-/// Asks for an operator's passphrase, if there is an operator. Nothing is sealed, so the root stays.
+/// Asks for an operator's passphrase, if there is an operator. It only proves who is there: nothing
+/// is signed, so the ledger stays as it is.
 fn unlocked(console: &Console, kernel: Kernel, who: &Who) -> Result<Kernel> {
     let mut kernel = kernel.for_operator(OPERATORS_ONLY)?;
     if !kernel.operators()?.is_empty() {

@@ -39,18 +39,13 @@ pub fn impact(console: &Console, id: &str) -> Result {
                 action.summary
             )
         });
-        let sections = [
+        let sections = render::sections([
             ("Acts:", render::indent(acts.iter().map(heading))),
             ("Memories:", render::indent(memories.iter().map(|memory| memory.id.short()))),
             ("Actions, newest first:", render::indent(actions)),
             ("Unused verdicts:", render::indent(unused_verdicts.iter().map(|id| id.short()))),
-        ];
-        let mut lines = vec![ground(&impact.ground)];
-        for (heading, section) in sections.into_iter().filter(|(_, section)| !section.is_empty()) {
-            lines.extend([heading.into()].into_iter().chain(section));
-        }
-        lines.extend((lines.len() == 1).then(|| "Nothing rests on it.".into()));
-        lines
+        ]);
+        [vec![ground(&impact.ground)], render::list(sections, "Nothing rests on it.")].concat()
     })
 }
 
@@ -75,6 +70,7 @@ pub fn ground(ground: &Ground) -> String {
     format!("{id} of {}, which is {}{flag}", ground.author, ground.standing)
 }
 
+/// What follows the standing of an act that is undermined.
 pub fn undermined(is: bool) -> &'static str {
     if is { ", but relies on a fallen claim" } else { "" }
 }

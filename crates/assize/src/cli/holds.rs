@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use assize_kernel::{ActReview, HoldState, Kernel, Review};
+use assize_kernel::{ActReview, HoldState, Kernel, Review, Signer};
 use jiff::SignedDuration;
 use serde_json::json;
 
@@ -53,40 +53,23 @@ pub fn approve(
     who: &Who,
 ) -> Result<ExitCode> {
     let mut kernel = Kernel::open()?;
-    if let Some(review) = kernel.review_act(id, &kernel.encoder(progress::watcher(console)))? {
-        if run || lifetime.is_some() {
-            return Err("that is an act, which is attested once; leave out --run and --for".into());
-        }
+    let no_options = |what: &str| match run || lifetime.is_some() {
+        true => Err(format!("that is {what}; leave out --run and --for")),
+        false => Ok(()),
+    };
+    if let Some(review) = kernel.review_act(id, &kernel.encoder(progress::watcher()))? {
+        no_options("an act, which is attested once")?;
         return attest(console, &mut kernel, review, who);
     }
     if let Some(review) = kernel.review_memory(id)? {
-        if run || lifetime.is_some() {
-            return Err(
-                "that is about a memory, and done at once; leave out --run and --for".into()
-            );
-        }
+        no_options("about a memory, and done at once")?;
         return memory::approve(console, &mut kernel, &review, who).map(|()| ExitCode::SUCCESS);
     }
     let review = kernel.review(id)?;
     if run && review.is_reported() {
         return Err("that action is on a client's machine, and runs there; leave out --run".into());
     }
-    console.need_terminal()?;
-    // An agent can open a terminal too, so a secret shows only once the key is unlocked.
-    console.tell(&shown(&review, lifetime));
-    if review.is_reported() {
-        console.tell(&["These facts are as its client reported them.".into()]);
-    }
-    let grounds = review.grounds.iter().map(|it| format!("It rests on {}.", graph::ground(it)));
-    console.tell(&Vec::from_iter(grounds));
-    let signer = operators::signer(console, &mut kernel, who)?;
-    if review.masked != review.action {
-        console.tell(&["With its secrets, the exact action is:".into()]);
-        console.tell(&render::action(&review.action));
-        if !console.confirm("Sign it?")? {
-            return Err("nothing was signed".into());
-        }
-    }
+    let signer = consent(console, &mut kernel, &review, lifetime, who)?;
     let hold = review.hold.id;
     let (result, mut lines) = match lifetime {
         Some(lifetime) => {
@@ -101,7 +84,10 @@ pub fn approve(
             let until = render::time(approval.body.says.expires);
             let result =
                 json!({ "hold": hold, "id": approval.id, "expires": approval.body.says.expires });
-            (result, vec![format!("Approved. The same action passes once, until {until}.")])
+            (
+                result,
+                vec![format!("Approved. When it is tried again it passes once, until {until}.")],
+            )
         }
     };
     if kernel.holds()?.iter().any(|other| other.id == hold && other.state == HoldState::Waiting)
@@ -114,6 +100,28 @@ pub fn approve(
         return Ok(ExitCode::SUCCESS);
     }
     run::execute(console, &mut kernel, &review.caller(), review.action.into())
+}
+
+/// Shows a held action, and unlocks the key of the operator who agrees to it.
+fn consent(
+    console: &Console,
+    kernel: &mut Kernel,
+    review: &Review,
+    lifetime: Option<SignedDuration>,
+    who: &Who,
+) -> Result<Signer> {
+    console.need_terminal()?;
+    console.tell(&shown(review, lifetime));
+    let signer = operators::signer(console, kernel, who)?;
+    // An agent can open a terminal too, so a secret shows only once the key is unlocked.
+    if review.masked != review.action {
+        console.tell(&["With its secrets, the exact action is:".into()]);
+        console.tell(&render::action(&review.action));
+        if !console.confirm("Sign it?")? {
+            return Err("nothing was signed; it waits until you approve or deny it".into());
+        }
+    }
+    Ok(signer)
 }
 
 fn attest(
@@ -157,10 +165,7 @@ fn shown(review: &Review, lifetime: Option<SignedDuration>) -> Vec<String> {
         vec![format!("Hold {}", render::hold(hold)), format!("  purpose: {}", hold.purpose)];
     lines.extend(render::action(&review.masked));
     lines.extend(organs::shown(&review.redefinitions));
-    for reason in &hold.reasons {
-        lines.push(format!("  {}: {}", reason.floor, reason.fact));
-        lines.extend(reason.lost.iter().map(|lost| format!("    would lose {lost}")));
-    }
+    lines.extend(hold.reasons.iter().flat_map(render::stakes));
     if hold.reasons.is_empty() {
         lines.push("  Nothing is at stake any more.".into());
     }
@@ -172,5 +177,9 @@ fn shown(review: &Review, lifetime: Option<SignedDuration>) -> Vec<String> {
         };
         lines.extend(review.grantable().map(grant));
     }
+    if review.is_reported() {
+        lines.push("These facts are as its client reported them.".into());
+    }
+    lines.extend(review.grounds.iter().map(|it| format!("It rests on {}.", graph::ground(it))));
     lines
 }

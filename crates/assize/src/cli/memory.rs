@@ -6,18 +6,18 @@ use assize_record::text;
 use serde_json::json;
 
 use super::args::Who;
-use super::{Console, Result, cwd, operators, progress, render};
+use super::{Console, Result, enter, operators, progress, render};
 
 /// How much of each text is shown before it is erased.
 const SHOWN_BYTES: usize = 2_000;
 
 pub fn recall(console: &Console, query: &str, tier: Option<Tier>, limit: Option<usize>) -> Result {
-    let kernel = Kernel::open()?;
-    let (caller, encoder) = (kernel.caller(cwd()?)?, kernel.encoder(progress::watcher(console)));
+    let (kernel, caller) = enter()?;
+    let encoder = kernel.encoder(progress::watcher());
     let recalled = kernel.recollect(&caller, Seeking { query, tier, limit }, &encoder)?;
     console.result(&recalled, || {
-        let mut lines: Vec<String> = recalled.memories.iter().flat_map(recollection).collect();
-        lines.extend(lines.is_empty().then(|| "No memory here bears on that.".into()));
+        let memories = recalled.memories.iter().flat_map(recollection);
+        let mut lines = render::list(memories, "No memory here bears on that.");
         let fallen = recalled.fallen.iter();
         lines.extend(fallen.map(|id| format!("Not served, as its ground fell: {}", id.short())));
         lines.extend(recalled.warning.iter().map(|warning| format!("Warning: {warning}")));

@@ -7,6 +7,7 @@ mod console;
 mod cosign;
 mod custody;
 mod diagram;
+mod export;
 mod graph;
 mod holds;
 mod manual;
@@ -19,6 +20,7 @@ mod reason;
 mod record;
 pub mod render;
 mod render_act;
+mod replay;
 pub mod reports;
 mod run;
 mod status;
@@ -37,9 +39,9 @@ pub use console::{Console, Result};
 
 pub fn main() -> ExitCode {
     let words = Vec::from_iter(std::env::args_os().skip(1));
-    // A host blocks the call only if the hook's complaint is on standard error.
+    // A hook ignores --json: a host blocks a call only if the complaint is on standard error.
     let is_hook = words.first().is_some_and(|word| word == "hook");
-    // The line that `install` writes comes before every tool call, so it skips the grammar.
+    // `hook HOST` runs before every tool call, so it is spared the time that clap takes.
     if let ([_, host], true) = (words.as_slice(), is_hook)
         && let Ok(host) = clap::ValueEnum::from_str(&host.to_string_lossy(), false)
     {
@@ -55,6 +57,9 @@ pub fn main() -> ExitCode {
         Err(error) => error.exit(),
     };
     let console = Console { json: cli.json && !is_hook };
+    if !is_hook {
+        progress::allow(&console);
+    }
     // `run` gives the command's own status, so its own failures must stand apart.
     let failure = match cli.command {
         Command::Run { .. } => run::REFUSED,
@@ -62,10 +67,15 @@ pub fn main() -> ExitCode {
         _ => 1,
     };
     dispatch(cli, &console).unwrap_or_else(|error| {
-        // Someone who pipes the output into `head` has what they wanted.
-        let io = error.downcast_ref::<std::io::Error>();
-        if io.is_none_or(|io| io.kind() != std::io::ErrorKind::BrokenPipe) {
-            console.fail(&error.to_string());
+        progress::end();
+        match error.downcast_ref::<std::io::Error>() {
+            // Someone who pipes the output into `head` has what they wanted.
+            Some(io) if io.kind() == std::io::ErrorKind::BrokenPipe => {}
+            // One with no path comes from a standard stream or a temporary file.
+            Some(io) => console.fail(&format!(
+                "{io}; check where the input and the output lead, and the free space in TMPDIR"
+            )),
+            None => console.fail(&error.to_string()),
         }
         ExitCode::from(failure)
     })
@@ -89,9 +99,9 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Approve { id, run, lifetime, signer } => {
             return holds::approve(console, &id, run, lifetime, &signer);
         }
-        Command::Ingest { paths, list, remove } => {
-            return reason::ingest(console, &paths, list, remove);
-        }
+        Command::Ingest { list: true, .. } => reason::documents(console),
+        Command::Ingest { paths, remove: true, .. } => reason::remove_documents(console, &paths),
+        Command::Ingest { paths, .. } => return reason::ingest(console, &paths),
         Command::Ask { question, model: name, url } => {
             let choice = ModelSettings { name, url, ..ModelSettings::default() };
             return reason::ask(console, &question.join(" "), choice);
@@ -108,7 +118,7 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Cosign => return cosign::cosign(console),
         Command::Verify(options) => return verify::verify(console, &options),
         Command::Replay { record, policy } => {
-            return record::replay(console, &record, policy.as_deref());
+            return replay::replay(console, &record, policy.as_deref());
         }
         Command::Undo { selected, dry_run, force, yes } => {
             undo::undo(console, selected, dry_run, force, yes)
@@ -139,11 +149,18 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
             memory::recall(console, &query.join(" "), tier, limit)
         }
         Command::Erase { id, signer } => memory::erase(console, &mut Kernel::open()?, &id, &signer),
-        Command::Key => record::key(console),
-        Command::Export => record::export(console),
-        Command::Checkpoint => cosign::checkpoint(console),
-        Command::Prove(options) => record::prove(console, &options),
-        Command::Mcp => crate::mcp::serve(cwd()?),
+        Command::Key => export::key(console),
+        Command::Export => export::export(console),
+        Command::Checkpoint => export::checkpoint(console),
+        Command::Prove(options) => export::prove(console, &options),
+        Command::Mcp => {
+            if console.at_terminal() {
+                let next =
+                    "An MCP client starts this: see `assize install --help`. Ctrl-D ends it.";
+                console.tell(&[next.into()]);
+            }
+            crate::mcp::serve(cwd()?)
+        }
         Command::Install { host, user, remove: true } => {
             crate::install::remove(console, host, user)
         }
@@ -168,7 +185,8 @@ fn is_for_clients(command: &Command) -> bool {
     acts || reads || sets_up || checks
 }
 
-fn status_of(success: bool) -> ExitCode {
+/// The exit status of a command that either succeeds or finds a fault.
+pub fn status_of(success: bool) -> ExitCode {
     if success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 

@@ -4,7 +4,10 @@ use assize_kernel::{Kernel, SHORTEST_PASSPHRASE, Signer};
 use serde_json::json;
 
 use super::args::Who;
-use super::{Console, Result};
+use super::{Console, Result, render};
+
+/// How often a person may try to choose a passphrase.
+const TRIES: usize = 3;
 
 #[derive(clap::Subcommand)]
 pub enum Operator {
@@ -38,37 +41,37 @@ pub enum Operator {
 
 pub fn operator(console: &Console, command: Operator) -> Result {
     let mut kernel = Kernel::open()?;
-    if let Operator::RemovePasskey { id } = &command {
-        kernel.remove_passkey(id)?;
-    }
-    if let Operator::Remove { name, note, who } = &command {
-        kernel.check_removable(name)?;
-        let signer = signer(console, &mut kernel, who)?;
-        kernel.remove_operator(&signer, name, note)?;
-        console.tell(&[format!(
-            "Removed {name}. The operators and agents that they added remain: see below, and \
-             `assize agent list`."
-        )]);
-    }
-    if let Operator::Add { name, sponsor } = command {
-        let first = kernel.operators()?.is_empty();
-        name.as_deref().map(Kernel::check_operator_name).transpose()?;
-        let sponsor = (!first).then(|| signer(console, &mut kernel, &sponsor)).transpose()?;
-        enrol(console, &mut kernel, name, sponsor.as_ref())?;
+    match command {
+        Operator::Add { name, sponsor } => {
+            let first = kernel.operators()?.is_empty();
+            name.as_deref().map(Kernel::check_operator_name).transpose()?;
+            let sponsor = (!first).then(|| signer(console, &mut kernel, &sponsor)).transpose()?;
+            enrol(console, &mut kernel, name, sponsor.as_ref())?;
+        }
+        Operator::Remove { name, note, who } => {
+            kernel.check_removable(&name)?;
+            let signer = signer(console, &mut kernel, &who)?;
+            kernel.remove_operator(&signer, &name, &note)?;
+            console.tell(&[format!(
+                "Removed {name}. The operators and agents that they added remain: see below, and \
+                 `assize agent list`."
+            )]);
+        }
+        Operator::RemovePasskey { id } => {
+            kernel.remove_passkey(&id)?;
+        }
+        Operator::List => {}
     }
     let (operators, passkeys) = (kernel.operators()?, kernel.passkeys()?);
     console.result(&json!({ "operators": operators, "passkeys": passkeys }), || {
         let lines = operators
             .iter()
             .map(|one| format!("{}  enrolled by {}  {}", one.name, one.enrolled_by, one.key));
-        let none = operators
-            .is_empty()
-            .then(|| "No operator yet. Enrol with `assize operator add`.".into());
         let passkeys = passkeys.iter().map(|one| {
             let (label, origin) = (&one.passkey.credential.label, &one.passkey.origin);
             format!("{}  passkey {:.12}  {label}, at {origin}", one.operator, one.id())
         });
-        lines.chain(passkeys).chain(none).collect()
+        render::list(lines.chain(passkeys), "No operator yet. Enrol with `assize operator add`.")
     })
 }
 
@@ -93,7 +96,9 @@ pub fn signer(console: &Console, kernel: &mut Kernel, who: &Who) -> Result<Signe
     let name = match (names.as_slice(), &who.name) {
         ([], name) => {
             console.need_terminal()?;
-            console.tell(&["This takes an operator's signature, and there is no operator yet. Choose a name and a passphrase to become one and sign.".into()]);
+            let offer = "This takes an operator's signature, and there is no operator yet. \
+                         Choose a name and a passphrase to become one and sign.";
+            console.tell(&[offer.into()]);
             return enrol(console, kernel, name.clone(), None);
         }
         (_, Some(name)) | ([name], None) => name.clone(),
@@ -125,13 +130,23 @@ pub fn enrol(
         }
     };
     Kernel::check_operator_name(&name)?;
-    let passphrase = console.passphrase(&format!(
-        "New passphrase for {name} ({SHORTEST_PASSPHRASE} characters or more): "
-    ))?;
-    if console.passphrase("The same passphrase again: ")? != passphrase {
-        return Err("the passphrases differ; nobody was enrolled".into());
-    }
-    let signer = kernel.enrol(&name, &passphrase, sponsor)?;
+    let signer = kernel.enrol(&name, &new_passphrase(console, &name)?, sponsor)?;
     console.tell(&[format!("Enrolled {name}. The passphrase cannot be recovered.")]);
     Ok(signer)
+}
+
+fn new_passphrase(console: &Console, name: &str) -> Result<String> {
+    let question =
+        format!("New passphrase for {name} (at least {SHORTEST_PASSPHRASE} characters): ");
+    for _ in 0..TRIES {
+        let passphrase = console.passphrase(&question)?;
+        if passphrase.chars().count() < SHORTEST_PASSPHRASE {
+            console.tell(&["That is too short.".into()]);
+        } else if console.passphrase("The same passphrase again: ")? == passphrase {
+            return Ok(passphrase);
+        } else {
+            console.tell(&["The two differ.".into()]);
+        }
+    }
+    Err("nobody was enrolled; try again with `assize operator add`".into())
 }

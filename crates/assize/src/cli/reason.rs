@@ -11,48 +11,55 @@ use serde_json::json;
 use super::args::{Act, Pass};
 use super::{Console, Result, cwd, enter, progress, render, render_act, status_of};
 
-pub fn ingest(console: &Console, paths: &[PathBuf], list: bool, remove: bool) -> Result<ExitCode> {
+const NO_DOCUMENTS: &str = "No documents yet. Add some with `assize ingest PATH`.";
+
+pub fn ingest(console: &Console, paths: &[PathBuf]) -> Result<ExitCode> {
     let kernel = Kernel::open()?;
-    if list {
-        let documents = kernel.documents()?;
-        console.result(&json!({ "documents": documents }), || {
-            let lines = documents.iter().map(|one| {
-                let gone = if one.served { "" } else { ", gone" };
-                format!("{}  {}{gone}", one.path.display(), render::count(one.passages, "passage"))
-            });
-            lines
-                .chain(
-                    documents
-                        .is_empty()
-                        .then(|| "No documents yet. Add some with `assize ingest PATH`.".into()),
-                )
-                .collect()
-        })?;
-    } else if remove {
-        let removed = kernel.remove_documents(&cwd()?, paths)?;
-        console.result(&json!({ "removed": removed }), || {
-            vec![format!("Removed {}.", render::count(removed, "document"))]
-        })?;
-    } else {
-        let done = kernel.ingest(&cwd()?, paths, &kernel.encoder(progress::watcher(console)))?;
-        let (faults, passed_over): (Vec<_>, Vec<_>) =
-            done.skipped.iter().partition(|skipped| skipped.fault);
-        console.result(&done, || {
-            let (added, updated, unchanged, removed) = (done.added, done.updated, done.unchanged, done.removed);
-            let others = passed_over.len();
-            let summary = format!("{added} added, {updated} updated, {unchanged} unchanged, {removed} removed, {others} passed over.");
-            faults.iter().map(|fault| format!("Not read: {}: {}", fault.path, fault.why)).chain([summary]).collect()
-        })?;
-        return Ok(status_of(faults.is_empty()));
-    }
-    Ok(ExitCode::SUCCESS)
+    let done = kernel.ingest(&cwd()?, paths, &kernel.encoder(progress::watcher()))?;
+    let (faults, others): (Vec<_>, Vec<_>) = done.skipped.iter().partition(|skipped| skipped.fault);
+    console.result(&done, || {
+        let counts = [
+            (done.added, "added"),
+            (done.updated, "updated"),
+            (done.unchanged, "unchanged"),
+            (done.removed, "removed"),
+        ];
+        let counts = counts.map(|(count, what)| format!("{count} {what}")).join(", ");
+        let faults = faults.iter().map(|fault| format!("Not read: {}: {}", fault.path, fault.why));
+        faults.chain([format!("{counts}, {} passed over.", others.len())]).collect()
+    })?;
+    Ok(status_of(faults.is_empty()))
+}
+
+pub fn documents(console: &Console) -> Result {
+    let documents = Kernel::open()?.documents()?;
+    console.result(&json!({ "documents": documents }), || {
+        let lines = documents.iter().map(|one| {
+            let gone = if one.served { "" } else { ", gone" };
+            format!("{}  {}{gone}", one.path.display(), render::count(one.passages, "passage"))
+        });
+        render::list(lines, NO_DOCUMENTS)
+    })
+}
+
+pub fn remove_documents(console: &Console, paths: &[PathBuf]) -> Result {
+    let removed = Kernel::open()?.remove_documents(&cwd()?, paths)?;
+    console.result(&json!({ "removed": removed }), || match removed {
+        0 => vec!["No document lies there. `assize ingest --list` lists them.".into()],
+        _ => vec![format!("Removed {}.", render::count(removed, "document"))],
+    })
 }
 
 pub fn ask(console: &Console, question: &str, choice: ModelSettings) -> Result<ExitCode> {
     let (mut kernel, caller) = enter()?;
-    let encoder = kernel.encoder(progress::watcher(console));
+    let encoder = kernel.encoder(progress::watcher());
     let decision = kernel.ask(&caller, question, choice, &encoder)?;
-    report(console, &kernel, &decision)
+    let status = report(console, &kernel, &decision)?;
+    let is_settled = decision.conclusion.is_some_and(|it| it.holds.is_some());
+    if !is_settled && !console.json && kernel.documents()?.is_empty() {
+        console.tell(&[NO_DOCUMENTS.into()]);
+    }
+    Ok(status)
 }
 
 pub fn act(console: &Console, command: Act) -> Result<ExitCode> {
@@ -68,13 +75,10 @@ pub fn act(console: &Console, command: Act) -> Result<ExitCode> {
         Act::Frame { file } => (None, file),
         Act::Submit { turn, file } => (Some(turn), file),
     };
-    let json = assize_kernel::read_text(if file == Path::new("-") {
-        Path::new("/dev/stdin")
-    } else {
-        &file
-    })?;
+    let file = if file == Path::new("-") { "/dev/stdin".into() } else { file };
+    let json = assize_kernel::read_text(&file)?;
     let (mut kernel, caller) = enter()?;
-    let encoder = kernel.encoder(progress::watcher(console));
+    let encoder = kernel.encoder(progress::watcher());
     let decision = match turn {
         None => kernel.frame(&caller, &json, &encoder)?,
         Some(turn) => kernel.submit(&caller, &turn, &json, &encoder)?,

@@ -14,11 +14,25 @@ pub fn time(time: Timestamp) -> String {
     TimeZone::system().to_datetime(time).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
+/// A number with its noun, in the singular or the plural.
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
-    match number.try_into().unwrap_or(u64::MAX) {
-        1 => format!("1 {noun}"),
-        number => format!("{number} {noun}s"),
+    match (number.try_into().unwrap_or(u64::MAX), noun) {
+        (1, _) => format!("1 {noun}"),
+        (number, "entry") => format!("{number} entries"),
+        (number, _) => format!("{number} {noun}s"),
     }
+}
+
+/// The lines of a list, or `none` if it is empty.
+pub fn list(lines: impl IntoIterator<Item = String>, none: &str) -> Vec<String> {
+    let lines = Vec::from_iter(lines);
+    if lines.is_empty() { vec![none.into()] } else { lines }
+}
+
+/// Each section that has lines, under its heading.
+pub fn sections<'a>(sections: impl IntoIterator<Item = (&'a str, Vec<String>)>) -> Vec<String> {
+    let filled = sections.into_iter().filter(|(_, lines)| !lines.is_empty());
+    filled.flat_map(|(heading, lines)| [vec![heading.into()], lines].concat()).collect()
 }
 
 pub fn indent(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
@@ -33,12 +47,17 @@ pub fn quoted(text: &str) -> Vec<String> {
 
 pub fn reasons(reasons: &[Reason]) -> Vec<String> {
     let mut lines = Vec::new();
-    for Reason { floor, fact, lost, next, .. } in reasons {
-        lines.push(format!("  {floor}: {fact}"));
-        lines.extend(lost.iter().map(|lost| format!("    would lose {lost}")));
-        lines.push(format!("    {next}"));
+    for reason in reasons {
+        lines.extend(stakes(reason));
+        lines.push(format!("    {}", reason.next));
     }
     lines
+}
+
+/// A reason without its advice to the agent.
+pub fn stakes(Reason { floor, fact, lost, .. }: &Reason) -> Vec<String> {
+    let lost = lost.iter().map(|lost| format!("    would lose {lost}"));
+    [format!("  {floor}: {fact}")].into_iter().chain(lost).collect()
 }
 
 pub fn decision(decision: &Decision) -> Vec<String> {

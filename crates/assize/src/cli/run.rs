@@ -2,19 +2,22 @@
 
 use std::io::Read;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use assize_kernel::{Caller, Error, Kernel, Proposal, Streams};
 use assize_record::{Action, Ending, Verdict, limits, text};
 use serde_json::json;
 
 use super::args::Proposed;
-use super::{Console, Result, enter, render, status_of};
+use super::{Console, Result, enter, progress, render, status_of};
 use crate::json::merged;
 
 /// The status of a command that was not run.
 pub const REFUSED: u8 = 126;
-/// The status of one that was, where Assize then failed.
+/// The status of a command that ran, but whose receipt could not be sealed or printed.
 const UNSEALED: u8 = 125;
+/// Most snapshots are quicker than this, and leave the terminal to the command.
+const SLOW_SNAPSHOT: Duration = Duration::from_millis(500);
 
 pub fn check(console: &Console, proposed: Proposed) -> Result<ExitCode> {
     let proposal = proposal(proposed)?;
@@ -52,7 +55,7 @@ pub fn run(console: &Console, proposed: Proposed) -> Result<ExitCode> {
     execute(console, &mut kernel, &caller, proposal)
 }
 
-/// Judges and runs an action. Standard output is the command's, so the account goes beside it.
+/// Judges and runs an action. Standard output is the command's, so ours goes to standard error.
 pub fn execute(
     console: &Console,
     kernel: &mut Kernel,
@@ -61,7 +64,10 @@ pub fn execute(
 ) -> Result<ExitCode> {
     assize_kernel::catch_interrupts()?;
     let streams = Streams { echo: !console.json, stdin: !console.at_terminal() };
-    let (decision, done) = match kernel.run(caller, proposal, streams) {
+    progress::follow(SLOW_SNAPSHOT);
+    let outcome = kernel.run(caller, proposal, streams);
+    progress::end();
+    let (decision, done) = match outcome {
         Err(error @ Error::Unsealed { .. }) => {
             console.fail(&error.to_string());
             return Ok(UNSEALED.into());
@@ -102,7 +108,9 @@ fn proposal(proposed: Proposed) -> Result<Proposal> {
     match proposed.words.as_slice() {
         [dash] if dash == "-" => {
             let mut input = std::io::stdin().take(limits::ACTION_BYTES as u64 + 1);
-            input.read_to_string(&mut text).map_err(|error| format!("standard input: {error}"))?;
+            input.read_to_string(&mut text).map_err(|error| {
+                format!("standard input: {error}; send the command as UTF-8 text")
+            })?;
         }
         [command] => text.clone_from(command),
         // The caller's shell has already split these, so each stays one word.

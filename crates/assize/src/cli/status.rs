@@ -21,18 +21,15 @@ fn lines(status: &Status) -> Vec<String> {
     if let Some(alarm) = &status.alarm {
         lines.push(format!("Changes here are held until `assize resume`: {}", alarm.body.text));
     }
-    let earlier = status.sessions.len().saturating_sub(SHOWN_SESSIONS);
-    let sessions = status.sessions.iter().skip(earlier).map(session);
-    let sessions =
-        (earlier > 0).then(|| format!("  {earlier} earlier, then:")).into_iter().chain(sessions);
     let mut changes = render::changes(&status.changes, status.changes.len() as u64);
-    changes.extend(status.more_changes.then(|| "  and more: see `assize diff --since`".into()));
+    changes
+        .extend(status.more_changes.then(|| "  and more: see `assize diff --since TIME`".into()));
     let notices =
         status.notices.iter().map(|notice| format!("  {} {}", notice.id.short(), notice.body.text));
     let holds =
         status.holds.iter().map(|hold| format!("  {}: {}", render::hold(hold), hold.summary));
-    let sections: [(&str, Vec<String>); 6] = [
-        ("Sessions (undo one with `assize undo --session ID`):", sessions.collect()),
+    let sections = render::sections([
+        ("Sessions (undo one with `assize undo --session ID`):", sessions(&status.sessions)),
         ("Net changes:", changes),
         (
             "Under way:",
@@ -43,13 +40,23 @@ fn lines(status: &Status) -> Vec<String> {
         ("Notices:", notices.collect()),
         ("Waiting for you (`assize holds`):", holds.collect()),
         ("Reported to you (`assize reports`):", super::reports::headlines(&status.reports)),
-    ];
-    if sections.iter().all(|(_, section)| section.is_empty()) {
-        lines.push("Nothing has happened here. Try `assize run 'echo hello > hello.txt'`.".into());
-    }
-    for (heading, section) in sections.into_iter().filter(|(_, section)| !section.is_empty()) {
-        lines.push(heading.into());
-        lines.extend(section);
+    ]);
+    let none = "Nothing has happened here since then. `--since 7d` looks further back, and \
+                `assize doctor` checks that your agent is guarded.";
+    [lines, render::list(sections, none)].concat()
+}
+
+fn sessions(all: &[SessionSummary]) -> Vec<String> {
+    // Each `assize run` is a session, and a few would crowd out an agent's.
+    let is_idle = |it: &SessionSummary| it.changed == 0 && it.verdicts.values().sum::<u64>() == 1;
+    let (idle, busy): (Vec<_>, Vec<_>) =
+        all.iter().partition(|it| it.agent == "local" && is_idle(it));
+    let earlier = busy.len().saturating_sub(SHOWN_SESSIONS);
+    let mut lines = Vec::from_iter((earlier > 0).then(|| format!("  {earlier} earlier, then:")));
+    lines.extend(busy.into_iter().skip(earlier).map(session));
+    if !idle.is_empty() {
+        let commands = render::count(idle.len(), "single command");
+        lines.push(format!("  {commands} that changed nothing: see `assize log`"));
     }
     lines
 }

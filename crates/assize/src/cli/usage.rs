@@ -34,7 +34,17 @@ const TIPS: &[(&str, ErrorKind, &str)] = &[
 ];
 const MISSING: ErrorKind = ErrorKind::MissingRequiredArgument;
 
-/// `error` in its helpful form. A line that parses, such as a hook's, pays nothing for this.
+/// Commands that people expect from other tools, and what does that job here.
+const EXPECTED: &[(&str, &str)] = &[
+    ("init setup", "assize install HOST"),
+    ("uninstall", "assize install HOST --remove"),
+    ("version", "assize --version"),
+    ("redo", "assize undo ID"),
+    ("allow accept", "assize approve ID"),
+    ("history", "assize log"),
+];
+
+/// `error` with the grouped help, or with a tip. Only a line that does not parse pays for these.
 pub fn explain(error: clap::Error) -> clap::Error {
     let grammar = Cli::command();
     let template = template(&grammar);
@@ -48,6 +58,13 @@ pub fn explain(error: clap::Error) -> clap::Error {
         && error.get(ContextKind::SuggestedArg).is_none()
     {
         error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![(*tip).into()]));
+    }
+    let typed = error.get(ContextKind::InvalidSubcommand).map(ToString::to_string);
+    let is_typed = |names: &str| names.split(' ').any(|name| Some(name) == typed.as_deref());
+    if let Some((_, ours)) = EXPECTED.iter().find(|(names, _)| is_typed(names)) {
+        let tip = format!("here that is `{ours}`");
+        error.remove(ContextKind::SuggestedSubcommand);
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
     }
     error
 }

@@ -1,6 +1,7 @@
 //! `verify`, and what it can demand of a record.
 
-use std::io::{BufRead, Read};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -9,7 +10,6 @@ use assize_kernel::{Kernel, Source, read_text};
 use assize_record::limits;
 use serde_json::{Value, json};
 
-use super::record::{self, Record};
 use super::{Console, Result, audit, progress, render};
 use crate::json::merged;
 
@@ -36,6 +36,17 @@ pub struct Verify {
     allow_uncovered: u64,
 }
 
+// Which record `verify`, `replay` and `audit` read.
+#[derive(clap::Args)]
+pub struct Record {
+    /// The file, or `-` for standard input; by default this home's ledger
+    #[arg(requires = "key")]
+    file: Option<PathBuf>,
+    /// The key from `assize key`, or a file that holds it
+    #[arg(long, requires = "file")]
+    key: Option<String>,
+}
+
 #[derive(clap::Args)]
 pub struct Keeping {
     /// A file from an earlier `assize checkpoint`, with which the log must be consistent
@@ -45,6 +56,22 @@ pub struct Keeping {
 
 /// What was found, as JSON and in words, and how the demands were met.
 type Found = (Value, String, Witnessed);
+
+impl Record {
+    /// The file and its key, or None for this home's ledger. It opens no home.
+    pub fn open(&self) -> Result<Option<(Box<dyn BufRead>, String)>> {
+        let (Some(path), Some(key)) = (&self.file, &self.key) else { return Ok(None) };
+        let key = keys(key)?.concat();
+        if path == Path::new("-") {
+            return Ok(Some((Box::new(io::stdin().lock()), key)));
+        }
+        let unread = |error| format!("{}: {error}; check the path", path.display());
+        let mut input = BufReader::new(progress::reading(File::open(path).map_err(unread)?));
+        // A folder opens, and fails only when it is read.
+        input.fill_buf().map_err(unread)?;
+        Ok(Some((Box::new(input), key)))
+    }
+}
 
 impl Keeping {
     pub fn read(&self) -> Result<Vec<Kept>> {
@@ -75,6 +102,7 @@ impl Verify {
     }
 }
 
+/// The checkpoint in a file.
 pub fn kept(path: &Path) -> Result<Kept> {
     Ok(Kept::read(&read_text(path)?).map_err(|error| format!("{}: {error}", path.display()))?)
 }
@@ -88,11 +116,15 @@ pub fn keys(given: &str) -> Result<Vec<String>> {
     let lines =
         text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
     let keys: Vec<String> = lines.map(str::to_owned).collect();
-    if keys.is_empty() { Err(format!("{given} holds no key").into()) } else { Ok(keys) }
+    if keys.is_empty() {
+        Err(format!("{given} holds no key; put one on a line of its own").into())
+    } else {
+        Ok(keys)
+    }
 }
 
 pub fn verify(console: &Console, options: &Verify) -> Result<ExitCode> {
-    let (found, words, witnessed) = match record::open(&options.record)? {
+    let (found, words, witnessed) = match options.record.open()? {
         None => {
             let kernel = Kernel::open()?;
             let demands = options.demands(&kernel.ledger().verifier_key()?)?;
@@ -122,8 +154,8 @@ pub fn verify(console: &Console, options: &Verify) -> Result<ExitCode> {
 fn whole(source: Source<'_>, demands: &Demands) -> Result<Found> {
     let (audit, witnessed) = progress::during("verifying", || source.verify_witnessed(demands))?;
     let signed = render::count(audit.signatures, "operator signature");
-    let mut words =
-        format!("Verified {} entries and {signed}. Root {}.", audit.entries, audit.root);
+    let entries = render::count(audit.entries, "entry");
+    let mut words = format!("Verified {entries} and {signed}. Root {}.", audit.root);
     if audit.signatures_withheld > 0 {
         let withheld = render::count(audit.signatures_withheld, "signature");
         words += &format!(" Not checked: {withheld} that only another home can read.");

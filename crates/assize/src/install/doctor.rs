@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::layout::{self, Layout, named};
 use super::{ENROL, guard};
-use crate::cli::{Console, Result, cwd, progress, render};
+use crate::cli::{Console, Result, cwd, progress, render, status_of};
 use crate::hook::Host;
 
 /// Folders that the system empties.
@@ -87,7 +87,7 @@ pub fn doctor(console: &Console) -> Result<ExitCode> {
     console.result(&json!({ "ok": ok, "findings": findings }), || {
         findings.iter().flat_map(Finding::lines).collect()
     })?;
-    Ok(if ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(status_of(ok))
 }
 
 fn hosts(store: Option<&Path>) -> Result<Vec<Finding>> {
@@ -163,7 +163,7 @@ fn coverage(health: &Health) -> Finding {
     if gaps.is_empty() {
         return Finding::ok(
             "snapshot",
-            format!("All in {workspace} that cannot be rebuilt is held."),
+            format!("Undo covers all in {workspace} that cannot be rebuilt."),
         );
     }
     let more = gaps.split_off(gaps.len().min(SHOWN_PATHS)).len();

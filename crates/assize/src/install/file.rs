@@ -38,7 +38,7 @@ impl SettingsFile {
         self.path.extension().is_some_and(|extension| extension == "toml")
     }
 
-    /// Whether it starts with a mark for which its host ignores it.
+    /// Whether it starts with a byte order mark that would make its host ignore it.
     pub fn has_bad_mark(&self) -> bool {
         self.saved.starts_with(BYTE_ORDER_MARK) && !self.dialect.byte_order_mark && !self.is_toml()
     }
@@ -63,6 +63,7 @@ impl SettingsFile {
         self.text.parse().map_err(|error| self.fault(error))
     }
 
+    /// An error that names this file.
     pub fn fault(&self, cause: impl ToString) -> Box<dyn std::error::Error> {
         format!("{}: {}", self.path.display(), cause.to_string().trim_end()).into()
     }
@@ -71,7 +72,7 @@ impl SettingsFile {
         self.text != self.saved.trim_start_matches(BYTE_ORDER_MARK)
     }
 
-    /// Whether it changed.
+    /// Writes it if need be, and says whether it did.
     pub fn save(&self) -> Result<bool> {
         if !self.is_edited() && !self.has_bad_mark() {
             return Ok(false);
@@ -82,7 +83,8 @@ impl SettingsFile {
         Ok(true)
     }
 
-    /// Whether it changed. A link's target is someone's own file, so that stays.
+    /// Deletes it, and says whether anything changed. A link leads to someone's own file, such as
+    /// one among their dotfiles, so that is only saved.
     pub fn delete(&self) -> Result<bool> {
         if self.path.is_symlink() {
             return self.save();

@@ -46,7 +46,7 @@ pub fn examine(host: Host, layouts: &[Layout], store: Option<&Path>) -> Vec<Find
             )),
         }
     }
-    // The other hosts run equal hooks once.
+    // Claude Code and Gemini CLI run a hook once, even if the user and the project both have it.
     if guards.len() > 1 && matches!(host, Host::Codex | Host::Cursor) {
         findings.push(Finding::mend(
             host.name(),
@@ -107,6 +107,7 @@ fn find(settings: &Value, host: Host, event: &str) -> Option<Registered> {
 }
 
 impl Registered {
+    /// What is wrong with it, worded to follow "The EVENT hook in FILE".
     fn fault(
         &self,
         host: Host,

@@ -42,8 +42,8 @@ pub fn install(console: &Console, host: Host, user: bool) -> Result {
     let mut next = vec![last_step(&layout).to_owned()];
     next.extend(kernel.operators()?.is_empty().then(|| ENROL.into()));
     next.extend((!user).then(|| {
-        "Keep these entries out of your commits: they name this binary, and block every call on a \
-         machine that lacks it."
+        "Keep these entries out of your commits: they block every call on a machine that lacks \
+         this binary. `--user` installs outside the project instead."
             .into()
     }));
     next.push("Check it all with `assize doctor`.".into());
@@ -80,11 +80,12 @@ pub fn remove(console: &Console, host: Host, user: bool) -> Result {
     })?;
     console.result(&json!({ "host": host.name(), "changed": changed }), || {
         let lines = changed.iter().map(|path| format!("Took Assize out of {}", path.display()));
-        let none = format!("Assize is not in {}", layout.hooks.display());
-        lines.chain(changed.is_empty().then_some(none)).collect()
+        let file = layout.hooks.display();
+        render::list(lines, &format!("Assize is not in {file}. `assize doctor` says where it is."))
     })
 }
 
+/// The settings files of the user, or else of this project.
 fn locate(host: Host, user: bool) -> Result<Layout> {
     if user {
         return Layout::of_user(host);
@@ -92,10 +93,11 @@ fn locate(host: Host, user: bool) -> Result<Layout> {
     let root = layout::project()?;
     Ok(Layout::of_project(
         host,
-        &root.ok_or("this folder is no project; go to one, or use --user")?,
+        &root.ok_or("a home or a root is no project; go to a project's folder, or use --user")?,
     ))
 }
 
+/// The settings with our entries put in, or with no `launcher` taken out.
 /// Every file is edited before any is written, so that a broken one leaves all as they were.
 fn edited(layout: &Layout, launcher: Option<&Launcher>) -> Result<Vec<SettingsFile>> {
     let edit = || -> Result<_> {
@@ -119,10 +121,11 @@ fn store(
 ) -> Result<Vec<PathBuf>> {
     let changed =
         |file: &SettingsFile| write(file).map(|it| it.then(|| file.path.clone())).transpose();
-    files.iter().filter_map(changed).collect()
+    let changed: Result<_> = files.iter().filter_map(changed).collect();
+    changed.map_err(|error| format!("{error}; check its owner and mode, and try again").into())
 }
 
-/// Whether nothing is left in it but what `install` would have made it with.
+/// Whether the file is empty now, apart from the `version` that `install` adds for Cursor.
 fn is_spent(file: &SettingsFile) -> bool {
     let is_bare = |settings: serde_json::Value| settings == json!({ "version": 1 });
     edit::is_hollow(&file.text) || serde_json::from_str(&file.text).is_ok_and(is_bare)

@@ -1,6 +1,7 @@
-//! Finding one's way: help, tips, completions and man pages.
+//! Finding one's way: help, tips, progress, completions and man pages.
 
-use crate::project::Project;
+use crate::project::{PASSPHRASE, Project, Ran};
+use crate::terminal::Terminal;
 
 /// The commands in `assize --help`, each with its line.
 pub fn commands(project: &Project) -> Vec<(String, String)> {
@@ -33,8 +34,92 @@ fn a_mistake_is_told_its_next_step() {
         ("install", "claude, codex"),
         ("verify export.jsonl", "assize key"),
         ("policy test absent.toml", "check the path"),
+        ("uninstall claude", "assize install HOST --remove"),
+        ("undo README.md", "--path"),
+        ("verify src --key k", "src: Is a directory"),
+        ("audit -o absent/report.html", "(entity not found); name another file"),
     ] {
         project.assize(&line.split(' ').collect::<Vec<_>>()).refused(tip);
+    }
+}
+
+#[test]
+fn an_empty_result_says_where_to_look() {
+    let project = Project::new();
+    for (line, tip) in [
+        ("status", "--since 7d"),
+        ("log --refused", "No entry fits"),
+        ("ingest --remove src", "assize ingest --list"),
+        ("install codex --remove", "assize doctor"),
+    ] {
+        project.assize(&line.split(' ').collect::<Vec<_>>()).passed().says(tip);
+    }
+}
+
+#[test]
+fn a_report_is_not_taken_for_a_damaged_export() {
+    let ran = Project::new().feed(&["replay", "-", "--key", "k"], "<!doctype html>");
+    ran.refused("ask for `assize export`");
+}
+
+#[test]
+fn a_slip_in_a_new_passphrase_can_be_mended() {
+    let answers = ["short", PASSPHRASE, "correct hors", PASSPHRASE, PASSPHRASE];
+    let ran = Project::new().type_in(&["operator", "add", "ada"], &answers).passed();
+    ran.says("too short").says("differ").says("Enrolled ada");
+}
+
+#[test]
+fn status_counts_single_commands_that_changed_nothing() {
+    let project = Project::new();
+    ["touch made", "ls", "pwd"].iter().for_each(|command| drop(project.run(command)));
+    let shown = project.assize(&["status"]).says("touch made").says("2 single commands");
+    assert!(!shown.stdout.contains("pwd"));
+}
+
+#[test]
+fn a_reader_that_leaves_early_is_no_fault() {
+    let project = Project::new();
+    for command in ["export", "audit", "log"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let ran =
+            Ran::from(project.command("assize").arg(command).stdout(writer).output().unwrap());
+        assert_eq!(ran.stderr, "", "{command}");
+    }
+}
+
+#[test]
+fn an_export_is_the_same_in_json_and_on_a_terminal() {
+    let project = Project::new();
+    project.run("echo '\"quoted\"' > said.txt");
+    let export = project.assize(&["export"]).passed().stdout;
+    assert_eq!(project.json(&["export"])["export"], export);
+    assert_eq!(project.type_in(&["export"], &[]).stdout, export);
+}
+
+#[test]
+fn long_work_shows_how_far_it_is_to_a_person_alone() {
+    let project = Project::new();
+    project.run("touch a");
+    let shown = |line: &str| {
+        let mut shell = project.command("bash");
+        Terminal::converse(shell.env("TERM", "xterm").args(["-c", line]), &[]).passed()
+    };
+    for (line, stage) in [
+        ("assize verify", "checking entries"),
+        ("assize replay", "checking entries"),
+        ("assize audit -o ../report.html", "checking entries"),
+        ("assize export > ../export", "writing entries"),
+        ("assize verify ../export --key $(assize key)", "reading the file"),
+        ("assize ledger backup ../backup", "copying entries"),
+    ] {
+        shown(line).says(stage).says("%, ");
+    }
+    for line in
+        ["assize verify --json", "assize verify | cat", "assize verify 2> ../log; cat ../log"]
+    {
+        assert_eq!(shown(line).stdout.split(['\r', '\n']).count(), 2, "{line}");
     }
 }
 

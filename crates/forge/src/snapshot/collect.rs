@@ -157,7 +157,12 @@ impl Store {
         }
         drop(lock);
 
+        // A collection beside a snapshot is short, and may stop half way.
+        if deadline.is_none() {
+            tracing::trace!(target: "progress", stage = "deleting old copies", total = unneeded.len());
+        }
         for batch in unneeded.chunks(TURN) {
+            tracing::trace!(target: "progress", step = batch.len());
             // Long enough for a snapshot that is waiting to get its turn.
             std::thread::sleep(Duration::from_millis(2));
             let _lock = turn(&mut marks)?;

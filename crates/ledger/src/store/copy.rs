@@ -64,7 +64,11 @@ fn copy(
     let (db, new) = to.create()?;
     let there = Reader::new(&*db);
     if new {
-        from.each_stored(head.size, |stored| stored.insert(&*db, Key::all(&stored.parse()?)))?;
+        tracing::trace!(target: "progress", stage = "copying entries", total = head.size);
+        from.each_stored(head.size, |stored| {
+            tracing::trace!(target: "progress", step = 1_u64);
+            stored.insert(&*db, Key::all(&stored.parse()?))
+        })?;
         head::vouch(&*db, head, signer)?;
     } else if Checkpoint::of(&there.tree(0..there.size()?)?) != head {
         let help = "use an empty database, or add ?schema=NAME to the URL";

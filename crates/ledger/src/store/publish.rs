@@ -39,7 +39,9 @@ impl Ledger {
         let mut write = |line: &str| writeln!(out, "{line}").map_err(Error::Stream);
         self.store()?.at_head(|reader, head, signer| {
             write(&export::header())?;
+            tracing::trace!(target: "progress", stage = "writing entries", total = head.size);
             reader.each_stored(head.size, |mut stored| {
+                tracing::trace!(target: "progress", step = 1_u64);
                 write(stored.line()?)?;
                 stored.parse()?.entry.attachments.iter().try_for_each(|sealed| {
                     let found = stored.take(sealed)?;

@@ -82,6 +82,7 @@ pub(super) fn audit(
     db.check_schema()?;
     let reader = Reader::new(db);
     let size = reader.size()?;
+    tracing::trace!(target: "progress", stage = "checking entries", total = size);
     let mut audit = Audit::new(reader.genesis_key()?);
     let mut census = Census::new(reader, size);
     let (mut ahead, mut unread, tally) = (Ahead::default(), 0..size, census.tally.clone());

@@ -12,6 +12,7 @@ use super::{Cover, Form, RELEASE, html, object, scratch, span};
 use crate::cli::{Result, render};
 use crate::json::merged;
 
+/// The byte order mark, which an editor may have added.
 const MARK: &[u8] = "\u{feff}".as_bytes();
 /// Longer than the largest entry, however it is spelled.
 const LINE_BYTES: u64 = 128 * 1024 * 1024;
@@ -82,7 +83,10 @@ impl Form {
         let (mut bytes, mut within, mut cover) = (Vec::new(), false, None);
         while (&mut *input).take(LINE_BYTES).read_until(b'\n', &mut bytes)? > 0 {
             if bytes.len() as u64 == LINE_BYTES {
-                return Err("that has a longer line than any report".into());
+                return Err(
+                    "that has a longer line than any report; check that it is the right file"
+                        .into(),
+                );
             }
             let line = bytes.strip_suffix(b"\n").unwrap_or(&bytes);
             let line = line.strip_suffix(b"\r").unwrap_or(line);

@@ -5,7 +5,6 @@ mod check;
 mod html;
 mod object;
 
-use std::fs::File;
 use std::io::{self, BufRead, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -21,8 +20,8 @@ use serde_json::json;
 
 pub use self::check::{is_report, verify};
 use super::args::moment;
-use super::record::{self, Record};
-use super::verify::Keeping;
+use super::export::scratch;
+use super::verify::{Keeping, Record};
 use super::{Console, Result, progress, render};
 
 /// Where a report goes when standard output is a terminal.
@@ -62,8 +61,9 @@ struct Form {
     words: fn(&Dossier, &mut dyn Write) -> Result,
     /// The line before the evidence. No text of an agent can make such a line.
     before: &'static str,
-    /// What stands on both sides of each line of it, and after all but the last.
+    /// What stands on both sides of each line of the evidence.
     quote: &'static str,
+    /// What follows each such line but the last.
     comma: &'static str,
     /// The last line.
     after: &'static str,
@@ -71,13 +71,16 @@ struct Form {
 
 pub fn audit(console: &Console, options: Options) -> Result<ExitCode> {
     let Options { record, from, to, output, keeping } = options;
-    let dossier = compile(&record, (from, to), keeping.read()?)?;
+    let dossier = progress::during("auditing", || compile(&record, (from, to), keeping.read()?))?;
     let key = &dossier.heading.key;
     let form = if console.json { &object::FORM } else { &html::FORM };
+    let write = |out: &mut dyn Write| {
+        progress::during("writing the report", || form.write(&dossier, RELEASE, out))
+    };
     let unasked = output.is_none();
     let at_terminal = !console.json && io::stdout().is_terminal();
     let Some(path) = output.or(at_terminal.then(|| DEFAULT_FILE.into())) else {
-        form.write(&dossier, RELEASE, &mut io::stdout().lock())?;
+        write(&mut console.stream()?)?;
         return Ok(ExitCode::SUCCESS);
     };
     let unwritten = |error: &dyn std::fmt::Display| {
@@ -87,9 +90,10 @@ pub fn audit(console: &Console, options: Options) -> Result<ExitCode> {
         return Err(unwritten(&"it is not a regular file").into());
     }
     let folder = path.parent().unwrap_or(Path::new("."));
-    let mut file = tempfile::NamedTempFile::new_in(folder).map_err(|error| unwritten(&error))?;
-    form.write(&dossier, RELEASE, &mut file)?;
-    file.as_file().sync_all()?;
+    let mut file =
+        tempfile::NamedTempFile::new_in(folder).map_err(|error| unwritten(&error.kind()))?;
+    write(&mut file)?;
+    file.as_file().sync_all().map_err(|error| unwritten(&error))?;
     let kept = if unasked { file.persist_noclobber(&path) } else { file.persist(&path) };
     kept.map_err(|failed| unwritten(&failed.error))?;
     let (window, flags) = (&dossier.heading.window, dossier.flags.len());
@@ -113,7 +117,7 @@ fn compile(
     kept: Vec<Kept>,
 ) -> Result<Dossier> {
     let mut export = scratch()?;
-    let key = match record::open(record)? {
+    let key = match record.open()? {
         Some((mut input, key)) => {
             if is_report(input.fill_buf()?) {
                 if window != (None, None) {
@@ -127,10 +131,11 @@ fn compile(
         None => {
             let kernel = Kernel::open()?.for_operator("a report holds every agent's actions")?;
             kernel.ledger().export(&mut export)?;
+            progress::begin("checking entries", kernel.ledger().reader().size()?);
             kernel.ledger().verifier_key()?
         }
     };
-    Ok(progress::during("auditing", || dossier::compile(export, &key, window, kept))?)
+    Ok(dossier::compile(export, &key, window, kept)?)
 }
 
 impl Form {
@@ -150,12 +155,6 @@ impl Form {
     }
 }
 
-/// A file with no name, which nobody else can change.
-fn scratch() -> Result<File> {
-    let lacking = |error| format!("no temporary file can be made ({error}); set TMPDIR");
-    Ok(tempfile::tempfile().map_err(lacking)?)
-}
-
 /// In UTC, since a report must read the same wherever it is checked.
 fn utc(time: Timestamp) -> String {
     time.strftime("%Y-%m-%d %H:%M:%S").to_string()
@@ -165,12 +164,10 @@ fn utc(time: Timestamp) -> String {
 fn span(Window { from, to, entries }: &Window) -> String {
     let moment = |time: &Option<Timestamp>, or: &str| time.map_or(or.into(), |it| utc(it) + " UTC");
     let (from, to) = (moment(from, "the log's start"), moment(to, "its end"));
-    match entries.end - entries.start {
-        1 => format!("1 entry from {from} to {to}"),
-        count => format!("{count} entries from {from} to {to}"),
-    }
+    format!("{} from {from} to {to}", render::count(entries.end - entries.start, "entry"))
 }
 
+/// The first moment after a window: a bare date takes in its whole day.
 fn end(text: &str) -> std::result::Result<Timestamp, String> {
     let day = jiff::civil::Date::strptime("%Y-%m-%d", text).and_then(jiff::civil::Date::tomorrow);
     day.and_then(|next| TimeZone::system().to_timestamp(next.into())).or_else(|_| moment(text))
