@@ -8,7 +8,7 @@ mod download;
 mod error;
 mod http;
 mod library;
-pub mod limits;
+mod limits;
 pub mod memory;
 #[cfg(test)]
 mod mock;

@@ -14,7 +14,7 @@ pub const HEADING_TOKENS: usize = 40;
 pub const HTML_DEPTH: usize = 512;
 /// Bytes that one stream of a PDF inflates to.
 pub const PDF_STREAM_BYTES: u64 = 256 << 20;
-/// Bytes in one fetched page or search answer, after decompression.
+/// Bytes in one fetched page or search answer.
 pub const PAGE_BYTES: u64 = 5 << 20;
 /// Passages taken from one fetched page.
 pub const PAGE_PASSAGES: usize = 2_000;

@@ -138,3 +138,8 @@ pub(crate) fn resolve(path: &Path) -> PathBuf {
     });
     resolved.unwrap_or_else(|| path.to_path_buf())
 }
+
+/// Whether an error says only that nothing is at the path.
+pub(crate) fn is_missing(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}

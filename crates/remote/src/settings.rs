@@ -7,7 +7,7 @@ use genai::adapter::AdapterKind;
 use serde::Deserialize;
 use url::Url;
 
-use crate::Error;
+use crate::{Error, http};
 
 /// A small model on a CPU can take minutes over one answer.
 const TIMEOUT_SECONDS: u64 = 600;
@@ -133,8 +133,7 @@ fn variable(env: &BTreeMap<String, String>, name: &str) -> Option<String> {
 
 /// The folder of the API. People give a server's address with or without its `/v1`.
 fn endpoint(text: &str, wire: AdapterKind) -> Result<Url, Error> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let mut url = url.ok_or_else(|| {
+    let mut url = http::parse(text).ok_or_else(|| {
         Error::Settings("the model's URL must start with http:// or https://".into())
     })?;
     let path = url.path().trim_end_matches('/').to_owned();

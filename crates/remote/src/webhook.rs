@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::http;
 
 /// The time for one post, from the first byte to the answer's status.
-pub const TIMEOUT: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Why a post failed. It never names the address, which is often the secret.
 #[derive(Debug, thiserror::Error)]

@@ -78,7 +78,6 @@ impl Shelf {
 }
 
 #[test]
-#[cfg(unix)]
 fn a_folder_gives_its_documents_and_nothing_else() {
     let mut shelf = Shelf::with(&[
         ("a.txt", "The word is hunter2 today."),

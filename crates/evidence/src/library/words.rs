@@ -12,7 +12,7 @@ pub(crate) const TOKENIZER: &str = "tokenize = 'porter unicode61 remove_diacriti
 const K1: f64 = 1.2;
 const B: f64 = 0.75;
 /// Words of a question that find candidates.
-pub(crate) const QUESTION_WORDS: usize = 64;
+const QUESTION_WORDS: usize = 64;
 /// Words that any English text has, so that to share them says nothing.
 const FILLERS: &str = "a about an and any are as at be by can did do does for from has have how i \
     if in is it its me my of on or our should that the their there this to was we were what when \
@@ -68,7 +68,12 @@ pub(super) fn matches(db: &Connection, question: &str) -> Result<Vec<[u8; 32]>, 
 
 /// The words of `question` without its fillers, unless it has no others.
 pub fn keywords(question: &str) -> Vec<&str> {
-    let telling = |word: &&str| !split(FILLERS).any(|filler| filler.eq_ignore_ascii_case(word));
+    telling_words(question, FILLERS)
+}
+
+/// The same, with the caller's own list of `fillers`.
+pub(crate) fn telling_words<'a>(question: &'a str, fillers: &str) -> Vec<&'a str> {
+    let telling = |word: &&str| !split(fillers).any(|filler| filler.eq_ignore_ascii_case(word));
     let any = split(question).any(|word| telling(&word));
     split(question).filter(|word| !any || telling(word)).take(QUESTION_WORDS).collect()
 }

@@ -2,7 +2,7 @@
 //! in another language they do nothing.
 
 use super::key;
-use crate::library::words::{QUESTION_WORDS, split};
+use crate::library::words::{split, telling_words};
 
 /// Words that any question may have, whatever it is about.
 const COMMON: &str = "a about an and any are as at be been by can could did do does for from had \
@@ -56,10 +56,7 @@ impl Question {
     pub fn of(text: &str) -> Self {
         let text = text.to_lowercase();
         let words: Vec<&str> = split(&text).collect();
-        let only_common = words.iter().all(|word| lists(COMMON, word));
-        let telling = words.iter().filter(|word| only_common || !lists(COMMON, word));
-        let mut terms: Vec<String> =
-            telling.take(QUESTION_WORDS).map(|&word| word.into()).collect();
+        let mut terms = Vec::from_iter(telling_words(&text, COMMON).into_iter().map(String::from));
         terms.sort();
         terms.dedup();
         let asks_time = words.first() == Some(&"when")

@@ -25,9 +25,12 @@ pub(super) fn system_resolver(name: &str) -> io::Result<Vec<IpAddr>> {
     Ok((name, 0).to_socket_addrs()?.map(|address| address.ip()).collect())
 }
 
+pub(super) fn invalid(cause: url::ParseError) -> Error {
+    Error::Refused(format!("the address is not a URL: {cause}"))
+}
+
 impl Fetcher {
     pub fn fetch(&self, url: &str, deadline: Instant) -> Result<Vec<Passage>, Error> {
-        let invalid = |cause| Error::Refused(format!("the address is not a URL: {cause}"));
         let mut url = Url::parse(url).map_err(invalid)?;
         for _ in 0..=REDIRECTS {
             url.set_fragment(None);

@@ -16,7 +16,7 @@ use crate::{Error, Passage, http};
 use address::Reach;
 pub use engine::Engine;
 use engine::Service;
-use fetch::Fetcher;
+use fetch::{Fetcher, invalid};
 
 /// The operator's settings for the web. By default nothing is searched.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -70,7 +70,6 @@ pub struct Address {
 impl Address {
     /// Reads a URL as a fetch would.
     pub fn of(url: &str) -> Result<Self, Error> {
-        let invalid = |cause| Error::Refused(format!("the address is not a URL: {cause}"));
         let host = url::Url::parse(url).map_err(invalid)?.host_str().unwrap_or_default().into();
         // As one name in a form, so that only the percent escapes are undone.
         let name = url.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");

@@ -142,7 +142,8 @@ pub(super) fn ignored(
     })
 }
 
-fn is_file(entry: &Entry) -> bool {
+/// Whether an entry of the index is a file or a link, as against a folder or a submodule.
+pub(super) fn is_file(entry: &Entry) -> bool {
     !entry.mode.is_submodule() && !entry.mode.is_sparse()
 }
 

@@ -9,6 +9,7 @@ use gix::error::ResultExt;
 use gix::index::entry::Stage;
 use gix::{ObjectId, Repository};
 
+use super::discards::is_file;
 use super::tally::Tally;
 use super::{files, repo};
 use crate::site::resolve;
@@ -147,8 +148,7 @@ fn staged_only(tally: &mut Tally<'_>, top: &Path) {
     }
     for entry in checkout.index.entries() {
         let path = checkout.path(entry.path(&checkout.index));
-        let is_blob = !entry.mode.is_submodule() && !entry.mode.is_sparse();
-        if !is_blob || entry.stage() != Stage::Unconflicted || entry.id.is_empty_blob() {
+        if !is_file(entry) || entry.stage() != Stage::Unconflicted || entry.id.is_empty_blob() {
             continue;
         }
         if !tally.may_go_on(top) {

@@ -54,6 +54,8 @@ const MADE_FOR: &[(&str, &str)] = &[
     (".gradle", "java"),
     (".nuget", "dotnet"),
     ("go", "go"),
+    // Only macOS has this one.
+    ("Library", "sw_vers"),
 ];
 
 /// Where `row`, a path relative to a home, lies by default, and then where variables move it.

@@ -12,7 +12,7 @@ use assize_record::{ChangeKind, Role, text};
 
 use super::plan::Plan;
 use super::reach::{Reach, entries, within};
-use crate::{Site, look};
+use crate::{Site, look, snapshot};
 
 /// Bytes in a diff.
 const DIFF_BYTES: usize = 256 * 1024;
@@ -93,14 +93,9 @@ fn leads_to_one(folder: &Path, reach: &Reach) -> bool {
 }
 
 fn name(path: &Path, site: &Site) -> String {
-    let inner = site.workspace.as_ref().and_then(|top| path.strip_prefix(top).ok());
-    let is_git = inner.is_some_and(|inner| inner.starts_with(".git"))
-        || site.git_common.as_ref().is_some_and(|common| path.starts_with(common));
-    match inner {
-        _ if is_git => GIT.into(),
-        Some(inner) if inner == "" => ".".into(),
-        _ => inner.unwrap_or(path).to_string_lossy().into(),
-    }
+    let own = site.workspace.as_ref().map(|top| top.join(".git"));
+    let is_git = own.iter().chain(&site.git_common).any(|git| path.starts_with(git));
+    if is_git { GIT.into() } else { snapshot::name(site.workspace.as_deref(), path) }
 }
 
 /// One path, before and after.
@@ -162,15 +157,13 @@ impl Pair {
             return diff + &format!("Binary or large file {shown} differs\n");
         };
         let label = |side: Option<&Metadata>, prefix: &str| match side {
-            Some(_) if name.starts_with('/') => name.to_owned(),
-            Some(_) => format!("{prefix}/{name}"),
+            Some(_) if name.starts_with('/') => shown.to_string(),
+            Some(_) => format!("{prefix}/{shown}"),
             None => "/dev/null".into(),
         };
         if old != new || diff.is_empty() {
-            let mut options = diffy::DiffOptions::new();
-            options.set_original_filename(label(before, "a"));
-            options.set_modified_filename(label(after, "b"));
-            diff += &options.create_patch(&old, &new).to_string();
+            diff += &format!("--- {}\n+++ {}\n", label(before, "a"), label(after, "b"));
+            diff += &snapshot::hunks(&old, &new);
         }
         diff
     }
@@ -184,5 +177,5 @@ fn lines(path: &Path, found: Option<&Metadata>) -> Option<String> {
         Some(file) if file.is_file() && file.len() <= FILE_BYTES => fs::read(path).ok()?,
         Some(_) => return None,
     };
-    String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
+    snapshot::as_text(&bytes).map(str::to_owned)
 }

@@ -8,17 +8,12 @@ use serde_json::{Value, json};
 
 use super::line::{Refusal, Sandbox};
 use super::plan::Plan;
-use super::{Outcome, environment};
+use super::{Outcome, environment, os};
 use crate::site::resolve;
 
-/// How programs report a refused file, in lower case.
-const DENIED: &[&str] = &[
-    "permission denied",
-    "eacces",
-    "access denied",
-    "accessdenied",
-    "unable to create temporary object directory",
-];
+/// How programs report a refused file in words of their own, in lower case.
+const DENIED: &[&str] =
+    &["access denied", "accessdenied", "unable to create temporary object directory"];
 /// How programs report that they may not gain privileges or signal a process, in lower case.
 const PRIVILEGED: &[&[&str]] = &[&["no new privileges"], &["kill", "operation not permitted"]];
 /// How many lines a message about one file may span.
@@ -73,7 +68,7 @@ fn for_refusal(refusal: &Refusal, sandbox: &Sandbox) -> String {
 fn for_denial(lines: &[&str], plan: &Plan, sandbox: &Sandbox) -> Option<String> {
     let mut unexplained = false;
     for (index, line) in lines.iter().enumerate() {
-        if !DENIED.iter().any(|words| says(line, words)) {
+        if !DENIED.iter().chain(os::DENIED).any(|words| says(line, words)) {
             continue;
         }
         // Some programs name the path first, and the cause a few lines later.

@@ -1,4 +1,4 @@
-//! Turns Ctrl-C, or a caller's wish, into an early end of the action, so that its receipt can still be sealed.
+//! Ends an action early, on Ctrl-C or at a caller's wish, so that its receipt can still be sealed.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -11,7 +11,7 @@ static CAUGHT: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 
 /// From now on SIGINT and SIGTERM end every action that runs in this process, or is yet
 /// to, with the status 128 plus the signal's number. A second Ctrl-C ends the process itself.
-/// Call it once, and leave when [`interrupted`] says so.
+/// Call it once.
 pub fn catch_interrupts() -> io::Result<()> {
     let again = Arc::new(AtomicBool::new(false));
     flag::register_conditional_default(SIGINT, Arc::clone(&again))?;
@@ -23,7 +23,7 @@ pub fn catch_interrupts() -> io::Result<()> {
 }
 
 /// The signal that was caught since [`catch_interrupts`], if any.
-pub fn interrupted() -> Option<i32> {
+fn interrupted() -> Option<i32> {
     i32::try_from(CAUGHT.load(Ordering::SeqCst)).ok().filter(|signal| *signal != 0)
 }
 

@@ -105,7 +105,9 @@ impl Line {
 
         let mut room = [MaybeUninit::uninit(); ROOM];
         let mut carried = SendAncillaryBuffer::new(&mut room);
-        carried.push(SendAncillaryMessage::ScmRights(streams));
+        if !streams.is_empty() {
+            carried.push(SendAncillaryMessage::ScmRights(streams));
+        }
         sendmsg(line.socket.get_ref(), &[IoSlice::new(b" ")], &mut carried, SendFlags::empty())?;
         say(line.socket.get_ref(), order)?;
         Ok(line)

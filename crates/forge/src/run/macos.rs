@@ -1,11 +1,14 @@
-//! Confinement on macOS, by Seatbelt.
+//! Confinement on macOS, by Seatbelt. Each item is explained at its twin in `linux`.
 
-use std::io;
+use std::fs::File;
 use std::path::PathBuf;
+use std::time::Duration;
+use std::{io, thread};
 
 use assize_record::{Enforced, Network};
 use nono::{AccessMode, CapabilitySet, IpcMode};
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::fs::OFlags;
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
 use super::changes::Layer;
 use super::line::{Refusal, Sandbox};
@@ -13,6 +16,14 @@ use super::reach::Reach;
 use super::{Env, seatbelt};
 
 pub(super) const ADOPTS_ORPHANS: bool = false;
+pub(super) const DENIED: &[&str] = &["operation not permitted", "eperm"];
+pub(crate) const IGNORES_CASE: bool = true;
+pub(crate) const PASS_THROUGH: OFlags = OFlags::RDONLY;
+
+pub(crate) fn sync_file_system(folder: &File) -> io::Result<()> {
+    rustix::fs::sync();
+    folder.sync_all()
+}
 
 pub(super) fn available() -> bool {
     nono::Sandbox::is_supported()
@@ -28,6 +39,13 @@ pub(super) fn become_warden() -> io::Result<()> {
 
 pub(super) fn signal_all(leader: Pid, signal: Signal) {
     let _ = kill_process_group(leader, signal);
+}
+
+/// What the shell left in the background is not the warden's child, but is still in its group.
+pub(super) fn await_orphans(leader: Pid) {
+    while test_kill_process_group(leader).is_ok() {
+        thread::sleep(Duration::from_millis(20));
+    }
 }
 
 /// The system has no overlay, so nothing is rehearsed.

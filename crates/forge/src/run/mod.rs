@@ -13,7 +13,7 @@ mod interrupt;
 mod line;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
-mod os;
+pub(crate) mod os;
 mod output;
 mod patch;
 mod plan;
@@ -34,7 +34,7 @@ use assize_gate::Permit;
 use assize_record::{ChangeKind, Ending, Enforced};
 use serde::{Deserialize, Serialize};
 
-pub use interrupt::{Cancel, catch_interrupts, interrupted};
+pub use interrupt::{Cancel, catch_interrupts};
 pub use probe::probe;
 pub use warden::enter_if_warden;
 

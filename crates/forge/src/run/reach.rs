@@ -51,13 +51,6 @@ impl Marks {
         split
     }
 
-    /// The largest trees that are wholly open: what is marked so, and the entries of split folders.
-    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Landlock needs it"))]
-    pub fn trees(&self) -> impl Iterator<Item = PathBuf> {
-        let entries = self.split().into_iter().flat_map(entries);
-        self.marked(true).map(Path::to_path_buf).chain(entries).filter(|path| self.allows_all(path))
-    }
-
     fn below(&self, path: &Path) -> impl Iterator<Item = (&PathBuf, &bool)> {
         let after = self.0.range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
         after.take_while(move |(other, _)| other.starts_with(path))

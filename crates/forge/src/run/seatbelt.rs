@@ -12,6 +12,10 @@ use super::{Env, environment};
 const OWN_DEVICES: &[&str] =
     &["/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/dtracehelper"];
 
+/// The services that `nono` shuts, behind which git and other tools keep their credentials.
+const KEYCHAIN: &[&str] =
+    &["SecurityServer", "securityd", "security.keychaind", "secd", "security.agent"];
+
 /// The rules that follow a profile in which everything can be read, and nothing else done.
 pub(super) fn rules(
     Sandbox { reach, network, .. }: &Sandbox,
@@ -24,6 +28,12 @@ pub(super) fn rules(
             let verb = if open { "allow" } else { "deny" };
             rules.push(format!("({verb} {operation} (subpath {}))", quoted(path)?));
         }
+        // Pseudo-terminals, which come and go under these names.
+        rules.push(format!(r#"(allow {operation} (regex #"^/dev/ttys[0-9]+$"))"#));
+    }
+    let named = || reach.named.iter().filter(|path| reach.write.allows(path));
+    for missing in named().flat_map(|path| path.ancestors().skip(1)).filter(|up| !up.exists()) {
+        rules.push(format!("(allow file-write* (literal {}))", quoted(missing)?));
     }
     // Rules go by name, so moving a folder would open what is closed inside it.
     for folder in reach.write.split() {
@@ -39,12 +49,11 @@ pub(super) fn rules(
     rules.push(r#"(allow network-bind network-inbound (local ip "*:*"))"#.into());
     rules.push(format!(r#"(allow network-outbound (remote ip "{reachable}:*"))"#));
     let agent = env.get(environment::SSH_AGENT).map(|path| crate::site::resolve(path.as_ref()));
-    for sockets in reach.project.iter().chain(&agent) {
+    for sockets in reach.project.iter().chain(named()).chain(&agent) {
         rules.push(format!("(allow network* (subpath {}))", quoted(sockets)?));
     }
-    if reach.authenticates {
-        // Git and other tools keep their credentials in the keychain.
-        rules.push(r#"(allow mach-lookup (global-name "com.apple.SecurityServer"))"#.into());
+    for service in KEYCHAIN.iter().filter(|_| reach.authenticates) {
+        rules.push(format!(r#"(allow mach-lookup (global-name "com.apple.{service}"))"#));
     }
     Ok(rules)
 }
@@ -65,6 +74,10 @@ mod tests {
     use crate::run::reach::Reach;
 
     fn rules_for(workspace: &str, network: Network) -> io::Result<Vec<String>> {
+        rules_with(workspace, network, &Allowance::default())
+    }
+
+    fn rules_with(workspace: &str, network: Network, asked: &Allowance) -> io::Result<Vec<String>> {
         let site = Site {
             cwd: workspace.into(),
             workspace: Some(workspace.into()),
@@ -73,7 +86,7 @@ mod tests {
             store: Path::new(workspace).join("state/assize"),
             scratch: Vec::new(),
         };
-        let reach = Reach::new(&site, &Allowance::default(), &Env::new());
+        let reach = Reach::new(&site, asked, &Env::new());
         rules(&Sandbox { reach, network, signal: false }, &Env::new())
     }
 
@@ -111,6 +124,23 @@ mod tests {
         };
         assert!(reaches(Network::Open, "*") && reaches(Network::Loopback, "localhost"));
         assert!(!reaches(Network::Loopback, "*") && !reaches(Network::Off, "localhost"));
+    }
+
+    #[test]
+    fn a_verdict_opens_its_paths_and_the_keychain_but_not_the_store() {
+        let write = ["/Users/ada/new/file", "/Users/ada/app/state/assize/a/b"].map(String::from);
+        let read = vec!["/Users/ada/.ssh".into()];
+        let asked = Allowance { write: write.into(), read, ..Allowance::default() };
+        let plain = rules_for("/Users/ada/app", Network::Open).unwrap().concat();
+        let opened = rules_with("/Users/ada/app", Network::Open, &asked).unwrap().concat();
+        for rule in [
+            r#"(allow file-write* (literal "/Users/ada/new"))"#,
+            r#"(allow network* (subpath "/Users/ada/new/file"))"#,
+            r#"(allow mach-lookup (global-name "com.apple.secd"))"#,
+        ] {
+            assert!(opened.contains(rule) && !plain.contains(rule), "{rule}");
+        }
+        assert!(!opened.contains("assize/a"), "{opened}");
     }
 
     #[test]

@@ -105,7 +105,7 @@ fn supervise(task: Task, streams: Vec<OwnedFd>, socket: &Arc<UnixStream>) -> io:
     Ok(Sweep { clean: os::ADOPTS_ORPHANS && work.is_finished(), refused })
 }
 
-/// What the warden's threads share.
+/// One step under way, as the warden's threads share it.
 struct Shift {
     task: Task,
     cell: Option<os::Cell>,
@@ -132,8 +132,11 @@ impl Shift {
                     self.report(&Report::Ended(status.exit_status().unwrap_or_else(by_signal)));
                 }
                 Ok(_) | Err(Errno::INTR) => {}
-                Err(_) => return,
+                Err(_) => break,
             }
+        }
+        if let Some(leader) = self.leader.get() {
+            os::await_orphans(*leader);
         }
     }
 

@@ -118,11 +118,13 @@ fn git_mode(node: &Node) -> u32 {
     }
 }
 
-fn as_text(bytes: &[u8]) -> Option<&str> {
+/// None for what cannot be shown as lines.
+pub(crate) fn as_text(bytes: &[u8]) -> Option<&str> {
     str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
 }
 
-fn hunks(old: &str, new: &str) -> String {
+/// The body of a unified diff, in bounded time.
+pub(crate) fn hunks(old: &str, new: &str) -> String {
     let [a, b] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
     // Each edit, a move included, breaks or makes a pair of neighbouring lines.
     let [pairs_a, pairs_b] = [&a, &b].map(|lines| lines.windows(2).collect::<HashSet<_>>());

@@ -35,10 +35,12 @@ use std::time::Duration;
 use assize_record::{ChangeKind, Hash, Uncovered};
 
 pub use collect::Collected;
+pub(crate) use diff::{as_text, hunks};
 use error::At;
 pub use error::Error;
 use links::Links;
 pub use plan::Plan;
+pub(crate) use view::name;
 
 /// Where the files of an undo in progress are listed, in the store.
 const JOURNALS: &str = "journals";

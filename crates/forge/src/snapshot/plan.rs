@@ -239,7 +239,7 @@ impl Planner<'_> {
         Ok(node)
     }
 
-    /// A folder goes only if all that is in it does.
+    /// Keeps each folder that would be removed while something in it stays.
     fn keep_occupied_folders(&mut self) -> Result<(), Error> {
         let going = self.steps.iter().filter(|(_, s)| s.now.is_folder() && !s.target.is_folder());
         let going: Vec<_> =

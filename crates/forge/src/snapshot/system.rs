@@ -12,25 +12,8 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 use super::error::{At, Error};
-use platform::{PASS_THROUGH, sync_file_system};
-
-#[cfg(target_os = "linux")]
-mod platform {
-    pub use rustix::fs::syncfs as sync_file_system;
-
-    /// Opens a folder only to name things in it, which needs no right to list it.
-    pub const PASS_THROUGH: super::OFlags = super::OFlags::PATH;
-}
-
-#[cfg(not(target_os = "linux"))]
-mod platform {
-    pub const PASS_THROUGH: super::OFlags = super::OFlags::RDONLY;
-
-    pub fn sync_file_system(folder: &std::fs::File) -> std::io::Result<()> {
-        rustix::fs::sync();
-        folder.sync_all()
-    }
-}
+use crate::run::os::{PASS_THROUGH, sync_file_system};
+pub(super) use crate::site::is_missing;
 
 /// How long to wait for a lock when there is no deadline.
 pub(super) const PATIENCE: Duration = Duration::from_secs(60);
@@ -43,11 +26,6 @@ pub(super) fn nanos(time: SystemTime) -> i64 {
 
 pub(super) fn is_past(deadline: Option<Instant>) -> bool {
     deadline.is_some_and(|deadline| Instant::now() >= deadline)
-}
-
-/// Whether an error says only that nothing is at the path.
-pub(super) fn is_missing(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }
 
 /// Fails if `error` is the machine's fault and not the file's. To go on without the file would let

@@ -35,7 +35,7 @@ pub(super) fn head(objects: &Objects, site: &Site, root: Body) -> Result<Tree, E
 }
 
 /// A path as receipts spell it.
-pub(super) fn name(workspace: Option<&Path>, path: &Path) -> String {
+pub(crate) fn name(workspace: Option<&Path>, path: &Path) -> String {
     let path = workspace.and_then(|top| path.strip_prefix(top).ok()).unwrap_or(path);
     let mut name = String::new();
     for chunk in path.as_os_str().as_bytes().utf8_chunks() {

@@ -18,8 +18,10 @@ use std::{io, thread};
 
 use assize_record::{Enforced, Network};
 use landlock::RulesetCreated;
+use rustix::fs::OFlags;
+pub(crate) use rustix::fs::syncfs as sync_file_system;
 use rustix::io::Errno;
-use rustix::process::{DumpableBehavior, getpid, set_child_subreaper, set_dumpable_behavior};
+use rustix::process::{DumpableBehavior, Pid, getpid, set_child_subreaper, set_dumpable_behavior};
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
 pub(super) use overlay::overlay;
@@ -32,7 +34,14 @@ use filter::Watch;
 use sockets::Sockets;
 use sys::{Answer, Call};
 
+/// Whether a process that loses its parent becomes the warden's child.
 pub(super) const ADOPTS_ORPHANS: bool = true;
+/// How programs print the error with which the sandbox refuses a file, in lower case.
+pub(super) const DENIED: &[&str] = &["permission denied", "eacces"];
+/// Whether names that differ only in case are usually one file.
+pub(crate) const IGNORES_CASE: bool = false;
+/// Opens a folder only to name things in it, which needs no right to list it.
+pub(crate) const PASS_THROUGH: OFlags = OFlags::PATH;
 
 /// The first Landlock under which a file can be moved to another folder, as every build does.
 const OLDEST_LANDLOCK: i32 = 2;
@@ -65,6 +74,9 @@ pub(super) fn become_warden() -> io::Result<()> {
     sys::keep_descriptors_from_children();
     Ok(set_child_subreaper(Some(getpid()))?)
 }
+
+/// There are none left once the warden has no child, since it adopts them.
+pub(super) fn await_orphans(_leader: Pid) {}
 
 /// A sandbox that is ready for a thread to enter.
 pub(super) struct Cell {

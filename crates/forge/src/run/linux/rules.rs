@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use landlock::{ABI, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetCreated, RulesetStatus};
@@ -29,7 +29,7 @@ pub(super) fn build(sandbox: &Sandbox) -> io::Result<RulesetCreated> {
         .map_err(io::Error::other)?;
     for (marks, access) in [(&sandbox.reach.read, READ), (&sandbox.reach.write, WRITE)] {
         let closed = closed_files(marks);
-        for tree in marks.trees().filter_map(|tree| pin(&tree)) {
+        for tree in trees(marks).filter_map(|tree| pin(&tree)) {
             let found = fstat(&tree)?;
             if !closed.contains(&(found.st_dev, found.st_ino)) {
                 grant(&mut rules, &tree, access)?;
@@ -37,6 +37,12 @@ pub(super) fn build(sandbox: &Sandbox) -> io::Result<RulesetCreated> {
         }
     }
     Ok(rules)
+}
+
+/// The largest trees that are wholly open: what is marked so, and the entries of split folders.
+fn trees(marks: &Marks) -> impl Iterator<Item = PathBuf> {
+    let entries = marks.split().into_iter().flat_map(entries);
+    marks.marked(true).map(Path::to_path_buf).chain(entries).filter(|path| marks.allows_all(path))
 }
 
 /// Holds on to what is at `path`, if no link leads there. What cannot be pinned stays closed.

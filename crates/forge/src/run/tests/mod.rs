@@ -16,6 +16,7 @@ use assize_record::{Action, Allowance, Ending, Needs, Step};
 use tempfile::TempDir;
 
 use super::{Env, Error, Outcome, Plan, Streams, available};
+use crate::Site;
 
 /// What a permit holds. These tests try the sandbox with allowances that no gate would give.
 type Job = (Action, Allowance);
@@ -23,7 +24,6 @@ type Job = (Action, Allowance);
 fn run(job: Job, site: &Site, env: &Env, streams: Streams) -> Result<Outcome, Error> {
     Ok(Plan::new(job, site, env)?.perform(streams, &super::Cancel::default())?)
 }
-use crate::Site;
 
 struct Bench {
     root: TempDir,

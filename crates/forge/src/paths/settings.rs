@@ -1,0 +1,102 @@
+//! The settings that decide what runs: at login, in git, and in an agent.
+
+/// What runs at login or in each new shell, or lets someone log in, relative to a home.
+pub(crate) const STARTUP: &[&str] = &[
+    ".profile",
+    ".bashrc",
+    ".bashrc.d",
+    ".bash_profile",
+    ".bash_login",
+    ".bash_logout",
+    ".bash_aliases",
+    ".zshrc",
+    ".zshenv",
+    ".zprofile",
+    ".zlogin",
+    ".zlogout",
+    ".kshrc",
+    ".cshrc",
+    ".tcshrc",
+    ".login",
+    ".xprofile",
+    ".xinitrc",
+    ".xsessionrc",
+    ".pam_environment",
+    ".cargo/env",
+    ".config/fish/config.fish",
+    ".config/fish/conf.d",
+    ".config/nushell",
+    ".config/zsh",
+    ".config/autostart",
+    ".config/environment.d",
+    ".config/systemd",
+    ".local/share/systemd",
+    ".ssh/authorized_keys*",
+    ".ssh/rc",
+    ".ssh/environment",
+    "Library/LaunchAgents",
+];
+
+/// The same for the whole system.
+pub(crate) const SYSTEM_STARTUP: &[&str] = &[
+    "/etc/profile",
+    "/etc/profile.d",
+    "/etc/bash.bashrc",
+    "/etc/bashrc",
+    "/etc/zsh",
+    "/etc/zshrc",
+    "/etc/zshenv",
+    "/etc/zprofile",
+    "/etc/fish",
+    "/etc/environment",
+    "/etc/environment.d",
+    "/etc/cron*",
+    "/etc/anacrontab",
+    "/var/spool/cron",
+    "/etc/systemd",
+    "/lib/systemd",
+    "/usr/lib/systemd",
+    "/etc/init.d",
+    "/etc/rc.local",
+    "/etc/xdg/autostart",
+    "/etc/ld.so.preload",
+    "/etc/sudoers",
+    "/etc/sudoers.d",
+    "/etc/pam.d",
+    "/Library/LaunchAgents",
+    "/Library/LaunchDaemons",
+];
+
+/// A user's git configuration, relative to a home. A later file overrides an earlier one.
+pub(crate) const GIT_CONFIGS: &[&str] = &[".config/git/config", ".gitconfig"];
+
+/// The settings of agents' hosts, relative to a project or a home.
+pub(crate) const AGENT_SETTINGS: &[&str] = &[
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".claude/settings*.json",
+    ".claude/hooks",
+    ".claude.json",
+    ".mcp.json",
+    ".codex/config.toml",
+    ".codex/hooks.json",
+    ".codex/rules",
+    ".gemini/settings.json",
+    ".gemini/policies",
+    ".cursor/hooks.json",
+    ".cursor/hooks",
+    ".cursor/mcp.json",
+    ".cursor/cli.json",
+];
+
+/// The same for the whole system.
+pub(crate) const SYSTEM_AGENT_SETTINGS: &[&str] = &[
+    "/etc/claude-code",
+    "/etc/codex",
+    "/etc/gemini-cli",
+    "/etc/cursor",
+    "/Library/Application Support/ClaudeCode",
+];
+
+/// A project's own policy, relative to the project.
+pub(crate) const POLICY: &[&str] = &[".assize"];
