@@ -3,8 +3,9 @@
 use std::fmt;
 
 use assize_record::Hash;
+use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use ed25519_dalek::{Signature, Signer as _, SigningKey, VerifyingKey};
+use ed25519_dalek::{Signature, VerifyingKey};
 
 use crate::Error;
 
@@ -68,44 +69,47 @@ impl fmt::Display for Verifier {
     }
 }
 
-/// A private key.
+/// A private key. Writers sign in turn, and AWS-LC does that in two thirds of dalek's time.
 pub(crate) struct Signer {
     pub verifier: Verifier,
-    key: SigningKey,
+    seed: [u8; 32],
+    key: Ed25519KeyPair,
 }
 
 impl Signer {
-    pub fn new(origin: &str, seed: &[u8; 32]) -> Self {
-        let key = SigningKey::from_bytes(seed);
-        Self { verifier: Verifier::new(origin, key.verifying_key()), key }
+    pub fn new(origin: &str, seed: [u8; 32]) -> Result<Self, Error> {
+        let failed = |why: String| Error::Invalid(format!("cannot set up the ledger's key: {why}"));
+        let key = Ed25519KeyPair::from_seed_unchecked(&seed).map_err(|e| failed(e.to_string()))?;
+        let public = key.public_key().as_ref();
+        let public = VerifyingKey::try_from(public).map_err(|e| failed(e.to_string()))?;
+        Ok(Self { verifier: Verifier::new(origin, public), seed, key })
     }
 
     /// A key for a new ledger, under an origin that no other has.
     pub fn generate() -> Result<Self, Error> {
         let origin = format!("assize/{:032x}", u128::from_be_bytes(random()?));
-        Ok(Self::new(&origin, &random()?))
+        Self::new(&origin, random()?)
     }
 
     pub fn parse(text: &str) -> Option<Self> {
         let (origin, seed) = split(text.strip_prefix(PRIVATE)?)?;
-        let signer = Self::new(origin, &seed);
+        let signer = Self::new(origin, seed).ok()?;
         (signer.secret() == text).then_some(signer)
     }
 
     /// A key for the same ledger, which takes this one and `secret` to know.
-    pub fn successor(&self, secret: &Hash, salt: &Hash) -> Self {
-        let seed =
-            Hash::of_parts(&[b"assize next key v1\0", self.key.as_bytes(), &secret.0, &salt.0]);
-        Self::new(&self.verifier.origin, &seed.0)
+    pub fn successor(&self, secret: &Hash, salt: &Hash) -> Result<Self, Error> {
+        let seed = Hash::of_parts(&[b"assize next key v1\0", &self.seed, &secret.0, &salt.0]);
+        Self::new(&self.verifier.origin, seed.0)
     }
 
     /// The text of the key file.
     pub fn secret(&self) -> String {
-        format!("{PRIVATE}{}", self.verifier.spell(self.key.as_bytes()))
+        format!("{PRIVATE}{}", self.verifier.spell(&self.seed))
     }
 
-    pub fn sign(&self, message: &[u8]) -> [u8; 64] {
-        self.key.sign(message).to_bytes()
+    pub fn sign(&self, message: &[u8]) -> Vec<u8> {
+        self.key.sign(message).as_ref().to_vec()
     }
 }
 

@@ -24,20 +24,21 @@ pub struct Sealed {
 
 impl Sealed {
     /// Signs `entry`. Returns it as every later reader will see it, and its bytes.
-    pub(crate) fn sign(entry: &Entry, signer: &Signer) -> Result<(Self, String), Error> {
+    pub(crate) fn sign(mut entry: Entry, signer: &Signer) -> Result<(Self, String), Error> {
         let refuse = |why: String| Error::Invalid(format!("cannot seal this entry: {why}"));
-        let blank = canonical::to_string(entry).map_err(|error| refuse(error.to_string()))?;
+        entry.body.sort_all_objects();
+        let blank = entry.canonical().map_err(|error| refuse(error.to_string()))?;
         let (before, _, after) = split(&blank).ok_or_else(|| refuse("it has no `sig`".into()))?;
-        let signature = BASE64_STANDARD.encode(signer.sign(message(before, after).as_bytes()));
-        let line = format!("{before}{SIG}{signature}\"{after}");
+        entry.sig = BASE64_STANDARD.encode(signer.sign(message(before, after).as_bytes()));
+        let line = [before, SIG, &entry.sig, "\"", after].concat();
         if line.len() > LINE_BYTES {
             return Err(refuse(format!("it has {} bytes, and {LINE_BYTES} fit", line.len())));
         }
-        // Deep nesting and huge whole floats can be written, but would never verify.
-        let sealed = Self::parse(&line).map_err(refuse)?;
-        if sealed.entry.body != entry.body {
-            Self::parse_canonical(&line).map_err(refuse)?;
-        }
+        let sealed = match canonical::is_in_order(&entry.body) {
+            true => Self { id: merkle::leaf(line.as_bytes()), entry },
+            // Deep nesting and huge whole floats can be written, but would never verify.
+            false => Self::parse_canonical(&line).map_err(refuse)?,
+        };
         Ok((sealed, line))
     }
 
@@ -100,7 +101,7 @@ impl Sealed {
 
     fn parse_canonical(line: &str) -> Result<Self, String> {
         let sealed = Self::parse(line)?;
-        if canonical::to_string(&sealed.entry).map_err(|error| error.to_string())? != line {
+        if sealed.entry.canonical().map_err(|error| error.to_string())? != line {
             return Err("its bytes are not canonical".into());
         }
         Ok(sealed)

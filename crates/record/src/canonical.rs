@@ -6,7 +6,9 @@ use serde_json::Value;
 use crate::Hash;
 
 /// RFC 8785 numbers are doubles, which would round anything larger.
-const LARGEST_INTEGER: u64 = 1 << 53;
+pub(crate) const LARGEST_INTEGER: u64 = 1 << 53;
+/// Well within the depth to which `serde_json` reads.
+const SHALLOW: usize = 64;
 
 /// A value that has no faithful canonical form.
 #[derive(Debug, thiserror::Error)]
@@ -33,6 +35,19 @@ pub fn to_string(value: &impl Serialize) -> Result<String, Error> {
 /// The SHA-256 of the canonical text of `value`.
 pub fn hash(value: &impl Serialize) -> Result<Hash, Error> {
     to_string(value).map(Hash::of)
+}
+
+/// Whether `serde_json` writes `value` in canonical form as it stands, and reads that back as it was.
+pub fn is_in_order(value: &Value) -> bool {
+    fn is_sorted(value: &Value, depth: usize) -> bool {
+        let inner = |value| depth < SHALLOW && is_sorted(value, depth + 1);
+        match value {
+            Value::Array(items) => items.iter().all(inner),
+            Value::Object(fields) => fields.keys().is_sorted() && fields.values().all(inner),
+            _ => true,
+        }
+    }
+    is_sorted(value, 0) && matches!(is_plain(value), Ok(true))
 }
 
 /// Whether `value` has no float and only ASCII keys, so that RFC 8785 spells it as `serde_json` does

@@ -4,9 +4,10 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::thread;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::anchor::Anchor;
 use super::database::Database;
@@ -20,6 +21,9 @@ use crate::key::Signer;
 /// When its first writer has waited this long, a group takes no more.
 const OPEN_FOR: Duration = Duration::from_millis(20);
 
+/// How long the writer who is next stays awake for its turn.
+const AWAKE_FOR: Duration = Duration::from_micros(200);
+
 /// How a commit went: nothing, or why it is not acknowledged.
 type Outcome = Arc<OnceLock<Result<(), String>>>;
 
@@ -29,6 +33,22 @@ pub(super) struct Queue {
     waiting: AtomicUsize,
     /// The standard lock is not fair, and would let a writer starve.
     turn: Mutex<Turn>,
+    /// Held by the writer who is next.
+    next: Mutex<()>,
+}
+
+impl Queue {
+    /// Waking a thread takes longer than a turn does, so each writer is woken one turn ahead.
+    fn take_turn(&self) -> MutexGuard<'_, Turn> {
+        self.waiting.fetch_add(1, Ordering::SeqCst);
+        let (_next, woken) = (self.next.lock(), Instant::now());
+        while self.turn.is_locked() && woken.elapsed() < AWAKE_FOR {
+            thread::yield_now();
+        }
+        let turn = self.turn.lock();
+        self.waiting.fetch_sub(1, Ordering::SeqCst);
+        turn
+    }
 }
 
 #[derive(Default)]
@@ -57,11 +77,8 @@ impl Store {
         &self,
         f: impl FnOnce(&mut Tx<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
-        let Queue { waiting, turn } = &self.queue;
-        let arrived = Instant::now();
-        waiting.fetch_add(1, Ordering::SeqCst);
-        let mut turn = turn.lock();
-        waiting.fetch_sub(1, Ordering::SeqCst);
+        let (arrived, waiting) = (Instant::now(), &self.queue.waiting);
+        let mut turn = self.queue.take_turn();
         let follows = turn.open.is_some();
         turn.busy |= follows;
         let mut group = match turn.open.take() {

@@ -35,7 +35,8 @@ impl Ledger {
             let order = order(tx, &old.verifier.to_string())?;
             let salt = Hash(key::random()?);
             let secret = home.node_secret()?.filter(|_| !revoke);
-            let next = old.successor(&secret.map_or_else(|| key::random().map(Hash), Ok)?, &salt);
+            let next =
+                old.successor(&secret.map_or_else(|| key::random().map(Hash), Ok)?, &salt)?;
             // The key is on disk before any entry names it.
             home.stage(&next)?;
             let key = next.verifier.to_string();
@@ -66,7 +67,7 @@ impl<'a> Succession<'a> {
         let salt = rotation.body.get("salt").and_then(|salt| Hash::deserialize(salt).ok());
         let derived = self.held.take().zip(self.home.node_secret()?).zip(salt);
         let derived = derived.map(|((old, secret), salt)| old.successor(&secret, &salt));
-        let mut candidates = derived.into_iter().chain(self.home.staged());
+        let mut candidates = derived.transpose()?.into_iter().chain(self.home.staged());
         self.held = candidates.find(|next| next.verifier == self.current).map(Arc::new);
         Ok(())
     }

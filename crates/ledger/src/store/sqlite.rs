@@ -26,6 +26,8 @@ CREATE TABLE lookup (term TEXT, kind TEXT, seq INTEGER, PRIMARY KEY (term, kind,
     STRICT, WITHOUT ROWID;
 ";
 
+/// An entry changes a page of the index for each of its keys, so small pages keep commits short.
+const PAGE_BYTES: i64 = 2048;
 /// A process that finds no other has to read the whole write-ahead log, and emptying it costs
 /// three more fsyncs. This size balances the two.
 const WAL_BYTES: u64 = 512 * 1024;
@@ -146,6 +148,7 @@ impl Database for Sqlite {
     fn begin_ledger(&self) -> Result<bool, Error> {
         self.new.set(self.format()?.is_none());
         if self.new.get() {
+            self.db.pragma_update(None, "page_size", PAGE_BYTES)?;
             self.db.pragma_update(None, "journal_mode", "WAL")?;
             self.db
                 .execute_batch(&format!("BEGIN; {LOG}{INDEX} PRAGMA user_version = {FORMAT}"))?;

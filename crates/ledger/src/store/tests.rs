@@ -102,13 +102,13 @@ fn an_attachment_is_absent_exactly_where_an_erasure_names_it() {
 fn a_signature_does_not_excuse_an_entry_that_breaks_a_rule() {
     let (_home, ledger) = ledger();
     let true_entry = ledger.reader().entry(1).unwrap().entry;
-    let foreign = json!({"key": Signer::new("elsewhere", &[1; 32]).verifier.to_string()});
+    let foreign = json!({"key": Signer::new("elsewhere", [1; 32]).unwrap().verifier.to_string()});
     let audit = |change: &dyn Fn(&mut Entry)| {
         let mut entry = Entry { sig: String::new(), ..true_entry.clone() };
         change(&mut entry);
         let mut audit = Audit::new(ledger.reader().genesis_key()?);
         audit.entry(&ledger.reader().line(0)?)?;
-        audit.entry(&Sealed::sign(&entry, &signer(&ledger))?.1).map(drop)
+        audit.entry(&Sealed::sign(entry, &signer(&ledger))?.1).map(drop)
     };
     audit(&|_| {}).unwrap();
     let lies: [&dyn Fn(&mut Entry); 8] = [

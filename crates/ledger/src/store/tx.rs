@@ -185,11 +185,11 @@ impl<'a> Tx<'a> {
             key: self.signer.verifier.hex_id(),
             sig: String::new(),
         };
-        let (sealed, line) = Sealed::sign(&entry, self.signer)?;
+        let (sealed, line) = Sealed::sign(entry, self.signer)?;
         self.before.get_or_insert_with(|| self.tip.tree.clone());
-        self.tip.chains.insert(entry.chain, sealed.id);
+        self.tip.chains.insert(sealed.entry.chain.clone(), sealed.id);
         let hashes = stored::hashes(&self.tip.tree.push(sealed.id));
-        let stored = Stored { seq: entry.seq, hashes, line: Some(line), attachments: kept };
+        let stored = Stored { seq: sealed.entry.seq, hashes, line: Some(line), attachments: kept };
         self.tip.unwritten.get_mut().push((stored, Key::all(&sealed)));
         Ok(sealed)
     }

@@ -230,9 +230,10 @@ fn an_index_whose_page_cannot_be_read_is_rebuilt_too() {
     let sql = "SELECT rootpage FROM sqlite_schema WHERE name = 'lookup'";
     let db = rusqlite::Connection::open(&file).unwrap();
     let page: u64 = db.query_row(sql, [], |row| row.get(0)).unwrap();
+    let size: u64 = db.pragma_query_value(None, "page_size", |row| row.get(0)).unwrap();
     drop(db);
     let file = fs::File::options().write(true).open(file).unwrap();
-    file.write_all_at(&[0xff; 4096], (page - 1) * 4096).unwrap();
+    file.write_all_at(&vec![0xff; size as usize], (page - 1) * size).unwrap();
     assert!(fault(verify(home)).1.contains("assize ledger reindex"));
     assert_eq!(Ledger::open(home).unwrap().reindex().unwrap(), sound);
 }
