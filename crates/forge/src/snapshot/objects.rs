@@ -16,7 +16,7 @@ use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, 
 
 use super::error::{At, Error};
 use super::system;
-use super::tree::Tree;
+use super::tree::{Glance, Tree};
 
 /// The size of the pieces of a file.
 pub(super) const PIECE: u64 = 128 << 10;
@@ -35,8 +35,8 @@ const SCHEMA: &str = "
     BEGIN;
     CREATE TABLE objects (hash BLOB NOT NULL UNIQUE, bytes BLOB NOT NULL);
     CREATE TABLE snapshots (id BLOB PRIMARY KEY, taken INTEGER NOT NULL) WITHOUT ROWID;
-    CREATE TABLE folders (path BLOB PRIMARY KEY, tree BLOB NOT NULL, seen INTEGER NOT NULL)
-        WITHOUT ROWID;
+    CREATE TABLE folders (path BLOB PRIMARY KEY, tree BLOB NOT NULL, seen INTEGER NOT NULL,
+        glance BLOB) WITHOUT ROWID;
     PRAGMA user_version = 1;
     COMMIT;";
 
@@ -48,6 +48,15 @@ pub(super) struct Seen {
     pub tree: Tree,
     /// No entry was read before this time.
     pub at: i64,
+}
+
+/// A folder that a snapshot saw anew.
+pub(super) struct Sighting {
+    /// What it is filed under.
+    pub key: Vec<u8>,
+    pub tree: Hash,
+    /// Of its tree, if that has only copied files, each sure to show a later write in its status.
+    pub glance: Option<Glance>,
 }
 
 /// One connection, which the threads of a snapshot share.
@@ -154,6 +163,14 @@ impl Objects {
         }
     }
 
+    /// The tree that is filed under `key`, if it was filed with this glance.
+    pub fn seen_as(&self, key: &[u8], glance: Glance) -> Result<Option<Hash>, Error> {
+        let sql = "SELECT tree FROM folders WHERE path = ? AND glance = ?";
+        let db = &self.lock().db;
+        let tree = db.prepare_cached(sql)?.query_row(params![key, glance], |row| row.get(0));
+        Ok(tree.optional()?.map(Hash))
+    }
+
     /// When a live snapshot was last recorded as taken.
     pub fn taken(&self, id: Hash) -> Result<Option<i64>, Error> {
         let sql = "SELECT taken FROM snapshots WHERE id = ?";
@@ -165,7 +182,7 @@ impl Objects {
     pub fn commit(
         &self,
         id: Hash,
-        folders: &[(Vec<u8>, Hash)],
+        folders: &[Sighting],
         now: i64,
         stale: i64,
     ) -> Result<(), Error> {
@@ -174,9 +191,9 @@ impl Objects {
             return Ok(());
         }
         self.write(durable, |db| {
-            let mut file = db.prepare("REPLACE INTO folders VALUES (?, ?, ?)")?;
-            for (key, tree) in folders {
-                file.execute(params![key, tree.0, now])?;
+            let mut file = db.prepare("REPLACE INTO folders VALUES (?, ?, ?, ?)")?;
+            for Sighting { key, tree, glance } in folders {
+                file.execute(params![key, tree.0, now, glance])?;
             }
             if durable {
                 db.execute("REPLACE INTO snapshots VALUES (?, ?)", params![id.0, now])?;

@@ -9,11 +9,11 @@ use std::sync::PoisonError;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Instant, SystemTime};
 
-use assize_record::{Hash, Uncovered, Why};
+use assize_record::{Uncovered, Why};
 use rayon::prelude::*;
 
 use super::git::Role;
-use super::objects::{Objects, Pieces};
+use super::objects::{Objects, Pieces, Sighting};
 use super::room::{Room, SMALL, Way};
 use super::system::{self, is_missing, is_past};
 use super::tree::{Body, CAUSES, Node, Tree};
@@ -94,7 +94,7 @@ impl Store {
         if let Some(mut draft) = draft {
             let stop = deadline.map(|end| end_of_copying(start, end));
             cramped = pool.install(|| self.keep_all(&walk, &mut draft, stop))?;
-            root = seal(&objects, draft, &mut folders)?.0;
+            root = seal(&objects, draft, now, &mut folders)?.0;
         }
         let id = objects.put(view::head(&objects, site, root)?.encode())?;
         objects.commit(id, &folders, now, now.saturating_sub(collect::slack(&self.budget)))?;
@@ -206,10 +206,11 @@ fn gather<'a>(draft: &'a mut Draft, unread: &mut Vec<Unread<'a>>) {
 fn seal(
     objects: &Objects,
     Draft { mut tree, whole, key, drafts, .. }: Draft,
-    folders: &mut Vec<(Vec<u8>, Hash)>,
+    now: i64,
+    folders: &mut Vec<Sighting>,
 ) -> Result<(Body, bool), Error> {
     for (at, draft) in drafts {
-        let (body, held) = seal(objects, draft, folders)?;
+        let (body, held) = seal(objects, draft, now, folders)?;
         if let Some((_, node)) = tree.0.get_mut(at) {
             node.body = body;
             if !held {
@@ -222,7 +223,10 @@ fn seal(
     let held =
         entries.iter().all(|(_, node)| matches!(node.body, Body::Copied(_) | Body::Linked(_)));
     let hash = objects.put(tree.encode())?;
-    folders.push((key, hash));
+    let is_settled_copy =
+        |node: &Node| matches!(node.body, Body::Copied(_)) && node.stamp.was_settled_at(now);
+    let glance = entries.iter().all(|(_, node)| is_settled_copy(node)).then(|| tree.glance());
+    folders.push(Sighting { key, tree: hash, glance });
     Ok((if whole { Body::Folder(hash) } else { Body::Passage(hash) }, held))
 }
 

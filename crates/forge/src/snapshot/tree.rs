@@ -143,6 +143,9 @@ impl Node {
     }
 }
 
+/// See [`Tree::glance`].
+pub(super) type Glance = [u8; 16];
+
 /// A folder's entries, in order of name.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct Tree(pub Vec<(OsString, Node)>);
@@ -166,6 +169,17 @@ impl Tree {
             bytes
         };
         self.0.split_inclusive(ends_piece).map(piece).collect()
+    }
+
+    /// A digest of the names and statuses, whatever their order and without the contents.
+    pub fn glance(&self) -> Glance {
+        let mut bytes = Vec::new();
+        let digest = |(name, node): &(OsString, Node)| {
+            bytes.clear();
+            encode_entry(name, &node.with(Body::Unknown), &mut bytes);
+            u128::from_le_bytes(Hash::of(&bytes).0.first_chunk().copied().unwrap_or_default())
+        };
+        self.0.iter().map(digest).fold(0, u128::wrapping_add).to_le_bytes()
     }
 
     pub fn decode(mut bytes: &[u8]) -> Option<Self> {

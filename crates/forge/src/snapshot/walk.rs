@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
-use assize_record::Why;
+use assize_record::{Hash, Why};
 use rayon::prelude::*;
 
 use super::git::{self, Role};
@@ -24,6 +24,9 @@ const DEPTH: usize = 256;
 
 /// A file that has not been read yet.
 pub(super) const UNREAD: Body = Body::Unkept(Why::OutOfTime);
+
+/// A name in a folder, with what its status says.
+type Found = (OsString, io::Result<Node>);
 
 /// A folder that differs from when it was last seen, or has files to read.
 pub(super) struct Draft {
@@ -94,37 +97,35 @@ impl Walk<'_> {
             }
             self.note(Body::Unlisted(Why::Rebuildable), None, || path.to_owned());
         }
+        let role = from.git.map(|git| git::role(git, path));
         let found = match inside {
             true if from.depth > DEPTH => return unlisted(Why::Unreadable),
-            true => self.list(path),
-            false => Ok(look_up(path, &wanted)),
+            true => self.list(path, role),
+            false => Ok(look_up(path, &wanted, role)),
         };
-        let mut found = match found {
-            Ok(found) => found,
+        let mut tree = match found {
+            Ok(found) => listing(path, found)?,
             Err(error) if is_missing(&error) => return Ok((Body::Absent, None)),
             Err(error) if error.kind() == io::ErrorKind::TimedOut => {
                 return unlisted(Why::OutOfTime);
             }
             Err(error) => return check_sound(error, path).and(unlisted(Why::Unreadable)),
         };
-        found.sort_unstable_by(|a, b| a.0.cmp(&b.0));
 
         let key = [path.as_os_str().as_bytes(), if inside { b"" } else { b"\0" }].concat();
-        let seen = self.objects.seen(&key)?;
-        let role = from.git.map(|git| git::role(git, path));
-        let mut entries = Vec::with_capacity(found.len());
-        for (name, status) in found {
-            let node = match status {
-                Ok(status) => self.entry(path, &name, &status, &seen, role)?,
-                Err(error) if is_missing(&error) => Node::ABSENT,
-                Err(error) => {
-                    check_sound(error, &path.join(&name))?;
-                    Node::bare(Body::Unkept(Why::Unreadable))
-                }
-            };
-            entries.push((name, node));
+        // Most folders hold only files and are as they were. Their last listing need not be read.
+        if inside
+            && tree.0.iter().all(|(_, node)| node.body == UNREAD)
+            && let Some(same) = self.objects.seen_as(&key, tree.glance())?
+        {
+            self.reuse(tree.0.iter().map(|(_, node)| node.stamp.size).sum(), role);
+            return Ok((Body::Folder(same), None));
         }
-        let mut tree = Tree(entries);
+        tree.0.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        let seen = self.objects.seen(&key)?;
+        for (name, node) in tree.0.iter_mut().filter(|(_, node)| !node.is_folder()) {
+            *node = self.entry(path, name, *node, &seen, role)?;
+        }
         let mut here = Position { inside, depth: from.depth + 1, ..from };
         if inside && git::is_git_folder(path, &tree) {
             here.git = Some(path);
@@ -141,27 +142,20 @@ impl Walk<'_> {
         Ok((body, Some(Draft { path: path.to_owned(), tree, whole, role, key, drafts })))
     }
 
-    /// What can be told of an entry without opening it. A folder is left unlisted.
+    /// Completes an entry other than a folder, as far as that can be done without opening it.
     fn entry(
         &self,
         folder: &Path,
         name: &OsStr,
-        status: &Metadata,
+        node: Node,
         seen: &Seen,
         role: Option<Role>,
     ) -> Result<Node, Error> {
-        let mut node = Node::new(UNREAD, status);
-        if status.is_dir() {
-            if role == Some(Role::Objects) && name.len() == 2 {
-                node.stamp = Stamp::of(status);
-            }
-            return Ok(node.with(Body::Unlisted(Why::OutOfTime)));
-        }
         let known = seen.tree.get(name).filter(|old| is_current(old, &node, seen));
-        node.body = match known.map(|old| old.body) {
-            Some(body @ (Body::Copied(_) | Body::Linked(_) | Body::Symlink(_))) => body,
-            _ if status.is_file() => return Ok(node),
-            _ if status.is_symlink() => match fs::read_link(folder.join(name)) {
+        let body = match (known.map(|old| old.body), node.body) {
+            (Some(body @ (Body::Copied(_) | Body::Linked(_) | Body::Symlink(_))), _) => body,
+            (_, UNREAD) => return Ok(node),
+            (_, Body::Symlink(_)) => match fs::read_link(folder.join(name)) {
                 Ok(target) => Body::Symlink(self.objects.put([target.as_os_str().as_bytes()])?),
                 Err(error) if is_missing(&error) => return Ok(Node::ABSENT),
                 Err(error) => {
@@ -169,13 +163,20 @@ impl Walk<'_> {
                     Body::Unkept(Why::Unreadable)
                 }
             },
-            _ => Body::Special,
+            (_, body) => body,
         };
-        if matches!(node.body, Body::Copied(_)) && role.is_none() {
-            self.copied.fetch_add(node.stamp.size, Ordering::Relaxed);
+        if matches!(body, Body::Copied(_)) {
+            self.reuse(node.stamp.size, role);
         }
-        self.note(node.body, role, || folder.join(name));
-        Ok(node)
+        self.note(body, role, || folder.join(name));
+        Ok(node.with(body))
+    }
+
+    /// Counts copies that are used again. Git's own files are outside the budget.
+    fn reuse(&self, bytes: u64, role: Option<Role>) {
+        if role.is_none() {
+            self.copied.fetch_add(bytes, Ordering::Relaxed);
+        }
     }
 
     /// Walks the folders of `tree`, and returns those that are drafts.
@@ -212,7 +213,7 @@ impl Walk<'_> {
     }
 
     /// Every entry of a folder, with its status.
-    fn list(&self, path: &Path) -> io::Result<Vec<(OsString, io::Result<Metadata>)>> {
+    fn list(&self, path: &Path, role: Option<Role>) -> io::Result<Vec<Found>> {
         let in_time = |count: usize| match count.is_multiple_of(256) && is_past(self.deadline) {
             true => Err(io::Error::from(io::ErrorKind::TimedOut)),
             false => Ok(()),
@@ -225,7 +226,7 @@ impl Walk<'_> {
             match entry.metadata() {
                 // The folder can be listed but not entered.
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Err(error),
-                status => Ok((entry.file_name(), status)),
+                status => Ok(found(entry.file_name(), status, role)),
             }
         };
         let found = entries.par_iter().enumerate().with_min_len(512).map(look);
@@ -250,8 +251,35 @@ impl Walk<'_> {
     }
 }
 
-fn look_up(folder: &Path, names: &[&OsStr]) -> Vec<(OsString, io::Result<Metadata>)> {
-    names.iter().map(|name| (name.into(), fs::symlink_metadata(folder.join(name)))).collect()
+fn look_up(folder: &Path, names: &[&OsStr], role: Option<Role>) -> Vec<Found> {
+    let look = |name: &&OsStr| found(name.into(), fs::symlink_metadata(folder.join(name)), role);
+    names.iter().map(look).collect()
+}
+
+/// What its status tells of an entry. A folder is not yet listed, and nothing else is yet read.
+fn found(name: OsString, status: io::Result<Metadata>, role: Option<Role>) -> Found {
+    let node = status.map(|status| match status.file_type() {
+        kind if kind.is_file() => Node::new(UNREAD, &status),
+        kind if kind.is_symlink() => Node::new(Body::Symlink(Hash::default()), &status),
+        kind if kind.is_dir() => {
+            let folder = Node::new(Body::Unlisted(Why::OutOfTime), &status);
+            let has_loose_objects = role == Some(Role::Objects) && name.len() == 2;
+            if has_loose_objects { Node { stamp: Stamp::of(&status), ..folder } } else { folder }
+        }
+        _ => Node::new(Body::Special, &status),
+    });
+    (name, node)
+}
+
+/// The entries that were found in `folder`, not yet in order.
+fn listing(folder: &Path, found: Vec<Found>) -> Result<Tree, Error> {
+    let settle = |(name, node): Found| match node {
+        Ok(node) => Ok((name, node)),
+        Err(error) if is_missing(&error) => Ok((name, Node::ABSENT)),
+        Err(error) => check_sound(error, &folder.join(&name))
+            .map(|()| (name, Node::bare(Body::Unkept(Why::Unreadable)))),
+    };
+    found.into_iter().map(settle).collect::<Result<_, _>>().map(Tree)
 }
 
 /// Whether what was read as `old` is sure to be what has the status `new`.

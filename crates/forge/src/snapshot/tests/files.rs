@@ -214,3 +214,26 @@ fn a_rewrite_too_costly_to_compare_is_still_a_valid_patch() {
     fs::write(bench.home.join("patch"), diff).unwrap();
     bench.sh("git apply -R ../patch; seq 30000 | cmp - a");
 }
+
+#[test]
+fn a_folder_that_is_known_at_a_glance_shows_every_change() {
+    for (script, changes) in [
+        ("true", ""),
+        ("echo 3 >d/a; touch -r d/b d/a", "~d/a"),
+        ("chmod 600 d/b", "~d/b"),
+        ("mv d/a d/c", "-d/a +d/c"),
+        ("mv d/a x; mv d/b d/a; mv x d/b", "~d/a ~d/b"),
+        ("rm d/b", "-d/b"),
+        ("rm d/b; ln -s a d/b", "~d/b"),
+        ("mv d x; mv e d; mv x e", "~d/a ~e/a"),
+    ] {
+        let bench = Bench::new("mkdir d e; echo 1 >d/a; echo 2 >d/b; cp d/b e; cp d/b e/a");
+        bench.sh("chmod 644 d/b e/b; touch -r d/b d/a");
+        // Only files older than a tick of the clock are known by their status.
+        std::thread::sleep(Duration::from_millis(30));
+        let (before, window) = (bench.picture(), bench.act(script));
+        assert_eq!(bench.changes(window), changes, "{script}");
+        bench.undo(&[window]);
+        assert_same(&bench.picture(), &before, script);
+    }
+}
