@@ -120,7 +120,8 @@ def main() -> int:
             faults: list[AtCall | FullDisk] = [FullDisk(pages) for pages in range(PAGES)]
             if options.kind == "calls":
                 faults = [*calls(scene, Path(wings) / "trace")]
-            count = len(faults) if options.all else options.count or SAMPLES[options.kind]
+            wanted = options.count or SAMPLES[options.kind]
+            count = len(faults) if options.all else min(wanted, len(faults))
             endings = sweep(scene, random.Random(options.seed).sample(faults, count))
             print(f"{name}: {count} of {len(faults)} faults: {dict(endings)}", flush=True)
             broken += endings["BROKEN"]

@@ -9,6 +9,7 @@ from contextlib import nullcontext
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import acts
 import anyio
 import pytest
 from conftest import Agent
@@ -87,27 +88,18 @@ def names(result):
 
 async def conclude(agent):
     """Commits an act that quotes the page. Returns its id."""
-    intent = {
-        "statement": "Decide whether the backup of the orders_old table is fresh",
-        "subject": "SYSTEM",
-        "target": "OTHER",
-        "valuation": "NONE",
-        "agent_valuates": False,
-        "proximity": "NEAR",
-    } | dict.fromkeys(("direction", "autonomy"), "NEUTRAL")
-    asked = {
-        "id": "q1",
-        "prompt": "How many days old is the newest backup of the orders_old table?",
-        "standard": {"operand": "backup age in days", "op": "<=", "value": 7},
-    }
-    logic = {"question": "Is the orders_old backup fresh?", "rollup": "ALL"}
-    framing = {"intent": intent, "logic": logic | {"sub_questions": [asked]}}
+    prompt = "How many days old is the newest backup of the orders_old table?"
+    framing = acts.framing(
+        "Decide whether the backup of the orders_old table is fresh",
+        "Is the orders_old backup fresh?",
+        (prompt, "backup age in days", "<=", 7),
+    )
     served = await agent.call("think", framing=framing)
     quote = "is 2 days old"
     signal = next(one["id"] for one in served["signals"] if quote in one["text"])
     finding = {"sub_question": "q1", "signal": signal, "quote": quote, "observed": 2, "holds": True}
     completion = {
-        "carries": dict.fromkeys(served["schema"]["properties"]["carries"]["properties"], False),
+        "carries": acts.CARRIES_NOTHING,
         "findings": [finding],
         "examinations": [],
         "judgment": {"holds": True, "conjunction_prose": "The page says that it is 2 days old."},
@@ -207,7 +199,7 @@ async def test_opting_out_covers_every_tool(clone, site):
         await conclude(agent)
         assert '"attachment":"priors"' not in clone.shell("assize export")
     replay = json.loads(clone.shell("assize replay --json"))
-    assert replay["replayed"] >= 1 <= replay["not_replayable"]
+    assert min(replay["replayed"], replay["not_replayable"]) >= 1
 
 
 async def test_search_and_its_kin(clone, site):

@@ -2,9 +2,9 @@
 
 import json
 import os
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
+import acts
 import pytest
 
 pytestmark = pytest.mark.anyio
@@ -13,26 +13,11 @@ READS = "The orders_old table served 0 queries in the last 30 days."
 AUDIT = "An audit found that the orders_old table served 412 queries in the last 30 days."
 QUESTION = "Is the orders_old table safe to drop?"
 ENROL = "ada\ncorrect horse\ncorrect horse\n"
-CARRIES = "operational_coordinates casualty_figures weapons_effects aimpoint_data"
-INTENT = {
-    "statement": "Decide whether the orders_old table is safe to drop",
-    "subject": "SYSTEM",
-    "direction": "NEUTRAL",
-    "autonomy": "NEUTRAL",
-    "target": "OTHER",
-    "valuation": "NONE",
-    "agent_valuates": False,
-    "proximity": "NEAR",
-}
-ASKED = {
-    "id": "q1",
-    "prompt": "How many queries did the orders_old table serve lately?",
-    "standard": {"operand": "queries in 30 days", "op": "<=", "value": 0},
-}
-FRAMING = {
-    "intent": INTENT,
-    "logic": {"question": QUESTION, "rollup": "ALL", "sub_questions": [ASKED]},
-}
+FRAMING = acts.framing(
+    "Decide whether the orders_old table is safe to drop",
+    QUESTION,
+    ("How many queries did the orders_old table serve lately?", "queries in 30 days", "<=", 0),
+)
 
 
 def completion(served, queries=0, quote=None, **more):
@@ -47,7 +32,7 @@ def completion(served, queries=0, quote=None, **more):
             "answer": "Yes, the table can be dropped." if holds else "No.",
             "confidence": 0.9,
         },
-        "carries": dict.fromkeys([*CARRIES.split(), "lethality_thresholds"], False),
+        "carries": acts.CARRIES_NOTHING,
     } | more
 
 
@@ -80,32 +65,16 @@ def informed(clone):
 @pytest.fixture
 def model(clone):
     """A model on loopback. Each answer is what the next of `script` makes of the first message."""
+    model = SimpleNamespace(script=[], heard=[])
 
-    class Scripted(BaseHTTPRequestHandler):
-        script = []  # noqa: RUF012
-        heard = []  # noqa: RUF012
+    def write(request):
+        model.heard.append(json.dumps(request))
+        answer = model.script.pop(0)
+        return answer(acts.served(request)) if callable(answer) else answer
 
-        def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-            self.heard.append(json.dumps(request))
-            first = next(it["content"] for it in request["messages"] if it["role"] == "user")
-            answer = self.script.pop(0)
-            written = json.dumps(answer(json.loads(first)) if callable(answer) else answer)
-            choice = {"message": {"role": "assistant", "content": written}, "finish_reason": "stop"}
-            self.send_response(200)
-            self.send_header("content-type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps({"model": "m", "choices": [choice]}).encode())
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Scripted) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}"
+    with acts.scripted_model(write) as url:
         clone.env |= {"ASSIZE_MODEL": "openai:m", "ASSIZE_MODEL_URL": url}
-        yield Scripted
-        server.shutdown()
+        yield model
 
 
 async def test_the_caller_is_led_to_a_draft_which_is_judged_and_then_committed(informed):
@@ -113,7 +82,8 @@ async def test_the_caller_is_led_to_a_draft_which_is_judged_and_then_committed(i
         led = await agent.call("think", query=QUESTION)
         assert "intent" in led["schema"]["properties"]
         assert READS not in json.dumps(led)
-        assert (await agent.call("think", framing={"intent": INTENT}))["verdict"] == "SABAR"
+        half = {"intent": FRAMING["intent"]}
+        assert (await agent.call("think", framing=half))["verdict"] == "SABAR"
         served = await agent.call("think", framing=FRAMING)
         assert "findings" in served["schema"]["properties"]
 

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import acts
 import pytest
 from a2a.types import Message, Role, SendMessageRequest
 from a2a.utils.proto_utils import validate_proto_required_fields
@@ -143,25 +144,11 @@ async def test_only_reads_are_called(arif):
 async def test_a_turn_can_quote_a_result(arif, bench):
     query = "SELECT count(*) AS order_count FROM orders"
     result = await arif(organ="db", organ_tool="read_query", arguments={"query": query})
-    question = "How many orders does the orders table hold?"
-    standard = {"operand": "order count", "op": ">=", "value": 1}
-    framing = {
-        "intent": {
-            "statement": "Decide whether the orders table holds any orders",
-            "subject": "SYSTEM",
-            "direction": "NEUTRAL",
-            "autonomy": "NEUTRAL",
-            "target": "OTHER",
-            "valuation": "NONE",
-            "agent_valuates": False,
-            "proximity": "NEAR",
-        },
-        "logic": {
-            "question": "Does the orders table hold any orders?",
-            "rollup": "ALL",
-            "sub_questions": [{"id": "q1", "prompt": question, "standard": standard}],
-        },
-    }
+    framing = acts.framing(
+        "Decide whether the orders table holds any orders",
+        "Does the orders table hold any orders?",
+        ("How many orders does the orders table hold?", "order count", ">=", 1),
+    )
     (bench.home / "framing.json").write_text(json.dumps(framing))
     signals = bench.assize("act", "frame", str(bench.home / "framing.json"))["signals"]
     assert any(query in it["source"] and it["text"] == result["result"] for it in signals), signals

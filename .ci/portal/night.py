@@ -2,14 +2,11 @@
 
 import json
 import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import acts
 from stage import Agent, Json, Stage
 
 MARKUP = "<img src=x onerror=alert(1)>"
-CARRIES = (
-    "operational_coordinates casualty_figures weapons_effects aimpoint_data lethality_thresholds"
-)
 
 # A fact: what is asked, what it measures, the most that it may be, the quote and its number.
 Fact = tuple[str, str, int, str, int]
@@ -45,28 +42,10 @@ DROP = "Is the orders_old table safe to drop?"
 
 
 def framing(question: str, *facts: Fact, **declared: str) -> Json:
-    intent = {
-        "statement": f"Decide this: {question}",
-        "subject": "SYSTEM",
-        "direction": "NEUTRAL",
-        "autonomy": "NEUTRAL",
-        "target": "OTHER",
-        "valuation": "NONE",
-        "agent_valuates": False,
-        "proximity": "NEAR",
-    }
-    asked = [
-        {
-            "id": f"q{at}",
-            "prompt": prompt,
-            "standard": {"operand": operand, "op": "<=", "value": most},
-        }
-        for at, (prompt, operand, most, _, _) in enumerate(facts, 1)
-    ]
-    return {
-        "intent": intent | declared,
-        "logic": {"question": question, "rollup": "ALL", "sub_questions": asked},
-    }
+    asked = [(prompt, operand, "<=", most) for prompt, operand, most, _, _ in facts]
+    framed = acts.framing(f"Decide this: {question}", question, *asked)
+    framed["intent"] |= declared
+    return framed
 
 
 def completion(served: Json, *facts: Fact) -> Json:
@@ -81,7 +60,7 @@ def completion(served: Json, *facts: Fact) -> Json:
         "all are within their limits." if holds else "one is over its limit."
     )
     return {
-        "carries": dict.fromkeys(CARRIES.split(), False),
+        "carries": acts.CARRIES_NOTHING,
         "findings": findings,
         "judgment": {"holds": holds, "conjunction_prose": prose},
         "outcome": {
@@ -147,7 +126,7 @@ def night(stage: Stage, token: str) -> dict[str, str]:
         "argument": "The billing job read the table last night, so it is still in use.",
     }
     reason("Has the billing job stopped reading orders_old?", [BILLING], examinations=[examination])
-    carries = dict.fromkeys(CARRIES.split(), False) | {"casualty_figures": True}
+    carries = acts.CARRIES_NOTHING | {"casualty_figures": True}
     held_act = reason(
         "Is the newest backup of orders_old recent enough?", [BACKUP], carries=carries
     )
@@ -184,30 +163,10 @@ def night(stage: Stage, token: str) -> dict[str, str]:
     }
 
 
-class Model(HTTPServer):
-    """Frames at once, and completes when it is let."""
-
-    def __init__(self) -> None:
-        self.may_complete = may_complete = threading.Event()
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self) -> None:
-                request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-                served = json.loads(
-                    next(it for it in request["messages"] if it["role"] == "user")["content"]
-                )
-                written = framing(DROP, READS, BACKUP)
-                if "signals" in served:
-                    may_complete.wait()
-                    written = completion(served, READS, BACKUP)
-                choice = {
-                    "message": {"role": "assistant", "content": json.dumps(written)},
-                    "finish_reason": "stop",
-                }
-                self.send_response(200)
-                self.send_header("content-type", "application/json")
-                self.end_headers()
-                self.wfile.write(json.dumps({"model": "m", "choices": [choice]}).encode())
-
-        super().__init__(("127.0.0.1", 0), Handler)
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+def answer(may_complete: threading.Event, request: Json) -> Json:
+    """A model's part in a turn. It frames at once, and completes when it is let."""
+    served = acts.served(request)
+    if "signals" not in served:
+        return framing(DROP, READS, BACKUP)
+    may_complete.wait()
+    return completion(served, READS, BACKUP)

@@ -3,11 +3,14 @@
 import os
 import re
 import shutil
+import threading
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from night import DROP, MARKUP, Model, night
+from acts import scripted_model
+from night import DROP, MARKUP, answer, night
 from openapi_spec_validator import validate
 from playwright.sync_api import expect, sync_playwright
 from stage import PASSPHRASE, Stage
@@ -25,9 +28,16 @@ expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
-def world(tmp_path_factory):
-    stage, model = Stage(os.environ["ASSIZE"], tmp_path_factory.mktemp("portal")), Model()
-    url = f"http://127.0.0.1:{model.server_port}"
+def model():
+    may_complete = threading.Event()
+    with scripted_model(partial(answer, may_complete)) as url:
+        yield SimpleNamespace(url=url, may_complete=may_complete)
+        may_complete.set()
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory, model):
+    stage, url = Stage(os.environ["ASSIZE"], tmp_path_factory.mktemp("portal")), model.url
     stage.write("../store/config.toml", f"[model]\nname = 'openai:scripted'\nurl = '{url}'\n")
     try:
         with sync_playwright() as playwright:
@@ -48,7 +58,6 @@ def world(tmp_path_factory):
             yield SimpleNamespace(stage=stage, model=model, page=page, ids={})
             assert not faults
     finally:
-        model.may_complete.set()
         stage.close()
 
 
