@@ -39,7 +39,7 @@ fn an_operator_changes_the_key_and_the_first_one_still_verifies_everything() {
     let project = Project::new();
     project.enrol();
     let action = text(&project.run("echo one > a.txt")["id"]);
-    let key = text(&project.json(&["key"])["key"]);
+    let key = project.key();
     project.assize(&["ledger", "rotate"]).refused("only a person");
     project.type_in(&["ledger", "rotate"], &["not the passphrase"]).refused("wrong passphrase");
     let mut keys = HashSet::from([text(&project.json(&["ledger", "show"])["current_key"])]);

@@ -1,11 +1,10 @@
 //! Input past each stated limit, at each door. It is refused within a cap on memory and on
 //! processor time, which unlike the clock does not depend on the machine's load.
 
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use assize_record::limits::*;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::mcp::Client;
 use crate::project::{Project, Ran, text};
@@ -132,25 +131,14 @@ fn an_mcp_tool_refuses_an_argument_past_its_limit() {
 #[test]
 fn the_mcp_server_refuses_a_message_past_a_limit_and_goes_on() {
     let project = Project::new();
-    let mut command = project.capped_assize();
-    let mut server =
-        command.arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let mut answers = BufReader::new(server.stdout.take().unwrap()).lines();
-    let mut ask = |method: &str, params: &str| {
-        let message =
-            format!(r#"{{"jsonrpc":"2.0","method":"{method}","params":{params},"id":7}}"#);
-        writeln!(server.stdin.as_ref().unwrap(), "{message}").unwrap();
-        serde_json::from_str::<Value>(&answers.next().unwrap().unwrap()).unwrap()
-    };
-    let info = json!({"name": "test", "version": "1"});
-    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": info});
-    ask("initialize", &hello.to_string());
+    let mut agent = Client::of(&mut project.capped_assize());
     for context in [json!("x".repeat(MESSAGE_BYTES)).to_string(), crowd()] {
         let call = format!(r#"{{"name":"arif_init","arguments":{{"context":{context}}}}}"#);
-        let answer = ask("tools/call", &call);
+        agent.send(format!(r#"{{"jsonrpc":"2.0","method":"tools/call","params":{call},"id":7}}"#));
+        let answer = agent.answer();
         assert_eq!(answer["id"], 7);
         assert!(text(&answer["error"]["message"]).contains("over the limit"), "{answer}");
-        assert_eq!(ask("ping", "{}")["result"], json!({}));
+        assert_eq!(agent.request("ping", json!({})), json!({}));
     }
-    assert!(server.wait().unwrap().success());
+    agent.hang_up();
 }

@@ -1,5 +1,6 @@
 //! An agent with a session on a running `assize mcp`.
 
+use std::fmt::Display;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
@@ -41,21 +42,43 @@ impl Client {
     }
 
     /// A tool's result, or its refusal.
-    pub fn call(&mut self, tool: &str, mut arguments: Value) -> Result<Value, String> {
+    pub fn call(&mut self, tool: &str, arguments: Value) -> Result<Value, String> {
+        self.begin(tool, arguments);
+        outcome(&self.answer()["result"])
+    }
+
+    /// Sends a call, with the id 1, and does not wait for it.
+    pub fn begin(&mut self, tool: &str, mut arguments: Value) {
         arguments.as_object_mut().unwrap().extend(self.session.as_object().unwrap().clone());
-        outcome(&self.request("tools/call", json!({"name": tool, "arguments": arguments})))
+        self.send(request("tools/call", json!({"name": tool, "arguments": arguments})));
     }
 
     pub fn request(&mut self, method: &str, params: Value) -> Value {
-        self.send(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
-        let mut line = String::new();
-        self.answers.read_line(&mut line).unwrap();
-        serde_json::from_str::<Value>(&line).unwrap()["result"].take()
+        self.send(request(method, params));
+        self.answer()["result"].take()
     }
 
-    fn send(&mut self, message: Value) {
-        writeln!(self.server.stdin.as_ref().unwrap(), "{message}").unwrap();
+    pub fn send(&mut self, message: impl Display) {
+        let line = format!("{message}\n");
+        self.server.stdin.as_ref().unwrap().write_all(line.as_bytes()).unwrap();
     }
+
+    /// The server's next message.
+    pub fn answer(&mut self) -> Value {
+        let mut line = String::new();
+        self.answers.read_line(&mut line).unwrap();
+        serde_json::from_str(&line).unwrap()
+    }
+
+    /// Closes the server's input, on which it must end in good order.
+    #[track_caller]
+    pub fn hang_up(mut self) {
+        assert!(self.server.wait().unwrap().success());
+    }
+}
+
+fn request(method: &str, params: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
 }
 
 /// What a tool call gave, or its refusal.

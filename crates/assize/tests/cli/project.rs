@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::terminal::Terminal;
+use crate::terminal;
 
 pub const PASSPHRASE: &str = "correct horse";
 
@@ -113,7 +113,7 @@ impl Project {
 
     /// Runs `assize` at a terminal, and answers each question with the next of `answers`.
     pub fn type_in(&self, arguments: &[&str], answers: &[&str]) -> Ran {
-        Terminal::converse(self.command("assize").args(arguments), answers)
+        terminal::converse(self.command("assize").args(arguments), answers)
     }
 
     #[track_caller]
@@ -189,12 +189,13 @@ impl Project {
     }
 }
 
+/// Waits for something that another process does, and looks less often the longer that takes.
 #[track_caller]
 pub fn wait_until(reached: impl Fn() -> bool) {
     let began = Instant::now();
     while !reached() {
-        assert!(began.elapsed() < Duration::from_secs(120));
-        std::thread::sleep(Duration::from_millis(20));
+        assert!(began.elapsed() < Duration::from_secs(120), "it never came about");
+        std::thread::sleep(Duration::from_millis(20) + began.elapsed() / 10);
     }
 }
 

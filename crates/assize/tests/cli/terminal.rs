@@ -9,32 +9,27 @@ use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 
 use crate::project::Ran;
 
-pub struct Terminal;
+/// Runs `command` on a terminal. All that it shows there comes back as `stdout`.
+pub fn converse(command: &mut Command, answers: &[&str]) -> Ran {
+    let ours = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+    grantpt(&ours).and_then(|()| unlockpt(&ours)).unwrap();
+    let name = ptsname(&ours, Vec::new()).unwrap();
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let end = || Stdio::from(rustix::fs::open(&name, flags, Mode::empty()).unwrap());
+    let mut child = command.stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
+    // The command keeps its ends open, and reading stops only when all are closed.
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
 
-impl Terminal {
-    /// Runs `command` on a terminal. All that it shows there comes back as `stdout`.
-    pub fn converse(command: &mut Command, answers: &[&str]) -> Ran {
-        let ours = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
-        grantpt(&ours).and_then(|()| unlockpt(&ours)).unwrap();
-        let name = ptsname(&ours, Vec::new()).unwrap();
-        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let end = || Stdio::from(rustix::fs::open(&name, flags, Mode::empty()).unwrap());
-        let mut child = command.stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
-        // The command keeps its ends open, and reading stops only when all are closed.
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-
-        let (mut terminal, mut shown, mut answers) = (File::from(ours), Vec::new(), answers.iter());
-        let mut buffer = [0; 4096];
-        while let Ok(read @ 1..) = terminal.read(&mut buffer) {
-            shown.extend(&buffer[..read]);
-            if shown.ends_with(b": ") || shown.ends_with(b"] ") {
-                let end_of_input = || "\u{4}".into();
-                let answer =
-                    answers.next().map_or_else(end_of_input, |answer| format!("{answer}\n"));
-                terminal.write_all(answer.as_bytes()).unwrap();
-            }
+    let (mut terminal, mut shown, mut answers) = (File::from(ours), Vec::new(), answers.iter());
+    let mut buffer = [0; 4096];
+    while let Ok(read @ 1..) = terminal.read(&mut buffer) {
+        shown.extend(&buffer[..read]);
+        if shown.ends_with(b": ") || shown.ends_with(b"] ") {
+            let end_of_input = || "\u{4}".into();
+            let answer = answers.next().map_or_else(end_of_input, |answer| format!("{answer}\n"));
+            terminal.write_all(answer.as_bytes()).unwrap();
         }
-        let stdout = String::from_utf8_lossy(&shown).replace("\r\n", "\n");
-        Ran { status: child.wait().unwrap().code().unwrap_or(-1), stdout, stderr: String::new() }
     }
+    let stdout = String::from_utf8_lossy(&shown).replace("\r\n", "\n");
+    Ran { status: child.wait().unwrap().code().unwrap_or(-1), stdout, stderr: String::new() }
 }

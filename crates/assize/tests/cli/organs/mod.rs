@@ -2,11 +2,10 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::project::{PASSPHRASE, Project, changes, text};
+use crate::project::{PASSPHRASE, Project, changes, text, wait_until};
 
 mod proxy;
 
@@ -77,15 +76,6 @@ fn call(tool: &str, arguments: Value) -> String {
     json!({"steps": [step(tool, arguments)]}).to_string()
 }
 
-#[track_caller]
-fn eventually(done: impl Fn() -> bool) {
-    let began = Instant::now();
-    while !done() {
-        assert!(began.elapsed() < Duration::from_secs(60), "it never came about");
-        std::thread::sleep(Duration::from_millis(100));
-    }
-}
-
 #[test]
 fn runs_a_call_among_other_steps_and_undoes_it() {
     let shop = Shop::new().configure("");
@@ -150,7 +140,7 @@ fn ends_an_organ_that_takes_too_long_with_all_that_it_started() {
     let shop = Shop::new().configure("timeout = 5");
     shop.project.assize(&["run", &call("get_stuck", json!({}))]).refused("no answer in 5 seconds");
     let probe = format!("ps -o state= -p {} | grep -v Z || true", shop.noted("stuck").trim());
-    eventually(|| shop.project.shell(&probe).is_empty());
+    wait_until(|| shop.project.shell(&probe).is_empty());
 }
 
 #[test]

@@ -5,8 +5,8 @@ use std::process::{Child, ChildStdout, Stdio};
 
 use serde_json::{Value, json};
 
-use super::{Shop, eventually};
-use crate::project::text;
+use super::Shop;
+use crate::project::{text, wait_until};
 
 struct Proxy {
     child: Child,
@@ -165,7 +165,7 @@ fn goes_on_beside_a_slow_call_and_seals_it_once_it_is_cancelled() {
     proxy.send(
         json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}),
     );
-    eventually(|| shop.project.assize(&["log"]).stdout.contains("exit 130"));
+    wait_until(|| shop.project.assize(&["log"]).stdout.contains("exit 130"));
     assert!(shop.noted("heard").contains("notifications/cancelled"));
 }
 
