@@ -127,7 +127,7 @@ def compare(assize: Path, place: Account) -> None:
 
     place.env |= {"PORT": "8088", "AAA_MCP_TRANSPORT": "streamable-http"}
     with (
-        started(place, assize, "serve", "--listen", "127.0.0.1:7417"),
+        started(place, assize, "serve", "--listen", "127.0.0.1:7417", "--workspace", "."),
         started(place, "sh", "-c", 'exec "$0" streamable-http >/dev/null', PEERS / "arifos"),
     ):
         clients = {"assize": Client(7417, token), "arifOS": Client(8088, "")}

@@ -79,7 +79,7 @@ class Clone:
         """An agent with a session: the one whose token is in `env`, or else `local`."""
         async with AsyncExitStack() as stack:
             if self.transport == "http":
-                url = stack.enter_context(self.server("--allow-local"))
+                url = stack.enter_context(self.server("--allow-local", "--workspace", "."))
                 token = self.env.get("ASSIZE_AGENT_TOKEN")
                 headers = {"Authorization": f"Bearer {token}"} if token else {}
                 http = httpx2.AsyncClient(headers=headers, timeout=300, trust_env=False)

@@ -194,7 +194,7 @@ def test_approve_only_what_was_shown_and_it_runs_and_can_be_undone(world, page):
     assert not drafts.exists()
 
     press(page, "Undo…")
-    expect(page.locator("#confirm")).to_contain_text("Restore drafts/pricing.md")
+    expect(page.locator("#confirm")).to_contain_text("restores drafts/pricing.md")
     look(page, "undo")
     press(page, "Confirm")
     hears(page, "Undone")

@@ -71,8 +71,8 @@ class Node:
     """A running `assize serve`."""
 
     def __init__(self, case, home):
-        listen = ("--listen", "127.0.0.1:0", "--allow-local")
-        self.process = home.start("serve", *listen, stderr=subprocess.DEVNULL)
+        options = ("--listen", "127.0.0.1:0", "--allow-local", "--workspace", ".")
+        self.process = home.start("serve", *options, stderr=subprocess.DEVNULL)
         case.addCleanup(self.kill)
         self.address = json.loads(self.process.stdout.readline())["listen"]
 

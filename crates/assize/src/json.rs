@@ -13,11 +13,13 @@ pub fn merged(base: impl Serialize, mut more: Value) -> Value {
     base
 }
 
-/// Counts the values in JSON text as it goes by, and keeps only its `id`.
+/// Counts the values in JSON text without parsing it, since a parsed value takes far more memory
+/// than its text. It keeps only the message's `id`, so that a refusal can be addressed.
 #[derive(Default)]
 pub struct Census {
     pub id: Option<Value>,
-    values: usize,
+    /// About one for each value: commas and opening brackets are what is counted.
+    pub values: usize,
     depth: usize,
     in_string: bool,
     escaped: bool,
@@ -49,16 +51,16 @@ impl Census {
         }
         self
     }
-
-    /// Whether there are more values than a message may have.
-    pub fn is_over(&self) -> bool {
-        self.values > MESSAGE_VALUES
-    }
 }
 
 /// Whether `json` has more values than a message may have.
 pub fn is_crowded(json: &[u8]) -> bool {
-    json.len() > MESSAGE_VALUES && Census::default().count(json).is_over()
+    has_more_values(json, MESSAGE_VALUES)
+}
+
+/// Whether `json` has more than `limit` values.
+pub fn has_more_values(json: &[u8], limit: usize) -> bool {
+    json.len() > limit && Census::default().count(json).values > limit
 }
 
 fn id_in(member: &[u8]) -> Option<Value> {

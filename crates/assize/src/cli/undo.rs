@@ -6,6 +6,7 @@ use serde_json::json;
 use super::args::Selected;
 use super::{Console, Result, cwd, enter, progress, render};
 use crate::json::merged;
+use crate::wording;
 
 pub fn undo(
     console: &Console,
@@ -24,13 +25,13 @@ pub fn undo(
         return console.result(&result, || [account, Vec::from_iter(refusal)].concat());
     }
     plan.check(force)?;
-    let observed = plan.reverts.iter().any(|change| !change.foreseen);
-    let unsure = observed || plan.actions.len() > 1 || !plan.lost.is_empty();
+    let caution = wording::undo_caution(&plan);
+    let unsure = caution.is_some() || plan.actions.len() > 1 || !plan.lost.is_empty();
     let asks = unsure && console.at_terminal() && !force && !yes;
     if asks {
         console.tell(&account);
-        let caution = if observed { "An observed change may be someone else's. " } else { "" };
-        if !console.confirm(&format!("{caution}Revert all of these?"))? {
+        console.tell(caution.map(String::from).as_slice());
+        if !console.confirm("Revert all of these?")? {
             return Err("nothing was undone; --path picks single files".into());
         }
     }
@@ -75,11 +76,5 @@ fn account(plan: &UndoPlan) -> Vec<String> {
         .actions
         .iter()
         .map(|action| format!("Reverting {} {}", action.id.short(), action.summary));
-    let mut lines: Vec<String> = actions.collect();
-    lines.extend(render::reversals(&plan.reverts));
-    lines.extend(
-        plan.lost.iter().map(|path| format!("  cannot restore {path}: no snapshot holds it")),
-    );
-    lines.extend(plan.left.iter().map(|path| format!("  leaves {path} as it is")));
-    lines
+    actions.chain(wording::undo_plan(plan)).collect()
 }

@@ -14,8 +14,8 @@ use super::tools::{self, ToolCall};
 use crate::cli::Result;
 use crate::json::is_crowded;
 
-/// Claude Code's modes in which `ask` reaches a person. A plan can be made with permissions
-/// bypassed, and the event does not say so.
+/// Claude Code's modes in which `ask` reaches a person. `plan` is not one: permissions may be
+/// bypassed while a plan is made, and the event does not say so.
 const PROMPTING_MODES: &[&str] = &["default", "manual", "acceptEdits"];
 
 /// Its modes in which `allow` only saves a question. In the others the user has narrowed what may

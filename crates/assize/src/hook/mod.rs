@@ -1,5 +1,5 @@
-//! The hook door. A host runs the call when its hook crashes or is late, so here every way of
-//! ending before a call is a verdict or a block.
+//! The hook door. A host runs the call anyway if its hook crashes or is late. So before a call,
+//! every way in which this process can end gives either a verdict or a block.
 
 mod event;
 mod host;
@@ -8,7 +8,7 @@ mod tools;
 
 use std::io::{self, Write};
 use std::panic::catch_unwind;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
@@ -19,6 +19,8 @@ use signal_hook::consts::SIGABRT;
 use signal_hook::flag::register_conditional_shutdown;
 
 use crate::cli::Result;
+use crate::lock;
+use crate::wording::blocked;
 use event::Event;
 pub use host::{Host, Moment};
 pub use tools::SERVER;
@@ -26,14 +28,15 @@ pub use tools::SERVER;
 /// The seconds that `install` has a host wait for the hook.
 pub const TIMEOUT: u16 = 30;
 
-/// With a reason on standard error, every host blocks the call. At a turn's end the same status
-/// sends the agent back to work, for ever.
+/// The exit status on which every host blocks the call, given a reason on standard error. It must
+/// not be used at a turn's end, where it would send the agent back to work, for ever.
 pub const BLOCK: u8 = 2;
 
-/// Every host reports it, and goes on.
+/// The exit status that every host reports, and then goes on.
 pub const WARN: u8 = 1;
 
-/// The event's name and moment, once they are known. Whoever holds the lock may answer.
+/// The event's name and moment, once they are known. The main thread and the watchdog race to
+/// answer, and the one that takes this lock keeps it until the process ends.
 static SUBJECT: Mutex<Option<(String, Moment)>> = Mutex::new(None);
 
 /// Answers the event on standard input within the host's `timeout`, and ends the process.
@@ -69,7 +72,7 @@ fn respond(host: Host, deadline: Instant) -> Result<Option<Value>> {
     let event = Event::read(io::stdin())?;
     let name = &event.hook_event_name;
     let Some(moment) = event.moment(host)? else { return Ok(None) };
-    *subject() = Some((name.clone(), moment));
+    *lock(&SUBJECT) = Some((name.clone(), moment));
     if moment != Moment::Before {
         exit_on_abort(WARN)?;
         signal_hook::low_level::unregister(blocking);
@@ -97,6 +100,7 @@ fn respond(host: Host, deadline: Instant) -> Result<Option<Value>> {
             .after(&caller, call, result)?
             .map(|text| reply::after(host, name, &text)));
     }
+    // `allow` skips the host's own question, so it is left unsaid where the user wants that asked.
     let answer = match kernel.before(&caller, call)? {
         Answer::Allow if tool.leaves_sandbox || !event.takes_allow(host) => Answer::Silent,
         answer => answer,
@@ -104,15 +108,9 @@ fn respond(host: Host, deadline: Instant) -> Result<Option<Value>> {
     Ok(reply::before(host, name, answer))
 }
 
+/// Prints the reply, or reports the failure in the way that fits the event, and exits.
 fn conclude(host: Host, outcome: Result<Option<Value>>) -> ! {
-    let subject = subject();
-    let blocked = |error: &dyn ToString| {
-        format!(
-            "Assize could not judge this call, so it is blocked: {}. If that is not yours to \
-             mend, ask the user to run `assize doctor`.",
-            text::line(&error.to_string())
-        )
-    };
+    let subject = lock(&SUBJECT);
     let printed = match (outcome, &*subject) {
         (Ok(reply), _) => print(reply),
         (Err(error), Some((name, Moment::Before))) => {
@@ -124,14 +122,8 @@ fn conclude(host: Host, outcome: Result<Option<Value>>) -> ! {
     let (status, report) = match &*subject {
         None | Some((_, Moment::Before)) => (BLOCK, blocked(&error)),
         Some((name, _)) => {
-            let cause = error.to_string();
-            (
-                WARN,
-                format!(
-                    "Assize could not record {name}: {}. Run `assize doctor`.",
-                    text::line(&cause)
-                ),
-            )
+            let cause = text::line(&error.to_string()).into_owned();
+            (WARN, format!("Assize could not record {name}: {cause}. Run `assize doctor`."))
         }
     };
     // There is nowhere left to report a closed standard error.
@@ -141,8 +133,4 @@ fn conclude(host: Host, outcome: Result<Option<Value>>) -> ! {
 
 fn print(reply: Option<Value>) -> Result {
     Ok(reply.map_or(Ok(()), |reply| writeln!(io::stdout(), "{reply}"))?)
-}
-
-fn subject() -> MutexGuard<'static, Option<(String, Moment)>> {
-    SUBJECT.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::Host;
 use crate::cli::Result;
+use crate::mcp::has_tool;
 
 /// The name under which our own MCP server is registered.
 pub const SERVER: &str = "assize";
@@ -64,7 +65,7 @@ const CURSOR: &[Row] =
 /// A call of a host's tool, in Assize's terms.
 pub struct ToolCall {
     pub action: Action,
-    /// The tool's own working folder, from the session's.
+    /// The tool's own working folder, which may be relative to the session's.
     pub folder: Option<PathBuf>,
     /// It asks to run outside the host's sandbox.
     pub leaves_sandbox: bool,
@@ -81,7 +82,7 @@ pub fn translate(host: Host, tool: &str, arguments: Value) -> Result<Option<Tool
     let Some((_, steps)) = rows.iter().find(|(tools, _)| tools.contains(&tool)) else {
         let named = tool.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
         // Cursor does not name the server.
-        let unnamed = tool.strip_prefix("MCP:").map(|tool| match is_ours(tool) {
+        let unnamed = tool.strip_prefix("MCP:").map(|tool| match has_tool(tool) {
             true => (SERVER, tool),
             false => ("mcp", tool),
         });
@@ -101,15 +102,11 @@ pub fn translate(host: Host, tool: &str, arguments: Value) -> Result<Option<Tool
 
 /// A call of an MCP server's tool. None for our own, which govern themselves.
 pub fn of_server(server: &str, tool: &str, arguments: Value) -> Option<ToolCall> {
-    (server != SERVER || !is_ours(tool)).then(|| ToolCall {
+    (server != SERVER || !has_tool(tool)).then(|| ToolCall {
         action: Action::of(Step::Call { organ: server.into(), tool: tool.into(), arguments }),
         folder: None,
         leaves_sandbox: false,
     })
-}
-
-fn is_ours(tool: &str) -> bool {
-    tool.starts_with("arif_")
 }
 
 /// A call's arguments.

@@ -21,7 +21,8 @@ pub const NONCE: Field = field("nonce", Type::Text, "A fresh random string; each
 const UNDECLARED: &[&str] =
     &["mode", "session_id", "session_token", "nonce", "intent", "candidate", "idempotency_key"];
 
-/// What proves an actor. One that is of another type must not pass for one that is absent.
+/// The arguments that prove an actor. Even where a tool does not advertise them they must be
+/// strings, or a malformed signature would pass for an absent one.
 const SIGNING: &[&str] = &["actor_signature", "key_id", "nonce"];
 
 /// An argument or a part of a result.
@@ -38,7 +39,7 @@ pub enum Type {
     Text,
     /// Text. A client that parses it as JSON first may send the object.
     Document,
-    /// A document that may be an action, as [`manifest`] reads it.
+    /// A [`Type::Document`] that may be an action, as [`manifest`] reads it.
     Manifest,
     /// One of these words. As a mode, the first is the default.
     Choice(&'static [&'static str]),

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::arguments::Type::*;
 use super::arguments::{ACTOR_ID, Arguments, SESSION_ID, SESSION_TOKEN, field};
 use super::judge::{VERDICTS, weighed};
-use super::{Background, Call, Door, Verb, any, think};
+use super::{Call, Door, Verb, any, think};
 use crate::json::merged;
 
 /// The manifest that stands for the judged action.
@@ -125,7 +125,7 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
         _ => (Scope::Any, Craft::Any),
     };
     if arguments.text("plan_id").is_some() {
-        // Clients of arifOS always send a manifest. Words about the plan compete with nothing in it.
+        // Clients of arifOS always send a manifest. If it is only words, it is ignored.
         let manifest = arguments.text("manifest").filter(|text| text.trim() != JUDGED);
         let exact = manifest.map(|text| call.kernel.is_work_order(caller, text)).transpose()?
             == Some(false);
@@ -148,20 +148,24 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
     }
 }
 
+/// The action or work order that a call spells out, and does not just refer to as judged.
+fn own_text(arguments: &Arguments) -> Option<&str> {
+    arguments.text("manifest").or(arguments.text("query")).filter(|text| text.trim() != JUDGED)
+}
+
 /// The work in plain words that a call asks for, if it brings no verdict and no exact action.
 fn work_order(
     Call { kernel, arguments, .. }: &Call<'_>,
     caller: &Caller,
 ) -> Result<Option<String>> {
-    let (manifest, query) = (arguments.text("manifest"), arguments.text("query"));
-    let text = manifest.or(query).filter(|text| text.trim() != JUDGED);
-    let Some(text) = text.filter(|_| arguments.text("seal_verdict_id").is_none()) else {
+    let Some(text) = own_text(arguments).filter(|_| arguments.text("seal_verdict_id").is_none())
+    else {
         return Ok(None);
     };
     let is_meant = match arguments.mode {
         "dry_run" => false,
         "generate" => !text.trim_start().starts_with('{'),
-        _ => manifest.is_none(),
+        _ => arguments.text("manifest").is_none(),
     };
     Ok((is_meant || kernel.is_work_order(caller, text)?).then(|| text.into()))
 }
@@ -202,7 +206,7 @@ fn run(
     };
     let mut ties = ties(arguments);
     ties.artifact = ties.artifact.filter(|artifact| *artifact != verdict);
-    door.tend(kernel, false)?;
+    door.background.settle(kernel)?;
     let done = kernel.forge_tied(caller, order, ties)?;
     let action = done.receipt.body.action.to_string();
     let mut taken_back = done.receipt.body.rollback.iter().flat_map(|it| &it.changes);
@@ -222,10 +226,7 @@ fn run(
 
 /// The result of an action, whose background processes the door now keeps.
 fn ran(door: &Door, caller: &Caller, done: Done) -> Value {
-    if !done.started.is_empty() {
-        let (session, action) = (caller.session.clone(), done.receipt.body.action);
-        door.started().push(Background { session, action, processes: done.started });
-    }
+    door.background.keep(&caller.session, done.receipt.body.action, done.started);
     let output = json!({
         "stdout": done.stdout, "stderr": done.stderr,
         "failed_step": done.failed_step, "hint": done.hint,
@@ -240,7 +241,7 @@ fn run_plan(
     let id = arguments.required("plan_id", "from arif_think")?;
     let mut last = json!({});
     let (stopped, next) = loop {
-        door.tend(kernel, false)?;
+        door.background.settle(kernel)?;
         match kernel.advance_plan(caller, id, ties(arguments), cancel)? {
             Advance::Finished => {
                 break (None, "Every step has succeeded. arif_seal can record the outcome.".into());
@@ -301,8 +302,8 @@ fn draft(
 }
 
 fn dry_run(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) -> Result<Value> {
-    let action = match arguments.text("manifest").or(arguments.text("query")) {
-        None | Some(JUDGED) => {
+    let action = match own_text(arguments) {
+        None => {
             kernel.judged_action(caller, verdict(arguments, "or the action, in `manifest`")?)?
         }
         Some(text) => Action::parse(text)?,

@@ -182,6 +182,7 @@ fn in_session(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) ->
     Ok(merged(merged(own, terms), way_on))
 }
 
+/// The constitution that applies, and the tools to call next: with no live session only this one.
 fn way_on(kernel: &Kernel, cwd: &Path, live: bool) -> Result<Value> {
     let next = VERBS.iter().map(|verb| verb.name).filter(|name| live != (*name == VERB.name));
     let constitution = kernel.constitution(cwd)?.hash();

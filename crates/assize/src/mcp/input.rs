@@ -38,7 +38,7 @@ impl Input {
 
 impl Line {
     fn is_over(&self) -> bool {
-        self.bytes > MESSAGE_BYTES || self.census.is_over()
+        self.bytes > MESSAGE_BYTES || self.census.values > MESSAGE_VALUES
     }
 
     fn add(&mut self, piece: &[u8]) {
@@ -47,8 +47,9 @@ impl Line {
         if self.is_over() { self.text = Vec::new() } else { self.text.extend(piece) }
     }
 
-    /// A request past a limit becomes one for an unknown method, which the server refuses by its
-    /// name. The transport alone would leave a client that sends the id last waiting for ever.
+    /// A request past a limit is replaced by one whose method is the complaint. The server knows no
+    /// such method, and its error repeats the name to the client. The transport's own limit would
+    /// send no answer to a client that puts the id last, and so leave it waiting for ever.
     fn finish(self) -> Vec<u8> {
         if !self.is_over() {
             return self.text;

@@ -1,6 +1,7 @@
 //! The MCP door: arifOS's verbs over standard input and output, and over HTTP.
 
 mod arguments;
+mod background;
 mod forge;
 mod held;
 mod init;
@@ -17,18 +18,18 @@ mod seal;
 mod think;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use assize_kernel::{Caller, Cancel, Error, Kernel, Result, SessionState, Started};
-use assize_record::{Hash, limits};
+use assize_kernel::{Caller, Cancel, Error, Kernel, Result};
+use assize_record::limits;
 use rmcp::model::*;
 use rmcp::service::RequestContext;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::serve::{Bearer, Node, Pool};
 use arguments::{Arguments, Field};
+use background::Background;
 
 const INSTRUCTIONS: &str = "Call arif_init once. For each change, call arif_judge with the exact \
     action, then arif_forge with the seal_verdict_id and manifest \"@judged\". Read the workspace \
@@ -68,7 +69,7 @@ struct Verb {
 /// One call of a tool.
 struct Call<'a> {
     door: &'a Door,
-    kernel: Kernel,
+    kernel: &'a mut Kernel,
     arguments: Arguments,
     cancel: Cancel,
 }
@@ -76,20 +77,19 @@ struct Call<'a> {
 /// The server. Sessions live in the ledger, so all that it holds is the processes that it started.
 #[derive(Clone)]
 pub struct Door {
+    /// Where new sessions act.
     cwd: PathBuf,
     kernels: Pool,
     /// The HTTP server that it is part of. There each request says who calls.
     node: Option<Node>,
-    started: Arc<Mutex<Vec<Background>>>,
+    background: Background,
     /// Cancelled once the client has gone, or the server stops.
     closed: Cancel,
 }
 
-/// The processes of one action's `start` steps.
-struct Background {
-    session: String,
-    action: Hash,
-    processes: Vec<Started>,
+/// Whether this server has a tool of that name.
+pub fn has_tool(name: &str) -> bool {
+    VERBS.iter().any(|verb| verb.name == name)
 }
 
 /// Serves one client, until it closes standard input. Sessions act in `cwd`.
@@ -138,21 +138,8 @@ impl ServerHandler for Door {
         }
         let cancel = attached::<Cancel>(&context).unwrap_or_else(|| self.cancel());
         let on_cancellation = cancel.clone();
-        let call = move |door: &Door, kernel: Kernel| {
-            let given = request.arguments.unwrap_or_default();
-            let for_server = kernel.server().map(|_| given.clone());
-            let arguments = match Arguments::check(verb, given) {
-                Ok(arguments) => arguments,
-                Err(fault) => return (kernel, Err(fault)),
-            };
-            let mut call = Call { door, kernel, arguments, cancel };
-            let result = match for_server.filter(|_| !remote::stays_here(verb, &call.arguments)) {
-                Some(given) => remote::hand_over(&mut call, verb, given),
-                None => init::attribute(&mut call, verb).and_then(|()| (verb.call)(&mut call)),
-            };
-            let result = result.map(|result| held::linked(&call, result));
-            (call.kernel, result.map(without_empty))
-        };
+        let given = request.arguments.unwrap_or_default();
+        let call = move |door: &Door, kernel: &mut Kernel| verb.answer(door, kernel, given, cancel);
         let mut running = std::pin::pin!(self.with_kernel(&context, call));
         let ended = match context.ct.run_until_cancelled(&mut running).await {
             Some(ended) => ended,
@@ -194,8 +181,8 @@ impl ServerHandler for Door {
         context: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
         let asked = Some(serde_json::json!({ "uri": uri }));
-        let read =
-            self.read(&context, move |door, kernel| resources::read(kernel, &door.cwd, &uri));
+        let read = self
+            .with_kernel(&context, move |door, kernel| resources::read(kernel, &door.cwd, &uri));
         match read.await {
             Ok(contents) => Ok(ReadResourceResult::new(contents).into()),
             Err(Error::Input(fault)) => Err(ErrorData::resource_not_found(fault, asked)),
@@ -209,7 +196,7 @@ impl ServerHandler for Door {
         context: RequestContext<RoleServer>,
     ) -> Result<CompleteResult, ErrorData> {
         let is_entry = r#ref.as_resource_uri() == Some(resources::ENTRY);
-        let ids = self.read(&context, move |_, kernel| match argument.name.as_str() {
+        let ids = self.with_kernel(&context, move |_, kernel| match argument.name.as_str() {
             "id" if is_entry => resources::entry_ids(kernel, &argument.value),
             "hold_id" => resources::hold_ids(kernel, &argument.value),
             _ => Ok(Vec::new()),
@@ -247,6 +234,23 @@ impl ServerHandler for Door {
 }
 
 impl Verb {
+    /// Checks a call's arguments and carries it out: here or, in remote mode, on the server.
+    fn answer(
+        &self,
+        door: &Door,
+        kernel: &mut Kernel,
+        given: Map<String, Value>,
+        cancel: Cancel,
+    ) -> Result<Value> {
+        let for_server = kernel.server().map(|_| given.clone());
+        let mut call = Call { door, kernel, arguments: Arguments::check(self, given)?, cancel };
+        let result = match for_server.filter(|_| !remote::stays_here(self, &call.arguments)) {
+            Some(given) => remote::hand_over(&mut call, self, given)?,
+            None => init::attribute(&mut call, self).and_then(|()| (self.call)(&mut call))?,
+        };
+        Ok(without_empty(held::linked(&call, result)))
+    }
+
     fn tool(&self) -> Tool {
         let open_world = self.acts || OUTWARD.contains(&self.name);
         let annotations = ToolAnnotations::new().read_only(!self.acts && !self.destructive);
@@ -272,6 +276,7 @@ impl Call<'_> {
             ));
         };
         let (caller, expires) = self.kernel.authenticate(id, token)?;
+        self.kernel.check_served_in(&caller, &self.door.cwd)?;
         Ok((self.kernel.at_home(caller, &self.door.cwd)?, expires))
     }
 }
@@ -280,7 +285,7 @@ impl Door {
     /// A door whose sessions act in `cwd`.
     pub fn new(cwd: PathBuf, node: Option<Node>) -> Self {
         let kernels = node.as_ref().map(|node| node.pool().clone()).unwrap_or_default();
-        Self { cwd, kernels, node, started: Arc::default(), closed: Cancel::default() }
+        Self { cwd, kernels, node, background: Background::default(), closed: Cancel::default() }
     }
 
     /// What ends one call's action. Closing the door does so too.
@@ -293,26 +298,22 @@ impl Door {
         self.closed.cancel();
     }
 
-    /// Ends the processes of sessions that have lapsed, though no further call comes.
+    /// Ends the processes of sessions that have lapsed, even if no further call comes.
     pub fn reap(&self, kernel: &mut Kernel) -> Result<()> {
-        let mut over = false;
-        for Background { session, .. } in self.started().iter() {
-            over |= kernel.session_state(session)? != SessionState::Live;
-        }
-        if over { self.tend(kernel, false) } else { Ok(()) }
+        if self.background.has_lapsed(kernel)? { self.background.settle(kernel) } else { Ok(()) }
     }
 
     /// Ends every process that a session started.
     pub fn end_processes(&self) -> Result<()> {
-        let any = !self.started().is_empty();
-        if any { self.kernels.lend(|kernel| self.tend(kernel, true)) } else { Ok(()) }
+        let any = self.background.end_all();
+        if any { self.kernels.lend(|kernel| self.background.settle(kernel)) } else { Ok(()) }
     }
 
-    /// Hands `work` a kernel that acts for whoever made the request, on a thread that may block.
+    /// Lends `work` a kernel that acts for whoever made the request, on a thread that may block.
     async fn with_kernel<T: Send + 'static>(
         &self,
         context: &RequestContext<RoleServer>,
-        work: impl FnOnce(&Self, Kernel) -> (Kernel, Result<T>) + Send + 'static,
+        work: impl FnOnce(&Self, &mut Kernel) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let bearer = attached::<Bearer>(context);
         if self.node.is_some() && bearer.is_none() {
@@ -321,7 +322,7 @@ impl Door {
         let door =
             Self { cwd: remote::place(context)?.unwrap_or(self.cwd.clone()), ..self.clone() };
         crate::serve::blocking(move || {
-            door.kernels.hand(|mut kernel| {
+            door.kernels.lend(|kernel| {
                 if let Some(Bearer(token)) = bearer {
                     kernel.present(token.as_deref());
                 }
@@ -329,37 +330,6 @@ impl Door {
             })
         })
         .await
-    }
-
-    async fn read<T: Send + 'static>(
-        &self,
-        context: &RequestContext<RoleServer>,
-        read: impl FnOnce(&Self, &Kernel) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let work = move |door: &Self, kernel| {
-            let found = read(door, &kernel);
-            (kernel, found)
-        };
-        self.with_kernel(context, work).await
-    }
-
-    fn started(&self) -> MutexGuard<'_, Vec<Background>> {
-        self.started.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Ends the processes of sessions that are over, or with `all` of every session, and has the
-    /// kernel record what any process has changed meanwhile.
-    fn tend(&self, kernel: &mut Kernel, all: bool) -> Result<()> {
-        let mut started = self.started();
-        for Background { session, processes, .. } in started.iter_mut() {
-            if all || kernel.session_state(session)? != SessionState::Live {
-                processes.clear();
-            }
-        }
-        let caught_up =
-            started.iter().rev().try_for_each(|background| kernel.catch_up(background.action));
-        started.retain(|background| !background.processes.is_empty());
-        caught_up
     }
 }
 

@@ -128,7 +128,7 @@ fn seal(Call { kernel, arguments, door, .. }: &mut Call<'_>, caller: &Caller) ->
         declared: arguments.declared(&meant),
     };
     let committed = kernel.seal_judged(caller, record, &kernel.encoder(Rc::new(drop)))?;
-    door.tend(kernel, false)?;
+    door.background.settle(kernel)?;
     Ok(match committed {
         Committed::Record(entry) => {
             let next = match closes {

@@ -7,7 +7,7 @@ use assize_record::passkey::Assertion;
 use axum::Json;
 use axum::extract::{ConnectInfo, Request, State};
 use axum::http::header::AUTHORIZATION;
-use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::http::{StatusCode, Uri};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::post;
@@ -21,6 +21,7 @@ use super::html::{Page, href, shell};
 use super::route::{Body, Call, Kind, Nothing, Reach, Reply, Route, lend, query};
 use super::{Portal, signing};
 use crate::json::merged;
+use crate::serve::bearer_token;
 
 /// Either a name and a passphrase, or a ticket and a passkey's assertion.
 #[derive(Deserialize, JsonSchema)]
@@ -66,7 +67,8 @@ pub fn routes() -> Vec<Route> {
 /// one to every port of a host, an agent's web server too. So a browser that follows a link gets the
 /// shell, whose script asks again with the token.
 pub async fn guard(State(portal): State<Portal>, mut request: Request, next: Next) -> Response {
-    let (is_api, token) = (request.uri().path().starts_with("/api"), bearer(request.headers()));
+    let is_api = request.uri().path().starts_with("/api");
+    let token = request.headers().get_all(AUTHORIZATION).into_iter().find_map(bearer_token);
     if token.is_none() && !is_api {
         return shell().into_response();
     }
@@ -82,13 +84,6 @@ pub async fn guard(State(portal): State<Portal>, mut request: Request, next: Nex
         }
         Err(fault) => fault.page(None),
     }
-}
-
-fn bearer(headers: &HeaderMap) -> Option<String> {
-    headers.get_all(AUTHORIZATION).into_iter().find_map(|value| {
-        let (scheme, token) = value.to_str().ok()?.split_once(' ')?;
-        scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().into())
-    })
 }
 
 async fn visit(portal: &Portal, token: Option<String>) -> Result<Visit> {

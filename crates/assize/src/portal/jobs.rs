@@ -13,9 +13,9 @@ use serde_json::json;
 
 use super::fault::{Fault, Result};
 use super::html::{Page, line, prose, reasons, verdict};
-use super::lock;
 use super::pages::{ask, constitution, verify};
 use super::route::{Call, Nothing, Reply, Route};
+use crate::lock;
 
 /// Jobs that are remembered, and that may run at once.
 const KEPT: usize = 64;

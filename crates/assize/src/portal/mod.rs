@@ -12,7 +12,7 @@ mod route;
 mod shapes;
 mod signing;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use assize_kernel::signin::Doorkeeper;
 use axum::extract::DefaultBodyLimit;
@@ -28,6 +28,8 @@ use route::{Reach, Route};
 
 /// Bytes in one request. The largest is a draft of the constitution, spelled as JSON.
 const BODY_BYTES: usize = 2 * assize_record::limits::RECORD_BYTES;
+/// Bytes in a request that anyone may send. Parsed, a request takes many times its size.
+const SIGN_IN_BYTES: usize = 64 * 1024;
 
 const HEADERS: [(HeaderName, &str); 5] = [
     (
@@ -83,7 +85,7 @@ pub fn routes(node: Node) -> Router {
     }
     guarded
         .route_layer(from_fn_with_state(portal.clone(), access::guard))
-        .merge(open)
+        .merge(open.layer(DefaultBodyLimit::max(SIGN_IN_BYTES)))
         .route("/login", get(access::page))
         .route("/openapi.json", get(|| async { Json(openapi::document()) }))
         .route("/{*rest}", any(|| async { Fault::missing().page(None) }))
@@ -119,8 +121,4 @@ impl Shared {
             .retain(|it| it.passkey.origin == origin && operator.is_none_or(|o| it.operator == o));
         Ok(passkeys.iter().map(|passkey| passkey.id().into()).collect())
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

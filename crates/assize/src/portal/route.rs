@@ -293,7 +293,8 @@ impl IntoResponse for Reply {
 
 /// The query, without the fields that a form left empty.
 pub fn query<Q: DeserializeOwned>(uri: &Uri) -> Result<Q> {
-    let filled = uri.query().unwrap_or_default().split('&').filter(|pair| !pair.ends_with('='));
+    let is_filled = |pair: &&str| !matches!(pair.split_once('='), Some((_, "")));
+    let filled = uri.query().unwrap_or_default().split('&').filter(is_filled);
     let uri = format!("/?{}", Vec::from_iter(filled).join("&")).parse().map_err(Fault::input)?;
     Ok(Query::try_from_uri(&uri).map_err(|rejection| Fault::input(rejection.body_text()))?.0)
 }

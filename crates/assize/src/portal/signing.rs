@@ -19,9 +19,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
+use super::Shared;
 use super::fault::{Fault, Result};
 use super::route::{Body, Call, Kind, Reply, Route};
-use super::{Shared, lock};
+use crate::lock;
 
 /// How an operator signs.
 #[derive(Deserialize, JsonSchema)]

@@ -36,10 +36,7 @@ pub fn judge(kernel: Kernel, link: &Link, calls: &Receiver<Call>) {
                 continue;
             }
             Ok(Crossing::Refuse(refusal)) => refusal,
-            Err(error) => format!(
-                "Assize could not judge this call, so it was not made: {error}. If that is not \
-                 yours to mend, ask the user to run `assize doctor`."
-            ),
+            Err(error) => crate::wording::blocked(&error),
         };
         let wanted = link.state().awaited.remove(&call.id.to_string()).is_some();
         if wanted {
@@ -64,7 +61,8 @@ fn pass(link: &Link, mut call: Call, passed: Passed) {
 }
 
 impl Judge<'_> {
-    /// The verdict that `call` already has, if it repeats one with the input that the server wanted.
+    /// A server can pause a call to ask for input, and the client then sends the call again with it.
+    /// If `call` is such a repeat, this is the verdict that it already has.
     fn resumed(&self, call: &Call) -> Option<Crossing> {
         let (inputs, token) = (call.params.get("inputResponses"), call.params.get("requestState"));
         inputs.or(token)?;
@@ -87,7 +85,8 @@ impl Judge<'_> {
     }
 
     fn cross(&mut self, call: &Call) -> Result<Crossing> {
-        // A server that does one thing at a time would answer only once its call is over.
+        // The tools are listed afresh for each call, unless the server is busy with another: one that
+        // does a single thing at a time would not answer until that is over.
         let stale = || std::mem::take(&mut self.link.state().stale);
         if !call.reads && (stale() || self.listed.is_empty() || !self.link.is_busy()) {
             self.listed.clear();

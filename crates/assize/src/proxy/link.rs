@@ -4,15 +4,13 @@ use std::collections::HashMap;
 use std::io::{self, PipeWriter, Write};
 use std::path::PathBuf;
 use std::sync::mpsc::Sender;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use assize_kernel::organ::{Passed, Proxied};
 use serde_json::Value;
 
 use super::message::{self, Call};
-
-/// How many calls may wait for a verdict before the client is no longer read.
-pub const QUEUE: usize = 256;
+use crate::lock;
 
 pub struct Link {
     pub server: Proxied,
@@ -72,7 +70,7 @@ impl Link {
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     pub fn send(&self, line: &[u8]) {
@@ -81,7 +79,7 @@ impl Link {
 
     /// Sends `line` to the server if `wanted`. No other line can go between the two.
     pub fn send_if(&self, line: &[u8], wanted: impl FnOnce() -> bool) {
-        let mut input = self.input.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut input = lock(&self.input);
         if let (true, Some(input)) = (wanted(), &mut *input) {
             // A server that has gone is noticed by the thread that reads it.
             input.write_all(&[line, b"\n"].concat()).ok();
@@ -90,11 +88,11 @@ impl Link {
 
     /// Closes the server's input.
     pub fn hang_up(&self) {
-        self.input.lock().unwrap_or_else(PoisonError::into_inner).take();
+        lock(&self.input).take();
     }
 
     pub fn end(&self, end: End) {
-        // That thread leaves only when the proxy does.
+        // The thread that seals receipts stops listening only when the proxy ends.
         self.ends.send(end).ok();
     }
 

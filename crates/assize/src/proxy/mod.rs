@@ -11,7 +11,7 @@ mod streams;
 
 use std::io::{self, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
-use std::process::ExitCode;
+use std::process::{Child, ExitCode};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -23,6 +23,8 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use crate::cli::{Console, Result, cwd};
 use link::{End, Link};
 
+/// How many calls may wait for a verdict before the client is no longer read.
+const QUEUE: usize = 256;
 /// How long a server may stay once its client has left: an idle one, and one with a call.
 const GRACE: Duration = Duration::from_secs(5);
 const FINISHING: Duration = Duration::from_secs(60);
@@ -43,9 +45,10 @@ pub struct Options {
 }
 
 pub fn proxy(_: &Console, options: Options) -> Result<ExitCode> {
-    // Standard output is the client's, whatever the server's own arguments look like.
+    // Standard output is the client's, so an error never goes there, even if the server's own
+    // arguments include `--json`.
     serve(options).or_else(|error| {
-        Console { json: false }.fail(&error.to_string());
+        link::warn(&error.to_string());
         Ok(ExitCode::FAILURE)
     })
 }
@@ -58,45 +61,61 @@ fn serve(Options { organ, server }: Options) -> Result<ExitCode> {
     };
     let Wire { input, output, process } = server.connect()?;
 
-    let (mut alarm, bell) = UnixStream::pair()?;
+    // The main thread sleeps on `alarm` until a signal, or a thread that ends, writes to `bell`.
+    let (mut alarm, mut bell) = UnixStream::pair()?;
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::low_level::pipe::register(signal, bell.try_clone()?)?;
     }
-    let ((calls, to_judge), (ends, to_seal)) = (mpsc::sync_channel(link::QUEUE), mpsc::channel());
+    let ((calls, to_judge), (ends, to_seal)) = (mpsc::sync_channel(QUEUE), mpsc::channel());
     let link = Arc::new(Link::new(server, input, ends));
-    let (ours, judging) = (Arc::clone(&link), (Kernel::open()?, bell.try_clone()?));
+    let (ours, judge, mut judges_bell) = (Arc::clone(&link), Kernel::open()?, bell.try_clone()?);
     thread::spawn(move || {
-        let (kernel, mut bell) = judging;
-        calls::judge(kernel, &ours, &to_judge);
+        calls::judge(judge, &ours, &to_judge);
         ours.hang_up();
-        bell.write_all(&[CLIENT_LEFT])
+        judges_bell.write_all(&[CLIENT_LEFT])
     });
     let ours = Arc::clone(&link);
     thread::spawn(move || streams::from_client(&ours, io::stdin().lock(), &calls));
-    let (ours, mut bell) = (Arc::clone(&link), bell);
+    let ours = Arc::clone(&link);
     thread::spawn(move || {
         streams::from_server(&ours, BufReader::new(output));
         bell.write_all(&[SERVER_LEFT])
     });
     let sealer = thread::spawn(move || calls::seal(kernel, &to_seal));
 
-    let mut woken = [0];
-    alarm.read_exact(&mut woken)?;
-    if woken == [CLIENT_LEFT] {
-        // The calls under way may finish, as they would with no proxy.
-        alarm.set_read_timeout(Some(GRACE))?;
-        let left = Instant::now();
-        while alarm.read_exact(&mut woken).is_err() && link.is_busy() && left.elapsed() < FINISHING
-        {
-        }
-    }
+    let cause = wait_for_the_end(&mut alarm, &link)?;
     link.end_all();
     link.end(End::Stop);
     sealer.join().map_err(|_| "the receipts could not be sealed")?;
+    match process {
+        Some(mut process) if cause == SERVER_LEFT => Ok(exit_code(&mut process.child)?),
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
 
-    let (began, mut process) = (Instant::now(), process.filter(|_| woken == [SERVER_LEFT]));
-    while let Some(process) = process.as_mut().filter(|_| began.elapsed() < GRACE) {
-        if let Some(status) = process.child.try_wait()? {
+/// Returns what woke the main thread last. If the client leaves first, the calls that are under way
+/// may finish, as they would with no proxy.
+fn wait_for_the_end(alarm: &mut UnixStream, link: &Link) -> io::Result<u8> {
+    let mut woken = [0];
+    alarm.read_exact(&mut woken)?;
+    if woken == [CLIENT_LEFT] {
+        alarm.set_read_timeout(Some(GRACE))?;
+        let left = Instant::now();
+        while alarm.read_exact(&mut woken).is_err() {
+            if !link.is_busy() || left.elapsed() >= FINISHING {
+                break;
+            }
+        }
+    }
+    let [cause] = woken;
+    Ok(cause)
+}
+
+/// The exit status of a server that has closed its output, if it ends soon after.
+fn exit_code(server: &mut Child) -> io::Result<ExitCode> {
+    let began = Instant::now();
+    while began.elapsed() < GRACE {
+        if let Some(status) = server.try_wait()? {
             return Ok(status.code().and_then(|code| u8::try_from(code).ok()).unwrap_or(1).into());
         }
         thread::sleep(GLANCE);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::future::ready;
 use std::num::NonZeroU32;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use assize_kernel::Error;
@@ -18,6 +18,7 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use tokio::sync::Semaphore;
 
 use super::{Node, refusal};
+use crate::lock;
 
 /// An agent may use this many seconds' worth of its rate at once.
 const BURST_SECONDS: NonZeroU32 = NonZeroU32::MIN.saturating_add(4);
@@ -34,11 +35,11 @@ pub struct Bearer(pub Option<String>);
 #[derive(Clone)]
 pub struct Served(pub String);
 
-// Who is let in, and how much each may ask. A doc comment would head `serve --help`.
+// Who is let in, and how much each may ask. (As a doc comment, this would head `serve --help`.)
 #[derive(clap::Args, Clone, Copy)]
 pub struct Terms {
-    /// Let a request with no token act as the agent `local`. Every account on this machine can
-    /// then run commands as you. Loopback only
+    /// Let a request with no token act as the agent `local`. With --workspace, every account on this
+    /// machine can then run commands as you. Loopback only
     #[arg(long)]
     pub allow_local: bool,
     /// Requests a second for each agent
@@ -73,8 +74,7 @@ impl Admission {
             let quota = Quota::per_second(rate).allow_burst(rate.saturating_mul(BURST_SECONDS));
             Arc::new(Share { rate: RateLimiter::direct(quota), places: Semaphore::new(AT_ONCE) })
         };
-        let mut shares = self.shares.lock().unwrap_or_else(PoisonError::into_inner);
-        shares.entry(agent.into()).or_insert_with(fresh).clone()
+        lock(&self.shares).entry(agent.into()).or_insert_with(fresh).clone()
     }
 
     async fn serve(&self, agent: &str, request: Request, next: Next) -> Response {
@@ -102,7 +102,7 @@ pub async fn admit(
     mut request: Request,
     next: Next,
 ) -> Response {
-    let bearer = match request.headers().get(AUTHORIZATION).map(token) {
+    let bearer = match request.headers().get(AUTHORIZATION).map(bearer_token) {
         Some(Some(token)) => Bearer(Some(token)),
         None if admission.terms.allow_local => Bearer(None),
         _ => {
@@ -123,9 +123,10 @@ pub async fn admit(
     response
 }
 
-fn token(header: &HeaderValue) -> Option<String> {
+/// The token in an `Authorization` header.
+pub fn bearer_token(header: &HeaderValue) -> Option<String> {
     let (scheme, token) = header.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.into())
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().into())
 }
 
 fn unauthorized(fault: &str) -> Response {

@@ -14,13 +14,9 @@ type Chore = fn(&Door, &mut Kernel) -> Result<()>;
 /// Each works out for itself whether anything is due. Other nodes run them too.
 const CHORES: &[(&str, Chore)] = &[
     ("processes", Door::reap),
-    ("reports", send_reports),
-    ("witnesses", |_, kernel| crate::witness::make_round(kernel)),
+    ("reports", |_, kernel| kernel.flush_reports().map(drop)),
+    ("witnesses", |_, kernel| super::rounds::make_round(kernel)),
 ];
-
-fn send_reports(_: &Door, kernel: &mut Kernel) -> Result<()> {
-    kernel.flush_reports().map(drop)
-}
 
 /// Starts each on its own, so that a slow one holds up no other.
 pub fn start(node: &Node, door: &Door) {

@@ -1,26 +1,26 @@
 //! MCP messages, before they are parsed: their size, and the cancelling of one by another.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use assize_kernel::Cancel;
 use assize_record::limits::MESSAGE_VALUES;
 use axum::Extension;
 use axum::body::Bytes;
 use axum::extract::{Request, State};
+use axum::http::HeaderValue;
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Bearer, refusal};
-use crate::json::is_crowded;
+use super::{Bearer, refuse_crowded};
+use crate::lock;
 use crate::mcp::Door;
 
-/// Clients that share a token count their requests alike, and this tells them apart. Nothing is
-/// kept under it between requests, so any node takes any value.
+/// The header that tells apart clients which share a token, since their requests' ids collide.
+/// Nothing is kept under it between requests, so any node takes any value.
 const CLIENT: &str = "mcp-session-id";
 
 /// A request by its token, its client and its id.
@@ -53,15 +53,11 @@ impl Messages {
     pub fn new(door: Door) -> Self {
         Self { door, running: Arc::default() }
     }
-
-    fn running(&self) -> MutexGuard<'_, HashMap<Key, Cancel>> {
-        self.running.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl Drop for Running<'_> {
     fn drop(&mut self) {
-        self.0.running().remove(&self.1);
+        lock(&self.0.running).remove(&self.1);
     }
 }
 
@@ -72,9 +68,8 @@ pub async fn watch(
     body: Bytes,
     next: Next,
 ) -> Response {
-    if is_crowded(&body) {
-        let fault = format!("the request is over the limit of {MESSAGE_VALUES} values; send less");
-        return refusal(StatusCode::PAYLOAD_TOO_LARGE, &fault);
+    if let Some(refusal) = refuse_crowded(&body, MESSAGE_VALUES) {
+        return refusal;
     }
     // What is malformed is answered further on.
     let Head { id, method, params } = serde_json::from_slice(&body).unwrap_or_default();
@@ -82,12 +77,12 @@ pub async fn watch(
         ("tools/call", Some(client)) => {
             let (key, cancel) = ((token, client, id), messages.door.cancel());
             parts.extensions.insert(cancel.clone());
-            messages.running().insert(key.clone(), cancel);
+            lock(&messages.running).insert(key.clone(), cancel);
             Some(Running(&messages, key))
         }
         ("notifications/cancelled", Some(client)) => {
             let key = (token, client, params.request_id);
-            messages.running().get(&key).into_iter().for_each(Cancel::cancel);
+            lock(&messages.running).get(&key).into_iter().for_each(Cancel::cancel);
             None
         }
         _ => None,

@@ -11,8 +11,10 @@ mod origin;
 mod pool;
 mod probes;
 mod relay;
+mod rounds;
 
 use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,25 +31,27 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::json;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::timeout;
 use url::Url;
 
-pub use admission::Bearer;
 use admission::{Admission, Terms};
+pub use admission::{Bearer, bearer_token};
 pub use beacon::running;
 use messages::Messages;
 pub use node::Node;
 pub use pool::{Pool, blocking};
 
 use crate::cli::{Console, Result};
+use crate::json::has_more_values;
 use crate::mcp::Door;
 
 /// How long an action that was ended early has to seal its receipt.
 const LAST_RECEIPTS: Duration = Duration::from_secs(15);
 /// Room for the deepest policy or command that the limits allow, since an overflow ends the process.
 const STACK_BYTES: usize = 64 * 1024 * 1024;
-/// The workspace of a server that has none. Like a client's, it is only a name.
+/// Stands for the workspace of a server that has none. It is spelled as a folder on a client's
+/// machine, in which the kernel refuses to run or read anything.
 const NOWHERE: &str = "nowhere:/";
 
 #[derive(clap::Args)]
@@ -58,9 +62,10 @@ pub struct Options {
     /// The address at which people and agents reach it; by default http://localhost:PORT
     #[arg(long, value_parser = assize_kernel::relay::origin)]
     url: Option<Url>,
-    /// Run and read nothing on this machine for any agent: only judge and record for clients
-    #[arg(long)]
-    no_workspace: bool,
+    /// Let agents that call /mcp run commands and read files in this folder. Without it, the
+    /// server only judges and records what agents do on their own machines
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
     #[command(flatten)]
     terms: Terms,
     /// How long requests may go on after SIGTERM or Ctrl-C. Then running actions are ended
@@ -69,72 +74,83 @@ pub struct Options {
 }
 
 pub fn serve(console: &Console, options: Options) -> Result<ExitCode> {
-    let Options { listen, url, no_workspace, terms, grace } = options;
+    let Options { listen, url, workspace, terms, grace } = options;
     if terms.allow_local && !(listen.ip().is_loopback() && url.iter().all(is_loopback)) {
         return Err("--allow-local is for loopback only; give each agent a token instead".into());
     }
+    let workspace = workspace.as_deref().map(folder).transpose()?;
     let pool = Pool::default();
     let store = pool.lend(|kernel| kernel.check_ready().map(|_| kernel.store().to_owned()))?;
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime.enable_all().thread_stack_size(STACK_BYTES).build()?;
-    let listener = runtime
-        .block_on(TcpListener::bind(listen))
-        .map_err(|error| format!("cannot listen on {listen} ({error}); choose another --listen"))?;
+    let listener = runtime.block_on(bind(listen))?;
     let listen = listener.local_addr()?;
     let url = url.map_or_else(|| format!("http://localhost:{}", listen.port()).parse(), Ok)?;
     let _log = log::Log::start()?;
     let _beacon = beacon::announce(&store, &url)?;
-    let cwd = if no_workspace { NOWHERE.into() } else { crate::cli::cwd()? };
-    let reach = match no_workspace {
-        true => "No agent runs or reads anything on this machine.".into(),
-        false => {
-            format!("Agents run commands in {}, unless --no-workspace is given.", cwd.display())
-        }
-    };
     let node = Node::new(url, pool);
-    let door = Door::new(cwd, Some(node.clone()));
+    let door = Door::new(workspace.clone().unwrap_or(NOWHERE.into()), Some(node.clone()));
     let routes = routes(&node, &door, listen, terms);
 
     let served: Result = runtime.block_on(async {
-        let mut terminated = signal(SignalKind::terminate())?;
-        let mut interrupted = signal(SignalKind::interrupt())?;
-        let url = node.url().as_str();
-        console.result(&json!({ "url": url, "listen": listen }), || {
-            vec![format!("The portal is at {url}"), format!("MCP is at {url}mcp"), reach]
-        })?;
-        tracing::info!(url, %listen, version = env!("CARGO_PKG_VERSION"), "started");
-        if !listen.ip().is_loopback() && node.url().scheme() == "http" {
-            tracing::warn!("tokens cross the network unencrypted; put TLS in front, and set --url");
-        }
+        // Whoever has read the greeting may signal at once.
+        let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+        greet(console, node.url(), listen, workspace.as_deref())?;
         chores::start(&node, &door);
-
-        // Without it a small answer may wait for the client's acknowledgment. It still arrives.
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
-        let server =
-            axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>());
-        let server = server.with_graceful_shutdown(async { drop(stopped.await) });
-        let mut server = tokio::spawn(server.into_future());
-        tokio::select! {
-            _ = terminated.recv() => {}
-            _ = interrupted.recv() => {}
-        }
-        tracing::info!("stopping");
-        drop(stop);
-        let drained = tokio::select! {
-            ended = timeout(Duration::from_secs(grace.into()), &mut server) => ended.is_ok(),
-            _ = interrupted.recv() => false,
-        };
-        door.close();
-        if !drained && timeout(LAST_RECEIPTS, server).await.is_err() {
-            tracing::warn!("some requests were not answered");
-        }
+        serve_until(signals, listener, routes, &door, Duration::from_secs(grace.into())).await;
         Ok(())
     });
     runtime.shutdown_timeout(LAST_RECEIPTS);
     door.end_processes()?;
     tracing::info!("stopped");
     served.map(|()| ExitCode::SUCCESS)
+}
+
+/// Says where the server is, and what agents can do on this machine.
+fn greet(console: &Console, url: &Url, listen: SocketAddr, workspace: Option<&Path>) -> Result {
+    console.result(&json!({ "url": url.as_str(), "listen": listen }), || {
+        let reach = match workspace {
+            Some(folder) => format!("Agents that call it run commands in {}.", folder.display()),
+            None => "It runs no agent's commands on this machine without --workspace DIR.".into(),
+        };
+        vec![format!("The portal is at {url}"), format!("MCP is at {url}mcp"), reach]
+    })?;
+    tracing::info!(url = url.as_str(), %listen, version = env!("CARGO_PKG_VERSION"), "started");
+    if !listen.ip().is_loopback() && url.scheme() == "http" {
+        tracing::warn!("tokens cross the network unencrypted; put TLS in front, and set --url");
+    }
+    Ok(())
+}
+
+/// Serves until a signal comes. Requests may then go on for `grace`, or until a further Ctrl-C,
+/// before their actions are ended.
+async fn serve_until(
+    [mut terminated, mut interrupted]: [Signal; 2],
+    listener: TcpListener,
+    routes: Router,
+    door: &Door,
+    grace: Duration,
+) {
+    // With Nagle's algorithm a small answer may be held back. If this fails, that is only slower.
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
+    let server = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>());
+    let server = server.with_graceful_shutdown(async { drop(stopped.await) });
+    let mut server = tokio::spawn(server.into_future());
+    tokio::select! {
+        _ = terminated.recv() => {}
+        _ = interrupted.recv() => {}
+    }
+    tracing::info!("stopping");
+    drop(stop);
+    let drained = tokio::select! {
+        ended = timeout(grace, &mut server) => ended.is_ok(),
+        _ = interrupted.recv() => false,
+    };
+    door.close();
+    if !drained && timeout(LAST_RECEIPTS, server).await.is_err() {
+        tracing::warn!("some requests were not answered");
+    }
 }
 
 fn routes(node: &Node, door: &Door, listen: SocketAddr, terms: Terms) -> Router {
@@ -161,9 +177,28 @@ fn routes(node: &Node, door: &Door, listen: SocketAddr, terms: Terms) -> Router 
         .layer(from_fn_with_state(node.clone(), log::record))
 }
 
-fn address(text: &str) -> std::result::Result<SocketAddr, &'static str> {
+/// The folder that `--workspace` names, spelled as the kernel spells a session's.
+fn folder(path: &Path) -> Result<PathBuf> {
+    let fault = |error| format!("{}: {error}; give --workspace a folder", path.display());
+    Ok(path.join(".").canonicalize().map_err(fault)?)
+}
+
+/// Reads a `--listen` option.
+pub fn address(text: &str) -> std::result::Result<SocketAddr, &'static str> {
     let address = text.replacen("localhost:", "127.0.0.1:", 1).parse();
     address.map_err(|_| "give an address and a port, such as 127.0.0.1:7417")
+}
+
+/// Listens where a `--listen` option says.
+pub async fn bind(listen: SocketAddr) -> Result<TcpListener> {
+    let fault = |error| format!("cannot listen on {listen} ({error}); choose another --listen");
+    Ok(TcpListener::bind(listen).await.map_err(fault)?)
+}
+
+/// The answer to a request with more than `limit` JSON values, which must not be parsed.
+fn refuse_crowded(body: &[u8], limit: usize) -> Option<Response> {
+    let fault = || format!("the request is over the limit of {limit} values; send less");
+    has_more_values(body, limit).then(|| refusal(StatusCode::PAYLOAD_TOO_LARGE, &fault()))
 }
 
 fn refusal(status: StatusCode, fault: &str) -> Response {

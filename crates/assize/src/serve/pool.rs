@@ -1,10 +1,12 @@
 //! Open kernels, kept for the next call.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use assize_kernel::{Error, Kernel, Result};
 
-/// They share their connections to the database.
+use crate::lock;
+
+/// How many are kept open while nobody uses them.
 const MOST_IDLE: usize = 16;
 
 /// Kernels that are lent to one caller at a time.
@@ -14,17 +16,10 @@ pub struct Pool(Arc<Mutex<Vec<Kernel>>>);
 impl Pool {
     /// Lends `work` a kernel.
     pub fn lend<T>(&self, work: impl FnOnce(&mut Kernel) -> Result<T>) -> Result<T> {
-        self.hand(|mut kernel| {
-            let result = work(&mut kernel);
-            (kernel, result)
-        })
-    }
-
-    /// The same, for `work` that must own it meanwhile.
-    pub fn hand<T>(&self, work: impl FnOnce(Kernel) -> (Kernel, Result<T>)) -> Result<T> {
-        let idle = self.idle().pop();
-        let (kernel, result) = work(idle.map_or_else(Kernel::open, Ok)?);
-        let mut idle = self.idle();
+        let idle = lock(&self.0).pop();
+        let mut kernel = idle.map_or_else(Kernel::open, Ok)?;
+        let result = work(&mut kernel);
+        let mut idle = lock(&self.0);
         match result {
             // The ledger may have been moved, which only a newly opened kernel finds.
             Err(Error::Ledger(_)) => idle.clear(),
@@ -32,10 +27,6 @@ impl Pool {
             _ => {}
         }
         result
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<Kernel>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -313,7 +313,7 @@ fn an_unused_verdict_lapses_and_its_confidence_is_scored() {
     let memory = text(&agent.memory(memory)["memory_id"]);
     assert_eq!(ids(&project.json(&["why", &memory])["acts"]), [&*act]);
 
-    project.bring_down(&claim);
+    let audit = project.bring_down(&claim);
     let impact = project.json(&["impact", &act]);
     assert_eq!(
         (&impact["unused_verdicts"], ids(&impact["memories"])),
@@ -324,6 +324,12 @@ fn an_unused_verdict_lapses_and_its_confidence_is_scored() {
     assert!(refused.unwrap_err().contains("now give SABAR") && !project.has("a"));
     assert_eq!(agent.call("arif_judge", proposal).unwrap()["verdict"], "SABAR");
     project.assize(&["agent", "list"]).says("scout  Brier 0.250 over 1");
+    let scores = project.json(&["agent", "list"]);
+    project.assize(&["graph", "--rebuild"]).passed();
+    assert_eq!(project.json(&["agent", "list"]), scores);
+    project.bring_down(&format!("{audit}#q1"));
+    let reinstated = project.assize(&["agent", "list"]).says("maker  Brier 0.56");
+    assert!(!reinstated.stdout.contains("scout  Brier"), "{reinstated:?}");
 
     project.assize(&["agent", "revoke", "scout"]).passed();
     assert!(agent.call("arif_judge", json!({"candidate": "ls"})).unwrap_err().contains("revoked"));

@@ -12,6 +12,7 @@ mod git;
 mod graph;
 mod holds;
 mod hook;
+mod http;
 mod install;
 mod judge;
 mod limits;

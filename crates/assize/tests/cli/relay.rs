@@ -30,7 +30,7 @@ impl Team {
     fn new() -> Self {
         let ((office, scout, rival), work) = (team(), Project::new());
         work.write("draft.txt", "the only copy\n");
-        Self { server: Server::start(&office, &["--no-workspace"]), office, work, scout, rival }
+        Self { server: Server::start(&office, &[]), office, work, scout, rival }
     }
 
     fn scout(&self) -> Machine<'_> {
@@ -42,7 +42,7 @@ impl Team {
         let version = env!("CARGO_PKG_VERSION").rsplit_once('.').unwrap().0;
         let body = json!({"version": version, "machine": machine, "content": content});
         let answer = self.server.post(&format!("/relay/{name}"), token, &body);
-        (answer.status, answer.json())
+        (answer.status, answer.parsed())
     }
 
     fn body(&self, id: &Value) -> Value {

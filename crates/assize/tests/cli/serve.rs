@@ -1,26 +1,22 @@
 //! `assize serve`: MCP over HTTP, who is let in, and operating it.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
+use crate::http::{self, Response};
 use crate::project::{Project, text, wait_until};
+
+/// The options that let agents act in the project.
+const HERE: &[&str] = &["--workspace", "."];
 
 /// A running `assize serve`. Its log is the file `log` beside the workspace.
 pub struct Server {
     process: Child,
     pub address: String,
     pub url: String,
-}
-
-#[derive(Debug)]
-pub struct Response {
-    pub status: u16,
-    pub head: String,
-    pub body: String,
 }
 
 /// An agent's session over HTTP.
@@ -44,19 +40,8 @@ impl Server {
         Self { process, address: text(&listening["listen"]), url: text(&listening["url"]) }
     }
 
-    /// Sends one request, with this server's `Host` unless `headers` has another.
     pub fn send(&self, line: &str, headers: &[&str], body: &str) -> Response {
-        let host = format!("Host: {}", self.address);
-        let host = (!headers.iter().any(|header| header.starts_with("Host"))).then_some(&*host);
-        let headers: String = host.iter().chain(headers).flat_map(|it| [it, "\r\n"]).collect();
-        let (mut stream, size) = (TcpStream::connect(&self.address).unwrap(), body.len());
-        let request = format!("{line} HTTP/1.0\r\n{headers}Content-Length: {size}\r\n\r\n{body}");
-        stream.write_all(request.as_bytes()).unwrap();
-        let mut answer = String::new();
-        stream.read_to_string(&mut answer).unwrap();
-        let (head, body) = answer.split_once("\r\n\r\n").unwrap();
-        let status = head.split(' ').nth(1).unwrap().parse().unwrap();
-        Response { status, head: head.into(), body: body.into() }
+        http::send(&self.address, line, headers, body)
     }
 
     pub fn get(&self, path: &str) -> Response {
@@ -106,13 +91,6 @@ impl Drop for Server {
     }
 }
 
-impl Response {
-    #[track_caller]
-    pub fn json(&self) -> Value {
-        serde_json::from_str(&self.body).unwrap_or_else(|error| panic!("{error}: {self:#?}"))
-    }
-}
-
 impl Session<'_> {
     /// A tool's result, or its refusal.
     pub fn call(&self, tool: &str, mut arguments: Value) -> Result<Value, String> {
@@ -149,10 +127,8 @@ pub fn team() -> (Project, String, String) {
 fn each_request_acts_for_the_bearer_of_its_token_alone() {
     let (project, scout, rival) = team();
     let mut assize = project.command("assize");
-    let server = Server::of(&project, assize.env("ASSIZE_AGENT_TOKEN", &rival), &[]);
-    let bare = server.send("POST /mcp", &[], "");
-    assert_eq!(bare.status, 401);
-    assert!(bare.head.contains("www-authenticate: Bearer"), "{bare:?}");
+    let server = Server::of(&project, assize.env("ASSIZE_AGENT_TOKEN", &rival), HERE);
+    server.send("POST /mcp", &[], "").is(401, "www-authenticate: Bearer");
     assert_eq!(server.rpc("wrong", "tools/list", json!({})).status, 401);
 
     let (ours, theirs) = (server.session(&scout), server.session(&rival));
@@ -183,8 +159,25 @@ fn each_request_acts_for_the_bearer_of_its_token_alone() {
     assert!(!recalled(&theirs).to_string().contains("plan B"));
 
     project.assize(&["agent", "revoke", "scout"]).passed();
-    let revoked = server.rpc(&scout, "tools/list", json!({}));
-    assert_eq!((revoked.status, revoked.body.contains("revoked")), (401, true));
+    server.rpc(&scout, "tools/list", json!({})).is(401, "revoked");
+}
+
+#[test]
+fn a_token_acts_only_in_the_folder_that_the_server_was_given() {
+    let (project, scout, _) = team();
+    project.assize(&["serve", "--workspace", "README.md"]).refused("give --workspace a folder");
+    let earlier = Server::start(&project, HERE).session(&scout).credentials;
+    let touch = || json!({"candidate": "touch a"});
+    let bare = Server::start(&project, &[]);
+    assert!(bare.session(&scout).call("arif_judge", touch()).unwrap_err().contains("--workspace"));
+    for server in [bare, Server::start(&project, &["--workspace", "src"])] {
+        let resumed = Session { server: &server, token: &scout, credentials: earlier.clone() };
+        let refusal = resumed.call("arif_judge", touch()).unwrap_err();
+        assert!(refusal.contains("that session was opened in"), "{refusal}");
+    }
+    let server = Server::start(&project, HERE);
+    Session { server: &server, token: &scout, credentials: earlier }.run("touch a");
+    assert!(project.has("a"));
 }
 
 #[test]
@@ -232,8 +225,7 @@ fn every_route_checks_host_and_origin() {
 fn one_agent_past_its_limits_holds_up_no_other() {
     let (project, scout, rival) = team();
     let server = Server::start(&project, &["--rate", "1", "--max-body", "500"]);
-    let large = server.rpc(&scout, "ping", json!({"padding": "x".repeat(500)}));
-    assert_eq!((large.status, large.body.contains("500 bytes")), (413, true));
+    server.rpc(&scout, "ping", json!({"padding": "x".repeat(500)})).is(413, "500 bytes");
     let mut answers = (0..200).map(|_| server.rpc(&scout, "ping", json!({})));
     assert!(answers.find(|answer| answer.status == 429).unwrap().head.contains("retry-after: 1"));
     assert_eq!(server.rpc(&rival, "ping", json!({})).status, 200);
@@ -242,14 +234,16 @@ fn one_agent_past_its_limits_holds_up_no_other() {
 #[test]
 fn a_message_with_too_many_values_is_not_parsed() {
     let (project, scout, _) = team();
-    let crowded = Server::start(&project, &[]).rpc(&scout, "ping", json!({"a": vec![0; 100_001]}));
-    assert_eq!((crowded.status, crowded.body.contains("100000 values")), (413, true));
+    let server = Server::start(&project, &[]);
+    server.rpc(&scout, "ping", json!({"a": vec![0; 100_001]})).is(413, "100000 values");
+    server.post("/relay/judge", &scout, &json!(vec![0; 500_001])).is(413, "500000 values");
+    server.post("/login", "", &json!({"a": vec![0; 33_000]})).is(413, "limit");
 }
 
 #[test]
 fn a_client_cancels_its_own_call_and_no_other() {
     let (project, scout, rival) = team();
-    let server = Server::start(&project, &[]);
+    let server = Server::start(&project, HERE);
     let [ours, theirs] = [(); 2].map(|()| {
         let client = json!({"name": "test", "version": "1"});
         let hello =
@@ -282,7 +276,7 @@ fn a_client_cancels_its_own_call_and_no_other() {
 #[test]
 fn probes_metrics_and_the_log_tell_what_happens_and_no_secret() {
     let (project, scout, _) = team();
-    let server = Server::start(&project, &[]);
+    let server = Server::start(&project, HERE);
     assert_eq!(server.get("/readyz").status, 200);
     let session = server.session(&scout);
     session.judge("git push --force origin main");
@@ -311,7 +305,7 @@ fn probes_metrics_and_the_log_tell_what_happens_and_no_secret() {
 fn at_shutdown_an_action_may_finish_or_else_is_ended_with_a_receipt() {
     let (project, scout, _) = team();
     for (grace, command, status) in [("120", "sleep 1", 0), ("0", "sleep 300", 130)] {
-        let mut server = Server::start(&project, &["--grace", grace]);
+        let mut server = Server::start(&project, &[HERE, &["--grace", grace]].concat());
         let command = format!("touch began{grace}; {command}");
         let receipt = std::thread::scope(|threads| {
             let running = threads.spawn(|| server.session(&scout).run(&command));

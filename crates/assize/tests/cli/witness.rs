@@ -1,16 +1,16 @@
 //! Witnesses and kept checkpoints: what not even the ledger's own key can get past.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::process::{Child, Stdio};
 use std::thread;
-use std::time::Duration;
 
 use assize_ledger::Ledger;
 use assize_ledger::witness::{Kept, Submission, origin_hash};
 use serde_json::Value;
 
-use crate::project::{PASSPHRASE, Project, text};
+use crate::http;
+use crate::project::{PASSPHRASE, Project, text, wait_until};
 use crate::serve::Server;
 
 /// An `assize witness` of a project's ledger.
@@ -47,15 +47,8 @@ impl Witness {
     }
 
     fn request(&self, line: &str, body: &str) -> (u16, String) {
-        let mut stream = TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
-        let head = format!("Host: w\r\nConnection: close\r\nContent-Length: {}", body.len());
-        // It may answer, and close, before it has read all.
-        stream.write_all(format!("{line} HTTP/1.1\r\n{head}\r\n\r\n{body}").as_bytes()).ok();
-        let mut answer = Vec::new();
-        stream.read_to_end(&mut answer).ok();
-        let answer = String::from_utf8(answer).unwrap();
-        let status = answer.split(' ').nth(1).unwrap().parse().unwrap();
-        (status, answer.split_once("\r\n\r\n").unwrap().1.into())
+        let answer = http::send(self.url.trim_start_matches("http://"), line, &[], body);
+        (answer.status, answer.body)
     }
 
     fn add(&self, body: &str) -> (u16, String) {
@@ -360,10 +353,6 @@ fn the_server_gathers_cosignatures_on_a_timer() {
     let _server = Server::start(&project, &[]);
     for word in ["first", "second"] {
         project.grow(word);
-        let covered = |_| {
-            thread::sleep(Duration::from_millis(500));
-            project.assize(&["verify", "--witness", &witness.key]).status == 0
-        };
-        assert!((0..240).any(covered));
+        wait_until(|| project.assize(&["verify", "--witness", &witness.key]).status == 0);
     }
 }

@@ -28,7 +28,7 @@ use crate::judge::{Judging, SettingAside};
 use crate::receipt::Closing;
 use crate::session::Attribution;
 use crate::think::Tying;
-use crate::{Error, Kernel, Result};
+use crate::{Caller, Error, Kernel, Result};
 
 /// A server would pass over facts that only a later client knows, so both have the same.
 const VERSION: &str =
@@ -90,6 +90,17 @@ impl Kernel {
         })
     }
 
+    /// Refuses a session that would act on a server's machine anywhere but in `workspace`. It may
+    /// have been opened through another door, or before a restart with another workspace.
+    pub fn check_served_in(&self, caller: &Caller, workspace: &Path) -> Result<()> {
+        let is_server = self.machine.served || is_distant(workspace);
+        if !is_server || caller.cwd == workspace || is_distant(&caller.cwd) {
+            return Ok(());
+        }
+        let fault = format!("that session was opened in {}", caller.cwd.display());
+        Err(Error::Refused(format!("F11 Auth: {fault}; call arif_init for one here")))
+    }
+
     fn answer(&self, body: &[u8]) -> Result<Value> {
         let (question, from) = self.open_envelope::<Question>(body)?;
         question.answer(&from)
@@ -132,7 +143,8 @@ pub(crate) fn check_near(folder: &Path) -> Result<()> {
     }
     Err(Error::Refused(
         "the server cannot reach this session's workspace; use arif_judge and arif_forge, one \
-         action at a time, through `assize mcp` on the machine that has it"
+         action at a time, through `assize mcp` on the machine that has it, or ask an operator \
+         to start the server with --workspace DIR"
             .into(),
     ))
 }

@@ -3,7 +3,6 @@
 use assize_kernel::Kernel;
 use assize_kernel::timeline::{self, Lately, Moment, Sieve};
 use assize_record::{Timestamp, Verdict};
-use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use maud::{Markup, html};
 use schemars::JsonSchema;
@@ -32,7 +31,7 @@ struct Filter {
     /// With this verdict.
     #[schemars(with = "Option<String>", extend("enum" = ["SEAL", "SABAR", "HOLD", "VOID", null]))]
     verdict: Option<Verdict>,
-    /// From this time, in RFC 3339. With no offset it is in the server's zone.
+    /// From this time: an age such as `2h`, or RFC 3339. With no offset it is in the server's zone.
     since: Option<String>,
     /// Before this time.
     until: Option<String>,
@@ -101,9 +100,7 @@ fn place(name: &str, lately: &Lately) -> Result<String> {
 }
 
 fn instant(text: &str) -> Result<Timestamp> {
-    let local = || TimeZone::system().to_timestamp(text.parse::<DateTime>().ok()?).ok();
-    let fault = || Fault::input("give a time such as 2026-03-01T08:00, or 2026-03-01T08:00:00Z");
-    text.parse().ok().or_else(local).ok_or_else(fault)
+    crate::cli::args::moment(text).map_err(Fault::input)
 }
 
 impl Filter {

@@ -2,7 +2,7 @@
 
 use assize_kernel::inbox::Undoable;
 use assize_kernel::{Kernel, UndoPlan};
-use assize_record::{ChangeKind, Hash, text};
+use assize_record::{Hash, text};
 use maud::html;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,9 +11,7 @@ use serde_json::json;
 use crate::portal::fault::{Fault, Result};
 use crate::portal::html::*;
 use crate::portal::route::{Call, Reply, Route};
-
-/// Changes that a person is shown before the rest are counted.
-const SHOWN: usize = 200;
+use crate::wording;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -92,29 +90,9 @@ fn take_back(
 /// The cautions come first, so that a long list cannot hide them.
 fn account(plan: &UndoPlan) -> Vec<String> {
     let doubts = plan.doubts.iter().map(|doubt| format!("Caution: {doubt}."));
-    let lost = plan
-        .lost
-        .iter()
-        .take(SHOWN)
-        .map(|path| format!("Cannot restore {path}: no snapshot holds it."));
-    let reverts = plan.reverts.iter().take(SHOWN).map(|change| {
-        let verb = match change.kind {
-            ChangeKind::Created => "Remove",
-            ChangeKind::Modified => "Revert",
-            ChangeKind::Deleted => "Restore",
-        };
-        let caution =
-            if change.foreseen { "" } else { " (only observed, so it may be someone else's)" };
-        format!("{verb} {}{caution}", change.path)
-    });
-    let more = plan.reverts.len().checked_sub(SHOWN).filter(|more| *more > 0);
-    let left = plan.left.iter().take(SHOWN).map(|path| format!("Leave {path} as it is"));
-    let lines = doubts
-        .chain(lost)
-        .chain(reverts)
-        .chain(more.map(|more| format!("and {more} more")))
-        .chain(left);
-    lines.map(|line| text::line(&line).into()).collect()
+    let cautions = doubts.chain(wording::undo_caution(plan).map(String::from));
+    let lines = cautions.chain(wording::undo_plan(plan));
+    lines.map(|line| text::line(line.trim_start()).into()).collect()
 }
 
 fn page(Net { diff: text }: &Net, which: &Which) -> Page {

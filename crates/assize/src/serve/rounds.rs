@@ -1,6 +1,6 @@
-//! A server's rounds of its own witnesses.
+//! The chore of asking this ledger's witnesses to cosign it.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Instant;
 
 use assize_kernel::witness::{Outcome, Reply};
@@ -11,7 +11,7 @@ static LAST: Mutex<Option<Instant>> = Mutex::new(None);
 
 /// Gathers cosignatures, if it is time. It fails unless every witness cosigned.
 pub fn make_round(kernel: &mut Kernel) -> Result<()> {
-    let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut last = crate::lock(&LAST);
     let interval = kernel.cosign_interval()?;
     if last.is_some_and(|last| last.elapsed() < interval) {
         return Ok(());

@@ -1,7 +1,5 @@
 //! `assize witness`: the HTTP door of `c2sp.org/tlog-witness`.
 
-mod rounds;
-
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -19,9 +17,9 @@ use axum::routing::{get, post};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-pub use self::rounds::make_round;
 use crate::cli::verify::keys;
 use crate::cli::{Console, Result};
+use crate::serve::{address, bind};
 
 /// Requests whose bodies are in memory at once.
 const AT_ONCE: usize = 128;
@@ -37,7 +35,7 @@ pub struct Options {
     #[arg(long, value_name = "FOLDER")]
     dir: Option<PathBuf>,
     /// The address and port; port 0 takes a free one
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7418")]
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7418", value_parser = address)]
     listen: SocketAddr,
     /// The name for a new key, such as witness.example.com
     #[arg(long)]
@@ -69,28 +67,31 @@ pub fn witness(console: &Console, options: Options) -> Result<ExitCode> {
     });
     let witness = Witness::open(&folder, name.as_deref(), algorithm, &logs)?;
     tokio::runtime::Runtime::new()?.block_on(async {
-        let taken = |error| format!("cannot listen on {listen} ({error}); give another --listen");
-        let listener = tokio::net::TcpListener::bind(listen).await.map_err(taken)?;
-        let (key, url) =
-            (witness.cosigner().to_string(), format!("http://{}", listener.local_addr()?));
-        let config = format!("[[witness.servers]]\nkey = {}\nurl = {}\n", json!(key), json!(url));
-        let address = listener.local_addr()?;
-        console.result(
-            &json!({ "key": key, "url": url, "listen": address, "config": config }),
-            || {
-                let about =
-                    format!("Listening on {url}, with its key and memory in {}", folder.display());
-                let uses = format!(
-                    "\nIn the config.toml of each log's home:\n\n{config}\nFor an auditor:\n\n\
-                 assize verify --witness {}",
-                    assize_record::text::quote(&format!("{key}@{url}"))
-                );
-                std::iter::once(about).chain(uses.lines().map(str::to_owned)).collect()
-            },
-        )?;
+        let listener = bind(listen).await?;
+        greet(console, &witness, listener.local_addr()?, &folder)?;
         // Each answer is on disk before it is sent, so the process can be ended at any moment.
         axum::serve(listener, routes(witness)).await?;
         Ok(ExitCode::SUCCESS)
+    })
+}
+
+/// Says where the witness is, and how a log and an auditor name it.
+fn greet(
+    console: &Console,
+    witness: &Witness,
+    listen: SocketAddr,
+    folder: &std::path::Path,
+) -> Result {
+    let (key, url) = (witness.cosigner().to_string(), format!("http://{listen}"));
+    let config = format!("[[witness.servers]]\nkey = {}\nurl = {}\n", json!(key), json!(url));
+    console.result(&json!({ "key": key, "url": url, "listen": listen, "config": config }), || {
+        let about = format!("Listening on {url}, with its key and memory in {}", folder.display());
+        let uses = format!(
+            "\nIn the config.toml of each log's home:\n\n{config}\nFor an auditor:\n\n\
+             assize verify --witness {}",
+            assize_record::text::quote(&format!("{key}@{url}"))
+        );
+        std::iter::once(about).chain(uses.lines().map(str::to_owned)).collect()
     })
 }
 
