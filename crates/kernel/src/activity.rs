@@ -5,15 +5,18 @@ use std::time::Instant;
 
 use assize_forge::Site;
 use assize_forge::snapshot::{Snapshot, Store};
-use assize_ledger::Tx;
+use assize_ledger::{Query, Tx};
 use assize_record::body::{Authority, Receipt, Start};
 use assize_record::*;
 
-use crate::journal::{Chain, Journal, Tag, append};
+use crate::journal::{Chain, Journal, Tag, append, tagged};
 use crate::{Caller, Error, Filed, Kernel, Machine, Result, root, spell};
 
 /// No host lets one tool call run for this long.
 pub(crate) const LONGEST_HOST_CALL: i64 = 60 * 60;
+/// How many receipts are read at once to see which actions have ended. Actions that only read can
+/// add any number, so past this each open action is asked about on its own.
+const RECENT_RECEIPTS: usize = 8;
 
 impl Filed<Start> {
     /// The action's id.
@@ -76,7 +79,7 @@ pub(crate) fn outside(case: &Case) -> Vec<String> {
     paths
 }
 
-/// Before a snapshot, coverage is a forecast. This corrects it by what the snapshot really missed.
+/// Marks the targets that the snapshot really missed. Until it is taken, that is only a forecast.
 pub(crate) fn mark_uncovered(case: &mut Case, missed: &[Uncovered]) {
     let workspace = Path::new(&case.workspace);
     for Observed { effect, facts } in &mut case.effects {
@@ -108,6 +111,7 @@ pub(crate) fn begin(tx: &mut Tx<'_>, mut start: Start, tags: &[Tag<'_>]) -> Resu
 }
 
 impl Journal<'_> {
+    /// An action's start. A person's undo has no verdict, so its id is that of the start itself.
     pub fn start_of(self, action: Hash) -> Result<Option<Filed<Start>>> {
         self.last(Tag::Action(action))?.map_or_else(|| self.get(action), |start| Ok(Some(start)))
     }
@@ -128,11 +132,15 @@ impl Journal<'_> {
         let Some(last) = self.last::<Start>(Tag::Changes(workspace))? else {
             return Ok(Vec::new());
         };
-        let ended = self.after::<Receipt>(Tag::Workspace(workspace), last.seq)?;
-        let open = last.body.open.iter().copied().chain([last.action()]);
-        Ok(open
-            .filter(|action| ended.iter().all(|receipt| receipt.body.action != *action))
-            .collect())
+        let since = Query { after: Some(last.seq), ..tagged(Some(Tag::Workspace(workspace))) };
+        let recent = self.find::<Receipt>(Query { limit: Some(RECENT_RECEIPTS), ..since })?;
+        let mut open = Vec::new();
+        for action in last.body.open.iter().copied().chain([last.action()]) {
+            let ended = recent.iter().any(|receipt| receipt.body.action == action)
+                || (recent.len() == RECENT_RECEIPTS && self.receipt_of(action)?.is_some());
+            open.extend((!ended).then_some(action));
+        }
+        Ok(open)
     }
 }
 
@@ -154,8 +162,8 @@ impl Machine {
 }
 
 impl Kernel {
-    /// Takes the snapshot before an action. It also holds what open actions named outside, since
-    /// it may have to serve as their end.
+    /// Takes the snapshot before an action. It also holds the paths outside the workspace that open
+    /// actions named, since it becomes their closing snapshot if nobody reports their end.
     pub(crate) fn snapshot_before(
         &mut self,
         store: &Store,

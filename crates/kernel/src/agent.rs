@@ -8,6 +8,7 @@ use assize_record::{Hash, Timestamp};
 use serde::Serialize;
 
 use crate::journal::{Chain, Journal, Tag, append};
+use crate::machine::random;
 use crate::{Caller, Error, Kernel, Result, Signer, session};
 
 /// The variable that holds an agent's token.
@@ -60,9 +61,7 @@ impl Kernel {
     /// Commissions an agent. Returns its token, of which only the hash is kept.
     pub fn commission(&mut self, signer: &Signer, name: &str) -> Result<String> {
         self.check_agent_name(name)?;
-        let mut secret = [0; 32];
-        getrandom::fill(&mut secret)?;
-        let token = format!("assize_at_{}", hex::encode(secret));
+        let token = format!("assize_at_{}", random()?);
         let hash = Hash::of(&token);
         let signed = self.sign(signer, Commission { name: name.into(), token: hash })?;
         self.ledger.write(|tx| {
@@ -141,15 +140,26 @@ impl Kernel {
             let garbled = matches!(std::env::var(TOKEN_VARIABLE), Err(VarError::NotUnicode(_)));
             return if garbled { Err(refused("is not text")) } else { Ok(None) };
         };
-        let (journal, hash) = (self.journal(), Hash::of(token.trim_ascii()));
-        let found = journal.last::<Signed<Commission>>(Tag::Token(hash))?;
-        let found = found.filter(|entry| entry.body.statement.says.token == hash);
-        let signed = found.ok_or_else(|| refused("is no agent's"))?.body;
-        let name = journal.roster()?.check(signed)?.says.name;
-        match journal.last::<Dismissal>(Tag::Identity(&name))? {
+        let name = self.commissioned(Hash::of(token.trim_ascii()))?;
+        let name = name.ok_or_else(|| refused("is no agent's"))?;
+        match self.journal().last::<Dismissal>(Tag::Identity(&name))? {
             Some(_) => Err(refused("has been revoked")),
             None => Ok(Some(name)),
         }
+    }
+
+    /// The name for which an operator signed the token with this hash, revoked or not.
+    fn commissioned(&self, token: Hash) -> Result<Option<String>> {
+        if let Some(name) = self.verified().agents.get(&token) {
+            return Ok(Some(name.clone()));
+        }
+        let found = self.journal().last::<Signed<Commission>>(Tag::Token(token))?;
+        let Some(entry) = found.filter(|entry| entry.body.statement.says.token == token) else {
+            return Ok(None);
+        };
+        let name = self.journal().roster()?.check(entry.body)?.says.name;
+        self.verified().agents.insert(token, name.clone());
+        Ok(Some(name))
     }
 
     /// The agent as which this kernel acts.

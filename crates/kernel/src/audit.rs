@@ -17,8 +17,8 @@ use serde::Serialize;
 
 use crate::custody::Rotations;
 use crate::memory::Sanctions;
-use crate::operator::Roster;
 use crate::reason::ActAuditor;
+use crate::roster::Roster;
 use crate::session::KeyAuditor;
 use crate::session::withheld::is_withheld;
 use crate::{Error, Filed, LazyEncoder, Result};

@@ -1,5 +1,6 @@
 //! Epochs: long working windows, each bracketed by two signed checkpoints of the log.
 
+use assize_ledger::witness::Kept;
 use assize_record::identity::{Epoch, EpochSeal};
 use assize_record::{Hash, limits};
 use serde::Serialize;
@@ -50,11 +51,12 @@ impl Kernel {
         nonce: Option<&str>,
     ) -> Result<Filed<Epoch>> {
         let named = name.map(|name| self.epoch_tag(caller, name)).transpose()?;
+        let mask = self.machine.mask_for_prose(&caller.cwd);
         let epoch = Epoch {
-            summary: self.note(purpose.unwrap_or(&caller.purpose))?,
+            summary: mask.text(&self.note(purpose.unwrap_or(&caller.purpose))?),
             agent: caller.agent.clone(),
             session: caller.session.clone(),
-            name: name.map(|name| self.machine.mask(name)),
+            name: name.map(|name| mask.text(name)),
             checkpoint: self.ledger.checkpoint()?,
         };
         self.ledger.write(|tx| {
@@ -73,8 +75,8 @@ impl Kernel {
     pub fn seal_epoch(&mut self, caller: &Caller, id: Option<&str>) -> Result<SealedEpoch> {
         let epoch = self.epoch(caller, id)?;
         let (opened, checkpoint) = (epoch.body.checkpoint.clone(), self.ledger.checkpoint()?);
-        let (first, size) = (epoch.seq, size_of(&checkpoint)?);
-        let consistency = self.ledger.reader().consistency(size_of(&opened)?, size)?;
+        let (first, size) = (epoch.seq, Kept::read(&checkpoint)?.size());
+        let consistency = self.ledger.reader().consistency(Kept::read(&opened)?.size(), size)?;
         let last = size.saturating_sub(1);
         let summary = format!("of epoch {}: entries {first} to {last}", epoch.id.short());
         let seal =
@@ -99,7 +101,7 @@ impl Kernel {
         let found = match id {
             None => journal.open_epoch(&caller.session)?,
             Some(id) => match journal.last(self.epoch_tag(caller, id)?)? {
-                None => journal.entry(id).map_or(Ok(None), |sealed| Filed::if_kind(&sealed))?,
+                None => journal.named(id)?,
                 named => named,
             },
         };
@@ -114,10 +116,4 @@ impl Kernel {
         within("epoch_id", name, limits::NAME_BYTES)?;
         Ok(Tag::Keyed("epoch", self.machine.keyed_hash(&format!("epoch {} {name}", caller.agent))?))
     }
-}
-
-/// The number of entries that a checkpoint covers, which is its second line.
-fn size_of(checkpoint: &str) -> Result<u64> {
-    let size = checkpoint.lines().nth(1).and_then(|size| size.parse().ok());
-    size.ok_or_else(|| Error::Refused("an epoch's checkpoint is bad; run `assize verify`".into()))
 }

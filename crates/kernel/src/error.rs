@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use assize_record::{ActionError, Ending, Hash, canonical};
+use assize_gate::Ruling;
+use assize_record::{ActionError, Ending, Hash, Reason, Verdict, canonical};
 
 /// The result of a kernel call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -99,5 +100,18 @@ pub(crate) fn within(field: &str, text: &str, limit: usize) -> Result<()> {
             Err(Error::Input(format!("{field} is {size} bytes, over the limit of {limit}")))
         }
         _ => Ok(()),
+    }
+}
+
+/// Reasons as the end of a message, each after a space.
+pub(crate) fn in_a_row(reasons: &[Reason]) -> String {
+    reasons.iter().map(|reason| format!(" {reason}")).collect()
+}
+
+/// Refuses a read that is made with no sealed verdict, unless the gate would seal it.
+pub(crate) fn check_sealed(Ruling { verdict, reasons, .. }: &Ruling) -> Result<()> {
+    match verdict {
+        Verdict::Seal => Ok(()),
+        _ => Err(Error::Refused(format!("{verdict}.{}", in_a_row(reasons)))),
     }
 }

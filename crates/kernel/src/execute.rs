@@ -3,18 +3,19 @@
 use std::path::Path;
 
 use assize_forge::Site;
-use assize_forge::run::{self, Cancel, Outcome, Oversight, Rehearsal, Started, Streams};
+use assize_forge::run::{self, Cancel, Outcome, Oversight, Started, Streams};
 use assize_gate::Weighing;
 use assize_record::body::{Authority, Judgment, Receipt, Start};
 use assize_record::*;
 use serde::{Deserialize, Serialize};
 
 use crate::activity::{self, begin};
-use crate::aftermath::{Failure, Trail, is_named};
-use crate::gather::forge_runner;
+use crate::aftermath::{Failure, Trail};
+use crate::error::in_a_row;
 use crate::journal::{Journal, Tag};
 use crate::judge::Use;
 use crate::organ::Line;
+use crate::policy::Policy;
 use crate::receipt::End;
 use crate::relay::{Errand, Sender};
 use crate::{Caller, Decision, Error, Filed, Kernel, Proposal, Result};
@@ -67,27 +68,6 @@ pub struct Done {
     pub started: Vec<Started>,
 }
 
-/// What an action would do.
-#[derive(Clone, Debug, Serialize)]
-pub struct Preview {
-    /// The verdict that it would get.
-    #[serde(flatten)]
-    pub decision: Decision,
-    /// Its effects, as read from its text.
-    pub plan: Vec<String>,
-    /// Whether it was also run on a throwaway copy, which the fields below come from.
-    pub rehearsed: bool,
-    /// Its exit status there.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub exit_status: Option<i32>,
-    /// What it changed there.
-    pub changes: Vec<Change>,
-    /// The same as a diff.
-    pub diff: String,
-    /// What it printed there.
-    pub output: String,
-}
-
 impl Kernel {
     /// Judges an action and, if it is sealed, runs it.
     pub fn run(
@@ -96,30 +76,56 @@ impl Kernel {
         proposal: Proposal,
         streams: Streams,
     ) -> Result<(Decision, Option<Done>)> {
-        let decision = self.judge(caller, proposal)?;
-        let order = Order { verdict: decision.id.to_string(), ..Order::default() };
-        let sealed = decision.verdict == Verdict::Seal;
-        let done = sealed.then(|| self.forge(caller, order, streams)).transpose()?;
-        Ok((decision, done))
+        self.run_until(caller, proposal, streams, &Cancel::default())
+    }
+
+    /// The same, and `cancel` can end it early.
+    pub(crate) fn run_until(
+        &mut self,
+        caller: &Caller,
+        proposal: Proposal,
+        streams: Streams,
+        cancel: &Cancel,
+    ) -> Result<(Decision, Option<Done>)> {
+        let (verdict, matter) = self.decide(caller, proposal, Use::Run)?;
+        let decision = Decision::of(&verdict)?;
+        if decision.verdict != Verdict::Seal {
+            return Ok((decision, None));
+        }
+        let done = self.spend(caller, matter.site, verdict, matter.action, streams, cancel)?;
+        Ok((decision, Some(done)))
     }
 
     /// Runs what a verdict sealed. A refusal does not spend the verdict.
     pub fn forge(&mut self, caller: &Caller, order: Order, streams: Streams) -> Result<Done> {
-        let cancel = order.cancel.clone();
         let site = self.machine.site(&caller.cwd)?;
-        let (verdict, action) = self.sealed_action(caller, &site, order)?;
+        let (verdict, action) = self.sealed_action(caller, &site, &order)?;
+        self.spend(caller, site, verdict, action, streams, &order.cancel)
+    }
+
+    /// Takes a snapshot, gathers the facts again, seals the start, runs the action and seals its
+    /// receipt. `verdict` must be the caller's SEAL of `action` at `site`.
+    fn spend(
+        &mut self,
+        caller: &Caller,
+        site: Site,
+        verdict: Filed<Judgment>,
+        action: Action,
+        streams: Streams,
+        cancel: &Cancel,
+    ) -> Result<Done> {
         if let [Step::Undo(id)] = action.steps.as_slice() {
             return self.undo_own(caller, &verdict, id);
         }
         let (judged, mut trail) = (&verdict.body.case, Trail::of(&action));
-        let store = self.snapshots(&self.constitution_at(&site)?)?;
+        let store = self.snapshots(&self.base_constitution()?)?;
         let outside = activity::outside(judged);
         let snapshot =
             judged.may_change().then(|| self.snapshot_before(&store, &site, &outside, None));
         let snapshot = snapshot.transpose()?;
 
         // After the snapshot, which can be slow, so that the facts are as fresh as they can be.
-        let matter = self.gather(caller, action, forge_runner(), None)?;
+        let matter = self.gather(caller, action)?;
         let covered = activity::outside(&matter.case).iter().all(|path| outside.contains(path));
         if matter.site != site || !covered || (matter.case.may_change() && snapshot.is_none()) {
             return Err(refused("the action's targets have changed since it was judged"));
@@ -133,9 +139,9 @@ impl Kernel {
             ..activity::start(caller, &site, &verdict.body.summary, authority)?
         };
         let running = self.machine.running(&site, &caller.session)?;
-        let project = matter.constitution.charter().project.clone();
+        let policy = Policy::of(&matter.constitution);
         let (id, fresh, verdict) = (verdict.id, Some(matter.case), Some(verdict));
-        let (start, case) = self.transact(Spending { start, fresh, project, verdict })?;
+        let (start, case) = self.transact(Spending { start, fresh, policy, verdict })?;
 
         let case = case.ok_or_else(|| refused("the verdict was not spent"))?;
         let ran = self.pin_approved(id, &case.calls).and_then(|()| {
@@ -144,7 +150,7 @@ impl Kernel {
             let (allowance, env) = (Some(permit.allowance().clone()), &self.machine.env);
             let oversight = Oversight {
                 streams,
-                cancel: &cancel,
+                cancel,
                 lock: &running.wardens,
                 organs: &Line(&self.machine, &site),
                 before_step: &mut |step| {
@@ -184,75 +190,35 @@ impl Kernel {
     }
 
     /// Judges and weighs a sealed verdict's action again, without spending it.
-    pub fn validate(
-        &mut self,
-        caller: &Caller,
-        order: Order,
-    ) -> Result<(Decision, Option<Weighing>)> {
+    pub fn validate(&mut self, caller: &Caller, order: Order) -> Result<Decision> {
         let site = self.machine.site(&caller.cwd)?;
-        let (verdict, action) = self.sealed_action(caller, &site, order)?;
-        let mut matter = self.gather(caller, action, forge_runner(), None)?;
+        let (verdict, action) = self.sealed_action(caller, &site, &order)?;
+        let mut matter = self.gather(caller, action)?;
         self.forecast(&mut matter.case, &matter.constitution, Some(&verdict))?;
         let ruling = matter.constitution.judge(&matter.case);
-        let now = Decision {
+        Ok(Decision {
             verdict: ruling.verdict,
             reasons: ruling.reasons,
+            weighing: Weighing::of(&matter.case, &verdict.body.declared),
             ..Decision::of(&verdict)?
-        };
-        Ok((now, Weighing::of(&matter.case, &verdict.body.declared)))
+        })
     }
 
     /// The action that a verdict of this session sealed, if it can still be spent.
     pub fn judged_action(&self, caller: &Caller, verdict: &str) -> Result<Action> {
         let order = Order { verdict: verdict.into(), ..Order::default() };
-        Ok(self.sealed_action(caller, &self.machine.site(&caller.cwd)?, order)?.1)
+        Ok(self.sealed_action(caller, &self.machine.site(&caller.cwd)?, &order)?.1)
     }
 
-    /// Shows what an action would do. One that would be sealed is rehearsed, where the OS allows.
-    pub fn dry_run(&mut self, caller: &Caller, proposal: Proposal) -> Result<Preview> {
-        let (decision, matter) = self.decide(caller, proposal, Use::Check)?;
-        let effects = matter.case.effects.iter().take(limits::LISTED_CHANGES);
-        let plan = effects.map(|seen| seen.effect.to_string()).collect();
-        // An approval is for one real run, and a rehearsal could show what it guards.
-        let alone = matter.case.approvals.is_empty();
-        let undoes = matches!(matter.action.steps.as_slice(), [Step::Undo(_)]);
-        let permit = matter.constitution.admit(&matter.case, matter.action).ok();
-        let rehearse = |permit| run::rehearse(permit, &matter.site, &self.machine.env);
-        let rehearsal = permit.filter(|_| alone && !undoes).map(rehearse).transpose()?.flatten();
-        let (diff, output) = Default::default();
-        let mut preview = Preview {
-            decision,
-            plan,
-            rehearsed: false,
-            exit_status: None,
-            changes: Vec::new(),
-            diff,
-            output,
-        };
-        if let Some(Rehearsal { outcome, changes, diff }) = rehearsal {
-            let Case { workspace, effects, .. } = &matter.case;
-            let change = |(path, kind): (String, _)| {
-                let file = (!path.starts_with("git:")).then(|| Path::new(workspace).join(&path));
-                Change { foreseen: is_named(file.as_deref(), kind, effects), path, kind }
-            };
-            preview.changes =
-                changes.into_iter().take(limits::LISTED_CHANGES).map(change).collect();
-            (preview.rehearsed, preview.exit_status) = (true, outcome.ending.status());
-            (preview.diff, preview.output) = (diff, outcome.stdout + &outcome.stderr);
-        }
-        Ok(preview)
-    }
-
+    /// The verdict that an order names and its exact action, if the caller can spend it at `site`.
     fn sealed_action(
         &self,
         caller: &Caller,
         site: &Site,
-        order: Order,
+        order: &Order,
     ) -> Result<(Filed<Judgment>, Action)> {
         let journal = self.journal();
-        let verdict = journal.entry(&order.verdict).ok();
-        let verdict =
-            verdict.map(|sealed| Filed::<Judgment>::if_kind(&sealed)).transpose()?.flatten();
+        let verdict = journal.named::<Judgment>(&order.verdict)?;
         let verdict = verdict.ok_or_else(|| refused("there is no verdict with that id"))?;
         let Judgment { case, verdict: given, .. } = &verdict.body;
         let decision = Decision::of(&verdict)?;
@@ -280,7 +246,7 @@ impl Kernel {
         }
         journal.check_spendable(&verdict)?;
         let action = self.machine.exact(case.action, journal.attachment(verdict.seq, "action")?)?;
-        if order.action.is_some_and(|sent| sent != action) {
+        if order.action.as_ref().is_some_and(|sent| *sent != action) {
             let fault = "the manifest differs from the action that was judged";
             return Err(Error::Refused(format!("{fault}; send \"@judged\", or judge this one")));
         }
@@ -293,10 +259,10 @@ impl Kernel {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Spending {
     pub start: Start,
-    /// The facts as they are now. An undo has none but those that were judged.
+    /// The facts as they are now. None for an undo, which goes by the case that was judged.
     pub fresh: Option<Case>,
-    /// The project's own policy.
-    pub project: Option<String>,
+    #[serde(rename = "project")]
+    pub policy: Policy,
     /// None for an undo at the command line.
     #[serde(skip)]
     pub verdict: Option<Filed<Judgment>>,
@@ -333,8 +299,8 @@ impl Errand for Spending {
     }
 
     fn carry_out(self, kernel: &mut Kernel) -> Result<Self::Done> {
-        let Self { start, fresh, project, verdict } = self;
-        let constitution = kernel.constitution_with(project)?;
+        let Self { start, fresh, mut policy, verdict } = self;
+        let constitution = policy.take(kernel)?;
         kernel.ledger.write(|tx| {
             let journal = Journal(tx.reader());
             let admit = |verdict: Filed<Judgment>| {
@@ -401,7 +367,7 @@ fn refused(fault: &str) -> Error {
 }
 
 pub(crate) fn changed(verdict: Verdict, reasons: &[Reason]) -> Error {
-    let reasons: String = reasons.iter().map(|reason| format!(" {reason}")).collect();
+    let reasons = in_a_row(reasons);
     Error::Refused(format!(
         "the facts have changed since the verdict, and now give {verdict}.{reasons}"
     ))

@@ -18,9 +18,14 @@ use crate::activity::is_kept;
 use crate::conceal::Concealed;
 use crate::disk::Disk;
 use crate::journal::Tag;
+use crate::mask::Mask;
 use crate::organ::calls_of;
 use crate::relay::check_near;
 use crate::{Caller, Kernel, Result, root, spell};
+
+/// How many of a session's receipts are searched for its own work. What it made before those counts
+/// as anyone's, so deleting it is held.
+const OWN_WORK_RECEIPTS: usize = 2_000;
 
 /// A proposal with the facts that lie on the disk. Those in the ledger are added when it is judged.
 pub(crate) struct Matter {
@@ -28,6 +33,7 @@ pub(crate) struct Matter {
     pub constitution: Constitution,
     pub store: Store,
     pub action: Action,
+    pub mask: Mask,
     pub sealed: Concealed,
     pub case: Case,
 }
@@ -38,23 +44,21 @@ pub(crate) fn forge_runner() -> Runner {
 }
 
 impl Kernel {
-    pub(crate) fn gather(
-        &self,
-        caller: &Caller,
-        action: Action,
-        runner: Runner,
-        deadline: Option<Instant>,
-    ) -> Result<Matter> {
-        action.check()?;
-        check_near(&caller.cwd)?;
-        let site = self.machine.site(&caller.cwd)?;
-        // A host calls servers of its own, of which nothing is known.
-        let calls =
-            if runner == Runner::Host { Ok(Vec::new()) } else { self.callees(&site, &action)? };
-        self.gather_at(caller, site, action, calls, runner, deadline)
+    /// Gathers the facts of an action that the forge is to run.
+    pub(crate) fn gather(&self, caller: &Caller, action: Action) -> Result<Matter> {
+        let site = self.site_for(caller, &action)?;
+        let calls = self.callees(&site, &action)?;
+        self.gather_at(caller, site, action, calls, forge_runner(), None)
     }
 
-    /// The same, given what is known of the tool of each `call` step.
+    /// Where an action would take place, if it is within the limits and on this machine.
+    pub(crate) fn site_for(&self, caller: &Caller, action: &Action) -> Result<Site> {
+        action.check()?;
+        check_near(&caller.cwd)?;
+        self.machine.site(&caller.cwd)
+    }
+
+    /// Gathers the facts of an action, given what is known of the tool of each `call` step.
     pub(crate) fn gather_at(
         &self,
         caller: &Caller,
@@ -66,14 +70,16 @@ impl Kernel {
     ) -> Result<Matter> {
         let constitution = self.constitution_at(&site)?;
         let store = self.snapshots(&constitution)?;
+        let workspace = root(&site)?;
+        let mask = self.machine.mask_for_action(workspace.as_ref());
         let effects = match &mut calls {
-            Ok(calls) => self.effects(&site, &action, calls)?,
+            Ok(calls) => self.effects(&site, &mask, &action, calls)?,
             Err(fault) => Err(fault.clone()),
         };
         let (form, effects) = match effects {
             Ok(effects) => (Form::Exact, effects),
             Err(Unclear::Prose) => (Form::Prose, Vec::new()),
-            Err(cause) => (Form::Unparsed(self.machine.mask(&cause.to_string())), Vec::new()),
+            Err(cause) => (Form::Unparsed(mask.text(&cause.to_string())), Vec::new()),
         };
         let mut effects = self.observe(&site, &store, &caller.session, effects, deadline)?;
         if let [Step::Undo(id)] = action.steps.as_slice() {
@@ -82,7 +88,7 @@ impl Kernel {
         let writes_credential = effects
             .iter()
             .any(|seen| seen.effect.verb == Verb::Write && seen.facts.role == Role::Credential);
-        let mut sealed = self.machine.conceal(&action, writes_credential)?;
+        let mut sealed = self.machine.conceal(&mask, &action, writes_credential)?;
         if runner != Runner::Host && self.has_opted_out(&caller.session)? {
             sealed = self.machine.conceal_wholly(sealed)?;
         }
@@ -91,7 +97,7 @@ impl Kernel {
             agent: caller.agent.clone(),
             session: caller.session.clone(),
             cwd: spell(&site.cwd)?,
-            workspace: root(&site)?,
+            workspace,
             reported_by: self.machine.name.clone(),
             form,
             effects,
@@ -99,12 +105,13 @@ impl Kernel {
             circumstances: Circumstances { runner, ..Circumstances::default() },
             ..Case::default()
         };
-        Ok(Matter { site, constitution, store, action, sealed, case })
+        Ok(Matter { site, constitution, store, action, mask, sealed, case })
     }
 
     fn effects(
         &self,
         site: &Site,
+        mask: &Mask,
         action: &Action,
         calls: &mut [Callee],
     ) -> Result<Result<Vec<Effect>, Unclear>> {
@@ -124,13 +131,14 @@ impl Kernel {
         let mut effects = assize_effects::effects(action, &Context { callees: calls, ..context });
         for effect in effects.iter_mut().flatten() {
             if let Target::Named(text) | Target::Unknown(text) = &mut effect.target {
-                *text = text::clip(&self.machine.mask(text), limits::NAME_BYTES).into_owned();
+                *text = text::clip(&mask.text(text), limits::NAME_BYTES).into_owned();
             }
         }
         Ok(effects)
     }
 
-    /// An undo discards each change of an action. One that was only observed may be a person's.
+    /// The effect of undoing an action. A change that the action did not name may be a person's, so
+    /// taking it back counts as a loss.
     pub(crate) fn undo_effect(&self, id: &str) -> Result<Observed> {
         let journal = self.journal();
         let receipts = journal.all::<Receipt>(Tag::Action(journal.action_id(id)?))?;
@@ -147,6 +155,7 @@ impl Kernel {
         Ok(Observed { effect, facts: Facts { place: Place::Workspace, loss, ..Facts::default() } })
     }
 
+    /// Looks at what the target of each effect holds now.
     pub(crate) fn observe(
         &self,
         site: &Site,
@@ -194,8 +203,11 @@ impl Kernel {
     fn made_in(&self, site: &Site, session: &str) -> Result<HashMap<PathBuf, Hash>> {
         let (journal, root) = (self.journal(), root(site)?);
         let mut made = HashMap::new();
-        for Receipt { action, snapshots, changes, overlaps, ending, changed, .. } in
-            journal.all::<Receipt>(Tag::Session(session))?.into_iter().rev().map(|e| e.body)
+        for Receipt { action, snapshots, changes, overlaps, ending, changed, .. } in journal
+            .newest::<Receipt>(Tag::Session(session), OWN_WORK_RECEIPTS)?
+            .into_iter()
+            .rev()
+            .map(|e| e.body)
         {
             let Some([_, after]) = snapshots.filter(|_| changed > 0) else { continue };
             let Some(verdict) = journal.get::<Judgment>(action)? else { continue };
@@ -204,7 +216,7 @@ impl Kernel {
                 continue;
             }
             let path = |change: &Change| Path::new(&case.workspace).join(&change.path);
-            // What appears as someone else's file goes may be that file, moved.
+            // If it deleted someone else's file, any file that it created may be that one, moved.
             let moves = changed > changes.len() as u64
                 || changes.iter().any(|change| {
                     change.kind == ChangeKind::Deleted && !made.contains_key(&path(change))

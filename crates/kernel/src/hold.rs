@@ -1,6 +1,5 @@
 //! Holds: what waits for a person, and what the person answers.
 
-use std::collections::btree_map::{BTreeMap, Entry};
 use std::path::PathBuf;
 
 use assize_gate::{Constitution, Held, Limits};
@@ -12,13 +11,10 @@ use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{Chain, Journal, Tag, append, offset};
-use crate::operator::Roster;
 use crate::organ::Redefinition;
 use crate::relay::Question;
+use crate::roster::Roster;
 use crate::{Caller, Error, Filed, Kernel, Result, Signer};
-
-/// The constitutions that were read for one list of holds, since each takes time to compile.
-pub(crate) type Constitutions = BTreeMap<Hash, assize_gate::Constitution>;
 
 /// A proposal that was held.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -107,6 +103,18 @@ impl Journal<'_> {
         Ok(fresh && !self.has(Tag::Settles(hold.id))?)
     }
 
+    /// The live holds of one kind, oldest first.
+    pub fn live_holds<B: Body>(self, limits: &Limits) -> Result<Vec<Filed<B>>> {
+        let oldest = offset(Timestamp::now(), -i64::from(limits.hold_seconds))?;
+        let mut live = Vec::new();
+        for hold in self.since(Tag::AnyHold, oldest)?.into_iter().rev() {
+            if self.is_live(&hold, limits)? {
+                live.push(hold);
+            }
+        }
+        Ok(live)
+    }
+
     /// The last verdict on a hold's proposal, whose effects are the ones that a retry will have.
     pub fn latest(self, hold: &Filed<Judgment>) -> Result<Filed<Judgment>> {
         Ok(self.last(Tag::About(hold.id))?.unwrap_or_else(|| hold.clone()))
@@ -160,34 +168,25 @@ impl Kernel {
             return client.ask(&Question::Holds);
         }
         let (journal, limits) = (self.journal(), self.base_constitution()?.limits);
-        let oldest = offset(Timestamp::now(), -i64::from(limits.hold_seconds))?;
-        let (mut holds, mut read) = (journal.held_acts(&limits)?, Constitutions::new());
+        let mut holds = journal.held_acts(&limits)?;
         holds.extend(journal.held_memories(&limits)?);
-        for hold in journal.since::<Judgment>(Tag::AnyHold, oldest)?.iter().rev() {
-            if journal.is_live(hold, &limits)? {
-                holds.push(self.as_held(hold, &mut read)?.0);
-            }
+        for hold in journal.live_holds(&limits)? {
+            holds.push(self.as_held(&hold)?.0);
         }
         holds.sort_by_key(|hold| hold.time);
         Ok(holds)
     }
 
-    /// A held action and its stakes as they were last judged, with its answers and grounds of now.
-    pub(crate) fn as_held(
-        &self,
-        hold: &Filed<Judgment>,
-        read: &mut Constitutions,
-    ) -> Result<(Hold, Hash)> {
+    /// A held action as it was last judged, with the answers and grounds that it has now, and the
+    /// digest of its stakes. Unlike [`Kernel::review`], this does not look at the disk.
+    pub(crate) fn as_held(&self, hold: &Filed<Judgment>) -> Result<(Hold, Hash)> {
         let journal = self.journal();
         let mut latest = journal.latest(hold)?.body;
-        let constitution = match read.entry(latest.constitution) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(journal.constitution(latest.constitution)?),
-        };
+        let constitution = journal.constitution(latest.constitution)?;
         (latest.case.approvals, latest.case.veto) = journal.answers(hold.id)?;
         latest.case.grants = journal.waivers(&latest.case)?;
         self.machine.reweigh(journal, &mut latest.case.grounds)?;
-        Ok(describe(hold, latest, constitution))
+        Ok(describe(hold, latest, &constitution))
     }
 
     /// Looks again at what a hold would lose.
@@ -203,7 +202,8 @@ impl Kernel {
                 let constitution = self.look_again(case, &action)?;
                 (action, constitution)
             }
-            // Only the client has the disk and the secrets. Other facts will not fit the approval.
+            // Only the client has the disk and the secrets, so its last report is shown. If its
+            // facts have changed since, the approval will not fit them.
             Some(_) => {
                 let erased =
                     || Error::Refused("its text was erased; have it proposed again".into());
@@ -216,6 +216,7 @@ impl Kernel {
         journal.add_circumstances(case, &constitution.limits)?;
         self.machine.reweigh(journal, &mut case.grounds)?;
         let grounds = case.grounds.clone();
+        // Judged with no answer or grant, so that the reasons show all that is at stake.
         (case.approvals, case.veto) = (Vec::new(), None);
         let grants = std::mem::take(&mut case.grants);
         let ruling = constitution.judge(case);

@@ -17,6 +17,9 @@ use crate::receipt::End;
 use crate::relay::{Errand, Sender};
 use crate::{Caller, Decision, Error, Filed, Kernel, Result, root};
 
+/// How the notice of a call that ran with no verdict, or against one, ends.
+pub(crate) const UNJUDGED: &str = "so it cannot be undone.";
+
 /// One call of a host's tool.
 #[derive(Clone, Debug)]
 pub struct HostCall {
@@ -83,7 +86,9 @@ pub(crate) struct Announcement {
 pub(crate) struct Heard {
     #[serde(flatten)]
     verdict: Filed<Judgment>,
+    /// It is harmless or can be undone, so the host need not ask.
     assured: bool,
+    /// It is held, and goes to the host's own prompt.
     asked: bool,
 }
 
@@ -100,7 +105,7 @@ impl Errand for Announcement {
 
     fn carry_out(self, kernel: &mut Kernel) -> Result<Heard> {
         let Self { mut docket, key, prompting, start } = self;
-        let constitution = kernel.constitution_with(docket.project.take())?;
+        let constitution = docket.policy.take(kernel)?;
         let (key, changes) = (Tag::Call(key), docket.case.may_change());
         kernel.ledger.write(|tx| {
             let filing =
@@ -153,7 +158,7 @@ impl Errand for Unjudged {
     fn carry_out(self, kernel: &mut Kernel) -> Result<()> {
         let Self { agent, session, workspace, summary, refused } = self;
         let how = if refused.is_some() { "though it was refused" } else { "with no verdict" };
-        let text = format!("{agent} ran `{summary}` {how}, so it cannot be undone.");
+        let text = format!("{agent} ran `{summary}` {how}, {UNJUDGED}");
         let tags = [Tag::Session(&session), Tag::Workspace(&workspace)];
         let notice = Notice { action: refused, workspace: workspace.clone(), text, alarm: false };
         kernel.ledger.write(|tx| append(tx, Chain::Kernel, &tags, notice, &[])).map(drop)
@@ -164,7 +169,11 @@ impl Kernel {
     /// Judges a call, takes a snapshot if it may run and change something, and seals both.
     pub fn before(&mut self, caller: &Caller, call: HostCall) -> Result<Answer> {
         within("the session's id", &caller.session, limits::NAME_BYTES)?;
-        let matter = self.gather(caller, call.action.clone(), Runner::Host, Some(call.deadline))?;
+        let (site, action) = (self.site_for(caller, &call.action)?, call.action.clone());
+        // A host calls servers of its own, of which nothing is known.
+        let calls = Ok(Vec::new());
+        let matter =
+            self.gather_at(caller, site, action, calls, Runner::Host, Some(call.deadline))?;
         Ok(self.answer_host(caller, &call, matter)?.1)
     }
 
@@ -182,13 +191,9 @@ impl Kernel {
         // The snapshot comes first, so that the verdict and the start are one durable write.
         let (changes, outside) = (matter.case.may_change(), activity::outside(&matter.case));
         let mut snapshot = None;
-        if changes {
-            let mut likely = matter.case.clone();
-            self.forecast(&mut likely, &matter.constitution, None)?;
-            if goes_ahead(&matter.constitution.judge(&likely)) {
-                snapshot =
-                    Some(self.snapshot_before(&matter.store, &matter.site, &outside, deadline)?);
-            }
+        if changes && self.is_likely(&matter, goes_ahead)? {
+            snapshot =
+                Some(self.snapshot_before(&matter.store, &matter.site, &outside, deadline)?);
         }
         let uncovered = snapshot.as_ref().map(|taken| taken.uncovered.clone()).unwrap_or_default();
         activity::mark_uncovered(&mut matter.case, &uncovered);
@@ -213,6 +218,18 @@ impl Kernel {
             _ => Answer::Deny(Decision::of(&verdict)?.explain()),
         };
         Ok((verdict.id, answer))
+    }
+
+    /// Whether the verdict on a call is likely to be one that is `wanted`. The ledger is asked only
+    /// if the call would need an approval or a grant: a stop or an alarm merely wastes a snapshot.
+    fn is_likely(&self, matter: &Matter, wanted: impl Fn(&Ruling) -> bool) -> Result<bool> {
+        let Matter { constitution, case, .. } = matter;
+        if wanted(&constitution.judge(case)) {
+            return Ok(true);
+        }
+        let mut completed = case.clone();
+        self.forecast(&mut completed, constitution, None)?;
+        Ok(wanted(&constitution.judge(&completed)))
     }
 
     /// Seals the receipt of a call that has run. Returns what the agent must be told, if anything.
@@ -259,17 +276,14 @@ impl Kernel {
         Ok(())
     }
 
-    /// The start that an after-event ends. If it was given up for lost, it goes on from there.
+    /// The start of the call that a host reports as done. If it already has a receipt, sealed when
+    /// no report came in time, the new one begins at that receipt's snapshot.
     fn unfinished(&self, key: Tag<'_>) -> Result<Option<Filed<Start>>> {
         let journal = self.journal();
-        let open = |start: &Filed<Start>| Ok(journal.receipt_of(start.action())?.is_none());
-        // Without ids, an earlier call with the same text may have been declined and never run.
-        if let Some(start) = journal.back_while(key, open)?.into_iter().next() {
-            return Ok(Some(start));
-        }
+        // Without ids, earlier calls with the same text share the key, and the newest is meant.
         let Some(mut start) = journal.last::<Start>(key)? else { return Ok(None) };
-        let receipt = journal.receipt_of(start.action())?.map(|receipt| receipt.body);
-        let Some(Receipt { ending: Ending::Unreported, snapshots, .. }) = receipt else {
+        let Some(receipt) = journal.receipt_of(start.action())? else { return Ok(Some(start)) };
+        let Receipt { ending: Ending::Unreported, snapshots, .. } = receipt.body else {
             return Ok(None);
         };
         start.body.before = snapshots.map(|[_, after]| after);
@@ -289,11 +303,13 @@ impl Kernel {
         {
             return Ok(None);
         }
+        let workspace = root(&self.machine.site(&caller.cwd)?)?;
+        let mask = self.machine.mask_for_action(workspace.as_ref());
         self.transact(Unjudged {
             agent: caller.agent.clone(),
             session: caller.session.clone(),
-            workspace: root(&self.machine.site(&caller.cwd)?)?,
-            summary: self.machine.conceal(&call.action, false)?.summary,
+            workspace,
+            summary: self.machine.conceal(&mask, &call.action, false)?.summary,
             refused: verdict.map(|verdict| verdict.id),
         })?;
         Ok(None)

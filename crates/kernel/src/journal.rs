@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use assize_ledger::Error::{Ambiguous, Invalid};
 use assize_ledger::{Draft, Query, Reader, Sealed, Tx};
 use assize_record::body::Body;
 use assize_record::{Hash, Timestamp, unplaced};
@@ -137,7 +138,8 @@ impl fmt::Display for Tag<'_> {
     }
 }
 
-/// The tag that a client means. It names a workspace by its path alone, as any kernel does its own.
+/// Adds a client's machine to a workspace's tag. A client names its workspaces by path alone, while
+/// the server files them under path and machine.
 pub(crate) fn tag_on(machine: &str, tag: String) -> String {
     let of_place = ["workspace:", "changes:", "alarm:"].iter().any(|name| tag.starts_with(name));
     if of_place && !tag.contains('@') { format!("{tag}@{machine}") } else { tag }
@@ -158,33 +160,55 @@ pub(crate) struct Journal<'a>(pub Reader<'a>);
 impl Journal<'_> {
     /// The entry whose id starts with `id`.
     pub fn entry(self, id: &str) -> Result<Sealed> {
-        self.0.by_id(&id.trim().to_ascii_lowercase())?.ok_or_else(|| unknown_entry(id))
+        self.0.by_id(id)?.ok_or_else(|| unknown_entry(id))
     }
 
+    /// The entry with this id, if it is of this kind.
     pub fn get<B: Body>(self, id: Hash) -> Result<Option<Filed<B>>> {
         self.0.by_id(&id.to_string())?.map_or(Ok(None), |sealed| Filed::if_kind(&sealed))
     }
 
+    /// The same for text from a caller. None unless it is the start of exactly one id.
+    pub fn named<B: Body>(self, id: &str) -> Result<Option<Filed<B>>> {
+        match self.0.by_id(id) {
+            Ok(Some(sealed)) => Filed::if_kind(&sealed),
+            Ok(None) | Err(Invalid(_) | Ambiguous(_)) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Whether any entry has this tag.
     pub fn has(self, tag: Tag<'_>) -> Result<bool> {
-        let query = Query { tag: Some(tag.to_string()), limit: Some(1), ..Query::default() };
+        let query = Query { limit: Some(1), ..tagged(Some(tag)) };
         Ok(!self.0.find(&query)?.is_empty())
     }
 
-    pub fn last<'t, B: Body>(self, tag: impl Into<Option<Tag<'t>>>) -> Result<Option<Filed<B>>> {
-        Ok(self.find(Query { limit: Some(1), ..tagged(tag.into()) })?.pop())
+    /// The newest `limit` entries of a kind.
+    pub fn newest<'t, B: Body>(
+        self,
+        tag: impl Into<Option<Tag<'t>>>,
+        limit: usize,
+    ) -> Result<Vec<Filed<B>>> {
+        self.find(Query { limit: Some(limit), ..tagged(tag.into()) })
     }
 
-    /// The newest entry of a kind as it was sealed, even if this home has only its hash. What
-    /// tightens is read so, since another node's home may have the rest.
+    pub fn last<'t, B: Body>(self, tag: impl Into<Option<Tag<'t>>>) -> Result<Option<Filed<B>>> {
+        Ok(self.newest(tag, 1)?.pop())
+    }
+
+    /// The newest entry of a kind, even if its body is withheld and lies in another node's home.
+    /// Alarms, holds and denials are read this way, since they must bind every node.
     pub fn last_sealed<B: Body>(self, tag: Tag<'_>) -> Result<Option<Sealed>> {
         let query = Query { kind: Some(B::KIND.into()), limit: Some(1), ..tagged(Some(tag)) };
         Ok(self.0.find(&query)?.pop())
     }
 
+    /// Every entry of a kind. Use it only where there are few.
     pub fn all<'t, B: Body>(self, tag: impl Into<Option<Tag<'t>>>) -> Result<Vec<Filed<B>>> {
         self.find(tagged(tag.into()))
     }
 
+    /// The entries of a kind that come after the place `seq`.
     pub fn after<B: Body>(self, tag: Tag<'_>, seq: u64) -> Result<Vec<Filed<B>>> {
         self.find(Query { after: Some(seq), ..tagged(Some(tag)) })
     }
@@ -255,6 +279,10 @@ pub(crate) fn unknown_entry(id: &str) -> Error {
     Error::Input(format!("no entry has the id `{id}`; `assize log` lists them"))
 }
 
+pub(crate) fn of_kind<B: Body>() -> Query {
+    Query { kind: Some(B::KIND.into()), ..Query::default() }
+}
+
 pub(crate) fn tagged(tag: Option<Tag<'_>>) -> Query {
     Query { tag: tag.map(|tag| tag.to_string()), ..Query::default() }
 }
@@ -281,7 +309,8 @@ pub(crate) fn append<B: Body>(
         body: serde_json::to_value(&body)?,
         attachments: attachments.map(|&(name, text)| (name.into(), text.into())).collect(),
     };
-    // Here, so that nothing which was signed a moment before a removal is sealed after it.
+    // Checked inside the write, so that a statement signed just before its operator's removal
+    // cannot be sealed after it.
     if let Some(operator) = draft.body.pointer("/statement/operator").and_then(|it| it.as_str()) {
         Journal(tx.reader()).roster()?.check_not_removed(operator)?;
     }

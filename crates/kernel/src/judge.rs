@@ -9,14 +9,15 @@ use assize_record::{
     Action, Case, Ground, Hash, Reason, Timestamp, Verdict, canonical, limits, text,
 };
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::error::within;
-use crate::gather::{Matter, forge_runner};
+use crate::gather::Matter;
 use crate::journal::{Chain, Journal, Tag, append, offset};
+use crate::policy::{self, Policy};
 use crate::relay::{Errand, Question, Sender};
 use crate::session::spend_nonce;
-use crate::{Caller, Error, Filed, Kernel, Machine, Result, policy, standing};
+use crate::think::Thread;
+use crate::{Caller, Error, Filed, Kernel, Machine, Result, standing};
 
 /// An action, and what its proposer says of it.
 #[derive(Clone, Debug)]
@@ -54,6 +55,15 @@ pub struct Decision {
     /// Until when it can be spent.
     #[serde(skip)]
     pub expires: Option<Timestamp>,
+    /// How grave its action is, if that is exact.
+    #[serde(skip)]
+    pub weighing: Option<Weighing>,
+    /// The session, and the acts that it rests on.
+    #[serde(skip)]
+    pub thread: Thread,
+    /// The key under which its action's coolings are filed.
+    #[serde(skip)]
+    pub(crate) proposal: Hash,
 }
 
 /// What a verdict is wanted for.
@@ -65,12 +75,12 @@ pub(crate) enum Use {
     Run,
 }
 
-/// What the agent's machine knows of a proposal, as it goes to the ledger.
+/// What the agent's machine knows of a proposal, on its way to be judged where the ledger is.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Docket {
     pub case: Case,
-    /// The project's own policy.
-    pub project: Option<String>,
+    #[serde(rename = "project")]
+    pub policy: Policy,
     summary: String,
     /// The action as JSON, masked.
     text: String,
@@ -100,17 +110,17 @@ impl From<Action> for Proposal {
 impl Kernel {
     /// Judges and nothing more: no hold is queued, no approval is spent, and a SEAL cannot be run.
     pub fn check(&mut self, caller: &Caller, proposal: Proposal) -> Result<Decision> {
-        Ok(self.decide(caller, proposal, Use::Check)?.0)
+        Decision::of(&self.decide(caller, proposal, Use::Check)?.0)
     }
 
     /// Judges. A SEAL can be spent once by [`Kernel::forge`], and a HOLD waits for a person.
     pub fn judge(&mut self, caller: &Caller, proposal: Proposal) -> Result<Decision> {
-        Ok(self.decide(caller, proposal, Use::Run)?.0)
+        Decision::of(&self.decide(caller, proposal, Use::Run)?.0)
     }
 
     /// Sets an action aside to cool, and gives the verdict that it gets meanwhile.
     pub fn cool(&mut self, caller: &Caller, proposal: Proposal) -> Result<Decision> {
-        let matter = self.gather(caller, proposal.action.clone(), forge_runner(), None)?;
+        let matter = self.gather(caller, proposal.action.clone())?;
         self.transact(SettingAside {
             docket: matter.docket(caller),
             nonce: proposal.nonce.clone(),
@@ -118,21 +128,20 @@ impl Kernel {
         self.check(caller, proposal)
     }
 
+    /// Seals a verdict. Returns it, and what was gathered for it.
     pub(crate) fn decide(
         &mut self,
         caller: &Caller,
         proposal: Proposal,
         purpose: Use,
-    ) -> Result<(Decision, Matter)> {
-        let mut matter = self.gather(caller, proposal.action, forge_runner(), None)?;
+    ) -> Result<(Filed<Judgment>, Matter)> {
+        let mut matter = self.gather(caller, proposal.action)?;
         matter.case.circumstances.escalated = proposal.escalate;
         let (docket, because, nonce) = (matter.docket(caller), proposal.because, proposal.nonce);
-        let declared = self.machine.declared(proposal.declared)?;
+        let declared = matter.mask.declared(proposal.declared)?;
         let verdict = self.transact(Judging { docket, purpose, declared, because, nonce })?;
         self.machine.keep_for(&matter, &verdict.body)?;
-        let decision = Decision::of(&verdict)?;
-        matter.case = verdict.body.case;
-        Ok((decision, matter))
+        Ok((verdict, matter))
     }
 
     /// Adds to `case` what the ledger would, were it judged now or, with a verdict, spent now.
@@ -163,7 +172,7 @@ impl Matter {
     pub fn docket(&self, caller: &Caller) -> Docket {
         Docket {
             case: self.case.clone(),
-            project: self.constitution.charter().project.clone(),
+            policy: Policy::of(&self.constitution),
             summary: self.sealed.summary.clone(),
             text: self.sealed.text.clone(),
             purpose: caller.purpose.clone(),
@@ -197,13 +206,14 @@ impl Errand for Judging {
     type Done = Filed<Judgment>;
 
     fn vet(&mut self, from: &Sender<'_>) -> Result<()> {
-        self.declared = from.kernel.machine.declared(std::mem::take(&mut self.declared))?;
+        self.declared =
+            from.kernel.machine.mask_and([]).declared(std::mem::take(&mut self.declared))?;
         self.docket.vet(from)
     }
 
     fn carry_out(self, kernel: &mut Kernel) -> Result<Self::Done> {
         let Self { mut docket, purpose, declared, because, nonce } = self;
-        let constitution = kernel.constitution_with(docket.project.take())?;
+        let constitution = docket.policy.take(kernel)?;
         docket.case.circumstances.escalated |= Weighing::declared(&declared).is_grave();
         docket.case.grounds = kernel.grounds(&because, declared.get("evidence"))?;
         kernel.ledger.write(|tx| {
@@ -230,8 +240,8 @@ impl Errand for SettingAside {
     }
 
     fn carry_out(self, kernel: &mut Kernel) -> Result<()> {
-        let Docket { case, project, summary, .. } = self.docket;
-        let seconds = kernel.constitution_with(project)?.limits.cooling_seconds;
+        let Docket { case, mut policy, summary, .. } = self.docket;
+        let seconds = policy.take(kernel)?.limits.cooling_seconds;
         let cooling = Cooling { summary, until: offset(Timestamp::now(), seconds)? };
         let tags = [Tag::Proposal(standing::proposal(&case)), Tag::Session(&case.session)];
         kernel.ledger.write(|tx| {
@@ -256,6 +266,7 @@ pub(crate) fn seal(
     let ruling = constitution.judge(case);
     policy::seal(tx, constitution)?;
 
+    // Only such a verdict can be spent, or waits for a person.
     let binding = purpose == Use::Run && matches!(ruling.verdict, Verdict::Seal | Verdict::Hold);
     match (ruling.verdict, hold) {
         _ if !binding => {}
@@ -305,6 +316,9 @@ impl Decision {
             action_hash: body.case.action,
             state_hash: state_hash(&body.case, body.constitution)?,
             expires: body.expires,
+            weighing: Weighing::of(&body.case, &body.declared),
+            thread: Thread::of(&body.case),
+            proposal: standing::proposal(&body.case),
         })
     }
 
@@ -337,15 +351,5 @@ impl Machine {
             return Ok(());
         }
         self.keep_exact(&matter.sealed, matter.constitution.limits.hold_seconds)
-    }
-
-    /// A caller's further arguments, bounded and masked.
-    pub(crate) fn declared(&self, declared: Declared) -> Result<Declared> {
-        for (field, value) in &declared {
-            within(field, &value.to_string(), limits::NOTE_BYTES)?;
-        }
-        let mut declared = Value::Object(declared);
-        self.mask_json(&mut declared);
-        Ok(serde_json::from_value(declared)?)
     }
 }

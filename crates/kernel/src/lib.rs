@@ -29,12 +29,16 @@ mod host;
 pub mod inbox;
 mod journal;
 mod judge;
+mod machine;
+mod mask;
 mod memory;
 pub mod observe;
 mod operator;
 pub mod organ;
+mod parallel;
 pub mod passkey;
 mod policy;
+mod preview;
 mod query;
 mod reason;
 mod receipt;
@@ -42,6 +46,8 @@ mod records;
 mod recover;
 pub mod relay;
 pub mod report;
+mod roster;
+mod scan;
 mod selection;
 mod session;
 mod settings;
@@ -53,14 +59,14 @@ pub mod timeline;
 mod undo;
 pub mod witness;
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use assize_forge::Site;
 use assize_ledger::Ledger;
-use etcetera::BaseStrategy;
+use assize_record::Hash;
 
 pub use agent::Agent;
 pub use assize_forge::run::{Cancel, Started, Streams, catch_interrupts, enter_if_warden};
@@ -70,7 +76,7 @@ pub use assize_remote::ModelSettings;
 pub use audit::{Audit, Mismatch, Source};
 pub use erase::{Erasure, Quote};
 pub use error::{Error, Result};
-pub use execute::{Done, Order, Preview, Scope};
+pub use execute::{Done, Order, Scope};
 pub use graph::{
     AgentScore, Argument, ArgumentClaim, Consequence, Edge, Fall, Graph, Impact, Remembered, Why,
 };
@@ -84,18 +90,20 @@ pub use memory::{
     Happening, Inspection, Kept, Life, MemoryAudit, MemoryReview, Metabolized, Petitioned,
     Recalled, Recollection, Seeking, Wording,
 };
-pub use operator::{Operator, SHORTEST_PASSPHRASE, Signer};
+pub use operator::{SHORTEST_PASSPHRASE, Signer};
+pub use preview::Preview;
 pub use reason::{
     ActDecision, ActReview, Briefing, Conclusion, Earlier, LazyEncoder, Progress, Situation,
     Watcher,
 };
 pub use records::Entrust;
+pub use roster::Operator;
 pub use selection::Selection;
 pub use session::{Opening, SessionState, Ticket};
 pub use status::{SessionSummary, Status};
 pub use undo::{Named, UndoPlan};
 
-const DATABASE_VARIABLE: &str = "ASSIZE_DATABASE_URL";
+use machine::Machine;
 
 /// One handle on an Assize home. Any number may be open at once, in any number of processes.
 pub struct Kernel {
@@ -103,21 +111,17 @@ pub struct Kernel {
     machine: Machine,
     /// The way to the server that has the ledger, in remote mode.
     client: Option<Arc<relay::Client>>,
+    verified: Mutex<Verified>,
 }
 
-/// What the kernel knows of the account under which it runs.
-struct Machine {
-    /// `ASSIZE_HOME`.
-    store: PathBuf,
-    /// The user's home.
-    home: PathBuf,
-    env: BTreeMap<String, String>,
-    /// The URL of the ledger's database. It is kept out of `env`, so that no command is given it.
-    database: Option<String>,
-    /// Its name in the record, in remote mode.
-    name: Option<String>,
-    /// The agent calls over the network, so it cannot read the store for itself.
-    served: bool,
+/// Signed entries that a handle has already read and checked, so that a server does not do so for
+/// each request. Whether a later entry has overruled one is still asked of the ledger each time.
+#[derive(Default)]
+struct Verified {
+    /// The agents' names, by the hashes of their tokens.
+    agents: HashMap<Hash, String>,
+    /// The `seq` of the last constitution that an operator adopted, and its text.
+    adopted: Option<(u64, String)>,
 }
 
 /// Who proposes, and from where.
@@ -134,8 +138,8 @@ pub struct Caller {
 }
 
 impl Caller {
-    /// The id of all that led to a verdict: the session's entries.
-    pub fn chain_id(&self) -> String {
+    /// The session's `constitutional_chain_id`, before it rests on any act.
+    pub(crate) fn chain_id(&self) -> String {
         format!("chain:{}", self.session)
     }
 }
@@ -154,7 +158,11 @@ impl Kernel {
             None => Ledger::open_at(&machine.store, machine.database.as_deref())?,
         };
         machine.store = machine.store.canonicalize().map_err(Error::io(&machine.store))?;
-        Ok(Self { ledger, machine, client })
+        Ok(Self { ledger, machine, client, verified: Mutex::default() })
+    }
+
+    fn verified(&self) -> MutexGuard<'_, Verified> {
+        self.verified.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Where the state lives.
@@ -170,46 +178,6 @@ impl Kernel {
     /// The ledger, to read and to prove.
     pub fn ledger(&self) -> &Ledger {
         &self.ledger
-    }
-}
-
-impl Machine {
-    fn of_this_process() -> Result<Self> {
-        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        };
-        let mut env: BTreeMap<_, _> = std::env::vars_os().filter_map(text).collect();
-        let database = env.remove(DATABASE_VARIABLE).filter(|url| !url.is_empty());
-        let platform = etcetera::base_strategy::choose_native_strategy()
-            .map_err(|_| Error::Input("there is no home folder; set HOME".into()))?;
-        let store = std::env::var_os("ASSIZE_HOME").filter(|path| !path.is_empty());
-        let store = store.map_or_else(|| platform.data_dir().join("assize"), PathBuf::from);
-        Ok(Self {
-            store,
-            home: platform.home_dir().to_owned(),
-            env,
-            database,
-            name: None,
-            served: false,
-        })
-    }
-
-    fn site(&self, cwd: &Path) -> Result<Site> {
-        // A client's workspace is only a name here, under which its memories and receipts are found.
-        if relay::is_distant(cwd) {
-            let workspace = Some(cwd.into());
-            return Ok(Site { cwd: cwd.into(), workspace, ..self.site(Path::new("/"))? });
-        }
-        Site::discover(cwd, &self.home, &self.store, &self.env).map_err(Error::io(cwd))
-    }
-
-    /// A folder in the store that only this account can enter.
-    fn folder(&self, name: &str) -> Result<PathBuf> {
-        use std::os::unix::fs::DirBuilderExt;
-        let path = self.store.join(name);
-        let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&path);
-        made.map_err(Error::io(&path))?;
-        Ok(path)
     }
 }
 

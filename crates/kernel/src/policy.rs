@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use assize_forge::Site;
@@ -11,6 +11,7 @@ use assize_gate::{BUILT_IN, Constitution};
 use assize_ledger::{Query, Sealed, Tx};
 use assize_record::body::{Adoption, Body, Charter, Judgment, Signed};
 use assize_record::{Hash, limits};
+use serde::{Deserialize, Serialize};
 
 use crate::error::within;
 use crate::journal::{Chain, Journal, Tag, append};
@@ -18,7 +19,29 @@ use crate::{Error, Kernel, Result, Signer};
 
 /// Where a project keeps its own policy.
 const PROJECT_POLICY: &str = ".assize/policy.toml";
+/// How many constitutions one process keeps parsed.
 const KEPT_PARSED: usize = 32;
+
+/// The constitution under which an [errand](crate::relay::Errand) is carried out. A client sends
+/// only its project's policy, which the server folds into its own constitution.
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Policy {
+    project: Option<String>,
+    #[serde(skip)]
+    loaded: Option<Constitution>,
+}
+
+impl Policy {
+    pub fn of(constitution: &Constitution) -> Self {
+        Self { project: constitution.charter().project.clone(), loaded: Some(constitution.clone()) }
+    }
+
+    /// Takes the constitution out, and loads it only if the errand came from a client.
+    pub fn take(&mut self, kernel: &Kernel) -> Result<Constitution> {
+        self.loaded.take().map_or_else(|| kernel.constitution_with(self.project.take()), Ok)
+    }
+}
 
 impl Kernel {
     /// The constitution that applies in `cwd`, with the project's own policy.
@@ -44,12 +67,21 @@ impl Kernel {
             project.as_deref().unwrap_or_default(),
             limits::RECORD_BYTES,
         )?;
-        let journal = self.journal();
-        let adopted = journal.last::<Signed<Adoption>>(None)?;
-        let text = adopted.map(|entry| journal.roster()?.check(entry.body)).transpose()?;
-        let base =
-            text.and_then(|statement| statement.says.text).unwrap_or_else(|| BUILT_IN.into());
-        parsed(Charter { base, project })
+        parsed(Charter { base: self.adopted()?, project })
+    }
+
+    /// The text that an operator last adopted, or else the built-in one.
+    fn adopted(&self) -> Result<String> {
+        let (journal, known) = (self.journal(), self.verified().adopted.clone());
+        let after = known.as_ref().map(|(seq, _)| *seq);
+        let newer = Query { after, limit: Some(1), ..Query::default() };
+        let Some(entry) = journal.find::<Signed<Adoption>>(newer)?.pop() else {
+            return Ok(known.map_or_else(|| BUILT_IN.into(), |(_, text)| text));
+        };
+        let text = journal.roster()?.check(entry.body)?.says.text;
+        let text = text.unwrap_or_else(|| BUILT_IN.into());
+        self.verified().adopted = Some((entry.seq, text.clone()));
+        Ok(text)
     }
 
     /// Reads a draft, and checks its examples. A whole constitution has a `[snapshots]` table. Any
@@ -95,10 +127,13 @@ impl Kernel {
     }
 }
 
-/// Reads a constitution. A server meets the same few again and again, and compiles each once.
-fn parsed(charter: Charter) -> Result<Constitution> {
+/// The constitutions that were last parsed. A server meets the same few again and again.
+fn recent() -> MutexGuard<'static, VecDeque<Constitution>> {
     static RECENT: Mutex<VecDeque<Constitution>> = Mutex::new(VecDeque::new());
-    let recent = || RECENT.lock().unwrap_or_else(PoisonError::into_inner);
+    RECENT.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn parsed(charter: Charter) -> Result<Constitution> {
     if let Some(known) = recent().iter().find(|known| *known.charter() == charter) {
         return Ok(known.clone());
     }
@@ -129,6 +164,9 @@ fn whole(draft: Option<&Constitution>) -> Result<Option<&str>> {
 impl Journal<'_> {
     /// The sealed constitution with this hash.
     pub fn constitution(self, hash: Hash) -> Result<Constitution> {
+        if let Some(known) = recent().iter().find(|known| known.hash() == hash) {
+            return Ok(known.clone());
+        }
         let missing =
             || Error::Refused(format!("constitution {hash} is missing; run `assize verify`"));
         let charter = self.last::<Charter>(Tag::Constitution(hash))?.ok_or_else(missing)?;

@@ -4,10 +4,9 @@ use std::path::Path;
 
 use assize_evidence::keywords;
 use assize_forge::browse::Browser;
-use assize_record::{Action, Place, Step, Verdict, limits};
+use assize_record::{Action, Place, Step, limits};
 
-use crate::error::within;
-use crate::gather::forge_runner;
+use crate::error::{check_sealed, within};
 use crate::{Caller, Error, Kernel, Result};
 
 /// How many words of a question are searched for.
@@ -37,12 +36,9 @@ impl Kernel {
 
         // The gate still has its say, so that credentials, a stop and a project's rules hold.
         let read = Action::of(Step::Read { path: path.into() });
-        let mut matter = self.gather(caller, read, forge_runner(), None)?;
+        let mut matter = self.gather(caller, read)?;
         self.journal().add_circumstances(&mut matter.case, &matter.constitution.limits)?;
-        let ruling = matter.constitution.judge(&matter.case);
-        if let (false, Some(reason)) = (ruling.verdict == Verdict::Seal, ruling.reasons.first()) {
-            return Err(Error::Refused(format!("{}. {reason}", ruling.verdict)));
-        }
+        check_sealed(&matter.constitution.judge(&matter.case))?;
         let inside = matter.case.effects.iter().find(|seen| seen.facts.place == Place::Workspace);
         let Some(path) = inside.and_then(|seen| seen.effect.target.path()).map(Path::new) else {
             return Err(Error::Refused(format!(

@@ -1,5 +1,6 @@
 //! The end of an action: its sealed receipt, and what the operator is told.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::time::Instant;
 
@@ -52,7 +53,8 @@ impl End<'_> {
 }
 
 impl Kernel {
-    /// Seals the receipt of an action that we carried out. No error may pass for a refusal now.
+    /// Seals the receipt of an action that we carried out. An error says that it did run, so that
+    /// nobody takes the error for a refusal and runs it again.
     pub(crate) fn finish_own(
         &mut self,
         store: &Store,
@@ -85,7 +87,8 @@ impl Kernel {
             credentials,
             rollback,
         } = self.aftermath(store, &site, start, effects, &end)?;
-        // Much else may have changed before an interrupted undo was found.
+        // Much else may have changed before an interrupted undo was found, so only the paths that it
+        // set out to revert count as foreseen.
         let cut_short = !end.ending.was_seen();
         let aimed_at = self.journal().changed_by(if cut_short { &begun.undoes } else { &[] })?;
         let foreseen = |difference: &Difference| match begun.undoes.is_empty() {
@@ -122,15 +125,15 @@ impl Kernel {
         let shows_secrets = effects
             .iter()
             .any(|seen| seen.facts.role == Role::Credential && seen.effect.verb == Verb::Read);
-        let values =
-            std::cell::LazyCell::new(|| crate::conceal::credential_values(&site, &credentials));
+        let mask = LazyCell::new(|| self.machine.mask_for_output(&site, &credentials));
         let output = |text: &str| match shows_secrets || text.is_empty() {
             true => String::new(),
-            false => self.machine.mask_with(text, &values),
+            false => mask.text(text),
         };
+        let outputs = [end.stdout, end.stderr, &diff].map(output);
         self.transact(Closing {
             start: start.clone(),
-            outputs: [end.stdout, end.stderr, &diff].map(output),
+            outputs,
             verdict,
             receipt,
             notices,
@@ -218,7 +221,7 @@ impl Errand for Closing {
                     Ending::RanOn => receipt.changed > 0,
                     // Another process was quicker.
                     Ending::Unreported => false,
-                    // A host's late word.
+                    // A host reports the end of a call that was closed as unreported.
                     _ => sealed.body.ending == Ending::Unreported,
                 };
                 if !adds {
@@ -230,7 +233,8 @@ impl Errand for Closing {
                     if cut { begun.open.clone() } else { journal.overlaps(&start)? };
             }
             for notice in notices {
-                // A large log that every action adds to is news once.
+                // The same notice is not repeated, as it would be for a log file that is too large
+                // to keep and that every action adds to.
                 let last = Journal(tx.reader())
                     .last::<Notice>(Tag::Workspace(root))?
                     .map(|last| last.body.text);

@@ -7,8 +7,9 @@ use assize_record::{Hash, Verdict, limits};
 
 use crate::error::within;
 use crate::journal::{Chain, Journal, Tag, append};
+use crate::mask::Mask;
 use crate::session::spend_nonce;
-use crate::{Caller, Error, Filed, Kernel, Machine, Result};
+use crate::{Caller, Error, Filed, Kernel, Result};
 
 /// Text that an agent wants kept for ever.
 #[derive(Clone, Debug, Default)]
@@ -29,12 +30,12 @@ pub struct Entrust {
 
 impl Kernel {
     /// Seals an agent's record.
-    pub fn entrust(&mut self, caller: &Caller, record: Entrust) -> Result<Filed<Record>> {
+    pub(crate) fn entrust(&mut self, caller: &Caller, record: Entrust) -> Result<Filed<Record>> {
         if record.payload.trim().is_empty() {
             let fault = "there is no payload, and no judged draft or claim to commit";
             return Err(Error::Input(format!("{fault}; give the text to seal in `payload`")));
         }
-        let record = record.checked(&self.machine)?;
+        let record = record.checked(&self.machine.mask_for_prose(&caller.cwd))?;
         self.ledger.write(|tx| {
             let journal = Journal(tx.reader());
             if !record.closes {
@@ -54,7 +55,7 @@ impl Kernel {
 
 impl Entrust {
     /// The same, masked, if it may be sealed.
-    pub(crate) fn checked(self, machine: &Machine) -> Result<Self> {
+    pub(crate) fn checked(self, mask: &Mask) -> Result<Self> {
         within("payload", &self.payload, limits::RECORD_BYTES)?;
         if let Some(reason) = claims_personhood(&self.payload) {
             return Err(Error::Refused(reason.to_string()));
@@ -64,7 +65,7 @@ impl Entrust {
                 "an entry is permanent; set ack_irreversible to true to seal it".into(),
             ));
         }
-        let (payload, declared) = (machine.mask(&self.payload), machine.declared(self.declared)?);
+        let (payload, declared) = (mask.text(&self.payload), mask.declared(self.declared)?);
         Ok(Self { payload, declared, ..self })
     }
 

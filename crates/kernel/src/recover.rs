@@ -17,11 +17,11 @@ use crate::journal::{Tag, offset};
 use crate::receipt::End;
 use crate::{Error, Filed, Kernel, Machine, Result, root};
 
-/// Past this many open calls a host is not reporting their ends, and most are given up for lost,
-/// so that each new call costs the same. A late report is still sealed.
+/// With more open calls than this, a host is not reporting their ends. The oldest are then closed
+/// as unreported, so that each new call costs the same. A report that comes later is still sealed.
 const MOST_OPEN: usize = 24;
 
-/// Longer than a warden takes to end what it runs.
+/// Longer than a warden, the process that watches over a step, takes to end what the step started.
 const LAST_WARDEN: Duration = Duration::from_secs(8);
 
 /// Shows other processes that one of ours is at work on an action, until it is dropped or we die.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use assize_forge::snapshot::{Difference, Store, Window};
 use assize_record::body::{Authority, Receipt, Start};
-use assize_record::{Ending, Hash, Timestamp, Why};
+use assize_record::{Ending, Hash, Role, Timestamp, Why};
 
 use crate::journal::{Journal, Tag};
 use crate::{Error, Filed, Kernel, Result, root};
@@ -46,16 +46,16 @@ impl Kernel {
             // An agent can run `assize diff`, so it must not become a way to read credentials.
             let site =
                 changed.first().map(|first| self.machine.site_of(&first.start)).transpose()?;
-            let secret = |path: &Path| {
-                let role = site.as_ref().map(|site| assize_forge::look::role(site, path));
-                role == Some(assize_record::Role::Credential)
-            };
+            let role = site.as_ref().map(assize_forge::look::roles);
+            let secret =
+                |path: &Path| role.as_ref().is_some_and(|role| role(path) == Role::Credential);
             diff += &store.diff(&windows, &only, &secret, LONGEST_DIFF)?;
         }
         Ok(diff)
     }
 
-    /// The selected receipts that changed something. To undo, a host's open calls count as over.
+    /// The selected receipts that changed something. With `close`, as for an undo, a host's open
+    /// calls get their receipts first.
     pub(crate) fn select(
         &mut self,
         store: &Store,
@@ -114,7 +114,7 @@ impl Kernel {
     fn last_to_change(&self, store: &Store, here: Tag<'_>, only: &[PathBuf]) -> Result<Hash> {
         let last = self.journal().last_change(here, |receipt| {
             let Some([before, after]) = receipt.snapshots else { return Ok(false) };
-            // Asking again is to finish such an undo, not to reverse it.
+            // After an undo that failed, `assize undo` is meant to finish it, and not to reverse it.
             if self.journal().is_unfinished_undo(receipt)? {
                 return Ok(false);
             }

@@ -10,6 +10,7 @@ use assize_record::passkey::Assertion;
 use assize_record::{Hash, Timestamp};
 
 use crate::journal::offset;
+use crate::machine::random;
 use crate::{Error, Kernel, Result, Signer};
 
 /// How long a sign-in lasts.
@@ -53,7 +54,7 @@ pub enum Barred {
 /// The sign-ins of one server.
 #[derive(Default)]
 pub struct Doorkeeper {
-    secret: OnceLock<String>,
+    secret: OnceLock<Hash>,
     state: Mutex<State>,
 }
 
@@ -153,7 +154,7 @@ impl Doorkeeper {
 
     fn challenge_of(&self, ticket: &str) -> Result<Hash> {
         let fresh = random()?;
-        Ok(Hash::of_parts(&[self.secret.get_or_init(|| fresh).as_bytes(), &Hash::of(ticket).0]))
+        Ok(Hash::of_parts(&[&self.secret.get_or_init(|| fresh).0, &Hash::of(ticket).0]))
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -175,10 +176,4 @@ impl State {
         self.guesses.push(guess);
         Ok(())
     }
-}
-
-fn random() -> Result<String> {
-    let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes)?;
-    Ok(hex::encode(bytes))
 }

@@ -59,7 +59,8 @@ impl Journal<'_> {
         Ok(denial.filter(|_| live).map(|denial| Veto { entry: denial.id, note: String::new() }))
     }
 
-    /// Adds what holds whether or not the proposal has a hold, unless it is beyond its session.
+    /// Adds the facts that do not depend on a hold: stops, alarms, cooling, failures and grants.
+    /// Refuses a case that is beyond its session's authority.
     pub fn add_circumstances(self, case: &mut Case, limits: &Limits) -> Result<()> {
         self.check_remit(case)?;
         let now = Timestamp::now();
@@ -127,17 +128,20 @@ impl Journal<'_> {
 
     /// How often the proposal has failed since the workspace last changed, unless it has cooled.
     fn failures(self, case: &Case, limits: &Limits) -> Result<u32> {
-        let mut newer = Timestamp::now();
+        let (mut newer, mut changed) = (Timestamp::now(), None);
         let failed = self.back_while::<Receipt>(Tag::Proposal(proposal(case)), |receipt| {
             let warm = offset(receipt.time, limits.cooling_seconds)? > newer;
             newer = receipt.time;
-            Ok(warm && matches!(receipt.body.ending, Ending::Exited(1..) | Ending::TimedOut))
+            if !warm || !matches!(receipt.body.ending, Ending::Exited(1..) | Ending::TimedOut) {
+                return Ok(false);
+            }
+            // Most proposals have not failed, and are spared this query.
+            if changed.is_none() {
+                let last = self.last::<Receipt>(Tag::Changes(&case.place()))?;
+                changed = Some(last.map_or(0, |last| last.seq));
+            }
+            Ok(Some(receipt.seq) > changed)
         })?;
-        if failed.is_empty() {
-            return Ok(0);
-        }
-        let changed = self.last::<Receipt>(Tag::Changes(&case.place()))?.map(|entry| entry.seq);
-        let since = failed.iter().filter(|receipt| Some(receipt.seq) > changed).count();
-        Ok(since.try_into().unwrap_or(u32::MAX))
+        Ok(failed.len().try_into().unwrap_or(u32::MAX))
     }
 }

@@ -1,6 +1,6 @@
 //! The morning after: what happened in a workspace, and what waits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use assize_record::body::{Judgment, Notice, Receipt, Stop};
@@ -75,6 +75,10 @@ impl Kernel {
         let receipts = journal.since::<Receipt>(Tag::Changes(&workspace), since)?;
         let mut receipts: Vec<&Receipt> = receipts.iter().rev().map(|entry| &entry.body).collect();
         receipts.sort_by_key(|receipt| receipt.from);
+        let mut by_session = HashMap::<&str, Vec<&Receipt>>::new();
+        for receipt in &receipts {
+            by_session.entry(&receipt.session).or_default().push(receipt);
+        }
         let mut sessions = BTreeMap::new();
         for Filed { seq, time, body, .. } in
             journal.since::<Judgment>(here, since)?.into_iter().rev()
@@ -84,7 +88,7 @@ impl Kernel {
                 continue;
             }
             let (_, session) = sessions.entry(body.case.session.clone()).or_insert_with_key(|id| {
-                let changed = net(receipts.iter().copied().filter(|r| r.session == *id)).len();
+                let changed = by_session.get(id.as_str()).map_or(0, |own| net(own).len());
                 let Judgment { summary: first, purpose, case, .. } = body.clone();
                 let (id, agent, verdicts) = (id.clone(), case.agent, BTreeMap::new());
                 (seq, SessionSummary { id, agent, purpose, first, last: time, verdicts, changed })
@@ -122,14 +126,13 @@ impl Kernel {
         store: &assize_forge::snapshot::Store,
         receipts: &[&Receipt],
     ) -> Vec<Change> {
-        let mut changes = net(receipts.iter().copied());
+        let mut changes = net(receipts);
         let ends = |receipt: Option<&&Receipt>| receipt.and_then(|receipt| receipt.snapshots);
         if let (Some([before, _]), Some([_, after])) =
             (ends(receipts.first()), ends(receipts.last()))
             && let Ok(differences) = store.changes(assize_forge::snapshot::Window { before, after })
         {
-            let differing: std::collections::HashSet<&str> =
-                differences.iter().map(|d| d.name.as_str()).collect();
+            let differing: HashSet<&str> = differences.iter().map(|d| d.name.as_str()).collect();
             changes.retain(|change| {
                 change.path.starts_with('/') || differing.contains(change.path.as_str())
             });
@@ -139,9 +142,9 @@ impl Kernel {
 }
 
 /// The changes of several receipts, oldest first, as one.
-fn net<'a>(receipts: impl Iterator<Item = &'a Receipt>) -> Vec<Change> {
+fn net(receipts: &[&Receipt]) -> Vec<Change> {
     let mut net = BTreeMap::<&str, Change>::new();
-    for change in receipts.flat_map(|receipt| &receipt.changes) {
+    for change in receipts.iter().flat_map(|receipt| &receipt.changes) {
         let earlier = net.remove(change.path.as_str());
         let kind = match (earlier.as_ref().map(|earlier| earlier.kind), change.kind) {
             (Some(ChangeKind::Created), ChangeKind::Deleted) => continue,

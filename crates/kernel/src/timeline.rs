@@ -1,8 +1,6 @@
-//! The record, a page at a time. A page costs the same however long the log is.
+//! The timeline: the record as a person reads it, with each action once and beside its outcome.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
 
 use assize_ledger::{Query, Sealed};
 use assize_record::act::{Framed, Retrieved};
@@ -13,29 +11,16 @@ use serde_json::Value;
 
 use crate::error::within;
 use crate::journal::{Journal, Tag, tagged};
+pub use crate::scan::Page;
+use crate::scan::{Links, PAGE, STRIDE};
 use crate::{AgentScore, Filed, Kernel, Line, Result};
 
-/// Items on one page.
-pub(crate) const PAGE: usize = 30;
-/// Entries that are read at a time.
-const STRIDE: usize = 128;
-/// How long a search goes on, before it says where it stopped.
-const PATIENCE: Duration = Duration::from_millis(90);
 /// Kinds that are only a step in what another entry tells.
 const STEPS: [&str; 4] = [Start::KIND, Framed::KIND, Retrieved::KIND, Charter::KIND];
 /// Where the bodies of entries name their agent, their workspace and its machine.
 const AGENT: [&str; 3] = ["/case/agent", "/agent", "/owner"];
 const MACHINE: [&str; 2] = ["/case/reported_by", "/reported_by"];
 const WORKSPACE: [&str; 3] = ["/case/workspace", "/workspace", "/cwd"];
-
-/// Part of a list, newest first.
-#[derive(Clone, Debug, Serialize)]
-pub struct Page<T> {
-    /// What was found. A search that ran out of time may have found nothing yet.
-    pub items: Vec<T>,
-    /// The `before` with which to go on. None at the end.
-    pub next: Option<u64>,
-}
 
 /// Which entries a timeline lists. Each field that is set narrows it.
 #[derive(Clone, Debug, Default)]
@@ -102,93 +87,7 @@ pub struct Lately {
     pub workspaces: BTreeSet<String>,
 }
 
-/// Some of the entries, which can be read from any place back.
-pub(crate) trait Strand {
-    fn back_from(&self, journal: Journal<'_>, before: Option<u64>) -> Result<Vec<Sealed>>;
-}
-
-/// A hash chain, from this place on.
-struct Links<'a>(&'a str, u64);
-
-impl Strand for Query {
-    fn back_from(&self, journal: Journal<'_>, before: Option<u64>) -> Result<Vec<Sealed>> {
-        Ok(journal.0.find(&Self { before, limit: Some(STRIDE), ..self.clone() })?)
-    }
-}
-
-impl Strand for Links<'_> {
-    fn back_from(&self, journal: Journal<'_>, before: Option<u64>) -> Result<Vec<Sealed>> {
-        Ok(journal.0.on_chain(self.0, self.1..before.unwrap_or(u64::MAX), STRIDE)?)
-    }
-}
-
-pub(crate) fn of_kind<B: Body>() -> Query {
-    Query { kind: Some(B::KIND.into()), ..Query::default() }
-}
-
 impl Journal<'_> {
-    /// Goes back through the entries that any of `sources` finds, while `more` says so and there is
-    /// time. Returns where to go on, unless none is left.
-    pub(crate) fn scan(
-        self,
-        sources: &[impl Strand],
-        mut before: Option<u64>,
-        patience: Duration,
-        mut more: impl FnMut(&Sealed) -> Result<bool>,
-    ) -> Result<Option<u64>> {
-        let began = Instant::now();
-        loop {
-            let mut found = Vec::new();
-            for source in sources {
-                found.extend(source.back_from(self, before)?);
-            }
-            found.sort_by_key(|sealed| Reverse(sealed.entry.seq));
-            found.dedup_by_key(|sealed| sealed.entry.seq);
-            for sealed in found.iter().take(STRIDE) {
-                if !more(sealed)? {
-                    return Ok(Some(sealed.entry.seq + 1));
-                }
-                before = Some(sealed.entry.seq);
-            }
-            if found.len() < STRIDE {
-                return Ok(None);
-            }
-            if began.elapsed() > patience {
-                return Ok(before);
-            }
-        }
-    }
-
-    /// One page of what `pick` makes of those entries.
-    pub(crate) fn page<T>(
-        self,
-        sources: &[impl Strand],
-        before: Option<u64>,
-        mut pick: impl FnMut(&Sealed) -> Result<Option<T>>,
-    ) -> Result<Page<T>> {
-        let mut items = Vec::new();
-        let next = self.scan(sources, before, PATIENCE, |sealed| {
-            let picked = pick(sealed)?;
-            let fits = picked.is_none() || items.len() < PAGE;
-            items.extend(picked.filter(|_| fits));
-            Ok(fits)
-        })?;
-        Ok(Page { items, next })
-    }
-
-    /// How many entries were sealed before `time`.
-    pub(crate) fn size_at(self, time: Timestamp) -> Result<u64> {
-        let (mut low, mut high) = (0, self.0.size()?);
-        while low < high {
-            let middle = low.midpoint(high);
-            match self.0.at(middle)?.is_some_and(|sealed| sealed.entry.time < time) {
-                true => low = middle + 1,
-                false => high = middle,
-            }
-        }
-        Ok(low)
-    }
-
     /// Whether an undo of an action is in effect. An undo can itself be undone.
     pub(crate) fn is_undone(self, mut action: Hash) -> Result<bool> {
         let mut undone = false;
@@ -198,7 +97,7 @@ impl Journal<'_> {
         Ok(undone)
     }
 
-    /// `sealed` as a moment, if it passes what of `sieve` no query has seen to.
+    /// `sealed` as a moment, if it passes `sieve`. The query has applied only the times and one tag.
     fn moment(self, sealed: &Sealed, sieve: &Sieve) -> Result<Option<Moment>> {
         let entry = &sealed.entry;
         let field = |places: &[&str]| {
@@ -298,8 +197,8 @@ impl Kernel {
     /// The agents and workspaces of the latest verdicts.
     pub fn lately(&self) -> Result<Lately> {
         let mut lately = Lately::default();
-        let latest = Query { limit: Some(STRIDE), ..Query::default() };
-        for Filed { body, .. } in self.journal().find::<Judgment>(latest)? {
+
+        for Filed { body, .. } in self.journal().newest::<Judgment>(None, STRIDE)? {
             lately.workspaces.insert(body.case.place());
             lately.agents.insert(body.case.agent);
         }

@@ -1,6 +1,6 @@
 //! Undo is one more action: it has a start, a snapshot and a receipt, so it can be undone too.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use assize_forge::snapshot::{Plan, Snapshot, Store, Window};
@@ -11,6 +11,7 @@ use serde::Serialize;
 use crate::activity;
 use crate::execute::Spending;
 use crate::journal::Tag;
+use crate::policy::Policy;
 use crate::receipt::End;
 use crate::selection::{Changed, by_workspace, nothing, resolve};
 use crate::{Caller, Done, Error, Filed, Kernel, Result, Selection};
@@ -122,8 +123,8 @@ impl Kernel {
         };
         let store = self.snapshots(&constitution)?;
         let _running = self.machine.running(&site, &caller.session)?;
-        let (project, verdict) = (constitution.charter().project.clone(), verdict.cloned());
-        let (start, _) = self.transact(Spending { start, fresh: None, project, verdict })?;
+        let (policy, verdict) = (Policy::of(&constitution), verdict.cloned());
+        let (start, _) = self.transact(Spending { start, fresh: None, policy, verdict })?;
         let applied = store.apply(plan);
         let stderr = &applied.as_ref().err().map(ToString::to_string).unwrap_or_default();
         let end = End { stderr, ..End::of(Ending::Exited(applied.is_err().into())) };
@@ -170,22 +171,22 @@ impl Kernel {
         all.conflicts.extend_from_slice(&plan.conflicts);
         all.lost.extend_from_slice(&plan.lost);
         all.left.extend_from_slice(&plan.left);
-        let mut actions: Vec<Hash> = Vec::new();
+        let (mut actions, mut selected) = (Vec::new(), HashSet::new());
         for receipt in receipts() {
-            if !actions.contains(&receipt.action) {
+            if selected.insert(receipt.action) {
                 actions.push(receipt.action);
                 all.actions.push(Named { id: receipt.action, summary: receipt.summary.clone() });
             }
         }
         for receipt in receipts() {
-            all.doubts.extend(self.doubts(receipt, &actions)?);
+            all.doubts.extend(self.doubts(receipt, &selected)?);
         }
         all.parts.push(Part { first, outside, actions, now, plan });
         Ok(())
     }
 
     /// Why some of a receipt's changes may not be its action's.
-    fn doubts(&self, receipt: &Receipt, selected: &[Hash]) -> Result<Vec<String>> {
+    fn doubts(&self, receipt: &Receipt, selected: &HashSet<Hash>) -> Result<Vec<String>> {
         let (id, mut doubts) = (receipt.action.short(), Vec::new());
         if !receipt.ending.was_seen() && receipt.changes.iter().any(|c| !c.foreseen) {
             doubts.push(format!("nobody saw {id} end, so later edits may count as its own"));

@@ -1,7 +1,7 @@
 //! The log's side of witnessing: gathering cosignatures, and what comes of a refusal.
 
 use std::path::PathBuf;
-use std::thread;
+
 use std::time::Duration;
 
 use assize_ledger::witness::{self, Cosigned, Dispute, Heard, MOST_WITNESSES, Watch};
@@ -16,6 +16,7 @@ use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{Chain, Journal, Tag, append, tagged};
+use crate::parallel::side_by_side;
 use crate::{Audit, Error, Filed, Kernel, Result, Source};
 
 /// Requests to one witness for one checkpoint: it may correct the size, and then the key.
@@ -82,7 +83,7 @@ pub enum Outcome {
 }
 
 /// One witness, and how far the exchange with it has come.
-struct Errand<'a> {
+struct Exchange<'a> {
     cosigner: &'a Cosigner,
     remote: &'a Remote,
     old: u64,
@@ -188,31 +189,39 @@ impl Kernel {
         let checkpoint = self.ledger.checkpoint()?;
         let size = Kept::read(&checkpoint)?.size();
         let rotations = self.ledger.rotations(size)?;
-        let mut errands = Vec::new();
+        let mut exchanges = Vec::new();
         for (cosigner, remote) in witnesses {
             let old = self.journal().cosigned_size(cosigner)?.min(size);
-            errands.push(Errand { cosigner, remote, old, call: Call::Checkpoint, outcome: None });
+            exchanges.push(Exchange {
+                cosigner,
+                remote,
+                old,
+                call: Call::Checkpoint,
+                outcome: None,
+            });
         }
         for _ in 0..ROUNDS {
             let mut requests = Vec::new();
-            for errand in errands.iter_mut().filter(|errand| errand.outcome.is_none()) {
-                let Errand { old, call, .. } = *errand;
+            for exchange in exchanges.iter_mut().filter(|exchange| exchange.outcome.is_none()) {
+                let Exchange { old, call, .. } = *exchange;
                 let rotations = if call == Call::Rotation { rotations.clone() } else { Vec::new() };
                 let proof = self.ledger.reader().consistency(old, size)?;
-                requests
-                    .push((errand, Submission { rotations, old, proof, checkpoint: &checkpoint }));
+                requests.push((
+                    exchange,
+                    Submission { rotations, old, proof, checkpoint: &checkpoint },
+                ));
             }
-            let answers = side_by_side(requests, |(errand, request)| {
-                let answer = errand.remote.submit(errand.call.path(), request.body());
-                (errand, answer)
+            let answers = side_by_side(requests, |(exchange, request)| {
+                let answer = exchange.remote.submit(exchange.call.path(), request.body());
+                (exchange, answer)
             })?;
             let sizes = (size, self.ledger.reader().size()?);
-            for (errand, answer) in answers {
-                errand.outcome = errand.take(answer, &checkpoint, sizes, !rotations.is_empty());
+            for (exchange, answer) in answers {
+                exchange.outcome = exchange.take(answer, &checkpoint, sizes, !rotations.is_empty());
             }
         }
         let restless = || Outcome::Failed("it kept asking for a proof from another size".into());
-        let outcomes: Vec<(&Cosigner, Outcome)> = errands
+        let outcomes: Vec<(&Cosigner, Outcome)> = exchanges
             .into_iter()
             .map(|it| (it.cosigner, it.outcome.unwrap_or_else(restless)))
             .collect();
@@ -223,7 +232,7 @@ impl Kernel {
     }
 }
 
-impl Errand<'_> {
+impl Exchange<'_> {
     /// The outcome, or none where it is to be asked again. The sizes are the checkpoint's, and the
     /// log's by now.
     fn take(
@@ -337,18 +346,4 @@ fn seal(
 
 fn tag(cosigner: &Cosigner) -> Tag<'static> {
     Tag::Keyed("witness", Hash::of(cosigner.to_string()))
-}
-
-/// Does `work` on all `items` at once, so that witnesses that are down cost one wait between them.
-fn side_by_side<T: Send, U: Send>(items: Vec<T>, work: impl Fn(T) -> U + Sync) -> Result<Vec<U>> {
-    let failed = || Error::Peer("a thread that asks a witness failed; try again".into());
-    let work = &work;
-    thread::scope(|scope| {
-        let spawn = |item| thread::Builder::new().spawn_scoped(scope, move || work(item));
-        let threads: Vec<_> = items.into_iter().map(spawn).collect();
-        threads
-            .into_iter()
-            .map(|it| it.ok().and_then(|it| it.join().ok()).ok_or_else(failed))
-            .collect()
-    })
 }

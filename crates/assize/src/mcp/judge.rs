@@ -108,8 +108,8 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
         let verdict = verdict
             .map_or_else(|| arguments.required("seal_verdict_id", "the verdict to check"), Ok)?;
         let order = Order { verdict: verdict.into(), state_hash, ..Order::default() };
-        let (decision, weighing) = kernel.validate(&caller, order)?;
-        return Ok(merged(plain(kernel, &decision)?, json!(weighing)));
+        let decision = kernel.validate(&caller, order)?;
+        return Ok(merged(plain(&decision), json!(decision.weighing)));
     }
     let thread = arguments.text("constitutional_chain_id").map(|id| Thread::parse(&caller, id));
     let because = thread.transpose()?.map(Thread::acts).unwrap_or_default();
@@ -159,11 +159,10 @@ pub(super) fn is_of_words(arguments: &Arguments) -> bool {
 
 /// A verdict on an action that was just given, with the weighing of its case.
 pub(super) fn weighed(kernel: &Kernel, decision: &Decision) -> Result<Value> {
-    Ok(merged(plain(kernel, decision)?, json!(kernel.account(&decision.id.to_string())?)))
+    Ok(merged(plain(decision), json!(kernel.account(decision)?)))
 }
 
-fn plain(kernel: &Kernel, decision: &Decision) -> Result<Value> {
-    let account = kernel.account(&decision.id.to_string())?;
+fn plain(decision: &Decision) -> Value {
     let runnable = decision.expires.filter(|_| decision.verdict == Verdict::Seal);
     let next = match decision.verdict {
         Verdict::Seal if runnable.is_none() => "To run it, call arif_judge with mode judge.",
@@ -183,10 +182,10 @@ fn plain(kernel: &Kernel, decision: &Decision) -> Result<Value> {
         json!({
             "seal_verdict_id": decision.id, "judge_state_hash": decision.state_hash,
             "approved_action_hash": decision.action_hash, "expires": expires,
-            "constitutional_chain_id": account.map(|account| account.thread.to_string()),
+            "constitutional_chain_id": decision.thread.to_string(),
         })
     });
-    Ok(merged(verdict, json!(seal)))
+    merged(verdict, json!(seal))
 }
 
 fn judge_draft(

@@ -1,5 +1,7 @@
 //! The record, as a stranger checks it.
 
+use serde_json::json;
+
 use crate::project::{Project, Ran, text};
 
 #[test]
@@ -54,6 +56,28 @@ fn secrets_are_masked_before_sealing() {
         assert!(!export.contains(secret), "{secret}");
     }
     project.assize(&["replay"]).passed();
+}
+
+#[test]
+fn a_value_from_the_env_file_is_masked_wherever_an_agent_repeats_it() {
+    let project = Project::new();
+    project.write(".env", "NODE_ENV=production\nBILLING=plainly-secret\n");
+    let (mut client, said) = (project.client(), "use plainly-secret in production");
+    for (tool, arguments) in [
+        ("arif_init", json!({"intent": said})),
+        ("arif_judge", json!({"candidate": format!("echo {said} > said.txt"), "domain": said})),
+        ("arif_judge", json!({"claim_text": said})),
+        ("arif_seal", json!({"payload": format!("Now {said}"), "ack_irreversible": true})),
+        ("arif_memory", json!({"mode": "remember", "content": said})),
+        ("arif_report", json!({"subject": said, "body": said})),
+    ] {
+        client.call(tool, arguments).unwrap();
+    }
+    project.run(&format!("echo {said} > said.txt"));
+    assert_eq!(project.read("said.txt").trim(), said);
+    let export = project.assize(&["export"]).stdout;
+    assert!(!export.contains("plainly-secret"));
+    assert!(export.contains("use [masked] in production"));
 }
 
 #[test]

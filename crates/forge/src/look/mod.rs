@@ -29,7 +29,7 @@ pub use self::governance::Governance;
 use self::history::Dropped;
 pub use self::repo::committed;
 use self::role::Aliases;
-pub use self::role::role;
+pub use self::role::{role, roles};
 use self::tally::{Budget, Losses, Tally};
 use crate::Site;
 use crate::site::{git_folder, is_git_folder};

@@ -33,7 +33,13 @@ const ROLES: &[(Base, &[&str], Role)] = &[
 /// What `path` is for, by name and place alone. A file that is only named like a credential
 /// counts as one here, where [`Look::facts`](super::Look::facts) also looks at what it holds.
 pub fn role(site: &Site, path: &Path) -> Role {
-    match by_place(site, &Aliases::find(site).usual_name(path)) {
+    roles(site)(path)
+}
+
+/// The same for many paths. The links that give a file another name are looked for only once.
+pub fn roles(site: &Site) -> impl Fn(&Path) -> Role {
+    let aliases = Aliases::find(site);
+    move |path| match by_place(site, &aliases.usual_name(path)) {
         Role::Ordinary if is_named_as_credential(path) => Role::Credential,
         role => role,
     }

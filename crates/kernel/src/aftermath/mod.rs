@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use assize_forge::Site;
-use assize_forge::look::role;
+use assize_forge::look::roles;
 use assize_forge::snapshot::{Difference, Snapshot, Store, Window};
 use assize_record::body::{Authority, Rollback, Start};
 use assize_record::*;
@@ -59,7 +59,8 @@ impl Kernel {
                 Some(Window { before, after: if differences.is_empty() { after } else { before } });
             return Ok(Aftermath { window, unseen, ..Aftermath::default() });
         }
-        let secret = |path: &Path| role(site, path) == Role::Credential;
+        let role = roles(site);
+        let secret = |path: &Path| role(path) == Role::Credential;
         let diff = store.diff(&[window], &[], &secret, ATTACHED_DIFF)?;
         let changed_secrets = differences.iter().flat_map(|d| &d.path).filter(|path| secret(path));
         let credentials =

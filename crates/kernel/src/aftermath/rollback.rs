@@ -13,7 +13,6 @@ use assize_record::body::{Judgment, Start};
 use assize_record::{Action, ChangeKind, Hash, Needs, Observed, Step};
 
 use super::is_foreseen;
-use crate::gather::forge_runner;
 use crate::{Caller, Filed, Kernel, Result};
 
 /// The git commands that write files which they do not name, from what the repository holds.
@@ -137,7 +136,7 @@ impl Kernel {
         let Some(action) = trail.ahead.remove(&step).filter(|_| start.before.is_some()) else {
             return;
         };
-        let matter = self.gather(caller, action, forge_runner(), None);
+        let matter = self.gather(caller, action);
         let effects = matter.map(|matter| matter.case.effects).unwrap_or_default();
         let Some(last) = trail.begun.last_mut() else {
             return trail.begun.push(Stage { before: None, effects });

@@ -1,14 +1,15 @@
 //! Backups. One is itself a home, with its ledger in SQLite wherever the original's is.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Duration;
 
 use assize_ledger::{Ledger, Verified};
 use rusqlite::{Connection, OpenFlags};
 
+use crate::machine::make_private_folder;
 use crate::{Error, Kernel, Machine, Result, spell};
 
 /// How the paths start that a backup leaves out: the ledger, which copies itself, and whatever is
@@ -74,7 +75,7 @@ impl Kernel {
 /// Has `make` fill a scratch folder inside `target`, and only then gives the files their places.
 fn fill<T>(target: &Path, source: &Path, make: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
     let io = || Error::io(target);
-    make_folder(target)?;
+    make_private_folder(target)?;
     let refuse = |fault| Err(Error::Input(format!("{} {fault}", target.display())));
     if fs::read_dir(target).map_err(io())?.next().is_some() {
         return refuse("is not empty; move it aside, or use another folder");
@@ -102,7 +103,7 @@ fn copy_folder(
     above: &str,
     copy: &dyn Fn(&str, &Path, &Path) -> Result<()>,
 ) -> Result<()> {
-    make_folder(to)?;
+    make_private_folder(to)?;
     for file in fs::read_dir(from).map_err(Error::io(from))? {
         let file = file.map_err(Error::io(from))?;
         let (path, to) = (file.path(), to.join(file.file_name()));
@@ -151,10 +152,6 @@ fn copy_database(from: &Path, to: &Path) -> Result<()> {
 
 fn private_file(path: &Path) -> io::Result<File> {
     File::options().write(true).create_new(true).mode(0o600).open(path)
-}
-
-fn make_folder(path: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(Error::io(path))
 }
 
 fn sync(path: &Path) -> Result<()> {

@@ -9,11 +9,9 @@ use std::path::Path;
 use assize_ledger::{Invitation, Ledger, Verified};
 use serde::{Deserialize, Serialize};
 
-use crate::{DATABASE_VARIABLE, Error, Kernel, Machine, Result, read_text};
-
-const KEYS: &str = "keys";
-const OPERATORS: &str = "keys/operators";
-const PEPPER: &str = "pepper";
+use crate::machine::{DATABASE_VARIABLE, KEYS, PEPPER};
+use crate::operator::OPERATOR_KEYS;
+use crate::{Error, Kernel, Machine, Result, read_text};
 
 /// An invitation's file.
 #[derive(Serialize, Deserialize)]
@@ -45,11 +43,8 @@ impl Kernel {
     /// Writes a new private file from which another home can join this ledger.
     pub fn invite(&self, file: &Path) -> Result<()> {
         let ledger = self.ledger.invite()?;
-        // Its first use makes the pepper.
-        self.machine.keyed_hash("")?;
-        let pepper = self.store().join(KEYS).join(PEPPER);
-        let pepper = hex::encode(fs::read(&pepper).map_err(Error::io(&pepper))?);
-        let (folder, mut operators) = (self.machine.folder(OPERATORS)?, BTreeMap::new());
+        let pepper = hex::encode(self.machine.pepper()?);
+        let (folder, mut operators) = (self.machine.folder(OPERATOR_KEYS)?, BTreeMap::new());
         for key in fs::read_dir(&folder).map_err(Error::io(&folder))? {
             let key = key.map_err(Error::io(&folder))?;
             operators.insert(key.file_name().to_string_lossy().into(), read_text(&key.path())?);
@@ -80,7 +75,7 @@ impl Kernel {
         }
         machine.write_once(KEYS, PEPPER, &pepper)?;
         for (name, key) in operators {
-            machine.write_once(OPERATORS, &name, key.as_bytes())?;
+            machine.write_once(OPERATOR_KEYS, &name, key.as_bytes())?;
         }
         Self::on(machine)
     }

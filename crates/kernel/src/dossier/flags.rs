@@ -11,10 +11,8 @@ use assize_record::{Hash, Timestamp};
 use serde::Serialize;
 
 use super::choice::{WITHHELD, pointed_at};
+use crate::host::UNJUDGED;
 use crate::{Filed, Result};
-
-/// How the notice of a call that ran with no verdict, or against one, ends.
-const UNJUDGED: &str = "so it cannot be undone.";
 
 /// Where a body names the client on whose word it rests.
 const REPORTER: [&str; 2] = ["/reported_by", "/case/reported_by"];

@@ -14,23 +14,13 @@ use crate::{Error, Filed, Kernel, Machine, Result};
 const ID_DIGITS: RangeInclusive<usize> = 6..=64;
 
 impl Journal<'_> {
-    /// The committed act whose id starts with `id`, if there is just one.
-    pub fn act(self, id: &str) -> Result<Option<Filed<Act>>> {
-        use assize_ledger::Error::{Ambiguous, Invalid};
-        match self.entry(id) {
-            Ok(sealed) => Filed::if_kind(&sealed),
-            Err(Error::Input(_) | Error::Ledger(Invalid(_) | Ambiguous(_))) => Ok(None),
-            Err(error) => Err(error),
-        }
-    }
-
     /// The whole id of a committed act or claim, since a short one may come to mean two.
     pub fn whole_id(self, id: &str) -> Result<Option<String>> {
         let Some((act, name)) = id.trim().split_once('#') else {
-            return Ok(self.act(id)?.map(|act| act.id.to_string()));
+            return Ok(self.named::<Act>(id)?.map(|act| act.id.to_string()));
         };
         let has = |act: &Filed<Act>| act.body.reasoning.completion.finding(name).is_some();
-        Ok(self.act(act)?.filter(has).map(|act| format!("{}#{name}", act.id)))
+        Ok(self.named::<Act>(act)?.filter(has).map(|act| format!("{}#{name}", act.id)))
     }
 
     /// The whole ids of the acts and claims that a text names. Other hex, such as a commit's hash,
@@ -45,7 +35,7 @@ impl Journal<'_> {
                 continue;
             }
             let tail = rest.strip_prefix('#').filter(|it| it.starts_with(char::is_alphanumeric));
-            match (self.act(word)?, tail) {
+            match (self.named::<Act>(word)?, tail) {
                 (act, None) => cited.extend(act.map(|act| act.id.to_string())),
                 // The end of a URL's path, and its fragment.
                 (None, Some(_)) if gap.ends_with('/') => {}

@@ -151,7 +151,8 @@ impl Kernel {
     }
 
     /// The latest claims that fell since then and are still down, each filed under the act that
-    /// brought it down. Being derived, none can be lost in a crash or outlast a reinstatement.
+    /// brought it down. They are worked out from the graph and never stored, so a crash loses none,
+    /// and one that is reinstated drops out.
     pub(crate) fn fallen(&self, since: Timestamp) -> Result<Vec<Filed<Fall>>> {
         if self.journal().last::<Act>(None)?.is_none_or(|act| act.time < since) {
             return Ok(Vec::new());

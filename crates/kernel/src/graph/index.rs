@@ -1,6 +1,6 @@
 //! `graph.db`. It catches up with the ledger at each use, and is made anew if it cannot be trusted.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -11,6 +11,7 @@ use assize_record::{Ground, Hash};
 use rusqlite::{Connection, Params};
 
 use crate::journal::Journal;
+use crate::machine::remove_if_present;
 use crate::{Error, Filed, Kernel, Machine, Result};
 
 /// Raise it whenever the tables, or the rules of standing, change.
@@ -85,11 +86,8 @@ impl Machine {
 
 impl Index {
     fn anew(file: &Path, journal: Journal<'_>) -> Result<Self> {
-        for path in [file.with_extension("db-journal"), file.into()] {
-            if path.exists() {
-                fs::remove_file(&path).map_err(Error::io(&path))?;
-            }
-        }
+        remove_if_present(&file.with_extension("db-journal"))?;
+        remove_if_present(file)?;
         Self::open(file, journal)
     }
 

@@ -4,6 +4,7 @@ use std::collections::{HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use assize_forge::snapshot::Window;
+use assize_record::act::Act;
 use assize_record::body::{Body, Judgment, Receipt};
 use assize_record::memory::Memory;
 use assize_record::{Ground, Hash};
@@ -42,7 +43,7 @@ impl Kernel {
         let mut why = Why::default();
         let action = match entry.filter(|_| !exists) {
             None => Some(self.last_change(cwd, subject)?),
-            Some(sealed) if journal.act(&sealed.id.to_string())?.is_some() => {
+            Some(sealed) if journal.get::<Act>(sealed.id)?.is_some() => {
                 why.because.push(self.ground(subject)?.ok_or_else(|| unknown(subject))?);
                 None
             }

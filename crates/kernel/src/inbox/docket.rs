@@ -10,7 +10,7 @@ use jiff::SignedDuration;
 use serde::Serialize;
 
 use super::check_seen;
-use crate::hold::Constitutions;
+
 use crate::journal::Tag;
 use crate::organ::Redefinition;
 use crate::{
@@ -124,11 +124,7 @@ impl Kernel {
             // Whatever keeps it from being approved, it can still be read and denied.
             Err(obstacle) => {
                 let sealed = self.entry(id)?;
-                let listed = self.listed(
-                    &sealed,
-                    &self.base_constitution()?.limits,
-                    &mut Constitutions::new(),
-                )?;
+                let listed = self.listed(&sealed, &self.base_constitution()?.limits)?;
                 let obstacle = Some(obstacle.to_string());
                 Ok(Docket { id: sealed.id, seen: None, obstacle, ..listed.unwrap_or_default() })
             }
@@ -155,12 +151,7 @@ impl Kernel {
     }
 
     /// A live hold as the ledger has it, with no fresh look at a workspace or an act.
-    pub(super) fn listed(
-        &self,
-        sealed: &Sealed,
-        limits: &Limits,
-        read: &mut Constitutions,
-    ) -> Result<Option<Docket>> {
+    pub(super) fn listed(&self, sealed: &Sealed, limits: &Limits) -> Result<Option<Docket>> {
         let (journal, Sealed { id, entry }) = (self.journal(), sealed);
         let opens = entry.tags.contains(&Tag::AnyHold.to_string());
         let place = Filed { id: *id, seq: entry.seq, time: entry.time, body: () };
@@ -177,7 +168,7 @@ impl Kernel {
             return applies.then(|| self.memory_docket(hold, &petition.body)).transpose();
         }
         let Some(verdict) = Filed::<Judgment>::if_kind(sealed)? else { return Ok(None) };
-        let (hold, stakes) = self.as_held(&verdict, read)?;
+        let (hold, stakes) = self.as_held(&verdict)?;
         let Filed { seq, body: Judgment { case, .. }, .. } = journal.latest(&verdict)?;
         let text = journal.attachment(seq, "action")?;
         let fits = text.as_ref().is_some_and(|json| {

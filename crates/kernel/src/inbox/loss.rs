@@ -46,7 +46,7 @@ impl Kernel {
                 diff += &format!("diff --git a/{0} b/{0}\n{account}", text::line(&name));
             }
         }
-        Ok(self.machine.mask(&diff))
+        Ok(self.machine.mask_for_prose(&site.cwd).text(&diff))
     }
 }
 

@@ -12,8 +12,7 @@ use assize_record::body::{Grant, Notice, Resume, Signed, Statement, Stop};
 use assize_record::{Hash, Timestamp};
 use serde::Serialize;
 
-use crate::journal::{Tag, tagged};
-use crate::timeline::of_kind;
+use crate::journal::{Tag, of_kind, tagged};
 use crate::{Error, Fall, Filed, HoldState, Kernel, Result, Signer};
 pub use docket::{Assent, Assented, Docket, Matter};
 pub use work::{Stint, Undoable, Work};
@@ -59,12 +58,12 @@ impl Kernel {
         let oldest = crate::journal::offset(Timestamp::now(), -i64::from(limits.hold_seconds))?;
         let holds =
             Query { after: journal.size_at(oldest)?.checked_sub(1), ..tagged(Some(Tag::AnyHold)) };
-        let (mut waiting, mut answered, mut read) = (Vec::new(), Vec::new(), Default::default());
+        let (mut waiting, mut answered) = (Vec::new(), Vec::new());
         let next = journal.scan(&[holds], before, PATIENCE, |sealed| {
             if answered.len() >= LISTED && journal.answers(sealed.id)?.1.is_some() {
                 return Ok(true);
             }
-            match self.listed(sealed, &limits, &mut read)? {
+            match self.listed(sealed, &limits)? {
                 Some(docket) if docket.state() != Some(HoldState::Waiting) => answered.push(docket),
                 Some(_) if waiting.len() == LISTED => return Ok(false),
                 docket => waiting.extend(docket),
@@ -110,8 +109,11 @@ impl Kernel {
     /// Lifts the stop and the alarms among the first `seen` entries, unless more have come since.
     pub fn resume_from(&mut self, signer: &Signer, seen: u64) -> Result<Hash> {
         let journal = self.journal();
-        let later = Query { after: seen.checked_sub(1), ..Query::default() };
-        let alarmed = journal.find::<Notice>(later.clone())?.iter().any(|it| it.body.alarm);
+        let later = Query { after: seen.checked_sub(1), ..of_kind::<Notice>() };
+        let mut alarmed = false;
+        for sealed in journal.0.find(&later)? {
+            alarmed |= crate::standing::notice(&sealed)?.body.alarm;
+        }
         if alarmed || !journal.find::<Stop>(later)?.is_empty() || seen > journal.0.size()? {
             return Err(changed());
         }

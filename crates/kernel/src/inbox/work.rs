@@ -9,8 +9,7 @@ use assize_record::{Hash, Timestamp};
 use serde::Serialize;
 
 use super::{LISTED, PATIENCE, check_seen};
-use crate::journal::{Journal, Tag, tagged};
-use crate::timeline::of_kind;
+use crate::journal::{Journal, Tag, of_kind, tagged};
 use crate::{Caller, Error, Filed, Kernel, Result, Selection, UndoPlan};
 
 /// What agents did in some time.
@@ -20,7 +19,7 @@ pub struct Work {
     pub actions: u64,
     /// How many changes they made to paths and refs.
     pub changes: u64,
-    /// How many actions and acts were sent back or refused for good.
+    /// How many actions and acts got SABAR or VOID. Holds are listed apart, as what waits.
     pub refused: u64,
     /// There was too much to count, so these are the least that there were.
     pub partial: bool,

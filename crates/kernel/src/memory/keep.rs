@@ -187,10 +187,11 @@ impl Kernel {
         }
         let relies_on = self.named_grounds(relies_on, &provenance)?;
         let request = |key| serde_json::json!(["memory", caller.agent, scope, key]).to_string();
-        let declared = Some(self.machine.declared(wording.declared)?).filter(|all| !all.is_empty());
+        let mask = self.machine.mask_for_prose(&caller.cwd);
+        let declared = Some(mask.declared(wording.declared)?).filter(|all| !all.is_empty());
         Ok(Checked {
-            content: self.machine.mask(&content),
-            provenance: self.machine.mask(provenance.trim()),
+            content: mask.text(&content),
+            provenance: mask.text(provenance.trim()),
             declared: declared.as_ref().map(serde_json::to_string).transpose()?.unwrap_or_default(),
             truth_class,
             relies_on,

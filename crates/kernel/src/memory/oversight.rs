@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::petition::not_directly;
 use super::{Life, Recollection};
-use crate::timeline::{Page, of_kind};
+use crate::journal::of_kind;
+use crate::scan::Page;
 use crate::{Error, Filed, Kernel, Result, Signer};
 
 /// A memory, as an operator sees it.

@@ -2,13 +2,13 @@
 
 use assize_gate::{Limits, claims_personhood};
 use assize_ledger::Tx;
+use assize_record::Hash;
 use assize_record::body::Denial;
 use assize_record::memory::{Event, Memory, Petition, Promotion, Tier};
-use assize_record::{Hash, Timestamp};
 use serde::Serialize;
 
 use super::{CONTENT, Life, Recollection, seal};
-use crate::journal::{Chain, Journal, Tag, append, offset};
+use crate::journal::{Chain, Journal, Tag, append};
 use crate::{Caller, Error, Filed, Hold, HoldState, Kernel, Result, Signer};
 
 /// Where a request stands.
@@ -201,10 +201,9 @@ impl Journal<'_> {
 
     /// The requests that wait for an operator or were denied, oldest first.
     pub(super) fn petitions(self, limits: &Limits) -> Result<Vec<Filed<Petition>>> {
-        let oldest = offset(Timestamp::now(), -i64::from(limits.hold_seconds))?;
         let mut live = Vec::new();
-        for petition in self.since::<Petition>(Tag::AnyHold, oldest)?.into_iter().rev() {
-            if self.is_live(&petition, limits)? && self.petitioned(&petition.body)?.is_some() {
+        for petition in self.live_holds::<Petition>(limits)? {
+            if self.petitioned(&petition.body)?.is_some() {
                 live.push(petition);
             }
         }

@@ -161,7 +161,7 @@ impl Kernel {
     /// A memory with its history, or an act, whether or not it is still served.
     pub fn inspect(&self, caller: &Caller, id: &str) -> Result<Inspection> {
         let journal = self.journal();
-        if let Some(act) = journal.act(id)? {
+        if let Some(act) = journal.named::<Act>(id)? {
             let (now, history) = (self.act_recollection(&act)?, Vec::new());
             return Ok(Inspection {
                 now,

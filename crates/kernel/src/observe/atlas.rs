@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use assize_evidence::Address;
-use assize_ledger::Query;
+
 use assize_record::act::Act;
 use assize_record::memory::Tier;
 use assize_record::observation::{Layer, LayerReport, LayerState};
@@ -109,8 +109,7 @@ impl Observer<'_> {
             }
         }
         if layer == Layer::Memory {
-            let acts =
-                kernel.journal().find::<Act>(Query { limit: Some(ACTS), ..Query::default() })?;
+            let acts = kernel.journal().newest::<Act>(None, ACTS)?;
             let ids = Vec::from_iter(acts.iter().map(|act| act.id.to_string()));
             for ground in kernel.machine.weigh(kernel.journal(), &ids)? {
                 region.add("the graph", &format!("{} acts", ground.standing), 1);

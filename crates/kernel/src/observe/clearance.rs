@@ -3,18 +3,18 @@
 use std::path::Path;
 
 use assize_evidence::{Address, Guard, Passage};
-use assize_record::{Action, Case, Effect, Step, Target, Verb, Verdict};
+use assize_record::{Action, Case, Effect, Step, Target, Verb};
 
-use crate::conceal::credential_values;
+use crate::error::check_sealed;
 use crate::gather::{Matter, forge_runner};
+use crate::mask::Mask;
 use crate::{Caller, Error, Kernel, Result, spell};
 
 /// Asks the gate about single reads and downloads in one workspace.
 pub(super) struct Clearance<'a> {
     kernel: &'a Kernel,
     pub matter: Matter,
-    /// The values in the workspace's credential files.
-    secrets: Vec<String>,
+    mask: Mask,
 }
 
 impl<'a> Clearance<'a> {
@@ -25,8 +25,8 @@ impl<'a> Clearance<'a> {
         let mut matter =
             kernel.gather_at(caller, site, nothing, Ok(Vec::new()), forge_runner(), None)?;
         kernel.journal().add_circumstances(&mut matter.case, &matter.constitution.limits)?;
-        let secrets = credential_values(&matter.site, &[]);
-        Ok(Self { kernel, matter, secrets })
+        let mask = kernel.machine.mask_for_output(&matter.site, &[]);
+        Ok(Self { kernel, matter, mask })
     }
 
     pub fn workspace(&self) -> &str {
@@ -54,7 +54,7 @@ impl<'a> Clearance<'a> {
     }
 
     pub fn masked(&self, text: &str) -> String {
-        self.kernel.machine.mask_with(text, &self.secrets)
+        self.mask.text(text)
     }
 
     /// A passage as it may be served and sealed.
@@ -70,14 +70,10 @@ impl<'a> Clearance<'a> {
         let effects = self.kernel.observe(site, store, &case.session, vec![effect], None)?;
         let mut case = Case { effects, ..case.clone() };
         case.grants = self.kernel.journal().waivers(&case)?;
-        // A grant lets a credential be read by an action, whose output is not kept. This is kept.
+        // A grant may let an action read a credential, since its output is then not sealed. What is
+        // observed is sealed, so no grant counts for a read.
         case.grants.retain(|_| verb != Verb::Read);
-        let ruling = constitution.judge(&case);
-        match ruling.reasons.first() {
-            _ if ruling.verdict == Verdict::Seal => Ok(()),
-            Some(reason) => Err(Error::Refused(format!("{}. {reason}", ruling.verdict))),
-            None => Err(Error::Refused(ruling.verdict.to_string())),
-        }
+        check_sealed(&constitution.judge(&case))
     }
 }
 

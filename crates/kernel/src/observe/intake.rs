@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use assize_evidence::{Address, Ingested, Passage, Web, WebSettings};
-use assize_ledger::Query;
+
 use assize_record::observation::{Layer, Observation, Provenance};
 use assize_record::{Hash, text};
 
 use super::{Item, Observer, Sighting};
-use crate::journal::{Tag, tagged};
+use crate::journal::Tag;
 use crate::settings::Settings;
 use crate::{Caller, Error, Kernel, Result};
 
@@ -27,9 +27,9 @@ impl Kernel {
     /// was last seen.
     pub(crate) fn fetched(&self, caller: &Caller, workspace: &str) -> Result<Vec<Passage>> {
         let (journal, mut all) = (self.journal(), Vec::<Passage>::new());
-        let query = Query { limit: Some(KEPT), ..tagged(Some(pages(workspace))) };
+
         let mut whole = HashSet::new();
-        for entry in journal.find::<Observation>(query)? {
+        for entry in journal.newest::<Observation>(pages(workspace), KEPT)? {
             let text = journal.attachment(entry.seq, PASSAGES)?;
             let (Some(text), true) = (text, journal.may_quote(&caller.session, entry.id)?) else {
                 continue;

@@ -6,19 +6,19 @@ use assize_effects::Unclear;
 use assize_evidence::Passage;
 use assize_forge::Site;
 use assize_forge::run::{Cancel, Organs, Streams};
-use assize_ledger::Query;
+
 use assize_record::body::{Judgment, Receipt};
 use assize_record::organ::{Callee, Nature};
-use assize_record::{Action, Ending, Step, Verdict, text};
+use assize_record::{Action, Ending, Step, text};
 use assize_remote::organ::Endpoint;
 use serde_json::Value;
 
 use super::folders;
 use super::settings::Organ;
-use crate::conceal::SHORTEST_SECRET;
-use crate::gather::forge_runner;
-use crate::journal::{Tag, tagged};
-use crate::{Caller, Decision, Done, Error, Filed, Kernel, Machine, Order, Result, root};
+
+use crate::journal::Tag;
+use crate::mask::Mask;
+use crate::{Caller, Decision, Done, Error, Filed, Kernel, Machine, Result, root};
 
 /// How many of a workspace's last receipts are searched for results, and how many are evidence.
 const SEARCHED: usize = 200;
@@ -89,7 +89,7 @@ impl Kernel {
         cancel: Cancel,
     ) -> Result<Consulted> {
         let action = Action::of(Step::Call { organ: organ.into(), tool: tool.into(), arguments });
-        let case = self.gather(caller, action.clone(), forge_runner(), None)?.case;
+        let case = self.gather(caller, action.clone())?.case;
         if let assize_record::Form::Unparsed(fault) = case.form {
             return Err(Error::Input(fault));
         }
@@ -100,18 +100,15 @@ impl Kernel {
                  \"arguments\": {{…}}}}}}]}}, then to arif_forge"
             )));
         }
-        let decision = self.judge(caller, action.into())?;
-        let order = Order { verdict: decision.id.to_string(), cancel, ..Order::default() };
-        let sealed = decision.verdict == Verdict::Seal;
-        let done = sealed.then(|| self.forge(caller, order, Streams::default())).transpose()?;
+        let (decision, done) =
+            self.run_until(caller, action.into(), Streams::default(), &cancel)?;
         Ok(Consulted { decision, done })
     }
 
     /// What organs have lately answered to the agent's calls that only read.
     pub(crate) fn consultations(&self, caller: &Caller) -> Result<Vec<Passage>> {
         let (journal, workspace) = (self.journal(), root(&self.machine.site(&caller.cwd)?)?);
-        let query = Query { limit: Some(SEARCHED), ..tagged(Some(Tag::Workspace(&workspace))) };
-        let mut receipts = journal.find::<Receipt>(query)?;
+        let mut receipts = journal.newest::<Receipt>(Tag::Workspace(&workspace), SEARCHED)?;
         receipts.retain(|it| {
             it.body.summary.starts_with("call ") && it.body.ending == Ending::Exited(0)
         });
@@ -169,10 +166,7 @@ impl Organs for Line<'_> {
         let Self(machine, site) = self;
         let organ = find(machine.organs(site).map_err(|error| error.to_string())?, organ)?;
         let reply = organ.reach(machine, |it| it.call(tool, arguments, organ.limit, over))?;
-        let hide =
-            |text: String, secret: &String| text.replace(secret, assize_record::secrets::MASK);
-        let text =
-            organ.secrets.iter().filter(|it| it.len() >= SHORTEST_SECRET).fold(reply.text, hide);
+        let text = Mask::of(organ.secrets).known_values(reply.text);
         if reply.failed { Err(text) } else { Ok(text) }
     }
 }

@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use super::settings::Organ;
 use crate::journal::{Chain, Journal, Tag, append};
+use crate::parallel::side_by_side;
 use crate::{Error, Filed, Kernel, Result, Signer};
 
 /// The parts of a tool that tell a model or the gate what it does.
@@ -187,7 +188,7 @@ impl Kernel {
         }
         let shown = |(name, tool)| (name, self.machine.mask(&format!("{tool:#}\n")));
         let texts = serde_json::to_string(&BTreeMap::from_iter(listing.0.iter().map(shown)))?;
-        // A sighting is sealed on the way to a verdict, by callers that otherwise only read.
+        // Through a second handle, since the callers only read and cannot lend this one to write.
         Self::open()?.ledger.write(|tx| {
             let (summary, pinned) = match Journal(tx.reader()).catalogue(organ)? {
                 Some(known) if known.listed == listed => return Ok(known.pinned),
@@ -233,13 +234,7 @@ impl Kernel {
     pub(super) fn configured(&self, site: &Site, only: Option<&str>) -> Result<Vec<OrganState>> {
         let (mut organs, machine) = (self.machine.organs(site)?, &self.machine);
         organs.retain(|organ| only.is_none_or(|name| organ.name.eq_ignore_ascii_case(name)));
-        let listings: Vec<_> = std::thread::scope(|scope| {
-            let asked = Vec::from_iter(organs.iter().map(|it| scope.spawn(|| it.listing(machine))));
-            asked
-                .into_iter()
-                .map(|it| it.join().unwrap_or_else(|_| Err("it crashed".into())))
-                .collect()
-        });
+        let listings = side_by_side(organs.iter().collect(), |organ| organ.listing(machine))?;
         let state = |(organ, listing): (Organ, Result<Listing, String>)| {
             let over_http = matches!(organ.endpoint, Ok(Endpoint::Http { .. }));
             let mut state =

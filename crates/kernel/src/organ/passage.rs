@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use assize_effects::Unclear;
-use assize_ledger::Query;
+
 use assize_record::body::{Authority, Judgment, Start};
 use assize_record::organ::{Callee, Handover};
 use assize_record::{Action, Place, Runner, Step, Timestamp, Verdict};
@@ -16,7 +16,7 @@ use super::catalogue::Listing;
 use super::folders;
 use super::settings::Organ;
 use crate::gather::Matter;
-use crate::journal::{Chain, Journal, Tag, append, offset, tagged};
+use crate::journal::{Chain, Journal, Tag, append, offset};
 use crate::{Answer, Caller, Error, HostCall, HostResult, Kernel, Result, session};
 
 /// How long looking and copying may take, before and after a call. Clients commonly wait a minute.
@@ -198,8 +198,9 @@ impl Kernel {
         Ok(callee.map(|callee| Callee { trusted, folders, ..callee }))
     }
 
-    /// Whether a person has just let this very call through a host's hook, in `workspace`, for all
-    /// that would hold it here. That counts once.
+    /// Whether a hook in front of the proxy has already held this very call, on every ground on
+    /// which it is held here, and a person let it through. That yes is then used up, so that they
+    /// are asked once and not twice.
     fn take_over(
         &mut self,
         workspace: &str,
@@ -212,10 +213,11 @@ impl Kernel {
         if ours.verdict != Verdict::Hold {
             return Ok(false);
         }
-        let query = Query { limit: Some(HOOKED_STARTS), ..tagged(Some(Tag::Workspace(workspace))) };
+
+        let mask = self.machine.mask_for_action(Path::new(workspace));
         let (since, prefix) =
             (offset(Timestamp::now(), -HOOKED_SECONDS)?, format!("call {} of ", call.tool));
-        for start in journal.find::<Start>(query)? {
+        for start in journal.newest::<Start>(Tag::Workspace(workspace), HOOKED_STARTS)? {
             let allowed = start.body.hosted && start.body.authority != Authority::Gate;
             let organ =
                 start.body.summary.strip_prefix(&prefix).filter(|_| allowed && start.time > since);
@@ -238,7 +240,7 @@ impl Kernel {
                 Ok::<_, Error>(journal.has(once)? || journal.receipt_of(verdict.id)?.is_some())
             };
             let same = hooked.calls.is_empty()
-                && self.machine.conceal(&action, false)?.hash == hooked.action;
+                && self.machine.conceal(&mask, &action, false)?.hash == hooked.action;
             if !covered || !same || spent(journal)? {
                 continue;
             }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use assize_encoder::{Encoder, Vector};
-use assize_ledger::Query;
+
 use assize_record::organ::{Pin, Routing};
 use assize_record::{Hash, limits, text};
 use serde::Serialize;
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::catalogue::{OrganState, ToolState};
 use super::specialists::{FORGE, FORGE_TOOL, SPECIALISTS};
 use crate::error::within;
-use crate::journal::{Chain, Tag, append, tagged};
+use crate::journal::{Chain, Tag, append};
 use crate::{Caller, Error, Filed, Filter, HoldState, Kernel, LazyEncoder, Result};
 
 /// The score under which nothing fits. `.ci/organs/intents.json` has the examples behind it.
@@ -191,8 +191,8 @@ impl Kernel {
             tool: tool.map(Into::into),
             succeeded,
         };
-        let (tags, intent) =
-            ([tag(caller), Tag::Session(&caller.session)], self.machine.mask(intent));
+        let tags = [tag(caller), Tag::Session(&caller.session)];
+        let intent = self.machine.mask_for_prose(&caller.cwd).text(intent);
         let chain = Chain::Agent(&caller.agent);
         self.ledger.write(|tx| append(tx, chain, &tags, outcome, &[("intent", &intent)]))
     }
@@ -211,8 +211,9 @@ impl Kernel {
         });
         details.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, it| !it.is_null()));
         // It is meant to leave this machine.
-        self.machine.mask_json(&mut details);
-        assize_remote::organ::handoff(&caller.session, &self.machine.mask(intent), details)
+        let mask = self.machine.mask_for_prose(&caller.cwd);
+        mask.json(&mut details);
+        assize_remote::organ::handoff(&caller.session, &mask.text(intent), details)
     }
 
     /// How the kernel itself stands. No organ is started for this.
@@ -236,7 +237,7 @@ impl Kernel {
     }
 
     fn outcomes(&self, caller: &Caller) -> Result<Vec<Filed<Routing>>> {
-        self.journal().find(Query { limit: Some(OUTCOMES), ..tagged(Some(tag(caller))) })
+        self.journal().newest(tag(caller), OUTCOMES)
     }
 }
 

@@ -140,7 +140,9 @@ impl Organ {
         let wrong = |fault| format!("is wrong in config.toml: {fault}");
         let done = self.endpoint.as_ref().map_err(wrong);
         let done = done.and_then(|endpoint| work(endpoint).map_err(|fault| fault.to_string()));
-        done.map_err(|fault| machine.mask_with(&format!("{} {fault}", self.name), &self.secrets))
+        done.map_err(|fault| {
+            machine.mask_and(self.secrets.clone()).text(&format!("{} {fault}", self.name))
+        })
     }
 }
 

@@ -52,7 +52,7 @@ impl Kernel {
         encoder.get()?;
         let attempts = self.base_constitution()?.acts.attempts;
         let cost = Cost { input_tokens: Some(0), output_tokens: Some(0), ..Cost::default() };
-        let question = Some(self.machine.mask(question.trim()));
+        let question = Some(self.machine.mask_for_prose(&caller.cwd).text(question.trim()));
         let mut processor =
             Processor { model: Some(model.name()), question, began: Timestamp::now(), cost };
 

@@ -3,12 +3,13 @@
 use assize_gate::{Admitted, Constitution, Limits};
 use assize_record::act::{Attestation, Attested, Branch, Reasoning, Refusal, Signal};
 use assize_record::body::Denial;
-use assize_record::{Hash, Timestamp, Verdict, canonical};
+use assize_record::{Hash, Verdict, canonical};
 
 use super::commit::{Draft, seal};
 use super::turn::Turn;
 use super::{ActDecision, LazyEncoder};
-use crate::journal::{Chain, Journal, Tag, append, offset};
+use crate::error::in_a_row;
+use crate::journal::{Chain, Journal, Tag, append};
 use crate::{Error, Filed, Hold, HoldState, Kernel, Result, Signer};
 
 /// What an operator reads before attesting.
@@ -41,14 +42,7 @@ impl Journal<'_> {
 
     /// The acts that wait for review or were denied it, oldest first.
     pub(crate) fn held_acts(self, limits: &Limits) -> Result<Vec<Hold>> {
-        let oldest = offset(Timestamp::now(), -i64::from(limits.hold_seconds))?;
-        let mut holds = Vec::new();
-        for refusal in self.since::<Refusal>(Tag::AnyHold, oldest)?.iter().rev() {
-            if self.is_live(refusal, limits)? {
-                holds.push(self.describe_act(refusal)?);
-            }
-        }
-        Ok(holds)
+        self.live_holds(limits)?.iter().map(|refusal| self.describe_act(refusal)).collect()
     }
 
     /// Agents can list holds, so this says neither what the act is nor why it is held.
@@ -74,8 +68,7 @@ impl Kernel {
         let draft: Draft =
             serde_json::from_str(&journal.attachment(refusal.seq, "act")?.ok_or_else(erased)?)?;
         let admitted = self.admit(&constitution, &draft, true, encoder)?.map_err(|ruling| {
-            let reasons: String =
-                ruling.reasons.iter().map(|reason| format!(" {reason}")).collect();
+            let reasons = in_a_row(&ruling.reasons);
             Error::Refused(format!(
                 "even attested, that act gets {}, so deny it.{reasons}",
                 ruling.verdict

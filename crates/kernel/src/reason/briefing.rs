@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use assize_encoder::Encoder;
 use assize_graph::{Node, Ranking};
-use assize_ledger::Query;
+
 use assize_record::act::{Act, Framing, Reasoning, Refusal, Signal, Standard};
 use assize_record::{Hash, Standing, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::journal::{Tag, tagged};
+use crate::journal::Tag;
 use crate::{Caller, Filed, Kernel, Result};
 
 /// How many earlier acts are served as priors.
@@ -113,8 +113,7 @@ impl Earlier {
 
 impl Kernel {
     pub(super) fn situation(&self, agent: &str, model: Option<&str>) -> Result<Situation> {
-        let query = Query { limit: Some(REFUSALS), ..tagged(Some(Tag::Agent(agent))) };
-        let refusals = self.journal().find::<Refusal>(query)?;
+        let refusals = self.journal().newest::<Refusal>(Tag::Agent(agent), REFUSALS)?;
         let mut seen = HashSet::new();
         let lessons = refusals
             .iter()
@@ -144,9 +143,9 @@ impl Kernel {
                 priors.push(Earlier::of(act, &node, Some(ranking)));
             }
         }
-        let own = Query { limit: Some(THREAD), ..tagged(Some(Tag::Agent(agent))) };
+
         let mut thread = Vec::new();
-        for act in self.journal().find::<Act>(own)?.into_iter().rev() {
+        for act in self.journal().newest::<Act>(Tag::Agent(agent), THREAD)?.into_iter().rev() {
             let node = self.node(act.id)?;
             let served = priors.iter().any(|prior| prior.id == act.id);
             if node.stands() && !served && self.journal().may_quote(session, act.id)? {

@@ -109,7 +109,7 @@ impl Kernel {
         json: &str,
     ) -> Result<Result<Draft, ActDecision>> {
         let mut completion = match Completion::parse(json) {
-            Ok(completion) => self.machine.masked(completion)?,
+            Ok(completion) => self.machine.mask_for_prose(&turn.cwd).fields(completion)?,
             Err(error) => {
                 let (constitution, reasons) = (self.base_constitution()?, vec![error.reason()]);
                 let (agent, verdict) = (&turn.agent, Verdict::Sabar);
@@ -292,7 +292,8 @@ pub(super) fn seal(
         names.iter().zip(&turn.signals).map(|(name, signal)| (name.as_str(), signal.text.as_str()));
     let attachments: Vec<(&str, &str)> = texts.chain([("priors", priors.as_str())]).collect();
     policy::seal(tx, constitution)?;
-    // A writer that followed would put the act in the graph's index before it is committed.
+    // A writer that shared this commit could copy the act to the graph's index while it might
+    // still be rolled back.
     tx.commit_before_others();
     append(tx, Chain::Agent(&turn.agent), &tags, act, &attachments)
 }
@@ -319,7 +320,7 @@ impl Journal<'_> {
     /// The committed claim `<act id>#<sub-question>`. The id may be cut short.
     fn claim(self, claim: &str) -> Result<Option<Examined>> {
         let Some((id, name)) = claim.split_once('#') else { return Ok(None) };
-        Ok(self.act(id)?.and_then(|act| examined(act.id, &act.body, name)))
+        Ok(self.named::<Act>(id)?.and_then(|act| examined(act.id, &act.body, name)))
     }
 
     /// Gives each citation its whole id, since a short one may come to mean two acts.

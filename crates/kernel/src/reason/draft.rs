@@ -104,7 +104,7 @@ impl Kernel {
         encoder: &LazyEncoder,
     ) -> Result<ActDecision> {
         let (draft, constitution) = (self.named_draft(caller, id)?, self.base_constitution()?);
-        let declared = self.machine.declared(declared)?;
+        let declared = self.machine.mask_for_prose(&caller.cwd).declared(declared)?;
         if let Err(refusal) = self.gate(&constitution, &draft, encoder)? {
             return Ok(refusal);
         }

@@ -8,12 +8,13 @@ use std::sync::OnceLock;
 use assize_encoder::Encoder;
 use assize_evidence::{Document, Guard, Ingested, Library, Passage, Web};
 use assize_forge::Site;
-use assize_ledger::Query;
+
 use assize_record::act::{Framing, Signal};
 use assize_record::body::{Judgment, Receipt};
 use assize_record::{Hash, Role, text};
 
-use crate::journal::{Tag, tagged};
+use crate::journal::Tag;
+use crate::mask::Mask;
 use crate::{Caller, Filed, Kernel, Machine, Result, root};
 
 /// How many passages are served for each sub-question.
@@ -99,9 +100,9 @@ impl LazyEncoder {
 }
 
 /// Ingesting obeys the same rules on secrets as any read.
-struct Secrets<'a>(&'a Machine, Site);
+struct Secrets(Mask, Site);
 
-impl Guard for Secrets<'_> {
+impl Guard for Secrets {
     fn refusal(&self, path: &Path) -> Option<String> {
         if path.starts_with(&self.1.store) {
             return Some("it is a part of Assize's own store".into());
@@ -111,7 +112,7 @@ impl Guard for Secrets<'_> {
     }
 
     fn mask(&self, text: &str) -> String {
-        self.0.mask(text)
+        self.0.text(text)
     }
 }
 
@@ -133,7 +134,7 @@ impl Kernel {
 
     /// Reads files and folders into the library, or reads again what has changed.
     pub fn ingest(&self, cwd: &Path, paths: &[PathBuf], encoder: &LazyEncoder) -> Result<Ingested> {
-        let guard = Secrets(&self.machine, self.machine.site(cwd)?);
+        let guard = Secrets(self.machine.mask_for_prose(cwd), self.machine.site(cwd)?);
         let paths: Vec<PathBuf> = paths.iter().map(|path| cwd.join(path)).collect();
         let progress = &mut |bytes| (encoder.watcher)(Progress::Ingest(bytes));
         Ok(self.library()?.ingest(&paths, encoder.get()?, &guard, progress)?)
@@ -170,9 +171,11 @@ impl Kernel {
     /// What the agent's own last actions in this workspace did, such as a test run.
     fn receipts(&self, caller: &Caller, workspace: &str) -> Result<Vec<Passage>> {
         let journal = self.journal();
-        let query = Query { limit: Some(RECEIPTS), ..tagged(Some(Tag::Workspace(workspace))) };
+
         let mut passages = Vec::new();
-        for Filed { id, seq, time, body } in journal.find::<Receipt>(query)? {
+        for Filed { id, seq, time, body } in
+            journal.newest::<Receipt>(Tag::Workspace(workspace), RECEIPTS)?
+        {
             let verdict = journal.get::<Judgment>(body.action)?;
             let Some(verdict) = verdict.filter(|verdict| verdict.body.case.agent == caller.agent)
             else {
@@ -213,7 +216,7 @@ impl Sources {
     /// The signals for each sub-question, and what went wrong with any search engine.
     pub fn retrieve(
         &self,
-        machine: &Machine,
+        mask: &Mask,
         turn: Hash,
         framing: &Framing,
         encoder: &Encoder,
@@ -228,7 +231,7 @@ impl Sources {
                 // Short enough to copy, and of no use in another turn.
                 let [a, b, ..] = turn.0;
                 let id = format!("s{a:02x}{b:02x}-{}", signals.len() + 1);
-                let (text, source) = (machine.mask(&text), machine.mask(&source));
+                let (text, source) = (mask.text(&text), mask.text(&source));
                 signals.push(Signal {
                     id,
                     sub_question: asked.id.clone(),

@@ -1,17 +1,19 @@
 //! The first two passes: a framing is committed to, and only then is evidence retrieved.
 
 use std::fs;
+use std::path::PathBuf;
 
 use assize_gate::Constitution;
 use assize_record::act::{
     Cited, Completion, Cost, Framed, Framing, Refusal, Retrieved, Signal, commitment,
 };
 use assize_record::{Hash, Timestamp, Verdict};
-use serde::de::DeserializeOwned;
+
 use serde::{Deserialize, Serialize};
 
 use super::{ActDecision, Briefing, Earlier, LazyEncoder};
 use crate::journal::{Chain, Journal, Tag, append, offset};
+use crate::machine::{random, remove_if_present};
 use crate::{Caller, Error, Kernel, Machine, Result};
 
 /// An open turn. It stays outside the ledger, which must show nothing of an act that is refused.
@@ -20,6 +22,7 @@ pub(super) struct Turn {
     pub id: Hash,
     pub agent: String,
     pub session: String,
+    pub cwd: PathBuf,
     pub model: Option<String>,
     pub began: Timestamp,
     pub salt: Hash,
@@ -69,8 +72,9 @@ impl Kernel {
     ) -> Result<ActDecision> {
         let (constitution, agent) = (self.base_constitution()?, caller.agent.as_str());
         self.journal().check_not_stopped()?;
+        let mask = self.machine.mask_for_prose(&caller.cwd);
         let mut framing = match Framing::parse(json) {
-            Ok(framing) => self.machine.masked(framing)?,
+            Ok(framing) => mask.fields(framing)?,
             Err(error) => {
                 return self.refuse(
                     agent,
@@ -99,7 +103,7 @@ impl Kernel {
         let sources = self.sources(caller)?;
         let (id, salt) = self.commit_to(agent, &framing, &constitution)?;
         encoder.tell("retrieving evidence");
-        let (signals, faults) = sources.retrieve(&self.machine, id, &framing, encoder.get()?)?;
+        let (signals, faults) = sources.retrieve(&mask, id, &framing, encoder.get()?)?;
         let (priors, thread) = self.earlier(caller, &framing, encoder.get()?)?;
         let Processor { model, began, cost, .. } = processor;
         let situation = self.situation(agent, model.as_deref())?;
@@ -108,6 +112,7 @@ impl Kernel {
             id,
             agent,
             session,
+            cwd: caller.cwd.clone(),
             model,
             began: *began,
             salt,
@@ -137,8 +142,7 @@ impl Kernel {
         framing: &Framing,
         constitution: &Constitution,
     ) -> Result<(Hash, Hash)> {
-        let mut salt = Hash::default();
-        getrandom::fill(&mut salt.0)?;
+        let salt = random()?;
         let expires = offset(Timestamp::now(), constitution.acts.turn_seconds)?;
         let framed =
             Framed { agent: agent.into(), commitment: commitment(salt, framing)?, expires };
@@ -196,15 +200,8 @@ impl Journal<'_> {
 }
 
 impl Machine {
-    /// `value` without the secrets in its strings.
-    pub(super) fn masked<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T> {
-        let mut json = serde_json::to_value(value)?;
-        self.mask_json(&mut json);
-        Ok(serde_json::from_value(json)?)
-    }
-
     /// One file for each agent, so that a new turn leaves nothing of the last.
-    fn turn_file(&self, agent: &str) -> Result<std::path::PathBuf> {
+    fn turn_file(&self, agent: &str) -> Result<PathBuf> {
         Ok(self.folder("turns")?.join(Hash::of(agent).to_string()))
     }
 
@@ -221,8 +218,7 @@ impl Machine {
 
     /// Call it in a transaction that has found the turn open, so that it is not a newer one.
     pub(super) fn drop_turn(&self, agent: &str) -> Result<()> {
-        let path = self.turn_file(agent)?;
-        if path.exists() { fs::remove_file(&path).map_err(Error::io(&path)) } else { Ok(()) }
+        remove_if_present(&self.turn_file(agent)?)
     }
 }
 

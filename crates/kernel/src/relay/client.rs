@@ -15,6 +15,7 @@ use serde_json::{Map, Value, json};
 use super::question::PAGE;
 use super::{Envelope, Question, VERSION};
 use crate::agent::TOKEN_VARIABLE;
+use crate::machine::KEYS;
 use crate::{Caller, Error, Kernel, Machine, Result, root};
 
 /// The variable that holds the server's URL.
@@ -22,7 +23,6 @@ pub const SERVER_VARIABLE: &str = "ASSIZE_SERVER";
 /// The key in an MCP call's `_meta` that names the client's workspace.
 pub const PLACE: &str = "assize/place";
 
-const KEYS: &str = "keys";
 const NAME_FILE: &str = "machine";
 const LONGEST_HOST: usize = 32;
 
@@ -123,7 +123,8 @@ fn error_of(failure: Failure) -> Error {
 }
 
 impl Machine {
-    /// The host's name for people, and random digits, so that no other machine has or guesses it.
+    /// This machine's name: its host name, for people to read, and then random digits, so that no
+    /// other machine has or guesses the same.
     fn own_name(&self) -> Result<String> {
         let path = self.store.join(KEYS).join(NAME_FILE);
         if !path.exists() {
@@ -173,11 +174,16 @@ impl Kernel {
     pub fn hand_over(
         &self,
         tool: &str,
-        arguments: Map<String, Value>,
+        mut arguments: Map<String, Value>,
         cwd: &Path,
     ) -> Result<Value> {
         let alone = || Error::Input(format!("there is no server; set {SERVER_VARIABLE}"));
         let client = self.client.as_ref().ok_or_else(alone)?;
+        // The server masks what looks like a secret, but cannot know this machine's.
+        let mask = self.machine.mask_for_prose(cwd);
+        for (_, value) in arguments.iter_mut().filter(|(name, _)| *name != "session_token") {
+            mask.known_values_in(value);
+        }
         let meta = json!({ PLACE: self.place(cwd)? });
         let params = json!({ "name": tool, "arguments": arguments, "_meta": meta });
         client.server.call_tool(params).map_err(error_of)

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use assize_ledger::witness::Kept;
 use assize_ledger::{Query, Sealed};
 use assize_record::act::Act;
 use assize_record::body::*;
@@ -66,14 +67,13 @@ impl Kernel {
             return client.ask(&Question::Head);
         }
         let checkpoint = self.ledger.checkpoint()?;
-        // C2SP puts the size on a checkpoint's second line.
-        let size = serde_json::from_str(checkpoint.lines().nth(1).unwrap_or_default())?;
+        let size = Kept::read(&checkpoint)?.size();
         Ok(Head { size, checkpoint, key: self.ledger.verifier_key()? })
     }
 
     /// The ledger as this kernel's agent may read it.
     pub fn sight(&self) -> Result<Sight<'_>> {
-        // A client's server has chosen for it already.
+        // A client's server already shows it only what is its own.
         let agent = self.authenticated_agent()?.filter(|_| self.client.is_none());
         Ok(Sight::new(self, agent, None))
     }

@@ -13,6 +13,7 @@ use serde_json::json;
 use super::{FOR_OPERATOR, Letter};
 use crate::error::within;
 use crate::journal::{Chain, Journal, Tag, append, offset, tagged};
+use crate::mask::Mask;
 use crate::{Caller, Error, Filed, Kernel, Result};
 
 /// For how long the same words from the same sender are the same report.
@@ -101,16 +102,17 @@ impl Kernel {
     /// Files a report. A stop does not refuse it, since an agent must be able to say where it is.
     pub fn file_report(&mut self, caller: &Caller, filing: Filing) -> Result<Lodged> {
         let Filing { kind, force, dry_run, .. } = filing;
-        let [subject, body, evidence] = self.words(&filing)?;
+        let mask = self.machine.mask_for_prose(&caller.cwd);
+        let [subject, body, evidence] = filing.words(&mask)?;
         let (actor, standing) = self.journal().name_of(caller)?;
         let (sender, sender_standing) = match &filing.sender {
             Some(sender) if *sender != actor => {
                 within("sender", sender, limits::NAME_BYTES)?;
-                (self.machine.mask(sender), ActorStanding::SelfDeclared)
+                (mask.text(sender), ActorStanding::SelfDeclared)
             }
             _ => (actor, standing),
         };
-        let thread = filing.thread.map(|thread| self.thread(&thread)).transpose()?;
+        let thread = filing.thread.map(|thread| self.thread(caller, &thread)).transpose()?;
         let same = json!(["report", caller.agent, sender, kind, thread, subject, body, evidence]);
         let same = Tag::Once(self.machine.keyed_hash(&same.to_string())?);
         let mut tags = vec![Tag::Session(&caller.session), same];
@@ -150,7 +152,7 @@ impl Kernel {
             return Err(Error::Input(format!("limit must be from 1 to {MOST}")));
         }
         let (journal, noted) = (self.journal(), self.noted_by(caller)?);
-        let (found, more) = self.sift(sifting)?;
+        let (found, more) = self.sift(caller, sifting)?;
         let mut reports = Vec::new();
         for report in found {
             if sifting.thread.is_none() && journal.has(noted(report.id))? {
@@ -178,7 +180,7 @@ impl Kernel {
             Some(id) => {
                 vec![Filed::if_kind(&self.journal().entry(id)?)?.ok_or_else(|| unknown(id))?]
             }
-            None => self.sift(sifting)?.0,
+            None => self.sift(caller, sifting)?.0,
         };
         let (noted, (reader, _)) = (self.noted_by(caller)?, self.journal().name_of(caller)?);
         self.ledger.write(|tx| {
@@ -208,7 +210,7 @@ impl Kernel {
     /// Counts the reports that `sifting` selects.
     pub fn report_stats(&self, caller: &Caller, sifting: &Sifting) -> Result<ReportStats> {
         let (journal, noted) = (self.journal(), self.noted_by(caller)?);
-        let ((reports, more), sent) = (self.sift(sifting)?, journal.dispatched_through()?);
+        let ((reports, more), sent) = (self.sift(caller, sifting)?, journal.dispatched_through()?);
         let senders = BTreeSet::from_iter(reports.iter().map(|report| &report.body.sender)).len();
         let mut stats = ReportStats { more, senders, ..ReportStats::default() };
         for Filed { id, seq, body, .. } in &reports {
@@ -220,27 +222,11 @@ impl Kernel {
         Ok(stats)
     }
 
-    /// The subject, body and evidence, checked and masked.
-    fn words(&self, Filing { subject, body, evidence, .. }: &Filing) -> Result<[String; 3]> {
-        within("subject", subject, limits::NAME_BYTES)?;
-        within("body", body, limits::NOTE_BYTES)?;
-        within("evidence", evidence, limits::NOTE_BYTES)?;
-        let [mut subject, body, evidence] =
-            [subject, body, evidence].map(|words| self.machine.mask(words.trim()));
-        if subject.is_empty() {
-            let empty = || Error::Input("a report needs a `subject` or a `body`".into());
-            subject = text::clip(body.lines().next().ok_or_else(empty)?, 120).into_owned();
-        }
-        match claims_personhood(&format!("{subject}\n{body}")) {
-            Some(reason) => Err(Error::Refused(reason.to_string())),
-            None => Ok([subject, body, evidence]),
-        }
-    }
-
     /// The newest reports that are selected, newest first, and whether there may be more.
-    fn sift(&self, sifting: &Sifting) -> Result<(Vec<Filed<Report>>, bool)> {
+    fn sift(&self, caller: &Caller, sifting: &Sifting) -> Result<(Vec<Filed<Report>>, bool)> {
         let journal = self.journal();
-        let thread = sifting.thread.as_deref().map(|thread| self.thread(thread)).transpose()?;
+        let thread =
+            sifting.thread.as_deref().map(|thread| self.thread(caller, thread)).transpose()?;
         let tag = thread.as_deref().map(|thread| self.thread_tag(thread)).transpose()?;
         let query =
             Query { after: sifting.from.checked_sub(1), limit: Some(SCANNED), ..tagged(tag) };
@@ -258,11 +244,11 @@ impl Kernel {
     }
 
     /// The thread of the report with this id or, where there is none, the thread of this name.
-    fn thread(&self, given: &str) -> Result<String> {
+    fn thread(&self, caller: &Caller, given: &str) -> Result<String> {
         within("thread_id", given, limits::NAME_BYTES)?;
-        let report = self.journal().entry(given).ok();
-        let report = report.map(|sealed| Filed::<Report>::if_kind(&sealed)).transpose()?.flatten();
-        Ok(report.map_or_else(|| self.machine.mask(given.trim()), |report| report.thread_id()))
+        let report = self.journal().named::<Report>(given)?;
+        let name = || self.machine.mask_for_prose(&caller.cwd).text(given.trim());
+        Ok(report.map_or_else(name, |report| report.thread_id()))
     }
 
     /// Keyed, since a thread's name is an agent's word and could be guessed.
@@ -278,14 +264,33 @@ impl Kernel {
     }
 }
 
+impl Filing {
+    /// The subject, body and evidence, checked and masked.
+    fn words(&self, mask: &Mask) -> Result<[String; 3]> {
+        let Self { subject, body, evidence, .. } = self;
+        within("subject", subject, limits::NAME_BYTES)?;
+        within("body", body, limits::NOTE_BYTES)?;
+        within("evidence", evidence, limits::NOTE_BYTES)?;
+        let [mut subject, body, evidence] =
+            [subject, body, evidence].map(|words| mask.text(words.trim()));
+        if subject.is_empty() {
+            let empty = || Error::Input("a report needs a `subject` or a `body`".into());
+            subject = text::clip(body.lines().next().ok_or_else(empty)?, 120).into_owned();
+        }
+        match claims_personhood(&format!("{subject}\n{body}")) {
+            Some(reason) => Err(Error::Refused(reason.to_string())),
+            None => Ok([subject, body, evidence]),
+        }
+    }
+}
+
 fn acks_of(report: Hash) -> Tag<'static> {
     Tag::Keyed("acks", report)
 }
 
 impl Journal<'_> {
     pub(super) fn readers_of(self, report: Hash) -> Result<Vec<String>> {
-        let acks =
-            self.find::<Ack>(Query { limit: Some(USUAL), ..tagged(Some(acks_of(report))) })?;
+        let acks = self.newest::<Ack>(acks_of(report), USUAL)?;
         Ok(acks.into_iter().rev().map(|ack| ack.body.reader).collect())
     }
 }

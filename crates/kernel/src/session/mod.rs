@@ -99,7 +99,8 @@ impl Kernel {
     /// Opens a session whose actions run in `cwd`.
     pub fn open_session(&mut self, cwd: &Path, opening: Opening) -> Result<Ticket> {
         within("intent", &opening.purpose, limits::NOTE_BYTES)?;
-        let purpose = self.machine.mask(opening.purpose.trim());
+        let mask = self.machine.mask_for_prose(cwd);
+        let purpose = mask.text(opening.purpose.trim());
         if purpose.is_empty() {
             return Err(Error::Refused(
                 "F1 Amanah: say in `intent` what the session is for".into(),
@@ -118,11 +119,7 @@ impl Kernel {
             purpose,
             cwd: spell(&site.cwd)?,
             expires: offset(Timestamp::now(), seconds)?,
-            declared: if light {
-                Declared::new()
-            } else {
-                self.machine.declared(opening.declared)?
-            },
+            declared: if light { Declared::new() } else { mask.declared(opening.declared)? },
         };
         let terms = (&actor.actor_id, actor.signature.is_some(), authority, light, opt_out);
         let Session { purpose, cwd, declared, .. } = &session;
@@ -183,7 +180,8 @@ impl Kernel {
         found.map_or(Ok(SessionState::Unknown), |found| self.journal().state_of(&found.body))
     }
 
-    /// Derived, so that a repeated request can be given it again while the ledger has only its hash.
+    /// A session's token. It is derived, so that a repeated request can be given it again, though
+    /// the ledger has only its hash.
     fn token(&self, session: &str) -> Result<String> {
         Ok(format!("assize_st_{}", self.machine.keyed_hash(&format!("token {session}"))?))
     }

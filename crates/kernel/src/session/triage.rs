@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use assize_ledger::Query;
 use assize_record::body::{Judgment, Receipt};
 use assize_record::{Timestamp, Verdict};
 use serde::Serialize;
 
-use crate::journal::{Tag, tagged};
+use crate::journal::Tag;
 use crate::{Caller, Filed, HoldState, Kernel, Named, Result};
 
 /// How many of a session's newest verdicts and receipts are counted, and how many things are listed.
@@ -64,8 +63,8 @@ impl Kernel {
     /// Sums up the caller's session.
     pub fn triage_session(&self, caller: &Caller) -> Result<Triage> {
         let journal = self.journal();
-        let newest = Query { limit: Some(COUNTED), ..tagged(Some(Tag::Session(&caller.session))) };
-        let receipts = journal.find::<Receipt>(newest.clone())?;
+        let session = Tag::Session(&caller.session);
+        let receipts = journal.newest::<Receipt>(session, COUNTED)?;
         let failed =
             |it: &&Filed<Receipt>| it.body.ending.status().is_some_and(|status| status != 0);
         let holds = self.holds()?.into_iter().rev().filter(|hold| hold.session == caller.session);
@@ -81,7 +80,7 @@ impl Kernel {
             stopped: journal.stop()?.is_some(),
             ..Triage::default()
         };
-        for verdict in journal.find::<Judgment>(newest)? {
+        for verdict in journal.newest::<Judgment>(session, COUNTED)? {
             *triage.verdicts.entry(verdict.body.verdict).or_default() += 1;
             let listed = verdict.body.verdict == Verdict::Seal && triage.unspent.len() < LISTED;
             if listed && journal.check_spendable(&verdict).is_ok() {

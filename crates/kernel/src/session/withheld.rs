@@ -15,9 +15,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::journal::{Chain, Journal, Tag, append};
+use crate::machine::{random, remove_if_present};
 use crate::{Caller, Error, Kernel, Machine, Result};
 
-/// The tag of an entry that is withheld.
+/// The tag of an entry that is withheld. Its sealed body is then a [`Veil`]: a hash, and the session.
 pub(crate) const WITHHELD: &str = "withheld";
 /// The tag of every opt-out, so that a ledger with none is known by one query.
 const ANY: Tag<'static> = Tag::Keyed("opt-out", Hash([0; 32]));
@@ -67,7 +68,8 @@ pub(crate) fn reveal(sealed: Cow<'_, Sealed>) -> Result<Option<Cow<'_, Sealed>>>
     Ok(Some(Cow::Owned(sealed)))
 }
 
-/// The tag alone is not enough, or it would spare any entry an audit's checks.
+/// The veil of a withheld entry. It must have both the tag and such a body, since otherwise the tag
+/// alone would exempt any entry from an audit's checks.
 fn veil_of(entry: &Entry) -> Option<Veil> {
     let tagged = entry.tags.iter().any(|tag| tag == WITHHELD);
     (tagged && !CLEAR.contains(&entry.kind.as_str()))
@@ -85,7 +87,8 @@ impl Journal<'_> {
         Ok(sealed.and_then(|sealed| veil_of(&sealed.entry)).map(|veil| veil.session))
     }
 
-    /// Whether `session` may copy from the entry `id` into one of its own.
+    /// Whether `session` may copy from the entry `id` into one of its own. What another session has
+    /// withheld would then be sealed in clear.
     pub(crate) fn may_quote(self, session: &str, id: Hash) -> Result<bool> {
         Ok(self.withheld_for(id)?.is_none_or(|owner| owner == session))
     }
@@ -130,10 +133,7 @@ impl Journal<'_> {
         for sealed in self.0.at(seq)?.into_iter().flat_map(|one| one.entry.attachments) {
             let text = self.0.attachment(seq, &sealed.name)?.unwrap_or_default();
             let Some(veil) = self.veil_in(seq, &text)? else { continue };
-            let path = file(&veil)?;
-            if path.exists() {
-                fs::remove_file(&path).map_err(Error::io(&path))?;
-            }
+            remove_if_present(&file(&veil)?)?;
         }
         Ok(())
     }
@@ -155,9 +155,7 @@ fn file(Veil { withheld, session, .. }: &Veil) -> Result<PathBuf> {
 
 /// Writes a salt, a line feed and `text` to a file that is named for its hash.
 fn keep(machine: &Machine, session: &str, text: &str) -> Result<Veil> {
-    let mut salt = Hash::default();
-    getrandom::fill(&mut salt.0)?;
-    let salted = format!("{salt}\n{text}");
+    let salted = format!("{}\n{text}", random()?);
     let withheld = Hash::of(&salted);
     machine.write_once(&folder(session), &withheld.to_string(), salted.as_bytes())?;
     Ok(Veil { withheld, session: session.into(), verdict: None })

@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use assize_ledger::Query;
-use assize_record::body::Receipt;
+use assize_record::body::{Judgment, Receipt};
 use assize_record::plan::Link;
 use assize_record::{Case, Ground, Hash, act};
 use serde::{Deserialize, Serialize};
 
 use crate::error::within;
-use crate::journal::{Chain, Journal, Tag, append, tagged};
+use crate::journal::{Chain, Journal, Tag, append};
 use crate::relay::{Errand, Sender};
 use crate::{Caller, Done, Error, Filed, Kernel, Order, Result, Streams};
 
@@ -46,7 +45,7 @@ impl Thread {
         Self { session: caller.session.clone(), acts }
     }
 
-    pub(super) fn of(case: &Case) -> Self {
+    pub(crate) fn of(case: &Case) -> Self {
         let acts = case.grounds.iter().filter_map(Ground::act).map(|act| act.short());
         Self { session: case.session.clone(), acts: acts.collect() }
     }
@@ -107,11 +106,12 @@ impl Kernel {
     /// Runs an order as [`Kernel::forge`] does, once its ties are sound, and seals those.
     pub fn forge_tied(&mut self, caller: &Caller, order: Order, ties: Ties<'_>) -> Result<Done> {
         let mut link = self.journal().link(caller, ties)?;
-        // The forge has its own words for a verdict that it will not run.
-        self.judged_action(caller, &order.verdict)?;
-        if let Some(account) = self.account(&order.verdict)? {
-            let given = ties.thread.map(|id| Thread::parse(caller, id)).transpose()?;
-            if given.is_some_and(|given| !given.acts.is_subset(&account.thread.acts)) {
+        if let Some(id) = ties.thread {
+            let given = Thread::parse(caller, id)?.acts;
+            let verdict = self.journal().named::<Judgment>(&order.verdict)?;
+            // The forge has its own words for a verdict that is missing, or another session's.
+            let own = verdict.map(|it| it.body.case).filter(|case| case.session == caller.session);
+            if own.is_some_and(|case| !given.is_subset(&Thread::of(&case).acts)) {
                 let fault = "constitutional_chain_id is not that verdict's";
                 return Err(Error::Refused(format!("{fault}; copy it from arif_judge")));
             }
@@ -152,8 +152,7 @@ impl Kernel {
     /// The receipts of the newest actions that were filed under an entry.
     pub fn filed_under(&self, id: &str) -> Result<Vec<Filed<Receipt>>> {
         let journal = self.journal();
-        let tag = Some(filed_under(journal.entry(id)?.id));
-        let links = journal.find::<Link>(Query { limit: Some(LISTED_LINKS), ..tagged(tag) })?;
+        let links = journal.newest::<Link>(filed_under(journal.entry(id)?.id), LISTED_LINKS)?;
         links.iter().filter_map(|link| journal.receipt_of(link.body.action).transpose()).collect()
     }
 }

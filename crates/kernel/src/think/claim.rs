@@ -39,6 +39,13 @@ pub enum Committed {
     Record(Filed<Record>),
 }
 
+impl Filed<Opinion> {
+    /// Whether it is on the draft that `payload` names, or on the `claim` that `payload` hashes to.
+    fn is_about(&self, payload: &str, claim: Hash) -> bool {
+        self.body.subject == claim || draft_id(self.body.subject) == payload.trim()
+    }
+}
+
 impl Kernel {
     /// Judges a claim against the entries in `because` and in a declared `evidence`.
     pub fn judge_claim(
@@ -48,7 +55,8 @@ impl Kernel {
         (nonce, declared): (Option<&str>, Declared),
     ) -> Result<ClaimDecision> {
         within("the claim", text, TEXT_BYTES)?;
-        let (text, declared) = (self.machine.mask(text.trim()), self.machine.declared(declared)?);
+        let mask = self.machine.mask_for_prose(&caller.cwd);
+        let (text, declared) = (mask.text(text.trim()), mask.declared(declared)?);
         let grounds = self.grounds(because, declared.get("evidence"))?;
         let mut support = Vec::new();
         for ground in &grounds {
@@ -105,7 +113,9 @@ impl Kernel {
         mut record: Entrust,
         encoder: &LazyEncoder,
     ) -> Result<Committed> {
-        let Some(opinion) = self.opinion_meant(caller, &record)? else {
+        let mask = self.machine.mask_for_prose(&caller.cwd);
+        let claim = self.claim_hash(&mask.text(record.payload.trim()))?;
+        let Some(opinion) = self.opinion_meant(caller, &record, claim)? else {
             if is_draft(&record.payload) {
                 let fault = "that draft has no SEAL in this session";
                 return Err(Error::Refused(format!("{fault}; pass it to arif_judge first")));
@@ -119,15 +129,16 @@ impl Kernel {
             )));
         }
         let given = !record.payload.trim().is_empty();
+        let is_subject = opinion.is_about(&record.payload, claim);
         if opinion.body.turn.is_some() {
-            if self.is_subject(&opinion, &record.payload)? {
+            if is_subject {
                 record.payload.clear();
             } else if is_draft(&record.payload) {
                 return Err(Error::Refused(
                     "that verdict is another draft's; judge this one".into(),
                 ));
             }
-            let record = record.checked(&self.machine)?;
+            let record = record.checked(&mask)?;
             let decision = self.commit_draft(caller, &opinion, &record, encoder)?;
             return match decision.verdict {
                 Verdict::Seal => {
@@ -136,14 +147,14 @@ impl Kernel {
                 verdict => Err(changed(verdict, &decision.reasons)),
             };
         }
-        if given && !self.is_subject(&opinion, &record.payload)? {
+        if given && !is_subject {
             let fault = "payload differs from the claim that was judged";
             return Err(Error::Refused(format!("{fault}; leave it out, or judge this one")));
         }
         let erased = || Error::Refused("that claim is no longer kept; judge it again".into());
         let case = self.journal().attachment(opinion.seq, "case")?.ok_or_else(erased)?;
         let mut case: ClaimCase = serde_json::from_str(&case)?;
-        let record = Entrust { payload: case.text.clone(), ..record }.checked(&self.machine)?;
+        let record = Entrust { payload: case.text.clone(), ..record }.checked(&mask)?;
         self.ledger.write(|tx| {
             let journal = Journal(tx.reader());
             journal.check_not_stopped()?;
@@ -158,7 +169,12 @@ impl Kernel {
     }
 
     /// The session's opinion that a record names by its hash or, with none, by its payload.
-    fn opinion_meant(&self, caller: &Caller, record: &Entrust) -> Result<Option<Filed<Opinion>>> {
+    fn opinion_meant(
+        &self,
+        caller: &Caller,
+        record: &Entrust,
+        claim: Hash,
+    ) -> Result<Option<Filed<Opinion>>> {
         let journal = self.journal();
         if record.closes {
             return Ok(None);
@@ -167,16 +183,9 @@ impl Kernel {
             let named = hash.parse().ok().map(|id| journal.get::<Opinion>(id)).transpose()?;
             return Ok(named.flatten().filter(|opinion| opinion.body.session == caller.session));
         }
-        let claim = self.claim_hash(&self.machine.mask(record.payload.trim()))?;
-        journal.first_back::<Opinion>(Tag::Session(&caller.session), |Filed { body, .. }| {
-            let payload = record.payload.trim();
-            Ok(payload.is_empty() || body.subject == claim || draft_id(body.subject) == payload)
+        journal.first_back::<Opinion>(Tag::Session(&caller.session), |opinion| {
+            Ok(record.payload.trim().is_empty() || opinion.is_about(&record.payload, claim))
         })
-    }
-
-    fn is_subject(&self, opinion: &Filed<Opinion>, payload: &str) -> Result<bool> {
-        let (subject, payload) = (opinion.body.subject, payload.trim());
-        Ok(draft_id(subject) == payload || self.claim_hash(&self.machine.mask(payload))? == subject)
     }
 
     fn claim_hash(&self, masked: &str) -> Result<Hash> {

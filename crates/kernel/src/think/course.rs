@@ -103,7 +103,8 @@ impl Course {
         self.version.body.steps.get(self.done.len()..).unwrap_or_default()
     }
 
-    /// The tag that spends the next step's verdict, if that could still be run.
+    /// The tag that marks the next step's verdict as used, if it could still be run. An entry that
+    /// replaces that verdict carries it, so that the step cannot run twice.
     pub fn unspent(&self) -> Option<Tag<'static>> {
         self.attempt.filter(|_| self.state == StepState::Waiting).map(Tag::Action)
     }
@@ -152,7 +153,7 @@ impl Journal<'_> {
         })
     }
 
-    /// Call it in the transaction that acts on `course`.
+    /// Refuses to go on if the plan has moved since `course` was read. Call it inside the write.
     pub(super) fn check_unchanged(self, course: &Course) -> Result<()> {
         let place = |it: &Course| (it.version.id, it.done.len(), it.attempt, it.state);
         if place(&self.course(course.id)?) == place(course) {

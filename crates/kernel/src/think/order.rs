@@ -8,7 +8,6 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::error::within;
-use crate::gather::forge_runner;
 use crate::{Caller, Error, Kernel, Result};
 
 const INSTRUCTIONS: &str = include_str!("order.md");
@@ -132,7 +131,7 @@ impl Kernel {
         }
         // The gate knows prose by its plain words alone, and a work order may name a file.
         let plain = Action::of(Step::Run(format!("{first} this and that")));
-        Ok(self.gather(caller, plain, forge_runner(), None)?.case.form == Form::Prose)
+        Ok(self.gather(caller, plain)?.case.form == Form::Prose)
     }
 
     /// Has the configured model draft a manifest. None where there is no model. `artifact` is an
@@ -153,8 +152,9 @@ impl Kernel {
             &format!("{INSTRUCTIONS}\nWrite one JSON object that fits this schema:\n{schema}");
         let earlier =
             artifact.map(|id| self.sight()?.show(&self.journal().action_id(id)?.to_string()));
+        let mask = self.machine.mask_for_prose(&caller.cwd);
         let served = json!({
-            "order": self.machine.mask(order), "files": self.look(caller, "list"),
+            "order": mask.text(order), "files": self.look(caller, "list"),
             "earlier_action": earlier.transpose()?.map(|story| story.attachments),
         });
         let (mut messages, mut fault) = (vec![Message::Kernel(served.to_string())], String::new());
@@ -183,7 +183,7 @@ impl Kernel {
             };
             messages.extend([Message::Model(reply), Message::Kernel(next)]);
         }
-        let fault = self.machine.mask(&text::line(&text::clip(&fault, 300)));
+        let fault = mask.text(&text::line(&text::clip(&fault, 300)));
         Err(Error::Peer(format!(
             "the model {} drafted no manifest in {ROUNDS} answers ({fault}); write it yourself, and \
              pass it to arif_judge",
@@ -194,9 +194,10 @@ impl Kernel {
     /// What the agent would be shown or told, without secrets, since it leaves this machine.
     fn look(&mut self, caller: &Caller, query: &str) -> String {
         let seen = self.query(caller, query).unwrap_or_else(|refusal| refusal.to_string());
-        let site = self.machine.site(&caller.cwd);
-        let known = site.map(|site| crate::conceal::credential_values(&site, &[]));
-        self.machine.mask_with(&seen, &known.unwrap_or_default())
+        match self.machine.site(&caller.cwd) {
+            Ok(site) => self.machine.mask_for_output(&site, &[]).text(&seen),
+            Err(fault) => fault.to_string(),
+        }
     }
 
     /// What a model must mend in its manifest. What the gate makes of it is not for the model.
@@ -215,7 +216,7 @@ impl Kernel {
         if let Err(error) = action.check() {
             return Ok(Some(error.to_string()));
         }
-        Ok(match self.gather(caller, action.clone(), forge_runner(), None)?.case.form {
+        Ok(match self.gather(caller, action.clone())?.case.form {
             Form::Exact => None,
             Form::Prose => Some("a command is prose, or names no installed program".into()),
             Form::Unparsed(cause) => Some(cause),

@@ -9,11 +9,11 @@ use assize_record::{Action, Effect, Form, Hash, Step, Verdict, limits};
 
 use super::course::Course;
 use super::{PlanState, PlanView, StepView};
-use crate::error::within;
-use crate::gather::{Matter, forge_runner};
+use crate::error::{in_a_row, within};
+use crate::gather::Matter;
 use crate::journal::{Chain, Journal, Tag, append};
 use crate::judge::{self, Filing, Use};
-use crate::{Caller, Error, Filed, Kernel, Preview, Result, spell};
+use crate::{Caller, Error, Kernel, Preview, Result, spell};
 
 /// A new version of a plan, as its author gives it.
 #[derive(Clone, Debug, Default)]
@@ -43,7 +43,8 @@ impl Kernel {
         within("context", context, limits::NOTE_BYTES)?;
         self.journal().check_not_stopped()?;
         let earlier = id.map(|id| self.settled_course(caller, id)).transpose()?;
-        let (mut verdicts, mut declared) = (Vec::new(), self.machine.declared(declared)?);
+        let mask = self.machine.mask_for_prose(&caller.cwd);
+        let (mut verdicts, mut declared) = (Vec::new(), mask.declared(declared)?);
         if let Some(earlier) = &earlier {
             earlier.check_idle()?;
             verdicts.clone_from(&earlier.done);
@@ -71,9 +72,9 @@ impl Kernel {
         let kept = earlier.as_ref().map(|it| self.journal().attachment(it.version.seq, "goal"));
         let goal = match goal.trim() {
             "" => kept.transpose()?.flatten().unwrap_or_default(),
-            goal => self.machine.mask(goal),
+            goal => mask.text(goal),
         };
-        let texts = [("goal", &*goal), ("context", &self.machine.mask(context))];
+        let texts = [("goal", &*goal), ("context", &mask.text(context))];
         let course = self.ledger.write(|tx| {
             let mut tags = vec![Tag::Session(&caller.session)];
             if let Some(earlier) = &earlier {
@@ -100,7 +101,7 @@ impl Kernel {
         let view = self.journal().view(&course, &verdicts)?;
         let barred = |step: &&StepView| matches!(step.verdict, Verdict::Sabar | Verdict::Void);
         if let Some(StepView { step, verdict, reasons, .. }) = view.steps.iter().find(barred) {
-            let reasons: String = reasons.iter().map(|reason| format!(" {reason}")).collect();
+            let reasons = in_a_row(reasons);
             return Err(Error::Refused(format!(
                 "step {step} gets {verdict}, so mend the plan with refactor_plan.{reasons}"
             )));
@@ -146,8 +147,8 @@ impl Kernel {
     /// The caller's plan with this id, or with a version that has it.
     pub(super) fn course(&self, caller: &Caller, id: &str) -> Result<Course> {
         let journal = self.journal();
-        let plan = journal.entry(id).ok().map(|it| Filed::<Plan>::if_kind(&it)).transpose()?;
-        let Some(plan) = plan.flatten().filter(|plan| plan.body.agent == caller.agent) else {
+        let plan = journal.named::<Plan>(id)?;
+        let Some(plan) = plan.filter(|plan| plan.body.agent == caller.agent) else {
             return Err(Error::Input(
                 "plan_id is no plan of yours; make one with mode plan".into(),
             ));
@@ -174,9 +175,10 @@ impl Kernel {
     /// How many of the first `steps` only repeat the actions that are `done`.
     fn repeated(&self, done: &[Hash], steps: &[Action]) -> Result<usize> {
         for (at, (verdict, step)) in done.iter().zip(steps).enumerate() {
-            let ran = self.journal().verdict(*verdict)?.body.case.action;
+            let case = self.journal().verdict(*verdict)?.body.case;
+            let (ran, mask) = (case.action, self.machine.mask_for_action(case.workspace.as_ref()));
             let matches = |writes_credential| -> Result<bool> {
-                let sealed = self.machine.conceal(step, writes_credential)?;
+                let sealed = self.machine.conceal(&mask, step, writes_credential)?;
                 Ok(ran == sealed.hash || ran == self.machine.conceal_wholly(sealed)?.hash)
             };
             if !matches(false)? && !matches(true)? {
@@ -206,12 +208,11 @@ impl Kernel {
             HashSet::<Effect>::from_iter(matter.case.effects.iter().map(|seen| seen.effect.clone()))
         };
         for step in steps {
-            let mut matter = self.gather(caller, step, forge_runner(), None)?;
+            let mut matter = self.gather(caller, step)?;
             let (action, own) = (&matter.action, effects(&matter));
             let joined = before.as_ref().map(|(earlier, _)| then(earlier, action));
             let joined = joined.filter(|joined| joined.check().is_ok());
-            let joined =
-                joined.map(|it| self.gather(caller, it, forge_runner(), None)).transpose()?;
+            let joined = joined.map(|it| self.gather(caller, it)).transpose()?;
             match (&before, joined.filter(|joined| joined.case.form == Form::Exact)) {
                 (Some((_, earlier)), Some(joined)) => {
                     // An action lists an effect once, so one that an earlier step has is not new.

@@ -1,7 +1,7 @@
 //! Runs a plan, one step at a time, each through the ordinary judge and forge.
 
-use assize_gate::{BlastRadius, Reversibility};
-use assize_record::body::Receipt;
+use assize_gate::{BlastRadius, Reversibility, Weighing};
+use assize_record::body::{Judgment, Receipt};
 use assize_record::plan::PlanStep;
 use assize_record::{Ending, Hash, Verdict};
 
@@ -11,6 +11,7 @@ use crate::journal::{Chain, Journal, Tag, append};
 use crate::{Caller, Cancel, Decision, Done, Error, Kernel, Order, Proposal, Result};
 
 /// What became of a plan's next step.
+#[expect(clippy::large_enum_variant, reason = "one is returned at a time, and none is stored")]
 pub enum Advance {
     /// There is none.
     Finished,
@@ -49,8 +50,7 @@ impl Kernel {
         }
         // A verdict that was refused unspent may carry a person's approval, which works once.
         let unspent = course.attempt.filter(|verdict| {
-            self.validate(caller, order(*verdict))
-                .is_ok_and(|(now, _)| now.verdict == Verdict::Seal)
+            self.validate(caller, order(*verdict)).is_ok_and(|now| now.verdict == Verdict::Seal)
         });
         let verdict = match unspent {
             Some(verdict) => verdict,
@@ -111,8 +111,8 @@ impl Kernel {
     /// A step that failed is tried again only where the first try cannot have done anything lasting.
     fn check_repeatable(&self, course: &Course, failed: Hash) -> Result<()> {
         let ending = self.journal().last::<Receipt>(Tag::Action(failed))?.map(|it| it.body.ending);
-        let weighing = self.account(&failed.to_string())?.and_then(|account| account.weighing);
-        let contained = weighing.is_some_and(|it| {
+        let Judgment { case, declared, .. } = self.journal().verdict(failed)?.body;
+        let contained = Weighing::of(&case, &declared).is_some_and(|it| {
             it.blast_radius <= BlastRadius::Session
                 && it.reversibility_level != Reversibility::Irreversible
         });

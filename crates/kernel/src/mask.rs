@@ -1,0 +1,241 @@
+//! Masking secrets before they are sealed or leave this machine.
+//!
+//! [`secrets::mask`] finds those that have a known shape. A bare value has none, so it is looked up:
+//! in our environment, and in the workspace's credential files.
+
+use std::cmp::Reverse;
+use std::fs;
+use std::path::Path;
+
+use assize_forge::Site;
+use assize_forge::look::roles;
+use assize_record::body::Declared;
+use assize_record::secrets::{self, MASK, is_secret_name};
+use assize_record::{Role, limits};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::error::within;
+use crate::{Machine, Result};
+
+/// A shorter value, such as `1`, would mask ordinary text.
+const SHORTEST_SECRET: usize = 8;
+/// This many letters and digits in a row, with some of each, look generated.
+const RANDOM_RUN: usize = 16;
+const LARGEST_CREDENTIAL: u64 = 64 * 1024;
+const MOST_VALUES: usize = 2_000;
+
+/// The last words of the names of ordinary settings, which share `.env` with the secrets.
+const SETTINGS: &[&str] = &[
+    "bucket",
+    "database",
+    "db",
+    "dir",
+    "domain",
+    "email",
+    "endpoint",
+    "env",
+    "environment",
+    "file",
+    "host",
+    "hostname",
+    "level",
+    "mode",
+    "model",
+    "name",
+    "origin",
+    "path",
+    "port",
+    "prefix",
+    "region",
+    "title",
+    "type",
+    "tz",
+    "uri",
+    "url",
+    "user",
+    "username",
+    "version",
+];
+/// The passwords that development set-ups come with, and that are ordinary words too.
+const STOCK_PASSWORDS: &[&str] = &["changeme", "minioadmin", "password", "postgres", "rabbitmq"];
+
+/// Masks the secrets that have a known shape, and some known values.
+pub(crate) struct Mask {
+    /// The longest first, since one may hold another.
+    values: Vec<String>,
+}
+
+impl Machine {
+    /// `text` without the secrets that have a known shape or stand in our environment.
+    pub(crate) fn mask(&self, text: &str) -> String {
+        self.mask_and([]).text(text)
+    }
+
+    /// The mask of those, and of these further values.
+    pub(crate) fn mask_and(&self, known: impl IntoIterator<Item = String>) -> Mask {
+        let named = self.env.iter().filter(|(name, _)| is_secret_name(name));
+        Mask::of(named.map(|(_, value)| value.clone()).chain(known.into_iter().take(MOST_VALUES)))
+    }
+
+    /// The mask for what a command prints or a file holds. It hides every value of the workspace's
+    /// credential files, and of the `earlier` contents of any.
+    pub(crate) fn mask_for_output(&self, site: &Site, earlier: &[Vec<u8>]) -> Mask {
+        self.mask_and(credential_values(site, earlier))
+    }
+
+    /// The mask for what an agent writes in `cwd`. It spares the ordinary settings in credential
+    /// files, such as `production`, without which a report or a memory would lose its sense.
+    pub(crate) fn mask_for_prose(&self, cwd: &Path) -> Mask {
+        // An agent whose folder is gone must still be able to say so.
+        let files = self.site(cwd).map(|site| credential_files(&site)).unwrap_or_default();
+        self.mask_and(files.iter().flat_map(|text| secrets_in(text)))
+    }
+
+    /// The same for an action. Every hook call pays for this, so only `.env` is read.
+    pub(crate) fn mask_for_action(&self, workspace: &Path) -> Mask {
+        self.mask_and(secrets_in(&read_small(&workspace.join(".env")).unwrap_or_default()))
+    }
+}
+
+impl Mask {
+    pub fn of(values: impl IntoIterator<Item = String>) -> Self {
+        let mut values = Vec::from_iter(values);
+        values.retain(|value| value.len() >= SHORTEST_SECRET);
+        values.sort_by_key(|value| Reverse(value.len()));
+        Self { values }
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        self.known_values(secrets::mask(text))
+    }
+
+    /// Masks the known values, and nothing for its shape.
+    pub fn known_values(&self, text: String) -> String {
+        self.values.iter().fold(text, |text, value| text.replace(value, MASK))
+    }
+
+    /// The same, in each string of `value`.
+    pub fn known_values_in(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.known_values(std::mem::take(text)),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.known_values_in(item)),
+            Value::Object(fields) => fields.values_mut().for_each(|it| self.known_values_in(it)),
+            _ => {}
+        }
+    }
+
+    /// Masks the strings in `value`, and all that stands under a secret's name.
+    pub fn json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.text(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
+            Value::Object(fields) => {
+                for (name, field) in fields {
+                    if is_secret_name(name) {
+                        *field = MASK.into();
+                    }
+                    self.json(field);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The same for anything that can be written as JSON.
+    pub fn fields<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T> {
+        let mut json = serde_json::to_value(value)?;
+        self.json(&mut json);
+        Ok(serde_json::from_value(json)?)
+    }
+
+    /// A caller's further arguments, bounded and masked.
+    pub fn declared(&self, declared: Declared) -> Result<Declared> {
+        for (field, value) in &declared {
+            within(field, &value.to_string(), limits::NOTE_BYTES)?;
+        }
+        self.fields(declared)
+    }
+}
+
+/// Every value in the workspace's credential files, and in the `earlier` contents of any.
+fn credential_values(site: &Site, earlier: &[Vec<u8>]) -> Vec<String> {
+    let earlier = earlier.iter().map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+    let files = Vec::from_iter(credential_files(site).into_iter().chain(earlier));
+    let values = files.iter().flat_map(|text| text.lines()).map(|line| assignment(line).1);
+    values.flat_map(|it| [it].into_iter().chain(password_in(it))).map(str::to_owned).collect()
+}
+
+/// The text of each credential file at the top of the workspace, such as `.env`.
+fn credential_files(site: &Site) -> Vec<String> {
+    let role = roles(site);
+    let entries = site.workspace.iter().flat_map(fs::read_dir).flatten().flatten();
+    let paths = entries.map(|entry| entry.path()).filter(|path| role(path) == Role::Credential);
+    paths.filter_map(|path| read_small(&path)).collect()
+}
+
+fn read_small(path: &Path) -> Option<String> {
+    path.metadata().ok().filter(|it| it.is_file() && it.len() <= LARGEST_CREDENTIAL)?;
+    Some(String::from_utf8_lossy(&fs::read(path).ok()?).into_owned())
+}
+
+/// The name and the value on a line of a credential file. A line with no name is all value.
+fn assignment(line: &str) -> (&str, &str) {
+    let (name, value) = line.split_once(['=', ':']).unwrap_or(("", line));
+
+    let value = value.split_once(" #").map_or(value, |(value, _comment)| value);
+    let quoting = |c: char| c.is_whitespace() || "\"',\u{feff}".contains(c);
+    (name.trim_matches(quoting), value.trim_matches(quoting))
+}
+
+/// The values in a credential file that are not plainly ordinary settings.
+fn secrets_in(file: &str) -> impl Iterator<Item = String> {
+    let lines = file.lines().filter(|line| !line.starts_with('#') || line.contains('='));
+    let secrets = lines.map(assignment).flat_map(|(name, value)| {
+        (!is_setting(name, value)).then_some(value).into_iter().chain(password_in(value))
+    });
+    secrets.filter(|value| !STOCK_PASSWORDS.contains(value)).map(str::to_owned)
+}
+
+fn is_setting(name: &str, value: &str) -> bool {
+    let is_random = |run: &str| {
+        run.len() >= RANDOM_RUN
+            && run.contains(char::is_numeric)
+            && run.contains(char::is_alphabetic)
+    };
+    if is_secret_name(name) || value.split(|c: char| !c.is_alphanumeric()).any(is_random) {
+        return false;
+    }
+    let last_word = name.rsplit(['_', '.', '-', ' ']).next().unwrap_or(name).to_lowercase();
+    let is_word = value.len() < RANDOM_RUN && value.chars().all(char::is_lowercase);
+    is_word || SETTINGS.contains(&last_word.as_str())
+}
+
+/// The password in a URL.
+fn password_in(value: &str) -> Option<&str> {
+    Some(value.split_once("://")?.1.rsplit_once('@')?.0.split_once(':')?.1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tells_the_secrets_of_an_env_file_from_its_settings() {
+        let file = "\u{feff}# Local settings\r\nNODE_ENV=production\r\nCOLOUR=vermilion\n\
+                    AWS_REGION=eu-central-1\nAPI_URL=http://localhost:3000\n\
+                    POSTGRES_PASSWORD=postgres\nexport API_KEY='sunflowers' # rotated in May\n\
+                    BILLING=plainly-secret\nDATABASE_URL=postgres://me:open-sesame@db/app\n\
+                    HOOK_URL=https://chat.example/a1b2c3d4e5f6a7b8c9\n# OLD_TOKEN=left-behind\n";
+        let hook = "https://chat.example/a1b2c3d4e5f6a7b8c9";
+        let wanted = ["sunflowers", "plainly-secret", "open-sesame", hook, "left-behind"];
+        assert_eq!(Vec::from_iter(secrets_in(file)), wanted);
+    }
+
+    #[test]
+    fn masks_a_value_whole_though_it_holds_another() {
+        let mask = Mask::of(["open-sesame", "open-sesame-again", "short"].map(str::to_owned));
+        assert_eq!(mask.text("short open-sesame-again"), format!("short {MASK}"));
+    }
+}
