@@ -1,7 +1,7 @@
 //! Finding one's way: help, tips, progress, completions and man pages.
 
 use crate::project::{PASSPHRASE, Project, Ran};
-use crate::terminal::Terminal;
+use crate::terminal::converse;
 
 /// The commands in `assize --help`, each with its line.
 pub fn commands(project: &Project) -> Vec<(String, String)> {
@@ -104,7 +104,7 @@ fn long_work_shows_how_far_it_is_to_a_person_alone() {
     project.run("touch a");
     let shown = |line: &str| {
         let mut shell = project.command("bash");
-        Terminal::converse(shell.env("TERM", "xterm").args(["-c", line]), &[]).passed()
+        converse(shell.env("TERM", "xterm").args(["-c", line]), &[]).passed()
     };
     for (line, stage) in [
         ("assize verify", "checking entries"),
