@@ -179,8 +179,7 @@ impl Journal<'_> {
 
     /// Whether any entry has this tag.
     pub fn has(self, tag: Tag<'_>) -> Result<bool> {
-        let query = Query { limit: Some(1), ..tagged(Some(tag)) };
-        Ok(!self.0.find(&query)?.is_empty())
+        Ok(self.0.has(&tag.to_string())?)
     }
 
     /// The newest `limit` entries of a kind.

@@ -8,8 +8,8 @@ use std::time::Duration;
 use assize_forge::Site;
 use assize_forge::snapshot::{Budget, Store};
 use assize_gate::{BUILT_IN, Constitution};
-use assize_ledger::{Query, Sealed, Tx};
-use assize_record::body::{Adoption, Body, Charter, Judgment, Signed};
+use assize_ledger::{Query, Tx};
+use assize_record::body::{Adoption, Charter, Signed};
 use assize_record::{Hash, limits};
 use serde::{Deserialize, Serialize};
 
@@ -176,12 +176,8 @@ impl Journal<'_> {
 
 /// Seals a constitution before the first verdict that names it.
 pub(crate) fn seal(tx: &mut Tx<'_>, constitution: &Constitution) -> Result<()> {
-    let (hash, tag) = (constitution.hash().to_string(), Tag::Constitution(constitution.hash()));
-    // The newest verdict nearly always names it, and is much shorter to read than it is.
-    let newest = Query { kind: Some(Judgment::KIND.into()), limit: Some(1), ..Query::default() };
-    let names_it =
-        |it: &Sealed| it.entry.body.get("constitution").is_some_and(|named| *named == hash);
-    if !tx.reader().find(&newest)?.iter().any(names_it) && !Journal(tx.reader()).has(tag)? {
+    let tag = Tag::Constitution(constitution.hash());
+    if !Journal(tx.reader()).has(tag)? {
         append(tx, Chain::Kernel, &[tag], constitution.charter().clone(), &[])?;
     }
     Ok(())

@@ -266,7 +266,7 @@ fn run_plan(
         }
     };
     let mut view = kernel.plan_progress(caller, id)?;
-    let stopped_at = view.stop_at(stopped.as_ref());
+    let stopped_at = view.stop_at(stopped.as_deref());
     Ok(merged(merged(view, last), json!({ "stopped_at": stopped_at, "next": next })))
 }
 

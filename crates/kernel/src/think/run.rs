@@ -11,12 +11,11 @@ use crate::journal::{Chain, Journal, Tag, append};
 use crate::{Caller, Cancel, Decision, Done, Error, Kernel, Order, Proposal, Result};
 
 /// What became of a plan's next step.
-#[expect(clippy::large_enum_variant, reason = "one is returned at a time, and none is stored")]
 pub enum Advance {
     /// There is none.
     Finished,
     /// It did not get SEAL.
-    Stopped(Decision),
+    Stopped(Box<Decision>),
     /// It ran, and may have failed.
     Ran(Box<Done>),
 }
@@ -60,7 +59,7 @@ impl Kernel {
                 let proposal = Proposal { declared, ..self.action_of(*step)?.into() };
                 let decision = self.judge(caller, proposal)?;
                 if decision.verdict != Verdict::Seal {
-                    return Ok(Advance::Stopped(decision));
+                    return Ok(Advance::Stopped(decision.into()));
                 }
                 self.assign(caller, &course, decision.id)?;
                 decision.id

@@ -96,6 +96,15 @@ impl<'a> Reader<'a> {
         self.under(&Key::matching(query.tag.as_deref(), query.kind.as_deref()), start..end, limit)
     }
 
+    /// Whether any entry has this tag. Only the index is read, so a long entry costs no more.
+    pub fn has(&self, tag: &str) -> Result<bool, Error> {
+        if let Some(source) = self.db.source() {
+            let query = Query { tag: Some(tag.into()), limit: Some(1), ..Query::default() };
+            return Ok(!source.find(&query)?.is_empty());
+        }
+        Ok(!self.filed(&Key::matching(Some(tag), None), 0..u64::MAX, 1)?.is_empty())
+    }
+
     /// The newest `limit` entries of a hash chain among the places `seqs`, newest first.
     pub fn on_chain(
         &self,
