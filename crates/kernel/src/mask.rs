@@ -191,7 +191,8 @@ fn assignment(line: &str) -> (&str, &str) {
 
 /// The values in a credential file that are not plainly ordinary settings.
 fn secrets_in(file: &str) -> impl Iterator<Item = String> {
-    let lines = file.lines().filter(|line| !line.starts_with('#') || line.contains('='));
+    let lines = file.trim_start_matches('\u{feff}').lines();
+    let lines = lines.filter(|line| !line.trim_start().starts_with('#') || line.contains('='));
     let secrets = lines.map(assignment).flat_map(|(name, value)| {
         (!is_setting(name, value)).then_some(value).into_iter().chain(password_in(value))
     });
