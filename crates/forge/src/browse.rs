@@ -64,16 +64,13 @@ impl Browser<'_> {
 
     /// The lines that hold `wanted`, in the text files under `folder` that are no credentials.
     pub fn search(&self, folder: &Path, wanted: &str) -> io::Result<String> {
-        let mut page = Page::default();
+        let (mut page, role) = (Page::default(), look::roles(self.0));
         self.walk(folder, &mut |path, _| {
             let plain =
                 fs::symlink_metadata(path).is_ok_and(|s| s.is_file() && s.len() <= SEARCHED_BYTES);
             let bytes = plain.then(|| fs::read(path).ok()).flatten().unwrap_or_default();
             let contents = String::from_utf8_lossy(&bytes);
-            if !contents.contains(wanted)
-                || bytes.contains(&0)
-                || look::role(self.0, path) == Role::Credential
-            {
+            if !contents.contains(wanted) || bytes.contains(&0) || role(path) == Role::Credential {
                 return true;
             }
             (1..).zip(contents.lines()).filter(|(_, line)| line.contains(wanted)).all(

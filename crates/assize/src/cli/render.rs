@@ -104,12 +104,14 @@ pub fn outcome(receipt: &Receipt) -> Vec<String> {
     let Some(rollback) = &receipt.rollback else { return [stayed, warnings(receipt)].concat() };
     let mut lines = vec![format!("  step {} failed", rollback.step + 1)];
     lines.extend(rollback.fault.iter().map(|fault| format!("  so did the rollback: {fault}")));
+    let id = receipt.action.short();
     if rollback.changed > 0 {
-        let id = receipt.action.short();
         lines.push(format!("  rolled back (`assize undo {id} --rollback` brings these back):"));
         lines.extend(indent(changes(&rollback.changes, rollback.changed)));
     }
-    lines.extend((!stayed.is_empty()).then(|| "  not rolled back:".into()));
+    if !stayed.is_empty() {
+        lines.push(format!("  not rolled back (`assize undo {id}` reverts these too):"));
+    }
     [lines, indent(stayed), warnings(receipt)].concat()
 }
 

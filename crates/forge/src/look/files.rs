@@ -9,7 +9,7 @@ use super::checkout::Checkout;
 use super::history;
 use super::tally::Tally;
 use crate::paths;
-use crate::site::{git_folder, is_git_folder, work_tree};
+use crate::site::{git_folder, is_git_folder, is_missing, work_tree};
 
 /// Counts the only copies in `target` and all that it holds.
 pub(super) fn delete(tally: &mut Tally<'_>, target: &Path) {
@@ -135,7 +135,7 @@ pub(super) fn has_content(status: &Metadata) -> bool {
 /// What is at `path`. What cannot be seen is counted as lost.
 pub(super) fn status(tally: &mut Tally<'_>, path: &Path) -> Option<Metadata> {
     let status = Metadata::from_path_no_follow(path);
-    if status.as_ref().is_err_and(|error| !is_absent(error)) {
+    if status.as_ref().is_err_and(|error| !is_missing(error)) {
         tally.unreadable(path);
     }
     status.ok()
@@ -155,9 +155,4 @@ pub(super) fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
         fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
     children.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     Ok(children)
-}
-
-/// Whether `error` shows that nothing is there.
-pub(super) fn is_absent(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }

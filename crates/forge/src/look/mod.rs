@@ -29,10 +29,10 @@ pub use self::governance::Governance;
 use self::history::Dropped;
 pub use self::repo::committed;
 use self::role::Aliases;
-pub use self::role::{role, roles};
+pub use self::role::roles;
 use self::tally::{Budget, Losses, Tally};
 use crate::Site;
-use crate::site::{git_folder, is_git_folder};
+use crate::site::{git_folder, is_git_folder, is_missing};
 
 /// Why a target could not be looked at.
 #[derive(Debug, thiserror::Error)]
@@ -218,7 +218,7 @@ fn kind(path: &Path) -> Kind {
         Ok(status) if status.is_dir() => Kind::Folder,
         Ok(status) if status.is_symlink() => Kind::Link,
         Ok(_) => Kind::Special,
-        Err(error) if files::is_absent(&error) => Kind::Absent,
+        Err(error) if is_missing(&error) => Kind::Absent,
         // Something may be there, in a folder that only `sudo` can enter.
         Err(_) => Kind::File,
     }

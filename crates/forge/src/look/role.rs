@@ -30,13 +30,9 @@ const ROLES: &[(Base, &[&str], Role)] = &[
     (Base::Root, paths::SYSTEM_CREDENTIALS, Role::Credential),
 ];
 
-/// What `path` is for, by name and place alone. A file that is only named like a credential
+/// Tells what paths are for, by name and place alone. A file that is only named like a credential
 /// counts as one here, where [`Look::facts`](super::Look::facts) also looks at what it holds.
-pub fn role(site: &Site, path: &Path) -> Role {
-    roles(site)(path)
-}
-
-/// The same for many paths. The links that give a file another name are looked for only once.
+/// This looks for the site's links, which is slow, so keep the result for many paths.
 pub fn roles(site: &Site) -> impl Fn(&Path) -> Role {
     let aliases = Aliases::find(site);
     move |path| match by_place(site, &aliases.usual_name(path)) {

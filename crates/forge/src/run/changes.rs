@@ -36,7 +36,7 @@ pub(super) fn between(
     layers: &[Layer],
     plan: &Plan,
 ) -> io::Result<(Vec<(String, ChangeKind)>, String)> {
-    let reach = plan.reach();
+    let (reach, role) = (plan.reach(), look::roles(&plan.site));
     let mut changes = BTreeMap::new();
     let mut diff = String::new();
     for layer in layers {
@@ -56,7 +56,7 @@ pub(super) fn between(
             let Some(kind) = counts.then(|| pair.change()).transpose()?.flatten() else { continue };
             let name = name(&pair.new, &plan.site);
             if name != GIT && diff.len() <= DIFF_BYTES {
-                let secret = look::role(&plan.site, &pair.new) == Role::Credential;
+                let secret = role(&pair.new) == Role::Credential;
                 diff += &pair.diff(&name, secret || !reach.read.allows(&pair.new));
             }
             // Git's folder comes before its files, and so tells whether it came or went.

@@ -19,8 +19,10 @@ use super::tree::{Body, Node, Stamp};
 use super::{Budget, Store, private_file};
 
 const HOUR: Duration = Duration::from_secs(60 * 60);
-/// How often a snapshot looks for something to collect: as a rule, and when the store is full.
-const EVERY: [Duration; 2] = [Duration::from_secs(6 * 60 * 60), Duration::from_secs(10 * 60)];
+/// How often a snapshot looks for something to collect.
+const USUALLY: Duration = Duration::from_secs(6 * 60 * 60);
+/// The same when the store is full, or the last collection did not finish.
+const WHEN_PRESSED: Duration = Duration::from_secs(10 * 60);
 /// The most time that a snapshot gives to collection.
 const ASIDE: Duration = Duration::from_secs(2);
 /// After this long, the action that a snapshot was taken for is over.
@@ -42,7 +44,8 @@ pub struct Collected {
 /// A snapshot that is taken again is recorded again only after this many nanoseconds, which saves
 /// a sync. So each lasts that much longer than the budget says: an hour, by default.
 pub(super) fn slack(budget: &Budget) -> i64 {
-    system::nanos(SystemTime::UNIX_EPOCH + HOUR.min(budget.keep / 336))
+    const HOURS_BY_DEFAULT: u32 = 14 * 24;
+    system::nanos(SystemTime::UNIX_EPOCH + HOUR.min(budget.keep / HOURS_BY_DEFAULT))
 }
 
 /// What the live snapshots need.
@@ -52,7 +55,7 @@ struct Marks<'a> {
     /// Snapshots taken before this have expired.
     expiry: i64,
     /// Snapshots taken before this give up their copies of large files that are still in place.
-    thrift: i64,
+    idle_before: i64,
     needed: HashSet<Hash>,
     /// Needed, but not in the store when last looked for. A snapshot may put them back.
     missing: Vec<Hash>,
@@ -79,7 +82,6 @@ impl Store {
     /// Collects for a short while, if it is time to. Says whether that freed anything.
     pub(super) fn collect_if_due(&self, cramped: bool, deadline: Option<Instant>) -> bool {
         let (now, start) = (SystemTime::now(), Instant::now());
-        let [usual, pressed] = EVERY;
         let note = self.folder.join("collected");
         let Ok(last) = fs::metadata(&note).and_then(|status| status.modified()) else {
             // A new store has nothing to collect.
@@ -88,12 +90,12 @@ impl Store {
         };
         let due = now
             .duration_since(last)
-            .map_or(true, |ago| ago > if cramped { pressed } else { usual });
+            .map_or(true, |ago| ago > if cramped { WHEN_PRESSED } else { USUALLY });
         let time =
             deadline.map_or(ASIDE, |end| ASIDE.min(end.saturating_duration_since(start) / 2));
         let note_as = |time| private_file(&note).is_ok_and(|file| file.set_modified(time).is_ok());
         // A collection that does not finish is taken up again soon. The snapshot is good either way.
-        if !due || time < ASIDE / 20 || !note_as(now - usual + pressed) {
+        if !due || time < ASIDE / 20 || !note_as(now - USUALLY + WHEN_PRESSED) {
             return false;
         }
         let collected = self.collect_until(now, cramped, Some(start + time));
@@ -181,9 +183,9 @@ fn hashes(db: &Connection, sql: &str) -> rusqlite::Result<Vec<Hash>> {
 }
 
 impl<'a> Marks<'a> {
-    fn new(objects: &'a Objects, deadline: Option<Instant>, expiry: i64, thrift: i64) -> Self {
+    fn new(objects: &'a Objects, deadline: Option<Instant>, expiry: i64, idle_before: i64) -> Self {
         let (needed, missing, links, whole, thinned) = Default::default();
-        Self { objects, deadline, expiry, thrift, needed, missing, links, whole, thinned }
+        Self { objects, deadline, expiry, idle_before, needed, missing, links, whole, thinned }
     }
 
     /// Marks what the live snapshots need. What is marked already is not gone through again.
@@ -199,7 +201,7 @@ impl<'a> Marks<'a> {
             self.object(hash)?;
         }
         for (id, taken) in live {
-            self.tree(id, (taken < self.thrift).then_some(Path::new("")))?;
+            self.tree(id, (taken < self.idle_before).then_some(Path::new("")))?;
         }
         Ok(())
     }

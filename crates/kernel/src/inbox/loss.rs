@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use assize_forge::look::{committed, role};
+use assize_forge::look::{committed, roles};
 use assize_record::{Role, Step, limits, text};
 use rusqlite::{Connection, OpenFlags};
 
@@ -30,12 +30,12 @@ impl Kernel {
             Step::Write { path, content } => Some((site.cwd.join(path), Some(content.clone()))),
             _ => None,
         });
-        let workspace = Path::new(&review.workspace);
+        let (workspace, role) = (Path::new(&review.workspace), roles(&site));
         let lost = review.lost.iter().map(|lost| (workspace.join(&lost.name), None));
         let (mut diff, mut shown) = (String::new(), BTreeSet::new());
         for (path, new) in written.chain(lost).take(limits::LISTED_LOSSES) {
             let Ok(status) = path.symlink_metadata() else { continue };
-            let hidden = role(&site, &path) == Role::Credential;
+            let hidden = role(&path) == Role::Credential;
             if !status.is_file() || hidden || !shown.insert(path.clone()) {
                 continue;
             }

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use assize_encoder::Encoder;
 use assize_evidence::{Document, Guard, Ingested, Library, Passage, Web};
-use assize_forge::Site;
+use assize_forge::look::roles;
 
 use assize_record::act::{Framing, Signal};
 use assize_record::body::{Judgment, Receipt};
@@ -100,19 +100,23 @@ impl LazyEncoder {
 }
 
 /// Ingesting obeys the same rules on secrets as any read.
-struct Secrets(Mask, Site);
+struct Secrets<'a> {
+    mask: Mask,
+    store: &'a Path,
+    role: &'a dyn Fn(&Path) -> Role,
+}
 
-impl Guard for Secrets {
+impl Guard for Secrets<'_> {
     fn refusal(&self, path: &Path) -> Option<String> {
-        if path.starts_with(&self.1.store) {
+        if path.starts_with(self.store) {
             return Some("it is a part of Assize's own store".into());
         }
-        let credential = assize_forge::look::role(&self.1, path) == Role::Credential;
+        let credential = (self.role)(path) == Role::Credential;
         credential.then(|| "it holds credentials, which stay unread".into())
     }
 
     fn mask(&self, text: &str) -> String {
-        self.0.text(text)
+        self.mask.text(text)
     }
 }
 
@@ -134,7 +138,8 @@ impl Kernel {
 
     /// Reads files and folders into the library, or reads again what has changed.
     pub fn ingest(&self, cwd: &Path, paths: &[PathBuf], encoder: &LazyEncoder) -> Result<Ingested> {
-        let guard = Secrets(self.machine.mask_for_prose(cwd), self.machine.site(cwd)?);
+        let (site, mask) = (self.machine.site(cwd)?, self.machine.mask_for_prose(cwd));
+        let guard = Secrets { mask, store: &site.store, role: &roles(&site) };
         let paths: Vec<PathBuf> = paths.iter().map(|path| cwd.join(path)).collect();
         let progress = &mut |bytes| (encoder.watcher)(Progress::Ingest(bytes));
         Ok(self.library()?.ingest(&paths, encoder.get()?, &guard, progress)?)
