@@ -96,9 +96,9 @@ fn remedy(error: &std::io::Error) -> &'static str {
 /// Refuses `text` if it is longer than `limit`.
 pub(crate) fn within(field: &str, text: &str, limit: usize) -> Result<()> {
     match text.len() {
-        size if size > limit => {
-            Err(Error::Input(format!("{field} is {size} bytes, over the limit of {limit}")))
-        }
+        size if size > limit => Err(Error::Input(format!(
+            "{field} is {size} bytes, over the limit of {limit}; shorten it"
+        ))),
         _ => Ok(()),
     }
 }

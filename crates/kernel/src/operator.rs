@@ -119,7 +119,7 @@ impl Kernel {
         let operator = operator.ok_or_else(|| unknown_operator(name))?;
         let path = self.machine.store.join(OPERATOR_KEYS).join(key_file(name, &operator.key));
         let locked = PrivateKey::from_openssh(std::fs::read(&path).map_err(Error::io(&path))?)?;
-        let wrong = |_| Error::Refused("wrong passphrase; nothing was signed".into());
+        let wrong = |_| Error::Refused("wrong passphrase, so nothing was signed; try again".into());
         Ok(Signer {
             name: name.into(),
             key: Key::Unlocked(locked.decrypt(passphrase).map_err(wrong)?.into()),

@@ -66,7 +66,10 @@ impl Roster {
             return Err(Error::Input(format!("{} {fault}", new.name)));
         }
         if self.operators.iter().any(|known| known.name == new.name) {
-            return Err(Error::Input(format!("there is already an operator named {}", new.name)));
+            return Err(Error::Input(format!(
+                "there is already an operator named {}; choose another name",
+                new.name
+            )));
         }
         let founder = || Self { operators: vec![new.clone()], ..Self::default() };
         self.operators.is_empty().then(founder).as_ref().unwrap_or(self).check(signed)?;

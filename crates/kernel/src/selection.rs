@@ -69,7 +69,8 @@ impl Kernel {
             Some(Some(start)) => start.body.root().to_owned(),
             Some(None) => {
                 return Err(Error::Input(
-                    "that action changed nothing: it only read, or never ran".into(),
+                    "that action changed nothing: it only read, or never ran; see `assize status`"
+                        .into(),
                 ));
             }
             None => self.workspace_with_history(cwd)?,
@@ -105,7 +106,9 @@ impl Kernel {
         if selection.rollback {
             receipts = receipts.into_iter().filter_map(of_rollback).collect();
             if receipts.is_empty() {
-                return Err(Error::Input("nothing of that action was rolled back".into()));
+                return Err(Error::Input(
+                    "nothing of that action was rolled back; leave out --rollback".into(),
+                ));
             }
         }
         self.changed(receipts)

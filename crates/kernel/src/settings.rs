@@ -23,7 +23,9 @@ impl Machine {
         if !path.exists() {
             return Ok(Settings::default());
         }
-        let invalid = |error| Error::Input(format!("{} is not valid: {error}", path.display()));
+        let invalid = |error| {
+            Error::Input(format!("{} is not valid, so correct it: {error}", path.display()))
+        };
         toml::from_str(&crate::read_text(&path)?).map_err(invalid)
     }
 

@@ -5,6 +5,7 @@ pub mod args;
 mod audit;
 mod console;
 mod cosign;
+pub mod courier;
 mod custody;
 mod diagram;
 mod export;
@@ -21,7 +22,7 @@ mod record;
 pub mod render;
 mod render_act;
 mod replay;
-pub mod reports;
+mod reports;
 mod run;
 mod status;
 mod undo;
@@ -110,7 +111,7 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Audit(options) => return audit::audit(console, options),
         Command::Ledger(command) => return custody::custody(console, command),
         Command::Witness(options) => return crate::witness::witness(console, options),
-        Command::Reports(options) => return reports::reports(console, options),
+        Command::Reports(options) => reports::reports(console, options),
         Command::Serve(options) => return crate::serve::serve(console, options),
         Command::Proxy(options) => return crate::proxy::proxy(console, options),
         Command::Organ(command) => return organs::organ(console, command),

@@ -1,22 +1,9 @@
 //! `assize reports`.
 
-use std::fs::File;
-use std::os::unix::process::CommandExt;
-use std::path::Path;
-use std::process::{Command, ExitCode, Stdio};
-use std::time::{Duration, Instant};
-
 use assize_kernel::Kernel;
 use assize_kernel::report::{Letter, Mail};
-use assize_record::Timestamp;
 
-use crate::cli::{Console, Result, render};
-
-/// The file in the store that a courier locks, so that there is only one.
-const COURIER_LOCK: &str = "courier.lock";
-/// How often a courier looks whether anything is left, and for how long it tries at most.
-const COURIER_POLL: Duration = Duration::from_secs(15);
-const COURIER_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
+use super::{Console, Result, courier, render};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -31,10 +18,10 @@ pub struct Options {
     deliver: bool,
 }
 
-pub fn reports(console: &Console, options: Options) -> Result<ExitCode> {
+pub fn reports(console: &Console, options: Options) -> Result {
     let mut kernel = Kernel::open()?;
     if options.deliver {
-        return deliver(&mut kernel).map(|()| ExitCode::SUCCESS);
+        return courier::deliver(&mut kernel);
     }
     kernel.flush_reports()?;
     let mail = kernel.operator_mail(options.all)?;
@@ -42,7 +29,7 @@ pub fn reports(console: &Console, options: Options) -> Result<ExitCode> {
     if let (true, Some(last)) = (options.read, mail.messages.last()) {
         kernel.mark_mail_read(&last.id.to_string())?;
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 fn lines(mail: &Mail, marks: bool) -> Vec<String> {
@@ -84,46 +71,4 @@ fn headline(Letter { report_id, kind, sender, sender_standing, subject, .. }: &L
 pub fn headlines(mail: &Mail) -> Vec<String> {
     let sent = mail.messages.iter().flat_map(|message| &message.reports);
     sent.chain(&mail.waiting).map(headline).collect()
-}
-
-/// Starts `assize reports --deliver`, unless one is at work. It outlasts this process. If it
-/// cannot start, the reports still wait in the ledger for the next flush.
-pub fn send_courier(store: &Path) {
-    let start = || {
-        courier_lock(store).ok()??;
-        let mut courier = Command::new(std::env::current_exe().ok()?);
-        courier.args(["reports", "--deliver"]).env("ASSIZE_HOME", store).current_dir("/");
-        courier.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        courier.process_group(0).spawn().ok()
-    };
-    if let Some(mut courier) = start() {
-        std::thread::spawn(move || courier.wait());
-    }
-}
-
-/// The lock, unless another process has it.
-fn courier_lock(store: &Path) -> Result<Option<File>> {
-    let lock = File::create(store.join(COURIER_LOCK))?;
-    Ok(lock.try_lock().is_ok().then_some(lock))
-}
-
-fn deliver(kernel: &mut Kernel) -> Result {
-    let (began, mut lock) = (Instant::now(), None);
-    while began.elapsed() < COURIER_LIFE && kernel.has_webhook()? {
-        // It leaves only after a look without the lock, since a report that was filed while it held
-        // the lock started no other courier.
-        let Some(due) = kernel.flush_reports()?.due else {
-            match lock.take() {
-                Some(_) => continue,
-                None => break,
-            }
-        };
-        lock = lock.map_or_else(|| courier_lock(kernel.store()), |held| Ok(Some(held)))?;
-        if lock.is_none() {
-            break;
-        }
-        let wait = Duration::try_from(due.duration_since(Timestamp::now())).unwrap_or_default();
-        std::thread::sleep(wait.min(COURIER_POLL));
-    }
-    Ok(())
 }

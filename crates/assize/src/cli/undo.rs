@@ -1,6 +1,7 @@
 //! `undo`, `diff` and `gc`.
 
 use assize_kernel::{Kernel, Selection, UndoPlan};
+use indicatif::HumanBytes;
 use serde_json::json;
 
 use super::args::Selected;
@@ -16,7 +17,9 @@ pub fn undo(
     yes: bool,
 ) -> Result {
     let (mut kernel, caller) = enter()?;
-    let plan = kernel.plan_undo(&caller.cwd, &selection(selected))?;
+    let plan = progress::during("comparing snapshots", || {
+        kernel.plan_undo(&caller.cwd, &selection(selected))
+    })?;
     let result = json!(plan);
     let account = account(&plan);
     if dry_run {
@@ -35,7 +38,7 @@ pub fn undo(
             return Err("nothing was undone; --path picks single files".into());
         }
     }
-    let receipts = kernel.undo(&caller, plan, force)?;
+    let receipts = progress::during("undoing", || kernel.undo(&caller, plan, force))?;
     let ids: Vec<String> = receipts.iter().map(|receipt| receipt.body.action.short()).collect();
     let id = receipts.last().map(|receipt| receipt.body.action);
     let changes: Vec<_> = receipts.iter().flat_map(|receipt| &receipt.body.changes).collect();
@@ -54,17 +57,11 @@ pub fn collect(console: &Console) -> Result {
     let collected = progress::during("collecting", || Kernel::open()?.collect())?;
     let (freed, kept, snapshots) =
         (collected.freed_bytes, collected.kept_bytes, collected.snapshots);
-    console.result(
-        &json!({ "freed_bytes": freed, "kept_bytes": kept, "snapshots": snapshots }),
-        || {
-            vec![format!(
-                "Freed {} KiB. Kept {} KiB in {}.",
-                freed >> 10,
-                kept >> 10,
-                render::count(snapshots, "snapshot")
-            )]
-        },
-    )
+    let result = json!({ "freed_bytes": freed, "kept_bytes": kept, "snapshots": snapshots });
+    console.result(&result, || {
+        let snapshots = render::count(snapshots, "snapshot");
+        vec![format!("Freed {}. Kept {} in {snapshots}.", HumanBytes(freed), HumanBytes(kept))]
+    })
 }
 
 fn selection(Selected { id, session, since, path, rollback }: Selected) -> Selection {

@@ -131,7 +131,7 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
 fn flush(kernel: &mut Kernel, door: &Door) -> Result<Flushed> {
     let flushed = kernel.flush_reports()?;
     if flushed.due.is_some() && door.node.is_none() && kernel.has_webhook()? {
-        crate::cli::reports::send_courier(kernel.store());
+        crate::cli::courier::send(kernel.store());
     }
     Ok(flushed)
 }

@@ -36,6 +36,7 @@ fn a_mistake_is_told_its_next_step() {
         ("policy test absent.toml", "check the path"),
         ("uninstall claude", "assize install HOST --remove"),
         ("undo README.md", "--path"),
+        ("proxy -- no-such-server", "check its command"),
         ("verify src --key k", "src: Is a directory"),
         ("audit -o absent/report.html", "(entity not found); name another file"),
     ] {
@@ -107,6 +108,7 @@ fn long_work_shows_how_far_it_is_to_a_person_alone() {
         converse(shell.env("TERM", "xterm").args(["-c", line]), &[]).passed()
     };
     for (line, stage) in [
+        ("echo new > b; assize install claude < /dev/null", "copying files for undo"),
         ("assize verify", "checking entries"),
         ("assize replay", "checking entries"),
         ("assize audit -o ../report.html", "checking entries"),

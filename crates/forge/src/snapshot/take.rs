@@ -130,10 +130,16 @@ impl Store {
         let allot =
             |file: &Unread| room.allot(file.node.stamp.size, file.role == Some(Role::Object));
         let ways: Vec<Way> = unread.iter().map(allot).collect();
+        // In bytes. Opening a file costs about as much as copying a few pages of it.
+        let work = |file: &Unread| file.node.stamp.size + (16 << 10);
+        let total: u64 = unread.iter().map(work).sum();
+        tracing::trace!(target: "progress", stage = "copying files for undo", total);
         unread.into_iter().zip(ways).par_bridge().try_for_each(|(file, way)| {
+            let step = work(&file);
             if !is_past(deadline) {
                 *file.node = self.keep(walk.objects, &file, way, deadline, &new_link)?;
             }
+            tracing::trace!(target: "progress", step);
             walk.note(file.node.body, file.role, || file.path);
             Ok::<(), Error>(())
         })?;

@@ -70,7 +70,9 @@ impl Proxied {
                 command.first().map_or("", String::as_str),
             ),
         };
-        wire.map_err(|error| Error::Peer(format!("{what} cannot be started: {error}")))
+        wire.map_err(|error| {
+            Error::Peer(format!("{what} cannot be started: {error}; check its command or URL"))
+        })
     }
 
     /// Its command and its working folder. Of one at a URL, neither is known.

@@ -161,7 +161,7 @@ pub(super) fn served_last(
 
 fn check_question(question: &str) -> Result<()> {
     if question.trim().is_empty() {
-        return Err(Error::Input("the question is empty".into()));
+        return Err(Error::Input("the question is empty; say what you want to know".into()));
     }
     within("the question", question, act::TEXT_BYTES)
 }

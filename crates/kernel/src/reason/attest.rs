@@ -33,7 +33,7 @@ impl Journal<'_> {
         let Some(refusal) = Filed::<Refusal>::if_kind(&self.entry(id)?)? else { return Ok(None) };
         if refusal.body.verdict != Verdict::Hold {
             return Err(Error::Refused(format!(
-                "that act got {}, which no person can lift",
+                "that act got {}, which no person can lift; start a new turn",
                 refusal.body.verdict
             )));
         }
@@ -64,7 +64,7 @@ impl Kernel {
     pub fn review_act(&self, id: &str, encoder: &LazyEncoder) -> Result<Option<ActReview>> {
         let (journal, constitution) = (self.journal(), self.base_constitution()?);
         let Some(refusal) = journal.held_act(id, &constitution.limits)? else { return Ok(None) };
-        let erased = || Error::Refused("that act has been erased".into());
+        let erased = || Error::Refused("that act has been erased; deny its hold".into());
         let draft: Draft =
             serde_json::from_str(&journal.attachment(refusal.seq, "act")?.ok_or_else(erased)?)?;
         let admitted = self.admit(&constitution, &draft, true, encoder)?.map_err(|ruling| {

@@ -1,0 +1,61 @@
+//! The courier: a process that posts agents' reports to the webhook where no server is running.
+
+use std::fs::File;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use assize_kernel::Kernel;
+use assize_record::Timestamp;
+
+use super::Result;
+
+/// The file in the store that a courier locks, so that there is only one.
+const LOCK: &str = "courier.lock";
+/// How often a courier looks whether anything is left, and for how long it tries at most.
+const POLL: Duration = Duration::from_secs(15);
+const LIFE: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// Starts `assize reports --deliver`, unless one is at work. It outlasts this process. If it
+/// cannot start, the reports still wait in the ledger for the next flush.
+pub fn send(store: &Path) {
+    let start = || {
+        try_lock(store).ok()??;
+        let mut courier = Command::new(std::env::current_exe().ok()?);
+        courier.args(["reports", "--deliver"]).env("ASSIZE_HOME", store).current_dir("/");
+        courier.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        courier.process_group(0).spawn().ok()
+    };
+    if let Some(mut courier) = start() {
+        std::thread::spawn(move || courier.wait());
+    }
+}
+
+/// The lock, unless another process has it.
+fn try_lock(store: &Path) -> Result<Option<File>> {
+    let lock = File::create(store.join(LOCK))?;
+    Ok(lock.try_lock().is_ok().then_some(lock))
+}
+
+/// Posts each message when it is due, until none waits.
+pub fn deliver(kernel: &mut Kernel) -> Result {
+    let (began, mut lock) = (Instant::now(), None);
+    while began.elapsed() < LIFE && kernel.has_webhook()? {
+        // A report that is filed while this holds the lock starts no other courier. So before it
+        // leaves, it lets go of the lock and looks once more.
+        let Some(due) = kernel.flush_reports()?.due else {
+            match lock.take() {
+                Some(_) => continue,
+                None => break,
+            }
+        };
+        lock = lock.map_or_else(|| try_lock(kernel.store()), |held| Ok(Some(held)))?;
+        if lock.is_none() {
+            break;
+        }
+        let wait = Duration::try_from(due.duration_since(Timestamp::now())).unwrap_or_default();
+        std::thread::sleep(wait.min(POLL));
+    }
+    Ok(())
+}
