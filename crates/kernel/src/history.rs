@@ -163,8 +163,7 @@ impl Kernel {
         const SEARCHED: usize = 2_000;
         let workspace = crate::root(&self.machine.site(&caller.cwd)?)?;
         let (kind, tag) = (Some(Receipt::KIND.into()), Some(Tag::Workspace(&workspace)));
-        let found =
-            self.served_sight()?.find(Query { kind, limit: Some(SEARCHED), ..tagged(tag) })?;
+        let found = self.sight()?.find(Query { kind, limit: Some(SEARCHED), ..tagged(tag) })?;
         let receipts = found.iter().filter_map(|sealed| Filed::if_kind(sealed).transpose());
         let receipts = receipts.collect::<Result<Vec<_>>>()?;
         let words = words.to_lowercase();

@@ -323,14 +323,12 @@ pub(super) fn preview(preview: Preview) -> Value {
 }
 
 fn recall(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) -> Result<Value> {
-    let sight = kernel.sight()?;
     let Some(id) = arguments.text("artifact_id").or(arguments.text("arif_ack_id")) else {
         let words = arguments.text("query").unwrap_or_default();
-        let mut found = match arguments.text("vault_entry_id") {
+        let found = match arguments.text("vault_entry_id") {
             Some(entry) => kernel.filed_under(entry)?,
             None => kernel.recall(caller, words, LISTED_ARTIFACTS)?,
         };
-        found.retain(|receipt| sight.show(&receipt.id.to_string()).is_ok());
         let short = |Filed { time, body, .. }: &Filed<Receipt>| {
             json!({
                 "artifact_id": body.action, "time": time, "summary": body.summary,
@@ -342,7 +340,7 @@ fn recall(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) -> Res
             json!({ "artifacts": found.iter().map(short).collect::<Vec<_>>(), "next": next }),
         );
     };
-    let story = sight.show(id)?;
+    let story = kernel.sight()?.show(id)?;
     let never = || {
         Error::Input(format!("{id} has no receipt; recall without artifact_id lists those that do"))
     };

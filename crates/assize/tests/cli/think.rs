@@ -191,6 +191,8 @@ fn a_plan_is_its_agents_alone_and_keeps_its_secrets() {
     let ran = project.client().call("arif_forge", plan).unwrap();
     let recall = json!({"mode": "recall", "artifact_id": ran["artifact_id"]});
     assert!(other.call("arif_forge", recall).unwrap_err().contains("no entry has the id"));
+    let listed = other.call("arif_forge", json!({"mode": "recall"})).unwrap();
+    assert_eq!(listed["artifacts"], json!([]));
     let log = other.call("arif_seal", json!({"mode": "changelog"})).unwrap();
     assert!(!log.to_string().contains("token.txt"), "{log}");
     assert_eq!(project.read("token.txt").trim(), secret);

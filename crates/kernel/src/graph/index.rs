@@ -15,12 +15,12 @@ use crate::machine::remove_if_present;
 use crate::{Error, Filed, Kernel, Machine, Result};
 
 /// Raise it whenever the tables, or the rules of standing, change.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const SCHEMA: &str = "
 CREATE TABLE acts (seq INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE, node TEXT NOT NULL,
-    digest BLOB NOT NULL, authority INTEGER, examined INTEGER, fell INTEGER) STRICT;
+    digest BLOB NOT NULL, authority INTEGER, unscored INTEGER, fell INTEGER) STRICT;
 CREATE INDEX by_authority ON acts (authority) WHERE authority > 0;
-CREATE INDEX by_examined ON acts (examined) WHERE examined;
+CREATE INDEX by_unscored ON acts (unscored) WHERE unscored;
 CREATE INDEX by_fell ON acts (fell) WHERE fell IS NOT NULL;
 CREATE TABLE reliances (act INTEGER, claim INTEGER, seq INTEGER, PRIMARY KEY (act, claim, seq))
     STRICT, WITHOUT ROWID;
@@ -28,6 +28,8 @@ CREATE TABLE examiners (act INTEGER, seq INTEGER, PRIMARY KEY (act, seq)) STRICT
 CREATE TABLE conditions (key TEXT, seq INTEGER, PRIMARY KEY (key, seq)) STRICT, WITHOUT ROWID;
 CREATE TABLE words (word TEXT, seq INTEGER, PRIMARY KEY (word, seq)) STRICT, WITHOUT ROWID;
 CREATE TABLE vectors (seq INTEGER PRIMARY KEY, encoder TEXT NOT NULL, vector BLOB NOT NULL) STRICT;
+CREATE TABLE forecasts (id BLOB PRIMARY KEY, agent TEXT NOT NULL, confidence REAL NOT NULL,
+    came_true INTEGER) STRICT, WITHOUT ROWID;
 ";
 /// How many entries of the ledger are gone through in one transaction.
 const STRIDE: u64 = 4096;
@@ -216,10 +218,11 @@ impl Store for Index {
     fn update(&mut self, node: &Node) -> Result<()> {
         let json = serde_json::to_string(node)?;
         let authority = if node.stands() { node.built_on } else { 0 };
-        let examined = node.claims.iter().any(|claim| claim.tally.examined);
+        // Any change to an examined act may change the scores that hang on it.
+        let unscored = node.claims.iter().any(|claim| claim.tally.examined);
         let fallen = node.claims.iter().filter(|claim| !claim.stands());
         let fell = fallen.filter_map(|claim| claim.tally.fell).max();
-        let row = (node.seq, node.id.0, &json, Hash::of(&json).0, authority, examined, fell);
+        let row = (node.seq, node.id.0, &json, Hash::of(&json).0, authority, unscored, fell);
         self.run("INSERT OR REPLACE INTO acts VALUES (?, ?, ?, ?, ?, ?, ?)", row)
     }
 }

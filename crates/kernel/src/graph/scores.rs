@@ -1,14 +1,15 @@
 //! Scores the confidence that agents stated, against what later acts found.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
-use assize_graph::{Calibration, Node, outcome};
+use assize_graph::{Calibration, outcome};
 use assize_record::body::Judgment;
 use assize_record::{Ground, Hash};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::journal::Tag;
+use super::index::Index;
+use crate::journal::{Journal, Tag};
 use crate::{Agent, Kernel, Result, standing};
 
 /// An agent, and how well its confidence has held up.
@@ -41,35 +42,54 @@ impl Kernel {
     }
 
     fn calibrations(&self) -> Result<BTreeMap<String, Calibration>> {
-        let examined = self.with_graph(|index| index.nodes("WHERE examined", []))?;
-        let by_id: HashMap<Hash, &Node> = examined.iter().map(|node| (node.id, node)).collect();
-        let now = |then: &Ground| {
-            let now = Ground::parse(&then.id).and_then(|(act, name)| by_id.get(&act)?.ground(name));
-            now.unwrap_or_else(|| then.clone())
-        };
-        let mut scores = BTreeMap::<String, Calibration>::new();
-        let mut score = |agent: &str, confidence, right: Option<bool>| {
-            if let Some(right) = right {
-                scores.entry(agent.into()).or_default().score(confidence, right);
+        self.with_graph(|index| {
+            index.rescore(self.journal())?;
+            let sql = "SELECT agent, confidence, came_true FROM forecasts WHERE came_true NOT NULL";
+            let mut scores = BTreeMap::<String, Calibration>::new();
+            for row in index.db.prepare(sql)?.query_map([], |row| row.try_into())? {
+                let (agent, confidence, came_true): (String, f64, bool) = row?;
+                scores.entry(agent).or_default().score(confidence, came_true);
             }
-        };
+            Ok(scores)
+        })
+    }
+}
+
+impl Index {
+    /// Notes the outcome of each forecast about an act that has changed since the last call: the
+    /// act's own confidence, and the `actor_B` of the proposals that rest on it.
+    fn rescore(&self, journal: Journal<'_>) -> Result<()> {
+        self.db.execute_batch("BEGIN")?;
         let mut seen = HashSet::new();
-        for node in &examined {
-            score(&node.agent, node.confidence, outcome(node.ground(None).as_slice()));
-            for verdict in self.journal().all::<Judgment>(Tag::RestsOn(node.id))?.iter().rev() {
+        for node in self.nodes("WHERE unscored", [])? {
+            self.note(node.id, &node.agent, node.confidence, node.ground(None).as_slice())?;
+            for verdict in journal.all::<Judgment>(Tag::RestsOn(node.id))?.iter().rev() {
                 let Judgment { case, declared, .. } = &verdict.body;
-                let ids = Vec::from_iter(case.grounds.iter().map(|ground| ground.id.clone()));
+                let ids = Vec::from_iter(case.grounds.iter().map(|ground| ground.id.as_str()));
+                let id = Hash::of_parts(&[&standing::proposal(case).0, ids.join(" ").as_bytes()]);
                 // A forecast counts once, and only if it came before its outcome.
                 if let Some(confidence) = declared.get("actor_B").and_then(Value::as_f64)
                     && (0.0..=1.0).contains(&confidence)
                     && outcome(&case.grounds).is_none()
-                    && seen.insert((standing::proposal(case), ids))
+                    && seen.insert(id)
                 {
-                    let grounds = Vec::from_iter(case.grounds.iter().map(now));
-                    score(&case.agent, confidence, outcome(&grounds));
+                    let grounds = case.grounds.iter().map(|then| self.as_it_stands(then));
+                    self.note(id, &case.agent, confidence, &grounds.collect::<Result<Vec<_>>>()?)?;
                 }
             }
         }
-        Ok(scores)
+        Ok(self.db.execute_batch("UPDATE acts SET unscored = 0 WHERE unscored; END")?)
+    }
+
+    fn note(&self, id: Hash, agent: &str, confidence: f64, grounds: &[Ground]) -> Result<()> {
+        let row = (id.0, agent, confidence, outcome(grounds));
+        self.run("INSERT OR REPLACE INTO forecasts VALUES (?, ?, ?, ?)", row)
+    }
+
+    /// A ground as it stands now, or as it stood `then` if this home does not have its act.
+    fn as_it_stands(&self, then: &Ground) -> Result<Ground> {
+        let Some((act, name)) = Ground::parse(&then.id) else { return Ok(then.clone()) };
+        let node = self.nodes("WHERE id = ?", [act.0])?.pop();
+        Ok(node.and_then(|node| node.ground(name)).unwrap_or_else(|| then.clone()))
     }
 }

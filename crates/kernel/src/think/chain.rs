@@ -149,11 +149,13 @@ impl Kernel {
         Ok(links)
     }
 
-    /// The receipts of the newest actions that were filed under an entry.
+    /// The receipts of the newest actions that were filed under an entry, of those that the agent
+    /// may read.
     pub fn filed_under(&self, id: &str) -> Result<Vec<Filed<Receipt>>> {
-        let journal = self.journal();
-        let links = journal.newest::<Link>(filed_under(journal.entry(id)?.id), LISTED_LINKS)?;
-        links.iter().filter_map(|link| journal.receipt_of(link.body.action).transpose()).collect()
+        let (journal, sight) = (self.journal(), self.sight()?);
+        let links = journal.newest::<Link>(filed_under(sight.entry(id)?.id), LISTED_LINKS)?;
+        let own = links.iter().filter(|link| sight.entry(&link.id.to_string()).is_ok());
+        own.filter_map(|link| journal.receipt_of(link.body.action).transpose()).collect()
     }
 }
 
