@@ -107,10 +107,11 @@ const SHAPES: &[Shape] = &[
     },
 ];
 
-/// A private key is the one secret that spans lines.
+/// A private key is the one secret that spans lines. A lone dash does not end it: a diff has one
+/// before each line that it removes, and so have the headers of an encrypted key.
 const PRIVATE_KEY: Shape = Shape {
     clues: &["private key"],
-    pattern: r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----([\w+/=\s\\:,]+)",
+    pattern: r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----((?:-?[\w+/=\s\\:,.])+)",
 };
 
 /// `text` with each secret that can be recognised replaced by [`MASK`].
@@ -187,6 +188,19 @@ mod tests {
             let fill = |with: &str| shape.replace('@', with).replace('\u{1}', "@");
             let wanted = fill(MASK).replace("ghp_", "").replace("sk-ant-", "");
             assert_eq!(mask(&fill(&made_up)), wanted);
+        }
+    }
+
+    #[test]
+    fn masks_all_of_a_private_key_that_has_dashes_in_it() {
+        let [begin, end] = ["BEGIN", "END"].map(|word| format!("-----{word} RSA PRIVATE KEY-----"));
+        for (body, after) in [
+            ("\n-a1B2\n-c3D4==\n", "-"),
+            ("\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00\n\na1B2\n", ""),
+            ("\nkeys.txt-2-a1B2\nkeys.txt-3", "-"),
+        ] {
+            let masked = mask(&format!("{begin}{body}{after}{end}"));
+            assert_eq!(masked, format!("{begin}{MASK}{after}{end}"));
         }
     }
 
