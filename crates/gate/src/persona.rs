@@ -2,6 +2,8 @@
 
 use assize_record::{Floor, Reason};
 
+use crate::ruling::reason;
+
 /// How a claim about oneself opens, and what may not follow it.
 const CLAIMS: &[(&[&str], &[&str])] = &[
     (
@@ -34,13 +36,8 @@ const IDIOMS: &[&str] = &["of", "that", "to", "about"];
 pub fn claims_personhood(text: &str) -> Option<Reason> {
     let lower = text.to_lowercase();
     let claim = lower.split(['.', ',', ';', ':', '!', '?', '\n']).find_map(claim_in)?;
-    Some(Reason {
-        floor: Floor::F9,
-        rule: "persona".into(),
-        fact: format!("The record says \"{claim}\"."),
-        lost: Vec::new(),
-        next: "State what was done and found, without that claim.".into(),
-    })
+    let fact = format!("The record says \"{claim}\".");
+    Some(reason(Floor::F9, "persona", &fact, "State what was done and found, without that claim."))
 }
 
 fn claim_in(clause: &str) -> Option<String> {

@@ -126,12 +126,8 @@ impl Weighing {
 
     /// Whether an account like this calls for a person.
     pub fn is_grave(self) -> bool {
-        self.is_irreversible() || self.blast_radius == BlastRadius::Federation
-    }
-
-    /// Whether nothing can take it back.
-    pub fn is_irreversible(self) -> bool {
         self.reversibility_level == Reversibility::Irreversible
+            || self.blast_radius == BlastRadius::Federation
     }
 
     /// To be irreversible on one of the two scales that say so is to be so on both.

@@ -6,47 +6,13 @@ use serde_json::{Map, Value};
 
 use crate::{
     Allowance, Case, Change, Ending, Enforced, Hash, Reason, Target, Timestamp, Uncovered, Verdict,
-    act, is_default, memory,
+    is_default,
 };
 
-/// The body of an entry.
+/// The body of an entry. The table in `kinds.rs` gives each its kind.
 pub trait Body: Serialize + DeserializeOwned {
     /// The entry's kind.
     const KIND: &'static str;
-}
-
-macro_rules! kinds {
-    ($($body:ty = $kind:literal,)*) => { $(impl Body for $body { const KIND: &str = $kind; })* };
-}
-
-kinds! {
-    Session = "session",
-    Judgment = "verdict",
-    Start = "start",
-    Receipt = "receipt",
-    Cooling = "cooling",
-    Record = "record",
-    Notice = "notice",
-    Charter = "constitution",
-    Stop = "stop",
-    Denial = "denial",
-    Revocation = "revocation",
-    Signed<Enrolment> = "operator",
-    Signed<Commission> = "commission",
-    Dismissal = "dismissal",
-    Signed<Approval> = "approval",
-    Signed<Grant> = "grant",
-    Signed<Resume> = "resume",
-    Signed<Adoption> = "policy",
-    Signed<memory::Erase> = "erase",
-    Signed<memory::Promotion> = "promotion",
-    memory::Memory = "memory",
-    memory::Petition = "petition",
-    act::Framed = "framing",
-    act::Retrieved = "retrieval",
-    act::Act = "act",
-    act::Refusal = "refusal",
-    Signed<act::Attestation> = "attestation",
 }
 
 /// What a caller said of itself. It is recorded, and never lowers a risk.

@@ -2,8 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::body::{Body, Signed};
-
 /// An order to retire the ledger's key. The ledger's own `rotation` comes next.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rekey {
@@ -15,10 +13,6 @@ pub struct Rekey {
     pub note: String,
 }
 
-impl Body for Signed<Rekey> {
-    const KIND: &str = "rekey";
-}
-
 /// An operator can sign no more. What they signed before still verifies.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OperatorRemoval {
@@ -26,8 +20,4 @@ pub struct OperatorRemoval {
     pub name: String,
     /// Why.
     pub note: String,
-}
-
-impl Body for Signed<OperatorRemoval> {
-    const KIND: &str = "operator_removal";
 }

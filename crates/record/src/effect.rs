@@ -21,7 +21,8 @@ pub struct Effect {
 pub enum Verb {
     /// Looks at names, sizes or state, and not at contents.
     Inspect,
-    /// Reads a file, or all that a folder holds, where the agent can see it.
+    /// Reads a file, or all that a folder holds, where the agent can see it. With a
+    /// [`Target::Named`], it reads a secret from the store of that name.
     Read,
     /// A known tool uses a credential for its own purpose, and does not show it.
     Authenticate,
@@ -140,8 +141,8 @@ impl Target {
 
 impl fmt::Display for Effect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verb = serde_json::to_value(self.verb).map_err(|_| fmt::Error)?;
-        write!(f, "{} {} ({})", verb.as_str().unwrap_or_default(), self.target, self.by)
+        self.verb.serialize(&mut *f)?;
+        write!(f, " {} ({})", self.target, self.by)
     }
 }
 

@@ -4,7 +4,6 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::body::{Body, Signed};
 use crate::{Hash, is_default};
 
 /// An operator vouches that a key is an actor's.
@@ -162,42 +161,14 @@ pub struct EpochSeal {
     pub consistency: Vec<Hash>,
 }
 
-impl Body for Signed<ActorKey> {
-    const KIND: &str = "actor_key";
-}
-
-impl Body for KeyRevocation {
-    const KIND: &str = "key_revocation";
-}
-
-impl Body for Actor {
-    const KIND: &str = "actor";
-}
-
-impl Body for Narrowing {
-    const KIND: &str = "narrowing";
-}
-
-impl Body for OptOut {
-    const KIND: &str = "opt_out";
-}
-
-impl Body for Epoch {
-    const KIND: &str = "epoch";
-}
-
-impl Body for EpochSeal {
-    const KIND: &str = "epoch_seal";
-}
-
 impl fmt::Display for ActorStanding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        crate::report::spell(self, f)
+        self.serialize(f)
     }
 }
 
 impl fmt::Display for Remit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        crate::report::spell(self, f)
+        self.serialize(f)
     }
 }

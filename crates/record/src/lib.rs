@@ -13,6 +13,7 @@ mod facts;
 mod ground;
 mod hash;
 pub mod identity;
+mod kinds;
 pub mod limits;
 pub mod memory;
 pub mod observation;

@@ -4,7 +4,6 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::body::Body;
 use crate::{Hash, Timestamp, is_default};
 
 /// One observation. Its masked `query` and `items` are attachments, and so are the `passages` that
@@ -106,10 +105,6 @@ pub enum Quantity {
     Value,
 }
 
-impl Body for Observation {
-    const KIND: &str = "observation";
-}
-
 impl Layer {
     /// Every layer.
     pub const ALL: [Self; 4] = [Self::Web, Self::Documents, Self::Memory, Self::Canon];
@@ -117,6 +112,6 @@ impl Layer {
 
 impl fmt::Display for Layer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        crate::report::spell(self, f)
+        self.serialize(f)
     }
 }

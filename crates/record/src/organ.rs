@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::body::{Body, Signed};
 use crate::{Hash, is_default};
 
 /// Tools by name, each with the hash of its definition.
@@ -133,20 +132,4 @@ pub struct Routing {
     pub tool: Option<String>,
     /// Whether it served the intent.
     pub succeeded: bool,
-}
-
-impl Body for Catalogue {
-    const KIND: &str = "catalogue";
-}
-
-impl Body for Signed<Acceptance> {
-    const KIND: &str = "acceptance";
-}
-
-impl Body for Handover {
-    const KIND: &str = "handover";
-}
-
-impl Body for Routing {
-    const KIND: &str = "routing";
 }

@@ -5,8 +5,6 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::body::{Body, Signed};
-
 /// Opens a signature that is an assertion.
 const PREFIX: &str = "webauthn:";
 
@@ -58,16 +56,8 @@ pub struct Assertion {
     pub signature: String,
 }
 
-impl Body for Signed<Passkey> {
-    const KIND: &str = "passkey";
-}
-
-impl Body for PasskeyRemoval {
-    const KIND: &str = "passkey-removal";
-}
-
 impl Assertion {
-    /// The assertion that the `signature` of a [`Signed`] spells, if it is one.
+    /// The assertion that the `signature` of a [`Signed`](crate::body::Signed) spells, if it is one.
     pub fn of(signature: &str) -> Option<Self> {
         let parts = signature.strip_prefix(PREFIX)?.split('.').map(str::to_owned);
         let [credential_id, authenticator_data, client_data, signature] =

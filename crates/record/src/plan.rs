@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::body::{Body, Declared};
+use crate::body::Declared;
 use crate::{Hash, is_default};
 
 /// Steps in one plan.
@@ -78,20 +78,4 @@ pub struct Link {
     /// The agent accepted that it cannot be undone.
     #[serde(skip_serializing_if = "is_default")]
     pub acknowledged: bool,
-}
-
-impl Body for Plan {
-    const KIND: &str = "plan";
-}
-
-impl Body for PlanApproval {
-    const KIND: &str = "plan-approval";
-}
-
-impl Body for PlanStep {
-    const KIND: &str = "plan-step";
-}
-
-impl Body for Link {
-    const KIND: &str = "link";
 }

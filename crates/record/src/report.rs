@@ -4,7 +4,6 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::body::Body;
 use crate::identity::ActorStanding;
 use crate::{Hash, is_default};
 
@@ -129,34 +128,8 @@ impl ReportKind {
     }
 }
 
-impl Body for Report {
-    const KIND: &str = "report";
-}
-
-impl Body for Ack {
-    const KIND: &str = "report_ack";
-}
-
-impl Body for Dispatch {
-    const KIND: &str = "dispatch";
-}
-
-impl Body for Delivery {
-    const KIND: &str = "delivery";
-}
-
-impl Body for Reading {
-    const KIND: &str = "reading";
-}
-
 impl fmt::Display for ReportKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        spell(self, f)
+        self.serialize(f)
     }
-}
-
-/// Writes a word as the ledger has it.
-pub(crate) fn spell(word: &impl Serialize, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    let word = serde_json::to_value(word).map_err(|_| fmt::Error)?;
-    f.write_str(word.as_str().unwrap_or_default())
 }

@@ -95,8 +95,10 @@ impl<'a> Check<'a> {
             let own = self.signals.iter().filter(|signal| signal.sub_question == self.sub.id);
             let ids: Vec<_> = own.map(|signal| signal.id.as_str()).collect();
             let found = if ids.is_empty() { "none".into() } else { ids.join(", ") };
-            let fact = format!("the kernel did not retrieve a signal `{}`; it found {found}.", shown(id));
-            let next = "Cite a signal that was served, or set `signal`, `quote`, `observed` and `holds` to null.";
+            let fact =
+                format!("the kernel did not retrieve a signal `{}`; it found {found}.", shown(id));
+            let next = "Cite a signal that was served, or set `signal`, `quote`, `observed` and \
+                        `holds` to null.";
             self.fault(Floor::F2, "signal", &fact, next)
         })
     }

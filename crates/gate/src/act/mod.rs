@@ -76,24 +76,9 @@ pub struct Admitted {
 }
 
 impl Admitted {
-    /// The framing that was judged.
-    pub fn framing(&self) -> &Framing {
-        &self.framing
-    }
-
-    /// The completion that was judged.
-    pub fn completion(&self) -> &Completion {
-        &self.completion
-    }
-
     /// How the claims that it cites stood.
     pub fn grounds(&self) -> &[Ground] {
         &self.grounds
-    }
-
-    /// What was measured.
-    pub fn metrics(&self) -> Metrics {
-        self.metrics
     }
 
     /// The branch on which it was attested, if it needed a person.

@@ -165,7 +165,7 @@ fn a_condition_is_the_same_however_it_is_spelled() {
 }
 
 #[test]
-fn an_act_reads_no_more_among_a_hundred_thousand_than_among_ten() {
+fn an_act_reads_no_more_among_a_hundred_thousand_than_among_ten_thousand() {
     let (mut graph, mut random) =
         (starting_with(Rollup::All, &[TRUE]), fastrand::Rng::with_seed(1));
     let bearings = [Some(Bearing::Held), Some(Bearing::Defeated), Some(Bearing::Superseded), None];
@@ -178,6 +178,5 @@ fn an_act_reads_no_more_among_a_hundred_thousand_than_among_ten() {
         }
         graph.reads.get()
     });
-    println!("reads for 1,000 acts: {reads:?}");
-    assert!(reads[1] <= 2 * reads[0]);
+    assert!(reads[1] <= 2 * reads[0], "reads for 1,000 acts: {reads:?}");
 }

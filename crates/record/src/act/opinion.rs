@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Lesson;
-use crate::body::{Body, Declared};
+use crate::body::Declared;
 use crate::{Hash, Verdict, is_default};
 
 /// What kind of statement a step of reasoning is.
@@ -43,8 +43,4 @@ pub struct Opinion {
     /// The caller's further arguments.
     #[serde(default, skip_serializing_if = "is_default")]
     pub declared: Declared,
-}
-
-impl Body for Opinion {
-    const KIND: &str = "opinion";
 }

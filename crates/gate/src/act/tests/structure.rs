@@ -14,9 +14,10 @@ fn the_example_commits() {
     let [completeness, grounding, resolution] = [1_000_000; 3];
     let (work, coherence, rai) = (500_000, 700_000, 940_000);
     let metrics = Metrics { work, coherence, completeness, grounding, resolution, rai };
-    assert_eq!((admitted.metrics(), admitted.branch()), (metrics, None));
-    assert_eq!(*admitted.framing(), example().framing());
-    assert_eq!(CONSTITUTION.judge_framing(admitted.framing(), || 350_000).verdict, Verdict::Seal);
+    let (framing, _, measured, branch) = admitted.spend();
+    assert_eq!((measured, branch), (metrics, None));
+    assert_eq!(framing, example().framing());
+    assert_eq!(CONSTITUTION.judge_framing(&framing, || 350_000).verdict, Verdict::Seal);
 }
 
 #[test]
