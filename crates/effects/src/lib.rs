@@ -4,6 +4,7 @@
 //! be known only in part (`value`) and a view of the files that follows earlier steps (`disk`).
 //! Tables say what each program does (`programs`). Nothing is run, and the only contact with the
 //! machine is the read-only [`Files`].
+#![cfg_attr(test, allow(clippy::disallowed_methods, reason = "tests may read files"))]
 
 mod disk;
 mod inline;

@@ -1,4 +1,5 @@
 //! The gate decides. A ruling is a pure function of a case and a constitution: no I/O, no clock.
+#![cfg_attr(test, allow(clippy::disallowed_methods, reason = "tests may read files"))]
 
 mod act;
 mod compiled;

@@ -1,5 +1,6 @@
 //! Writes generated graphs for an outside solver: `frameworks FOLDER COUNT`. Each `N.af` is a
 //! framework in ICCMA's format, and `N.standing` lists its arguments that stand here.
+#![expect(clippy::disallowed_methods, reason = "only the library is pure")]
 
 #[path = "../tests/graph/generated.rs"]
 mod generated;
