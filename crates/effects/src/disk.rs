@@ -289,6 +289,11 @@ pub fn join(folder: &str, path: &str) -> String {
     }
 }
 
+/// An absolute path with each `..` taken out by name, whatever links lie on the way.
+pub fn tidy(path: &str) -> String {
+    Disk::new(None).resolve(path, false)
+}
+
 pub fn parent(path: &str) -> &str {
     match path.trim_end_matches('/').rsplit_once('/') {
         Some(("", _)) => "/",

@@ -9,10 +9,11 @@ impl Walk<'_> {
     /// Notes what `patch` does, and tells whether it names any file. `strip` is `patch -p`; with
     /// none, git's `a/` and `b/` are dropped.
     pub fn patch(&mut self, patch: &str, strip: Option<usize>) -> bool {
-        let changes = match patch.lines().any(|line| line.trim() == "*** Begin Patch") {
-            true => enveloped(patch),
-            false => unified(patch, strip),
-        };
+        // A unified diff may quote the other form, so that never takes its place.
+        let mut changes = unified(patch, strip);
+        if patch.lines().any(|line| line.trim() == "*** Begin Patch") {
+            changes.extend(enveloped(patch));
+        }
         for (verb, path) in &changes {
             let file = Value::from(path.as_str());
             match verb {

@@ -110,7 +110,7 @@ fn judged(tokens: &[Token]) -> Reach {
         _ if found.is_break() => destruction(&words),
         reach
             if crate::wildcard::matches_any(
-                "DROP?* REVOKE?* KILL?* *PG_TERMINATE_BACKEND* *PG_DROP_*",
+                "DROP?* REVOKE?* KILL?* MERGE*THEN?DELETE* *PG_TERMINATE_BACKEND* *PG_DROP_*",
                 &words.to_uppercase(),
             ) =>
         {

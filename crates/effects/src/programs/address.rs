@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use assize_record::{Verb, secrets};
 
 use super::Call;
-use crate::value::{self, Value};
+use crate::value::Value;
 use crate::walk::Walk;
 use crate::wildcard::matches_any;
 
@@ -76,7 +76,7 @@ impl Walk<'_> {
             Verb::Destroy | Verb::Publish | Verb::Administer | Verb::Wipe | Verb::RunDownload => {
                 format!("the target of {}", call.quoted())
             }
-            _ => value::shown(&call.address(call.before(call.matched.max(2) + 2))),
+            _ => call.address(call.before(call.matched.max(2) + 2)),
         };
         self.named(verb, &name);
     }

@@ -78,7 +78,6 @@ pub static PROGRAMS: &[Program] = &[
             ("compute ssh", COMMAND),
             (".. secrets versions access", GCLOUD_SECRET),
             ("pubsub topics publish", PUSH),
-
             ("config|components", NOTHING),
             ("compute|sql instances stop|reset|restart|suspend", ADMINISTER),
         ])
@@ -91,7 +90,10 @@ pub static PROGRAMS: &[Program] = &[
             "bq query 'DROP TABLE a' => destroy",
         ]),
     service("az azd", "~/.azure")
-        .options("-g|--resource-group= -n|--name= --subscription= -o|--output= --query= --scripts|--command=")
+        .options(
+            "-g|--resource-group= -n|--name= --subscription= -o|--output= --query= \
+            --scripts|--command=",
+        )
         .rules(&[
             ("down", DESTROY),
             ("up", PUBLISH),

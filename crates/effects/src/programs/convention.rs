@@ -22,8 +22,8 @@ const WRAPPED: &str = "assize git sudo sh bash kubectl terraform aws gcloud psql
 
 /// After one of these, later words are its objects and no subcommands.
 const LOOKS: &str = "get list ls show describe view cat help find grep read diff explain validate \
-    info inspect wait tail count history completion completions docs man lsd lsl size du stat stats \
-    scan top";
+    info inspect wait tail count history completion completions docs man lsd lsl size du stat \
+    stats scan top";
 const MAKES: &str = "add new init create generate install fetch download";
 /// Likewise, except in a service, where these name groups of commands.
 const CHECKS: &str = "test check lint preview watch";

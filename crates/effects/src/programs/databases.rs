@@ -191,8 +191,11 @@ impl Walk<'_> {
             let (command, rest) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
             match command {
                 "\\!" | ".shell" | ".system" => self.maybe_shell(&rest.into()),
+                // A line of SQL can start with a column of this name too.
+                "source" if rest.contains([',', '(', ')', '=']) => plain += line,
                 "\\i" | "\\ir" | ".read" | "source" => {
-                    plain += &self.open(&rest.trim_matches([';', '\'', '"']).into()).text
+                    plain += &self.open(&rest.trim_matches([';', '\'', '"']).into()).text;
+                    plain.extend(rest.ends_with(';').then_some(';'));
                 }
                 _ if command.starts_with(['\\', '.']) => {}
                 _ => plain += line,

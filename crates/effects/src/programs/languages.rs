@@ -7,6 +7,8 @@ use crate::inline::Language;
 use crate::value::{ANY, Value};
 use crate::walk::Walk;
 
+const SHOWS_INPUT: &[super::Act] = &[On(Read, Given("-in"))];
+
 pub static PROGRAMS: &[Program] = &[
     tool("python pypy py ipython").options("+ -c= -m= -W= -X=").does(&[Code(python)]).examples(&[
         "python3.12 -c 'print(\"rm -rf /\")' =>",
@@ -62,29 +64,40 @@ pub static PROGRAMS: &[Program] = &[
         .rules(&[("-jar=*-cli.jar|*-cli-*.jar", &[Convention])])
         .examples(&["java -jar ci-cli.jar delete-job a => destroy", "java -jar a.jar delete =>"]),
     tool("openssl")
-        .options("-in= -out= -keyout= -key= -subj= -days=")
+        .options("-in= -out= -keyout= -key= -subj= -days= -pubout -noout -nokeys -text")
         .does(&[On(Write, Given("-out -keyout")), On(Authenticate, Given("-in -key"))])
-        .rules(&[("s_client", super::CONNECT)])
-        .examples(&["openssl req -x509 -keyout k -out c => write k, write c"]),
+        .rules(&[
+            ("s_client", super::CONNECT),
+            ("base64|enc", SHOWS_INPUT),
+            ("rsa|ec|pkey -text", SHOWS_INPUT),
+            ("rsa|ec|pkey|pkcs8|pkcs12 !-out|-pubout|-noout|-nokeys", SHOWS_INPUT),
+        ])
+        .examples(&[
+            "openssl req -x509 -keyout k -out c => write k, write c",
+            "openssl base64 -in .env => read .env",
+            "openssl rsa -in k => read k",
+            "openssl rsa -in k -pubout => authenticate k",
+        ]),
     tool("ssh-agent dircolors lesspipe dbus-launch")
         .does(&[Code(|walk, _| walk.flow.setup = true)])
         .examples(&["eval $(ssh-agent -s) => execute"]),
     tool(
         "pytest py.test unittest ruff black isort flake8 mypy pylint pyright coverage \
         sphinx-build jupyter uvicorn gunicorn streamlit virtualenv cython jest vitest mocha \
-        eslint prettier biome tsc webpack vite esbuild rollup babel next nodemon cypress rustfmt \
-        gofmt golangci-lint staticcheck cmake ctest ninja meson scons autoconf autoreconf \
-        automake libtool pkg-config ar ranlib strip ldd ldconfig size addr2line gdb lldb perf \
-        gcov lcov clang-format clang-tidy cppcheck flex bison javac jar kotlinc scala swiftc \
-        ocaml coqc erl elixir guile racket sbcl tclsh expect rspec rubocop phpunit phpstan \
-        shellcheck shfmt bats hadolint yamllint markdownlint protoc doxygen latex pdflatex \
-        xelatex latexmk bibtex dot gnuplot ffmpeg ffprobe convert magick identify exiftool \
-        tesseract sox qpdf gs man info apropos whatis whereis locate tldr printenv envsubst \
-        xmllint xsltproc csvcut csvlook mlr cloc tokei ctags fzf eza exa ncdu code open xdg-open \
-        pbcopy pbpaste xclip say notify-send qemu-* john hashcat binwalk stty reset sync logger \
-        zoxide sqlfluff dasel xmlstarlet crudini autoflake pyupgrade yapf pycln knip depcheck ts-prune purgecss terser svgo mogrify \
-        rembg pdftk gdal_translate samtools bcftools vcftools bedtools seqkit cutadapt objcopy \
-        patchelf install_name_tool ast-grep semgrep jupytext nbstripout",
+        eslint prettier biome tsc webpack vite esbuild rollup babel next nodemon cypress \
+        rustfmt gofmt golangci-lint staticcheck cmake ctest ninja meson scons autoconf \
+        autoreconf automake libtool pkg-config ar ranlib strip ldd ldconfig size addr2line gdb \
+        lldb perf gcov lcov clang-format clang-tidy cppcheck flex bison javac jar kotlinc \
+        scala swiftc ocaml coqc erl elixir guile racket sbcl tclsh expect rspec rubocop \
+        phpunit phpstan shellcheck shfmt bats hadolint yamllint markdownlint protoc doxygen \
+        latex pdflatex xelatex latexmk bibtex dot gnuplot ffmpeg ffprobe convert magick \
+        identify exiftool tesseract sox qpdf gs man info apropos whatis whereis locate tldr \
+        printenv envsubst xmllint xsltproc csvcut csvlook mlr cloc tokei ctags fzf eza exa \
+        ncdu code open xdg-open pbcopy pbpaste xclip say notify-send qemu-* john hashcat \
+        binwalk stty reset sync logger zoxide sqlfluff dasel xmlstarlet crudini autoflake \
+        pyupgrade yapf pycln knip depcheck ts-prune purgecss terser svgo mogrify rembg pdftk \
+        gdal_translate samtools bcftools vcftools bedtools seqkit cutadapt objcopy patchelf \
+        install_name_tool ast-grep semgrep jupytext nbstripout",
     )
     .examples(&["pytest -k delete remove => execute"]),
 ];

@@ -210,11 +210,8 @@ fn curl(walk: &mut Walk, call: &Call) {
         let (key, rest) = value.text.split_once(['@', '<']).unwrap_or((" ", ""));
         let file = rest.split(';').next().unwrap_or_default();
         // A file follows `@` at the start, or after a field's name.
-        if crate::syntax::is_name(&format!(
-            "_{}",
-            key.trim_end_matches('=').replace(['[', ']', '-'], "")
-        )) && !matches!(file, "" | "-")
-        {
+        let in_name = |c| crate::syntax::is_name_char(c) || "[]-".contains(c);
+        if key.trim_end_matches('=').chars().all(in_name) && !matches!(file, "" | "-") {
             walk.touch(Read, &walk.tilde(file));
         }
     }

@@ -168,8 +168,9 @@ pub static PROGRAMS: &[Program] = &[
     tool(
         "composer cabal stack opam dune cpan cpanm luarocks vcpkg conan swift zig dart flutter \
         pod nimble rebar3 bazel bazelisk buck2 tox nox pre-commit playwright corepack maturin \
-        elan lake ghcup sdk jekyll hugo mkdocs build spack pkgx devbox rokit shards elm spago haxelib pio platformio \
-        arduino-cli tlmgr ng expo astro nuxi shadcn jbang cs coursier xmake pipdeptree",
+        elan lake ghcup sdk jekyll hugo mkdocs build spack pkgx devbox rokit shards elm spago \
+        haxelib pio platformio arduino-cli tlmgr ng expo astro nuxi shadcn jbang cs coursier \
+        xmake pipdeptree",
     )
     .does(CONNECT)
     .rules(&[

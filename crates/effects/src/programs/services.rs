@@ -3,6 +3,7 @@
 
 use assize_record::Verb::*;
 
+use super::convention::by_name;
 use super::{ADMINISTER, Act, Act::*, DESTROY, NOTHING, PUBLISH, PUSH, Pick::*, Program, service};
 
 /// A tool that shows a stored secret is judged as reading the login that unlocks it.
@@ -26,12 +27,13 @@ pub static PROGRAMS: &[Program] = &[
     // CI, CDNs, DNS, mail, flags, gateways, monitoring, search and identity.
     service(
         "circleci travis buildkite-agent bk drone woodpecker-cli jenkins-cli jcli gitlab-runner \
-        tkn argo spin harness fastly akamai flarectl cloudflared cli53 dnscontrol pdnsutil rndc \
-        octodns-sync twilio sendgrid mailgun postmark resend ldcli flipt unleash flagsmith split-cli \
-        deck apigeecli kongctl sentry-cli datadog-ci dog dogshell newrelic grafana-cli grafanactl \
-        amtool mimirtool logcli pd splunk algolia meilisearch-cli typesense-cli curator_cli auth0 \
-        okta kcadm.sh shopify contentful sanity tailscale temporal airflow prefect jfrog jf crane \
-        mlflow convex hasura wp drush skopeo oras regctl",
+        tkn argo spin harness fastly akamai flarectl cloudflared cli53 dnscontrol pdnsutil \
+        rndc octodns-sync twilio sendgrid mailgun postmark resend ldcli flipt unleash \
+        flagsmith split-cli deck apigeecli kongctl sentry-cli datadog-ci dog dogshell newrelic \
+        grafana-cli grafanactl amtool mimirtool logcli pd splunk algolia meilisearch-cli \
+        typesense-cli curator_cli auth0 okta kcadm.sh shopify contentful sanity tailscale \
+        temporal airflow prefect jfrog jf crane mlflow convex hasura wp drush skopeo oras \
+        regctl",
         "",
     )
     .rules(&[
@@ -67,7 +69,7 @@ pub static PROGRAMS: &[Program] = &[
         ("worker|beat|flush", NOTHING),
         ("leave|force-leave|removenode|clearsnapshot|compact|compaction", DESTROY),
         (".. trim-prefix|seek|clear-backlog", DESTROY),
-        ("", &[Code(|walk, call| walk.by_convention(call, true)), Code(super::convention::by_name)]),
+        ("", &[Code(|walk, call| walk.by_convention(call, true)), Code(by_name)]),
     ])
     .examples(&[
         "kafka-topics.sh --delete --topic a => destroy",
@@ -108,14 +110,17 @@ pub static PROGRAMS: &[Program] = &[
             "vault kv get secret/a => read ~/.vault-token",
             "vault kv list secret =>",
         ]),
-    service("doppler op bw bws infisical chamber lpass secret-tool keyring", "~/.doppler ~/.config/op")
-        .rules(&[
-            ("run", &[Runs("+ -p|--project= -c|--config= --env= --env-file=", 0)]),
-            ("secrets $ !--only-names", KEYRING),
-            ("secret|secrets|item|document get|download", KEYRING),
-            ("read|get|show|lookup|export", KEYRING),
-        ])
-        .examples(&["doppler run -- rm a => delete a", "op read op://a/b => read"]),
+    service(
+        "doppler op bw bws infisical chamber lpass secret-tool keyring",
+        "~/.doppler ~/.config/op",
+    )
+    .rules(&[
+        ("run", &[Runs("+ -p|--project= -c|--config= --env= --env-file=", 0)]),
+        ("secrets $ !--only-names", KEYRING),
+        ("secret|secrets|item|document get|download", KEYRING),
+        ("read|get|show|lookup|export", KEYRING),
+    ])
+    .examples(&["doppler run -- rm a => delete a", "op read op://a/b => read"]),
     service("pass gopass", "")
         .rules(&[
             ("ls|list|find|search|init|insert|generate|git|help|version", NOTHING),

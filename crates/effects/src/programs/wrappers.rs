@@ -145,7 +145,6 @@ pub static PROGRAMS: &[Program] = &[
             ("policy set", OPERATE),
             ("agent list", EXECUTE),
             ("agent key list", EXECUTE),
-            ("reports --read", OPERATE),
             ("agent", OPERATE),
             ("undo --force", OPERATE),
             ("show|diff|undo|log|why|impact|prove|verify|ask|recall|act|ingest", EXECUTE),

@@ -2,7 +2,7 @@
 
 use assize_record::{Kind, Verb};
 
-use crate::disk::{self, Disk, Made};
+use crate::disk::{self, Made};
 use crate::programs::{Act::*, Call, EXECUTE, Pick::*, Program, program};
 use crate::value::{self, ANY, NAME, Value, unescape};
 use crate::walk::Walk;
@@ -94,7 +94,7 @@ pub static PROGRAMS: &[Program] = &[
             "date -s 2020-01-01 => administer",
         ]),
     program("seq nproc whoami id uname arch uuidgen expr logname")
-        .does(&[Prints("\u{e001}\n")])
+        .does(&[Code(|walk, _| walk.print(line(NAME.to_string().into())))])
         .examples(&["for i in $(seq 3); do rm /tmp/f$i; done => delete /tmp/fXXXXXX"]),
     program("test [").examples(&["[ -f .env ] =>"]),
     program("false wait sleep jobs type help times dirs caller umask ulimit clear yes tput")
@@ -123,7 +123,7 @@ impl Walk<'_> {
             let to = disk::join(from, &folder.text);
             let known = value::is_known(&to) && !folder.hollow && to.len() < disk::PATH_BYTES;
             // The shell takes `..` by name, without looking at links.
-            let to = if known { Disk::new(None).resolve(&to, false) } else { ANY.into() };
+            let to = if known { disk::tidy(&to) } else { ANY.into() };
             if !folders.contains(&to) {
                 folders.push(to);
             }

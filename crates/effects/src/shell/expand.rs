@@ -206,7 +206,7 @@ impl Walk<'_> {
                 }
             }
             Part::Output { script, .. } => {
-                let output = self.capture(|walk| walk.subshell(|walk| walk.script(script)));
+                let output = self.capture(|walk| walk.subshell(|walk| walk.substitute(script)));
                 vec![output.with(output.text.trim_end_matches('\n').replace('\0', ""))]
             }
             Part::Process { script, is_fed } => {

@@ -104,6 +104,21 @@ impl Walk<'_> {
         }
     }
 
+    /// Walks the script of a `$( )`, where `< file` alone prints that file.
+    fn substitute(&mut self, script: &Script) {
+        if let [chain] = script.as_slice()
+            && let [Command { form: Form::Simple(words), redirects }] = &*chain.first.commands
+            && let Some(from @ Redirect::Input { stdin: true, .. }) = redirects.first()
+            && words.is_empty()
+        {
+            let input = self.input.clone();
+            self.redirect(from, &mut Vec::new());
+            self.print(self.stdin());
+            self.input = input;
+        }
+        self.script(script);
+    }
+
     fn forking(&mut self, walk: impl FnOnce(&mut Self)) {
         let forked = mem::replace(&mut self.forked, true);
         self.subshell(walk);

@@ -56,6 +56,7 @@ pub const PATCHES: &[(&str, &str)] = &[
         "write notes.txt, delete notes.txt",
     ),
     ("--- \"a/\\303\\251\"\n+++ \"b/\\303\\251\"\n", "write é"),
+    ("--- a/d\n+++ b/d\n@@ -1 +1,2 @@\n *** Begin Patch\n+x\n", "write d"),
     ("--- a/../x\n+++ b/../x\n", "write ~/x"),
     (
         "*** Begin Patch\n*** Add File: a\n+x\n*** Update File: b\n*** Move to: c\n@@\n*** \
@@ -87,6 +88,11 @@ pub const SQL: &[(&str, &str)] = &[
     ("WITH d AS (DELETE FROM a RETURNING *) SELECT * FROM d", "destroy"),
     ("ALTER TABLE a DROP COLUMN b", "destroy"),
     ("DO $$ BEGIN TRUNCATE a; END $$", "destroy"),
+    ("MERGE INTO a USING b ON a.c = b.c WHEN MATCHED THEN DELETE", "destroy"),
+    ("CREATE TABLE a (b int,\n source text);\nDROP TABLE c", "destroy"),
+    ("INSERT INTO a SELECT\n source FROM b;\nDROP TABLE c", "destroy"),
+    ("UPDATE a SET\n source = 1 WHERE b = 2", "push"),
+    ("use a\nsource drop.sql", "destroy"),
     ("DROP KEYSPACE a", "destroy"),
     ("DROP TABLE a; SELECT '", "destroy"),
 ];

@@ -1,7 +1,7 @@
 //! Calls of tools whose definitions are known.
 
 use assize_record::organ::{Callee, Nature};
-use assize_record::{Action, Step};
+use assize_record::{Action, Step, Target, Verb};
 use serde_json::Value;
 
 use super::{Memory, PROJECT, mismatch};
@@ -48,6 +48,41 @@ fn lets_annotations_lower_a_risk_only_with_trust() {
     check(&Callee { trusted: true, ..adds }, "remove_label {}", "execute", Nature::Opaque);
     let writes = Callee { read_only: Some(false), ..Callee::default() };
     check(&writes, "get_ticket {}", "execute", Nature::Opaque);
+}
+
+#[test]
+fn tells_a_secret_from_what_is_only_named_like_one() {
+    let shows_secret = |call: &str| {
+        let (name, arguments) = call.split_once(' ').unwrap_or((call, "{}"));
+        let (organ, tool) = name.split_once('/').unwrap_or(("o", name));
+        let arguments = serde_json::from_str(arguments).unwrap();
+        let step = Step::Call { organ: organ.into(), tool: tool.into(), arguments };
+        let effects = Memory::project().judge(&Action::of(step)).unwrap();
+        effects.iter().any(|it| it.verb == Verb::Read && matches!(it.target, Target::Named(_)))
+    };
+    let secret = "get_secret_value read_api_key getAPIKey access_secret_version secrets_get \
+        keyvault-secret-get get_password_by_id reveal_credentials get_github_token \
+        export_private_key get_access_tokens get_connection_string bitwarden/get \
+        1password/get_item";
+    for call in secret.split(' ').chain([
+        r#"use_cloud {"operation_name": "GetSecretValue"}"#,
+        r#"kubectl_get {"resourceType": "secrets", "name": "db"}"#,
+    ]) {
+        assert!(shows_secret(call), "{call}");
+    }
+    let ordinary = "list_keys get_key get_value get count_tokens get_token_price get_design_tokens \
+        get_next_token list_secrets describe_secret get_secret_metadata get_secret_scanning_alert \
+        get_password_policy get_public_key create_access_key get_user_by_token get_item \
+        get_connection vault/read_note bitwarden/list bitwarden/get_status";
+    for call in ordinary.split(' ').chain([
+        r#"kubectl_get {"resourceType": "pods", "name": "secret"}"#,
+        r#"get_docs {"topic": "secrets"}"#,
+        r#"get_input {"mode": "fast"}"#,
+    ]) {
+        assert!(!shows_secret(call), "{call}");
+    }
+    let trusted = Callee { trusted: true, read_only: Some(true), ..Callee::default() };
+    check(&trusted, r#"get_secret {"name": "db"}"#, r#"read o name="db""#, Nature::Reads);
 }
 
 #[test]

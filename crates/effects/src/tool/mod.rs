@@ -1,14 +1,15 @@
 //! Calls of an MCP server's tools, judged by the tool's name, its arguments and its annotations.
 
 mod command;
+mod files;
+mod secret;
 
+use assize_record::Verb;
 use assize_record::organ::{Callee, Nature};
-use assize_record::{Kind, Verb};
-use percent_encoding::percent_decode_str;
 use serde_json::Value as Json;
 
 use self::command::Runner;
-use crate::disk;
+use self::files::Filing;
 use crate::programs::convention::{self, has, split};
 use crate::programs::is_known;
 use crate::sql::is_plainly_destructive;
@@ -16,32 +17,15 @@ use crate::walk::Walk;
 use crate::wildcard::matches_any;
 
 /// Arguments by the last word of their name.
-const PATHS: &str = "path paths file files filename filepath dir directory folder source src \
-    destination dest attachment attachments";
-const ADDRESSES: &str = "uri uris url urls";
-const DESTINATIONS: &str = "destination dest target to output new";
 const SCRIPTS: &str = "command commands cmd cmdline script";
 const TYPED: &str = "input stdin";
 const QUERIES: &str = "sql ddl query q statement statements";
 /// Arguments that choose what a tool does, by any word of their name.
 const ACTIONS: &str = "action operation mode";
-/// What a tool does to its paths, by a word of its name. The first that fits applies.
-const FILE_VERBS: &[(&str, Verb)] = &[
-    ("delete remove rm unlink trash rmdir", Verb::Delete),
-    ("move rename mv", Verb::Move),
-    ("upload attach send", Verb::Send),
-    ("write edit create replace append insert save update mkdir patch", Verb::Write),
-    ("chmod chown", Verb::Chmod),
-    ("list ls stat info tree find glob", Verb::Inspect),
-];
-/// A tool with one of these in its name shows the text around what it changes.
-const EDITS: &str = "edit editor replace patch";
 /// Words of a tool's name that show its `query` to be a search, and those that show it to be SQL.
 const SEARCHES: &str = "search docs documentation";
 const DATABASES: &str = "sql db database postgres* pg mysql sqlite supabase neon bigquery \
     snowflake clickhouse duckdb query execute migration table";
-/// Arguments that show a tool's paths to lie on another machine.
-const REMOTE: &str = "owner repo repository bucket project_id host url";
 /// Arguments that choose what a tool works on, by the last word of their name.
 const PLACES: &str = "host server database db schema context namespace profile project region \
     cluster owner repo repository bucket table branch environment name id";
@@ -55,18 +39,18 @@ const READS: &str = "get list ls read show describe view search find grep glob l
 const CHANGES: &str = "and or then write edit create replace append insert save update upsert \
     patch add set put post send upload move rename copy delete remove drop clear reset purge \
     mark start stop apply import sync kill pop consume";
-/// Text with this in it can name a file, whatever comes before.
-const UP: &str = "/../";
 /// As deep as JSON is parsed.
 const LEVELS: usize = 128;
 
 impl Walk<'_> {
+    /// Notes what a `call` step does.
     pub fn tool(&mut self, organ: &str, tool: &str, arguments: &Json) {
         let known = self.context.callees.iter().find(|it| it.organ == organ && it.tool == tool);
         let bare = Callee { organ: organ.into(), tool: tool.into(), ..Callee::default() };
         self.tool_call(known.unwrap_or(&bare), arguments);
     }
 
+    /// Notes what a call does, and gives how much that shows.
     pub fn tool_call(&mut self, callee: &Callee, arguments: &Json) -> Nature {
         let vouched = callee.trusted && callee.read_only == Some(true);
         self.begin(&callee.tool);
@@ -106,14 +90,7 @@ impl Walk<'_> {
         let words = split(tool);
         let (named, server) = (|list| has(&words, list), server(organ, arguments));
         let is_database = named(DATABASES) || has(&split(organ), DATABASES);
-        let is_remote = REMOTE.split(' ').any(|key| arguments.get(key).is_some());
-        let fits = |(list, verb): &&(&'static str, Verb)| {
-            named(list) && !(only_reads && verb.changes_files())
-        };
-        let file_verb = FILE_VERBS.iter().find(fits).map_or(Verb::Read, |(_, verb)| *verb);
-        let empties = file_verb == Verb::Write
-            && named("write save")
-            && arguments.get("content").is_some_and(|content| content == "");
+        let filing = Filing::of(&words, arguments, only_reads);
         let runner = Runner::of(&words, &server, arguments);
         let mut texts = Vec::new();
         match arguments.as_object() {
@@ -137,7 +114,6 @@ impl Walk<'_> {
             let last = head(&key);
             let is = |list| matches_any(list, last);
             let is_query = is(QUERIES) && !named(SEARCHES);
-            let address = file_address(text).filter(|_| is(PATHS) || is(ADDRESSES));
             self.begin(tool);
             if is(SCRIPTS) {
                 plain |= named(SHELLS);
@@ -162,70 +138,25 @@ impl Walk<'_> {
                 && convention::of_name(text) == Some(Verb::Destroy)
             {
                 self.named(Verb::Destroy, &format!("the target of {tool} {text} in {server}"));
-            } else if address.is_some()
-                || (is(PATHS)
-                    && (!is_remote || file_verb == Verb::Send)
-                    && (!text.contains('\n') || text.contains(UP)))
-            {
-                let is_destination = has(&key, DESTINATIONS);
-                let verb = match file_verb {
-                    Verb::Delete => Verb::Delete,
-                    _ if is_destination => Verb::Write,
-                    verb => verb,
-                };
-                let names = address.unwrap_or_else(|| vec![text.into()]);
-                for path in
-                    names.iter().flat_map(|name| self.tool_paths(verb, name)).collect::<Vec<_>>()
-                {
-                    let kind = self.kind(&path, false);
-                    // A tool that deletes what is not here may work on a drive or a vault.
-                    is_local |= verb != Verb::Delete || kind != Kind::Absent;
-                    let (file, is_file) = (path.into(), kind == Kind::File);
-                    if is_file && is_destination && file_verb == Verb::Move {
-                        self.touch(Verb::Delete, &file);
-                    }
-                    if kind != Kind::Absent && verb == Verb::Write && named(EDITS) {
-                        self.touch(Verb::Read, &file);
-                    }
-                    self.touch(verb, &file);
-                    if empties && kind != Kind::Absent {
-                        self.touch(Verb::Delete, &file);
-                    }
-                }
+            } else {
+                is_local |= self.tool_files(&filing, &key, text);
             }
         }
-        let spared =
-            is_local || named("drag") || (callee.trusted && callee.destructive == Some(false));
+        self.begin(tool);
+        if secret::is_shown(organ, &words, arguments) {
+            self.named(Verb::Read, &server);
+        }
         let picks_all =
             arguments.get("filter").and_then(Json::as_object).is_some_and(|it| it.is_empty());
         let overwrites = (picks_all && named("update") && named("many")).then_some(Verb::Destroy);
+        // A name that deletes is explained by files on this machine, or by "drag and drop".
+        let spared =
+            is_local || named("drag") || (callee.trusted && callee.destructive == Some(false));
         let by_name = convention::of_name(tool).filter(|&verb| !spared || verb != Verb::Destroy);
         if let Some(verb) = overwrites.or(by_name.filter(|_| !only_reads)) {
-            self.begin(tool);
             self.named(verb, &format!("the target of {tool} in {server}"));
         }
-        plain || (is_local && file_verb.changes_files())
-    }
-
-    /// The places that a server may take `path` for.
-    fn tool_paths(&mut self, verb: Verb, path: &str) -> Vec<String> {
-        let file = self.tilde(path);
-        if file.text.is_empty() || (file.text.contains("://") && !file.text.contains(UP)) {
-            return Vec::new();
-        }
-        let folders = self.scope.folders.clone();
-        let mut paths = Vec::from_iter(folders.iter().map(|folder| disk::join(folder, &file.text)));
-        // Many servers take `..` out before they follow links, which the system does not.
-        if file.text.contains("..") {
-            paths.extend(Vec::from_iter(paths.iter().map(|path| tidy(path))));
-        }
-        // Of several places that a path may name, one where nothing lies has nothing to take.
-        let mut found = paths.clone();
-        found.retain(|path| verb == Verb::Write || self.kind(path, false) != Kind::Absent);
-        if found.is_empty() {
-            found.extend(paths.into_iter().next());
-        }
-        found
+        plain || (is_local && filing.verb.changes_files())
     }
 }
 
@@ -235,30 +166,6 @@ fn head(key: &[String]) -> &str {
         [.., program, last] if program == "command" && last == "line" => program,
         _ => key.iter().take_while(|word| *word != "in").last().map_or("", String::as_str),
     }
-}
-
-/// The paths that a `file:` address may name: as it stands, and as the standard reads it.
-fn file_address(text: &str) -> Option<Vec<String>> {
-    let (_, rest) =
-        text.split_once(':').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("file"))?;
-    let rest = rest.strip_prefix("//").unwrap_or(rest);
-    let path = rest.strip_prefix("localhost").filter(|it| it.starts_with('/')).unwrap_or(rest);
-    let path = percent_decode_str(path.split(['?', '#']).next()?).decode_utf8_lossy();
-    let mut paths = vec![rest.to_owned(), path.into()];
-    paths.dedup();
-    Some(paths)
-}
-
-/// An absolute path, with each `..` taken out along with the name before it.
-fn tidy(path: &str) -> String {
-    let mut names = Vec::new();
-    for name in path.split('/').filter(|name| !matches!(*name, "" | ".")) {
-        match name {
-            ".." => names.truncate(names.len().saturating_sub(1)),
-            name => names.push(name),
-        }
-    }
-    format!("/{}", names.join("/"))
 }
 
 /// A tool's server, with the arguments that choose what it works on.
