@@ -111,6 +111,22 @@ fn holds_a_call_that_would_lose_something_until_it_is_approved() {
 }
 
 #[test]
+fn holds_a_call_for_a_secret_until_it_is_approved() {
+    let shop = Shop::new().configure("");
+    shop.offer(json!({"get_secret_value": {}, "list_keys": {}}));
+    let project = &shop.project;
+    project.enrol();
+    project.assize(&["check", &call("list_keys", json!({}))]).passed();
+    let secret = call("get_secret_value", json!({"name": "db"}));
+    project.assize(&["check", &secret]).refused("would read the credentials in shop");
+    let hold = project.hold(&secret);
+    assert_eq!(shop.calls_heard(), 0);
+    project.type_in(&["approve", &hold, "--run"], &[PASSPHRASE, "y"]).passed();
+    assert_eq!(shop.calls_heard(), 1);
+    shop.check_record();
+}
+
+#[test]
 fn says_why_a_call_cannot_be_made() {
     let shop = Shop::new();
     let check = |tool, arguments| shop.project.assize(&["check", &call(tool, arguments)]);
