@@ -73,7 +73,7 @@ impl<I: Item> Ahead<I> {
     }
 
     fn fill(&mut self, key: &Verifier, read: &mut impl FnMut() -> Vec<I>) {
-        while self.working.is_empty() || self.has_room() {
+        while self.has_room(key) {
             let items = read();
             if items.is_empty() {
                 return;
@@ -87,9 +87,12 @@ impl<I: Item> Ahead<I> {
         }
     }
 
-    fn has_room(&self) -> bool {
+    /// A key's table is large, so the work under one key ends before that under the next begins.
+    fn has_room(&self, key: &Verifier) -> bool {
+        let Some(last) = self.working.back() else { return true };
         let bytes: usize = self.working.iter().map(|batch| batch.bytes).sum();
-        self.working.len() < 4 * rayon::current_num_threads() && bytes < AHEAD_BYTES
+        let most = 4 * rayon::current_num_threads();
+        last.key.key == *key && self.working.len() < most && bytes < AHEAD_BYTES
     }
 }
 

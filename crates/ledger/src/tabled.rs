@@ -4,34 +4,52 @@
 
 use std::sync::LazyLock;
 
-use curve25519_dalek::constants::ED25519_BASEPOINT_POINT;
+use curve25519_dalek::constants::{ED25519_BASEPOINT_POINT, EIGHT_TORSION};
 use curve25519_dalek::edwards::CompressedEdwardsY;
 use curve25519_dalek::{EdwardsPoint, Scalar};
 use sha2::{Digest, Sha512};
 
 use crate::key::Verifier;
 
-static BASE: LazyLock<Multiples> = LazyLock::new(|| Multiples::of(ED25519_BASEPOINT_POINT));
+/// The bits in one digit of a scalar. Wider digits take fewer additions, and larger tables:
+/// at this width each has 17 MB.
+const WIDTH: usize = 12;
+const SCALAR_BITS: usize = 253;
 
-/// For each byte of a scalar, the point times each value of that byte. Nothing here is secret.
-struct Multiples(Vec<Vec<EdwardsPoint>>);
+static BASE: LazyLock<Multiples> = LazyLock::new(|| Multiples::of(ED25519_BASEPOINT_POINT));
+static SMALL_ORDER: LazyLock<[[u8; 32]; 8]> =
+    LazyLock::new(|| EIGHT_TORSION.map(|point| point.compress().0));
+
+/// For each digit of a scalar, the point times each value of that digit. Nothing here is secret.
+struct Multiples(Vec<Vec<Term>>);
+
+/// A point between two bytes. To read those brings it into the cache, at little cost and with no
+/// `unsafe` prefetch.
+#[repr(C, align(64))]
+struct Term(u8, EdwardsPoint, u8);
 
 impl Multiples {
     fn of(mut point: EdwardsPoint) -> Self {
-        let row = |_| {
+        let row = |bit: usize| {
             let mut next = EdwardsPoint::default();
-            let row = Vec::from_iter((0..256).map(|_| {
+            let row = Vec::from_iter((0..1 << WIDTH.min(SCALAR_BITS - bit)).map(|_| {
                 let sum = next + point;
-                std::mem::replace(&mut next, sum)
+                Term(0, std::mem::replace(&mut next, sum), 0)
             }));
             point = next;
             row
         };
-        Self((0..32).map(row).collect())
+        Self((0..SCALAR_BITS).step_by(WIDTH).map(row).collect())
     }
 
-    fn terms<'a>(&'a self, scalar: &'a Scalar) -> impl Iterator<Item = &'a EdwardsPoint> {
-        self.0.iter().zip(scalar.as_bytes()).filter_map(|(row, &byte)| row.get(usize::from(byte)))
+    /// The points that add up to this one times `scalar`.
+    fn terms<'a>(&'a self, scalar: &'a Scalar) -> impl Iterator<Item = &'a Term> {
+        self.0.iter().zip((0..).step_by(WIDTH)).filter_map(|(row, bit): (_, usize)| {
+            let bytes = scalar.as_bytes().iter().skip(bit / 8).take(3).rev();
+            let bits = bytes.fold(0, |bits, &byte| bits << 8 | usize::from(byte));
+            let digit = (bits >> (bit % 8)) % (1 << WIDTH);
+            row.get(digit).filter(|_| digit > 0)
+        })
     }
 }
 
@@ -59,11 +77,12 @@ impl TabledKey {
         let start = Sha512::new().chain_update(r).chain_update(self.key.bytes());
         let hash = parts.iter().fold(start, |hash, part| hash.chain_update(part)).finalize();
         let k = Scalar::from_bytes_mod_order_wide(&hash.into());
+        let mut terms = Vec::with_capacity(2 * SCALAR_BITS.div_ceil(WIDTH));
+        terms.extend(BASE.terms(&s).chain(self.multiples.as_ref()?.terms(&k)));
         // Fetched all at once, the terms' cache misses overlap.
-        let mut terms = Vec::with_capacity(64);
-        terms.extend(BASE.terms(&s).chain(self.multiples.as_ref()?.terms(&k)).copied());
-        let point: EdwardsPoint = terms.iter().sum();
-        (!point.is_small_order()).then_some(Claim(point, *r))
+        std::hint::black_box(terms.iter().fold(0, |all, term| all | term.0 | term.2));
+        let point = terms.iter().map(|term| &term.1).sum();
+        (!SMALL_ORDER.contains(r)).then_some(Claim(point, *r))
     }
 }
 
@@ -76,8 +95,6 @@ pub(crate) fn settle(claims: &[Option<Claim>]) -> impl Iterator<Item = bool> {
 
 #[cfg(test)]
 mod tests {
-    use curve25519_dalek::constants::EIGHT_TORSION;
-
     use super::*;
 
     /// Signatures are made by hand, so that the key and `R` can have a part of small order.
