@@ -1,7 +1,8 @@
 //! The files as an action would find them: today's, under what its earlier steps made.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use assize_record::Kind;
 
@@ -37,11 +38,13 @@ pub struct Disk<'a> {
     files: Option<&'a dyn Files>,
     made: BTreeMap<String, Made>,
     listed: Cell<usize>,
+    /// The sorted names in each folder that has been found to ignore case.
+    spellings: Rc<RefCell<BTreeMap<String, Vec<String>>>>,
 }
 
 impl<'a> Disk<'a> {
     pub fn new(files: Option<&'a dyn Files>) -> Self {
-        Self { files, made: BTreeMap::new(), listed: Cell::new(0) }
+        Self { files, made: BTreeMap::new(), listed: Cell::new(0), spellings: Rc::default() }
     }
 
     /// The nearest record at or above `path`, and the rest of the path below it.
@@ -78,6 +81,25 @@ impl<'a> Disk<'a> {
             Some(Made::Link(target)) => Some(target.clone()),
             _ => self.files?.link(&self.today(path)?),
         }
+    }
+
+    /// How `folder` spells `name`, if that differs. A Mac's disk ignores case, so `/users/me` is
+    /// the home there, and must be judged as the home.
+    fn spelling(&self, folder: &str, name: &str) -> Option<String> {
+        let (files, folder) = (self.files?, self.today(folder)?);
+        let (lower, upper) = (name.to_lowercase(), name.to_uppercase());
+        let other = [&lower, &upper].into_iter().find(|other| *other != name)?;
+        if [other, name].iter().any(|name| files.kind(&join(&folder, name)) == Kind::Absent) {
+            return None;
+        }
+        let mut spellings = self.spellings.borrow_mut();
+        let names = spellings.entry(folder).or_insert_with_key(|folder| {
+            let mut names = files.list(folder).unwrap_or_default();
+            names.sort();
+            names
+        });
+        names.binary_search_by(|known| known.as_str().cmp(name)).err()?;
+        names.iter().find(|known| known.to_lowercase() == lower).cloned()
     }
 
     /// The sorted names in a folder.
@@ -208,7 +230,7 @@ impl<'a> Disk<'a> {
                 "" | "." => {}
                 ".." => resolved.truncate(parent(&resolved).len()),
                 _ => {
-                    let next = join(&resolved, &part);
+                    let next = join(&resolved, &self.spelling(&resolved, &part).unwrap_or(part));
                     let follows =
                         (follow || !pending.is_empty()) && links < LINKS && !is_stream(&next);
                     match follows.then(|| self.link(&next)).flatten() {

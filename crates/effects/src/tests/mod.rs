@@ -4,6 +4,7 @@
 //! must be there, and nothing else may change anything. A path is relative to the project, `?` is
 //! an unknown target, and a verb alone stands for any target.
 
+mod case;
 mod convention;
 mod corpus;
 mod limits;
