@@ -7,4 +7,4 @@ pub mod run;
 mod site;
 pub mod snapshot;
 
-pub use site::Site;
+pub use site::{Site, resolve_folders};

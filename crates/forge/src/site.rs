@@ -139,6 +139,14 @@ pub(crate) fn resolve(path: &Path) -> PathBuf {
     resolved.unwrap_or_else(|| path.to_path_buf())
 }
 
+/// `path` with links resolved in all but its last part.
+pub fn resolve_folders(path: &Path) -> PathBuf {
+    match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) => resolve(folder).join(name),
+        _ => resolve(path),
+    }
+}
+
 /// Whether an error says only that nothing is at the path.
 pub(crate) fn is_missing(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)

@@ -175,10 +175,6 @@ impl Kernel {
         let mut look = Look::new(site, &own_work, deadline);
         let observe = |effect: Effect| {
             let mut facts = look.facts(&effect)?;
-            // All that is read by name, and not as a file, is a store of secrets.
-            if let (Verb::Read, Target::Named(_)) = (effect.verb, &effect.target) {
-                facts.role = Role::Credential;
-            }
             facts.rebuildable = effect.verb.changes_files()
                 && matches!(&effect.target, Target::Path(path) if Store::leaves_out(site, path.as_ref()));
             facts.uncovered = is_kept(&facts)

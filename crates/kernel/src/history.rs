@@ -83,8 +83,11 @@ impl Journal<'_> {
     pub fn action_id(self, id: &str) -> Result<Hash> {
         let sealed = self.entry(id)?;
         let kind = &sealed.entry.kind;
-        action_of(&sealed)?
-            .ok_or_else(|| Error::Input(format!("{id} is an entry of kind {kind}, not an action")))
+        action_of(&sealed)?.ok_or_else(|| {
+            Error::Input(format!(
+                "{id} is an entry of kind {kind}, not an action; `assize log` lists those"
+            ))
+        })
     }
 }
 

@@ -259,16 +259,16 @@ pub(crate) fn by_workspace(mut changed: Vec<Changed>) -> impl Iterator<Item = Ve
 /// Absolute paths, with the links in their folders resolved. The files themselves may be gone.
 /// A `git:` name stays as it is.
 pub(crate) fn resolve(cwd: &Path, paths: &[PathBuf]) -> Vec<PathBuf> {
-    let resolve = |path: PathBuf| {
-        let skip = usize::from(!path.is_dir() || path.is_symlink());
-        let real =
-            |folder: &Path| Some(folder.canonicalize().ok()?.join(path.strip_prefix(folder).ok()?));
-        path.ancestors().skip(skip).find_map(real).unwrap_or_else(|| path.clone())
-    };
     let is_name = |path: &Path| path.to_str().is_some_and(|path| path.starts_with("git:"));
     paths
         .iter()
-        .map(|path| if is_name(path) { path.clone() } else { resolve(cwd.join(path)) })
+        .map(|path| {
+            if is_name(path) {
+                path.clone()
+            } else {
+                assize_forge::resolve_folders(&cwd.join(path))
+            }
+        })
         .collect()
 }
 

@@ -41,7 +41,7 @@ pub enum Error {
         cause: io::Error,
     },
     /// An export could not be read or written.
-    #[error("cannot read or write the export: {0}")]
+    #[error("cannot read or write the export: {0}; check its path and the free space")]
     Stream(io::Error),
     /// SQLite failed.
     #[error("the ledger's database failed: {0}; check its permissions and the free space")]

@@ -87,6 +87,10 @@ impl<'a> Look<'a> {
                 matches!((effect.verb, facts.kind), (Verb::Write | Verb::Chmod, Kind::File))
                     && fs::symlink_metadata(path).is_ok_and(|status| status.nlink() > 1);
         }
+        // All that is read by name, and not as a file, is a store of secrets.
+        if let (Verb::Read, Target::Named(_)) = (effect.verb, &effect.target) {
+            facts.role = Role::Credential;
+        }
         if let Some(losses) = self.losses(effect, facts.place) {
             facts.loss = losses.lost.iter().cloned().collect();
         }

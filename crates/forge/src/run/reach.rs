@@ -9,7 +9,7 @@ use assize_record::Allowance;
 use serde::{Deserialize, Serialize};
 
 use super::{Env, caches};
-use crate::site::resolve;
+use crate::site::{resolve, resolve_folders};
 use crate::{Site, paths};
 
 /// What may be opened in `/dev`. The rest is closed, since a disk shows every file on it.
@@ -82,8 +82,9 @@ pub(super) struct Reach {
 
 impl Reach {
     pub fn new(site: &Site, allowance: &Allowance, env: &Env) -> Self {
-        let named: Vec<PathBuf> = absolute(&allowance.write).map(entry).collect();
-        let granted = absolute(&allowance.read).flat_map(|path| [entry(path), resolve(path)]);
+        let named: Vec<PathBuf> = absolute(&allowance.write).map(resolve_folders).collect();
+        let granted =
+            absolute(&allowance.read).flat_map(|path| [resolve_folders(path), resolve(path)]);
         let granted: Vec<PathBuf> = granted.collect();
         let project: Vec<PathBuf> =
             site.workspace.iter().chain(&site.git_common).cloned().collect();
@@ -97,7 +98,8 @@ impl Reach {
         }
         write.set(true, &project);
         // A cache where an action can write anyway may have been swapped for a link to anywhere.
-        let caches = caches::all(&site.home, env).filter(|cache| !write.allows(&entry(cache)));
+        let caches =
+            caches::all(&site.home, env).filter(|cache| !write.allows(&resolve_folders(cache)));
         let caches =
             caches.map(|cache| resolve(&cache)).filter(|cache| caches::is_safe(cache, site));
         let caches: Vec<PathBuf> = caches.collect();
@@ -137,7 +139,7 @@ struct Credential {
 fn credentials(site: &Site, env: &Env) -> Vec<Credential> {
     let mut found = Vec::new();
     for place in paths::CREDENTIALS.iter().flat_map(|row| caches::places(row, &site.home, env)) {
-        let name = entry(&place);
+        let name = resolve_folders(&place);
         let links = entries(&name).chain([name.clone()]).filter(|path| path.is_symlink());
         for (link, target) in links.map(|link| (link.clone(), resolve(&link))) {
             // What the workspace holds is the agent's to read, and `/dev/null` is no secret.
@@ -163,12 +165,4 @@ pub(super) fn within(path: &Path, trees: &[PathBuf]) -> bool {
 
 fn absolute(paths: &[String]) -> impl Iterator<Item = &Path> {
     paths.iter().map(Path::new).filter(|path| path.is_absolute())
-}
-
-/// `path` with links resolved in all but its last part.
-fn entry(path: &Path) -> PathBuf {
-    match (path.parent(), path.file_name()) {
-        (Some(folder), Some(name)) => resolve(folder).join(name),
-        _ => resolve(path),
-    }
 }

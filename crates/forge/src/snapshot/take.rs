@@ -19,7 +19,7 @@ use super::system::{self, is_missing, is_past};
 use super::tree::{Body, CAUSES, Node, Tree};
 use super::walk::{Draft, UNREAD, Walk};
 use super::{Error, Snapshot, Store, collect, view};
-use crate::Site;
+use crate::{Site, resolve_folders};
 
 /// The most paths that a snapshot names as uncovered for one cause.
 const NAMED: usize = 32;
@@ -248,14 +248,9 @@ fn exact(path: &Path) -> Result<PathBuf, Error> {
 /// a link itself, since a write goes there.
 pub(super) fn reached_by(path: &Path) -> Vec<PathBuf> {
     const HOPS: usize = 40;
-    let resolve = |path: &Path| {
-        let last_is_name = usize::from(path.file_name().is_some());
-        let real = path.ancestors().skip(last_is_name).find_map(|folder| {
-            let rest = path.strip_prefix(folder).ok()?;
-            Some(folder.canonicalize().ok().filter(|_| path.is_absolute())?.join(rest))
-        });
-        real.unwrap_or_else(|| path.to_owned())
-    };
+    // A relative path is left as it is, to be refused.
+    let resolve =
+        |path: &Path| if path.is_absolute() { resolve_folders(path) } else { path.into() };
     let follow = |link: &PathBuf| Some(resolve(&link.parent()?.join(link.read_link().ok()?)));
     std::iter::successors(Some(resolve(path)), follow).take(HOPS).collect()
 }

@@ -50,7 +50,7 @@ struct Position<'a> {
     /// The innermost git folder.
     git: Option<&'a Path>,
     /// That folder's `HEAD` is as it was, so nothing has been through every file in place.
-    calm: bool,
+    same_head: bool,
     depth: usize,
 }
 
@@ -129,7 +129,8 @@ impl Walk<'_> {
         let mut here = Position { inside, depth: from.depth + 1, ..from };
         if inside && git::is_git_folder(path, &tree) {
             here.git = Some(path);
-            here.calm = tree.get("HEAD").is_some_and(|head| head.is_file() && head.body != UNREAD);
+            here.same_head =
+                tree.get("HEAD").is_some_and(|head| head.is_file() && head.body != UNREAD);
         }
         let drafts = self.descend(path, &mut tree, &seen, here)?;
 
@@ -191,7 +192,7 @@ impl Walk<'_> {
             // Only folders of loose git objects have times. Objects come and go but are never
             // edited, so the folder's status speaks for them all.
             let known = seen.tree.get(&name).filter(|old| is_current(old, node, seen));
-            if let Some(old) = known.filter(|old| here.calm && old.stamp.changed != 0) {
+            if let Some(old) = known.filter(|old| here.same_head && old.stamp.changed != 0) {
                 *node = old;
                 return Ok(None);
             }
