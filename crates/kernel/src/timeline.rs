@@ -88,10 +88,16 @@ pub struct Lately {
 }
 
 impl Journal<'_> {
-    /// Whether an undo of an action is in effect. An undo can itself be undone.
+    /// Whether an undo of an action is in effect. One that failed is not, and an undo can itself be
+    /// undone.
     pub(crate) fn is_undone(self, mut action: Hash) -> Result<bool> {
         let mut undone = false;
-        while let Some(undo) = self.last::<Start>(Tag::Undoes(action))? {
+        let succeeded = |undo: &Filed<Start>| {
+            Ok(self
+                .receipt_of(undo.action())?
+                .is_some_and(|end| end.body.ending == Ending::Exited(0)))
+        };
+        while let Some(undo) = self.first_back(Tag::Undoes(action), succeeded)? {
             (undone, action) = (!undone, undo.action());
         }
         Ok(undone)

@@ -62,7 +62,7 @@ fn pass(link: &Link, mut call: Call, passed: Passed) {
 
 impl Judge<'_> {
     /// A server can pause a call to ask for input, and the client then sends the call again with it.
-    /// If `call` is such a repeat, this is the verdict that it already has.
+    /// If `call` is such a repeat, this is the verdict that it already has, while that holds.
     fn resumed(&self, call: &Call) -> Option<Crossing> {
         let (inputs, token) = (call.params.get("inputResponses"), call.params.get("requestState"));
         inputs.or(token)?;
@@ -77,7 +77,9 @@ impl Judge<'_> {
         })?;
         let running = state.paused.remove(at).running;
         // With other roots, its paths may name other files.
-        if state.roots != roots {
+        let moved = state.roots != roots;
+        drop(state);
+        if moved || !matches!(self.kernel.may_resume(&running.passed), Ok(true)) {
             self.link.end(End::Call(running, None));
             return None;
         }

@@ -7,7 +7,7 @@ use assize_effects::Unclear;
 
 use assize_record::body::{Authority, Judgment, Start};
 use assize_record::organ::{Callee, Handover};
-use assize_record::{Action, Place, Runner, Step, Timestamp, Verdict};
+use assize_record::{Action, Hash, Place, Runner, Step, Timestamp, Verdict};
 use assize_remote::organ::{Endpoint, Wire, process};
 use serde_json::Value;
 
@@ -57,8 +57,12 @@ pub enum Crossing {
     Refuse(String),
 }
 
-/// A call that was let through. One that a hook let through gets its receipt there.
-pub struct Passed(Option<(Caller, HostCall)>);
+/// A call that was let through.
+pub struct Passed {
+    verdict: Hash,
+    /// None if a hook let it through, and so seals its receipt.
+    own: Option<(Caller, HostCall)>,
+}
 
 impl Proxied {
     /// Starts or connects to the server.
@@ -150,8 +154,8 @@ impl Kernel {
             caller.cwd = folder;
             matter = gather(&caller)?;
         }
-        if self.take_over(&hooked_in, &matter, call)? {
-            return Ok(Crossing::Pass(Box::new(Passed(None))));
+        if let Some(verdict) = self.take_over(&hooked_in, &matter, call)? {
+            return Ok(Crossing::Pass(Box::new(Passed { verdict, own: None })));
         }
         let hosted = HostCall { action, id: Some(session::new_id()?), prompting: false, deadline };
         let (verdict, answer) = self.answer_host(&caller, &hosted, matter)?;
@@ -159,12 +163,19 @@ impl Kernel {
             return Ok(Crossing::Refuse(refusal));
         }
         self.pin_approved(verdict, callee.ok().as_slice())?;
-        Ok(Crossing::Pass(Box::new(Passed(Some((caller, hosted))))))
+        Ok(Crossing::Pass(Box::new(Passed { verdict, own: Some((caller, hosted)) })))
+    }
+
+    /// Whether a call that its server paused may go on under the verdict that it has.
+    pub fn may_resume(&self, passed: &Passed) -> Result<bool> {
+        let journal = self.journal();
+        let expires = journal.get::<Judgment>(passed.verdict)?.and_then(|it| it.body.expires);
+        Ok(expires.is_some_and(|end| Timestamp::now() < end) && journal.stop()?.is_none())
     }
 
     /// Seals the receipt of a call that was let through. Returns what the agent must be told.
     pub fn passed(&mut self, passed: Passed, result: HostResult) -> Result<Option<String>> {
-        let Passed(Some((caller, call))) = passed else { return Ok(None) };
+        let Some((caller, call)) = passed.own else { return Ok(None) };
         self.after(&caller, HostCall { deadline: Instant::now() + PATIENCE, ..call }, result)
     }
 
@@ -200,20 +211,20 @@ impl Kernel {
         Ok(callee.map(|callee| Callee { trusted, folders, ..callee }))
     }
 
-    /// Whether a hook in front of the proxy has already held this very call, on every ground on
-    /// which it is held here, and a person let it through. That yes is then used up, so that they
-    /// are asked once and not twice.
+    /// The verdict of a hook in front of the proxy that has already held this very call, on every
+    /// ground on which it is held here, if a person let it through. That yes is then used up, so
+    /// that they are asked once and not twice.
     fn take_over(
         &mut self,
         workspace: &str,
         matter: &Matter,
         call: &ProxiedCall<'_>,
-    ) -> Result<bool> {
+    ) -> Result<Option<Hash>> {
         let (journal, mut case) = (self.journal(), matter.case.clone());
         journal.complete(&mut case, &matter.constitution.limits)?;
         let ours = matter.constitution.judge(&case);
         if ours.verdict != Verdict::Hold {
-            return Ok(false);
+            return Ok(None);
         }
 
         let mask = self.machine.mask_for_action(Path::new(workspace));
@@ -252,10 +263,10 @@ impl Kernel {
                 if fresh {
                     append(tx, Chain::Agent(&case.agent), &[once], entry, &[])?;
                 }
-                Ok(fresh)
+                Ok(fresh.then_some(verdict.id))
             });
         }
-        Ok(false)
+        Ok(None)
     }
 }
 

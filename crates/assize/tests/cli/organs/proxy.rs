@@ -142,6 +142,20 @@ fn passes_an_approved_call_once_with_the_input_that_it_asks_for() {
 }
 
 #[test]
+fn a_stop_reaches_a_call_that_waits_for_input() {
+    let shop = Shop::new();
+    shop.project.enrol();
+    let (mut proxy, mut call) = (shop.proxy(), request(1, "drop_shelf", json!({})));
+    assert!(proxy.ask(&call).contains("assize approve"));
+    shop.project.approve(&shop.waiting()[0]);
+    assert!(proxy.ask(&call).contains("input_required"));
+    shop.project.assize(&["stop"]).passed();
+    call["params"]["requestState"] = json!("s1");
+    assert!(proxy.ask(&call).contains("stopped all work"));
+    assert_eq!(shop.calls_heard(), 1);
+}
+
+#[test]
 fn holds_a_tool_that_differs_from_the_first_listing() {
     let shop = Shop::new();
     let list = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"});

@@ -107,3 +107,18 @@ fn an_operator_promotes_and_forgets_and_tries_a_draft_before_adopting_it() {
         json!([])
     );
 }
+
+#[test]
+fn an_undo_that_failed_is_not_shown_as_done() {
+    let portal = Portal::new();
+    portal.project.write("large", vec![0; 16 << 20]);
+    portal.project.run("echo small > large");
+    let undone = || portal.get("/api/inbox").json()["work"]["sessions"][0]["undone"].take();
+    let assize = env!("CARGO_BIN_EXE_assize");
+    let said =
+        portal.project.shell(&format!("trap '' XFSZ; ulimit -f 8192; ! '{assize}' undo 2>&1"));
+    assert!(said.contains("too large"), "{said}");
+    assert_eq!(undone(), false);
+    portal.project.assize(&["undo"]).passed();
+    assert_eq!(undone(), true);
+}
