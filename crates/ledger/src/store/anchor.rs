@@ -11,8 +11,8 @@ use std::time::Duration;
 use super::PATIENCE;
 use super::home::{self, Home};
 use crate::Error;
-use crate::checkpoint::Checkpoint;
-use crate::key::Verifier;
+use crate::checkpoint::{Checkpoint, Note};
+use crate::key::Signer;
 
 /// The file is one disk sector, overwritten in place. So a crash leaves the old checkpoint or the
 /// new one, with no rename and no fsync, and the old one is still true.
@@ -49,7 +49,7 @@ impl Anchor {
         Ok(self.file.metadata().map_err(Error::file(&self.path))?.len() == 0)
     }
 
-    pub fn read(&self, key: &Verifier) -> Result<Checkpoint, Error> {
+    pub fn read(&self, signer: &Signer) -> Result<Checkpoint, Error> {
         let mut bytes = vec![0; SECTOR];
         let read = self.file.read_at(&mut bytes, 0).map_err(Error::file(&self.path))?;
         bytes.truncate(read);
@@ -57,7 +57,9 @@ impl Anchor {
             return Err(Error::fault("ledger.checkpoint is missing, so a cut tail would not show"));
         }
         let note = format!("{}\n", String::from_utf8_lossy(&bytes).trim_end_matches('\n'));
-        Checkpoint::open(&note, key)
+        // Signatures are deterministic, and to make this one again is quicker than to check it.
+        let ours = Note::parse(&note).map(|it| it.checkpoint).filter(|it| it.sign(signer) == note);
+        ours.map_or_else(|| Checkpoint::open(&note, &signer.verifier), Ok)
             .map_err(|what| Error::fault(format!("in ledger.checkpoint, {what}")))
     }
 

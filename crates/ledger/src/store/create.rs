@@ -105,7 +105,7 @@ pub(super) fn ledger(home: &Home, location: &Location) -> Result<Signer, Error> 
         home.make_node_secret(&anchor)?;
     }
     // An interrupted join has written its checkpoint already.
-    if anchor.read(&signer.verifier).is_err() {
+    if anchor.read(&signer).is_err() {
         anchor.write(&Checkpoint::of(&Reader::new(&*db).tree(0..1)?).sign(&signer))?;
     }
     home.complete()?;

@@ -35,7 +35,7 @@ impl Store {
     /// Reads the outside checkpoint. Another process may have changed the key, or died while it did.
     pub fn anchored(&self, anchor: &Anchor) -> Result<Anchored, Error> {
         let mut signer = locked(&self.signer);
-        let checkpoint = anchor.read(&signer.verifier).or_else(|fault| {
+        let checkpoint = anchor.read(&signer).or_else(|fault| {
             let (checkpoint, found) = self.home.signer_of(anchor)?.ok_or(fault)?;
             *signer = Arc::new(found);
             Ok::<_, Error>(checkpoint)

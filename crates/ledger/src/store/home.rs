@@ -102,7 +102,7 @@ impl Home {
 
     /// The outside checkpoint and its key, if that is here. It finishes a change of keys.
     pub fn signer_of(&self, anchor: &Anchor) -> Result<Option<(Checkpoint, Signer)>, Error> {
-        let opens = |signer: Signer| Some((anchor.read(&signer.verifier).ok()?, signer));
+        let opens = |signer: Signer| Some((anchor.read(&signer).ok()?, signer));
         if let Some(found) = self.signer()?.and_then(opens) {
             return Ok(Some(found));
         }
