@@ -58,6 +58,11 @@ pub trait Files {
     fn installed(&self, program: &str) -> bool;
 }
 
+/// Builds the index of programs, which the first command would otherwise wait for.
+pub fn warm_up() {
+    programs::is_known("sh");
+}
+
 /// Why an action's effects cannot be stated.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unclear {

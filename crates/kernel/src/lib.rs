@@ -70,7 +70,6 @@ use assize_record::Hash;
 
 pub use agent::Agent;
 pub use assize_forge::run::{Cancel, Started, Streams, catch_interrupts, enter_if_warden};
-pub use assize_gate::warm_up;
 pub use assize_ledger::Sealed;
 pub use assize_remote::ModelSettings;
 pub use audit::{Audit, Mismatch, Source};
@@ -179,6 +178,13 @@ impl Kernel {
     pub fn ledger(&self) -> &Ledger {
         &self.ledger
     }
+}
+
+/// Sets up what nearly every verdict needs. A process that lives for one verdict can have another
+/// thread do that, while it opens the ledger.
+pub fn warm_up() {
+    assize_effects::warm_up();
+    assize_gate::warm_up();
 }
 
 /// Reads a small text file that a person may have saved: a policy, settings, a part of an act.
