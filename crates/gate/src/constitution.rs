@@ -17,8 +17,7 @@ pub const BUILT_IN: &str = include_str!("../constitution.toml");
 static SHARED: LazyLock<Option<Constitution>> =
     LazyLock::new(|| Constitution::read(Charter { base: BUILT_IN.into(), project: None }).ok());
 
-/// Does ahead what nearly every verdict needs. A process that lives for one verdict can have
-/// another thread do it, while it gathers the facts.
+/// Reads the built-in constitution, and compiles the rules that nearly every verdict needs.
 pub fn warm_up() {
     let effect =
         Effect { verb: Verb::Read, target: Target::Named(String::new()), by: String::new() };

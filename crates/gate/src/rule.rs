@@ -3,11 +3,11 @@
 use std::sync::OnceLock;
 
 use assize_record::{Floor, Verdict};
-use cedar_policy::{Authorizer, Entities, PolicySet, Request};
+use cedar_policy_core::ast::Request;
 use serde::Deserialize;
 
 use crate::Error;
-use crate::compiled::compile;
+use crate::compiled::Condition;
 use crate::view::{Subject, View};
 
 /// A rule of the constitution.
@@ -31,7 +31,7 @@ pub struct Rule {
     fires: Vec<View>,
     spares: Vec<View>,
     #[serde(skip)]
-    compiled: OnceLock<Result<PolicySet, String>>,
+    compiled: OnceLock<Result<Condition, String>>,
 }
 
 fn one() -> usize {
@@ -44,17 +44,11 @@ impl Rule {
         view.verb.is_some_and(|verb| self.verbs.contains(&verb))
     }
 
-    /// Whether it fires. Cedar skips a policy that errs, so the error is returned, for a refusal.
+    /// Whether it fires. An error in its condition is returned, and is a refusal.
     pub(crate) fn fires(&self, request: &Request) -> Result<bool, String> {
         let Some(when) = &self.when else { return Ok(true) };
-        let compiled = || compile(when).map_err(|error| error.to_string());
-        let policies = self.compiled.get_or_init(compiled).as_ref()?;
-        let response = Authorizer::new().is_authorized(request, policies, &Entities::empty());
-        let diagnostics = response.diagnostics();
-        match diagnostics.errors().next() {
-            Some(error) => Err(error.to_string()),
-            None => Ok(diagnostics.reason().next().is_some()),
-        }
+        let compiled = || Condition::compile(when).map_err(|error| error.to_string());
+        self.compiled.get_or_init(compiled).as_ref()?.holds(request)
     }
 
     pub(crate) fn is_about_acts(&self) -> bool {

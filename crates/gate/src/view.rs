@@ -1,13 +1,17 @@
 //! What a rule sees: one effect and its facts, or the proposal, as a Cedar request.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use assize_record::act::Bearing;
 use assize_record::organ::{Callee, Nature, Pin};
 use assize_record::{
     Case, Form, GitPart, Ground, Kind, Observed, Place, Role, Runner, Target, Verb,
 };
-use cedar_policy::{Context, EntityId, EntityUid, Request, RestrictedExpression};
+use cedar_policy_core::FromNormalizedStr;
+use cedar_policy_core::ast::{
+    self, Context, Eid, EntityUID, EntityUIDEntry, Name, Request, UnreservedId,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -192,17 +196,20 @@ impl View {
         };
         let verb = fields.get("verb").and_then(Value::as_str).unwrap_or_default();
         let action = uid("Action", verb)?;
-        let context = Context::from_pairs(fields.into_iter().filter_map(|(name, value)| {
-            let value = match value {
-                Value::Bool(flag) => RestrictedExpression::new_bool(flag),
-                Value::Number(number) => RestrictedExpression::new_long(number.as_i64()?),
-                Value::String(text) => RestrictedExpression::new_string(text),
+        let context = fields.into_iter().filter_map(|(name, value)| {
+            let value: ast::Value = match value {
+                Value::Bool(flag) => flag.into(),
+                Value::Number(number) => number.as_i64()?.into(),
+                Value::String(text) => text.into(),
                 _ => return None,
             };
-            Some((name, value))
-        }))?;
+            Some((name.into(), value))
+        });
+        let context = Context::Value(Arc::new(context.collect()));
         let (agent, target) = (uid("Agent", &self.agent)?, uid("Target", &self.target)?);
-        Ok(Request::new(agent, action, target, context, None)?)
+        let [agent, action, target] =
+            [agent, action, target].map(|it| EntityUIDEntry::known(it, None));
+        Ok(Request::new_unchecked(agent, action, target, Some(context)))
     }
 
     fn relative(&self, path: &str) -> String {
@@ -213,8 +220,10 @@ impl View {
     }
 }
 
-fn uid(kind: &str, id: &str) -> Result<EntityUid, Box<dyn std::error::Error>> {
-    Ok(EntityUid::from_type_name_and_id(kind.parse()?, EntityId::new(id)))
+pub(crate) fn uid(kind: &str, id: &str) -> Result<EntityUID, Box<dyn std::error::Error>> {
+    // Unlike `parse`, this does not set up Cedar's parser.
+    let kind = Name::unqualified_name(UnreservedId::from_normalized_str(kind)?);
+    Ok(EntityUID::from_components(kind.into(), Eid::new(id), None))
 }
 
 fn part_name(part: &GitPart) -> &'static str {
