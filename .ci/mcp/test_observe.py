@@ -281,6 +281,9 @@ async def test_a_fetched_page_is_evidence_and_the_guards_hold(clone, site):
         vitals = values(await agent.call("observe", mode="vitals"))
         assert vitals["stopped"] == 1
         assert 0 < vitals["memory_available_bytes"] <= vitals["memory_bytes"]
+        assert 2**20 < vitals["kernel_resident_bytes"] < vitals["memory_bytes"]
+        assert vitals["uptime_seconds"] > 0
+        assert vitals["load_1m"] >= 0
         assert vitals["ledger_entries"] == (await agent.call("init", mode="canary"))["entries"] - 1
 
 

@@ -1,27 +1,35 @@
 //! The state of the machine and of the kernel, measured now.
 
-use std::fs;
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::{Item, Observer, Sighting};
 use crate::{Error, HoldState, Result};
 
-/// Each figure that the system may publish: its name, its file, the word before it, and its unit.
-const PUBLISHED: [(&str, &str, &str, f64); 5] = [
-    ("load_1m", "/proc/loadavg", "", 1.0),
-    ("uptime_seconds", "/proc/uptime", "", 1.0),
-    ("memory_bytes", "/proc/meminfo", "MemTotal:", 1024.0),
-    ("memory_available_bytes", "/proc/meminfo", "MemAvailable:", 1024.0),
-    ("kernel_resident_bytes", "/proc/self/status", "VmRSS:", 1024.0),
-];
+/// The figures that the system may publish, by name.
+fn published() -> [(&'static str, Option<f64>); 5] {
+    let (mut system, own) = (System::new().ok(), sysinfo::get_current_pid().ok());
+    if let Some(system) = &mut system {
+        let memory = ProcessRefreshKind::nothing().with_memory();
+        system.refresh_memory();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(own.as_slice()), false, memory);
+    }
+    let resident = || Some(system.as_ref()?.process(own?)?.memory());
+    let bytes = |bytes: Option<u64>| bytes.filter(|&it| it > 0).map(|it| it as f64);
+    [
+        ("load_1m", System::load_average().ok().map(|load| load.one)),
+        ("uptime_seconds", System::uptime().ok().map(|seconds| seconds as f64)),
+        ("memory_bytes", bytes(system.as_ref().map(System::total_memory))),
+        ("memory_available_bytes", bytes(system.as_ref().map(System::available_memory))),
+        ("kernel_resident_bytes", bytes(resident())),
+    ]
+}
 
 impl Observer<'_> {
     pub(super) fn vitals(&self) -> Result<Sighting> {
         let (kernel, mut sighting) = (self.kernel, Sighting::default());
-        for (name, file, word, unit) in PUBLISHED {
-            let text = fs::read_to_string(file).unwrap_or_default();
-            let figure = text.split_once(word).and_then(|(_, rest)| rest.split_whitespace().next());
-            match figure.and_then(|figure| figure.parse::<f64>().ok()) {
-                Some(figure) => sighting.items.push(Item::measured(name, figure * unit, file)),
+        for (name, figure) in published() {
+            match figure {
+                Some(figure) => sighting.items.push(Item::measured(name, figure, "the system")),
                 None => sighting.notes.push(format!("this system does not publish {name}")),
             }
         }
