@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use assize_kernel::inbox::{Pending, Terms};
 use assize_kernel::{ActReview, HoldState, Kernel, Review, Signer};
 use jiff::SignedDuration;
 use serde_json::json;
@@ -53,22 +54,14 @@ pub fn approve(
     who: &Who,
 ) -> Result<ExitCode> {
     let mut kernel = Kernel::open()?;
-    let no_options = |what: &str| match run || lifetime.is_some() {
-        true => Err(format!("that is {what}; leave out --run and --for")),
-        false => Ok(()),
+    let encoder = kernel.encoder(progress::watcher());
+    let review = match kernel.pending(id, Terms { run, lifetime }, &encoder)? {
+        Pending::Action(review) => *review,
+        Pending::Act(review) => return attest(console, &mut kernel, *review, who),
+        Pending::Memory(review) => {
+            return memory::approve(console, &mut kernel, &review, who).map(|()| ExitCode::SUCCESS);
+        }
     };
-    if let Some(review) = kernel.review_act(id, &kernel.encoder(progress::watcher()))? {
-        no_options("an act, which is attested once")?;
-        return attest(console, &mut kernel, review, who);
-    }
-    if let Some(review) = kernel.review_memory(id)? {
-        no_options("about a memory, and done at once")?;
-        return memory::approve(console, &mut kernel, &review, who).map(|()| ExitCode::SUCCESS);
-    }
-    let review = kernel.review(id)?;
-    if run && review.is_reported() {
-        return Err("that action is on a client's machine, and runs there; leave out --run".into());
-    }
     let signer = consent(console, &mut kernel, &review, lifetime, who)?;
     let hold = review.hold.id;
     let (result, mut lines) = match lifetime {

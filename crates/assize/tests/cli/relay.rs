@@ -134,7 +134,7 @@ fn a_hold_is_approved_on_the_server_for_one_run_on_one_machine() {
     let hold = scout.hold(command);
     scout.assize(&["holds"]).passed().says("rm draft.txt");
     scout.assize(&["approve", &hold]).refused("run that there");
-    team.office.assize(&["approve", "--run", &hold]).refused("leave out --run");
+    team.office.assize(&["approve", "--run", &hold]).refused("just approve it");
     team.office.approve(&hold).says("client reported").says("draft.txt (untracked)");
     assert_ne!(elsewhere.hold(command), hold);
     let ran = scout.run(command);

@@ -14,7 +14,8 @@ use super::check_seen;
 use crate::journal::Tag;
 use crate::organ::Redefinition;
 use crate::{
-    Caller, Error, Filed, Hold, HoldState, Kept, Kernel, LazyEncoder, Quote, Result, Review, Signer,
+    ActReview, Caller, Error, Filed, Hold, HoldState, Kept, Kernel, LazyEncoder, MemoryReview,
+    Quote, Result, Review, Signer,
 };
 
 /// A longer action is not listed, and must be opened before it can be approved.
@@ -71,15 +72,23 @@ pub enum Matter {
     },
 }
 
-/// A person's yes.
-#[derive(Clone, Copy, Debug)]
-pub struct Assent {
-    /// The digest of what they read.
-    pub seen: Hash,
+/// What a person's yes asks for, beyond one pass at the next proposal.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Terms {
     /// The action is to run now.
     pub run: bool,
     /// They grant it for this long, and not just once.
     pub lifetime: Option<SignedDuration>,
+}
+
+/// A hold, looked at afresh and ready to sign.
+pub enum Pending {
+    /// An action to approve or grant.
+    Action(Box<Review>),
+    /// An act to attest.
+    Act(Box<ActReview>),
+    /// A memory to promote or forget.
+    Memory(Box<MemoryReview>),
 }
 
 /// What a yes came to.
@@ -132,17 +141,41 @@ impl Kernel {
         }
     }
 
+    /// Looks afresh at the hold `id`, and refuses `terms` that it cannot have.
+    pub fn pending(&self, id: &str, terms: Terms, encoder: &LazyEncoder) -> Result<Pending> {
+        let pending = if let Some(review) = self.review_act(id, encoder)? {
+            Pending::Act(review.into())
+        } else if let Some(review) = self.review_memory(id)? {
+            Pending::Memory(review.into())
+        } else {
+            Pending::Action(self.review(id)?.into())
+        };
+        let fault = match &pending {
+            Pending::Act(_) | Pending::Memory(_) if terms.run || terms.lifetime.is_some() => {
+                "only an action can be run, or granted for a time; just approve it"
+            }
+            Pending::Action(review) if terms.run && review.is_reported() => {
+                "that action is on a client's machine, and runs there; just approve it"
+            }
+            _ if terms.lifetime.is_some_and(|lifetime| !lifetime.is_positive()) => {
+                "a grant lasts for some time, such as 1h"
+            }
+            _ => return Ok(pending),
+        };
+        Err(Error::Input(fault.into()))
+    }
+
     fn open_docket(&self, id: &str, encoder: &LazyEncoder) -> Result<Docket> {
-        if let Some(review) = self.review_act(id, encoder)? {
-            let seen = canonical::hash(&review.reasoning)?;
-            let (branch, reasoning) = (review.branch, review.reasoning.into());
-            let matter = Matter::Act { branch, reasoning, signals: review.signals };
-            return Ok(Docket::of(review.hold, matter, seen));
-        }
-        if let Some(review) = self.review_memory(id)? {
-            return self.memory_docket(review.hold, &review.petition);
-        }
-        let review = self.review(id)?;
+        let review = match self.pending(id, Terms::default(), encoder)? {
+            Pending::Action(review) => *review,
+            Pending::Act(review) => {
+                let seen = canonical::hash(&review.reasoning)?;
+                let (branch, reasoning) = (review.branch, review.reasoning.into());
+                let matter = Matter::Act { branch, reasoning, signals: review.signals };
+                return Ok(Docket::of(review.hold, matter, seen));
+            }
+            Pending::Memory(review) => return self.memory_docket(review.hold, &review.petition),
+        };
         let grantable = review.grantable().map(|(rule, target)| (rule.into(), target.to_string()));
         let (grantable, diff) = (grantable.collect(), self.loss(&review)?);
         let Review { hold, action, grounds, redefinitions, stakes, .. } = review;
@@ -190,47 +223,38 @@ impl Kernel {
         Ok(Docket::of(hold, Matter::Memory { promote_to: petition.promote_to, memory }, seen))
     }
 
-    /// Signs a yes to the hold `id`, if it is still what the operator read.
+    /// Signs a yes to the hold `id`, if `seen` is still the digest of what there is to read.
     pub fn assent(
         &mut self,
         signer: &Signer,
         id: &str,
-        Assent { seen, run, lifetime }: Assent,
+        seen: Hash,
+        terms: Terms,
         encoder: &LazyEncoder,
     ) -> Result<Assented> {
-        let once = || match run || lifetime.is_some() {
-            true => Err(Error::Input("only an action can be run, or granted for a time".into())),
-            false => Ok(()),
-        };
-        if let Some(review) = self.review_act(id, encoder)? {
-            once().and(check_seen(seen, canonical::hash(&review.reasoning)?))?;
-            return Ok(Assented::Attested(self.attest(signer, review)?.id));
-        }
-        if let Some(review) = self.review_memory(id)? {
-            once()?;
-            let Some(tier) = review.petition.promote_to else {
-                let memory = review.petition.memory.to_string();
-                return self.forget(signer, &memory, seen).map(Assented::Forgotten);
-            };
-            check_seen(seen, review.petition.revision)?;
-            return self.promote(signer, &review, tier).map(|_| Assented::Promoted(tier));
-        }
-        let review = self.review(id)?;
-        check_seen(seen, review.stakes)?;
-        if run && review.is_reported() {
-            let fault = "that action is on a client's machine, and runs there; only approve it";
-            return Err(Error::Input(fault.into()));
-        }
-        match lifetime {
-            Some(lifetime) if !lifetime.is_positive() => {
-                return Err(Error::Input("a grant lasts for some time, such as 1h".into()));
+        let review = match self.pending(id, terms, encoder)? {
+            Pending::Action(review) => *review,
+            Pending::Act(review) => {
+                check_seen(seen, canonical::hash(&review.reasoning)?)?;
+                return Ok(Assented::Attested(self.attest(signer, *review)?.id));
             }
+            Pending::Memory(review) => {
+                let Some(tier) = review.petition.promote_to else {
+                    let memory = review.petition.memory.to_string();
+                    return self.forget(signer, &memory, seen).map(Assented::Forgotten);
+                };
+                check_seen(seen, review.petition.revision)?;
+                return self.promote(signer, &review, tier).map(|_| Assented::Promoted(tier));
+            }
+        };
+        check_seen(seen, review.stakes)?;
+        match terms.lifetime {
             Some(lifetime) => self.grant(signer, &review, lifetime).map(drop)?,
             None => self.approve(signer, &review).map(drop)?,
         }
         Ok(match self.review(id).map(|now| now.hold.state) {
             Ok(HoldState::Waiting) => Assented::StillWaits,
-            Ok(_) if run => Assented::ToRun(review.caller(), review.action),
+            Ok(_) if terms.run => Assented::ToRun(review.caller(), review.action),
             // It is signed, and its agent may already have run it.
             _ => Assented::Approved,
         })

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use crate::journal::{Tag, of_kind, tagged};
 use crate::{Error, Fall, Filed, HoldState, Kernel, Result, Signer};
-pub use docket::{Assent, Assented, Docket, Matter};
+pub use docket::{Assented, Docket, Matter, Pending, Terms};
 pub use work::{Stint, Undoable, Work};
 
 /// Items under one heading.

@@ -125,7 +125,7 @@ impl Kernel {
     }
 
     /// Opens the request that `id` names. None where that is another kind of entry.
-    pub fn review_memory(&self, id: &str) -> Result<Option<MemoryReview>> {
+    pub(crate) fn review_memory(&self, id: &str) -> Result<Option<MemoryReview>> {
         let (journal, limits) = (self.journal(), self.base_constitution()?.limits);
         let Some((petition, last)) = journal.held_memory(id, &limits)? else { return Ok(None) };
         let (hold, memory) = (journal.describe_petition(&petition)?, self.recollection(&last)?);

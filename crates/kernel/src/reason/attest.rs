@@ -61,7 +61,7 @@ impl Journal<'_> {
 
 impl Kernel {
     /// Opens the held act that `id` names. None where that is no act, as for a held action.
-    pub fn review_act(&self, id: &str, encoder: &LazyEncoder) -> Result<Option<ActReview>> {
+    pub(crate) fn review_act(&self, id: &str, encoder: &LazyEncoder) -> Result<Option<ActReview>> {
         let (journal, constitution) = (self.journal(), self.base_constitution()?);
         let Some(refusal) = journal.held_act(id, &constitution.limits)? else { return Ok(None) };
         let erased = || Error::Refused("that act has been erased; deny its hold".into());

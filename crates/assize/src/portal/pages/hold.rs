@@ -1,6 +1,6 @@
 //! One hold: all that it asks for and would lose, and the answers to it.
 
-use assize_kernel::inbox::{Assent, Assented, Docket, Matter};
+use assize_kernel::inbox::{Assented, Docket, Matter, Terms};
 use assize_kernel::relay::is_distant;
 use assize_kernel::{Hold, HoldState, Kernel, Signer, Streams};
 use assize_record::Hash;
@@ -57,7 +57,7 @@ pub fn routes() -> Vec<Route> {
 fn approve(kernel: &mut Kernel, call: &Call, signer: &Signer, input: Approving) -> Result<Reply> {
     let (Approving { seen, run, lifetime }, encoder) = (input, encoder(kernel));
     let lifetime = lifetime.as_deref().map(duration).transpose().map_err(Fault::input)?;
-    let reply = match kernel.assent(signer, &call.id, Assent { seen, run, lifetime }, &encoder)? {
+    let reply = match kernel.assent(signer, &call.id, seen, Terms { run, lifetime }, &encoder)? {
         Assented::Approved if lifetime.is_some() => Reply::new("Granted."),
         Assented::Approved => Reply::new("Approved. The same action passes once."),
         Assented::StillWaits => Reply::new("Signed. It still waits for another operator."),
