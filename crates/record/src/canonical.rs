@@ -9,6 +9,8 @@ use crate::Hash;
 pub(crate) const LARGEST_INTEGER: u64 = 1 << 53;
 /// Well within the depth to which `serde_json` reads.
 const SHALLOW: usize = 64;
+/// `serde_json` reads an object whose first key starts with this as some other value.
+const RESERVED: &str = "$serde_json::";
 
 /// A value that has no faithful canonical form.
 #[derive(Debug, thiserror::Error)]
@@ -43,7 +45,10 @@ pub fn is_in_order(value: &Value) -> bool {
         let inner = |value| depth < SHALLOW && is_sorted(value, depth + 1);
         match value {
             Value::Array(items) => items.iter().all(inner),
-            Value::Object(fields) => fields.keys().is_sorted() && fields.values().all(inner),
+            Value::Object(fields) => {
+                fields.keys().is_sorted()
+                    && fields.iter().all(|(key, field)| !key.starts_with(RESERVED) && inner(field))
+            }
             _ => true,
         }
     }

@@ -81,6 +81,17 @@ fn a_value_from_the_env_file_is_masked_wherever_an_agent_repeats_it() {
 }
 
 #[test]
+fn what_would_not_read_back_is_not_sealed() {
+    let project = Project::new();
+    let odd = json!({"b": 1, "$serde_json::private::RawValue": "x"});
+    let mut client = project.client();
+    client.call("arif_init", json!({"intent": "look around"})).unwrap();
+    let judged = client.call("arif_judge", json!({"candidate": "ls", "niat_params": odd}));
+    assert!(judged.unwrap_err().contains("cannot seal"));
+    project.assize(&["verify"]).passed();
+}
+
+#[test]
 fn every_json_result_is_one_object() {
     let project = Project::new();
     let id = text(&project.run("echo hello > hello.txt")["id"]);
