@@ -4,16 +4,18 @@
 use std::fs;
 use std::time::Duration;
 
+use assize_gate::Constitution;
 use assize_record::secrets::MASK;
-use assize_record::{Action, Hash, Step};
+use assize_record::{Action, Case, Form, Hash, Observed, Step, Target, limits, text};
 
 use crate::machine::remove_if_present;
 use crate::mask::Mask;
-
 use crate::{Error, Machine, Result};
 
 /// The folder of the store that holds those texts.
 const PENDING: &str = "pending";
+const HIDDEN_FROM_A_RULE: &str = "a rule bears on a part of its target that is masked as a secret; \
+    if that is none, have the user give it a setting's name in `.env`, such as APP_NAME";
 
 /// An action as it is sealed.
 pub(crate) struct Concealed {
@@ -42,6 +44,47 @@ impl Machine {
         let hash = exact.as_ref().map_or(Ok(Hash::of(&text)), |exact| self.keyed_hash(exact))?;
         let note = if writes_credential { " (it writes credentials)" } else { "" };
         Ok(Concealed { hash, summary: masked.summary() + note, text, exact })
+    }
+
+    /// Masks the names in a case's effects. The gate judges what is sealed, so a case from which
+    /// that would hide a finding is refused.
+    pub(crate) fn conceal_effects(
+        &self,
+        mask: &Mask,
+        constitution: &Constitution,
+        mut case: Case,
+    ) -> Result<Case> {
+        let mut effects = case.effects.clone();
+        for Observed { effect, .. } in &mut effects {
+            effect.by = self.masked_name(mask, &effect.by)?;
+            if let Target::Named(name) | Target::Unknown(name) = &mut effect.target {
+                *name = self.masked_name(mask, name)?;
+            }
+        }
+        if effects == case.effects {
+            return Ok(case);
+        }
+        let findings = |case: &Case| {
+            let ruling = constitution.judge(case);
+            let mut rules = Vec::from_iter(ruling.held.into_iter().map(|held| held.rule));
+            rules.sort();
+            (ruling.verdict, rules)
+        };
+        let exact = findings(&case);
+        case.effects = effects;
+        if findings(&case) != exact {
+            case.form = Form::Unparsed(HIDDEN_FROM_A_RULE.into());
+        }
+        Ok(case)
+    }
+
+    /// Each mask carries a digest of the name, so that a grant for one target covers no other.
+    fn masked_name(&self, mask: &Mask, name: &str) -> Result<String> {
+        let mut masked = mask.text(name);
+        if masked != name {
+            masked = masked.replace(MASK, &format!("[masked:{}]", self.keyed_hash(name)?.short()));
+        }
+        Ok(text::clip(&masked, limits::NAME_BYTES).into_owned())
     }
 
     /// The same action for a session that opted out. Its hash is keyed, so that no command can be

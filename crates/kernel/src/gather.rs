@@ -73,7 +73,7 @@ impl Kernel {
         let workspace = root(&site)?;
         let mask = self.machine.mask_for_action(workspace.as_ref());
         let effects = match &mut calls {
-            Ok(calls) => self.effects(&site, &mask, &action, calls)?,
+            Ok(calls) => self.effects(&site, &action, calls)?,
             Err(fault) => Err(fault.clone()),
         };
         let (form, effects) = match effects {
@@ -105,13 +105,13 @@ impl Kernel {
             circumstances: Circumstances { runner, ..Circumstances::default() },
             ..Case::default()
         };
+        let case = self.machine.conceal_effects(&mask, &constitution, case)?;
         Ok(Matter { site, constitution, store, action, mask, sealed, case })
     }
 
     fn effects(
         &self,
         site: &Site,
-        mask: &Mask,
         action: &Action,
         calls: &mut [Callee],
     ) -> Result<Result<Vec<Effect>, Unclear>> {
@@ -128,13 +128,7 @@ impl Kernel {
         for (callee, (.., arguments)) in calls.iter_mut().zip(calls_of(action)) {
             callee.nature = assize_effects::nature(callee, arguments, &context);
         }
-        let mut effects = assize_effects::effects(action, &Context { callees: calls, ..context });
-        for effect in effects.iter_mut().flatten() {
-            if let Target::Named(text) | Target::Unknown(text) = &mut effect.target {
-                *text = text::clip(&mask.text(text), limits::NAME_BYTES).into_owned();
-            }
-        }
-        Ok(effects)
+        Ok(assize_effects::effects(action, &Context { callees: calls, ..context }))
     }
 
     /// The effect of undoing an action. A change that the action did not name may be a person's, so

@@ -23,41 +23,18 @@ use crate::{Machine, Result};
 const SHORTEST_SECRET: usize = 8;
 /// This many letters and digits in a row, with some of each, look generated.
 const RANDOM_RUN: usize = 16;
+/// So do this many hex digits and dashes, as in a UUID.
+const HEX_RUN: usize = 32;
 const LARGEST_CREDENTIAL: u64 = 64 * 1024;
 const MOST_VALUES: usize = 2_000;
 
 /// The last words of the names of ordinary settings, which share `.env` with the secrets.
-const SETTINGS: &[&str] = &[
-    "bucket",
-    "database",
-    "db",
-    "dir",
-    "domain",
-    "email",
-    "endpoint",
-    "env",
-    "environment",
-    "file",
-    "host",
-    "hostname",
-    "level",
-    "mode",
-    "model",
-    "name",
-    "origin",
-    "path",
-    "port",
-    "prefix",
-    "region",
-    "title",
-    "type",
-    "tz",
-    "uri",
-    "url",
-    "user",
-    "username",
-    "version",
-];
+const SETTINGS: &str = "app branch bucket cluster context database db dir domain email endpoint env \
+    environment file host hostname image level mode model name namespace ns origin path port prefix \
+    project queue region repo schema service stage table tag title topic type tz uri url user \
+    username version zone";
+/// The last words of secrets' names, beside those that are known everywhere.
+const SECRETS: &[&str] = &["key", "pass", "pw", "pwd"];
 /// The passwords that development set-ups come with, and that are ordinary words too.
 const STOCK_PASSWORDS: &[&str] = &["changeme", "minioadmin", "password", "postgres", "rabbitmq"];
 
@@ -183,8 +160,11 @@ fn read_small(path: &Path) -> Option<String> {
 /// The name and the value on a line of a credential file. A line with no name is all value.
 fn assignment(line: &str) -> (&str, &str) {
     let (name, value) = line.split_once(['=', ':']).unwrap_or(("", line));
-
-    let value = value.split_once(" #").map_or(value, |(value, _comment)| value);
+    let value = value.trim_start();
+    let quote = value.chars().next().filter(|c| "\"'".contains(*c));
+    let quoted = quote.and_then(|quote| value.match_indices(quote).nth(1)).map_or(0, |(at, _)| at);
+    let comment = value.match_indices(" #").find(|(at, _)| *at > quoted);
+    let value = comment.and_then(|(at, _)| value.get(..at)).unwrap_or(value);
     let quoting = |c: char| c.is_whitespace() || "\"',\u{feff}".contains(c);
     (name.trim_matches(quoting), value.trim_matches(quoting))
 }
@@ -205,12 +185,17 @@ fn is_setting(name: &str, value: &str) -> bool {
             && run.contains(char::is_numeric)
             && run.contains(char::is_alphabetic)
     };
-    if is_secret_name(name) || value.split(|c: char| !c.is_alphanumeric()).any(is_random) {
+    let mut hex_runs = value.split(|c: char| !c.is_ascii_hexdigit() && c != '-');
+    let last_word = name.rsplit(['_', '.', '-', ' ']).next().unwrap_or(name).to_lowercase();
+    if is_secret_name(name)
+        || SECRETS.contains(&last_word.as_str())
+        || value.split(|c: char| !c.is_alphanumeric()).any(is_random)
+        || hex_runs.any(|run| run.len() >= HEX_RUN)
+    {
         return false;
     }
-    let last_word = name.rsplit(['_', '.', '-', ' ']).next().unwrap_or(name).to_lowercase();
     let is_word = value.len() < RANDOM_RUN && value.chars().all(char::is_lowercase);
-    is_word || SETTINGS.contains(&last_word.as_str())
+    is_word || SETTINGS.split_whitespace().any(|word| word == last_word)
 }
 
 /// The password in a URL.
@@ -232,6 +217,16 @@ mod tests {
         let hook = "https://chat.example/a1b2c3d4e5f6a7b8c9";
         let wanted = ["sunflowers", "plainly-secret", "open-sesame", hook, "left-behind"];
         assert_eq!(Vec::from_iter(secrets_in(file)), wanted);
+    }
+
+    #[test]
+    fn finds_a_secret_however_it_is_quoted_or_named() {
+        let ping = "https://ping.example/5bf66975-d4c7-4bf5-bcc8-b8d8a82ea278";
+        let file = format!(
+            "DB_PASSWORD=\"abc #def\" # old\nPASS=sunflowers\nPING_URL={ping}\n\
+             MODEL=acme-3-5-large-20241022\nK8S_NAMESPACE=shop-prod\n"
+        );
+        assert_eq!(Vec::from_iter(secrets_in(&file)), ["abc #def", "sunflowers", ping]);
     }
 
     #[test]

@@ -73,11 +73,39 @@ fn a_value_from_the_env_file_is_masked_wherever_an_agent_repeats_it() {
     ] {
         client.call(tool, arguments).unwrap();
     }
+    project.verdict("git plainly-secret");
     project.run(&format!("echo {said} > said.txt"));
     assert_eq!(project.read("said.txt").trim(), said);
     let export = project.assize(&["export"]).stdout;
     assert!(!export.contains("plainly-secret"));
     assert!(export.contains("use [masked] in production"));
+}
+
+#[test]
+fn a_mask_hides_no_target_from_a_grant_or_a_rule() {
+    let project = Project::new();
+    project.enrol();
+    project.write(".env", "SPARE=shop-spare\nLIVE=shop-live\n");
+    let delete = |name| format!("kubectl delete namespace shop-{name}");
+    project.sign(&["approve", &project.hold(&delete("spare")), "--for", "1h"]);
+    assert_eq!(["spare", "live"].map(|name| project.verdict(&delete(name))), ["SEAL", "HOLD"]);
+
+    let rule = r#"[[rule]]
+        id = "live"
+        floor = "F6"
+        verdict = "VOID"
+        verbs = ["connect", "push"]
+        when = 'context.target like "*shop-live*"'
+        fact = "{by} would reach {target}."
+        next = "Use the spare."
+        fires = [{ target = "shop-live" }]
+        spares = [{}]"#;
+    project.write(".assize/policy.toml", rule);
+    let fetch = "curl https://shop-live.example/x";
+    project.assize(&["check", fetch]).refused("masked as a secret");
+    project.write(".env", "LIVE_NAME=shop-live\n");
+    assert_eq!(project.verdict(fetch), "VOID");
+    project.assize(&["replay"]).passed();
 }
 
 #[test]
