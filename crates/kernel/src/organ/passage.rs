@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use assize_effects::Unclear;
-
+use assize_forge::snapshot::Window;
 use assize_record::body::{Authority, Judgment, Start};
 use assize_record::organ::{Callee, Handover};
-use assize_record::{Action, Hash, Place, Runner, Step, Timestamp, Verdict};
+use assize_record::{Action, Hash, Observed, Place, Runner, Step, Timestamp, Verdict};
 use assize_remote::organ::{Endpoint, Wire, process};
 use serde_json::Value;
 
@@ -15,6 +15,7 @@ use super::call::find;
 use super::catalogue::Listing;
 use super::folders;
 use super::settings::Organ;
+use crate::aftermath::is_foreseen;
 use crate::gather::Matter;
 use crate::journal::{Chain, Journal, Tag, append, offset};
 use crate::{Answer, Caller, Error, HostCall, HostResult, Kernel, Result, session};
@@ -62,6 +63,17 @@ pub struct Passed {
     verdict: Hash,
     /// None if a hook let it through, and so seals its receipt.
     own: Option<(Caller, HostCall)>,
+    judged: Judged,
+}
+
+/// What a call's verdict rests on, to be looked at again if the call is paused.
+struct Judged {
+    caller: Caller,
+    action: Action,
+    callee: Result<Callee, Unclear>,
+    effects: Vec<Observed>,
+    constitution: Hash,
+    expires: Timestamp,
 }
 
 impl Proxied {
@@ -142,11 +154,7 @@ impl Kernel {
         let action = Action::of(Step::Call { organ, tool, arguments: call.arguments.clone() });
         action.check()?;
         let deadline = Instant::now() + PATIENCE;
-        let gather = |caller: &Caller| {
-            let (site, calls) =
-                (self.machine.site(&caller.cwd)?, callee.clone().map(|it| vec![it]));
-            self.gather_at(caller, site, action.clone(), calls, Runner::Host, Some(deadline))
-        };
+        let gather = |caller: &Caller| self.gather_call(caller, &action, &callee, deadline);
         let mut caller = server.caller.clone();
         let mut matter = gather(&caller)?;
         let hooked_in = matter.case.workspace.clone();
@@ -154,8 +162,16 @@ impl Kernel {
             caller.cwd = folder;
             matter = gather(&caller)?;
         }
+        let judged = Judged {
+            caller: caller.clone(),
+            action: action.clone(),
+            callee: callee.clone(),
+            effects: matter.case.effects.clone(),
+            constitution: matter.constitution.hash(),
+            expires: offset(Timestamp::now(), matter.constitution.limits.verdict_seconds)?,
+        };
         if let Some(verdict) = self.take_over(&hooked_in, &matter, call)? {
-            return Ok(Crossing::Pass(Box::new(Passed { verdict, own: None })));
+            return Ok(Crossing::Pass(Box::new(Passed { verdict, own: None, judged })));
         }
         let hosted = HostCall { action, id: Some(session::new_id()?), prompting: false, deadline };
         let (verdict, answer) = self.answer_host(&caller, &hosted, matter)?;
@@ -163,14 +179,39 @@ impl Kernel {
             return Ok(Crossing::Refuse(refusal));
         }
         self.pin_approved(verdict, callee.ok().as_slice())?;
-        Ok(Crossing::Pass(Box::new(Passed { verdict, own: Some((caller, hosted)) })))
+        Ok(Crossing::Pass(Box::new(Passed { verdict, own: Some((caller, hosted)), judged })))
     }
 
-    /// Whether a call that its server paused may go on under the verdict that it has.
-    pub fn may_resume(&self, passed: &Passed) -> Result<bool> {
-        let journal = self.journal();
-        let expires = journal.get::<Judgment>(passed.verdict)?.and_then(|it| it.body.expires);
-        Ok(expires.is_some_and(|end| Timestamp::now() < end) && journal.stop()?.is_none())
+    fn gather_call(
+        &self,
+        caller: &Caller,
+        action: &Action,
+        callee: &Result<Callee, Unclear>,
+        deadline: Instant,
+    ) -> Result<Matter> {
+        let (site, calls) = (self.machine.site(&caller.cwd)?, callee.clone().map(|it| vec![it]));
+        self.gather_at(caller, site, action.clone(), calls, Runner::Host, Some(deadline))
+    }
+
+    /// Whether a call that its server paused may go on under the verdict that it has: the facts are
+    /// the same, and its snapshot still holds all that it names.
+    pub fn may_resume(&self, Passed { verdict, judged, .. }: &Passed) -> Result<bool> {
+        let (journal, deadline) = (self.journal(), Instant::now() + PATIENCE);
+        let Matter { site, store, constitution, case, .. } =
+            self.gather_call(&judged.caller, &judged.action, &judged.callee, deadline)?;
+        if Timestamp::now() >= judged.expires
+            || (constitution.hash(), &case.effects) != (judged.constitution, &judged.effects)
+            || journal.stop()?.is_some()
+            || (case.may_change() && journal.alarm(&case.place())?.is_some())
+        {
+            return Ok(false);
+        }
+        let start = journal.start_of(*verdict)?.map(|start| start.body);
+        let Some(Start { before: Some(before), outside, .. }) = start else { return Ok(true) };
+        let outside = Vec::from_iter(outside.into_iter().map(PathBuf::from));
+        let after = store.take(&site, &outside, Some(deadline))?.id;
+        let changes = store.changes(Window { before, after })?;
+        Ok(!changes.iter().any(|change| is_foreseen(change, &case.effects)))
     }
 
     /// Seals the receipt of a call that was let through. Returns what the agent must be told.

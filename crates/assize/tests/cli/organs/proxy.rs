@@ -156,6 +156,24 @@ fn a_stop_reaches_a_call_that_waits_for_input() {
 }
 
 #[test]
+fn an_edit_made_while_a_call_waits_for_input_is_not_lost() {
+    for (tool, reply) in [("delete_file", "HOLD"), ("write_file", "written")] {
+        let shop = Shop::new();
+        let arguments = json!({"path": shop.path("README.md"), "content": "x", "ask_first": true});
+        let (mut proxy, mut call) = (shop.proxy(), request(1, tool, arguments));
+        assert!(proxy.ask(&call).contains("input_required"));
+        shop.project.write("README.md", "mine\n");
+        call["params"]["requestState"] = json!("s1");
+        assert!(proxy.ask(&call).contains(reply), "{tool}");
+        drop(proxy);
+        if tool == "write_file" {
+            shop.project.assize(&["undo"]).passed();
+        }
+        assert_eq!(shop.project.read("README.md"), "mine\n", "{tool}");
+    }
+}
+
+#[test]
 fn holds_a_tool_that_differs_from_the_first_listing() {
     let shop = Shop::new();
     let list = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"});

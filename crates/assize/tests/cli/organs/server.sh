@@ -8,6 +8,10 @@ while read -r line; do
     printf '%s\n' "$line" >>heard
     [[ $line =~ \"id\":([0-9]+|\"[^\"]*\") ]] || continue
     id=${BASH_REMATCH[1]}
+    if [[ $line == *ask_first* && $line != *requestState* ]]; then
+        reply '{"resultType":"input_required","requestState":"s1"}'
+        continue
+    fi
     case $(field method):$(field name) in
     initialize:*)
         reply '{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"t","version":"1"}}' ;;
