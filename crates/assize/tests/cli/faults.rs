@@ -114,6 +114,43 @@ fn a_checkout_is_rolled_back_whole_or_not_at_all() {
 }
 
 #[test]
+fn a_rollback_keeps_the_backup_of_a_file_that_stays_overwritten() {
+    for saves in [&["mv a saved"][..], &["cp a saved"], &["mv a b", "mv b saved"]] {
+        let project = Project::new();
+        project.write("Makefile", "all:\n\t@echo built > a; false\n");
+        project.write("a", "mine\n");
+        let runs = saves.iter().chain(&["make"]).map(|command| json!({ "run": command }));
+        let steps = Vec::from_iter([write("other")].into_iter().chain(runs));
+        project.assize(&["run", &manifest(&steps)]).refused("not rolled back");
+        assert_eq!(project.shell("cat a saved"), "built\nmine\n", "{saves:?}");
+        assert!(!project.has("other"), "{saves:?}");
+    }
+}
+
+#[test]
+fn a_rollback_keeps_a_persons_commit_and_their_edit_during_a_hook() {
+    for (command, mine) in [
+        ("git add a && make", "echo mine > README.md; git commit -qm Mine README.md"),
+        ("git switch -qc other && git add a && git commit -qm A", "echo mine > README.md"),
+    ] {
+        let project = Project::new();
+        let waits = "echo paused; until [ -e go ]; do sleep 0.05; done; false";
+        project.write("Makefile", format!("all:\n\t@{waits}\n"));
+        project.write(
+            ".git/hooks/pre-commit",
+            "#!/bin/sh\n[ $(git branch --show-current) != other ] || make\n",
+        );
+        project.shell("chmod +x .git/hooks/pre-commit");
+        let child = project
+            .paused_in(&manifest(&[write("a"), json!({"run": format!("exec 2>&1; {command}")})]));
+        let head = project.shell(&format!("{mine}; git rev-parse HEAD; touch go"));
+        Ran::from(child.wait_with_output().unwrap()).refused("not rolled back");
+        assert_eq!(project.read("README.md"), "mine\n", "{command}");
+        assert_eq!(project.shell("git rev-parse HEAD"), head, "{command}");
+    }
+}
+
+#[test]
 fn a_rollback_keeps_what_another_action_did_meanwhile() {
     let project = Project::new();
     project.write("Makefile", "all:\n\t@false\n");

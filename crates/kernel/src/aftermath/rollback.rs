@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use assize_forge::Site;
 use assize_forge::snapshot::{Difference, Store, Window};
 use assize_record::body::{Judgment, Start};
-use assize_record::{Action, ChangeKind, Hash, Needs, Observed, Step};
+use assize_record::{Action, ChangeKind, Effect, Hash, Needs, Observed, Step, Verb};
 
 use super::is_foreseen;
 use crate::{Caller, Filed, Kernel, Result};
@@ -71,53 +71,68 @@ impl Trail {
         Some(Self { ahead, begun: Vec::new() })
     }
 
-    /// The names of the changes in `window` that git's checkouts made, and of those that someone
-    /// else may have had a hand in.
-    fn attribute(&self, store: &Store, window: Window) -> Result<[HashSet<String>; 2]> {
-        let (mut by_git, mut doubtful) = (HashSet::new(), HashSet::new());
-        let mut after = window.after;
+    /// The changes in `window`, stage by stage, from the last.
+    fn changes(&self, store: &Store, window: Window) -> Result<Vec<(&Stage, Vec<Difference>)>> {
+        let (mut stages, mut after) = (Vec::new(), window.after);
         for stage in self.begun.iter().rev() {
             let before = stage.before.unwrap_or(window.before);
-            let (checks_out, runs_code) = (stage.checks_out(), stage.runs_other_code());
-            for change in store.changes(Window { before, after })? {
-                let is_own = if runs_code {
-                    stage.names_exactly(&change)
-                } else {
-                    checks_out || is_foreseen(&change, &stage.effects)
-                };
-                by_git.extend(checks_out.then(|| change.name.clone()));
-                doubtful.extend((!is_own).then_some(change.name));
-            }
+            stages.push((stage, store.changes(Window { before, after })?));
             after = before;
         }
-        Ok([by_git, doubtful])
+        Ok(stages)
     }
+}
+
+fn is_checkout(effect: &Effect) -> bool {
+    let command = effect.by.strip_prefix("git ").and_then(|rest| rest.split(' ').next());
+    command.is_some_and(|it| CHECKS_OUT.contains(&it))
 }
 
 impl Stage {
     fn checks_out(&self) -> bool {
-        self.effects.iter().any(|Observed { effect, .. }| {
-            let command = effect.by.strip_prefix("git ").and_then(|rest| rest.split(' ').next());
-            effect.verb.changes_files() && command.is_some_and(|it| CHECKS_OUT.contains(&it))
-        })
+        self.effects.iter().any(|it| it.effect.verb.changes_files() && is_checkout(&it.effect))
     }
 
+    /// Beside a checkout, which claims every change, the hooks of a commit or a push count too.
     fn runs_other_code(&self) -> bool {
-        self.effects
-            .iter()
-            .any(|it| it.effect.verb.runs_code() && !it.effect.by.starts_with("git "))
+        let checks_out = self.checks_out();
+        let is_git = |effect: &Effect| match checks_out {
+            true => is_checkout(effect),
+            false => effect.by.starts_with("git ") || effect.by == "commit",
+        };
+        self.effects.iter().any(|it| it.effect.verb.runs_code() && !is_git(&it.effect))
+    }
+
+    /// Those of its `changes` that someone else may have had a hand in.
+    fn doubtful<'a>(&self, changes: &'a [Difference]) -> Vec<&'a Difference> {
+        let (checks_out, runs_code) = (self.checks_out(), self.runs_other_code());
+        let is_own = |change: &Difference| match runs_code {
+            true => self.names_exactly(change),
+            false => checks_out || is_foreseen(change, &self.effects),
+        };
+        changes.iter().filter(|change| !is_own(change)).collect()
+    }
+
+    /// Whether it moved or read a file that a `kept` change overwrites, so that it may have made the
+    /// only copy.
+    fn may_have_saved(&self, kept: &[&Difference]) -> bool {
+        let takes = |it: &&Observed| matches!(it.effect.verb, Verb::Move | Verb::Read);
+        let sources = self.effects.iter().filter(takes).filter_map(|it| it.effect.target.path());
+        let sources: HashSet<&Path> = sources.map(Path::new).collect();
+        let paths = kept.iter().filter_map(|change| change.path.as_deref());
+        paths.flat_map(Path::ancestors).any(|path| sources.contains(path))
     }
 
     /// `git clean -fd && make` names every file, but cannot be behind an edit to one. So to name a
-    /// folder counts only for the deletions in it.
+    /// folder counts only for the deletions in it. No effect says which ref moves, and a person may
+    /// have committed.
     fn names_exactly(&self, change: &Difference) -> bool {
         let leads_to_target = |path: &Path| {
             let mut targets = self.effects.iter().filter_map(|it| it.effect.target.path());
             targets.any(|target| Path::new(target).starts_with(path))
         };
-        is_foreseen(change, &self.effects)
-            && (change.kind == ChangeKind::Deleted
-                || change.path.as_deref().is_none_or(leads_to_target))
+        let is_named = |path| change.kind == ChangeKind::Deleted || leads_to_target(path);
+        is_foreseen(change, &self.effects) && change.path.as_deref().is_some_and(is_named)
     }
 }
 
@@ -159,21 +174,22 @@ impl Kernel {
         window: Window,
         differences: &[Difference],
     ) -> Result<()> {
-        let [by_git, mut doubtful] = trail.attribute(store, window)?;
+        let stages = trail.changes(store, window)?;
+        let mut doubtful = Vec::from_iter(stages.iter().flat_map(|(stage, it)| stage.doubtful(it)));
         let journal = self.journal();
         for other in journal.overlaps(start)? {
             // A person's undo has no verdict, and may have touched anything.
             let Some(other) = journal.get::<Judgment>(other)? else { return Ok(()) };
-            let contested =
-                differences.iter().filter(|it| is_foreseen(it, &other.body.case.effects));
-            doubtful.extend(contested.map(|difference| difference.name.clone()));
+            doubtful
+                .extend(differences.iter().filter(|it| is_foreseen(it, &other.body.case.effects)));
         }
-        // A checkout goes back whole or not at all: to drop a stash and leave its files loses work.
-        if !by_git.is_disjoint(&doubtful) {
-            doubtful.extend(by_git.iter().cloned());
-        }
+        let checkouts = stages.iter().filter(|(stage, _)| stage.checks_out());
+        let by_git = Vec::from_iter(checkouts.flat_map(|(_, changes)| changes));
+        let (doubtful, by_git) =
+            (names(&with_dependants(doubtful, &stages, &by_git)), names(&by_git));
         let is_own = |it: &&Difference| {
-            !doubtful.contains(&it.name) && (by_git.contains(&it.name) || is_foreseen(it, effects))
+            !doubtful.contains(&*it.name)
+                && (by_git.contains(&*it.name) || is_foreseen(it, effects))
         };
         let (own, kept): (Vec<_>, Vec<_>) = differences.iter().partition(is_own);
         let only = if kept.is_empty() { Vec::new() } else { narrowed(&own, &kept) };
@@ -181,6 +197,32 @@ impl Kernel {
             store.apply(store.plan_undo(&[window], window.after, &only)?)?;
         }
         Ok(())
+    }
+}
+
+fn names<'a>(changes: &[&'a Difference]) -> HashSet<&'a str> {
+    changes.iter().map(|change| change.name.as_str()).collect()
+}
+
+/// The changes that are `kept`, and those that must stay with them. To drop a stash and leave its
+/// files loses work, and so does dropping the backup of a file that stays overwritten.
+fn with_dependants<'a>(
+    mut kept: Vec<&'a Difference>,
+    stages: &'a [(&Stage, Vec<Difference>)],
+    by_git: &[&'a Difference],
+) -> Vec<&'a Difference> {
+    let (mut stages, mut by_git) = (Vec::from_iter(stages), by_git);
+    loop {
+        let savers =
+            Vec::from_iter(stages.extract_if(.., |(stage, _)| stage.may_have_saved(&kept)));
+        let splits_checkout = !names(by_git).is_disjoint(&names(&kept));
+        if savers.is_empty() && !splits_checkout {
+            return kept;
+        }
+        kept.extend(savers.into_iter().flat_map(|(_, changes)| changes));
+        if splits_checkout {
+            kept.extend(std::mem::take(&mut by_git));
+        }
     }
 }
 
