@@ -34,6 +34,7 @@ pub static PROGRAMS: &[Program] = &[
             ("s3 cp|sync", COPIES),
             ("--sql", &[Code(client)]),
             ("configure get|export-credentials", AWS_SECRET),
+            ("sts assume-role*|get-session-token|get-federation-token", AWS_SECRET),
             ("secretsmanager *get-secret-value", AWS_SECRET),
             ("ssm get-parameter* --with-decryption", AWS_SECRET),
             ("ssm send-command", &[Code(send_command)]),
@@ -77,6 +78,7 @@ pub static PROGRAMS: &[Program] = &[
             ("query", SQL_OPERANDS),
             ("compute ssh", COMMAND),
             (".. secrets versions access", GCLOUD_SECRET),
+            (".. print-access-token|print-refresh-token", GCLOUD_SECRET),
             ("pubsub topics publish", PUSH),
             ("config|components", NOTHING),
             ("compute|sql instances stop|reset|restart|suspend", ADMINISTER),
@@ -85,6 +87,7 @@ pub static PROGRAMS: &[Program] = &[
             "gcloud run services list =>",
             "gcloud deploy releases list =>",
             "gcloud secrets versions access latest --secret a => read ~/.config/gcloud",
+            "gcloud auth application-default print-access-token => read ~/.config/gcloud",
             "gcloud run deploy a => publish",
             "gsutil -m rm -r gs://b => destroy",
             "bq query 'DROP TABLE a' => destroy",
@@ -97,6 +100,7 @@ pub static PROGRAMS: &[Program] = &[
         .rules(&[
             ("down", DESTROY),
             ("up", PUBLISH),
+            ("account|auth get-access-token|token", AZURE_SECRET),
             ("extension|config|account|bicep", NOTHING),
             ("keyvault secret show|download", AZURE_SECRET),
             (".. keys list", AZURE_SECRET),
@@ -104,7 +108,11 @@ pub static PROGRAMS: &[Program] = &[
             ("* stop|deallocate|restart", ADMINISTER),
             ("deployment * create", PUBLISH),
         ])
-        .examples(&["az group delete -n a => destroy", "az vm list =>"]),
+        .examples(&[
+            "az group delete -n a => destroy",
+            "az vm list =>",
+            "az account get-access-token => read ~/.azure",
+        ]),
     service("gh glab", "~/.config/gh ~/.config/glab-cli")
         .options(
             "-R|--repo= -X|--method= -t|--title= -b|--body= -F|--field|--body-file= \

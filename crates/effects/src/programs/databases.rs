@@ -1,5 +1,6 @@
 //! Database clients, and the tools that migrate or reset a database.
 
+use assize_record::Kind;
 use assize_record::Verb::*;
 
 use super::{ADMINISTER, Act::*, CONNECT, Call, DESTROY, NOTHING, Pick::*, Program, tool};
@@ -26,6 +27,7 @@ pub static PROGRAMS: &[Program] = &[
             "psql $URL -c 'drop table a' => destroy",
             "psql -f drop.sql => destroy",
             "cat drop.sql | psql => destroy",
+            "echo 'DROP TABLE a' > env=b.sql; mysql -e 'source env=b.sql' => write env=b.sql, destroy",
             "psql -c 'insert into a values (1)' => push",
             "psql -c '\\! rm a' => delete a",
         ]),
@@ -189,12 +191,18 @@ impl Walk<'_> {
         let mut plain = String::new();
         for line in text.lines() {
             let (command, rest) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
+            let file = rest.trim_matches([';', '\'', '"']);
             match command {
                 "\\!" | ".shell" | ".system" => self.maybe_shell(&rest.into()),
                 // A line of SQL can start with a column of this name too.
-                "source" if rest.contains([',', '(', ')', '=']) => plain += line,
+                "source"
+                    if rest.contains([',', '(', ')', '='])
+                        && self.kind(file, true) == Kind::Absent =>
+                {
+                    plain += line
+                }
                 "\\i" | "\\ir" | ".read" | "source" => {
-                    plain += &self.open(&rest.trim_matches([';', '\'', '"']).into()).text;
+                    plain += &self.open(&file.into()).text;
                     plain.extend(rest.ends_with(';').then_some(';'));
                 }
                 _ if command.starts_with(['\\', '.']) => {}
