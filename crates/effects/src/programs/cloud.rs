@@ -113,7 +113,7 @@ pub static PROGRAMS: &[Program] = &[
             "az vm list =>",
             "az account get-access-token => read ~/.azure",
         ]),
-    service("gh glab", "~/.config/gh ~/.config/glab-cli")
+    service("gh glab", "~/.config/gh ~/.config/glab-cli ~/Library/Keychains")
         .options(
             "-R|--repo= -X|--method= -t|--title= -b|--body= -F|--field|--body-file= \
             -f|--raw-field= -H= -q|--jq= --json= --visibility= --description= -l|--label= -m=",

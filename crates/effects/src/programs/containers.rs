@@ -25,42 +25,45 @@ const COMPOSE: &str = "-H|--host= --context= --config= -l|--log-level= \
     -t|--timeout= -v|--volumes --rmi=";
 
 pub static PROGRAMS: &[Program] = &[
-    service("docker podman nerdctl buildah finch crictl", "~/.docker/config.json")
-        .options(DOCKER)
-        .does(&[On(Authenticate, Given("--env-file"))])
-        .rules(&[
-            ("compose", &[Code(compose)]),
-            ("exec", EXEC),
-            ("container exec", EXEC),
-            ("run", &[Code(run)]),
-            ("container run", &[Code(run)]),
-            ("push", PUBLISH),
-            ("image|manifest push", PUBLISH),
-            ("build|buildx --push", PUBLISH),
-            // A stopped container, or an image that none uses, is made again from its recipe.
-            ("rm|rmi !-f|--force|-v|-a|--all|--prune !?", NOTHING),
-            ("container|image rm|remove !-f|--force|-v !?", NOTHING),
-            ("stop|kill ?", ADMINISTER),
-            ("stop|kill|restart|pause", SIGNAL),
-            ("container|buildx|machine|pod stop|kill|restart|pause", SIGNAL),
-            ("service scale *=0", ADMINISTER),
-            ("swarm leave", DESTROY),
-            ("system reset", DESTROY),
-            ("build|pull|tag|cp|ps|logs|images|login|start|save|load|commit", NOTHING),
-        ])
-        .examples(&[
-            "docker build -t remove . =>",
-            "docker stop a && docker rm a => signal",
-            "docker rm -f $(docker ps -aq) => destroy",
-            "docker volume prune => destroy",
-            "docker compose -f a.yml down => signal",
-            "docker compose down -v => destroy",
-            "docker exec -it -u root db psql -c 'DROP TABLE a' => destroy",
-            "docker run --rm alpine rm -rf /etc =>",
-            "docker run -v /:/host alpine rm -rf /host/etc => destroy",
-            "docker push a => publish",
-        ]),
-    service("docker-compose podman-compose", "~/.docker/config.json")
+    service(
+        "docker podman nerdctl buildah finch crictl",
+        "~/.docker/config.json ~/Library/Keychains",
+    )
+    .options(DOCKER)
+    .does(&[On(Authenticate, Given("--env-file"))])
+    .rules(&[
+        ("compose", &[Code(compose)]),
+        ("exec", EXEC),
+        ("container exec", EXEC),
+        ("run", &[Code(run)]),
+        ("container run", &[Code(run)]),
+        ("push", PUBLISH),
+        ("image|manifest push", PUBLISH),
+        ("build|buildx --push", PUBLISH),
+        // A stopped container, or an image that none uses, is made again from its recipe.
+        ("rm|rmi !-f|--force|-v|-a|--all|--prune !?", NOTHING),
+        ("container|image rm|remove !-f|--force|-v !?", NOTHING),
+        ("stop|kill ?", ADMINISTER),
+        ("stop|kill|restart|pause", SIGNAL),
+        ("container|buildx|machine|pod stop|kill|restart|pause", SIGNAL),
+        ("service scale *=0", ADMINISTER),
+        ("swarm leave", DESTROY),
+        ("system reset", DESTROY),
+        ("build|pull|tag|cp|ps|logs|images|login|start|save|load|commit", NOTHING),
+    ])
+    .examples(&[
+        "docker build -t remove . =>",
+        "docker stop a && docker rm a => signal",
+        "docker rm -f $(docker ps -aq) => destroy",
+        "docker volume prune => destroy",
+        "docker compose -f a.yml down => signal",
+        "docker compose down -v => destroy",
+        "docker exec -it -u root db psql -c 'DROP TABLE a' => destroy",
+        "docker run --rm alpine rm -rf /etc =>",
+        "docker run -v /:/host alpine rm -rf /host/etc => destroy",
+        "docker push a => publish",
+    ]),
+    service("docker-compose podman-compose", "~/.docker/config.json ~/Library/Keychains")
         .options(COMPOSE)
         .does(&[On(Authenticate, Given("--env-file"))])
         .rules(&[

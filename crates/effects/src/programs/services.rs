@@ -112,7 +112,7 @@ pub static PROGRAMS: &[Program] = &[
         ]),
     service(
         "doppler op bw bws infisical chamber lpass secret-tool keyring",
-        "~/.doppler ~/.config/op",
+        "~/.doppler ~/.config/op ~/Library/Keychains",
     )
     .rules(&[
         ("run", &[Runs("+ -p|--project= -c|--config= --env= --env-file=", 0)]),

@@ -78,6 +78,8 @@ pub(super) struct Reach {
     pub project: Vec<PathBuf>,
     /// Whether the verdict grants any credential.
     pub authenticates: bool,
+    /// Whether the verdict grants the macOS Keychain.
+    pub keychain: bool,
 }
 
 impl Reach {
@@ -124,7 +126,8 @@ impl Reach {
         read.set(true, &granted);
         read.seal(&site.store);
         write.seal(&site.store);
-        Self { read, write, named, project, authenticates: !granted.is_empty() }
+        let keychain = within(&site.home.join("Library/Keychains"), &granted);
+        Self { read, write, named, project, authenticates: !granted.is_empty(), keychain }
     }
 }
 

@@ -52,7 +52,7 @@ pub(super) fn rules(
     for sockets in reach.project.iter().chain(named()).chain(&agent) {
         rules.push(format!("(allow network* (subpath {}))", quoted(sockets)?));
     }
-    for service in KEYCHAIN.iter().filter(|_| reach.authenticates) {
+    for service in KEYCHAIN.iter().filter(|_| reach.keychain) {
         rules.push(format!(r#"(allow mach-lookup (global-name "com.apple.{service}"))"#));
     }
     Ok(rules)
@@ -129,7 +129,7 @@ mod tests {
     #[test]
     fn a_verdict_opens_its_paths_and_the_keychain_but_not_the_store() {
         let write = ["/Users/ada/new/file", "/Users/ada/app/state/assize/a/b"].map(String::from);
-        let read = vec!["/Users/ada/.ssh".into()];
+        let read = vec!["/Users/ada/Library/Keychains".into()];
         let asked = Allowance { write: write.into(), read, ..Allowance::default() };
         let plain = rules_for("/Users/ada/app", Network::Open).unwrap().concat();
         let opened = rules_with("/Users/ada/app", Network::Open, &asked).unwrap().concat();
@@ -141,6 +141,10 @@ mod tests {
             assert!(opened.contains(rule) && !plain.contains(rule), "{rule}");
         }
         assert!(!opened.contains("assize/a"), "{opened}");
+        let key = Allowance { read: vec!["/Users/ada/.ssh".into()], ..Allowance::default() };
+        assert!(
+            !rules_with("/Users/ada/app", Network::Open, &key).unwrap().concat().contains("secd")
+        );
     }
 
     #[test]

@@ -220,6 +220,7 @@ fn changes(walk: &mut Walk, _: &Call) {
 /// Reaches a remote, with the user's credentials.
 fn fetches(walk: &mut Walk, call: &Call) {
     walk.authenticate("~/.ssh ~/.git-credentials ~/.config/git/credentials ~/.netrc ~/.config/gh");
+    walk.authenticate("~/Library/Keychains");
     walk.named(Verb::Connect, call.name);
 }
 
