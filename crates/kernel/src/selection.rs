@@ -260,15 +260,14 @@ pub(crate) fn by_workspace(mut changed: Vec<Changed>) -> impl Iterator<Item = Ve
 /// A `git:` name stays as it is.
 pub(crate) fn resolve(cwd: &Path, paths: &[PathBuf]) -> Vec<PathBuf> {
     let is_name = |path: &Path| path.to_str().is_some_and(|path| path.starts_with("git:"));
+    // With a slash at its end, a link names its folder.
+    let resolve = |path: PathBuf| match path.is_dir() && !path.is_symlink() {
+        true => path.canonicalize().unwrap_or(path),
+        false => assize_forge::resolve_folders(&path),
+    };
     paths
         .iter()
-        .map(|path| {
-            if is_name(path) {
-                path.clone()
-            } else {
-                assize_forge::resolve_folders(&cwd.join(path))
-            }
-        })
+        .map(|path| if is_name(path) { path.clone() } else { resolve(cwd.join(path)) })
         .collect()
 }
 

@@ -141,3 +141,12 @@ fn passes_over_an_action_that_only_made_a_build_folder() {
     project.assize(&["undo"]).passed();
     assert!(!project.has("wanted"));
 }
+
+#[test]
+fn a_link_with_a_slash_names_its_folder() {
+    let project = Project::new();
+    project.shell("ln -s src link");
+    project.run("echo new > src/new.txt");
+    project.assize(&["undo", "--path", "link/"]).passed();
+    assert!(!project.has("src/new.txt"));
+}
