@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::project::{Project, Ran, text};
+use crate::project::{PASSPHRASE, Project, Ran, text};
 
 #[test]
 fn a_stranger_verifies_and_replays_an_export_with_no_home() {
@@ -38,7 +38,7 @@ fn secrets_are_masked_before_sealing() {
     project.run("echo 'DATABASE=plainly-secret' > .env");
     project.run(r#"{"steps": [{"write": {"path": ".env.local", "content": "also-secret"}}]}"#);
     project.run("sed -i s/plainly-secret/newer-value/ .env");
-    project.run("grep -r DATABASE .");
+    project.run("find . -name '.e?v' -exec cat {} +");
     project.write("Makefile", "all:\n\tmv .env old.txt\n");
     assert_eq!(project.run("make")["verdict"], "SEAL");
     let mut command = project.command("assize");
@@ -87,7 +87,9 @@ fn a_mask_hides_no_target_from_a_grant_or_a_rule() {
     project.enrol();
     project.write(".env", "SPARE=shop-spare\nLIVE=shop-live\n");
     let delete = |name| format!("kubectl delete namespace shop-{name}");
-    project.sign(&["approve", &project.hold(&delete("spare")), "--for", "1h"]);
+    project
+        .type_in(&["approve", &project.hold(&delete("spare")), "--for", "1h"], &[PASSPHRASE, "y"])
+        .passed();
     assert_eq!(["spare", "live"].map(|name| project.verdict(&delete(name))), ["SEAL", "HOLD"]);
 
     let rule = r#"[[rule]]

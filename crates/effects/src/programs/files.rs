@@ -3,6 +3,7 @@
 use assize_record::Kind;
 use assize_record::Verb::*;
 
+use super::search;
 use super::{Act::*, Call, Pick::*, Program, program, tool};
 use crate::disk::{self, Made};
 use crate::value::{ALL, Value};
@@ -89,6 +90,8 @@ pub static PROGRAMS: &[Program] = &[
     program("cp").options(COPYING).does(&[Code(cp)]).examples(&[
         "cp .env src => read .env, write src/.env",
         "cp a notes.txt => write notes.txt",
+        "cp .env.example .env => read .env.example, delete .env, write .env",
+        "cp -n .env.example .env => read .env.example, write .env",
         "cp /dev/null notes.txt => write notes.txt, delete notes.txt",
         "cp -t /etc a b => write /etc/a, write /etc/b",
     ]),
@@ -304,6 +307,14 @@ fn cp(walk: &mut Walk, call: &Call) {
         if source.as_deref() == Some("/dev/null") {
             walk.blank(&to);
             continue;
+        }
+        // As a rule a copy is an edit, but no edit of `.env` starts from another file.
+        let is_kept = call.args.has("-n -b -i");
+        if search::is_env_file(disk::name(&to.text))
+            && !is_kept
+            && walk.kind(&to.text, true) == Kind::File
+        {
+            walk.touch_as(Delete, &to, true);
         }
         for path in walk.touch(Write, &to) {
             match &source {

@@ -13,6 +13,7 @@ mod languages;
 mod network;
 mod packages;
 mod remote;
+mod search;
 mod services;
 mod system;
 mod table;

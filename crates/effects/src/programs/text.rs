@@ -3,7 +3,7 @@
 use assize_record::Verb::*;
 use regex_lite::{Regex, RegexBuilder};
 
-use super::{Act::*, Call, EXECUTE, Pick::*, Program, program, tool};
+use super::{Act::*, Call, EXECUTE, Pick::*, Program, program, search, tool};
 use crate::inline::Language;
 use crate::value::{self, Value};
 use crate::walk::Walk;
@@ -11,10 +11,12 @@ use crate::walk::Walk;
 const SEARCHING: &str = "-e|--regexp= -f|--file= -A|--after-context= -B|--before-context= \
     -C|--context= -m|--max-count= --include= --exclude= --exclude-dir= -d= -D= --color? --colour? \
     -r|-R|--recursive -v|--invert-match -l|--files-with-matches -L|--files-without-match \
-    -c|--count -q|--quiet -i|--ignore-case";
+    -c|--count -q|--quiet -i|--ignore-case -E|--extended-regexp -F|--fixed-strings";
 const RIPGREP: &str = "-e|--regexp= -f|--file= -A|--after-context= -B|--before-context= \
     -C|--context= -m|--max-count= -g|--glob= --iglob= -t|--type= -T|--type-not= -j|--threads= \
     -r|--replace= -M|--max-columns= -d|--max-depth= --color= --sort= --pre= --files \
+    -u|--unrestricted -.|--hidden -i|--ignore-case -S|--smart-case -v|--invert-match \
+    -F|--fixed-strings --no-ignore \
     -l|--files-with-matches -c|--count -q|--quiet";
 
 pub static PROGRAMS: &[Program] = &[
@@ -68,6 +70,11 @@ pub static PROGRAMS: &[Program] = &[
     program("grep egrep fgrep zgrep").options(SEARCHING).does(&[Code(grep)]).examples(&[
         "grep -A 3 'rm -rf' notes.txt => read notes.txt",
         "grep -rn key => read .",
+        "grep -rni key => read ., read .env",
+        "grep -r -e a -e 'K.Y\\|b' . src => read ., read src, read .env",
+        "grep -r KEY --exclude='.env*' . => read .",
+        "grep -r KEY --include='*.py' . => read .",
+        "grep -rl KEY . => inspect .",
         "grep -e key .env => read .env",
         "grep -q KEY .env => inspect .env",
         "find . | grep -E '\\.pyc$' | xargs rm => delete src/a.pyc",
@@ -78,6 +85,9 @@ pub static PROGRAMS: &[Program] = &[
         .rules(&[("--pre|--hostname-bin|--pager|-z|--search-zip", EXECUTE)])
         .examples(&[
             "rg -g '*.py' key => read .",
+            "rg KEY => read .",
+            "rg -uu KEY => read ., read .env",
+            "rg --hidden --no-ignore -g '!.env' KEY => read .",
             "rg --pre ./x key => execute",
             "rg --files src => inspect src",
         ]),
@@ -146,7 +156,12 @@ fn grep(walk: &mut Walk, call: &Call) {
         walk.touch(Read, file);
     }
     let is_grep = call.name.ends_with("grep");
-    if files.is_empty() && (if is_grep { args.has("-r") } else { walk.input.is_none() }) {
+    let here = [Value::from(".")];
+    let is_here = files.is_empty() && (if is_grep { args.has("-r") } else { walk.input.is_none() });
+    if verb == Read {
+        search::env_files(walk, call, if is_here { &here } else { files });
+    }
+    if is_here {
         walk.touch(verb, &".".into());
     } else if is_grep && args.has("-l") && !args.has("-r") {
         files.iter().for_each(|file| walk.print(file.with(format!("{}\n", file.text))));

@@ -134,7 +134,9 @@ pub static PROGRAMS: &[Program] = &[
         "./list | parallel 'rm {.}' => delete ?",
     ]),
     tool("assize")
-        .options("-C= --because= --for= --session= --since= --path= --remove --force --read")
+        .options(
+            "-C= --because= --for= --session= --since= --path= --remove --force --read --dry-run",
+        )
         .rules(&[
             ("run", &[Code(assize_run)]),
             ("check", EXECUTE),
@@ -147,6 +149,7 @@ pub static PROGRAMS: &[Program] = &[
             ("agent key list", EXECUTE),
             ("agent", OPERATE),
             ("undo --force", OPERATE),
+            ("undo !--dry-run !-h|--help", &[Code(assize_undo)]),
             ("show|diff|undo|log|why|impact|prove|verify|ask|recall|act|ingest", EXECUTE),
             ("?", OPERATE),
         ])
@@ -162,6 +165,8 @@ pub static PROGRAMS: &[Program] = &[
             "assize $X 1 => operate",
             "assize erase 1 => operate",
             "assize export => operate",
+            "assize undo --since 1d => delete ?",
+            "assize undo --dry-run =>",
             "assize ledger backup /tmp/b => operate",
             "assize ledger show =>",
             "assize serve => operate",
@@ -193,6 +198,11 @@ fn assize_run(walk: &mut Walk, call: &Call) {
         [script] => walk.shell(script, &[]),
         words => walk.run(words),
     }
+}
+
+/// It can revert anyone's work. An agent's own way back is the `undo` step.
+fn assize_undo(walk: &mut Walk, _: &Call) {
+    walk.unknown(Delete, &"the work that it reverts".into());
 }
 
 /// Keys typed into a terminal, which are a command if they read as one.
