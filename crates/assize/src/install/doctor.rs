@@ -56,7 +56,7 @@ impl Finding {
         Self { check, state: State::Mend, fact: fact.into(), next: Some(next.into()) }
     }
 
-    fn noted(self) -> Self {
+    pub fn noted(self) -> Self {
         Self { state: State::Note, ..self }
     }
 

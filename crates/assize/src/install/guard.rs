@@ -11,6 +11,7 @@ use super::doctor::Finding;
 use super::entry::Launcher;
 use super::file::SettingsFile;
 use super::layout::Layout;
+use super::unshared;
 use crate::cli::Result;
 use crate::hook::{Host, Moment, SERVER};
 
@@ -79,14 +80,31 @@ fn examine_one(layout: &Layout, all: &[Layout], store: Option<&Path>) -> Result<
         let Some(found) = found else {
             return mend(format!("{path} has no hook for {event}."), &again);
         };
-        if let Some(fault) = found.fault(host, event, moment, store) {
+        if let Some(fault) = found.fault(host, event, moment) {
             return mend(format!("The {event} hook in {path} {fault}."), &again);
+        }
+        if let Some(switch) = store.and_then(|store| found.switch_to_its_store(store)) {
+            return mend(
+                format!(
+                    "The hooks in {path} use another ASSIZE_HOME, so their holds and their undo are not seen from here."
+                ),
+                &format!(
+                    "Run `{switch}` to see them, or `{}` to leave them behind.",
+                    layout.command()
+                ),
+            );
         }
         if let Some((fact, next)) = switched_off(layout, all, event, &found)? {
             return mend(fact, next);
         }
     }
-    Ok(Some(Finding::ok(host.name(), format!("The hooks in {path} are on, and fail closed."))))
+    let fact = format!("The hooks in {path} are on, and fail closed.");
+    if !layout.user && unshared::is_tracked(&layout.hooks) {
+        let risk = "Git tracks that file. Once committed, they block every call on a machine that lacks this binary.";
+        let next = "To keep them out of the project, install with `--remove`, then with `--user`.";
+        return Ok(Some(Finding::mend(host.name(), format!("{fact}\n{risk}"), next).noted()));
+    }
+    Ok(Some(Finding::ok(host.name(), fact)))
 }
 
 fn find(settings: &Value, host: Host, event: &str) -> Option<Registered> {
@@ -107,18 +125,19 @@ fn find(settings: &Value, host: Host, event: &str) -> Option<Registered> {
 }
 
 impl Registered {
+    /// The shell command that selects its store, if that is not this `store`.
+    fn switch_to_its_store(&self, store: &Path) -> Option<String> {
+        let theirs = self.launcher.store.as_deref();
+        let here = Launcher::current(store).ok().and_then(|here| here.store);
+        let is_other = theirs != here.as_deref() && theirs.map(Path::new) != Some(store);
+        let export = |home| format!("export ASSIZE_HOME={}", assize_record::text::quote(home));
+        is_other.then(|| theirs.map_or("unset ASSIZE_HOME".into(), export))
+    }
+
     /// What is wrong with it, worded to follow "The EVENT hook in FILE".
-    fn fault(
-        &self,
-        host: Host,
-        event: &str,
-        moment: Moment,
-        store: Option<&Path>,
-    ) -> Option<String> {
-        let Launcher { program, store: theirs, server } = &self.launcher;
+    fn fault(&self, host: Host, event: &str, moment: Moment) -> Option<String> {
+        let Launcher { program, server, .. } = &self.launcher;
         let can_run = |path: &Path| path.is_file() && access(path, Access::EXEC_OK).is_ok();
-        let theirs = theirs.as_ref().map(PathBuf::from);
-        let here = store.and_then(|store| Launcher::current(store).ok()?.store.map(PathBuf::from));
         Some(if !Path::new(program).is_absolute() {
             format!("finds {program} only if the host's PATH has it")
         } else if !can_run(Path::new(program)) {
@@ -127,8 +146,6 @@ impl Registered {
             "is for some tools only".into()
         } else if self.handler != self.launcher.handler(host, event, moment) {
             "is not as `assize install` writes it, and may fail open".into()
-        } else if store.is_some() && theirs != here && theirs.as_deref() != store {
-            "uses another ASSIZE_HOME, so its holds and its undo are not seen from here".into()
         } else if *server != std::env::var(SERVER_VARIABLE).ok() {
             match server {
                 Some(server) => format!(

@@ -59,7 +59,6 @@ fn installs_once_and_removes_without_a_trace() {
         project.shell("rm -r ../store && touch ../store");
         project.assize(&["install", host, "--remove"]).passed().says("Took Assize out");
         project.assize(&["install", host, "--remove"]).passed().says("is not in");
-        fs::remove_dir(project.root.join(file).parent().unwrap()).unwrap();
         assert_eq!(project.tree(), untouched);
     }
 }
@@ -231,6 +230,7 @@ fn doctor_finds_hooks_that_do_not_protect_and_install_mends_them() {
     needs_mending(&project, "claude", "some tools");
     project.shell("ASSIZE_HOME=~/other assize install claude");
     needs_mending(&project, "claude", "another ASSIZE_HOME");
+    project.assize(&["doctor"]).says("export ASSIZE_HOME=");
 }
 
 #[test]
@@ -268,4 +268,27 @@ fn doctor_finds_a_stop_and_a_store_that_will_not_last() {
     assert_eq!(Ran::from(doctor.output().unwrap()).says("temp folder").status, 1);
     project.shell("rm -r ../store && touch ../store");
     needs_mending(&project, "store", "cannot work");
+}
+
+#[test]
+fn no_stash_or_commit_takes_the_hooks_along() {
+    let project = Project::new();
+    let excluded = project.read(".git/info/exclude");
+    project.assize(&["install", "claude"]).passed();
+    project.write("draft.txt", "mine");
+    for command in ["git stash -u", "git stash pop", "git add -A && git commit -qm All"] {
+        project.run(command);
+        assert!(project.has(CLAUDE) && project.has(".mcp.json"), "{command}");
+    }
+    assert_eq!(project.shell("git ls-files .claude .mcp.json"), "");
+    project.assize(&["check", "git stash -a"]).refused("git stash push -u -- PATH");
+    project.assize(&["install", "claude", "--remove"]).passed();
+    assert_eq!((project.read(".git/info/exclude"), project.has(".claude")), (excluded, false));
+
+    project.write(CLAUDE, "{}");
+    project.shell("git add .claude && git commit -qm Settings");
+    project.assize(&["install", "claude"]).passed().says("Git tracks");
+    project.assize(&["doctor"]).says("Git tracks");
+    let stashes = ["git stash", "git stash push -u -- src"];
+    assert_eq!(stashes.map(|command| project.verdict(command)), ["HOLD", "SEAL"]);
 }

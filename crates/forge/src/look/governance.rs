@@ -125,12 +125,14 @@ impl<'a> Governance<'a> {
 }
 
 /// Whether the settings of `project` bear on this site. Those that come with a clone, another work
-/// tree or a package do not.
+/// tree or a package do not, and nor do those of a project that has moved away.
 fn is_in_force(site: &Site, project: &Path) -> bool {
+    if !project.exists() {
+        return false;
+    }
     let is_own_part = |workspace: &PathBuf| {
         let mut below = project.ancestors().take_while(|folder| folder != workspace);
         project.starts_with(workspace)
-            && project.exists()
             && work_tree(project) == work_tree(workspace)
             && !below.any(paths::is_rebuildable)
     };

@@ -87,6 +87,12 @@ impl<'a> Look<'a> {
                 matches!((effect.verb, facts.kind), (Verb::Write | Verb::Chmod, Kind::File))
                     && fs::symlink_metadata(path).is_ok_and(|status| status.nlink() > 1);
         }
+        if effect.verb == Verb::Write
+            && let Target::Git { part: GitPart::Edits { .. } | GitPart::Untracked { .. }, .. } =
+                &effect.target
+        {
+            facts.role = self.role_of_stashed(effect)?;
+        }
         // All that is read by name, and not as a file, is a store of secrets.
         if let (Verb::Read, Target::Named(_)) = (effect.verb, &effect.target) {
             facts.role = Role::Credential;
@@ -132,6 +138,15 @@ impl<'a> Look<'a> {
             _ => false,
         };
         Ok(if exposes { Role::Credential } else { Role::Ordinary })
+    }
+
+    /// The role of any file that governs the agent, among those that a stash would take away.
+    fn role_of_stashed(&mut self, effect: &Effect) -> Result<Role, Error> {
+        let taken = self.doomed(&Effect { verb: Verb::Delete, ..effect.clone() })?;
+        let aliases = self.aliases.get_or_init(|| Aliases::find(self.site));
+        let mut roles =
+            taken.iter().map(|file| role::by_place(self.site, &aliases.usual_name(file)));
+        Ok(roles.find(|role| role.governs()).unwrap_or(Role::Ordinary))
     }
 
     fn losses(&mut self, effect: &Effect, place: Place) -> Option<&Losses> {

@@ -158,7 +158,7 @@ pub(crate) fn is_named(path: Option<&Path>, kind: ChangeKind, effects: &[Observe
                 }
                 _ => false,
             };
-            discarded || in_git(path)
+            (discarded && effect.verb == Verb::Delete) || in_git(path)
         }
         (Target::Git { .. }, None) => true,
         (Target::Named(_) | Target::Unknown(_), _) => false,

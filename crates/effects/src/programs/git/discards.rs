@@ -172,6 +172,14 @@ pub fn clean(walk: &mut Walk, call: &Call) {
 }
 
 pub fn stash(walk: &mut Walk, call: &Call) {
+    // A stash loses nothing, but may take away the settings that guard the agent.
+    let specs = if call.args.operand(0) == "save" { &[] } else { call.rest() };
+    let paths = walk.pathspecs(specs).unwrap_or_default();
+    walk.git(Write, GitPart::Edits { paths: paths.clone(), staged: true, from: None });
+    if call.args.has("-u -a") {
+        let ignored = call.args.has("-a");
+        walk.git(Write, GitPart::Untracked { paths, folders: true, unignored: true, ignored });
+    }
     if (call.rest().is_empty() || call.args.operand(0) == "save")
         && !call.args.has("-k -p -S --pathspec-from-file")
     {

@@ -257,8 +257,8 @@ pub static SUBCOMMANDS: &[Program] = &[
             "git reset HEAD~1 => write repository",
             "git reset --hard => write repository, delete edits",
             "git reset --hard HEAD~1 => write repository, delete edits, delete branch",
-            "git stash && git reset --hard => write repository",
-            "git stash && git stash pop && git reset --hard => write repository, delete edits",
+            "git stash && git reset --hard => write repository, write edits",
+            "git stash && git stash pop && git reset --hard => write repository, write edits, delete edits",
         ]),
     program("read-tree checkout-index")
         .options("-f|--force --recurse-submodules?")
@@ -273,7 +273,9 @@ pub static SUBCOMMANDS: &[Program] = &[
             "git clean -fn => inspect repository",
         ]),
     program("stash")
-        .options("-m|--message= -k|--keep-index -p|--patch -S|--staged")
+        .options(
+            "-m|--message= -k|--keep-index -p|--patch -S|--staged -u|--include-untracked -a|--all",
+        )
         .rules(&[
             ("list|show", &[Code(shows)]),
             ("drop|clear", &[Code(changes), Code(stash_drop)]),
@@ -284,7 +286,8 @@ pub static SUBCOMMANDS: &[Program] = &[
         .examples(&[
             "git stash pop => write repository",
             "git stash drop stash@{1} => write repository, delete stash",
-            "git stash && git stash drop => write repository, delete edits",
+            "git stash && git stash drop => write repository, write edits, delete edits",
+            "git stash -u => write repository, write edits, write untracked",
         ]),
     program("branch")
         .options(
