@@ -57,6 +57,9 @@ pub(crate) fn authority(cites: &[Hash]) -> Authority {
     if cites.is_empty() { Authority::Gate } else { Authority::Operator }
 }
 
+/// An action that names more files than this in build folders is clearing them out.
+const BUILT_FILES: usize = 16;
+
 /// Whether a snapshot is to hold this target. A cache can be filled again, and scratch is not kept
 /// unless it holds the only copy of some work.
 pub(crate) fn is_kept(facts: &Facts) -> bool {
@@ -67,12 +70,14 @@ pub(crate) fn is_kept(facts: &Facts) -> bool {
     }
 }
 
-/// The paths outside the workspace that an action names for change, which its snapshots must hold.
+/// What an action names for change, and its snapshots would not hold otherwise: paths outside the
+/// workspace, and a few single files in build folders, where a person may have put one by hand.
 pub(crate) fn outside(case: &Case) -> Vec<String> {
-    let named = |Observed { effect, facts }: &&Observed| {
-        effect.verb.changes_files() && facts.place != Place::Workspace && is_kept(facts)
-    };
-    let paths = case.effects.iter().filter(named).filter_map(|seen| seen.effect.target.path());
+    let changed = || case.effects.iter().filter(|seen| seen.effect.verb.changes_files());
+    let beyond = changed().filter(|it| it.facts.place != Place::Workspace && is_kept(&it.facts));
+    let built = || changed().filter(|it| it.facts.rebuildable && it.facts.kind == Kind::File);
+    let few = built().count() <= BUILT_FILES;
+    let paths = beyond.chain(built().filter(|_| few)).filter_map(|seen| seen.effect.target.path());
     let mut paths: Vec<String> = paths.map(str::to_owned).collect();
     paths.sort();
     paths.dedup();

@@ -246,12 +246,18 @@ impl Journal<'_> {
     }
 }
 
-/// The receipts of each workspace, oldest first.
+/// The receipts of each workspace, oldest first. One that lies in another goes with that one, since
+/// they share files. A linked worktree or a submodule stays apart.
 pub(crate) fn by_workspace(mut changed: Vec<Changed>) -> impl Iterator<Item = Vec<Changed>> {
     changed.sort_by_key(|changed| (changed.receipt.body.from, changed.receipt.seq));
-    let mut parts = BTreeMap::<String, Vec<Changed>>::new();
+    let tops = changed.iter().filter_map(|one| one.start.workspace.as_ref().map(PathBuf::from));
+    let (tops, mut parts) =
+        (HashSet::<PathBuf>::from_iter(tops), BTreeMap::<PathBuf, Vec<_>>::new());
     for one in changed {
-        parts.entry(one.start.root().into()).or_default().push(one);
+        let own = Path::new(one.start.root());
+        let outer = own.ancestors().filter(|up| tops.contains(*up)).last();
+        let top = outer.filter(|_| one.start.git_common.is_none()).unwrap_or(own).to_owned();
+        parts.entry(top).or_default().push(one);
     }
     parts.into_values()
 }

@@ -140,15 +140,23 @@ impl Kernel {
         only: &[PathBuf],
         all: &mut UndoPlan,
     ) -> Result<()> {
-        let Some(first) = changed.first().map(|first| first.start.clone()) else { return Ok(()) };
-        let mut outside: Vec<String> =
-            changed.iter().flat_map(|c| c.start.outside.clone()).collect();
+        let starts = || changed.iter().map(|changed| &changed.start);
+        let outermost = starts().min_by_key(|start| start.root().len());
+        let Some(first) = outermost.cloned() else { return Ok(()) };
+        let nested = starts().map(Start::root).filter(|root| *root != first.root());
+        let mut outside = Vec::from_iter(nested.map(str::to_owned));
+        outside.extend(starts().flat_map(|start| start.outside.clone()));
         outside.sort();
         outside.dedup();
         let paths: Vec<PathBuf> = outside.iter().map(PathBuf::from).collect();
-        let now = store.take(&self.machine.site_of(&first)?, &paths, None)?;
+        let site = self.machine.site_of(&first)?;
+        let now = store.take(&site, &paths, None)?;
         let windows: Vec<Window> = changed.iter().map(|changed| changed.window).collect();
-        let plan = store.plan_undo(&windows, now.id, only)?;
+        let mut plan = store.plan_undo(&windows, now.id, only)?;
+        // A file that a build has made again is no reason to refuse.
+        let is_built =
+            |name: &mut String| Store::leaves_out(&site, &Path::new(first.root()).join(name));
+        plan.left.extend(plan.conflicts.extract_if(.., is_built));
 
         let receipts = || changed.iter().map(|changed| &changed.receipt.body);
         let mut foreseen = BTreeMap::new();
@@ -172,10 +180,13 @@ impl Kernel {
         all.lost.extend_from_slice(&plan.lost);
         all.left.extend_from_slice(&plan.left);
         let (mut actions, mut selected) = (Vec::new(), HashSet::new());
-        for receipt in receipts() {
-            if selected.insert(receipt.action) {
-                actions.push(receipt.action);
-                all.actions.push(Named { id: receipt.action, summary: receipt.summary.clone() });
+        for Changed { receipt: Filed { body, .. }, window, .. } in changed {
+            if !selected.insert(body.action) {
+                continue;
+            }
+            actions.push(body.action);
+            if only.is_empty() || store.changes(*window)?.iter().any(|it| it.is_among(only)) {
+                all.actions.push(Named { id: body.action, summary: body.summary.clone() });
             }
         }
         for receipt in receipts() {

@@ -150,3 +150,29 @@ fn a_link_with_a_slash_names_its_folder() {
     project.assize(&["undo", "--path", "link/"]).passed();
     assert!(!project.has("src/new.txt"));
 }
+
+#[test]
+fn a_file_that_is_named_in_a_build_folder_comes_back_unless_it_was_built_again() {
+    let project = Project::new();
+    project.write("package.json", "{}");
+    project.shell("echo dist >> .gitignore; mkdir dist; echo mine > dist/notes; echo 1 > dist/app");
+    project.run("rm dist/notes dist/app; touch made");
+    project.write("dist/app", "2\n");
+    project.assize(&["undo"]).passed().says("dist/app");
+    assert_eq!(
+        (project.shell("cat dist/notes dist/app"), project.has("made")),
+        ("mine\n2\n".into(), false)
+    );
+}
+
+#[test]
+fn with_a_path_only_the_actions_that_changed_it_are_listed() {
+    let project = Project::new();
+    project.run("touch a");
+    project.run("touch b");
+    let plan = project.json(&["undo", "--since", "1h", "--path", "a", "--dry-run"]);
+    assert_eq!(
+        Vec::from_iter(plan["actions"].as_array().unwrap().iter().map(|it| text(&it["summary"]))),
+        ["touch a"]
+    );
+}

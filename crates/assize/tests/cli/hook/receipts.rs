@@ -199,3 +199,24 @@ fn calls_that_are_never_reported_do_not_pile_up() {
         .for_each(|id| assert_eq!(agent.decide(agent.shell(&id.to_string(), "touch a")), "allow"));
     assert!(agent.project.json(&["status"])["running"].as_array().unwrap().len() < 15);
 }
+
+#[test]
+fn a_session_is_undone_whole_though_it_went_into_a_workspace_inside_its_own() {
+    for setup in ["rm -rf .git", "git init -q src"] {
+        let agent = Agent::of("claude");
+        agent.project.shell(setup);
+        let before = agent.project.tree();
+        for (id, folder, file) in
+            [("1", "src", "main.py"), ("2", "", "src/main.py"), ("3", "src", "main.py")]
+        {
+            let (cwd, command) = (agent.project.root.join(folder), format!("echo {id} >> {file}"));
+            let mut call = agent.shell(id, &command);
+            call["cwd"] = json!(cwd);
+            assert_eq!(agent.decide(call.clone()), "allow");
+            agent.project.shell(&format!("cd ./{folder}; {command}"));
+            agent.send(At::After, call).passed();
+        }
+        agent.project.assize(&["undo", "--session", "s1"]).passed();
+        assert_eq!(agent.project.tree(), before, "{setup}");
+    }
+}
