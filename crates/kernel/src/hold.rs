@@ -326,6 +326,8 @@ impl Kernel {
                 (_, Some((petition, _))) => petition.id,
                 (None, None) => journal.live_hold(id, &limits)?.id,
             };
+            let earlier = journal.answers(hold)?.1.filter(|_| note.is_empty());
+            let note = earlier.map_or(note, |veto| veto.note);
             append(tx, Chain::Kernel, &[Tag::About(hold)], Denial { hold, note }, &[])?;
             Ok(hold)
         })

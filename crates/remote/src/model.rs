@@ -137,7 +137,14 @@ impl Model {
                 )
             }
             Some(webc::Error::ResponseFailedStatus { status, body, .. }) => {
-                format!("{status}: {body}")
+                let advice = match (status.as_u16(), &self.settings.key_variable) {
+                    (401 | 403, Some(variable)) => format!(" (check {variable})"),
+                    (404, _) => {
+                        " (check the model's name and URL; Ollama needs `ollama pull`)".into()
+                    }
+                    _ => String::new(),
+                };
+                format!("{status}{advice}: {body}")
             }
             _ => error.to_string(),
         };

@@ -70,6 +70,8 @@ pub(crate) struct Resolved {
     pub name: String,
     pub url: Url,
     pub key: Option<String>,
+    /// The variable in which the key was sought.
+    pub key_variable: Option<String>,
     pub timeout: Duration,
     pub output_tokens: u32,
 }
@@ -121,6 +123,7 @@ impl ModelSettings {
             name: name.into(),
             url: endpoint(url.as_deref().unwrap_or(provider.url), provider.wire)?,
             key,
+            key_variable: named_key.or(usual_key).map(str::to_owned),
             timeout: Duration::from_secs(self.timeout_seconds.unwrap_or(TIMEOUT_SECONDS)),
             output_tokens: self.output_tokens.unwrap_or(OUTPUT_TOKENS),
         })

@@ -55,6 +55,12 @@ pub fn ask(console: &Console, question: &str, choice: ModelSettings) -> Result<E
     let encoder = kernel.encoder(progress::watcher());
     let decision = kernel.ask(&caller, question, choice, &encoder)?;
     let status = report(console, &kernel, &decision)?;
+    if decision.verdict == Verdict::Sabar && !console.json {
+        console.tell(&[
+            "The model was told that, and did not mend it. Ask again, or try a larger model."
+                .into(),
+        ]);
+    }
     let is_settled = decision.conclusion.is_some_and(|it| it.holds.is_some());
     if !is_settled && !console.json && kernel.documents()?.is_empty() {
         console.tell(&[NO_DOCUMENTS.into()]);

@@ -63,6 +63,7 @@ fn a_denial_reaches_the_agent_and_can_be_overruled() {
     let project = with_draft();
     let hold = project.hold("rm -r art");
     project.assize(&["deny", &hold, "--note", "I need it."]).passed();
+    project.assize(&["deny", &hold]).passed();
     project.assize(&["run", "rm -r art"]).refused("VOID").says("I need it.");
     project.enrol();
     project.approve(&hold);
