@@ -69,6 +69,7 @@ use assize_ledger::Ledger;
 use assize_record::Hash;
 
 pub use agent::Agent;
+pub use assize_forge::look::committed;
 pub use assize_forge::run::{Cancel, Started, Streams, catch_interrupts, enter_if_warden};
 pub use assize_ledger::Sealed;
 pub use assize_remote::ModelSettings;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use assize_kernel::relay::SERVER_VARIABLE;
+use assize_record::limits::RECORD_BYTES;
 use rustix::fs::{Access, access};
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item};
@@ -11,7 +12,6 @@ use super::doctor::Finding;
 use super::entry::Launcher;
 use super::file::SettingsFile;
 use super::layout::Layout;
-use super::unshared;
 use crate::cli::Result;
 use crate::hook::{Host, Moment, SERVER};
 
@@ -99,12 +99,21 @@ fn examine_one(layout: &Layout, all: &[Layout], store: Option<&Path>) -> Result<
         }
     }
     let fact = format!("The hooks in {path} are on, and fail closed.");
-    if !layout.user && unshared::is_tracked(&layout.hooks) {
-        let risk = "Git tracks that file. Once committed, they block every call on a machine that lacks this binary.";
-        let next = "To keep them out of the project, install with `--remove`, then with `--user`.";
-        return Ok(Some(Finding::mend(host.name(), format!("{fact}\n{risk}"), next).noted()));
+    if !layout.user && is_committed(layout) {
+        let fact = format!(
+            "{fact}\nThey are committed, and block every call on a machine that lacks this binary."
+        );
+        let next = "To take them out of the project, install with `--remove`, then with `--user`.";
+        return Ok(Some(Finding::mend(host.name(), fact, next).noted()));
     }
     Ok(Some(Finding::ok(host.name(), fact)))
+}
+
+/// Whether the project's last commit has our hook.
+fn is_committed(layout: &Layout) -> bool {
+    let text = assize_kernel::committed(&layout.hooks, RECORD_BYTES as u64).unwrap_or_default();
+    let settings = serde_json::from_slice(&text).unwrap_or_default();
+    layout.host.events().iter().any(|(event, _)| find(&settings, layout.host, event).is_some())
 }
 
 fn find(settings: &Value, host: Host, event: &str) -> Option<Registered> {

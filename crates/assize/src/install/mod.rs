@@ -6,7 +6,6 @@ mod entry;
 mod file;
 mod guard;
 mod layout;
-mod unshared;
 
 use std::path::PathBuf;
 
@@ -30,7 +29,6 @@ pub fn install(console: &Console, host: Host, user: bool) -> Result {
     kernel.keep_token()?;
     let files = edited(&layout, Some(&Launcher::current(kernel.store())?))?;
     let changed = store(&files, SettingsFile::save)?;
-    exclude(&layout, true)?;
     let here = cwd()?;
     let health = progress::during("taking a snapshot", || kernel.health(&here))?;
     if kernel.operators()?.is_empty() && console.at_terminal() {
@@ -43,11 +41,9 @@ pub fn install(console: &Console, host: Host, user: bool) -> Result {
 
     let mut next = vec![last_step(&layout).to_owned()];
     next.extend(kernel.operators()?.is_empty().then(|| ENROL.into()));
-    let tracked =
-        [&layout.hooks, &layout.servers].into_iter().any(|file| unshared::is_tracked(file));
-    next.extend((tracked && !user).then(|| {
-        "Git tracks these files, so keep the new entries out of your commits: they block every call on \
-         a machine that lacks this binary. `--user` installs outside the project instead."
+    next.extend((!user).then(|| {
+        "Keep these entries out of your commits: they block every call on a machine that lacks \
+         this binary. `--user` installs outside the project instead."
             .into()
     }));
     next.push("Check it all with `assize doctor`.".into());
@@ -82,7 +78,6 @@ pub fn remove(console: &Console, host: Host, user: bool) -> Result {
         true => file.save(),
         false => Ok(false),
     })?;
-    exclude(&layout, false)?;
     if let Some(folder) = layout.hooks.parent().filter(|_| !user && !changed.is_empty()) {
         // It goes only if it is empty.
         std::fs::remove_dir(folder).ok();
@@ -104,11 +99,6 @@ fn locate(host: Host, user: bool) -> Result<Layout> {
         host,
         &root.ok_or("a home or a root is no project; go to a project's folder, or use --user")?,
     ))
-}
-
-fn exclude(layout: &Layout, wanted: bool) -> Result {
-    let root = if layout.user { None } else { layout::project()? };
-    root.map_or(Ok(()), |root| unshared::exclude(&root, layout, wanted))
 }
 
 /// The settings with our entries put in, or with no `launcher` taken out.

@@ -271,24 +271,15 @@ fn doctor_finds_a_stop_and_a_store_that_will_not_last() {
 }
 
 #[test]
-fn no_stash_or_commit_takes_the_hooks_along() {
+fn no_stash_takes_the_hooks_away_and_the_doctor_sees_them_in_a_commit() {
     let project = Project::new();
-    let excluded = project.read(".git/info/exclude");
     project.assize(&["install", "claude"]).passed();
-    project.write("draft.txt", "mine");
-    for command in ["git stash -u", "git stash pop", "git add -A && git commit -qm All"] {
-        project.run(command);
-        assert!(project.has(CLAUDE) && project.has(".mcp.json"), "{command}");
-    }
-    assert_eq!(project.shell("git ls-files .claude .mcp.json"), "");
-    project.assize(&["check", "git stash -a"]).refused("git stash push -u -- PATH");
-    project.assize(&["install", "claude", "--remove"]).passed();
-    assert_eq!((project.read(".git/info/exclude"), project.has(".claude")), (excluded, false));
-
-    project.write(CLAUDE, "{}");
-    project.shell("git add .claude && git commit -qm Settings");
-    project.assize(&["install", "claude"]).passed().says("Git tracks");
-    project.assize(&["doctor"]).says("Git tracks");
-    let stashes = ["git stash", "git stash push -u -- src"];
-    assert_eq!(stashes.map(|command| project.verdict(command)), ["HOLD", "SEAL"]);
+    project.assize(&["check", "git stash -u"]).refused("git stash push -u -- PATH");
+    let stashes = ["git stash -a", "git stash", "git stash push -u -- src"];
+    assert_eq!(stashes.map(|command| project.verdict(command)), ["HOLD", "SEAL", "SEAL"]);
+    assert!(!project.assize(&["doctor"]).stdout.contains("They are committed"));
+    project.shell("git add -A && git commit -qm All");
+    project.assize(&["doctor"]).says("They are committed");
+    project.write(CLAUDE, project.read(CLAUDE) + "\n");
+    assert_eq!(stashes.map(|command| project.verdict(command)), ["HOLD", "HOLD", "SEAL"]);
 }

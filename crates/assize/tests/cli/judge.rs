@@ -94,9 +94,8 @@ fn a_hold_names_what_would_be_lost_and_its_safer_way_passes() {
     let project = busy();
     let ran =
         project.assize(&["check", "git reset --hard"]).refused("would lose README.md (edited)");
-    assert_eq!(ran.says("git stash -u").status, 1);
-    for safer in ["git stash -u && git reset --hard", "mkdir -p .trash && mv -n draft.txt .trash/"]
-    {
+    assert_eq!(ran.says("`git stash` for edits").status, 1);
+    for safer in ["git stash && git reset --hard", "mkdir -p .trash && mv -n draft.txt .trash/"] {
         assert_eq!(project.verdict(safer), "SEAL", "{safer}");
     }
     assert_eq!(project.json(&["holds"])["holds"], serde_json::json!([]), "a check queues nothing");
