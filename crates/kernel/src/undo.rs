@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use assize_forge::snapshot::{Plan, Snapshot, Store, Window};
 use assize_record::body::{Authority, Judgment, Receipt, Start};
-use assize_record::{Change, Ending, Hash, text};
+use assize_record::{Change, Ending, Hash, Observed, Verb, text};
 use serde::Serialize;
 
 use crate::activity;
@@ -149,14 +149,13 @@ impl Kernel {
         outside.sort();
         outside.dedup();
         let paths: Vec<PathBuf> = outside.iter().map(PathBuf::from).collect();
-        let site = self.machine.site_of(&first)?;
-        let now = store.take(&site, &paths, None)?;
+        let now = store.take(&self.machine.site_of(&first)?, &paths, None)?;
         let windows: Vec<Window> = changed.iter().map(|changed| changed.window).collect();
         let mut plan = store.plan_undo(&windows, now.id, only)?;
-        // A file that a build has made again is no reason to refuse.
-        let is_built =
-            |name: &mut String| Store::leaves_out(&site, &Path::new(first.root()).join(name));
-        plan.left.extend(plan.conflicts.extract_if(.., is_built));
+        if !plan.conflicts.is_empty() {
+            let built = self.named_in_build_folders(changed)?;
+            plan.left.extend(plan.conflicts.extract_if(.., |name| built.contains(name)));
+        }
 
         let receipts = || changed.iter().map(|changed| &changed.receipt.body);
         let mut foreseen = BTreeMap::new();
@@ -194,6 +193,25 @@ impl Kernel {
         }
         all.parts.push(Part { first, outside, actions, now, plan });
         Ok(())
+    }
+
+    /// The files that a later build may remake or clear out, with no reason to refuse an undo. One
+    /// that was moved is not among them, since the undo would remove its only copy.
+    fn named_in_build_folders(&self, changed: &[Changed]) -> Result<HashSet<String>> {
+        let (mut built, mut moved) = (HashSet::new(), HashSet::new());
+        for Changed { start, receipt, .. } in changed {
+            let verdict = self.journal().get::<Judgment>(receipt.body.action)?;
+            let effects = verdict.into_iter().flat_map(|verdict| verdict.body.case.effects);
+            for Observed { effect, .. } in effects.filter(|seen| seen.facts.rebuildable) {
+                let name = effect
+                    .target
+                    .path()
+                    .and_then(|it| it.strip_prefix(start.root())?.strip_prefix('/'));
+                let names = if effect.verb == Verb::Move { &mut moved } else { &mut built };
+                names.extend(name.map(str::to_owned));
+            }
+        }
+        Ok(&built - &moved)
     }
 
     /// Why some of a receipt's changes may not be its action's.

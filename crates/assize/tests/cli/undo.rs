@@ -166,6 +166,19 @@ fn a_file_that_is_named_in_a_build_folder_comes_back_unless_it_was_built_again()
 }
 
 #[test]
+fn a_cleared_build_folder_stops_no_undo_but_a_file_moved_out_of_one_is_kept() {
+    let project = Project::new();
+    project.shell("mkdir node_modules; echo mine > node_modules/a; echo b > node_modules/b");
+    project.run("mv node_modules/a saved");
+    project.write("node_modules/a", "built\n");
+    project.assize(&["undo"]).refused("edited since: node_modules/a");
+    project.run("echo more >> node_modules/b; touch made");
+    project.shell("rm -r node_modules");
+    project.assize(&["undo"]).passed();
+    assert_eq!((project.read("saved"), project.has("made")), ("mine\n".into(), false));
+}
+
+#[test]
 fn with_a_path_only_the_actions_that_changed_it_are_listed() {
     let project = Project::new();
     project.run("touch a");
