@@ -151,6 +151,22 @@ fn a_rollback_keeps_a_persons_commit_and_their_edit_during_a_hook() {
 }
 
 #[test]
+fn a_commit_that_must_stay_keeps_its_files() {
+    for commands in [
+        &["git add a && git commit -qam Saved && make"][..],
+        &["git add a && git commit -qam Saved", "make"],
+    ] {
+        let project = Project::new();
+        project.write("Makefile", "all:\n\t@echo built > README.md; false\n");
+        project.write("README.md", "mine\n");
+        let runs = commands.iter().map(|command| json!({ "run": command }));
+        let steps = Vec::from_iter([write("a")].into_iter().chain(runs));
+        project.assize(&["run", &manifest(&steps)]).refused("not rolled back");
+        assert_eq!(project.shell("git show HEAD:README.md; cat a"), "mine\nnew\n", "{commands:?}");
+    }
+}
+
+#[test]
 fn a_rollback_keeps_what_another_action_did_meanwhile() {
     let project = Project::new();
     project.write("Makefile", "all:\n\t@false\n");

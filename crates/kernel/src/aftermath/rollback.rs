@@ -176,6 +176,9 @@ impl Kernel {
     ) -> Result<()> {
         let stages = trail.changes(store, window)?;
         let mut doubtful = Vec::from_iter(stages.iter().flat_map(|(stage, it)| stage.doubtful(it)));
+        if must_keep_history(&stages) {
+            return Ok(());
+        }
         let journal = self.journal();
         for other in journal.overlaps(start)? {
             // A person's undo has no verdict, and may have touched anything.
@@ -198,6 +201,19 @@ impl Kernel {
         }
         Ok(())
     }
+}
+
+/// Whether a change to git's refs or index must stay, and with it the files that it records. It must
+/// if it may be a person's, or if a later stage overwrites a file of which it may hold the only copy.
+fn must_keep_history(stages_from_last: &[(&Stage, Vec<Difference>)]) -> bool {
+    let (is_git, mut overwritten) = (|change: &Difference| change.path.is_none(), false);
+    stages_from_last.iter().any(|(stage, changes)| {
+        let doubtful = stage.doubtful(changes);
+        let stays =
+            doubtful.iter().copied().any(is_git) || (overwritten && changes.iter().any(is_git));
+        overwritten |= doubtful.iter().any(|it| it.kind != ChangeKind::Created && !it.folder);
+        stays
+    })
 }
 
 fn names<'a>(changes: &[&'a Difference]) -> HashSet<&'a str> {
