@@ -3,8 +3,7 @@
 use assize_record::Kind;
 use assize_record::Verb::*;
 
-use super::search;
-use super::{Act::*, Call, Pick::*, Program, program, tool};
+use super::{Act::*, Call, Pick::*, Program, dotenv, program, tool};
 use crate::disk::{self, Made};
 use crate::value::{ALL, Value};
 use crate::walk::Walk;
@@ -91,6 +90,9 @@ pub static PROGRAMS: &[Program] = &[
         "cp .env src => read .env, write src/.env",
         "cp a notes.txt => write notes.txt",
         "cp .env.example .env => read .env.example, delete .env, write .env",
+        "[ -f .env ] || cp a .env => inspect .env, read a, write .env",
+        "if [[ ! -e .env ]]; then cp a .env; fi => inspect .env, read a, write .env",
+        "cp --update=none a .env => read a, write .env",
         "cp -n .env.example .env => read .env.example, write .env",
         "cp /dev/null notes.txt => write notes.txt, delete notes.txt",
         "cp -t /etc a b => write /etc/a, write /etc/b",
@@ -309,11 +311,9 @@ fn cp(walk: &mut Walk, call: &Call) {
             continue;
         }
         // As a rule a copy is an edit, but no edit of `.env` starts from another file.
-        let is_kept = call.args.has("-n -b -i");
-        if search::is_env_file(disk::name(&to.text))
-            && !is_kept
-            && walk.kind(&to.text, true) == Kind::File
-        {
+        let is_kept =
+            call.args.has("-n -b -i") || call.options().any(|it| it.starts_with("--update=none"));
+        if !is_kept && dotenv::is_replaced(walk, &to) {
             walk.touch_as(Delete, &to, true);
         }
         for path in walk.touch(Write, &to) {

@@ -3,14 +3,14 @@
 use assize_record::Verb::*;
 use regex_lite::{Regex, RegexBuilder};
 
-use super::{Act::*, Call, EXECUTE, Pick::*, Program, program, search, tool};
+use super::{Act::*, Call, EXECUTE, Pick::*, Program, dotenv, program, tool};
 use crate::inline::Language;
 use crate::value::{self, Value};
 use crate::walk::Walk;
 
 const SEARCHING: &str = "-e|--regexp= -f|--file= -A|--after-context= -B|--before-context= \
-    -C|--context= -m|--max-count= --include= --exclude= --exclude-dir= -d= -D= --color? --colour? \
-    -r|-R|--recursive -v|--invert-match -l|--files-with-matches -L|--files-without-match \
+    -C|--context= -m|--max-count= --include= --exclude= --exclude-dir= -d|--directories= -D= --color? --colour? \
+    -r|-R|--recursive|--dereference-recursive -v|--invert-match -l|--files-with-matches -L|--files-without-match \
     -c|--count -q|--quiet -i|--ignore-case -E|--extended-regexp -F|--fixed-strings";
 const RIPGREP: &str = "-e|--regexp= -f|--file= -A|--after-context= -B|--before-context= \
     -C|--context= -m|--max-count= -g|--glob= --iglob= -t|--type= -T|--type-not= -j|--threads= \
@@ -67,13 +67,16 @@ pub static PROGRAMS: &[Program] = &[
     tool("less bat batcat view most zless colordiff sdiff diff3 objdump readelf nm pdftotext")
         .does(&[On(Read, All)])
         .examples(&["less .env => read .env"]),
-    program("grep egrep fgrep zgrep").options(SEARCHING).does(&[Code(grep)]).examples(&[
+    program("grep egrep fgrep zgrep rgrep").options(SEARCHING).does(&[Code(grep)]).examples(&[
         "grep -A 3 'rm -rf' notes.txt => read notes.txt",
         "grep -rn key => read .",
         "grep -rni key => read ., read .env",
         "grep -r -e a -e 'K.Y\\|b' . src => read ., read src, read .env",
         "grep -r KEY --exclude='.env*' . => read .",
         "grep -r KEY --include='*.py' . => read .",
+        "grep -d recurse KEY --exclude='dist/*' => read ., read .env",
+        "grep -rE 'import {' => read .",
+        "grep -roP '(?<=KEY=).*' => read ., read .env",
         "grep -rl KEY . => inspect .",
         "grep -e key .env => read .env",
         "grep -q KEY .env => inspect .env",
@@ -86,6 +89,7 @@ pub static PROGRAMS: &[Program] = &[
         .examples(&[
             "rg -g '*.py' key => read .",
             "rg KEY => read .",
+            "rg -g '*.{env,yml}' KEY => read ., read .env",
             "rg -uu KEY => read ., read .env",
             "rg --hidden --no-ignore -g '!.env' KEY => read .",
             "rg --pre ./x key => execute",
@@ -157,9 +161,10 @@ fn grep(walk: &mut Walk, call: &Call) {
     }
     let is_grep = call.name.ends_with("grep");
     let here = [Value::from(".")];
-    let is_here = files.is_empty() && (if is_grep { args.has("-r") } else { walk.input.is_none() });
+    let is_here =
+        files.is_empty() && (if is_grep { dotenv::recurses(call) } else { walk.input.is_none() });
     if verb == Read {
-        search::env_files(walk, call, if is_here { &here } else { files });
+        dotenv::search(walk, call, if is_here { &here } else { files });
     }
     if is_here {
         walk.touch(verb, &".".into());

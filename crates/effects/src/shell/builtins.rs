@@ -3,7 +3,7 @@
 use assize_record::{Kind, Verb};
 
 use crate::disk::{self, Made};
-use crate::programs::{Act::*, Call, EXECUTE, Pick::*, Program, program};
+use crate::programs::{Act::*, Call, EXECUTE, Pick::*, Program, dotenv, program};
 use crate::value::{self, ANY, NAME, Value, unescape};
 use crate::walk::Walk;
 
@@ -96,7 +96,9 @@ pub static PROGRAMS: &[Program] = &[
     program("seq nproc whoami id uname arch uuidgen expr logname")
         .does(&[Code(|walk, _| walk.print(line(NAME.to_string().into())))])
         .examples(&["for i in $(seq 3); do rm /tmp/f$i; done => delete /tmp/fXXXXXX"]),
-    program("test [").examples(&["[ -f .env ] =>"]),
+    program("test [")
+        .does(&[Code(|walk, call| dotenv::test(walk, call.words))])
+        .examples(&["[ -f a ] =>"]),
     program("false wait sleep jobs type help times dirs caller umask ulimit clear yes tput")
         .examples(&["sleep 1 =>"]),
     program(

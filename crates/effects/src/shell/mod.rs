@@ -281,6 +281,7 @@ impl Walk<'_> {
             Form::Case(subject, arms) => self.nested(|walk| walk.choose(subject, arms)),
             Form::Test(words) => {
                 let values: Vec<Value> = words.iter().map(|word| self.expand_whole(word)).collect();
+                crate::programs::dotenv::test(self, &values);
                 if values
                     .iter()
                     .any(|it| wildcard::matches_any("-v -eq -ne -l[te] -g[te]", &it.text))
