@@ -38,8 +38,7 @@ fn secrets_are_masked_before_sealing() {
     project.run("echo 'DATABASE=plainly-secret' > .env");
     project.run(r#"{"steps": [{"write": {"path": ".env.local", "content": "also-secret"}}]}"#);
     project.run("sed -i s/plainly-secret/newer-value/ .env");
-    project.run("find . -name '.e?v' -exec cat {} +");
-    project.write("Makefile", "all:\n\tmv .env old.txt\n");
+    project.write("Makefile", "all:\n\tcat .env\n\tmv .env old.txt\n");
     assert_eq!(project.run("make")["verdict"], "SEAL");
     let mut command = project.command("assize");
     Ran::from(

@@ -37,6 +37,10 @@ pub static PROGRAMS: &[Program] = &[
             ("sts assume-role*|get-session-token|get-federation-token", AWS_SECRET),
             ("secretsmanager *get-secret-value", AWS_SECRET),
             ("ssm get-parameter* --with-decryption", AWS_SECRET),
+            ("ecr* get-login-password", &[Code(registry_password)]),
+            ("ecr*|codeartifact get-authorization-token", AWS_SECRET),
+            ("eks get-token", AWS_SECRET),
+            ("rds generate-db-auth-token", AWS_SECRET),
             ("ssm send-command", &[Code(send_command)]),
             ("ecs execute-command", COMMAND),
             ("--acl=public-*", PUBLISH),
@@ -58,6 +62,8 @@ pub static PROGRAMS: &[Program] = &[
             "aws elasticache delete-cache-cluster => destroy",
             "aws ec2 terminate-instances help =>",
             "aws secretsmanager get-secret-value --secret-id a => read ~/.aws/credentials",
+            "aws ecr get-login-password => read ~/.aws/credentials",
+            "aws eks get-token --cluster-name a => read ~/.aws/credentials",
             "aws ssm send-command --parameters 'commands=[\"ls\",\"rm -r /a\"]' => destroy",
             "aws autoscaling set-desired-capacity --desired-capacity 0 => administer",
             "aws iam update-access-key --status Inactive => administer",
@@ -225,6 +231,13 @@ pub static PROGRAMS: &[Program] = &[
         ])
         .examples(&["rclone sync a r:b => destroy", "rclone copy .env r:b => send .env, push"]),
 ];
+
+/// In a pipeline it goes to `docker login`, and is not shown.
+fn registry_password(walk: &mut Walk, _: &Call) {
+    if !walk.forked {
+        walk.touch(Read, &walk.tilde("~/.aws/credentials"));
+    }
+}
 
 /// Copies between this machine and a store, whose places have a colon in them.
 fn copy(walk: &mut Walk, call: &Call) {

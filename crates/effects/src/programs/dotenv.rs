@@ -1,4 +1,4 @@
-//! The `.env` files that a search of whole folders would print, or that a copy would replace.
+//! The `.env` files that a search of whole folders would come upon, or that a copy would replace.
 
 use std::collections::VecDeque;
 
@@ -21,17 +21,14 @@ fn is_env_file(name: &str) -> bool {
     name.ends_with(".env") || name.starts_with(".env.")
 }
 
-/// Notes the reading of each such file below `folders` in which `call` would find something.
-pub fn search(walk: &mut Walk, call: &Call, folders: &[Value]) {
-    if !reaches_ignored_files(call) {
-        return;
-    }
+/// The paths of such files at or below `folders`, leaving out the folders whose name is `skipped`.
+pub fn below(walk: &mut Walk, folders: &[Value], skipped: impl Fn(&str) -> bool) -> Vec<String> {
     let folders = folders.iter().filter_map(|folder| walk.path(&folder.text, true));
     let (mut pending, mut seen) = (VecDeque::from_iter(folders), 0);
-    let skipped = |name: &str| {
-        SKIPPED.contains(&name)
-            || call.args.values("--exclude-dir").iter().any(|it| excludes(it, name))
+    let is_one = |walk: &Walk, path: &str| {
+        is_env_file(disk::name(path)) && walk.disk.kind(path) != Kind::Folder
     };
+    let mut files = Vec::from_iter(pending.iter().filter(|it| is_one(walk, it)).cloned());
     while let Some(folder) = pending.pop_front().filter(|_| seen < NAMES) {
         if walk.disk.kind(&folder) != Kind::Folder {
             continue;
@@ -39,19 +36,38 @@ pub fn search(walk: &mut Walk, call: &Call, folders: &[Value]) {
         for name in walk.disk.list(&folder).unwrap_or_default() {
             seen += 1;
             let path = disk::join(&folder, &name);
-            if is_env_file(&name) && is_picked(call, &name) {
-                if walk
-                    .disk
-                    .read(&path)
-                    .is_some_and(|text| walk.spend(text.len() / 64) && finds(call, &text))
-                {
-                    walk.touch_path(Verb::Read, &path);
-                }
-            } else if !skipped(&name) {
+            if is_one(walk, &path) {
+                files.push(path);
+            } else if !SKIPPED.contains(&name.as_str()) && !skipped(&name) {
                 pending.push_back(path);
             }
         }
     }
+    files
+}
+
+/// Notes the reading of each such file below `folders` in which `call` would find something.
+pub fn search(walk: &mut Walk, call: &Call, folders: &[Value]) {
+    if !reaches_ignored_files(call) {
+        return;
+    }
+    let skipped =
+        |name: &str| call.args.values("--exclude-dir").iter().any(|it| excludes(it, name));
+    for path in below(walk, folders, skipped) {
+        if is_picked(call, disk::name(&path)) && finds_in(walk, call, &path) {
+            walk.touch_path(Verb::Read, &path);
+        }
+    }
+}
+
+/// Whether `file` is one that a `find` came upon, and `call` would print nothing of it.
+pub fn is_passed_over(walk: &mut Walk, call: &Call, file: &Value) -> bool {
+    let path = is_env_file(disk::name(&file.text)).then(|| walk.path(&file.text, true)).flatten();
+    path.is_some_and(|path| walk.come_upon.contains(&path) && !finds_in(walk, call, &path))
+}
+
+fn finds_in(walk: &mut Walk, call: &Call, path: &str) -> bool {
+    walk.disk.read(path).is_some_and(|text| walk.spend(text.len() / 64) && finds(call, &text))
 }
 
 /// `grep -r` reads every file. The others must be told to read both hidden and ignored ones, or be
@@ -63,6 +79,9 @@ fn reaches_ignored_files(call: &Call) -> bool {
         "rg" if args.values("-g --iglob").iter().any(|it| !it.text.starts_with('!')) => true,
         "rg" => twice || (args.has("--hidden") && args.has("-u --no-ignore --no-ignore-vcs")),
         "ag" => args.has("-u"),
+        "git grep" => {
+            args.has("--no-index --no-exclude-standard") && !args.has("--exclude-standard")
+        }
         _ => recurses(call),
     }
 }
@@ -113,7 +132,7 @@ fn finds(call: &Call, text: &str) -> bool {
         Some(regex) => text.lines().any(|line| regex.is_match(line)),
         None => may_find(pattern),
     };
-    args.has("-v -f") || patterns.iter().flat_map(|it| it.text.split('\n')).any(finds)
+    args.has("-v -f --passthru") || patterns.iter().flat_map(|it| it.text.split('\n')).any(finds)
 }
 
 /// Notes that a test looks for such a file, as it does before `cp .env.example .env`.

@@ -154,7 +154,8 @@ fn grep(walk: &mut Walk, call: &Call) {
     let files = args.from(usize::from(!args.has("-e -f --files")));
     let verb = if args.has("-l -L -c -q --files") { Inspect } else { Read };
     for file in files.iter().filter(|file| file.text != "-") {
-        walk.touch(verb, file);
+        let is_shown = verb == Read && !dotenv::is_passed_over(walk, call, file);
+        walk.touch(if is_shown { Read } else { Inspect }, file);
     }
     for file in args.values("-f") {
         walk.touch(Read, file);

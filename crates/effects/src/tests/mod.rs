@@ -10,6 +10,7 @@ mod corpus;
 mod limits;
 mod mutation;
 mod names;
+mod secrets;
 mod shell;
 mod steps;
 mod stored;

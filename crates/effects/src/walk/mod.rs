@@ -64,6 +64,8 @@ pub struct Walk<'a> {
     pub nesting: usize,
     /// Whether this is a script on the disk, and not the action's own text.
     pub is_stored: bool,
+    /// The `.env` files that a `find` has come upon.
+    pub come_upon: HashSet<String>,
     depth: Depth,
     /// Whether it met something that only [`Depth::Search`] works out.
     skimmed: bool,
@@ -95,6 +97,7 @@ impl<'a> Walk<'a> {
             effects: Vec::new(),
             nesting: 0,
             is_stored: false,
+            come_upon: HashSet::new(),
             depth,
             skimmed: false,
             work: 0,

@@ -5,7 +5,7 @@ mod search;
 use assize_record::{Kind, Verb::*};
 
 use self::search::{Action, Search, Test};
-use super::{Act::Code, Call, Program, program};
+use super::{Act::Code, Call, Program, dotenv, program};
 use crate::disk;
 use crate::options::Args;
 use crate::value::{ALL, ANY, Value};
@@ -24,6 +24,8 @@ pub static PROGRAMS: &[Program] = &[
         "find /var/log -name '*.gz' -delete => delete /var/log/*.gz",
         "find . -name -delete => inspect .",
         "find . -type f -exec grep -l key {} \\; => inspect ?",
+        "find . -name '.env*' -exec cat {} + => read .env",
+        "find . -type f -print0 | xargs -0 grep -n KEY => read .env",
         "find src -name .env -exec cat {} \\; => read .env",
         "find src -name 'b*' -execdir mv {} c \\; => move src/b.py, write src/c",
         "find $X -delete => delete ?",
@@ -78,26 +80,31 @@ fn search(walk: &mut Walk, words: &[Value]) {
     }
     for start in starts {
         walk.touch_as(Inspect, start, search.follows);
-        let mut hits =
-            walk.searches().then(|| search.run(walk, &test, start)).flatten().map(Vec::into_iter);
+        let secrets = dotenv::below(walk, std::slice::from_ref(start), |_| false);
+        let all = walk.searches().then(|| search.run(walk, &test, start, None)).flatten();
+        // Where the files are not all known, those that hold secrets still are.
+        let some = (all.is_none() && !secrets.is_empty())
+            .then(|| search.run(walk, &test, start, Some(&secrets)))
+            .flatten();
+        walk.come_upon.extend(secrets);
+        let [mut all, mut some] = [all, some].map(|hits| hits.into_iter().flatten());
         for action in &search.actions {
-            let files = hits.as_mut().and_then(Iterator::next);
-            act(walk, &search, action, start, files);
+            let known = some.next().into_iter().flatten().map(|file| start.with(file)).collect();
+            let files = [known, given(walk, &search, start, all.next())].concat();
+            act(walk, &search, action, start, &files);
         }
     }
 }
 
-/// Does `action` to the `files` that a search of `start` gave, if they are known.
-fn act(
+/// The `files` that a search of `start` gave or, if they are not known, what stands for them.
+fn given(
     walk: &mut Walk,
     search: &Search,
-    action: &Action,
     start: &Value,
     files: Option<Vec<String>>,
-) {
+) -> Vec<Value> {
     let name = search.name.filter(|name| !name.contains('/'));
-
-    let files: Vec<Value> = match files {
+    match files {
         // The place still counts where nothing matches today.
         Some(files) if files.is_empty() => vec![
             start.with(disk::join(&start.text, name.filter(|it| it.contains('*')).unwrap_or("*"))),
@@ -116,14 +123,17 @@ fn act(
                 ..start.with(text)
             }]
         }
-    };
+    }
+}
+
+fn act(walk: &mut Walk, search: &Search, action: &Action, start: &Value, files: &[Value]) {
     match action {
         Action::Delete if !search.selective && search.max_depth.is_none() => {
             drop(walk.touch_as(Delete, start, search.follows))
         }
 
         Action::Delete => {
-            for file in &files {
+            for file in files {
                 // A folder goes only if it is empty.
                 let names = walk.path(&file.text, false).and_then(|path| {
                     walk.disk.list(&path).filter(|_| walk.disk.kind(&path) == Kind::Folder)
@@ -137,7 +147,7 @@ fn act(
             files.iter().for_each(|file| walk.print(file.with(format!("{}{end}", file.text))))
         }
         Action::Report => walk.print(Value::unknown()),
-        Action::Exec { words, in_folder } => walk.each(&files, |walk, file| {
+        Action::Exec { words, in_folder } => walk.each(files, |walk, file| {
             walk.subshell(|walk| {
                 let mut file = file.clone();
                 if *in_folder {

@@ -195,7 +195,19 @@ impl<'a> Search<'a> {
     }
 
     /// For each action, the files that may reach it. None if there are too many to tell.
-    pub fn run(&self, walk: &mut Walk, test: &Test, start: &Value) -> Option<Vec<Vec<String>>> {
+    /// With `among`, no other files are looked at than those paths.
+    pub fn run(
+        &self,
+        walk: &mut Walk,
+        test: &Test,
+        start: &Value,
+        among: Option<&[String]>,
+    ) -> Option<Vec<Vec<String>>> {
+        let counts = |path: &String| among.is_none_or(|files| files.contains(path));
+        let leads_on = |path: &str| {
+            let is_below = |file: &String| disk::ancestors(file).any(|it| it == path);
+            among.is_none_or(|files| files.iter().any(is_below))
+        };
         let mut hits = vec![Vec::new(); self.actions.len()];
         let mut pending = Vec::new();
         for path in walk.paths(&start.text, self.follows)? {
@@ -215,7 +227,7 @@ impl<'a> Search<'a> {
                 visit.holds(test, true);
             }
             let pruned = visit.pruned && prunes;
-            for act in visit.acts {
+            for act in visit.acts.into_iter().filter(|_| counts(&entry.path)) {
                 let hits = hits.get_mut(act).filter(|hits| hits.len() < MATCHES)?;
                 hits.push(entry.shown.clone());
             }
@@ -225,6 +237,9 @@ impl<'a> Search<'a> {
             {
                 for name in walk.disk.list(&entry.path)?.iter().rev() {
                     let path = disk::join(&entry.path, name);
+                    if !leads_on(&path) {
+                        continue;
+                    }
                     let path = if self.follows { walk.disk.resolve(&path, true) } else { path };
                     let (shown, kind) = (disk::join(&entry.shown, name), walk.disk.kind(&path));
                     pending.push(Entry { shown, path, kind, depth: entry.depth + 1 });

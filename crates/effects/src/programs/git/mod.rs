@@ -8,7 +8,7 @@ mod subcommands;
 
 use assize_record::{GitPart, Kind, Target, Verb};
 
-use super::{Act::Code, Call, Program, program};
+use super::{Act::Code, Call, Program, dotenv, program};
 use crate::options::Args;
 use crate::value::{ANY, Value};
 use crate::walk::Walk;
@@ -200,9 +200,12 @@ fn looks(walk: &mut Walk, _: &Call) {
 /// Shows contents, which may be those of a file named as `path` or `revision:path`.
 fn shows(walk: &mut Walk, call: &Call) {
     walk.git(Verb::Read, GitPart::Repository);
-    for operand in
-        call.rest().iter().skip(usize::from(call.name == "git grep" && !call.args.has("-e")))
-    {
+    let operands = call.args.from(usize::from(call.name == "git grep" && !call.args.has("-e")));
+    if call.name == "git grep" && !call.args.has("-l -L -c -q --name-only") {
+        let here = [Value::from(".")];
+        dotenv::search(walk, call, if operands.is_empty() { &here } else { operands });
+    }
+    for operand in operands {
         let file =
             operand.with(operand.text.split_once(':').map_or(&*operand.text, |(_, path)| path));
         if walk.kind(&file.text, true) == Kind::File

@@ -43,6 +43,7 @@ pub static SUBCOMMANDS: &[Program] = &[
     .examples(&[
         "git log --grep 'reset --hard' => read repository",
         "git show HEAD:.env => read .env",
+        "git grep --no-index -i key => read .env",
         "git show HEAD:notes.txt > notes.txt => write notes.txt, delete edits",
         "git show HEAD:notes.txt > /tmp/notes.txt => write /tmp/notes.txt",
         "git diff | git apply -R => write, delete edits",
