@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use assize_forge::snapshot::{Plan, Snapshot, Store, Window};
 use assize_record::body::{Authority, Judgment, Receipt, Start};
-use assize_record::{Change, Ending, Hash, Observed, Verb, text};
+use assize_record::{Change, Ending, Hash, Kind, Observed, Verb, text};
 use serde::Serialize;
 
 use crate::activity;
@@ -152,9 +152,10 @@ impl Kernel {
         let now = store.take(&self.machine.site_of(&first)?, &paths, None)?;
         let windows: Vec<Window> = changed.iter().map(|changed| changed.window).collect();
         let mut plan = store.plan_undo(&windows, now.id, only)?;
-        if !plan.conflicts.is_empty() {
-            let built = self.named_in_build_folders(changed)?;
-            plan.left.extend(plan.conflicts.extract_if(.., |name| built.contains(name)));
+        for Changed { start, receipt, .. } in changed {
+            if let Some(verdict) = self.journal().get::<Judgment>(receipt.body.action)? {
+                mind_build_folders(&mut plan, start.root(), &verdict.body.case.effects);
+            }
         }
 
         let receipts = || changed.iter().map(|changed| &changed.receipt.body);
@@ -195,25 +196,6 @@ impl Kernel {
         Ok(())
     }
 
-    /// The files that a later build may remake or clear out, with no reason to refuse an undo. One
-    /// that was moved is not among them, since the undo would remove its only copy.
-    fn named_in_build_folders(&self, changed: &[Changed]) -> Result<HashSet<String>> {
-        let (mut built, mut moved) = (HashSet::new(), HashSet::new());
-        for Changed { start, receipt, .. } in changed {
-            let verdict = self.journal().get::<Judgment>(receipt.body.action)?;
-            let effects = verdict.into_iter().flat_map(|verdict| verdict.body.case.effects);
-            for Observed { effect, .. } in effects.filter(|seen| seen.facts.rebuildable) {
-                let name = effect
-                    .target
-                    .path()
-                    .and_then(|it| it.strip_prefix(start.root())?.strip_prefix('/'));
-                let names = if effect.verb == Verb::Move { &mut moved } else { &mut built };
-                names.extend(name.map(str::to_owned));
-            }
-        }
-        Ok(&built - &moved)
-    }
-
     /// Why some of a receipt's changes may not be its action's.
     fn doubts(&self, receipt: &Receipt, selected: &HashSet<Hash>) -> Result<Vec<String>> {
         let (id, mut doubts) = (receipt.action.short(), Vec::new());
@@ -228,6 +210,23 @@ impl Kernel {
             }
         }
         Ok(doubts)
+    }
+}
+
+/// A later build may remake or clear out a file that an action named, which is no reason to refuse.
+/// What the action moved out of a build folder stays where it is, unless it can go back.
+pub(crate) fn mind_build_folders(plan: &mut Plan, root: &str, effects: &[Observed]) {
+    for (at, Observed { effect, facts }) in effects.iter().enumerate() {
+        let Some(from) = effect.target.path().filter(|_| facts.rebuildable) else { continue };
+        let name = from.strip_prefix(root).and_then(|rest| rest.strip_prefix('/'));
+        plan.left.extend(plan.conflicts.extract_if(.., |it| Some(it.as_str()) == name));
+        let next = effects.get(at + 1).filter(|next| next.effect.verb == Verb::Write);
+        if let Some(to) = next.and_then(|next| next.effect.target.path())
+            && effect.verb == Verb::Move
+            && facts.kind != Kind::Absent
+        {
+            plan.spare_move(Path::new(from), Path::new(to));
+        }
     }
 }
 

@@ -171,11 +171,28 @@ fn a_cleared_build_folder_stops_no_undo_but_a_file_moved_out_of_one_is_kept() {
     project.shell("mkdir node_modules; echo mine > node_modules/a; echo b > node_modules/b");
     project.run("mv node_modules/a saved");
     project.write("node_modules/a", "built\n");
-    project.assize(&["undo"]).refused("edited since: node_modules/a");
+    project.assize(&["undo"]).refused("only node_modules/a, saved, which undo leaves alone");
     project.run("echo more >> node_modules/b; touch made");
     project.shell("rm -r node_modules");
     project.assize(&["undo"]).passed();
     assert_eq!((project.read("saved"), project.has("made")), ("mine\n".into(), false));
+}
+
+#[test]
+fn a_folder_that_was_moved_out_of_a_build_folder_outlasts_an_undo_and_a_rollback() {
+    let project = Project::new();
+    project.shell(
+        "mkdir -p node_modules/{x,y,z}; for n in x y z; do echo $n > node_modules/$n/i; done",
+    );
+    project.run("mkdir ours; mv node_modules/x ours/x; touch ours/other");
+    project.assize(&["undo"]).passed().says("ours/x");
+    assert_eq!((project.read("ours/x/i"), project.has("ours/other")), ("x\n".into(), false));
+    let fails = r#"{"steps": [{"run": "mv node_modules/y y; touch made"}, {"run": "false"}]}"#;
+    project.assize(&["run", fails]).says("rolled back");
+    assert_eq!((project.read("y/i"), project.has("made")), ("y\n".into(), false));
+    project.run("mv node_modules old");
+    project.assize(&["undo"]).refused("undo leaves alone");
+    assert_eq!(project.read("old/z/i"), "z\n");
 }
 
 #[test]

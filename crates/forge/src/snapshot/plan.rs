@@ -26,6 +26,27 @@ pub struct Plan {
     pub(super) steps: BTreeMap<PathBuf, Step>,
 }
 
+impl Plan {
+    /// Leaves what was moved to `to`, unless the plan brings it back at `from`. No snapshot tells of
+    /// a move out of a rebuildable folder, so the caller must.
+    pub fn spare_move(&mut self, from: &Path, to: &Path) {
+        let returns = self.steps.get(from).is_some_and(|step| !step.target.is_absent());
+        if returns || self.steps.get(to).is_none_or(|step| step.now.is_absent()) {
+            return;
+        }
+        let takes_it = |path: &PathBuf, step: &mut Step| {
+            let removes =
+                step.target.is_absent() || (step.now.is_folder() && !step.target.is_folder());
+            removes && (path.starts_with(to) || to.starts_with(path))
+        };
+        let spared: HashSet<PathBuf> = self.steps.extract_if(.., takes_it).map(|it| it.0).collect();
+        let is_spared =
+            |it: &mut Difference| it.path.as_ref().is_some_and(|it| spared.contains(it));
+        let dropped = self.reverts.extract_if(.., is_spared);
+        self.left.extend(dropped.filter(|it| it.path.as_deref() == Some(to)).map(|it| it.name));
+    }
+}
+
 /// What is to happen at one path.
 #[derive(Clone, Debug)]
 pub(super) struct Step {

@@ -13,6 +13,7 @@ use assize_record::body::{Judgment, Start};
 use assize_record::{Action, ChangeKind, Effect, Hash, Needs, Observed, Step, Verb};
 
 use super::is_foreseen;
+use crate::undo::mind_build_folders;
 use crate::{Caller, Filed, Kernel, Result};
 
 /// The git commands that write files which they do not name, from what the repository holds.
@@ -197,7 +198,9 @@ impl Kernel {
         let (own, kept): (Vec<_>, Vec<_>) = differences.iter().partition(is_own);
         let only = if kept.is_empty() { Vec::new() } else { narrowed(&own, &kept) };
         if kept.is_empty() || !only.is_empty() {
-            store.apply(store.plan_undo(&[window], window.after, &only)?)?;
+            let mut plan = store.plan_undo(&[window], window.after, &only)?;
+            mind_build_folders(&mut plan, start.body.root(), effects);
+            store.apply(plan)?;
         }
         Ok(())
     }
