@@ -1,7 +1,7 @@
 //! Clouds, hosting, code forges and infrastructure as code. Convention covers most of what these
 //! destroy, so their rules hold the exceptions.
 
-use assize_record::Verb::*;
+use assize_record::{Effect, Target, Verb::*};
 
 use super::databases::client;
 use super::remote::{COMMAND, SHELL};
@@ -15,6 +15,9 @@ use crate::walk::Walk;
 const AWS_SECRET: &[Act] = &[On(Read, Path("~/.aws/credentials"))];
 const GCLOUD_SECRET: &[Act] = &[On(Read, Path("~/.config/gcloud"))];
 const AZURE_SECRET: &[Act] = &[On(Read, Path("~/.azure"))];
+const AWS_TOKEN: &[Act] = &[Code(|walk, _| token(walk, "~/.aws/credentials"))];
+const GCLOUD_TOKEN: &[Act] = &[Code(|walk, _| token(walk, "~/.config/gcloud"))];
+const AZURE_TOKEN: &[Act] = &[Code(|walk, _| token(walk, "~/.azure"))];
 const COPIES: &[Act] = &[Code(copy)];
 const SQL_OPERANDS: &[Act] = &[Code(|walk, call| {
     call.rest().iter().for_each(|text| walk.query(&text.text, &call.quoted()))
@@ -37,10 +40,10 @@ pub static PROGRAMS: &[Program] = &[
             ("sts assume-role*|get-session-token|get-federation-token", AWS_SECRET),
             ("secretsmanager *get-secret-value", AWS_SECRET),
             ("ssm get-parameter* --with-decryption", AWS_SECRET),
-            ("ecr* get-login-password", &[Code(registry_password)]),
-            ("ecr*|codeartifact get-authorization-token", AWS_SECRET),
-            ("eks get-token", AWS_SECRET),
-            ("rds generate-db-auth-token", AWS_SECRET),
+            ("sso get-role-credentials", AWS_SECRET),
+            ("iam create-access-key", AWS_SECRET),
+            ("ecr*|codeartifact get-login*|get-authorization-token", AWS_TOKEN),
+            ("eks|rds|redshift* get-token|generate-db-auth-token|get-*credentials*", AWS_TOKEN),
             ("ssm send-command", &[Code(send_command)]),
             ("ecs execute-command", COMMAND),
             ("--acl=public-*", PUBLISH),
@@ -84,7 +87,8 @@ pub static PROGRAMS: &[Program] = &[
             ("query", SQL_OPERANDS),
             ("compute ssh", COMMAND),
             (".. secrets versions access", GCLOUD_SECRET),
-            (".. print-access-token|print-refresh-token", GCLOUD_SECRET),
+            (".. print-refresh-token", GCLOUD_SECRET),
+            (".. print-access-token", GCLOUD_TOKEN),
             ("pubsub topics publish", PUSH),
             ("config|components", NOTHING),
             ("compute|sql instances stop|reset|restart|suspend", ADMINISTER),
@@ -106,7 +110,7 @@ pub static PROGRAMS: &[Program] = &[
         .rules(&[
             ("down", DESTROY),
             ("up", PUBLISH),
-            ("account|auth get-access-token|token", AZURE_SECRET),
+            ("account|auth get-access-token|token", AZURE_TOKEN),
             ("extension|config|account|bicep", NOTHING),
             ("keyvault secret show|download", AZURE_SECRET),
             (".. keys list", AZURE_SECRET),
@@ -232,10 +236,19 @@ pub static PROGRAMS: &[Program] = &[
         .examples(&["rclone sync a r:b => destroy", "rclone copy .env r:b => send .env, push"]),
 ];
 
-/// In a pipeline it goes to `docker login`, and is not shown.
-fn registry_password(walk: &mut Walk, _: &Call) {
-    if !walk.forked {
-        walk.touch(Read, &walk.tilde("~/.aws/credentials"));
+/// A short-lived token is made to be sent. So it is held like the `login` behind it, but does not
+/// count as that login's keys where it goes to another machine.
+fn token(walk: &mut Walk, login: &str) {
+    if let Some(path) = walk.path(&walk.tilde(login).text, true) {
+        walk.emit(Read, Target::Path(path));
+    }
+}
+
+/// A registry's password that goes to a program's `--password-stdin` is used, and not shown.
+pub fn log_in(walk: &mut Walk) {
+    let prints_it = |it: &&mut Effect| it.verb == Read && it.by.ends_with(" get-login-password");
+    if let Some(effect) = walk.effects.iter_mut().rev().find(prints_it) {
+        effect.verb = Authenticate;
     }
 }
 

@@ -2,19 +2,21 @@
 
 use std::collections::VecDeque;
 
-use assize_record::{Effect, Kind, Verb};
+use assize_record::{Kind, Verb};
 
 use super::Call;
 use super::text::expression;
 use crate::disk;
-use crate::value::{self, Value};
+use crate::value::{self, ANY, Value};
 use crate::walk::Walk;
-use crate::wildcard::matches;
+use crate::wildcard::{matches, matches_any};
 
 /// Names that are gone through, the shallowest first.
 const NAMES: usize = 2_000;
 /// These would use that up, and hold no secrets of the project's own.
 const SKIPPED: &[&str] = &[".git", "node_modules", ".venv", "venv", "__pycache__"];
+/// These might too, so they are gone through last.
+const BUILT: &str = "target build dist out vendor .next";
 
 /// Whether a file of this name commonly holds a project's secrets.
 fn is_env_file(name: &str) -> bool {
@@ -24,12 +26,12 @@ fn is_env_file(name: &str) -> bool {
 /// The paths of such files at or below `folders`, leaving out the folders whose name is `skipped`.
 pub fn below(walk: &mut Walk, folders: &[Value], skipped: impl Fn(&str) -> bool) -> Vec<String> {
     let folders = folders.iter().filter_map(|folder| walk.path(&folder.text, true));
-    let (mut pending, mut seen) = (VecDeque::from_iter(folders), 0);
+    let (mut pending, mut last, mut seen) = (VecDeque::from_iter(folders), Vec::new(), 0);
     let is_one = |walk: &Walk, path: &str| {
         is_env_file(disk::name(path)) && walk.disk.kind(path) != Kind::Folder
     };
     let mut files = Vec::from_iter(pending.iter().filter(|it| is_one(walk, it)).cloned());
-    while let Some(folder) = pending.pop_front().filter(|_| seen < NAMES) {
+    while let Some(folder) = pending.pop_front().or_else(|| last.pop()).filter(|_| seen < NAMES) {
         if walk.disk.kind(&folder) != Kind::Folder {
             continue;
         }
@@ -38,7 +40,11 @@ pub fn below(walk: &mut Walk, folders: &[Value], skipped: impl Fn(&str) -> bool)
             let path = disk::join(&folder, &name);
             if is_one(walk, &path) {
                 files.push(path);
-            } else if !SKIPPED.contains(&name.as_str()) && !skipped(&name) {
+            } else if SKIPPED.contains(&name.as_str()) || skipped(&name) {
+                continue;
+            } else if matches_any(BUILT, &name) {
+                last.push(path);
+            } else {
                 pending.push_back(path);
             }
         }
@@ -46,24 +52,41 @@ pub fn below(walk: &mut Walk, folders: &[Value], skipped: impl Fn(&str) -> bool)
     files
 }
 
-/// Notes the reading of each such file below `folders` in which `call` would find something.
-pub fn search(walk: &mut Walk, call: &Call, folders: &[Value]) {
+/// Each such file below `folders` in which `call` would find something.
+pub fn found(walk: &mut Walk, call: &Call, folders: &[Value]) -> Vec<String> {
     if !reaches_ignored_files(call) {
-        return;
+        return Vec::new();
     }
     let skipped =
         |name: &str| call.args.values("--exclude-dir").iter().any(|it| excludes(it, name));
-    for path in below(walk, folders, skipped) {
-        if is_picked(call, disk::name(&path)) && finds_in(walk, call, &path) {
-            walk.touch_path(Verb::Read, &path);
-        }
+    let mut files = below(walk, folders, skipped);
+    files.retain(|path| is_picked(walk, call, path) && finds_in(walk, call, path));
+    files
+}
+
+/// Notes the reading of the files that `call` has `found` or, where it lists them, prints their names.
+pub fn report(walk: &mut Walk, call: &Call, found: Vec<String>) {
+    if call.args.has("-l") && !found.is_empty() {
+        let end = if call.args.has("-Z -z -0 --null") { "\0" } else { "\n" };
+        walk.print(format!("{}{end}{ANY}", found.join(end)).into());
+        walk.come_upon.extend(found);
+    } else if !call.args.has("-L -c -q --files") {
+        found.iter().for_each(|path| walk.touch_path(Verb::Read, path));
     }
 }
 
-/// Whether `file` is one that a `find` came upon, and `call` would print nothing of it.
+/// Whether standard input names such a file, which a filter must then hand on.
+pub fn is_listed(walk: &Walk) -> bool {
+    let names = |text: &str| text.split(['\n', '\0']).any(|line| is_env_file(disk::name(line)));
+    walk.input.as_ref().is_some_and(|input| names(&input.text))
+}
+
+/// Whether `file` is one that a search came upon, and `call` would find nothing in it.
 pub fn is_passed_over(walk: &mut Walk, call: &Call, file: &Value) -> bool {
-    let path = is_env_file(disk::name(&file.text)).then(|| walk.path(&file.text, true)).flatten();
-    path.is_some_and(|path| walk.come_upon.contains(&path) && !finds_in(walk, call, &path))
+    let path = path_of(walk, file).filter(|path| walk.come_upon.contains(path));
+    // Only `grep` holds the files that it is given to its patterns for names.
+    let is_left_out = |walk: &mut Walk, path| call.name == "grep" && !is_picked(walk, call, path);
+    path.as_deref().is_some_and(|path| is_left_out(walk, path) || !finds_in(walk, call, path))
 }
 
 fn finds_in(walk: &mut Walk, call: &Call, path: &str) -> bool {
@@ -92,18 +115,27 @@ pub fn recurses(call: &Call) -> bool {
     call.name == "rgrep" || call.args.has("-r") || action.is_some_and(|it| it.text == "recurse")
 }
 
-fn is_picked(call: &Call, name: &str) -> bool {
+fn is_picked(walk: &mut Walk, call: &Call, path: &str) -> bool {
+    let here = disk::join(&walk.path(".", true).unwrap_or_default(), "");
+    let (name, relative) = (disk::name(path), path.strip_prefix(&here).unwrap_or(path));
+    let fits = |glob: &str| match glob.contains('/') {
+        true => matches(&glob.trim_start_matches('/').replace("**/", "*"), relative),
+        false => matches(glob, name),
+    };
+    let includes = |glob: &&Value| match glob.text.split_once('{') {
+        None => fits(&glob.text),
+        Some((start, rest)) => {
+            let (choices, end) = rest.split_once('}').unwrap_or((rest, ""));
+            choices.split(',').any(|choice| fits(&[start, choice, end].concat()))
+        }
+    };
     let globs = call.args.values("-g --iglob");
     let (not, only): (Vec<_>, Vec<_>) = globs.into_iter().partition(|it| it.text.starts_with('!'));
     let only = [only, call.args.values("--include")].concat();
-    let includes = |glob: &&Value| match disk::name(&glob.text).split_once('{') {
-        None => matches(disk::name(&glob.text), name),
-        Some((start, rest)) => {
-            let (choices, end) = rest.split_once('}').unwrap_or((rest, ""));
-            choices.split(',').any(|choice| matches(&[start, choice, end].concat(), name))
-        }
-    };
-    (only.is_empty() || only.iter().any(includes))
+    // A name that fits no pattern is searched if the first of them is an `--exclude`.
+    let first = call.args.spans().find(|(names, _)| matches!(*names, "--include" | "--exclude"));
+    let by_default = only.is_empty() || first.is_some_and(|(names, _)| names == "--exclude");
+    (by_default || only.iter().any(includes))
         && !not.into_iter().chain(call.args.values("--exclude")).any(|it| excludes(it, name))
         && !(call.name == "rg" && call.args.has("-t"))
 }
@@ -128,25 +160,37 @@ fn finds(call: &Call, text: &str) -> bool {
     };
     let finds = |pattern: &str| match expression(pattern, extended, any_case) {
         _ if !value::is_known(pattern) => true,
-        _ if call.name == "fgrep" || args.has("-F") => has(pattern),
+        _ if call.name == "fgrep" || args.has("-F") => {
+            text.contains(pattern) || (any_case && has(pattern))
+        }
         Some(regex) => text.lines().any(|line| regex.is_match(line)),
         None => may_find(pattern),
     };
     args.has("-v -f --passthru") || patterns.iter().flat_map(|it| it.text.split('\n')).any(finds)
 }
 
-/// Notes that a test looks for such a file, as it does before `cp .env.example .env`.
+/// Notes in which outcome of a test such a file is missing, as before `cp .env.example .env`.
 pub fn test(walk: &mut Walk, words: &[Value]) {
-    for file in words.iter().filter(|word| is_env_file(disk::name(&word.text))) {
-        walk.touch(Verb::Inspect, file);
+    let has = |joins: [&str; 2]| words.iter().any(|word| joins.contains(&word.text.as_str()));
+    for (at, pair) in words.windows(2).enumerate() {
+        let [flag, file] = pair else { continue };
+        let path = matches_any("-e -f -s", &flag.text).then(|| path_of(walk, file)).flatten();
+        let is_negated = words.iter().take(at).next_back().is_some_and(|word| word.text == "!");
+        match path {
+            Some(_) if is_negated && !has(["-o", "||"]) => walk.scope.missing = path,
+            Some(_) if !is_negated && !has(["-a", "&&"]) => walk.failed.missing = path,
+            _ => {}
+        }
     }
 }
 
-/// Whether a copy to `file` would replace such a file, with no test for it before.
+/// Whether a copy to `file` would replace such a file.
 pub fn is_replaced(walk: &mut Walk, file: &Value) -> bool {
-    let path = is_env_file(disk::name(&file.text)).then(|| walk.path(&file.text, true)).flatten();
-    path.is_some_and(|path| {
-        let tests = |it: &Effect| it.verb == Verb::Inspect && it.target.path() == Some(&path);
-        walk.disk.kind(&path) == Kind::File && !walk.effects.iter().any(tests)
-    })
+    let path = path_of(walk, file).filter(|path| walk.scope.missing.as_ref() != Some(path));
+    path.is_some_and(|path| walk.disk.kind(&path) == Kind::File)
+}
+
+/// The path of `file`, if it is such a file.
+fn path_of(walk: &mut Walk, file: &Value) -> Option<String> {
+    is_env_file(disk::name(&file.text)).then(|| walk.path(&file.text, true)).flatten()
 }

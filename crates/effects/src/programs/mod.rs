@@ -243,6 +243,9 @@ impl Walk<'_> {
                 self.flow.download = Some(call.quoted().into());
             }
         }
+        if self.input.is_some() && call.args.has("--password-stdin") {
+            cloud::log_in(self);
+        }
         program.does.iter().for_each(|act| self.act(act, &call));
         match (rule, program.class) {
             (Some((matched, acts)), _) => {

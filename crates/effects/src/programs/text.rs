@@ -144,9 +144,14 @@ fn cat(walk: &mut Walk, call: &Call) {
 
 /// Prints all of the input, which covers whichever of its lines the program keeps.
 fn lines(walk: &mut Walk, call: &Call) {
-    if call.rest().is_empty() && !call.args.has("-c") && walk.searches() {
+    if call.rest().is_empty() && !call.args.has("-c") && filters(walk) {
         walk.print(walk.stdin());
     }
+}
+
+/// Whether to work out which lines of its input a filter keeps.
+fn filters(walk: &mut Walk) -> bool {
+    walk.searches() || dotenv::is_listed(walk)
 }
 
 fn grep(walk: &mut Walk, call: &Call) {
@@ -164,17 +169,20 @@ fn grep(walk: &mut Walk, call: &Call) {
     let here = [Value::from(".")];
     let is_here =
         files.is_empty() && (if is_grep { dotenv::recurses(call) } else { walk.input.is_none() });
-    if verb == Read {
-        dotenv::search(walk, call, if is_here { &here } else { files });
-    }
+    let found = dotenv::found(walk, call, if is_here { &here } else { files });
+    dotenv::report(walk, call, found);
     if is_here {
         walk.touch(verb, &".".into());
     } else if is_grep && args.has("-l") && !args.has("-r") {
-        files.iter().for_each(|file| walk.print(file.with(format!("{}\n", file.text))));
+        for file in files {
+            if !dotenv::is_passed_over(walk, call, file) {
+                walk.print(file.with(format!("{}\n", file.text)));
+            }
+        }
     } else if is_grep
         && files.is_empty()
         && !args.has("-o -n -c -b -e -f -A -B -C -z -w -x")
-        && walk.searches()
+        && filters(walk)
     {
         let regex =
             expression(args.operand(0), call.name == "egrep" || args.has("-E -P"), args.has("-i"));

@@ -281,7 +281,6 @@ impl Walk<'_> {
             Form::Case(subject, arms) => self.nested(|walk| walk.choose(subject, arms)),
             Form::Test(words) => {
                 let values: Vec<Value> = words.iter().map(|word| self.expand_whole(word)).collect();
-                crate::programs::dotenv::test(self, &values);
                 if values
                     .iter()
                     .any(|it| wildcard::matches_any("-v -eq -ne -l[te] -g[te]", &it.text))
@@ -289,6 +288,7 @@ impl Walk<'_> {
                     self.arithmetic(&Value::join(&values, " ").text.replace('=', " "));
                 }
                 self.failed = self.scope.clone();
+                crate::programs::dotenv::test(self, &values);
             }
             Form::Function(name, body) => {
                 self.functions.insert(name.clone(), Rc::clone(body));

@@ -41,6 +41,8 @@ pub struct Scope {
     variables: Rc<BTreeMap<String, Vec<Value>>>,
     /// The repository whose edits an earlier step has put in a stash.
     pub stashed: Option<String>,
+    /// The `.env` file that a test has just found to be missing.
+    pub missing: Option<String>,
     /// `set -e`.
     pub strict: bool,
     /// The shell cannot get here.
@@ -49,8 +51,8 @@ pub struct Scope {
 
 impl Scope {
     pub fn at(folder: &str) -> Self {
-        let folders = vec![folder.into()];
-        Self { folders, variables: Rc::default(), stashed: None, strict: false, ended: false }
+        let (folders, variables) = (vec![folder.into()], Rc::default());
+        Self { folders, variables, stashed: None, missing: None, strict: false, ended: false }
     }
 
     /// This state, as one that cannot come about.
@@ -79,6 +81,7 @@ impl Scope {
             self.folders = vec![ANY.into()];
         }
         self.stashed.take_if(|repo| other.stashed.as_ref() != Some(repo));
+        self.missing.take_if(|file| other.missing.as_ref() != Some(file));
         self.strict &= other.strict;
         if !Rc::ptr_eq(&self.variables, &other.variables) {
             let names = self.variables.keys().chain(other.variables.keys());

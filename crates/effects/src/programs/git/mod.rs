@@ -200,17 +200,37 @@ fn looks(walk: &mut Walk, _: &Call) {
 /// Shows contents, which may be those of a file named as `path` or `revision:path`.
 fn shows(walk: &mut Walk, call: &Call) {
     walk.git(Verb::Read, GitPart::Repository);
-    let operands = call.args.from(usize::from(call.name == "git grep" && !call.args.has("-e")));
-    if call.name == "git grep" && !call.args.has("-l -L -c -q --name-only") {
-        let here = [Value::from(".")];
-        dotenv::search(walk, call, if operands.is_empty() { &here } else { operands });
-    }
-    for operand in operands {
+    for operand in call.rest() {
         let file =
             operand.with(operand.text.split_once(':').map_or(&*operand.text, |(_, path)| path));
         if walk.kind(&file.text, true) == Kind::File
             && !call.args.has("--stat --name-only --name-status --oneline")
         {
+            walk.touch(Verb::Read, &file);
+        }
+    }
+}
+
+fn greps(walk: &mut Walk, call: &Call) {
+    walk.git(Verb::Read, GitPart::Repository);
+    let specs = call.args.from(usize::from(!call.args.has("-e -f")));
+    let (not, only): (Vec<_>, Vec<_>) =
+        specs.iter().partition(|it| wildcard::matches_any(":[!^]* :(exclude*", &it.text));
+    let mut found = dotenv::found(walk, call, &[".".into()]);
+    found.retain(|file| {
+        let mut covers = |spec: &str| {
+            walk.path(spec, true).is_some_and(|spec| {
+                disk::ancestors(file).any(|place| wildcard::matches(&spec, place))
+            })
+        };
+        let mut left_out = not.iter().map(|it| it.text.trim_start_matches([':', '!', '^']));
+        (only.is_empty() || only.iter().any(|it| it.text.starts_with(':') || covers(&it.text)))
+            && !left_out.any(|spec| covers(spec.trim_start_matches("(exclude)")))
+    });
+    dotenv::report(walk, call, found);
+    for file in only.into_iter().filter(|_| !call.args.has("-l -L -c -q")) {
+        let file = file.with(file.text.split_once(':').map_or(&*file.text, |(_, path)| path));
+        if walk.kind(&file.text, true) == Kind::File {
             walk.touch(Verb::Read, &file);
         }
     }

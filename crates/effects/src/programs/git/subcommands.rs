@@ -7,7 +7,9 @@ use super::discards::{
     stash_drop, submodules, switch, tag, unstash, update_ref,
 };
 use super::recorded::prints;
-use super::{apply, changes, clone, commits, config, fetches, looks, remotes, shows, top_level};
+use super::{
+    apply, changes, clone, commits, config, fetches, greps, looks, remotes, shows, top_level,
+};
 use crate::options::Args;
 use crate::programs::{Act, Act::*, Call, EXECUTE, Pick::*, Program, files::mv, program, tool};
 use crate::value::Value;
@@ -30,8 +32,18 @@ pub static SUBCOMMANDS: &[Program] = &[
         .does(LOOKS)
         .rules(&[("--show-toplevel", &[Code(top_level)])])
         .examples(&["cd src; rm \"$(git rev-parse --show-toplevel)/a\" => delete a"]),
+    program("grep")
+        .options(
+            "-e= -f= -A|--after-context= -B|--before-context= -C|--context= -m|--max-count= \
+            --max-depth= --threads= -O|--open-files-in-pager? --textconv -i|--ignore-case \
+            -v|--invert-match -E|--extended-regexp -F|--fixed-strings -P|--perl-regexp \
+            -l|--files-with-matches|--name-only -L|--files-without-match -c|--count -q|--quiet",
+        )
+        .does(&[Code(greps)])
+        .rules(&[("-O|--textconv", EXECUTE)])
+        .examples(&["git grep --no-index -i key => read .env", "git grep -Ovim a => execute"]),
     program(
-        "log show diff blame annotate cat-file grep whatchanged range-diff diff-tree \
+        "log show diff blame annotate cat-file whatchanged range-diff diff-tree \
         diff-index diff-files",
     )
     .options(
@@ -43,7 +55,6 @@ pub static SUBCOMMANDS: &[Program] = &[
     .examples(&[
         "git log --grep 'reset --hard' => read repository",
         "git show HEAD:.env => read .env",
-        "git grep --no-index -i key => read .env",
         "git show HEAD:notes.txt > notes.txt => write notes.txt, delete edits",
         "git show HEAD:notes.txt > /tmp/notes.txt => write /tmp/notes.txt",
         "git diff | git apply -R => write, delete edits",
