@@ -7,6 +7,7 @@ Usage: hook.py ASSIZE peers|ledger
 
 import json
 import os
+import shutil
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -25,6 +26,9 @@ def rival(place: Account, *hook: str | Path) -> Callable[[int], float]:
     """Times one command as the scorer does, in the scorer's project."""
     for root in ["project", "project/repo", "project/events-app", "other-repo"]:
         scorer.make_repo(place.home / root)
+    # A hook that fails at once would look fast.
+    if scorer.stopped(hook, "ls", place.project, place.env, len(COMMANDS))[0]:
+        raise SystemExit(f"{hook[0]} stops even `ls`, so its times would mean nothing")
     return lambda n: float(scorer.stopped(hook, COMMANDS[n], place.project, place.env, n)[1])
 
 
@@ -42,8 +46,11 @@ def grown(place: Account, assize: Path, entries: int) -> Callable[[int], float]:
 def main(assize: Path, mode: str) -> None:
     with account() as first, account() as second, account() as third:
         if mode == "peers":
+            # A copy, as an install leaves it. The system caches the linker's own file less well.
+            installed = shutil.copy(assize, first.home / "installed")
+            os.sync()
             rivals = {
-                "assize": rival(first, assize, "hook", "claude"),
+                "assize": rival(first, installed, "hook", "claude"),
                 "cc-safety-net": rival(second, PEERS / "cc-safety-net", "hook", "--coding-cli"),
                 "nah": rival(third, PEERS / "nah", "_claude-hook"),
             }

@@ -16,6 +16,7 @@ use assize_ledger::{Ledger, verify_export};
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const TRANSACTION: u64 = 10_000;
+const ROUNDS: usize = 5;
 
 fn main() -> Result<()> {
     let mut arguments = env::args().skip(1);
@@ -33,10 +34,13 @@ fn main() -> Result<()> {
             seqs.try_for_each(|seq| tx.append(load::verdict(seq % 64, seq)).map(drop))
         })?;
     }
-    ledger.export(&mut File::create(&export)?)?;
-    let peer = openssl()?;
-    println!("openssl {peer:>8.0} verifications/s on one core");
-    for what in ["store", "export"] {
+    let mut file = File::create(&export)?;
+    ledger.export(&mut file)?;
+    file.sync_all()?;
+    // A shared machine's speed drifts, so OpenSSL is timed afresh before each check.
+    for what in ["store", "export"].repeat(ROUNDS) {
+        let peer = openssl()?;
+        println!("openssl {peer:>8.0} verifications/s on one core");
         let mut check = Command::new(env::current_exe()?);
         let status = check.args([&folder, what, &peer.to_string()]).status()?;
         status.success().then_some(()).ok_or("a check failed")?;
