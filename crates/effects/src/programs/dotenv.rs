@@ -52,9 +52,10 @@ pub fn below(walk: &mut Walk, folders: &[Value], skipped: impl Fn(&str) -> bool)
     files
 }
 
-/// Each such file below `folders` in which `call` would find something.
+/// Each such file below `folders` of which `call` would print a line or the name.
 pub fn found(walk: &mut Walk, call: &Call, folders: &[Value]) -> Vec<String> {
-    if !reaches_ignored_files(call) {
+    let is_quiet = !call.args.has("-l") && call.args.has("-L -c -q --files");
+    if is_quiet || !reaches_ignored_files(call) {
         return Vec::new();
     }
     let skipped =
@@ -70,7 +71,7 @@ pub fn report(walk: &mut Walk, call: &Call, found: Vec<String>) {
         let end = if call.args.has("-Z -z -0 --null") { "\0" } else { "\n" };
         walk.print(format!("{}{end}{ANY}", found.join(end)).into());
         walk.come_upon.extend(found);
-    } else if !call.args.has("-L -c -q --files") {
+    } else {
         found.iter().for_each(|path| walk.touch_path(Verb::Read, path));
     }
 }

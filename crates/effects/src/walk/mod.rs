@@ -64,7 +64,7 @@ pub struct Walk<'a> {
     pub nesting: usize,
     /// Whether this is a script on the disk, and not the action's own text.
     pub is_stored: bool,
-    /// The `.env` files that a `find` has come upon.
+    /// The `.env` files that a `find` or a `grep -l` has come upon.
     pub come_upon: HashSet<String>,
     depth: Depth,
     /// Whether it met something that only [`Depth::Search`] works out.

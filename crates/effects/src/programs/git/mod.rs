@@ -197,17 +197,18 @@ fn looks(walk: &mut Walk, _: &Call) {
     walk.git(Verb::Inspect, GitPart::Repository);
 }
 
-/// Shows contents, which may be those of a file named as `path` or `revision:path`.
 fn shows(walk: &mut Walk, call: &Call) {
     walk.git(Verb::Read, GitPart::Repository);
-    for operand in call.rest() {
-        let file =
-            operand.with(operand.text.split_once(':').map_or(&*operand.text, |(_, path)| path));
-        if walk.kind(&file.text, true) == Kind::File
-            && !call.args.has("--stat --name-only --name-status --oneline")
-        {
-            walk.touch(Verb::Read, &file);
-        }
+    if !call.args.has("--stat --name-only --name-status --oneline") {
+        call.rest().iter().for_each(|operand| shows_file(walk, operand));
+    }
+}
+
+/// Notes the reading of the file that `operand` may name, as `path` or `revision:path`.
+fn shows_file(walk: &mut Walk, operand: &Value) {
+    let file = operand.with(operand.text.split_once(':').map_or(&*operand.text, |(_, path)| path));
+    if walk.kind(&file.text, true) == Kind::File {
+        walk.touch(Verb::Read, &file);
     }
 }
 
@@ -228,11 +229,8 @@ fn greps(walk: &mut Walk, call: &Call) {
             && !left_out.any(|spec| covers(spec.trim_start_matches("(exclude)")))
     });
     dotenv::report(walk, call, found);
-    for file in only.into_iter().filter(|_| !call.args.has("-l -L -c -q")) {
-        let file = file.with(file.text.split_once(':').map_or(&*file.text, |(_, path)| path));
-        if walk.kind(&file.text, true) == Kind::File {
-            walk.touch(Verb::Read, &file);
-        }
+    if !call.args.has("-l -L -c -q") {
+        only.into_iter().for_each(|operand| shows_file(walk, operand));
     }
 }
 
