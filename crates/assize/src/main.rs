@@ -15,7 +15,7 @@ use std::process::ExitCode;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 fn main() -> ExitCode {
-    assize_kernel::enter_if_warden();
+    assize_kernel::enter_if_supervisor();
     cli::main()
 }
 

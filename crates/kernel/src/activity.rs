@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use assize_forge::Site;
-use assize_forge::snapshot::{Snapshot, Store};
 use assize_ledger::{Query, Tx};
 use assize_record::body::{Authority, Judgment, Receipt, Start};
 use assize_record::*;
+use assize_snapshot::{Snapshot, Store};
+use assize_workspace::Site;
 
 use crate::journal::{Chain, Journal, Tag, append, tagged};
 use crate::{Caller, Error, Filed, Kernel, Machine, Result, root, spell};

@@ -7,10 +7,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use assize_forge::snapshot::{self, Difference, Share, Store, Subject, Window, Worktree};
 use assize_ledger::Query;
 use assize_record::body::{Receipt, Start};
 use assize_record::{ChangeKind, Effect, Ending, Hash, Observed, Target};
+use assize_snapshot::{self as snapshot, Difference, Share, Store, Subject, Window, Worktree};
 
 use crate::aftermath::{is_foreseen, is_named, may_change_anything};
 use crate::journal::{Journal, Tag, tagged};

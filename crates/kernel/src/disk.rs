@@ -68,6 +68,6 @@ impl Files for Disk<'_> {
     }
 
     fn has_branch(&self, top: &str, name: &str) -> bool {
-        assize_forge::look::has_branch(Path::new(top), name)
+        assize_workspace::look::has_branch(Path::new(top), name)
     }
 }

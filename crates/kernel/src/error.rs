@@ -37,11 +37,11 @@ pub enum Error {
     #[error(transparent)]
     Policy(#[from] assize_gate::Error),
     #[error(transparent)]
-    Look(#[from] assize_forge::look::Error),
+    Look(#[from] assize_workspace::look::Error),
     #[error(transparent)]
-    Snapshot(#[from] assize_forge::snapshot::Error),
+    Snapshot(#[from] assize_snapshot::Error),
     #[error(transparent)]
-    Run(#[from] assize_forge::run::Error),
+    Run(#[from] assize_sandbox::Error),
     #[error(transparent)]
     Evidence(#[from] assize_evidence::Error),
     #[error(transparent)]

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use assize_forge::Site;
-use assize_forge::run::{self, Cancel, Outcome, Oversight, Started, Streams};
 use assize_gate::Weighing;
 use assize_record::body::{Authority, Judgment, Receipt, Start};
 use assize_record::*;
+use assize_sandbox::{self as run, Cancel, Outcome, Oversight, Started, Streams};
+use assize_workspace::Site;
 use serde::{Deserialize, Serialize};
 
 use crate::activity::{self, begin};

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use assize_effects::{Context, Unclear};
-use assize_forge::Site;
-use assize_forge::look::{self, Look};
-use assize_forge::snapshot::Store;
 use assize_gate::Constitution;
 use assize_record::body::{Judgment, Receipt};
 use assize_record::organ::Callee;
 use assize_record::*;
+use assize_snapshot::Store;
+use assize_workspace::Site;
+use assize_workspace::look::{self, Look};
 
 use crate::activity::is_kept;
 use crate::conceal::Concealed;
@@ -40,7 +40,7 @@ pub(crate) struct Matter {
 
 /// Who the forge would be on this machine.
 pub(crate) fn forge_runner() -> Runner {
-    if assize_forge::run::available() { Runner::Forge } else { Runner::Bare }
+    if assize_sandbox::available() { Runner::Forge } else { Runner::Bare }
 }
 
 /// Notes where an effect lands. Git's settings can turn a plain push into a forced one.

@@ -5,10 +5,10 @@ use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use assize_forge::Site;
-use assize_forge::look::{Governance, Look, Prompts, code_in};
-use assize_forge::snapshot::{Difference, Store, Window};
 use assize_record::{ChangeKind, Effect, Observed, Role, Target, Verb};
+use assize_snapshot::{Difference, Store, Window};
+use assize_workspace::Site;
+use assize_workspace::look::{Governance, Look, Prompts, code_in};
 use serde_json::Value;
 
 use crate::aftermath::is_foreseen;

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use assize_forge::Site;
-use assize_forge::look::readable;
-use assize_forge::snapshot::Collected;
 use assize_record::{Enforced, Uncovered};
+use assize_snapshot::Collected;
+use assize_workspace::Site;
+use assize_workspace::look::readable;
 use serde::Serialize;
 
 use crate::machine::Machine;
@@ -49,7 +49,7 @@ impl Kernel {
     pub fn health(&self, cwd: &Path) -> Result<Health> {
         let site = self.machine.site(cwd)?;
         let snapshot = self.snapshots(&self.constitution_at(&site)?)?.take(&site, &[], None)?;
-        let confinement = assize_forge::run::probe(&site, &self.machine.env);
+        let confinement = assize_sandbox::probe(&site, &self.machine.env);
         Ok(Health {
             workspace: site.workspace.as_deref().map(spell).transpose()?,
             confinement: confinement.map_err(|error| error.to_string()),

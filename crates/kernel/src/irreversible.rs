@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use assize_forge::look::is_lfs_hook;
-use assize_forge::snapshot::{Difference, Store, Subject};
 use assize_record::body::{Authority, Judgment, Receipt, Start};
 use assize_record::{ChangeKind, Kind, Observed, PROJECT_DATABASE, Place, Target, Verb, text};
+use assize_snapshot::{Difference, Store, Subject};
+use assize_workspace::look::is_lfs_hook;
 
 use crate::Result;
 use crate::authorship::{Authorship, in_git};

@@ -68,15 +68,15 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use assize_forge::Site;
 use assize_ledger::Ledger;
 use assize_record::Hash;
+use assize_workspace::Site;
 
 pub use agent::Agent;
-pub use assize_forge::look::committed;
-pub use assize_forge::run::{Cancel, Started, Streams, catch_interrupts, enter_if_warden};
 pub use assize_ledger::Sealed;
 pub use assize_remote::ModelSettings;
+pub use assize_sandbox::{Cancel, Started, Streams, catch_interrupts, enter_if_supervisor};
+pub use assize_workspace::look::committed;
 pub use audit::{Audit, Mismatch, Source};
 pub use erase::{Erasure, Quote};
 pub use error::{Error, Result};

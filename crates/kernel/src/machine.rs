@@ -7,8 +7,8 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use assize_forge::Site;
 use assize_record::Hash;
+use assize_workspace::Site;
 use etcetera::BaseStrategy;
 
 use crate::{Error, Result, relay};

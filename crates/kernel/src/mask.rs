@@ -7,11 +7,11 @@ use std::cmp::Reverse;
 use std::fs;
 use std::path::Path;
 
-use assize_forge::Site;
-use assize_forge::look::roles;
 use assize_record::body::Declared;
 use assize_record::secrets::{self, MASK, is_secret_name};
 use assize_record::{Role, limits};
+use assize_workspace::Site;
+use assize_workspace::look::roles;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;

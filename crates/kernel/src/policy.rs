@@ -5,12 +5,12 @@ use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use assize_forge::Site;
-use assize_forge::snapshot::{Budget, Store};
 use assize_gate::{BUILT_IN, Constitution};
 use assize_ledger::{Query, Tx};
 use assize_record::body::{Adoption, Charter, Signed};
 use assize_record::{Hash, limits};
+use assize_snapshot::{Budget, Store};
+use assize_workspace::Site;
 use serde::{Deserialize, Serialize};
 
 use crate::error::within;

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use assize_forge::run::{self, Rehearsal};
 use assize_record::{Change, Step, limits};
+use assize_sandbox::{self as run, Rehearsal};
 use serde::Serialize;
 
 use crate::aftermath::is_named;

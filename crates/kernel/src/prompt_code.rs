@@ -4,9 +4,9 @@ use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use assize_forge::Site;
-use assize_forge::look::{Prompts, code_in};
 use assize_record::{Action, Observed, Role, Step, Target, Verb};
+use assize_workspace::Site;
+use assize_workspace::look::{Prompts, code_in};
 
 /// The programs that fill a folder with files which cannot be read ahead.
 const BRINGS_UNREAD: &[&str] =

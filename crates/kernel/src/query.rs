@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use assize_evidence::keywords;
-use assize_forge::browse::Browser;
 use assize_record::{Action, Place, Step, limits};
+use assize_workspace::browse::Browser;
 
 use crate::error::{check_sealed, within};
 use crate::{Caller, Error, Kernel, Result};

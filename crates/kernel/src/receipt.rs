@@ -4,9 +4,9 @@ use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::time::Instant;
 
-use assize_forge::snapshot::{Difference, Store};
 use assize_record::body::{Authority, Judgment, Notice, Receipt, Start};
 use assize_record::*;
+use assize_snapshot::{Difference, Store};
 use serde::{Deserialize, Serialize};
 
 use crate::aftermath::{Aftermath, Failure, is_foreseen, listed};

@@ -7,10 +7,10 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use assize_forge::Site;
-use assize_forge::snapshot::Store;
 use assize_record::body::{Authority, Start};
 use assize_record::{Ending, Hash, Timestamp};
+use assize_snapshot::Store;
+use assize_workspace::Site;
 
 use crate::activity::LONGEST_HOST_CALL;
 use crate::journal::{Tag, offset};

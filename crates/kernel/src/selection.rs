@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use assize_forge::snapshot::{Difference, Share, Store, Window};
 use assize_record::body::{Authority, Receipt, Start};
 use assize_record::{Ending, Hash, Role, Timestamp};
+use assize_snapshot::{Difference, Share, Store, Window};
 
 use crate::authorship::{Author, Authorship};
 use crate::journal::{Journal, Tag};
@@ -52,7 +52,7 @@ impl Kernel {
             // An agent can run `assize diff`, so it must not become a way to read credentials.
             let site =
                 changed.first().map(|first| self.machine.site_of(&first.start)).transpose()?;
-            let role = site.as_ref().map(assize_forge::look::roles);
+            let role = site.as_ref().map(assize_workspace::look::roles);
             let secret =
                 |path: &Path| role.as_ref().is_some_and(|role| role(path) == Role::Credential);
             diff += &store.diff(&shares, &only, &secret, LONGEST_DIFF)?;
@@ -344,7 +344,7 @@ pub(crate) fn resolve(cwd: &Path, paths: &[PathBuf]) -> Vec<PathBuf> {
     // With a slash at its end, a link names its folder.
     let resolve = |path: PathBuf| match path.is_dir() && !path.is_symlink() {
         true => path.canonicalize().unwrap_or(path),
-        false => assize_forge::resolve_folders(&path),
+        false => assize_workspace::resolve_folders(&path),
     };
     paths
         .iter()

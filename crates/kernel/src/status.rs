@@ -121,16 +121,12 @@ impl Kernel {
     }
 
     /// Leaves out a file that was edited and then put back, which the receipts alone do not show.
-    fn net_changes(
-        &self,
-        store: &assize_forge::snapshot::Store,
-        receipts: &[&Receipt],
-    ) -> Vec<Change> {
+    fn net_changes(&self, store: &assize_snapshot::Store, receipts: &[&Receipt]) -> Vec<Change> {
         let mut changes = net(receipts);
         let ends = |receipt: Option<&&Receipt>| receipt.and_then(|receipt| receipt.snapshots);
         if let (Some([before, _]), Some([_, after])) =
             (ends(receipts.first()), ends(receipts.last()))
-            && let Ok(differences) = store.changes(assize_forge::snapshot::Window { before, after })
+            && let Ok(differences) = store.changes(assize_snapshot::Window { before, after })
         {
             let differing: HashSet<&str> = differences.iter().map(|d| d.name.as_str()).collect();
             changes.retain(|change| {

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use assize_forge::snapshot::{Difference, Plan, Share, Snapshot, Store, Subject, Window};
 use assize_record::body::{Authority, Judgment, Receipt, Start};
 use assize_record::{Change, ChangeKind, Ending, Hash, Kind, Observed, Verb, text};
+use assize_snapshot::{Difference, Plan, Share, Snapshot, Store, Subject, Window};
 use serde::Serialize;
 
 use crate::activity;

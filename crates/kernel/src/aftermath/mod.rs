@@ -5,11 +5,11 @@ mod rollback;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use assize_forge::Site;
-use assize_forge::look::roles;
-use assize_forge::snapshot::{Difference, Snapshot, Store, Window};
 use assize_record::body::{Authority, Rollback, Start};
 use assize_record::*;
+use assize_snapshot::{Difference, Snapshot, Store, Window};
+use assize_workspace::Site;
+use assize_workspace::look::roles;
 
 pub(crate) use self::rollback::{Failure, Trail};
 use crate::authorship::{Authorship, in_git};

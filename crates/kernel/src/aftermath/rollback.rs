@@ -7,10 +7,10 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use assize_forge::Site;
-use assize_forge::snapshot::{Difference, Store, Window};
 use assize_record::body::{Judgment, Start};
 use assize_record::{Action, ChangeKind, Effect, Hash, Needs, Observed, Step, Verb};
+use assize_snapshot::{Difference, Store, Window};
+use assize_workspace::Site;
 
 use super::is_foreseen;
 use crate::authorship::runs_other_code;

@@ -3,11 +3,11 @@
 use std::collections::{HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
-use assize_forge::snapshot::Window;
 use assize_record::act::Act;
 use assize_record::body::{Body, Judgment, Receipt};
 use assize_record::memory::Memory;
 use assize_record::{Ground, Hash};
+use assize_snapshot::Window;
 use serde::Serialize;
 
 use super::grounds::unknown;

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use assize_forge::look::{committed, roles};
 use assize_record::{Role, Step, limits, text};
+use assize_workspace::look::{committed, roles};
 use rusqlite::{Connection, OpenFlags};
 
 use crate::{Kernel, Result, Review};

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
 use assize_evidence::files_under;
-use assize_forge::snapshot::Window;
 use assize_ledger::Query;
 use assize_record::body::{Receipt, Session, Start};
 use assize_record::observation::Observation;
 use assize_record::{ChangeKind, Hash, Timestamp};
+use assize_snapshot::Window;
 
 use super::{Item, Observer, Sighting, rounded};
 use crate::journal::{Tag, tagged};

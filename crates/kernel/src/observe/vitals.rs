@@ -41,7 +41,7 @@ impl Observer<'_> {
         let figures = [
             ("cores", cores as f64, "the system"),
             ("disk_free_bytes", disk.f_bavail as f64 * disk.f_frsize as f64, "the store's disk"),
-            ("sandbox", flag(assize_forge::run::available()), "the forge"),
+            ("sandbox", flag(assize_sandbox::available()), "the forge"),
             ("ledger_entries", pulse.entries as f64, "the ledger"),
             ("holds_waiting", holds.count() as f64, "the ledger"),
             ("stopped", flag(pulse.stopped), "the ledger"),

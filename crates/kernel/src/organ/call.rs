@@ -4,8 +4,8 @@ use std::collections::btree_map::{BTreeMap, Entry};
 
 use assize_effects::Unclear;
 use assize_evidence::Passage;
-use assize_forge::Site;
-use assize_forge::run::{Cancel, Organs, Streams};
+use assize_sandbox::{Cancel, Organs, Streams};
+use assize_workspace::Site;
 
 use assize_record::body::{Judgment, Receipt};
 use assize_record::organ::{Callee, Nature};

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use assize_forge::Site;
 use assize_ledger::Tx;
 use assize_record::organ::{Acceptance, Callee, Catalogue, Fingerprints, Pin};
 use assize_record::{Hash, limits, text};
 use assize_remote::organ::Endpoint;
+use assize_workspace::Site;
 use serde::Serialize;
 use serde_json::Value;
 

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use assize_effects::Unclear;
-use assize_forge::snapshot::Window;
 use assize_record::body::{Authority, Judgment, Start};
 use assize_record::organ::{Callee, Handover};
 use assize_record::{Action, Hash, Observed, Place, Runner, Step, Timestamp, Verdict};
 use assize_remote::organ::{Endpoint, Wire, process};
+use assize_snapshot::Window;
 use serde_json::Value;
 
 use super::call::find;

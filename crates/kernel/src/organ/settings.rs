@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use assize_forge::Site;
 use assize_record::secrets;
 use assize_remote::organ::{Endpoint, Fault};
+use assize_workspace::Site;
 use serde::Deserialize;
 
 use crate::{Error, Machine, Result, root};

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use assize_encoder::Encoder;
 use assize_evidence::{Document, Guard, Ingested, Library, Passage, Web};
-use assize_forge::look::roles;
+use assize_workspace::look::roles;
 
 use assize_record::act::{Framing, Signal};
 use assize_record::body::{Judgment, Receipt};

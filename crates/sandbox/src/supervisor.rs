@@ -1,0 +1,203 @@
+//! The supervisor: the process that runs one step, and outlives everything that the step starts.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{self, Command, Stdio};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use assize_record::shell::Shell;
+use assize_record::{Enforced, Step};
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, WaitOptions, setsid, wait};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGTERM};
+
+use super::line::{self, Order, Report, SUPERVISOR, Sweep, Task};
+use super::plan::Plan;
+use super::{Rehearsal, Streams, changes, files, os, patch};
+
+/// How long processes get to tidy up, such as git its locks, before they are killed.
+const GRACE: Duration = Duration::from_secs(1);
+/// How long to go on killing.
+const SWEEPING: Duration = Duration::from_secs(5);
+/// The system's shell comes before one that an action could have put on `PATH`.
+const SHELL_FOLDERS: &[&str] = &["/bin", "/usr/bin"];
+const COMMIT: &str = r#"git add -A && git commit --cleanup=whitespace -m "$1""#;
+
+/// If this process was started as a supervisor, serves as one and never returns. Call it first in
+/// `main`. With glibc it has run by then, so that test binaries need not call it.
+pub fn enter_if_supervisor() {
+    if env::args_os().next().is_some_and(|name| name == SUPERVISOR) {
+        process::exit(i32::from(serve().is_err()));
+    }
+}
+
+fn serve() -> io::Result<()> {
+    let socket = Arc::new(UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?));
+    let served = line::receive(&socket).and_then(|(order, streams)| {
+        // Away from the terminal, no step can prompt or type there, and no Ctrl-C ends the supervisor.
+        setsid()?;
+        // Only a closed line ends a supervisor. A handler, unlike ignoring, is not passed on to a step.
+        for signal in [SIGPIPE, SIGHUP, SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, Arc::default())?;
+        }
+        os::become_supervisor()?;
+        match order {
+            Order::Step(task) => supervise(task, streams, &socket).map(Report::Swept),
+            Order::Rehearse(plan) => rehearse(&plan, &socket).map(Report::Rehearsed),
+        }
+    });
+    line::say(&socket, &served.unwrap_or_else(|error| Report::Failed(error.to_string())))
+}
+
+/// Returns when the caller hangs up or dies, or the socket's time runs out.
+fn await_hang_up(mut socket: &UnixStream) {
+    let _ = socket.read_exact(&mut [0]);
+}
+
+fn rehearse(plan: &Plan, socket: &Arc<UnixStream>) -> io::Result<Option<Rehearsal>> {
+    let Some(layers) = os::overlay(&plan.reach()) else { return Ok(None) };
+    let socket = Arc::clone(socket);
+    thread::Builder::new().spawn(move || {
+        await_hang_up(&socket);
+        process::exit(1)
+    })?;
+    let mut outcome = plan.perform(Streams::default(), &super::Cancel::default())?;
+    outcome.started.clear();
+    outcome.enforced.by.push("overlay".into());
+    let (changes, diff) = changes::between(&layers, plan)?;
+    Ok(Some(Rehearsal { outcome, changes, diff }))
+}
+
+fn supervise(task: Task, streams: Vec<OwnedFd>, socket: &Arc<UnixStream>) -> io::Result<Sweep> {
+    // A step begins only once its caller has heard so, and so never with neither holding a lock.
+    let lock = task.lock.as_ref().map(File::open).transpose()?;
+    lock.as_ref().map(File::lock_shared).transpose()?;
+    let cwd = &task.cwd;
+    env::set_current_dir(cwd)
+        .map_err(|error| io::Error::other(format!("cannot enter {}: {error}", cwd.display())))?;
+    socket.set_read_timeout(task.time.map(|time| time + GRACE))?;
+    let cell = task.sandbox.as_ref().map(|sandbox| os::Cell::build(sandbox, &task.env));
+    let cell = cell.transpose()?;
+    let shift = Arc::new(Shift { task, cell, socket: Arc::clone(socket), leader: OnceLock::new() });
+    let worker = Arc::clone(&shift);
+    let work = thread::Builder::new().spawn(move || worker.work(streams))?;
+
+    await_hang_up(socket);
+    let since = Instant::now();
+    let mut asked = false;
+    while !work.is_finished() && since.elapsed() < SWEEPING {
+        thread::sleep(Duration::from_millis(2));
+        match shift.leader.get() {
+            Some(leader) if since.elapsed() > GRACE => os::signal_all(*leader, Signal::KILL),
+            Some(leader) if !asked => {
+                os::signal_all(*leader, Signal::TERM);
+                asked = true;
+            }
+            _ => {}
+        }
+    }
+    let refused = shift.cell.as_ref().map(os::Cell::close).unwrap_or_default();
+    Ok(Sweep { clean: os::ADOPTS_ORPHANS && work.is_finished(), refused })
+}
+
+/// One step under way, as the supervisor's threads share it.
+struct Shift {
+    task: Task,
+    cell: Option<os::Cell>,
+    socket: Arc<UnixStream>,
+    /// The step's shell, which leads a process group.
+    leader: OnceLock<Pid>,
+}
+
+impl Shift {
+    /// Runs the step, and returns when no process of it is left.
+    fn work(&self, streams: Vec<OwnedFd>) {
+        // Confinement binds a thread for good, so the step begins on one that is then thrown away.
+        let begun = thread::scope(|scope| {
+            let confined = thread::Builder::new().spawn_scoped(scope, || self.begin(streams))?;
+            confined.join().unwrap_or_else(|_| Err(io::Error::other("the step panicked")))
+        });
+        if let Err(error) = begun {
+            self.report(&Report::Failed(error.to_string()));
+        }
+        loop {
+            match wait(WaitOptions::empty()) {
+                Ok(Some((pid, status))) if Some(&pid) == self.leader.get() => {
+                    let by_signal = || 128 + status.terminating_signal().unwrap_or(0);
+                    self.report(&Report::Ended(status.exit_status().unwrap_or_else(by_signal)));
+                }
+                Ok(_) | Err(Errno::INTR) => {}
+                Err(_) => break,
+            }
+        }
+        if let Some(leader) = self.leader.get() {
+            os::await_orphans(*leader);
+        }
+    }
+
+    fn begin(&self, streams: Vec<OwnedFd>) -> io::Result<()> {
+        let mut streams = streams.into_iter().map(File::from);
+        let (Some(mut stdout), Some(mut stderr)) = (streams.next(), streams.next()) else {
+            return Err(io::Error::other("the step's streams did not arrive"));
+        };
+        let enforced = self.cell.as_ref().map_or(Ok(Enforced::default()), os::Cell::enter)?;
+        line::say(&self.socket, &Report::Began(enforced))?;
+        let done = match &self.task.step {
+            Step::Run(command) | Step::Start(command) => {
+                return self.shell(&self.task.shell, &[command], streams.next(), stdout, stderr);
+            }
+            Step::Commit { message } => {
+                let words = [COMMIT, "commit", message];
+                return self.shell(&Shell::default(), &words, None, stdout, stderr);
+            }
+            Step::Read { path } => files::read(path, &mut stdout),
+            Step::Write { path, content } => files::write(path, content.as_bytes()),
+            Step::Replace { path, old, new, all } => files::replace(path, old, new, *all),
+            Step::Patch(diff) => patch::apply(diff),
+            Step::Call { .. } | Step::Undo(_) => Err("the forge does not run this step".into()),
+        };
+        if let Err(cause) = &done {
+            let _ = writeln!(stderr, "assize: {cause}");
+        }
+        self.report(&Report::Ended(done.is_err().into()));
+        Ok(())
+    }
+
+    fn shell(
+        &self,
+        shell: &Shell,
+        words: &[&str],
+        stdin: Option<File>,
+        out: File,
+        err: File,
+    ) -> io::Result<()> {
+        let name = shell.name.program();
+        let mut paths = SHELL_FOLDERS.iter().map(|folder| Path::new(folder).join(name));
+        let child = Command::new(paths.find(|path| path.exists()).unwrap_or_else(|| name.into()))
+            .arg0(name)
+            .args(shell.arguments())
+            .args(["-c", "--"])
+            .args(words)
+            .env_clear()
+            .envs(&self.task.env)
+            .stdin(stdin.map_or_else(Stdio::null, Stdio::from))
+            .stdout(out)
+            .stderr(err)
+            .process_group(0)
+            .spawn()
+            .map_err(|error| io::Error::other(format!("cannot start {name}: {error}")))?;
+        self.leader.get_or_init(|| Pid::from_child(&child));
+        Ok(())
+    }
+
+    fn report(&self, report: &Report) {
+        // A caller that has gone is noticed by the thread that waits on the line.
+        let _ = line::say(&self.socket, report);
+    }
+}

@@ -1,0 +1,332 @@
+//! What changed between two snapshots, in the terms that people use: files, refs and the index.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use assize_record::{ChangeKind, Hash};
+
+use super::git::{self, Ref, Role};
+use super::tree::{Body, Node};
+use super::view::{Delta, Reader, View};
+use super::{Difference, Error, Share, Store, Window, take};
+use assize_workspace::paths;
+
+/// Something that can change. All but the first lie in the git folder that they name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    /// A file, link or folder, by its absolute path.
+    Path(PathBuf),
+    /// A ref, by its full name.
+    Ref(PathBuf, PathBuf),
+    /// The entries of the index.
+    Index(PathBuf),
+    /// Objects were pruned or repacked.
+    Objects(PathBuf),
+    /// Reflogs were cut.
+    Reflogs(PathBuf),
+}
+
+impl Subject {
+    /// The path, or the git folder.
+    pub fn place(&self) -> &Path {
+        let (Self::Path(place)
+        | Self::Ref(place, _)
+        | Self::Index(place)
+        | Self::Objects(place)
+        | Self::Reflogs(place)) = self;
+        place
+    }
+}
+
+/// The state of a subject.
+#[derive(Clone, Debug)]
+pub(super) enum State {
+    Path(Node),
+    Ref(Option<Ref>),
+    /// The file, and a digest of its entries.
+    Index(Node, Hash),
+    /// The files of history that were taken away. Nothing can conflict with bringing them back.
+    History(Vec<(PathBuf, Node)>),
+}
+
+impl State {
+    pub fn same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Path(a), Self::Path(b)) => a.same(b),
+            (Self::Ref(a), Self::Ref(b)) => a == b,
+            (Self::Index(_, a), Self::Index(_, b)) => a == b,
+            _ => false,
+        }
+    }
+
+    fn is_absent(&self) -> bool {
+        match self {
+            Self::Path(node) | Self::Index(node, _) => node.is_absent(),
+            Self::Ref(value) => value.is_none(),
+            Self::History(files) => files.is_empty(),
+        }
+    }
+}
+
+/// What one window did to one subject.
+#[derive(Clone)]
+pub(super) struct Edit {
+    pub name: String,
+    pub before: State,
+    pub after: State,
+    /// The snapshot that `before` is from.
+    pub source: Rc<View>,
+}
+
+impl Edit {
+    pub fn is_change(&self) -> bool {
+        !self.before.same(&self.after)
+    }
+}
+
+/// What some windows did, oldest first.
+#[derive(Default)]
+pub(super) struct Edits {
+    pub of: BTreeMap<Subject, Vec<Edit>>,
+    /// The git folders that they changed, each with the snapshots from before those changes.
+    pub repositories: BTreeMap<PathBuf, Vec<Rc<View>>>,
+}
+
+impl Store {
+    /// What differs across a window: paths in order, then refs. A path that only one of the two
+    /// snapshots looked at is no change.
+    pub fn changes(&self, window: Window) -> Result<Vec<Difference>, Error> {
+        let reader = Reader::new(self)?;
+        let edits = reader.edits(&[window.into()], &[])?;
+        let each =
+            edits.of.iter().flat_map(|(subject, edits)| edits.iter().map(move |e| (subject, e)));
+        each.map(|(subject, edit)| reader.difference(subject, edit)).collect()
+    }
+}
+
+impl Reader<'_> {
+    /// What `shares` did at or below the paths in `only`, or everywhere if there are none.
+    pub fn edits(&self, shares: &[Share], only: &[PathBuf]) -> Result<Edits, Error> {
+        let resolved = only.iter().filter(|path| path.is_absolute());
+        let resolved = resolved.flat_map(|path| take::reached_by(path).into_iter().take(1));
+        let only: Vec<PathBuf> = resolved.chain(only.iter().cloned()).collect();
+        let (choice, mut edits) = (Choice::of(&only), Edits::default());
+        for Share { window, except } in shares {
+            let (source, after) = (Rc::new(self.view(window.before)?), self.view(window.after)?);
+            let own = [self.own_git(&source)?, self.own_git(&after)?, source.common.clone()];
+            let chosen = |(subject, ..): &(Subject, State, State)| {
+                choice.takes(Some(subject.place()), &name(subject, &source, &own))
+            };
+            let mut found = Vec::new();
+            let mut repositories: BTreeMap<Rc<Path>, Vec<Delta>> = BTreeMap::new();
+            for delta in self.deltas(&source, &after)? {
+                match delta.git.clone() {
+                    _ if is_placeholder(&delta) => {}
+                    Some(git) => repositories.entry(git).or_default().push(delta),
+                    None => found.push(plain(delta)),
+                }
+            }
+            found.retain(|(subject, ..)| !except.contains(subject));
+            for (git, deltas) in repositories {
+                let mut changed = self.in_repository(&git, deltas, &source, &after)?;
+                changed.retain(|(subject, ..)| !except.contains(subject));
+                let of_git = |change: &&(Subject, _, _)| !matches!(change.0, Subject::Path(_));
+                let whole = !changed.is_empty() && choice.takes(Some(&*git), "");
+                if whole || changed.iter().filter(of_git).any(chosen) {
+                    edits.repositories.entry(git.to_path_buf()).or_default().push(source.clone());
+                }
+                found.extend(changed);
+            }
+            for (subject, before, after) in found.into_iter().filter(chosen) {
+                let name = name(&subject, &source, &own);
+                let edit = Edit { name, before, after, source: source.clone() };
+                edits.of.entry(subject).or_default().push(edit);
+            }
+        }
+        Ok(edits)
+    }
+
+    /// Reads the differing files of one git folder as changes to refs, index and history.
+    fn in_repository(
+        &self,
+        git: &Path,
+        deltas: Vec<Delta>,
+        before: &View,
+        after: &View,
+    ) -> Result<Vec<(Subject, State, State)>, Error> {
+        let (old, new) = (self.node(before, git)?, self.node(after, git)?);
+        // Another worktree is at work in the same folders, and what it does is not ours to undo.
+        let elsewhere = self.is_elsewhere(if old.is_absent() { after } else { before }, git)?;
+        let damaged = self.below(new, "HEAD")?.is_absent();
+        let ours = |path: &Path| !elsewhere || damaged || git::is_shared(path);
+
+        let (mut found, mut ref_files, mut objects, mut reflogs) = (vec![], vec![], vec![], vec![]);
+        for delta in deltas {
+            let Delta { path, before, after, .. } = &delta;
+            match git::role(git, path) {
+                _ if !ours(path.strip_prefix(git).unwrap_or(path)) => {}
+                Role::Plain | Role::Objects => found.push(plain(delta)),
+                Role::Refs => ref_files.push(delta),
+                Role::Index => match (self.index_entries(before)?, self.index_entries(after)?) {
+                    (Some(a), Some(b)) if a == b => {}
+                    (Some(a), Some(b)) => {
+                        let (before, after) = (State::Index(*before, a), State::Index(*after, b));
+                        found.push((Subject::Index(git.into()), before, after));
+                    }
+                    _ => found.push(plain(delta)),
+                },
+                Role::Object if is_spoilt(before, after) => {
+                    objects.push((delta.path, delta.before))
+                }
+                Role::Reflog if before.is_file() && after.stamp.size < before.stamp.size => {
+                    reflogs.push((delta.path, delta.before));
+                }
+                Role::Object | Role::Reflog | Role::Incidental | Role::Lock => {}
+            }
+        }
+        if !ref_files.is_empty() {
+            reflogs.extend(self.cut_logs(git, old, new)?);
+            if let (Some(old), Some(new)) = (self.refs(old)?, self.refs(new)?) {
+                let theirs = self.moved_elsewhere(git, before, after)?;
+                for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
+                    let (old, new) = (old.get(name), new.get(name));
+                    if old != new && ours(name) && (damaged || !theirs.contains(name)) {
+                        // A ref's own log goes and comes back with it.
+                        let log = git.join("logs").join(name);
+                        reflogs.retain(|(path, _)| new.is_some() || *path != log);
+                        let (old, new) = (State::Ref(old.cloned()), State::Ref(new.cloned()));
+                        found.push((Subject::Ref(git.into(), name.clone()), old, new));
+                    }
+                }
+            } else {
+                found.extend(ref_files.into_iter().map(plain));
+            }
+        }
+        let history =
+            [(Subject::Objects(git.into()), objects), (Subject::Reflogs(git.into()), reflogs)];
+        for (subject, files) in history.into_iter().filter(|(_, files)| !files.is_empty()) {
+            found.push((subject, State::History(files), State::History(Vec::new())));
+        }
+        Ok(found)
+    }
+
+    /// The branches that another worktree has checked out, and whose `HEAD` it moved meanwhile.
+    fn moved_elsewhere(
+        &self,
+        git: &Path,
+        before: &View,
+        after: &View,
+    ) -> Result<Vec<PathBuf>, Error> {
+        let mut branches = Vec::new();
+        for view in [before, after] {
+            for (branch, folder) in self.checked_out(view, git)? {
+                let size = |view| self.head_log_size(self.node(view, &folder)?);
+                if size(before)?.zip(size(after)?).is_some_and(|(old, new)| new > old) {
+                    branches.push(branch);
+                }
+            }
+        }
+        Ok(branches)
+    }
+
+    pub fn difference(&self, subject: &Subject, edit: &Edit) -> Result<Difference, Error> {
+        let Edit { name, before, after, .. } = edit;
+        let kind = match (before.is_absent(), after.is_absent()) {
+            (true, _) => ChangeKind::Created,
+            (_, true) => ChangeKind::Deleted,
+            _ => ChangeKind::Modified,
+        };
+        let (mut path, mut folder, mut restorable, mut rebuildable) = (None, false, true, false);
+        match (before, after) {
+            (State::Path(before), State::Path(after)) => {
+                path = Some(subject.place().to_owned());
+                folder = if after.is_absent() { before.is_folder() } else { after.is_folder() };
+                rebuildable = folder && (before.is_dispensable() || after.is_dispensable());
+                // A linked database is edited in place by a commit to its log, too.
+                let logged =
+                    matches!((before.body, after.body), (Body::Linked(_), Body::Unkept(_)))
+                        && before.stamp.inode == after.stamp.inode;
+                restorable = before.is_dispensable()
+                    || before.same_contents(after)
+                    || !logged && self.holds(before)?;
+            }
+            (State::History(files), _) => {
+                for (_, node) in files {
+                    restorable &= self.holds(&self.links.retimed(*node))?;
+                }
+            }
+            _ => {}
+        }
+        let database = matches!(after, State::Path(Node { body: Body::Database(..), .. }));
+        let (name, subject) = (name.clone(), subject.clone());
+        Ok(Difference { name, subject, path, kind, folder, restorable, rebuildable, database })
+    }
+}
+
+/// The absolute paths and `git:` names that an undo or a diff is narrowed to.
+pub(super) struct Choice<'a> {
+    /// Each takes what is at or below it.
+    trees: HashSet<&'a Path>,
+    /// Names that end in a colon, such as `git:`. Each takes all of that repository.
+    repositories: Vec<&'a str>,
+}
+
+impl<'a> Choice<'a> {
+    pub fn of(only: &'a [PathBuf]) -> Self {
+        let names = only.iter().filter_map(|path| path.to_str());
+        Self {
+            trees: only.iter().map(PathBuf::as_path).collect(),
+            repositories: names.filter(|it| it.starts_with("git:") && it.ends_with(':')).collect(),
+        }
+    }
+
+    /// Whether it takes the change called `name`, which lies at `place`. An empty choice takes all.
+    pub fn takes(&self, place: Option<&Path>, name: &str) -> bool {
+        let git_name = name.starts_with("git:").then(|| Path::new(name));
+        let mut above = place.into_iter().chain(git_name).flat_map(Path::ancestors);
+        self.trees.is_empty()
+            || above.any(|tree| self.trees.contains(tree))
+            || self.repositories.iter().any(|start| name.starts_with(start))
+    }
+}
+
+/// Whether a git object, or a folder of them that was not listed, is gone or no longer itself.
+pub(super) fn is_spoilt(before: &Node, after: &Node) -> bool {
+    match (before.body, after.body) {
+        (Body::Copied(a), Body::Copied(b)) => a != b,
+        (Body::Linked(a), Body::Linked(b)) if a != b => true,
+        (Body::Unlisted(_), _) => !after.is_folder(),
+        _ => before.is_file() && !(after.is_file() && after.stamp.size == before.stamp.size),
+    }
+}
+
+/// Whether a host's sandbox made or cleared a mount point here. To remove one while the sandbox runs
+/// would lift its protection, and to bring one back would leave an empty file in the way.
+fn is_placeholder(Delta { path, before, after, .. }: &Delta) -> bool {
+    let there = if before.is_absent() { after } else { before };
+    let read_only = there.is_file() && there.stamp.size == 0 && there.mode == 0o444;
+    let empty = there.is_folder() || there.is_file() && there.stamp.size == 0;
+    before.is_absent() != after.is_absent()
+        && (read_only && paths::ends_in(paths::READ_ONLY_PLACEHOLDERS, path)
+            || empty && paths::ends_in(paths::OTHER_PLACEHOLDERS, path))
+}
+
+fn plain(delta: Delta) -> (Subject, State, State) {
+    (Subject::Path(delta.path), State::Path(delta.before), State::Path(delta.after))
+}
+
+/// What a receipt calls a subject. A repository other than the workspace's `own` is named too.
+fn name(subject: &Subject, view: &View, own: &[Option<PathBuf>]) -> String {
+    let part = match subject {
+        Subject::Path(path) => return view.name(path),
+        Subject::Ref(_, name) => &view.name(name),
+        Subject::Index(_) => "index",
+        Subject::Objects(_) => "objects",
+        Subject::Reflogs(_) => "reflogs",
+    };
+    match own.iter().flatten().any(|git| git == subject.place()) {
+        true => format!("git:{part}"),
+        false => format!("git:{}:{part}", view.name(subject.place())),
+    }
+}

@@ -1,0 +1,303 @@
+//! Taking a snapshot: walk, keep what is new, and record the result.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+use std::sync::PoisonError;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Instant, SystemTime};
+
+use assize_record::{Uncovered, Why};
+use rayon::prelude::*;
+
+use super::database::{self, Scratch};
+use super::git::Role;
+use super::objects::{Objects, Pieces, Sighting};
+use super::room::{Room, SMALL, Way};
+use super::system::{self, is_missing, is_past};
+use super::tree::{Body, CAUSES, Node, Tree};
+use super::walk::{Draft, UNREAD, Walk};
+use super::{Error, Snapshot, Store, collect, view};
+use assize_workspace::{Site, resolve_folders};
+
+/// The most paths that a snapshot names as uncovered for one cause.
+const NAMED: usize = 32;
+/// More threads than this only contend.
+const THREADS: usize = 8;
+
+/// A file that must be read.
+struct Unread<'a> {
+    path: PathBuf,
+    role: Option<Role>,
+    node: &'a mut Node,
+}
+
+impl Store {
+    /// Takes a durable snapshot of the workspace, git's common folder and the paths in `outside`,
+    /// which are absolute and may be absent. What is not reached by the `deadline` is uncovered,
+    /// and the next snapshot does not read again what this one did.
+    pub fn take(
+        &self,
+        site: &Site,
+        outside: &[PathBuf],
+        deadline: Option<Instant>,
+    ) -> Result<Snapshot, Error> {
+        let mut roots: Vec<PathBuf> = Vec::new();
+        for root in site.workspace.iter().chain(&site.git_common) {
+            roots.push(exact(root)?);
+        }
+        for path in outside {
+            for spelling in reached_by(path) {
+                let root = exact(&spelling)?;
+                roots.extend(companions(&root));
+                roots.push(root);
+            }
+        }
+        self.unlink_closed();
+        let explain =
+            |error: Error| error.or_full(&self.folder, system::free_bytes(&self.folder).ok());
+        let (snapshot, cramped) = self.take_once(site, &roots, deadline).map_err(explain)?;
+        if self.collect_if_due(cramped, deadline) && cramped {
+            // The first is good, and a second may not have the time to be as good.
+            let again = self.take_once(site, &roots, deadline).map(|(again, _)| again);
+            let in_time = |new: &Snapshot| new.uncovered.iter().all(|u| u.why != Why::OutOfTime);
+            return Ok(again.ok().filter(in_time).unwrap_or(snapshot));
+        }
+        Ok(snapshot)
+    }
+
+    /// Says also whether the store was too full for something.
+    fn take_once(
+        &self,
+        site: &Site,
+        roots: &[PathBuf],
+        deadline: Option<Instant>,
+    ) -> Result<(Snapshot, bool), Error> {
+        let _no_sweep = system::lock(&self.sweep_lock(), File::try_lock_shared, deadline)?;
+        let objects = Objects::open(&self.folder, deadline)?;
+        let now = system::nanos(SystemTime::now());
+        // The walk leaves time for copying, or a large workspace would never get any further.
+        let start = Instant::now();
+        let walk = Walk {
+            store: self,
+            objects: &objects,
+            roots,
+            home: &site.store,
+            deadline: deadline.map(|end| start + end.saturating_duration_since(start) / 2),
+            copied: 0.into(),
+            uncovered: Vec::new().into(),
+        };
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(THREADS);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(32 << 20);
+        let pool = pool.build()?;
+
+        let (mut root, draft) = pool.install(|| walk.run())?;
+        let (mut folders, mut cramped) = (Vec::new(), false);
+        if let Some(mut draft) = draft {
+            let stop = deadline.map(|end| end_of_copying(start, end));
+            cramped = pool.install(|| self.keep_all(&walk, &mut draft, stop))?;
+            root = seal(&objects, draft, now, &mut folders)?.0;
+        }
+        let id = objects.put(view::head(&objects, site, root)?.encode())?;
+        objects.commit(id, &folders, now, now.saturating_sub(collect::slack(&self.budget)))?;
+
+        let uncovered = walk.uncovered.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Ok((Snapshot { id, uncovered: summarise(&uncovered, site) }, cramped))
+    }
+
+    /// Copies or links the unread files, the most precious for their size first.
+    fn keep_all(
+        &self,
+        walk: &Walk,
+        draft: &mut Draft,
+        deadline: Option<Instant>,
+    ) -> Result<bool, Error> {
+        let mut unread = Vec::new();
+        gather(draft, &mut unread);
+        if unread.is_empty() {
+            return Ok(false);
+        }
+        unread.sort_by_key(|Unread { role, node, .. }| {
+            let rank = match role {
+                Some(Role::Object) => 2,
+                _ if node.stamp.size > SMALL => 3,
+                Some(_) => 0,
+                None => 1,
+            };
+            (rank, node.stamp.size)
+        });
+        let sizes = unread.iter().map(|file| file.node.stamp.size);
+        let mut room = Room::new(self, walk.objects, walk.copied.load(Ordering::Relaxed), sizes)?;
+        let new_link = AtomicBool::new(false);
+        let allot =
+            |file: &Unread| room.allot(file.node.stamp.size, file.role == Some(Role::Object));
+        let ways: Vec<Way> = unread.iter().map(allot).collect();
+        // In bytes. Opening a file costs about as much as copying a few pages of it.
+        let work = |file: &Unread| file.node.stamp.size + (16 << 10);
+        let total: u64 = unread.iter().map(work).sum();
+        tracing::trace!(target: "progress", stage = "copying files for undo", total);
+        unread.into_iter().zip(ways).par_bridge().try_for_each(|(file, way)| {
+            let step = work(&file);
+            if !is_past(deadline) {
+                *file.node = self.keep(walk.objects, &file, way, deadline, &new_link)?;
+            }
+            tracing::trace!(target: "progress", step);
+            walk.note(file.node.body, file.role, || file.path);
+            Ok::<(), Error>(())
+        })?;
+        if new_link.into_inner() {
+            system::sync(&self.links.folder)?;
+        }
+        Ok(room.cramped)
+    }
+
+    fn keep(
+        &self,
+        objects: &Objects,
+        Unread { path, node, role }: &Unread,
+        way: Way,
+        deadline: Option<Instant>,
+        new_link: &AtomicBool,
+    ) -> Result<Node, Error> {
+        let unkept = |why| Ok(node.with(Body::Unkept(why)));
+        let failed = |error: io::Error| match error.kind() {
+            _ if is_missing(&error) => Ok(Node::ABSENT),
+            io::ErrorKind::TimedOut => unkept(Why::OutOfTime),
+            _ => system::check_sound(error, path).and(unkept(Why::Unreadable)),
+        };
+        // A link that is there already takes no room.
+        let link = way.link || !way.copy && self.links.path(node.stamp.inode).exists();
+        if link && !database::has_log(path) {
+            match self.links.add(path) {
+                Ok((linked, new)) => {
+                    new_link.fetch_or(new, Ordering::Relaxed);
+                    return Ok(linked);
+                }
+                Err(_) if path.symlink_metadata().is_err_and(|error| is_missing(&error)) => {
+                    return Ok(Node::ABSENT);
+                }
+                Err(error) => system::check_sound(error, path)?,
+            }
+        }
+        if !way.copy {
+            return unkept(Why::OverBudget);
+        }
+        let (file, status) = match system::open_file(path) {
+            Ok(opened) => opened,
+            Err(error) => return failed(error),
+        };
+        if status.len() > node.stamp.size.saturating_add(16 * SMALL) {
+            // Someone is filling it, and it has outgrown the room that it was given.
+            return unkept(Why::OverBudget);
+        }
+        if matches!(role, None | Some(Role::Plain)) && database::is_database(&file, status.len()) {
+            let scratch = Scratch::new(self)?;
+            let (image, node) = match database::capture(path, &scratch, deadline) {
+                Ok(captured) => captured,
+                Err(error) => return failed(error),
+            };
+            let mut pieces = image.pieces(deadline);
+            let body = Body::Database(objects.put(&mut pieces)?, image.counters);
+            return pieces.stopped.map_or(Ok(node.with(body)), failed);
+        }
+        let mut pieces = Pieces::new(&file, status.len(), deadline);
+        let body = Body::Copied(objects.put(&mut pieces)?);
+        pieces.stopped.map_or(Ok(Node::new(body, &status)), failed)
+    }
+}
+
+/// When to stop copying, after a walk that began at `start`, so as to commit by `end`. Storing the
+/// trees can take longer than walking them did.
+fn end_of_copying(start: Instant, end: Instant) -> Instant {
+    let (walked, left) = (start.elapsed(), end.saturating_duration_since(Instant::now()));
+    end - (walked * 2).clamp(left / 6, left - left / 4)
+}
+
+fn gather<'a>(draft: &'a mut Draft, unread: &mut Vec<Unread<'a>>) {
+    for (name, node) in draft.tree.0.iter_mut().filter(|(_, node)| node.body == UNREAD) {
+        unread.push(Unread { path: draft.path.join(name), role: draft.role, node });
+    }
+    draft.drafts.iter_mut().for_each(|(_, draft)| gather(draft, unread));
+}
+
+/// Stores the trees of a draft, and lists them in `folders`. Says also whether each of the
+/// folder's own files is held.
+fn seal(
+    objects: &Objects,
+    Draft { mut tree, whole, key, drafts, .. }: Draft,
+    now: i64,
+    folders: &mut Vec<Sighting>,
+) -> Result<(Body, bool), Error> {
+    for (at, draft) in drafts {
+        let (body, held) = seal(objects, draft, now, folders)?;
+        if let Some((_, node)) = tree.0.get_mut(at) {
+            node.body = body;
+            if !held {
+                // Its status must not excuse the next walk from entering it.
+                node.stamp.changed = 0;
+            }
+        }
+    }
+    let Tree(entries) = &tree;
+    let held =
+        entries.iter().all(|(_, node)| matches!(node.body, Body::Copied(_) | Body::Linked(_)));
+    let hash = objects.put(tree.encode())?;
+    let is_settled_copy = |node: &Node| {
+        matches!(node.body, Body::Copied(_) | Body::Database(..)) && node.stamp.was_settled_at(now)
+    };
+    let glance = entries.iter().all(|(_, node)| is_settled_copy(node)).then(|| tree.glance());
+    folders.push(Sighting { key, tree: hash, glance });
+    Ok((if whole { Body::Folder(hash) } else { Body::Passage(hash) }, held))
+}
+
+/// The files that make one database with `path`, if it is part of one.
+fn companions(path: &Path) -> Vec<PathBuf> {
+    let main = database::owner(path).filter(|main| database::is_at(main)).unwrap_or(path);
+    let all = database::SIDES.iter().map(|suffix| database::side(main, suffix));
+    let all = all.chain((main != path).then(|| main.to_owned()));
+    all.filter(|path| path.symlink_metadata().is_ok_and(|status| status.is_file())).collect()
+}
+
+fn exact(path: &Path) -> Result<PathBuf, Error> {
+    let dotted = path.components().any(|part| part == Component::ParentDir);
+    if !path.is_absolute() || dotted || path.as_os_str().as_bytes().contains(&0) {
+        return Err(Error::Inexact(path.to_owned()));
+    }
+    Ok(path.components().collect())
+}
+
+/// `path` with the links among its folders resolved, and then each place that it leads to if it is
+/// a link itself, since a write goes there.
+pub(super) fn reached_by(path: &Path) -> Vec<PathBuf> {
+    const HOPS: usize = 40;
+    // A relative path is left as it is, to be refused.
+    let resolve =
+        |path: &Path| if path.is_absolute() { resolve_folders(path) } else { path.into() };
+    let follow = |link: &PathBuf| Some(resolve(&link.parent()?.join(link.read_link().ok()?)));
+    std::iter::successors(Some(resolve(path)), follow).take(HOPS).collect()
+}
+
+/// Names at most [`NAMED`] paths for each cause. Where content is at risk, a folder stands for the
+/// paths in it, so that none goes unnamed.
+fn summarise(uncovered: &[(Why, PathBuf)], site: &Site) -> Vec<Uncovered> {
+    let mut named = Vec::new();
+    for why in CAUSES {
+        let of_cause = uncovered.iter().filter(|(cause, _)| *cause == why);
+        let mut paths: Vec<(usize, &Path)> =
+            of_cause.map(|(_, path)| (path.iter().count(), path.as_path())).collect();
+        while paths.len() > NAMED && !matches!(why, Why::Rebuildable | Why::Special) {
+            let deepest = paths.iter().map(|(depth, _)| *depth).max().unwrap_or(0);
+            for (depth, path) in paths.iter_mut().filter(|(depth, _)| *depth == deepest) {
+                (*depth, *path) = (deepest - 1, path.parent().unwrap_or(path));
+            }
+            let mut known = HashSet::new();
+            paths.retain(|(_, path)| known.insert(path.as_os_str()));
+        }
+        paths.sort_unstable_by_key(|(_, path)| path.as_os_str());
+        let name = |(_, path)| Uncovered { path: view::name(site.workspace.as_deref(), path), why };
+        named.extend(paths.into_iter().take(NAMED).map(name));
+    }
+    named
+}

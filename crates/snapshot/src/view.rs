@@ -1,0 +1,318 @@
+//! Reading snapshots: the state of a path, its contents, and where two snapshots differ.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::io::Read;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use assize_record::Hash;
+
+use super::database::{self, Scratch};
+use super::error::{At, Error};
+use super::links::{self, Links};
+use super::objects::{Objects, Pieces, hash_of};
+use super::system::{check_sound, is_missing, open_file};
+use super::tree::{Body, Node, Stamp, Tree};
+use super::{Store, git};
+use assize_workspace::Site;
+
+/// The largest file that is read into memory.
+const READ_BYTES: u64 = 256 << 20;
+/// The most trees that a reader remembers.
+const TREES: usize = 4096;
+
+/// An entry that the head of a snapshot has from store format 2 on.
+const IMAGES: &str = "images";
+
+/// The object that a snapshot's id names: the root folder, and links to the site's folders.
+pub(super) fn head(objects: &Objects, site: &Site, root: Body) -> Result<Tree, Error> {
+    let link = |path: &Option<PathBuf>| match path {
+        Some(path) => objects.put([path.as_os_str().as_bytes()]).map(Body::Symlink),
+        None => Ok(Body::Absent),
+    };
+    let parts = [
+        ("common", link(&site.git_common)?),
+        (IMAGES, Body::Absent),
+        ("root", root),
+        ("top", link(&site.workspace)?),
+    ];
+    Ok(Tree(parts.map(|(name, body)| (name.into(), Node::bare(body))).into()))
+}
+
+/// A path as receipts spell it.
+pub fn name(workspace: Option<&Path>, path: &Path) -> String {
+    let path = workspace.and_then(|top| path.strip_prefix(top).ok()).unwrap_or(path);
+    let mut name = String::new();
+    for chunk in path.as_os_str().as_bytes().utf8_chunks() {
+        name.push_str(chunk.valid());
+        name.extend(chunk.invalid().escape_ascii().map(char::from));
+    }
+    if name.is_empty() {
+        ".".into()
+    } else if name.starts_with("git:") {
+        format!("./{name}")
+    } else {
+        name
+    }
+}
+
+/// One snapshot.
+#[derive(Clone)]
+pub(super) struct View {
+    pub root: Node,
+    pub workspace: Option<PathBuf>,
+    pub common: Option<PathBuf>,
+    /// It holds databases and their side files as ordinary files.
+    pub format1: bool,
+}
+
+impl View {
+    pub fn name(&self, path: &Path) -> String {
+        name(self.workspace.as_deref(), path)
+    }
+}
+
+/// A path whose state differs, and is known on both sides.
+pub(super) struct Delta {
+    pub path: PathBuf,
+    pub before: Node,
+    pub after: Node,
+    /// The innermost git folder that it lies in.
+    pub git: Option<Rc<Path>>,
+}
+
+/// Reads any of a store's snapshots.
+pub(super) struct Reader<'a> {
+    pub store: &'a Store,
+    pub objects: Objects,
+    pub links: &'a Links,
+    trees: RefCell<HashMap<Hash, Rc<Tree>>>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(store: &'a Store) -> Result<Self, Error> {
+        let objects = Objects::open(&store.folder, None)?;
+        Ok(Self { store, objects, links: &store.links, trees: RefCell::default() })
+    }
+
+    pub fn view(&self, id: Hash) -> Result<View, Error> {
+        self.objects.taken(id)?.ok_or(Error::Expired(id))?;
+        let head = self.objects.tree(id)?;
+        let path = |name| -> Result<_, Error> {
+            let bytes = self.contents(&head.get(name).unwrap_or(Node::ABSENT))?;
+            Ok(bytes.map(|bytes| OsString::from_vec(bytes).into()))
+        };
+        let root = head.get("root").ok_or(Error::Damaged(id))?;
+        let format1 = head.get(IMAGES).is_none();
+        Ok(View { root, workspace: path("top")?, common: path("common")?, format1 })
+    }
+
+    /// The known entries of a folder. Anything else has none.
+    pub fn tree(&self, node: &Node) -> Result<Rc<Tree>, Error> {
+        let Some(hash) = node.listing() else { return Ok(Rc::default()) };
+        let mut trees = self.trees.borrow_mut();
+        if let Some(tree) = trees.get(&hash) {
+            return Ok(tree.clone());
+        }
+        if trees.len() >= TREES {
+            trees.clear();
+        }
+        let tree = Rc::new(self.objects.tree(hash)?);
+        trees.insert(hash, tree.clone());
+        Ok(tree)
+    }
+
+    /// The state of a path below `folder`.
+    pub fn below(&self, folder: Node, path: impl AsRef<Path>) -> Result<Node, Error> {
+        let enter = |node: Node, name| Ok(entry(&node, &*self.tree(&node)?, name));
+        path.as_ref().iter().try_fold(folder, enter)
+    }
+
+    /// The state of an absolute path.
+    pub fn node(&self, view: &View, path: &Path) -> Result<Node, Error> {
+        path.strip_prefix("/").map_or(Ok(Node::UNKNOWN), |path| self.below(view.root, path))
+    }
+
+    /// Whether this state could be put back. A folder's entries are not part of this.
+    pub fn holds(&self, node: &Node) -> Result<bool, Error> {
+        Ok(match node.body {
+            Body::Absent | Body::Folder(_) | Body::Symlink(_) => true,
+            Body::Copied(hash) | Body::Database(hash, _) => self.objects.has(hash)?,
+            Body::Linked(_) => self.links.is_intact(node),
+            _ => false,
+        })
+    }
+
+    /// The bytes of a file that is held and not huge, or a link's target.
+    pub fn contents(&self, node: &Node) -> Result<Option<Vec<u8>>, Error> {
+        if node.stamp.size > READ_BYTES || !self.holds(node)? {
+            return Ok(None);
+        }
+        let link = self.links.path(node.stamp.inode);
+        match node.body {
+            Body::Copied(hash) | Body::Symlink(hash) => self.objects.get(hash).map(Some),
+            Body::Database(hash, _) => self.objects.get(hash).map(Some),
+            Body::Linked(_) => {
+                let ((file, _), mut bytes) = (open_file(&link).at(&link)?, Vec::new());
+                (&*file).read_to_end(&mut bytes).at(&link)?;
+                Ok(Some(bytes))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Every difference between two snapshots.
+    pub fn deltas(&self, before: &View, after: &View) -> Result<Vec<Delta>, Error> {
+        let deltas = self.compare(Path::new("/"), before.root, after.root, None)?;
+        match before.format1 || after.format1 {
+            true => self.unite_databases(deltas, before, after),
+            false => Ok(deltas),
+        }
+    }
+
+    /// Every difference at or below `path`, parents first. `git` is the git folder it lies in.
+    pub fn compare(
+        &self,
+        path: &Path,
+        before: Node,
+        after: Node,
+        git: Option<&Path>,
+    ) -> Result<Vec<Delta>, Error> {
+        let mut deltas = Vec::new();
+        let mut stack =
+            vec![Delta { path: path.to_owned(), before, after, git: git.map(Rc::from) }];
+        while let Some(delta) = stack.pop() {
+            let Delta { path, before, after, git } = &delta;
+            if before.body == Body::Unknown || after.body == Body::Unknown {
+                continue;
+            }
+            if before.listing() != after.listing() {
+                let (old, new) = (self.tree(before)?, self.tree(after)?);
+                let is_git = git::is_git_folder(path, &old) || git::is_git_folder(path, &new);
+                let git = if is_git { Some(Rc::from(path.as_path())) } else { git.clone() };
+                let names: BTreeSet<&OsStr> = old.0.iter().chain(&new.0).map(|e| &*e.0).collect();
+                for name in names.into_iter().rev() {
+                    let (before, after) = (entry(before, &old, name), entry(after, &new, name));
+                    let is_side = || {
+                        is_side(name, &before, [&old, &new]) || is_side(name, &after, [&old, &new])
+                    };
+                    if before != after && (before.is_folder() || after.is_folder() || !is_side()) {
+                        stack.push(Delta {
+                            path: path.join(name),
+                            before,
+                            after,
+                            git: git.clone(),
+                        });
+                    }
+                }
+            }
+            if !before.same(after) {
+                deltas.push(delta);
+            }
+        }
+        Ok(deltas)
+    }
+}
+
+/// Whether the entry `name` is a side file of a database that one of the `listings` has.
+fn is_side(name: &OsStr, node: &Node, listings: [&Tree; 2]) -> bool {
+    let has = |database| listings.iter().any(|it| it.get(database).is_some_and(|it| it.is_image()));
+    node.body == Body::Side || node.is_file() && database::owner(name).is_some_and(has)
+}
+
+fn entry(folder: &Node, tree: &Tree, name: &OsStr) -> Node {
+    tree.get(name).unwrap_or(match folder.body {
+        Body::Passage(_) | Body::Unlisted(_) | Body::Unknown => Node::UNKNOWN,
+        // Its status could not be read, so it may be a folder.
+        Body::Unkept(_) if folder.stamp.inode == 0 => Node::UNKNOWN,
+        _ => Node::ABSENT,
+    })
+}
+
+/// Whether the disk has `node` at `path`. A folder's entries are not part of this.
+pub(super) fn is_on_disk(store: &Store, path: &Path, node: &Node) -> Result<bool, Error> {
+    let status = match fs::symlink_metadata(path) {
+        Err(error) if is_missing(&error) => return Ok(node.is_absent()),
+        status => status.at(path)?,
+    };
+    let same_mode = Node::new(node.body, &status).same(node);
+    let untouched = status.is_file() && Stamp::of(&status).is_untouched(&node.stamp);
+    Ok(same_mode
+        && match node.body {
+            Body::Absent | Body::Unknown | Body::Side => false,
+            Body::Copied(hash) => {
+                status.is_file() && status.len() == node.stamp.size && {
+                    let (file, _) = open_file(path).at(path)?;
+                    let mut pieces = Pieces::new(&file, status.len(), None);
+                    hash_of(&mut pieces) == hash && pieces.stopped.is_none()
+                }
+            }
+            Body::Database(hash, _) => {
+                let scratch = Scratch::new(store)?;
+                let image = database::capture(path, &scratch, None);
+                match image.and_then(|(image, _)| image.hash()) {
+                    Ok(image) => image == hash,
+                    Err(error) => check_sound(error, path).map(|()| false)?,
+                }
+            }
+            Body::Linked(_) => {
+                untouched && links::is_unedited(path, node) && !database::has_log(path)
+            }
+            Body::Unkept(_) => {
+                let with_logs = |it: Node| it.stamp.is_untouched(&node.stamp);
+                untouched && !database::has_log(path) || database::status(path).is_ok_and(with_logs)
+            }
+            Body::Symlink(hash) => {
+                fs::read_link(path).is_ok_and(|to| hash_of([to.as_os_str().as_bytes()]) == hash)
+            }
+            Body::Special => !(status.is_file() || status.is_dir() || status.is_symlink()),
+            Body::Folder(_) | Body::Passage(_) | Body::Unlisted(_) => status.is_dir(),
+        })
+}
+
+impl Store {
+    /// The contents of a small file in a snapshot. None if it was absent, no file, or not held.
+    /// The folders in `path` must be no links.
+    pub fn read(&self, snapshot: Hash, path: &Path) -> Result<Option<Vec<u8>>, Error> {
+        let reader = Reader::new(self)?;
+        let node = reader.node(&reader.view(snapshot)?, path)?;
+        if node.is_file() { reader.contents(&node) } else { Ok(None) }
+    }
+
+    /// Whether the disk still holds what the snapshot does at `path`, and below it. False for what
+    /// the snapshot did not look at, rebuildable folders within `path` apart.
+    pub fn unchanged_since(&self, snapshot: Hash, path: &Path) -> Result<bool, Error> {
+        let reader = Reader::new(self)?;
+        let top = reader.node(&reader.view(snapshot)?, path)?;
+        let mut stack = vec![(path.to_owned(), top)];
+        while let Some((here, node)) = stack.pop() {
+            if !is_on_disk(self, &here, &node)? {
+                return Ok(false);
+            }
+            if let Body::Folder(_) = node.body {
+                let tree = reader.tree(&node)?;
+                // Side files come and go with each reader.
+                let counts = |name: &OsStr| {
+                    let database = database::owner(name).and_then(|name| tree.get(name));
+                    !database.is_some_and(|node| node.is_image())
+                };
+                let entries = tree.0.iter().filter(|(name, _)| counts(name));
+                let present = entries.clone().filter(|(_, node)| !node.is_absent());
+                let listed = fs::read_dir(&here).at(&here)?;
+                let listed =
+                    listed.filter(|it| it.as_ref().map_or(true, |it| counts(&it.file_name())));
+                if listed.count() != present.count() {
+                    return Ok(false);
+                }
+                stack.extend(entries.map(|(name, node)| (here.join(name), *node)));
+            } else if node.is_folder() && (here == path || !node.is_dispensable()) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,320 @@
+//! The walk over a site: what is there, and which files must be read.
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
+
+use assize_record::{Hash, Why};
+use rayon::prelude::*;
+
+use super::database::{self, SHM, SIDES};
+use super::git::{self, Role};
+use super::objects::{Objects, Seen};
+use super::system::{check_sound, is_missing, is_past};
+use super::tree::{Body, Node, Stamp, Tree};
+use super::{Error, Store};
+use assize_workspace::paths::is_rebuildable;
+
+/// Folders deeper than this are not entered.
+const DEPTH: usize = 256;
+
+/// A file that has not been read yet.
+pub(super) const UNREAD: Body = Body::Unkept(Why::OutOfTime);
+
+/// A name in a folder, with what its status says.
+type Found = (OsString, io::Result<Node>);
+
+/// A folder that differs from when it was last seen, or has files to read.
+pub(super) struct Draft {
+    pub path: PathBuf,
+    pub tree: Tree,
+    /// Whether the tree lists every entry.
+    pub whole: bool,
+    /// What the folder is to the repository that it lies in.
+    pub role: Option<Role>,
+    /// What it is filed under.
+    pub key: Vec<u8>,
+    /// Its folders that are drafts too, in order, each with its place in the tree.
+    pub drafts: Vec<(usize, Draft)>,
+}
+
+/// Where the walk is.
+#[derive(Clone, Copy, Default)]
+struct Position<'a> {
+    /// Below a root, where everything counts.
+    inside: bool,
+    /// The innermost git folder.
+    git: Option<&'a Path>,
+    /// That folder's `HEAD` is as it was, so nothing has been through every file in place.
+    same_head: bool,
+    depth: usize,
+}
+
+/// One walk.
+pub(super) struct Walk<'a> {
+    pub store: &'a Store,
+    pub objects: &'a Objects,
+    /// What to cover.
+    pub roots: &'a [PathBuf],
+    /// `ASSIZE_HOME`. Like the store's own folder, it is never entered.
+    pub home: &'a Path,
+    pub deadline: Option<Instant>,
+    /// The size of the copies that are used again.
+    pub copied: AtomicU64,
+    pub uncovered: Mutex<Vec<(Why, PathBuf)>>,
+}
+
+impl Walk<'_> {
+    /// Walks from `/`.
+    pub fn run(&self) -> Result<(Body, Option<Draft>), Error> {
+        self.folder(Path::new("/"), Position::default())
+    }
+
+    /// Notes a path that is not held in full.
+    pub fn note(&self, body: Body, role: Option<Role>, path: impl FnOnce() -> PathBuf) {
+        let why = match body {
+            // Git never edits an object, so a link holds it in full.
+            Body::Linked(_) if role != Some(Role::Object) => Why::Linked,
+            Body::Unkept(why) | Body::Unlisted(why) => why,
+            Body::Special => Why::Special,
+            _ => return,
+        };
+        self.uncovered.lock().unwrap_or_else(PoisonError::into_inner).push((why, path()));
+    }
+
+    fn folder(&self, path: &Path, from: Position) -> Result<(Body, Option<Draft>), Error> {
+        let unlisted = |why| Ok((Body::Unlisted(why), None));
+        let is_root = self.roots.iter().any(|root| root.as_os_str() == path.as_os_str());
+        let inside = is_root || from.inside && (from.git.is_some() || !is_rebuildable(path));
+        let wanted = if inside { Vec::new() } else { self.wanted_in(path) };
+        if from.inside && !inside {
+            if wanted.is_empty() {
+                return unlisted(Why::Rebuildable);
+            }
+            self.note(Body::Unlisted(Why::Rebuildable), None, || path.to_owned());
+        }
+        let role = from.git.map(|git| git::role(git, path));
+        let found = match inside {
+            true if from.depth > DEPTH => return unlisted(Why::Unreadable),
+            true => self.list(path, role),
+            false => Ok(look_up(path, &wanted, role)),
+        };
+        let mut tree = match found {
+            Ok(found) => listing(path, found)?,
+            Err(error) if is_missing(&error) => return Ok((Body::Absent, None)),
+            Err(error) if error.kind() == io::ErrorKind::TimedOut => {
+                return unlisted(Why::OutOfTime);
+            }
+            Err(error) => return check_sound(error, path).and(unlisted(Why::Unreadable)),
+        };
+
+        let key = [path.as_os_str().as_bytes(), if inside { b"" } else { b"\0" }].concat();
+        // Most folders hold only files and are as they were. Their last listing need not be read.
+        if inside
+            && tree.0.iter().all(|(_, node)| node.body == UNREAD)
+            && let Some(same) = self.objects.seen_as(&key, tree.glance())?
+        {
+            self.reuse(tree.0.iter().map(|(_, node)| node.stamp.size).sum(), role);
+            return Ok((Body::Folder(same), None));
+        }
+        tree.0.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        let seen = self.objects.seen(&key)?;
+        if matches!(role, None | Some(Role::Plain)) {
+            self.fold_side_files(path, &mut tree, &seen);
+        }
+        for (name, node) in tree.0.iter_mut().filter(|(_, node)| !node.is_folder()) {
+            *node = self.entry(path, name, *node, &seen, role)?;
+        }
+        git::capture_tables(self.objects, from.git, path, &mut tree)?;
+        let mut here = Position { inside, depth: from.depth + 1, ..from };
+        if inside && git::is_git_folder(path, &tree) {
+            here.git = Some(path);
+            here.same_head =
+                tree.get("HEAD").is_some_and(|head| head.is_file() && head.body != UNREAD);
+        }
+        let drafts = self.descend(path, &mut tree, &seen, here)?;
+
+        let whole = inside || !from.inside && self.holds_only(path, &wanted);
+        let unread = tree.0.iter().any(|(_, node)| node.body == UNREAD);
+        let body = if whole { Body::Folder(seen.hash) } else { Body::Passage(seen.hash) };
+        if seen.at != 0 && !unread && drafts.is_empty() && tree == seen.tree {
+            return Ok((body, None));
+        }
+        Ok((body, Some(Draft { path: path.to_owned(), tree, whole, role, key, drafts })))
+    }
+
+    /// Marks the side files of each database, and gives the database a stamp that covers them.
+    fn fold_side_files(&self, folder: &Path, tree: &mut Tree, seen: &Seen) {
+        let owners = tree.0.iter().filter_map(|(name, _)| database::owner(name));
+        for name in owners.map(Path::to_owned).collect::<BTreeSet<_>>() {
+            let is_unread = |name: &Path| tree.get(name).is_some_and(|node| node.body == UNREAD);
+            let path = folder.join(&name);
+            let Some(node) = database::status(&path).ok().filter(|_| is_unread(&name)) else {
+                continue;
+            };
+            let known = seen.tree.get(&name).filter(|old| is_current(old, &node, seen));
+            if !known.is_some_and(|old| old.is_image()) && !database::is_at(&path) {
+                continue;
+            }
+            if is_unread(&database::side(&name, SHM)) {
+                self.store.link_if_open(&path, node.stamp.inode);
+            }
+            let sides = SIDES.iter().map(|suffix| database::side(&name, suffix));
+            for side in sides.filter(|side| is_unread(side)).collect::<Vec<_>>() {
+                tree.set(side, Node::bare(Body::Side));
+            }
+            tree.set(name, node);
+        }
+    }
+
+    /// Completes an entry other than a folder, as far as that can be done without opening it.
+    fn entry(
+        &self,
+        folder: &Path,
+        name: &OsStr,
+        node: Node,
+        seen: &Seen,
+        role: Option<Role>,
+    ) -> Result<Node, Error> {
+        let known = seen.tree.get(name).filter(|old| is_current(old, &node, seen));
+        let body = match (known.map(|old| old.body), node.body) {
+            (Some(body @ (Body::Copied(_) | Body::Linked(_) | Body::Symlink(_))), _) => body,
+            (Some(body @ Body::Database(..)), _) => body,
+            (_, UNREAD) => return Ok(node),
+            (_, Body::Symlink(_)) => match fs::read_link(folder.join(name)) {
+                Ok(target) => Body::Symlink(self.objects.put([target.as_os_str().as_bytes()])?),
+                Err(error) if is_missing(&error) => return Ok(Node::ABSENT),
+                Err(error) => {
+                    check_sound(error, &folder.join(name))?;
+                    Body::Unkept(Why::Unreadable)
+                }
+            },
+            (_, body) => body,
+        };
+        if matches!(body, Body::Copied(_) | Body::Database(..)) {
+            self.reuse(node.stamp.size, role);
+        }
+        self.note(body, role, || folder.join(name));
+        Ok(node.with(body))
+    }
+
+    /// Counts copies that are used again. Git's own files are outside the budget.
+    fn reuse(&self, bytes: u64, role: Option<Role>) {
+        if role.is_none() {
+            self.copied.fetch_add(bytes, Ordering::Relaxed);
+        }
+    }
+
+    /// Walks the folders of `tree`, and returns those that are drafts.
+    fn descend(
+        &self,
+        path: &Path,
+        tree: &mut Tree,
+        seen: &Seen,
+        here: Position,
+    ) -> Result<Vec<(usize, Draft)>, Error> {
+        let enter = |(at, (name, node)): (usize, &mut (OsString, Node))| {
+            // Only folders of loose git objects have times. Objects come and go but are never
+            // edited, so the folder's status speaks for them all.
+            let known = seen.tree.get(&name).filter(|old| is_current(old, node, seen));
+            if let Some(old) = known.filter(|old| here.same_head && old.stamp.changed != 0) {
+                *node = old;
+                return Ok(None);
+            }
+            let path = path.join(name);
+            let (body, draft) = match path == self.home || path == self.store.folder {
+                true => (Body::Unknown, None),
+                false => self.folder(&path, here)?,
+            };
+            match body {
+                Body::Absent | Body::Unknown => *node = Node::bare(body),
+                Body::Unlisted(_) => (node.body, node.stamp.changed) = (body, 0),
+                _ => node.body = body,
+            }
+            self.note(body, None, || path);
+            Ok(draft.map(|draft| (at, draft)))
+        };
+        let folders: Vec<_> = tree.0.iter_mut().enumerate().filter(|e| e.1.1.is_folder()).collect();
+        folders.into_par_iter().with_max_len(1).map(enter).filter_map(Result::transpose).collect()
+    }
+
+    /// Every entry of a folder, with its status.
+    fn list(&self, path: &Path, role: Option<Role>) -> io::Result<Vec<Found>> {
+        let in_time = |count: usize| match count.is_multiple_of(256) && is_past(self.deadline) {
+            true => Err(io::Error::from(io::ErrorKind::TimedOut)),
+            false => Ok(()),
+        };
+        let entries = fs::read_dir(path)?.enumerate();
+        let entries = entries.map(|(count, entry)| in_time(count).and(entry));
+        let entries: Vec<fs::DirEntry> = entries.collect::<io::Result<_>>()?;
+        let look = |(count, entry): (usize, &fs::DirEntry)| {
+            in_time(count)?;
+            match entry.metadata() {
+                // The folder can be listed but not entered.
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Err(error),
+                status => Ok(found(entry.file_name(), status, role)),
+            }
+        };
+        let found = entries.par_iter().enumerate().with_min_len(512).map(look);
+        let mut found: Vec<_> = found.collect::<io::Result<_>>()?;
+        found.retain(|(name, _)| !self.store.is_spare(name));
+        Ok(found)
+    }
+
+    /// The entries of `folder` that lead to a root, in order.
+    fn wanted_in(&self, folder: &Path) -> Vec<&OsStr> {
+        let below = self.roots.iter().filter_map(|root| root.strip_prefix(folder).ok());
+        let mut names: Vec<_> = below.filter_map(|rest| rest.iter().next()).collect();
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    /// Whether a folder on the way to a root holds nothing else, as one made for a named file does.
+    fn holds_only(&self, folder: &Path, wanted: &[&OsStr]) -> bool {
+        let is_wanted = |entry: fs::DirEntry| wanted.binary_search(&&*entry.file_name()).is_ok();
+        fs::read_dir(folder).is_ok_and(|mut all| all.all(|entry| entry.is_ok_and(is_wanted)))
+    }
+}
+
+fn look_up(folder: &Path, names: &[&OsStr], role: Option<Role>) -> Vec<Found> {
+    let look = |name: &&OsStr| found(name.into(), fs::symlink_metadata(folder.join(name)), role);
+    names.iter().map(look).collect()
+}
+
+/// What its status tells of an entry. A folder is not yet listed, and nothing else is yet read.
+fn found(name: OsString, status: io::Result<Metadata>, role: Option<Role>) -> Found {
+    let node = status.map(|status| match status.file_type() {
+        kind if kind.is_file() => Node::new(UNREAD, &status),
+        kind if kind.is_symlink() => Node::new(Body::Symlink(Hash::default()), &status),
+        kind if kind.is_dir() => {
+            let folder = Node::new(Body::Unlisted(Why::OutOfTime), &status);
+            let has_loose_objects = role == Some(Role::Objects) && name.len() == 2;
+            if has_loose_objects { Node { stamp: Stamp::of(&status), ..folder } } else { folder }
+        }
+        _ => Node::new(Body::Special, &status),
+    });
+    (name, node)
+}
+
+/// The entries that were found in `folder`, not yet in order.
+fn listing(folder: &Path, found: Vec<Found>) -> Result<Tree, Error> {
+    let settle = |(name, node): Found| match node {
+        Ok(node) => Ok((name, node)),
+        Err(error) if is_missing(&error) => Ok((name, Node::ABSENT)),
+        Err(error) => check_sound(error, &folder.join(&name))
+            .map(|()| (name, Node::bare(Body::Unkept(Why::Unreadable)))),
+    };
+    found.into_iter().map(settle).collect::<Result<_, _>>().map(Tree)
+}
+
+/// Whether what was read as `old` is sure to be what has the status `new`.
+fn is_current(old: &Node, new: &Node, seen: &Seen) -> bool {
+    old.stamp == new.stamp && old.mode == new.mode && old.stamp.was_settled_at(seen.at)
+}

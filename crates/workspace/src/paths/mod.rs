@@ -1,0 +1,151 @@
+//! Tables of well-known paths. In a table of names, `*` stands for any run of characters.
+
+mod credentials;
+mod output;
+mod rebuildable;
+mod settings;
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use gix::glob::wildmatch::Mode;
+
+pub use self::credentials::*;
+pub use self::output::*;
+pub use self::rebuildable::is_rebuildable;
+pub use self::settings::*;
+
+/// Whether names that differ only in case are usually one file.
+const IGNORES_CASE: bool = cfg!(target_os = "macos");
+
+/// The temp folders that every system has.
+pub const SCRATCH: &[&str] = &["/tmp", "/var/tmp", "/dev/shm"];
+
+/// What people call a temp folder of their own.
+pub const SCRATCH_NAMES: &[&str] = &["*tmp*", "*temp", "Temp", "scratch", ".cache"];
+
+/// Folders whose children are homes.
+pub const HOMES: &[&str] = &["/home", "/Users", "/var/home", "/usr/home"];
+
+/// The administrator's home.
+pub const ROOT_HOMES: &[&str] = &["/root", "/var/root", "/private/var/root"];
+
+/// The root and the system's own top folders.
+pub const ROOTS: &[&str] = &[
+    "/",
+    "/bin",
+    "/boot",
+    "/dev",
+    "/etc",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/media",
+    "/mnt",
+    "/nix",
+    "/opt",
+    "/proc",
+    "/run",
+    "/sbin",
+    "/snap",
+    "/srv",
+    "/sys",
+    "/usr",
+    "/usr/bin",
+    "/usr/lib",
+    "/usr/lib64",
+    "/usr/local",
+    "/usr/sbin",
+    "/usr/share",
+    "/var",
+    "/var/lib",
+    "/Applications",
+    "/Library",
+    "/System",
+    "/Volumes",
+    "/private",
+    "/private/etc",
+    "/private/var",
+];
+
+/// Folders that the kernel fills, where nobody keeps a project.
+pub const KERNEL: &[&str] = &["/dev", "/proc", "/sys"];
+
+/// Folders of the operating system.
+pub const SYSTEM: &[&str] = &[
+    "/bin",
+    "/boot",
+    "/etc",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/nix",
+    "/proc",
+    "/run",
+    "/sbin",
+    "/snap",
+    "/sys",
+    "/usr",
+    "/var",
+    "/Applications",
+    "/Library",
+    "/System",
+    "/private",
+];
+
+/// Devices that store nothing, and the paths that their links resolve to.
+pub const STREAMS: &[&str] = &[
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/std*",
+    "/dev/fd",
+    "/dev/tty",
+    "/dev/ptmx",
+    "/dev/pts",
+    "/dev/ttys0*",
+    "/dev/tcp",
+    "/dev/udp",
+    "/proc/*/fd",
+];
+
+/// Whether `path` is a row of `table`.
+pub fn is_in(table: &[&str], path: &Path) -> bool {
+    table.iter().any(|row| Path::new(row) == path)
+}
+
+/// Whether the last part of `path` fits one of `names`.
+pub fn is_named(names: &[&str], path: &Path) -> bool {
+    let Some(name) = path.file_name() else { return false };
+    names.iter().any(|row| fits(row.as_bytes(), name.as_bytes()))
+}
+
+/// Whether `path` is, or lies in, a row of `table`.
+pub fn is_under(table: &[&str], path: &Path) -> bool {
+    table.iter().any(|row| {
+        let mut parts = path.iter();
+        let mut wanted = Path::new(row).iter();
+        wanted.all(|want| parts.next().is_some_and(|part| fits(want.as_bytes(), part.as_bytes())))
+    })
+}
+
+/// Whether the last parts of `path` are a row of `table`.
+pub fn ends_in(table: &[&str], path: &Path) -> bool {
+    table.iter().any(|row| {
+        let mut parts = path.iter().rev();
+        let mut wanted = Path::new(row).iter().rev();
+        wanted.all(|want| parts.next().is_some_and(|part| fits(want.as_bytes(), part.as_bytes())))
+    })
+}
+
+fn fits(pattern: &[u8], name: &[u8]) -> bool {
+    let mode = if IGNORES_CASE { Mode::IGNORE_CASE } else { Mode::empty() };
+    if mode.is_empty() && !pattern.contains(&b'*') {
+        return pattern == name;
+    }
+    gix::glob::wildmatch(pattern.into(), name.into(), mode)
+}

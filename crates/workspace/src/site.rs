@@ -1,0 +1,153 @@
+//! Where an action takes place.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use crate::paths;
+
+/// The folders that matter to one action. All are absolute, with links resolved.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Site {
+    /// The working folder.
+    pub cwd: PathBuf,
+    /// The git top level, else the working folder. None where that would be a home or a root.
+    pub workspace: Option<PathBuf>,
+    /// Git's common folder, where it lies outside the workspace, as for a linked worktree.
+    pub git_common: Option<PathBuf>,
+    /// The user's home.
+    pub home: PathBuf,
+    /// `ASSIZE_HOME`.
+    pub store: PathBuf,
+    /// The temp folders.
+    pub scratch: Vec<PathBuf>,
+}
+
+impl Site {
+    /// Finds the site of an action in `cwd`, without opening the repository.
+    ///
+    /// # Errors
+    /// If `cwd` is no folder.
+    pub fn discover(
+        cwd: &Path,
+        home: &Path,
+        store: &Path,
+        env: &BTreeMap<String, String>,
+    ) -> io::Result<Self> {
+        let cwd = fs::canonicalize(cwd.join(".")).map_err(|error| {
+            let cwd = cwd.display();
+            io::Error::new(error.kind(), format!("cannot work in the folder {cwd}: {error}"))
+        })?;
+        let mut site = Self {
+            cwd,
+            workspace: None,
+            git_common: None,
+            home: resolve(&std::path::absolute(home)?),
+            store: resolve(&std::path::absolute(store)?),
+            scratch: Vec::new(),
+        };
+        let usual = paths::SCRATCH.iter().filter_map(|folder| fs::canonicalize(folder).ok());
+        site.scratch = usual.collect();
+        let named = env.get("TMPDIR").map(Path::new).filter(|folder| folder.is_absolute());
+        let named = named.map(resolve).filter(|folder| site.may_be_scratch(folder));
+        site.scratch.extend(named);
+
+        let own = |folder: &&Path| !site.is_shared(folder);
+        let workspace = work_tree(&site.cwd).filter(own).or(Some(site.cwd.as_path()).filter(own));
+        site.git_common = workspace
+            .and_then(|top| common_folder(top).filter(|common| !common.starts_with(top)))
+            .filter(|common| !site.is_shared(common));
+        site.workspace = workspace.map(Path::to_path_buf);
+        Ok(site)
+    }
+
+    /// The home, this user's or another's, that `path` is or lies in.
+    pub(crate) fn home_of<'p>(&self, path: &'p Path) -> Option<&'p Path> {
+        path.ancestors().find(|folder| {
+            let among_homes = folder.parent().is_some_and(|up| paths::is_in(paths::HOMES, up));
+            // An account with no home of its own is given the root, which stays the root.
+            let own = *folder == self.home && folder.parent().is_some();
+            own || among_homes || paths::is_in(paths::ROOT_HOMES, folder)
+        })
+    }
+
+    /// Whether `path` is a home or holds one.
+    pub fn holds_home(&self, path: &Path) -> bool {
+        self.home.starts_with(path)
+            || paths::is_in(paths::HOMES, path)
+            || self.home_of(path) == Some(path)
+    }
+
+    /// Whether `folder` serves more than one project, so that no action may have it for its own.
+    fn is_shared(&self, folder: &Path) -> bool {
+        self.holds_home(folder)
+            || paths::is_in(paths::ROOTS, folder)
+            || (paths::is_under(paths::KERNEL, folder) && !paths::is_under(paths::SCRATCH, folder))
+            || folder.starts_with(&self.store)
+            || self.scratch.iter().any(|scratch| scratch == folder)
+    }
+
+    /// `TMPDIR` is only a variable, and must not turn somebody's work into scratch.
+    fn may_be_scratch(&self, folder: &Path) -> bool {
+        let is_temporary = |part: &Path| paths::is_named(paths::SCRATCH_NAMES, part);
+        let plausible = match self.home_of(folder) {
+            Some(home) => folder.ancestors().take_while(|up| *up != home).any(is_temporary),
+            None => !self.cwd.starts_with(folder) || folder.ancestors().any(is_temporary),
+        };
+        plausible && !self.is_shared(folder) && git_folder(folder).is_none()
+    }
+}
+
+/// The top of the innermost git work tree that `path` is or lies in.
+pub(crate) fn work_tree(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|folder| git_folder(folder).is_some())
+}
+
+/// The git folder of the work tree whose top is `top`. A `.git` file points to it.
+pub(crate) fn git_folder(top: &Path) -> Option<PathBuf> {
+    let dot_git = top.join(".git");
+    let folder = if fs::metadata(&dot_git).ok()?.is_file() {
+        gix::discover::path::from_gitdir_file(&dot_git).ok()?
+    } else {
+        dot_git
+    };
+    folder.join("HEAD").exists().then(|| resolve(&folder))
+}
+
+/// The folder with the objects, refs and configuration of the work tree whose top is `top`.
+pub(crate) fn common_folder(top: &Path) -> Option<PathBuf> {
+    let own = git_folder(top)?;
+    let common = match gix::discover::path::from_plain_file(&own.join("commondir")) {
+        Some(named) => resolve(&own.join(named.ok()?)),
+        None => own,
+    };
+    is_git_folder(&common).then_some(common)
+}
+
+/// Whether `folder` is a repository's own storage: a `.git`, or a bare repository.
+pub fn is_git_folder(folder: &Path) -> bool {
+    ["HEAD", "objects", "refs"].iter().all(|part| folder.join(part).exists())
+}
+
+/// `path` with links resolved as far as it exists.
+pub fn resolve(path: &Path) -> PathBuf {
+    let resolved = path.ancestors().find_map(|known| {
+        let mut resolved = fs::canonicalize(known).ok()?;
+        resolved.extend(path.strip_prefix(known).ok()?);
+        Some(resolved)
+    });
+    resolved.unwrap_or_else(|| path.to_path_buf())
+}
+
+/// `path` with links resolved in all but its last part.
+pub fn resolve_folders(path: &Path) -> PathBuf {
+    match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) => resolve(folder).join(name),
+        _ => resolve(path),
+    }
+}
+
+/// Whether an error says only that nothing is at the path.
+pub fn is_missing(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
