@@ -19,12 +19,8 @@ static SHARED: LazyLock<Option<Constitution>> =
 
 /// Reads the built-in constitution, and compiles the rules that nearly every verdict needs.
 pub fn warm_up() {
-    let effect = Effect {
-        verb: Verb::Read,
-        target: Target::Named(String::new()),
-        by: String::new(),
-        address: None,
-    };
+    let target = Target::Named(String::new());
+    let effect = Effect { verb: Verb::Read, target, by: "".into(), address: None };
     let case =
         Case { effects: vec![Observed { effect, facts: Facts::default() }], ..Case::default() };
     if let Some(constitution) = &*SHARED {

@@ -69,11 +69,10 @@ fn allowance(case: &Case, timeout: u32) -> Allowance {
 /// The sandbox is one for the whole action, so a credential is opened to a known tool only where
 /// no other unreadable code runs beside it.
 fn runs_alone(user: &Effect, case: &Case) -> bool {
-    fn program(effect: &Effect) -> Option<&str> {
-        effect.by.split(' ').next()
-    }
     let effects = case.effects.iter().map(|seen| &seen.effect);
     effects.filter(|effect| matches!(effect.verb, Verb::Execute | Verb::RunDownload)).all(
-        |effect| program(effect) == program(user) && !matches!(effect.target, Target::Unknown(_)),
+        |effect| {
+            effect.by.program() == user.by.program() && !matches!(effect.target, Target::Unknown(_))
+        },
     )
 }

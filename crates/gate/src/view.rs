@@ -163,7 +163,7 @@ impl View {
         Self {
             verb: Some(Subject::Effect(effect.verb)),
             target,
-            by: effect.by.clone(),
+            by: effect.by.to_string(),
             place: facts.place,
             role: facts.role,
             kind: facts.kind,

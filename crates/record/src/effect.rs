@@ -16,13 +16,20 @@ pub struct Effect {
     pub verb: Verb,
     /// What it is done to.
     pub target: Target,
-    /// Who does it: a program with its subcommand (`git reset`), a step or a tool.
-    pub by: String,
+    /// Who does it.
+    pub by: Cause,
     /// How its command picks a remote, a cluster or the like. The kernel takes this out, and seals
     /// what it comes to as [`Facts::destination`](crate::Facts::destination).
     #[serde(skip)]
     pub address: Option<Box<Address>>,
 }
+
+/// A program with its subcommands (`git reset`), a step or a tool, and the script on disk that it
+/// stands in, if any (`git reset in release.sh`). The text is all that the ledger keeps, so each
+/// part is read from it, and a stored effect gives the same answers as a new one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Cause(String);
 
 /// What is done to a target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -121,6 +128,53 @@ pub enum GitPart {
     History,
 }
 
+impl Cause {
+    const IN_SCRIPT: &str = " in ";
+
+    /// The same command, as a line of the script with this file name.
+    pub fn in_script(&self, name: &str) -> Self {
+        Self(format!("{self}{}{name}", Self::IN_SCRIPT))
+    }
+
+    /// The program and its subcommands, whether in a script or not.
+    pub fn command(&self) -> &str {
+        self.0.split_once(Self::IN_SCRIPT).map_or(&self.0, |(command, _)| command)
+    }
+
+    /// The program, step or tool.
+    pub fn program(&self) -> &str {
+        self.0.split_once(' ').map_or(&self.0, |(program, _)| program)
+    }
+
+    /// The words after the program.
+    pub fn subcommands(&self) -> impl Iterator<Item = &str> {
+        self.command().split(' ').skip(1)
+    }
+
+    /// The first subcommand, if the program is git.
+    pub fn git_command(&self) -> Option<&str> {
+        self.subcommands().next().filter(|_| self.program() == "git")
+    }
+
+    /// Whether it is one of `commands`, and the action itself runs it. Only a script's destructive
+    /// lines are known, so a test that makes a decision more lenient must use this.
+    pub fn is_directly(&self, commands: &[&str]) -> bool {
+        commands.contains(&self.0.as_str())
+    }
+}
+
+impl<T: Into<String>> From<T> for Cause {
+    fn from(text: T) -> Self {
+        Self(text.into())
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
 impl Verb {
     /// Whether it leaves everything as it was.
     pub fn only_reads(self) -> bool {
@@ -180,5 +234,26 @@ impl fmt::Display for GitPart {
             Self::Tag(name) => write!(f, "tag {name}"),
             Self::History => f.write_str("the repository's history"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_cause_knows_its_parts() {
+        let direct = Cause::from("git stash drop");
+        let stored =
+            serde_json::to_string(&direct.in_script("a b.sh").in_script("all.sh")).unwrap();
+        assert_eq!(stored, r#""git stash drop in a b.sh in all.sh""#);
+        let scripted: Cause = serde_json::from_str(&stored).unwrap();
+        for by in [&direct, &scripted] {
+            assert_eq!((by.program(), by.git_command()), ("git", Some("stash")));
+            assert_eq!(Vec::from_iter(by.subcommands()), ["stash", "drop"]);
+            assert_eq!(by.is_directly(&["git stash drop"]), *by == direct);
+        }
+        assert_eq!(Cause::from("gitk log").git_command(), None);
+        assert_eq!(Cause::from("git").in_script("a.sh").git_command(), None);
     }
 }

@@ -33,7 +33,7 @@ pub use case::{
     Case, Circumstances, Consent, Form, Observed, Runner, Veto, Waiver, placed, unplaced,
 };
 pub use destination::{Address, Destination, GitAddress, GitLookup, GitPush, without_credentials};
-pub use effect::{Effect, GitPart, PROJECT_DATABASE, Target, Verb};
+pub use effect::{Cause, Effect, GitPart, PROJECT_DATABASE, Target, Verb};
 pub use entry::{AttachmentRef, Entry, FORMAT};
 pub use facts::{Facts, Kind, Loss, Lost, Place, Role};
 pub use ground::{Ground, Standing};

@@ -247,7 +247,9 @@ fn token(walk: &mut Walk, login: &str) {
 
 /// A registry's password that goes to a program's `--password-stdin` is used, and not shown.
 pub fn log_in(walk: &mut Walk) {
-    let prints_it = |it: &&mut Effect| it.verb == Read && it.by.ends_with(" get-login-password");
+    let prints_it = |it: &&mut Effect| {
+        it.verb == Read && it.by.subcommands().last() == Some("get-login-password")
+    };
     if let Some(effect) = walk.effects.iter_mut().rev().find(prints_it) {
         effect.verb = Authenticate;
     }

@@ -48,7 +48,7 @@ impl Walk<'_> {
         }
         let project = self.disk.resolve(self.context.cwd, true);
         for effect in effects.iter().filter(|effect| is_destruction(effect, &effects, &project)) {
-            let by = format!("{} in {}", effect.by, crate::value::shown(disk::name(&path)));
+            let by = effect.by.in_script(&crate::value::shown(disk::name(&path)));
             self.effects.push(Effect { by, ..effect.clone() });
         }
     }
@@ -104,7 +104,7 @@ fn is_destruction(effect: &Effect, effects: &[Effect], project: &str) -> bool {
         }
         (Verb::Delete | Verb::Wipe, target) => target.path().is_some(),
         // What an unknown program destroys is only a guess.
-        (Verb::Destroy, _) => effect.by.split(' ').next().is_some_and(programs::is_known),
+        (Verb::Destroy, _) => programs::is_known(effect.by.program()),
         _ => false,
     }
 }

@@ -239,7 +239,8 @@ impl<'a> Walk<'a> {
             target => target,
         };
         if self.spend(1) {
-            self.effects.push(Effect { verb, target, by: value::shown(&self.by), address: None });
+            let by = value::shown(&self.by).into();
+            self.effects.push(Effect { verb, target, by, address: None });
         }
     }
 

@@ -34,10 +34,10 @@ impl Walk<'_> {
         let since = since.filter(|_| self.scope.folders.len() == 1);
         since.is_some_and(|effects| {
             let acts = effects.iter().filter(|it| !it.verb.only_reads());
-            let mut others = acts.filter(|it| !KEEP_ALL.contains(&it.by.as_str()));
+            let mut others = acts.filter(|it| !it.by.is_directly(KEEP_ALL));
             // The step that asks has noted one write of its own.
             others.clone().filter(|it| it.verb.changes_files()).count() <= 1
-                && others.all(|it| it.by == self.by)
+                && others.all(|it| it.by.is_directly(&[&self.by]))
         })
     }
 }

@@ -211,7 +211,7 @@ pub fn stash_drop(walk: &mut Walk, call: &Call) {
         || walk
             .effects
             .iter()
-            .any(|it| matches!(it.by.as_str(), "git stash" | "git stash push" | "git stash save"));
+            .any(|it| matches!(it.by.command(), "git stash" | "git stash push" | "git stash save"));
     let is_sure = walk.scope.stashed.is_some();
     unstash(walk, call);
     if is_new {

@@ -163,12 +163,12 @@ pub fn push(walk: &mut Walk, call: &Call) {
 
 /// Whether a lease no longer protects the commits of others after `effect`.
 fn renews_lease(effect: &Effect) -> bool {
-    FETCHING.iter().any(|command| effect.by.starts_with(command))
+    FETCHING.iter().any(|command| effect.by.command().starts_with(command))
 }
 
 /// The subcommand behind `effect`, if it may move a ref.
 fn moves_refs(effect: &Effect) -> Option<&str> {
-    let name = effect.by.strip_prefix("git ")?.split(' ').next()?;
+    let name = effect.by.git_command()?;
     let Target::Git { part, .. } = &effect.target else { return None };
     let moves = matches!(part, GitPart::Branch { .. }) || !matches_any(MOVE_NOTHING, name);
     (moves && !effect.verb.only_reads()).then_some(name)
