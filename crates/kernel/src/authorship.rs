@@ -333,7 +333,8 @@ fn naming_depth(effects: &[Observed], path: &Path, kind: ChangeKind) -> Option<u
 
 /// Whether an action runs code that cannot be read ahead, beyond git's own.
 pub(crate) fn runs_other_code(effects: &[Observed]) -> bool {
-    let is_git = |effect: &Effect| effect.by.starts_with("git ") || effect.by == "commit";
+    let is_git =
+        |effect: &Effect| effect.by.git_command().is_some() || effect.by.is_directly(&["commit"]);
     effects.iter().any(|seen| seen.effect.verb.runs_code() && !is_git(&seen.effect))
 }
 

@@ -63,7 +63,7 @@ impl Machine {
             for lost in facts.loss.items.iter_mut().filter(|_| effect.verb == Verb::Destroy) {
                 lost.name = mask.text(&lost.name);
             }
-            effect.by = self.masked_name(mask, &effect.by)?;
+            effect.by = self.masked_name(mask, &effect.by.to_string())?.into();
             if let Target::Named(name) | Target::Unknown(name) = &mut effect.target {
                 *name = self.masked_name(mask, name)?;
             }

@@ -328,7 +328,7 @@ impl Scope {
             Self::Files if !effects.all(|e| e.verb.only_reads() || e.verb.changes_files()) => {
                 "mode write only changes files, and this action does more"
             }
-            Self::Commit if !commits && !effects.any(|effect| effect.by == "git commit") => {
+            Self::Commit if !commits && !effects.any(|it| it.by.is_directly(&["git commit"])) => {
                 "mode commit needs a `commit` step or a `git commit`, and this action has none"
             }
             _ => return Ok(()),

@@ -131,17 +131,17 @@ impl ProtectedChanges<'_> {
     fn came_from_git(&self, path: &Path, kind: ChangeKind) -> bool {
         let effects = || self.effects.iter().map(|seen| &seen.effect);
         let moves_tree = |effect: &Effect| {
-            let records = ["git add", "git commit"].contains(&effect.by.as_str());
+            let records = effect.by.is_directly(&["git add", "git commit"]);
             effect.verb.changes_files() && matches!(effect.target, Target::Git { .. }) && !records
         };
         if in_git(path) || !effects().any(moves_tree) {
             return false;
         }
         let git_alone =
-            effects().all(|effect| !effect.verb.runs_code() || effect.by.starts_with("git "));
+            effects().all(|effect| !effect.verb.runs_code() || effect.by.git_command().is_some());
         let committed = || {
             let target = Target::Path(path.to_string_lossy().into_owned());
-            let delete = Effect { verb: Verb::Delete, target, by: String::new(), address: None };
+            let delete = Effect { verb: Verb::Delete, target, by: "".into(), address: None };
             Look::new(self.site, &|_| false, None)
                 .facts(&delete)
                 .is_ok_and(|facts| facts.loss.count == 0)

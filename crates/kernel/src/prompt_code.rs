@@ -32,7 +32,7 @@ pub(crate) fn mark(site: &Site, action: &Action, effects: &mut [Observed]) {
         else {
             continue;
         };
-        let (path, unread) = (Path::new(path), BRINGS_UNREAD.contains(&effect.by.as_str()));
+        let (path, unread) = (Path::new(path), BRINGS_UNREAD.contains(&effect.by.command()));
         let gains = if prompts.loads(path) {
             let old = Prompts::text(path);
             unread || !(&written(action, path, &old) | &copied).is_subset(&code_in(path, &old))

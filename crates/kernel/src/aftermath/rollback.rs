@@ -87,8 +87,7 @@ impl Trail {
 }
 
 fn is_checkout(effect: &Effect) -> bool {
-    let command = effect.by.strip_prefix("git ").and_then(|rest| rest.split(' ').next());
-    command.is_some_and(|it| CHECKS_OUT.contains(&it))
+    effect.by.git_command().is_some_and(|it| CHECKS_OUT.contains(&it))
 }
 
 impl Stage {
