@@ -49,10 +49,6 @@ impl Verifier {
         format!("{:08x}", u32::from_be_bytes(self.id))
     }
 
-    pub fn bytes(&self) -> [u8; 32] {
-        self.key.to_bytes()
-    }
-
     pub fn verifies(&self, message: &[u8], signature: &[u8]) -> bool {
         Signature::from_slice(signature).and_then(|s| self.key.verify_strict(message, &s)).is_ok()
     }

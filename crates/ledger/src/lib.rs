@@ -16,7 +16,6 @@ mod merkle;
 mod proof;
 mod sealed;
 mod store;
-mod tabled;
 #[cfg(test)]
 mod vectors;
 pub mod witness;

@@ -1,19 +1,16 @@
 //! A receipt for one entry, in the format `c2sp.org/tlog-proof@v1`.
 
 use assize_record::Hash;
-use assize_record::body::Body;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::checkpoint::{Checkpoint, decimal, decode_hash, encode_hash, hash_lines};
+use crate::checkpoint::{Checkpoint, decimal, decode_hash, hash_lines};
 use crate::key::Verifier;
-use crate::witness::{Cosigned, Demands, Kept, Sightings, Witnessed};
-use crate::{Error, Ledger, Query, Sealed, kinds, merkle};
+use crate::witness::{Demands, Sightings, Witnessed};
+use crate::{Error, Sealed, kinds, merkle};
 
 const HEADER: &str = "c2sp.org/tlog-proof@v1";
 /// Starts the line of `extra` that ties the proof's checkpoint to another.
-const BRIDGE: &str = "consistency ";
-/// How many of the newest cosigned checkpoints compete to stand in a proof.
-const CANDIDATES: usize = 16;
+pub(crate) const BRIDGE: &str = "consistency ";
 
 pub(crate) struct Proof<'a> {
     /// The bytes of every rotation and then of the entry, with line feeds between them. A bridge
@@ -43,53 +40,6 @@ impl Demands {
         seen.carry(self, proof.note);
         Ok((sealed, self.meet(&seen, proof.index..proof.index + 1)?))
     }
-}
-
-impl Ledger {
-    /// Like [`Ledger::prove`], under the recent checkpoint with the most cosignatures, if one covers
-    /// the entry. With `kept`, the proof also shows that it is of the same history as that.
-    pub fn prove_witnessed(&self, seq: u64, kept: Option<&Kept>) -> Result<String, Error> {
-        let (reader, key) = (self.reader(), Verifier::from_argument(&self.verifier_key()?)?);
-        let (kind, limit) = (Some(Cosigned::KIND.into()), Some(CANDIDATES));
-        let cosigned = reader.find(&Query { kind, limit, ..Query::default() })?;
-        let cosigned = cosigned.iter().filter_map(Cosigned::of).filter(|one| one.size > seq);
-        let best = cosigned.rev().max_by_key(|one| one.checkpoint.lines().count());
-        // Even where it is not used: signing the head checks that the store is whole.
-        let head = self.checkpoint()?;
-        let note = best.map_or(head, |one| one.checkpoint);
-        let size = Kept::read(&note)?.size();
-        let Some(sealed) = reader.at(seq)?.filter(|_| seq < size) else {
-            return Err(Error::Invalid(format!("there is no entry {seq} in a log of {size}")));
-        };
-        let mut extra = Vec::new();
-        if let Some(kept) = kept {
-            let (other, logged) = (kept.checkpoint_of(&key.origin)?, reader.size()?);
-            let here = |size| reader.roots(std::iter::once(0..size).collect());
-            if other.size > logged || here(other.size)? != [other.root] {
-                return Err(kept.conflict(logged));
-            }
-            let path = reader.consistency(size.min(other.size), size.max(other.size))?;
-            let hashes: Vec<_> = [other.root].iter().chain(&path).map(encode_hash).collect();
-            extra.push(format!("{BRIDGE}{} {}", other.size, hashes.join(" ")));
-        }
-        extra.extend(self.rotations(size)?);
-        extra.push(bytes(&sealed)?);
-        let path = reader.roots(merkle::inclusion(seq, size))?;
-        let proof = Proof { extra: extra.join("\n"), index: seq, path, note: &note };
-        proof.verify(key).map(|_| proof.text())
-    }
-
-    /// The bytes of the rotations among the first `size` entries, in order.
-    pub fn rotations(&self, size: u64) -> Result<Vec<String>, Error> {
-        let query =
-            Query { kind: Some(kinds::ROTATION.into()), before: Some(size), ..Query::default() };
-        self.reader().find(&query)?.iter().rev().map(bytes).collect()
-    }
-}
-
-fn bytes(Sealed { entry, .. }: &Sealed) -> Result<String, Error> {
-    assize_record::canonical::to_string(entry)
-        .map_err(|error| Error::at(entry.seq, error.to_string()))
 }
 
 impl<'a> Proof<'a> {

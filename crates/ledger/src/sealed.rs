@@ -4,7 +4,6 @@ use assize_record::{Entry, FORMAT, Hash, canonical};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::key::{Signer, Verifier};
-use crate::tabled::{self, TabledKey};
 use crate::{Error, LINE_BYTES, merkle};
 
 /// Starts what an entry's signature covers. No signed note may hold a NUL, so neither kind of
@@ -55,21 +54,11 @@ impl Sealed {
                 format!("it is not signed by the key {id}; check that the key is this ledger's")
             });
         }
-        Self::parse_signed(line, &id)
-    }
-
-    /// What [`Sealed::open`] gives for each line, or none where it would fail.
-    pub(crate) fn open_all<'a>(
-        lines: impl Iterator<Item = Option<&'a str>> + Clone,
-        key: &TabledKey,
-    ) -> Vec<Option<Self>> {
-        let claim = |line: Option<&str>| {
-            let (before, signature, after) = split(line?)?;
-            key.claim(&[CONTEXT, before, after], &BASE64_STANDARD.decode(signature).ok()?)
-        };
-        let (claims, id) = (Vec::from_iter(lines.clone().map(claim)), key.key.hex_id());
-        let signed = lines.zip(tabled::settle(&claims)).map(|(line, valid)| line.filter(|_| valid));
-        signed.map(|line| Self::parse_signed(line?, &id).ok()).collect()
+        let sealed = Self::parse_canonical(line)?;
+        if sealed.entry.key != id {
+            return Err(format!("it names another key than {id}, which signed it"));
+        }
+        Ok(sealed)
     }
 
     /// Reads bytes without judging them.
@@ -87,14 +76,6 @@ impl Sealed {
         let sealed = read.map_err(|what| Error::at(seq, what))?;
         if sealed.entry.seq != seq {
             return Err(Error::at(seq, format!("entry {} stands in its place", sealed.entry.seq)));
-        }
-        Ok(sealed)
-    }
-
-    fn parse_signed(line: &str, id: &str) -> Result<Self, String> {
-        let sealed = Self::parse_canonical(line)?;
-        if sealed.entry.key != id {
-            return Err(format!("it names another key than {id}, which signed it"));
         }
         Ok(sealed)
     }

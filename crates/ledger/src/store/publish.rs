@@ -2,13 +2,17 @@
 
 use std::io::{BufWriter, Write};
 
-use assize_record::Hash;
+use assize_record::body::Body;
 
-use super::{Ledger, Reader};
-use crate::checkpoint::Checkpoint;
-use crate::key::Signer;
-use crate::proof::Proof;
-use crate::{Error, Sealed, export, merkle};
+use super::{Ledger, Query, Reader};
+use crate::checkpoint::{Checkpoint, encode_hash};
+use crate::key::{Signer, Verifier};
+use crate::proof::{BRIDGE, Proof};
+use crate::witness::{Cosigned, Kept};
+use crate::{Error, Sealed, export, kinds, merkle};
+
+/// How many of the newest cosigned checkpoints compete to stand in a proof.
+const CANDIDATES: usize = 16;
 
 impl Ledger {
     /// The key that a stranger needs, as a C2SP verifier key. It is the one in the genesis.
@@ -27,10 +31,44 @@ impl Ledger {
         self.store()?.at_head(|reader, head, signer| Ok(reader.checked_proof(seq, head, signer)?.0))
     }
 
-    /// The proof that the log extends its first `old_size` entries. To match a checkpoint while
-    /// others write, give its size to [`Reader::consistency`].
-    pub fn prove_consistency(&self, old_size: u64) -> Result<Vec<Hash>, Error> {
-        self.store()?.at_head(|reader, head, _| reader.consistency(old_size, head.size))
+    /// Like [`Ledger::prove`], under the recent checkpoint with the most cosignatures, if one covers
+    /// the entry. With `kept`, the proof also shows that it is of the same history as that.
+    pub fn prove_witnessed(&self, seq: u64, kept: Option<&Kept>) -> Result<String, Error> {
+        let (reader, key) = (self.reader(), Verifier::from_argument(&self.verifier_key()?)?);
+        let (kind, limit) = (Some(Cosigned::KIND.into()), Some(CANDIDATES));
+        let cosigned = reader.find(&Query { kind, limit, ..Query::default() })?;
+        let cosigned = cosigned.iter().filter_map(Cosigned::of).filter(|one| one.size > seq);
+        let best = cosigned.rev().max_by_key(|one| one.checkpoint.lines().count());
+        // Even where it is not used: signing the head checks that the store is whole.
+        let head = self.checkpoint()?;
+        let note = best.map_or(head, |one| one.checkpoint);
+        let size = Kept::read(&note)?.size();
+        let Some(sealed) = reader.at(seq)?.filter(|_| seq < size) else {
+            return Err(Error::Invalid(format!("there is no entry {seq} in a log of {size}")));
+        };
+        let mut extra = Vec::new();
+        if let Some(kept) = kept {
+            let (other, logged) = (kept.checkpoint_of(&key.origin)?, reader.size()?);
+            let here = |size| reader.roots(std::iter::once(0..size).collect());
+            if other.size > logged || here(other.size)? != [other.root] {
+                return Err(kept.conflict(logged));
+            }
+            let path = reader.consistency(size.min(other.size), size.max(other.size))?;
+            let hashes: Vec<_> = [other.root].iter().chain(&path).map(encode_hash).collect();
+            extra.push(format!("{BRIDGE}{} {}", other.size, hashes.join(" ")));
+        }
+        extra.extend(self.rotations(size)?);
+        extra.push(bytes(&sealed)?);
+        let path = reader.roots(merkle::inclusion(seq, size))?;
+        let proof = Proof { extra: extra.join("\n"), index: seq, path, note: &note };
+        proof.verify(key).map(|_| proof.text())
+    }
+
+    /// The bytes of the rotations among the first `size` entries, in order.
+    pub fn rotations(&self, size: u64) -> Result<Vec<String>, Error> {
+        let query =
+            Query { kind: Some(kinds::ROTATION.into()), before: Some(size), ..Query::default() };
+        self.reader().find(&query)?.iter().rev().map(bytes).collect()
     }
 
     /// Writes the whole log as JSON Lines, as it is at one moment. Writers do not wait for it.
@@ -79,4 +117,9 @@ impl Reader<'_> {
         };
         Ok((proof.text(), proof.verify(self.genesis_key()?)?))
     }
+}
+
+fn bytes(Sealed { entry, .. }: &Sealed) -> Result<String, Error> {
+    assize_record::canonical::to_string(entry)
+        .map_err(|error| Error::at(entry.seq, error.to_string()))
 }

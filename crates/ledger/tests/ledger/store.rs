@@ -180,12 +180,12 @@ fn every_entry_and_every_earlier_size_can_be_proved() {
         for seq in 0..size {
             let proved = verify_proof(&ledger.prove(seq).unwrap(), &key).unwrap();
             assert_eq!(Some(proved), ledger.reader().at(seq).unwrap());
-            let proof = ledger.prove_consistency(seq + 1).unwrap();
+            let proof = ledger.reader().consistency(seq + 1, size).unwrap();
             assert!(verify_consistency((seq + 1, roots[&(seq + 1)]), (size, root), &proof));
         }
         ledger.verify_entry(size - 1).unwrap();
         assert!(matches!(ledger.prove(size), Err(Error::Invalid(_))));
-        assert!(matches!(ledger.prove_consistency(size + 1), Err(Error::Invalid(_))));
+        assert!(matches!(ledger.reader().consistency(size + 1, size), Err(Error::Invalid(_))));
     }
 }
 

@@ -1,0 +1,267 @@
+//! Takes an action's steps through their supervisors, one after another.
+
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use assize_record::shell::Shell;
+use assize_record::{Action, Allowance, Ending, Enforced, Network, Step};
+use serde::{Deserialize, Serialize};
+
+use super::line::{Line, Order, Report, Sandbox, Task};
+use super::output::Capture;
+use super::reach::Reach;
+use super::{Cancel, Env, Error, Organs, Outcome, Rehearsal, Started, Streams};
+use super::{available, caches, environment, hint};
+use assize_workspace::Site;
+
+/// How long a `start` step is watched, so that one that fails at once fails the action.
+const STARTUP: Duration = Duration::from_millis(300);
+/// How long a rehearsal may take to compare files, after its steps.
+const COMPARING: Duration = Duration::from_secs(60);
+/// The shell's status for a command that could not be started.
+const NOT_STARTED: i32 = 126;
+
+/// An action with all that is needed to run it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Plan {
+    pub steps: Vec<Step>,
+    pub shell: Shell,
+    pub allowance: Allowance,
+    pub network: Network,
+    pub site: Site,
+    pub env: Env,
+    /// The file on which each supervisor holds a shared lock.
+    pub lock: Option<PathBuf>,
+}
+
+impl Plan {
+    pub fn new(
+        (action, allowance): (Action, Allowance),
+        site: &Site,
+        env: &Env,
+    ) -> Result<Self, Error> {
+        if let Some(index) = action.steps.iter().position(|step| matches!(step, Step::Undo(_))) {
+            return Err(Error::NotRunnable(index + 1));
+        }
+        let network = if allowance.network { Network::Open } else { Network::Loopback };
+        Ok(Self {
+            steps: action.steps,
+            shell: action.needs.shell,
+            allowance,
+            network,
+            site: site.clone(),
+            env: env.clone(),
+            lock: None,
+        })
+    }
+
+    pub fn reach(&self) -> Reach {
+        Reach::new(&self.site, &self.allowance, &self.env)
+    }
+
+    fn time(&self) -> Duration {
+        Duration::from_secs(self.allowance.timeout.max(1).into())
+    }
+
+    fn sandbox(&self) -> Option<Sandbox> {
+        (available() && !self.allowance.unconfined).then(|| {
+            caches::prepare(&self.site, &self.env);
+            Sandbox { reach: self.reach(), network: self.network, signal: self.allowance.signal }
+        })
+    }
+
+    fn calls(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Call { .. }))
+    }
+
+    /// Runs steps of which none is a `call`.
+    pub fn perform(&self, streams: Streams, cancel: &Cancel) -> io::Result<Outcome> {
+        self.perform_with(streams, cancel, None, &mut drop)
+    }
+
+    /// Runs the steps. An error means that none began.
+    pub fn perform_with(
+        &self,
+        streams: Streams,
+        cancel: &Cancel,
+        organs: Option<&dyn Organs>,
+        before_step: &mut dyn FnMut(usize),
+    ) -> io::Result<Outcome> {
+        let mut progress = Progress {
+            plan: self,
+            organs,
+            cancel,
+            sandbox: self.sandbox(),
+            stdin: streams.stdin,
+            deadline: Instant::now() + self.time(),
+            output: Capture::new(streams.echo)?,
+            enforced: Enforced::default(),
+            lines: Vec::new(),
+            started: Vec::new(),
+        };
+        for (index, step) in self.steps.iter().enumerate() {
+            before_step(index);
+            let ending = match progress.take(step) {
+                Ok(ending) => ending,
+                Err(error) if index == 0 => return Err(error),
+                Err(error) => {
+                    // The earlier steps ran, so their outcome must get through whatever happens.
+                    let _ = writeln!(
+                        &progress.output.stderr,
+                        "assize: cannot start step {}: {error}",
+                        index + 1
+                    );
+                    Ending::Exited(NOT_STARTED)
+                }
+            };
+            if ending != Ending::Exited(0) {
+                return Ok(progress.close(ending, Some(index)));
+            }
+        }
+        Ok(progress.close(Ending::Exited(0), None))
+    }
+
+    /// Has a supervisor perform the steps over an overlay.
+    pub fn rehearse(mut self) -> io::Result<Option<Rehearsal>> {
+        if !available() || self.allowance.unconfined || self.calls() {
+            return Ok(None);
+        }
+        self.network = Network::Off;
+        self.allowance.signal = false;
+        let deadline = Instant::now() + self.time() + COMPARING;
+        let mut line = Line::open(&Order::Rehearse(self), &[])?;
+        match line.hear(deadline, &Cancel::default()) {
+            Some(Report::Rehearsed(rehearsal)) => Ok(rehearsal),
+            Some(Report::Failed(cause)) => Err(io::Error::other(cause)),
+            _ => Err(io::Error::other("the rehearsal was cut short")),
+        }
+    }
+}
+
+/// An action under way.
+struct Progress<'a> {
+    plan: &'a Plan,
+    organs: Option<&'a dyn Organs>,
+    cancel: &'a Cancel,
+    sandbox: Option<Sandbox>,
+    stdin: bool,
+    deadline: Instant,
+    output: Capture,
+    enforced: Enforced,
+    /// Kept open, so that what one step leaves in the background can serve the next.
+    lines: Vec<Line>,
+    started: Vec<Started>,
+}
+
+impl Progress<'_> {
+    fn take(&mut self, step: &Step) -> io::Result<Ending> {
+        if let Some(ending) = self.cut_short() {
+            return Ok(ending);
+        }
+        if let (Step::Call { organ, tool, arguments }, Some(organs)) = (step, self.organs) {
+            let result = organs.call(organ, tool, arguments, &|| self.cut_short().is_some());
+            return Ok(self.report(result));
+        }
+        if !matches!(step, Step::Start(_)) {
+            let mut line = self.begin(step, &self.output)?;
+            let status = self.follow(&mut line, self.deadline)?;
+            self.lines.push(line);
+            let unseen = || self.cut_short().unwrap_or(Ending::Unreported);
+            return Ok(status.map_or_else(unseen, Ending::Exited));
+        }
+        let output = Capture::new(false)?;
+        let mut started = Started { line: self.begin(step, &output)?, output };
+        let status = self.follow(&mut started.line, Instant::now())?;
+        let ending = status.map(Ending::Exited).or_else(|| self.cut_short());
+        let ending = ending.unwrap_or(Ending::Exited(0));
+        let (stdout, stderr) = if ending == Ending::Exited(0) {
+            let so_far = started.output.so_far();
+            self.started.push(started);
+            so_far
+        } else {
+            self.lines.push(started.line);
+            started.output.finish()
+        };
+        self.output.add(&stdout, &stderr);
+        Ok(ending)
+    }
+
+    /// Takes a tool's result as the output and the status of its step.
+    fn report(&self, result: Result<String, String>) -> Ending {
+        let line = |text: &str| format!("{}\n", text.strip_suffix('\n').unwrap_or(text));
+        match result {
+            Ok(text) => {
+                self.output.add(&line(&text), "");
+                Ending::Exited(0)
+            }
+            Err(text) => {
+                self.output.add("", &line(&text));
+                self.cut_short().unwrap_or(Ending::Exited(1))
+            }
+        }
+    }
+
+    fn begin(&self, step: &Step, output: &Capture) -> io::Result<Line> {
+        let reach = self.sandbox.as_ref().map(|sandbox| &sandbox.reach);
+        let left = self.deadline.saturating_duration_since(Instant::now());
+        let task = Task {
+            step: step.clone(),
+            shell: self.plan.shell.clone(),
+            cwd: self.plan.site.cwd.clone(),
+            env: environment::for_step(self.plan, step, reach),
+            sandbox: self.sandbox.clone(),
+            time: (!matches!(step, Step::Start(_))).then_some(left),
+            lock: self.plan.lock.clone(),
+        };
+        let stdin = io::stdin();
+        let mut streams = vec![output.stdout.as_fd(), output.stderr.as_fd()];
+        if self.stdin && matches!(step, Step::Run(_)) {
+            streams.push(stdin.as_fd());
+        }
+        Line::open(&Order::Step(task), &streams)
+    }
+
+    /// The step's exit status, if it has one by `until`. Every step gets its start-up time.
+    fn follow(&mut self, line: &mut Line, until: Instant) -> io::Result<Option<i32>> {
+        match line.hear(self.deadline, self.cancel) {
+            Some(Report::Began(enforced)) => self.enforced = enforced,
+            Some(Report::Failed(cause)) => return Err(io::Error::other(cause)),
+            _ if self.cut_short().is_some() => return Ok(None),
+            _ => return Err(io::Error::other("the supervising process did not answer")),
+        }
+        match line.hear(until.max(Instant::now() + STARTUP), self.cancel) {
+            Some(Report::Ended(status)) => Ok(Some(status)),
+            Some(Report::Failed(cause)) => Err(io::Error::other(cause)),
+            _ => Ok(None),
+        }
+    }
+
+    fn cut_short(&self) -> Option<Ending> {
+        let by_signal = self.cancel.signal().map(|signal| Ending::Exited(128 + signal));
+        by_signal.or((Instant::now() >= self.deadline).then_some(Ending::TimedOut))
+    }
+
+    fn close(mut self, ending: Ending, failed_step: Option<usize>) -> Outcome {
+        self.lines.iter().for_each(Line::hang_up);
+        let sweeps: Vec<_> = self.lines.iter_mut().map(Line::close).collect();
+        self.enforced.processes = self.started.is_empty() && sweeps.iter().all(|sweep| sweep.clean);
+        if self.plan.calls() {
+            self.enforced = Enforced::default();
+        }
+        let (stdout, stderr) = self.output.finish();
+        let Self { enforced, started, .. } = self;
+        let mut outcome =
+            Outcome { ending, failed_step, stdout, stderr, enforced, hint: None, started };
+        // The sandbox has no part in a failed call.
+        let failed = failed_step.and_then(|index| self.plan.steps.get(index));
+        if failed.is_some_and(|step| !matches!(step, Step::Call { .. }))
+            && self.cancel.signal().is_none()
+        {
+            let refused: Vec<_> = sweeps.into_iter().flat_map(|sweep| sweep.refused).collect();
+            outcome.hint = hint::for_failure(self.plan, self.sandbox.as_ref(), &outcome, &refused);
+        }
+        outcome
+    }
+}
