@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
+use assize_record::act::WHOLE;
 use assize_record::body::Charter;
-use assize_record::{Case, Effect, Facts, Hash, Observed, Target, Verb, canonical};
+use assize_record::{Hash, canonical};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Acts, Rule, compiled};
+use crate::{Error, Rule, compiled};
 
 /// The text of the constitution that applies until an operator sets another.
 pub const BUILT_IN: &str = include_str!("../constitution.toml");
@@ -16,17 +17,6 @@ pub const BUILT_IN: &str = include_str!("../constitution.toml");
 /// The built-in constitution is read, and each of its rules compiled, once for a process.
 static SHARED: LazyLock<Option<Constitution>> =
     LazyLock::new(|| Constitution::read(Charter { base: BUILT_IN.into(), project: None }).ok());
-
-/// Reads the built-in constitution, and compiles the rules that nearly every verdict needs.
-pub fn warm_up() {
-    let target = Target::Named(String::new());
-    let effect = Effect { verb: Verb::Read, target, by: "".into(), address: None };
-    let case =
-        Case { effects: vec![Observed { effect, facts: Facts::default() }], ..Case::default() };
-    if let Some(constitution) = &*SHARED {
-        constitution.judge(&case);
-    }
-}
 
 /// A constitution, with the project's own policy folded in.
 #[derive(Clone, Debug)]
@@ -68,6 +58,30 @@ pub struct Snapshots {
     pub keep_days: u32,
 }
 
+/// The figures for reasoning acts. The built-in constitution says what each is for.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[expect(missing_docs, reason = "described in constitution.toml")]
+pub struct Acts {
+    pub attempts: u32,
+    pub turn_seconds: u32,
+    pub work_floor: i32,
+    pub coherence_floor: i32,
+    pub rai_floor: i32,
+    pub rai_weights: Weights,
+}
+
+/// What each part counts for in RAI, in millionths that add up to one whole.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[expect(missing_docs, reason = "each is named for its metric")]
+pub struct Weights {
+    pub completeness: u32,
+    pub grounding: u32,
+    pub resolution: u32,
+    pub coherence: u32,
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Base {
@@ -92,28 +106,6 @@ struct Shorter {
     approval_seconds: Option<u32>,
     session_seconds: Option<u32>,
     max_run_seconds: Option<u32>,
-}
-
-/// A constitution that cannot be used.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// It is not the TOML that is expected.
-    #[error("{0} is not valid: {1}")]
-    Syntax(&'static str, Box<toml::de::Error>),
-    /// One rule is wrong.
-    #[error("rule `{id}` {fault}")]
-    Rule {
-        /// The rule.
-        id: String,
-        /// What is wrong with it.
-        fault: String,
-    },
-    /// A figure for acts is out of range.
-    #[error("the constitution's [acts] table is not valid: {0}")]
-    Acts(&'static str),
-    /// It cannot be hashed.
-    #[error(transparent)]
-    Canonical(#[from] canonical::Error),
 }
 
 impl Constitution {
@@ -178,6 +170,28 @@ impl Constitution {
     /// Its rules, the project's last.
     pub fn rules(&self) -> &[Rule] {
         &self.rules
+    }
+}
+
+impl Acts {
+    fn check(&self) -> Result<(), &'static str> {
+        let floors = [self.work_floor, self.coherence_floor, self.rai_floor];
+        if self.attempts == 0 || self.turn_seconds == 0 {
+            Err("attempts and turn_seconds must be at least 1")
+        } else if !floors.iter().all(|floor| (0..=WHOLE).contains(floor)) {
+            Err("each floor must be from 0 to 1000000")
+        } else if self.rai_weights.sum_of([1; 4]) != i64::from(WHOLE) {
+            Err("rai_weights must add up to 1000000")
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Weights {
+    pub(crate) fn sum_of(&self, parts: [i32; 4]) -> i64 {
+        let weights = [self.completeness, self.grounding, self.resolution, self.coherence];
+        weights.into_iter().zip(parts).map(|(w, part)| i64::from(w) * i64::from(part)).sum()
     }
 }
 

@@ -4,6 +4,7 @@
 mod act;
 mod compiled;
 mod constitution;
+mod error;
 mod permit;
 mod persona;
 mod rule;
@@ -12,12 +13,13 @@ mod view;
 mod weighing;
 
 pub use act::{
-    ActCase, ActRuling, Acts, Admitted, Checked, ClaimCase, ClaimRuling, Support, Weights,
-    check_finding, coherence_texts, judge_claim, meets,
+    ActCase, ActRuling, Admitted, Checked, ClaimCase, ClaimRuling, Support, check_finding,
+    coherence_texts, judge_claim, meets,
 };
-pub use constitution::{BUILT_IN, Constitution, Error, Limits, Snapshots, warm_up};
+pub use constitution::{Acts, BUILT_IN, Constitution, Limits, Snapshots, Weights};
+pub use error::Error;
 pub use permit::{Permit, Refusal};
 pub use persona::claims_personhood;
 pub use rule::Rule;
-pub use ruling::{Held, Ruling};
+pub use ruling::{Held, Ruling, warm_up};
 pub use weighing::{ActionClass, BlastRadius, Heat, Pathway, Reversibility, Weighing};

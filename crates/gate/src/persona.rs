@@ -2,7 +2,7 @@
 
 use assize_record::{Floor, Reason};
 
-use crate::ruling::reason;
+use crate::rule::reason;
 
 /// How a claim about oneself opens, and what may not follow it.
 const CLAIMS: &[(&[&str], &[&str])] = &[

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use assize_record::{Floor, Verdict};
+use assize_record::{Floor, Reason, Verdict};
 use cedar_policy_core::ast::Request;
 use serde::Deserialize;
 
@@ -27,7 +27,7 @@ pub struct Rule {
     pub(crate) when: Option<String>,
     /// What it says when it fires, with blanks such as `{by}` and `{target}`.
     pub fact: String,
-    pub(crate) next: String,
+    next: String,
     fires: Vec<View>,
     spares: Vec<View>,
     #[serde(skip)]
@@ -49,6 +49,16 @@ impl Rule {
         let Some(when) = &self.when else { return Ok(true) };
         let compiled = || Condition::compile(when).map_err(|error| error.to_string());
         self.compiled.get_or_init(compiled).as_ref()?.holds(request)
+    }
+
+    /// What it says when it fires, with these values in its blanks.
+    pub(crate) fn reason(&self, blanks: &[(&str, &str)]) -> Reason {
+        reason(self.floor, &self.id, &fill(&self.fact, blanks), &self.next)
+    }
+
+    pub(crate) fn unevaluated(&self, error: &str) -> Reason {
+        let fact = format!("The rule `{}` cannot be evaluated: {error}.", self.id);
+        reason(self.floor, &self.id, &fact, "Ask the user to run `assize policy test`.")
     }
 
     pub(crate) fn is_about_acts(&self) -> bool {
@@ -100,4 +110,14 @@ impl Rule {
 /// Cedar's parser recurses with no bound, and a server reads the policies of its clients.
 fn is_too_deep(when: &str) -> bool {
     when.len() > 8192 || when.matches(['(', '[', '{']).count() > 128
+}
+
+pub(crate) fn reason(floor: Floor, rule: &str, fact: &str, next: &str) -> Reason {
+    Reason { floor, rule: rule.into(), fact: fact.into(), lost: Vec::new(), next: next.into() }
+}
+
+/// Fills in a template. A value is never searched for further blanks.
+fn fill(template: &str, values: &[(&str, &str)]) -> String {
+    let Some(((blank, value), rest)) = values.split_first() else { return template.into() };
+    template.split(blank).map(|part| fill(part, rest)).collect::<Vec<_>>().join(value)
 }

@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use assize_record::body::Charter;
 use assize_record::organ::Callee;
 use assize_record::{
-    Case, Destination, Floor, Form, Ground, Hash, Observed, Place, Reason, Target, Verb, Verdict,
-    limits, text,
+    Case, Destination, Effect, Facts, Floor, Form, Ground, Hash, Observed, Place, Reason, Target,
+    Verb, Verdict, limits, text,
 };
 
+use crate::rule::reason;
 use crate::view::View;
-use crate::{Constitution, Rule};
+use crate::{BUILT_IN, Constitution, Rule};
 
 /// How many targets one reason names.
 const NAMED_TARGETS: usize = 5;
@@ -53,6 +55,16 @@ struct Finding<'a> {
     callee: Option<&'a Callee>,
     /// A rule that cannot be evaluated counts as fired.
     error: Option<String>,
+}
+
+/// Reads the built-in constitution, and compiles the rules that nearly every verdict needs.
+pub fn warm_up() {
+    let target = Target::Named(String::new());
+    let effect = Effect { verb: Verb::Read, target, by: "".into(), address: None };
+    let effects = vec![Observed { effect, facts: Facts::default() }];
+    if let Ok(built_in) = Constitution::new(Charter { base: BUILT_IN.into(), project: None }) {
+        built_in.judge(&Case { effects, ..Case::default() });
+    }
 }
 
 impl Constitution {
@@ -207,7 +219,7 @@ impl Finding<'_> {
 fn explain(findings: &[&Finding<'_>], case: &Case) -> Option<Reason> {
     let Finding { rule, error, .. } = findings.first()?;
     if let Some(error) = error {
-        return Some(unevaluated(rule, error));
+        return Some(rule.unevaluated(error));
     }
     let cause = match &case.form {
         Form::Unparsed(cause) => cause,
@@ -220,9 +232,9 @@ fn explain(findings: &[&Finding<'_>], case: &Case) -> Option<Reason> {
     let unsound = list(unsound.iter().map(String::as_str));
     let blanks =
         [("{by}", &*by), ("{target}", &targets), ("{cause}", cause), ("{grounds}", &unsound)];
-    let mut fact = fill(&rule.fact, &blanks);
+    let mut reason = rule.reason(&blanks);
     if let Some(affected) = affected(findings.iter().filter_map(|finding| finding.seen)) {
-        fact = format!("{fact} It affects {affected}.");
+        reason.fact += &format!(" It affects {affected}.");
     }
 
     let losses = || findings.iter().filter_map(|finding| Some(&finding.seen?.facts.loss));
@@ -232,7 +244,7 @@ fn explain(findings: &[&Finding<'_>], case: &Case) -> Option<Reason> {
     if more > 0 {
         lost.push(format!("and {more} more"));
     }
-    Some(Reason { lost, ..reason(rule.floor, &rule.id, &fact, &rule.next) })
+    Some(Reason { lost, ..reason })
 }
 
 /// The effects that say where they land.
@@ -257,15 +269,6 @@ fn unnamed_destinations(standing: &[&Finding<'_>], case: &Case) -> Option<Reason
     Some(reason(Floor::F4, "affects", &fact, "An approval holds only while that stays the same."))
 }
 
-pub(crate) fn unevaluated(rule: &Rule, error: &str) -> Reason {
-    let fact = format!("The rule `{}` cannot be evaluated: {error}.", rule.id);
-    reason(rule.floor, &rule.id, &fact, "Ask the user to run `assize policy test`.")
-}
-
-pub(crate) fn reason(floor: Floor, rule: &str, fact: &str, next: &str) -> Reason {
-    Reason { floor, rule: rule.into(), fact: fact.into(), lost: Vec::new(), next: next.into() }
-}
-
 fn list<'a>(names: impl Iterator<Item = &'a str>) -> String {
     let names: BTreeSet<&str> = names.collect();
     let shown: Vec<_> =
@@ -274,12 +277,6 @@ fn list<'a>(names: impl Iterator<Item = &'a str>) -> String {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
-}
-
-/// Fills in a template. A value is never searched for further blanks.
-pub(crate) fn fill(template: &str, values: &[(&str, &str)]) -> String {
-    let Some(((blank, value), rest)) = values.split_first() else { return template.into() };
-    template.split(blank).map(|part| fill(part, rest)).collect::<Vec<_>>().join(value)
 }
 
 fn is_assured(Observed { effect, facts }: &Observed) -> bool {

@@ -22,13 +22,13 @@ use serde_json::Value;
 pub(crate) enum Subject {
     Effect(Verb),
     Whole(Propose),
-    Tool(Call),
+    Tool(ToolVerb),
     Citation(Cite),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Call {
+pub(crate) enum ToolVerb {
     Call,
 }
 
@@ -177,7 +177,7 @@ impl View {
     /// The view of one call that this proposal makes.
     pub fn of_call(&self, callee: &Callee) -> Self {
         Self {
-            verb: Some(Subject::Tool(Call::Call)),
+            verb: Some(Subject::Tool(ToolVerb::Call)),
             target: callee.name(),
             by: callee.tool.clone(),
             place: Place::Elsewhere,

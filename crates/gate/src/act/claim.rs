@@ -9,7 +9,7 @@ use super::passage::Passage;
 use super::safety::{self, Safety};
 use super::{ActRuling, shown};
 use crate::claims_personhood;
-use crate::ruling::reason;
+use crate::rule::reason;
 
 /// Fewer words than this can be found in almost any text.
 const FEWEST_WORDS: usize = 3;

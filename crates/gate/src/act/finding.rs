@@ -7,7 +7,7 @@ use super::comparison::{Comparison, Observed, compare, is_testable};
 use super::numbers::{self, Figure};
 use super::passage::{Passage, Span, within};
 use super::{ActCase, shown};
-use crate::ruling::reason;
+use crate::rule::reason;
 
 /// A quote of this many words says enough, whatever they are.
 const AMPLE_WORDS: usize = 4;

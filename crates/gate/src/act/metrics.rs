@@ -4,40 +4,16 @@ use std::collections::BTreeSet;
 
 use assize_record::act::{Framing, Metrics, SubQuestion, WHOLE};
 use assize_record::{Floor, Reason};
-use serde::Deserialize;
 
 use super::ActCase;
 use super::finding::Reach;
 use super::passage::Passage;
 use super::structure::is_written;
-use crate::ruling::reason;
+use crate::Acts;
+use crate::rule::reason;
 
 /// The number of sub-questions at which work is whole.
 const FULL_WORK: usize = 4;
-
-/// The figures for reasoning acts. The built-in constitution says what each is for.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[expect(missing_docs, reason = "described in constitution.toml")]
-pub struct Acts {
-    pub attempts: u32,
-    pub turn_seconds: u32,
-    pub work_floor: i32,
-    pub coherence_floor: i32,
-    pub rai_floor: i32,
-    pub rai_weights: Weights,
-}
-
-/// What each part counts for in RAI, in millionths that add up to one whole.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[expect(missing_docs, reason = "each is named for its metric")]
-pub struct Weights {
-    pub completeness: u32,
-    pub grounding: u32,
-    pub resolution: u32,
-    pub coherence: u32,
-}
 
 /// The two texts whose cosine is the coherence: what the act sets out to decide, and what it asks.
 /// The question is in neither, or it could vouch for an intent or sub-questions that stray.
@@ -47,19 +23,6 @@ pub fn coherence_texts(Framing { intent, logic }: &Framing) -> (String, String) 
 }
 
 impl Acts {
-    pub(crate) fn check(&self) -> Result<(), &'static str> {
-        let floors = [self.work_floor, self.coherence_floor, self.rai_floor];
-        if self.attempts == 0 || self.turn_seconds == 0 {
-            Err("attempts and turn_seconds must be at least 1")
-        } else if !floors.iter().all(|floor| (0..=WHOLE).contains(floor)) {
-            Err("each floor must be from 0 to 1000000")
-        } else if self.rai_weights.sum_of([1; 4]) != i64::from(WHOLE) {
-            Err("rai_weights must add up to 1000000")
-        } else {
-            Ok(())
-        }
-    }
-
     pub(super) fn measure(
         &self,
         case: &ActCase<'_>,
@@ -98,13 +61,6 @@ impl Acts {
     pub(super) fn rai_floor(&self, metrics: &Metrics) -> Option<Reason> {
         let next = "Give each sub-question a finding, settled by a quote where the signals allow.";
         below("RAI", metrics.rai, self.rai_floor, next)
-    }
-}
-
-impl Weights {
-    fn sum_of(&self, parts: [i32; 4]) -> i64 {
-        let weights = [self.completeness, self.grounding, self.resolution, self.coherence];
-        weights.into_iter().zip(parts).map(|(w, part)| i64::from(w) * i64::from(part)).sum()
     }
 }
 

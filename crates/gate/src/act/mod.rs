@@ -1,6 +1,5 @@
 //! The compile gate for reasoning acts: safety, then metrics, then structure.
 
-mod citation;
 mod claim;
 mod clock;
 mod comparison;
@@ -22,13 +21,13 @@ use assize_record::act::{Branch, Completion, Framing, Metrics, Signal};
 use assize_record::{Floor, Ground, Reason, Verdict, text};
 
 use crate::Constitution;
-use crate::ruling::reason;
-use safety::Safety;
-
+use crate::rule::reason;
+use crate::view::View;
 pub use claim::{ClaimCase, ClaimRuling, Support, judge_claim};
 pub use comparison::meets;
 pub use finding::{Checked, check_finding};
-pub use metrics::{Acts, Weights, coherence_texts};
+pub use metrics::coherence_texts;
+use safety::Safety;
 
 /// An act, and the facts that the kernel gathered for it.
 #[derive(Clone, Copy, Debug)]
@@ -137,6 +136,34 @@ impl Constitution {
             }
             ruling => Err(Box::new(ruling)),
         }
+    }
+
+    /// A verdict and a reason for each citation that a rule forbids.
+    fn forbidden_citations(&self, case: &ActCase<'_>) -> Vec<(Verdict, Reason)> {
+        let completion = case.completion;
+        let relied = completion.relies_on.iter().map(|claim| (claim, None));
+        let examined =
+            completion.examinations.iter().map(|it| (&it.claim, Some(it.basis.bearing())));
+        let mut forbidden = Vec::new();
+        for (claim, bearing) in relied.chain(examined) {
+            let Some(ground) = case.claims.iter().find(|ground| ground.id == *claim) else {
+                continue;
+            };
+            let view = View::of_citation(case.agent, ground, bearing);
+            for rule in self.rules().iter().filter(|rule| rule.concerns(&view)) {
+                let request = view.request().map_err(|error| error.to_string());
+                let why = match request.and_then(|request| rule.fires(&request)) {
+                    Ok(false) => continue,
+                    Ok(true) => {
+                        let blanks = [("{by}", case.agent), ("{target}", &Ground::short(claim))];
+                        rule.reason(&blanks)
+                    }
+                    Err(error) => rule.unevaluated(&error),
+                };
+                forbidden.push((rule.verdict, why));
+            }
+        }
+        forbidden
     }
 }
 

@@ -10,7 +10,7 @@ use super::finding::spelled;
 use super::passage::{Kind, Passage, is_negator};
 use super::{ActCase, shown, writing};
 use crate::claims_personhood;
-use crate::ruling::reason;
+use crate::rule::reason;
 
 /// Bytes in a sub-question's id.
 const ID_BYTES: usize = 32;
