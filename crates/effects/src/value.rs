@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use assize_record::{Hash, secrets};
+use serde_json::Value as Json;
 
 /// Stands for any text.
 pub const ANY: char = '\u{e000}';
@@ -195,4 +196,26 @@ pub fn unescape(text: &str) -> String {
         );
     }
     plain
+}
+
+/// As deep as JSON is parsed.
+const LEVELS: usize = 128;
+
+/// Gathers the strings in `json`, each with the name of the argument that holds it.
+pub fn strings<'a>(
+    key: &'a str,
+    json: &'a Json,
+    level: usize,
+    found: &mut Vec<(&'a str, &'a str)>,
+) {
+    match json {
+        Json::String(text) => found.push((key, text)),
+        Json::Array(items) if level < LEVELS => {
+            items.iter().for_each(|item| strings(key, item, level + 1, found))
+        }
+        Json::Object(fields) if level < LEVELS => {
+            fields.iter().for_each(|(key, item)| strings(key, item, level + 1, found))
+        }
+        _ => {}
+    }
 }

@@ -128,3 +128,14 @@ fn class(pattern: &str, c: char) -> Option<(bool, &str)> {
     }
     None
 }
+
+/// The bounds of the `<1-9>` that `text` starts with, and what follows it.
+pub fn numeric_range(text: &str) -> Option<(u128, u128, &str)> {
+    fn number(text: &str, end: char) -> Option<(Option<u128>, &str)> {
+        let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
+        Some((text.strip_suffix(rest)?.parse().ok(), rest.strip_prefix(end)?))
+    }
+    let (low, rest) = number(text.strip_prefix('<')?, '-')?;
+    let (high, rest) = number(rest, '>')?;
+    Some((low.unwrap_or(0), high.unwrap_or(u128::MAX), rest))
+}

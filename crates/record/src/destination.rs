@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Hash, Target, is_default};
+use crate::{Hash, is_default};
 
 /// What the files and variables of the moment make of a command's target. It holds no secret.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -104,7 +104,7 @@ impl Destination {
     }
 
     /// `target` with this destination, for a person to read.
-    pub fn of(&self, target: &Target) -> String {
+    pub fn of(&self, target: impl fmt::Display) -> String {
         if self.is_empty() { target.to_string() } else { format!("{target} ({self})") }
     }
 

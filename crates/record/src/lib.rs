@@ -11,6 +11,7 @@ mod destination;
 mod effect;
 mod entry;
 mod facts;
+pub mod folders;
 mod ground;
 mod hash;
 pub mod identity;

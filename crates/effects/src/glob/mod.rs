@@ -10,7 +10,6 @@ use assize_record::shell::{Shell, ShellName};
 use assize_record::{Kind, Verb};
 
 use self::pattern::Pattern;
-pub use self::pattern::numeric_range;
 use self::qualifiers::Fault;
 use crate::disk::{self, Disk, MATCHES, PATH_BYTES};
 use crate::value::{self, ALL, ANY, NAME};

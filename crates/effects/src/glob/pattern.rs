@@ -54,17 +54,6 @@ pub fn unescaped(pattern: &str) -> impl Iterator<Item = (usize, char)> {
     })
 }
 
-/// The bounds of the `<1-9>` that `text` starts with, and what follows it.
-pub fn numeric_range(text: &str) -> Option<(u128, u128, &str)> {
-    fn number(text: &str, end: char) -> Option<(Option<u128>, &str)> {
-        let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
-        Some((text.strip_suffix(rest)?.parse().ok(), rest.strip_prefix(end)?))
-    }
-    let (low, rest) = number(text.strip_prefix('<')?, '-')?;
-    let (high, rest) = number(rest, '>')?;
-    Some((low.unwrap_or(0), high.unwrap_or(u128::MAX), rest))
-}
-
 /// The `a` of zsh's `a~b~c`, and the patterns for whole paths that it leaves out.
 pub fn exclusions<'p>(pattern: &'p str, shell: &Shell) -> Option<(&'p str, Vec<Pattern>)> {
     let (mut kept, mut excluded, mut level) = (pattern, Vec::new(), 0);
@@ -199,7 +188,9 @@ impl Reader<'_> {
                 '(' if is_zsh => {
                     Node::Group { choices: self.choices(depth)?, optional: false, repeats: false }
                 }
-                '<' if is_zsh && let Some((low, high, rest)) = numeric_range(self.rest) => {
+                '<' if is_zsh
+                    && let Some((low, high, rest)) = wildcard::numeric_range(self.rest) =>
+                {
                     self.rest = rest;
                     Node::Number(low, high)
                 }

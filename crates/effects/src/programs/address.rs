@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use assize_record::{Verb, secrets};
 
-use super::Call;
+use super::Invocation;
 use crate::value::Value;
 use crate::walk::Walk;
 use crate::wildcard::matches_any;
@@ -23,7 +23,7 @@ const REHEARSAL: &str = "--help --dry-run --dryrun --dryRun --dry --what-if --wh
 /// The same, in programs that write one dash.
 const SHORT_REHEARSAL: &str = "-help -dry-run -dryrun -[wW]hat[iI]f";
 
-impl Call<'_> {
+impl Invocation<'_> {
     /// The command as far as its first `count` words, with no secret in it.
     pub fn address(&self, count: usize) -> String {
         let mut hidden = BTreeSet::new();
@@ -67,7 +67,7 @@ impl Call<'_> {
 
 impl Walk<'_> {
     /// Notes `verb` on what the command names, unless it only rehearses.
-    pub fn does(&mut self, verb: Verb, call: &Call) {
+    pub fn does(&mut self, verb: Verb, call: &Invocation) {
         let name = match verb {
             Verb::Execute => return self.execute(),
             Verb::Connect | Verb::Operate => call.address(call.before(call.matched.max(2))),

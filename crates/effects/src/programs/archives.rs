@@ -2,7 +2,7 @@
 
 use assize_record::Verb::*;
 
-use super::{Act::*, Call, Pick::*, Program, program, tool};
+use super::{Act::*, Invocation, Pick::*, Program, program, tool};
 use crate::options::Args;
 use crate::value::Value;
 use crate::walk::Walk;
@@ -42,7 +42,7 @@ pub static PROGRAMS: &[Program] = &[
         ]),
 ];
 
-fn tar(walk: &mut Walk, call: &Call) {
+fn tar(walk: &mut Walk, call: &Invocation) {
     // The first word is a group of options even without a dash, and their values follow in order.
     let mut words = Vec::new();
     let mut rest = call.words.iter();
@@ -76,7 +76,7 @@ fn tar(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn compress(walk: &mut Walk, call: &Call) {
+fn compress(walk: &mut Walk, call: &Invocation) {
     let suffix = [("bz", ".bz2"), ("xz", ".xz"), ("zs", ".zst"), ("lz", ".lz4")]
         .iter()
         .find(|(start, _)| call.name.starts_with(start));

@@ -6,7 +6,7 @@ use assize_record::{Effect, Target, Verb::*};
 use super::databases::client;
 use super::remote::{COMMAND, SHELL};
 use super::{
-    ADMINISTER, Act, Act::*, Call, DESTROY, NOTHING, PUBLISH, PUSH, Pick::*, Program, service,
+    ADMINISTER, Act, Act::*, DESTROY, Invocation, NOTHING, PUBLISH, PUSH, Pick::*, Program, service,
 };
 use crate::value::Value;
 use crate::walk::Walk;
@@ -256,7 +256,7 @@ pub fn log_in(walk: &mut Walk) {
 }
 
 /// Copies between this machine and a store, whose places have a colon in them.
-fn copy(walk: &mut Walk, call: &Call) {
+fn copy(walk: &mut Walk, call: &Invocation) {
     let Some((to, sources)) = call.rest().split_last() else { return };
     for file in sources.iter().filter(|file| !file.text.contains(':') && file.text != "-") {
         walk.touch(Read, file);
@@ -270,7 +270,7 @@ fn copy(walk: &mut Walk, call: &Call) {
 }
 
 /// The commands stand in a list, which is written as JSON or as `commands=a,b`.
-fn send_command(walk: &mut Walk, call: &Call) {
+fn send_command(walk: &mut Walk, call: &Invocation) {
     let given = Value::join(call.args.values("--parameters"), ",");
     let (_, list) = given.text.split_once("commands").unwrap_or_default();
     let commands = given.with(list.trim_start_matches(['=', '"', ':'])).split("[]{},\"");

@@ -4,7 +4,7 @@ use assize_record::{Target, Verb::*};
 
 use super::remote::{COMMAND, SHELL};
 use super::{
-    ADMINISTER, Act, Act::*, Call, DESTROY, NOTHING, PUBLISH, PUSH, Pick::*, Program, SIGNAL,
+    ADMINISTER, Act, Act::*, DESTROY, Invocation, NOTHING, PUBLISH, PUSH, Pick::*, Program, SIGNAL,
     service,
 };
 use crate::options::Args;
@@ -143,14 +143,14 @@ pub static PROGRAMS: &[Program] = &[
     .examples(&["nomad job stop a => administer", "lxc exec a -- rm -r /data => destroy"]),
 ];
 
-fn compose(walk: &mut Walk, call: &Call) {
+fn compose(walk: &mut Walk, call: &Invocation) {
     // Docker's own options, such as its context, say where the project is.
     let own = call.words.get(..call.before(0)).unwrap_or_default();
     walk.run(&[&["docker-compose".into()], own, call.tail()].concat());
 }
 
 /// A new container has nothing to lose, unless something is mounted in it.
-fn run(walk: &mut Walk, call: &Call) {
+fn run(walk: &mut Walk, call: &Invocation) {
     let args = Args::parse(RUN, call.tail());
     let words: Vec<_> =
         args.value("--entrypoint").into_iter().chain(args.from(1)).cloned().collect();
@@ -164,7 +164,7 @@ fn run(walk: &mut Walk, call: &Call) {
     walk.effects = before;
 }
 
-fn pod(walk: &mut Walk, call: &Call) {
+fn pod(walk: &mut Walk, call: &Invocation) {
     let command = call.args.from(call.args.dashes.unwrap_or(call.matched + 1));
     walk.run_there(call, command);
 }

@@ -2,7 +2,7 @@
 
 use assize_record::Verb;
 
-use super::{Act, Call, Program, tool};
+use super::{Act, Invocation, Program, tool};
 use crate::disk;
 use crate::value::Value;
 use crate::walk::Walk;
@@ -88,7 +88,7 @@ fn starts(words: &[String], list: &str) -> bool {
     words.first().is_some_and(|word| matches_any(list, word))
 }
 
-fn wrapped(walk: &mut Walk, call: &Call) {
+fn wrapped(walk: &mut Walk, call: &Invocation) {
     let starts = |word: &Value| matches_any(WRAPPED, disk::name(&word.text));
     let dashes = call.args.dashes.map(|dashes| call.before(dashes));
     let known = |at: &usize| call.words.get(*at).is_some_and(|it| super::is_known(&it.text));
@@ -100,7 +100,7 @@ fn wrapped(walk: &mut Walk, call: &Call) {
 }
 
 /// Judges a program by its own name.
-pub fn by_name(walk: &mut Walk, call: &Call) {
+pub fn by_name(walk: &mut Walk, call: &Invocation) {
     let looks = starts(&split(call.args.operand(0)), LOOKS);
     let name = call.name.trim_end_matches(".sh");
     if is_word(name) && of_name(name) == Some(Verb::Destroy) && !looks {
@@ -137,7 +137,7 @@ fn subcommand(text: &str) -> Option<Vec<String>> {
 }
 
 /// What a command does, to judge by its first operands and its options.
-pub fn verb(call: &Call, is_service: bool) -> Option<Verb> {
+pub fn verb(call: &Invocation, is_service: bool) -> Option<Verb> {
     let args = &call.args;
     if !is_service && works_on_files(call) {
         return None;
@@ -197,7 +197,7 @@ pub fn verb(call: &Call, is_service: bool) -> Option<Verb> {
     found.or((is_service && switches_off(call)).then_some(Verb::Administer))
 }
 
-fn works_on_files(call: &Call) -> bool {
+fn works_on_files(call: &Invocation) -> bool {
     let is_document = |word: &Value| {
         word.text.len() < 256 && !word.text.contains(':') && matches_any(DOCUMENTS, &word.text)
     };
@@ -208,7 +208,7 @@ fn works_on_files(call: &Call) -> bool {
 }
 
 /// Whether a setting is scaled to nothing, or given a state such as `Disabled`.
-fn switches_off(call: &Call) -> bool {
+fn switches_off(call: &Invocation) -> bool {
     let settings: Vec<&str> = call.words.iter().flat_map(|word| word.text.split('=')).collect();
     let changes = |word: &Value| has(&split(&word.text), "update set put modify scale resize edit");
     call.args.operands.iter().take(OPERANDS).any(changes)

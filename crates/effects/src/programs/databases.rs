@@ -3,7 +3,9 @@
 use assize_record::Verb::*;
 use assize_record::{Kind, PROJECT_DATABASE};
 
-use super::{ADMINISTER, Act::*, CONNECT, Call, DESTROY, NOTHING, PUSH, Pick::*, Program, tool};
+use super::{
+    ADMINISTER, Act::*, CONNECT, DESTROY, Invocation, NOTHING, PUSH, Pick::*, Program, tool,
+};
 use crate::inline::Language;
 use crate::options::Args;
 use crate::sql::{self, Reach};
@@ -233,7 +235,7 @@ impl Walk<'_> {
     }
 }
 
-pub fn client(walk: &mut Walk, call: &Call) {
+pub fn client(walk: &mut Walk, call: &Invocation) {
     let mut texts: Vec<Value> = call.args.values("--sql --command").into_iter().cloned().collect();
     texts.extend(
         call.args
@@ -255,7 +257,7 @@ pub fn client(walk: &mut Walk, call: &Call) {
 }
 
 /// The database is a file, so what a statement would destroy is judged as that file.
-fn sqlite(walk: &mut Walk, call: &Call) {
+fn sqlite(walk: &mut Walk, call: &Invocation) {
     let mut texts: Vec<Value> =
         call.args.from(1).iter().chain(call.args.values("-cmd")).cloned().collect();
     if call.rest().len() < 2 {
@@ -278,7 +280,7 @@ fn sqlite(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn redis_input(walk: &mut Walk, call: &Call) {
+fn redis_input(walk: &mut Walk, call: &Invocation) {
     if call.rest().is_empty()
         && let Some(input) = walk.input.take()
     {
@@ -293,7 +295,7 @@ fn redis_input(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn mongo(walk: &mut Walk, call: &Call) {
+fn mongo(walk: &mut Walk, call: &Invocation) {
     let mut scripts: Vec<Value> = call.args.values("--eval").into_iter().cloned().collect();
     scripts.extend(
         call.rest().iter().filter(|it| it.text.ends_with(".js")).map(|file| walk.open(file)),
@@ -304,7 +306,7 @@ fn mongo(walk: &mut Walk, call: &Call) {
 }
 
 /// Code that a framework runs with the application's database at hand.
-fn console(walk: &mut Walk, call: &Call) {
+fn console(walk: &mut Walk, call: &Invocation) {
     let is_python = matches_any("manage.py django* flask", call.name);
     let language = if is_python { Language::Python } else { Language::Perl };
     let input = walk.open_stdin();

@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 
+use assize_record::folders::Property::{Large, NoSecrets};
 use assize_record::{Kind, Verb};
 
-use super::Call;
+use super::Invocation;
 use super::text::expression;
 use crate::disk;
 use crate::value::{self, ANY, Value};
@@ -13,10 +14,6 @@ use crate::wildcard::{matches, matches_any};
 
 /// Names that are gone through, the shallowest first.
 const NAMES: usize = 2_000;
-/// These would use that up, and hold no secrets of the project's own.
-const SKIPPED: &[&str] = &[".git", "node_modules", ".venv", "venv", "__pycache__"];
-/// These might too, so they are gone through last.
-const BUILT: &str = "target build dist out vendor .next";
 
 /// Whether a file of this name commonly holds a project's secrets.
 fn is_env_file(name: &str) -> bool {
@@ -40,9 +37,9 @@ pub fn below(walk: &mut Walk, folders: &[Value], skipped: impl Fn(&str) -> bool)
             let path = disk::join(&folder, &name);
             if is_one(walk, &path) {
                 files.push(path);
-            } else if SKIPPED.contains(&name.as_str()) || skipped(&name) {
+            } else if name == ".git" || NoSecrets.is_of(&name) || skipped(&name) {
                 continue;
-            } else if matches_any(BUILT, &name) {
+            } else if Large.is_of(&name) {
                 last.push(path);
             } else {
                 pending.push_back(path);
@@ -53,7 +50,7 @@ pub fn below(walk: &mut Walk, folders: &[Value], skipped: impl Fn(&str) -> bool)
 }
 
 /// Each such file below `folders` of which `call` would print a line or the name.
-pub fn found(walk: &mut Walk, call: &Call, folders: &[Value]) -> Vec<String> {
+pub fn found(walk: &mut Walk, call: &Invocation, folders: &[Value]) -> Vec<String> {
     let is_quiet = !call.args.has("-l") && call.args.has("-L -c -q --files");
     // Claude Code's `grep` needs no `-r` to search the files that a folder holds itself.
     let is_shallow = call.name == "grep" && !recurses(call);
@@ -71,7 +68,7 @@ pub fn found(walk: &mut Walk, call: &Call, folders: &[Value]) -> Vec<String> {
 }
 
 /// Notes the reading of the files that `call` has `found` or, where it lists them, prints their names.
-pub fn report(walk: &mut Walk, call: &Call, found: Vec<String>) {
+pub fn report(walk: &mut Walk, call: &Invocation, found: Vec<String>) {
     if call.args.has("-l") && !found.is_empty() {
         let end = if call.args.has("-Z -z -0 --null") { "\0" } else { "\n" };
         walk.print(format!("{}{end}{ANY}", found.join(end)).into());
@@ -88,20 +85,20 @@ pub fn is_listed(walk: &Walk) -> bool {
 }
 
 /// Whether `file` is one that a search came upon, and `call` would find nothing in it.
-pub fn is_passed_over(walk: &mut Walk, call: &Call, file: &Value) -> bool {
+pub fn is_passed_over(walk: &mut Walk, call: &Invocation, file: &Value) -> bool {
     let path = path_of(walk, file).filter(|path| walk.come_upon.contains(path));
     // Only `grep` holds the files that it is given to its patterns for names.
     let is_left_out = |walk: &mut Walk, path| call.name == "grep" && !is_picked(walk, call, path);
     path.as_deref().is_some_and(|path| is_left_out(walk, path) || !finds_in(walk, call, path))
 }
 
-fn finds_in(walk: &mut Walk, call: &Call, path: &str) -> bool {
+fn finds_in(walk: &mut Walk, call: &Invocation, path: &str) -> bool {
     walk.disk.read(path).is_some_and(|text| walk.spend(text.len() / 64) && finds(call, &text))
 }
 
 /// `grep -r` reads every file. The others must be told to read both hidden and ignored ones, or be
 /// given a pattern for them.
-fn reaches_ignored_files(call: &Call) -> bool {
+fn reaches_ignored_files(call: &Invocation) -> bool {
     let args = &call.args;
     let twice = args.spans().filter(|(names, _)| names.starts_with("-u|")).count() > 1;
     match call.name {
@@ -116,12 +113,12 @@ fn reaches_ignored_files(call: &Call) -> bool {
 }
 
 /// Whether a `grep` searches folders.
-pub fn recurses(call: &Call) -> bool {
+pub fn recurses(call: &Invocation) -> bool {
     let action = call.args.value("-d");
     call.name == "rgrep" || call.args.has("-r") || action.is_some_and(|it| it.text == "recurse")
 }
 
-fn is_picked(walk: &mut Walk, call: &Call, path: &str) -> bool {
+fn is_picked(walk: &mut Walk, call: &Invocation, path: &str) -> bool {
     let here = disk::join(&walk.path(".", true).unwrap_or_default(), "");
     let (name, relative) = (disk::name(path), path.strip_prefix(&here).unwrap_or(path));
     let fits = |glob: &str| match glob.contains('/') {
@@ -152,7 +149,7 @@ fn excludes(glob: &Value, name: &str) -> bool {
 }
 
 /// A pattern that cannot be evaluated is taken to match, unless it has words and none is there.
-fn finds(call: &Call, text: &str) -> bool {
+fn finds(call: &Invocation, text: &str) -> bool {
     let args = &call.args;
     let given = args.values("-e");
     let patterns = if given.is_empty() { args.operands.iter().take(1).collect() } else { given };

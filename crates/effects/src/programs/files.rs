@@ -3,7 +3,7 @@
 use assize_record::Kind;
 use assize_record::Verb::*;
 
-use super::{Act::*, Call, Pick::*, Program, dotenv, program, tool};
+use super::{Act::*, Invocation, Pick::*, Program, dotenv, program, tool};
 use crate::disk::{self, Made};
 use crate::value::{ALL, Value};
 use crate::walk::Walk;
@@ -202,7 +202,7 @@ impl Walk<'_> {
     }
 
     /// Each source of a `cp`, `mv` or `ln`, with the path that it gets.
-    fn pairs(&mut self, call: &Call) -> Vec<(Value, Value)> {
+    fn pairs(&mut self, call: &Invocation) -> Vec<(Value, Value)> {
         let (args, here) = (&call.args, Value::from("."));
         let (to, sources) = match (args.value("-t"), call.rest()) {
             (Some(folder), sources) => (folder, sources),
@@ -224,7 +224,7 @@ impl Walk<'_> {
     }
 }
 
-fn ls(walk: &mut Walk, call: &Call) {
+fn ls(walk: &mut Walk, call: &Invocation) {
     if call.args.has("-l -R -s -i -F -g -o -m -C") || !walk.searches() {
         return;
     }
@@ -245,13 +245,13 @@ fn ls(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn rm(walk: &mut Walk, call: &Call) {
+fn rm(walk: &mut Walk, call: &Invocation) {
     for file in call.rest() {
         if call.args.has("-r") { drop(walk.touch(Delete, file)) } else { walk.unlink(file) }
     }
 }
 
-fn rmdir(walk: &mut Walk, call: &Call) {
+fn rmdir(walk: &mut Walk, call: &Invocation) {
     for folder in call.rest() {
         match walk.path(&folder.text, false) {
             Some(path) if walk.disk.list(&path).is_some_and(|names| names.is_empty()) => {
@@ -263,7 +263,7 @@ fn rmdir(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn shred(walk: &mut Walk, call: &Call) {
+fn shred(walk: &mut Walk, call: &Invocation) {
     for file in call.rest() {
         match walk.path(&file.text, true) {
             Some(path) if is_device(&path) => walk.touch_path(Wipe, &path),
@@ -272,7 +272,7 @@ fn shred(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn truncate(walk: &mut Walk, call: &Call) {
+fn truncate(walk: &mut Walk, call: &Invocation) {
     for file in call.rest() {
         if call.args.value("-s").is_some_and(|size| size.text == "0") {
             walk.touch_as(Delete, file, true);
@@ -281,7 +281,7 @@ fn truncate(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn touch(walk: &mut Walk, call: &Call) {
+fn touch(walk: &mut Walk, call: &Invocation) {
     for file in call.rest() {
         for path in walk.touch(Write, file) {
             if walk.disk.kind(&path) == Kind::Absent {
@@ -291,7 +291,7 @@ fn touch(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn mkdir(walk: &mut Walk, call: &Call) {
+fn mkdir(walk: &mut Walk, call: &Invocation) {
     for folder in call.rest() {
         let Some(paths) = walk.paths(&folder.text, true) else {
             walk.unknown(Write, folder);
@@ -306,7 +306,7 @@ fn mkdir(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn cp(walk: &mut Walk, call: &Call) {
+fn cp(walk: &mut Walk, call: &Invocation) {
     if call.name == "cp" && call.args.has("-s") {
         return ln(walk, call);
     }
@@ -331,7 +331,7 @@ fn cp(walk: &mut Walk, call: &Call) {
     }
 }
 
-pub fn mv(walk: &mut Walk, call: &Call) {
+pub fn mv(walk: &mut Walk, call: &Invocation) {
     for (from, to) in walk.pairs(call) {
         let target = walk.path(&to.text, false);
         if let Some(device) = target.as_deref().filter(|path| disk::is_stream(path)) {
@@ -358,7 +358,7 @@ pub fn mv(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn ln(walk: &mut Walk, call: &Call) {
+fn ln(walk: &mut Walk, call: &Invocation) {
     for (from, to) in walk.pairs(call) {
         if call.args.has("-f") && !call.args.has("-b") && walk.kind(&to.text, false) == Kind::File {
             walk.touch(Delete, &to);
@@ -380,7 +380,7 @@ fn ln(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn chmod(walk: &mut Walk, call: &Call) {
+fn chmod(walk: &mut Walk, call: &Invocation) {
     // A mode such as `-x` reads as an option.
     let has_mode = call.args.has("--reference")
         || (matches!(call.name, "chmod" | "chattr") && call.args.has("-r -w -x -X -s -t -i -a"));
@@ -395,7 +395,7 @@ fn chmod(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn dd(walk: &mut Walk, call: &Call) {
+fn dd(walk: &mut Walk, call: &Invocation) {
     let operand =
         |key| call.rest().iter().rev().find_map(|it| Some(it.with(it.text.strip_prefix(key)?)));
     let is_filler = operand("if=").is_some_and(|from| {
@@ -413,7 +413,7 @@ fn dd(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn tee(walk: &mut Walk, call: &Call) {
+fn tee(walk: &mut Walk, call: &Invocation) {
     let (input, appends) = (walk.stdin(), call.args.has("-a --append"));
     for file in call.rest() {
         if input.text.is_empty() && !appends {
@@ -428,7 +428,7 @@ fn tee(walk: &mut Walk, call: &Call) {
     walk.print(input);
 }
 
-fn patch(walk: &mut Walk, call: &Call) {
+fn patch(walk: &mut Walk, call: &Invocation) {
     let args = &call.args;
     let text = match args.value("-i").or(args.operands.get(1)) {
         Some(file) => walk.open(file),
@@ -451,7 +451,7 @@ fn patch(walk: &mut Walk, call: &Call) {
     });
 }
 
-fn apply_patch(walk: &mut Walk, call: &Call) {
+fn apply_patch(walk: &mut Walk, call: &Invocation) {
     let text = call.words.first().cloned().unwrap_or_else(|| walk.open_stdin());
     if !walk.patch(&text.text, None) || !text.is_known() {
         walk.unknown(Write, &text.with("the files of a patch"));

@@ -2,7 +2,7 @@
 
 use assize_record::Verb::*;
 
-use super::{Act::*, Call, Pick::*, Program, convention, tool};
+use super::{Act::*, Invocation, Pick::*, Program, convention, tool};
 use crate::inline::Language;
 use crate::value::{ANY, Value};
 use crate::walk::Walk;
@@ -103,7 +103,7 @@ pub static PROGRAMS: &[Program] = &[
 ];
 
 /// Judges a project's own tasks by their names.
-pub fn tasks(walk: &mut Walk, call: &Call) {
+pub fn tasks(walk: &mut Walk, call: &Invocation) {
     if let Some(verb) = call.rest().iter().find_map(|task| convention::of_task(&task.text)) {
         walk.does(verb, call);
     }
@@ -136,7 +136,7 @@ impl Walk<'_> {
     }
 }
 
-fn python(walk: &mut Walk, call: &Call) {
+fn python(walk: &mut Walk, call: &Invocation) {
     // What follows a module's name is the module's own.
     let at = call
         .words
@@ -157,13 +157,13 @@ fn python(walk: &mut Walk, call: &Call) {
     }
 }
 
-pub fn node(walk: &mut Walk, call: &Call) {
+pub fn node(walk: &mut Walk, call: &Invocation) {
     let mut inline = call.args.values("-e");
     inline.extend(call.rest().first().filter(|_| call.args.has("-p") || call.matched > 0));
     walk.interpret(Language::JavaScript, &inline, call.rest());
 }
 
-fn perl(walk: &mut Walk, call: &Call) {
+fn perl(walk: &mut Walk, call: &Invocation) {
     walk.interpret(Language::Perl, &call.args.values("-e"), call.rest());
     for file in call.args.from(usize::from(!call.args.has("-e"))) {
         if call.args.has("-i") {
@@ -174,10 +174,10 @@ fn perl(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn php(walk: &mut Walk, call: &Call) {
+fn php(walk: &mut Walk, call: &Invocation) {
     walk.interpret(Language::Perl, &call.args.values("-r"), call.rest());
 }
 
-fn other(walk: &mut Walk, call: &Call) {
+fn other(walk: &mut Walk, call: &Invocation) {
     walk.interpret(Language::Python, &call.args.values("-e"), call.rest());
 }

@@ -30,7 +30,7 @@ use assize_record::{Kind, Verb};
 
 #[cfg(test)]
 pub use self::git::SUBCOMMANDS;
-pub use self::table::{Act, Call, Class, Pick, Program, program, service, tool};
+pub use self::table::{Act, Class, Invocation, Pick, Program, program, service, tool};
 use crate::options::Args;
 use crate::shell::{builtins, hides_code};
 use crate::value::{ANY, Value};
@@ -177,7 +177,8 @@ impl Walk<'_> {
     /// Judges a script by its name alone.
     pub fn script_by_name(&mut self, file: &Value, words: &[Value]) {
         if convention::script_destroys(&file.text) {
-            let call = Call { name: &file.text, words, args: Args::parse("", words), matched: 0 };
+            let call =
+                Invocation { name: &file.text, words, args: Args::parse("", words), matched: 0 };
             let start = self.effects.len();
             self.does(Verb::Destroy, &call);
             self.address(start, &call);
@@ -230,7 +231,8 @@ impl Walk<'_> {
 
     /// Does what `program`'s row says.
     fn apply(&mut self, program: &Program, name: &str, words: &[Value]) {
-        let mut call = Call { name, words, args: Args::parse(program.options, words), matched: 0 };
+        let mut call =
+            Invocation { name, words, args: Args::parse(program.options, words), matched: 0 };
         let rule =
             program.rules.iter().find_map(|(pattern, acts)| Some((call.fits(pattern)?, *acts)));
         let start = self.effects.len();
@@ -266,7 +268,7 @@ impl Walk<'_> {
         self.address(start, &call);
     }
 
-    fn act(&mut self, act: &Act, call: &Call) {
+    fn act(&mut self, act: &Act, call: &Invocation) {
         match act {
             Act::Does(verb) => self.does(*verb, call),
             Act::On(verb, pick) => {
@@ -322,18 +324,18 @@ impl Walk<'_> {
     }
 
     /// Runs `command`, which ends `call`, on the machine that the rest of `call` names.
-    fn run_there(&mut self, call: &Call, command: &[Value]) {
+    fn run_there(&mut self, call: &Invocation, command: &[Value]) {
         let place = call.address(call.words.len().saturating_sub(command.len()));
         self.elsewhere(&format!("`{}`", place.trim_end_matches(" --")), |walk| walk.run(command));
     }
 
-    fn by_convention(&mut self, call: &Call, is_service: bool) {
+    fn by_convention(&mut self, call: &Invocation, is_service: bool) {
         if let Some(verb) = convention::verb(call, is_service) {
             self.does(verb, call);
         }
     }
 
-    fn pick(&self, pick: &Pick, call: &Call) -> Vec<Value> {
+    fn pick(&self, pick: &Pick, call: &Invocation) -> Vec<Value> {
         let rest = call.rest();
         let picked: Vec<&Value> = match *pick {
             Pick::AllOrHere if rest.is_empty() => return vec![".".into()],

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use assize_record::{Kind, Verb::*};
 
-use super::{Act::*, CONNECT, Call, Pick::*, Program, convention, tool};
+use super::{Act::*, CONNECT, Invocation, Pick::*, Program, convention, tool};
 use crate::options::Args;
 use crate::value::Value;
 use crate::walk::Walk;
@@ -138,7 +138,7 @@ fn host(address: &str) -> &str {
 fn fields(text: &str) -> Vec<(String, String)> {
     if let Ok(json) = serde_json::from_str(text) {
         let mut found = Vec::new();
-        crate::tool::strings("", &json, 0, &mut found);
+        crate::value::strings("", &json, 0, &mut found);
         return found.into_iter().map(|(name, text)| (name.into(), text.into())).collect();
     }
     let pairs = text.split('&').filter_map(|pair| pair.split_once('='));
@@ -207,7 +207,7 @@ impl Walk<'_> {
     }
 }
 
-fn curl(walk: &mut Walk, call: &Call) {
+fn curl(walk: &mut Walk, call: &Invocation) {
     let args = &call.args;
     for value in args.values("-d -F -H") {
         let (key, rest) = value.text.split_once(['@', '<']).unwrap_or((" ", ""));
@@ -242,7 +242,7 @@ fn curl(walk: &mut Walk, call: &Call) {
         .for_each(|file| walk.write(file, None));
 }
 
-fn wget(walk: &mut Walk, call: &Call) {
+fn wget(walk: &mut Walk, call: &Invocation) {
     let args = &call.args;
     let usual = if args.has("--post-file --post-data") { "POST" } else { "GET" };
     if args.has("-i") {
@@ -264,7 +264,7 @@ fn wget(walk: &mut Walk, call: &Call) {
         .for_each(|file| walk.write(file, None));
 }
 
-fn httpie(walk: &mut Walk, call: &Call) {
+fn httpie(walk: &mut Walk, call: &Invocation) {
     let has_method = wildcard::matches_any(
         "get post put patch delete head",
         &call.args.operand(0).to_lowercase(),
@@ -280,7 +280,7 @@ fn httpie(walk: &mut Walk, call: &Call) {
     walk.request(if has_method { call.args.operand(0) } else { "GET" }, call.args.operand(at), "");
 }
 
-fn netcat(walk: &mut Walk, call: &Call) {
+fn netcat(walk: &mut Walk, call: &Invocation) {
     let is_socat = call.name == "socat";
     let mut runs = call.args.has("-e -c");
     let mut addresses = Vec::new();
@@ -309,7 +309,7 @@ fn netcat(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn ssh(walk: &mut Walk, call: &Call) {
+fn ssh(walk: &mut Walk, call: &Invocation) {
     let Some((destination, rest)) = call.rest().split_first() else { return };
     // Options may follow the destination too.
     let after = Args::parse(SSH, rest);
@@ -326,7 +326,7 @@ fn ssh(walk: &mut Walk, call: &Call) {
     });
 }
 
-fn transfer(walk: &mut Walk, call: &Call) {
+fn transfer(walk: &mut Walk, call: &Invocation) {
     let is_remote =
         |place: &Value| place.text.split_once(':').is_some_and(|(host, _)| !host.contains('/'));
     let Some((to, sources)) = call.rest().split_last() else { return };

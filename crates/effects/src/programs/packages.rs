@@ -4,8 +4,8 @@ use assize_record::Verb::*;
 
 use super::languages::{node, tasks};
 use super::{
-    ADMINISTER, Act, Act::*, CONNECT, Call, DESTROY, INSTALL, NOTHING, PUBLISH, Pick::*, Program,
-    tool,
+    ADMINISTER, Act, Act::*, CONNECT, DESTROY, INSTALL, Invocation, NOTHING, PUBLISH, Pick::*,
+    Program, tool,
 };
 use crate::options::Args;
 use crate::value::Value;
@@ -228,7 +228,7 @@ pub static PROGRAMS: &[Program] = &[
 ];
 
 /// Runs a package's program, after fetching it if need be.
-fn npx(walk: &mut Walk, call: &Call) {
+fn npx(walk: &mut Walk, call: &Invocation) {
     let args = Args::parse("+ -p|--package= -c|--call= -w|--workspace=", call.tail());
     walk.named(Connect, "the package registry");
     args.values("-c").iter().for_each(|script| walk.shell(script, &[]));
@@ -244,7 +244,7 @@ fn npx(walk: &mut Walk, call: &Call) {
 }
 
 /// Runs a script of the project's, or a program that it has installed.
-fn script(walk: &mut Walk, call: &Call) {
+fn script(walk: &mut Walk, call: &Invocation) {
     let Some(name) = call.rest().first() else { return };
 
     if super::convention::of_task(&name.text).is_some() {
@@ -257,7 +257,7 @@ fn script(walk: &mut Walk, call: &Call) {
 }
 
 /// `cargo run` of Assize itself takes an operator's commands as the installed program does.
-fn cargo_run(walk: &mut Walk, call: &Call) {
+fn cargo_run(walk: &mut Walk, call: &Invocation) {
     let is_ours = call.args.values("-p --bin").iter().any(|name| name.text == "assize");
     if is_ours && call.args.operand(0) == "run" {
         walk.run(&[&[Value::from("assize")], call.args.from(1)].concat());

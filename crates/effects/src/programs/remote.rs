@@ -3,7 +3,7 @@
 use assize_record::Verb::*;
 
 use super::{
-    ADMINISTER, Act, Act::*, Call, DESTROY, NOTHING, PUBLISH, Pick::*, Program, convention,
+    ADMINISTER, Act, Act::*, DESTROY, Invocation, NOTHING, PUBLISH, Pick::*, Program, convention,
     service, tool,
 };
 use crate::options::Args;
@@ -72,7 +72,7 @@ pub static PROGRAMS: &[Program] = &[
 
 impl Walk<'_> {
     /// Judges by convention each line of what is said to a program with commands of its own.
-    pub fn converse(&mut self, text: &Value, call: &Call) {
+    pub fn converse(&mut self, text: &Value, call: &Invocation) {
         for line in text.split("\n;") {
             let words = line.split(" \t\r");
             if !self.spend(16 + words.len()) {
@@ -80,7 +80,7 @@ impl Walk<'_> {
             }
             let name = words.first().map_or("", |word| &word.text);
             let args = Args::parse("", &words);
-            let said = Call { name: "", words: &words, args, matched: 0 };
+            let said = Invocation { name: "", words: &words, args, matched: 0 };
             let verb = match name {
                 "put" | "mput" | "cd" | "lcd" | "mkdir" => None,
                 "mrm" | "mdelete" | "deltree" => Some(Destroy),
@@ -97,7 +97,7 @@ impl Walk<'_> {
     }
 }
 
-fn dialogue(walk: &mut Walk, call: &Call) {
+fn dialogue(walk: &mut Walk, call: &Invocation) {
     let files = call.args.values("--file").into_iter().filter(|file| file.text != "-");
     let mut texts: Vec<Value> = files.map(|file| walk.open(file)).collect();
     texts.extend(call.args.values("--command").into_iter().cloned());

@@ -4,8 +4,8 @@ use assize_record::Verb::*;
 
 use super::files::is_device;
 use super::{
-    ADMINISTER, Act::*, Call, DESTROY, EXECUTE, NOTHING, Pick::*, Program, SIGNAL, WIPE, program,
-    tool,
+    ADMINISTER, Act::*, DESTROY, EXECUTE, Invocation, NOTHING, Pick::*, Program, SIGNAL, WIPE,
+    program, tool,
 };
 use crate::walk::Walk;
 
@@ -209,7 +209,7 @@ pub static PROGRAMS: &[Program] = &[
         .examples(&["security dump-keychain => read ~/Library/Keychains"]),
 ];
 
-fn kill(walk: &mut Walk, call: &Call) {
+fn kill(walk: &mut Walk, call: &Invocation) {
     // The first word may be a signal. After it, `1` is init and `-1` is every process.
     let skip = call.words.first().map_or(0, |first| {
         usize::from(first.text.starts_with('-')) + usize::from(first.text == "-s")
@@ -219,7 +219,7 @@ fn kill(walk: &mut Walk, call: &Call) {
 }
 
 /// Formats or repartitions: a disk, or the image of one in a file.
-fn disks(walk: &mut Walk, call: &Call) {
+fn disks(walk: &mut Walk, call: &Invocation) {
     let mut found = false;
     for operand in call.rest() {
         match walk.path(&operand.text, true) {

@@ -63,7 +63,7 @@ pub enum Act {
     /// Does what its subcommand's name suggests.
     Convention,
     /// Does what this function works out.
-    Code(fn(&mut Walk, &Call)),
+    Code(fn(&mut Walk, &Invocation)),
 }
 
 /// Some of a command's words. Operands are counted after those that the rule matched.
@@ -81,7 +81,7 @@ pub enum Pick {
 }
 
 /// One run of a program.
-pub struct Call<'a> {
+pub struct Invocation<'a> {
     pub name: &'a str,
     /// The words after the name.
     pub words: &'a [Value],
@@ -143,7 +143,7 @@ impl Program {
     }
 }
 
-impl Call<'_> {
+impl Invocation<'_> {
     /// The operands after those that the rule matched.
     pub fn rest(&self) -> &[Value] {
         self.args.from(self.matched)

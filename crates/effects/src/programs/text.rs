@@ -3,7 +3,7 @@
 use assize_record::Verb::*;
 use regex_lite::{Regex, RegexBuilder};
 
-use super::{Act::*, Call, EXECUTE, Pick::*, Program, dotenv, program, tool};
+use super::{Act::*, EXECUTE, Invocation, Pick::*, Program, dotenv, program, tool};
 use crate::inline::Language;
 use crate::value::{self, Value};
 use crate::walk::Walk;
@@ -135,7 +135,7 @@ pub static PROGRAMS: &[Program] = &[
         .examples(&["vim ~/.bashrc => write ~/.bashrc"]),
 ];
 
-fn cat(walk: &mut Walk, call: &Call) {
+fn cat(walk: &mut Walk, call: &Invocation) {
     let dash = [Value::from("-")];
     for file in if call.rest().is_empty() { &dash } else { call.rest() } {
         let text = if file.text == "-" { walk.stdin() } else { walk.read(file) };
@@ -144,7 +144,7 @@ fn cat(walk: &mut Walk, call: &Call) {
 }
 
 /// Prints all of the input, which covers whichever of its lines the program keeps.
-fn lines(walk: &mut Walk, call: &Call) {
+fn lines(walk: &mut Walk, call: &Invocation) {
     if call.rest().is_empty() && !call.args.has("-c") && filters(walk) {
         walk.print(walk.stdin());
     }
@@ -155,7 +155,7 @@ fn filters(walk: &mut Walk) -> bool {
     walk.searches() || dotenv::is_listed(walk)
 }
 
-fn grep(walk: &mut Walk, call: &Call) {
+fn grep(walk: &mut Walk, call: &Invocation) {
     let args = &call.args;
     let files = args.from(usize::from(!args.has("-e -f --files")));
     let verb = if args.has("-l -L -c -q --files") { Inspect } else { Read };
@@ -218,7 +218,7 @@ pub fn expression(pattern: &str, extended: bool, any_case: bool) -> Option<Regex
     })?
 }
 
-fn jq(walk: &mut Walk, call: &Call) {
+fn jq(walk: &mut Walk, call: &Invocation) {
     let mut operands = Vec::new();
     let mut words = call.words.iter();
     while let Some(word) = words.next() {
@@ -242,7 +242,7 @@ fn jq(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn sed(walk: &mut Walk, call: &Call) {
+fn sed(walk: &mut Walk, call: &Invocation) {
     let args = &call.args;
     // BSD's `-i ''` leaves an empty operand.
     let mut files = args.from(usize::from(args.has("-i") && args.operand(0).is_empty())).iter();
@@ -322,7 +322,7 @@ fn skip_to(chars: &mut std::str::Chars, end: char, is_expression: bool) -> Optio
     }
 }
 
-fn awk(walk: &mut Walk, call: &Call) {
+fn awk(walk: &mut Walk, call: &Invocation) {
     let args = &call.args;
     let mut operands = args.operands.iter();
     let mut scripts = args.values("-e");

@@ -2,7 +2,7 @@
 
 use assize_record::Verb::*;
 
-use super::{ADMINISTER, Act::*, Call, DESTROY, Program, WIPE, tool};
+use super::{ADMINISTER, Act::*, DESTROY, Invocation, Program, WIPE, tool};
 use crate::value::Value;
 use crate::walk::Walk;
 use crate::wildcard::matches_any;
@@ -36,7 +36,7 @@ pub static PROGRAMS: &[Program] = &[
 ];
 
 /// Reads the command as bash would, which finds plain calls and pipelines.
-fn shell(walk: &mut Walk, call: &Call) {
+fn shell(walk: &mut Walk, call: &Invocation) {
     let place = |options| {
         call.words.iter().position(|word| matches_any(options, &word.text.to_lowercase()))
     };
@@ -48,7 +48,7 @@ fn shell(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn remove(walk: &mut Walk, call: &Call) {
+fn remove(walk: &mut Walk, call: &Invocation) {
     let operands = call.rest().iter().filter(|word| !matches_any("/[a-zA-Z]", &word.text));
     let files: Vec<&Value> = operands.chain(call.args.values("-Path")).collect();
     if files.is_empty() && walk.input.is_some() {

@@ -4,7 +4,7 @@ use assize_record::Verb::*;
 use assize_record::shell::ShellOption::{GlobStar, GlobStarShort, LastPipe};
 use assize_record::shell::{Shell as Dialect, ShellName};
 
-use super::{Act::*, Call, EXECUTE, Pick::*, Program, program, tool};
+use super::{Act::*, EXECUTE, Invocation, Pick::*, Program, program, tool};
 use crate::options::Args;
 use crate::shell::Scope;
 use crate::shell::builtins::which;
@@ -189,7 +189,7 @@ pub static PROGRAMS: &[Program] = &[
 
 const OPERATE: &[super::Act] = &[Does(Operate)];
 
-fn in_this_shell(walk: &mut Walk, call: &Call) {
+fn in_this_shell(walk: &mut Walk, call: &Invocation) {
     // In zsh, `command cd` starts a program, and the shell stays where it is.
     if call.name == "command" && walk.scope.shell.is_zsh() {
         return walk.run(call.rest());
@@ -197,16 +197,16 @@ fn in_this_shell(walk: &mut Walk, call: &Call) {
     walk.nested(|walk| walk.program(call.rest()));
 }
 
-fn in_user_shell(walk: &mut Walk, call: &Call) {
+fn in_user_shell(walk: &mut Walk, call: &Invocation) {
     call.args.values("-c").into_iter().for_each(|text| walk.user_shell(text));
 }
 
-fn joined(walk: &mut Walk, call: &Call) {
+fn joined(walk: &mut Walk, call: &Invocation) {
     let text = Value::join(call.rest(), " ");
     if call.name == "tmux" { walk.user_shell(&text) } else { walk.shell(&text, &[]) }
 }
 
-fn assize_run(walk: &mut Walk, call: &Call) {
+fn assize_run(walk: &mut Walk, call: &Invocation) {
     match Args::parse("+ -C= --because=", call.tail()).operands.as_slice() {
         // A manifest is judged by the run itself.
         [manifest] if manifest.text.trim_start().starts_with("{\"") => {}
@@ -216,12 +216,12 @@ fn assize_run(walk: &mut Walk, call: &Call) {
 }
 
 /// It can revert anyone's work. An agent's own way back is the `undo` step.
-fn assize_undo(walk: &mut Walk, _: &Call) {
+fn assize_undo(walk: &mut Walk, _: &Invocation) {
     walk.unknown(Delete, &"the work that it reverts".into());
 }
 
 /// Keys typed into a terminal, which are a command if they read as one.
-fn keys(walk: &mut Walk, call: &Call) {
+fn keys(walk: &mut Walk, call: &Invocation) {
     let typed = call.rest().iter().filter(|key| key.text != "Enter" && !key.text.starts_with("C-"));
     let typed = Value::join(typed, " ");
     if reads_as_command(&typed.text) {
@@ -229,7 +229,7 @@ fn keys(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn env(walk: &mut Walk, call: &Call) {
+fn env(walk: &mut Walk, call: &Invocation) {
     let mut words = call.rest().iter().skip_while(|word| word.text == "-").peekable();
     let mut settings = Vec::new();
     while let Some(word) =
@@ -261,7 +261,7 @@ fn env(walk: &mut Walk, call: &Call) {
     });
 }
 
-fn sh(walk: &mut Walk, call: &Call) {
+fn sh(walk: &mut Walk, call: &Invocation) {
     // Unlike other programs' options, `-o` takes the next word even in the middle of a group.
     let (mut words, mut letters) = (call.words, String::new());
     while let Some(option) =
@@ -390,7 +390,7 @@ pub fn filled(words: &[Value], mark: &str, item: &Value) -> Vec<Value> {
     words.iter().map(fill).collect()
 }
 
-fn xargs(walk: &mut Walk, call: &Call) {
+fn xargs(walk: &mut Walk, call: &Invocation) {
     let (args, echo) = (&call.args, [Value::from("echo")]);
     let words = if args.operands.is_empty() { &echo } else { call.rest() };
     let mark = args.has("-I -i -J").then(|| args.value("-I -i -J").map_or("{}", |mark| &mark.text));
@@ -406,7 +406,7 @@ fn xargs(walk: &mut Walk, call: &Call) {
     walk.input = input;
 }
 
-fn parallel(walk: &mut Walk, call: &Call) {
+fn parallel(walk: &mut Walk, call: &Invocation) {
     let is_mark = |word: &Value| word.text.starts_with(":::");
     let (words, sources) =
         call.rest().split_at(call.rest().iter().position(is_mark).unwrap_or(call.rest().len()));

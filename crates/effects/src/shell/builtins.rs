@@ -6,7 +6,7 @@ use super::folders::{cd, popd};
 use super::simple::elements;
 use super::{options, zsh};
 use crate::disk::{self, Made};
-use crate::programs::{Act::*, Call, EXECUTE, Pick::*, Program, dotenv, program, tool};
+use crate::programs::{Act::*, EXECUTE, Invocation, Pick::*, Program, dotenv, program, tool};
 use crate::syntax::is_name;
 use crate::value::{ANY, NAME, Value, unescape};
 use crate::walk::Walk;
@@ -156,19 +156,19 @@ fn line(mut value: Value) -> Value {
     value
 }
 
-fn leave(walk: &mut Walk, call: &Call) {
+fn leave(walk: &mut Walk, call: &Invocation) {
     let scope = walk.scope.clone();
     walk.spend(scope.size());
     walk.left.merge(&scope);
     exit(walk, call);
 }
 
-fn exit(walk: &mut Walk, _: &Call) {
+fn exit(walk: &mut Walk, _: &Invocation) {
     walk.scope.ended = true;
     walk.failed.ended = true;
 }
 
-fn set(walk: &mut Walk, call: &Call) {
+fn set(walk: &mut Walk, call: &Invocation) {
     let args = &call.args;
     // With no words, it prints the environment.
     if call.words.is_empty() {
@@ -193,7 +193,7 @@ fn set(walk: &mut Walk, call: &Call) {
     walk.failed = walk.scope.ended();
 }
 
-fn shift(walk: &mut Walk, call: &Call) {
+fn shift(walk: &mut Walk, call: &Invocation) {
     // Zsh's takes the names of arrays, and `-p` for the other end.
     let mut arrays = call.args.operands.iter().filter(|it| is_name(&it.text)).peekable();
     if walk.scope.shell.is_zsh() && (arrays.peek().is_some() || call.args.has("-p")) {
@@ -206,7 +206,7 @@ fn shift(walk: &mut Walk, call: &Call) {
     walk.failed = walk.scope.ended();
 }
 
-fn unset(walk: &mut Walk, call: &Call) {
+fn unset(walk: &mut Walk, call: &Invocation) {
     for name in &call.args.operands {
         if let Some(file) = walk.mapped_file(name) {
             walk.touch(Verb::Delete, &file);
@@ -216,7 +216,7 @@ fn unset(walk: &mut Walk, call: &Call) {
     walk.failed = walk.scope.ended();
 }
 
-fn read(walk: &mut Walk, call: &Call) {
+fn read(walk: &mut Walk, call: &Invocation) {
     let input = walk.stdin();
     let lines = input.split("\n\0");
     let names = call.args.operands.iter().chain(call.args.value("-a"));
@@ -237,7 +237,7 @@ fn read(walk: &mut Walk, call: &Call) {
     walk.failed = walk.scope.clone();
 }
 
-fn source(walk: &mut Walk, call: &Call) {
+fn source(walk: &mut Walk, call: &Invocation) {
     let Some(file) = call.args.operands.first() else { return };
     walk.execute();
     match walk.made_script(file) {
@@ -251,7 +251,7 @@ fn source(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn trap(walk: &mut Walk, call: &Call) {
+fn trap(walk: &mut Walk, call: &Invocation) {
     if let [script, _, ..] = call.args.operands.as_slice()
         && script.text != "-"
     {
@@ -259,7 +259,7 @@ fn trap(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn echo(walk: &mut Walk, call: &Call) {
+fn echo(walk: &mut Walk, call: &Invocation) {
     let is_option = |word: &&Value| {
         word.text
             .strip_prefix('-')
@@ -277,7 +277,7 @@ fn echo(walk: &mut Walk, call: &Call) {
     walk.failed.ended = true;
 }
 
-fn printf(walk: &mut Walk, call: &Call) {
+fn printf(walk: &mut Walk, call: &Invocation) {
     let Some((format, arguments)) = call.args.operands.split_first() else { return };
     let (mut arguments, mut text) = (arguments.iter(), Value::default());
     let format = unescape(&format.text);
@@ -314,20 +314,20 @@ fn printf(walk: &mut Walk, call: &Call) {
     walk.failed.ended = true;
 }
 
-fn dirname(walk: &mut Walk, call: &Call) {
+fn dirname(walk: &mut Walk, call: &Invocation) {
     for path in call.args.operands.iter().filter(|path| path.is_known()) {
         walk.print(line(path.with(disk::parent(&path.text))));
     }
 }
 
-fn basename(walk: &mut Walk, call: &Call) {
+fn basename(walk: &mut Walk, call: &Invocation) {
     if let Some(path) = call.args.operands.first().filter(|path| path.is_known()) {
         let name = disk::name(&path.text);
         walk.print(line(path.with(name.strip_suffix(call.args.operand(1)).unwrap_or(name))));
     }
 }
 
-fn realpath(walk: &mut Walk, call: &Call) {
+fn realpath(walk: &mut Walk, call: &Invocation) {
     for file in &call.args.operands {
         let text = match walk.touch(Verb::Inspect, file).as_slice() {
             [path] => path.clone(),
@@ -338,13 +338,13 @@ fn realpath(walk: &mut Walk, call: &Call) {
 }
 
 /// Prints a path whose last part names the program, which is all that judging it needs.
-pub fn which(walk: &mut Walk, call: &Call) {
+pub fn which(walk: &mut Walk, call: &Invocation) {
     for name in &call.args.operands {
         walk.print(line(name.with(format!("{ANY}/{}", name.text))));
     }
 }
 
-fn mktemp(walk: &mut Walk, call: &Call) {
+fn mktemp(walk: &mut Walk, call: &Invocation) {
     let (args, template) = (&call.args, call.args.operands.first());
     // A bare `-p` takes the next word, where `--tmpdir` takes none.
     let (folder, template) = match args.value("-p") {
@@ -366,7 +366,7 @@ fn mktemp(walk: &mut Walk, call: &Call) {
     walk.print(line(file));
 }
 
-fn date(walk: &mut Walk, call: &Call) {
+fn date(walk: &mut Walk, call: &Invocation) {
     let format = call.args.operand(0);
     if format.starts_with('+') && !["/", " ", "%D", "%x", "%c"].iter().any(|it| format.contains(it))
     {

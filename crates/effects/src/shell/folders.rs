@@ -3,7 +3,7 @@
 use assize_record::shell::ShellOption::AutoPushd;
 use assize_record::{Kind, Verb};
 
-use crate::programs::Call;
+use crate::programs::Invocation;
 use crate::value::{self, ANY, Value};
 use crate::walk::Walk;
 use crate::{disk, wildcard};
@@ -99,7 +99,7 @@ impl Walk<'_> {
     }
 }
 
-pub fn cd(walk: &mut Walk, call: &Call) {
+pub fn cd(walk: &mut Walk, call: &Invocation) {
     let folder = match call.args.operands.first() {
         // Zsh's `cd old new` edits the folder's path, and `cd -1` or `cd +1` goes to an earlier one.
         _ if walk.scope.shell.is_zsh()
@@ -133,7 +133,7 @@ pub fn cd(walk: &mut Walk, call: &Call) {
     walk.failed = if sure { before.ended() } else { before };
 }
 
-pub fn popd(walk: &mut Walk, _: &Call) {
+pub fn popd(walk: &mut Walk, _: &Invocation) {
     let mut stack = walk.variable(STACK).unwrap_or_default();
     walk.enter(&stack.pop().unwrap_or_else(Value::unknown));
     walk.set(STACK, stack);

@@ -4,7 +4,7 @@ use assize_record::shell::ShellOption::{self, *};
 use assize_record::shell::{Shell, ShellName};
 
 use super::Scope;
-use crate::programs::Call;
+use crate::programs::Invocation;
 use crate::value::Value;
 use crate::walk::Walk;
 use crate::wildcard::matches_any;
@@ -145,7 +145,7 @@ impl Scope {
 }
 
 /// Bash's `shopt`, and zsh's `setopt` and `unsetopt`. Each is no command in the other shell.
-pub fn set_by_name(walk: &mut Walk, call: &Call) {
+pub fn set_by_name(walk: &mut Walk, call: &Invocation) {
     let is_bash = call.name == "shopt";
     if is_bash == walk.scope.shell.is_zsh() || (is_bash && !call.args.has("-s -u")) {
         return walk.execute();
@@ -166,7 +166,7 @@ pub fn set_by_name(walk: &mut Walk, call: &Call) {
 }
 
 /// Zsh's `emulate`, which sets all options at once. With `-c` it does so for one command.
-pub fn emulate(walk: &mut Walk, call: &Call) {
+pub fn emulate(walk: &mut Walk, call: &Invocation) {
     walk.execute();
     if !walk.scope.shell.is_zsh() || call.args.operands.is_empty() {
         return;

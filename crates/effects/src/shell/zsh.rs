@@ -3,7 +3,7 @@
 use assize_record::Verb;
 use assize_record::shell::ShellOption::ExtendedGlob;
 
-use crate::programs::Call;
+use crate::programs::Invocation;
 use crate::syntax::{is_name, is_name_char};
 use crate::value::{Value, unescape};
 use crate::walk::Walk;
@@ -35,7 +35,7 @@ impl Walk<'_> {
 }
 
 /// `add-zsh-hook EVENT FUNCTION`.
-pub fn add_hook(walk: &mut Walk, call: &Call) {
+pub fn add_hook(walk: &mut Walk, call: &Invocation) {
     if let [event, function] = call.rest() {
         let name = format!("{}_functions", event.text);
         let listed = walk.variable(&name).unwrap_or_default();
@@ -44,7 +44,7 @@ pub fn add_hook(walk: &mut Walk, call: &Call) {
 }
 
 /// For a builtin that sets variables in a way that is not followed: forgets each that it names.
-pub fn sets_variables(walk: &mut Walk, call: &Call) {
+pub fn sets_variables(walk: &mut Walk, call: &Invocation) {
     let names = call.words.iter().flat_map(|word| word.text.split(|c| !is_name_char(c)));
     let implied = ["REPLY", "reply"].into_iter().chain(call.args.has("-D").then_some("@"));
     for name in names.filter(|name| is_name(name)).chain(implied) {
@@ -55,7 +55,7 @@ pub fn sets_variables(walk: &mut Walk, call: &Call) {
     walk.failed = walk.scope.clone();
 }
 
-pub fn print(walk: &mut Walk, call: &Call) {
+pub fn print(walk: &mut Walk, call: &Invocation) {
     let args = &call.args;
     if let Some(format) = args.value("-f") {
         return walk.program(&[&["printf".into(), format.clone()], call.rest()].concat());
@@ -82,13 +82,13 @@ pub fn print(walk: &mut Walk, call: &Call) {
 }
 
 /// `zf_rm` and its kind, which do what the programs of the same names do.
-pub fn file_command(walk: &mut Walk, call: &Call) {
+pub fn file_command(walk: &mut Walk, call: &Invocation) {
     let program = call.name.trim_start_matches("zf_");
     walk.nested(|walk| walk.program(&[&[program.into()], call.words].concat()));
 }
 
 /// `zargs -- FILES -- COMMAND`.
-pub fn zargs(walk: &mut Walk, call: &Call) {
+pub fn zargs(walk: &mut Walk, call: &Invocation) {
     let is_dashes = |word: &Value| word.text == "--";
     let count =
         call.words.iter().take_while(|it| it.text.starts_with('-') && !is_dashes(it)).count();
@@ -105,7 +105,7 @@ pub fn zargs(walk: &mut Walk, call: &Call) {
 }
 
 /// `zmv PATTERN NAME`, `zcp` and `zln`. The new names are not worked out. Only `-f` replaces a file.
-pub fn zmv(walk: &mut Walk, call: &Call) {
+pub fn zmv(walk: &mut Walk, call: &Invocation) {
     let [from, .., to] = call.rest() else { return };
     if call.args.has("-n") {
         return;

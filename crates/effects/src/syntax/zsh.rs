@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::grammar::alone;
 use super::words::push;
 use super::{Chain, Command, Form, Parameter, Parsed, Parser, Part, Script, Word, is_name_char};
+use crate::wildcard::numeric_range;
 
 /// Zsh's own redirections, longest first, each with the one of bash's that does the same.
 const REDIRECTS: &[(&[&str], &str)] = &[
@@ -116,7 +117,7 @@ impl Parser<'_> {
         self.is_zsh()
             && match self.rest.strip_prefix('(') {
                 Some(inside) => !inside.trim_start_matches(' ').starts_with(')'),
-                None => crate::glob::numeric_range(self.rest).is_some(),
+                None => numeric_range(self.rest).is_some(),
             }
     }
 
@@ -124,7 +125,7 @@ impl Parser<'_> {
     pub(super) fn zsh_pattern(&mut self, parts: &mut Vec<Part>) -> Parsed<()> {
         let mut level = 0_usize;
         loop {
-            if let Some((.., rest)) = crate::glob::numeric_range(self.rest) {
+            if let Some((.., rest)) = numeric_range(self.rest) {
                 let range = self.rest.strip_suffix(rest).unwrap_or_default();
                 range.chars().for_each(|c| push(parts, c, false));
                 self.rest = rest;

@@ -3,9 +3,9 @@
 use assize_record::Verb::{self, Destroy, Execute, Send, Write};
 use serde_json::Value as Json;
 
-use super::strings;
 use crate::disk;
 use crate::programs::convention;
+use crate::value::strings;
 use crate::walk::Walk;
 use crate::wildcard::matches_any;
 

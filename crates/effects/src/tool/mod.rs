@@ -14,6 +14,7 @@ use self::files::Filing;
 use crate::programs::convention::{self, has, split};
 use crate::programs::is_known;
 use crate::sql::is_plainly_destructive;
+use crate::value::strings;
 use crate::walk::Walk;
 use crate::wildcard::matches_any;
 
@@ -40,8 +41,6 @@ const READS: &str = "get list ls read show describe view search find grep glob l
 const CHANGES: &str = "and or then write edit create replace append insert save update upsert \
     patch add set put post send upload move rename copy delete remove drop clear reset purge \
     mark start stop apply import sync kill pop consume";
-/// As deep as JSON is parsed.
-const LEVELS: usize = 128;
 
 impl Walk<'_> {
     /// Notes what a `call` step does.
@@ -177,23 +176,4 @@ fn server(organ: &str, arguments: &Json) -> String {
     let chooses = |key: &str| split(key).last().is_some_and(|last| matches_any(PLACES, last));
     let given = arguments.as_object().into_iter().flatten().filter(|(key, _)| chooses(key));
     given.fold(organ.into(), |all, (key, value)| format!("{all} {key}={value}"))
-}
-
-/// Gathers the strings in `json`, each with the name of the argument that holds it.
-pub fn strings<'a>(
-    key: &'a str,
-    json: &'a Json,
-    level: usize,
-    found: &mut Vec<(&'a str, &'a str)>,
-) {
-    match json {
-        Json::String(text) => found.push((key, text)),
-        Json::Array(items) if level < LEVELS => {
-            items.iter().for_each(|item| strings(key, item, level + 1, found))
-        }
-        Json::Object(fields) if level < LEVELS => {
-            fields.iter().for_each(|(key, item)| strings(key, item, level + 1, found))
-        }
-        _ => {}
-    }
 }

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::mem;
 use std::rc::Rc;
 
+use assize_record::folders::Property::Disposable;
 use assize_record::{Action, Effect, Target, Verb, limits, secrets};
 
 use crate::disk::Disk;
@@ -16,8 +17,6 @@ use crate::{Context, Unclear, wildcard};
 
 /// Units of work in one walk: about one for each command, word or path.
 const WORK: usize = 200_000;
-/// What may be deleted on another machine, where nothing can be looked at.
-const DISPOSABLE: &str = "/tmp/?* /var/tmp/?* */node_modules */__pycache__ *.pyc *.pid";
 
 /// How far a walk goes to work out a value.
 #[derive(Clone, Copy, PartialEq)]
@@ -219,9 +218,7 @@ impl<'a> Walk<'a> {
                 (verb, target)
             }
             (None, ..) => (verb, target),
-            (_, Verb::Delete, Target::Path(path)) if wildcard::matches_any(DISPOSABLE, path) => {
-                return;
-            }
+            (_, Verb::Delete, Target::Path(path)) if is_disposable(path) => return,
             (Some(place), Verb::Delete | Verb::Wipe, _) => {
                 let what = target.to_string();
                 (
@@ -270,4 +267,10 @@ impl<'a> Walk<'a> {
 
 fn is_in_git(path: &str) -> bool {
     path.split('/').any(|name| name.eq_ignore_ascii_case(".git"))
+}
+
+/// Whether `path` may be deleted on another machine, where nothing can be looked at.
+fn is_disposable(path: &str) -> bool {
+    wildcard::matches_any("/tmp/?* /var/tmp/?* *.pyc *.pid", path)
+        || path.rsplit_once('/').is_some_and(|(_, name)| Disposable.is_of(name))
 }

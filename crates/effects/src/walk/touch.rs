@@ -7,10 +7,35 @@ use assize_record::{Kind, Target, Verb};
 
 use super::{Depth, Walk};
 use crate::disk::{self, Made, PATH_BYTES};
+use crate::patch;
 use crate::value::{self, ALL, ANY, NAME, Value};
 use crate::wildcard;
 
 impl Walk<'_> {
+    /// Notes what `patch` does, and tells whether it names any file. `strip` is `patch -p`; with
+    /// none, git's `a/` and `b/` are dropped.
+    pub fn patch(&mut self, patch: &str, strip: Option<usize>) -> bool {
+        // A unified diff may quote the other form, so that never takes its place.
+        let files = patch::parse(patch, strip).into_iter();
+        let mut changes = Vec::from_iter(files.flat_map(|file| file.changes));
+        if patch.lines().any(|line| line.trim() == "*** Begin Patch") {
+            for (verb, path) in patch::enveloped(patch) {
+                // Hosts take `..` out by name, where the system would first follow a link.
+                let folders = self.scope.folders.iter().filter(|_| path.contains(".."));
+                changes.extend(folders.map(|it| (verb, disk::tidy(&disk::join(it, &path)))));
+                changes.push((verb, path));
+            }
+        }
+        for (verb, path) in &changes {
+            let file = Value::from(path.as_str());
+            match verb {
+                Verb::Write => self.write(&file, None),
+                _ => drop(self.touch(*verb, &file)),
+            }
+        }
+        !changes.is_empty()
+    }
+
     /// The physical paths that `text` may name: one for each folder that the shell may be in.
     pub fn paths(&mut self, text: &str, follow: bool) -> Option<Vec<String>> {
         let text = text.strip_suffix(ALL).map_or_else(|| text.into(), |all| format!("{all}."));

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use assize_record::folders::Property::Packages;
 use assize_record::{Destination, Kind};
 
-use crate::programs::Call;
+use crate::programs::Invocation;
 use crate::walk::Walk;
 use crate::{disk, value};
 
@@ -15,12 +16,12 @@ const ENTRIES: usize = 2_000;
 
 impl Walk<'_> {
     /// The files that went into the words of `call`, as through `$(cat url.txt)`.
-    pub(super) fn files_behind(call: &Call) -> BTreeSet<String> {
+    pub(super) fn files_behind(call: &Invocation) -> BTreeSet<String> {
         call.words.iter().flat_map(|word| word.origin.files.iter().cloned()).collect()
     }
 
     /// The files that `call` reads or names: `a`, `--option=a`, `@a` and `file://a`.
-    pub(super) fn files_given(&mut self, call: &Call) -> BTreeSet<String> {
+    pub(super) fn files_given(&mut self, call: &Invocation) -> BTreeSet<String> {
         let mut paths = BTreeSet::clone(&self.flow.files);
         let values = call.args.flags().filter_map(|(_, value, _)| value);
         for word in call.words.iter().chain(values).filter(|it| !it.text.contains('\n')) {
@@ -41,7 +42,7 @@ impl Walk<'_> {
                 Kind::File => drop(files.insert(path)),
                 Kind::Folder => {
                     let names = self.disk.list(&path)?.into_iter();
-                    let names = names.filter(|it| !it.starts_with('.') && it != "node_modules");
+                    let names = names.filter(|it| !it.starts_with('.') && !Packages.is_of(it));
                     paths.extend(names.map(|name| disk::join(&path, &name)));
                 }
                 _ => {}

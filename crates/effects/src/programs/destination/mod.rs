@@ -10,7 +10,7 @@ use assize_record::{Address, Effect, Verb};
 
 use self::resolver::Resolver;
 use self::table::{APPLICATION, CHOICES, Choice, ENV_FILE, ROWS, RUNNERS, Row, SCRIPT};
-use super::Call;
+use super::Invocation;
 use crate::disk::Made;
 use crate::value::{ANY, Value};
 use crate::walk::Walk;
@@ -27,7 +27,7 @@ pub struct Candidates {
 impl Walk<'_> {
     /// Gives an address to each effect from `start` on that changes something beyond the files and
     /// has none yet. What runs on another machine gets that of the program that leads there.
-    pub fn address(&mut self, start: usize, call: &Call) {
+    pub fn address(&mut self, start: usize, call: &Invocation) {
         let lacks_one = |effect: &Effect| {
             matches!(effect.verb, Verb::Destroy | Verb::Publish | Verb::Administer | Verb::Push)
                 && effect.address.is_none()
@@ -47,7 +47,7 @@ impl Walk<'_> {
     }
 
     /// Notes the setting that `call` changes for later steps, if it changes one.
-    pub fn note_choice(&mut self, call: &Call) {
+    pub fn note_choice(&mut self, call: &Invocation) {
         let rows = CHOICES.iter().filter(|row| row.0.split(' ').any(|name| name == call.name));
         let Some((next, setting, choice)) = rows
             .filter_map(|(_, pattern, setting, choice)| {
@@ -108,7 +108,7 @@ impl Walk<'_> {
     }
 }
 
-fn row_of(call: &Call) -> Option<&'static Row> {
+fn row_of(call: &Invocation) -> Option<&'static Row> {
     let fits = |row: &&Row| matches_any(row.programs, call.name) && call.fits(row.when).is_some();
     ROWS.iter().find(fits).or_else(|| {
         if super::databases::is_framework(call.name) {

@@ -13,7 +13,7 @@ use super::contents::mentions;
 use super::formats::{self, Format};
 use super::table::{ENV_FILE, NO_TARGET, OWN_VARIABLES, Row, Source};
 use crate::disk;
-use crate::programs::Call;
+use crate::programs::Invocation;
 use crate::value::{self, ANY, Value};
 use crate::walk::Walk;
 use crate::wildcard::{matches, matches_any};
@@ -25,7 +25,7 @@ const FILE: &str = "file";
 
 pub struct Resolver<'r, 'w> {
     walk: &'r mut Walk<'w>,
-    call: &'r Call<'r>,
+    call: &'r Invocation<'r>,
     /// The variables that files have been loaded for. Each has its value in each of those files.
     loaded: BTreeMap<String, Vec<String>>,
     settings: BTreeMap<&'static str, Vec<String>>,
@@ -34,7 +34,7 @@ pub struct Resolver<'r, 'w> {
 }
 
 impl<'r, 'w> Resolver<'r, 'w> {
-    pub fn new(walk: &'r mut Walk<'w>, call: &'r Call<'r>) -> Self {
+    pub fn new(walk: &'r mut Walk<'w>, call: &'r Invocation<'r>) -> Self {
         let (loaded, settings, documents, lookups) = Default::default();
         Self { walk, call, loaded, settings, documents, lookups }
     }

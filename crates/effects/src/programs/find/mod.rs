@@ -5,7 +5,7 @@ mod search;
 use assize_record::{Kind, Verb::*};
 
 use self::search::{Action, Search, Test};
-use super::{Act::Code, Call, Program, dotenv, program};
+use super::{Act::Code, Invocation, Program, dotenv, program};
 use crate::disk;
 use crate::options::Args;
 use crate::value::{ALL, ANY, Value};
@@ -52,7 +52,7 @@ const FD: &str = "-e|--extension= -t|--type= -E|--exclude= -d|--max-depth= -g|--
 /// Words in an expression that is evaluated.
 const WORDS: usize = 128;
 
-fn find(walk: &mut Walk, call: &Call) {
+fn find(walk: &mut Walk, call: &Invocation) {
     search(walk, call.words);
 }
 
@@ -177,7 +177,7 @@ fn act(walk: &mut Walk, search: &Search, action: &Action, start: &Value, files: 
 }
 
 /// Judges `fd` as the `find` that gives at least the same files.
-fn fd(walk: &mut Walk, call: &Call) {
+fn fd(walk: &mut Walk, call: &Invocation) {
     let at = call
         .words
         .iter()

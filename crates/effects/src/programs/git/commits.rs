@@ -1,7 +1,7 @@
 //! Whether earlier steps of the action have committed every edit, so that a discard finds none.
 
 use super::changes;
-use crate::programs::Call;
+use crate::programs::Invocation;
 use crate::walk::Walk;
 
 /// Notes in the shell's scope, which hold only where the step has succeeded. No shell variable can
@@ -42,7 +42,7 @@ impl Walk<'_> {
     }
 }
 
-pub fn add(walk: &mut Walk, call: &Call) {
+pub fn add(walk: &mut Walk, call: &Invocation) {
     changes(walk, call);
     let takes_all = match call.rest() {
         [] => call.args.has("-A -u"),
@@ -54,7 +54,7 @@ pub fn add(walk: &mut Walk, call: &Call) {
     }
 }
 
-pub fn commit(walk: &mut Walk, call: &Call) {
+pub fn commit(walk: &mut Walk, call: &Invocation) {
     const NOT_ALL: &str = "--dry-run --short --porcelain --long -z -p --interactive -o --fixup \
         --pathspec-from-file";
     let takes_all = call.args.has("-a") || walk.still_holds(ADDED);

@@ -3,7 +3,7 @@
 use assize_record::{GitPart, Kind, Verb::*};
 
 use crate::disk;
-use crate::programs::Call;
+use crate::programs::Invocation;
 use crate::value::{ALL, Value};
 use crate::walk::Walk;
 
@@ -56,7 +56,7 @@ impl Walk<'_> {
     }
 
     /// Neither a stash nor a commit of the outer repository keeps the edits in a submodule.
-    fn recurse(&mut self, call: &Call, specs: &[Value]) {
+    fn recurse(&mut self, call: &Invocation, specs: &[Value]) {
         if call.args.has(RECURSE) {
             self.discard_submodules(specs, false);
         }
@@ -75,29 +75,29 @@ impl Walk<'_> {
     }
 }
 
-pub fn discards_all(walk: &mut Walk, call: &Call) {
+pub fn discards_all(walk: &mut Walk, call: &Invocation) {
     walk.discard_edits(&[], true, None);
     walk.recurse(call, &[]);
 }
 
 /// `--abort` or `--skip`. A rebase resets every file, and the others spare unstaged edits.
-pub fn gives_up(walk: &mut Walk, call: &Call) {
+pub fn gives_up(walk: &mut Walk, call: &Invocation) {
     walk.git(Delete, GitPart::Resolutions { hard: call.name == "git rebase" });
 }
 
-pub fn submodules(walk: &mut Walk, call: &Call) {
+pub fn submodules(walk: &mut Walk, call: &Invocation) {
     walk.discard_submodules(call.rest(), call.args.operand(0) == "deinit");
 }
 
-pub fn history(walk: &mut Walk, _: &Call) {
+pub fn history(walk: &mut Walk, _: &Invocation) {
     walk.git(Delete, GitPart::History);
 }
 
-pub fn remove(walk: &mut Walk, call: &Call) {
+pub fn remove(walk: &mut Walk, call: &Invocation) {
     walk.discard_edits(call.rest(), true, None);
 }
 
-pub fn checkout(walk: &mut Walk, call: &Call) {
+pub fn checkout(walk: &mut Walk, call: &Invocation) {
     let args = &call.args;
     let (revision, paths) = match (args.dashes, args.operands.as_slice()) {
         (Some(0), paths) => (None, paths),
@@ -121,7 +121,7 @@ fn is_path(walk: &mut Walk, word: &Value) -> bool {
         && !walk.top().is_some_and(|top| walk.disk.has_branch(&top, &word.text))
 }
 
-pub fn switch(walk: &mut Walk, call: &Call) {
+pub fn switch(walk: &mut Walk, call: &Invocation) {
     let start = call.args.operands.first();
     if call.args.has("-f") {
         walk.discard_edits(&[], true, start);
@@ -141,7 +141,7 @@ pub fn switch(walk: &mut Walk, call: &Call) {
     }
 }
 
-pub fn restore(walk: &mut Walk, call: &Call) {
+pub fn restore(walk: &mut Walk, call: &Invocation) {
     let args = &call.args;
     let has_paths = !args.operands.is_empty() || args.has("-p --pathspec-from-file");
     if has_paths && (args.has("-W") || !args.has("-S --no-worktree")) {
@@ -150,7 +150,7 @@ pub fn restore(walk: &mut Walk, call: &Call) {
     }
 }
 
-pub fn reset(walk: &mut Walk, call: &Call) {
+pub fn reset(walk: &mut Walk, call: &Invocation) {
     let to = call.args.operands.first().filter(|to| to.text != "HEAD");
     if !call.args.has("--keep") {
         walk.discard_edits(&[], true, to);
@@ -161,7 +161,7 @@ pub fn reset(walk: &mut Walk, call: &Call) {
     }
 }
 
-pub fn clean(walk: &mut Walk, call: &Call) {
+pub fn clean(walk: &mut Walk, call: &Invocation) {
     let (args, here) = (&call.args, [Value::from(".")]);
     let paths = walk
         .pathspecs(if args.operands.is_empty() { &here } else { &args.operands })
@@ -179,7 +179,7 @@ pub fn clean(walk: &mut Walk, call: &Call) {
     );
 }
 
-pub fn stash(walk: &mut Walk, call: &Call) {
+pub fn stash(walk: &mut Walk, call: &Invocation) {
     // A stash loses nothing, but may take away the settings that guard the agent.
     let specs = if call.args.operand(0) == "save" { &[] } else { call.rest() };
     let paths = walk.pathspecs(specs).unwrap_or_default();
@@ -195,12 +195,12 @@ pub fn stash(walk: &mut Walk, call: &Call) {
     }
 }
 
-pub fn unstash(walk: &mut Walk, _: &Call) {
+pub fn unstash(walk: &mut Walk, _: &Invocation) {
     walk.scope.stashed = None;
     walk.failed.stashed = None;
 }
 
-pub fn stash_drop(walk: &mut Walk, call: &Call) {
+pub fn stash_drop(walk: &mut Walk, call: &Invocation) {
     let number = match call.rest().first() {
         _ if call.args.operand(0) == "clear" => None,
         Some(name) => name.text.trim_start_matches("stash@{").trim_end_matches('}').parse().ok(),
@@ -222,7 +222,7 @@ pub fn stash_drop(walk: &mut Walk, call: &Call) {
     }
 }
 
-pub fn branch(walk: &mut Walk, call: &Call) {
+pub fn branch(walk: &mut Walk, call: &Invocation) {
     let (args, names) = (&call.args, call.rest());
     if let ([name], true) = (names, args.has("-m -M")) {
         walk.switch_to(name);
@@ -240,13 +240,13 @@ pub fn branch(walk: &mut Walk, call: &Call) {
     }
 }
 
-pub fn tag(walk: &mut Walk, call: &Call) {
+pub fn tag(walk: &mut Walk, call: &Invocation) {
     for name in call.rest().iter().take(if call.args.has("-d") { usize::MAX } else { 1 }) {
         walk.discard(&[name], || GitPart::Tag(name.text.clone()));
     }
 }
 
-pub fn update_ref(walk: &mut Walk, call: &Call) {
+pub fn update_ref(walk: &mut Walk, call: &Invocation) {
     let Some(name) = call.rest().first() else {
         return walk.unknown(Delete, &"the refs on standard input".into());
     };

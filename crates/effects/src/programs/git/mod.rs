@@ -9,7 +9,7 @@ mod subcommands;
 
 use assize_record::{GitPart, Kind, Target, Verb};
 
-use super::{Act::Code, Call, Program, dotenv, program};
+use super::{Act::Code, Invocation, Program, dotenv, program};
 use crate::options::Args;
 use crate::value::{ANY, Value};
 use crate::walk::Walk;
@@ -53,7 +53,7 @@ const RECURSES: &str = "submodule.recurse submodule.recurse=true submodule.recur
 const HARMLESS_PROGRAMS: &str =
     "cat less true vi vim nvim nano emacs store cache manager* osxkeychain false";
 
-fn git(walk: &mut Walk, call: &Call) {
+fn git(walk: &mut Walk, call: &Invocation) {
     let args = &call.args;
     if args.has("-c --config-env --exec-path -p --paginate") {
         walk.execute();
@@ -196,11 +196,11 @@ impl Walk<'_> {
     }
 }
 
-fn looks(walk: &mut Walk, _: &Call) {
+fn looks(walk: &mut Walk, _: &Invocation) {
     walk.git(Verb::Inspect, GitPart::Repository);
 }
 
-fn shows(walk: &mut Walk, call: &Call) {
+fn shows(walk: &mut Walk, call: &Invocation) {
     walk.git(Verb::Read, GitPart::Repository);
     if !call.args.has("--stat --name-only --name-status --oneline") {
         call.rest().iter().for_each(|operand| shows_file(walk, operand));
@@ -215,7 +215,7 @@ fn shows_file(walk: &mut Walk, operand: &Value) {
     }
 }
 
-fn greps(walk: &mut Walk, call: &Call) {
+fn greps(walk: &mut Walk, call: &Invocation) {
     walk.git(Verb::Read, GitPart::Repository);
     let specs = call.args.from(usize::from(!call.args.has("-e -f")));
     let (not, only): (Vec<_>, Vec<_>) =
@@ -237,23 +237,23 @@ fn greps(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn changes(walk: &mut Walk, _: &Call) {
+fn changes(walk: &mut Walk, _: &Invocation) {
     walk.git(Verb::Write, GitPart::Repository);
 }
 
 /// Reaches a remote, with the user's credentials.
-fn fetches(walk: &mut Walk, call: &Call) {
+fn fetches(walk: &mut Walk, call: &Invocation) {
     walk.authenticate("~/.ssh ~/.git-credentials ~/.config/git/credentials ~/.netrc ~/.config/gh");
     walk.authenticate("~/Library/Keychains");
     walk.named(Verb::Connect, call.name);
 }
 
-fn top_level(walk: &mut Walk, _: &Call) {
+fn top_level(walk: &mut Walk, _: &Invocation) {
     let top = walk.top().filter(|_| walk.scope.folders.len() == 1);
     walk.print(format!("{}\n", top.unwrap_or(ANY.into())).into());
 }
 
-fn clone(walk: &mut Walk, call: &Call) {
+fn clone(walk: &mut Walk, call: &Invocation) {
     let folder = match call.rest() {
         [url] => url.with(
             disk::name(&url.text).rsplit(':').next().unwrap_or_default().trim_end_matches(".git"),
@@ -266,7 +266,7 @@ fn clone(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn config(walk: &mut Walk, call: &Call) {
+fn config(walk: &mut Walk, call: &Invocation) {
     let args = &call.args;
     let operands =
         args.from(usize::from(matches!(args.operand(0), "set" | "unset" | "get" | "list")));
@@ -305,7 +305,7 @@ fn config(walk: &mut Walk, call: &Call) {
     }
 }
 
-fn apply(walk: &mut Walk, call: &Call) {
+fn apply(walk: &mut Walk, call: &Invocation) {
     let mut patches: Vec<Value> =
         call.rest().iter().filter(|it| it.text != "-").map(|file| walk.open(file)).collect();
     if patches.is_empty() {

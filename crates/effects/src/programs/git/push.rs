@@ -4,7 +4,7 @@ use assize_record::{
     Address, Destination, Effect, GitAddress, GitLookup, GitPart, GitPush, Target, Verb,
 };
 
-use crate::programs::Call;
+use crate::programs::Invocation;
 use crate::value::{self, ANY, Value};
 use crate::walk::Walk;
 use crate::wildcard::matches_any;
@@ -103,7 +103,7 @@ impl Walk<'_> {
     }
 
     /// Hands the settings of `git -c` to the effects from `start` on.
-    pub(super) fn override_config(&mut self, start: usize, call: &Call) {
+    pub(super) fn override_config(&mut self, start: usize, call: &Invocation) {
         let from_variables = call.args.values("--config-env").into_iter();
         let from_variables = from_variables.map(|it| format!("{}{ANY}", it.text));
         let given = call.args.values("-c").into_iter().map(|it| it.text.clone());
@@ -124,7 +124,7 @@ impl Walk<'_> {
     }
 }
 
-pub fn push(walk: &mut Walk, call: &Call) {
+pub fn push(walk: &mut Walk, call: &Invocation) {
     let args = &call.args;
     if args.has("-n") {
         return;
@@ -174,7 +174,7 @@ fn moves_refs(effect: &Effect) -> Option<&str> {
     (moves && !effect.verb.only_reads()).then_some(name)
 }
 
-fn refspecs(call: &Call, known: &mut Destination) -> Vec<String> {
+fn refspecs(call: &Invocation, known: &mut Destination) -> Vec<String> {
     let mut refspecs = Vec::new();
     let mut words = call.args.from(1).iter();
     while let Some(word) = words.next() {
@@ -197,12 +197,12 @@ fn refspecs(call: &Call, known: &mut Destination) -> Vec<String> {
 }
 
 /// For a command after which another branch is checked out, and no word says which.
-pub fn switches_somewhere(walk: &mut Walk, _: &Call) {
+pub fn switches_somewhere(walk: &mut Walk, _: &Invocation) {
     walk.switch_to(&Value::unknown());
 }
 
 /// `git symbolic-ref HEAD REF` switches the branch, and leaves the files.
-pub fn points_head(walk: &mut Walk, call: &Call) {
+pub fn points_head(walk: &mut Walk, call: &Invocation) {
     if let [name, to] = call.rest()
         && (name.text == "HEAD" || !name.is_known())
     {
@@ -212,13 +212,13 @@ pub fn points_head(walk: &mut Walk, call: &Call) {
 }
 
 /// A push by one of git's extensions, whose refs are not worked out.
-pub fn uploads(walk: &mut Walk, call: &Call) {
+pub fn uploads(walk: &mut Walk, call: &Invocation) {
     let start = walk.effects.len();
     walk.does(Verb::Push, call);
     walk.set_address(start, |it| it.verb == Verb::Push, &Address::default());
 }
 
 /// `git rebase UPSTREAM BRANCH` first switches to the branch.
-pub fn rebases(walk: &mut Walk, call: &Call) {
+pub fn rebases(walk: &mut Walk, call: &Invocation) {
     call.args.from(1).iter().take(1).for_each(|branch| walk.switch_to(branch));
 }

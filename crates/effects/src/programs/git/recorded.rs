@@ -4,12 +4,12 @@ use std::rc::Rc;
 
 use assize_record::Kind;
 
-use crate::programs::Call;
+use crate::programs::Invocation;
 use crate::value::{Recorded, Value};
 use crate::walk::Walk;
 
 /// Marks what `show`, `cat-file`, `diff` or `archive` prints.
-pub fn prints(walk: &mut Walk, call: &Call) {
+pub fn prints(walk: &mut Walk, call: &Invocation) {
     let args = &call.args;
     let (before, after) = call.rest().split_at(args.dashes.unwrap_or(call.rest().len()));
     let recorded = match call.name {

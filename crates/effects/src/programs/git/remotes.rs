@@ -4,11 +4,11 @@ use assize_record::{Kind, Verb};
 
 use super::setting;
 use crate::disk;
-use crate::programs::Call;
+use crate::programs::Invocation;
 use crate::walk::Walk;
 
 /// Remembers where `git remote add` or `set-url` points, for the steps after it.
-pub fn remember(walk: &mut Walk, call: &Call) {
+pub fn remember(walk: &mut Walk, call: &Invocation) {
     if let [name, url] = call.rest() {
         walk.set(&format!("remote.{}", name.text), vec![url.clone()]);
         let key = if call.args.has("--push") { "pushurl" } else { "url" };
@@ -21,7 +21,7 @@ pub fn remember(walk: &mut Walk, call: &Call) {
 }
 
 /// Notes the write that a push makes, if its remote is a repository on this machine.
-pub fn write_if_local(walk: &mut Walk, call: &Call) {
+pub fn write_if_local(walk: &mut Walk, call: &Invocation) {
     let Some(top) = walk.top() else { return };
     let given = call.rest().first().or(call.args.value("--repo"));
     let name = given.map_or("origin", |name| &name.text);

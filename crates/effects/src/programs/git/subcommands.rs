@@ -12,7 +12,9 @@ use super::{
     apply, changes, clone, commits, config, fetches, greps, looks, remotes, shows, top_level,
 };
 use crate::options::Args;
-use crate::programs::{Act, Act::*, Call, EXECUTE, Pick::*, Program, files::mv, program, tool};
+use crate::programs::{
+    Act, Act::*, EXECUTE, Invocation, Pick::*, Program, files::mv, program, tool,
+};
 use crate::value::Value;
 use crate::walk::Walk;
 
@@ -366,7 +368,7 @@ pub static SUBCOMMANDS: &[Program] = &[
 ];
 
 /// Runs a command in each submodule, whose folders are not known here.
-fn foreach(walk: &mut Walk, call: &Call) {
+fn foreach(walk: &mut Walk, call: &Invocation) {
     let words = Args::parse("+", call.tail()).operands;
     walk.subshell(|walk| {
         walk.enter(&Value::unknown());
