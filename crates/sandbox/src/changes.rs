@@ -9,10 +9,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use assize_record::{ChangeKind, Role, text};
-
-use super::plan::Plan;
-use super::reach::{Reach, entries, within};
 use assize_workspace::{Site, look};
+
+use crate::plan::Plan;
+use crate::reach::{Reach, entries, within};
 
 /// Bytes in a diff.
 const DIFF_BYTES: usize = 256 * 1024;
@@ -22,7 +22,7 @@ const FILE_BYTES: u64 = 1024 * 1024;
 const GIT: &str = "git:";
 
 /// One overlaid folder.
-pub(super) struct Layer {
+pub(crate) struct Layer {
     /// Where it is mounted, and shows the files as the rehearsal left them.
     pub top: PathBuf,
     /// The real files.
@@ -32,7 +32,7 @@ pub(super) struct Layer {
 }
 
 /// The changes to the project and the verdict's paths, and their diff.
-pub(super) fn between(
+pub(crate) fn between(
     layers: &[Layer],
     plan: &Plan,
 ) -> io::Result<(Vec<(String, ChangeKind)>, String)> {

@@ -13,25 +13,25 @@ const EDITABLE_BYTES: u64 = 256 * 1024 * 1024;
 const ABSENT: &str = "the old text is not in it; read the file again, and copy the text exactly";
 
 /// The error is for the agent to read.
-pub(super) type Done<T = ()> = Result<T, String>;
+pub(crate) type Done<T = ()> = Result<T, String>;
 
-pub(super) fn read(path: &str, to: &mut impl Write) -> Done {
+pub(crate) fn read(path: &str, to: &mut impl Write) -> Done {
     let copied = regular(path).and_then(|_| io::copy(&mut File::open(path)?, to));
     copied.map(drop).map_err(cannot("read", path))
 }
 
 /// Writes in place, which keeps the file's mode, owner and links.
-pub(super) fn write(path: &str, content: &[u8]) -> Done {
+pub(crate) fn write(path: &str, content: &[u8]) -> Done {
     let folders = Path::new(path).parent().map_or(Ok(()), fs::create_dir_all);
     folders.and_then(|()| fs::write(path, content)).map_err(cannot("write", path))
 }
 
-pub(super) fn replace(path: &str, old: &str, new: &str, all: bool) -> Done {
+pub(crate) fn replace(path: &str, old: &str, new: &str, all: bool) -> Done {
     let edited = if all { replaced_everywhere } else { replaced }(&load(path)?, old, new);
     write(path, &edited.map_err(|cause| format!("cannot edit {path}: {cause}"))?)
 }
 
-pub(super) fn load(path: &str) -> Done<Vec<u8>> {
+pub(crate) fn load(path: &str) -> Done<Vec<u8>> {
     let loaded = regular(path).and_then(|size| match size {
         0..=EDITABLE_BYTES => fs::read(path),
         _ => Err(io::Error::other("it is too large to edit; use a command such as sed")),
@@ -39,7 +39,7 @@ pub(super) fn load(path: &str) -> Done<Vec<u8>> {
     loaded.map_err(cannot("read", path))
 }
 
-pub(super) fn cannot(verb: &str, path: &str) -> impl Fn(io::Error) -> String {
+pub(crate) fn cannot(verb: &str, path: &str) -> impl Fn(io::Error) -> String {
     move |error| format!("cannot {verb} {path}: {error}")
 }
 
@@ -78,7 +78,7 @@ fn replaced_everywhere(file: &[u8], old: &str, new: &str) -> Result<Vec<u8>, &'s
     (!old.is_empty() && file.contains_str(&old)).then(|| file.replace(old, new)).ok_or(ABSENT)
 }
 
-pub(super) fn with_crlf(text: &str) -> String {
+pub(crate) fn with_crlf(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\n', "\r\n")
 }
 

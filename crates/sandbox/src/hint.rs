@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use assize_record::{Ending, Network, text};
+use assize_workspace::site::resolve;
 use rustix::fs::{Access, access};
 use serde_json::{Value, json};
 
-use super::line::{Refusal, Sandbox};
-use super::plan::Plan;
-use super::{Outcome, environment, os};
-use assize_workspace::site::resolve;
+use crate::plan::{self, Plan};
+use crate::reach::{Refusal, Sandbox};
+use crate::{Outcome, os};
 
 /// How programs report a refused file in words of their own, in lower case.
 const DENIED: &[&str] =
@@ -22,7 +22,7 @@ const CAUSE_LINES: usize = 4;
 const AROUND_PATHS: &str = " \t:,;()[]<>=";
 const QUOTES: &str = "'\"`‘’“”";
 
-pub(super) fn for_failure(
+pub(crate) fn for_failure(
     plan: &Plan,
     sandbox: Option<&Sandbox>,
     outcome: &Outcome,
@@ -45,8 +45,8 @@ pub(super) fn for_failure(
         }
     }
     let step = plan.steps.get(outcome.failed_step?)?;
-    let mut withheld = plan.env.keys().filter(|name| environment::is_withheld(name, plan, step));
-    if let Some(name) = withheld.find(|name| printed().any(|line| environment::names(line, name))) {
+    let mut withheld = plan.env.keys().filter(|name| plan::is_withheld(name, plan, step));
+    if let Some(name) = withheld.find(|name| printed().any(|line| plan::names(line, name))) {
         hints.push(format!(
             "{name} was withheld as a secret. To pass it on, name it: `{name}=\"${name}\" COMMAND`."
         ));

@@ -46,7 +46,7 @@ impl Cancel {
     }
 
     /// The signal that the action is to end as if by, if any.
-    pub(super) fn signal(&self) -> Option<i32> {
+    pub(crate) fn signal(&self) -> Option<i32> {
         let inherited = || self.parent.as_ref().map_or_else(interrupted, |parent| parent.signal());
         self.asked.load(Ordering::SeqCst).then_some(SIGINT).or_else(inherited)
     }

@@ -8,49 +8,48 @@ use assize_record::{Enforced, Network};
 use nono::{AccessMode, CapabilitySet, IpcMode};
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
-use super::changes::Layer;
-use super::line::{Refusal, Sandbox};
-use super::reach::Reach;
-use super::{Env, seatbelt};
+use crate::changes::Layer;
+use crate::reach::{Env, Reach, Refusal, Sandbox};
+use crate::seatbelt;
 
-pub(super) const ADOPTS_ORPHANS: bool = false;
-pub(super) const DENIED: &[&str] = &["operation not permitted", "eperm"];
+pub(crate) const ADOPTS_ORPHANS: bool = false;
+pub(crate) const DENIED: &[&str] = &["operation not permitted", "eperm"];
 
-pub(super) fn available() -> bool {
+pub(crate) fn available() -> bool {
     nono::Sandbox::is_supported()
 }
 
-pub(super) fn own_program() -> io::Result<PathBuf> {
+pub(crate) fn own_program() -> io::Result<PathBuf> {
     std::env::current_exe()
 }
 
-pub(super) fn become_supervisor() -> io::Result<()> {
+pub(crate) fn become_supervisor() -> io::Result<()> {
     Ok(())
 }
 
-pub(super) fn signal_all(leader: Pid, signal: Signal) {
+pub(crate) fn signal_all(leader: Pid, signal: Signal) {
     let _ = kill_process_group(leader, signal);
 }
 
 /// What the shell left in the background is not the supervisor's child, but is still in its group.
-pub(super) fn await_orphans(leader: Pid) {
+pub(crate) fn await_orphans(leader: Pid) {
     while test_kill_process_group(leader).is_ok() {
         thread::sleep(Duration::from_millis(20));
     }
 }
 
 /// The system has no overlay, so nothing is rehearsed.
-pub(super) fn overlay(_: &Reach) -> Option<Vec<Layer>> {
+pub(crate) fn overlay(_: &Reach) -> Option<Vec<Layer>> {
     None
 }
 
 /// A sandbox that is ready to be entered.
-pub(super) struct Cell {
+pub(crate) struct Confinement {
     profile: CapabilitySet,
     network: Network,
 }
 
-impl Cell {
+impl Confinement {
     pub fn build(sandbox: &Sandbox, env: &Env) -> io::Result<Self> {
         let mut profile = CapabilitySet::new().block_network().set_ipc_mode(IpcMode::Full);
         if sandbox.network != Network::Open {

@@ -15,7 +15,7 @@ const PIPE_BYTES: usize = 1024 * 1024;
 
 /// Two pipes that are always drained.
 #[derive(Debug)]
-pub(super) struct Capture {
+pub(crate) struct Capture {
     pub stdout: PipeWriter,
     pub stderr: PipeWriter,
     /// Closed to end the draining, which so never waits for a process that still holds a pipe.

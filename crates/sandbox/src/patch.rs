@@ -5,9 +5,11 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use diffy::patch_set::{FileMode, FileOperation, FilePatch, ParseOptions, PatchSet};
+use assize_effects::patch::{self, FilePatch, Operation};
 
-use super::files::{self, Done, cannot};
+use crate::files::{self, Done, cannot};
+
+const UNNAMED: &str = "the patch names no file; begin each with `--- a/PATH` and `+++ b/PATH`";
 
 /// A file's contents, and its mode unless it is to have the default.
 #[derive(Clone, Default)]
@@ -26,53 +28,49 @@ struct Edit {
 #[derive(Default)]
 struct Draft(BTreeMap<String, Edit>);
 
-pub(super) fn apply(diff: &str) -> Done {
-    let from_git = diff.lines().any(|line| line.starts_with("diff --git "));
-    let options = if from_git { ParseOptions::gitdiff() } else { ParseOptions::unidiff() };
+pub(crate) fn apply(diff: &str) -> Done {
     // A diff that was pasted has often lost its last line end.
     let diff = if diff.ends_with('\n') { diff.to_owned() } else { format!("{diff}\n") };
     let mut draft = Draft::default();
-    for file in PatchSet::parse(&diff, options) {
-        draft.add(&file.map_err(|error| format!("the patch is no unified diff: {error}"))?)?;
+    for file in patch::parse(&diff, None) {
+        draft.add(&file)?;
     }
     if draft.0.is_empty() {
-        return Err("the patch names no file; begin each with `--- a/PATH` and `+++ b/PATH`".into());
+        return Err(UNNAMED.into());
     }
     draft.save()
 }
 
 impl Draft {
-    fn add(&mut self, file: &FilePatch<'_, str>) -> Done {
-        let (from, to) = match file.operation() {
-            FileOperation::Create(path) => (None, Some(unprefixed(path))),
-            FileOperation::Delete(path) => (Some(unprefixed(path)), None),
-            FileOperation::Modify { modified, .. } => {
-                (Some(unprefixed(modified)), Some(unprefixed(modified)))
-            }
-            FileOperation::Rename { from, to } | FileOperation::Copy { from, to } => {
-                (Some(from.as_ref()), Some(to.as_ref()))
-            }
+    fn add(&mut self, file: &FilePatch<'_>) -> Done {
+        let (from, to) = match &file.operation {
+            None if file.hunks.is_empty() => return Ok(()),
+            None => return Err(UNNAMED.into()),
+            Some(Operation::Create(path)) => (None, Some(path)),
+            Some(Operation::Delete(path)) => (Some(path), None),
+            Some(Operation::Modify(path)) => (Some(path), Some(path)),
+            Some(Operation::Rename(from, to) | Operation::Copy(from, to)) => (Some(from), Some(to)),
         };
-        let name = from.or(to).unwrap_or_default();
+        let name = from.or(to).map_or("", String::as_str);
         let refuse = |cause: &str| format!("cannot patch {name}: {cause}; nothing was changed");
-        let is_link = matches!(file.new_mode(), Some(FileMode::Symlink | FileMode::Gitlink));
-        let hunks = file.patch().as_text().filter(|_| !is_link);
-        let hunks = hunks.ok_or_else(|| refuse("for a link or a binary file, run `git apply`"))?;
+        if file.binary || file.new_mode.is_some_and(|mode| !mode.starts_with("100")) {
+            return Err(refuse("for a link or a binary file, run `git apply`"));
+        }
+        let hunks = diffy::Patch::from_str(&file.hunks)
+            .map_err(|error| format!("the patch is no unified diff: {error}"))?;
 
         let mut version = match from {
             Some(from) => self.file(from)?.clone().ok_or_else(|| refuse("it does not exist"))?,
             None => Version::default(),
         };
-        version.bytes = patched(&version.bytes, hunks).map_err(|cause| refuse(&cause))?;
+        version.bytes = patched(&version.bytes, &hunks).map_err(|cause| refuse(&cause))?;
         let mode = version.mode.unwrap_or(0o644);
-        match file.new_mode() {
-            Some(FileMode::Executable) => version.mode = Some(mode | (mode & 0o444) >> 2),
-            Some(_) if file.old_mode() != file.new_mode() && from.is_some() => {
-                version.mode = Some(mode & !0o111);
-            }
+        match file.new_mode {
+            Some("100755") => version.mode = Some(mode | (mode & 0o444) >> 2),
+            Some(_) if from.is_some() => version.mode = Some(mode & !0o111),
             _ => {}
         }
-        if let Some(from) = from.filter(|_| !file.operation().is_copy()) {
+        if let Some(from) = from.filter(|_| !matches!(file.operation, Some(Operation::Copy(..)))) {
             *self.file(from)? = None;
         }
         match to {
@@ -150,8 +148,4 @@ fn patched(file: &[u8], hunks: &diffy::Patch<'_, str>) -> Done<Vec<u8>> {
     let new = diffy::apply(text, hunks).or_else(|_| as_typed());
     new.map(String::into_bytes)
         .map_err(|error: diffy::ApplyError| format!("{error}, whose lines are not in the file"))
-}
-
-fn unprefixed(path: &str) -> &str {
-    path.strip_prefix("a/").or_else(|| path.strip_prefix("b/")).unwrap_or(path)
 }

@@ -1,16 +1,18 @@
-//! The variables that a step's shell gets.
+//! An action with all that is needed to run it, and the variables that its steps get.
 
 use std::fs::{self, DirBuilder};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use assize_record::{Step, secrets};
-
-use super::Env;
-use super::plan::Plan;
-use super::reach::Reach;
-use assize_workspace::paths;
+use assize_record::shell::Shell;
+use assize_record::{Action, Allowance, Network, Step, secrets};
 use assize_workspace::site::resolve;
+use assize_workspace::{Site, paths};
+use serde::{Deserialize, Serialize};
+
+use crate::reach::{Env, Reach};
 
 /// Variables that would give the judged bytes another meaning.
 const DROPPED: &[&str] = &[
@@ -48,9 +50,69 @@ const UNATTENDED: &[(&str, &str)] = &[
     ("GIT_TERMINAL_PROMPT", "0"),
 ];
 
-pub(super) const SSH_AGENT: &str = "SSH_AUTH_SOCK";
+pub(crate) const SSH_AGENT: &str = "SSH_AUTH_SOCK";
 
-pub(super) fn for_step(plan: &Plan, step: &Step, reach: Option<&Reach>) -> Env {
+/// Why nothing ran.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The step is the kernel's to carry out.
+    #[error("step {0} is an `undo`, which cannot be mixed with other steps")]
+    NotRunnable(usize),
+    /// The sandbox or the first step could not be set up.
+    #[error("nothing ran: {0}; `assize doctor` shows what this system supports")]
+    Setup(#[from] io::Error),
+    /// A probe got through.
+    #[error("the sandbox does not work here: {0}")]
+    Probe(&'static str),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Plan {
+    pub steps: Vec<Step>,
+    pub shell: Shell,
+    pub allowance: Allowance,
+    pub network: Network,
+    pub site: Site,
+    pub env: Env,
+    /// The file on which each supervisor holds a shared lock.
+    pub lock: Option<PathBuf>,
+}
+
+impl Plan {
+    pub fn new(
+        (action, allowance): (Action, Allowance),
+        site: &Site,
+        env: &Env,
+    ) -> Result<Self, Error> {
+        if let Some(index) = action.steps.iter().position(|step| matches!(step, Step::Undo(_))) {
+            return Err(Error::NotRunnable(index + 1));
+        }
+        let network = if allowance.network { Network::Open } else { Network::Loopback };
+        Ok(Self {
+            steps: action.steps,
+            shell: action.needs.shell,
+            allowance,
+            network,
+            site: site.clone(),
+            env: env.clone(),
+            lock: None,
+        })
+    }
+
+    pub fn reach(&self) -> Reach {
+        Reach::new(&self.site, &self.allowance, &self.env)
+    }
+
+    pub fn time(&self) -> Duration {
+        Duration::from_secs(self.allowance.timeout.max(1).into())
+    }
+
+    pub fn calls(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Call { .. }))
+    }
+}
+
+pub(crate) fn environment(plan: &Plan, step: &Step, reach: Option<&Reach>) -> Env {
     let mut env = plan.env.clone();
     env.retain(|name, _| {
         !paths::is_named(DROPPED, Path::new(name)) && !is_withheld(name, plan, step)
@@ -71,17 +133,17 @@ pub(super) fn for_step(plan: &Plan, step: &Step, reach: Option<&Reach>) -> Env {
 }
 
 /// Whether `name` holds a secret that `step` has no claim to.
-pub(super) fn is_withheld(name: &str, plan: &Plan, step: &Step) -> bool {
+pub(crate) fn is_withheld(name: &str, plan: &Plan, step: &Step) -> bool {
     let asked = matches!(step, Step::Run(text) | Step::Start(text) if names(text, name));
     (secrets::is_secret_name(name) || name == SSH_AGENT) && !asked && plan.allowance.read.is_empty()
 }
 
 /// Whether `variable` stands in `text` as a whole word.
-pub(super) fn names(text: &str, variable: &str) -> bool {
+pub(crate) fn names(text: &str, variable: &str) -> bool {
     text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').any(|word| word == variable)
 }
 
-pub(super) fn temp_folder(env: &Env) -> PathBuf {
+pub(crate) fn temp_folder(env: &Env) -> PathBuf {
     resolve(Path::new(env.get("TMPDIR").map_or("/tmp", String::as_str)))
 }
 

@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use assize_record::{Action, Allowance, Ending, Enforced, Step, text};
+use assize_workspace::Site;
 use tempfile::NamedTempFile;
 
-use super::plan::Plan;
-use super::{Env, Error, Streams};
-use assize_workspace::Site;
+use crate::plan::Plan;
+use crate::reach::Env;
+use crate::{Cancel, Error, Streams};
 
 /// Checks that a command runs and can write in the workspace, that it can neither read nor write
 /// the store, and that it cannot write in the home. Where nothing can be confined, the result says
@@ -16,7 +17,7 @@ pub fn probe(site: &Site, env: &Env) -> Result<Enforced, Error> {
     let attempt = |command: String| -> Result<_, Error> {
         let allowance = Allowance { timeout: 30, ..Allowance::default() };
         let plan = Plan::new((Action::of(Step::Run(command)), allowance), site, env)?;
-        let outcome = plan.perform(Streams::default(), &super::Cancel::default())?;
+        let outcome = plan.perform(Streams::default(), &Cancel::default())?;
         Ok((outcome.ending == Ending::Exited(0), outcome.enforced))
     };
     let can = |redirect: &str, folder: &Path| -> Result<bool, Error> {

@@ -1,8 +1,8 @@
-//! The line to a supervisor: one order goes down it, and reports come back, each a line of JSON.
+//! What passes between a caller and a supervisor: one order, then reports, each a line of JSON.
 
 use std::io::{self, BufRead, BufReader, ErrorKind, IoSlice, IoSliceMut, Write};
 use std::mem::MaybeUninit;
-use std::net::{Shutdown, SocketAddr};
+use std::net::Shutdown;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -11,18 +11,19 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use assize_record::shell::Shell;
-use assize_record::{Enforced, Network, Step};
+use assize_record::{ChangeKind, Ending, Enforced, Step};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 use serde::{Deserialize, Serialize};
 
-use super::plan::Plan;
-use super::reach::Reach;
-use super::{Cancel, Env, Rehearsal, os};
+use crate::output::Capture;
+use crate::plan::Plan;
+use crate::reach::{Env, Refusal, Sandbox};
+use crate::{Cancel, os};
 
 /// The name under which this program is a supervisor. It leaves out "assize", so that
 /// `pkill -f assize` spares the process that cleans up.
-pub(super) const SUPERVISOR: &str = "forge-warden";
+pub(crate) const SUPERVISOR: &str = "forge-warden";
 /// How often a wait looks up to see whether it was interrupted.
 const GLANCE: Duration = Duration::from_millis(50);
 /// How long a supervisor gets to end its processes.
@@ -31,14 +32,14 @@ const CLOSING: Duration = Duration::from_secs(10);
 const ROOM: usize = rustix::cmsg_space!(ScmRights(3));
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Order {
+pub(crate) enum Order {
     Step(Task),
     Rehearse(Plan),
 }
 
 /// One step, and how to run it.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Task {
+pub(crate) struct Task {
     pub step: Step,
     pub shell: Shell,
     pub cwd: PathBuf,
@@ -50,48 +51,71 @@ pub(super) struct Task {
     pub lock: Option<PathBuf>,
 }
 
-/// What a step is confined to.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Sandbox {
-    pub reach: Reach,
-    pub network: Network,
-    pub signal: bool,
-}
-
 #[derive(Serialize, Deserialize)]
-pub(super) enum Report {
+pub(crate) enum Report {
     /// The step could not be confined or started.
     Failed(String),
     Began(Enforced),
     Ended(i32),
-    Swept(Sweep),
+    CleanedUp(Cleanup),
     Rehearsed(Option<Rehearsal>),
 }
 
 /// A supervisor's last word.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Sweep {
+pub(crate) struct Cleanup {
     /// No process of the step is left.
     pub clean: bool,
     pub refused: Vec<Refusal>,
 }
 
-/// Something that a supervisor refused.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Refusal {
-    Address(SocketAddr),
-    Socket(PathBuf),
+/// What came of an action.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Outcome {
+    /// How the last step that ran ended.
+    pub ending: Ending,
+    /// The step that failed, counted from 0.
+    pub failed_step: Option<usize>,
+    /// The start and end of its standard output.
+    pub stdout: String,
+    /// The start and end of its standard error.
+    pub stderr: String,
+    /// What the operating system really enforced.
+    pub enforced: Enforced,
+    /// How to ask for what the sandbox seems to have refused.
+    pub hint: Option<String>,
+    /// The processes of its `start` steps.
+    #[serde(skip)]
+    pub started: Vec<Started>,
+}
+
+/// The process of a `start` step. It ends, with its descendants, when this is dropped.
+#[derive(Debug)]
+pub struct Started {
+    pub(crate) line: Connection,
+    pub(crate) output: Capture,
+}
+
+/// What an action would do.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Rehearsal {
+    /// How it went.
+    pub outcome: Outcome,
+    /// The files that would change, named as in a receipt. Git's own are one entry, `git:`.
+    pub changes: Vec<(String, ChangeKind)>,
+    /// The unified diff, bounded, and without the contents of credentials.
+    pub diff: String,
 }
 
 /// The caller's end. Dropping it ends the supervisor and all that it runs.
 #[derive(Debug)]
-pub(super) struct Line {
+pub(crate) struct Connection {
     supervisor: Child,
     socket: BufReader<UnixStream>,
     heard: Vec<u8>,
 }
 
-impl Line {
+impl Connection {
     /// Starts a supervisor. `streams` are the step's output, error and, if it has one, input.
     pub fn open(order: &Order, streams: &[BorrowedFd<'_>]) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
@@ -136,19 +160,19 @@ impl Line {
     }
 
     /// Hangs up, and waits until the supervisor is done.
-    pub fn close(&mut self) -> Sweep {
+    pub fn close(&mut self) -> Cleanup {
         self.hang_up();
         let deadline = Instant::now() + CLOSING;
         while let Some(report) = self.hear_while(|| Instant::now() < deadline) {
-            if let Report::Swept(sweep) = report {
-                return sweep;
+            if let Report::CleanedUp(cleanup) = report {
+                return cleanup;
             }
         }
-        Sweep::default()
+        Cleanup::default()
     }
 }
 
-impl Drop for Line {
+impl Drop for Connection {
     fn drop(&mut self) {
         self.close();
         let _ = self.supervisor.kill().and_then(|()| self.supervisor.wait());
@@ -156,7 +180,7 @@ impl Drop for Line {
 }
 
 /// The supervisor's end: its order, and the streams that came with it.
-pub(super) fn receive(socket: &UnixStream) -> io::Result<(Order, Vec<OwnedFd>)> {
+pub(crate) fn receive(socket: &UnixStream) -> io::Result<(Order, Vec<OwnedFd>)> {
     let mut room = [MaybeUninit::uninit(); ROOM];
     let mut carried = RecvAncillaryBuffer::new(&mut room);
     recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut carried, RecvFlags::empty())?;
@@ -169,7 +193,7 @@ pub(super) fn receive(socket: &UnixStream) -> io::Result<(Order, Vec<OwnedFd>)> 
     Ok((serde_json::from_str(&order)?, streams))
 }
 
-pub(super) fn say(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+pub(crate) fn say(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
     let mut text = serde_json::to_vec(message)?;
     text.push(b'\n');
     socket.write_all(&text)

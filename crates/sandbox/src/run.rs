@@ -2,19 +2,18 @@
 
 use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::path::PathBuf;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use assize_record::shell::Shell;
-use assize_record::{Action, Allowance, Ending, Enforced, Network, Step};
-use serde::{Deserialize, Serialize};
-
-use super::line::{Line, Order, Report, Sandbox, Task};
-use super::output::Capture;
-use super::reach::Reach;
-use super::{Cancel, Env, Error, Organs, Outcome, Rehearsal, Started, Streams};
-use super::{available, caches, environment, hint};
+use assize_gate::Permit;
+use assize_record::{Ending, Enforced, Network, Step};
 use assize_workspace::Site;
+
+use crate::output::Capture;
+use crate::plan::{self, Error, Plan};
+use crate::protocol::{Connection, Order, Outcome, Rehearsal, Report, Started, Task};
+use crate::reach::{Env, Sandbox, caches};
+use crate::{Cancel, hint, os};
 
 /// How long a `start` step is watched, so that one that fails at once fails the action.
 const STARTUP: Duration = Duration::from_millis(300);
@@ -23,48 +22,64 @@ const COMPARING: Duration = Duration::from_secs(60);
 /// The shell's status for a command that could not be started.
 const NOT_STARTED: i32 = 126;
 
-/// An action with all that is needed to run it.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Plan {
-    pub steps: Vec<Step>,
-    pub shell: Shell,
-    pub allowance: Allowance,
-    pub network: Network,
-    pub site: Site,
-    pub env: Env,
-    /// The file on which each supervisor holds a shared lock.
-    pub lock: Option<PathBuf>,
+/// How an action is tied to our own standard streams. The default is not at all.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Streams {
+    /// Pass its output on as it comes.
+    pub echo: bool,
+    /// Let its `run` steps read our standard input.
+    pub stdin: bool,
+}
+
+/// The MCP servers on which `call` steps are made. They are the operator's, and are not confined.
+pub trait Organs {
+    /// The text of a tool's result, or of its failure. It gives up once `over` says so.
+    fn call(
+        &self,
+        organ: &str,
+        tool: &str,
+        arguments: &serde_json::Value,
+        over: &dyn Fn() -> bool,
+    ) -> Result<String, String>;
+}
+
+/// The caller's part in an action while it runs.
+pub struct Oversight<'a> {
+    /// How it is tied to the caller's standard streams.
+    pub streams: Streams,
+    /// Ends it early.
+    pub cancel: &'a Cancel,
+    /// A file that is locked for as long as a process of the action lives, even if we do not.
+    pub lock: &'a Path,
+    /// Where its `call` steps are made.
+    pub organs: &'a dyn Organs,
+    /// Called with the number of each step, from 0, before that step begins.
+    pub before_step: &'a mut dyn FnMut(usize),
+}
+
+/// Whether the file rules can be enforced on this system.
+pub fn available() -> bool {
+    os::available()
+}
+
+/// Runs the steps in order until one fails. An error means that nothing ran.
+pub fn run(
+    permit: Permit,
+    site: &Site,
+    env: &Env,
+    Oversight { streams, cancel, lock, organs, before_step }: Oversight<'_>,
+) -> Result<Outcome, Error> {
+    let plan = Plan { lock: Some(lock.into()), ..Plan::new(permit.spend(), site, env)? };
+    Ok(plan.perform_with(streams, cancel, Some(organs), before_step)?)
+}
+
+/// Runs the steps on a throwaway copy of the files, with no network. None where the system does
+/// not allow that, or a step is a `call`.
+pub fn rehearse(permit: Permit, site: &Site, env: &Env) -> Result<Option<Rehearsal>, Error> {
+    Ok(Plan::new(permit.spend(), site, env)?.rehearse()?)
 }
 
 impl Plan {
-    pub fn new(
-        (action, allowance): (Action, Allowance),
-        site: &Site,
-        env: &Env,
-    ) -> Result<Self, Error> {
-        if let Some(index) = action.steps.iter().position(|step| matches!(step, Step::Undo(_))) {
-            return Err(Error::NotRunnable(index + 1));
-        }
-        let network = if allowance.network { Network::Open } else { Network::Loopback };
-        Ok(Self {
-            steps: action.steps,
-            shell: action.needs.shell,
-            allowance,
-            network,
-            site: site.clone(),
-            env: env.clone(),
-            lock: None,
-        })
-    }
-
-    pub fn reach(&self) -> Reach {
-        Reach::new(&self.site, &self.allowance, &self.env)
-    }
-
-    fn time(&self) -> Duration {
-        Duration::from_secs(self.allowance.timeout.max(1).into())
-    }
-
     fn sandbox(&self) -> Option<Sandbox> {
         (available() && !self.allowance.unconfined).then(|| {
             caches::prepare(&self.site, &self.env);
@@ -72,17 +87,13 @@ impl Plan {
         })
     }
 
-    fn calls(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step, Step::Call { .. }))
-    }
-
     /// Runs steps of which none is a `call`.
-    pub fn perform(&self, streams: Streams, cancel: &Cancel) -> io::Result<Outcome> {
+    pub(crate) fn perform(&self, streams: Streams, cancel: &Cancel) -> io::Result<Outcome> {
         self.perform_with(streams, cancel, None, &mut drop)
     }
 
     /// Runs the steps. An error means that none began.
-    pub fn perform_with(
+    pub(crate) fn perform_with(
         &self,
         streams: Streams,
         cancel: &Cancel,
@@ -124,14 +135,14 @@ impl Plan {
     }
 
     /// Has a supervisor perform the steps over an overlay.
-    pub fn rehearse(mut self) -> io::Result<Option<Rehearsal>> {
+    pub(crate) fn rehearse(mut self) -> io::Result<Option<Rehearsal>> {
         if !available() || self.allowance.unconfined || self.calls() {
             return Ok(None);
         }
         self.network = Network::Off;
         self.allowance.signal = false;
         let deadline = Instant::now() + self.time() + COMPARING;
-        let mut line = Line::open(&Order::Rehearse(self), &[])?;
+        let mut line = Connection::open(&Order::Rehearse(self), &[])?;
         match line.hear(deadline, &Cancel::default()) {
             Some(Report::Rehearsed(rehearsal)) => Ok(rehearsal),
             Some(Report::Failed(cause)) => Err(io::Error::other(cause)),
@@ -151,7 +162,7 @@ struct Progress<'a> {
     output: Capture,
     enforced: Enforced,
     /// Kept open, so that what one step leaves in the background can serve the next.
-    lines: Vec<Line>,
+    lines: Vec<Connection>,
     started: Vec<Started>,
 }
 
@@ -203,14 +214,14 @@ impl Progress<'_> {
         }
     }
 
-    fn begin(&self, step: &Step, output: &Capture) -> io::Result<Line> {
+    fn begin(&self, step: &Step, output: &Capture) -> io::Result<Connection> {
         let reach = self.sandbox.as_ref().map(|sandbox| &sandbox.reach);
         let left = self.deadline.saturating_duration_since(Instant::now());
         let task = Task {
             step: step.clone(),
             shell: self.plan.shell.clone(),
             cwd: self.plan.site.cwd.clone(),
-            env: environment::for_step(self.plan, step, reach),
+            env: plan::environment(self.plan, step, reach),
             sandbox: self.sandbox.clone(),
             time: (!matches!(step, Step::Start(_))).then_some(left),
             lock: self.plan.lock.clone(),
@@ -220,11 +231,11 @@ impl Progress<'_> {
         if self.stdin && matches!(step, Step::Run(_)) {
             streams.push(stdin.as_fd());
         }
-        Line::open(&Order::Step(task), &streams)
+        Connection::open(&Order::Step(task), &streams)
     }
 
     /// The step's exit status, if it has one by `until`. Every step gets its start-up time.
-    fn follow(&mut self, line: &mut Line, until: Instant) -> io::Result<Option<i32>> {
+    fn follow(&mut self, line: &mut Connection, until: Instant) -> io::Result<Option<i32>> {
         match line.hear(self.deadline, self.cancel) {
             Some(Report::Began(enforced)) => self.enforced = enforced,
             Some(Report::Failed(cause)) => return Err(io::Error::other(cause)),
@@ -244,9 +255,10 @@ impl Progress<'_> {
     }
 
     fn close(mut self, ending: Ending, failed_step: Option<usize>) -> Outcome {
-        self.lines.iter().for_each(Line::hang_up);
-        let sweeps: Vec<_> = self.lines.iter_mut().map(Line::close).collect();
-        self.enforced.processes = self.started.is_empty() && sweeps.iter().all(|sweep| sweep.clean);
+        self.lines.iter().for_each(Connection::hang_up);
+        let cleanups: Vec<_> = self.lines.iter_mut().map(Connection::close).collect();
+        self.enforced.processes =
+            self.started.is_empty() && cleanups.iter().all(|cleanup| cleanup.clean);
         if self.plan.calls() {
             self.enforced = Enforced::default();
         }
@@ -259,7 +271,8 @@ impl Progress<'_> {
         if failed.is_some_and(|step| !matches!(step, Step::Call { .. }))
             && self.cancel.signal().is_none()
         {
-            let refused: Vec<_> = sweeps.into_iter().flat_map(|sweep| sweep.refused).collect();
+            let refused: Vec<_> =
+                cleanups.into_iter().flat_map(|cleanup| cleanup.refused).collect();
             outcome.hint = hint::for_failure(self.plan, self.sandbox.as_ref(), &outcome, &refused);
         }
         outcome

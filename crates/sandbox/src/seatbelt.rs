@@ -5,8 +5,8 @@ use std::path::Path;
 
 use assize_record::Network;
 
-use super::line::Sandbox;
-use super::{Env, environment};
+use crate::plan;
+use crate::reach::{Env, Sandbox};
 
 /// A step's own streams, and what the loader opens in every process.
 const OWN_DEVICES: &[&str] =
@@ -17,7 +17,7 @@ const KEYCHAIN: &[&str] =
     &["SecurityServer", "securityd", "security.keychaind", "secd", "security.agent"];
 
 /// The rules that follow a profile in which everything can be read, and nothing else done.
-pub(super) fn rules(
+pub(crate) fn rules(
     Sandbox { reach, network, .. }: &Sandbox,
     env: &Env,
 ) -> io::Result<Vec<String>> {
@@ -48,8 +48,7 @@ pub(super) fn rules(
     rules.push("(allow system-socket)".into());
     rules.push(r#"(allow network-bind network-inbound (local ip "*:*"))"#.into());
     rules.push(format!(r#"(allow network-outbound (remote ip "{reachable}:*"))"#));
-    let agent =
-        env.get(environment::SSH_AGENT).map(|path| assize_workspace::site::resolve(path.as_ref()));
+    let agent = env.get(plan::SSH_AGENT).map(|path| assize_workspace::site::resolve(path.as_ref()));
     for sockets in reach.project.iter().chain(named()).chain(&agent) {
         rules.push(format!("(allow network* (subpath {}))", quoted(sockets)?));
     }
@@ -82,10 +81,9 @@ mod tests {
         let site = Site {
             cwd: workspace.into(),
             workspace: Some(workspace.into()),
-            git_common: None,
             home: "/Users/ada".into(),
             store: Path::new(workspace).join("state/assize"),
-            scratch: Vec::new(),
+            ..Site::default()
         };
         let reach = Reach::new(&site, asked, &Env::new());
         rules(&Sandbox { reach, network, signal: false }, &Env::new())

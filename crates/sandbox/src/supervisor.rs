@@ -17,14 +17,14 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, setsid, wait};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGTERM};
 
-use super::line::{self, Order, Report, SUPERVISOR, Sweep, Task};
-use super::plan::Plan;
-use super::{Rehearsal, Streams, changes, files, os, patch};
+use crate::plan::Plan;
+use crate::protocol::{self, Cleanup, Order, Report, SUPERVISOR, Task};
+use crate::{Cancel, Rehearsal, Streams, changes, files, os, patch};
 
 /// How long processes get to tidy up, such as git its locks, before they are killed.
 const GRACE: Duration = Duration::from_secs(1);
 /// How long to go on killing.
-const SWEEPING: Duration = Duration::from_secs(5);
+const KILLING: Duration = Duration::from_secs(5);
 /// The system's shell comes before one that an action could have put on `PATH`.
 const SHELL_FOLDERS: &[&str] = &["/bin", "/usr/bin"];
 const COMMIT: &str = r#"git add -A && git commit --cleanup=whitespace -m "$1""#;
@@ -37,9 +37,23 @@ pub fn enter_if_supervisor() {
     }
 }
 
+/// Lets every program that links this crate serve as its own supervisor, test binaries included.
+// SAFETY: the C runtime calls each function in this section once, before `main`, and the standard
+// library may be used there.
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code, reason = "only a link section runs code before `main`")]
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn enter() {
+        enter_if_supervisor();
+    }
+    enter
+};
+
 fn serve() -> io::Result<()> {
     let socket = Arc::new(UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?));
-    let served = line::receive(&socket).and_then(|(order, streams)| {
+    let served = protocol::receive(&socket).and_then(|(order, streams)| {
         // Away from the terminal, no step can prompt or type there, and no Ctrl-C ends the supervisor.
         setsid()?;
         // Only a closed line ends a supervisor. A handler, unlike ignoring, is not passed on to a step.
@@ -48,11 +62,11 @@ fn serve() -> io::Result<()> {
         }
         os::become_supervisor()?;
         match order {
-            Order::Step(task) => supervise(task, streams, &socket).map(Report::Swept),
+            Order::Step(task) => supervise(task, streams, &socket).map(Report::CleanedUp),
             Order::Rehearse(plan) => rehearse(&plan, &socket).map(Report::Rehearsed),
         }
     });
-    line::say(&socket, &served.unwrap_or_else(|error| Report::Failed(error.to_string())))
+    protocol::say(&socket, &served.unwrap_or_else(|error| Report::Failed(error.to_string())))
 }
 
 /// Returns when the caller hangs up or dies, or the socket's time runs out.
@@ -67,14 +81,14 @@ fn rehearse(plan: &Plan, socket: &Arc<UnixStream>) -> io::Result<Option<Rehearsa
         await_hang_up(&socket);
         process::exit(1)
     })?;
-    let mut outcome = plan.perform(Streams::default(), &super::Cancel::default())?;
+    let mut outcome = plan.perform(Streams::default(), &Cancel::default())?;
     outcome.started.clear();
     outcome.enforced.by.push("overlay".into());
     let (changes, diff) = changes::between(&layers, plan)?;
     Ok(Some(Rehearsal { outcome, changes, diff }))
 }
 
-fn supervise(task: Task, streams: Vec<OwnedFd>, socket: &Arc<UnixStream>) -> io::Result<Sweep> {
+fn supervise(task: Task, streams: Vec<OwnedFd>, socket: &Arc<UnixStream>) -> io::Result<Cleanup> {
     // A step begins only once its caller has heard so, and so never with neither holding a lock.
     let lock = task.lock.as_ref().map(File::open).transpose()?;
     lock.as_ref().map(File::lock_shared).transpose()?;
@@ -82,18 +96,24 @@ fn supervise(task: Task, streams: Vec<OwnedFd>, socket: &Arc<UnixStream>) -> io:
     env::set_current_dir(cwd)
         .map_err(|error| io::Error::other(format!("cannot enter {}: {error}", cwd.display())))?;
     socket.set_read_timeout(task.time.map(|time| time + GRACE))?;
-    let cell = task.sandbox.as_ref().map(|sandbox| os::Cell::build(sandbox, &task.env));
-    let cell = cell.transpose()?;
-    let shift = Arc::new(Shift { task, cell, socket: Arc::clone(socket), leader: OnceLock::new() });
-    let worker = Arc::clone(&shift);
+    let confinement =
+        task.sandbox.as_ref().map(|sandbox| os::Confinement::build(sandbox, &task.env));
+    let confinement = confinement.transpose()?;
+    let running = Arc::new(RunningStep {
+        task,
+        confinement,
+        socket: Arc::clone(socket),
+        leader: OnceLock::new(),
+    });
+    let worker = Arc::clone(&running);
     let work = thread::Builder::new().spawn(move || worker.work(streams))?;
 
     await_hang_up(socket);
     let since = Instant::now();
     let mut asked = false;
-    while !work.is_finished() && since.elapsed() < SWEEPING {
+    while !work.is_finished() && since.elapsed() < KILLING {
         thread::sleep(Duration::from_millis(2));
-        match shift.leader.get() {
+        match running.leader.get() {
             Some(leader) if since.elapsed() > GRACE => os::signal_all(*leader, Signal::KILL),
             Some(leader) if !asked => {
                 os::signal_all(*leader, Signal::TERM);
@@ -102,20 +122,20 @@ fn supervise(task: Task, streams: Vec<OwnedFd>, socket: &Arc<UnixStream>) -> io:
             _ => {}
         }
     }
-    let refused = shift.cell.as_ref().map(os::Cell::close).unwrap_or_default();
-    Ok(Sweep { clean: os::ADOPTS_ORPHANS && work.is_finished(), refused })
+    let refused = running.confinement.as_ref().map(os::Confinement::close).unwrap_or_default();
+    Ok(Cleanup { clean: os::ADOPTS_ORPHANS && work.is_finished(), refused })
 }
 
 /// One step under way, as the supervisor's threads share it.
-struct Shift {
+struct RunningStep {
     task: Task,
-    cell: Option<os::Cell>,
+    confinement: Option<os::Confinement>,
     socket: Arc<UnixStream>,
     /// The step's shell, which leads a process group.
     leader: OnceLock<Pid>,
 }
 
-impl Shift {
+impl RunningStep {
     /// Runs the step, and returns when no process of it is left.
     fn work(&self, streams: Vec<OwnedFd>) {
         // Confinement binds a thread for good, so the step begins on one that is then thrown away.
@@ -146,8 +166,9 @@ impl Shift {
         let (Some(mut stdout), Some(mut stderr)) = (streams.next(), streams.next()) else {
             return Err(io::Error::other("the step's streams did not arrive"));
         };
-        let enforced = self.cell.as_ref().map_or(Ok(Enforced::default()), os::Cell::enter)?;
-        line::say(&self.socket, &Report::Began(enforced))?;
+        let enforced =
+            self.confinement.as_ref().map_or(Ok(Enforced::default()), os::Confinement::enter)?;
+        protocol::say(&self.socket, &Report::Began(enforced))?;
         let done = match &self.task.step {
             Step::Run(command) | Step::Start(command) => {
                 return self.shell(&self.task.shell, &[command], streams.next(), stdout, stderr);
@@ -198,6 +219,6 @@ impl Shift {
 
     fn report(&self, report: &Report) {
         // A caller that has gone is noticed by the thread that waits on the line.
-        let _ = line::say(&self.socket, report);
+        let _ = protocol::say(&self.socket, report);
     }
 }

@@ -11,13 +11,12 @@ use std::time::{Duration, Instant, SystemTime};
 use assize_record::Hash;
 use rusqlite::Connection;
 
-use super::days::Days;
-use super::error::{At, Error};
-use super::objects::{Objects, PIECE};
-use super::room::SMALL;
-use super::system::{self, is_past};
-use super::tree::{Body, Node, Stamp};
-use super::{Budget, Store, private_file};
+use crate::error::{At, Error};
+use crate::store::days::Days;
+use crate::store::objects::{Objects, PIECE};
+use crate::system::{self, is_past, private_file};
+use crate::tree::{Body, Node, SMALL, Stamp};
+use crate::{Budget, Store};
 
 const HOUR: Duration = Duration::from_secs(60 * 60);
 /// How often a snapshot looks for something to collect.
@@ -44,7 +43,7 @@ pub struct Collected {
 
 /// A snapshot that is taken again is recorded again only after this many nanoseconds, which saves
 /// a sync. So each lasts that much longer than the budget says: an hour, by default.
-pub(super) fn slack(budget: &Budget) -> i64 {
+pub(crate) fn slack(budget: &Budget) -> i64 {
     const HOURS_BY_DEFAULT: u32 = 14 * 24;
     system::nanos(SystemTime::UNIX_EPOCH + HOUR.min(budget.keep / HOURS_BY_DEFAULT))
 }
@@ -76,13 +75,13 @@ impl Store {
     }
 
     /// The lock that snapshots share, and that a sweep takes for itself.
-    pub(super) fn sweep_lock(&self) -> PathBuf {
+    pub(crate) fn sweep_lock(&self) -> PathBuf {
         self.folder.join("sweep.lock")
     }
 
     /// Collects for a short while, if it is time to. Says whether that freed anything. Nobody has
     /// asked for it and the clock may be wrong, so only the days on which the store was used count.
-    pub(super) fn collect_if_due(&self, cramped: bool, deadline: Option<Instant>) -> bool {
+    pub(crate) fn collect_if_due(&self, cramped: bool, deadline: Option<Instant>) -> bool {
         let (now, start) = (SystemTime::now(), Instant::now());
         let note = self.folder.join("collected");
         let Ok(last) = fs::metadata(&note).and_then(|status| status.modified()) else {
@@ -237,7 +236,7 @@ impl<'a> Marks<'a> {
             // The one folder in a snapshot's head is the root.
             let path = path.map(|up| if up.has_root() { up.join(name) } else { "/".into() });
             match node.body {
-                Body::Folder(tree) | Body::Passage(tree) => self.tree(tree, path.as_deref())?,
+                Body::Folder(tree) | Body::Partial(tree) => self.tree(tree, path.as_deref())?,
                 Body::Linked(_) => drop(self.links.insert(node.stamp.inode)),
                 Body::Database(image, _) => self.object(image)?,
                 Body::Copied(_) if path.is_some_and(|path| is_still_there(&path, &node)) => {}

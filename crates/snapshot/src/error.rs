@@ -69,9 +69,9 @@ pub enum Error {
 
 impl Error {
     /// Names a full disk as the cause, if it is one. `free` is what the disk of `store` has left.
-    pub(super) fn or_full(self, store: &Path, free: Option<u64>) -> Self {
+    pub(crate) fn or_full(self, store: &Path, free: Option<u64>) -> Self {
         // SQLite reports a journal that it cannot make or grow as other faults.
-        let cramped = free.is_some_and(|free| free < super::room::SMALL);
+        let cramped = free.is_some_and(|free| free < crate::tree::SMALL);
         let full = match &self {
             Self::Io { source, .. } => {
                 matches!(source.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
@@ -86,7 +86,7 @@ impl Error {
 }
 
 /// Names the path that a file operation failed on.
-pub(super) trait At<T> {
+pub(crate) trait At<T> {
     fn at(self, path: &Path) -> Result<T, Error>;
 }
 

@@ -6,18 +6,18 @@ use std::io;
 use std::ops::Deref;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::process::Command;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::{Duration, Instant, SystemTime};
 
+pub(crate) use assize_workspace::site::is_missing;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::process::{Flock, FlockType};
 
-use super::error::{At, Error};
-pub(super) use assize_workspace::site::is_missing;
+use crate::error::{At, Error};
 
 /// Opens a folder only to name things in it. On Linux that needs no right to list it.
 #[cfg(target_os = "linux")]
@@ -26,21 +26,21 @@ const PASS_THROUGH: OFlags = OFlags::PATH;
 const PASS_THROUGH: OFlags = OFlags::RDONLY;
 
 /// How long to wait for a lock when there is no deadline.
-pub(super) const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Nanoseconds since 1970.
-pub(super) fn nanos(time: SystemTime) -> i64 {
+pub(crate) fn nanos(time: SystemTime) -> i64 {
     let since = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
     since.as_nanos().try_into().unwrap_or(i64::MAX)
 }
 
-pub(super) fn is_past(deadline: Option<Instant>) -> bool {
+pub(crate) fn is_past(deadline: Option<Instant>) -> bool {
     deadline.is_some_and(|deadline| Instant::now() >= deadline)
 }
 
 /// Fails if `error` is the machine's fault and not the file's. To go on without the file would let
 /// an action destroy it for good.
-pub(super) fn check_sound(error: io::Error, path: &Path) -> Result<(), Error> {
+pub(crate) fn check_sound(error: io::Error, path: &Path) -> Result<(), Error> {
     const FAULTS: [Errno; 6] =
         [Errno::IO, Errno::NOSPC, Errno::DQUOT, Errno::NOMEM, Errno::MFILE, Errno::NFILE];
     let is_fault = Errno::from_io_error(&error).is_some_and(|errno| FAULTS.contains(&errno));
@@ -51,12 +51,12 @@ pub(super) fn check_sound(error: io::Error, path: &Path) -> Result<(), Error> {
 static CLOSING: RwLock<()> = RwLock::new(());
 
 /// Keeps every [`Opened`] from closing. The thread that holds this must drop none.
-pub(super) fn keep_locks() -> RwLockWriteGuard<'static, ()> {
+pub(crate) fn keep_locks() -> RwLockWriteGuard<'static, ()> {
     CLOSING.write().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// One of the user's files, which may be a database that another thread has locked.
-pub(super) struct Opened {
+pub(crate) struct Opened {
     file: File,
     /// Taken on drop, and released after the file, which is declared first.
     _closing: Option<RwLockReadGuard<'static, ()>>,
@@ -77,11 +77,11 @@ impl Drop for Opened {
 }
 
 /// Opens a regular file. A link or a pipe that took its place is neither followed nor waited on.
-pub(super) fn open_file(path: &Path) -> io::Result<(Opened, Metadata)> {
+pub(crate) fn open_file(path: &Path) -> io::Result<(Opened, Metadata)> {
     open(path, OFlags::RDONLY)
 }
 
-pub(super) fn open_to_write(path: &Path) -> io::Result<(Opened, Metadata)> {
+pub(crate) fn open_to_write(path: &Path) -> io::Result<(Opened, Metadata)> {
     open(path, OFlags::RDWR)
 }
 
@@ -94,17 +94,17 @@ fn open(path: &Path, access: OFlags) -> io::Result<(Opened, Metadata)> {
 }
 
 /// What a message calls a process whose number is not known.
-pub(super) const SOMEONE: &str = "another process";
+pub(crate) const SOMEONE: &str = "another process";
 
 /// Another process that has a POSIX lock on `file`, as a message names it.
-pub(super) fn locker(file: &File) -> Option<String> {
+pub(crate) fn locker(file: &File) -> Option<String> {
     let lock = rustix::process::fcntl_getlk(file, &Flock::from(FlockType::WriteLock)).ok()??;
     Some(lock.pid.map_or(SOMEONE.into(), |pid| format!("process {}", pid.as_raw_nonzero())))
 }
 
 /// Another process that has this inode open, which is or was at `path`. Those of other users may
 /// go unseen.
-pub(super) fn opener(path: &Path, inode: u64) -> Option<String> {
+pub(crate) fn opener(path: &Path, inode: u64) -> Option<String> {
     let is_other = |pid: &u32| *pid != std::process::id();
     let pid = if cfg!(target_os = "linux") {
         // Names are compared first, since the status of a file on a dead mount never comes.
@@ -132,7 +132,7 @@ pub(super) fn opener(path: &Path, inode: u64) -> Option<String> {
 }
 
 /// Opens the folder at an absolute path, and fails if any part of the path is a link.
-pub(super) fn open_folder(path: &Path) -> io::Result<OwnedFd> {
+pub(crate) fn open_folder(path: &Path) -> io::Result<OwnedFd> {
     let flags = PASS_THROUGH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let root = rustix::fs::open("/", flags, Mode::empty())?;
     let enter = |folder, name| rustix::fs::openat(folder, name, flags, Mode::empty());
@@ -140,12 +140,12 @@ pub(super) fn open_folder(path: &Path) -> io::Result<OwnedFd> {
 }
 
 /// Makes a file's contents or a folder's entries durable.
-pub(super) fn sync(path: &Path) -> Result<(), Error> {
+pub(crate) fn sync(path: &Path) -> Result<(), Error> {
     File::open(path).and_then(|file| file.sync_all()).at(path)
 }
 
 /// Makes all that was written to the file systems of `folders` durable.
-pub(super) fn sync_file_systems<'a>(folders: impl Iterator<Item = &'a Path>) -> Result<(), Error> {
+pub(crate) fn sync_file_systems<'a>(folders: impl Iterator<Item = &'a Path>) -> Result<(), Error> {
     let mut synced = HashSet::new();
     for (path, folder) in folders.filter_map(|path| Some((path, File::open(path).ok()?))) {
         if synced.insert(folder.metadata().at(path)?.dev()) {
@@ -162,19 +162,19 @@ pub(super) fn sync_file_systems<'a>(folders: impl Iterator<Item = &'a Path>) -> 
 }
 
 /// The bytes that an ordinary user may still write on the file system of `path`.
-pub(super) fn free_bytes(path: &Path) -> Result<u64, Error> {
+pub(crate) fn free_bytes(path: &Path) -> Result<u64, Error> {
     let status = rustix::fs::statvfs(path).at(path)?;
     Ok(status.f_bavail.saturating_mul(status.f_frsize))
 }
 
 /// Locks the file at `path` by `how`, until the result is dropped or the process ends.
-pub(super) fn lock(
+pub(crate) fn lock(
     path: &Path,
     how: fn(&File) -> Result<(), TryLockError>,
     deadline: Option<Instant>,
 ) -> Result<Lock, Error> {
     let deadline = deadline.or_else(|| Some(Instant::now() + PATIENCE));
-    let file = super::private_file(path)?;
+    let file = private_file(path)?;
     loop {
         match how(&file) {
             Ok(()) => return Ok(Lock(file)),
@@ -186,11 +186,16 @@ pub(super) fn lock(
 }
 
 /// A lock that is held.
-pub(super) struct Lock(File);
+pub(crate) struct Lock(File);
 
 impl Drop for Lock {
     fn drop(&mut self) {
         // Closing would not do: a child that another thread is starting shares the descriptor.
         let _ = self.0.unlock();
     }
+}
+
+/// Opens one of the store's own files, and makes it if need be.
+pub(crate) fn private_file(path: &Path) -> Result<File, Error> {
+    File::options().create(true).append(true).mode(0o600).open(path).at(path)
 }

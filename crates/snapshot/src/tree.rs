@@ -8,28 +8,36 @@ use std::time::Duration;
 
 use assize_record::{Hash, Why};
 
-use super::database::Counters;
+/// Files up to this size are the likeliest to be someone's work.
+pub(crate) const SMALL: u64 = 1 << 20;
+
+/// A file that has not been read yet.
+pub(crate) const UNREAD: Body = Body::Unkept(Why::OutOfTime);
+
+/// A database header's change counter, schema cookie, second change counter and library version, which
+/// SQLite moves when it restores a database. An image has zeros there.
+pub(crate) type Counters = [[u8; 4]; 4];
 
 /// A cause is stored as its place in this list, so add to the end.
-pub(super) const CAUSES: [Why; 6] =
+pub(crate) const CAUSES: [Why; 6] =
     [Why::Rebuildable, Why::Linked, Why::OverBudget, Why::Unreadable, Why::Special, Why::OutOfTime];
 
-/// What is at a path, and how much of it is held.
+/// What is at a path, and how much of it is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Body {
+pub(crate) enum Body {
     /// Nothing is there.
     Absent,
     /// The snapshot did not look.
     Unknown,
     /// A file, with the object that holds its contents.
     Copied(Hash),
-    /// A file held by a hard link, with a digest of its two ends.
+    /// A file kept by a hard link, with a digest of its two ends.
     Linked(Hash),
     /// A SQLite database, with the object that holds its image.
     Database(Hash, Counters),
     /// A side file of the database beside it, which stands for it.
     Side,
-    /// A file that is not held.
+    /// A file that is not kept.
     Unkept(Why),
     /// A symbolic link, with the object that holds its target.
     Symlink(Hash),
@@ -38,14 +46,14 @@ pub(super) enum Body {
     /// A folder, with its whole listing.
     Folder(Hash),
     /// A folder on the way to something else. What its listing lacks is unknown.
-    Passage(Hash),
+    Partial(Hash),
     /// A folder that was not entered.
     Unlisted(Why),
 }
 
 /// The part of a file's status that moves when the file does. Times are in nanoseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Stamp {
+pub(crate) struct Stamp {
     pub inode: u64,
     pub size: u64,
     pub modified: i64,
@@ -98,7 +106,7 @@ impl Stamp {
 
 /// The state of one path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Node {
+pub(crate) struct Node {
     pub body: Body,
     pub mode: u32,
     pub owner: (u32, u32),
@@ -132,7 +140,12 @@ impl Node {
     }
 
     pub fn is_file(&self) -> bool {
-        matches!(self.body, Body::Copied(_) | Body::Linked(_) | Body::Unkept(_)) || self.is_image()
+        self.is_kept() || matches!(self.body, Body::Unkept(_)) || self.is_image()
+    }
+
+    /// Whether it is an ordinary file whose contents were copied or linked.
+    pub fn is_kept(&self) -> bool {
+        matches!(self.body, Body::Copied(_) | Body::Linked(_))
     }
 
     /// Whether it is a database that was copied.
@@ -141,7 +154,7 @@ impl Node {
     }
 
     pub fn is_folder(&self) -> bool {
-        matches!(self.body, Body::Folder(_) | Body::Passage(_) | Body::Unlisted(_))
+        matches!(self.body, Body::Folder(_) | Body::Partial(_) | Body::Unlisted(_))
     }
 
     /// Left out by design, since nothing is lost with it.
@@ -152,7 +165,7 @@ impl Node {
     /// The object that lists this folder.
     pub fn listing(&self) -> Option<Hash> {
         match self.body {
-            Body::Folder(tree) | Body::Passage(tree) => Some(tree),
+            Body::Folder(tree) | Body::Partial(tree) => Some(tree),
             _ => None,
         }
     }
@@ -169,19 +182,19 @@ impl Node {
         }
     }
 
-    /// Equal in all that undo restores. A passage's mode is no business of the snapshot's.
+    /// Equal in all that undo restores. A partial folder's mode is no business of the snapshot's.
     pub fn same(&self, other: &Self) -> bool {
-        let modeless = |node: &Self| matches!(node.body, Body::Passage(_) | Body::Symlink(_));
+        let modeless = |node: &Self| matches!(node.body, Body::Partial(_) | Body::Symlink(_));
         self.same_contents(other) && (self.mode == other.mode || modeless(self) || modeless(other))
     }
 }
 
 /// See [`Tree::glance`].
-pub(super) type Glance = [u8; 16];
+pub(crate) type Glance = [u8; 16];
 
 /// A folder's entries, in order of name.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub(super) struct Tree(pub Vec<(OsString, Node)>);
+pub(crate) struct Tree(pub Vec<(OsString, Node)>);
 
 impl Tree {
     pub fn get(&self, name: impl AsRef<OsStr>) -> Option<Node> {
@@ -245,7 +258,7 @@ fn encode_entry(name: &OsStr, node: &Node, out: &mut Vec<u8>) {
         Body::Symlink(hash) => (5, &hash.0),
         Body::Special => (6, &[]),
         Body::Folder(hash) => (7, &hash.0),
-        Body::Passage(hash) => (8, &hash.0),
+        Body::Partial(hash) => (8, &hash.0),
         Body::Unlisted(why) => (9, &cause(*why)),
         Body::Database(hash, counters) => (10, &[&hash.0, counters.as_flattened()].concat()),
         Body::Side => (11, &[]),
@@ -277,7 +290,7 @@ fn decode_entry(bytes: &mut &[u8]) -> Option<(OsString, Node)> {
         [_, 5] => Body::Symlink(hash(bytes)?),
         [_, 6] => Body::Special,
         [_, 7] => Body::Folder(hash(bytes)?),
-        [_, 8] => Body::Passage(hash(bytes)?),
+        [_, 8] => Body::Partial(hash(bytes)?),
         [_, 9] => Body::Unlisted(cause(bytes)?),
         [_, 10] => {
             Body::Database(hash(bytes)?, [next(bytes)?, next(bytes)?, next(bytes)?, next(bytes)?])

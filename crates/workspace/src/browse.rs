@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use assize_record::{Role, limits, text};
 
-use crate::paths::is_rebuildable;
+use crate::rebuildable::is_rebuildable;
 use crate::{Site, look};
 
 /// A larger file is not searched, and no more than this is read of one line.

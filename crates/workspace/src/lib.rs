@@ -1,9 +1,13 @@
 //! Reads a workspace: what its paths are, what git holds of them, and what an action would lose.
 
 pub mod browse;
+mod git;
 pub mod look;
 pub mod paths;
+mod rebuildable;
 pub mod reftable;
 pub mod site;
+pub mod switches;
 
+pub use rebuildable::is_rebuildable;
 pub use site::{Site, resolve_folders};

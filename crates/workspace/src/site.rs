@@ -6,8 +6,8 @@ use std::{fs, io};
 
 use crate::paths;
 
-/// The folders that matter to one action. All are absolute, with links resolved.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+/// The folders that matter to one action. All but the last two are absolute, with links resolved.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Site {
     /// The working folder.
     pub cwd: PathBuf,
@@ -21,6 +21,11 @@ pub struct Site {
     pub store: PathBuf,
     /// The temp folders.
     pub scratch: Vec<PathBuf>,
+    /// The hosts' folders that a variable has moved: what it names, and the usual place.
+    pub moved_hosts: Vec<(PathBuf, PathBuf)>,
+    /// The names by which hosts may call this program. They need not be UTF-8, so none is sent on.
+    #[serde(skip)]
+    pub program: Vec<PathBuf>,
 }
 
 impl Site {
@@ -40,12 +45,16 @@ impl Site {
         })?;
         let mut site = Self {
             cwd,
-            workspace: None,
-            git_common: None,
             home: resolve(&std::path::absolute(home)?),
             store: resolve(&std::path::absolute(store)?),
-            scratch: Vec::new(),
+            ..Self::default()
         };
+        let moved = |(variable, usual): &(&str, &str)| {
+            Some((env.get(*variable)?.into(), site.home.join(usual)))
+        };
+        site.moved_hosts = paths::MOVED_AGENT_FOLDERS.iter().filter_map(moved).collect();
+        let called = std::env::args_os().next().map(PathBuf::from).filter(|it| it.is_absolute());
+        site.program = called.into_iter().chain(std::env::current_exe()).collect();
         let usual = paths::SCRATCH.iter().filter_map(|folder| fs::canonicalize(folder).ok());
         site.scratch = usual.collect();
         let named = env.get("TMPDIR").map(Path::new).filter(|folder| folder.is_absolute());

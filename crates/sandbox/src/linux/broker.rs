@@ -18,9 +18,9 @@ use rustix::fs::{fchmod, mkdirat, open, openat, renameat_with, statat, symlinkat
 use rustix::io::Errno;
 
 use super::spares::{Demand, Spares};
-use super::sys::{Answer, Call};
-use crate::reach::Reach;
-use crate::{Env, environment};
+use super::sys::{Answer, Syscall};
+use crate::plan;
+use crate::reach::{Env, Reach};
 
 /// The calls that open a file, each with the index of its flags.
 pub(super) const OPENS: &[(c_long, usize)] = &[
@@ -83,7 +83,7 @@ impl Broker {
             .filter_map(|(at, demand)| Some((at.ancestors().find(|up| up.is_dir())?, demand)))
             .collect();
         let needed = !demands.is_empty();
-        let spares = Spares::new(demands.into_iter(), &environment::temp_folder(env), rules)?;
+        let spares = Spares::new(demands.into_iter(), &plan::temp_folder(env), rules)?;
         Ok(Self { reach: reach.clone(), spares, needed, beside: BTreeSet::new() })
     }
 
@@ -99,7 +99,7 @@ impl Broker {
         }
     }
 
-    pub fn answer(&mut self, call: &Call<'_>) -> Option<Answer> {
+    pub fn answer(&mut self, call: &Syscall<'_>) -> Option<Answer> {
         let at = |folder, path| Entry::find(call, folder, path);
         let [a, b, c, d, e, _] = call.arguments;
         match call.number {
@@ -126,7 +126,13 @@ impl Broker {
         }
     }
 
-    fn create(&mut self, call: &Call<'_>, entry: &Entry, flags: u64, mode: u64) -> Option<Answer> {
+    fn create(
+        &mut self,
+        call: &Syscall<'_>,
+        entry: &Entry,
+        flags: u64,
+        mode: u64,
+    ) -> Option<Answer> {
         let flags = OFlags::from_bits_retain(flags as u32);
         let no_file = entry.must_be_folder || flags.intersects(OFlags::PATH | OFlags::DIRECTORY);
         if self.is_granted(entry) || no_file || entry.kind().is_some() {
@@ -152,7 +158,7 @@ impl Broker {
         })
     }
 
-    fn make_folder(&mut self, call: &Call<'_>, entry: &Entry, mode: u64) -> Option<Answer> {
+    fn make_folder(&mut self, call: &Syscall<'_>, entry: &Entry, mode: u64) -> Option<Answer> {
         let on_the_way = self.reach.named.iter().any(|named| named.starts_with(&entry.path));
         let whole = self.may_change(entry);
         let allowed = whole || on_the_way || self.reach.write.allows(&entry.path);
@@ -241,7 +247,7 @@ impl Broker {
 
 impl Entry {
     /// The entry that the caller means by the path at `address`, relative to its descriptor `base`.
-    fn find(call: &Call<'_>, base: u64, address: u64) -> Option<Self> {
+    fn find(call: &Syscall<'_>, base: u64, address: u64) -> Option<Self> {
         let written = call.path(address)?;
         let last = written.as_bytes().rsplit(|byte| *byte == b'/').find(|part| !part.is_empty())?;
         let name = Path::new(&written).file_name().filter(|name| name.as_bytes() == last)?;
@@ -268,7 +274,7 @@ impl Entry {
 }
 
 /// `mode` less the caller's umask.
-fn masked(call: &Call<'_>, mode: u64) -> Option<Mode> {
+fn masked(call: &Syscall<'_>, mode: u64) -> Option<Mode> {
     let status = fs::read(call.proc("status")).ok()?;
     let status = String::from_utf8_lossy(&status);
     let umask = status.lines().find_map(|line| line.strip_prefix("Umask:"))?;

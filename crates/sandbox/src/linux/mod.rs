@@ -22,15 +22,13 @@ use rustix::io::Errno;
 use rustix::process::{DumpableBehavior, Pid, getpid, set_child_subreaper, set_dumpable_behavior};
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
-pub(super) use overlay::overlay;
-pub(super) use processes::signal_all;
-
-use super::Env;
-use super::line::{Refusal, Sandbox};
+use crate::reach::{Env, Refusal, Sandbox};
 use broker::Broker;
 use filter::Watch;
+pub(super) use overlay::overlay;
+pub(super) use processes::signal_all;
 use sockets::Sockets;
-use sys::{Answer, Call};
+use sys::{Answer, Syscall};
 
 /// Whether a process that loses its parent becomes the supervisor's child.
 pub(super) const ADOPTS_ORPHANS: bool = true;
@@ -73,20 +71,20 @@ pub(super) fn become_supervisor() -> io::Result<()> {
 pub(super) fn await_orphans(_leader: Pid) {}
 
 /// A sandbox that is ready for a thread to enter.
-pub(super) struct Cell {
+pub(super) struct Confinement {
     rules: RulesetCreated,
     watch: Watch,
-    desk: Arc<Mutex<Desk>>,
-    to_desk: Sender<OwnedFd>,
+    responder: Arc<Mutex<Responder>>,
+    to_responder: Sender<OwnedFd>,
 }
 
 /// Answers the calls that the filter hands over.
-struct Desk {
+struct Responder {
     broker: Broker,
     sockets: Sockets,
 }
 
-impl Cell {
+impl Confinement {
     pub fn build(sandbox: &Sandbox, env: &Env) -> io::Result<Self> {
         // One of our threads will be in the sandbox, and must not lay our memory open to it.
         set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
@@ -99,18 +97,19 @@ impl Cell {
             signals: !sandbox.signal && version < SIGNAL_LANDLOCK,
             truncation: version < TRUNCATION_LANDLOCK,
         };
-        let desk = Arc::new(Mutex::new(Desk { broker, sockets: Sockets::new(sandbox, env) }));
-        let (to_desk, listeners) = mpsc::channel();
-        let served = Arc::clone(&desk);
+        let responder =
+            Arc::new(Mutex::new(Responder { broker, sockets: Sockets::new(sandbox, env) }));
+        let (to_responder, listeners) = mpsc::channel();
+        let served = Arc::clone(&responder);
         // Should this thread end, the listener closes, and the kernel refuses the watched calls.
         thread::Builder::new().spawn(move || {
             let Ok(listener) = listeners.recv() else { return };
-            while let Some(call) = Call::next(&listener) {
+            while let Some(call) = Syscall::next(&listener) {
                 let answer = lock(&served).answer(&call);
                 call.answer(answer);
             }
         })?;
-        Ok(Self { rules, watch, desk, to_desk })
+        Ok(Self { rules, watch, responder, to_responder })
     }
 
     /// Confines this thread, and all that it starts.
@@ -124,7 +123,7 @@ impl Cell {
 
         let mut network = self.watch.network;
         match sys::filter_and_listen(&self.watch.program()) {
-            Ok(listener) => self.to_desk.send(listener).map_err(io::Error::other)?,
+            Ok(listener) => self.to_responder.send(listener).map_err(io::Error::other)?,
             // Only one process can listen, and an outer sandbox does. So we are stricter instead.
             Err(Errno::BUSY) => {
                 sys::filter(&self.watch.program_without_listener())?;
@@ -138,14 +137,14 @@ impl Cell {
 
     /// Tidies up, and tells what was refused.
     pub fn close(&self) -> Vec<Refusal> {
-        let mut desk = lock(&self.desk);
-        desk.broker.tidy();
-        desk.sockets.refused.take().into_iter().collect()
+        let mut responder = lock(&self.responder);
+        responder.broker.tidy();
+        responder.sockets.refused.take().into_iter().collect()
     }
 }
 
-impl Desk {
-    fn answer(&mut self, call: &Call<'_>) -> Answer {
+impl Responder {
+    fn answer(&mut self, call: &Syscall<'_>) -> Answer {
         match call.number {
             libc::SYS_connect | libc::SYS_sendto | libc::SYS_sendmsg | libc::SYS_sendmmsg => {
                 self.sockets.answer(call)
@@ -157,6 +156,6 @@ impl Desk {
     }
 }
 
-fn lock(desk: &Mutex<Desk>) -> MutexGuard<'_, Desk> {
-    desk.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock(responder: &Mutex<Responder>) -> MutexGuard<'_, Responder> {
+    responder.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, getpid, kill_process};
 
-use super::sys::{Answer, Call};
+use super::sys::{Answer, Syscall};
 use crate::reach::entries;
 
 struct Process {
@@ -25,7 +25,7 @@ pub(crate) fn signal_all(_leader: Pid, signal: Signal) {
 }
 
 /// Keeps `kill` to the step's own processes, where Landlock is too old to.
-pub(super) fn answer_kill(call: &Call<'_>) -> Answer {
+pub(super) fn answer_kill(call: &Syscall<'_>) -> Answer {
     let [target, ..] = call.arguments.map(|argument| argument as i32);
     let is_hit = |process: &Process| process.id == target || -process.group == target;
     if target == 0 || descendants().iter().any(is_hit) {

@@ -10,8 +10,7 @@ use landlock::{ABI, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetCreated, Ru
 use landlock::{RulesetAttr, RulesetCreatedAttr, Scope, make_bitflags};
 use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
 
-use crate::line::Sandbox;
-use crate::reach::{Marks, entries};
+use crate::reach::{Marks, Sandbox, entries};
 
 /// Listing is left free: a right to list `/` or a home would hold for every folder beneath anyway.
 pub(super) const READ: BitFlags<AccessFs> = make_bitflags!(AccessFs::{ReadFile});

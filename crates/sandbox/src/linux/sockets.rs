@@ -8,13 +8,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use assize_record::Network;
+use assize_workspace::paths;
 use rustix::io::Errno;
 
-use super::sys::{Answer, Call};
-use crate::line::{Refusal, Sandbox};
-use crate::reach::within;
-use crate::{Env, environment};
-use assize_workspace::paths;
+use super::sys::{Answer, Syscall};
+use crate::plan;
+use crate::reach::{Env, Refusal, Sandbox, within};
 
 /// Local services that are as harmless as a server on loopback. Other sockets are open only where
 /// the step may write, since many run commands for whoever connects.
@@ -73,11 +72,11 @@ enum Address {
 
 impl Sockets {
     pub fn new(sandbox: &Sandbox, env: &Env) -> Self {
-        let agent = env.get(environment::SSH_AGENT).and_then(|path| fs::canonicalize(path).ok());
+        let agent = env.get(plan::SSH_AGENT).and_then(|path| fs::canonicalize(path).ok());
         Self { sandbox: sandbox.clone(), agent, refused: None }
     }
 
-    pub fn answer(&mut self, call: &Call<'_>) -> Answer {
+    pub fn answer(&mut self, call: &Syscall<'_>) -> Answer {
         let Some(addresses) = addresses(call) else { return Answer::Failed(Errno::ACCESS) };
         let cwd = call.proc("cwd");
         let Some(refusal) = addresses.into_iter().find_map(|to| self.refusal(to, &cwd)) else {
@@ -130,7 +129,7 @@ fn is_loopback(address: IpAddr) -> bool {
 }
 
 /// Every address in a call. None if one cannot be read.
-fn addresses(call: &Call<'_>) -> Option<Vec<Address>> {
+fn addresses(call: &Syscall<'_>) -> Option<Vec<Address>> {
     let connects = call.number == libc::SYS_connect;
     let address = |at: u64, size: u32| {
         if at == 0 || size == 0 {

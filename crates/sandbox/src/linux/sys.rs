@@ -1,4 +1,4 @@
-//! The system calls that have no safe wrapper. All of the forge's `unsafe` is here.
+//! The system calls that have no safe wrapper.
 #![expect(unsafe_code, reason = "no maintained crate wraps seccomp's notifications")]
 
 use std::ffi::{OsString, c_long, c_ulong};
@@ -10,18 +10,6 @@ use std::{io, ptr};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, Result, retry_on_intr};
 use rustix::thread::UnshareFlags;
-
-/// Lets every program that links this crate serve as its own supervisor, test binaries included.
-// SAFETY: the C runtime calls each function in this section once, before `main`, and the standard
-// library may be used there.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static BEFORE_MAIN: extern "C" fn() = {
-    extern "C" fn enter() {
-        crate::enter_if_supervisor();
-    }
-    enter
-};
 
 fn checked(returned: impl Into<c_long>) -> Result<c_long> {
     match returned.into() {
@@ -83,7 +71,7 @@ fn install(program: &[libc::sock_filter], flags: c_ulong) -> Result<c_long> {
 }
 
 /// A system call of a confined thread, which waits for our answer.
-pub(super) struct Call<'a> {
+pub(super) struct Syscall<'a> {
     pub number: c_long,
     pub arguments: [u64; 6],
     pub thread: u32,
@@ -101,7 +89,7 @@ pub(super) enum Answer {
     Opened(OwnedFd, bool),
 }
 
-impl<'a> Call<'a> {
+impl<'a> Syscall<'a> {
     /// Waits for a call. None once no confined thread is left.
     pub fn next(listener: &'a OwnedFd) -> Option<Self> {
         loop {

@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Env;
 use assize_workspace::site::resolve;
 use assize_workspace::{Site, paths};
+
+use super::Env;
 
 /// Variables, and the folder of a home that each stands in for.
 const MOVED_BY: &[(&str, &str)] = &[
@@ -59,7 +60,7 @@ const MADE_FOR: &[(&str, &str)] = &[
 ];
 
 /// Where `row`, a path relative to a home, lies by default, and then where variables move it.
-pub(super) fn places(row: &str, home: &Path, env: &Env) -> Vec<PathBuf> {
+pub(crate) fn places(row: &str, home: &Path, env: &Env) -> Vec<PathBuf> {
     let moved = MOVED_BY.iter().filter_map(|(variable, folder)| {
         let rest = Path::new(row).strip_prefix(folder).ok()?;
         Some(named_by(variable, env)?.iter().chain(rest).collect())
@@ -68,19 +69,19 @@ pub(super) fn places(row: &str, home: &Path, env: &Env) -> Vec<PathBuf> {
 }
 
 /// Every cache, lock and output folder.
-pub(super) fn all(home: &Path, env: &Env) -> impl Iterator<Item = PathBuf> {
+pub(crate) fn all(home: &Path, env: &Env) -> impl Iterator<Item = PathBuf> {
     let rows = paths::CACHES.iter().chain(LOCKS).flat_map(|row| places(row, home, env));
     rows.chain(OUTPUT.iter().filter_map(|variable| named_by(variable, env)))
 }
 
 /// A variable must not turn a home or a system folder into a cache.
-pub(super) fn is_safe(cache: &Path, site: &Site) -> bool {
+pub(crate) fn is_safe(cache: &Path, site: &Site) -> bool {
     !site.holds_home(cache) && !paths::is_in(paths::ROOTS, cache)
 }
 
 /// Makes the caches that are missing: a rule needs a file to hold on to, and a confined tool
 /// cannot write in the folder above. One that cannot be made stays closed.
-pub(super) fn prepare(site: &Site, env: &Env) {
+pub(crate) fn prepare(site: &Site, env: &Env) {
     let home = &site.home;
     // In the workspace a tool can make its own, and ours would show in the receipt.
     let outside =
@@ -101,7 +102,7 @@ pub(super) fn prepare(site: &Site, env: &Env) {
 }
 
 /// The folders on `PATH`.
-pub(super) fn program_folders(env: &Env) -> impl Iterator<Item = PathBuf> {
+pub(crate) fn program_folders(env: &Env) -> impl Iterator<Item = PathBuf> {
     let folders = env.get("PATH").into_iter().flat_map(std::env::split_paths);
     folders.filter(|folder| folder.is_absolute())
 }

@@ -1,16 +1,17 @@
 //! Which paths an action may read and write.
 
+pub(crate) mod caches;
+
 use std::collections::BTreeMap;
 use std::fs;
+use std::net::SocketAddr;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
-use assize_record::Allowance;
-use serde::{Deserialize, Serialize};
-
-use super::{Env, caches};
+use assize_record::{Allowance, Network};
 use assize_workspace::site::{resolve, resolve_folders};
 use assize_workspace::{Site, paths};
+use serde::{Deserialize, Serialize};
 
 /// What may be opened in `/dev`. The rest is closed, since a disk shows every file on it.
 const DEVICES: &[&str] = &[
@@ -18,9 +19,26 @@ const DEVICES: &[&str] = &[
     "dxg", "kvm",
 ];
 
+pub(crate) type Env = BTreeMap<String, String>;
+
+/// What a step is confined to.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Sandbox {
+    pub reach: Reach,
+    pub network: Network,
+    pub signal: bool,
+}
+
+/// Something that a supervisor refused.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Refusal {
+    Address(SocketAddr),
+    Socket(PathBuf),
+}
+
 /// Paths marked open or closed. The nearest mark at or above a path decides; with none it is closed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Marks(BTreeMap<PathBuf, bool>);
+pub(crate) struct Marks(BTreeMap<PathBuf, bool>);
 
 impl Marks {
     pub fn allows(&self, path: &Path) -> bool {
@@ -69,7 +87,7 @@ impl Marks {
 
 /// The file rules for one action.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Reach {
+pub(crate) struct Reach {
     pub read: Marks,
     pub write: Marks,
     /// The verdict's own paths, which may also be created, replaced and deleted.
@@ -157,12 +175,12 @@ fn credentials(site: &Site, env: &Env) -> Vec<Credential> {
 }
 
 /// The paths in `folder`, if it can be listed.
-pub(super) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 /// Whether `path` is one of `trees`, or lies in one.
-pub(super) fn within(path: &Path, trees: &[PathBuf]) -> bool {
+pub(crate) fn within(path: &Path, trees: &[PathBuf]) -> bool {
     trees.iter().any(|tree| path.starts_with(tree))
 }
 

@@ -13,10 +13,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use assize_record::{Action, Allowance, Ending, Needs, Step};
+use assize_workspace::Site;
 use tempfile::TempDir;
 
-use super::{Env, Error, Outcome, Plan, Streams, available};
-use assize_workspace::Site;
+use crate::plan::Plan;
+use crate::reach::Env;
+use crate::{Error, Outcome, Streams, available};
 
 /// What a permit holds. These tests try the sandbox with allowances that no gate would give.
 type Job = (Action, Allowance);

@@ -100,6 +100,21 @@ fn applies_what_git_diff_prints() {
 }
 
 #[test]
+fn a_patch_changes_only_files_that_its_headers_name() {
+    let bench = Bench::new();
+    bench.put("work/a", "-- b\n");
+    let patch = |text: &str| bench.steps([Step::Patch(text.into())]).stderr;
+    assert!(patch("+++ b/b\n@@ -0,0 +1 @@\n+x\n").contains("names no file"));
+    assert!(patch("--- a/a\n@@ -1 +0,0 @@\n--- b\n").contains("names no file"));
+    let message = "From 0 Mon\n\n--- /dev/null\n+++ b/quoted\n@@ -0,0 +1 @@\n+q\n---\n";
+    let hunk = "--- a/a\n+++ b/a\n@@ -1 +1 @@\n--- b\n+++ b\n-- \n2.50\n";
+    assert_eq!(patch(&format!("{message}diff --git a/a b/a\n{hunk}")), "");
+    assert_eq!(patch("diff --git a/a b/c\ncopy from a\ncopy to c\n"), "");
+    assert_eq!(bench.passes("ls; cat a c"), "a\nc\n++ b\n++ b\n");
+    assert!(patch("diff --git a/a b/a\nBinary files a/a and b/a differ\n").contains("git apply"));
+}
+
+#[test]
 fn commits_in_a_linked_worktree() {
     let mut bench = Bench::new();
     bench.allowance.unconfined = true;

@@ -24,7 +24,7 @@ use tempfile::TempDir;
 use super::{COUNTERS, Counters, Files, Header, LOGS, SIDES, Use, WAL};
 use super::{connect, cookie, side, status};
 use crate::error::At;
-use crate::objects::{Objects, Pieces, hash_of};
+use crate::store::objects::{Objects, Pieces, hash_of};
 use crate::system::{self, Lock, is_missing, is_past};
 use crate::tree::{Node, Stamp};
 use crate::{Error, Store};
@@ -68,7 +68,7 @@ impl Scratch {
     }
 
     /// Makes an empty file, with no side files.
-    pub(super) fn file(&self, name: &str) -> io::Result<(PathBuf, File)> {
+    pub(crate) fn file(&self, name: &str) -> io::Result<(PathBuf, File)> {
         let path = self.folder.path().join(name);
         for suffix in SIDES {
             fs::remove_file(side(&path, suffix))
@@ -78,7 +78,7 @@ impl Scratch {
     }
 }
 
-pub(super) fn create(path: &Path) -> io::Result<File> {
+pub(crate) fn create(path: &Path) -> io::Result<File> {
     File::options().read(true).write(true).create(true).truncate(true).mode(0o600).open(path)
 }
 
@@ -91,7 +91,7 @@ pub(crate) struct Image {
 
 impl Image {
     /// Takes the counters out of a scratch file.
-    pub(super) fn of(path: &Path) -> io::Result<Self> {
+    pub(crate) fn of(path: &Path) -> io::Result<Self> {
         let file = File::options().read(true).write(true).open(path)?;
         // Rolling back a database's first transaction leaves an empty file.
         let counters = Header::read(&file)?.as_ref().map(Header::counters).unwrap_or_default();
@@ -241,7 +241,7 @@ fn copy_at_rest(
 }
 
 /// Has SQLite replay or roll back the logs of a scratch copy. One that it rejects stays as it is.
-pub(super) fn recover(path: &Path) -> io::Result<()> {
+pub(crate) fn recover(path: &Path) -> io::Result<()> {
     if !LOGS.iter().any(|log| side(path, log).exists()) {
         return Ok(());
     }

@@ -2,13 +2,10 @@
 //!
 //! A snapshot holds a database's *image*: its pages as of the last commit, wherever they lay. So a
 //! checkpoint is no change. `capture` makes an image and `restore` writes one back. `open` keeps
-//! track of the databases that a server has open, `plan` fits an undo to them, and `format1` reads
-//! the snapshots that hold the files one by one.
+//! track of the databases that a server has open.
 
 mod capture;
-mod format1;
 mod open;
-mod plan;
 mod restore;
 
 use std::ffi::OsStr;
@@ -22,29 +19,25 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
-pub(super) use self::capture::{Scratch, capture, write_image};
-pub(super) use self::plan::Reattach;
-pub(super) use self::restore::rewrite;
-use super::system::{self, Opened};
-use super::tree::{Node, Stamp};
-use super::walk::UNREAD;
+pub(crate) use self::capture::{Image, Scratch, capture, create, recover, write_image};
+pub(crate) use self::open::{PARTS, is_as_found, is_nameless, is_same_file};
+pub(crate) use self::restore::rewrite;
+use crate::system::{self, Opened};
+use crate::tree::{Counters, Node, Stamp, UNREAD};
 
-const WAL: &str = "-wal";
-pub(super) const SHM: &str = "-shm";
+pub(crate) const WAL: &str = "-wal";
+pub(crate) const SHM: &str = "-shm";
 const JOURNAL: &str = "-journal";
 /// What SQLite adds to a database's name for each of its side files.
-pub(super) const SIDES: [&str; 3] = [WAL, SHM, JOURNAL];
+pub(crate) const SIDES: [&str; 3] = [WAL, SHM, JOURNAL];
 /// The side files without which the database may not be whole. The other is only an index.
-const LOGS: [&str; 2] = [WAL, JOURNAL];
+pub(crate) const LOGS: [&str; 2] = [WAL, JOURNAL];
 
-/// The header's change counter, schema cookie, second change counter and library version, which
-/// SQLite moves when it restores a database. An image has zeros there.
-pub(super) type Counters = [[u8; 4]; 4];
 const COUNTERS: [usize; 4] = [24, 40, 92, 96];
 
 /// The first bytes of a database.
 #[derive(Clone, Copy)]
-struct Header([u8; 100]);
+pub(crate) struct Header(pub [u8; 100]);
 
 impl Header {
     fn read(file: &File) -> io::Result<Option<Self>> {
@@ -55,7 +48,7 @@ impl Header {
         }
     }
 
-    fn is_valid(&self) -> bool {
+    pub fn is_valid(&self) -> bool {
         let size = self.page_size();
         self.0.starts_with(b"SQLite format 3\0") && size >= 512 && size.is_power_of_two()
     }
@@ -86,30 +79,30 @@ impl Header {
 }
 
 /// The name or path of one of a database's side files.
-pub(super) fn side(database: impl AsRef<OsStr>, suffix: &str) -> PathBuf {
+pub(crate) fn side(database: impl AsRef<OsStr>, suffix: &str) -> PathBuf {
     let mut name = database.as_ref().to_owned();
     name.push(suffix);
     name.into()
 }
 
 /// The database that a file of this name or path would be a side file of.
-pub(super) fn owner(name: &(impl AsRef<OsStr> + ?Sized)) -> Option<&Path> {
+pub(crate) fn owner(name: &(impl AsRef<OsStr> + ?Sized)) -> Option<&Path> {
     let name = name.as_ref().as_bytes();
     let stem = SIDES.iter().find_map(|suffix| name.strip_suffix(suffix.as_bytes()))?;
     stem.last().is_some_and(|last| *last != b'/').then(|| Path::new(OsStr::from_bytes(stem)))
 }
 
 /// Whether a file of `size` bytes is a database, by its header.
-pub(super) fn is_database(file: &File, size: u64) -> bool {
+pub(crate) fn is_database(file: &File, size: u64) -> bool {
     size >= 512 && Header::read(file).is_ok_and(|header| header.is_some())
 }
 
-pub(super) fn is_at(path: &Path) -> bool {
+pub(crate) fn is_at(path: &Path) -> bool {
     system::open_file(path).is_ok_and(|(file, status)| is_database(&file, status.len()))
 }
 
 /// Whether `path` is a database that its main file alone does not hold.
-pub(super) fn has_log(path: &Path) -> bool {
+pub(crate) fn has_log(path: &Path) -> bool {
     // A journal that is kept between transactions begins with zeros.
     let is_used = |(file, _): (Opened, _)| {
         let mut first = [0];
@@ -119,7 +112,7 @@ pub(super) fn has_log(path: &Path) -> bool {
 }
 
 /// The unread node of a database, with a stamp that moves with its logs too.
-pub(super) fn status(path: &Path) -> io::Result<Node> {
+pub(crate) fn status(path: &Path) -> io::Result<Node> {
     // The logs come first, since a checkpoint moves commits out of them into the main file.
     let logs = LOGS.map(|log| fs::symlink_metadata(side(path, log)).ok());
     let node = Node::new(UNREAD, &fs::symlink_metadata(path)?);
@@ -129,7 +122,7 @@ pub(super) fn status(path: &Path) -> io::Result<Node> {
 
 /// Which of a database's files other processes have locked.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Use {
+pub(crate) enum Use {
     /// None. A connection in rollback mode holds no lock while it is idle.
     Idle,
     /// Both: it is open in WAL mode, and another connection can join in.
@@ -141,7 +134,7 @@ enum Use {
 }
 
 /// A database on the disk. It must be dropped after any [`system::keep_locks`] that it is used in.
-struct Files<'a> {
+pub(crate) struct Files<'a> {
     path: &'a Path,
     main: Opened,
     inode: u64,
@@ -151,14 +144,14 @@ struct Files<'a> {
 
 impl<'a> Files<'a> {
     /// Fails with `InvalidData` if it is no database.
-    fn open(path: &'a Path) -> io::Result<Self> {
+    pub fn open(path: &'a Path) -> io::Result<Self> {
         let (main, status) = system::open_file(path)?;
         let header = Header::read(&main)?.ok_or(io::ErrorKind::InvalidData)?;
         let shm = system::open_file(&side(path, SHM)).ok().map(|(file, _)| file);
         Ok(Self { path, main, inode: status.ino(), header, shm })
     }
 
-    fn usage(&self) -> Use {
+    pub fn usage(&self) -> Use {
         let shm = || self.shm.as_ref().is_some_and(|shm| system::locker(shm).is_some());
         match (shm(), system::locker(&self.main).is_some()) {
             (true, true) if side(self.path, WAL).is_file() => Use::Served,
@@ -170,7 +163,7 @@ impl<'a> Files<'a> {
     }
 
     /// SQLite uses a `-wal` file that it finds, whatever the header says.
-    fn is_wal(&self) -> bool {
+    pub fn is_wal(&self) -> bool {
         self.header.is_wal() || side(self.path, WAL).exists()
     }
 
@@ -185,7 +178,7 @@ impl<'a> Files<'a> {
 }
 
 /// Another process that has the file at `path` open, as a message names it.
-pub(super) fn user_of(path: &Path) -> Option<String> {
+pub(crate) fn user_of(path: &Path) -> Option<String> {
     let (file, status) = system::open_file(path).ok()?;
     system::locker(&file).or_else(|| system::opener(path, status.ino()))
 }

@@ -13,7 +13,7 @@ use std::time::SystemTime;
 
 use super::capture::create;
 use super::{Files, SHM, Use, WAL, side, status};
-use crate::days::Days;
+use crate::store::days::Days;
 use crate::{Store, system};
 
 /// In the store. It has a folder for each database, under the number of its inode.
@@ -23,11 +23,11 @@ const NAME: &str = "db";
 /// It holds the database's [`last_write`] at that moment.
 const NAMELESS: &str = "nameless";
 /// What each of the linked files adds to the database's name.
-pub(super) const PARTS: [&str; 3] = ["", WAL, SHM];
+pub(crate) const PARTS: [&str; 3] = ["", WAL, SHM];
 
 impl Store {
     /// Where the database with this inode is linked, if it is.
-    pub(super) fn open_link(&self, inode: u64) -> PathBuf {
+    pub(crate) fn open_link(&self, inode: u64) -> PathBuf {
         self.folder.join(FOLDER).join(inode.to_string()).join(NAME)
     }
 
@@ -85,12 +85,12 @@ impl Store {
 }
 
 /// Whether the database that is linked at `link` was left with no name while it was open.
-pub(super) fn is_nameless(link: &Path) -> bool {
+pub(crate) fn is_nameless(link: &Path) -> bool {
     link.with_file_name(NAMELESS).exists()
 }
 
 /// Whether nothing has been written to it since the snapshot that found it nameless.
-pub(super) fn is_as_found(link: &Path) -> bool {
+pub(crate) fn is_as_found(link: &Path) -> bool {
     let mark = fs::read(link.with_file_name(NAMELESS));
     mark.is_ok_and(|mark| last_write(link).is_ok_and(|now| mark == now))
 }
@@ -99,7 +99,7 @@ fn last_write(link: &Path) -> io::Result<[u8; 8]> {
     status(link).map(|node| node.stamp.modified.to_le_bytes())
 }
 
-pub(super) fn is_same_file(a: &Path, b: &Path) -> bool {
+pub(crate) fn is_same_file(a: &Path, b: &Path) -> bool {
     let identity = |path| fs::symlink_metadata(path).ok().map(|it| (it.dev(), it.ino()));
     identity(a).is_some_and(|a| Some(a) == identity(b))
 }

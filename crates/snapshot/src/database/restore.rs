@@ -16,12 +16,11 @@ use rustix::fs::{Access, FlockOperation};
 use super::capture::{copy_main, read_served};
 use super::{COUNTERS, Files, Header, LOGS, Scratch, Use};
 use super::{connect, cookie, side, user_of, write_image};
-use crate::Error;
 use crate::error::At;
-use crate::objects::PIECE;
+use crate::store::objects::{Objects, PIECE};
 use crate::system;
 use crate::tree::{Body, Node};
-use crate::view::Reader;
+use crate::{Error, Store};
 
 /// How long to wait for another process's transaction to end.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -45,7 +44,8 @@ impl From<Error> for Refusal {
 /// Takes the database at `path` from the state `now` to `target`. False if that takes a new file,
 /// which nobody would miss, since nobody has this one open.
 pub(crate) fn rewrite(
-    reader: &Reader,
+    store: &Store,
+    objects: &Objects,
     path: &Path,
     now: &Node,
     target: &Node,
@@ -54,9 +54,9 @@ pub(crate) fn rewrite(
     else {
         return Ok(false);
     };
-    let scratch = Scratch::new(reader.store)?;
+    let scratch = Scratch::new(store)?;
     let (source, file) = scratch.file("source").at(path)?;
-    write_image(&reader.objects, (image, counters), &file, &source)?;
+    write_image(objects, (image, counters), &file, &source)?;
     let began = Instant::now();
     loop {
         let files = Files::open(path).map_err(|_| Error::Changed(path.to_owned()))?;

@@ -6,12 +6,12 @@ use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::error::{At, Error};
+use crate::error::{At, Error};
 
 const DAY: u64 = 24 * 60 * 60;
 
 /// Days since 1970, in order. The last is today.
-pub(super) struct Days(Vec<u64>);
+pub(crate) struct Days(Vec<u64>);
 
 impl Days {
     /// Adds today to the list in the store's `folder`. Days that lie ahead are dropped: either they

@@ -1,4 +1,4 @@
-//! Files that are held by a hard link, each under the number of its inode.
+//! Files that are kept by a hard link, each under the number of its inode.
 
 use std::fs::{self, File, Metadata};
 use std::io;
@@ -7,17 +7,17 @@ use std::path::{Path, PathBuf};
 
 use assize_record::Hash;
 
-use super::error::{At, Error};
-use super::system;
-use super::tree::{Body, Node, Stamp};
+use crate::error::{At, Error};
+use crate::system;
+use crate::tree::{Body, Node, Stamp};
 
-pub(super) const FOLDER: &str = "links";
+pub(crate) const FOLDER: &str = "links";
 
 /// How much of each end of a linked file is hashed.
 const END: u64 = 64 << 10;
 
 #[derive(Debug)]
-pub(super) struct Links {
+pub(crate) struct Links {
     pub folder: PathBuf,
 }
 
@@ -35,8 +35,8 @@ impl Links {
         let (file, status) = system::open_file(path)?;
         let link = self.path(status.ino());
         let linked = fs::hard_link(path, &link);
-        let held = fs::symlink_metadata(&link);
-        if !held.is_ok_and(|held| (held.dev(), held.ino()) == (status.dev(), status.ino())) {
+        let kept = fs::symlink_metadata(&link);
+        if !kept.is_ok_and(|kept| (kept.dev(), kept.ino()) == (status.dev(), status.ino())) {
             // Another file took its name just now, and must not be filed under this number.
             linked.and_then(|()| fs::remove_file(&link))?;
             return Err(io::ErrorKind::Interrupted.into());
@@ -82,7 +82,7 @@ impl Links {
 }
 
 /// Whether the file at `path` has the size, time and ends that the linked `node` saw.
-pub(super) fn is_unedited(path: &Path, node: &Node) -> bool {
+pub(crate) fn is_unedited(path: &Path, node: &Node) -> bool {
     system::open_file(path).is_ok_and(|(file, status)| {
         Stamp { inode: node.stamp.inode, ..Stamp::of(&status) }.is_untouched(&node.stamp)
             && ends(&file, status.len()).is_ok_and(|ends| node.body == Body::Linked(ends))

@@ -14,12 +14,12 @@ use assize_record::Hash;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params};
 
-use super::error::{At, Error};
-use super::system;
-use super::tree::{Glance, Tree};
+use crate::error::{At, Error};
+use crate::system;
+use crate::tree::{Glance, Tree};
 
 /// The size of the pieces of a file.
-pub(super) const PIECE: u64 = 128 << 10;
+pub(crate) const PIECE: u64 = 128 << 10;
 /// New objects are written once this many bytes of them wait in memory.
 const BATCH: usize = 4 << 20;
 /// Each process that opens the database reads its whole log, so the log is kept this short.
@@ -45,7 +45,7 @@ const SCHEMA: &str = "
 /// A folder as it was last seen. All that its tree names is in the store, so a file whose status
 /// still fits needs no reading.
 #[derive(Default)]
-pub(super) struct Seen {
+pub(crate) struct Seen {
     pub hash: Hash,
     pub tree: Tree,
     /// No entry was read before this time.
@@ -53,7 +53,7 @@ pub(super) struct Seen {
 }
 
 /// A folder that a snapshot saw anew.
-pub(super) struct Sighting {
+pub(crate) struct Sighting {
     /// What it is filed under.
     pub key: Vec<u8>,
     pub tree: Hash,
@@ -62,7 +62,7 @@ pub(super) struct Sighting {
 }
 
 /// One connection, which the threads of a snapshot share.
-pub(super) struct Objects {
+pub(crate) struct Objects {
     path: PathBuf,
     inner: Mutex<Inner>,
 }
@@ -317,14 +317,14 @@ fn join<P: AsRef<[u8]>, E>(
 }
 
 /// The hash that [`Objects::put`] would give.
-pub(super) fn hash_of<P: AsRef<[u8]>>(pieces: impl IntoIterator<Item = P>) -> Hash {
+pub(crate) fn hash_of<P: AsRef<[u8]>>(pieces: impl IntoIterator<Item = P>) -> Hash {
     let name = |kind, bytes: &[u8]| Ok(Hash::of_parts(&[&[kind], bytes]));
     let Ok(hash) = join::<P, std::convert::Infallible>(pieces, name);
     hash
 }
 
 /// The first `size` bytes of a file, in pieces. They end early at an error or the deadline.
-pub(super) struct Pieces<'a> {
+pub(crate) struct Pieces<'a> {
     file: io::Take<&'a File>,
     deadline: Option<Instant>,
     /// Why they ended early.

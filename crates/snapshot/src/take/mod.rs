@@ -1,5 +1,9 @@
 //! Taking a snapshot: walk, keep what is new, and record the result.
 
+mod reftable;
+mod room;
+mod walk;
+
 use std::collections::HashSet;
 use std::fs::File;
 use std::io;
@@ -9,23 +13,32 @@ use std::sync::PoisonError;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Instant, SystemTime};
 
-use assize_record::{Uncovered, Why};
+use assize_record::{Hash, Uncovered, Why};
+use assize_workspace::{Site, resolve_folders};
 use rayon::prelude::*;
 
-use super::database::{self, Scratch};
-use super::git::Role;
-use super::objects::{Objects, Pieces, Sighting};
-use super::room::{Room, SMALL, Way};
-use super::system::{self, is_missing, is_past};
-use super::tree::{Body, CAUSES, Node, Tree};
-use super::walk::{Draft, UNREAD, Walk};
-use super::{Error, Snapshot, Store, collect, view};
-use assize_workspace::{Site, resolve_folders};
+use self::room::{Room, Way};
+use self::walk::{Draft, Walk};
+use crate::database::{self, Scratch};
+use crate::git::Role;
+use crate::store::objects::{Objects, Pieces, Sighting};
+use crate::system::{self, is_missing, is_past};
+use crate::tree::{Body, CAUSES, Node, SMALL, Tree, UNREAD};
+use crate::{Error, Store, collect, view};
 
 /// The most paths that a snapshot names as uncovered for one cause.
 const NAMED: usize = 32;
 /// More threads than this only contend.
 const THREADS: usize = 8;
+
+/// A snapshot that was just taken.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    /// Equal ids mean no change. Different ids need not mean one: file times count too.
+    pub id: Hash,
+    /// What it does not hold in full. Where there is much, folders stand for what is in them.
+    pub uncovered: Vec<Uncovered>,
+}
 
 /// A file that must be read.
 struct Unread<'a> {
@@ -223,7 +236,7 @@ fn gather<'a>(draft: &'a mut Draft, unread: &mut Vec<Unread<'a>>) {
 }
 
 /// Stores the trees of a draft, and lists them in `folders`. Says also whether each of the
-/// folder's own files is held.
+/// folder's own files is kept.
 fn seal(
     objects: &Objects,
     Draft { mut tree, whole, key, drafts, .. }: Draft,
@@ -231,25 +244,24 @@ fn seal(
     folders: &mut Vec<Sighting>,
 ) -> Result<(Body, bool), Error> {
     for (at, draft) in drafts {
-        let (body, held) = seal(objects, draft, now, folders)?;
+        let (body, kept) = seal(objects, draft, now, folders)?;
         if let Some((_, node)) = tree.0.get_mut(at) {
             node.body = body;
-            if !held {
+            if !kept {
                 // Its status must not excuse the next walk from entering it.
                 node.stamp.changed = 0;
             }
         }
     }
     let Tree(entries) = &tree;
-    let held =
-        entries.iter().all(|(_, node)| matches!(node.body, Body::Copied(_) | Body::Linked(_)));
+    let kept = entries.iter().all(|(_, node)| node.is_kept());
     let hash = objects.put(tree.encode())?;
     let is_settled_copy = |node: &Node| {
         matches!(node.body, Body::Copied(_) | Body::Database(..)) && node.stamp.was_settled_at(now)
     };
     let glance = entries.iter().all(|(_, node)| is_settled_copy(node)).then(|| tree.glance());
     folders.push(Sighting { key, tree: hash, glance });
-    Ok((if whole { Body::Folder(hash) } else { Body::Passage(hash) }, held))
+    Ok((if whole { Body::Folder(hash) } else { Body::Partial(hash) }, kept))
 }
 
 /// The files that make one database with `path`, if it is part of one.
@@ -270,7 +282,7 @@ fn exact(path: &Path) -> Result<PathBuf, Error> {
 
 /// `path` with the links among its folders resolved, and then each place that it leads to if it is
 /// a link itself, since a write goes there.
-pub(super) fn reached_by(path: &Path) -> Vec<PathBuf> {
+fn reached_by(path: &Path) -> Vec<PathBuf> {
     const HOPS: usize = 40;
     // A relative path is left as it is, to be refused.
     let resolve =

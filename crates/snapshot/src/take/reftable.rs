@@ -9,20 +9,18 @@ use std::io::{self, Read, Seek};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use assize_workspace::reftable::{FOLDER, LIST, TRIES};
 use gix::bstr::ByteSlice;
 
 use crate::Error;
-use crate::objects::{Objects, Pieces};
-use crate::room::SMALL;
+use crate::store::objects::{Objects, Pieces};
 use crate::system::{Opened, open_file};
-use crate::tree::{Body, Node, Tree};
-use crate::walk::UNREAD;
-use assize_workspace::reftable::{FOLDER, LIST, TRIES};
+use crate::tree::{Body, Node, SMALL, Tree, UNREAD};
 
 /// If `folder` has the tables of the git folder `git`, makes its sorted `tree` hold the list of
 /// tables and those that it names as of one moment. Large ones are seldom merged, and are left for
 /// the budget to decide on.
-pub(crate) fn capture_tables(
+pub(super) fn capture_tables(
     objects: &Objects,
     git: Option<&Path>,
     folder: &Path,
@@ -31,7 +29,7 @@ pub(crate) fn capture_tables(
     if git.is_none() || folder.parent() != git || !folder.ends_with(FOLDER) {
         return Ok(());
     }
-    if tree.0.iter().all(|(_, node)| is_held(node)) {
+    if tree.0.iter().all(|(_, node)| node.is_kept()) {
         return Ok(());
     }
     let Some(opened) = (0..TRIES).find_map(|_| open_stack(folder, tree).ok()) else {
@@ -58,14 +56,10 @@ fn open_stack(folder: &Path, tree: &Tree) -> io::Result<Vec<(OsString, Opened, M
     (&*list).rewind()?;
     let mut opened = vec![(LIST.into(), list, status)];
     for name in names.lines().filter(|name| !name.contains(&b'/')).map(OsStr::from_bytes) {
-        if !tree.get(name).as_ref().is_some_and(is_held) {
+        if !tree.get(name).as_ref().is_some_and(Node::is_kept) {
             let (file, status) = open_file(&folder.join(name))?;
             opened.push((name.into(), file, status));
         }
     }
     Ok(opened)
-}
-
-fn is_held(node: &Node) -> bool {
-    matches!(node.body, Body::Copied(_) | Body::Linked(_))
 }

@@ -5,20 +5,18 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use assize_record::Why;
+use assize_workspace::Site;
+use assize_workspace::is_rebuildable;
+use assize_workspace::site::is_git_folder;
 use rustix::fs::Access;
 
-use super::database;
-use super::git::{self, Role};
-use super::objects::{Objects, Seen};
-use super::system::{free_bytes, is_missing};
-use super::tree::{Body, Stamp};
-use super::{Error, Store};
-use assize_workspace::Site;
-use assize_workspace::paths::is_rebuildable;
-use assize_workspace::site::is_git_folder;
+use crate::database;
+use crate::git::{self, Role};
+use crate::store::objects::{Objects, Seen};
+use crate::system::{free_bytes, is_missing};
+use crate::tree::{Body, SMALL, Stamp};
+use crate::{Error, Store};
 
-/// Files up to this size are the likeliest to be someone's work.
-pub(super) const SMALL: u64 = 1 << 20;
 /// What a snapshot may add in small files when the budget is spent, so that edits stay covered.
 const ALLOWANCE: u64 = 16 << 20;
 /// The most entries that are looked at to tell whether a folder could be kept.
@@ -82,7 +80,7 @@ impl Room {
 
 impl Store {
     /// Whether the deletion of this file or folder could be undone after a snapshot. Rebuildable
-    /// folders within it do not count against it. This is a forecast: [`super::Snapshot`] tells.
+    /// folders within it do not count against it. This is a forecast: [`crate::Snapshot`] tells.
     pub fn could_keep(&self, site: &Site, path: &Path) -> bool {
         self.forecast(site, path, true).unwrap_or(false)
     }

@@ -11,21 +11,19 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 use assize_record::{Hash, Why};
+use assize_workspace::is_rebuildable;
 use rayon::prelude::*;
 
-use super::database::{self, SHM, SIDES};
-use super::git::{self, Role};
-use super::objects::{Objects, Seen};
-use super::system::{check_sound, is_missing, is_past};
-use super::tree::{Body, Node, Stamp, Tree};
-use super::{Error, Store};
-use assize_workspace::paths::is_rebuildable;
+use super::reftable::capture_tables;
+use crate::database::{self, SHM, SIDES};
+use crate::git::{self, Role};
+use crate::store::objects::{Objects, Seen};
+use crate::system::{check_sound, is_missing, is_past};
+use crate::tree::{Body, Node, Stamp, Tree, UNREAD};
+use crate::{Error, Store};
 
 /// Folders deeper than this are not entered.
 const DEPTH: usize = 256;
-
-/// A file that has not been read yet.
-pub(super) const UNREAD: Body = Body::Unkept(Why::OutOfTime);
 
 /// A name in a folder, with what its status says.
 type Found = (OsString, io::Result<Node>);
@@ -76,7 +74,7 @@ impl Walk<'_> {
         self.folder(Path::new("/"), Position::default())
     }
 
-    /// Notes a path that is not held in full.
+    /// Notes a path that is not kept in full.
     pub fn note(&self, body: Body, role: Option<Role>, path: impl FnOnce() -> PathBuf) {
         let why = match body {
             // Git never edits an object, so a link holds it in full.
@@ -131,7 +129,7 @@ impl Walk<'_> {
         for (name, node) in tree.0.iter_mut().filter(|(_, node)| !node.is_folder()) {
             *node = self.entry(path, name, *node, &seen, role)?;
         }
-        git::capture_tables(self.objects, from.git, path, &mut tree)?;
+        capture_tables(self.objects, from.git, path, &mut tree)?;
         let mut here = Position { inside, depth: from.depth + 1, ..from };
         if inside && git::is_git_folder(path, &tree) {
             here.git = Some(path);
@@ -142,7 +140,7 @@ impl Walk<'_> {
 
         let whole = inside || !from.inside && self.holds_only(path, &wanted);
         let unread = tree.0.iter().any(|(_, node)| node.body == UNREAD);
-        let body = if whole { Body::Folder(seen.hash) } else { Body::Passage(seen.hash) };
+        let body = if whole { Body::Folder(seen.hash) } else { Body::Partial(seen.hash) };
         if seen.at != 0 && !unread && drafts.is_empty() && tree == seen.tree {
             return Ok((body, None));
         }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::server::{Server, serve_if_asked};
 use super::*;
-use crate::objects::{Objects, Pieces, Sighting};
+use crate::store::objects::{Objects, Pieces, Sighting};
 use crate::tree::{Body, Node, Tree};
 
 const MODES: [&str; 4] = ["wal", "delete", "truncate", "persist"];
@@ -47,7 +47,7 @@ impl Bench {
         let mut node = Node::new(Body::Folder(listing), &self.site.cwd.metadata().unwrap());
         let only = |name: &std::ffi::OsStr, node| Tree(vec![(name.into(), node)]);
         for name in self.site.cwd.ancestors().filter_map(Path::file_name) {
-            node = Node::bare(Body::Passage(objects.put(only(name, node).encode()).unwrap()));
+            node = Node::bare(Body::Partial(objects.put(only(name, node).encode()).unwrap()));
         }
         let mut head = crate::view::head(&objects, &self.site, node.body).unwrap();
         head.0.retain(|(name, _)| name != "images");
@@ -169,10 +169,10 @@ fn a_snapshot_beside_a_busy_writer_holds_whole_transactions() {
             });
             // On a slow machine one may find no moment between two transactions, and says so.
             let taken = (0..100).map(|_| bench.store.take(&bench.site, &[], None));
-            let held = taken.flatten().filter(|snapshot| snapshot.uncovered.is_empty());
-            let held = Vec::from_iter(held.take(4));
+            let kept = taken.flatten().filter(|snapshot| snapshot.uncovered.is_empty());
+            let kept = Vec::from_iter(kept.take(4));
             stop.store(true, Ordering::Relaxed);
-            held
+            kept
         });
         assert_eq!(snapshots.len(), 4);
         for snapshot in snapshots {

@@ -15,10 +15,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use assize_record::{ChangeKind, Hash, Why};
+use assize_workspace::Site;
 use tempfile::TempDir;
 
 use super::{Budget, Error, Plan, Snapshot, Store, Window};
-use assize_workspace::Site;
 
 /// Every path below a folder, with its type and mode, and its bytes or target.
 type Picture = BTreeMap<PathBuf, (u32, Vec<u8>)>;
@@ -45,10 +45,9 @@ impl Bench {
         let site = Site {
             cwd: work.clone(),
             workspace: Some(work),
-            git_common: None,
             home: home.clone(),
             store: home.join("assize"),
-            scratch: Vec::new(),
+            ..Site::default()
         };
         let store = Store::open(&site.store.join("snapshots"), budget).unwrap();
         let bench = Self { home, site, store, outside: Vec::new(), _folder: folder };

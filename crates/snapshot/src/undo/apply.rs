@@ -22,16 +22,16 @@ use std::time::Instant;
 use rustix::fs::{self as sys, Access, AtFlags, Gid, Mode, OFlags, RawMode, RenameFlags, Uid};
 use rustix::io::Errno;
 
-use super::database::{self, Reattach, SIDES, Scratch};
-use super::error::{At, Error};
-use super::plan::{Plan, Step};
-use super::tree::{Body, Node};
-use super::view::{Reader, is_on_disk};
-use super::{JOURNALS, Store, git, system};
+use super::databases::Reattach;
+use super::reftable_lock;
+use super::{Plan, Step};
+use crate::database::{self, SIDES, Scratch};
+use crate::error::{At, Error};
+use crate::store::{JOURNALS, LETTERS, SPARE};
+use crate::tree::{Body, Node};
+use crate::view::{Reader, is_on_disk};
+use crate::{Store, system};
 
-/// A journal's name is this and some random letters. The spare names of its undo begin with it.
-const SPARE: &str = ".assize-undo-";
-const LETTERS: usize = 8;
 /// With more steps than this, one sync of the file system is quicker than one for each file.
 const FEW: usize = 256;
 
@@ -65,7 +65,7 @@ impl Store {
     }
 
     /// `checkpoint` is called before each change to the disk, and lets a test fail there.
-    pub(super) fn apply_with(
+    pub(crate) fn apply_with(
         &self,
         plan: Plan,
         checkpoint: &dyn Fn() -> io::Result<()>,
@@ -118,14 +118,6 @@ impl Store {
         }
     }
 
-    /// Whether a file of this name belongs to an undo that is running, or was killed.
-    pub(super) fn is_spare(&self, name: &OsStr) -> bool {
-        let journal = name.as_bytes().get(..SPARE.len() + LETTERS);
-        let journal = journal.filter(|name| name.starts_with(SPARE.as_bytes()));
-        journal
-            .is_some_and(|name| self.folder.join(JOURNALS).join(OsStr::from_bytes(name)).exists())
-    }
-
     /// Removes the spare files of every undo. The caller holds the lock that an undo needs. A folder
     /// that cannot be cleared must not stop every later undo, so it is left for the next sweep, and
     /// the cause is returned.
@@ -154,7 +146,7 @@ fn remove_spares(folder: &Path, prefix: &OsStr) -> Result<(), Error> {
     let names = fs::read_dir(folder).at(folder)?.map(|entry| Ok(entry?.file_name()));
     let mut names = names.collect::<io::Result<Vec<_>>>().at(folder)?;
     names.retain(|name| {
-        name.as_bytes().starts_with(prefix.as_bytes()) || git::lock::is_of(folder, name, prefix)
+        name.as_bytes().starts_with(prefix.as_bytes()) || reftable_lock::is_of(folder, name, prefix)
     });
     let earlier = if names.is_empty() { None } else { unlock(folder)? };
     let removed = names.iter().try_for_each(|name| sys::unlinkat(&open, name, AtFlags::empty()));
@@ -178,7 +170,7 @@ fn spares<'a>(
 }
 
 impl Step {
-    pub(super) fn is_mode_only(&self) -> bool {
+    pub(crate) fn is_mode_only(&self) -> bool {
         self.bytes.is_none() && !self.early && self.now.same_contents(&self.target)
     }
 
@@ -355,7 +347,7 @@ impl Work<'_> {
         };
         let Some(from) = from else { return Ok(()) };
         self.prepare(path)?;
-        if database::rewrite(&self.reader, path, &from, &step.target)? {
+        if database::rewrite(self.reader.store, &self.reader.objects, path, &from, &step.target)? {
             self.done.push(Done::Rewritten { path: path.to_owned(), from, to: step.target });
             return Ok(());
         }
@@ -371,7 +363,7 @@ impl Work<'_> {
         self.prepare(path)?;
         let replaces = !step.now.is_absent() && !step.now.is_folder();
         if replaces {
-            git::lock::take(path, &new)?;
+            reftable_lock::take(path, &new)?;
         }
         let was_database = replaces && self.check_file(path, &step.now)?;
         // SQLite would apply the side files that it finds to whichever database has the name. Those
@@ -411,9 +403,11 @@ impl Work<'_> {
                 make_folder(&path, &node).and_then(|()| set_mode(&path, node.mode))
             }
             Done::Mode(path, mode) => set_mode(&path, mode),
-            Done::Rewritten { path, from, to } => database::rewrite(reader, &path, &to, &from)?
-                .then_some(())
-                .ok_or(Error::Changed(path)),
+            Done::Rewritten { path, from, to } => {
+                database::rewrite(reader.store, &reader.objects, &path, &to, &from)?
+                    .then_some(())
+                    .ok_or(Error::Changed(path))
+            }
         })
     }
 

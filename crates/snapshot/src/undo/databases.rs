@@ -5,14 +5,13 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::capture::Image;
-use super::open::{PARTS, is_as_found, is_nameless, is_same_file};
-use super::{Files, Scratch, Use, WAL, capture, has_log, is_at, owner, side, user_of};
-use crate::changes::{Edit, State, Subject};
+use super::{Planner, Step};
+use crate::database::{Files, Scratch, Use, WAL, capture, has_log, is_at, owner, side, user_of};
+use crate::database::{PARTS, is_as_found, is_nameless, is_same_file};
 use crate::error::At;
-use crate::plan::{Planner, Step};
 use crate::tree::{Body, Node};
-use crate::view::{Reader, View};
+use crate::view::View;
+use crate::view::changes::{Edit, State, Subject};
 use crate::{Error, system};
 
 type Edits = BTreeMap<Subject, Vec<Edit>>;
@@ -25,25 +24,6 @@ pub(crate) struct Reattach {
     pub inode: u64,
     /// The state that it is in, if it must go from there to the step's target.
     pub rewrite: Option<Node>,
-}
-
-impl Reader<'_> {
-    /// Whether a file that is held is a database.
-    pub(crate) fn is_database(&self, node: &Node) -> bool {
-        match node.body {
-            Body::Linked(_) => is_at(&self.links.path(node.stamp.inode)),
-            _ => node.is_image(),
-        }
-    }
-
-    /// Stores an image that belongs to no snapshot, until the next collection, as that of `node`.
-    pub(super) fn keep_image(&self, image: &Image, node: Node, path: &Path) -> Result<Node, Error> {
-        let mut pieces = image.pieces(None);
-        let hash = self.objects.put(&mut pieces)?;
-        pieces.stopped.map_or(Ok(()), Err).at(path)?;
-        self.objects.write(false, |_| Ok(()))?;
-        Ok(node.with(Body::Database(hash, image.counters)))
-    }
 }
 
 fn node(state: &State) -> Option<Node> {

@@ -1,16 +1,23 @@
 //! Planning an undo: which paths get which earlier state, and what stands in the way.
 
+mod apply;
+mod databases;
+mod ref_storage;
+mod reftable_lock;
+mod repository;
+
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use assize_record::Hash;
 
-use super::changes::{Edit, State, Subject};
-use super::database::{self, Reattach};
-use super::tree::{Body, Node};
-use super::view::{Reader, View};
-use super::{Difference, Error, Share, Store};
+use self::databases::Reattach;
+use crate::database;
+use crate::tree::{Body, Node};
+use crate::view::changes::{Edit, State, Subject};
+use crate::view::{Reader, View};
+use crate::{Difference, Error, Share, Store};
 
 /// What an undo would do.
 #[derive(Debug)]
@@ -26,7 +33,7 @@ pub struct Plan {
     pub left: Vec<String>,
     /// What the person must know of the processes that use a database, a sentence each.
     pub notes: Vec<String>,
-    pub(super) steps: BTreeMap<PathBuf, Step>,
+    pub(crate) steps: BTreeMap<PathBuf, Step>,
 }
 
 impl Plan {
@@ -52,7 +59,7 @@ impl Plan {
 
 /// What is to happen at one path.
 #[derive(Clone, Debug)]
-pub(super) struct Step {
+pub(crate) struct Step {
     pub now: Node,
     pub target: Node,
     /// Contents that were composed for this undo, in place of the target's.
@@ -63,7 +70,7 @@ pub(super) struct Step {
 }
 
 /// A plan in the making.
-pub(super) struct Planner<'a> {
+pub(crate) struct Planner<'a> {
     pub reader: &'a Reader<'a>,
     pub now: View,
     pub steps: BTreeMap<PathBuf, Step>,
@@ -136,7 +143,7 @@ impl Store {
 
 /// Whether `edits`, taken back one by one, lead from `now` to the state before the first. One that
 /// does not fit is passed over: it was undone already, or lies within an overlapping window.
-pub(super) fn leads_back(edits: &[Edit], now: &State) -> bool {
+pub(crate) fn leads_back(edits: &[Edit], now: &State) -> bool {
     let mut state = now;
     for edit in edits.iter().rev() {
         if edit.after.same(state) {
@@ -192,9 +199,9 @@ impl Planner<'_> {
         }
         let mode_only = now.same_contents(target);
         // Undo destroys nothing that undoing the undo could not bring back.
-        let replaceable = mode_only || self.reader.holds(&now)?;
-        let passage = matches!(target.body, Body::Passage(_));
-        if !mode_only && !passage && !self.reader.holds(target)? {
+        let replaceable = mode_only || self.reader.can_restore(&now)?;
+        let partial = matches!(target.body, Body::Partial(_));
+        if !mode_only && !partial && !self.reader.can_restore(target)? {
             if target.is_dispensable() {
                 self.left.insert(name.clone());
             } else {

@@ -6,18 +6,18 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use assize_record::Hash;
+use assize_workspace::reftable::{FOLDER, LIST, Stack, Update, Value};
 use gix::bstr::{BString, ByteSlice};
 use gix::config::File;
 use gix::config::file::Metadata;
 use gix::hash::Kind;
 
+use super::Planner;
 use crate::Error;
-use crate::changes::Subject;
 use crate::git::{self, Ref, Refs, STASH, lines};
-use crate::plan::Planner;
 use crate::tree::Node;
 use crate::view::View;
-use assize_workspace::reftable::{FOLDER, LIST, Stack, Update, Value};
+use crate::view::changes::Subject;
 
 /// How a repository's settings say that it is stored.
 #[derive(Clone, Copy, PartialEq)]
@@ -94,21 +94,21 @@ impl Planner<'_> {
         Ok(restored.or(refs))
     }
 
-    /// The earlier reflog of `name` that `held` has: its file, or a folder of tables.
+    /// The earlier reflog of `name` that `kept` has: its file, or a folder of tables.
     pub(super) fn earlier_log(
         &self,
         wanted: &mut Wanted,
         name: &Path,
-        held: Node,
+        kept: Node,
     ) -> Result<Option<Vec<u8>>, Error> {
-        match held.listing() {
-            Some(key) => wanted.table_log(Some(key), name, || self.reader.stack(held)).map(Some),
-            None if held.is_file() => self.reader.contents(&held),
+        match kept.listing() {
+            Some(key) => wanted.table_log(Some(key), name, || self.reader.stack(kept)).map(Some),
+            None if kept.is_file() => self.reader.contents(&kept),
             None => Ok(None),
         }
     }
 
-    /// The reflog that `name` will have as things stand. None if it is not held.
+    /// The reflog that `name` will have as things stand. None if it is not kept.
     pub(super) fn future_log(
         &self,
         wanted: &mut Wanted,

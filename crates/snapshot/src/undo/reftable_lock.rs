@@ -11,9 +11,10 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
+use assize_workspace::reftable::{FOLDER, LIST};
+
 use crate::Error;
 use crate::error::At;
-use assize_workspace::reftable::{FOLDER, LIST};
 
 const LOCK: &str = "tables.list.lock";
 /// How long a running git is waited for.

@@ -1,23 +1,21 @@
 //! Planning an undo within one git folder: refs, the index, and the history that they need.
 
-mod storage;
-
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use assize_record::Hash;
-
-use self::storage::{Format, Wanted};
-use super::Error;
-use super::changes::{Edit, State, Subject, is_spoilt};
-use super::git::{self, Ref, Refs, Role, lines};
-use super::index::Unstaged;
-use super::plan::{Planner, leads_back};
-use super::tree::{Body, Node};
-use super::view::{Delta, View};
 use assize_workspace::reftable;
+
+use super::ref_storage::{Format, Wanted};
+use super::{Planner, leads_back};
+use crate::Error;
+use crate::git::{self, Ref, Refs, Role, lines};
+use crate::tree::{Body, Node};
+use crate::view::changes::{Edit, State, Subject, is_spoilt};
+use crate::view::index::Unstaged;
+use crate::view::{Delta, View};
 
 impl Planner<'_> {
     /// Reverts what `edits` did in `git`. `sources` are the snapshots from before they did it.
@@ -155,7 +153,8 @@ impl Planner<'_> {
                 || self.steps.contains_key(&git.join("index")));
         for Delta { path, before, .. } in self.within(git, git, now, Node::ABSENT)? {
             if !self.steps.contains_key(&path) {
-                unused &= git::role(git, &path) != Role::Plain && self.reader.holds(&before)?;
+                unused &=
+                    git::role(git, &path) != Role::Plain && self.reader.can_restore(&before)?;
                 self.set(&path, Node::ABSENT, source)?;
             }
         }
@@ -190,7 +189,7 @@ impl Planner<'_> {
                 if (wiped || reformatted && role == Role::Refs)
                     && !apart
                     && !self.steps.contains_key(&path)
-                    && self.reader.holds(&before)?
+                    && self.reader.can_restore(&before)?
                 {
                     self.set(&path, before, source)?.early = role == Role::Object;
                 }
@@ -212,8 +211,8 @@ impl Planner<'_> {
                 let before = self.reader.links.retimed(before);
                 if git::role(git, &path) == Role::Object
                     && is_spoilt(&before, &after)
-                    && self.reader.holds(&before)?
-                    && self.reader.holds(&after)?
+                    && self.reader.can_restore(&before)?
+                    && self.reader.can_restore(&after)?
                 {
                     self.set(&path, before, source)?.early = true;
                     revived = true;
@@ -255,21 +254,21 @@ impl Planner<'_> {
         let was_deleted = refs.insert(name.into(), value.clone()).is_none();
         if was_deleted && self.future_log(wanted, name)?.is_some_and(|log| log.is_empty()) {
             let old = self.reader.node(source, git)?;
-            let held = match self.reader.has_tables(old)? {
+            let kept = match self.reader.has_tables(old)? {
                 true => self.reader.below(old, reftable::FOLDER)?,
                 false => self.reader.below(old, Path::new("logs").join(name))?,
             };
-            let log = self.earlier_log(wanted, name, held)?.filter(|log| !log.is_empty());
+            let log = self.earlier_log(wanted, name, kept)?.filter(|log| !log.is_empty());
             wanted.logs.extend(log.map(|log| (name.into(), log)));
         }
         Ok(true)
     }
 
-    /// Removes what is or will be at `path`, folders and all, as far as it is held.
-    fn clear(&mut self, path: &Path, source: &Rc<View>) -> Result<(), Error> {
+    /// Removes what is or will be at `path`, folders and all, as far as it is kept.
+    pub fn clear(&mut self, path: &Path, source: &Rc<View>) -> Result<(), Error> {
         self.steps.remove(path);
         for delta in self.reader.compare(path, self.node(path)?, Node::ABSENT, None)? {
-            if self.reader.holds(&delta.before)? {
+            if self.reader.can_restore(&delta.before)? {
                 self.set(&delta.path, Node::ABSENT, source)?;
             }
         }
@@ -286,7 +285,7 @@ impl Planner<'_> {
     }
 
     /// Makes `path` a file of `bytes`, with the mode that it has or had.
-    fn compose(&mut self, path: &Path, bytes: Vec<u8>, source: &Rc<View>) -> Result<(), Error> {
+    pub fn compose(&mut self, path: &Path, bytes: Vec<u8>, source: &Rc<View>) -> Result<(), Error> {
         let body = Body::Copied(Hash::default());
         let new = self.like(path, Node { mode: 0o644, ..Node::bare(body) })?;
         let models = [self.node(path)?, self.reader.node(source, path)?];
@@ -296,8 +295,8 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// The bytes that will be at `path`. None if they are not held.
-    fn future_contents(&self, path: &Path) -> Result<Option<Vec<u8>>, Error> {
+    /// The bytes that will be at `path`. None if they are not kept.
+    pub fn future_contents(&self, path: &Path) -> Result<Option<Vec<u8>>, Error> {
         let outcome = self.outcome(path)?;
         match self.steps.get(path).and_then(|step| step.bytes.clone()) {
             None if outcome.is_absent() => Ok(Some(Vec::new())),
@@ -331,7 +330,7 @@ impl Planner<'_> {
     }
 }
 
-/// Whether the files that held a repository's refs are all gone or empty, `HEAD` too.
+/// Whether the files that had a repository's refs are all gone or empty, `HEAD` too.
 fn are_wiped(refs: &Refs) -> bool {
     refs.values().all(|value| value.target.is_empty())
 }

@@ -5,12 +5,65 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use assize_record::{ChangeKind, Hash};
+use assize_workspace::{paths, resolve_folders};
 
-use super::git::{self, Ref, Role};
-use super::tree::{Body, Node};
-use super::view::{Delta, Reader, View};
-use super::{Difference, Error, Share, Store, Window, take};
-use assize_workspace::paths;
+use crate::git::{self, Ref, Role};
+use crate::tree::{Body, Node};
+use crate::view::{Delta, Reader, View};
+use crate::{Error, Store};
+
+/// The snapshots around one action.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Window {
+    /// Taken before it began.
+    pub before: Hash,
+    /// Taken after it ended.
+    pub after: Hash,
+}
+
+/// The part of a window's changes that is one action's.
+#[derive(Clone, Debug)]
+pub struct Share {
+    /// The snapshots around the action.
+    pub window: Window,
+    /// What changed there, and is not its own.
+    pub except: BTreeSet<Subject>,
+}
+
+impl From<Window> for Share {
+    fn from(window: Window) -> Self {
+        Self { window, except: BTreeSet::new() }
+    }
+}
+
+/// One thing that differs between two snapshots.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Difference {
+    /// Spelled as in [`assize_record::Change::path`].
+    pub name: String,
+    /// The same in a form that does not depend on the workspace.
+    pub subject: Subject,
+    /// Absolute. None for what is named `git:`.
+    pub path: Option<PathBuf>,
+    /// What happened to it.
+    pub kind: ChangeKind,
+    /// Whether it is a folder, or was one before it was deleted.
+    pub folder: bool,
+    /// False if its earlier state was not covered. Rebuildable folders, sockets and pipes hold
+    /// nothing to lose, and count as restorable.
+    pub restorable: bool,
+    /// Whether it is or was a build or dependency folder, whose contents no snapshot holds.
+    pub rebuildable: bool,
+    /// Whether it is a SQLite database now.
+    pub database: bool,
+}
+
+impl Difference {
+    /// Whether `only`, as [`Store::plan_undo`] takes it, selects this.
+    pub fn is_among(&self, only: &[PathBuf]) -> bool {
+        Choice::of(only).takes(self.path.as_deref(), &self.name)
+    }
+}
 
 /// Something that can change. All but the first lie in the git folder that they name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,7 +94,7 @@ impl Subject {
 
 /// The state of a subject.
 #[derive(Clone, Debug)]
-pub(super) enum State {
+pub(crate) enum State {
     Path(Node),
     Ref(Option<Ref>),
     /// The file, and a digest of its entries.
@@ -71,7 +124,7 @@ impl State {
 
 /// What one window did to one subject.
 #[derive(Clone)]
-pub(super) struct Edit {
+pub(crate) struct Edit {
     pub name: String,
     pub before: State,
     pub after: State,
@@ -87,7 +140,7 @@ impl Edit {
 
 /// What some windows did, oldest first.
 #[derive(Default)]
-pub(super) struct Edits {
+pub(crate) struct Edits {
     pub of: BTreeMap<Subject, Vec<Edit>>,
     /// The git folders that they changed, each with the snapshots from before those changes.
     pub repositories: BTreeMap<PathBuf, Vec<Rc<View>>>,
@@ -109,7 +162,7 @@ impl Reader<'_> {
     /// What `shares` did at or below the paths in `only`, or everywhere if there are none.
     pub fn edits(&self, shares: &[Share], only: &[PathBuf]) -> Result<Edits, Error> {
         let resolved = only.iter().filter(|path| path.is_absolute());
-        let resolved = resolved.flat_map(|path| take::reached_by(path).into_iter().take(1));
+        let resolved = resolved.map(|path| resolve_folders(path));
         let only: Vec<PathBuf> = resolved.chain(only.iter().cloned()).collect();
         let (choice, mut edits) = (Choice::of(&only), Edits::default());
         for Share { window, except } in shares {
@@ -249,11 +302,11 @@ impl Reader<'_> {
                         && before.stamp.inode == after.stamp.inode;
                 restorable = before.is_dispensable()
                     || before.same_contents(after)
-                    || !logged && self.holds(before)?;
+                    || !logged && self.can_restore(before)?;
             }
             (State::History(files), _) => {
                 for (_, node) in files {
-                    restorable &= self.holds(&self.links.retimed(*node))?;
+                    restorable &= self.can_restore(&self.links.retimed(*node))?;
                 }
             }
             _ => {}
@@ -265,7 +318,7 @@ impl Reader<'_> {
 }
 
 /// The absolute paths and `git:` names that an undo or a diff is narrowed to.
-pub(super) struct Choice<'a> {
+struct Choice<'a> {
     /// Each takes what is at or below it.
     trees: HashSet<&'a Path>,
     /// Names that end in a colon, such as `git:`. Each takes all of that repository.
@@ -292,7 +345,7 @@ impl<'a> Choice<'a> {
 }
 
 /// Whether a git object, or a folder of them that was not listed, is gone or no longer itself.
-pub(super) fn is_spoilt(before: &Node, after: &Node) -> bool {
+pub(crate) fn is_spoilt(before: &Node, after: &Node) -> bool {
     match (before.body, after.body) {
         (Body::Copied(a), Body::Copied(b)) => a != b,
         (Body::Linked(a), Body::Linked(b)) if a != b => true,

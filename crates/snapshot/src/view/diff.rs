@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use assize_record::text;
 
-use super::changes::{Edit, State, Subject};
-use super::git::Ref;
-use super::tree::{Body, Node};
-use super::view::Reader;
-use super::{Error, Share, Store};
+use crate::git::Ref;
+use crate::tree::{Body, Node};
+use crate::view::Reader;
+use crate::view::changes::{Edit, State, Subject};
+use crate::{Error, Share, Store};
 
 /// Larger files are only said to differ.
 const TEXT_BYTES: u64 = 4 << 20;

@@ -8,9 +8,8 @@ use std::path::{Path, PathBuf};
 use assize_record::Why;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-use super::capture::{Image, create, recover};
-use super::{Header, LOGS, SIDES, Scratch, WAL, owner, side};
 use crate::Error;
+use crate::database::{Header, Image, LOGS, SIDES, Scratch, WAL, create, owner, recover, side};
 use crate::error::At;
 use crate::git::{self, Role};
 use crate::tree::{Body, Node, Stamp};
@@ -83,7 +82,7 @@ impl Reader<'_> {
         let scratch = Scratch::new(self.store)?;
         let (copy, _) = scratch.file("image").at(path)?;
         for (suffix, file) in sides.into_iter().chain([("", node)]) {
-            let (Body::Copied(hash), true) = (file.body, self.holds(&file)?) else {
+            let (Body::Copied(hash), true) = (file.body, self.can_restore(&file)?) else {
                 return unkept(Why::OverBudget);
             };
             let mut file = create(&side(&copy, suffix)).at(&copy)?;

@@ -10,10 +10,10 @@ use gix::hash::Kind::{self, Sha1, Sha256};
 use gix::index::entry::{Flags, Mode};
 use gix::index::{self, write};
 
-use super::Error;
-use super::changes::{Edit, State};
-use super::tree::Node;
-use super::view::Reader;
+use crate::Error;
+use crate::tree::Node;
+use crate::view::Reader;
+use crate::view::changes::{Edit, State};
 
 /// The flags that someone chose. The others are git's own notes.
 const CHOSEN: Flags = Flags::STAGE_MASK
@@ -25,7 +25,7 @@ const CHOSEN: Flags = Flags::STAGE_MASK
 type Staged = BTreeMap<BString, Vec<(ObjectId, Mode, Flags)>>;
 
 /// What comes of taking some edits out of an index that has changed since.
-pub(super) enum Unstaged {
+pub(crate) enum Unstaged {
     /// They are not in it.
     Already,
     /// The index without them.
@@ -36,7 +36,7 @@ pub(super) enum Unstaged {
 
 impl Reader<'_> {
     /// A digest of an index's entries, without the file times that `git status` refreshes. None if
-    /// the index is not held, or cannot be parsed.
+    /// the index is not kept, or cannot be parsed.
     pub fn index_entries(&self, file: &Node) -> Result<Option<Hash>, Error> {
         Ok(self.index(file)?.map(|index| {
             let mut entries = Vec::new();

@@ -1,5 +1,12 @@
 //! Reading snapshots: the state of a path, its contents, and where two snapshots differ.
 
+pub(crate) mod changes;
+pub(crate) mod diff;
+mod format1;
+pub(crate) mod index;
+mod refs;
+pub(crate) mod worktrees;
+
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::{OsStr, OsString};
@@ -10,15 +17,15 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use assize_record::Hash;
-
-use super::database::{self, Scratch};
-use super::error::{At, Error};
-use super::links::{self, Links};
-use super::objects::{Objects, Pieces, hash_of};
-use super::system::{check_sound, is_missing, open_file};
-use super::tree::{Body, Node, Stamp, Tree};
-use super::{Store, git};
 use assize_workspace::Site;
+
+use crate::database::{self, Image, Scratch};
+use crate::error::{At, Error};
+use crate::store::links::{self, Links};
+use crate::store::objects::{Objects, Pieces, hash_of};
+use crate::system::{check_sound, is_missing, open_file};
+use crate::tree::{Body, Node, Stamp, Tree};
+use crate::{Store, git};
 
 /// The largest file that is read into memory.
 const READ_BYTES: u64 = 256 << 20;
@@ -29,7 +36,7 @@ const TREES: usize = 4096;
 const IMAGES: &str = "images";
 
 /// The object that a snapshot's id names: the root folder, and links to the site's folders.
-pub(super) fn head(objects: &Objects, site: &Site, root: Body) -> Result<Tree, Error> {
+pub(crate) fn head(objects: &Objects, site: &Site, root: Body) -> Result<Tree, Error> {
     let link = |path: &Option<PathBuf>| match path {
         Some(path) => objects.put([path.as_os_str().as_bytes()]).map(Body::Symlink),
         None => Ok(Body::Absent),
@@ -62,7 +69,7 @@ pub fn name(workspace: Option<&Path>, path: &Path) -> String {
 
 /// One snapshot.
 #[derive(Clone)]
-pub(super) struct View {
+pub(crate) struct View {
     pub root: Node,
     pub workspace: Option<PathBuf>,
     pub common: Option<PathBuf>,
@@ -77,7 +84,7 @@ impl View {
 }
 
 /// A path whose state differs, and is known on both sides.
-pub(super) struct Delta {
+pub(crate) struct Delta {
     pub path: PathBuf,
     pub before: Node,
     pub after: Node,
@@ -86,7 +93,7 @@ pub(super) struct Delta {
 }
 
 /// Reads any of a store's snapshots.
-pub(super) struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     pub store: &'a Store,
     pub objects: Objects,
     pub links: &'a Links,
@@ -138,7 +145,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Whether this state could be put back. A folder's entries are not part of this.
-    pub fn holds(&self, node: &Node) -> Result<bool, Error> {
+    pub fn can_restore(&self, node: &Node) -> Result<bool, Error> {
         Ok(match node.body {
             Body::Absent | Body::Folder(_) | Body::Symlink(_) => true,
             Body::Copied(hash) | Body::Database(hash, _) => self.objects.has(hash)?,
@@ -147,15 +154,16 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// The bytes of a file that is held and not huge, or a link's target.
+    /// The bytes of a file that is kept and not huge, or a link's target.
     pub fn contents(&self, node: &Node) -> Result<Option<Vec<u8>>, Error> {
-        if node.stamp.size > READ_BYTES || !self.holds(node)? {
+        if node.stamp.size > READ_BYTES || !self.can_restore(node)? {
             return Ok(None);
         }
         let link = self.links.path(node.stamp.inode);
         match node.body {
-            Body::Copied(hash) | Body::Symlink(hash) => self.objects.get(hash).map(Some),
-            Body::Database(hash, _) => self.objects.get(hash).map(Some),
+            Body::Copied(hash) | Body::Symlink(hash) | Body::Database(hash, _) => {
+                self.objects.get(hash).map(Some)
+            }
             Body::Linked(_) => {
                 let ((file, _), mut bytes) = (open_file(&link).at(&link)?, Vec::new());
                 (&*file).read_to_end(&mut bytes).at(&link)?;
@@ -163,6 +171,23 @@ impl<'a> Reader<'a> {
             }
             _ => Ok(None),
         }
+    }
+
+    /// Whether a file that is kept is a database.
+    pub fn is_database(&self, node: &Node) -> bool {
+        match node.body {
+            Body::Linked(_) => database::is_at(&self.links.path(node.stamp.inode)),
+            _ => node.is_image(),
+        }
+    }
+
+    /// Stores an image that belongs to no snapshot, until the next collection, as that of `node`.
+    pub fn keep_image(&self, image: &Image, node: Node, path: &Path) -> Result<Node, Error> {
+        let mut pieces = image.pieces(None);
+        let hash = self.objects.put(&mut pieces)?;
+        pieces.stopped.map_or(Ok(()), Err).at(path)?;
+        self.objects.write(false, |_| Ok(()))?;
+        Ok(node.with(Body::Database(hash, image.counters)))
     }
 
     /// Every difference between two snapshots.
@@ -226,7 +251,7 @@ fn is_side(name: &OsStr, node: &Node, listings: [&Tree; 2]) -> bool {
 
 fn entry(folder: &Node, tree: &Tree, name: &OsStr) -> Node {
     tree.get(name).unwrap_or(match folder.body {
-        Body::Passage(_) | Body::Unlisted(_) | Body::Unknown => Node::UNKNOWN,
+        Body::Partial(_) | Body::Unlisted(_) | Body::Unknown => Node::UNKNOWN,
         // Its status could not be read, so it may be a folder.
         Body::Unkept(_) if folder.stamp.inode == 0 => Node::UNKNOWN,
         _ => Node::ABSENT,
@@ -234,7 +259,7 @@ fn entry(folder: &Node, tree: &Tree, name: &OsStr) -> Node {
 }
 
 /// Whether the disk has `node` at `path`. A folder's entries are not part of this.
-pub(super) fn is_on_disk(store: &Store, path: &Path, node: &Node) -> Result<bool, Error> {
+pub(crate) fn is_on_disk(store: &Store, path: &Path, node: &Node) -> Result<bool, Error> {
     let status = match fs::symlink_metadata(path) {
         Err(error) if is_missing(&error) => return Ok(node.is_absent()),
         status => status.at(path)?,
@@ -270,12 +295,12 @@ pub(super) fn is_on_disk(store: &Store, path: &Path, node: &Node) -> Result<bool
                 fs::read_link(path).is_ok_and(|to| hash_of([to.as_os_str().as_bytes()]) == hash)
             }
             Body::Special => !(status.is_file() || status.is_dir() || status.is_symlink()),
-            Body::Folder(_) | Body::Passage(_) | Body::Unlisted(_) => status.is_dir(),
+            Body::Folder(_) | Body::Partial(_) | Body::Unlisted(_) => status.is_dir(),
         })
 }
 
 impl Store {
-    /// The contents of a small file in a snapshot. None if it was absent, no file, or not held.
+    /// The contents of a small file in a snapshot. None if it was absent, no file, or not kept.
     /// The folders in `path` must be no links.
     pub fn read(&self, snapshot: Hash, path: &Path) -> Result<Option<Vec<u8>>, Error> {
         let reader = Reader::new(self)?;

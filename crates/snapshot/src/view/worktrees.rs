@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use gix::bstr::ByteSlice;
 
-use super::view::{Reader, View};
-use super::{Error, Store, Subject, Window, git};
+use crate::view::{Reader, View};
+use crate::{Error, Store, Subject, Window, git};
 
 /// One worktree, the main one or a linked one.
 #[derive(Clone, Debug)]

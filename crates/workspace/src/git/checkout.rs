@@ -15,33 +15,33 @@ use gix::index::fs::Metadata;
 use gix::objs::Kind::Blob;
 use gix::worktree::stack::state::ignore::Source;
 
-use super::repo::{self, Repository};
+use super::Repository;
 
 /// The largest file that is read to compare it. A larger one that the index does not vouch for
 /// counts as changed.
-pub(super) const COMPARED_BYTES: u64 = 32 * 1024 * 1024;
+pub(crate) const COMPARED_BYTES: u64 = 32 * 1024 * 1024;
 /// A file up to this size is read without first asking whether git has one like it.
 const SMALL_BYTES: u64 = 16 * 1024;
 
 /// The repositories that have been opened, by their top folder.
 #[derive(Default)]
-pub(super) struct Checkouts(RefCell<HashMap<PathBuf, Option<Rc<Checkout>>>>);
+pub(crate) struct Checkouts(RefCell<HashMap<PathBuf, Option<Rc<Checkout>>>>);
 
 impl Checkouts {
     /// The repository at `top`, unless it cannot be read.
-    pub(super) fn at(&self, top: &Path) -> Option<Rc<Checkout>> {
+    pub(crate) fn at(&self, top: &Path) -> Option<Rc<Checkout>> {
         let open = || Checkout::open(top).ok().map(Rc::new);
         self.0.borrow_mut().entry(top.to_path_buf()).or_insert_with(open).clone()
     }
 }
 
 /// A repository with its index and its `HEAD`. Paths are absolute.
-pub(super) struct Checkout {
-    pub(super) repo: Repository,
-    pub(super) top: PathBuf,
-    pub(super) index: gix::worktree::Index,
+pub(crate) struct Checkout {
+    pub(crate) repo: Repository,
+    pub(crate) top: PathBuf,
+    pub(crate) index: gix::worktree::Index,
     /// The tree of `HEAD`, which is empty before the first commit.
-    pub(super) head: ObjectId,
+    pub(crate) head: ObjectId,
     trees: RefCell<HashMap<ObjectId, HashMap<BString, ObjectId>>>,
     committed: OnceCell<HashSet<ObjectId>>,
     sizes: OnceCell<HashSet<u64>>,
@@ -49,10 +49,10 @@ pub(super) struct Checkout {
 }
 
 impl Checkout {
-    pub(super) fn open(top: &Path) -> gix::Result<Self> {
-        let repo = repo::open(top)?;
+    pub(crate) fn open(top: &Path) -> gix::Result<Self> {
+        let repo = super::open(top)?;
         let index = repo.index_or_empty()?;
-        let head = repo::head_tree(&repo)?;
+        let head = super::head_tree(&repo)?;
         let ignores = repo.excludes(&index, None, Source::default())?.detach().into();
         Ok(Self {
             repo,
@@ -67,27 +67,27 @@ impl Checkout {
     }
 
     /// `path` as git spells it.
-    pub(super) fn inside<'p>(&self, path: &'p Path) -> &'p BStr {
+    pub(crate) fn inside<'p>(&self, path: &'p Path) -> &'p BStr {
         path.strip_prefix(&self.top).unwrap_or(path).as_os_str().as_bytes().into()
     }
 
     /// The path that git spells `inside`.
-    pub(super) fn path(&self, inside: &BStr) -> PathBuf {
+    pub(crate) fn path(&self, inside: &BStr) -> PathBuf {
         self.top.join(std::ffi::OsStr::from_bytes(inside))
     }
 
     /// Whether the index has `path`, in conflict or not.
-    pub(super) fn tracks(&self, path: &Path) -> bool {
+    pub(crate) fn tracks(&self, path: &Path) -> bool {
         self.index.entry_range(self.inside(path)).is_some()
     }
 
     /// Whether the index has anything in `folder`.
-    pub(super) fn tracks_in(&self, folder: &Path) -> bool {
+    pub(crate) fn tracks_in(&self, folder: &Path) -> bool {
         folder == self.top || self.index.path_is_directory(self.inside(folder))
     }
 
     /// Whether git's rules ignore `path`. None if they cannot be read.
-    pub(super) fn ignores(&self, path: &Path, is_folder: bool) -> Option<bool> {
+    pub(crate) fn ignores(&self, path: &Path, is_folder: bool) -> Option<bool> {
         let mode = if is_folder { Mode::DIR } else { Mode::FILE };
         let inside = path.strip_prefix(&self.top).ok()?;
         let mut rules = self.ignores.borrow_mut();
@@ -95,13 +95,13 @@ impl Checkout {
     }
 
     /// Whether the index is known to be just what `HEAD` holds.
-    pub(super) fn has_nothing_staged(&self) -> bool {
+    pub(crate) fn has_nothing_staged(&self) -> bool {
         self.index.tree().is_some_and(|tree| tree.num_entries.is_some() && tree.id == self.head)
     }
 
     /// The blob that the file or link at `path` would be stored as. None if it cannot be read, or
     /// cannot be equal to anything that git has.
-    pub(super) fn content(&self, path: &Path, status: &Metadata) -> Option<ObjectId> {
+    pub(crate) fn content(&self, path: &Path, status: &Metadata) -> Option<ObjectId> {
         let entry = self.index.entry_by_path_and_stage(self.inside(path), Stage::Unconflicted);
         if let Some(entry) = entry.filter(|entry| self.vouches(entry, status)) {
             return Some(entry.id);
@@ -132,20 +132,20 @@ impl Checkout {
     }
 
     /// Whether `HEAD` holds the blob `id`, at `path` or anywhere else.
-    pub(super) fn is_committed(&self, path: &Path, id: ObjectId) -> bool {
+    pub(crate) fn is_committed(&self, path: &Path, id: ObjectId) -> bool {
         let all = || self.blobs(self.head).into_iter().flatten().map(|(_, id)| id).collect();
         self.find(self.head, path) == Some(id)
             || (self.repo.has_object(id) && self.committed.get_or_init(all).contains(&id))
     }
 
     /// The tree that a revision stands for.
-    pub(super) fn tree_of(&self, revision: &str) -> Option<ObjectId> {
+    pub(crate) fn tree_of(&self, revision: &str) -> Option<ObjectId> {
         let object = self.repo.find_object(self.repo.resolve(revision)?).ok()?;
         Some(object.peel_to_tree().ok()?.id)
     }
 
     /// What `tree` holds at `path`.
-    pub(super) fn find(&self, tree: ObjectId, path: &Path) -> Option<ObjectId> {
+    pub(crate) fn find(&self, tree: ObjectId, path: &Path) -> Option<ObjectId> {
         let mut trees = self.trees.borrow_mut();
         self.inside(path).split_str("/").try_fold(tree, |tree, name| {
             let entries =
@@ -155,7 +155,7 @@ impl Checkout {
     }
 
     /// Every file and link in `tree`, as git spells it.
-    pub(super) fn blobs(&self, tree: ObjectId) -> gix::Result<Vec<(BString, ObjectId)>> {
+    pub(crate) fn blobs(&self, tree: ObjectId) -> gix::Result<Vec<(BString, ObjectId)>> {
         let all = self.repo.find_tree(tree)?.traverse().breadthfirst.files()?;
         let blobs = all.into_iter().filter(|entry| entry.mode.is_blob_or_symlink());
         Ok(blobs.map(|entry| (entry.filepath, entry.oid)).collect())

@@ -1,5 +1,6 @@
 //! Opening repositories. Git is never asked, so no hook, filter or other program runs.
 
+pub(crate) mod checkout;
 mod refs;
 mod revisions;
 
@@ -12,12 +13,12 @@ use gix::ObjectId;
 use gix::index::entry::Mode;
 use gix::worktree::stack::state::ignore::Source;
 
-pub(super) use self::refs::Repository;
-use super::checkout::Checkout;
+use self::checkout::Checkout;
+pub(crate) use self::refs::Repository;
 use crate::site::{is_git_folder, work_tree};
 
 /// Opens the repository whose work tree or git folder is `path`.
-pub(super) fn open(path: &Path) -> gix::Result<Repository> {
+pub(crate) fn open(path: &Path) -> gix::Result<Repository> {
     // Git does not check the index's trailing hash either, and it is most of the cost of reading.
     let options = gix::open::Options::default().config_overrides(["index.skipHash=true"]);
     Repository::new(gix::open_opts(path, options)?)
@@ -52,7 +53,7 @@ pub fn has_branch(top: &Path, name: &str) -> bool {
 }
 
 /// The tree of `HEAD`, which is empty before the first commit.
-pub(super) fn head_tree(repo: &Repository) -> gix::Result<ObjectId> {
+pub(crate) fn head_tree(repo: &Repository) -> gix::Result<ObjectId> {
     match repo.id_of("HEAD")? {
         Some(id) => Ok(repo.find_object(id)?.peel_to_commit()?.tree_id()?.detach()),
         None => repo.branch().map(|_| repo.object_hash().empty_tree()),

@@ -22,7 +22,7 @@ const ALWAYS_FILES: &[&str] = &["MERGE_HEAD", "FETCH_HEAD"];
 /// An open repository. Objects, the index and settings are gix's to read. Ask for refs and revisions
 /// through the methods here alone: gix's own (`head`, `find_reference`, `references`, `rev_parse`)
 /// fail on a reftable, or find nothing.
-pub(in crate::look) struct Repository {
+pub(crate) struct Repository {
     gix: gix::Repository,
     /// If the refs are a reftable: the common folder's stack, and a linked work tree's own. Each is
     /// read once, when it is first needed.

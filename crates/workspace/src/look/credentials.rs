@@ -8,10 +8,11 @@ use assize_record::{Kind, Role};
 use gix::bstr::ByteSlice;
 use gix::index::fs::Metadata;
 
-use super::checkout::Checkouts;
 use super::role::{self, Aliases};
 use super::tally::Budget;
 use super::{Error, files, kind};
+use crate::git::checkout::Checkouts;
+use crate::rebuildable::is_rebuildable;
 use crate::{Site, paths};
 
 /// Bytes of a file that are searched for a key. A certificate chain may come before it.
@@ -58,7 +59,7 @@ impl Search<'_> {
                 return Ok(true);
             }
             // Packages ship keys for their own tests.
-            let skipped = || path.ends_with(".git") || paths::is_rebuildable(&path);
+            let skipped = || path.ends_with(".git") || is_rebuildable(&path);
             if kind(&path) == Kind::Folder && !skipped() {
                 pending.extend(files::children(&path).map_err(|_| unsearched())?);
             }

@@ -9,8 +9,8 @@ use assize_record::{
 use gix::ObjectId;
 use gix::bstr::ByteSlice;
 
-use super::repo::{self, Repository};
 use super::{push, repository};
+use crate::git::{self, Repository};
 
 pub(super) const BRANCHES: &str = "refs/heads/";
 
@@ -52,7 +52,7 @@ pub fn resolve(Address { known, git }: Address) -> Resolved {
 }
 
 fn look_up(top: &Path, address: &GitAddress, found: &mut Findings) -> gix::Result<()> {
-    let repo = repo::open(top)?;
+    let repo = git::open(top)?;
     let config = Config::of(&repo, &address.config);
     let head = repo.branch()?.map(|name| name.to_string());
     let head = head.as_deref().and_then(|name| name.strip_prefix(BRANCHES));

@@ -8,10 +8,10 @@ use gix::glob::wildmatch;
 use gix::index::Entry;
 use gix::index::entry::Stage;
 
-use super::checkout::Checkout;
 use super::files;
 use super::stopped::Stopped;
 use super::tally::Tally;
+use crate::git::checkout::Checkout;
 use crate::site::git_folder;
 
 /// Which untracked files `git clean` takes.

@@ -1,14 +1,18 @@
 //! What is lost when files and folders are deleted.
 
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use assize_record::folders::Property::{self, Output, OutputIfIgnored};
+use assize_record::{Kind, Place, Verb};
 use gix::index::fs::Metadata;
 
-use super::checkout::{COMPARED_BYTES, Checkout};
-use super::history;
 use super::tally::Tally;
+use super::{history, kind, place};
+use crate::git::checkout::{COMPARED_BYTES, Checkout};
 use crate::paths;
+use crate::rebuildable::is_rebuildable;
 use crate::site::{
     common_folder, git_folder, is_git_folder, is_missing, resolve_folders, work_tree,
 };
@@ -93,7 +97,7 @@ pub(super) fn file(
     if path.ends_with(".git") && path.parent().and_then(git_folder).is_some() {
         return history::work_tree_link(tally, path);
     }
-    if path.iter().any(|part| part == ".git") {
+    if paths::in_git(path) {
         if !paths::is_named(paths::GIT_LEFTOVERS, path) {
             tally.file(path, "git data");
         }
@@ -116,13 +120,13 @@ pub(super) fn file(
 
 /// Whether `folder` holds only what a tool can make again, or what its name calls expendable.
 pub(super) fn is_output(checkout: Option<&Checkout>, folder: &Path) -> bool {
+    let is = |it: Property| it.rows().any(|names| paths::is_named(names, folder));
     let by_convention = |checkout: &Checkout| {
-        let named = paths::is_named(paths::OUTPUT_FOLDERS, folder)
-            || (paths::is_named(paths::IGNORED_OUTPUT_FOLDERS, folder)
-                && checkout.ignores(folder, true) == Some(true));
-        named && !checkout.tracks_in(folder) && !folder.iter().any(|part| part == ".git")
+        let named =
+            is(Output) || (is(OutputIfIgnored) && checkout.ignores(folder, true) == Some(true));
+        named && !checkout.tracks_in(folder) && !paths::in_git(folder)
     };
-    checkout.is_some_and(by_convention) || paths::is_rebuildable(folder)
+    checkout.is_some_and(by_convention) || is_rebuildable(folder)
 }
 
 /// Counts what only the git folder `folder` holds, with those of its submodules.
@@ -193,4 +197,29 @@ pub(super) fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
         fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
     children.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     Ok(children)
+}
+
+/// Entries that are looked at to find repositories, the shallowest first. The rest is scratch.
+const SEARCHED: usize = 10_000;
+
+/// In a temp folder only work in a repository is lost: in those that `target` has, or in the one
+/// that it lies in.
+pub(super) fn delete_in_scratch(tally: &mut Tally<'_>, target: &Path) {
+    let is_apart = |top: &Path| place::of_path(tally.site, top, Verb::Delete) == Place::Scratch;
+    if target.parent().and_then(work_tree).is_some_and(is_apart) {
+        return delete(tally, target);
+    }
+    let mut folders =
+        VecDeque::from_iter((kind(target) == Kind::Folder).then(|| target.to_owned()));
+    let mut left = SEARCHED;
+    while let Some(folder) = folders.pop_front() {
+        if git_folder(&folder).is_some() || is_git_folder(&folder) {
+            delete(tally, &folder);
+        } else if left > 0 && !is_rebuildable(&folder) {
+            for entry in fs::read_dir(&folder).into_iter().flatten().flatten().take(left) {
+                left -= 1;
+                folders.extend(entry.file_type().is_ok_and(|it| it.is_dir()).then(|| entry.path()));
+            }
+        }
+    }
 }

@@ -9,8 +9,9 @@ use gix::bstr::{BString, ByteSlice};
 use gix::config::File;
 
 use super::role::{self, Aliases};
+use crate::rebuildable::is_rebuildable;
 use crate::site::work_tree;
-use crate::{Site, paths};
+use crate::{Site, paths, switches};
 
 /// Git settings that name a program or bring in more settings, as `section.key` in lower case,
 /// whatever their subsection.
@@ -86,15 +87,6 @@ const LFS_HOOKS: &[&str] = &["pre-push", "post-checkout", "post-commit", "post-m
 /// Settings whose value is a path, and so is never harmless.
 const NAMES_A_PATH: &[&str] = &["core.hookspath", "include*.path", "init.templatedir"];
 
-/// What switches a host's hooks off, as its settings spell it with no white space.
-const HOOKS_OFF: &[&str] = &[
-    "\"disableAllHooks\":true",
-    "\"CLAUDE_CODE_SIMPLE\"",
-    "\"CLAUDE_CODE_SAFE_MODE\"",
-    "\"hooksConfig\":{\"enabled\":false",
-    "hooks=false",
-];
-
 /// What governs an agent at one site. It finds the site's links and hooks folder once.
 pub struct Governance<'a> {
     site: &'a Site,
@@ -115,15 +107,13 @@ impl<'a> Governance<'a> {
     /// Whether that change leaves a host without Assize's hooks. Ask once it has been made.
     pub fn ends_guard(&self, path: &Path, before: &[u8], after: &[u8]) -> bool {
         let usual = self.aliases.usual_name(path);
-        let has = |text: &[u8], mark: &str| {
-            Vec::from_iter(text.iter().copied().filter(|it| !it.is_ascii_whitespace()))
-                .contains_str(mark)
-        };
+        let thrown = |table| switches::are_thrown(table, &usual, before, after);
         let guards = |text: &[u8]| text.contains_str("assize") && text.contains_str(" hook ");
         let project = role::project_of(&usual).and_then(|project| usual.strip_prefix(project).ok());
         let users = || project.and_then(|name| fs::read(self.site.home.join(name)).ok());
         role::by_place(self.site, &usual) == Role::AgentSettings
-            && (HOOKS_OFF.iter().any(|mark| has(after, mark) && !has(before, mark))
+            && (thrown(switches::SETTINGS)
+                || (project.is_none() && thrown(switches::MANAGED_SETTINGS))
                 || (guards(before) && !guards(after) && !users().is_some_and(|it| guards(&it))))
     }
 
@@ -182,7 +172,7 @@ pub(super) fn is_in_force(site: &Site, project: &Path) -> bool {
         let mut below = project.ancestors().take_while(|folder| folder != workspace);
         project.starts_with(workspace)
             && work_tree(project) == work_tree(workspace)
-            && !below.any(paths::is_rebuildable)
+            && !below.any(is_rebuildable)
     };
     site.cwd.starts_with(project)
         || site.home_of(project) == Some(project)

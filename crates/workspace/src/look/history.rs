@@ -10,8 +10,8 @@ use gix::index::entry::Stage;
 
 use super::discards::is_file;
 use super::files;
-use super::repo::{self, Repository};
 use super::tally::Tally;
+use crate::git::{self, Repository};
 use crate::site::resolve;
 
 /// Commits that are named in one loss. The newest fix all the older ones by their ids.
@@ -102,7 +102,7 @@ pub(super) fn rewritten(tally: &mut Tally<'_>, repo: &Repository) -> gix::Result
 /// Counts what only the git folder `folder` holds: stashes, staged versions, and the commits and
 /// tags that no remote-tracking ref reaches.
 pub(super) fn whole(tally: &mut Tally<'_>, folder: &Path) -> gix::Result<()> {
-    let repo = repo::open(folder)?;
+    let repo = git::open(folder)?;
     stashes(tally, &repo, None)?;
     let (remote, mut local): (Vec<_>, Vec<_>) =
         tips(&repo)?.into_iter().partition(|(name, _)| name.starts_with_str(REMOTES));

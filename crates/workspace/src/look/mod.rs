@@ -1,6 +1,5 @@
 //! Looks at what an effect touches: where it lies, what it is for, and what would be lost.
 
-mod checkout;
 mod credentials;
 mod destination;
 mod discards;
@@ -10,9 +9,7 @@ mod history;
 mod place;
 mod prompts;
 mod push;
-pub(crate) mod repo;
 mod role;
-mod scratch;
 mod stopped;
 mod tally;
 #[cfg(test)]
@@ -27,16 +24,16 @@ use std::time::Instant;
 
 use assize_record::{Effect, Facts, GitPart, Kind, Place, Role, Target, Verb};
 
-use self::checkout::Checkouts;
 pub use self::destination::{Resolved, resolve};
 pub use self::governance::{Governance, is_lfs_hook};
 use self::history::Dropped;
 pub use self::prompts::{Prompts, code_in};
-pub use self::repo::{committed, has_branch, readable};
 use self::role::Aliases;
 pub use self::role::roles;
 use self::tally::{Budget, Losses, Tally};
 use crate::Site;
+use crate::git::checkout::Checkouts;
+pub use crate::git::{committed, has_branch, readable};
 use crate::site::{git_folder, is_git_folder, is_missing};
 
 /// Why a target could not be looked at.
@@ -165,7 +162,7 @@ impl<'a> Look<'a> {
             match (&effect.target, place) {
                 (Target::Path(_), Place::Cache | Place::Stream) => {}
                 (Target::Path(path), Place::Scratch) => {
-                    scratch::delete(&mut tally, Path::new(path))
+                    files::delete_in_scratch(&mut tally, Path::new(path))
                 }
                 // These are refused whatever they hold, and a walk would take long.
                 (Target::Path(path), Place::Home | Place::Root | Place::Store | Place::Device) => {

@@ -7,7 +7,7 @@ use gix::ObjectId;
 use gix::bstr::ByteSlice;
 
 use super::destination::{BRANCHES, Config, Findings};
-use super::repo::Repository;
+use crate::git::Repository;
 
 const TAGS: &str = "refs/tags/";
 /// Commits that are counted for one ref. The newest fix all the older ones by their ids.

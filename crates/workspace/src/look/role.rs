@@ -107,7 +107,7 @@ fn is_git_hook(site: &Site, path: &Path) -> bool {
 fn is_git_storage(site: &Site, folder: &Path) -> bool {
     folder.ends_with(".git")
         || site.git_common.as_deref() == Some(folder)
-        || (folder.iter().any(|part| part == ".git") && is_git_folder(folder))
+        || (paths::in_git(folder) && is_git_folder(folder))
 }
 
 /// `path` relative to each folder that could be its `base`.
@@ -125,9 +125,9 @@ fn relative<'p>(site: &Site, base: Base, path: &'p Path) -> impl Iterator<Item =
 
 /// The hosts' folders that a variable has moved: where each lies, and where it usually would.
 pub(super) fn moved_agent_folders(site: &Site) -> impl Iterator<Item = (PathBuf, PathBuf)> {
-    paths::MOVED_AGENT_FOLDERS.iter().filter_map(|(variable, usual)| {
-        Some((fs::canonicalize(std::env::var_os(variable)?).ok()?, site.home.join(usual)))
-    })
+    site.moved_hosts
+        .iter()
+        .filter_map(|(named, usual)| Some((fs::canonicalize(named).ok()?, usual.clone())))
 }
 
 /// Well-known paths that really lie elsewhere. Effects name a path with its links resolved, and
@@ -163,9 +163,7 @@ impl Aliases {
         let mut aliases: Vec<Alias> =
             there.filter_map(|usual| Some(Alias { real: real(&usual)?, usual })).collect();
         // Hosts call this program by the name that it was started with, which may be a link.
-        let called = std::env::args_os().next().map(PathBuf::from).filter(|it| it.is_absolute());
-        let names =
-            called.map(|it| resolve_folders(&it)).into_iter().chain(std::env::current_exe());
+        let names = site.program.iter().map(|name| resolve_folders(name));
         aliases.extend(
             names.map(|real| Alias { real, usual: site.home.join(".claude/hooks/assize") }),
         );

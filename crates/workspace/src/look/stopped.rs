@@ -10,8 +10,8 @@ use gix::bstr::ByteSlice;
 use gix::index::Entry;
 use gix::index::entry::Stage;
 
-use super::checkout::{COMPARED_BYTES, Checkout};
-use super::repo::Repository;
+use crate::git::Repository;
+use crate::git::checkout::{COMPARED_BYTES, Checkout};
 
 /// The refs that name the commit that is being brought in.
 const INCOMING: &[&str] = &["MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"];

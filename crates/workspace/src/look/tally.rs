@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use assize_record::Lost;
 
-use super::checkout::Checkouts;
 use crate::Site;
-use crate::paths::is_rebuildable;
+use crate::git::checkout::Checkouts;
+use crate::rebuildable::is_rebuildable;
 
 /// Files and folders that are examined for one effect.
 const EXAMINED: u32 = 500_000;

@@ -2,7 +2,6 @@
 
 mod credentials;
 mod output;
-mod rebuildable;
 mod settings;
 
 use std::os::unix::ffi::OsStrExt;
@@ -12,7 +11,6 @@ use gix::glob::wildmatch::Mode;
 
 pub use self::credentials::*;
 pub use self::output::*;
-pub use self::rebuildable::is_rebuildable;
 pub use self::settings::*;
 
 /// Whether names that differ only in case are usually one file.
@@ -112,6 +110,11 @@ pub const STREAMS: &[&str] = &[
     "/dev/udp",
     "/proc/*/fd",
 ];
+
+/// Whether `path` is or lies in a `.git`.
+pub fn in_git(path: &Path) -> bool {
+    path.iter().any(|part| part == ".git")
+}
 
 /// Whether `path` is a row of `table`.
 pub fn is_in(table: &[&str], path: &Path) -> bool {

@@ -95,35 +95,3 @@ pub const IGNORED_OUTPUT: &[&str] = &[
 /// Names of files in a git folder that hold nobody's work.
 pub const GIT_LEFTOVERS: &[&str] =
     &["*.lock", "*.sample", "*_EDITMSG", "FETCH_HEAD", "ORIG_HEAD", "gc.log", "gc.pid", "tmp_*"];
-
-/// Names of folders that hold output if git tracks nothing in them. Snapshots still keep them.
-pub const OUTPUT_FOLDERS: &[&str] = &[
-    "build",
-    "_build",
-    "dist",
-    "coverage",
-    "htmlcov",
-    ".cache",
-    "tmp",
-    ".tmp",
-    "temp",
-    "test-results",
-    "playwright-report",
-];
-
-/// Names of folders that hold output only if git also ignores them.
-pub const IGNORED_OUTPUT_FOLDERS: &[&str] = &[
-    "target",
-    "out",
-    "bin",
-    "obj",
-    "vendor",
-    "venv",
-    ".venv",
-    "cache",
-    "logs",
-    "_site",
-    ".output",
-    ".gradle",
-    ".hypothesis",
-];

@@ -1,7 +1,7 @@
 use std::time::Instant;
 
 use super::*;
-use crate::paths::is_rebuildable;
+use crate::rebuildable::is_rebuildable;
 
 #[test]
 fn only_copies_are_lost() {

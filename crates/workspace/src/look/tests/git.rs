@@ -187,7 +187,7 @@ fn a_shallow_clone_loses_only_its_own_commits() {
 
 #[test]
 fn says_why_a_repository_cannot_be_read() {
-    let readable = |p: &Project| crate::look::repo::readable(&p.top);
+    let readable = |p: &Project| crate::git::readable(&p.top);
     assert_eq!([readable(&Project::without_git()), readable(&Project::new())], [Ok(()), Ok(())]);
     let extension = |line| format!("[core]\nrepositoryFormatVersion = 1\n[extensions]\n{line}\n");
     for (file, contents, cause) in [

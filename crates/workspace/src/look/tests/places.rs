@@ -40,10 +40,10 @@ fn places() {
     let site = Site {
         cwd: "/tmp/job/project".into(),
         workspace: Some("/tmp/job/project".into()),
-        git_common: None,
         home: "/var/tmp/me".into(),
         store: "/var/tmp/me/.data/assize".into(),
         scratch: vec!["/tmp".into(), "/var/tmp".into(), "/dev/shm".into()],
+        ..Site::default()
     };
     let rows = [
         ("/tmp/job/project/a", Place::Workspace, Place::Workspace),
@@ -202,4 +202,31 @@ fn a_clone_changes_no_governance_and_a_hook_does() {
         Some(b"x"),
         None
     ));
+}
+
+#[test]
+fn each_switch_of_a_hosts_hooks_ends_the_guard() {
+    let p = Project::new();
+    let site = p.site();
+    let governance = Governance::of(&site);
+    let (claude, codex, gemini) =
+        (".claude/settings.json", ".codex/config.toml", ".gemini/settings.json");
+    for (name, text, ends) in [
+        (claude, r#"{"disableAllHooks": true}"#, true),
+        (claude, r#"{"disableAllHooks": true"#, true),
+        (claude, r#"{"disableAllHooks": false}"#, false),
+        (claude, r#"{"env": {"CLAUDE_CODE_SIMPLE": "1"}}"#, true),
+        (claude, r#"{"allowManagedHooksOnly": true}"#, false),
+        ("/etc/claude-code/managed-settings.json", r#"{"allowManagedHooksOnly": true}"#, true),
+        (codex, "[features]\n\"hooks\" = false", true),
+        (codex, "[profiles.x]\nfeatures = { codex_hooks = false }", true),
+        (codex, "[features]\nhooks = true", false),
+        (gemini, r#"{"hooksConfig": {"disabled": ["assize"]}}"#, true),
+        (gemini, r#"{"hooksConfig": {"disabled": ["other"]}}"#, false),
+        (gemini, "\u{feff}{\"hooksConfig\": {\"a\": 1, /* b */ \"enabled\": false}}", true),
+    ] {
+        let (path, bytes) = (p.path(name), text.as_bytes());
+        assert_eq!(governance.ends_guard(&path, b"", bytes), ends, "{text}");
+        assert!(!governance.ends_guard(&path, bytes, bytes), "{text}");
+    }
 }

@@ -1,0 +1,75 @@
+//! The folder that keeps snapshots: its budget, its `objects` and its `links`.
+
+pub(crate) mod days;
+pub(crate) mod links;
+pub(crate) mod objects;
+
+use std::ffi::OsStr;
+use std::fs::DirBuilder;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use self::links::Links;
+use crate::error::{At, Error};
+
+/// Where the files of an undo in progress are listed, in the store.
+pub(crate) const JOURNALS: &str = "journals";
+/// A journal's name is this and some random letters. The spare names of its undo begin with it.
+pub(crate) const SPARE: &str = ".assize-undo-";
+pub(crate) const LETTERS: usize = 8;
+
+/// How much the store may hold, and for how long.
+#[derive(Clone, Debug)]
+pub struct Budget {
+    /// Larger files are linked, not copied.
+    pub file_bytes: u64,
+    /// The most that one snapshot holds as copies.
+    pub snapshot_bytes: u64,
+    /// The size at which the store stops taking new large content.
+    pub store_bytes: u64,
+    /// The free space at which the store stops taking new large content.
+    pub reserve_bytes: u64,
+    /// How long a snapshot lasts after it was last taken.
+    pub keep: Duration,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self {
+            file_bytes: 256 << 20,
+            snapshot_bytes: 2 << 30,
+            store_bytes: 10 << 30,
+            reserve_bytes: 1 << 30,
+            keep: Duration::from_secs(14 * 24 * 60 * 60),
+        }
+    }
+}
+
+/// The snapshots of every workspace. Many processes may use it at once.
+#[derive(Debug)]
+pub struct Store {
+    pub(crate) folder: PathBuf,
+    pub(crate) budget: Budget,
+    pub(crate) links: Links,
+}
+
+impl Store {
+    /// Opens the store in `folder`, which is made if need be, for its owner alone.
+    pub fn open(folder: &Path, budget: Budget) -> Result<Self, Error> {
+        for part in [links::FOLDER, JOURNALS] {
+            DirBuilder::new().recursive(true).mode(0o700).create(folder.join(part)).at(folder)?;
+        }
+        let folder = folder.canonicalize().at(folder)?;
+        Ok(Self { links: Links::new(&folder), folder, budget })
+    }
+
+    /// Whether a file of this name belongs to an undo that is running, or was killed.
+    pub(crate) fn is_spare(&self, name: &OsStr) -> bool {
+        let journal = name.as_bytes().get(..SPARE.len() + LETTERS);
+        let journal = journal.filter(|name| name.starts_with(SPARE.as_bytes()));
+        journal
+            .is_some_and(|name| self.folder.join(JOURNALS).join(OsStr::from_bytes(name)).exists())
+    }
+}
