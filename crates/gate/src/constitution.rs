@@ -1,5 +1,6 @@
 //! The constitution: rules and thresholds, as data.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
@@ -9,6 +10,7 @@ use assize_record::{Hash, canonical};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use crate::view::View;
 use crate::{Error, Rule, compiled};
 
 /// The text of the constitution that applies until an operator sets another.
@@ -170,6 +172,16 @@ impl Constitution {
     /// Its rules, the project's last.
     pub fn rules(&self) -> &[Rule] {
         &self.rules
+    }
+
+    /// The rules that fire on `view`. One that cannot be evaluated counts, and comes with its error.
+    pub(crate) fn fired(&self, view: &View) -> Vec<(&Rule, Option<String>)> {
+        let request = LazyCell::new(|| view.request().map_err(|error| error.to_string()));
+        let fired = self.rules.iter().filter(|rule| rule.concerns(view)).filter_map(|rule| {
+            let fires = request.as_ref().map_err(String::clone).and_then(|it| rule.fires(it));
+            (fires != Ok(false)).then(|| (rule, fires.err()))
+        });
+        fired.collect()
     }
 }
 

@@ -142,15 +142,8 @@ impl Constitution {
         for (view, seen, callee) in
             [(whole.clone(), None, None)].into_iter().chain(effects).chain(calls)
         {
-            let mut request = None;
-            for rule in self.rules().iter().filter(|rule| rule.concerns(&view)) {
-                let request =
-                    request.get_or_insert_with(|| view.request().map_err(|e| e.to_string()));
-                let fired = request.as_ref().map_err(String::clone).and_then(|r| rule.fires(r));
-                if fired != Ok(false) {
-                    let (view, error) = (view.clone(), fired.err());
-                    findings.push(Finding { rule, view, seen, callee, error });
-                }
+            for (rule, error) in self.fired(&view) {
+                findings.push(Finding { rule, view: view.clone(), seen, callee, error });
             }
         }
         findings

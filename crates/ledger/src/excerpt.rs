@@ -13,13 +13,13 @@ use serde_json::json;
 
 use crate::attachment::{self, Attachment};
 use crate::checkpoint::Checkpoint;
+use crate::export::ENTRY;
 use crate::key::Verifier;
 use crate::merkle::{self, Frontier};
 use crate::witness::Watch;
 use crate::{Error, LINE_BYTES, Sealed, Texts, kinds};
 
-/// How the lines of an entry and of an attachment start, in canonical order.
-const ENTRY: &str = r#"{"attachments":"#;
+/// How the line of an attachment starts, in canonical order.
 const ATTACHMENT: &str = r#"{"attachment":"#;
 
 /// An entry, with those of its attachments that are at hand.

@@ -15,7 +15,8 @@ use crate::{Error, LINE_BYTES, Sealed, Texts, Verified};
 
 const NAME: &str = "assize-ledger";
 const CHECKPOINT: &str = r#"{"checkpoint":"#;
-const ENTRY: &str = r#"{"attachments":"#;
+/// How the line of an entry starts, in canonical order.
+pub(crate) const ENTRY: &str = r#"{"attachments":"#;
 /// What an editor or a shell puts at the start of a file, and how to take it back.
 const MARKS: [(&[u8], &str); 3] = [
     (b"\xef\xbb\xbf", "an editor added a byte order mark; save the file as UTF-8 without one"),

@@ -12,7 +12,7 @@ use crate::Error;
 /// The signature type of Ed25519 in a signed note.
 const ED25519: u8 = 1;
 /// What starts a private key, as Go's `note` package writes it.
-const PRIVATE: &str = "PRIVATE+KEY+";
+pub(crate) const PRIVATE: &str = "PRIVATE+KEY+";
 
 /// A public key, and the origin of the ledger that it signs for.
 #[derive(Clone, PartialEq)]
@@ -24,21 +24,18 @@ pub(crate) struct Verifier {
 
 impl Verifier {
     pub fn new(origin: &str, key: VerifyingKey) -> Self {
-        let hash = Hash::of_parts(&[origin.as_bytes(), &[b'\n', ED25519], key.as_bytes()]);
-        let [a, b, c, d, ..] = hash.0;
-        Self { origin: origin.to_owned(), id: [a, b, c, d], key }
+        Self { origin: origin.to_owned(), id: id(origin, ED25519, key.as_bytes()), key }
     }
 
     pub fn parse(text: &str) -> Option<Self> {
-        let (origin, bytes) = split(text)?;
-        let verifier = Self::new(origin, VerifyingKey::from_bytes(&bytes).ok()?);
+        let (origin, _, bytes) = split(text)?;
+        let verifier = Self::new(origin, VerifyingKey::try_from(&*bytes).ok()?);
         (verifier.to_string() == text).then_some(verifier)
     }
 
     /// A key that a person pasted or read from a file.
     pub fn from_argument(text: &str) -> Result<Self, Error> {
-        let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
-        Self::parse(text).ok_or_else(|| {
+        Self::parse(trim(text)).ok_or_else(|| {
             let help = "give the whole line that `assize key` prints, which is ORIGIN+ID+KEY";
             Error::Invalid(format!("that is not a verifier key; {help}"))
         })
@@ -54,8 +51,7 @@ impl Verifier {
     }
 
     fn spell(&self, key: &[u8]) -> String {
-        let key = BASE64_STANDARD.encode([&[ED25519], key].concat());
-        format!("{}+{}+{key}", self.origin, self.hex_id())
+        spell(&self.origin, self.id, ED25519, key)
     }
 }
 
@@ -88,8 +84,8 @@ impl Signer {
     }
 
     pub fn parse(text: &str) -> Option<Self> {
-        let (origin, seed) = split(text.strip_prefix(PRIVATE)?)?;
-        let signer = Self::new(origin, seed).ok()?;
+        let (origin, _, seed) = split(text.strip_prefix(PRIVATE)?)?;
+        let signer = Self::new(origin, seed.try_into().ok()?).ok()?;
         (signer.secret() == text).then_some(signer)
     }
 
@@ -120,9 +116,26 @@ pub(crate) fn is_name(name: &str) -> bool {
     !name.is_empty() && !name.contains(|c: char| c.is_whitespace() || c.is_control() || c == '+')
 }
 
-fn split(text: &str) -> Option<(&str, [u8; 32])> {
-    let (origin, rest) = text.split_once('+').filter(|(origin, _)| is_name(origin))?;
-    let (_id, key) = rest.split_once('+')?;
-    let key = BASE64_STANDARD.decode(key).ok()?;
-    Some((origin, key.strip_prefix(&[ED25519])?.try_into().ok()?))
+/// The id of the public key `key`, whose signatures are of the type `code`.
+pub(crate) fn id(name: &str, code: u8, key: &[u8]) -> [u8; 4] {
+    let [a, b, c, d, ..] = Hash::of_parts(&[name.as_bytes(), &[b'\n', code], key]).0;
+    [a, b, c, d]
+}
+
+/// A public or private key, as `NAME+ID+KEY`.
+pub(crate) fn spell(name: &str, id: [u8; 4], code: u8, key: &[u8]) -> String {
+    let key = BASE64_STANDARD.encode([&[code], key].concat());
+    format!("{name}+{:08x}+{key}", u32::from_be_bytes(id))
+}
+
+/// The name, type and bytes of a key. The caller checks the rest, by spelling it again.
+pub(crate) fn split(text: &str) -> Option<(&str, u8, Vec<u8>)> {
+    let (name, rest) = text.split_once('+').filter(|(name, _)| is_name(name))?;
+    let bytes = BASE64_STANDARD.decode(rest.split_once('+')?.1).ok()?;
+    bytes.split_first().map(|(code, key)| (name, *code, key.into()))
+}
+
+/// Drops what pasting or an editor puts around a key.
+pub(crate) fn trim(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
 }

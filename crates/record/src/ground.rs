@@ -1,7 +1,5 @@
 //! What an action, a memory or an act rests on, and how that stands.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use crate::{Hash, is_default};
@@ -20,6 +18,8 @@ pub enum Standing {
     /// All that brought it down has fallen.
     Reinstated,
 }
+
+display_as_stored!(Standing);
 
 /// An act or a claim that is cited, as it stood then.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,12 +44,6 @@ impl Standing {
     /// Whether it is defeated or superseded.
     pub fn has_fallen(self) -> bool {
         matches!(self, Self::Defeated | Self::Superseded)
-    }
-}
-
-impl fmt::Display for Standing {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }
 

@@ -1,7 +1,5 @@
 //! Who acts in a session, on what terms, and the epochs that bracket its work.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use crate::{Hash, is_default};
@@ -67,6 +65,8 @@ pub enum ActorStanding {
     Signed,
 }
 
+display_as_stored!(ActorStanding);
+
 /// A signature that anyone with the ledger can check again.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ActorProof {
@@ -92,6 +92,8 @@ pub enum Remit {
     #[serde(alias = "SOVEREIGN")]
     Full,
 }
+
+display_as_stored!(Remit);
 
 /// A session gives up some of its authority, for good.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -159,16 +161,4 @@ pub struct EpochSeal {
     pub checkpoint: String,
     /// The RFC 6962 proof that the second extends the first.
     pub consistency: Vec<Hash>,
-}
-
-impl fmt::Display for ActorStanding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl fmt::Display for Remit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
 }

@@ -1,6 +1,17 @@
 //! The vocabulary of Assize: what is proposed, what it would do, what was decided, and the bytes
 //! in which all of that is sealed. No I/O and no clock.
 
+/// Shows an enum's variant by the name that serde gives it.
+macro_rules! display_as_stored {
+    ($name:ty) => {
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+    };
+}
+
 pub mod act;
 mod action;
 pub mod body;

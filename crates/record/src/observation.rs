@@ -1,7 +1,5 @@
 //! What the kernel observed for an agent.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use crate::{Hash, Timestamp, is_default};
@@ -41,6 +39,8 @@ pub enum Layer {
     /// The memories that an operator sealed for every project.
     Canon,
 }
+
+display_as_stored!(Layer);
 
 /// How one layer answered, so that silence is not taken for evidence of none.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -108,10 +108,4 @@ pub enum Quantity {
 impl Layer {
     /// Every layer.
     pub const ALL: [Self; 4] = [Self::Web, Self::Documents, Self::Memory, Self::Canon];
-}
-
-impl fmt::Display for Layer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
 }

@@ -1,7 +1,5 @@
 //! Agents' reports, and the messages in which some of them reach the operator.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use crate::identity::ActorStanding;
@@ -34,6 +32,8 @@ pub enum ReportKind {
     /// The sender cannot go on without a person.
     Blocked,
 }
+
+display_as_stored!(ReportKind);
 
 /// One report. Its masked `subject`, `body` and `evidence` are attachments.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -125,11 +125,5 @@ impl ReportKind {
     /// Whether it leaves the peers' lane.
     pub fn reaches_operator(self) -> bool {
         matches!(self, Self::Decision | Self::Blocked)
-    }
-}
-
-impl fmt::Display for ReportKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }

@@ -15,7 +15,6 @@ mod os;
 mod output;
 mod patch;
 mod plan;
-mod probe;
 mod protocol;
 mod reach;
 mod run;
@@ -28,7 +27,6 @@ mod tests;
 
 pub use interrupt::{Cancel, catch_interrupts};
 pub use plan::Error;
-pub use probe::probe;
 pub use protocol::{Outcome, Rehearsal, Started};
-pub use run::{Organs, Oversight, Streams, available, rehearse, run};
+pub use run::{Organs, Oversight, Streams, available, probe, rehearse, run};
 pub use supervisor::enter_if_supervisor;

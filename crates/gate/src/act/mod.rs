@@ -149,17 +149,9 @@ impl Constitution {
             let Some(ground) = case.claims.iter().find(|ground| ground.id == *claim) else {
                 continue;
             };
-            let view = View::of_citation(case.agent, ground, bearing);
-            for rule in self.rules().iter().filter(|rule| rule.concerns(&view)) {
-                let request = view.request().map_err(|error| error.to_string());
-                let why = match request.and_then(|request| rule.fires(&request)) {
-                    Ok(false) => continue,
-                    Ok(true) => {
-                        let blanks = [("{by}", case.agent), ("{target}", &Ground::short(claim))];
-                        rule.reason(&blanks)
-                    }
-                    Err(error) => rule.unevaluated(&error),
-                };
+            let blanks = [("{by}", case.agent), ("{target}", &Ground::short(claim))];
+            for (rule, error) in self.fired(&View::of_citation(case.agent, ground, bearing)) {
+                let why = error.map_or_else(|| rule.reason(&blanks), |it| rule.unevaluated(&it));
                 forbidden.push((rule.verdict, why));
             }
         }

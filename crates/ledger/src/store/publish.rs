@@ -9,7 +9,7 @@ use crate::checkpoint::{Checkpoint, encode_hash};
 use crate::key::{Signer, Verifier};
 use crate::proof::{BRIDGE, Proof};
 use crate::witness::{Cosigned, Kept};
-use crate::{Error, Sealed, export, kinds, merkle};
+use crate::{Error, Sealed, export, merkle};
 
 /// How many of the newest cosigned checkpoints compete to stand in a proof.
 const CANDIDATES: usize = 16;
@@ -43,10 +43,8 @@ impl Ledger {
         let head = self.checkpoint()?;
         let note = best.map_or(head, |one| one.checkpoint);
         let size = Kept::read(&note)?.size();
-        let Some(sealed) = reader.at(seq)?.filter(|_| seq < size) else {
-            return Err(Error::Invalid(format!("there is no entry {seq} in a log of {size}")));
-        };
-        let mut extra = Vec::new();
+        check_logged(seq, size)?;
+        let mut bridge = None;
         if let Some(kept) = kept {
             let (other, logged) = (kept.checkpoint_of(&key.origin)?, reader.size()?);
             let here = |size| reader.roots(std::iter::once(0..size).collect());
@@ -55,20 +53,15 @@ impl Ledger {
             }
             let path = reader.consistency(size.min(other.size), size.max(other.size))?;
             let hashes: Vec<_> = [other.root].iter().chain(&path).map(encode_hash).collect();
-            extra.push(format!("{BRIDGE}{} {}", other.size, hashes.join(" ")));
+            bridge = Some(format!("{BRIDGE}{} {}", other.size, hashes.join(" ")));
         }
-        extra.extend(self.rotations(size)?);
-        extra.push(bytes(&sealed)?);
-        let path = reader.roots(merkle::inclusion(seq, size))?;
-        let proof = Proof { extra: extra.join("\n"), index: seq, path, note: &note };
-        proof.verify(key).map(|_| proof.text())
+        Ok(reader.proof(seq, size, &note, bridge)?.0)
     }
 
     /// The bytes of the rotations among the first `size` entries, in order.
     pub fn rotations(&self, size: u64) -> Result<Vec<String>, Error> {
-        let query =
-            Query { kind: Some(kinds::ROTATION.into()), before: Some(size), ..Query::default() };
-        self.reader().find(&query)?.iter().rev().map(bytes).collect()
+        let reader = self.reader();
+        reader.rotations(0..size)?.into_iter().map(|seq| reader.line(seq)).collect()
     }
 
     /// Writes the whole log as JSON Lines, as it is at one moment. Writers do not wait for it.
@@ -101,25 +94,27 @@ impl Reader<'_> {
         head: Checkpoint,
         signer: &Signer,
     ) -> Result<(String, Sealed), Error> {
-        if seq >= head.size {
-            return Err(Error::Invalid(format!(
-                "there is no entry {seq} in a log of {}",
-                head.size
-            )));
-        }
-        let lines =
-            self.rotations(0..head.size)?.into_iter().chain([seq]).map(|seq| self.line(seq));
-        let proof = Proof {
-            extra: lines.collect::<Result<Vec<_>, _>>()?.join("\n"),
-            index: seq,
-            path: self.roots(merkle::inclusion(seq, head.size))?,
-            note: &head.sign(signer),
-        };
+        check_logged(seq, head.size)?;
+        self.proof(seq, head.size, &head.sign(signer), None)
+    }
+
+    /// The same under `note`, a checkpoint of `size` entries.
+    fn proof(
+        &self,
+        seq: u64,
+        size: u64,
+        note: &str,
+        bridge: Option<String>,
+    ) -> Result<(String, Sealed), Error> {
+        let lines = self.rotations(0..size)?.into_iter().chain([seq]).map(|seq| self.line(seq));
+        let extra = bridge.map(Ok).into_iter().chain(lines).collect::<Result<Vec<_>, _>>()?;
+        let path = self.roots(merkle::inclusion(seq, size))?;
+        let proof = Proof { extra: extra.join("\n"), index: seq, path, note };
         Ok((proof.text(), proof.verify(self.genesis_key()?)?))
     }
 }
 
-fn bytes(Sealed { entry, .. }: &Sealed) -> Result<String, Error> {
-    assize_record::canonical::to_string(entry)
-        .map_err(|error| Error::at(entry.seq, error.to_string()))
+fn check_logged(seq: u64, size: u64) -> Result<(), Error> {
+    let absent = || Error::Invalid(format!("there is no entry {seq} in a log of {size}"));
+    (seq < size).then_some(()).ok_or_else(absent)
 }

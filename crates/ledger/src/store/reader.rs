@@ -171,7 +171,7 @@ impl<'a> Reader<'a> {
         Ok(self.trees(&[leaves])?.pop().unwrap_or_default())
     }
 
-    pub(crate) fn roots(&self, subtrees: Vec<Range<u64>>) -> Result<Vec<Hash>, Error> {
+    pub(super) fn roots(&self, subtrees: Vec<Range<u64>>) -> Result<Vec<Hash>, Error> {
         Ok(self.trees(&subtrees)?.iter().map(Frontier::root).collect())
     }
 

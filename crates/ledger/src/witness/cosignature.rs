@@ -2,18 +2,15 @@
 
 use std::fmt;
 
-use assize_record::{Hash, Timestamp, text};
+use assize_record::{Timestamp, text};
 use aws_lc_rs::signature::{
     ED25519, Ed25519KeyPair, KeyPair, ML_DSA_44, ML_DSA_44_SIGNING, PqdsaKeyPair,
     UnparsedPublicKey, VerificationAlgorithm,
 };
-use base64::prelude::{BASE64_STANDARD, Engine};
 
+use crate::Error;
 use crate::checkpoint::{Note, signature_line};
-use crate::{Error, key};
-
-/// What starts a private key, as Go's `note` package writes it.
-const PRIVATE: &str = "PRIVATE+KEY+";
+use crate::key::{self, PRIVATE};
 
 /// How a witness signs. The value is its signature type in a signed note.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -57,7 +54,7 @@ impl Algorithm {
 impl Cosigner {
     /// Reads a verifier key that a person pasted or read from a file.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        let text = key::trim(text);
         let cosigner = Self::split(text).filter(|cosigner| {
             cosigner.key.len() == cosigner.algorithm.verifier().1 && cosigner.to_string() == text
         });
@@ -131,24 +128,19 @@ impl Cosigner {
     }
 
     fn id(&self) -> [u8; 4] {
-        let parts = [self.name.as_bytes(), &[b'\n', self.algorithm as u8], &self.key];
-        let [a, b, c, d, ..] = Hash::of_parts(&parts).0;
-        [a, b, c, d]
+        key::id(&self.name, self.algorithm as u8, &self.key)
     }
 
     fn spell(&self, key: &[u8]) -> String {
-        let key = BASE64_STANDARD.encode([&[self.algorithm as u8], key].concat());
-        format!("{}+{:08x}+{key}", self.name, u32::from_be_bytes(self.id()))
+        key::spell(&self.name, self.id(), self.algorithm as u8, key)
     }
 
     /// The parts of a public or private key. The caller checks its id.
     fn split(text: &str) -> Option<Self> {
-        let (name, rest) = text.split_once('+').filter(|(name, _)| is_name(name))?;
-        let bytes = BASE64_STANDARD.decode(rest.split_once('+')?.1).ok()?;
-        let (&code, key) = bytes.split_first()?;
+        let (name, code, key) = key::split(text).filter(|(name, ..)| is_name(name))?;
         let algorithm =
             [Algorithm::Ed25519, Algorithm::MlDsa44].into_iter().find(|one| *one as u8 == code)?;
-        Some(Self { name: name.into(), algorithm, key: key.into() })
+        Some(Self { name: name.into(), algorithm, key })
     }
 }
 

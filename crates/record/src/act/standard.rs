@@ -50,6 +50,8 @@ pub enum Op {
     Contains,
 }
 
+display_as_stored!(Op);
+
 /// A value as it was written. The gate reads a date, or a number in quotes, out of a text.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged, try_from = "Json")]
@@ -178,12 +180,6 @@ impl fmt::Display for Value {
             Self::Text(text) => write!(f, "\"{text}\""),
             Self::Bool(truth) => truth.fmt(f),
         }
-    }
-}
-
-impl fmt::Display for Op {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }
 

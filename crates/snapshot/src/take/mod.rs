@@ -1,6 +1,5 @@
 //! Taking a snapshot: walk, keep what is new, and record the result.
 
-mod reftable;
 mod room;
 mod walk;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, Metadata};
-use std::io;
+use std::io::{self, Read, Seek};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -12,14 +12,15 @@ use std::time::Instant;
 
 use assize_record::{Hash, Why};
 use assize_workspace::is_rebuildable;
+use assize_workspace::reftable::{FOLDER, LIST, TRIES};
+use gix::bstr::ByteSlice;
 use rayon::prelude::*;
 
-use super::reftable::capture_tables;
 use crate::database::{self, SHM, SIDES};
 use crate::git::{self, Role};
-use crate::store::objects::{Objects, Seen};
-use crate::system::{check_sound, is_missing, is_past};
-use crate::tree::{Body, Node, Stamp, Tree, UNREAD};
+use crate::store::objects::{Objects, Pieces, Seen};
+use crate::system::{Opened, check_sound, is_missing, is_past, open_file};
+use crate::tree::{Body, Node, SMALL, Stamp, Tree, UNREAD};
 use crate::{Error, Store};
 
 /// Folders deeper than this are not entered.
@@ -315,4 +316,54 @@ fn listing(folder: &Path, found: Vec<Found>) -> Result<Tree, Error> {
 /// Whether what was read as `old` is sure to be what has the status `new`.
 fn is_current(old: &Node, new: &Node, seen: &Seen) -> bool {
     old.stamp == new.stamp && old.mode == new.mode && old.stamp.was_settled_at(seen.at)
+}
+
+/// If `folder` has the tables of the git folder `git`, makes its sorted `tree` hold the list of
+/// tables and those that it names as of one moment. Large ones are seldom merged, and are left for
+/// the budget to decide on.
+///
+/// Nearly every change of a ref merges the newest tables and deletes them. Listed first and copied
+/// later, like other files, a stack would often lack one.
+fn capture_tables(
+    objects: &Objects,
+    git: Option<&Path>,
+    folder: &Path,
+    tree: &mut Tree,
+) -> Result<(), Error> {
+    if git.is_none() || folder.parent() != git || !folder.ends_with(FOLDER) {
+        return Ok(());
+    }
+    if tree.0.iter().all(|(_, node)| node.is_kept()) {
+        return Ok(());
+    }
+    let Some(opened) = (0..TRIES).find_map(|_| open_stack(folder, tree).ok()) else {
+        return Ok(());
+    };
+    for (name, file, status) in opened {
+        let mut node = Node::new(UNREAD, &status);
+        if status.len() <= SMALL {
+            let mut pieces = Pieces::new(&file, status.len(), None);
+            let hash = objects.put(&mut pieces)?;
+            node.body = if pieces.stopped.is_none() { Body::Copied(hash) } else { UNREAD };
+        }
+        tree.0.retain(|(other, _)| *other != name);
+        tree.0.insert(tree.0.partition_point(|(other, _)| *other < name), (name, node));
+    }
+    Ok(())
+}
+
+/// Opens the list, and the tables in it that `tree` does not hold. An open file outlasts its name.
+fn open_stack(folder: &Path, tree: &Tree) -> io::Result<Vec<(OsString, Opened, Metadata)>> {
+    let (list, status) = open_file(&folder.join(LIST))?;
+    let mut names = Vec::new();
+    (&*list).take(SMALL).read_to_end(&mut names)?;
+    (&*list).rewind()?;
+    let mut opened = vec![(LIST.into(), list, status)];
+    for name in names.lines().filter(|name| !name.contains(&b'/')).map(OsStr::from_bytes) {
+        if !tree.get(name).as_ref().is_some_and(Node::is_kept) {
+            let (file, status) = open_file(&folder.join(name))?;
+            opened.push((name.into(), file, status));
+        }
+    }
+    Ok(opened)
 }

@@ -4,6 +4,7 @@ mod credentials;
 mod output;
 mod settings;
 
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -129,20 +130,16 @@ pub fn is_named(names: &[&str], path: &Path) -> bool {
 
 /// Whether `path` is, or lies in, a row of `table`.
 pub fn is_under(table: &[&str], path: &Path) -> bool {
-    table.iter().any(|row| {
-        let mut parts = path.iter();
-        let mut wanted = Path::new(row).iter();
-        wanted.all(|want| parts.next().is_some_and(|part| fits(want.as_bytes(), part.as_bytes())))
-    })
+    table.iter().any(|row| starts_with(path.iter(), Path::new(row).iter()))
 }
 
 /// Whether the last parts of `path` are a row of `table`.
 pub fn ends_in(table: &[&str], path: &Path) -> bool {
-    table.iter().any(|row| {
-        let mut parts = path.iter().rev();
-        let mut wanted = Path::new(row).iter().rev();
-        wanted.all(|want| parts.next().is_some_and(|part| fits(want.as_bytes(), part.as_bytes())))
-    })
+    table.iter().any(|row| starts_with(path.iter().rev(), Path::new(row).iter().rev()))
+}
+
+fn starts_with<'a, I: Iterator<Item = &'a OsStr>>(mut parts: I, mut wanted: I) -> bool {
+    wanted.all(|want| parts.next().is_some_and(|part| fits(want.as_bytes(), part.as_bytes())))
 }
 
 fn fits(pattern: &[u8], name: &[u8]) -> bool {

@@ -19,7 +19,7 @@ impl Walk<'_> {
 
     /// Notes `what` of this repository, as of the effects so far.
     fn note(&mut self, what: &str) {
-        if let Some(top) = self.top().filter(|_| self.scope.folders.len() == 1) {
+        if let Some(top) = self.sure_top() {
             self.set(what, vec![format!("{} {top}", self.effects.len()).into()]);
         }
     }
@@ -28,10 +28,9 @@ impl Walk<'_> {
     fn still_holds(&mut self, what: &str) -> bool {
         // It is hollow where the step may have failed.
         let note = self.scalar(what).filter(|note| !note.hollow);
-        let (Some(note), Some(top)) = (note, self.top()) else { return false };
+        let (Some(note), Some(top)) = (note, self.sure_top()) else { return false };
         let count = note.text.split_once(' ').filter(|(_, noted)| *noted == top);
         let since = count.and_then(|(count, _)| self.effects.get(count.parse::<usize>().ok()?..));
-        let since = since.filter(|_| self.scope.folders.len() == 1);
         since.is_some_and(|effects| {
             let acts = effects.iter().filter(|it| !it.verb.only_reads());
             let mut others = acts.filter(|it| !it.by.is_directly(KEEP_ALL));

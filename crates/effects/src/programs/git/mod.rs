@@ -3,8 +3,6 @@
 mod commits;
 mod discards;
 pub(super) mod push;
-mod recorded;
-mod remotes;
 mod subcommands;
 
 use assize_record::{GitPart, Kind, Target, Verb};
@@ -150,6 +148,11 @@ impl Walk<'_> {
         self.top_above(&here)
     }
 
+    /// The same, if the shell is sure to be in one folder.
+    fn sure_top(&mut self) -> Option<String> {
+        self.top().filter(|_| self.scope.folders.len() == 1)
+    }
+
     fn top_above(&self, folder: &str) -> Option<String> {
         disk::ancestors(folder)
             .find(|it| self.disk.kind(&disk::join(it, ".git")) != Kind::Absent)
@@ -249,7 +252,7 @@ fn fetches(walk: &mut Walk, call: &Invocation) {
 }
 
 fn top_level(walk: &mut Walk, _: &Invocation) {
-    let top = walk.top().filter(|_| walk.scope.folders.len() == 1);
+    let top = walk.sure_top();
     walk.print(format!("{}\n", top.unwrap_or(ANY.into())).into());
 }
 

@@ -1,9 +1,11 @@
 //! What a push asks for, and how earlier steps change what it means.
 
 use assize_record::{
-    Address, Destination, Effect, GitAddress, GitLookup, GitPart, GitPush, Target, Verb,
+    Address, Destination, Effect, GitAddress, GitLookup, GitPart, GitPush, Kind, Target, Verb,
 };
 
+use super::setting;
+use crate::disk;
 use crate::programs::Invocation;
 use crate::value::{self, ANY, Value};
 use crate::walk::Walk;
@@ -152,7 +154,7 @@ pub fn push(walk: &mut Walk, call: &Invocation) {
         || args.has("-d --mirror --prune")
         || call.rest().iter().any(|spec| spec.text.starts_with(['+', ':']) && spec.text.len() > 1);
     walk.git(Verb::Write, GitPart::Repository);
-    super::remotes::write_if_local(walk, call);
+    write_if_local(walk, call);
     let start = walk.effects.len();
     walk.does(if overwrites { Verb::Destroy } else { Verb::Push }, call);
     if walk.remote.is_none() {
@@ -221,4 +223,37 @@ pub fn uploads(walk: &mut Walk, call: &Invocation) {
 /// `git rebase UPSTREAM BRANCH` first switches to the branch.
 pub fn rebases(walk: &mut Walk, call: &Invocation) {
     call.args.from(1).iter().take(1).for_each(|branch| walk.switch_to(branch));
+}
+
+/// Remembers where `git remote add` or `set-url` points, for the steps after it.
+pub fn remember_remote(walk: &mut Walk, call: &Invocation) {
+    if let [name, url] = call.rest() {
+        walk.set(&format!("remote.{}", name.text), vec![url.clone()]);
+        let key = if call.args.has("--push") { "pushurl" } else { "url" };
+        let key = format!("remote.{}.{key}", name.text);
+        if !call.args.has("--add") {
+            walk.configure(&key, "");
+        }
+        walk.configure(&key, &url.text);
+    }
+}
+
+/// Notes the write that a push makes, if its remote is a repository on this machine.
+fn write_if_local(walk: &mut Walk, call: &Invocation) {
+    let Some(top) = walk.top() else { return };
+    let given = call.rest().first().or(call.args.value("--repo"));
+    let name = given.map_or("origin", |name| &name.text);
+    let section = format!("remote \"{name}\"");
+    let url = walk.scalar(&format!("remote.{name}")).map(|url| url.text);
+    let url =
+        url.or_else(|| ["pushurl", "url"].iter().find_map(|key| setting(walk, &section, key)));
+    let url = url.as_deref().unwrap_or(name);
+    let path = walk.tilde(url.strip_prefix("file://").unwrap_or(url)).text;
+    let path = if path.starts_with('/') { path } else { disk::join(&top, &path) };
+    // Git tries these endings in turn.
+    let mut folders = ["/.git", "", ".git"].into_iter().map(|ending| format!("{path}{ending}"));
+    if let Some(folder) = folders.find(|it| walk.kind(&disk::join(it, "HEAD"), true) == Kind::File)
+    {
+        walk.touch(Verb::Write, &folder.into());
+    }
 }

@@ -2,15 +2,13 @@
 
 use assize_record::Verb::*;
 
+use super::discards::prints;
 use super::discards::{
     branch, checkout, clean, discards_all, gives_up, history, remove, reset, restore, stash,
     stash_drop, submodules, switch, tag, unstash, update_ref,
 };
-use super::push::{points_head, push, rebases, uploads};
-use super::recorded::prints;
-use super::{
-    apply, changes, clone, commits, config, fetches, greps, looks, remotes, shows, top_level,
-};
+use super::push::{points_head, push, rebases, remember_remote, uploads};
+use super::{apply, changes, clone, commits, config, fetches, greps, looks, shows, top_level};
 use crate::options::Args;
 use crate::programs::{
     Act, Act::*, EXECUTE, Invocation, Pick::*, Program, files::mv, program, tool,
@@ -170,7 +168,7 @@ pub static SUBCOMMANDS: &[Program] = &[
         .rules(&[
             ("$", LOOKS),
             ("get-url", LOOKS),
-            ("add|set-url", &[Code(changes), Does(Execute), Code(remotes::remember)]),
+            ("add|set-url", &[Code(changes), Does(Execute), Code(remember_remote)]),
             ("show|update|prune|set-head", FETCHES),
             ("", CHANGES),
         ])
