@@ -11,7 +11,7 @@ use rusqlite::types::Value;
 
 const DATABASE: &str = "ASSIZE_TEST_DATABASE";
 /// The test that calls [`serve_if_asked`].
-const ENTRY: &str = "snapshot::tests::databases::a_server_gets_the_rows_back_and_goes_on";
+const ENTRY: &str = "tests::databases::a_server_gets_the_rows_back_and_goes_on";
 
 pub struct Server {
     child: Child,
