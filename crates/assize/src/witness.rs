@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use assize_kernel::witness::{self, Algorithm, Call, Refusal, Submission, Witness};
+use assize_kernel::witness::{self, Algorithm, Endpoint, Refusal, Submission, Witness};
 use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::extract::{Path, State};
@@ -97,14 +97,14 @@ fn greet(
 
 fn routes(witness: Witness) -> Router {
     let mut routes = Router::new().route("/{origin}/checkpoint", get(latest));
-    for call in [Call::Checkpoint, Call::Rotation] {
+    for call in [Endpoint::Checkpoint, Endpoint::Rotation] {
         let add = move |State(door): State<Arc<Door>>, body: Body| add(door, call, body);
         routes = routes.route(&format!("/{}", call.path()), post(add));
     }
     routes.with_state(Arc::new(Door { witness, room: Semaphore::new(AT_ONCE) }))
 }
 
-async fn add(door: Arc<Door>, call: Call, body: Body) -> Response {
+async fn add(door: Arc<Door>, call: Endpoint, body: Body) -> Response {
     let _room = door.room.acquire().await;
     let body = match tokio::time::timeout(PATIENCE, to_bytes(body, Submission::BYTES)).await {
         Ok(Ok(body)) => body,

@@ -137,7 +137,7 @@ impl View {
     pub fn of_citation(agent: &str, claim: &Ground, bearing: Option<Bearing>) -> Self {
         let verb = match bearing {
             None => Cite::Rely,
-            Some(Bearing::Held) => Cite::Hold,
+            Some(Bearing::Upheld) => Cite::Hold,
             Some(Bearing::Defeated) => Cite::Defeat,
             Some(Bearing::Superseded) => Cite::Supersede,
         };

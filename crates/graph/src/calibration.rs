@@ -23,7 +23,7 @@ impl Calibration {
 }
 
 /// Whether confidence in all of `grounds` has proved right. None until one is defeated or all are
-/// held. To be superseded is not to have been wrong.
+/// upheld. To be superseded is not to have been wrong.
 pub fn outcome(grounds: &[Ground]) -> Option<bool> {
     if grounds.iter().any(|ground| ground.standing == Standing::Defeated) {
         return Some(false);

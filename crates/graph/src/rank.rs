@@ -25,7 +25,7 @@ pub struct Ranking {
     pub recency: u32,
     /// It rises with the standing acts that rely on it.
     pub authority: u32,
-    /// The mean over its claims: 1000 if held, 500 if untested, 0 if fallen. Halved if undermined.
+    /// The mean over its claims: 1000 if upheld, 500 if untested, 0 if fallen. Halved if undermined.
     pub contestation: u32,
 }
 

@@ -113,7 +113,7 @@ impl<S: Store> Ripple<'_, S> {
                 let tally = &mut claim.tally;
                 tally.examined = true;
                 let count = match examines.bearing {
-                    Bearing::Held => &mut tally.holds,
+                    Bearing::Upheld => &mut tally.holds,
                     Bearing::Defeated => &mut tally.defeats,
                     Bearing::Superseded => &mut tally.supersessions,
                 };

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use assize_ledger::witness::{self, Cosigned, Dispute, Heard, MOST_WITNESSES, Watch};
 pub use assize_ledger::witness::{
-    Algorithm, Call, Cosigner, Demands, Kept, Refusal, Submission, Testimony, Witness, Witnessed,
+    Algorithm, Cosigner, Demands, Endpoint, Kept, Refusal, Submission, Testimony, Witness,
+    Witnessed,
 };
 use assize_ledger::{Query, Tx};
 use assize_record::Hash;
@@ -87,7 +88,7 @@ struct Exchange<'a> {
     cosigner: &'a Cosigner,
     remote: &'a Remote,
     old: u64,
-    call: Call,
+    call: Endpoint,
     outcome: Option<Outcome>,
 }
 
@@ -196,7 +197,7 @@ impl Kernel {
                 cosigner,
                 remote,
                 old,
-                call: Call::Checkpoint,
+                call: Endpoint::Checkpoint,
                 outcome: None,
             });
         }
@@ -204,7 +205,8 @@ impl Kernel {
             let mut requests = Vec::new();
             for exchange in exchanges.iter_mut().filter(|exchange| exchange.outcome.is_none()) {
                 let Exchange { old, call, .. } = *exchange;
-                let rotations = if call == Call::Rotation { rotations.clone() } else { Vec::new() };
+                let rotations =
+                    if call == Endpoint::Rotation { rotations.clone() } else { Vec::new() };
                 let proof = self.ledger.reader().consistency(old, size)?;
                 requests.push((
                     exchange,
@@ -267,19 +269,19 @@ impl Exchange<'_> {
                 "it says that it cosigned {} other entries, so the log was forked. {ADVICE}",
                 self.old
             )),
-            (Ok(Answer::Untrusted), Call::Checkpoint) if rotated => {
-                self.call = Call::Rotation;
+            (Ok(Answer::Untrusted), Endpoint::Checkpoint) if rotated => {
+                self.call = Endpoint::Rotation;
                 return None;
             }
             (Ok(Answer::Untrusted), _) => refused(format!(
                 "it does not trust the key that signs now, so it was given another, or followed a \
                  rotation that is not in this log. {ADVICE}"
             )),
-            (Ok(Answer::Unknown), Call::Rotation) => refused(
+            (Ok(Answer::Unknown), Endpoint::Rotation) => refused(
                 "it does not follow rotations. Give its operator the key that the last one names"
                     .into(),
             ),
-            (Ok(Answer::Unknown), Call::Checkpoint) => Outcome::Failed(
+            (Ok(Answer::Unknown), Endpoint::Checkpoint) => Outcome::Failed(
                 "it does not know this log; check the URL, and give its operator `assize key`"
                     .into(),
             ),

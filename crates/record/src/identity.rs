@@ -83,7 +83,7 @@ pub struct ActorProof {
 /// The most that a session may do, from the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Remit {
+pub enum SessionAuthority {
     /// Read.
     ObserveOnly,
     /// Also change the workspace and scratch, and run confined code.
@@ -93,7 +93,7 @@ pub enum Remit {
     Full,
 }
 
-display_as_stored!(Remit);
+display_as_stored!(SessionAuthority);
 
 /// A session gives up some of its authority, for good.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -103,7 +103,7 @@ pub struct Narrowing {
     /// The session.
     pub session: String,
     /// What it keeps.
-    pub authority: Remit,
+    pub authority: SessionAuthority,
 }
 
 /// From here on a session's entries are sealed as salted hashes.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use assize_kernel::{Caller, Kernel, Opening, Result, SessionState};
-use assize_record::identity::Remit;
+use assize_record::identity::SessionAuthority;
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
@@ -152,7 +152,7 @@ fn open(call: &mut Call<'_>) -> Result<Value> {
 
 /// What a mode does and gives, once its session is known.
 fn in_session(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) -> Result<Value> {
-    let wanted = arguments.parsed("requested_authority")?.unwrap_or(Remit::Full);
+    let wanted = arguments.parsed("requested_authority")?.unwrap_or(SessionAuthority::Full);
     let (authority, (actor, standing)) = (kernel.narrow(caller, wanted)?, kernel.actor(caller)?);
     let terms = json!({
         "actor_id": actor, "actor_standing": standing, "authority": authority,

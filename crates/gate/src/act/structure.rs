@@ -203,10 +203,10 @@ fn of_examination(
         (Some(finding), _) if finding.quote.is_none() => {
             ("rests on a finding with no evidence", "Quote what shows it, or leave it out.")
         }
-        (_, Bearing::Held) if !established.as_deref().is_some_and(is_written) => {
+        (_, Bearing::Upheld) if !established.as_deref().is_some_and(is_written) => {
             ("holds the claim without `established`", "Say there what the new evidence showed.")
         }
-        (_, Bearing::Held) => return None,
+        (_, Bearing::Upheld) => return None,
         _ if !is_written(argument) => ("has no `argument`", "Say there why the claim falls."),
         (_, Bearing::Defeated) if doubt.is_none() => (
             "defeats the claim without a `residual_doubt` that can be tested",

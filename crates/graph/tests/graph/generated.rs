@@ -71,7 +71,7 @@ impl Memory {
         };
         let cited: BTreeSet<_> = (0..random.usize(..5)).filter_map(|_| cite(random)).collect();
         for claim in cited {
-            let bearings = [Bearing::Held, Bearing::Defeated, Bearing::Superseded].map(Some);
+            let bearings = [Bearing::Upheld, Bearing::Defeated, Bearing::Superseded].map(Some);
             match random.choice([&bearings[..], &[None]].concat()).flatten() {
                 Some(bearing) => {
                     node.examines.push(Examines {
@@ -98,7 +98,7 @@ impl Memory {
                 let by = Address { act: node.seq, claim: *by };
                 let mut targets = BTreeSet::from([*claim]);
                 match bearing {
-                    Bearing::Held => continue,
+                    Bearing::Upheld => continue,
                     Bearing::Defeated => {}
                     Bearing::Superseded => {
                         targets.extend(replaced.get(claim).into_iter().flatten());

@@ -78,7 +78,7 @@ fn after_each_act_the_tallies_equal_the_definitions() {
                 assert_eq!(claim.standing(), due, "seed {seed}");
                 assert_eq!(
                     (claim.tally.examined, claim.tally.holds > 0),
-                    (own().count() > 0, by(Bearing::Held))
+                    (own().count() > 0, by(Bearing::Upheld))
                 );
             }
             let fallen = graph.claims().map(|(at, _)| at).filter(|at| !accepted.contains(at));
@@ -129,7 +129,7 @@ fn what_was_built_on_outranks_what_is_new_or_only_named() {
     let named = graph.cite(0, 0, None);
     for _ in 0..3 {
         graph.cite(0, 0, None);
-        graph.cite(named, 0, Bearing::Held);
+        graph.cite(named, 0, Bearing::Upheld);
     }
     let now = Timestamp::from_second(120 * 24 * 60 * 60).unwrap();
     let new = Node { time: now, ..graph.next(Rollup::All, &[TRUE]) };
@@ -146,9 +146,11 @@ fn what_was_built_on_outranks_what_is_new_or_only_named() {
 #[test]
 fn confidence_is_scored_once_a_claim_is_held_or_defeated() {
     let mut graph = starting_with(Rollup::All, &[TRUE]);
-    for (bearing, due) in
-        [(Bearing::Superseded, None), (Bearing::Held, Some(true)), (Bearing::Defeated, Some(false))]
-    {
+    for (bearing, due) in [
+        (Bearing::Superseded, None),
+        (Bearing::Upheld, Some(true)),
+        (Bearing::Defeated, Some(false)),
+    ] {
         graph.cite(0, 0, bearing);
         assert_eq!(outcome(graph.nodes[&0].ground(None).as_slice()), due);
     }
@@ -168,7 +170,8 @@ fn a_condition_is_the_same_however_it_is_spelled() {
 fn an_act_reads_no_more_among_a_hundred_thousand_than_among_ten_thousand() {
     let (mut graph, mut random) =
         (starting_with(Rollup::All, &[TRUE]), fastrand::Rng::with_seed(1));
-    let bearings = [Some(Bearing::Held), Some(Bearing::Defeated), Some(Bearing::Superseded), None];
+    let bearings =
+        [Some(Bearing::Upheld), Some(Bearing::Defeated), Some(Bearing::Superseded), None];
     let reads = [10_000, 100_000].map(|size: u64| {
         for seq in graph.nodes.len() as u64..size + 1000 {
             if seq == size {

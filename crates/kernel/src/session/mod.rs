@@ -10,7 +10,7 @@ use std::path::Path;
 
 use assize_ledger::Tx;
 use assize_record::body::{Declared, Record, Session};
-use assize_record::identity::{ActorClaim, Remit};
+use assize_record::identity::{ActorClaim, SessionAuthority};
 use assize_record::{Hash, Timestamp, limits};
 use serde::Serialize;
 
@@ -37,7 +37,7 @@ pub struct Opening {
     /// Who asks.
     pub actor: ActorClaim,
     /// The most that it is to be allowed.
-    pub authority: Option<Remit>,
+    pub authority: Option<SessionAuthority>,
     /// It lasts an hour, and its further arguments are not recorded.
     pub light: bool,
     /// It opts out from its first entry on.
@@ -144,7 +144,7 @@ impl Kernel {
                 withheld::begin(tx, &agent, &id)?;
             }
             let session = append(tx, Chain::Agent(&agent), &tags, session, &[])?;
-            remit::narrow(tx, &agent, &id, authority.unwrap_or(Remit::Full))?;
+            remit::narrow(tx, &agent, &id, authority.unwrap_or(SessionAuthority::Full))?;
             actor.map(|actor| actor::seal(tx, &agent, actor)).transpose()?;
             Ok::<_, Error>(session)
         })?;

@@ -1,7 +1,7 @@
 //! The authority that a session asked for. It can only be narrowed, and the gate still has its say.
 
 use assize_ledger::Tx;
-use assize_record::identity::{Narrowing, Remit};
+use assize_record::identity::{Narrowing, SessionAuthority};
 use assize_record::{Case, Observed, Place, Runner, Verb};
 
 use crate::journal::{Chain, Journal, Tag, append};
@@ -9,7 +9,11 @@ use crate::{Caller, Error, Kernel, Result};
 
 impl Kernel {
     /// Narrows a session to `wanted`, unless it has less already. Returns what it has then.
-    pub fn narrow(&mut self, caller: &Caller, wanted: Remit) -> Result<Remit> {
+    pub fn narrow(
+        &mut self,
+        caller: &Caller,
+        wanted: SessionAuthority,
+    ) -> Result<SessionAuthority> {
         match self.journal().remit(&caller.session)? {
             held if held <= wanted => Ok(held),
             _ => self.ledger.write(|tx| narrow(tx, &caller.agent, &caller.session, wanted)),
@@ -21,8 +25,8 @@ pub(super) fn narrow(
     tx: &mut Tx<'_>,
     agent: &str,
     session: &str,
-    authority: Remit,
-) -> Result<Remit> {
+    authority: SessionAuthority,
+) -> Result<SessionAuthority> {
     let held = Journal(tx.reader()).remit(session)?;
     if authority < held {
         let narrowing =
@@ -33,20 +37,22 @@ pub(super) fn narrow(
 }
 
 /// The least authority that an effect takes.
-fn needed(Observed { effect, facts }: &Observed) -> Remit {
+fn needed(Observed { effect, facts }: &Observed) -> SessionAuthority {
     match (effect.verb, facts.place) {
-        (Verb::Inspect | Verb::Read, _) | (_, Place::Stream) => Remit::ObserveOnly,
-        (Verb::Execute, _) => Remit::LimitedMutate,
-        (verb, Place::Workspace | Place::Scratch) if verb.changes_files() => Remit::LimitedMutate,
-        _ => Remit::Full,
+        (Verb::Inspect | Verb::Read, _) | (_, Place::Stream) => SessionAuthority::ObserveOnly,
+        (Verb::Execute, _) => SessionAuthority::LimitedMutate,
+        (verb, Place::Workspace | Place::Scratch) if verb.changes_files() => {
+            SessionAuthority::LimitedMutate
+        }
+        _ => SessionAuthority::Full,
     }
 }
 
 impl Journal<'_> {
-    pub(super) fn remit(self, session: &str) -> Result<Remit> {
+    pub(super) fn remit(self, session: &str) -> Result<SessionAuthority> {
         Ok(self
             .last::<Narrowing>(Tag::Session(session))?
-            .map_or(Remit::Full, |it| it.body.authority))
+            .map_or(SessionAuthority::Full, |it| it.body.authority))
     }
 
     /// Refuses what lies beyond the session's authority. A host's session asked for none.

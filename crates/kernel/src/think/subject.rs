@@ -271,7 +271,7 @@ impl Subject {
         let standing = claim.map_or(Standing::Supported, |claim| claim.standing);
         let edges = Vec::from_iter(graph.edges.iter().filter(|edge| edge.to == id));
         let fault = self.act.is_none().then(|| self.check(sub).fault).flatten();
-        let held = edges.iter().any(|edge| edge.in_force && edge.bearing == Bearing::Held);
+        let held = edges.iter().any(|edge| edge.in_force && edge.bearing == Bearing::Upheld);
         let (weakness, state) = match (standing, fault) {
             (_, Some(fault)) => (Weakness::Faulty, format!("is faulty. {fault}")),
             _ if standing.has_fallen() => (Weakness::Fallen, format!("is {standing}.")),

@@ -153,7 +153,7 @@ impl Thought {
     /// An examination, which is its author's reading.
     pub(super) fn of_edge(edge: &Edge) -> Self {
         let verb = match edge.bearing {
-            Bearing::Held => "holds",
+            Bearing::Upheld => "holds",
             Bearing::Defeated => "defeats",
             Bearing::Superseded => "supersedes",
         };

@@ -11,7 +11,7 @@ use assize_record::{Hash, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::cosignature::Secret;
-use super::{Algorithm, Call, Cosigner, Submission};
+use super::{Algorithm, Cosigner, Endpoint, Submission};
 use crate::checkpoint::{Checkpoint, Note, signature_line};
 use crate::key::{self, Verifier};
 use crate::merkle::Frontier;
@@ -135,7 +135,7 @@ impl Witness {
     }
 
     /// Answers a request with a signature line. The checkpoint is on disk before this returns.
-    pub fn cosign(&self, call: Call, body: &[u8]) -> Result<String, Refusal> {
+    pub fn cosign(&self, call: Endpoint, body: &[u8]) -> Result<String, Refusal> {
         let form = "the body is `old SIZE`, up to 63 hashes, a blank line and a checkpoint";
         let request = Submission::parse(call, body).ok_or(Refusal::Malformed(form))?;
         let note = Note::parse(request.checkpoint)

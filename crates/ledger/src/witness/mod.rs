@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use self::cosignature::{Algorithm, Cosigner};
 pub use self::demands::{Demands, Heard, Kept, Testimony, Witnessed};
 pub use self::keeper::{Refusal, Witness};
-pub use self::submission::{Call, Submission};
+pub use self::submission::{Endpoint, Submission};
 pub(crate) use self::watch::Sightings;
 pub use self::watch::Watch;
 use crate::checkpoint::Note;

@@ -13,14 +13,14 @@ const ROTATION: &str = "rotation ";
 
 /// The calls that bring a witness a checkpoint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Call {
+pub enum Endpoint {
     /// The protocol's own.
     Checkpoint,
     /// Assize's addition: the same, after the rotations that lead to the key that signed it.
     Rotation,
 }
 
-impl Call {
+impl Endpoint {
     /// Its path below the witness's URL.
     pub fn path(self) -> &'static str {
         match self {
@@ -32,7 +32,7 @@ impl Call {
 
 /// A request for a cosignature.
 pub struct Submission<'a> {
-    /// The bytes of the log's rotations, oldest first. Only [`Call::Rotation`] takes any.
+    /// The bytes of the log's rotations, oldest first. Only [`Endpoint::Rotation`] takes any.
     pub rotations: Vec<String>,
     /// The size that the witness is thought to have cosigned last.
     pub old: u64,
@@ -54,11 +54,11 @@ impl<'a> Submission<'a> {
         format!("{rotations}old {}\n{}\n{}", self.old, hash_lines(&self.proof), self.checkpoint)
     }
 
-    pub(super) fn parse(call: Call, body: &'a [u8]) -> Option<Self> {
+    pub(super) fn parse(call: Endpoint, body: &'a [u8]) -> Option<Self> {
         let (head, checkpoint) = str::from_utf8(body).ok()?.split_once("\n\n")?;
         let mut lines = head.split('\n').peekable();
         let mut rotations = Vec::new();
-        while call == Call::Rotation
+        while call == Endpoint::Rotation
             && rotations.len() < ROTATIONS
             && let Some(line) = lines.next_if(|line| line.starts_with(ROTATION))
         {

@@ -94,7 +94,8 @@ pub enum Basis {
 #[serde(rename_all = "lowercase")]
 pub enum Bearing {
     /// It was tested, and stands.
-    Held,
+    #[serde(rename = "held")]
+    Upheld,
     /// Its grounds no longer support it.
     Defeated,
     /// Newer data replaces it.
@@ -171,7 +172,7 @@ impl Basis {
             Self::Corroborated
             | Self::NoConflict
             | Self::DifferentMeasure
-            | Self::DifferentScope => Bearing::Held,
+            | Self::DifferentScope => Bearing::Upheld,
             Self::Contradicted | Self::SourceWithdrawn | Self::PremiseUnsupported => {
                 Bearing::Defeated
             }

@@ -183,7 +183,7 @@ pub fn examinations(graph: &Graph, id: &str) -> Markup {
 /// The colour of an examination.
 pub fn bearing(bearing: Bearing) -> &'static str {
     match bearing {
-        Bearing::Held => "good",
+        Bearing::Upheld => "good",
         Bearing::Defeated => "bad",
         Bearing::Superseded => "quiet",
     }
