@@ -1,4 +1,4 @@
-//! The encoder from outside. `.ci/encoder/check` compares it with the reference implementation.
+//! The encoder from outside. `tests/encoder/check` compares it with the reference implementation.
 #![cfg(test)]
 
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use assize_encoder::{Encoder, Error, FILES, ID, InstructionSet, MAX_TOKENS};
 static ENCODER: LazyLock<Encoder> = LazyLock::new(|| Encoder::open(&model()).unwrap());
 
 fn model() -> PathBuf {
-    env::var_os("ASSIZE_ENCODER").expect("set ASSIZE_ENCODER; see .ci/encoder/fetch").into()
+    env::var_os("ASSIZE_ENCODER").expect("set ASSIZE_ENCODER; see .ci/encoder").into()
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! `assize ledger`, a damaged store, and writers that are killed. `.ci/postgres` has the nodes.
+//! `assize ledger`, a damaged store, and writers that are killed. `tests/postgres` has the nodes.
 
 use std::collections::HashSet;
 use std::fs;

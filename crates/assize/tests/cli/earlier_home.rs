@@ -1,4 +1,4 @@
-//! A whole home that an earlier release made. `.ci/home_fixture.py` says what is in it.
+//! A whole home that an earlier release made. `tests/home_fixture.py` says what is in it.
 #![cfg(target_os = "linux")]
 
 use std::fs::{self, File};

@@ -1,4 +1,4 @@
-//! Manifests that fail midway, and actions that are interrupted. `.ci/faults` does the same at
+//! Manifests that fail midway, and actions that are interrupted. `tests/faults` does the same at
 //! every system call.
 
 use std::io::Read;

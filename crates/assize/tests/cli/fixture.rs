@@ -1,4 +1,4 @@
-//! A store and an export that an earlier build made, and how `.ci/fixture` makes them.
+//! A store and an export that an earlier build made, and how `tests/fixture` makes them.
 
 use std::fs;
 use std::path::{Path, PathBuf};

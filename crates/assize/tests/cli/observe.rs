@@ -1,5 +1,5 @@
 //! Sessions, observation and reports, where a test needs the operator's side or a second process.
-//! `.ci/mcp/test_observe.py` goes through every mode with the official client.
+//! `tests/mcp/test_observe.py` goes through every mode with the official client.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! `arif_think` over the graph, plans, and what `arif_judge` weighs. `.ci/mcp/test_think.py` has
+//! `arif_think` over the graph, plans, and what `arif_judge` weighs. `tests/mcp/test_think.py` has
 //! the turns, which need the encoder.
 
 use assize_record::Ground;

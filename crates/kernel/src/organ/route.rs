@@ -16,7 +16,7 @@ use crate::error::within;
 use crate::journal::{Chain, Tag, append};
 use crate::{Caller, Error, Filed, Filter, HoldState, Kernel, LazyEncoder, Result};
 
-/// The score under which nothing fits. `.ci/organs/intents.json` has the examples behind it.
+/// The score under which nothing fits. `tests/organs/intents.json` has the examples behind it.
 const THRESHOLD: f64 = 0.28;
 /// The cosine from which an earlier intent bears on this one, and how far the same one moves it.
 const ALIKE: f64 = 0.4;

@@ -1,4 +1,4 @@
-//! The ledger as its callers see it, on a real database. `.ci/postgres/check` runs this suite
+//! The ledger as its callers see it, on a real database. `tests/postgres/check` runs this suite
 //! again on PostgreSQL.
 #![allow(clippy::unwrap_used, clippy::panic, clippy::indexing_slicing, reason = "these are tests")]
 

@@ -100,7 +100,7 @@ fn finds_hooks_that_are_switched_off() {
     project.shell("CLAUDE_CODE_SAFE_MODE=true assize doctor | grep 'MEND.*SAFE_MODE'");
 }
 
-/// Trusts every hook in `file`, as Codex does. `.ci/hosts` has the real one do it.
+/// Trusts every hook in `file`, as Codex does. `tests/hosts` has the real one do it.
 fn trust(project: &Project, file: &str) {
     let path = project.root.join(file).canonicalize().unwrap();
     let mut config = std::fs::read_to_string(project.root.join(CODEX_CONFIG)).unwrap_or_default();

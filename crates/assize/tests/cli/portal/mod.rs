@@ -1,4 +1,4 @@
-//! The portal and its API, over HTTP. `.ci/portal/check` drives the same in a browser.
+//! The portal and its API, over HTTP. `tests/portal/check` drives the same in a browser.
 
 mod access;
 mod answers;
