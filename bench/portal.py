@@ -14,9 +14,12 @@ import urllib.parse
 import urllib.request
 from pathlib import Path
 
-sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in (".ci", ".ci/portal")]
+sys.path += [
+    str(Path(__file__).resolve().parents[1] / folder) for folder in ("tests", "tests/portal")
+]
 
-from stage import PASSPHRASE, Agent, Stage
+from stage import Stage
+from support import PASSPHRASE
 
 LIMIT_MS = 200
 SAMPLES = 7
@@ -24,7 +27,7 @@ SAMPLES = 7
 
 def work(stage: Stage) -> dict[str, str]:
     """One session of ordinary work with a hold, a denial and a refusal. Returns ids from it."""
-    agent = Agent(stage, "Tidy the shop")
+    agent = stage.agent("Tidy the shop")
     for step in range(3):
         agent.run("ls")
         agent.run("cat README.md")

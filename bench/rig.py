@@ -1,7 +1,5 @@
 """What the benchmarks share: a throwaway account, and timing in turns."""
 
-import json
-import os
 import statistics
 import subprocess
 import sys
@@ -13,13 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / ".ci"))
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
-from terminal import terminal
+from support import PASSPHRASE, claude_event, new_home, terminal
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 PEERS = REPOSITORY / "target/peers/bin"
-PASSPHRASE = "only for a benchmark"
 
 
 @dataclass
@@ -49,19 +46,7 @@ class Account:
             )
 
     def event(self, name: str, command: str, call: int) -> str:
-        """What Claude Code sends to a hook."""
-        return json.dumps(
-            {
-                "session_id": "bench",
-                "transcript_path": "",
-                "cwd": str(self.project),
-                "permission_mode": "default",
-                "hook_event_name": name,
-                "tool_name": "Bash",
-                "tool_use_id": f"call-{call}",
-                "tool_input": {"command": command},
-            }
-        )
+        return claude_event(name, "bench", self.project, "default", command, f"call-{call}")
 
 
 @contextmanager
@@ -70,10 +55,9 @@ def account() -> Iterator[Account]:
     cache = Path.home() / ".cache"
     cache.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache) as folder:
-        home = Path(folder)
+        env = new_home(Path(folder))
+        home = Path(env["HOME"])
         (home / "project").mkdir()
-        (home / ".gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.com\n")
-        env = {"PATH": os.environ["PATH"], "HOME": folder, "ASSIZE_HOME": f"{folder}/assize"}
         made = Account(home, home / "project", env)
         made.run("git", "init", "--quiet", "--initial-branch", "main")
         yield made

@@ -9,7 +9,6 @@ Usage: server.py ASSIZE
 import fcntl
 import json
 import os
-import socket
 import statistics
 import subprocess
 import sys
@@ -22,6 +21,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
 from rig import PEERS, Account, account, in_turns, report
+from support import credentials, wait_for_port
 
 REVISION = "2025-11-25"
 HELLO = {
@@ -75,13 +75,8 @@ def listing(place: Account, *command: str | Path) -> tuple[float, float]:
 class Client:
     """One MCP session over HTTP, with one session of the kernel's in it."""
 
-    def __init__(self, port: int, token: str) -> None:
-        deadline = time.monotonic() + 120
-        while time.monotonic() < deadline:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
-            time.sleep(0.1)
+    def __init__(self, server: subprocess.Popen[str], port: int, token: str) -> None:
+        wait_for_port(server, port)
         self.connection = HTTPConnection("localhost", port)
         self.headers = {
             "Content-Type": "application/json",
@@ -92,7 +87,7 @@ class Client:
         self.send("notifications/initialized", {})
         self.session: dict[str, str] = {}
         opened = self.call("arif_init", intent="measure a verdict", actor_id="bench")
-        self.session = {name: opened[name] for name in ("session_id", "session_token")}
+        self.session = credentials(opened)
         self.sizes: list[int] = []
 
     def send(self, method: str, params: object) -> str:
@@ -127,10 +122,12 @@ def compare(assize: Path, place: Account) -> None:
 
     place.env |= {"PORT": "8088", "AAA_MCP_TRANSPORT": "streamable-http"}
     with (
-        started(place, assize, "serve", "--listen", "127.0.0.1:7417", "--workspace", "."),
-        started(place, "sh", "-c", 'exec "$0" streamable-http >/dev/null', PEERS / "arifos"),
+        started(place, assize, "serve", "--listen", "127.0.0.1:7417", "--workspace", ".") as ours,
+        started(
+            place, "sh", "-c", 'exec "$0" streamable-http >/dev/null', PEERS / "arifos"
+        ) as theirs,
     ):
-        clients = {"assize": Client(7417, token), "arifOS": Client(8088, "")}
+        clients = {"assize": Client(ours, 7417, token), "arifOS": Client(theirs, 8088, "")}
         report("arif_judge", in_turns({name: it.judge for name, it in clients.items()}, 40))
         sizes = {name: statistics.median(it.sizes) for name, it in clients.items()}
         report("Its result", sizes, "B")

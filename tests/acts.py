@@ -1,13 +1,11 @@
 """The parts of an act that every check writes alike, and a scripted model to write them."""
 
 import json
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-Json = dict[str, Any]
+from support import Handler, Json, serving
 
 NEUTRAL_INTENT = {
     "subject": "SYSTEM",
@@ -51,22 +49,11 @@ def served(request: Json) -> Any:  # noqa: ANN401
 def scripted_model(write: Callable[[Json], object]) -> Iterator[str]:
     """Gives the URL of a model in OpenAI's format. It says what `write` makes of each request."""
 
-    class Handler(BaseHTTPRequestHandler):
+    class Model(Handler):
         def do_POST(self) -> None:
-            request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-            message = {"role": "assistant", "content": json.dumps(write(request))}
+            message = {"role": "assistant", "content": json.dumps(write(json.loads(self.body())))}
             answer = {"model": "m", "choices": [{"message": message, "finish_reason": "stop"}]}
-            self.send_response(200)
-            self.send_header("content-type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps(answer).encode())
+            self.answer("application/json", json.dumps(answer).encode())
 
-        def log_message(self, format: str, *args: object) -> None:
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+    with serving(Model) as server:
+        yield server.url

@@ -7,7 +7,6 @@ know a workspace by its path, so the tests unpack it where it was made: /tmp/ass
 """
 
 import json
-import os
 import re
 import shutil
 import sqlite3
@@ -17,10 +16,8 @@ import tarfile
 from pathlib import Path
 
 import acts
-from acts import Json
-from terminal import terminal
+from support import PASSPHRASE, Agent, Json, claude_event, new_home, terminal
 
-PASSPHRASE = "correct horse"
 CENTURY = 100 * 365 * 24 * 3600
 QUOTE = "served 0 queries in the last 30 days"
 
@@ -28,14 +25,8 @@ QUOTE = "served 0 queries in the last 30 days"
 class Home:
     def __init__(self, binary: Path, top: Path) -> None:
         self.binary, self.project = binary, top / "project"
-        self.env = {
-            "PATH": "/usr/bin:/bin",
-            "HOME": str(top / "home"),
-            "ASSIZE_HOME": str(top / "store"),
-            "ASSIZE_ENCODER": os.environ["ASSIZE_ENCODER"],
-        }
-        self.project.mkdir(parents=True)
-        (top / "home").mkdir()
+        self.env = new_home(top, encoder=True) | {"PATH": "/usr/bin:/bin"}
+        self.project.mkdir()
 
     def run(self, *argv: str | Path, given: str = "") -> str:
         return subprocess.run(
@@ -57,16 +48,8 @@ class Home:
             subprocess.run(argv, cwd=self.project, env=self.env, stdin=person, check=True)
 
     def hooked(self, session: str, command: str) -> None:
-        event = {
-            "session_id": session,
-            "cwd": str(self.project),
-            "permission_mode": "bypassPermissions",
-            "tool_name": "Bash",
-            "tool_input": {"command": command},
-            "tool_use_id": command,
-        }
         for name, script in [("PreToolUse", command), ("PostToolUse", "true")]:
-            given = json.dumps(event | {"hook_event_name": name})
+            given = claude_event(name, session, self.project, "bypassPermissions", command, command)
             if '"deny"' in self.run(self.binary, "hook", "claude", given=given):
                 raise SystemExit(f"{command} was refused")
             self.shell(script)
@@ -74,8 +57,7 @@ class Home:
 
 def work(home: Home) -> None:
     home.shell(
-        """git config --global user.name Tester; git config --global user.email t@example.com
-        git init -q --template= -b main; git init -q --template= --bare ../remote.git
+        """git init -q --template= -b main; git init -q --template= --bare ../remote.git
         echo 'A project.' > README.md; echo 'dev.db*' > .gitignore
         printf 'tidy:\\n\\trm -r notes\\n' > Makefile; git add .; git commit -qm first
         git remote add origin ../remote.git; git push -qu origin main
@@ -134,22 +116,11 @@ def remember(home: Home, lesson: str) -> None:
     with subprocess.Popen(
         [home.binary, "mcp"], cwd=home.project, env=home.env, stdin=pipe, stdout=pipe, text=True
     ) as server:
-
-        def request(method: str, **params: object) -> Json:
-            message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-            print(json.dumps(message), file=server.stdin, flush=True)
-            result: Json = json.loads(next(server.stdout or iter([])))["result"]
-            return result
-
-        client = {"name": "fixture", "version": "1"}
-        request("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
-        opened = request("tools/call", name="arif_init", arguments={"intent": "keep a lesson"})
-        session = {it: opened["structuredContent"][it] for it in ["session_id", "session_token"]}
-        kept = {"mode": "remember", "content": lesson} | session
-        kept = request("tools/call", name="arif_memory", arguments=kept)["structuredContent"]
-        promotion = {"mode": "promote", "memory_id": kept["memory_id"], "to_tier": "L4"}
-        arguments = promotion | {"human_approval": True} | session
-        held = request("tools/call", name="arif_memory", arguments=arguments)["structuredContent"]
+        agent = Agent(server, "keep a lesson")
+        kept = agent.call("arif_memory", mode="remember", content=lesson)["memory_id"]
+        held = agent.call(
+            "arif_memory", mode="promote", memory_id=kept, to_tier="L4", human_approval=True
+        )
         home.sign("approve", held["hold_id"])
 
 

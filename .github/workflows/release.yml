@@ -34,7 +34,7 @@ jobs:
       - uses: actions/checkout@v5
         with: { persist-credentials: false }
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: .ci/release/archive ${{ matrix.target }}
+      - run: tests/release/archive ${{ matrix.target }}
       - uses: actions/upload-artifact@v5
         with:
           name: ${{ matrix.target }}

@@ -1,11 +1,12 @@
 """A project in which a command meets a fault, and what must hold afterwards."""
 
 import json
-import os
 import shutil
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
+
+from support import new_home
 
 SCENES = ("first", "run", "rollback", "undo")
 # Git ignores it, so only Assize's own processes open it.
@@ -38,12 +39,8 @@ class Scene:
         self.name, self.assize, self.base = name, str(assize), stage / name
         self.root, self.saved = self.base / "project", wings / name
         self.tally = wings / f"{name}.tally"
-        home = self.base / "home"
-        self.env = {"PATH": os.environ["PATH"], "HOME": str(home), "GIT_CONFIG_NOSYSTEM": "1"}
-        self.env["ASSIZE_HOME"] = str(self.base / "store")
-        self.root.mkdir(parents=True)
-        home.mkdir()
-        (home / ".gitconfig").write_text("[user]\nname = T\nemail = t@example.com\n")
+        self.env = new_home(self.base)
+        self.root.mkdir()
         self.passes("bash", "-ec", SETUP)
         if name != "first":
             self.passes(self.assize, "run", "touch earlier; git add earlier")

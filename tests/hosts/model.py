@@ -5,10 +5,8 @@ import threading
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
 
-Json = dict[str, Any]
+from support import Handler, Json, serving
 
 
 @dataclass
@@ -118,9 +116,9 @@ def since_last_call(conversation: list[Json]) -> str:
 def serve(model: Model) -> Iterator[str]:
     """Gives the model's address. As a proxy it forwards nothing, so no host can call out."""
 
-    class Handler(BaseHTTPRequestHandler):
+    class Api(Handler):
         def do_POST(self) -> None:
-            body = self.rfile.read(int(self.headers.get("content-length", 0)))
+            body = self.body()
             wire = next((wire for wire in WIRES if wire[0] in self.path), None)
             if wire is None:
                 self.send_error(404)
@@ -137,12 +135,5 @@ def serve(model: Model) -> Iterator[str]:
                 name = f"event: {event['type']}\n" if "type" in event else ""
                 self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
 
-        def log_message(self, format: str, *args: object) -> None:
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+    with serving(Api) as server:
+        yield server.url

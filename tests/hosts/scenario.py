@@ -12,7 +12,8 @@ from pathlib import Path
 from agents import HOSTS, Host
 from model import Call, Reply, Script
 from setups import SETUPS
-from workbench import PASSPHRASE, Bench, bench_for, expect
+from support import PASSPHRASE
+from workbench import Bench, bench_for, expect
 
 
 @contextmanager

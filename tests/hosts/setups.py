@@ -6,7 +6,8 @@ from pathlib import Path
 
 from agents import put
 from model import Script
-from workbench import PASSPHRASE, Bench, expect
+from support import PASSPHRASE
+from workbench import Bench, expect
 
 
 def is_guarded(bench: Bench, folder: Path, worktree: str = "") -> bool:

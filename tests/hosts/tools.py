@@ -8,8 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from agents import HOSTS, PROMPT, Host, Launch, patch, put
-from model import WIRES, Call, Json, Reply, Script, anthropic, openai
-from workbench import PASSPHRASE, Bench, bench_for, expect
+from model import WIRES, Call, Reply, Script, anthropic, openai
+from support import PASSPHRASE, Json
+from workbench import Bench, bench_for, expect
 
 CLAUDE, CODEX, GEMINI = HOSTS
 SECRET = "4f9c2b7e1d8a6035c4b9e2f7"

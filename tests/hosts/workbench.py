@@ -10,10 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from agents import Host, put
-from model import Json, Model, Script, serve
-from terminal import terminal
+from model import Model, Script, serve
+from support import PASSPHRASE, request, terminal
 
-PASSPHRASE = "correct horse"
 PROXIES = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"]
 
 
@@ -84,18 +83,16 @@ class Bench:
             stderr=subprocess.DEVNULL,
             text=True,
         ) as server:
-
-            def ask(method: str, **params: object) -> Json:
-                request = {"id": method, "method": method, "params": params}
-                print(json.dumps(request), file=server.stdin, flush=True)
-                replies = map(json.loads, server.stdout or [])
-                result: Json = next(it for it in replies if it.get("id") == method)["result"]
-                return result
-
-            ask("initialize", clientInfo={"name": "check", "version": "1"})
-            hooks = ask("hooks/list", cwds=[str(self.project)])["data"][0]["hooks"]
+            request(server, "initialize", clientInfo={"name": "check", "version": "1"})
+            hooks = request(server, "hooks/list", cwds=[str(self.project)])["data"][0]["hooks"]
             state = {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in hooks}
-            ask("config/value/write", keyPath="hooks.state", value=state, mergeStrategy="upsert")
+            request(
+                server,
+                "config/value/write",
+                keyPath="hooks.state",
+                value=state,
+                mergeStrategy="upsert",
+            )
 
     def doctor(self, folder: Path, *, asking: bool = True) -> list[str]:
         """The state of each finding about the host. Without `asking`, no host is on the PATH."""

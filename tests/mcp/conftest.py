@@ -17,7 +17,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import TextContent
-from terminal import terminal
+from support import credentials, new_home, terminal
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 ASSIZE = os.environ["ASSIZE"]
@@ -32,7 +32,7 @@ class Agent:
 
     async def open(self, **arguments: object) -> "Agent":
         opened = await Agent(self.client).call("init", intent="try the kernel", **arguments)
-        return Agent(self.client, {name: opened[name] for name in ("session_id", "session_token")})
+        return Agent(self.client, credentials(opened))
 
     async def call(self, verb: str, **arguments: object) -> dict[str, Any]:
         result = await self.client.call_tool(f"arif_{verb}", self.session | arguments)
@@ -107,10 +107,7 @@ def anyio_backend() -> str:
 
 @pytest.fixture(params=["stdio", "http"])
 def clone(tmp_path: Path, request: pytest.FixtureRequest) -> Clone:
-    root, home = tmp_path / "clone", tmp_path / "home"
-    home.mkdir()
-    (home / ".gitconfig").write_text("[user]\nname = Tester\nemail = tester@example.com\n")
+    root, env = tmp_path / "clone", new_home(tmp_path)
     subprocess.check_call(["git", "clone", "--quiet", "--no-hardlinks", REPOSITORY, root])
-    path = f"{Path(ASSIZE).parent}:{os.environ['PATH']}"
-    env = {"PATH": path, "HOME": str(home), "ASSIZE_HOME": str(tmp_path / "store")}
+    env["PATH"] = f"{Path(ASSIZE).parent}:{env['PATH']}"
     return Clone(root, env, request.param)

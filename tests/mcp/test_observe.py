@@ -4,15 +4,14 @@ import base64
 import hashlib
 import json
 import os
-import threading
 from contextlib import nullcontext
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import acts
 import anyio
 import pytest
 from conftest import Agent
+from support import Handler, serving
 
 pytestmark = pytest.mark.anyio
 
@@ -22,43 +21,30 @@ SECRET = "plum-orchard-4471"
 TYPED = "correct horse\n"
 
 
-class Site(BaseHTTPRequestHandler):
+class Site(Handler):
     """A search engine, a page and a webhook."""
 
     def do_GET(self):
         self.server.asked.append(self.path)
         hit = {"url": f"{self.server.url}/page", "title": "Orders", "content": "On old orders."}
         if self.path.startswith("/search"):
-            self.answer(200, "application/json", json.dumps({"results": [hit]}).encode())
+            self.answer("application/json", json.dumps({"results": [hit]}).encode())
         else:
-            self.answer(200, "text/html", PAGE)
+            self.answer("text/html", PAGE)
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = json.loads(self.body())
         status = self.server.status
         if status == 200:
             self.server.posts.append(body)
-        self.answer(status, "text/plain", b"")
-
-    def answer(self, status, media, body):
-        self.send_response(status)
-        self.send_header("Content-Type", media)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
+        self.answer("text/plain", b"", status)
 
 
 @pytest.fixture
 def site():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Site) as server:
-        server.url = f"http://127.0.0.1:{server.server_port}"
+    with serving(Site) as server:
         server.asked, server.posts, server.status = [], [], 200
-        threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
-        server.shutdown()
 
 
 @pytest.fixture(autouse=True)

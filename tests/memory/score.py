@@ -12,6 +12,7 @@ from statistics import mean
 from typing import Any
 
 from mcp import Client, StdioServerParameters
+from support import credentials, new_home
 
 TARGET = 0.70
 
@@ -29,11 +30,11 @@ async def score(assize: str, encoder: str, conversation: dict[str, Any]) -> list
     with tempfile.TemporaryDirectory() as folder:
         project = Path(folder, "project")
         project.mkdir()
-        env = {"HOME": folder, "ASSIZE_HOME": f"{folder}/store", "ASSIZE_ENCODER": encoder}
+        env = new_home(Path(folder)) | {"ASSIZE_ENCODER": encoder}
         server = StdioServerParameters(command=assize, args=["mcp"], cwd=project, env=env)
         async with Client(server) as client:
             opened = await call(client, "arif_init", intent="keep a conversation")
-            session = {name: opened[name] for name in ("session_id", "session_token")}
+            session = credentials(opened)
             turns = {}
             for turn in conversation["turns"]:
                 kept = await call(

@@ -2,11 +2,9 @@
 
 import json
 import os
-import socket
 import sqlite3
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -14,12 +12,11 @@ from typing import Any
 
 from mcp import StdioServerParameters
 from mcp.types import CallToolResult, TextContent
-from terminal import terminal
+from support import PASSPHRASE, free_port, new_home, terminal, wait_for_port
 
 ASSIZE = os.environ["ASSIZE"]
 SERVERS = Path(os.environ["SERVERS"])
 CLINIC = [sys.executable, str(Path(__file__).with_name("clinic.py"))]
-PASSPHRASE = "correct horse"
 
 
 class Bench:
@@ -27,8 +24,7 @@ class Bench:
         self.root, self.home, self.store = (folder / name for name in ("project", "home", "store"))
         for made in (self.root, self.home, self.store):
             made.mkdir(mode=0o700)
-        self.env = {name: os.environ[name] for name in ("PATH", "ASSIZE_ENCODER")}
-        self.env |= {"HOME": str(self.home), "ASSIZE_HOME": str(self.store)}
+        self.env = new_home(folder, encoder=True)
         (self.root / "notes.txt").write_text("The launch is on Friday.\n")
         (self.root / ".env").write_text("API_KEY=not-for-agents\n")
         subprocess.check_call(["git", "init", "--quiet", self.root], env=self.env)
@@ -78,15 +74,10 @@ class Bench:
 
 @contextmanager
 def clinic_over_http() -> Iterator[str]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     with subprocess.Popen([*CLINIC, str(port)]) as server:
         try:
-            while server.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.1)
+            wait_for_port(server, port)
             yield f"http://127.0.0.1:{port}/mcp"
         finally:
             server.kill()

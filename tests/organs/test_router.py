@@ -10,6 +10,7 @@ from a2a.utils.proto_utils import validate_proto_required_fields
 from bench import Bench, clinic_over_http, said
 from google.protobuf.json_format import ParseDict
 from mcp import Client
+from support import credentials
 
 pytestmark = pytest.mark.anyio
 INTENTS = json.loads(Path(__file__).with_name("intents.json").read_text())
@@ -43,7 +44,7 @@ async def client(bench):
 async def arif(client):
     """Calls a verb, and gives its result or the text of its refusal."""
     opened = (await client.call_tool("arif_init", {"intent": "try the router"})).structured_content
-    session = {name: opened[name] for name in ("session_id", "session_token")}
+    session = credentials(opened)
 
     async def call(verb="route", **arguments):
         result = await client.call_tool(f"arif_{verb}", session | arguments)

@@ -4,7 +4,8 @@ import json
 import threading
 
 import acts
-from stage import Agent, Json, Stage
+from stage import Stage
+from support import Json
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -99,8 +100,8 @@ def night(stage: Stage, token: str) -> dict[str, str]:
     reason("Can the backup job for orders_old be retired?", [BACKUP], relies_on=[f"{drop}#q1"])
     reason("Does the database server have enough disk?", [DISK])
 
-    builder = Agent(
-        stage, "Add discounts to the cart, and remove dead code", ASSIZE_AGENT_TOKEN=token
+    builder = stage.agent(
+        "Add discounts to the cart, and remove dead code", ASSIZE_AGENT_TOKEN=token
     )
     cart = (
         "def total(items, discount=0):\n"

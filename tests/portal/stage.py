@@ -4,13 +4,8 @@ import json
 import os
 import subprocess
 from pathlib import Path
-from typing import Any
 
-from terminal import terminal
-
-PASSPHRASE = "correct horse battery"
-
-Json = dict[str, Any]
+from support import PASSPHRASE, Agent, Json, new_home, terminal
 
 
 class Stage:
@@ -20,14 +15,7 @@ class Stage:
         self.binary, self.folder = str(Path(assize).resolve()), folder.resolve()
         self.root = self.folder / "shop"
         self.children: list[subprocess.Popen[str]] = []
-        self.env = {
-            "PATH": os.environ["PATH"],
-            "HOME": str(self.folder / "home"),
-            "ASSIZE_HOME": str(self.folder / "store"),
-            "ASSIZE_ENCODER": os.environ.get("ASSIZE_ENCODER", str(self.folder / "none")),
-            "GIT_CONFIG_NOSYSTEM": "1",
-        }
-        self.write("../home/.gitconfig", "[user]\nname = Ada\nemail = ada@example.com\n")
+        self.env = new_home(self.folder, encoder="ASSIZE_ENCODER" in os.environ)
         self.write("src/cart.py", "def total(items):\n    return sum(i.price for i in items)\n")
         self.write("README.md", "# Shop\n")
         script = "git init -qb main && git add . && git commit -qm first"
@@ -75,41 +63,10 @@ class Stage:
         output = self.start(["serve", "--json", "--listen", "127.0.0.1:0"], {}).stdout
         return str(json.loads(next(output or iter(())))["url"]).rstrip("/")
 
+    def agent(self, purpose: str, **env: str) -> Agent:
+        return Agent(self.start(["mcp"], env), purpose)
+
     def close(self) -> None:
         for child in self.children:
             child.kill()
             child.wait()
-
-
-class Agent:
-    """One MCP session."""
-
-    def __init__(self, stage: Stage, purpose: str, **env: str) -> None:
-        self.server = stage.start(["mcp"], env)
-        self.session: Json = {}
-        client = {"name": "check", "version": "1"}
-        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
-        self.send({"id": 0, "method": "initialize", "params": hello})
-        self.send({"method": "notifications/initialized"})
-        opened = self.call("arif_init", intent=purpose)
-        self.session = {name: opened[name] for name in ("session_id", "session_token")}
-
-    def send(self, message: Json) -> Json:
-        print(json.dumps({"jsonrpc": "2.0"} | message), file=self.server.stdin, flush=True)
-        answer: Json = json.loads(next(self.server.stdout or iter(()))) if "id" in message else {}
-        return answer
-
-    def call(self, tool: str, **arguments: object) -> Json:
-        params = {"name": tool, "arguments": arguments | self.session}
-        answer = self.send({"id": 1, "method": "tools/call", "params": params})
-        result: Json | None = answer.get("result", {}).get("structuredContent")
-        if result is None or answer["result"].get("isError"):
-            raise RuntimeError(f"{tool}: {answer}")
-        return result
-
-    def run(self, action: str, **arguments: object) -> Json:
-        """Proposes an action, and runs it if it is sealed. Returns the verdict."""
-        verdict = self.call("arif_judge", candidate=action, **arguments)
-        if verdict["verdict"] == "SEAL":
-            self.call("arif_forge", manifest="@judged", seal_verdict_id=verdict["seal_verdict_id"])
-        return verdict

@@ -13,7 +13,8 @@ from acts import scripted_model
 from night import DROP, MARKUP, answer, night
 from openapi_spec_validator import validate
 from playwright.sync_api import expect, sync_playwright
-from stage import PASSPHRASE, Stage
+from stage import Stage
+from support import PASSPHRASE
 
 FLAGS = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
 AUTHENTICATOR = {

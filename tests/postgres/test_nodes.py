@@ -15,10 +15,9 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from terminal import terminal
+from support import PASSPHRASE, credentials, new_home, terminal
 
 ASSIZE, SERVER, ADMIN = (os.environ[name] for name in ("ASSIZE", "SERVER", "LEDGER_TEST_DATABASE"))
-PASSPHRASE = "correct horse"
 
 
 class RefusedError(Exception):
@@ -41,12 +40,7 @@ class Home:
 
     def __init__(self, folder, name):
         self.store, self.root = folder / name, folder / "project"
-        self.env = {
-            "PATH": os.environ["PATH"],
-            "HOME": str(folder / "user"),
-            "ASSIZE_HOME": str(self.store),
-            "ASSIZE_ENCODER": str(folder / "none"),
-        }
+        self.env = new_home(folder) | {"ASSIZE_HOME": str(self.store)}
 
     def start(self, *words, url=None, **streams):
         env = self.env | ({"ASSIZE_DATABASE_URL": url} if url else {})
@@ -101,7 +95,7 @@ class Node:
 
     def session(self):
         opened = self.call("init", intent="try two nodes")
-        return {name: opened[name] for name in ("session_id", "session_token")}
+        return credentials(opened)
 
 
 class Case(unittest.TestCase):
@@ -109,7 +103,6 @@ class Case(unittest.TestCase):
 
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory())).resolve()
-        (self.folder / "user").mkdir()
         subprocess.check_call(["git", "init", "--quiet", self.folder / "project"])
         self.first, self.second = Home(self.folder, "first"), Home(self.folder, "second")
         name, self.password = "n" + secrets.token_hex(4), secrets.token_hex(8)

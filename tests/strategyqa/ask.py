@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import socket
 import subprocess
 import tempfile
 import time
@@ -14,6 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from support import free_port
+
 INGESTED = 100
 # A small model can repeat itself for ever.
 MOST_TOKENS = 450
@@ -21,9 +22,7 @@ MOST_TOKENS = 450
 
 @contextmanager
 def serve(server: str, model: str) -> Iterator[str]:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     options = f"--port {port} --ctx-size 8192 --parallel 1".split()
     options += ["--seed", "1", "--temp", "0.7", "--repeat-penalty", "1.1", "--log-disable"]
     with subprocess.Popen([server, "--model", model, *options]) as process:

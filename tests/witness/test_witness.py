@@ -1,15 +1,14 @@
 """Each side of c2sp.org/tlog-witness, against another implementation of the other."""
 
 import http.client
-import http.server
 import json
 import os
 import subprocess
-import threading
 import time
 
 import c2sp
 import pytest
+from support import Handler, new_home, serving
 
 ORIGIN = "example.com/log"
 LEAVES = [bytes([n]) for n in range(21)]
@@ -17,8 +16,7 @@ LEAVES = [bytes([n]) for n in range(21)]
 
 class Home:
     def __init__(self, folder):
-        self.folder = folder
-        self.env = {"PATH": os.environ["PATH"], "HOME": folder, "ASSIZE_HOME": folder / "state"}
+        self.folder, self.env = folder, new_home(folder)
 
     def start(self, *words):
         command = [os.environ["ASSIZE"], *words]
@@ -148,24 +146,21 @@ def test_it_refuses_a_malformed_request(witness):
 def test_a_ledger_is_cosigned_by_another_witness(home, kind):
     key, log, requests = c2sp.Key("example.com/w", kind), home.run("key").strip(), []
 
-    class Handler(http.server.BaseHTTPRequestHandler):
+    class Other(Handler):
         def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+            body = self.body().decode()
             requests.append((self.path, body))
             text = body.split("\n\n")[1] + "\n"
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write((c2sp.Key("unknown", kind).sign(text) + key.sign(text)).encode())
+            lines = c2sp.Key("unknown", kind).sign(text) + key.sign(text)
+            self.answer("text/plain", lines.encode())
 
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/prefix/"
+    with serving(Other) as server:
+        url = f"{server.url}/prefix/"
         config = f'[[witness.servers]]\nkey = "{key.verifier}"\nurl = "{url}"\n'
-        (home.folder / "state/config.toml").write_text(config)
+        (home.folder / "store/config.toml").write_text(config)
         for word in ["one", "two", "three"]:
             entry = json.loads(home.run("check", "--json", f"echo {word}"))["id"]
             home.run("cosign")
-        server.shutdown()
 
     lines = home.run("export").splitlines()
     leaves = [line.encode() for line in lines if line.startswith('{"attachments":')]
