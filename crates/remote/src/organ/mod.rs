@@ -148,10 +148,12 @@ pub fn process(command: &[String], cwd: &Path, env: &BTreeMap<String, String>) -
 
 /// The A2A message that hands `task` to another agent, with `details` as its data.
 pub fn handoff(context: &str, task: &str, details: Value) -> Value {
-    let parts = vec![a2a::Part::text(task), a2a::Part::data(details)];
-    let mut message = a2a::Message::new(a2a::Role::User, parts);
-    message.context_id = Some(context.into());
-    json!(message)
+    json!({
+        "messageId": uuid::Uuid::now_v7().to_string(),
+        "contextId": context,
+        "role": "ROLE_USER",
+        "parts": [{ "text": task }, { "data": details }],
+    })
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
