@@ -2,11 +2,47 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use crate::Error;
+/// The model's name on the Hugging Face hub.
+pub const MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
+
+/// Why the encoder could not be opened or run.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A file of the model is not in the folder.
+    #[error("{path} is missing; download it from the model {MODEL}")]
+    Missing {
+        /// The file.
+        path: PathBuf,
+    },
+    /// A file of the model cannot be read.
+    #[error("cannot read {path}: {cause}; check that it is a file that you may read")]
+    Unreadable {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// A file is cut short, damaged or from another model.
+    #[error(
+        "{path} is not the pinned file: it has {found}, not {pinned}; \
+         delete it and download it again from the model {MODEL}"
+    )]
+    Mismatch {
+        /// The file.
+        path: PathBuf,
+        /// Its size or hash.
+        found: String,
+        /// The size or hash that it should have.
+        pinned: String,
+    },
+    /// The network's output cannot be scaled to unit length.
+    #[error("the sentence encoder gave a vector with no direction; report this with the text")]
+    Degenerate,
+}
 
 /// One file of the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

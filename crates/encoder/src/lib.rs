@@ -21,62 +21,18 @@ mod network;
 mod tokenizer;
 mod vector;
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-pub use files::{FILES, Pinned};
+pub use files::{Error, FILES, MODEL, Pinned};
 pub use instructions::InstructionSet;
 use network::Network;
+pub use tokenizer::MAX_TOKENS;
 use tokenizer::Tokenizer;
-pub use vector::Vector;
-
-/// The model's name on the Hugging Face hub.
-pub const MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
+pub use vector::{DIMENSIONS, Vector};
 
 /// Names the weights and the arithmetic. The last part goes up whenever any vector or similarity
 /// would change, so two scores can be compared only under the same `ID`.
 pub const ID: &str = "all-MiniLM-L6-v2@53aa51172d14/1";
-
-/// The number of components in a [`Vector`].
-pub const DIMENSIONS: usize = 384;
-
-/// The most tokens that are encoded, counting the two that mark the start and the end.
-pub const MAX_TOKENS: usize = 256;
-
-/// Why the encoder could not be opened or run.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// A file of the model is not in the folder.
-    #[error("{path} is missing; download it from the model {MODEL}")]
-    Missing {
-        /// The file.
-        path: PathBuf,
-    },
-    /// A file of the model cannot be read.
-    #[error("cannot read {path}: {cause}; check that it is a file that you may read")]
-    Unreadable {
-        /// The file.
-        path: PathBuf,
-        /// What the system said.
-        cause: io::Error,
-    },
-    /// A file is cut short, damaged or from another model.
-    #[error(
-        "{path} is not the pinned file: it has {found}, not {pinned}; \
-         delete it and download it again from the model {MODEL}"
-    )]
-    Mismatch {
-        /// The file.
-        path: PathBuf,
-        /// Its size or hash.
-        found: String,
-        /// The size or hash that it should have.
-        pinned: String,
-    },
-    /// The network's output cannot be scaled to unit length.
-    #[error("the sentence encoder gave a vector with no direction; report this with the text")]
-    Degenerate,
-}
 
 /// The model in memory, about 90 MB. Threads can share one.
 pub struct Encoder {

@@ -4,9 +4,9 @@
 
 use std::io::{self, Read};
 
-use crate::DIMENSIONS;
 use crate::arithmetic::{LANES, add, gelu, softmax, sum};
 use crate::matrix::Matrix;
+use crate::vector::DIMENSIONS;
 
 const LAYERS: usize = 6;
 const WORDS: usize = 30_522;

@@ -7,7 +7,8 @@ use std::ops::RangeInclusive;
 use unicode_categories::UnicodeCategories;
 use unicode_normalization_alignments::UnicodeNormalization;
 
-use crate::MAX_TOKENS;
+/// The most tokens that are encoded, counting the two that mark the start and the end.
+pub const MAX_TOKENS: usize = 256;
 
 const UNKNOWN: u16 = 100;
 const START: u16 = 101;

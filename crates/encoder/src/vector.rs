@@ -1,6 +1,7 @@
 //! Integer vectors and their cosine.
 
-use crate::DIMENSIONS;
+/// The number of components in a [`Vector`].
+pub const DIMENSIONS: usize = 384;
 
 /// The length that stands for one.
 const UNIT: i64 = i16::MAX as i64;

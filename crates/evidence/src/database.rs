@@ -3,12 +3,31 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use assize_encoder::{Encoder, Vector};
+use rusqlite::{Connection, ErrorCode, Row, TransactionBehavior};
 
 use crate::Error;
 
 /// How long to wait for another process's write.
 const PATIENCE: Duration = Duration::from_secs(60);
+
+/// What gives a text its meaning. Pass an [`Encoder`].
+pub trait Encode: Sync {
+    /// The vector of `text`.
+    fn vector(&self, text: &str) -> Result<Vector, Error>;
+}
+
+impl Encode for Encoder {
+    fn vector(&self, text: &str) -> Result<Vector, Error> {
+        Ok(self.encode(text)?)
+    }
+}
+
+/// The similarity of the vector in a column to `asked`, in millionths.
+pub(crate) fn similarity(row: &Row<'_>, column: usize, asked: &Vector) -> rusqlite::Result<i64> {
+    let vector = Vector::from_bytes(row.get_ref(column)?.as_blob()?);
+    Ok(vector.ok_or(rusqlite::Error::InvalidQuery)?.similarity(asked).into())
+}
 
 /// Opens `file`, and has `create` make its tables if it is new. One of another `format`, or with
 /// the vectors of another encoder, is refused.

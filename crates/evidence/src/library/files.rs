@@ -8,9 +8,16 @@ use std::path::{Path, PathBuf};
 use ignore::WalkBuilder;
 use serde::Serialize;
 
-use crate::Guard;
 use crate::limits::FILE_BYTES;
 use crate::read::{Format, is_binary};
+
+/// What must stay out of the library.
+pub trait Guard {
+    /// Why this file or folder must not be read, if it must not. Links are already resolved.
+    fn refusal(&self, path: &Path) -> Option<String>;
+    /// `text` without its secrets. It is applied before anything is stored.
+    fn mask(&self, text: &str) -> String;
+}
 
 /// A file that was not ingested.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -8,13 +8,22 @@ use rayon::prelude::*;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
 
-use super::files::{self, Skipped, Source};
+use super::files::{self, Guard, Skipped, Source};
 use super::{Library, is_served, ranked_text};
 use crate::read::{self, Piece};
-use crate::{Encode, Error, Guard, Progress};
+use crate::{Encode, Error};
 
 /// Passages that each core encodes between two saves.
 const BATCH: usize = 16;
+
+/// How far a long job has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Progress {
+    /// Bytes dealt with.
+    pub done: u64,
+    /// Bytes in all.
+    pub total: u64,
+}
 
 /// What an ingest did.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -123,7 +132,7 @@ impl Library {
         guard: &dyn Guard,
         report: &mut Ingested,
     ) -> Result<Option<Draft<'a>>, Error> {
-        let (path, captured) = (Path::new(&source.path), crate::now());
+        let (path, captured) = (Path::new(&source.path), read::now());
         let skipped = match source.read() {
             Ok((bytes, format)) => {
                 let hash = Hash::of(&bytes);

@@ -1,9 +1,9 @@
 //! The user's documents, kept as passages in one SQLite file.
 
+mod bm25;
 mod files;
 mod ingest;
-pub(crate) mod search;
-pub(crate) mod words;
+mod search;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -13,9 +13,8 @@ use rusqlite::{Connection, Row, Transaction, TransactionBehavior};
 use serde::Serialize;
 
 use crate::{Error, database};
-pub use files::{Skipped, files_under};
-pub use ingest::Ingested;
-pub use words::keywords;
+pub use files::{Guard, Skipped, files_under};
+pub use ingest::{Ingested, Progress};
 
 /// The version of the tables, and of the way that documents are cut.
 const FORMAT: i64 = 1;
@@ -64,9 +63,9 @@ impl Library {
         }
         let db = database::open(file, FORMAT, |db| {
             db.execute_batch(TABLES)?;
-            words::create(db)
+            bm25::create(db)
         })?;
-        words::prepare(&db)?;
+        bm25::prepare(&db)?;
         Ok(Self { db })
     }
 

@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use assize_encoder::Vector;
 use assize_record::Hash;
 use rayon::prelude::*;
-use rusqlite::Row;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Library, is_served, ranked_text, time, words};
+use super::{Library, bm25, is_served, ranked_text, time};
+use crate::database::similarity;
 use crate::{Encode, Error, Passage};
 
 /// The library's passages that words put forward, and as many again by meaning.
@@ -55,7 +55,7 @@ impl Library {
 
     /// For each text, the share of the question's telling words that it has, in any inflection.
     pub fn shares(&self, question: &str, texts: &[&str]) -> Result<Vec<f64>, Error> {
-        words::shares(&*self.db.unchecked_transaction()?, question, texts)
+        bm25::shares(&*self.db.unchecked_transaction()?, question, texts)
     }
 
     fn candidates(
@@ -72,7 +72,7 @@ impl Library {
         let view = self.db.unchecked_transaction()?;
         let (mut pool, mut seen) = (Vec::new(), BTreeSet::new());
         if let (true, Some(asked)) = (stored, &asked) {
-            for keys in [words::matches(&view, question)?, self.nearest(asked)?] {
+            for keys in [bm25::matches(&view, question)?, self.nearest(asked)?] {
                 let new = keys.into_iter().filter(|key| seen.insert(*key));
                 let served = new.filter_map(|key| self.candidate(key, asked).transpose());
                 pool.extend(served.take(CANDIDATES.max(limit)).collect::<Result<Vec<_>, _>>()?);
@@ -86,7 +86,7 @@ impl Library {
             meaning: None,
         }));
         let texts: Vec<_> = pool.iter().map(|candidate| candidate.ranked.as_str()).collect();
-        let scores = words::scores(&view, question, &texts, inside)?;
+        let scores = bm25::scores(&view, question, &texts, inside)?;
         drop(view);
         pool.iter_mut().zip(scores).for_each(|(candidate, score)| candidate.words = score);
 
@@ -135,11 +135,6 @@ impl Library {
         }
         Ok(None)
     }
-}
-
-pub(crate) fn similarity(row: &Row<'_>, column: usize, asked: &Vector) -> rusqlite::Result<i64> {
-    let vector = Vector::from_bytes(row.get_ref(column)?.as_blob()?);
-    Ok(vector.ok_or(rusqlite::Error::InvalidQuery)?.similarity(asked).into())
 }
 
 fn best(mut pool: Vec<Candidate>, limit: usize) -> Vec<Passage> {

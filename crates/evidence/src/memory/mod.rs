@@ -12,8 +12,7 @@ use assize_record::{Hash, Timestamp};
 use rayon::prelude::*;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Transaction, TransactionBehavior};
 
-use crate::library::words;
-use crate::{Encode, Error, database};
+use crate::{Encode, Error, database, words};
 pub use rank::Search;
 use wording::Traits;
 

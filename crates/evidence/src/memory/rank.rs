@@ -8,8 +8,8 @@ use rusqlite::Row;
 use super::wording::Question;
 use super::{Index, key};
 use crate::Error;
-use crate::library::search::similarity;
-use crate::library::words::rarity;
+use crate::database::similarity;
+use crate::words::rarity;
 
 // Words and meaning are counted in standard deviations among the memories that are searched.
 

@@ -2,7 +2,7 @@
 //! in another language they do nothing.
 
 use super::key;
-use crate::library::words::{split, telling_words};
+use crate::words::{lists, split, telling_words};
 
 /// Words that any question may have, whatever it is about.
 const COMMON: &str = "a about an and any are as at be been by can could did do does for from had \
@@ -63,8 +63,4 @@ impl Question {
             || words.array_windows().any(|pair| ASKS_TIME.contains(pair));
         Self { terms, asks_time }
     }
-}
-
-fn lists(table: &str, word: &str) -> bool {
-    table.split(' ').any(|listed| listed == word)
 }

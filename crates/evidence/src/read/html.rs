@@ -6,9 +6,10 @@ use scraper::{ElementRef, Html, HtmlTreeSink, Node, Selector};
 
 use super::cut::squeeze;
 use super::outline::{Bond, Outline, Place};
-use super::{lists, table, text};
+use super::{table, text};
 use crate::Error;
 use crate::limits::HTML_DEPTH;
+use crate::words::lists;
 
 /// Elements that are not shown, are struck out, or only serve to get around a site.
 const UNREAD: &str = "audio button canvas datalist del iframe nav noembed noframes noscript \

@@ -14,12 +14,14 @@ use std::path::Path;
 
 use assize_record::{Hash, Timestamp};
 
-use crate::{Error, Passage, limits};
+use crate::words::lists;
+use crate::{Error, limits};
 pub use decode::decode;
 pub(crate) use decode::{decode_as, is_binary};
 pub(crate) use html::plain;
-pub(crate) use outline::Piece;
+pub use outline::Passage;
 use outline::{Mask, Outline};
+pub(crate) use outline::{Piece, now};
 
 /// How a document is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,10 +68,6 @@ impl Format {
     pub(crate) fn of_media(media: &str) -> Option<Self> {
         FORMATS.iter().find(|(_, _, types)| lists(types, media)).map(|row| row.0)
     }
-}
-
-fn lists(words: &str, word: &str) -> bool {
-    words.split_whitespace().any(|listed| listed.eq_ignore_ascii_case(word))
 }
 
 /// The passages of a plain text that is no file, such as a command's output.

@@ -3,11 +3,31 @@
 use std::fmt;
 
 use assize_record::{Hash, Timestamp};
+use serde::{Deserialize, Serialize};
 
 use super::cut::{cut, squeeze, start, tokens};
 use super::decode::tidy;
-use crate::Passage;
 use crate::limits::{HEADING_TOKENS, PASSAGE_TOKENS, PASSAGES};
+
+/// A part of a document, in the document's own words, that can be quoted alone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Passage {
+    /// The words.
+    pub text: String,
+    /// A path or a URL.
+    pub source: String,
+    /// Where it stands, with the headings above it: `lines 10-24 (Backups)`, `page 3`, `row 7`.
+    pub place: String,
+    /// The digest of the whole document's bytes.
+    pub document: Hash,
+    /// When those bytes were read.
+    pub captured: Timestamp,
+}
+
+/// The time of a capture, to the second.
+pub(crate) fn now() -> Timestamp {
+    Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()
+}
 
 /// Takes the secrets out of a text.
 pub(crate) type Mask<'a> = &'a dyn Fn(&str) -> String;

@@ -10,12 +10,23 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-use super::SearchSettings;
 use crate::limits::RESULTS;
 use crate::{Error, Passage, http, read};
 
 /// The longest wait that a rate limit may ask for before the one retry.
 const PATIENCE: Duration = Duration::from_secs(2);
+
+/// One engine to ask.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SearchSettings {
+    /// Its kind.
+    pub engine: Engine,
+    /// Its address, which may be private. SearXNG needs one.
+    pub url: Option<String>,
+    /// The environment variable that holds its key.
+    pub key_env: Option<String>,
+}
 
 /// A kind of search service.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -208,7 +219,7 @@ impl Service {
         hits.retain(|hit| Url::parse(&hit.url).is_ok());
         hits.truncate(RESULTS);
 
-        let (document, captured) = (Hash::of(&bytes), crate::now());
+        let (document, captured) = (Hash::of(&bytes), read::now());
         let mut passages = Vec::new();
         for hit in &hits {
             let texts: Vec<_> = hit.texts.iter().map(|text| text::clip(text, 16 << 10)).collect();

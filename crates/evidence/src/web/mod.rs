@@ -1,6 +1,5 @@
 //! Web and literature search, and the pages that it leads to.
 
-mod address;
 mod engine;
 mod fetch;
 
@@ -13,10 +12,9 @@ use serde::Deserialize;
 
 use crate::limits::{FETCHED, WEB_TIME};
 use crate::{Error, Passage, http};
-use address::Reach;
-pub use engine::Engine;
 use engine::Service;
-use fetch::{Fetcher, invalid};
+pub use engine::{Engine, SearchSettings};
+use fetch::{Fetcher, Reach, invalid};
 
 /// The operator's settings for the web. By default nothing is searched.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -26,18 +24,6 @@ pub struct WebSettings {
     pub search: Vec<SearchSettings>,
     /// The `[fetch]` table.
     pub fetch: FetchSettings,
-}
-
-/// One engine to ask.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct SearchSettings {
-    /// Its kind.
-    pub engine: Engine,
-    /// Its address, which may be private. SearXNG needs one.
-    pub url: Option<String>,
-    /// The environment variable that holds its key.
-    pub key_env: Option<String>,
 }
 
 /// What may be fetched besides the public internet.

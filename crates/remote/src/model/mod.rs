@@ -1,5 +1,7 @@
 //! One structured answer from a model, with a timeout and retries.
 
+mod settings;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -9,14 +11,37 @@ use genai::resolver::{AuthData, Endpoint};
 use genai::{Client, ModelIden, ServiceTarget, webc};
 use serde_json::Value;
 
-use crate::settings::Resolved;
-use crate::{Error, ModelSettings};
+pub use settings::ModelSettings;
+use settings::Resolved;
 
 /// The waits before each retry, where the server names none.
 const WAITS: [Duration; 3] =
     [Duration::from_millis(500), Duration::from_secs(2), Duration::from_secs(8)];
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Why a model gave no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// None is named.
+    #[error(
+        "no model is configured. Set ASSIZE_MODEL to anthropic:NAME (with ANTHROPIC_API_KEY), \
+         openai:NAME (with OPENAI_API_KEY) or ollama:NAME, and ASSIZE_MODEL_URL for a server of \
+         your own such as llama.cpp. To reason without one, use `assize act frame`"
+    )]
+    Unset,
+    /// The settings are wrong.
+    #[error("{0}")]
+    Settings(String),
+    /// The call failed, after any retries.
+    #[error("the model {model} gave no answer: {cause}")]
+    Call {
+        /// The model and its host.
+        model: String,
+        /// What went wrong, and what to do.
+        cause: String,
+    },
+}
 
 /// A language model behind an API.
 pub struct Model {

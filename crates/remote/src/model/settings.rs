@@ -7,7 +7,8 @@ use genai::adapter::AdapterKind;
 use serde::Deserialize;
 use url::Url;
 
-use crate::{Error, http};
+use super::Error;
+use crate::http;
 
 /// A small model on a CPU can take minutes over one answer.
 const TIMEOUT_SECONDS: u64 = 600;
@@ -65,7 +66,7 @@ pub struct ModelSettings {
 }
 
 /// All that a call needs.
-pub(crate) struct Resolved {
+pub(super) struct Resolved {
     pub wire: AdapterKind,
     pub name: String,
     pub url: Url,
@@ -100,7 +101,7 @@ impl ModelSettings {
         Self { name: self.name.or(weaker.name), url, key_env, timeout_seconds, output_tokens }
     }
 
-    pub(crate) fn resolve(self, env: &BTreeMap<String, String>) -> Result<Resolved, Error> {
+    pub(super) fn resolve(self, env: &BTreeMap<String, String>) -> Result<Resolved, Error> {
         let given = self.name.ok_or(Error::Unset)?;
         let known = given.split_once(':').filter(|(_, name)| !name.is_empty()).and_then(
             |(provider, name)| Some((PROVIDERS.iter().find(|known| known.name == provider)?, name)),

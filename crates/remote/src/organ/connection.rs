@@ -22,7 +22,7 @@ use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
 
-use super::tether::Tether;
+use super::process::ProcessGroup;
 use super::{Endpoint, Fault, Reply, lock};
 use crate::http::{self, cause};
 
@@ -40,7 +40,7 @@ static RUNTIME: LazyLock<io::Result<Runtime>> =
 pub(super) struct Connection {
     service: RunningService<RoleClient, ClientConfig>,
     last_words: Arc<Mutex<String>>,
-    _tether: Option<Tether>,
+    _group: Option<ProcessGroup>,
 }
 
 impl Connection {
@@ -62,13 +62,13 @@ impl Connection {
         let client = ClientConfig::new(ClientCapabilities::default(), us)
             .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
         let last_words = Arc::default();
-        let (service, tether) = match endpoint {
+        let (service, group) = match endpoint {
             Endpoint::Stdio { command, cwd, env } => {
                 let program = command.first().map_or("", String::as_str);
                 let child = super::process(command, cwd, env);
-                let (transport, tether) = start(child, Arc::clone(&last_words))
+                let (transport, group) = start(child, Arc::clone(&last_words))
                     .map_err(|error| Fault::Unreachable(format!("{program}: {error}")))?;
-                (client.serve_with_lifecycle(transport, lifecycle).await, Some(tether))
+                (client.serve_with_lifecycle(transport, lifecycle).await, Some(group))
             }
             Endpoint::Http { url, headers } => {
                 let (web, config) = http_config(url, headers)?;
@@ -86,7 +86,7 @@ impl Connection {
         };
         // A kept listing would hide a change to a tool.
         service.peer().set_response_cache_config(ClientCacheConfig::disabled()).await;
-        Ok(Self { service, last_words, _tether: tether })
+        Ok(Self { service, last_words, _group: group })
     }
 
     pub fn tools(&self, limit: Duration) -> Result<Vec<Value>, Fault> {
@@ -126,8 +126,8 @@ impl Connection {
 fn start(
     mut command: Command,
     last_words: Arc<Mutex<String>>,
-) -> io::Result<(TokioChildProcess, Tether)> {
-    let (tether, (said, stderr)) = (Tether::tie(&mut command)?, io::pipe()?);
+) -> io::Result<(TokioChildProcess, ProcessGroup)> {
+    let (group, (said, stderr)) = (ProcessGroup::around(&mut command)?, io::pipe()?);
     std::thread::Builder::new().spawn(move || {
         let (mut said, mut line) = (BufReader::new(said), Vec::new());
         while said.by_ref().take(LAST_WORDS).read_until(b'\n', &mut line).is_ok_and(|n| n > 0) {
@@ -139,7 +139,7 @@ fn start(
     })?;
     let builder = TokioChildProcess::builder(tokio::process::Command::from(command));
     let builder = builder.process_tree_cleanup(false).max_line_length(limits::MESSAGE_BYTES);
-    Ok((builder.stderr(stderr).spawn()?.0, tether))
+    Ok((builder.stderr(stderr).spawn()?.0, group))
 }
 
 /// Waits for `work`. Dropping it early tells the server to stop.

@@ -3,19 +3,19 @@
 //! A connection is made on first use and kept for the life of the process.
 
 mod connection;
-mod tether;
+mod process;
 mod wire;
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
 use connection::Connection;
-pub use wire::{Process, Wire};
+pub use process::{Process, process};
+pub use wire::Wire;
 
 /// For how long a server that never answered is left alone, so that it delays one call, not all.
 const REST: Duration = Duration::from_secs(30);
@@ -137,13 +137,6 @@ impl Endpoint {
     fn slot(&self) -> Arc<Mutex<Slot>> {
         Arc::clone(lock(&POOL).entry(self.clone()).or_default())
     }
-}
-
-/// The process that `command` starts in `cwd`, with `env` and no other variable.
-pub fn process(command: &[String], cwd: &Path, env: &BTreeMap<String, String>) -> Command {
-    let mut process = Command::new(command.first().map_or("", String::as_str));
-    process.args(command.iter().skip(1)).current_dir(cwd).env_clear().envs(env);
-    process
 }
 
 /// The A2A message that hands `task` to another agent, with `details` as its data.

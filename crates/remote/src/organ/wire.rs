@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Write};
-use std::process::{Child, Command};
+use std::process::Command;
 use std::thread;
 
 use rmcp::model::{ClientJsonRpcMessage, ErrorCode};
@@ -13,7 +13,7 @@ use tokio::sync::mpsc::{self, Receiver};
 use tokio::task::JoinSet;
 
 use super::connection::http_config;
-use super::tether::Tether;
+use super::process::{Process, ProcessGroup};
 use crate::http::cause;
 
 /// The lines to and from a server.
@@ -26,20 +26,13 @@ pub struct Wire {
     pub process: Option<Process>,
 }
 
-/// A server's process. It ends, with its descendants, when this is dropped.
-pub struct Process {
-    /// The process itself.
-    pub child: Child,
-    _tether: Tether,
-}
-
 impl Wire {
     /// Starts a server. Its standard error is ours.
     pub fn start(mut command: Command) -> io::Result<Self> {
         let ((stdin, input), (output, stdout)) = (io::pipe()?, io::pipe()?);
-        let _tether = Tether::tie(&mut command)?;
+        let _group = ProcessGroup::around(&mut command)?;
         let child = command.stdin(stdin).stdout(stdout).spawn()?;
-        Ok(Self { input, output, process: Some(Process { child, _tether }) })
+        Ok(Self { input, output, process: Some(Process { child, _group }) })
     }
 
     /// Carries the lines to a server over streamable HTTP.

@@ -6,17 +6,11 @@ use std::collections::BTreeMap;
 use rusqlite::{Connection, OptionalExtension};
 
 use crate::Error;
+use crate::words::{QUESTION_WORDS, TOKENIZER, keywords, rarity, split};
 
-pub(crate) const TOKENIZER: &str = "tokenize = 'porter unicode61 remove_diacritics 2'";
 /// BM25's usual constants: how soon a repeated word stops counting, and how much length matters.
 const K1: f64 = 1.2;
 const B: f64 = 0.75;
-/// Words of a question that find candidates.
-const QUESTION_WORDS: usize = 64;
-/// Words that any English text has, so that to share them says nothing.
-const FILLERS: &str = "a about an and any are as at be by can did do does for from has have how i \
-    if in is it its me my of on or our should that the their there this to was we were what when \
-    where which who why will with you";
 
 /// Creates the index, which follows the passages.
 pub(super) fn create(db: &Connection) -> Result<(), Error> {
@@ -41,16 +35,6 @@ pub(super) fn prepare(db: &Connection) -> Result<(), Error> {
     ))?)
 }
 
-/// The words of `text`. Each can stand between quotes in a query.
-pub(crate) fn split(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
-}
-
-/// How much a word tells, when `having` of `all` texts have it.
-pub(crate) fn rarity(all: usize, having: usize) -> f64 {
-    ((all as f64 + 1.0) / (having as f64 + 0.5)).ln()
-}
-
 /// The keys of the passages that share a word with `question`, best first.
 pub(super) fn matches(db: &Connection, question: &str) -> Result<Vec<[u8; 32]>, Error> {
     let quoted: Vec<_> =
@@ -64,18 +48,6 @@ pub(super) fn matches(db: &Connection, question: &str) -> Result<Vec<[u8; 32]>, 
     )?;
     let keys = query.query_map([quoted.join(" OR ")], |row| row.get(0))?;
     Ok(keys.collect::<Result<_, _>>()?)
-}
-
-/// The words of `question` without its fillers, unless it has no others.
-pub fn keywords(question: &str) -> Vec<&str> {
-    telling_words(question, FILLERS)
-}
-
-/// The same, with the caller's own list of `fillers`.
-pub(crate) fn telling_words<'a>(question: &'a str, fillers: &str) -> Vec<&'a str> {
-    let telling = |word: &&str| !split(fillers).any(|filler| filler.eq_ignore_ascii_case(word));
-    let any = split(question).any(|word| telling(&word));
-    split(question).filter(|word| !any || telling(word)).take(QUESTION_WORDS).collect()
 }
 
 /// The share of the question's keywords in each text. Call it in a transaction that is rolled back.
