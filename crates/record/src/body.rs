@@ -226,7 +226,7 @@ pub struct Record {
 }
 
 /// Something that the operator must know.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Notice {
     /// The action that it is about, if that was judged.
     pub action: Option<Hash>,
@@ -248,7 +248,7 @@ pub struct Charter {
 }
 
 /// All work stops. Like a denial and a revocation it only tightens, so it needs no signature.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Stop {
     /// What agents are told.
     pub note: String,
@@ -280,7 +280,7 @@ pub struct Signed<T> {
 }
 
 /// What an operator signs.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Statement<T> {
     /// The kind of the entry, so that a signature serves one purpose.
     pub kind: String,
@@ -289,6 +289,7 @@ pub struct Statement<T> {
     /// Who signs.
     pub operator: String,
     /// When.
+    #[schemars(with = "String")]
     pub time: Timestamp,
     /// What they say.
     pub says: T,
@@ -337,7 +338,7 @@ pub struct Approval {
 }
 
 /// One rule does not hold actions on one target in one workspace, for a while.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Grant {
     /// The hold that prompted it.
     pub hold: Hash,
@@ -351,6 +352,7 @@ pub struct Grant {
     /// The workspace.
     pub workspace: String,
     /// When it lapses.
+    #[schemars(with = "String")]
     pub expires: Timestamp,
 }
 

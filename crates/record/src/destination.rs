@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::{Hash, Target, is_default};
 
 /// What the files and variables of the moment make of a command's target. It holds no secret.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(default)]
 pub struct Destination {
     /// Names and values, such as `branch` and `main`. A name can stand more than once.

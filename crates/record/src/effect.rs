@@ -72,7 +72,7 @@ pub enum Verb {
 }
 
 /// What an effect is done to.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Target {
     /// An absolute path, with links resolved as far as the program would follow them.
@@ -92,7 +92,7 @@ pub enum Target {
 
 /// A part of a git repository. Paths are absolute and may be git's wildcard pathspecs; none means
 /// the whole work tree.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[expect(missing_docs, reason = "the variants describe their fields")]
 pub enum GitPart {

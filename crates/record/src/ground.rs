@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::{Hash, is_default};
 
 /// How a claim or an act stands. Whether anyone has examined it is another matter.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Standing {
     /// Nothing has brought it down.
@@ -22,7 +24,7 @@ pub enum Standing {
 }
 
 /// An act or a claim that is cited, as it stood then.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Ground {
     /// The act's id, or `<act id>#<sub-question>`.
     pub id: String,

@@ -56,7 +56,7 @@ pub struct ActorClaim {
 }
 
 /// What stands behind an `actor_id`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ActorStanding {
     /// The caller's word.

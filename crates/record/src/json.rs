@@ -1,8 +1,9 @@
 //! Building JSON results, and sizing JSON up before it is parsed.
 
-use assize_record::limits::{MESSAGE_VALUES, NAME_BYTES};
 use serde::Serialize;
 use serde_json::{Value, json};
+
+use crate::limits::{MESSAGE_VALUES, NAME_BYTES};
 
 /// The fields of the object `base`, then those of `more`.
 pub fn merged(base: impl Serialize, mut more: Value) -> Value {
@@ -17,6 +18,7 @@ pub fn merged(base: impl Serialize, mut more: Value) -> Value {
 /// than its text. It keeps only the message's `id`, so that a refusal can be addressed.
 #[derive(Default)]
 pub struct Census {
+    /// The `id`, once it has been read.
     pub id: Option<Value>,
     /// About one for each value: commas and opening brackets are what is counted.
     pub values: usize,

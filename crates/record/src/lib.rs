@@ -14,6 +14,7 @@ mod facts;
 mod ground;
 mod hash;
 pub mod identity;
+pub mod json;
 mod kinds;
 pub mod limits;
 pub mod memory;
@@ -28,6 +29,8 @@ pub mod shell;
 pub mod text;
 mod verdict;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use action::{Action, ActionError, Needs, Step};
 pub use case::{
     Case, Circumstances, Consent, Form, Observed, Runner, Veto, Waiver, placed, unplaced,
@@ -41,6 +44,11 @@ pub use hash::Hash;
 pub use jiff::Timestamp;
 pub use receipt::{Allowance, Change, ChangeKind, Ending, Enforced, Network, Uncovered, Why};
 pub use verdict::{Floor, Reason, Verdict};
+
+/// Locks `mutex`, even if a thread panicked with it: one failed call must not fail all later ones.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Lets serde leave out a field that has its default, which keeps entries small.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

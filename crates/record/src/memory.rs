@@ -7,7 +7,19 @@ use serde::{Deserialize, Serialize};
 use crate::{Hash, Timestamp, is_default};
 
 /// How long a memory lasts, and how far it reaches.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    schemars::JsonSchema,
+)]
 pub enum Tier {
     /// Working memory: one session, for an hour.
     L1 = 1,
@@ -24,7 +36,7 @@ pub enum Tier {
 }
 
 /// How a memory is known, which sets how long it is fresh.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TruthClass {
     /// Its author says that they saw it.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 const PREFIX: &str = "webauthn:";
 
 /// The operator who signs this can from now on sign with this passkey.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Passkey {
     /// The credential.
     #[serde(flatten)]

@@ -57,7 +57,7 @@ pub enum Network {
 }
 
 /// How an action ended.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
     /// With this exit status: 128 plus the number, if by a signal.
@@ -101,7 +101,7 @@ impl fmt::Display for Ending {
 }
 
 /// One difference between the snapshots around an action.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Change {
     /// Relative to the workspace if it lies there, else absolute. A git ref is `git:` and its
     /// name; the index is `git:index`.
@@ -113,7 +113,7 @@ pub struct Change {
 }
 
 /// What happened to a path or a ref.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ChangeKind {
     /// It is new.

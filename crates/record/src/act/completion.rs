@@ -90,7 +90,7 @@ pub enum Basis {
 }
 
 /// What an examination does to its claim.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Bearing {
     /// It was tested, and stands.

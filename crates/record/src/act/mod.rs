@@ -71,7 +71,7 @@ pub struct Metrics {
 }
 
 /// A safety branch that admits a person's attestation. It is for operators, never for a model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Branch {
     /// The act declares that it carries difficult content.
