@@ -4,7 +4,7 @@ use assize_record::{Ground, Standing};
 use serde::Serialize;
 
 /// An agent's Brier score.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Calibration {
     /// The mean squared error of its confidence: 0 is perfect, and always saying 0.5 gives 0.25.
     pub brier: Option<f64>,

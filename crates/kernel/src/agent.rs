@@ -20,7 +20,7 @@ const TOKENLESS: [&str; 5] = [LOCAL, "claude", "codex", "gemini", "cursor"];
 const LONGEST_NAME: usize = 64;
 
 /// An agent that an operator commissioned.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Agent {
     /// Its name.
     #[serde(skip)]
@@ -28,8 +28,10 @@ pub struct Agent {
     /// Who signed for it.
     pub commissioned_by: String,
     /// When.
+    #[schemars(with = "String")]
     pub since: Timestamp,
     /// When its token stopped working.
+    #[schemars(with = "Option<String>")]
     pub revoked: Option<Timestamp>,
 }
 

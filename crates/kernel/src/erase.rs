@@ -30,7 +30,7 @@ pub struct Erasure {
 }
 
 /// An entry that repeats what is erased.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Quote {
     /// Its id.
     pub id: Hash,

@@ -31,13 +31,14 @@ pub enum Filter<'a> {
 }
 
 /// One entry, as the log lists it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Line {
     /// Its id.
     pub id: Hash,
     /// Its place in the log.
     pub seq: u64,
     /// When it was sealed.
+    #[schemars(with = "String")]
     pub time: Timestamp,
     /// Its kind.
     pub kind: String,
@@ -51,7 +52,7 @@ pub struct Line {
 }
 
 /// An entry, with the rest of its action if it belongs to one.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Story {
     /// The entry in short.
     #[serde(flatten)]
@@ -71,6 +72,7 @@ pub struct Story {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub undermined: bool,
     /// The action's receipts: one, or two where a host reported late.
+    #[schemars(with = "Vec<serde_json::Map<String, serde_json::Value>>")]
     pub receipts: Vec<Filed<Receipt>>,
     /// Approvals, denials and notices that concern it.
     pub related: Vec<Line>,

@@ -17,11 +17,12 @@ use crate::roster::Roster;
 use crate::{Caller, Error, Filed, Kernel, Result, Signer, drift};
 
 /// A proposal that was held.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Hold {
     /// The hold's id.
     pub id: Hash,
     /// When it was first held.
+    #[schemars(with = "String")]
     pub time: Timestamp,
     /// Where it stands.
     pub state: HoldState,
@@ -42,7 +43,9 @@ pub struct Hold {
 }
 
 /// Where a hold stands.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum HoldState {
     /// It needs a person.

@@ -16,13 +16,15 @@ use crate::{Error, Result};
 const PAGE: usize = 256;
 
 /// An entry with a typed body.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "Filed{B}")]
 pub struct Filed<B> {
     /// The entry's id.
     pub id: Hash,
     /// Its place in the log.
     pub seq: u64,
     /// When it was sealed.
+    #[schemars(with = "String")]
     pub time: Timestamp,
     /// Its body.
     #[serde(flatten)]

@@ -24,7 +24,7 @@ const PRESENT_AND_VERIFIED: u8 = 0b101;
 const PART_BYTES: usize = 4096;
 
 /// A passkey on the roster.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Enrolled {
     /// Whose it is.
     pub operator: String,
@@ -32,6 +32,7 @@ pub struct Enrolled {
     #[serde(flatten)]
     pub passkey: Passkey,
     /// When it was enrolled.
+    #[schemars(with = "String")]
     pub since: Timestamp,
     /// When it was removed. What it signed before that still counts.
     #[serde(skip)]

@@ -21,7 +21,7 @@ pub(crate) const NAMESPACE: &str = "assize";
 const KEPT_GOOD: usize = 10_000;
 
 /// An enrolled operator.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Operator {
     /// Their name.
     pub name: String,

@@ -18,7 +18,7 @@ pub(crate) const STRIDE: usize = 128;
 const PATIENCE: Duration = Duration::from_millis(90);
 
 /// Part of a list, newest first.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Page<T> {
     /// What was found. A search that ran out of time may have found nothing yet.
     pub items: Vec<T>,

@@ -52,7 +52,7 @@ pub struct Sieve {
 }
 
 /// An entry, with what came of it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Moment {
     /// The entry.
     #[serde(flatten)]
@@ -66,7 +66,7 @@ pub struct Moment {
 }
 
 /// What an action did.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Outcome {
     /// Its id.
     pub action: Hash,
@@ -79,7 +79,7 @@ pub struct Outcome {
 }
 
 /// Who has been at work, and where.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Lately {
     /// The agents.
     pub agents: BTreeSet<String>,

@@ -19,7 +19,7 @@ use crate::selection::{Changed, actions, by_workspace, nothing, resolve};
 use crate::{Caller, Done, Error, Filed, Kernel, Result, Selection};
 
 /// What an undo would do.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, schemars::JsonSchema)]
 pub struct UndoPlan {
     /// The actions, oldest first, each with its summary.
     pub actions: Vec<Named>,
@@ -49,7 +49,7 @@ pub struct UndoPlan {
 }
 
 /// An action, as a list names it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Named {
     /// Its id.
     pub id: Hash,
@@ -58,7 +58,7 @@ pub struct Named {
 }
 
 /// A change that an undo leaves to someone else.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct Foreign {
     /// The path or ref. A folder stands for what changed in it.
     pub path: String,

@@ -21,7 +21,7 @@ const LISTED_FALLS: usize = 20;
 const GLANCE: usize = 50;
 
 /// All that rests on an act or a claim, directly or through other acts.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Impact {
     /// The act or claim.
     #[serde(flatten)]
@@ -40,14 +40,14 @@ pub struct Impact {
 }
 
 /// A memory. What it says may be private.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Remembered {
     /// Its id.
     pub id: Hash,
 }
 
 /// An action that ran on the strength of a claim.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Consequence {
     /// Its id, which `undo` takes.
     pub id: Hash,
@@ -56,6 +56,7 @@ pub struct Consequence {
     /// Its agent.
     pub agent: String,
     /// When it began.
+    #[schemars(with = "String")]
     pub time: Timestamp,
     /// Its workspace.
     pub workspace: String,
@@ -68,7 +69,7 @@ pub struct Consequence {
 }
 
 /// A claim that is down.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Fall {
     /// The question of its act.
     pub question: String,

@@ -13,7 +13,7 @@ use crate::journal::{Journal, Tag};
 use crate::{Agent, Kernel, Result, standing};
 
 /// An agent, and how well its confidence has held up.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct AgentScore {
     /// Its name.
     pub name: String,

@@ -13,7 +13,7 @@ use crate::{Kernel, Result};
 const RESOLVERS: usize = 32;
 
 /// Acts and examinations, oldest first.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Graph {
     /// The acts.
     pub nodes: Vec<Argument>,
@@ -22,13 +22,14 @@ pub struct Graph {
 }
 
 /// An act, and how it stands now.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Argument {
     /// Its id.
     pub id: Hash,
     /// Its agent.
     pub agent: String,
     /// When it was sealed.
+    #[schemars(with = "String")]
     pub time: Timestamp,
     /// Its question.
     pub question: String,
@@ -49,7 +50,7 @@ pub struct Argument {
 }
 
 /// A claim, and how it stands now.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct ArgumentClaim {
     /// Its id.
     pub id: String,
@@ -70,7 +71,7 @@ pub struct ArgumentClaim {
 }
 
 /// An examination.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Edge {
     /// The finding that makes it.
     pub from: String,

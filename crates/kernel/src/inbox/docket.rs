@@ -23,7 +23,7 @@ const LISTED_BYTES: usize = 4096;
 const LISTED_LINES: usize = 30;
 
 /// A hold, with all that a person must read before they answer.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Docket {
     /// The entry.
     pub id: Hash,
@@ -38,12 +38,13 @@ pub struct Docket {
 }
 
 /// What a hold asks for.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Matter {
     /// To run an action.
     Action {
         /// The exact action.
+        #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
         action: Action,
         /// The acts and claims that it rests on.
         grounds: Vec<Ground>,
@@ -59,8 +60,10 @@ pub enum Matter {
         /// Why it was held.
         branch: Branch,
         /// The act.
+        #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
         reasoning: Box<Reasoning>,
         /// Its evidence.
+        #[schemars(with = "Vec<serde_json::Map<String, serde_json::Value>>")]
         signals: Vec<Signal>,
     },
     /// To promote a memory, or with no tier to forget it.

@@ -23,11 +23,12 @@ const LISTED: usize = 10;
 const PATIENCE: Duration = Duration::from_millis(30);
 
 /// The inbox, for all workspaces.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Inbox {
     /// The size of the ledger, which a resume names.
     pub seen: u64,
     /// From when it sums up.
+    #[schemars(with = "String")]
     pub since: Timestamp,
     /// The stop that is in force.
     pub stop: Option<Filed<Stop>>,

@@ -13,7 +13,7 @@ use crate::journal::{Journal, Tag, of_kind, tagged};
 use crate::{Caller, Error, Filed, Kernel, Result, Selection, UndoPlan};
 
 /// What agents did in some time.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Work {
     /// How many actions ran.
     pub actions: u64,
@@ -28,7 +28,7 @@ pub struct Work {
 }
 
 /// What one session changed.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Stint {
     /// Its id.
     pub session: String,
@@ -39,6 +39,7 @@ pub struct Stint {
     /// Its workspace.
     pub workspace: String,
     /// When it last changed something.
+    #[schemars(with = "String")]
     pub time: Timestamp,
     /// That action, in short.
     pub last: String,

@@ -29,7 +29,7 @@ const CONTENT: &str = "content";
 const PROVENANCE: &str = "provenance";
 
 /// Where a memory stands in its life.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Life {
     /// Within its lifetime.

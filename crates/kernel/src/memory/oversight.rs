@@ -11,7 +11,7 @@ use crate::scan::Page;
 use crate::{Error, Filed, Kernel, Result, Signer};
 
 /// A memory, as an operator sees it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Kept {
     /// What is served.
     #[serde(flatten)]

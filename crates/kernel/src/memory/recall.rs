@@ -27,7 +27,7 @@ pub struct Seeking<'a> {
 }
 
 /// A memory or an act, as it is served.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Recollection {
     /// Its id.
     pub memory_id: Hash,
@@ -41,6 +41,7 @@ pub struct Recollection {
     pub state: Life,
     /// The standing of an act, or that of a memory's weakest ground. None if it rests on no act.
     #[serde(serialize_with = "or_unexamined")]
+    #[schemars(with = "String")]
     pub standing: Option<Standing>,
     /// That act relies on a claim that has fallen.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -50,6 +51,7 @@ pub struct Recollection {
     /// The agent that wrote it.
     pub agent: String,
     /// When it got this text.
+    #[schemars(with = "String")]
     pub time: Timestamp,
     /// The acts and claims on which it rests.
     #[serde(skip_serializing_if = "Vec::is_empty")]

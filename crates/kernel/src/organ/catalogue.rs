@@ -59,7 +59,7 @@ pub struct ToolState {
 }
 
 /// A tool that is not as it was pinned.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Redefinition {
     /// Its organ.
     pub organ: String,

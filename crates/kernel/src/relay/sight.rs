@@ -50,7 +50,7 @@ pub struct Sight<'a> {
 }
 
 /// The ledger's signed head, which gives nothing of any entry away.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Head {
     /// The number of entries.
     pub size: u64,

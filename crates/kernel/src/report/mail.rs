@@ -14,24 +14,26 @@ const MESSAGES: usize = 100;
 const LETTERS: usize = 200;
 
 /// What agents have for the operator.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Mail {
     /// The messages, oldest first.
     pub messages: Vec<Message>,
     /// The reports that wait for the window's end, oldest first.
     pub waiting: Vec<Letter>,
     /// When those become a message.
+    #[schemars(with = "Option<String>")]
     pub due: Option<Timestamp>,
     /// Why the webhook does not have the last message, which it will be offered again.
     pub webhook_fault: Option<String>,
 }
 
 /// One window's reports.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Message {
     /// Its entry.
     pub id: Hash,
     /// When it went out.
+    #[schemars(with = "String")]
     pub time: Timestamp,
     /// Whether it has been marked as read.
     pub read: bool,

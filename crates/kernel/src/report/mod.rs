@@ -36,7 +36,7 @@ impl Default for ReportSettings {
 }
 
 /// A report with its words, as a reader gets it. They are an agent's: show them only as text.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Letter {
     /// Its entry.
     pub report_id: Hash,
@@ -47,6 +47,7 @@ pub struct Letter {
     /// What it is.
     pub kind: ReportKind,
     /// When it was filed.
+    #[schemars(with = "String")]
     pub time: Timestamp,
     /// The agent.
     pub agent: String,
