@@ -35,7 +35,7 @@ def names(tools: list[Json], namespace: str = "") -> Iterator[tuple[str, str]]:
 
 def expect_rows(host: str, reply: Reply) -> None:
     """Fails when a new version of the host offers a tool that nobody has looked at."""
-    tables = [f"assize/src/hook/tools/{host}.rs", "effects/src/tool/builtin.rs"]
+    tables = [f"hosts/src/hosts/{host}.rs", "effects/src/tool/builtin.rs"]
     rows = "".join((CRATES / table).read_text() for table in tables)
     unknown = [
         namespace + name

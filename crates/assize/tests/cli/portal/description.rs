@@ -31,13 +31,24 @@ impl Description {
         if let Some(shape) = schema["$ref"].as_str() {
             return self.fits(self.0.pointer(shape.trim_start_matches('#')).unwrap(), value);
         }
-        if let Some(choices) = schema["anyOf"].as_array() {
-            return choices.iter().map(|it| self.fits(it, value)).reduce(|a, b| b.or(a)).unwrap();
+        if let Some(choices) = schema["anyOf"].as_array().or(schema["oneOf"].as_array()) {
+            let fits = |choice| self.fits(&with_fields_of(schema, choice), value);
+            return choices.iter().map(fits).reduce(|a, b| b.or(a)).unwrap();
         }
-        match (schema["type"].as_str().unwrap(), value) {
+        let kinds = match &schema["type"] {
+            Value::Null => return Ok(()),
+            Value::Array(kinds) => kinds.as_slice(),
+            kind => std::slice::from_ref(kind),
+        };
+        kinds.iter().map(|kind| self.is(&text(kind), schema, value)).reduce(|a, b| b.or(a)).unwrap()
+    }
+
+    fn is(&self, kind: &str, schema: &Value, value: &Value) -> Result<(), String> {
+        match (kind, value) {
+            ("object", Value::Object(_)) if schema["properties"].is_null() => Ok(()),
             ("object", Value::Object(fields)) => {
-                let Some(required) = schema["required"].as_array() else { return Ok(()) };
-                if let Some(name) = required.iter().find(|it| !fields.contains_key(&text(it))) {
+                let mut required = schema["required"].as_array().into_iter().flatten();
+                if let Some(name) = required.find(|it| !fields.contains_key(&text(it))) {
                     return Err(format!("{name} is missing"));
                 }
                 fields.iter().try_for_each(|(name, value)| {
@@ -55,4 +66,15 @@ impl Description {
             (kind, _) => Err(format!("it is no {kind}")),
         }
     }
+}
+
+/// One `choice` of `schema`, with the fields that all its choices have.
+fn with_fields_of(schema: &Value, choice: &Value) -> Value {
+    let mut choice = choice.clone();
+    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+        choice["properties"][name] = field.clone();
+    }
+    let required = [schema, &choice].map(|it| it["required"].as_array().cloned());
+    choice["required"] = required.into_iter().flatten().flatten().collect();
+    choice
 }
