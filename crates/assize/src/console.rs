@@ -1,6 +1,7 @@
 //! Talking to a person or a program. All text passes through here, and stays text.
 
 use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -11,6 +12,13 @@ use signal_hook::consts::SIGPIPE;
 
 /// The result of a command.
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// Why a command or a request failed, as JSON.
+#[derive(Serialize, schemars::JsonSchema)]
+pub struct Failure<'a> {
+    /// The cause, and what to do next.
+    pub error: &'a str,
+}
 
 /// Standard output for results, and the terminal for questions.
 pub struct Console {
@@ -53,7 +61,7 @@ impl Console {
 
     /// Reports why a command failed.
     pub fn fail(&self, message: &str) {
-        if !self.json || self.result(&serde_json::json!({ "error": message }), Vec::new).is_err() {
+        if !self.json || self.result(&Failure { error: message }, Vec::new).is_err() {
             self.tell(&format!("assize: {message}").lines().map(str::to_owned).collect::<Vec<_>>());
         }
     }
@@ -107,4 +115,15 @@ fn answer(question: &str) -> Result<String> {
 /// Each line stays one line, so that nothing in it can pass for a line of ours.
 fn join(lines: &[String]) -> String {
     lines.iter().flat_map(|line| [text::line(line), "\n".into()]).collect()
+}
+
+/// The exit status of a command that either succeeds or finds a fault.
+pub fn status_of(success: bool) -> ExitCode {
+    if success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// The working folder.
+pub fn cwd() -> Result<std::path::PathBuf> {
+    let gone = |error| format!("the working folder cannot be used ({error}); name one with -C");
+    Ok(std::env::current_dir().map_err(gone)?)
 }

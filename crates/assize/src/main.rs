@@ -1,25 +1,15 @@
-//! The doors of Assize: the command line, MCP, hooks and HTTP. They translate, and decide nothing.
+//! The command line, the server and the portal of Assize. They translate and show, and decide nothing.
 
 mod cli;
-mod hook;
-mod install;
-mod json;
-mod mcp;
+mod console;
+mod node;
 mod portal;
 mod proxy;
+mod render;
 mod serve;
 mod witness;
-mod wording;
 
-use std::process::ExitCode;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-fn main() -> ExitCode {
+fn main() -> std::process::ExitCode {
     assize_kernel::enter_if_warden();
     cli::main()
-}
-
-/// Locks `mutex`, even if a thread panicked with it: one failed call must not fail all later ones.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,12 +1,21 @@
-//! What every route of one server shares.
+//! What every route of one server shares, and what it counts for Prometheus. No label holds anything
+//! that a caller chose.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use assize_kernel::{Kernel, Result};
+use assize_mcp::{Bearer, Pool};
+use assize_record::Verdict;
+use axum::http::HeaderValue;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+use serde::Deserialize;
+use serde_json::Value;
 use url::Url;
-
-use super::metrics::Metrics;
-use super::{Bearer, Pool, blocking};
 
 /// One running server.
 #[derive(Clone)]
@@ -28,10 +37,6 @@ impl Node {
         &self.0.url
     }
 
-    pub fn pool(&self) -> &Pool {
-        &self.0.pool
-    }
-
     pub fn metrics(&self) -> &Metrics {
         &self.0.metrics
     }
@@ -47,16 +52,90 @@ impl Node {
     /// The same, with a kernel that acts for whoever bears this token.
     pub async fn kernel_of<T: Send + 'static>(
         &self,
-        Bearer(token): Bearer,
+        bearer: Bearer,
         work: impl FnOnce(&mut Kernel) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let pool = self.0.pool.clone();
-        blocking(move || {
-            pool.lend(|kernel| {
-                kernel.present(token.as_deref());
-                work(kernel)
-            })
-        })
-        .await
+        self.0.pool.clone().lend_to(Some(bearer), work).await
+    }
+}
+
+/// The token in an `Authorization` header.
+pub fn bearer_token(header: &HeaderValue) -> Option<String> {
+    let (scheme, token) = header.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().into())
+}
+
+type Labels<const N: usize> = [(&'static str, String); N];
+
+pub struct Metrics {
+    registry: Registry,
+    requests: Family<Labels<2>, Counter>,
+    durations: Family<Labels<1>, Histogram, fn() -> Histogram>,
+    calls: Family<Labels<2>, Counter>,
+    verdicts: Family<Labels<1>, Counter>,
+    failed_tasks: Family<Labels<1>, Counter>,
+    entries: Gauge,
+    waiting: Gauge,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let from_a_millisecond = || Histogram::new(exponential_buckets(0.001, 2.0, 16));
+        let mut new = Self {
+            registry: Registry::with_prefix("assize"),
+            requests: Family::default(),
+            durations: Family::new_with_constructor(from_a_millisecond),
+            calls: Family::default(),
+            verdicts: Family::default(),
+            failed_tasks: Family::default(),
+            entries: Gauge::default(),
+            waiting: Gauge::default(),
+        };
+        let all = &mut new.registry;
+        all.register("http_requests", "Requests answered", new.requests.clone());
+        all.register("http_request_duration_seconds", "Time to answer", new.durations.clone());
+        all.register("tool_calls", "Calls of MCP tools", new.calls.clone());
+        all.register("verdicts", "Verdicts given to agents", new.verdicts.clone());
+        all.register("chore_failures", "Periodic tasks that failed", new.failed_tasks.clone());
+        all.register("ledger_entries", "Entries in the ledger", new.entries.clone());
+        all.register("holds_waiting", "Holds that wait for a person", new.waiting.clone());
+        new
+    }
+
+    pub fn count_request(&self, route: &str, status: u16, took: Duration) {
+        let route = ("route", route.to_owned());
+        self.requests.get_or_create(&[route.clone(), ("status", status.to_string())]).inc();
+        self.durations.get_or_create(&[route]).observe(took.as_secs_f64());
+    }
+
+    /// Counts a call with its result, or with none as refused.
+    pub fn count_call(&self, tool: &str, result: Option<&Value>) {
+        let outcome = if result.is_some() { "ok" } else { "refused" };
+        self.calls.get_or_create(&[("tool", tool.into()), ("outcome", outcome.into())]).inc();
+        result.into_iter().for_each(|result| self.count_verdict_in(result));
+    }
+
+    /// Counts the verdict that an answer gives, if it gives one.
+    pub fn count_verdict_in(&self, answer: &Value) {
+        if let Some(Ok(verdict)) = answer.get("verdict").map(Verdict::deserialize) {
+            self.verdicts.get_or_create(&[("verdict", verdict.to_string())]).inc();
+        }
+    }
+
+    pub fn count_failed_task(&self, task: &str) {
+        self.failed_tasks.get_or_create(&[("chore", task.into())]).inc();
+    }
+
+    pub fn set_ledger(&self, entries: u64, waiting: usize) {
+        self.entries.set(entries.try_into().unwrap_or(i64::MAX));
+        self.waiting.set(waiting.try_into().unwrap_or(i64::MAX));
+    }
+
+    /// All of them, in the OpenMetrics text format.
+    pub fn text(&self) -> String {
+        let mut text = String::new();
+        // Writing to a string cannot fail.
+        prometheus_client::encoding::text::encode(&mut text, &self.registry).ok();
+        text
     }
 }

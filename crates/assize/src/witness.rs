@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
+use assize_kernel::read_text;
 use assize_kernel::witness::{self, Algorithm, Call, Refusal, Submission, Witness};
 use axum::Router;
 use axum::body::{Body, to_bytes};
@@ -17,8 +18,7 @@ use axum::routing::{get, post};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use crate::cli::verify::keys;
-use crate::cli::{Console, Result};
+use crate::console::{Console, Result};
 use crate::serve::{address, bind};
 
 /// Requests whose bodies are in memory at once.
@@ -155,4 +155,21 @@ async fn answer(
         }
     };
     (status, format!("{refusal}\n")).into_response()
+}
+
+/// A key, or the keys in the file that it names, one a line.
+pub fn keys(given: &str) -> Result<Vec<String>> {
+    let file = std::path::Path::new(given);
+    if !file.is_file() {
+        return Ok(vec![given.trim_start_matches('\u{feff}').trim().into()]);
+    }
+    let text = read_text(file)?;
+    let lines =
+        text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let keys: Vec<String> = lines.map(str::to_owned).collect();
+    if keys.is_empty() {
+        Err(format!("{given} holds no key; put one on a line of its own").into())
+    } else {
+        Ok(keys)
+    }
 }

@@ -3,39 +3,100 @@
 use std::path::Path;
 
 use assize_kernel::relay::SERVER_VARIABLE;
+use serde::Serialize;
 use serde_json::Value;
 
-use super::doctor::Finding;
-use super::entry::{Handler, Launcher, Scope, ours};
-use super::file::SettingsFile;
-use super::layout::{Layout, is_same, repository_warning};
-use super::projects::{self, covers, surroundings};
-use super::{Here, ask, program, server, switches, trust};
-use crate::cli::Result;
-use crate::hook::{Host, Moment};
+use crate::entry::{Handler, Launcher, Scope, ours};
+use crate::event::Moment;
+use crate::host::{Borrower, Host, Layout, Off, Problem};
+use crate::hosts::HOSTS;
+use crate::plan::{borrowed, repository_warning, server_entry};
+use crate::program::{self};
+use crate::projects::{self, Here, covers, surroundings};
+use crate::settings::{Dialect, SettingsFile};
+use crate::system::{Result, can_run, is_same};
 
-const TRUST: &str = "Start Codex, and trust the hooks in /hooks.";
+/// One thing that was checked.
+#[derive(Serialize)]
+pub struct Finding {
+    /// A host's name, or what else was checked.
+    pub check: &'static str,
+    /// Whether it is in order.
+    pub state: State,
+    /// What was found.
+    pub fact: String,
+    /// What to do about it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
+}
 
-/// What is wrong, and the next step.
-type Fault = (String, String);
+/// How a check came out.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    /// It is in order.
+    Ok,
+    /// A gap that the user may have chosen.
+    Note,
+    /// It needs mending.
+    Mend,
+}
 
-/// The findings for one host. None if no hook of ours is meant for this folder.
-pub fn examine(user: &Layout, here: &Here, store: Option<&Path>) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    let name = user.host.name();
-    let examined = of_user(user, here, store, &mut findings)
-        .and_then(|()| of_project(user, here, &mut findings));
-    if let Err(error) = examined {
-        let fact = format!("Its settings cannot be read: {error}");
-        findings = vec![Finding::mend(name, fact, "Mend the file.")];
+impl Finding {
+    /// Something that is in order.
+    pub fn ok(check: &'static str, fact: impl Into<String>) -> Self {
+        Self { check, state: State::Ok, fact: fact.into(), next: None }
     }
-    findings
+
+    /// Something that needs mending, and how.
+    pub fn mend(check: &'static str, fact: impl Into<String>, next: impl Into<String>) -> Self {
+        Self { check, state: State::Mend, fact: fact.into(), next: Some(next.into()) }
+    }
+
+    /// The same, as a gap that the user may have chosen.
+    pub fn noted(self) -> Self {
+        Self { state: State::Note, ..self }
+    }
+}
+
+/// The findings for all hosts. `store` is the one that this process uses, if it can be opened.
+pub fn examine(here: &Here, store: Option<&Path>) -> Result<Vec<Finding>> {
+    let (mut findings, mut borrowers, mut unguarded) = (Vec::new(), Vec::new(), Vec::new());
+    for host in HOSTS {
+        let user = Layout::of_user(host)?;
+        let found = or_unreadable(host.name, |findings| {
+            of_user(&user, here, store, findings)?;
+            of_project(&user, here, findings)
+        });
+        unguarded.extend(found.is_empty().then(|| {
+            let next = format!("If you use it, run `assize install {}`.", host.name);
+            Finding::mend(host.name, "It is not guarded here.", next).noted()
+        }));
+        findings.extend(found);
+        borrowers.extend(host.borrower.into_iter().flat_map(|it| {
+            or_unreadable(it.tools.host, |findings| of_borrower(it, &user, here, findings))
+        }));
+    }
+    if findings.is_empty() {
+        let next = "Run `assize install`, with `--project` for this repository alone.";
+        return Ok(vec![Finding::mend("hooks", "No agent's host is guarded here.", next)]);
+    }
+    Ok(findings.into_iter().chain(borrowers).chain(unguarded).collect())
+}
+
+/// What `find` finds, or else that the settings cannot be read.
+fn or_unreadable(
+    name: &'static str,
+    find: impl FnOnce(&mut Vec<Finding>) -> Result,
+) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let Err(error) = find(&mut findings) else { return findings };
+    vec![Finding::mend(name, format!("Its settings cannot be read: {error}"), "Mend the file.")]
 }
 
 /// What the user's hooks start, if they are meant for this folder.
-pub fn launcher_here(user: &Layout, here: &Here) -> Option<Launcher> {
-    let settings = SettingsFile::read(&user.hooks, user.dialect()).ok()?.value().ok()?;
-    ours(&settings, user.host).into_iter().next()?.launcher.filter(|it| match &it.scope {
+fn launcher_here(user: &Layout, here: &Here) -> Option<Launcher> {
+    user.our_hooks().ok()?.into_iter().next()?.launcher.filter(|it| match &it.scope {
         Scope::Projects(list) => {
             projects::read(Path::new(list)).ok().is_none_or(|listed| covers(&listed, &here.cwd))
         }
@@ -45,11 +106,7 @@ pub fn launcher_here(user: &Layout, here: &Here) -> Option<Launcher> {
 
 /// What keeps the hooks that were just written from running, as far as settings show.
 pub fn obstacle(user: &Layout, here: &Here) -> Option<String> {
-    let find = || -> Result<_> {
-        let hooks = ours(&SettingsFile::read(&user.hooks, user.dialect())?.value()?, user.host);
-        Ok(switches::find(user, here)?.or(untrusted(user, &hooks, None)?))
-    };
-    match find() {
+    match user.our_hooks().and_then(|hooks| skipped(user, here, &hooks, false)) {
         Ok(fault) => fault.map(|(fact, next)| format!("{fact} {next}")),
         Err(error) => Some(format!("Mend {error}")),
     }
@@ -61,9 +118,9 @@ fn of_user(
     store: Option<&Path>,
     findings: &mut Vec<Finding>,
 ) -> Result {
-    let (name, path) = (user.host.name(), user.hooks.display());
-    let file = SettingsFile::read(&user.hooks, user.dialect())?;
-    let hooks = ours(&file.value()?, user.host);
+    let (name, path) = (user.host.name, user.hooks.display());
+    let file = user.read(&user.hooks)?;
+    let hooks = ours(&file.value()?, name);
     let Some(launcher) = hooks.first().and_then(|hook| hook.launcher.as_ref()) else {
         return Ok(());
     };
@@ -92,7 +149,7 @@ fn of_user(
     }
 
     let again = |fact: String| (fact, format!("Run `{command}`."));
-    let mut fault = if file.has_bad_mark() {
+    let problem = if file.has_bad_mark() {
         Some(again(format!("It cannot read {path}, which starts with a byte order mark.")))
     } else if let Some(fact) = misregistered(user, &hooks, launcher) {
         Some(again(fact))
@@ -101,20 +158,10 @@ fn of_user(
         let next = format!("Run `{switch}` to see them, or `{command}` to leave them behind.");
         Some((format!("The hooks in {path} {fact}."), next))
     } else {
-        switches::find(user, here)?
+        skipped(user, here, &hooks, true)?
     };
-    if fault.is_none() {
-        fault = skipped_by_host(user, here, &hooks)?;
-    }
-    findings.push(match fault {
-        Some((fact, next)) => Finding::mend(name, fact, next),
-        None => Finding::ok(
-            name,
-            format!("The hooks in {path} are on here, and fail closed.\nThey are for {place}."),
-        ),
-    });
-    let warning = repository_warning(&user.hooks);
-    findings.extend(warning.map(|(fact, next)| Finding::mend(name, fact, next).noted()));
+    let fine = format!("The hooks in {path} are on here, and fail closed.\nThey are for {place}.");
+    findings.extend(summed_up(name, problem, fine, &user.hooks));
     findings.extend(lifetime(name, Path::new(&launcher.program), &command)?);
     findings.extend(mcp_entry(user, launcher, &command)?);
     Ok(())
@@ -122,8 +169,8 @@ fn of_user(
 
 /// Hooks in a project's own files guard only some of its folders, and git can take them away.
 fn of_project(user: &Layout, here: &Here, findings: &mut Vec<Finding>) -> Result {
-    let name = user.host.name();
-    let hooks = ours(&SettingsFile::read(&user.hooks, user.dialect())?.value()?, user.host);
+    let name = user.host.name;
+    let hooks = user.our_hooks()?;
     let next = match hooks.first().and_then(|hook| hook.launcher.as_ref()) {
         Some(launcher) if launcher.scope.is_limited() => " --project` here",
         Some(_) => "` here",
@@ -131,8 +178,7 @@ fn of_project(user: &Layout, here: &Here, findings: &mut Vec<Finding>) -> Result
     };
     let next = format!("Run `assize install {name}{next}.");
     for layout in user.in_projects(&here.folders) {
-        let settings = SettingsFile::read(&layout.hooks, layout.dialect())?.value()?;
-        if !ours(&settings, user.host).is_empty() {
+        if !layout.our_hooks()?.is_empty() {
             let fact = format!(
                 "The hooks in {} lie in the project.\nA host that starts in a subfolder or a \
                  worktree can miss them, and git can take them away.",
@@ -144,10 +190,56 @@ fn of_project(user: &Layout, here: &Here, findings: &mut Vec<Finding>) -> Result
     Ok(())
 }
 
+fn of_borrower(
+    borrower: &Borrower,
+    user: &Layout,
+    here: &Here,
+    findings: &mut Vec<Finding>,
+) -> Result {
+    let (name, lender, launcher) =
+        (borrower.tools.host, user.host.title, launcher_here(user, here));
+    let Some(file) = borrowed(user.host, launcher.as_ref())? else { return Ok(()) };
+    let option = if launcher.iter().any(|it| it.scope.is_limited()) { " --project" } else { "" };
+    let (command, path) =
+        (format!("`assize install {}{option}`", user.host.name), file.path.display());
+    if launcher.is_none() || !file.path.exists() {
+        let next = format!("If you use it, run {command}: it runs the same hooks.");
+        findings.push(Finding::mend(name, "It is not guarded here.", next).noted());
+        return Ok(());
+    }
+    let (setting, files) = borrower.switch;
+    let mut problem = file.is_edited().then(|| {
+        (format!("The hooks in {path} differ from {lender}'s."), format!("Run {command}."))
+    });
+    for file in files {
+        if problem.is_none() {
+            let dialect = Dialect { comments: true, ..Dialect::default() };
+            let file = SettingsFile::read(&(borrower.folder)()?.join(file), dialect)?;
+            problem = (file.value()?.get(setting) == Some(&true.into()))
+                .then(|| off_by(setting, &file.path));
+        }
+    }
+    let fine = format!("It runs the same hooks as {lender}, from {path}.");
+    findings.extend(summed_up(name, problem, fine, &file.path));
+    Ok(())
+}
+
+/// The finding on a file of `hooks`: its problem, or else that it is `fine`. Also any warning.
+fn summed_up(
+    name: &'static str,
+    problem: Option<Problem>,
+    fine: String,
+    hooks: &Path,
+) -> Vec<Finding> {
+    let mend = |(fact, next): Problem| Finding::mend(name, fact, next);
+    let warning = repository_warning(hooks).map(|warning| mend(warning).noted());
+    [problem.map_or(Finding::ok(name, fine), mend)].into_iter().chain(warning).collect()
+}
+
 /// The first event whose hook is not as it should be.
 fn misregistered(user: &Layout, hooks: &[Handler], launcher: &Launcher) -> Option<String> {
     let path = user.hooks.display();
-    let faults = user.host.events().iter().filter_map(|&(event, moment)| {
+    let faults = user.host.hooks.events.iter().filter_map(|&(event, moment)| {
         let fault = match Vec::from_iter(hooks.iter().filter(|it| it.event == event)).as_slice() {
             [] => return Some(format!("{path} has no hook for {event}.")),
             [hook] => fault_of(hook, launcher, user.host, moment)?,
@@ -159,15 +251,15 @@ fn misregistered(user: &Layout, hooks: &[Handler], launcher: &Launcher) -> Optio
 }
 
 /// What is wrong with a hook, worded to follow "The EVENT hook in FILE".
-fn fault_of(hook: &Handler, launcher: &Launcher, host: Host, moment: Moment) -> Option<String> {
+fn fault_of(hook: &Handler, launcher: &Launcher, host: &Host, moment: Moment) -> Option<String> {
     let Launcher { program, server, .. } = hook.launcher.as_ref()?;
     Some(if !Path::new(program).is_absolute() {
         format!("finds {program} only if the host's PATH has it")
-    } else if !program::can_run(Path::new(program)) {
+    } else if !can_run(Path::new(program)) {
         format!("runs {program}, which is missing, so every call is blocked")
     } else if hook.narrowed {
         "is for some tools only".into()
-    } else if hook.value != launcher.handler(host, &hook.event, moment) {
+    } else if hook.value != host.handler(launcher, &hook.event, moment) {
         "is not as `assize install` writes it, and may fail open".into()
     } else if *server != std::env::var(SERVER_VARIABLE).ok() {
         match server {
@@ -179,7 +271,7 @@ fn fault_of(hook: &Handler, launcher: &Launcher, host: Host, moment: Moment) -> 
     } else {
         let is_assize = is_this_binary(Path::new(program))
             || moment != Moment::Before
-            || ask::version(Path::new(program)).is_some_and(|line| line.starts_with("assize "));
+            || program::version(Path::new(program)).is_some_and(|line| line.starts_with("assize "));
         return (!is_assize).then(|| format!("runs {program}, which does not answer as Assize"));
     })
 }
@@ -197,53 +289,6 @@ fn switch_to_its_store(launcher: &Launcher, store: &Path) -> Option<String> {
     is_other.then(|| theirs.map_or("unset ASSIZE_HOME".into(), export))
 }
 
-/// Why the host itself says that it skips the hooks.
-fn skipped_by_host(user: &Layout, here: &Here, hooks: &[Handler]) -> Result<Option<Fault>> {
-    match user.host {
-        Host::Claude => Ok(ask::claude_fault(&user.hooks).map(|fault| {
-            let path = user.hooks.display();
-            let fact = format!("Claude Code may skip all of {path}, for this fault:\n{fault}");
-            (fact, "Mend that setting.".into())
-        })),
-        Host::Codex => untrusted(user, hooks, ask::codex_hooks(&here.cwd).as_ref()),
-        Host::Gemini | Host::Cursor => Ok(None),
-    }
-}
-
-/// The first hook that Codex skips: by its own `account` if there is one, or else by its settings.
-fn untrusted(user: &Layout, hooks: &[Handler], account: Option<&Value>) -> Result<Option<Fault>> {
-    if user.host != Host::Codex {
-        return Ok(None);
-    }
-    let config = SettingsFile::read(&user.servers, user.dialect())?.toml()?;
-    let list = |name| account.and_then(|it| it.get(name)?.as_array()).into_iter().flatten();
-    for hook in hooks {
-        let key = Value::from(trust::key(&user.hooks, hook));
-        let runs = match list("hooks").find(|listed| listed.get("key") == Some(&key)) {
-            Some(listed) => {
-                listed.get("enabled") == Some(&true.into())
-                    && listed.get("trustStatus") == Some(&"trusted".into())
-            }
-            None if account.is_some() => {
-                let causes = list("warnings").chain(list("errors"));
-                let causes = causes.filter_map(|it| it.get("message").unwrap_or(it).as_str());
-                let fact = format!("Codex does not load the {} hook.", hook.event);
-                let fact = causes.fold(fact, |fact, cause| format!("{fact}\n{cause}"));
-                return Ok(Some((fact, "Start Codex, and see why in /hooks.".into())));
-            }
-            None => trust::is_trusted(&config, &user.hooks, hook),
-        };
-        if !runs {
-            let why = "which is off, untrusted, or changed since you trusted it";
-            return Ok(Some((
-                format!("Codex skips the {} hook, {why}.", hook.event),
-                TRUST.into(),
-            )));
-        }
-    }
-    Ok(None)
-}
-
 /// Whether the hooks' program is this one, under a name that outlasts an upgrade.
 fn lifetime(name: &'static str, recorded: &Path, command: &str) -> Result<Option<Finding>> {
     let (stable, shown) = (program::stable()?, recorded.display());
@@ -251,7 +296,7 @@ fn lifetime(name: &'static str, recorded: &Path, command: &str) -> Result<Option
     let is_target = has_no_link(recorded) && !has_no_link(&stable);
     let is_passing = program::is_of_one_version(recorded);
     let doomed = format!("The hooks run {shown}. If an upgrade removes it, every call is blocked.");
-    Ok(if !program::can_run(recorded) {
+    Ok(if !can_run(recorded) {
         None
     } else if recorded != stable && (is_passing || is_target) {
         let next = format!("Run `{command}`, which records {}.", stable.display());
@@ -268,15 +313,64 @@ fn lifetime(name: &'static str, recorded: &Path, command: &str) -> Result<Option
 
 /// An entry is up to date if `install` would leave it as it is.
 fn mcp_entry(user: &Layout, launcher: &Launcher, command: &str) -> Result<Option<Finding>> {
-    let mut file = SettingsFile::read(&user.servers, user.dialect())?;
-    let was_there = server::find(&file)?.is_some();
-    server::edit(&mut file, user.host, Some(launcher))?;
+    let mut file = user.read(&user.servers)?;
+    let was_there = server_entry(&file)?.is_some();
+    (user.host.setup.edit_server)(&mut file, Some(launcher))?;
     let path = user.servers.display();
-    let finding = |fact| Finding::mend(user.host.name(), fact, format!("Run `{command}`."));
+    let finding = |fact| Finding::mend(user.host.name, fact, format!("Run `{command}`."));
     Ok(file.is_edited().then(|| match was_there {
         true => finding(format!(
             "The MCP entry in {path} is out of date: its program, its timeout or its variables."
         )),
         false => finding(format!("{path} does not offer Assize's MCP tools.")).noted(),
     }))
+}
+
+/// Why the host skips the user's `hooks` here, if it does. With `ask`, its own program is asked too.
+fn skipped(user: &Layout, here: &Here, hooks: &[Handler], ask: bool) -> Result<Option<Problem>> {
+    let switches = &user.host.switches;
+    for (name, off) in switches.variables {
+        if std::env::var(name).is_ok_and(|value| off.fits(&value.into())) {
+            let fact = format!("The hooks are off, by the variable {name}.");
+            return Ok(Some((fact, "Unset it.".into())));
+        }
+    }
+    let projects = user.in_projects(&here.folders);
+    let own = [user].into_iter().chain(&projects).map(|it| ((switches.file)(it).clone(), &[][..]));
+    let managed =
+        (switches.managed)(user).into_iter().map(|path| (path, switches.managed_settings));
+    for (path, more) in own.chain(managed) {
+        let settings = user.read(&path)?.value()?;
+        for (name, off) in switches.settings.iter().chain(more) {
+            if values(&settings, name).into_iter().any(|value| off.fits(value)) {
+                return Ok(Some(off_by(name, &path)));
+            }
+        }
+    }
+    (switches.other)(user, here, hooks, ask)
+}
+
+fn off_by(setting: &str, file: &Path) -> Problem {
+    let fact = format!("The hooks are off, by `{setting}` in {}.", file.display());
+    (fact, "Remove that setting.".into())
+}
+
+impl Off {
+    fn fits(self, value: &Value) -> bool {
+        let text = value.as_str().map_or_else(|| value.to_string(), |it| it.trim().to_lowercase());
+        match self {
+            Self::Is(flag) => text == flag.to_string(),
+            Self::Names(word) => {
+                text == "true" || value.as_array().is_some_and(|all| all.contains(&word.into()))
+            }
+            Self::Set => ["1", "true", "yes", "on"].contains(&text.as_str()),
+        }
+    }
+}
+
+fn values<'a>(settings: &'a Value, name: &str) -> Vec<&'a Value> {
+    name.split('.').fold(vec![settings], |found, part| {
+        let fields = found.into_iter().filter_map(Value::as_object).flatten();
+        fields.filter(|(key, _)| part == "*" || *key == part).map(|(_, value)| value).collect()
+    })
 }

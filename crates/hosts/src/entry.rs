@@ -1,21 +1,38 @@
-//! Our entries in a host's settings: how they are written, and how they are known again.
+//! Our entries in a host's settings, among its hooks and its MCP servers: how they are written, and
+//! how they are known again.
 
 use std::path::Path;
 
 use assize_kernel::relay::SERVER_VARIABLE;
 use assize_record::text::quote;
+use jsonc_parser::cst::{CstArray, CstNode, CstObject};
 use serde_json::{Value, json};
 
-use super::layout::{named, spell};
-use super::program;
-use crate::cli::Result;
-use crate::hook::{BLOCK, Host, Moment, SERVER, TIMEOUT, WARN};
-use crate::json::merged;
+use crate::event::{Moment, SERVER};
+use crate::program;
+use crate::settings::{SettingsFile, edit_json, has, is_hollow, section, set, to_cst};
+use crate::system::{Result, named, spell};
+
+/// The seconds that `install` has a host wait for the hook.
+pub const TIMEOUT: u16 = 30;
+
+/// The exit status on which every host blocks the call, given a reason on standard error. It must
+/// not be used at a turn's end, where it would send the agent back to work, for ever.
+pub const BLOCK: u8 = 2;
+
+/// The exit status that every host reports, and then goes on.
+pub const WARN: u8 = 1;
 
 const STORE: &str = "ASSIZE_HOME";
 
-/// The longest that Codex waits for a hook at a session's end.
-const CODEX_PARTING_SECONDS: u16 = 3;
+/// How long a host waits for one call: the day that an action may ask for, and its snapshots.
+pub const CALL_SECONDS: i64 = 25 * 60 * 60;
+
+/// Secrets that Assize reads itself, which some hosts keep from an MCP server.
+pub const SECRETS: &str =
+    "ASSIZE_DATABASE_URL ASSIZE_MODEL_KEY ANTHROPIC_API_KEY OPENAI_API_KEY BRAVE_API_KEY";
+
+pub const TOKEN: &str = "ASSIZE_AGENT_TOKEN";
 
 /// Which events a hook's entry is for.
 #[derive(Clone, PartialEq)]
@@ -38,6 +55,7 @@ impl Scope {
         }
     }
 
+    /// Whether it is for listed projects only.
     pub fn is_limited(&self) -> bool {
         matches!(self, Self::Projects(_))
     }
@@ -46,11 +64,13 @@ impl Scope {
 /// How a host starts Assize.
 #[derive(Clone, PartialEq)]
 pub struct Launcher {
+    /// The path of the binary.
     pub program: String,
     /// `ASSIZE_HOME`, where a host could not be relied on to find it.
     pub store: Option<String>,
     /// `ASSIZE_SERVER`, in remote mode, so that no host can start without it.
     pub server: Option<String>,
+    /// Which events the hooks are for.
     pub scope: Scope,
 }
 
@@ -68,7 +88,7 @@ pub struct Handler {
 }
 
 /// Every handler in `settings`, in their order.
-pub fn handlers(settings: &Value, host: Host) -> Vec<Handler> {
+pub fn handlers(settings: &Value, host: &str) -> Vec<Handler> {
     let mut found = Vec::new();
     for (event, entries) in settings.get("hooks").and_then(Value::as_object).into_iter().flatten() {
         for (outer, entry) in entries.as_array().into_iter().flatten().enumerate() {
@@ -88,7 +108,7 @@ pub fn handlers(settings: &Value, host: Host) -> Vec<Handler> {
 }
 
 /// Those that are ours.
-pub fn ours(settings: &Value, host: Host) -> Vec<Handler> {
+pub fn ours(settings: &Value, host: &str) -> Vec<Handler> {
     handlers(settings, host).into_iter().filter(|handler| handler.launcher.is_some()).collect()
 }
 
@@ -110,7 +130,7 @@ impl Launcher {
     }
 
     /// The launcher in a hook's entry, if that is one of ours, from whatever binary.
-    pub fn of(handler: &Value, host: Host) -> Option<Self> {
+    pub fn of(handler: &Value, host: &str) -> Option<Self> {
         let words = shlex::split(handler.get("command")?.as_str()?)?;
         let mut words = words.iter().peekable();
         let [store, server] = [STORE, SERVER_VARIABLE].map(|name| {
@@ -123,47 +143,106 @@ impl Launcher {
         let is_ours = program::is_named_assize(path)
             || std::env::current_exe().is_ok_and(|ours| ours.file_name() == path.file_name());
         let launcher = Self { program: program.clone(), store, server, scope };
-        (is_ours && hook == "hook" && name == host.name()).then_some(launcher)
+        (is_ours && hook == "hook" && name == host).then_some(launcher)
     }
 
-    /// The hook for one event. The shell turns what the binary cannot catch, its own absence
-    /// included, into a block before a call and a warning at any other time.
-    pub fn handler(&self, host: Host, event: &str, moment: Moment) -> Value {
+    /// A hook's command, for a host that waits `seconds`. The shell turns what the binary cannot catch,
+    /// its own absence included, into a block before a call and a warning at any other time.
+    pub fn command(&self, host: &str, moment: Moment, seconds: u16) -> String {
         let assignments =
             self.variables().map(|(name, value)| value.map(|it| format!("{name}={} ", quote(it))));
-        let (seconds, option) = match (host, event) {
-            (Host::Codex, "SessionEnd") => {
-                (CODEX_PARTING_SECONDS, format!(" --timeout {CODEX_PARTING_SECONDS}"))
-            }
-            _ => (TIMEOUT, String::new()),
-        };
+        let option =
+            if seconds == TIMEOUT { String::new() } else { format!(" --timeout {seconds}") };
         let scope = match &self.scope {
             Scope::User => " --user".into(),
             Scope::Projects(file) => format!(" --projects {}", quote(file)),
             Scope::Unmarked => String::new(),
         };
-        let command = format!(
+        format!(
             "{}{} hook {}{scope}{option} || exit {}",
             String::from_iter(assignments.into_iter().flatten()),
             quote(&self.program),
-            host.name(),
+            host,
             if moment == Moment::Before { BLOCK } else { WARN },
-        );
-        let handler = match host {
-            Host::Claude | Host::Codex => {
-                json!({ "type": "command", "command": command, "timeout": seconds })
-            }
-            Host::Gemini => json!({
-                "name": SERVER, "type": "command", "command": command,
-                "timeout": u32::from(seconds) * 1000,
-            }),
-            Host::Cursor => json!({ "command": command, "timeout": seconds }),
-        };
-        let closed = match (moment, host) {
-            (Moment::Before, Host::Claude | Host::Codex) => json!({ "onFailure": "block" }),
-            (Moment::Before, Host::Cursor) => json!({ "failClosed": true }),
-            _ => json!({}),
-        };
-        merged(handler, closed)
+        )
     }
+}
+
+/// Leaves `wanted` as our only entry for an event. An entry that is right stays in its place.
+pub fn register(hooks: &CstObject, event: &str, host: &str, mut wanted: Option<Value>) -> Result {
+    if !has(hooks, event)? && wanted.is_none() {
+        return Ok(());
+    }
+    let entries =
+        hooks.array_value_or_create(event).ok_or_else(|| format!("`{event}` is no list"))?;
+    let is_ours = |node: &CstNode| {
+        node.to_serde_value().is_some_and(|handler| Launcher::of(&handler, host).is_some())
+    };
+    let had_any = !entries.elements().is_empty();
+    for entry in entries.elements() {
+        if wanted.take_if(|wanted| entry.to_serde_value().as_ref() == Some(wanted)).is_some() {
+            continue;
+        }
+        let group = entry.as_object().and_then(|group| group.array_value("hooks"));
+        let handlers = group.as_ref().map_or_else(|| vec![entry.clone()], CstArray::elements);
+        let (ours, theirs): (Vec<_>, Vec<_>) = handlers.into_iter().partition(is_ours);
+        match theirs.is_empty() && !ours.is_empty() {
+            true => entry.remove(),
+            false => ours.into_iter().for_each(CstNode::remove),
+        }
+    }
+    wanted.map(|wanted| entries.append(to_cst(wanted)));
+    if had_any && is_hollow(&entries) {
+        hooks.get(event).into_iter().for_each(|emptied| emptied.remove());
+    }
+    Ok(())
+}
+
+/// Whether an entry holds more than how to start Assize.
+pub fn has_additions(entry: &Value, launcher: &Launcher) -> bool {
+    let has_other = |object: Option<&Value>, ours: &[&str]| {
+        let mut names = object.and_then(Value::as_object).into_iter().flat_map(|it| it.keys());
+        names.any(|name| !ours.contains(&name.as_str()))
+    };
+    has_other(Some(entry), &["type", "command", "args", "env"])
+        || has_other(entry.get("env"), &launcher.variables().map(|(name, _)| name))
+}
+
+/// Puts our MCP server in a JSON file, or with no launcher takes it out. What the user has added to
+/// the entry stays. `passed` are the variables that the host keeps from a server unless they are named.
+pub fn edit_server(
+    file: &mut SettingsFile,
+    launcher: Option<&Launcher>,
+    has_timeout: bool,
+    passed: &[&str],
+) -> Result {
+    edit_json(file, |settings| {
+        section(settings, "mcpServers", launcher.is_some(), |servers| {
+            let Some(launcher) = launcher else {
+                servers.get(SERVER).into_iter().for_each(|ours| ours.remove());
+                return Ok(());
+            };
+            section(servers, SERVER, true, |server| {
+                set(server, "command", json!(launcher.program));
+                set(server, "args", json!(["mcp"]));
+                if has_timeout && server.get("timeout").is_none() {
+                    set(server, "timeout", json!(CALL_SECONDS * 1000));
+                }
+                let ours = launcher.variables();
+                let needed = !passed.is_empty() || ours.iter().any(|(_, value)| value.is_some());
+                section(server, "env", needed, |variables| {
+                    for (name, value) in ours {
+                        match value {
+                            Some(value) => set(variables, name, json!(value)),
+                            None => variables.get(name).into_iter().for_each(|old| old.remove()),
+                        }
+                    }
+                    for name in passed.iter().filter(|name| variables.get(name).is_none()) {
+                        set(variables, name, json!(format!("${{{name}:-}}")));
+                    }
+                    Ok(())
+                })
+            })
+        })
+    })
 }

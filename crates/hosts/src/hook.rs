@@ -1,49 +1,135 @@
-//! The hook door. A host runs the call anyway if its hook crashes or is late. So before a call,
-//! every way in which this process can end gives either a verdict or a block.
+//! Answers a hook. `route` lets through all events but those of a project that is not guarded, each
+//! once, and `answer` puts one to the kernel.
+//!
+//! A host runs the call anyway if its hook crashes or is late. So before a call, every way in which
+//! this process can end gives either a verdict or a block.
 
-mod event;
-mod host;
-mod origin;
-mod reply;
-mod shell;
-mod tools;
-
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::panic::catch_unwind;
+use std::path::Path;
+use std::process::{self, Command, Stdio};
 use std::sync::{Arc, Mutex};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{process, thread};
 
-use assize_kernel::{Answer, HostCall, HostResult, Kernel};
-use assize_record::{Step, text};
+use assize_kernel::{Answer, HostCall, HostResult, Kernel, Reach};
+use assize_record::limits::MESSAGE_BYTES;
+use assize_record::{Step, lock, text};
 use serde_json::Value;
 use signal_hook::consts::SIGABRT;
 use signal_hook::flag::register_conditional_shutdown;
 
-use crate::cli::Result;
-use crate::lock;
-use crate::wording::blocked;
-use event::Event;
-pub use host::{Host, Moment};
-pub use origin::Origin;
-pub use tools::SERVER;
-
-/// The seconds that `install` has a host wait for the hook.
-pub const TIMEOUT: u16 = 30;
-
-/// The exit status on which every host blocks the call, given a reason on standard error. It must
-/// not be used at a turn's end, where it would send the agent back to work, for ever.
-pub const BLOCK: u8 = 2;
-
-/// The exit status that every host reports, and then goes on.
-pub const WARN: u8 = 1;
+use crate::entry::{BLOCK, Scope, WARN};
+use crate::event::{Event, Moment, Tools};
+use crate::host::Host;
+use crate::marks::{Mark, Output, may_be_called_twice, once};
+use crate::projects::{self, Project, covers, surroundings};
+use crate::system::{Result, named};
 
 /// The event's name and moment, once they are known. The main thread and the watchdog race to
 /// answer, and the one that takes this lock keeps it until the process ends.
 static SUBJECT: Mutex<Option<(String, Moment)>> = Mutex::new(None);
 
+/// Answers the event on standard input for an entry of this `scope`, and ends the process.
+/// Whatever is in doubt is judged.
+pub fn route(host: &'static Host, scope: &Scope, seconds: u16) -> ! {
+    let started_in = host.hooks.started_in.and_then(named);
+    let mut starts = Vec::from_iter(started_in.into_iter().chain(std::env::current_dir()));
+    starts.dedup();
+    let folders: Vec<_> = starts.iter().flat_map(|start| surroundings(start)).collect();
+    let listed = match scope {
+        Scope::Projects(file) => projects::read(Path::new(file)).ok(),
+        Scope::User | Scope::Unmarked => None,
+    };
+    let guarded = listed.as_ref().is_none_or(|listed| {
+        listed.iter().any(|project| project.holds(&folders))
+            || starts.iter().any(|start| listed.iter().any(|project| project.lies_in(start)))
+    });
+    let twice = may_be_called_twice(host, scope, starts.first(), &folders);
+    if guarded && !twice {
+        answer(host, Duration::from_secs(seconds.into()));
+    }
+
+    let respond = || -> Result<i32> {
+        let mut event = Vec::new();
+        io::stdin().take(MESSAGE_BYTES as u64 + 1).read_to_end(&mut event)?;
+        let elsewhere = listed.as_ref().filter(|_| !guarded).and_then(|listed| {
+            Event::read(&event[..]).ok().filter(|event| !enters(host, listed, event))
+        });
+        let judge = || judge(host, seconds, &event);
+        let answer = match elsewhere {
+            Some(event) => pass(host, &event),
+            None if twice => once(&event, *scope == Scope::Unmarked, judge)?,
+            None => judge()?,
+        };
+        io::stdout().write_all(answer.stdout.as_bytes())?;
+        io::stdout().flush()?;
+        io::stderr().write_all(answer.stderr.as_bytes())?;
+        Ok(answer.status)
+    };
+    process::exit(respond().unwrap_or_else(|error| {
+        // There is nowhere left to report a closed standard error.
+        writeln!(io::stderr(), "{}", blocked(&error)).ok();
+        BLOCK.into()
+    }))
+}
+
+/// Whether this event of a session that started elsewhere concerns a listed project. A call's end
+/// follows its start, since by then the folder or the paths may be others.
+fn enters(host: &Host, listed: &[Project], event: &Event) -> bool {
+    let (session, id) = (event.session().unwrap_or_default().as_bytes(), id_of(host, event));
+    let call = id.as_deref().unwrap_or(event.input());
+    let marks = [Mark::named(&[session]), Mark::named(&[session, call.as_bytes()])];
+    let works_there = || event.folders().any(|folder| covers(listed, folder));
+    let reaches = |reach: Reach| {
+        let mut named = reach.named.iter().map(|path| surroundings(path));
+        named.any(|around| listed.iter().any(|project| project.holds(&around)))
+            || reach.changed.iter().any(|path| listed.iter().any(|project| project.lies_in(path)))
+    };
+    match (moment_of(host, event).ok().flatten(), &marks) {
+        (Some(Moment::Before), _) => {
+            let enters = works_there() || reach_of(host, event).is_some_and(reaches);
+            marks.iter().filter(|_| enters).for_each(Mark::set);
+            enters
+        }
+        // With no id a call is known by its input, which a host may have rewritten.
+        (Some(Moment::After), [_, call]) => call.take() || (id.is_none() && works_there()),
+        (Some(Moment::TurnEnd), [session, _]) => session.is_set(),
+        (None, _) => works_there(),
+    }
+}
+
+/// The output that leaves a call to its host.
+fn pass(host: &Host, event: &Event) -> Output {
+    let is_before = matches!(moment_of(host, event), Ok(Some(Moment::Before)));
+    let reply = (host.hooks.before)("", Answer::Silent).filter(|_| is_before);
+    Output {
+        stdout: reply.map(|reply| format!("{reply}\n")).unwrap_or_default(),
+        ..Output::default()
+    }
+}
+
+/// Has the hook answer an event that this process has already taken from standard input.
+fn judge(host: &'static Host, seconds: u16, event: &[u8]) -> Result<Output> {
+    let mut child = Command::new(std::env::current_exe()?)
+        .args(["hook", host.name, "--routed", "--timeout", &seconds.to_string()])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    // If it ends before it has read all, its answer says why.
+    child.stdin.take().map(|mut input| input.write_all(event));
+    let output = child.wait_with_output()?;
+    Ok(Output {
+        status: output.status.code().ok_or("it crashed")?,
+        stdout: String::from_utf8_lossy(&output.stdout).into(),
+        stderr: String::from_utf8_lossy(&output.stderr).into(),
+    })
+}
+
 /// Answers the event on standard input within the host's `timeout`, and ends the process.
-pub fn answer(host: Host, timeout: Duration) -> ! {
+pub fn answer(host: &'static Host, timeout: Duration) -> ! {
     // The kernel cuts its looking and copying short, and has the rest of the time to seal.
     let deadline = Instant::now() + timeout / 2;
     let watched = || {
@@ -70,20 +156,23 @@ fn exit_on_abort(status: u8) -> io::Result<signal_hook::SigId> {
     register_conditional_shutdown(SIGABRT, status.into(), Arc::new(true.into()))
 }
 
-fn respond(host: Host, deadline: Instant) -> Result<Option<Value>> {
+fn respond(host: &'static Host, deadline: Instant) -> Result<Option<Value>> {
     let blocking = exit_on_abort(BLOCK)?;
     let event = Event::read(io::stdin())?;
     let name = &event.hook_event_name;
-    let Some(moment) = event.moment(host)? else { return Ok(None) };
+    let Some(moment) = moment_of(host, &event)? else { return Ok(None) };
     *lock(&SUBJECT) = Some((name.clone(), moment));
     if moment != Moment::Before {
         exit_on_abort(WARN)?;
         signal_hook::low_level::unregister(blocking);
     }
-    let mut caller = event.caller(host)?;
-    let tool = if moment == Moment::TurnEnd { None } else { event.call(host, &caller.cwd)? };
-    let gone_on = event.ends_inline_commands_of(host, tool.is_some());
-    let silence = || reply::before(host, name, Answer::Silent).filter(|_| moment == Moment::Before);
+    let (hooks, tools) = (&host.hooks, tools_of(host, &event));
+    let mut caller = event.caller(tools.host)?;
+    let tool =
+        if moment == Moment::TurnEnd { None } else { (hooks.call)(&event, tools, &caller.cwd)? };
+    let gone_on = (hooks.ends_inline_commands_of)(&event, tool.is_some());
+    let after = |text: String| (hooks.after)(name, &text);
+    let silence = || (hooks.before)(name, Answer::Silent).filter(|_| moment == Moment::Before);
     if tool.is_none() && gone_on.is_none() && moment != Moment::TurnEnd {
         return Ok(silence());
     }
@@ -94,46 +183,41 @@ fn respond(host: Host, deadline: Instant) -> Result<Option<Value>> {
         kernel.end_turn(&caller, deadline)?;
     }
     let Some(tool) = tool else {
-        let notices = notices.filter(|_| moment == Moment::After && name != host::SUBAGENT_START);
-        return Ok(notices.map(|text| reply::after(host, name, &text)).or_else(silence));
+        let notices = notices.filter(|_| moment == Moment::After);
+        return Ok(notices.and_then(after).or_else(silence));
     };
     caller.cwd.extend(tool.folder);
-    let (id, prompting) = (event.id(), event.prompting(host));
-    // Copilot borrows Claude Code's hooks, but not its shell.
-    let borrowed = event.tools(host).host != host.name();
-    let action = if borrowed { tool.action } else { shell::with_shell(host, tool.action) };
-    let call = HostCall { action, id, prompting, deadline };
+    let (context, action) = ((hooks.context)(&event), tools.with_shell(tool.action));
+    let call = HostCall { action, id: id_of(host, &event), prompting: context.prompting, deadline };
     caller.agent = kernel.authenticated_agent()?.unwrap_or(caller.agent);
     if moment == Moment::After {
         // Other tools' results repeat the file, which the snapshots hold already.
         let result = match call.action.steps.as_slice() {
-            [Step::Run(_)] => event.shell_result(host),
+            [Step::Run(_)] => event.shell_result(tools),
             _ => HostResult::default(),
         };
-        return Ok(kernel
-            .after(&caller, call, result)?
-            .map(|text| reply::after(host, name, &text)));
+        return Ok(kernel.after(&caller, call, result)?.and_then(after));
     }
-    let answer = match event.inline_command_of() {
+    let answer = match context.inline_command_of {
         Some(subagent) => kernel.before_in_batch(&caller, call, subagent)?,
-        None if event.may_repeat() => kernel.before_again(&caller, call)?,
+        None if context.may_repeat => kernel.before_again(&caller, call)?,
         None => kernel.before(&caller, call)?,
     };
     // `allow` skips the host's own question, so it is left unsaid where the user wants that asked.
     let answer = match answer {
-        Answer::Allow if tool.leaves_sandbox || !event.takes_allow(host) => Answer::Silent,
+        Answer::Allow if tool.leaves_sandbox || !context.takes_allow => Answer::Silent,
         answer => answer,
     };
-    Ok(reply::before(host, name, answer))
+    Ok((hooks.before)(name, answer))
 }
 
 /// Prints the reply, or reports the failure in the way that fits the event, and exits.
-fn conclude(host: Host, outcome: Result<Option<Value>>) -> ! {
+fn conclude(host: &'static Host, outcome: Result<Option<Value>>) -> ! {
     let subject = lock(&SUBJECT);
     let printed = match (outcome, &*subject) {
         (Ok(reply), _) => print(reply),
         (Err(error), Some((name, Moment::Before))) => {
-            print(reply::before(host, name, Answer::Deny(blocked(&error))))
+            print((host.hooks.before)(name, Answer::Deny(blocked(&error))))
         }
         (Err(error), _) => Err(error),
     };
@@ -152,4 +236,46 @@ fn conclude(host: Host, outcome: Result<Option<Value>>) -> ! {
 
 fn print(reply: Option<Value>) -> Result {
     Ok(reply.map_or(Ok(()), |reply| writeln!(io::stdout(), "{reply}"))?)
+}
+
+/// What an agent is told of a call that got no verdict.
+pub fn blocked(error: &impl ToString) -> String {
+    format!(
+        "Assize could not judge this call, so it is blocked: {}. If that is not yours to mend, ask \
+         the user to run `assize doctor`.",
+        text::line(&error.to_string())
+    )
+}
+
+/// None for an event that does not concern Assize.
+fn moment_of(host: &Host, event: &Event) -> Result<Option<Moment>> {
+    let name = &event.hook_event_name;
+    let mut known = host.hooks.events.iter().chain(host.hooks.other_events);
+    match known.find(|(known, _)| known == name) {
+        _ if (host.hooks.context)(event).ignored => Ok(None),
+        Some((_, moment)) => Ok(Some(*moment)),
+        None if event.tool_name.is_none() && event.command.is_none() => Ok(None),
+        None => Err(format!("`assize hook {}` does not answer {name}", host.name).into()),
+    }
+}
+
+/// The tools of the program that sent `event`, which may be one that borrows the host's hooks.
+fn tools_of<'a>(host: &'a Host, event: &Event) -> &'a Tools {
+    host.borrower.filter(|it| (it.sent)(event)).map_or(&host.tools, |it| &it.tools)
+}
+
+/// The host's id for the event's call.
+fn id_of(host: &Host, event: &Event) -> Option<String> {
+    (host.hooks.context)(event).first_id.or(event.tool_use_id.as_ref()).cloned()
+}
+
+/// Where the event's call reaches. None if it touches nothing, or cannot be read.
+fn reach_of(host: &Host, event: &Event) -> Option<Reach> {
+    let tools = tools_of(host, event);
+    let mut cwd = event.caller(tools.host).ok()?.cwd;
+    let tool = (host.hooks.call)(event, tools, &cwd).ok()??;
+    cwd.extend(tool.folder);
+    let mut reach = Reach::of(&tools.with_shell(tool.action), &cwd).ok()?;
+    reach.named.insert(cwd);
+    Some(reach)
 }

@@ -1,101 +1,314 @@
-//! The programs that run agents, and the events that each sends to a hook.
+//! What must be known of a host, and its settings files as that knowledge lays them out.
 
-use clap::ValueEnum;
+use std::path::{Path, PathBuf};
 
-/// An agent's host.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Host {
-    /// Claude Code
-    Claude,
-    /// Codex
-    Codex,
-    /// Gemini CLI
-    Gemini,
-    /// Cursor
-    Cursor,
-}
+use assize_kernel::Answer;
+use assize_record::json::merged;
+use serde_json::{Value, json};
 
-/// Where in an agent's work an event falls.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Moment {
-    /// A tool is about to run. Only here can a hook refuse.
-    Before,
-    /// A tool has run, or failed.
-    After,
-    /// A turn is over, so no call of it is still to end.
-    TurnEnd,
-}
+use crate::entry::{Handler, Launcher, TIMEOUT, edit_server, ours, register};
+use crate::event::{Event, Moment, Tools, Translation};
+use crate::projects::Here;
+use crate::settings::{Dialect, SettingsFile, edit_json, section};
+use crate::system::{Result, home, is_same, on_path};
 
-use Moment::{After, Before, TurnEnd};
+/// What is wrong, and the next step.
+pub type Problem = (String, String);
 
-/// Claude Code is about to run a command that stands in a skill or a slash command. It announces
-/// all of them, then runs them at the same time, and reports the end of none.
-pub(super) const INLINE_COMMAND: &str = "PreSkillShellCommand";
-
-/// For a skill that runs in a subagent, this is the first event after its commands.
-pub(super) const SUBAGENT_START: &str = "SubagentStart";
-
-/// Some of Cursor's reads send only this event, and others send it after `preToolUse`.
-pub(super) const CURSOR_READ: &str = "beforeReadFile";
-
-/// Only these events of Cursor's name the server of an MCP tool.
-pub(super) const CURSOR_MCP: [&str; 2] = ["beforeMCPExecution", "afterMCPExecution"];
-
-/// Cursor's events for shell commands alone. They are understood, and not registered, since its
-/// events for all tools cover the same commands.
-pub(super) const CURSOR_SHELL: &[(&str, Moment)] =
-    &[("beforeShellExecution", Before), ("afterShellExecution", After)];
-
-impl Host {
+/// A program that runs agents.
+pub struct Host {
     /// Its name on the command line, which is also the agent's name in the ledger.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-            Self::Gemini => "gemini",
-            Self::Cursor => "cursor",
-        }
-    }
+    pub name: &'static str,
+    /// Its name for a person.
+    pub title: &'static str,
+    pub(crate) hooks: Hooks,
+    pub(crate) tools: Tools,
+    pub(crate) setup: Setup,
+    pub(crate) switches: Switches,
+    pub(crate) borrower: Option<&'static Borrower>,
+}
 
+/// The events that a host sends, and the replies that it obeys.
+pub struct Hooks {
     /// The events for which the hook is registered. A turn that is interrupted may send no event
     /// of its own, so the next prompt and the session's end count as its end too.
-    pub fn events(self) -> &'static [(&'static str, Moment)] {
-        match self {
-            Self::Claude => &[
-                ("PreToolUse", Before),
-                (INLINE_COMMAND, Before),
-                ("PostToolUse", After),
-                ("PostToolUseFailure", After),
-                (SUBAGENT_START, After),
-                ("UserPromptSubmit", TurnEnd),
-                ("Stop", TurnEnd),
-                ("SessionEnd", TurnEnd),
-            ],
-            Self::Codex => &[
-                ("PreToolUse", Before),
-                ("PostToolUse", After),
-                ("UserPromptSubmit", TurnEnd),
-                ("Stop", TurnEnd),
-                ("SessionEnd", TurnEnd),
-            ],
-            Self::Gemini => &[
-                ("BeforeTool", Before),
-                ("AfterTool", After),
-                ("BeforeAgent", TurnEnd),
-                ("AfterAgent", TurnEnd),
-                ("SessionEnd", TurnEnd),
-            ],
-            Self::Cursor => &[
-                ("preToolUse", Before),
-                (CURSOR_READ, Before),
-                (CURSOR_MCP[0], Before),
-                (CURSOR_MCP[1], After),
-                ("postToolUse", After),
-                ("postToolUseFailure", After),
-                ("beforeSubmitPrompt", TurnEnd),
-                ("stop", TurnEnd),
-                ("sessionEnd", TurnEnd),
-            ],
+    pub events: &'static [(&'static str, Moment)],
+    /// Events that are understood, and not registered.
+    pub other_events: &'static [(&'static str, Moment)],
+    /// The variable that names the folder in which it was started.
+    pub started_in: Option<&'static str>,
+    pub context: fn(&Event) -> Context<'_>,
+    /// The event's call, made in this folder.
+    pub call: fn(&Event, &Tools, &Path) -> Translation,
+    /// The subagent whose inline commands must be over, given whether the event's tool is judged.
+    pub ends_inline_commands_of: fn(&Event, bool) -> Option<&str>,
+    /// What to print before a call, for the event of this name.
+    pub before: fn(&str, Answer) -> Option<Value>,
+    /// What to print to tell the agent something about a call that has run.
+    pub after: fn(&str, &str) -> Option<Value>,
+}
+
+/// What an event says beside its call.
+#[derive(Default)]
+pub struct Context<'a> {
+    /// It does not concern Assize, whatever its name.
+    pub ignored: bool,
+    /// The id under which the host first announced the call, if that is not the event's own.
+    pub first_id: Option<&'a String>,
+    /// The host may have announced this call already, in another form.
+    pub may_repeat: bool,
+    /// If it announces an inline command, the subagent that runs it: empty for the main agent.
+    pub inline_command_of: Option<&'a str>,
+    /// The host would put a question to a person.
+    pub prompting: bool,
+    /// The host may be told to skip its own question.
+    pub takes_allow: bool,
+}
+
+/// Where a host keeps its settings, and how our entries are written there.
+pub struct Setup {
+    /// The names of its program.
+    pub programs: &'static [&'static str],
+    /// The files with the hooks and with the MCP servers, in a project or a home.
+    pub files: (&'static str, &'static str),
+    /// A further file with hooks, in a project.
+    pub local_hooks: Option<&'static str>,
+    /// The user's two files, where they are not those in the home.
+    pub user_files: fn() -> Result<Option<(PathBuf, PathBuf)>>,
+    pub dialect: Dialect,
+    /// The seconds that it waits for the hook of this event.
+    pub seconds: fn(&str) -> u16,
+    /// The handler that runs this command, within these seconds.
+    pub handler: fn(String, u16, Moment) -> Value,
+    /// Whether it lists handlers bare, in a file with a `version`, and not in groups.
+    pub is_flat: bool,
+    /// Puts our MCP server in, or with no launcher takes it out.
+    pub edit_server: fn(&mut SettingsFile, Option<&Launcher>) -> Result,
+    pub trust: Option<Trust>,
+    /// What it still asks of the user after an install.
+    pub last_step: &'static str,
+}
+
+/// How a host that runs only trusted hooks notes that trust, in the user's file of MCP servers.
+pub struct Trust {
+    /// Whether that file lets it run a handler in the file at this path.
+    pub is_trusted: fn(&SettingsFile, &Path, &Handler) -> bool,
+    /// Brings that file in step with an edited file of hooks, given what that held before, and whether
+    /// our hooks are to be trusted as they now are.
+    pub follow: fn(&mut SettingsFile, &SettingsFile, &Value, bool) -> Result,
+}
+
+/// What makes a host skip hooks that are in order.
+pub struct Switches {
+    pub variables: &'static [(&'static str, Off)],
+    /// Settings that count in any of its files. `*` stands for any name.
+    pub settings: &'static [(&'static str, Off)],
+    /// Those that count only in an administrator's files.
+    pub managed_settings: &'static [(&'static str, Off)],
+    /// Which of a user's or a project's files has its settings.
+    pub file: fn(&Layout) -> &PathBuf,
+    /// The files in which an administrator has the last word.
+    pub managed: fn(&Layout) -> Vec<PathBuf>,
+    /// Any other cause. With the flag, the host's own program is asked too.
+    pub other: fn(&Layout, &Here, &[Handler], bool) -> Result<Option<Problem>>,
+}
+
+/// The value at which a setting switches our hooks off.
+#[derive(Clone, Copy)]
+pub enum Off {
+    Is(bool),
+    /// True, or a list with this word.
+    Names(&'static str),
+    /// As a variable says yes.
+    Set,
+}
+
+/// A program that runs another host's hooks, but not from that host's settings. So it gets the same
+/// entries in a file of its own.
+pub struct Borrower {
+    pub title: &'static str,
+    /// Its tools, under the name of its program.
+    pub tools: Tools,
+    /// Whether it sent this event.
+    pub sent: fn(&Event) -> bool,
+    /// The user's folder of settings, and the file in it with our hooks.
+    pub folder: fn() -> Result<PathBuf>,
+    pub hooks: &'static str,
+    /// The setting that switches hooks off, and the files in that folder that can have it.
+    pub switch: (&'static str, &'static [&'static str]),
+}
+
+impl Hooks {
+    pub const USUAL: Self = Self {
+        events: &[],
+        other_events: &[],
+        started_in: None,
+        context: |_| Context::default(),
+        call: |event, tools, cwd| tools.translate(event, event.tool()?, cwd),
+        ends_inline_commands_of: |_, _| None,
+        before: |event, answer| Some(permission(event, "deny", &refusal(answer)?)),
+        after: |event, text| Some(additional_context(event, text)),
+    };
+}
+
+/// The reason for a refusal, for a host that cannot ask a person.
+pub fn refusal(answer: Answer) -> Option<String> {
+    match answer {
+        Answer::Deny(reason) | Answer::Ask(reason) => Some(reason),
+        Answer::Allow | Answer::Silent => None,
+    }
+}
+
+/// The usual reply before a call. A host may run a call whose refusal has a field that it does not
+/// know, so nothing is added.
+pub fn permission(event: &str, decision: &str, reason: &str) -> Value {
+    json!({ "hookSpecificOutput": {
+        "hookEventName": event,
+        "permissionDecision": decision,
+        "permissionDecisionReason": reason,
+    }})
+}
+
+/// The usual reply after a call.
+pub fn additional_context(event: &str, text: &str) -> Value {
+    json!({ "hookSpecificOutput": { "hookEventName": event, "additionalContext": text } })
+}
+
+impl Setup {
+    pub const USUAL: Self = Self {
+        programs: &[],
+        files: ("", ""),
+        local_hooks: None,
+        user_files: || Ok(None),
+        dialect: Dialect { comments: false, byte_order_mark: false },
+        seconds: |_| TIMEOUT,
+        handler: |command, seconds, moment| {
+            let closed = (moment == Moment::Before).then(|| json!({ "onFailure": "block" }));
+            merged(
+                json!({ "type": "command", "command": command, "timeout": seconds }),
+                json!(closed),
+            )
+        },
+        is_flat: false,
+        edit_server: |file, launcher| edit_server(file, launcher, true, &[]),
+        trust: None,
+        last_step: "",
+    };
+}
+
+impl Switches {
+    pub const NONE: Self = Self {
+        variables: &[],
+        settings: &[],
+        managed_settings: &[],
+        file: |layout| &layout.hooks,
+        managed: |_| Vec::new(),
+        other: |_, _, _, _| Ok(None),
+    };
+}
+
+impl Host {
+    /// What it still asks of the user after an install.
+    pub fn last_step(&self) -> &'static str {
+        self.setup.last_step
+    }
+
+    /// The hook for one event.
+    pub(crate) fn handler(&self, launcher: &Launcher, event: &str, moment: Moment) -> Value {
+        let seconds = (self.setup.seconds)(event);
+        (self.setup.handler)(launcher.command(self.name, moment, seconds), seconds, moment)
+    }
+
+    /// Puts our hooks in, or with no launcher takes them out.
+    pub(crate) fn edit_hooks(
+        &self,
+        file: &mut SettingsFile,
+        launcher: Option<&Launcher>,
+    ) -> Result {
+        let (events, is_flat) = (self.hooks.events, self.setup.is_flat);
+        edit_json(file, |settings| {
+            if is_flat && launcher.is_some() && settings.get("version").is_none() {
+                settings.insert(0, "version", 1.into());
+            }
+            section(settings, "hooks", launcher.is_some(), |hooks| {
+                for (event, moment) in events {
+                    let handler = launcher.map(|launcher| self.handler(launcher, event, *moment));
+                    // A group with no matcher is for every tool.
+                    let wanted =
+                        handler.map(|it| if is_flat { it } else { json!({ "hooks": [it] }) });
+                    register(hooks, event, self.name, wanted)?;
+                }
+                // Another version may have registered other events.
+                let known = |event: &String| events.iter().any(|(name, _)| name == event);
+                let lists = hooks.properties().into_iter().filter(|it| it.array_value().is_some());
+                let mut others = lists.filter_map(|it| it.decoded_name()).filter(|it| !known(it));
+                others.try_for_each(|event| register(hooks, &event, self.name, None))
+            })
+        })
+    }
+}
+
+/// A host's files, of the user or in one folder of a project.
+pub struct Layout {
+    /// Whose they are.
+    pub host: &'static Host,
+    /// The file with the hooks.
+    pub hooks: PathBuf,
+    /// The file with the MCP servers.
+    pub servers: PathBuf,
+}
+
+impl Layout {
+    fn within(host: &'static Host, folder: &Path) -> Self {
+        let (hooks, servers) = host.setup.files;
+        Self { host, hooks: folder.join(hooks), servers: folder.join(servers) }
+    }
+
+    /// The user's own files.
+    pub fn of_user(host: &'static Host) -> Result<Self> {
+        Ok(match (host.setup.user_files)()? {
+            Some((hooks, servers)) => Self { host, hooks, servers },
+            None => Self::within(host, &home()?),
+        })
+    }
+
+    /// The same host's files in these folders. The user's own are left out, under any name.
+    pub(crate) fn in_projects(&self, folders: &[PathBuf]) -> Vec<Self> {
+        let mut layouts = Vec::new();
+        for folder in folders {
+            let layout = || Self::within(self.host, folder);
+            let local =
+                self.host.setup.local_hooks.map(|it| Self { hooks: folder.join(it), ..layout() });
+            layouts.extend(local.into_iter().chain([layout()]));
         }
+        let in_home = home().ok().map(|home| Self::within(self.host, &home).hooks);
+        let is_users = |file: &Path| {
+            file.exists() && in_home.iter().chain([&self.hooks]).any(|own| is_same(own, file))
+        };
+        layouts.retain(|layout| !is_users(&layout.hooks));
+        layouts
+    }
+
+    /// The file with the projects that `--project` has guarded.
+    pub(crate) fn projects(&self) -> PathBuf {
+        self.hooks.with_file_name("assize-projects.json")
+    }
+
+    /// One of the host's files, read as it reads them.
+    pub(crate) fn read(&self, path: &Path) -> Result<SettingsFile> {
+        SettingsFile::read(path, self.host.setup.dialect)
+    }
+
+    /// The hooks that are ours.
+    pub(crate) fn our_hooks(&self) -> Result<Vec<Handler>> {
+        Ok(ours(&self.read(&self.hooks)?.value()?, self.host.name))
+    }
+
+    /// Whether this user has the host: it has made its files, or its program is on the `PATH`.
+    pub fn is_in_use(&self, here: &Here) -> bool {
+        self.hooks.parent().is_some_and(Path::exists)
+            || self.servers.exists()
+            || self.host.setup.programs.iter().any(|name| on_path(name).next().is_some())
+            || self.in_projects(&here.folders).iter().any(|layout| layout.hooks.exists())
     }
 }

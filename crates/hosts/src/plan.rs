@@ -7,22 +7,33 @@ use std::path::{Path, PathBuf};
 use assize_record::limits::RECORD_BYTES;
 use serde_json::{Value, json};
 
-use super::entry::{Handler, Launcher, Scope, ours};
-use super::file::SettingsFile;
-use super::layout::{Layout, is_same, spell};
-use super::projects::{self, Project};
-use super::{Here, Options, copilot, edit, repository_warning, server, trust};
-use crate::cli::Result;
-use crate::hook::{Host, Moment, SERVER};
+use crate::entry::{Handler, Launcher, Scope, has_additions, ours};
+use crate::event::{Moment, SERVER};
+use crate::host::{Host, Layout, Problem};
+use crate::projects::{self, Here, Project};
+use crate::settings::{Dialect, SettingsFile, edit_json, is_hollow, set};
+use crate::system::{Result, is_same, on_path, spell, through_links};
 
+/// Which installs to take out, where that was said.
+pub struct Removal {
+    /// This project's.
+    pub project: bool,
+    /// The one for every project.
+    pub user: bool,
+    /// Every one, also those of other projects.
+    pub all: bool,
+}
+
+/// The changes for one host, before they are written.
 pub struct Plan {
+    /// The user's files.
     pub layout: Layout,
     /// What the user's hooks start afterwards, if they have ours.
     pub launcher: Option<Launcher>,
     /// The projects that are listed afterwards.
     pub projects: Vec<Project>,
-    /// The file from which Copilot CLI runs the same hooks afterwards.
-    pub copilot: Option<PathBuf>,
+    /// Another program that runs the same hooks afterwards, and the file from which it does.
+    pub borrower: Option<(&'static str, PathBuf)>,
     /// What the user should know of it.
     pub remarks: Vec<String>,
     /// The user's files, in an order in which the guard is never off between two writes.
@@ -40,8 +51,8 @@ struct Former {
 
 impl Former {
     fn read(layout: Layout) -> Result<Self> {
-        let settings = SettingsFile::read(&layout.hooks, layout.dialect())?.value()?;
-        Ok(Self { hooks: ours(&settings, layout.host), layout, settings })
+        let settings = layout.read(&layout.hooks)?.value()?;
+        Ok(Self { hooks: ours(&settings, layout.host.name), layout, settings })
     }
 
     fn launcher(&self) -> Option<&Launcher> {
@@ -52,7 +63,7 @@ impl Former {
 impl Plan {
     /// Guards one `project`, or with none every project.
     pub fn install(
-        host: Host,
+        host: &'static Host,
         here: &Here,
         new: &Launcher,
         project: Option<&Project>,
@@ -78,7 +89,7 @@ impl Plan {
 
     /// Takes out one install: with none named, the hooks in this project's own files, or else the
     /// install for every project, or else this project's. Only `--all` takes another project's.
-    pub fn remove(host: Host, here: &Here, options: &Options) -> Result<Self> {
+    pub fn remove(host: &'static Host, here: &Here, options: &Removal) -> Result<Self> {
         let user = Former::read(Layout::of_user(host)?)?;
         let list = user.layout.projects();
         let is_wide = user.launcher().is_some_and(|old| !old.scope.is_limited());
@@ -115,29 +126,27 @@ impl Plan {
         let (host, new) = (user.layout.host, launcher.as_ref());
         let mut remarks = Vec::new();
         let (mut servers, hooks) = edited(&user.layout, new, true)?;
-        let mut config = servers.as_mut().filter(|_| host == Host::Codex);
-        if let Some(config) = &mut config {
-            let trusted = config.toml()?;
+        let mut config = servers.as_mut().zip(host.setup.trust.as_ref());
+        if let Some((config, trust)) = &mut config {
             let renew = former.iter().chain([&user]).any(|old| {
                 old.hooks.iter().any(|hook| {
-                    host.events().contains(&(&hook.event, Moment::Before))
+                    host.hooks.events.contains(&(&hook.event, Moment::Before))
                         && hook
                             .launcher
                             .as_ref()
                             .zip(new)
                             .is_some_and(|(old, new)| runs_same(old, new))
-                        && trust::is_trusted(&trusted, &old.layout.hooks, hook)
+                        && (trust.is_trusted)(config, &old.layout.hooks, hook)
                 })
             });
-            trust::follow(config, &hooks, &user.settings, renew)?;
+            (trust.follow)(config, &hooks, &user.settings, renew)?;
         }
 
         let mut left: Vec<SettingsFile> = Vec::new();
         for old in &former {
             let path = &old.layout.servers;
-            let entry = server::find(&SettingsFile::read(path, old.layout.dialect())?)?;
-            let stays =
-                entry.zip(new).is_some_and(|(entry, new)| server::has_additions(&entry, new));
+            let entry = server_entry(&old.layout.read(path)?)?;
+            let stays = entry.zip(new).is_some_and(|(entry, new)| has_additions(&entry, new));
             if stays {
                 remarks.push(format!(
                     "The MCP entry in {} stays, since you have added to it.",
@@ -146,8 +155,8 @@ impl Plan {
             }
             let is_done = left.iter().any(|file| file.path == *path);
             let (servers, hooks) = edited(&old.layout, None, !stays && !is_done)?;
-            if let Some(config) = &mut config {
-                trust::follow(config, &hooks, &old.settings, false)?;
+            if let Some((config, trust)) = &mut config {
+                (trust.follow)(config, &hooks, &old.settings, false)?;
             }
             left.extend(servers.into_iter().chain([hooks]));
         }
@@ -159,14 +168,17 @@ impl Plan {
 
         let list = user.layout.projects();
         let list = listed.as_ref().map(|all| projects::edited(&list, all)).transpose()?;
-        let borrowed = if host == Host::Claude { copilot::edited(new)? } else { None };
-        let copilot = new.and(borrowed.as_ref()).map(|file| file.path.clone());
+        let borrowed = borrowed(host, new)?;
+        let borrower = new.and(host.borrower).zip(borrowed.as_ref());
+        let borrower = borrower.map(|(borrower, file)| (borrower.title, file.path.clone()));
         let files = Vec::from_iter(list.into_iter().chain(servers).chain([hooks]).chain(borrowed));
-        for path in new.map(|_| &user.layout.hooks).into_iter().chain(&copilot) {
+        for path in
+            new.map(|_| &user.layout.hooks).into_iter().chain(borrower.iter().map(|(_, path)| path))
+        {
             remarks.extend(repository_warning(path).map(|(fact, next)| format!("{fact} {next}")));
         }
         let projects = listed.unwrap_or_default();
-        Ok(Self { layout: user.layout, launcher, projects, copilot, remarks, files, left })
+        Ok(Self { layout: user.layout, launcher, projects, borrower, remarks, files, left })
     }
 
     /// Writes the user's files, and gives those that changed.
@@ -193,7 +205,7 @@ pub fn hooks_in_project(user: &Layout, here: &Here) -> Option<PathBuf> {
 /// The files in this project that have our hooks. One that is broken and has no word of Assize is
 /// not ours to complain of.
 fn in_projects(user: &Layout, here: &Here) -> Result<Vec<Former>> {
-    let words = format!(" hook {}", user.host.name());
+    let words = format!(" hook {}", user.host.name);
     let mut found: Vec<Former> = Vec::new();
     for layout in user.in_projects(&here.folders) {
         if fs::read_to_string(&layout.hooks).is_ok_and(|text| text.contains(&words))
@@ -213,15 +225,15 @@ fn edited(
     launcher: Option<&Launcher>,
     with_server: bool,
 ) -> Result<(Option<SettingsFile>, SettingsFile)> {
-    let mut hooks = SettingsFile::read(&layout.hooks, layout.dialect())?;
-    edit::hooks(&mut hooks, layout.host, launcher)?;
+    let mut hooks = layout.read(&layout.hooks)?;
+    layout.host.edit_hooks(&mut hooks, launcher)?;
     let mut servers = None;
     if with_server {
         let file = match layout.servers == layout.hooks {
             true => &mut hooks,
-            false => servers.insert(SettingsFile::read(&layout.servers, layout.dialect())?),
+            false => servers.insert(layout.read(&layout.servers)?),
         };
-        server::edit(file, layout.host, launcher)?;
+        (layout.host.setup.edit_server)(file, launcher)?;
     }
     if launcher.is_some() {
         servers.iter_mut().chain([&mut hooks]).for_each(SettingsFile::drop_bad_mark);
@@ -261,5 +273,46 @@ fn write(files: &[SettingsFile]) -> Result<Vec<PathBuf>> {
 /// Whether the file is empty now, apart from the `version` that `install` adds for some hosts.
 fn is_spent(file: &SettingsFile) -> bool {
     let is_bare = |settings: Value| settings == json!({ "version": 1 });
-    edit::is_hollow(&file.text) || serde_json::from_str(&file.text).is_ok_and(is_bare)
+    is_hollow(&file.text) || serde_json::from_str(&file.text).is_ok_and(is_bare)
+}
+
+/// The borrower's file with the host's entries put in or, with no launcher, taken out. None if the
+/// user does not have the borrower.
+pub fn borrowed(host: &Host, launcher: Option<&Launcher>) -> Result<Option<SettingsFile>> {
+    let Some(borrower) = host.borrower else { return Ok(None) };
+    let folder = (borrower.folder)()?;
+    if !folder.exists() && on_path(borrower.tools.host).next().is_none() {
+        return Ok(None);
+    }
+    let mut file = SettingsFile::read(&folder.join(borrower.hooks), Dialect::default())?;
+    if launcher.is_some() {
+        file.drop_bad_mark();
+        edit_json(&mut file, |settings| {
+            set(settings, "version", 1.into());
+            Ok(())
+        })?;
+    }
+    host.edit_hooks(&mut file, launcher)?;
+    Ok(Some(file))
+}
+
+/// Our entry among the MCP servers, if the file has one.
+pub fn server_entry(file: &SettingsFile) -> Result<Option<Value>> {
+    let servers = if file.is_toml() { "mcp_servers" } else { "mcpServers" };
+    Ok(file.value()?.get(servers).and_then(|servers| servers.get(SERVER)).cloned())
+}
+
+/// A warning, and the next step, if the user's `hooks` lie in a git repository or lead into one.
+pub fn repository_warning(hooks: &Path) -> Option<Problem> {
+    let mut folders = through_links(hooks).flat_map(|name| {
+        Vec::from_iter(name.ancestors().skip(1).filter_map(|up| up.canonicalize().ok()))
+    });
+    let top = folders
+        .find_map(|it| it.ancestors().find(|up| up.join(".git").exists()).map(PathBuf::from))?;
+    let fact = format!(
+        "{} leads into the git repository {}, where a switch, stash, reset or clean can take the hooks away.",
+        hooks.display(),
+        top.display()
+    );
+    Some((fact, "Commit them on each branch that you use there.".into()))
 }

@@ -1,12 +1,17 @@
-//! The name under which a host can still start Assize after an upgrade.
+//! Programs: the name under which a host can still start Assize after an upgrade, and asking a
+//! program a question.
 
 use std::ffi::OsStr;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
-use rustix::fs::{Access, access};
+use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::layout::{home, is_same};
-use crate::cli::Result;
+use crate::system::{Result, can_run, home, is_same, on_path};
 
 /// What package managers call the link that stands beside the versions and leads to the newest.
 const NEWEST: &[&str] = &["latest", "current"];
@@ -62,18 +67,6 @@ pub fn is_named_assize(program: &Path) -> bool {
     program.file_name().and_then(OsStr::to_str).is_some_and(|name| name.starts_with("assize"))
 }
 
-pub fn can_run(path: &Path) -> bool {
-    path.is_file() && access(path, Access::EXEC_OK).is_ok()
-}
-
-/// The programs of this name on the `PATH`, but for those that depend on the working folder.
-pub fn on_path(name: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
-    let folders =
-        Vec::from_iter(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
-    let programs = folders.into_iter().map(move |folder| folder.join(&name));
-    programs.filter(|path| path.is_absolute() && can_run(path))
-}
-
 /// Whether the last part is like `3`, `v3`, `0.4.1` or `assize-0.4.1`.
 fn is_version(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default().as_encoded_bytes();
@@ -96,4 +89,39 @@ fn without_dots(path: &Path) -> Option<PathBuf> {
         Some(dotted) => Some(dotted.canonicalize().ok()?.join(path.strip_prefix(dotted).ok()?)),
         None => Some(path),
     }
+}
+
+/// How long a program has to answer.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// The first line that `program --version` prints.
+pub fn version(program: &Path) -> Option<String> {
+    first_answer(Command::new(program).arg("--version"), None, |line| Some(line.to_owned()))
+}
+
+/// Runs `command` until `read` finds an answer in a line of its output.
+pub fn first_answer<T>(
+    command: &mut Command,
+    input: Option<&str>,
+    mut read: impl FnMut(&str) -> Option<T>,
+) -> Option<T> {
+    command.stdin(if input.is_some() { Stdio::piped() } else { Stdio::null() });
+    command.stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0);
+    let mut child = command.spawn().ok()?;
+    // A program that does not take its input gives no answer either.
+    child.stdin.as_mut().zip(input).map(|(pipe, text)| pipe.write_all(text.as_bytes()));
+    let (sender, lines) = mpsc::channel();
+    if let Some(output) = child.stdout.take() {
+        let mut output = BufReader::new(output).lines().map_while(std::io::Result::ok);
+        std::thread::spawn(move || output.try_for_each(|line| sender.send(line)));
+    }
+    let deadline = Instant::now() + PATIENCE;
+    let next = || lines.recv_timeout(deadline.checked_duration_since(Instant::now())?).ok();
+    let answer = std::iter::from_fn(next).find_map(|line| read(&line));
+    // It gets the time that is left to end by itself, so that it leaves no lock behind.
+    drop(child.stdin.take());
+    std::iter::from_fn(next).for_each(drop);
+    kill_process_group(Pid::from_child(&child), Signal::KILL).ok();
+    child.wait().ok();
+    answer
 }

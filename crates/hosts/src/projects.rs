@@ -9,10 +9,34 @@ use std::time::SystemTime;
 use assize_kernel::site_of;
 use serde::{Deserialize, Serialize};
 
-use super::file::SettingsFile;
-use super::layout::{Dialect, home, spell};
-use crate::cli::Result;
+use crate::settings::{Dialect, SettingsFile};
+use crate::system::{Result, home, spell};
 
+/// Where the user stands.
+pub struct Here {
+    /// The working folder, with its links resolved.
+    pub cwd: PathBuf,
+    /// None in a home or a root.
+    pub project: Option<Project>,
+    /// The folders from which a host that starts here takes a project's settings: those from here
+    /// up to the workspace, and the main work tree.
+    pub(crate) folders: Vec<PathBuf>,
+}
+
+impl Here {
+    /// Looks around from `cwd`.
+    pub fn find(cwd: &Path) -> Result<Self> {
+        let site = site_of(cwd, &home()?)?;
+        let project = Project::of(&site.cwd)?;
+        let is_inside = |folder: &&Path| site.workspace.iter().any(|top| folder.starts_with(top));
+        let mut folders = Vec::from_iter(site.cwd.ancestors().filter(is_inside).map(PathBuf::from));
+        let main = project.as_ref().map(|project| PathBuf::from(&project.path));
+        folders.extend(main.filter(|main| !folders.contains(main)));
+        Ok(Self { cwd: site.cwd, project, folders })
+    }
+}
+
+/// A project on the list.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Project {
     /// The main work tree, a bare repository, or a folder outside git.

@@ -1,4 +1,5 @@
-//! A settings file: read as people save it, and replaced in one step.
+//! A settings file: read as people save it, edited so that the rest of it stays as it was, and
+//! replaced in one step.
 
 use std::fs;
 use std::io::ErrorKind::{NotADirectory, NotFound};
@@ -7,17 +8,20 @@ use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::CstRootNode;
+use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde_json::Value;
-use toml_edit::Item;
+use toml_edit::{DocumentMut, Item, Table, TableLike};
 
-use super::layout::Dialect;
-use crate::cli::Result;
+use crate::system::{Result, through_links};
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-/// As many links as Linux follows.
-pub const LINKS: usize = 40;
+/// What a host takes beyond plain JSON. With anything else it ignores the whole file, or stops.
+#[derive(Clone, Copy, Default)]
+pub struct Dialect {
+    pub comments: bool,
+    pub byte_order_mark: bool,
+}
 
 pub struct SettingsFile {
     pub path: PathBuf,
@@ -108,9 +112,7 @@ impl SettingsFile {
     }
 
     fn replace(&self, text: &str) -> io::Result<()> {
-        // The link's target may not exist yet, so this is not `canonicalize`.
-        let follow = |path: &PathBuf| Some(path.parent()?.join(fs::read_link(path).ok()?));
-        let target = std::iter::successors(Some(self.path.clone()), follow).take(LINKS).last();
+        let target = through_links(&self.path).last();
         let target = target.as_deref().unwrap_or(&self.path);
         let folder = target.parent().unwrap_or(target);
         fs::create_dir_all(folder)?;
@@ -133,4 +135,102 @@ fn from_toml(item: &Item) -> Value {
         Some(table) => table.iter().map(|(name, item)| (name, from_toml(item))).collect(),
         None => item.as_bool().map_or_else(|| item.as_str().into(), Value::from),
     }
+}
+
+pub fn edit_json(file: &mut SettingsFile, edit: impl FnOnce(&CstObject) -> Result) -> Result {
+    let root: CstRootNode = file.json()?;
+    let settings = root.object_value_or_create().ok_or_else(|| file.fault("it is no object"))?;
+    let untouched = root.to_string();
+    edit(&settings).map_err(|error| file.fault(error))?;
+    if root.to_string() != untouched {
+        file.text = root.to_string();
+    }
+    Ok(())
+}
+
+/// Edits the object under `name`. It is made if it is `needed`, and goes if the edit empties it.
+pub fn section(
+    parent: &CstObject,
+    name: &str,
+    needed: bool,
+    edit: impl FnOnce(&CstObject) -> Result,
+) -> Result {
+    if !has(parent, name)? && !needed {
+        return Ok(());
+    }
+    let object =
+        parent.object_value_or_create(name).ok_or_else(|| format!("`{name}` is no object"))?;
+    let had_any = !object.properties().is_empty();
+    edit(&object)?;
+    if had_any && is_hollow(&object) {
+        parent.get(name).into_iter().for_each(|emptied| emptied.remove());
+    }
+    Ok(())
+}
+
+/// A host would read the last of two equal keys, and an edit would go to the first.
+pub fn has(object: &CstObject, name: &str) -> Result<bool> {
+    let names = object.properties().into_iter().filter_map(|property| property.decoded_name());
+    match names.filter(|found| found == name).count() {
+        count @ 0..=1 => Ok(count == 1),
+        _ => Err(format!("`{name}` is there twice").into()),
+    }
+}
+
+/// Whether it holds nothing, and no comment either.
+pub fn is_hollow(json: &impl ToString) -> bool {
+    json.to_string().chars().all(|c| c.is_whitespace() || "{}[]".contains(c))
+}
+
+pub fn set(object: &CstObject, name: &str, value: Value) {
+    match object.get(name) {
+        Some(old) if old.to_serde_value().as_ref() == Some(&value) => {}
+        Some(old) => old.set_value(to_cst(value)),
+        None => drop(object.append(name, to_cst(value))),
+    }
+}
+
+pub fn to_cst(value: Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => flag.into(),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => text.into(),
+        Value::Array(items) => CstInputValue::Array(items.into_iter().map(to_cst).collect()),
+        Value::Object(fields) => {
+            CstInputValue::Object(fields.into_iter().map(|(k, v)| (k, to_cst(v))).collect())
+        }
+    }
+}
+
+pub fn edit_toml(file: &mut SettingsFile, edit: impl FnOnce(&mut DocumentMut) -> Result) -> Result {
+    let mut config = file.toml()?;
+    let untouched = config.to_string();
+    edit(&mut config).map_err(|error| file.fault(error))?;
+    if config.to_string() != untouched {
+        // The library writes line feeds only.
+        let line_end = if file.text.contains("\r\n") { "\r\n" } else { "\n" };
+        file.text = config.to_string().replace("\r\n", "\n").replace('\n', line_end);
+    }
+    Ok(())
+}
+
+/// The table under `name`, which is `new` if there was none.
+pub fn child<'a>(
+    parent: &'a mut dyn TableLike,
+    name: &str,
+    new: impl Into<Item>,
+) -> Result<&'a mut dyn TableLike> {
+    if !parent.contains_key(name) {
+        parent.insert(name, new.into());
+    }
+    let table = parent.get_mut(name).and_then(Item::as_table_like_mut);
+    Ok(table.ok_or_else(|| format!("`{name}` is no table"))?)
+}
+
+/// A table that is not written while it is empty.
+pub fn implicit() -> Table {
+    let mut table = Table::new();
+    table.set_implicit(true);
+    table
 }

@@ -4,8 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use assize_kernel::{Kernel, Result, SessionState, Started};
 use assize_record::Hash;
-
-use crate::lock;
+use assize_record::lock;
 
 /// The processes that one server has started, oldest first.
 #[derive(Clone, Default)]

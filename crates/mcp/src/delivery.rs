@@ -1,4 +1,4 @@
-//! The courier: a process that posts agents' reports to the webhook where no server is running.
+//! A process that posts agents' reports to the webhook where no server is running.
 
 use std::fs::File;
 use std::os::unix::process::CommandExt;
@@ -9,26 +9,26 @@ use std::time::{Duration, Instant};
 use assize_kernel::Kernel;
 use assize_record::Timestamp;
 
-use super::Result;
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// The file in the store that a courier locks, so that there is only one.
+/// The file in the store that the process locks, so that there is only one.
 const LOCK: &str = "courier.lock";
-/// How often a courier looks whether anything is left, and for how long it tries at most.
+/// How often it looks whether anything is left, and for how long it tries at most.
 const POLL: Duration = Duration::from_secs(15);
 const LIFE: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Starts `assize reports --deliver`, unless one is at work. It outlasts this process. If it
 /// cannot start, the reports still wait in the ledger for the next flush.
-pub fn send(store: &Path) {
-    let start = || {
+pub fn start(store: &Path) {
+    let spawn = || {
         try_lock(store).ok()??;
-        let mut courier = Command::new(std::env::current_exe().ok()?);
-        courier.args(["reports", "--deliver"]).env("ASSIZE_HOME", store).current_dir("/");
-        courier.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        courier.process_group(0).spawn().ok()
+        let mut process = Command::new(std::env::current_exe().ok()?);
+        process.args(["reports", "--deliver"]).env("ASSIZE_HOME", store).current_dir("/");
+        process.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        process.process_group(0).spawn().ok()
     };
-    if let Some(mut courier) = start() {
-        std::thread::spawn(move || courier.wait());
+    if let Some(mut process) = spawn() {
+        std::thread::spawn(move || process.wait());
     }
 }
 
@@ -42,7 +42,7 @@ fn try_lock(store: &Path) -> Result<Option<File>> {
 pub fn deliver(kernel: &mut Kernel) -> Result {
     let (began, mut lock) = (Instant::now(), None);
     while began.elapsed() < LIFE && kernel.has_webhook()? {
-        // A report that is filed while this holds the lock starts no other courier. So before it
+        // A report that is filed while this holds the lock starts no other. So before it
         // leaves, it lets go of the lock and looks once more.
         let Some(due) = kernel.flush_reports()?.due else {
             match lock.take() {

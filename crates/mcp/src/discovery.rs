@@ -13,7 +13,7 @@ const FOLDER: &str = "servers";
 /// Announces a server at `url`, until the file is dropped or this process dies.
 pub fn announce(store: &Path, url: &Url) -> io::Result<NamedTempFile> {
     fs::create_dir_all(store.join(FOLDER))?;
-    for (dead, ..) in beacons(store).filter(|(.., runs)| !runs) {
+    for (dead, ..) in servers(store).filter(|(.., runs)| !runs) {
         // Another server may have been quicker.
         fs::remove_file(dead).ok();
     }
@@ -25,11 +25,11 @@ pub fn announce(store: &Path, url: &Url) -> io::Result<NamedTempFile> {
 
 /// The URL of a server that runs for this kernel's home.
 pub fn running(kernel: &Kernel) -> Option<Url> {
-    beacons(kernel.store()).find_map(|(_, url, runs)| runs.then_some(url))
+    servers(kernel.store()).find_map(|(_, url, runs)| runs.then_some(url))
 }
 
 /// Each file that names a server, with the URL and whether that server still runs.
-fn beacons(store: &Path) -> impl Iterator<Item = (PathBuf, Url, bool)> {
+fn servers(store: &Path) -> impl Iterator<Item = (PathBuf, Url, bool)> {
     fs::read_dir(store.join(FOLDER)).into_iter().flatten().flatten().filter_map(|entry| {
         let file = File::open(entry.path()).ok()?;
         let url = io::read_to_string(&file).ok()?.parse().ok()?;

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
+use assize_kernel::Kernel;
+use assize_record::json::merged;
 use rmcp::model::*;
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
 use serde_json::{Map, Value, json};
 
-use super::Call;
-use crate::json::merged;
+use crate::discovery;
+use crate::door::Door;
 
 /// The field of a result that holds the link.
 const LINK: &str = "hold_url";
@@ -28,11 +30,11 @@ pub fn with_link(mut schema: Map<String, Value>) -> Map<String, Value> {
 }
 
 /// A result with the link, if it has a `hold_id` and a server runs for this home.
-pub fn linked(Call { door, kernel, .. }: &Call<'_>, result: Value) -> Value {
+pub fn linked(door: &Door, kernel: &Kernel, result: Value) -> Value {
     let link = result.get("hold_id").and_then(Value::as_str).and_then(|id| {
-        let own = door.node.as_ref().map(|node| node.url().clone());
+        let own = door.http.as_ref().map(|http| http.url.clone());
         let ours = own.or_else(|| kernel.server()?.parse().ok());
-        ours.or_else(|| crate::serve::running(kernel))?.join(&format!("holds/{id}")).ok()
+        ours.or_else(|| discovery::running(kernel))?.join(&format!("holds/{id}")).ok()
     });
     merged(result, json!({ LINK: link.map(String::from) }))
 }

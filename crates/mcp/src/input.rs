@@ -6,15 +6,14 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use assize_kernel::Cancel;
+use assize_record::json::Census;
 use assize_record::limits::{MESSAGE_BYTES, MESSAGE_VALUES};
 use serde_json::json;
 use tokio::io::{AsyncRead, ReadBuf, Stdin};
 
-use crate::json::Census;
-
 /// Ends the running actions as soon as the client has gone. A host kills a server that lingers,
 /// and their receipts must be sealed before then.
-pub(super) struct Input {
+pub struct Input {
     stdin: Stdin,
     closed: Cancel,
     line: Line,

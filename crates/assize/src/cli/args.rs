@@ -2,16 +2,16 @@
 
 use std::path::PathBuf;
 
+use assize_hosts::{HOSTS, Host, TIMEOUT, host_named};
+use assize_mcp::{duration, moment};
 use assize_record::Timestamp;
 use assize_record::memory::Tier;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Span, SpanRelativeTo};
+use jiff::SignedDuration;
 
-use super::agents::Agent;
-use super::operators::Operator;
+use super::operators::{Agent, Operator};
 use super::verify::Record;
-use crate::hook::{self, Host};
 
 /// The agent proposes, a gate decides, ordinary work can be undone, and a ledger holds it all.
 #[derive(Parser)]
@@ -205,7 +205,7 @@ pub enum Command {
     /// Check the ledger, an export, a proof or a report; exit 1 on a fault
     Verify(super::verify::Verify),
     /// Print a proof that one entry is in the ledger
-    Prove(super::export::Prove),
+    Prove(super::ledger::Prove),
     /// Judge every sealed case again; exit 1 on a fault
     Replay {
         #[command(flatten)]
@@ -218,11 +218,11 @@ pub enum Command {
     Audit(super::audit::Options),
     /// Back up, restore or move the ledger, or change its key
     #[command(subcommand)]
-    Ledger(super::custody::Command),
+    Ledger(super::ledger::Command),
     /// Cosign the checkpoints of other ledgers, so that a rollback or a fork shows
     Witness(crate::witness::Options),
     /// Read what agents have reported
-    Reports(super::reports::Options),
+    Reports(super::history::Reports),
     /// Serve the MCP tools on standard input and output
     Mcp,
     /// Serve the portal, its API and the MCP tools over HTTP
@@ -233,15 +233,16 @@ pub enum Command {
     #[command(subcommand)]
     Organ(super::organs::Command),
     /// Guard an agent's host: register the hooks and the MCP server
-    Install(crate::install::Options),
+    Install(super::install::Options),
     /// Say what is and is not protecting you; exit 1 if something needs mending
     Doctor,
     /// Answer one event of an agent's host, from standard input
     Hook {
         /// The program that runs the agent
-        host: Host,
+        #[arg(value_parser = host())]
+        host: &'static Host,
         /// How long the host waits for an answer
-        #[arg(long, value_name = "SECONDS", default_value_t = hook::TIMEOUT)]
+        #[arg(long, value_name = "SECONDS", default_value_t = TIMEOUT)]
         timeout: u16,
         /// This entry is the user's, for every project
         #[arg(long)]
@@ -389,19 +390,8 @@ fn tier(text: &str) -> Result<Tier, String> {
     serde_json::from_value(text.to_uppercase().into()).map_err(|_| "give L1 to L6".into())
 }
 
-/// A length of time, as a person writes it.
-pub fn duration(text: &str) -> Result<SignedDuration, String> {
-    let span =
-        text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    span.ok()
-        .filter(SignedDuration::is_positive)
-        .ok_or_else(|| "give a time such as 90m, 12h or 30d".into())
-}
-
-/// A point in time: an age such as `2h`, or a date and time, by default in the local zone.
-pub fn moment(text: &str) -> Result<Timestamp, String> {
-    let ago = || Timestamp::now().checked_sub(duration(text.trim_end_matches(" ago")).ok()?).ok();
-    let local = || TimeZone::system().to_timestamp(text.parse().ok()?).ok();
-    let moment = ago().or_else(|| text.parse().ok()).or_else(local);
-    moment.ok_or_else(|| "give a time such as 2h, 3d, 2026-12-31 or 2026-12-31T08:00".into())
+pub fn host() -> impl TypedValueParser<Value = &'static Host> {
+    let names = HOSTS.map(|host| PossibleValue::new(host.name).help(host.title));
+    PossibleValuesParser::new(names)
+        .try_map(|name| host_named(&name).ok_or("there is no such host"))
 }

@@ -1,19 +1,23 @@
-//! `status`.
+//! What has happened: `status`, `log`, `show` and `reports`.
 
-use assize_kernel::{Kernel, SessionSummary, Status};
-use assize_record::Timestamp;
+use assize_kernel::report::{Letter, Mail};
+use assize_kernel::{Filter, Kernel, Line, SessionSummary, Status, Story};
+use assize_record::{Timestamp, text};
+use serde_json::json;
 
-use super::{Console, Result, cwd, render};
+use super::graph;
+use crate::console::{Console, Result, cwd};
+use crate::render;
 
 /// How many sessions are listed, of the newest.
 const SHOWN_SESSIONS: usize = 20;
 
 pub fn status(console: &Console, since: Timestamp) -> Result {
     let status = Kernel::open()?.status(&cwd()?, since)?;
-    console.result(&status, || lines(&status))
+    console.result(&status, || status_lines(&status))
 }
 
-fn lines(status: &Status) -> Vec<String> {
+fn status_lines(status: &Status) -> Vec<String> {
     let mut lines = vec![format!("{} since {}", status.workspace, render::time(status.since))];
     if let Some(stop) = &status.stop {
         lines.push(format!("All work is stopped until `assize resume`. {}", stop.body.note));
@@ -39,7 +43,7 @@ fn lines(status: &Status) -> Vec<String> {
         ),
         ("Notices:", notices.collect()),
         ("Waiting for you (`assize holds`):", holds.collect()),
-        ("Reported to you (`assize reports`):", super::reports::headlines(&status.reports)),
+        ("Reported to you (`assize reports`):", headlines(&status.reports)),
     ]);
     let none = "Nothing has happened here since then. `--since 7d` looks further back, and \
                 `assize doctor` checks that your agent is guarded.";
@@ -71,4 +75,134 @@ fn session(session: &SessionSummary) -> String {
         render::time(session.last),
         verdicts.join(", ")
     )
+}
+
+pub fn log(console: &Console, filter: Filter<'_>, limit: usize) -> Result {
+    let entries = Kernel::open()?.log(filter, limit)?;
+    console.result(&json!({ "entries": entries }), || {
+        render::list(entries.iter().map(line), "No entry fits. `assize log` alone lists all kinds.")
+    })
+}
+
+pub fn show(console: &Console, id: &str) -> Result {
+    let story = Kernel::open()?.show(id)?;
+    console.result(&story, || tell(&story))
+}
+
+fn line(line: &Line) -> String {
+    let kind = line.verdict.map_or_else(|| line.kind.clone(), |verdict| verdict.to_string());
+    let text = format!(
+        "{}  {}  {kind:<12} {}",
+        line.id.short(),
+        render::time(line.time),
+        text::clip(&line.summary, 120)
+    );
+    text.trim_end().to_owned()
+}
+
+/// An entry in full, with the rest of its action or act.
+pub fn tell(story: &Story) -> Vec<String> {
+    let mut lines = vec![line(&story.line)];
+    if let Some(act) = &story.act {
+        let flag = graph::undermined(story.undermined);
+        lines.extend(story.standing.map(|standing| format!("Standing: {standing}{flag}")));
+        return [lines, render::act(&act.body)].concat();
+    }
+    let mut attachments = story.attachments.clone();
+    if let Some(verdict) = &story.judgment {
+        let (judgment, case) = (&verdict.body, &verdict.body.case);
+        let (agent, session) = (&case.agent, &case.session);
+        lines.push(format!("Proposed by {agent} in {}, session {session}", case.folder()));
+        lines
+            .extend(case.reported_by.as_ref().map(|it| format!("Its facts were reported by {it}")));
+        lines.push(format!("  purpose: {}", judgment.purpose));
+        let action = attachments.remove("action").and_then(|text| serde_json::from_str(&text).ok());
+        lines.extend(action.iter().flat_map(render::action));
+        lines.push("Effects:".into());
+        lines.extend(render::indent(case.effects.iter().map(|seen| seen.effect.to_string())));
+        let (id, constitution) = (verdict.id.short(), judgment.constitution.short());
+        lines
+            .push(format!("Verdict: {} {id}, under constitution {constitution}", judgment.verdict));
+        lines.extend(render::reasons(&judgment.reasons));
+        lines.extend(
+            case.grounds.iter().map(|it| format!("  as judged: because of {}", graph::ground(it))),
+        );
+    } else if story.receipts.is_empty() {
+        lines.extend(render::quoted(&format!("{:#}", story.body)));
+    }
+    lines.extend(story.related.iter().map(line));
+    lines.extend(story.receipts.iter().flat_map(|receipt| render::receipt(&receipt.body)));
+    for (name, text) in attachments {
+        lines.push(format!("{name}:"));
+        lines.extend(render::quoted(&text));
+    }
+    lines
+}
+
+#[derive(clap::Args)]
+pub struct Reports {
+    /// List the messages that you have read, too
+    #[arg(long)]
+    all: bool,
+    /// Mark the messages as read
+    #[arg(long)]
+    read: bool,
+    /// Print nothing, and stay until the webhook has had all that waits
+    #[arg(long, conflicts_with_all = ["all", "read"])]
+    deliver: bool,
+}
+
+pub fn reports(console: &Console, options: Reports) -> Result {
+    let mut kernel = Kernel::open()?;
+    if options.deliver {
+        return assize_mcp::deliver(&mut kernel);
+    }
+    kernel.flush_reports()?;
+    let mail = kernel.operator_mail(options.all)?;
+    console.result(&mail, || mail_lines(&mail, options.read))?;
+    if let (true, Some(last)) = (options.read, mail.messages.last()) {
+        kernel.mark_mail_read(&last.id.to_string())?;
+    }
+    Ok(())
+}
+
+fn mail_lines(mail: &Mail, marks: bool) -> Vec<String> {
+    let mut lines = Vec::new();
+    for message in &mail.messages {
+        let (id, read) = (message.id.short(), if message.read { ", read" } else { "" });
+        lines
+            .push(format!("Message {id} of {}{read} (SELF_REPORTED):", render::time(message.time)));
+        lines.extend(message.more.then(|| "  Earlier ones are in `assize log`.".into()));
+        lines.extend(message.reports.iter().flat_map(letter));
+    }
+    if let Some(due) = mail.due {
+        lines.push(format!("For the message of {} (SELF_REPORTED):", render::time(due)));
+        lines.extend(mail.waiting.iter().flat_map(letter));
+    }
+    if lines.is_empty() {
+        lines.push("No agent has a decision for you, or is blocked.".into());
+    }
+    lines.extend(mail.webhook_fault.iter().map(|fault| format!("Not posted yet: {fault}.")));
+    if !marks && mail.messages.iter().any(|message| !message.read) {
+        lines.push("Mark them as read with `assize reports --read`.".into());
+    }
+    lines
+}
+
+fn letter(letter: &Letter) -> Vec<String> {
+    let texts = [&letter.body, &letter.evidence].into_iter().filter(|text| !text.is_empty());
+    [headline(letter)]
+        .into_iter()
+        .chain(render::indent(texts.flat_map(|text| render::quoted(text))))
+        .collect()
+}
+
+fn headline(Letter { report_id, kind, sender, sender_standing, subject, .. }: &Letter) -> String {
+    format!("  {} {kind} from {sender} ({sender_standing}): {subject}", report_id.short())
+}
+
+/// One line for each report in `mail`.
+pub fn headlines(mail: &Mail) -> Vec<String> {
+    let sent = mail.messages.iter().flat_map(|message| &message.reports);
+    sent.chain(&mail.waiting).map(headline).collect()
 }

@@ -8,7 +8,9 @@ use jiff::SignedDuration;
 use serde_json::json;
 
 use super::args::Who;
-use super::{Console, Result, graph, memory, operators, organs, progress, render, render_act, run};
+use super::{actions, graph, memory, operators, organs, progress};
+use crate::console::{Console, Result};
+use crate::render;
 
 pub fn list(console: &Console) -> Result {
     let kernel = Kernel::open()?;
@@ -93,7 +95,7 @@ pub fn approve(
     }
     // The person may have taken a while to sign.
     kernel.check_runs_as_held(&review)?;
-    run::execute(console, &mut kernel, &review.caller(), review.action.into())
+    actions::execute(console, &mut kernel, &review.caller(), review.action.into())
 }
 
 /// Shows a held action, and unlocks the key of the operator who agrees to it.
@@ -126,8 +128,8 @@ fn attest(
 ) -> Result<ExitCode> {
     console.need_terminal()?;
     console.tell(&[format!("Hold {}", render::hold(&review.hold))]);
-    console.tell(&render_act::signals(&review.signals));
-    console.tell(&render_act::reasoning(&review.reasoning));
+    console.tell(&render::signals(&review.signals));
+    console.tell(&render::reasoning(&review.reasoning));
     console.tell(&[format!(
         "It is held because {}. Your name will be sealed on it.",
         review.branch.describe()

@@ -1,46 +1,30 @@
-//! `install`, its `--remove`, and `doctor`.
+//! `install`, its `--remove`, and `doctor`, which says what is and is not protecting the user.
 
-mod ask;
-mod copilot;
-mod doctor;
-mod edit;
-mod entry;
-mod file;
-mod guard;
-mod layout;
-mod marks;
-mod plan;
-mod program;
-mod projects;
-mod route;
-mod server;
-mod switches;
-mod trust;
-
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
-use assize_kernel::{Kernel, site_of};
-use assize_record::Why;
-use clap::ValueEnum;
+use assize_hosts::{
+    Finding, HOSTS, Here, Host, Launcher, Layout, Plan, Removal, State, examine, hooks_in_project,
+    named, obstacle,
+};
+use assize_kernel::relay::SERVER_VARIABLE;
+use assize_kernel::{Health, Kernel};
+use assize_record::json::merged;
+use assize_record::{Timestamp, Why};
 use serde_json::{Value, json};
 
-use crate::cli::{Console, Result, cwd, operators, progress, render};
-use crate::hook::Host;
-use crate::json::merged;
-pub use doctor::doctor;
-use entry::Launcher;
-pub use entry::Scope;
-use layout::{Layout, repository_warning};
-use plan::Plan;
-use projects::Project;
-pub use route::route;
+use super::{operators, progress};
+use crate::console::{Console, Result, cwd, status_of};
+use crate::render;
 
 const ENROL: &str = "Run `assize operator add` at your terminal, so that you can approve holds.";
 
 #[derive(clap::Args)]
 pub struct Options {
     /// The program that runs the agent; by default each that is found
-    host: Option<Host>,
+    #[arg(value_parser = super::args::host())]
+    host: Option<&'static Host>,
     /// For this repository alone, with its subfolders and worktrees
     #[arg(long)]
     project: bool,
@@ -55,38 +39,15 @@ pub struct Options {
     all: bool,
 }
 
-/// Where the user stands.
-struct Here {
-    cwd: PathBuf,
-    project: Option<Project>,
-    /// The folders from which a host that starts here takes a project's settings: those from here
-    /// up to the workspace, and the main work tree.
-    folders: Vec<PathBuf>,
-}
-
-impl Here {
-    fn find() -> Result<Self> {
-        let site = site_of(&cwd()?, &layout::home()?)?;
-        let project = Project::of(&site.cwd)?;
-        let is_inside = |folder: &&Path| site.workspace.iter().any(|top| folder.starts_with(top));
-        let mut folders = Vec::from_iter(site.cwd.ancestors().filter(is_inside).map(PathBuf::from));
-        let main = project.as_ref().map(|project| PathBuf::from(&project.path));
-        folders.extend(main.filter(|main| !folders.contains(main)));
-        Ok(Self { cwd: site.cwd, project, folders })
-    }
-}
-
 pub fn run(console: &Console, options: Options) -> Result {
-    let here = Here::find()?;
+    let here = Here::find(&cwd()?)?;
     if options.project && here.project.is_none() {
         let next = "go to a project's folder, or leave out --project";
         return Err(format!("a home or a root is no project; {next}").into());
     }
     let mut hosts = Vec::from_iter(options.host);
-    for &host in Host::value_variants().iter().filter(|_| options.host.is_none()) {
-        let user = Layout::of_user(host)?;
-        let is_used_here = user.in_projects(&here.folders).iter().any(|it| it.hooks.exists());
-        hosts.extend((user.is_in_use() || is_used_here).then_some(host));
+    for host in HOSTS.into_iter().filter(|_| options.host.is_none()) {
+        hosts.extend(Layout::of_user(host)?.is_in_use(&here).then_some(host));
     }
     match options.remove {
         true => remove(console, &hosts, &here, &options),
@@ -94,7 +55,7 @@ pub fn run(console: &Console, options: Options) -> Result {
     }
 }
 
-fn install(console: &Console, hosts: &[Host], here: &Here, options: &Options) -> Result {
+fn install(console: &Console, hosts: &[&'static Host], here: &Here, options: &Options) -> Result {
     if hosts.is_empty() {
         return Err("no agent's host was found; name one: claude, codex, gemini or cursor".into());
     }
@@ -114,13 +75,13 @@ fn install(console: &Console, hosts: &[Host], here: &Here, options: &Options) ->
             format!("The MCP server is in {}", plan.layout.servers.display()),
         ]));
         let borrowed =
-            plan.copilot.iter().map(|it| format!("Copilot CLI runs them from {}", it.display()));
+            plan.borrower.iter().map(|(by, it)| format!("{by} runs them from {}", it.display()));
         lines.extend(render::indent(borrowed));
         let moved = left.iter().map(|path| format!("Moved them out of {}", path.display()));
         lines.extend(render::indent(moved));
         changed.extend(written.into_iter().chain(left));
-        next.push(last_step(plan.layout.host).to_owned());
-        next.extend(guard::obstacle(&plan.layout, here));
+        next.push(plan.layout.host.last_step().to_owned());
+        next.extend(obstacle(&plan.layout, here));
         next.extend(plan.remarks.iter().cloned());
     }
     let health = progress::during("taking a snapshot", || kernel.health(&here.cwd))?;
@@ -150,8 +111,13 @@ fn install(console: &Console, hosts: &[Host], here: &Here, options: &Options) ->
     console.result(&merged(described(&plans), result), || lines)
 }
 
-fn remove(console: &Console, hosts: &[Host], here: &Here, options: &Options) -> Result {
-    let plans = plan_all(hosts, |host| Plan::remove(host, here, options))?;
+fn remove(
+    console: &Console,
+    hosts: &[&'static Host],
+    here: &Here,
+    &Options { project, user, all, .. }: &Options,
+) -> Result {
+    let plans = plan_all(hosts, |host| Plan::remove(host, here, &Removal { project, user, all }))?;
     let mut changed = Vec::new();
     for plan in &plans {
         changed.extend(plan.write()?.into_iter().chain(plan.leave_project()?));
@@ -169,14 +135,17 @@ fn remove(console: &Console, hosts: &[Host], here: &Here, options: &Options) -> 
     })
 }
 
-fn plan_all(hosts: &[Host], plan: impl Fn(Host) -> Result<Plan>) -> Result<Vec<Plan>> {
-    let plans: Result<_> = hosts.iter().map(|host| plan(*host)).collect();
+fn plan_all(
+    hosts: &[&'static Host],
+    plan: impl Fn(&'static Host) -> Result<Plan>,
+) -> Result<Vec<Plan>> {
+    let plans: Result<_> = hosts.iter().map(|host| plan(host)).collect();
     plans.map_err(|error| format!("{error}\nNothing was changed. Mend it, and try again.").into())
 }
 
 /// Where a host is guarded once the plan is carried out. Nothing if it is guarded nowhere.
 fn coverage(plan: &Plan) -> Vec<String> {
-    let (name, Some(launcher)) = (plan.layout.host.name(), &plan.launcher) else {
+    let (name, Some(launcher)) = (plan.layout.host.name, &plan.launcher) else {
         return Vec::new();
     };
     if !launcher.scope.is_limited() {
@@ -197,8 +166,8 @@ fn coverage(plan: &Plan) -> Vec<String> {
 
 /// What to say of a host that has no hooks left in the user's files.
 fn unguarded(user: &Layout, here: &Here) -> String {
-    let name = user.host.name();
-    let own = plan::hooks_in_project(user, here);
+    let name = user.host.name;
+    let own = hooks_in_project(user, here);
     let but = own.map(|file| format!(", but for the hooks in {}", file.display()));
     format!(
         "Assize now guards {name} in no project{}. To guard it, run `assize install {name}`.",
@@ -212,7 +181,7 @@ fn described(plans: &[Plan]) -> Value {
         let is_wide = launcher.as_ref().is_some_and(|it| !it.scope.is_limited());
         let projects = (!is_wide).then(|| Vec::from_iter(projects.iter().map(|it| &it.path)));
         json!({
-            "host": layout.host.name(), "hooks": layout.hooks, "mcp": layout.servers,
+            "host": layout.host.name, "hooks": layout.hooks, "mcp": layout.servers,
             "projects": projects,
         })
     }));
@@ -220,12 +189,135 @@ fn described(plans: &[Plan]) -> Value {
     merged(json!({ "hosts": hosts }), lone)
 }
 
-/// What the host itself still asks of the user.
-fn last_step(host: Host) -> &'static str {
-    match host {
-        Host::Claude => "Restart Claude Code.",
-        Host::Codex => "Restart Codex.",
-        Host::Gemini => "Restart Gemini CLI. It runs hooks only in folders that you trust.",
-        Host::Cursor => "Restart Cursor.",
+/// Folders that the system empties.
+const TEMPORARY: &[&str] = &["/tmp", "/var/tmp", "/dev/shm", "/run"];
+
+/// What a container's runtime leaves in it: files, and variables.
+const CONTAINER_FILES: &[&str] = &["/.dockerenv", "/run/.containerenv"];
+const CONTAINER_VARIABLES: &[&str] = &["container", "KUBERNETES_SERVICE_HOST"];
+
+/// How many uncovered paths are named.
+const SHOWN_PATHS: usize = 5;
+
+const UNCONFINED: &str = "Commands behind a hook are judged, but not confined: a script can change anything that you can.";
+
+const MOVE_STORE: &str = "Move it to a lasting disk or a mounted volume, set ASSIZE_HOME, and run `assize install` again.";
+
+pub fn doctor(console: &Console) -> Result<ExitCode> {
+    let kernel = Kernel::open();
+    let mut findings = examine(&Here::find(&cwd()?)?, kernel.as_ref().ok().map(Kernel::store))?;
+    let protections = kernel.map_err(Into::into).and_then(protections);
+    findings.extend(protections.unwrap_or_else(|error| {
+        let fact = format!("Assize cannot work here, so its hooks block: {error}");
+        let check = if named(SERVER_VARIABLE).is_some() { "server" } else { "store" };
+        vec![Finding::mend(check, fact, "Mend that, or run `assize install HOST --remove`.")]
+    }));
+    let ok = findings.iter().all(|finding| finding.state != State::Mend);
+    console.result(&json!({ "ok": ok, "findings": findings }), || {
+        findings.iter().flat_map(finding_lines).collect()
+    })?;
+    Ok(status_of(ok))
+}
+
+fn finding_lines(finding: &Finding) -> impl Iterator<Item = String> {
+    let state = match finding.state {
+        State::Ok => "ok",
+        State::Note => "note",
+        State::Mend => "MEND",
+    };
+    let first = format!("{state:4}  {:11}  ", finding.check);
+    let lines = finding.fact.lines().chain(finding.next.as_deref()).enumerate();
+    lines
+        .map(move |(n, line)| format!("{:1$}{line}", if n == 0 { &first } else { "" }, first.len()))
+}
+
+fn protections(mut kernel: Kernel) -> Result<Vec<Finding>> {
+    let cwd = cwd()?;
+    let health = progress::during("taking a snapshot", || kernel.health(&cwd))?;
+    let names: Vec<String> = kernel.operators()?.into_iter().map(|one| one.name).collect();
+    let operator = match names.is_empty() {
+        true => Finding::mend("operator", "Nobody can approve a hold.", ENROL),
+        false => Finding::ok("operator", format!("{} can approve holds.", names.join(", "))),
+    };
+    let confinement = match &health.confinement {
+        Ok(enforced) => Finding::mend(
+            "confinement",
+            UNCONFINED,
+            format!("Only `assize run` and `arif_forge` are, with {}.", render::enforced(enforced)),
+        )
+        .noted(),
+        Err(cause) => Finding::mend(
+            "confinement",
+            format!("{UNCONFINED}\nNor can Assize confine what it runs itself: {cause}"),
+            "Use a Linux with Landlock, or sign for snapshots alone with `assize approve --for`.",
+        ),
+    };
+    let resume = "Run `assize resume` at your terminal.";
+    let stop = match (health.stopped, kernel.status(&cwd, Timestamp::now())?.alarm) {
+        (true, _) => Finding::mend("stop", "All work is stopped.", resume),
+        (_, Some(alarm)) => {
+            Finding::mend("stop", format!("Changes here are held: {}", alarm.body.text), resume)
+        }
+        _ => Finding::ok("stop", "Work is not stopped."),
+    };
+    let mut findings =
+        vec![operator, confinement, undo_coverage(&health), stop, durability(&kernel)];
+    findings.extend(health.unreadable.iter().map(|cause| {
+        let fact =
+            format!("Assize cannot read it, so committed files count as only copies:\n{cause}");
+        Finding::mend("repository", fact, "Check it with `git fsck`, or upgrade Assize.")
+    }));
+    if let Some((server, machine)) = kernel.server().zip(kernel.machine_name()) {
+        let fact = format!("{server} judges and records for {} on {machine}.", kernel.agent()?);
+        findings.push(Finding::ok("server", fact));
+    } else if let Err(fault) = kernel.check_ready() {
+        let next = "Every action is refused until it is mended.";
+        findings.push(Finding::mend("ledger", format!("It takes no entry: {fault}"), next));
     }
+    let next = "It stands until that witness cosigns again, or leaves config.toml.";
+    let disputes = kernel.disputes()?.into_iter();
+    findings.extend(disputes.map(|dispute| Finding::mend("witness", dispute.body.summary, next)));
+    Ok(findings)
+}
+
+fn undo_coverage(health: &Health) -> Finding {
+    let Some(workspace) = &health.workspace else {
+        let fact = "This folder is no workspace, so only files that an action names are kept.";
+        return Finding::mend("snapshot", fact, "Start your agent in a project's folder.").noted();
+    };
+    let gaps =
+        health.uncovered.iter().filter(|it| !matches!(it.why, Why::Rebuildable | Why::Special));
+    let mut gaps: Vec<String> =
+        gaps.map(|it| format!("{} ({})", it.path, render::why(it.why))).collect();
+    if gaps.is_empty() {
+        return Finding::ok(
+            "snapshot",
+            format!("Undo covers all in {workspace} that cannot be rebuilt."),
+        );
+    }
+    let more = gaps.split_off(gaps.len().min(SHOWN_PATHS)).len();
+    gaps.extend((more > 0).then(|| format!("and {more} more")));
+    let fact = format!("Undo does not fully cover:\n{}", render::indent(gaps).join("\n"));
+    let next = "Back them up, or raise the snapshot budget: see `assize policy show`.";
+    Finding::mend("snapshot", fact, next)
+}
+
+/// Whether the ledger, the keys and the snapshots will still be there next week.
+fn durability(kernel: &Kernel) -> Finding {
+    let store = kernel.store();
+    let shown = store.display();
+    let temporary = TEMPORARY.iter().map(PathBuf::from).chain([std::env::temp_dir()]);
+    if temporary.filter_map(|it| it.canonicalize().ok()).any(|folder| store.starts_with(folder)) {
+        return Finding::mend("store", format!("{shown} lies in a temp folder."), MOVE_STORE);
+    }
+    let in_container = CONTAINER_FILES.iter().any(|file| Path::new(file).exists())
+        || CONTAINER_VARIABLES.iter().any(|variable| named(variable).is_some());
+    let device = |path: &Path| path.metadata().map(|status| status.dev()).ok();
+    if in_container && device(store) == device(Path::new("/")) {
+        let fact =
+            format!("{shown} is on no mounted volume, so rebuilding this container erases it.");
+        return Finding::mend("store", fact, MOVE_STORE);
+    }
+    let kept = if kernel.server().is_some() { "snapshots" } else { "ledger, keys and snapshots" };
+    Finding::ok("store", format!("The {kept} are in {shown}."))
 }

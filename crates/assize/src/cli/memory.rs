@@ -6,7 +6,9 @@ use assize_record::text;
 use serde_json::json;
 
 use super::args::Who;
-use super::{Console, Result, enter, operators, progress, render};
+use super::{enter, operators, progress};
+use crate::console::{Console, Result};
+use crate::render;
 
 /// How much of each text is shown before it is erased.
 const SHOWN_BYTES: usize = 2_000;

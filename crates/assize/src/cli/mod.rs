@@ -1,43 +1,30 @@
 //! The command line.
 
-mod agents;
-pub mod args;
+mod actions;
+mod args;
 mod audit;
-mod console;
-mod cosign;
-pub mod courier;
-mod custody;
-mod diagram;
-mod export;
 mod graph;
+mod help;
+mod history;
 mod holds;
-mod manual;
+mod install;
+mod ledger;
 mod memory;
-pub mod operators;
+mod operators;
 mod organs;
-mod policy;
-pub mod progress;
+mod progress;
 mod reason;
-mod record;
-pub mod render;
-mod render_act;
-mod replay;
-mod reports;
-mod run;
-mod status;
-mod undo;
-mod usage;
-pub mod verify;
+mod verify;
 
 use std::process::ExitCode;
 
+use assize_hosts::Scope;
 use assize_kernel::relay::SERVER_VARIABLE;
 use assize_kernel::{Caller, Filter, Kernel, ModelSettings};
 use clap::Parser;
 
-use crate::install::Scope;
+use crate::console::{Console, Result, cwd};
 use args::{Cli, Command};
-pub use console::{Console, Result};
 
 pub fn main() -> ExitCode {
     let words = Vec::from_iter(std::env::args_os().skip(1));
@@ -46,13 +33,13 @@ pub fn main() -> ExitCode {
     // `hook HOST` runs before every tool call, so it is spared the time that clap takes.
     let texts: Option<Vec<_>> = words.iter().map(|word| word.to_str()).collect();
     if let Some(["hook", host, options @ ..]) = texts.as_deref()
-        && let Ok(host) = clap::ValueEnum::from_str(host, false)
+        && let Some(host) = assize_hosts::host_named(host)
         && let (scope, []) = Scope::split(options)
     {
-        crate::install::route(host, &scope, crate::hook::TIMEOUT);
+        assize_hosts::route(host, &scope, assize_hosts::TIMEOUT);
     }
     let json = !is_hook && words.iter().any(|word| word == "--json");
-    let cli = match Cli::try_parse().map_err(usage::explain) {
+    let cli = match Cli::try_parse().map_err(help::explain) {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && json => {
             Console { json: true }.fail(error.to_string().trim_start_matches("error: ").trim_end());
@@ -66,8 +53,8 @@ pub fn main() -> ExitCode {
     }
     // `run` gives the command's own status, so its own failures must stand apart.
     let failure = match cli.command {
-        Command::Run { .. } => run::REFUSED,
-        Command::Hook { .. } => crate::hook::BLOCK,
+        Command::Run { .. } => actions::REFUSED,
+        Command::Hook { .. } => assize_hosts::BLOCK,
         _ => 1,
     };
     dispatch(cli, &console).unwrap_or_else(|error| {
@@ -97,9 +84,9 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         return Err(format!("{fault}; run that there, or unset {SERVER_VARIABLE}").into());
     }
     match cli.command {
-        Command::Check(proposed) => return run::check(console, proposed),
-        Command::Run { proposed, dry_run: true } => return run::dry_run(console, proposed),
-        Command::Run { proposed, .. } => return run::run(console, proposed),
+        Command::Check(proposed) => return actions::check(console, proposed),
+        Command::Run { proposed, dry_run: true } => return actions::dry_run(console, proposed),
+        Command::Run { proposed, .. } => return actions::run(console, proposed),
         Command::Approve { id, run, lifetime, signer } => {
             return holds::approve(console, &id, run, lifetime, &signer);
         }
@@ -112,40 +99,42 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         }
         Command::Act(command) => return reason::act(console, command),
         Command::Audit(options) => return audit::audit(console, options),
-        Command::Ledger(command) => return custody::custody(console, command),
+        Command::Ledger(command) => return ledger::ledger(console, command),
         Command::Witness(options) => return crate::witness::witness(console, options),
-        Command::Reports(options) => reports::reports(console, options),
+        Command::Reports(options) => history::reports(console, options),
         Command::Serve(options) => return crate::serve::serve(console, options),
         Command::Proxy(options) => return crate::proxy::proxy(console, options),
         Command::Organ(command) => return organs::organ(console, command),
-        Command::Doctor => return crate::install::doctor(console),
-        Command::Cosign => return cosign::cosign(console),
+        Command::Doctor => return install::doctor(console),
+        Command::Cosign => return ledger::cosign(console),
         Command::Verify(options) => return verify::verify(console, &options),
         Command::Replay { record, policy } => {
-            return replay::replay(console, &record, policy.as_deref());
+            return verify::replay(console, &record, policy.as_deref());
         }
         Command::Undo { selected, dry_run, force, yes } => {
-            undo::undo(console, selected, dry_run, force, yes)
+            actions::undo(console, selected, dry_run, force, yes)
         }
-        Command::Diff(selected) => undo::diff(console, selected),
-        Command::Gc => undo::collect(console),
-        Command::Completions { shell } => manual::completions(console, shell),
-        Command::Man { into } => manual::man(console, into.as_deref()),
-        Command::Status { since } => status::status(console, since),
+        Command::Diff(selected) => actions::diff(console, selected),
+        Command::Gc => actions::collect(console),
+        Command::Completions { shell } => help::completions(console, shell),
+        Command::Man { into } => help::man(console, into.as_deref()),
+        Command::Status { since } => history::status(console, since),
         Command::Holds => holds::list(console),
         Command::Deny { id, note } => holds::deny(console, &id, &note),
         Command::Revoke { id } => holds::revoke(console, &id),
         Command::Stop { note } => operators::stop(console, &note),
         Command::Resume(signer) => operators::resume(console, &signer),
         Command::Operator(command) => operators::operator(console, command),
-        Command::Agent(command) => agents::agent(console, command),
-        Command::Policy(command) => policy::policy(console, command),
-        Command::Log { limit, refused: true, .. } => record::log(console, Filter::Refused, limit),
-        Command::Log { limit, attested: true, .. } => record::log(console, Filter::Attested, limit),
-        Command::Log { limit, session, .. } => {
-            record::log(console, session.as_deref().map_or(Filter::All, Filter::Session), limit)
+        Command::Agent(command) => operators::agent(console, command),
+        Command::Policy(command) => operators::policy(console, command),
+        Command::Log { limit, refused: true, .. } => history::log(console, Filter::Refused, limit),
+        Command::Log { limit, attested: true, .. } => {
+            history::log(console, Filter::Attested, limit)
         }
-        Command::Show { id } => record::show(console, &id),
+        Command::Log { limit, session, .. } => {
+            history::log(console, session.as_deref().map_or(Filter::All, Filter::Session), limit)
+        }
+        Command::Show { id } => history::show(console, &id),
         Command::Why { subject } => graph::why(console, &subject),
         Command::Impact { id } => graph::impact(console, &id),
         Command::Graph { format, rebuild } => graph::graph(console, format, rebuild),
@@ -153,25 +142,25 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
             memory::recall(console, &query.join(" "), tier, limit)
         }
         Command::Erase { id, signer } => memory::erase(console, &mut Kernel::open()?, &id, &signer),
-        Command::Key => export::key(console),
-        Command::Export => export::export(console),
-        Command::Checkpoint => export::checkpoint(console),
-        Command::Prove(options) => export::prove(console, &options),
+        Command::Key => ledger::key(console),
+        Command::Export => ledger::export(console),
+        Command::Checkpoint => ledger::checkpoint(console),
+        Command::Prove(options) => ledger::prove(console, &options),
         Command::Mcp => {
             if console.at_terminal() {
                 let next =
                     "An MCP client starts this: see `assize install --help`. Ctrl-D ends it.";
                 console.tell(&[next.into()]);
             }
-            crate::mcp::serve(cwd()?)
+            assize_mcp::serve(cwd()?)
         }
-        Command::Install(options) => crate::install::run(console, options),
+        Command::Install(options) => install::run(console, options),
         Command::Hook { host, timeout, routed: true, .. } => {
-            crate::hook::answer(host, std::time::Duration::from_secs(timeout.into()))
+            assize_hosts::answer(host, std::time::Duration::from_secs(timeout.into()))
         }
         Command::Hook { host, timeout, user, projects, .. } => {
             let wide = if user { Scope::User } else { Scope::Unmarked };
-            crate::install::route(host, &projects.map_or(wide, Scope::Projects), timeout)
+            assize_hosts::route(host, &projects.map_or(wide, Scope::Projects), timeout)
         }
     }?;
     Ok(ExitCode::SUCCESS)
@@ -190,20 +179,9 @@ fn is_for_clients(command: &Command) -> bool {
     acts || reads || sets_up || checks
 }
 
-/// The exit status of a command that either succeeds or finds a fault.
-pub fn status_of(success: bool) -> ExitCode {
-    if success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
-}
-
 /// The kernel, and who calls it from here.
 fn enter() -> Result<(Kernel, Caller)> {
     let kernel = Kernel::open()?;
     let caller = kernel.caller(cwd()?)?;
     Ok((kernel, caller))
-}
-
-/// The working folder.
-pub fn cwd() -> Result<std::path::PathBuf> {
-    let gone = |error| format!("the working folder cannot be used ({error}); name one with -C");
-    Ok(std::env::current_dir().map_err(gone)?)
 }

@@ -1,10 +1,16 @@
-//! `operator`, `stop` and `resume`, and getting an operator's key unlocked.
+//! What operators sign for: `operator`, `agent`, `policy`, `stop` and `resume`. Also getting an
+//! operator's key unlocked.
 
-use assize_kernel::{Kernel, SHORTEST_PASSPHRASE, Signer};
+use std::path::Path;
+
+use assize_kernel::{AgentScore, Kernel, SHORTEST_PASSPHRASE, Signer};
+use assize_record::identity::ActorKey;
+use assize_record::json::merged;
 use serde_json::json;
 
-use super::args::Who;
-use super::{Console, Result, render};
+use super::args::{Policy, Who};
+use crate::console::{Console, Result, cwd};
+use crate::render;
 
 /// How often a person may try to choose a passphrase.
 const TRIES: usize = 3;
@@ -149,4 +155,163 @@ fn new_passphrase(console: &Console, name: &str) -> Result<String> {
         }
     }
     Err("nobody was enrolled; try again with `assize operator add`".into())
+}
+
+#[derive(clap::Subcommand)]
+pub enum Agent {
+    /// Commission an agent, with an operator's signature, and print its token once
+    Add {
+        /// Its name, which is never given again
+        name: String,
+        #[command(flatten)]
+        who: Who,
+    },
+    /// List the agents, each with its Brier score
+    List,
+    /// End an agent's token and its sessions
+    Revoke {
+        /// Its name
+        name: String,
+    },
+    /// The keys with which actors sign their calls
+    #[command(subcommand)]
+    Key(Key),
+}
+
+#[derive(clap::Subcommand)]
+pub enum Key {
+    /// Register an actor's public key, with an operator's signature
+    Add {
+        /// The `actor_id` that it signs for
+        actor: String,
+        /// Its `key_id`, which is never given again
+        key_id: String,
+        /// An Ed25519 public key (OpenSSH, PEM, base64 or hex), or a file that holds one
+        key: String,
+        #[command(flatten)]
+        who: Who,
+    },
+    /// List the keys
+    List,
+    /// End a key
+    Revoke {
+        /// Its actor
+        actor: String,
+        /// Its id
+        key_id: String,
+    },
+}
+
+pub fn agent(console: &Console, command: Agent) -> Result {
+    let mut kernel = Kernel::open()?;
+    match command {
+        Agent::Add { name, who } => {
+            kernel.check_agent_name(&name)?;
+            let signer = signer(console, &mut kernel, &who)?;
+            let token = kernel.commission(&signer, &name)?;
+            console.tell(&[format!(
+                "Commissioned {name}. Give it this token in ASSIZE_AGENT_TOKEN. It is not shown again."
+            )]);
+            console.result(&json!({ "name": name, "token": token }), || vec![token.clone()])
+        }
+        Agent::Revoke { name } => {
+            kernel.dismiss(&name)?;
+            console.result(&json!({ "name": name, "revoked": true }), || {
+                vec![format!("The token of {name} no longer works. Its record stays.")]
+            })
+        }
+        Agent::List => list_agents(console, &kernel),
+        Agent::Key(command) => key(console, &mut kernel, command),
+    }
+}
+
+fn key(console: &Console, kernel: &mut Kernel, command: Key) -> Result {
+    match command {
+        Key::Add { actor, key_id, key, who } => {
+            let file = Path::new(&key);
+            let key = if file.is_file() { assize_kernel::read_text(file)? } else { key };
+            let key = kernel.draft_actor_key(&actor, &key_id, &key)?;
+            let signer = signer(console, kernel, &who)?;
+            let id = kernel.register_actor_key(&signer, &key)?;
+            console.result(&merged(key, json!({ "id": id })), || {
+                vec![format!("Registered {key_id}. {actor} can now sign `{actor}:NONCE` with it.")]
+            })
+        }
+        Key::Revoke { actor, key_id } => {
+            kernel.revoke_actor_key(&actor, &key_id)?;
+            console.result(&json!({ "actor": actor, "key_id": key_id, "revoked": true }), || {
+                vec![format!("The key {key_id} of {actor} no longer works. What it signed stays.")]
+            })
+        }
+        Key::List => {
+            let keys = kernel.actor_keys()?;
+            console.result(&json!({ "keys": keys }), || {
+                let lines = keys.iter().map(|known| {
+                    let (ActorKey { actor, key_id, key }, by) = (&known.key, &known.registered_by);
+                    let revoked =
+                        known.revoked.map(|time| format!(", revoked {}", render::time(time)));
+                    format!("{actor}  {key_id}  {key}  by {by}{}", revoked.unwrap_or_default())
+                });
+                let none = "No key yet. Register one with `assize agent key add ACTOR KEY_ID KEY`.";
+                render::list(lines, none)
+            })
+        }
+    }
+}
+
+fn list_agents(console: &Console, kernel: &Kernel) -> Result {
+    let agents = kernel.agent_scores()?;
+    console.result(&json!({ "agents": agents }), || {
+        let lines = agents.iter().map(|AgentScore { name, commission, calibration }| {
+            let mut line = match calibration.brier {
+                Some(brier) => format!("{name}  Brier {brier:.3} over {}", calibration.scored),
+                None => format!("{name}  not yet scored"),
+            };
+            if let Some(agent) = commission {
+                line += &format!("  commissioned by {}", agent.commissioned_by);
+                line.extend(agent.revoked.map(|time| format!(", revoked {}", render::time(time))));
+            }
+            line
+        });
+        render::list(lines, "No agent yet. Commission one with `assize agent add NAME`.")
+    })
+}
+
+pub fn policy(console: &Console, command: Policy) -> Result {
+    let mut kernel = Kernel::open()?;
+    match command {
+        Policy::Show => {
+            let constitution = kernel.constitution(&cwd()?)?;
+            let charter = constitution.charter();
+            if charter.project.is_some() && !console.json {
+                console.tell(&["This project's .assize/policy.toml applies too.".into()]);
+            }
+            let result = json!({ "hash": constitution.hash(), "constitution": charter.base, "project": charter.project });
+            console.document(&result, &charter.base)
+        }
+        Policy::Test { file } => {
+            let constitution = match file {
+                Some(file) => kernel.draft(&file)?,
+                None => kernel.constitution(&cwd()?)?,
+            };
+            let (rules, examples) = (constitution.rules().len(), constitution.test()?);
+            console.result(&json!({ "rules": rules, "examples": examples }), || {
+                vec![format!(
+                    "{} fit their {}.",
+                    render::count(rules, "rule"),
+                    render::count(examples, "example")
+                )]
+            })
+        }
+        Policy::Set { file, signer: who, .. } => {
+            let draft = file.map(|file| kernel.draft(&file)).transpose()?;
+            let change = kernel.amendment(draft.as_ref())?;
+            console.need_terminal()?;
+            console.tell(&render::quoted(&change));
+            let signer = signer(console, &mut kernel, &who)?;
+            let id = kernel.adopt(&signer, draft.as_ref())?;
+            console
+                .result(&json!({ "id": id }), || vec![format!("Adopted, as entry {}.", id.short())])
+        }
+    }
 }

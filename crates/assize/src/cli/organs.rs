@@ -8,7 +8,9 @@ use assize_record::organ::Pin;
 use serde_json::json;
 
 use super::args::Who;
-use super::{Console, Result, cwd, operators, render, status_of};
+use super::operators;
+use crate::console::{Console, Result, cwd, status_of};
+use crate::render;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

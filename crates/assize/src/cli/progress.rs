@@ -18,7 +18,7 @@ use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-use super::Console;
+use crate::console::Console;
 
 const BAR: &str = "{msg} {wide_bar} {percent}%, {eta} left";
 const SPINNER: &str = "{spinner} {msg}, {elapsed}";

@@ -9,7 +9,9 @@ use assize_record::act::{Completion, Framing};
 use serde_json::json;
 
 use super::args::{Act, Pass};
-use super::{Console, Result, cwd, enter, progress, render, render_act, status_of};
+use super::{enter, progress};
+use crate::console::{Console, Result, cwd, status_of};
+use crate::render;
 
 const NO_DOCUMENTS: &str = "No documents yet. Add some with `assize ingest PATH`.";
 
@@ -99,7 +101,7 @@ fn report(console: &Console, kernel: &Kernel, decision: &ActDecision) -> Result<
     if decision.conclusion.is_some()
         && let Some(act) = kernel.show(&decision.id.to_string())?.act
     {
-        lines.extend(render_act::reasoning(&act.body.reasoning));
+        lines.extend(render::reasoning(&act.body.reasoning));
     }
     lines.extend(decision.faults.iter().map(|fault| format!("A search failed: {fault}")));
     console.result(decision, || lines)?;
@@ -114,7 +116,7 @@ fn briefing(briefing: &Briefing) -> Vec<String> {
         lines.extend(render::quoted(&earlier.conjunction_prose));
         lines.extend(earlier.ranking.map(|ranking| format!("  {ranking}")));
     }
-    lines.extend(render_act::signals(&briefing.signals));
+    lines.extend(render::signals(&briefing.signals));
     if briefing.signals.is_empty() {
         lines.push("No evidence was found. `assize ingest PATH` adds documents.".into());
     }

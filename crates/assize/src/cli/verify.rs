@@ -1,4 +1,4 @@
-//! `verify`, and what it can demand of a record.
+//! `verify` and `replay`, and what they can demand of a record.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -6,12 +6,15 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use assize_kernel::witness::{self, Address, Demands, Kept, Testimony, Witnessed};
-use assize_kernel::{Kernel, Source, read_text};
+use assize_kernel::{Audit, Kernel, LazyEncoder, Source, read_text};
+use assize_record::json::merged;
 use assize_record::limits;
 use serde_json::{Value, json};
 
-use super::{Console, Result, audit, progress, render};
-use crate::json::merged;
+use super::{audit, progress};
+use crate::console::{Console, Result, status_of};
+use crate::render;
+use crate::witness::keys;
 
 /// How a proof opens, which tells it from an export.
 const PROOF: &[u8] = b"c2sp.org/tlog-proof";
@@ -94,7 +97,7 @@ impl Verify {
         if self.witnessed {
             addresses = Kernel::open()?.witnesses()?;
             if addresses.is_empty() {
-                return Err(super::cosign::NO_WITNESS.into());
+                return Err(super::ledger::NO_WITNESS.into());
             }
         }
         let (kept, heard) = (self.keeping.read()?, witness::hear(key, &addresses)?);
@@ -105,22 +108,6 @@ impl Verify {
 /// The checkpoint in a file.
 pub fn kept(path: &Path) -> Result<Kept> {
     Ok(Kept::read(&read_text(path)?).map_err(|error| format!("{}: {error}", path.display()))?)
-}
-
-/// A key, or the keys in the file that it names, one a line.
-pub fn keys(given: &str) -> Result<Vec<String>> {
-    if !Path::new(given).is_file() {
-        return Ok(vec![given.trim_start_matches('\u{feff}').trim().into()]);
-    }
-    let text = read_text(Path::new(given))?;
-    let lines =
-        text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let keys: Vec<String> = lines.map(str::to_owned).collect();
-    if keys.is_empty() {
-        Err(format!("{given} holds no key; put one on a line of its own").into())
-    } else {
-        Ok(keys)
-    }
 }
 
 pub fn verify(console: &Console, options: &Verify) -> Result<ExitCode> {
@@ -193,6 +180,44 @@ fn testimony(Witnessed { kept, witnesses, quorum, covered, uncovered }: &Witness
             }
             _ => format!("  {name} does not count: {}", fault.as_deref().unwrap_or_default()),
         });
+    }
+    lines
+}
+
+pub fn replay(console: &Console, record: &Record, policy: Option<&Path>) -> Result<ExitCode> {
+    let draft = policy.map(|file| Kernel::open()?.draft(file)).transpose()?;
+    let encoder = LazyEncoder::of_this_process(progress::watcher())?;
+    let replay = |source: Source<'_>| {
+        progress::during("replaying", || source.replay(draft.as_ref(), &encoder))
+    };
+    let found = match record.open()? {
+        Some((mut input, key)) => {
+            if audit::is_report(input.fill_buf()?) {
+                return Err("a report holds too little to replay; ask for `assize export`".into());
+            }
+            replay(Source::Export(&mut input, &key))
+        }
+        None => replay(Source::Store(Kernel::open()?.ledger())),
+    }?;
+    // Under a draft a difference is the answer that was asked for, and no fault.
+    let ok = draft.is_some() || found.mismatches.is_empty();
+    console
+        .result(&merged(&found, json!({ "ok": ok })), || replay_lines(&found, draft.is_some()))?;
+    Ok(status_of(ok))
+}
+
+fn replay_lines(found: &Audit, under_draft: bool) -> Vec<String> {
+    let mut lines = Vec::from_iter(found.mismatches.iter().map(|one| {
+        format!("{}  {} -> {}  {}", one.id.short(), one.sealed, one.replayed, one.summary)
+    }));
+    let verdicts = render::count(found.replayed, "verdict");
+    lines.push(match found.mismatches.len() {
+        others if under_draft => format!("The draft would change {others} of {verdicts}."),
+        0 => format!("Replayed {verdicts}: all the same."),
+        others => format!("Replayed {verdicts}: {others} came out otherwise."),
+    });
+    if let count @ 1.. = found.not_replayable {
+        lines.push(format!("{count} cannot be replayed: their input was withheld or erased."));
     }
     lines
 }

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 
 use assize_kernel::signin::Visit;
+use assize_record::Timestamp;
 use assize_record::passkey::Assertion;
 use axum::Json;
 use axum::extract::{ConnectInfo, Request, State};
@@ -13,15 +14,13 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::post;
 use maud::{Markup, html};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
-use super::fault::{Fault, Result};
+use super::error::{ApiError, Result};
 use super::html::{Page, href, shell};
-use super::route::{Body, Call, Kind, Nothing, Reach, Reply, Route, lend, query};
+use super::route::{ApiCall, Body, Nothing, Reach, Reply, Route, lend, query};
 use super::{Portal, signing};
-use crate::json::merged;
-use crate::serve::bearer_token;
+use crate::node::bearer_token;
 
 /// Either a name and a passphrase, or a ticket and a passkey's assertion.
 #[derive(Deserialize, JsonSchema)]
@@ -37,29 +36,40 @@ struct Credentials {
     assertion: Option<Assertion>,
 }
 
+#[derive(Serialize, JsonSchema)]
+struct SignedIn {
+    /// The bearer token.
+    token: String,
+    operator: String,
+    /// When the token lapses.
+    #[schemars(with = "String")]
+    expires: Timestamp,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Challenge {
+    /// To send back with the assertion.
+    ticket: String,
+    #[serde(flatten)]
+    request: signing::PasskeyRequest,
+}
+
 #[derive(Default, Deserialize)]
 struct Onward {
     next: Option<String>,
 }
 
 pub fn routes() -> Vec<Route> {
-    let sign_in = Route::new::<Credentials>(("post", "/login"), "Sign in", post(sign_in));
+    let sign_in = Route::new::<Credentials, SignedIn>(("post", "/login"), "Sign in", post(sign_in));
     let summary = "Get a challenge, to sign in with a passkey";
-    let challenge = Route::new::<Nothing>(("post", "/login/challenge"), summary, post(challenge));
-    let sign_out = Route::new::<Nothing>(("post", "/api/logout"), "Sign out", post(sign_out));
+    let challenge =
+        Route::new::<Nothing, Challenge>(("post", "/login/challenge"), summary, post(challenge));
+    let sign_out =
+        Route::new::<Nothing, Reply>(("post", "/api/logout"), "Sign out", post(sign_out));
     vec![
-        Route { reach: Reach::Anyone, ..sign_in }.gives(&[
-            ("token", "string", "The bearer token"),
-            ("operator", "string", "Who is signed in"),
-            ("expires", "string", "When the token lapses"),
-        ]),
-        Route { reach: Reach::Anyone, ..challenge }.gives(&[
-            ("ticket", "string", "To send back with the assertion"),
-            ("challenge", "string", "In base64url"),
-            ("rp_id", "string", "The relying party"),
-            ("credential_ids", "string[]", "The passkeys that work here"),
-        ]),
-        Route { kind: Kind::Command, ..sign_out },
+        Route { reach: Reach::Anyone, ..sign_in },
+        Route { reach: Reach::Anyone, ..challenge },
+        sign_out,
     ]
 }
 
@@ -78,7 +88,7 @@ pub async fn guard(State(portal): State<Portal>, mut request: Request, next: Nex
             next.run(request).await
         }
         Err(fault) if is_api => fault.into_response(),
-        Err(Fault { status: StatusCode::UNAUTHORIZED, .. }) => {
+        Err(ApiError { status: StatusCode::UNAUTHORIZED, .. }) => {
             let wanted = request.uri().path_and_query().map_or("/", |it| it.as_str());
             Redirect::to(&href("/login", [("next", wanted)])).into_response()
         }
@@ -89,7 +99,7 @@ pub async fn guard(State(portal): State<Portal>, mut request: Request, next: Nex
 async fn visit(portal: &Portal, token: Option<String>) -> Result<Visit> {
     let stranger = || {
         let fault = "sign in as an operator, with POST /login; an agent's token opens nothing here";
-        Fault::new(StatusCode::UNAUTHORIZED, fault)
+        ApiError::new(StatusCode::UNAUTHORIZED, fault)
     };
     let (token, shared) = (token.ok_or_else(stranger)?, portal.clone());
     let visit = lend(portal, move |kernel| Ok(shared.doorkeeper.visit(kernel, &token)?)).await?;
@@ -115,7 +125,9 @@ async fn sign_in(
             (None, Some((ticket, assertion))) => {
                 Ok(doorkeeper.admit_by_passkey(kernel, &ticket, &assertion)?)
             }
-            _ => Err(Fault::input("give `operator` and `passphrase`, or `ticket` and `assertion`")),
+            _ => Err(ApiError::input(
+                "give `operator` and `passphrase`, or `ticket` and `assertion`",
+            )),
         }
     });
     let (token, Visit { operator, expires, .. }) = admitted.await.map_err(|mut fault| {
@@ -124,7 +136,7 @@ async fn sign_in(
         }
         fault
     })?;
-    Ok(Json(json!({ "token": token, "operator": operator, "expires": expires })).into_response())
+    Ok(Json(SignedIn { token, operator, expires }).into_response())
 }
 
 async fn challenge(State(portal): State<Portal>) -> Result<Response> {
@@ -132,12 +144,12 @@ async fn challenge(State(portal): State<Portal>) -> Result<Response> {
     lend(&portal, move |kernel| {
         let (ticket, challenge) = shared.doorkeeper.challenge()?;
         let request = signing::request(&shared, challenge, shared.passkeys(kernel, None)?);
-        Ok(Json(merged(json!({ "ticket": ticket }), request)).into_response())
+        Ok(Json(Challenge { ticket, request }).into_response())
     })
     .await
 }
 
-async fn sign_out(Call { portal, visit, .. }: Call) -> Reply {
+async fn sign_out(ApiCall { portal, visit, .. }: ApiCall) -> Reply {
     portal.doorkeeper.leave(&visit);
     Reply::new("Signed out.").page("/login")
 }

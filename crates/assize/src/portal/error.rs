@@ -6,14 +6,14 @@ use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use maud::html;
-use serde_json::json;
 
 use super::html::{Chrome, Page, prose};
+use crate::console::Failure;
 
-pub type Result<T> = std::result::Result<T, Fault>;
+pub type Result<T> = std::result::Result<T, ApiError>;
 
 #[derive(Debug)]
-pub struct Fault {
+pub struct ApiError {
     pub status: StatusCode,
     pub message: String,
     retry_after: Option<u64>,
@@ -21,7 +21,7 @@ pub struct Fault {
     pub cause: Option<Box<Error>>,
 }
 
-impl Fault {
+impl ApiError {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
         Self { status, message: message.into(), retry_after: None, cause: None }
     }
@@ -47,7 +47,7 @@ impl Fault {
     }
 }
 
-impl From<Error> for Fault {
+impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
         let status = match &error {
             Error::Refused(_) => StatusCode::CONFLICT,
@@ -60,7 +60,7 @@ impl From<Error> for Fault {
     }
 }
 
-impl From<Barred> for Fault {
+impl From<Barred> for ApiError {
     fn from(barred: Barred) -> Self {
         let (status, retry_after) = match barred {
             Barred::Wrong => (StatusCode::FORBIDDEN, None),
@@ -71,9 +71,9 @@ impl From<Barred> for Fault {
     }
 }
 
-impl IntoResponse for Fault {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let mut response = (self.status, Json(json!({ "error": self.message }))).into_response();
+        let mut response = (self.status, Json(Failure { error: &self.message })).into_response();
         let challenge = (self.status == StatusCode::UNAUTHORIZED)
             .then(|| (header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")));
         let wait = self.retry_after.map(|seconds| (header::RETRY_AFTER, seconds.into()));

@@ -5,17 +5,17 @@ use std::rc::Rc;
 use std::sync::Mutex;
 
 use assize_kernel::{ActDecision, Audit, Decision, Kernel, LazyEncoder, Progress};
-use assize_record::{Hash, Timestamp};
+use assize_record::{Hash, Timestamp, lock};
 use axum::http::StatusCode;
 use maud::html;
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Map, Value};
 
-use super::fault::{Fault, Result};
+use super::error::{ApiError, Result};
 use super::html::{Page, line, prose, reasons, verdict};
 use super::pages::{ask, constitution, verify};
-use super::route::{Call, Nothing, Reply, Route};
-use crate::lock;
+use super::route::{ApiCall, Nothing, Reply, Route};
 
 /// Jobs that are remembered, and that may run at once.
 const KEPT: usize = 64;
@@ -25,18 +25,23 @@ const RUNNING: usize = 4;
 #[derive(Default)]
 pub struct Jobs(Mutex<VecDeque<Job>>);
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Job {
     pub id: String,
     pub task: Task,
+    /// What it is about.
     pub subject: String,
     pub running: bool,
+    /// The stages that have begun.
     pub stages: Vec<&'static str>,
+    /// Once it has ended, what `assize ask`, `replay` or `check` gives with `--json`.
+    #[schemars(with = "Option<Map<String, Value>>")]
     pub result: Option<Outcome>,
+    /// Why it failed.
     pub error: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Task {
     Ask,
@@ -54,43 +59,37 @@ pub enum Outcome {
     Ran(Decision),
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Started {
+    /// The job to follow at `/api/jobs/{id}`.
+    job: String,
+}
+
 pub fn routes() -> Vec<Route> {
-    let load = |_: &mut Kernel, call: &Call, _: &Nothing| {
+    let load = |_: &mut Kernel, call: &ApiCall, _: &Nothing| {
         let job = lock(&call.portal.jobs.0).iter().find(|job| job.id == call.id).cloned();
         let gone = "this server no longer has that job; the timeline has all that it sealed";
-        job.ok_or_else(|| Fault::new(StatusCode::NOT_FOUND, gone))
+        job.ok_or_else(|| ApiError::new(StatusCode::NOT_FOUND, gone))
     };
-    vec![Route::view("/jobs/{id}", "How far a job has come", load, page).gives(&[
-        ("id", "string", "The job"),
-        ("task", "string", "ask, verify, trial or run"),
-        ("subject", "string", "What it is about"),
-        ("running", "boolean", "Whether it still runs"),
-        ("stages", "string[]", "The stages that have begun"),
-        (
-            "result",
-            "object?",
-            "Once it has ended, what `assize ask`, `replay` or `check` gives with `--json`",
-        ),
-        ("error", "string?", "Why it failed"),
-    ])]
+    vec![Route::view("/jobs/{id}", "How far a job has come", load, page)]
 }
 
 /// Refuses more work while enough is under way.
-pub fn check_room(call: &Call) -> Result<()> {
+pub fn check_room(call: &ApiCall) -> Result<()> {
     if lock(&call.portal.jobs.0).iter().filter(|job| job.running).count() < RUNNING {
         return Ok(());
     }
     let fault = format!("{RUNNING} jobs are running; wait for one to end");
-    Err(Fault::new(StatusCode::TOO_MANY_REQUESTS, fault))
+    Err(ApiError::new(StatusCode::TOO_MANY_REQUESTS, fault))
 }
 
 /// Starts `work`, and leads to the page that follows it.
 pub fn start(
-    call: &Call,
+    call: &ApiCall,
     reply: Reply,
     (task, subject): (Task, &str),
     work: impl FnOnce(&mut Kernel, &LazyEncoder) -> Result<Outcome> + Send + 'static,
-) -> Reply {
+) -> Reply<Started> {
     let mut jobs = lock(&call.portal.jobs.0);
     let id =
         Hash::of(format!("{} {:?}", Timestamp::now(), jobs.front().map(|job| &job.id))).short();
@@ -107,7 +106,7 @@ pub fn start(
     if let Some(oldest) = jobs.iter().rposition(|job| !job.running).filter(|_| jobs.len() > KEPT) {
         jobs.remove(oldest);
     }
-    let call = Call { id: id.clone(), ..call.clone() };
+    let call = ApiCall { id: id.clone(), ..call.clone() };
     tokio::spawn(async move {
         let done = call.kernel(|kernel, call| {
             let call = call.clone();
@@ -124,10 +123,10 @@ pub fn start(
             }
         });
     });
-    reply.page(format!("/jobs/{id}")).with(json!({ "job": id }))
+    reply.page(format!("/jobs/{id}")).with(Started { job: id })
 }
 
-fn update(call: &Call, change: impl FnOnce(&mut Job)) {
+fn update(call: &ApiCall, change: impl FnOnce(&mut Job)) {
     if let Some(job) = lock(&call.portal.jobs.0).iter_mut().find(|job| job.id == call.id) {
         change(job);
     }

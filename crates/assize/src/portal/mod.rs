@@ -3,14 +3,12 @@
 //! made from the same rows.
 
 mod access;
-mod fault;
+mod error;
 mod html;
 mod jobs;
 mod openapi;
 mod pages;
 mod route;
-mod shapes;
-mod signing;
 
 use std::sync::Arc;
 
@@ -22,9 +20,11 @@ use axum::response::Response;
 use axum::routing::{any, get};
 use axum::{Json, Router};
 
-use crate::serve::Node;
-use fault::Fault;
+use crate::node::Node;
+use error::ApiError;
 use route::{Reach, Route};
+
+mod signing;
 
 /// Bytes in one request. The largest is a draft of the constitution, spelled as JSON.
 const BODY_BYTES: usize = 2 * assize_record::limits::RECORD_BYTES;
@@ -81,14 +81,14 @@ pub fn routes(node: Node) -> Router {
         open = open.route(path, get(move || async move { ([(header::CONTENT_TYPE, kind)], body) }));
     }
     for path in ["/api", "/api/", "/api/{*rest}"] {
-        guarded = guarded.route(path, any(|| async { Fault::missing() }));
+        guarded = guarded.route(path, any(|| async { ApiError::missing() }));
     }
     guarded
         .route_layer(from_fn_with_state(portal.clone(), access::guard))
         .merge(open.layer(DefaultBodyLimit::max(SIGN_IN_BYTES)))
         .route("/login", get(access::page))
         .route("/openapi.json", get(|| async { Json(openapi::document()) }))
-        .route("/{*rest}", any(|| async { Fault::missing().page(None) }))
+        .route("/{*rest}", any(|| async { ApiError::missing().page(None) }))
         .layer(DefaultBodyLimit::max(BODY_BYTES))
         .layer(map_response(protect))
         .with_state(portal)

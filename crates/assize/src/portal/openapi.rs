@@ -1,27 +1,22 @@
-//! The OpenAPI description, and the page that shows it. Both are made from the table of routes.
+//! The OpenAPI description, and the page that shows it. Both are made from the table of routes, and
+//! from the types that the routes take and give.
 
+use assize_record::json::merged;
 use maud::{Markup, html};
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
 use super::html::{Page, prose};
-use super::route::{Fields, Kind, Nothing, Reach, Route};
-use super::shapes::SHAPES;
-use crate::json::merged;
+use super::route::{Kind, Nothing, Reach, Route};
+use super::signing::PasskeyRequest;
+use crate::console::Failure;
 
 const ABOUT: &str = "All that the portal's pages show and do. Sign in with `POST /login`, and send \
     the token as `Authorization: Bearer TOKEN`. A signed command also takes your `passphrase`, each \
     time. A list gives `next`, which you send as `before` until it is null. Text in an answer may be \
     an agent's: show it only as text.";
 
-const REPLY: Fields = &[
-    ("message", "string", "What was done, for a person"),
-    ("page", "string?", "The page that shows it"),
-];
-const CHALLENGE: Fields = &[
-    ("challenge", "string", "The SHA-256 of the statement to sign, in base64url"),
-    ("rp_id", "string", "The relying party"),
-    ("credential_ids", "string[]", "Your passkeys"),
-];
 const FAULTS: [(&str, &str); 7] = [
     ("400", "The request is malformed, or names nothing that exists"),
     ("401", "Nobody is signed in"),
@@ -34,23 +29,22 @@ const FAULTS: [(&str, &str); 7] = [
 
 pub fn routes() -> Vec<Route> {
     let route = Route::data("/openapi.json", "This description", |_, _, Nothing {}| Ok(document()));
-    vec![route.shown("/reference", |_, _, _| Ok(()), reference).gives(&[
-        ("openapi", "string", "The version of OpenAPI"),
-        ("info", "object", "About this API"),
-        ("security", "object[]", "How a call is authenticated"),
-        ("paths", "object", "The operations"),
-        ("components", "object", "What they share"),
-    ])]
+    vec![route.shown("/reference", |_, _, _| Ok(()), reference)]
+}
+
+/// It collects the shapes that answers share.
+fn generator() -> SchemaGenerator {
+    let settings = SchemaSettings::draft2020_12().for_serialize();
+    settings.with(|it| it.definitions_path = "/components/schemas".into()).into_generator()
 }
 
 pub fn document() -> Value {
-    let mut paths = Map::new();
+    let (mut paths, mut shapes) = (Map::new(), generator());
     for route in super::table() {
         let path = paths.entry(&route.path).or_insert(json!({}));
-        *path = merged(&*path, json!({ route.method: operation(&route) }));
+        *path = merged(&*path, json!({ route.method: operation(&route, &mut shapes) }));
     }
-    let fault =
-        json!({ "schema": object(&[&[("error", "string", "The cause, and what to do next")]]) });
+    let fault = json!({ "schema": Failure::json_schema(&mut shapes) });
     let faults = FAULTS.map(|(status, about)| {
         (status.into(), json!({ "description": about, "content": { "application/json": fault } }))
     });
@@ -62,22 +56,22 @@ pub fn document() -> Value {
         "components": {
             "securitySchemes": { "operator": { "type": "http", "scheme": "bearer" } },
             "responses": Map::from_iter(faults),
-            "schemas": Map::from_iter(SHAPES.iter().map(|&(name, parts)| (name.into(), object(parts)))),
+            "schemas": shapes.definitions(),
         },
     })
 }
 
-fn operation(route: &Route) -> Value {
+fn operation(route: &Route, shapes: &mut SchemaGenerator) -> Value {
     let content = |schema: Value| json!({ "application/json": { "schema": schema } });
     let done = match route.kind {
-        Kind::Plain => content(object(&[route.fields])),
-        Kind::Command | Kind::Signed => content(object(&[REPLY, route.fields])),
+        Kind::Plain | Kind::Signed => content((route.output)(shapes).into()),
         Kind::Download => json!({ "application/jsonl": { "schema": { "type": "string" } } }),
     };
     let mut responses = json!({ "200": { "description": "Done", "content": done } });
     if route.kind == Kind::Signed {
         let about = "It waits for a passkey. Post the answer to `/api/assertion`";
-        let waits = json!({ "description": about, "content": content(object(&[CHALLENGE])) });
+        let request = content(PasskeyRequest::json_schema(shapes).into());
+        let waits = json!({ "description": about, "content": request });
         responses = merged(responses, json!({ "202": waits }));
     }
     let faults = FAULTS.map(|(status, _)| {
@@ -87,7 +81,7 @@ fn operation(route: &Route) -> Value {
         route.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
     let in_path = in_path
         .map(|name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } }));
-    let in_query = inputs(route).filter(|_| route.method == "get").map(|(name, schema, required)| {
+    let in_query = fields(&route.input).filter(|_| route.method == "get").map(|(name, schema, required)| {
         let about = schema.get("description");
         json!({ "name": name, "in": "query", "required": required, "description": about, "schema": schema })
     });
@@ -109,47 +103,43 @@ fn operation(route: &Route) -> Value {
     operation
 }
 
-/// Each field of a route's query or body, with its schema and whether it is required.
-fn inputs(route: &Route) -> impl Iterator<Item = (&String, &Value, bool)> {
-    let required = route.input.get("required").and_then(Value::as_array);
-    let fields = route.input.get("properties").and_then(Value::as_object).into_iter().flatten();
-    fields.map(move |(name, schema)| {
-        (name, schema, required.is_some_and(|all| all.contains(&json!(name))))
+/// Each field of an object in any of its forms, with its schema and whether it is required.
+fn fields(object: &Value) -> impl Iterator<Item = (&String, &Value, bool)> {
+    [object].into_iter().chain(choices(object)).flat_map(|form| {
+        let required = form.get("required").and_then(Value::as_array);
+        let fields = form.get("properties").and_then(Value::as_object).into_iter().flatten();
+        fields.map(move |(name, schema)| {
+            (name, schema, required.is_some_and(|all| all.contains(&json!(name))))
+        })
     })
 }
 
-fn object(parts: &[Fields]) -> Value {
-    let fields = || parts.iter().copied().flatten();
-    let properties = fields().map(|&(name, kind, about)| {
-        (name.into(), merged(typed(kind), json!({ "description": about })))
-    });
-    let required = fields().filter(|(_, kind, _)| !kind.ends_with('?')).map(|(name, ..)| name);
-    json!({ "type": "object", "properties": Map::from_iter(properties), "required": Vec::from_iter(required) })
+fn choices(schema: &Value) -> impl Iterator<Item = &Value> {
+    ["anyOf", "oneOf", "enum"].into_iter().filter_map(|key| schema.get(key)?.as_array()).flatten()
 }
 
-/// The schema of a type, as [`Fields`] spells it.
-fn typed(kind: &str) -> Value {
-    if let Some(kind) = kind.strip_suffix('?') {
-        json!({ "anyOf": [typed(kind), { "type": "null" }] })
-    } else if let Some(kind) = kind.strip_suffix("[]") {
-        json!({ "type": "array", "items": typed(kind) })
-    } else if kind.starts_with(char::is_uppercase) {
-        json!({ "$ref": format!("#/components/schemas/{kind}") })
-    } else if kind.contains('|') {
-        json!({ "anyOf": Vec::from_iter(kind.split('|').map(typed)) })
-    } else {
-        json!({ "type": kind })
+/// A schema's type in short, such as `Hold[]` or `string|null`.
+fn type_of(schema: &Value) -> String {
+    let choices = Vec::from_iter(choices(schema).map(type_of));
+    let named = ["$ref", "const", "type"].into_iter().find_map(|key| schema.get(key));
+    match (named.unwrap_or(schema), schema.get("items")) {
+        _ if !choices.is_empty() => choices.join("|"),
+        (_, Some(item)) => type_of(item) + "[]",
+        (Value::String(name), _) => name.rsplit('/').next().unwrap_or_default().into(),
+        (Value::Array(types), _) => Vec::from_iter(types.iter().map(type_of)).join("|"),
+        _ => "any".into(),
     }
 }
 
 fn reference((): &(), _: &Nothing) -> Page {
+    let mut shapes = generator();
     let body = html! {
-        div.card.rows { @for route in super::table() { (described(&route)) } }
+        div.card.rows { @for route in super::table() { (described(&route, &mut shapes)) } }
         section {
             h2 { "Shapes" }
             div.card.rows {
-                @for (name, parts) in SHAPES {
-                    details { summary { code.grow { (name) } } dl.facts { @for fields in *parts { (listed("", fields)) } } }
+                @for (name, shape) in shapes.definitions() {
+                    details { summary { code.grow { (name) } } p.meta { (type_of(shape)) } dl.facts { (listed("", shape)) } }
                 }
             }
         }
@@ -158,29 +148,26 @@ fn reference((): &(), _: &Nothing) -> Page {
     Page { lead: prose(ABOUT), tools, ..Page::new("API", body) }
 }
 
-fn described(route: &Route) -> Markup {
+fn described(route: &Route, shapes: &mut SchemaGenerator) -> Markup {
     html! {
         details {
             summary {
                 span.grow { code { (route.method.to_uppercase()) " " (route.path) } span.meta { (route.summary) } }
                 @if route.kind == Kind::Signed { span.badge.warn { "signed" } }
             }
-            dl.facts {
-                @for (name, schema, required) in inputs(route) {
-                    dt { "Takes " code { (name) } }
-                    dd {
-                        (prose(schema.get("description").and_then(Value::as_str).unwrap_or_default()))
-                        @if required { " Required." }
-                    }
-                }
-                (listed("Gives ", route.fields))
-            }
+            dl.facts { (listed("Takes ", &route.input)) (listed("Gives ", (route.output)(shapes).as_value())) }
         }
     }
 }
 
-fn listed(verb: &str, fields: Fields) -> Markup {
+fn listed(verb: &str, object: &Value) -> Markup {
     html! {
-        @for (name, kind, about) in fields { dt { (verb) code { (name) } } dd { (prose(about)) " " code.meta { (kind) } } }
+        @for (name, schema, required) in fields(object) {
+            dt { (verb) code { (name) } }
+            dd {
+                (prose(schema.get("description").and_then(Value::as_str).unwrap_or_default()))
+                " " code.meta { (type_of(schema)) @if !required { "?" } }
+            }
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use assize_kernel::signin::Visit;
 use assize_kernel::{Kernel, Signer};
+use assize_record::json::merged;
 use axum::extract::rejection::JsonRejection;
 use axum::extract::{ConnectInfo, FromRequest, FromRequestParts, Query, RawPathParams, Request};
 use axum::http::request::Parts;
@@ -11,21 +12,16 @@ use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use axum::{Json, RequestPartsExt};
-use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::Portal;
-use super::fault::{Fault, Result};
+use super::error::{ApiError, Result};
 use super::html::{Chrome, Page};
-use super::signing::{self, Proof};
-use crate::json::merged;
-
-/// The fields of an answer: each one's name, JSON type and meaning. A type ends in `?` if the
-/// field can be null or absent, and before that in `[]` for a list. One with a capital is a shape's name.
-pub type Fields = &'static [(&'static str, &'static str, &'static str)];
+use super::signing::Proof;
+use super::{Portal, signing};
 
 /// One operation of the API.
 pub struct Route {
@@ -36,7 +32,8 @@ pub struct Route {
     pub kind: Kind,
     /// The schema of its query or body.
     pub input: Value,
-    pub fields: Fields,
+    /// The schema of its answer.
+    pub output: fn(&mut SchemaGenerator) -> Schema,
     pub handler: MethodRouter<Portal>,
     /// The page that shows the same.
     pub page: Option<(&'static str, MethodRouter<Portal>)>,
@@ -50,10 +47,8 @@ pub enum Reach {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
-    /// It answers with its fields.
+    /// It answers with JSON.
     Plain,
-    /// It answers with a [`Reply`].
-    Command,
     /// The same, or with a challenge for a passkey.
     Signed,
     /// It answers with JSON Lines.
@@ -62,7 +57,7 @@ pub enum Kind {
 
 /// A request of an operator who is signed in.
 #[derive(Clone)]
-pub struct Call {
+pub struct ApiCall {
     pub(super) portal: Portal,
     pub visit: Visit,
     pub address: IpAddr,
@@ -71,15 +66,19 @@ pub struct Call {
 }
 
 /// What a command did.
-#[derive(Debug, Serialize)]
-pub struct Reply {
+#[derive(Serialize, JsonSchema)]
+pub struct Reply<T = NoMore> {
+    /// What was done, for a person.
     message: String,
     /// The page that shows it.
     #[serde(skip_serializing_if = "Option::is_none")]
     page: Option<String>,
     #[serde(flatten)]
-    more: Value,
+    more: T,
 }
+
+#[derive(Serialize, JsonSchema)]
+pub struct NoMore {}
 
 /// No query, or no body.
 #[derive(Deserialize, JsonSchema)]
@@ -100,43 +99,33 @@ pub struct Body(pub Map<String, Value>);
 pub trait Input: DeserializeOwned + JsonSchema + Send + 'static {}
 impl<T: DeserializeOwned + JsonSchema + Send + 'static> Input for T {}
 
-type Load<Q, T> = fn(&mut Kernel, &Call, &Q) -> Result<T>;
+pub trait Output: Serialize + JsonSchema + Send + 'static {}
+impl<T: Serialize + JsonSchema + Send + 'static> Output for T {}
+
+type Load<Q, T> = fn(&mut Kernel, &ApiCall, &Q) -> Result<T>;
 
 impl Route {
-    pub fn new<I: Input>(
+    pub fn new<I: Input, T: Output>(
         (method, path): (&'static str, &str),
         summary: &'static str,
         handler: MethodRouter<Portal>,
     ) -> Self {
-        let (reach, kind, input) = (Reach::Operator, Kind::Plain, schema::<I>());
-        Self {
-            method,
-            path: path.into(),
-            summary,
-            reach,
-            kind,
-            input,
-            fields: &[],
-            handler,
-            page: None,
-        }
+        let (reach, kind, path) = (Reach::Operator, Kind::Plain, path.into());
+        let (input, output) = (schema::<I>(), T::json_schema);
+        Self { method, path, summary, reach, kind, input, output, handler, page: None }
     }
 
     /// JSON at `/api` and `path`.
-    pub fn data<Q: Input, T: Serialize + Send + 'static>(
-        path: &str,
-        summary: &'static str,
-        load: Load<Q, T>,
-    ) -> Self {
-        let handler = get(move |call: Call, uri: Uri| async move {
+    pub fn data<Q: Input, T: Output>(path: &str, summary: &'static str, load: Load<Q, T>) -> Self {
+        let handler = get(move |call: ApiCall, uri: Uri| async move {
             let query = query::<Q>(&uri)?;
             call.kernel(move |kernel, call| call.look(kernel, load, &query)).await.map(Json)
         });
-        Self::new::<Q>(("get", &format!("/api{path}")), summary, handler)
+        Self::new::<Q, T>(("get", &format!("/api{path}")), summary, handler)
     }
 
     /// The same, and a page at `path` that shows it.
-    pub fn view<Q: Input, T: Serialize + Send + 'static>(
+    pub fn view<Q: Input, T: Output>(
         path: &'static str,
         summary: &'static str,
         load: Load<Q, T>,
@@ -152,7 +141,7 @@ impl Route {
         load: Load<Q, T>,
         show: fn(&T, &Q) -> Page,
     ) -> Self {
-        let page = get(move |call: Call, uri: Uri| async move {
+        let page = get(move |call: ApiCall, uri: Uri| async move {
             let shown = call.kernel(move |kernel, call| {
                 let chrome = Chrome::new(kernel, call, &uri)?;
                 let page =
@@ -168,46 +157,42 @@ impl Route {
     }
 
     /// A change that takes no signature.
-    pub fn command<I: Input>(
+    pub fn command<I: Input, T: Output>(
         path: &str,
         summary: &'static str,
-        act: fn(&mut Kernel, &Call, I) -> Result<Reply>,
+        act: fn(&mut Kernel, &ApiCall, I) -> Result<Reply<T>>,
     ) -> Self {
-        let handler = post(move |call: Call, body: Body| async move {
+        let handler = post(move |call: ApiCall, body: Body| async move {
             let input = body.read()?;
             call.kernel(move |kernel, call| act(kernel, call, input)).await
         });
-        Self {
-            kind: Kind::Command,
-            ..Self::new::<I>(("post", &format!("/api{path}")), summary, handler)
-        }
+        Self::new::<I, Reply<T>>(("post", &format!("/api{path}")), summary, handler)
     }
 
     /// A change that the operator signs, afresh.
-    pub fn signed<I: Input>(
+    pub fn signed<I: Input, T: Output>(
         path: &str,
         summary: &'static str,
-        act: fn(&mut Kernel, &Call, &Signer, I) -> Result<Reply>,
+        act: fn(&mut Kernel, &ApiCall, &Signer, I) -> Result<Reply<T>>,
     ) -> Self {
-        let handler = post(move |call: Call, mut body: Body| async move {
+        let handler = post(move |call: ApiCall, mut body: Body| async move {
             let proof = Proof::FIELDS.into_iter().filter_map(|name| body.0.remove_entry(name));
             let (proof, input) = (Body(proof.collect()).read()?, body.read()?);
-            signing::sign(call, proof, move |kernel, call, signer| act(kernel, call, signer, input))
-                .await
+            signing::sign(call, proof, move |kernel, call, signer| {
+                act(kernel, call, signer, input).map(Reply::into_response)
+            })
+            .await
         });
-        let mut route = Self::new::<I>(("post", &format!("/api{path}")), summary, handler);
+        let mut route =
+            Self::new::<I, Reply<T>>(("post", &format!("/api{path}")), summary, handler);
         let fields = |schema: &Value| schema.get("properties").cloned().unwrap_or(json!({}));
         let properties = merged(fields(&route.input), fields(&schema::<Proof>()));
         route.input = merged(route.input, json!({ "properties": properties }));
         Self { kind: Kind::Signed, ..route }
     }
-
-    pub fn gives(self, fields: Fields) -> Self {
-        Self { fields, ..self }
-    }
 }
 
-impl Call {
+impl ApiCall {
     /// Lends `work` a kernel, on a thread that may block.
     pub async fn kernel<T: Send + 'static>(
         &self,
@@ -221,7 +206,7 @@ impl Call {
     fn look<Q, T>(&self, kernel: &mut Kernel, load: Load<Q, T>, query: &Q) -> Result<T> {
         load(kernel, self, query).map_err(|fault| match fault.status {
             StatusCode::BAD_REQUEST if !self.id.is_empty() => {
-                Fault::new(StatusCode::NOT_FOUND, fault.message)
+                ApiError::new(StatusCode::NOT_FOUND, fault.message)
             }
             _ => fault,
         })
@@ -234,31 +219,31 @@ pub(super) async fn lend<T: Send + 'static>(
 ) -> Result<T> {
     let lent = portal.node.kernel(move |kernel| match work(kernel) {
         // The node must hear of it, since it drops the connections of a database that went away.
-        Err(Fault { cause: Some(error), .. }) => Err(*error),
+        Err(ApiError { cause: Some(error), .. }) => Err(*error),
         result => Ok(result),
     });
     lent.await?
 }
 
-impl FromRequestParts<Portal> for Call {
-    type Rejection = Fault;
+impl FromRequestParts<Portal> for ApiCall {
+    type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, portal: &Portal) -> Result<Self> {
-        let params = parts.extract::<RawPathParams>().await.map_err(Fault::input)?;
+        let params = parts.extract::<RawPathParams>().await.map_err(ApiError::input)?;
         let id = params.iter().next().map(|(_, id)| id.to_owned()).unwrap_or_default();
         let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>().map(|peer| peer.ip());
-        let (address, visit) = peer.zip(parts.extensions.remove()).ok_or_else(Fault::missing)?;
+        let (address, visit) = peer.zip(parts.extensions.remove()).ok_or_else(ApiError::missing)?;
         Ok(Self { portal: portal.clone(), visit, address, id })
     }
 }
 
 impl<S: Send + Sync> FromRequest<S> for Body {
-    type Rejection = Fault;
+    type Rejection = ApiError;
 
     async fn from_request(request: Request, state: &S) -> Result<Self> {
         let refused = |rejection: JsonRejection| match rejection.status() {
-            StatusCode::UNPROCESSABLE_ENTITY => Fault::input("the body must be a JSON object"),
-            status => Fault::new(status, rejection.body_text()),
+            StatusCode::UNPROCESSABLE_ENTITY => ApiError::input("the body must be a JSON object"),
+            status => ApiError::new(status, rejection.body_text()),
         };
         let body = Option::<Json<_>>::from_request(request, state).await.map_err(refused)?;
         Ok(Self(body.map(|Json(body)| body).unwrap_or_default()))
@@ -267,25 +252,31 @@ impl<S: Send + Sync> FromRequest<S> for Body {
 
 impl Body {
     pub fn read<I: DeserializeOwned>(self) -> Result<I> {
-        serde_json::from_value(self.0.into()).map_err(Fault::input)
+        serde_json::from_value(self.0.into()).map_err(ApiError::input)
     }
 }
 
 impl Reply {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), page: None, more: json!({}) }
+        Self { message: message.into(), page: None, more: NoMore {} }
     }
+}
 
+impl<T> Reply<T> {
     pub fn page(self, page: impl Into<String>) -> Self {
         Self { page: Some(page.into()), ..self }
     }
 
-    pub fn with(self, more: Value) -> Self {
-        Self { more: merged(self.more, more), ..self }
+    pub fn with<U>(self, more: U) -> Reply<U> {
+        self.map(|_| more)
+    }
+
+    pub fn map<U>(self, more: impl FnOnce(T) -> U) -> Reply<U> {
+        Reply { message: self.message, page: self.page, more: more(self.more) }
     }
 }
 
-impl IntoResponse for Reply {
+impl<T: Serialize> IntoResponse for Reply<T> {
     fn into_response(self) -> Response {
         Json(self).into_response()
     }
@@ -295,8 +286,8 @@ impl IntoResponse for Reply {
 pub fn query<Q: DeserializeOwned>(uri: &Uri) -> Result<Q> {
     let is_filled = |pair: &&str| !matches!(pair.split_once('='), Some((_, "")));
     let filled = uri.query().unwrap_or_default().split('&').filter(is_filled);
-    let uri = format!("/?{}", Vec::from_iter(filled).join("&")).parse().map_err(Fault::input)?;
-    Ok(Query::try_from_uri(&uri).map_err(|rejection| Fault::input(rejection.body_text()))?.0)
+    let uri = format!("/?{}", Vec::from_iter(filled).join("&")).parse().map_err(ApiError::input)?;
+    Ok(Query::try_from_uri(&uri).map_err(|rejection| ApiError::input(rejection.body_text()))?.0)
 }
 
 fn schema<I: JsonSchema>() -> Value {

@@ -7,22 +7,20 @@ use std::time::Duration;
 
 use assize_kernel::signin::CHALLENGE_SECONDS;
 use assize_kernel::{Error, Kernel, Signer};
-use assize_record::Hash;
 use assize_record::passkey::Assertion;
+use assize_record::{Hash, lock};
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::Shared;
-use super::fault::{Fault, Result};
-use super::route::{Body, Call, Kind, Reply, Route};
-use crate::lock;
+use super::error::{ApiError, Result};
+use super::route::{ApiCall, Body, Kind, Reply, Route};
 
 /// How an operator signs.
 #[derive(Deserialize, JsonSchema)]
@@ -50,20 +48,20 @@ struct Ceremony {
 
 enum Event {
     Challenge(Hash),
-    Done(Result<Reply>),
+    Done(Result<Response>),
 }
 
 pub fn routes() -> Vec<Route> {
     let summary = "Answer the challenge of the command that waits, and get that command's result";
-    let route = Route::new::<Assertion>(("post", "/api/assertion"), summary, post(answer));
+    let route = Route::new::<Assertion, Reply>(("post", "/api/assertion"), summary, post(answer));
     vec![Route { kind: Kind::Signed, ..route }]
 }
 
 /// Runs `act` with the signer that `proof` gives.
 pub async fn sign(
-    call: Call,
+    call: ApiCall,
     proof: Proof,
-    act: impl FnOnce(&mut Kernel, &Call, &Signer) -> Result<Reply> + Send + 'static,
+    act: impl FnOnce(&mut Kernel, &ApiCall, &Signer) -> Result<Response> + Send + 'static,
 ) -> Result<Response> {
     match (proof.passphrase, proof.passkey) {
         (Some(passphrase), false) => {
@@ -72,23 +70,23 @@ pub async fn sign(
                 let signer = doorkeeper.unlock(kernel, call.address, name, &passphrase)?;
                 act(kernel, call, &signer)
             });
-            done.await.map(Reply::into_response)
+            done.await
         }
         (None, true) => begin(call, act).await,
-        _ => Err(Fault::input("this takes a signature; give `passphrase`, or set `passkey`")),
+        _ => Err(ApiError::input("this takes a signature; give `passphrase`, or set `passkey`")),
     }
 }
 
 async fn begin(
-    call: Call,
-    act: impl FnOnce(&mut Kernel, &Call, &Signer) -> Result<Reply> + Send + 'static,
+    call: ApiCall,
+    act: impl FnOnce(&mut Kernel, &ApiCall, &Signer) -> Result<Response> + Send + 'static,
 ) -> Result<Response> {
-    let own = |kernel: &mut Kernel, call: &Call| {
+    let own = |kernel: &mut Kernel, call: &ApiCall| {
         Ok(call.portal.passkeys(kernel, Some(&call.visit.operator))?)
     };
     let credential_ids = call.kernel(own).await?;
     if credential_ids.is_empty() {
-        return Err(Fault::input("you have no passkey for this address; give `passphrase`"));
+        return Err(ApiError::input("you have no passkey for this address; give `passphrase`"));
     }
     let ((answers, heard), (tell, events)) = (mpsc::channel(), unbounded_channel());
     let (ask, worker) = (tell.clone(), call.clone());
@@ -105,16 +103,16 @@ async fn begin(
     advance(&call, Ceremony { credential_ids, answers, events }).await
 }
 
-async fn answer(call: Call, body: Body) -> Result<Response> {
+async fn answer(call: ApiCall, body: Body) -> Result<Response> {
     let assertion = body.read()?;
     let ceremony = lock(&call.portal.ceremonies.0).remove(&call.visit.id).ok_or_else(unanswered)?;
     ceremony.answers.send(assertion).map_err(|_| unanswered())?;
     advance(&call, ceremony).await
 }
 
-async fn advance(call: &Call, mut ceremony: Ceremony) -> Result<Response> {
+async fn advance(call: &ApiCall, mut ceremony: Ceremony) -> Result<Response> {
     match ceremony.events.recv().await.ok_or_else(unanswered)? {
-        Event::Done(done) => done.map(Reply::into_response),
+        Event::Done(done) => done,
         Event::Challenge(challenge) => {
             let request = request(&call.portal, challenge, ceremony.credential_ids.clone());
             let mut waiting = lock(&call.portal.ceremonies.0);
@@ -125,10 +123,24 @@ async fn advance(call: &Call, mut ceremony: Ceremony) -> Result<Response> {
     }
 }
 
-/// What a browser needs to have a passkey answer `challenge`.
-pub(super) fn request(portal: &Shared, challenge: Hash, credential_ids: Vec<String>) -> Value {
+/// What a browser needs to have a passkey answer a challenge.
+#[derive(Serialize, JsonSchema)]
+pub struct PasskeyRequest {
+    /// The SHA-256 of the statement to sign, in base64url.
+    challenge: String,
+    /// The relying party.
+    rp_id: String,
+    /// The passkeys that can answer.
+    credential_ids: Vec<String>,
+}
+
+pub(super) fn request(
+    portal: &Shared,
+    challenge: Hash,
+    credential_ids: Vec<String>,
+) -> PasskeyRequest {
     let challenge = BASE64_URL_SAFE_NO_PAD.encode(challenge.0);
-    json!({ "challenge": challenge, "rp_id": portal.rp_id(), "credential_ids": credential_ids })
+    PasskeyRequest { challenge, rp_id: portal.rp_id().into(), credential_ids }
 }
 
 fn unanswered() -> Error {

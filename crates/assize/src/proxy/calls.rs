@@ -8,8 +8,8 @@ use assize_kernel::{HostResult, Kernel};
 use serde_json::{Value, json};
 
 use super::link::{Awaited, End, Link, Running, tell, warn};
-use super::message::Call;
-use crate::cli::Result;
+use super::message::ClientCall;
+use crate::console::Result;
 
 /// How long a server has for one page of its tools, and how many pages it may have.
 const LISTING: Duration = Duration::from_secs(60);
@@ -27,7 +27,7 @@ struct Judge<'a> {
 }
 
 /// Judges calls until the client has left.
-pub fn judge(kernel: Kernel, link: &Link, calls: &Receiver<Call>) {
+pub fn judge(kernel: Kernel, link: &Link, calls: &Receiver<ClientCall>) {
     let mut judge = Judge { kernel, link, listed: Vec::new(), asked: 0 };
     for call in calls {
         let refusal = match judge.resumed(&call).map_or_else(|| judge.cross(&call), Ok) {
@@ -36,7 +36,7 @@ pub fn judge(kernel: Kernel, link: &Link, calls: &Receiver<Call>) {
                 continue;
             }
             Ok(Crossing::Refuse(refusal)) => refusal,
-            Err(error) => crate::wording::blocked(&error),
+            Err(error) => assize_hosts::blocked(&error),
         };
         let wanted = link.state().awaited.remove(&call.id.to_string()).is_some();
         if wanted {
@@ -46,7 +46,7 @@ pub fn judge(kernel: Kernel, link: &Link, calls: &Receiver<Call>) {
 }
 
 /// Gives the server a call, unless the client has cancelled it meanwhile.
-fn pass(link: &Link, mut call: Call, passed: Passed) {
+fn pass(link: &Link, mut call: ClientCall, passed: Passed) {
     let (key, line) = (call.id.to_string(), std::mem::take(&mut call.line));
     link.send_if(&line, || {
         let mut state = link.state();
@@ -63,7 +63,7 @@ fn pass(link: &Link, mut call: Call, passed: Passed) {
 impl Judge<'_> {
     /// A server can pause a call to ask for input, and the client then sends the call again with it.
     /// If `call` is such a repeat, this is the verdict that it already has, while that holds.
-    fn resumed(&self, call: &Call) -> Option<Crossing> {
+    fn resumed(&self, call: &ClientCall) -> Option<Crossing> {
         let (inputs, token) = (call.params.get("inputResponses"), call.params.get("requestState"));
         inputs.or(token)?;
         let mut state = self.link.state();
@@ -86,7 +86,7 @@ impl Judge<'_> {
         Some(Crossing::Pass(Box::new(running.passed)))
     }
 
-    fn cross(&mut self, call: &Call) -> Result<Crossing> {
+    fn cross(&mut self, call: &ClientCall) -> Result<Crossing> {
         // The tools are listed afresh for each call, unless the server is busy with another: one that
         // does a single thing at a time would not answer until that is over.
         let stale = || std::mem::take(&mut self.link.state().stale);
@@ -98,14 +98,14 @@ impl Judge<'_> {
         let named = |tool: &&Value| tool.get("name").is_some_and(|name| *name == call.tool);
         let (shown, roots) = (state.shown.iter().find(named).cloned(), state.roots.clone());
         drop(state);
-        let Call { tool, arguments, .. } = call;
+        let ClientCall { tool, arguments, .. } = call;
         let (listed, shown, roots) = (&self.listed, shown.as_ref(), &roots);
         let call = ProxiedCall { tool, reads: call.reads, arguments, listed, shown, roots };
         Ok(self.kernel.cross(&self.link.server, &call)?)
     }
 
     /// Asks the server for its tools, since it may change one without a word.
-    fn list(&mut self, like: &Call) -> Result<Vec<Value>> {
+    fn list(&mut self, like: &ClientCall) -> Result<Vec<Value>> {
         let revision = Some(like.revision()).filter(|meta| !meta.is_empty());
         let (mut tools, mut cursor) = (Vec::new(), None);
         for _ in 0..PAGES {

@@ -7,10 +7,11 @@ use std::sync::mpsc::Sender;
 use std::sync::{Mutex, MutexGuard};
 
 use assize_kernel::organ::{Passed, Proxied};
+use assize_record::lock;
 use serde_json::Value;
 
-use super::message::{self, Call};
-use crate::lock;
+use super::message;
+use super::message::ClientCall;
 
 pub struct Link {
     pub server: Proxied,
@@ -44,7 +45,7 @@ pub enum Awaited {
 }
 
 pub struct Running {
-    pub call: Call,
+    pub call: ClientCall,
     pub passed: Passed,
     /// The client no longer wants it. The server may still be at work.
     pub cancelled: bool,
@@ -132,5 +133,5 @@ pub fn tell(line: impl AsRef<[u8]>) {
 
 /// Says on standard error, which hosts keep in a log, what went wrong beside the messages.
 pub fn warn(fault: &str) {
-    crate::cli::Console { json: false }.fail(fault);
+    crate::console::Console { json: false }.fail(fault);
 }

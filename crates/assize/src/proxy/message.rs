@@ -3,13 +3,12 @@
 use std::collections::HashSet;
 use std::fmt;
 
+use assize_record::json::is_crowded;
 use assize_record::limits::MESSAGE_VALUES;
 use serde::Deserialize;
 use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
-
-use crate::json::is_crowded;
 
 const CALL: &str = "tools/call";
 /// It is judged as a call is, since a resource may be a file.
@@ -52,13 +51,13 @@ pub struct Address {
 
 /// One line from the client.
 pub enum Message<'a> {
-    Call(Box<Call>),
+    Call(Box<ClientCall>),
     /// One message or a batch, with no call in it.
     Others(Vec<Envelope<'a>>),
 }
 
 /// A `tools/call` or a `resources/read` request.
-pub struct Call {
+pub struct ClientCall {
     pub id: Value,
     /// Whether it reads a resource. Its tool is then its method.
     pub reads: bool,
@@ -83,7 +82,7 @@ impl<'a> Message<'a> {
         }
         let Ok(batch) = serde_json::from_str::<Vec<&RawValue>>(whole.get()) else {
             let message = Envelope::read(whole).and_then(|envelope| match envelope.is_call() {
-                true => Call::of(envelope, line).map(|call| Self::Call(call.into())),
+                true => ClientCall::of(envelope, line).map(|call| Self::Call(call.into())),
                 false => Ok(Self::Others(vec![envelope])),
             });
             return message.map_err(|fault| invalid(whole, &fault));
@@ -110,7 +109,7 @@ impl<'a> Envelope<'a> {
     }
 }
 
-impl Call {
+impl ClientCall {
     fn of(Envelope { id, method, params, .. }: Envelope<'_>, line: &[u8]) -> Result<Self, String> {
         let id = id.filter(|id| id.is_string() || id.is_i64() || id.is_u64());
         let id = id.ok_or("a call needs an id that is a string or an integer")?;
@@ -153,7 +152,7 @@ impl Call {
         }
         let result = json!({ "content": [{ "type": "text", "text": text }], "isError": true });
         let stateless = (!self.revision().is_empty()).then(|| json!({ "resultType": "complete" }));
-        let result = crate::json::merged(result, stateless.into());
+        let result = assize_record::json::merged(result, stateless.into());
         json!({ "jsonrpc": "2.0", "id": self.id, "result": result })
     }
 }

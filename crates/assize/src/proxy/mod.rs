@@ -20,7 +20,7 @@ use assize_kernel::Kernel;
 use assize_kernel::organ::Wire;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::cli::{Console, Result, cwd};
+use crate::console::{Console, Result, cwd};
 use link::{End, Link};
 
 /// How many calls may wait for a verdict before the client is no longer read.

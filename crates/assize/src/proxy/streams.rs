@@ -12,7 +12,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::link::{Awaited, End, Link, Paused, State, tell, warn};
-use super::message::{self, Address, Call, Envelope, Message};
+use super::message;
+use super::message::{Address, ClientCall, Envelope, Message};
 
 /// Bytes in one line from a server, which may hold a whole media file.
 const REPLY_BYTES: usize = 16 * limits::MESSAGE_BYTES;
@@ -33,7 +34,7 @@ fn lines(mut input: impl BufRead, limit: usize) -> impl Iterator<Item = Option<V
     })
 }
 
-pub fn from_client(link: &Arc<Link>, input: impl BufRead, calls: &SyncSender<Call>) {
+pub fn from_client(link: &Arc<Link>, input: impl BufRead, calls: &SyncSender<ClientCall>) {
     for line in lines(input, limits::MESSAGE_BYTES) {
         let Some(mut line) = line else {
             let fault = format!("it is over the limit of {} bytes", limits::MESSAGE_BYTES);

@@ -1,4 +1,5 @@
-//! Lets agents in: each by its token, and within its limits.
+//! Lets requests in: only under a name of this server, and each agent by its token and within its
+//! limits.
 
 use std::collections::HashMap;
 use std::future::ready;
@@ -7,18 +8,22 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use assize_kernel::Error;
+use assize_kernel::relay::is_loopback;
+use assize_mcp::Bearer;
+use assize_record::lock;
 use axum::body::HttpBody;
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use tokio::sync::Semaphore;
+use url::{Host, Url};
 
-use super::{Node, refusal};
-use crate::lock;
+use super::refusal;
+use crate::node::{Node, bearer_token};
 
 /// An agent may use this many seconds' worth of its rate at once.
 const BURST_SECONDS: NonZeroU32 = NonZeroU32::MIN.saturating_add(4);
@@ -26,10 +31,6 @@ const BURST_SECONDS: NonZeroU32 = NonZeroU32::MIN.saturating_add(4);
 const AT_ONCE: usize = 32;
 /// How long a body that is too large is read and thrown away.
 const DISCARDING: Duration = Duration::from_secs(2);
-
-/// The token with which a request was let in. With none, it acts as `local`.
-#[derive(Clone)]
-pub struct Bearer(pub Option<String>);
 
 /// The agent that a response went to, for the log.
 #[derive(Clone)]
@@ -123,13 +124,50 @@ pub async fn admit(
     response
 }
 
-/// The token in an `Authorization` header.
-pub fn bearer_token(header: &HeaderValue) -> Option<String> {
-    let (scheme, token) = header.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().into())
-}
-
 fn unauthorized(fault: &str) -> Response {
     let challenge = [(WWW_AUTHENTICATE, r#"Bearer realm="assize""#)];
     (challenge, refusal(StatusCode::UNAUTHORIZED, fault)).into_response()
+}
+
+/// The names by which this server is known.
+#[derive(Clone)]
+pub struct KnownAs {
+    pub url: Url,
+    /// It listens beyond loopback, where probes and scrapers call it by its address.
+    pub by_address: bool,
+}
+
+/// Keeps other sites' pages away from every route: they can make a browser send requests here, and
+/// can point a name of their own at this address.
+pub async fn check_origin(State(known): State<KnownAs>, request: Request, next: Next) -> Response {
+    let mut hosts = request.headers().get_all(HOST).iter();
+    let host = hosts.next().filter(|_| hosts.next().is_none());
+    let called = host.and_then(|host| host.to_str().ok()).filter(|host| !host.contains(['@', '/']));
+    let called = called.and_then(|host| Url::parse(&format!("http://{host}")).ok());
+    let Some(called) = called.filter(|called| known.answers_to(called)) else {
+        let fault = "this server is not known by that Host; start it with --url set to the \
+                     address that you use";
+        return refusal(StatusCode::FORBIDDEN, fault);
+    };
+    let own = |origin: Url| {
+        origin.origin() == known.url.origin()
+            || (is_loopback(&called) && origin.origin() == called.origin())
+    };
+    // A page that sends no referrer posts its forms with the origin `null`. No script can set this.
+    let vouched = request.headers().get("sec-fetch-site").is_some_and(|site| site == "same-origin");
+    let allowed = |origin: &HeaderValue| match origin.to_str().unwrap_or_default() {
+        "null" => vouched,
+        origin => origin.parse().is_ok_and(own),
+    };
+    if !request.headers().get_all(ORIGIN).iter().all(allowed) {
+        return refusal(StatusCode::FORBIDDEN, "a page of another Origin may not call this server");
+    }
+    next.run(request).await
+}
+
+impl KnownAs {
+    fn answers_to(&self, called: &Url) -> bool {
+        let address = matches!(called.host(), Some(Host::Ipv4(_) | Host::Ipv6(_)));
+        called.host() == self.url.host() || is_loopback(called) || (address && self.by_address)
+    }
 }

@@ -1,23 +1,25 @@
-//! MCP messages, before they are parsed: their size, and the cancelling of one by another.
+//! What agents post, before it is parsed: its size, and the cancelling of one MCP message by another.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use assize_kernel::Cancel;
-use assize_record::limits::MESSAGE_VALUES;
-use axum::Extension;
+use assize_kernel::{Cancel, Error};
+use assize_mcp::{Bearer, Door};
+use assize_record::json::has_more_values;
+use assize_record::limits::{EFFECTS, MESSAGE_VALUES};
+use assize_record::lock;
 use axum::body::Bytes;
-use axum::extract::{Request, State};
-use axum::http::HeaderValue;
+use axum::extract::{Path, Request, State};
 use axum::http::request::Parts;
+use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::Next;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Bearer, refuse_crowded};
-use crate::lock;
-use crate::mcp::Door;
+use super::{refusal, unavailable};
+use crate::node::Node;
 
 /// The header that tells apart clients which share a token, since their requests' ids collide.
 /// Nothing is kept under it between requests, so any node takes any value.
@@ -94,4 +96,34 @@ pub async fn watch(
         response.headers_mut().insert(CLIENT, client.into());
     }
     response
+}
+
+/// JSON values in one request: all that an MCP message may declare, and the facts of each effect.
+const MOST_VALUES: usize = MESSAGE_VALUES + 40 * EFFECTS;
+
+/// Where clients in remote mode post their facts, and read what is theirs.
+pub async fn relay(
+    State(node): State<Node>,
+    Extension(bearer): Extension<Bearer>,
+    Path(name): Path<String>,
+    body: Bytes,
+) -> Response {
+    if let Some(refusal) = refuse_crowded(&body, MOST_VALUES) {
+        return refusal;
+    }
+    match node.kernel_of(bearer, move |kernel| kernel.receive(&name, &body)).await {
+        Ok(answer) => {
+            node.metrics().count_verdict_in(&answer);
+            Json(answer).into_response()
+        }
+        Err(Error::Input(fault)) => refusal(StatusCode::BAD_REQUEST, &fault),
+        Err(Error::Refused(fault)) => refusal(StatusCode::UNPROCESSABLE_ENTITY, &fault),
+        Err(error) => unavailable(&error),
+    }
+}
+
+/// The answer to a request with more than `limit` JSON values, which must not be parsed.
+fn refuse_crowded(body: &[u8], limit: usize) -> Option<Response> {
+    let fault = || format!("the request is over the limit of {limit} values; send less");
+    has_more_values(body, limit).then(|| refusal(StatusCode::PAYLOAD_TOO_LARGE, &fault()))
 }

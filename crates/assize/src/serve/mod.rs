@@ -1,17 +1,9 @@
 //! `assize serve`: the doors that speak HTTP.
 
 mod admission;
-mod beacon;
-mod chores;
-mod log;
 mod messages;
-mod metrics;
-mod node;
-mod origin;
-mod pool;
-mod probes;
-mod relay;
-mod rounds;
+mod monitoring;
+mod periodic;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -20,6 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use assize_kernel::relay::is_loopback;
+use assize_mcp::{Door, Http, Pool};
 use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::middleware::from_fn_with_state;
@@ -35,16 +28,10 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::timeout;
 use url::Url;
 
+use crate::console::{Console, Failure, Result};
+use crate::node::Node;
 use admission::{Admission, Terms};
-pub use admission::{Bearer, bearer_token};
-pub use beacon::running;
 use messages::Messages;
-pub use node::Node;
-pub use pool::{Pool, blocking};
-
-use crate::cli::{Console, Result};
-use crate::json::has_more_values;
-use crate::mcp::Door;
 
 /// How long an action that was ended early has to seal its receipt.
 const LAST_RECEIPTS: Duration = Duration::from_secs(15);
@@ -86,17 +73,22 @@ pub fn serve(console: &Console, options: Options) -> Result<ExitCode> {
     let listener = runtime.block_on(bind(listen))?;
     let listen = listener.local_addr()?;
     let url = url.map_or_else(|| format!("http://localhost:{}", listen.port()).parse(), Ok)?;
-    let _log = log::Log::start()?;
-    let _beacon = beacon::announce(&store, &url)?;
-    let node = Node::new(url, pool);
-    let door = Door::new(workspace.clone().unwrap_or(NOWHERE.into()), Some(node.clone()));
+    let _log = monitoring::Log::start()?;
+    let _announced = assize_mcp::announce(&store, &url)?;
+    let node = Node::new(url.clone(), pool.clone());
+    let counting = node.clone();
+    let http = Http {
+        url,
+        on_call: Arc::new(move |tool, result| counting.metrics().count_call(tool, result)),
+    };
+    let door = Door::new(workspace.clone().unwrap_or(NOWHERE.into()), pool, Some(http));
     let routes = routes(&node, &door, listen, terms);
 
     let served: Result = runtime.block_on(async {
         // Whoever has read the greeting may signal at once.
         let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
         greet(console, node.url(), listen, workspace.as_deref())?;
-        chores::start(&node, &door);
+        periodic::start(&node, &door);
         serve_until(signals, listener, routes, &door, Duration::from_secs(grace.into())).await;
         Ok(())
     });
@@ -166,15 +158,16 @@ fn routes(node: &Node, door: &Door, listen: SocketAddr, terms: Terms) -> Router 
     let agents = Router::new()
         .route_service("/mcp", mcp)
         .route_layer(watch)
-        .route("/relay/{request}", post(relay::receive).with_state(node.clone()))
+        .route("/relay/{request}", post(messages::relay).with_state(node.clone()))
         .layer(DefaultBodyLimit::max(terms.max_body))
         .route_layer(from_fn_with_state(Admission::new(node.clone(), terms), admission::admit));
-    let known = origin::Known { url: node.url().clone(), by_address: !listen.ip().is_loopback() };
+    let known =
+        admission::KnownAs { url: node.url().clone(), by_address: !listen.ip().is_loopback() };
     crate::portal::routes(node.clone())
         .merge(agents)
-        .merge(probes::routes(node.clone()))
-        .layer(from_fn_with_state(known, origin::check))
-        .layer(from_fn_with_state(node.clone(), log::record))
+        .merge(monitoring::routes(node.clone()))
+        .layer(from_fn_with_state(known, admission::check_origin))
+        .layer(from_fn_with_state(node.clone(), monitoring::record))
 }
 
 /// The folder that `--workspace` names, spelled as the kernel spells a session's.
@@ -195,19 +188,13 @@ pub async fn bind(listen: SocketAddr) -> Result<TcpListener> {
     Ok(TcpListener::bind(listen).await.map_err(fault)?)
 }
 
-/// The answer to a request with more than `limit` JSON values, which must not be parsed.
-fn refuse_crowded(body: &[u8], limit: usize) -> Option<Response> {
-    let fault = || format!("the request is over the limit of {limit} values; send less");
-    has_more_values(body, limit).then(|| refusal(StatusCode::PAYLOAD_TOO_LARGE, &fault()))
-}
-
 fn refusal(status: StatusCode, fault: &str) -> Response {
-    (status, Json(json!({ "error": fault }))).into_response()
+    (status, Json(Failure { error: fault })).into_response()
 }
 
 /// Tells the operator what is wrong, and a caller who may be a stranger only that something is.
 fn unavailable(error: &assize_kernel::Error) -> Response {
-    tracing::error!(error = log::cause(error), "the ledger cannot be used");
+    tracing::error!(error = monitoring::cause(error), "the ledger cannot be used");
     let fault = "the server cannot use its ledger; its operator finds the cause in its log";
     refusal(StatusCode::SERVICE_UNAVAILABLE, fault)
 }

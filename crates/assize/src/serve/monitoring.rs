@@ -1,20 +1,26 @@
-//! The server's log: one JSON object a line on standard error. It never holds a header, a query or
-//! a body.
+//! The probes that a supervisor and a monitor ask, and the server's log: one JSON object a line on
+//! standard error. The log never holds a header, a query or a body.
 
 use std::io::{self, Write};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::{Duration, Instant};
 
+use assize_kernel::{HoldState, Kernel};
 use axum::extract::{MatchedPath, Request, State};
+use axum::http::header::CONTENT_TYPE;
 use axum::middleware::Next;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use serde_json::json;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
 use super::admission::Served;
-use super::{Node, probes};
-use crate::cli::Result;
+use super::unavailable;
+use crate::console::Result;
+use crate::node::Node;
 
 /// Lines that may wait for a slow reader. Later ones are dropped, so that no verdict waits.
 const BACKLOG: usize = 4096;
@@ -76,7 +82,7 @@ pub async fn record(State(node): State<Node>, request: Request, next: Next) -> R
     let response = next.run(request).await;
     let (status, took) = (response.status(), began.elapsed());
     node.metrics().count_request(route, status.as_u16(), took);
-    if !(status.is_success() && probes::PATHS.contains(&route)) {
+    if !(status.is_success() && PROBES.contains(&route)) {
         let agent = response.extensions().get().map(|Served(agent)| agent.as_str());
         let (method, ms) = (method.as_str(), took.as_micros() as f64 / 1000.0);
         tracing::info!(method, route, status = status.as_u16(), ms, agent, "request");
@@ -87,4 +93,37 @@ pub async fn record(State(node): State<Node>, request: Request, next: Next) -> R
 /// An error as the log has it.
 pub fn cause(error: &assize_kernel::Error) -> String {
     assize_record::secrets::mask(&error.to_string())
+}
+
+/// They need no token, so the answers hold only counts.
+const PROBES: [&str; 3] = ["/healthz", "/readyz", "/metrics"];
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+pub fn routes(node: Node) -> Router {
+    let [alive, readiness, counts] = PROBES;
+    Router::new()
+        .route(alive, get(async || Json(json!({ "status": "ok" }))))
+        .route(readiness, get(ready))
+        .route(counts, get(metrics))
+        .with_state(node)
+}
+
+async fn ready(State(node): State<Node>) -> Response {
+    match node.kernel(Kernel::check_ready).await {
+        Ok(_) => Json(json!({ "status": "ready" })).into_response(),
+        Err(error) => unavailable(&error),
+    }
+}
+
+async fn metrics(State(node): State<Node>) -> Response {
+    let read = node.kernel(|kernel| {
+        let waiting =
+            kernel.holds()?.iter().filter(|hold| hold.state == HoldState::Waiting).count();
+        Ok((kernel.ledger().reader().size()?, waiting))
+    });
+    // The counters matter most when the database is down.
+    if let Ok((entries, waiting)) = read.await {
+        node.metrics().set_ledger(entries, waiting);
+    }
+    ([(CONTENT_TYPE, OPEN_METRICS)], node.metrics().text()).into_response()
 }

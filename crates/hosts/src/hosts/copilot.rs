@@ -1,9 +1,27 @@
-//! The tools of Copilot CLI, which runs hooks that are written for Claude Code. It gives a hook Claude
-//! Code's name for a tool, where there is one, and its own names for the arguments.
+//! Copilot CLI, which runs hooks that are written for Claude Code. It gives a hook Claude Code's name
+//! for a tool, where there is one, and its own names for the arguments.
 
-use super::*;
+use std::env;
 
-pub const COPILOT: Tools = Tools {
+use assize_record::Step;
+
+use crate::event::{
+    Input, Tools, Translation, by_arguments, edit, nothing, read, search, shell, steps, tidy, write,
+};
+use crate::host::Borrower;
+use crate::system::{home, named_absolute};
+
+pub static COPILOT: Borrower = Borrower {
+    title: "Copilot CLI",
+    tools: TOOLS,
+    // The variable alone would also mark a Claude Code that Copilot has started.
+    sent: |event| event.timestamp.is_some() && env::var_os("COPILOT_CLI").is_some(),
+    folder: || Ok(named_absolute("COPILOT_HOME")?.unwrap_or(home()?.join(".copilot"))),
+    hooks: "hooks/assize.json",
+    switch: ("disableAllHooks", &["settings.json", "config.json"]),
+};
+
+const TOOLS: Tools = Tools {
     host: "copilot",
     rows: &[
         (&["Bash"], shell),
@@ -18,10 +36,13 @@ pub const COPILOT: Tools = Tools {
         (&["sql", "session_store_sql"], nothing),
     ],
     file: &["path"],
-    folder: &[],
-    namespaces: &[],
     split,
-    locate: input::tidy,
+    locate: tidy,
+    output: &["stdout", "text_result_for_llm"],
+    exit_status: |output, _| {
+        output.rsplit_once(" completed with exit code ")?.1.strip_suffix('>')?.parse().ok()
+    },
+    ..Tools::USUAL
 };
 
 /// Its own tools have no hyphen in their names. A server's name may have some too.

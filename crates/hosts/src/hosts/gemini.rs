@@ -1,20 +1,94 @@
-//! Gemini CLI's tools. It repairs the paths that a model gives it only after the hook has answered,
-//! so the same repairs are made here.
+//! Gemini CLI. It repairs the paths that a model gives it only after the hook has answered, so the
+//! same repairs are made here.
 
 use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
 
+use assize_record::Step;
 use ignore::WalkBuilder;
 use percent_encoding::percent_decode_str;
+use serde_json::{Value, json};
 
-use super::input::tidy;
-use super::*;
+use crate::entry::{SECRETS, TOKEN, edit_server};
+use crate::event::Moment::{After, Before, TurnEnd};
+use crate::event::{
+    Input, SERVER, Tools, Translation, aims, below, nothing, of_server, search, shell, steps, tidy,
+};
+use crate::host::{Hooks, Host, Layout, Off, Setup, Switches, refusal};
+use crate::settings::Dialect;
+use crate::system::{Result, named, named_absolute};
 
 /// Gemini seeks a file in 50 folders. It may skip some that we go through, so we go through more.
 const SEARCHED_FOLDERS: usize = 200;
 /// It edits none of them if it finds several.
 const MOST_FOUND: usize = 16;
 
-pub const GEMINI: Tools = Tools {
+const MANAGED_FILE: &str = match cfg!(target_os = "macos") {
+    true => "/Library/Application Support/GeminiCli/settings.json",
+    false => "/etc/gemini-cli/settings.json",
+};
+
+const SETTINGS: &str = ".gemini/settings.json";
+const TRUST_VARIABLE: &str = "GEMINI_CLI_TRUST_WORKSPACE";
+
+pub static GEMINI: Host = Host {
+    name: "gemini",
+    title: "Gemini CLI",
+    hooks: Hooks {
+        events: &[
+            ("BeforeTool", Before),
+            ("AfterTool", After),
+            ("BeforeAgent", TurnEnd),
+            ("AfterAgent", TurnEnd),
+            ("SessionEnd", TurnEnd),
+        ],
+        call: |event, tools, cwd| match &event.mcp_context {
+            Some(mcp) => Ok(of_server(&mcp.server_name, &mcp.tool_name, event.tool()?.1)),
+            None => tools.translate(event, event.tool()?, cwd),
+        },
+        before: |_, answer| Some(json!({ "decision": "deny", "reason": refusal(answer)? })),
+        ..Hooks::USUAL
+    },
+    tools: TOOLS,
+    setup: Setup {
+        programs: &["gemini"],
+        files: (SETTINGS, SETTINGS),
+        user_files: || {
+            Ok(named_absolute("GEMINI_CLI_HOME")?.map(|it| (it.join(SETTINGS), it.join(SETTINGS))))
+        },
+        dialect: Dialect { comments: true, byte_order_mark: false },
+        handler: |command, seconds, _| {
+            let timeout = u32::from(seconds) * 1000;
+            json!({ "name": SERVER, "type": "command", "command": command, "timeout": timeout })
+        },
+        edit_server: |file, launcher| {
+            // Gemini passes an unset variable as an empty one, and an empty token is refused.
+            let is_local = launcher.is_some_and(|it| it.server.is_none());
+            let token = (is_local && named(TOKEN).is_some()).then_some(TOKEN);
+            edit_server(file, launcher, true, &Vec::from_iter(SECRETS.split(' ').chain(token)))
+        },
+        last_step: "Restart Gemini CLI. It runs hooks only in folders that you trust.",
+        ..Setup::USUAL
+    },
+    switches: Switches {
+        variables: &[("GEMINI_RESTRICTED_MODE", Off::Is(true)), (TRUST_VARIABLE, Off::Is(false))],
+        settings: &[
+            ("hooksConfig.enabled", Off::Is(false)),
+            ("hooksConfig.disabled", Off::Names(SERVER)),
+        ],
+        managed,
+        other: |user, here, _, _| {
+            let fact =
+                "The hooks are off, since Gemini CLI runs none in a folder that you distrust.";
+            let problem = (fact.into(), "Trust this folder, in its /permissions.".into());
+            Ok(is_distrusted(user, &here.cwd)?.then_some(problem))
+        },
+        ..Switches::NONE
+    },
+    borrower: None,
+};
+
+const TOOLS: Tools = Tools {
     host: "gemini",
     rows: &[
         (&["run_shell_command"], shell),
@@ -30,12 +104,16 @@ pub const GEMINI: Tools = Tools {
         (&["tracker_get_task", "tracker_list_tasks", "tracker_visualize"], nothing),
         (&["invoke_agent", "activate_skill", "complete_task", "update_topic"], nothing),
     ],
-    file: &["file_path"],
     folder: &["dir_path"],
-    namespaces: &[],
     // The event names the server of an MCP tool.
     split: |_| None,
     locate: decoded,
+    output: &["stdout", "llmContent"],
+    // A few lines of the host's own follow the output.
+    exit_status: |output, _| {
+        output.lines().rev().take(3).find_map(|it| it.strip_prefix("Exit Code: ")?.parse().ok())
+    },
+    ..Tools::USUAL
 };
 
 fn read_file(input: &Input<'_>) -> Translation {
@@ -127,4 +205,32 @@ fn with_suffix(root: &Path, suffix: &str, ignores: bool) -> Vec<PathBuf> {
     }
     found.truncate(MOST_FOUND);
     found
+}
+
+fn managed(_: &Layout) -> Vec<PathBuf> {
+    let system = named("GEMINI_CLI_SYSTEM_SETTINGS_PATH").unwrap_or(MANAGED_FILE.into());
+    let defaults = named("GEMINI_CLI_SYSTEM_DEFAULTS_PATH");
+    vec![defaults.unwrap_or_else(|| system.with_file_name("system-defaults.json")), system]
+}
+
+/// Whether Gemini CLI was told not to trust `folder`. Where it was told nothing, it asks first.
+fn is_distrusted(user: &Layout, folder: &Path) -> Result<bool> {
+    let mut checks_folders = true;
+    for path in [&user.hooks].into_iter().chain(&managed(user)) {
+        let settings = user.read(path)?.value()?;
+        let enabled = settings.pointer("/security/folderTrust/enabled").and_then(Value::as_bool);
+        checks_folders = enabled.unwrap_or(checks_folders);
+    }
+    if !checks_folders || std::env::var(TRUST_VARIABLE).is_ok_and(|value| value == "true") {
+        return Ok(false);
+    }
+    let file = named("GEMINI_CLI_TRUSTED_FOLDERS_PATH")
+        .unwrap_or_else(|| user.hooks.with_file_name("trustedFolders.json"));
+    let rules = user.read(&file)?.value()?;
+    let applies = |(path, level): &(&String, &Value)| {
+        let ruled = Path::new(path).ancestors().nth(usize::from(*level == "TRUST_PARENT"));
+        ruled.and_then(|it| it.canonicalize().ok()).is_some_and(|it| folder.starts_with(it))
+    };
+    let rules = rules.as_object().into_iter().flatten().filter(applies);
+    Ok(rules.max_by_key(|(path, _)| path.len()).is_some_and(|(_, level)| level == "DO_NOT_TRUST"))
 }

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use assize_kernel::{Error, Result};
 use assize_record::body::Declared;
 use assize_record::identity::ActorClaim;
+use assize_record::json::merged;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Map, Value, json};
 
 use super::Verb;
-use crate::json::merged;
 
 /// Every tool takes these.
 pub const SESSION_ID: Field = field("session_id", Type::Text, "From arif_init");

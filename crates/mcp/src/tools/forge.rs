@@ -3,14 +3,15 @@
 use assize_kernel::think::{Advance, Craft, Drafted, Ties};
 use assize_kernel::{Caller, Done, Error, Filed, Order, Preview, Proposal, Result, Scope};
 use assize_record::body::{Declared, Receipt};
+use assize_record::json::merged;
 use assize_record::{Action, Why};
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
 use super::arguments::{ACTOR_ID, Arguments, SESSION_ID, SESSION_TOKEN, field};
 use super::judge::{VERDICTS, weighed};
-use super::{Call, Door, Verb, any, think};
-use crate::json::merged;
+use super::{ToolCall, Verb, any, think};
+use crate::door::Door;
 
 /// The manifest that stands for the judged action.
 const JUDGED: &str = "@judged";
@@ -102,7 +103,7 @@ pub const VERB: Verb = Verb {
     call,
 };
 
-fn call(call: &mut Call<'_>) -> Result<Value> {
+fn call(call: &mut ToolCall<'_>) -> Result<Value> {
     let caller = &call.caller()?;
     let (arguments, mode) = (&call.arguments, call.arguments.mode);
     let (scope, craft) = match mode {
@@ -155,7 +156,7 @@ fn own_text(arguments: &Arguments) -> Option<&str> {
 
 /// The work in plain words that a call asks for, if it brings no verdict and no exact action.
 fn work_order(
-    Call { kernel, arguments, .. }: &Call<'_>,
+    ToolCall { kernel, arguments, .. }: &ToolCall<'_>,
     caller: &Caller,
 ) -> Result<Option<String>> {
     let Some(text) = own_text(arguments).filter(|_| arguments.text("seal_verdict_id").is_none())
@@ -187,7 +188,7 @@ fn verdict<'a>(arguments: &'a Arguments, what: &str) -> Result<&'a str> {
 }
 
 fn run(
-    Call { kernel, arguments, door, cancel }: &mut Call<'_>,
+    ToolCall { kernel, arguments, door, cancel }: &mut ToolCall<'_>,
     caller: &Caller,
     scope: Scope,
 ) -> Result<Value> {
@@ -235,7 +236,7 @@ fn ran(door: &Door, caller: &Caller, done: Done) -> Value {
 }
 
 fn run_plan(
-    Call { kernel, arguments, door, cancel }: &mut Call<'_>,
+    ToolCall { kernel, arguments, door, cancel }: &mut ToolCall<'_>,
     caller: &Caller,
 ) -> Result<Value> {
     let id = arguments.required("plan_id", "from arif_think")?;
@@ -272,7 +273,7 @@ fn run_plan(
 
 /// Has a work order drafted, and judges or rehearses the draft.
 fn draft(
-    Call { kernel, arguments, .. }: &mut Call<'_>,
+    ToolCall { kernel, arguments, .. }: &mut ToolCall<'_>,
     caller: &Caller,
     order: &str,
     craft: Craft,
@@ -301,7 +302,10 @@ fn draft(
     Ok(merged(drafted, judged))
 }
 
-fn dry_run(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) -> Result<Value> {
+fn dry_run(
+    ToolCall { kernel, arguments, .. }: &mut ToolCall<'_>,
+    caller: &Caller,
+) -> Result<Value> {
     let action = match own_text(arguments) {
         None => {
             kernel.judged_action(caller, verdict(arguments, "or the action, in `manifest`")?)?
@@ -322,7 +326,7 @@ pub(super) fn preview(preview: Preview) -> Value {
     }))
 }
 
-fn recall(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) -> Result<Value> {
+fn recall(ToolCall { kernel, arguments, .. }: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
     let Some(id) = arguments.text("artifact_id").or(arguments.text("arif_ack_id")) else {
         let words = arguments.text("query").unwrap_or_default();
         let found = match arguments.text("vault_entry_id") {

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use assize_kernel::{Caller, Kernel, Opening, Result, SessionState};
 use assize_record::identity::Remit;
+use assize_record::json::merged;
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
 use super::arguments::{ACTOR_ID, NONCE, SESSION_ID, SESSION_TOKEN, field};
-use super::{Call, VERBS, Verb};
-use crate::json::merged;
+use super::{ToolCall, VERBS, Verb};
 
 pub const VERB: Verb = Verb {
     name: "arif_init",
@@ -102,8 +102,8 @@ pub const VERB: Verb = Verb {
     call,
 };
 
-fn call(call: &mut Call<'_>) -> Result<Value> {
-    let Call { kernel, arguments, .. } = &*call;
+fn call(call: &mut ToolCall<'_>) -> Result<Value> {
+    let ToolCall { kernel, arguments, .. } = &*call;
     let named = ["session_id", "session_token"].iter().any(|name| arguments.text(name).is_some());
     match arguments.mode {
         "canary" => {
@@ -131,7 +131,7 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
     }
 }
 
-fn open(call: &mut Call<'_>) -> Result<Value> {
+fn open(call: &mut ToolCall<'_>) -> Result<Value> {
     let arguments = &call.arguments;
     let opening = Opening {
         purpose: arguments.owned("intent").unwrap_or_default(),
@@ -151,7 +151,10 @@ fn open(call: &mut Call<'_>) -> Result<Value> {
 }
 
 /// What a mode does and gives, once its session is known.
-fn in_session(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) -> Result<Value> {
+fn in_session(
+    ToolCall { kernel, arguments, .. }: &mut ToolCall<'_>,
+    caller: &Caller,
+) -> Result<Value> {
     let wanted = arguments.parsed("requested_authority")?.unwrap_or(Remit::Full);
     let (authority, (actor, standing)) = (kernel.narrow(caller, wanted)?, kernel.actor(caller)?);
     let terms = json!({
@@ -190,7 +193,7 @@ fn way_on(kernel: &Kernel, cwd: &Path, live: bool) -> Result<Value> {
 }
 
 /// Checks and records who a call of any other tool says that it is, before that tool runs.
-pub(super) fn attribute(call: &mut Call<'_>, verb: &Verb) -> Result<()> {
+pub(super) fn attribute(call: &mut ToolCall<'_>, verb: &Verb) -> Result<()> {
     let claim = call.arguments.claim();
     if verb.name == VERB.name || (claim.actor_id.is_none() && claim.signature.is_none()) {
         return Ok(());

@@ -5,13 +5,13 @@ use std::rc::Rc;
 use assize_kernel::think::{Thread, is_draft};
 use assize_kernel::{Caller, Decision, Error, Kernel, Order, Proposal, Result};
 use assize_record::act::Label;
+use assize_record::json::merged;
 use assize_record::{Action, Ground, Verdict};
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
 use super::arguments::{ACTOR_ID, Arguments, NONCE, SESSION_ID, SESSION_TOKEN, field};
-use super::{Call, Verb};
-use crate::json::merged;
+use super::{ToolCall, Verb};
 
 const CLASSES: &[&str] = &["OBSERVE", "DRAFT", "MUTATE", "IRREVERSIBLE"];
 const RADII: &[&str] = &["self", "session", "organ", "federation"];
@@ -98,9 +98,9 @@ pub const VERB: Verb = Verb {
     call,
 };
 
-fn call(call: &mut Call<'_>) -> Result<Value> {
+fn call(call: &mut ToolCall<'_>) -> Result<Value> {
     let caller = call.caller()?;
-    let Call { kernel, arguments, .. } = call;
+    let ToolCall { kernel, arguments, .. } = call;
     let candidate = candidate(arguments);
     if arguments.mode == "validate" {
         let state_hash = arguments.owned("judge_state_hash");

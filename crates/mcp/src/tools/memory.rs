@@ -5,14 +5,14 @@ use std::rc::Rc;
 use assize_kernel::{Caller, Error, Filed, Petitioned, Result, Seeking, Wording};
 use assize_record::Hash;
 use assize_record::body::Declared;
+use assize_record::json::merged;
 use assize_record::memory::{Memory, Tier, TruthClass};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
 use super::arguments::{ACTOR_ID, Arguments, SESSION_ID, SESSION_TOKEN, field};
-use super::{Call, Verb};
-use crate::json::merged;
+use super::{ToolCall, Verb};
 
 const TIERS: &[&str] = &["L1", "L2", "L3", "L4", "L5", "L6"];
 /// The arguments that are not merely recorded.
@@ -89,13 +89,13 @@ struct Payload {
     rest: Declared,
 }
 
-fn call(call: &mut Call<'_>) -> Result<Value> {
+fn call(call: &mut ToolCall<'_>) -> Result<Value> {
     let caller = &call.caller()?;
     let payload = call.arguments.parsed::<Payload>("payload")?.unwrap_or_default();
     if ["remember", "revise"].contains(&call.arguments.mode) {
         return keep(call, caller, payload);
     }
-    let Call { kernel, arguments, .. } = call;
+    let ToolCall { kernel, arguments, .. } = call;
     let tier = arguments.parsed("tier")?;
     let id = || arguments.required("memory_id", "from remember or recall");
     let recall = |query| {
@@ -125,8 +125,8 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
     })
 }
 
-fn keep(call: &mut Call<'_>, caller: &Caller, payload: Payload) -> Result<Value> {
-    let Call { kernel, arguments, .. } = call;
+fn keep(call: &mut ToolCall<'_>, caller: &Caller, payload: Payload) -> Result<Value> {
+    let ToolCall { kernel, arguments, .. } = call;
     let (tier, private) = (arguments.parsed::<Tier>("tier")?, payload.private);
     let wording = wording(arguments, payload)?;
     let entry = match arguments.mode {

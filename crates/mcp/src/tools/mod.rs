@@ -1,25 +1,126 @@
-//! `assize mcp` in remote mode. Actions are looked at and run here, and the server answers the rest.
+//! The nine tools, and the way of a call to one. In remote mode actions are looked at and run here,
+//! and the server answers the rest.
 
-use std::path::PathBuf;
+mod arguments;
+mod forge;
+mod init;
+mod judge;
+mod memory;
+mod observe;
+mod report;
+mod route;
+mod seal;
+mod think;
 
-use assize_kernel::relay::{PLACE, is_distant};
-use assize_kernel::{Error, Result};
-use assize_record::limits;
-use rmcp::RoleServer;
-use rmcp::service::RequestContext;
+use assize_kernel::{Caller, Cancel, Error, Kernel, Result};
+use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Map, Value, json};
 
-use super::{Arguments, Call, Verb, forge, init, judge};
+use self::arguments::{Arguments, Field};
+use crate::door::Door;
+use crate::hold_link;
+
+pub const VERBS: [&Verb; 9] = [
+    &init::VERB,
+    &observe::VERB,
+    &think::VERB,
+    &route::VERB,
+    &memory::VERB,
+    &judge::VERB,
+    &forge::VERB,
+    &seal::VERB,
+    &report::VERB,
+];
+
+/// The tools that change nothing here, and yet can reach the web, an organ or a webhook.
+const OUTWARD: [&str; 4] =
+    [observe::VERB.name, think::VERB.name, route::VERB.name, report::VERB.name];
+
+/// One tool.
+pub struct Verb {
+    pub name: &'static str,
+    description: &'static str,
+    /// Whether it can change anything outside Assize's own record.
+    acts: bool,
+    /// Whether what it does is destructive or permanent.
+    destructive: bool,
+    input: &'static [Field],
+    /// Arguments that existing clients send. They are recorded, and not advertised.
+    also: &'static [&'static str],
+    output: &'static [Field],
+    call: fn(&mut ToolCall<'_>) -> Result<Value>,
+}
+
+/// One call of a tool.
+struct ToolCall<'a> {
+    door: &'a Door,
+    kernel: &'a mut Kernel,
+    arguments: Arguments,
+    cancel: Cancel,
+}
+
+/// Whether this server has a tool of that name.
+pub fn has_tool(name: &str) -> bool {
+    VERBS.iter().any(|verb| verb.name == name)
+}
+
+impl Verb {
+    /// Checks a call's arguments and carries it out: here or, in remote mode, on the server.
+    pub fn answer(
+        &self,
+        door: &Door,
+        kernel: &mut Kernel,
+        given: Map<String, Value>,
+        cancel: Cancel,
+    ) -> Result<Value> {
+        let for_server = kernel.server().map(|_| given.clone());
+        let mut call = ToolCall { door, kernel, arguments: Arguments::check(self, given)?, cancel };
+        let result = match for_server.filter(|_| !stays_here(self, &call.arguments)) {
+            Some(given) => hand_over(&mut call, self, given)?,
+            None => init::attribute(&mut call, self).and_then(|()| (self.call)(&mut call))?,
+        };
+        Ok(without_empty(hold_link::linked(door, call.kernel, result)))
+    }
+
+    pub fn tool(&self) -> Tool {
+        let open_world = self.acts || OUTWARD.contains(&self.name);
+        let annotations = ToolAnnotations::new().read_only(!self.acts && !self.destructive);
+        let annotations = annotations.destructive(self.destructive).open_world(open_world);
+        Tool::new(self.name, self.description, arguments::schema(self.input))
+            .with_raw_output_schema(hold_link::with_link(arguments::schema(self.output)).into())
+            .with_annotations(annotations)
+    }
+}
+
+impl ToolCall<'_> {
+    /// The live session that the call names.
+    fn caller(&self) -> Result<Caller> {
+        Ok(self.session()?.0)
+    }
+
+    fn session(&self) -> Result<(Caller, assize_record::Timestamp)> {
+        let (Some(id), Some(token)) =
+            (self.arguments.text("session_id"), self.arguments.text("session_token"))
+        else {
+            return Err(Error::Refused(
+                "F11 Auth: pass session_id and session_token from arif_init".into(),
+            ));
+        };
+        let (caller, expires) = self.kernel.authenticate(id, token)?;
+        self.kernel.check_served_in(&caller, &self.door.cwd)?;
+        Ok((self.kernel.at_home(caller, &self.door.cwd)?, expires))
+    }
+}
 
 /// Whether a call is about an action, and so needs the workspace.
-pub(super) fn stays_here(verb: &Verb, arguments: &Arguments) -> bool {
+fn stays_here(verb: &Verb, arguments: &Arguments) -> bool {
     verb.name == forge::VERB.name
         || (verb.name == judge::VERB.name && !judge::is_of_words(arguments))
 }
 
 /// Has the server answer a call.
-pub(super) fn hand_over(
-    Call { door, kernel, .. }: &mut Call<'_>,
+fn hand_over(
+    ToolCall { door, kernel, .. }: &mut ToolCall<'_>,
     verb: &Verb,
     arguments: Map<String, Value>,
 ) -> Result<Value> {
@@ -36,10 +137,15 @@ pub(super) fn hand_over(
     door.reap(kernel).map(|()| result)
 }
 
-/// The workspace of the client that handed a call over, if one did.
-pub(super) fn place(context: &RequestContext<RoleServer>) -> Result<Option<PathBuf>> {
-    let Some(place) = context.meta.get(PLACE) else { return Ok(None) };
-    let place = place.as_str().filter(|place| place.len() <= limits::NOTE_BYTES).map(PathBuf::from);
-    let malformed = || Error::Input(format!("{PLACE} must be MACHINE:/PATH"));
-    place.filter(|place| is_distant(place)).ok_or_else(malformed).map(Some)
+/// Leaves out the fields that say nothing, since the reader pays for each token.
+fn without_empty(mut result: Value) -> Value {
+    if let Value::Object(fields) = &mut result {
+        fields.retain(|_, value| !value.is_null());
+    }
+    result
+}
+
+/// `items`, or nothing if there are none.
+fn any<T>(items: &[T]) -> Option<&[T]> {
+    (!items.is_empty()).then_some(items)
 }

@@ -4,13 +4,13 @@ use std::rc::Rc;
 
 use assize_kernel::organ::{Consulted, OrganState, Route};
 use assize_kernel::{Caller, Error, Result};
+use assize_record::json::merged;
 use assize_record::organ::Pin;
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
 use super::arguments::{ACTOR_ID, SESSION_ID, SESSION_TOKEN, field};
-use super::{Call, Verb, any};
-use crate::json::merged;
+use super::{ToolCall, Verb, any};
 
 pub const VERB: Verb = Verb {
     name: "arif_route",
@@ -63,7 +63,7 @@ pub const VERB: Verb = Verb {
     call,
 };
 
-fn call(call: &mut Call<'_>) -> Result<Value> {
+fn call(call: &mut ToolCall<'_>) -> Result<Value> {
     let caller = call.caller()?;
     match call.arguments.mode {
         "triage" => triage(call, &caller),
@@ -83,19 +83,19 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
     }
 }
 
-fn intent<'a>(call: &'a Call<'_>) -> Result<&'a str> {
+fn intent<'a>(call: &'a ToolCall<'_>) -> Result<&'a str> {
     let given = ["intent", "task"].into_iter().filter_map(|name| call.arguments.text(name));
     given.map(str::trim).find(|text| !text.is_empty()).ok_or_else(|| {
         Error::Input(format!("mode {} needs `intent`: what you want done", call.arguments.mode))
     })
 }
 
-fn routes(call: &Call<'_>, caller: &Caller, intents: &[&str]) -> Result<Vec<Route>> {
+fn routes(call: &ToolCall<'_>, caller: &Caller, intents: &[&str]) -> Result<Vec<Route>> {
     let encoder = call.kernel.encoder(Rc::new(drop));
     call.kernel.route(caller, intents, call.arguments.text("organ"), &encoder)
 }
 
-fn route(call: &Call<'_>, caller: &Caller) -> Result<Route> {
+fn route(call: &ToolCall<'_>, caller: &Caller) -> Result<Route> {
     let intent =
         intent(call).or_else(|error| call.arguments.text("organ").map(|_| "").ok_or(error))?;
     Ok(routes(call, caller, &[intent])?.swap_remove(0))
@@ -118,7 +118,7 @@ fn described(Route { best, others }: &Route) -> Value {
     merged(best, more)
 }
 
-fn triage(call: &Call<'_>, caller: &Caller) -> Result<Value> {
+fn triage(call: &ToolCall<'_>, caller: &Caller) -> Result<Value> {
     let listed = call.arguments.parsed::<Vec<String>>("intents")?.unwrap_or_default();
     let mut intents = Vec::from_iter(listed.iter().map(String::as_str));
     intents.extend(intent(call).into_iter().flat_map(str::lines));
@@ -136,7 +136,7 @@ fn triage(call: &Call<'_>, caller: &Caller) -> Result<Value> {
     Ok(json!({ "routes": Vec::from_iter(ranked.iter().map(row)) }))
 }
 
-fn delegate(call: &Call<'_>, caller: &Caller) -> Result<Value> {
+fn delegate(call: &ToolCall<'_>, caller: &Caller) -> Result<Value> {
     let (intent, mut route) = (intent(call)?, route(call, caller)?);
     if let (Some(best), Some(tool)) = (&mut route.best, call.arguments.owned("organ_tool")) {
         (best.tool, best.schema) = (Some(tool), None);
@@ -146,8 +146,8 @@ fn delegate(call: &Call<'_>, caller: &Caller) -> Result<Value> {
     Ok(merged(described(&route), json!({ "message": message })))
 }
 
-fn metabolize(call: &mut Call<'_>, caller: &Caller) -> Result<Value> {
-    let (intent, Call { kernel, arguments, .. }) = (intent(call)?.to_owned(), call);
+fn metabolize(call: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
+    let (intent, ToolCall { kernel, arguments, .. }) = (intent(call)?.to_owned(), call);
     let tried =
         (arguments.required("organ", "the one that was tried")?, arguments.text("organ_tool"));
     let succeeded = arguments.required("outcome", "success or failure")? == "success";
@@ -156,7 +156,7 @@ fn metabolize(call: &mut Call<'_>, caller: &Caller) -> Result<Value> {
 }
 
 fn consult(
-    Call { kernel, arguments, cancel, .. }: &mut Call<'_>,
+    ToolCall { kernel, arguments, cancel, .. }: &mut ToolCall<'_>,
     caller: &Caller,
     tool: &str,
 ) -> Result<Value> {

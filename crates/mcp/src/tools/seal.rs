@@ -4,12 +4,12 @@ use std::rc::Rc;
 
 use assize_kernel::think::{Committed, Thread};
 use assize_kernel::{Caller, Entrust, Filed, Filter, Result, Source};
+use assize_record::json::merged;
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
 use super::arguments::{ACTOR_ID, NONCE, SESSION_ID, SESSION_TOKEN, field};
-use super::{Call, Verb};
-use crate::json::merged;
+use super::{ToolCall, Verb};
 
 /// How many entries `changelog` lists.
 const LISTED_ENTRIES: usize = 20;
@@ -67,7 +67,7 @@ pub const VERB: Verb = Verb {
     call,
 };
 
-fn call(call: &mut Call<'_>) -> Result<Value> {
+fn call(call: &mut ToolCall<'_>) -> Result<Value> {
     let caller = call.caller()?;
     let thread = call.arguments.text("constitutional_chain_id");
     let thread = thread.map(|id| Thread::parse(&caller, id)).transpose()?;
@@ -82,7 +82,7 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
     Ok(merged(result, json!({ "next": next })))
 }
 
-fn read(Call { kernel, arguments, .. }: &Call<'_>, session: Option<&str>) -> Result<Value> {
+fn read(ToolCall { kernel, arguments, .. }: &ToolCall<'_>, session: Option<&str>) -> Result<Value> {
     Ok(match arguments.mode {
         "verify" => {
             let id = arguments.text("entry_id").or(arguments.text("payload"));
@@ -116,7 +116,10 @@ fn read(Call { kernel, arguments, .. }: &Call<'_>, session: Option<&str>) -> Res
     })
 }
 
-fn seal(Call { kernel, arguments, door, .. }: &mut Call<'_>, caller: &Caller) -> Result<Value> {
+fn seal(
+    ToolCall { kernel, arguments, door, .. }: &mut ToolCall<'_>,
+    caller: &Caller,
+) -> Result<Value> {
     let closes = arguments.mode == "session_close";
     let meant = ["payload", "draft_id", "judge_state_hash", "ack_irreversible"];
     let record = Entrust {

@@ -4,14 +4,14 @@ use std::rc::Rc;
 
 use assize_kernel::think::{Craft, Lead, Outline, PlanState, PlanView, Reasoned, Thinking};
 use assize_kernel::{ActDecision, Caller, Error, Result};
+use assize_record::json::merged;
 use assize_record::{Action, Verdict};
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
 use super::arguments::{ACTOR_ID, Arguments, SESSION_ID, SESSION_TOKEN, field, manifest};
 use super::judge::VERDICTS;
-use super::{Call, Verb, forge};
-use crate::json::merged;
+use super::{ToolCall, Verb, forge};
 
 pub const VERB: Verb = Verb {
     name: "arif_think",
@@ -88,7 +88,7 @@ pub const VERB: Verb = Verb {
     call,
 };
 
-fn call(call: &mut Call<'_>) -> Result<Value> {
+fn call(call: &mut ToolCall<'_>) -> Result<Value> {
     let caller = &call.caller()?;
     let plans = call.arguments.text("plan_id").is_some();
     match call.arguments.mode {
@@ -101,7 +101,7 @@ fn call(call: &mut Call<'_>) -> Result<Value> {
     }
 }
 
-fn reason(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) -> Result<Value> {
+fn reason(ToolCall { kernel, arguments, .. }: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
     let encoder = &kernel.encoder(Rc::new(drop));
     let (reasoned, sent) = match (part(arguments, "completion")?, part(arguments, "framing")?) {
         (Some(written), _) => (kernel.reason_to(caller, &written.to_string())?, "completion"),
@@ -155,7 +155,7 @@ pub(super) fn refused(decision: &ActDecision, mend: &str) -> Value {
     json!({ "verdict": verdict, "reasons": reasons, "hold_id": hold_id, "next": next })
 }
 
-fn examine(Call { kernel, arguments, .. }: &Call<'_>, caller: &Caller) -> Result<Value> {
+fn examine(ToolCall { kernel, arguments, .. }: &ToolCall<'_>, caller: &Caller) -> Result<Value> {
     let encoder = &kernel.encoder(Rc::new(drop));
     let query = arguments.text("draft_id").or(arguments.text("query"));
     let (thinking, next) = match arguments.mode {
@@ -194,7 +194,7 @@ fn examine(Call { kernel, arguments, .. }: &Call<'_>, caller: &Caller) -> Result
     Ok(merged(thinking, json!({ "next": next })))
 }
 
-fn plan(Call { kernel, arguments, .. }: &mut Call<'_>, caller: &Caller) -> Result<Value> {
+fn plan(ToolCall { kernel, arguments, .. }: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
     let id = (arguments.mode == "refactor_plan").then(|| plan_id(arguments)).transpose()?;
     let meant = ["query", "steps", "context", "plan_id", "framing", "completion"];
     let mut outline = Outline {
@@ -239,7 +239,7 @@ fn step((number, given): (usize, &Value)) -> Result<Action> {
     action.map_err(|fault| Error::Input(format!("step {number}: {fault}")))
 }
 
-pub(super) fn rehearse(call: &mut Call<'_>, caller: &Caller) -> Result<Value> {
+pub(super) fn rehearse(call: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
     let (view, preview) = call.kernel.rehearse_plan(caller, plan_id(&call.arguments)?)?;
     Ok(merged(planned(view), json!({ "rehearsal": preview.map(forge::preview) })))
 }

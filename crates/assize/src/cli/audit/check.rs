@@ -5,12 +5,13 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 
 use assize_kernel::dossier::Dossier;
 use assize_kernel::witness::{Demands, Witnessed};
+use assize_record::json::merged;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::{Cover, Form, RELEASE, html, object, scratch, span};
-use crate::cli::{Result, render};
-use crate::json::merged;
+use crate::console::Result;
+use crate::render;
 
 /// The byte order mark, which an editor may have added.
 const MARK: &[u8] = "\u{feff}".as_bytes();

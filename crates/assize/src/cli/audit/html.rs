@@ -9,7 +9,8 @@ use assize_record::{Ground, Hash, Reason};
 use maud::{Markup, PreEscaped, html};
 
 use super::{Form, span, utc};
-use crate::cli::{Result, render};
+use crate::console::Result;
+use crate::render;
 
 pub const FORM: Form = Form {
     opening: "<!doctype html>\n<html lang=\"en\">\n",

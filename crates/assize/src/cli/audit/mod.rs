@@ -12,17 +12,20 @@ use std::process::ExitCode;
 use assize_kernel::Kernel;
 use assize_kernel::dossier::{self, Dossier, Window};
 use assize_kernel::witness::{Demands, Kept};
+use assize_mcp::moment;
 use assize_record::Timestamp;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-pub use self::check::{is_report, verify};
-use super::args::moment;
-use super::export::scratch;
+use super::ledger::scratch;
+use super::progress;
 use super::verify::{Keeping, Record};
-use super::{Console, Result, progress, render};
+use crate::console::{Console, Result};
+use crate::render;
+
+pub use self::check::{is_report, verify};
 
 /// Where a report goes when standard output is a terminal.
 const DEFAULT_FILE: &str = "assize-audit.html";

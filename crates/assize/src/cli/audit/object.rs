@@ -6,7 +6,7 @@ use assize_kernel::dossier::Dossier;
 use serde::Serialize;
 
 use super::Form;
-use crate::cli::Result;
+use crate::console::Result;
 
 pub const FORM: Form = Form {
     opening: r#"{"report":"assize-audit","#,

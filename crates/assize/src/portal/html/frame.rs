@@ -5,8 +5,8 @@ use axum::http::Uri;
 use maud::{DOCTYPE, Markup, html};
 
 use super::line;
-use crate::portal::fault::Result;
-use crate::portal::route::Call;
+use crate::portal::error::Result;
+use crate::portal::route::ApiCall;
 
 /// Each section's address, name and icon.
 const SECTIONS: [(&str, &str, &str); 8] = [
@@ -45,7 +45,11 @@ pub struct Chrome {
 }
 
 impl Chrome {
-    pub fn new(kernel: &Kernel, Call { portal, visit, .. }: &Call, uri: &Uri) -> Result<Self> {
+    pub fn new(
+        kernel: &Kernel,
+        ApiCall { portal, visit, .. }: &ApiCall,
+        uri: &Uri,
+    ) -> Result<Self> {
         let passkeys = portal.passkeys(kernel, Some(&visit.operator))?;
         Ok(Self {
             path: uri.path().into(),

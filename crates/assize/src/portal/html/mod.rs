@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 use maud::{Markup, html};
 use url::form_urlencoded;
 
-pub use crate::cli::render::count;
+pub use crate::render::count;
 pub use frame::{Chrome, Page, shell};
 pub use records::{action, changes, diff, moments, reasons};
 

@@ -4,15 +4,18 @@ use assize_kernel::passkey::Enrolled;
 use assize_kernel::{Kernel, Operator, Signer};
 use assize_record::passkey::{Credential, Passkey};
 use maud::html;
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::portal::fault::Result;
+use crate::portal::error::Result;
 use crate::portal::html::*;
-use crate::portal::route::{Call, Nothing, Reply, Route};
+use crate::portal::route::{ApiCall, Nothing, Reply, Route};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Account {
+    /// Who is signed in.
     operator: String,
+    /// The origin at which a new passkey will work.
     origin: String,
     operators: Vec<Operator>,
     passkeys: Vec<Enrolled>,
@@ -20,13 +23,7 @@ struct Account {
 
 pub fn routes() -> Vec<Route> {
     vec![
-        Route::view("/account", "Who is signed in, the operators and their passkeys", load, page)
-            .gives(&[
-                ("operator", "string", "Who is signed in"),
-                ("origin", "string", "The origin at which a new passkey will work"),
-                ("operators", "Operator[]", "Each operator's name, key and sponsor"),
-                ("passkeys", "Passkey[]", "The passkeys that can sign"),
-            ]),
+        Route::view("/account", "Who is signed in, the operators and their passkeys", load, page),
         Route::signed("/passkeys", "Enrol a passkey of your own", enrol),
         Route::command(
             "/passkeys/{id}/remove",
@@ -39,14 +36,14 @@ pub fn routes() -> Vec<Route> {
     ]
 }
 
-fn load(kernel: &mut Kernel, call: &Call, _: &Nothing) -> Result<Account> {
+fn load(kernel: &mut Kernel, call: &ApiCall, _: &Nothing) -> Result<Account> {
     let (operator, origin) = (call.visit.operator.clone(), call.portal.origin());
     Ok(Account { operator, origin, operators: kernel.operators()?, passkeys: kernel.passkeys()? })
 }
 
 fn enrol(
     kernel: &mut Kernel,
-    call: &Call,
+    call: &ApiCall,
     signer: &Signer,
     credential: Credential,
 ) -> Result<Reply> {

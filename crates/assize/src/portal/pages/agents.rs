@@ -5,12 +5,10 @@ use assize_kernel::{AgentScore, Kernel, Signer};
 use maud::{Markup, html};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use super::NEXT;
-use crate::portal::fault::Result;
+use crate::portal::error::Result;
 use crate::portal::html::*;
-use crate::portal::route::{Call, Cursor, Nothing, Reply, Route};
+use crate::portal::route::{ApiCall, Cursor, Nothing, Reply, Route};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -19,31 +17,28 @@ struct Naming {
     name: String,
 }
 
-#[derive(Serialize)]
-struct Career {
+#[derive(Serialize, JsonSchema)]
+struct AgentView {
     name: String,
+    /// Its commission and Brier score, if it has either.
     agent: Option<AgentScore>,
     #[serde(flatten)]
     chain: timeline::Page<Moment>,
 }
 
+#[derive(Serialize, JsonSchema)]
+struct Commissioned {
+    name: String,
+    /// Its token, which is never shown again.
+    token: String,
+}
+
 pub fn routes() -> Vec<Route> {
-    let all = |kernel: &mut Kernel, _: &Call, at: &Cursor| Ok(kernel.agent_page(at.before)?);
+    let all = |kernel: &mut Kernel, _: &ApiCall, at: &Cursor| Ok(kernel.agent_page(at.before)?);
     vec![
-        Route::view("/agents", "The agents", all, list).gives(&[
-            ("items", "Agent[]", "Agents, each with its commission and Brier score"),
-            NEXT,
-        ]),
-        Route::signed("/agents", "Commission an agent", commission).gives(&[
-            ("name", "string", "Its name"),
-            ("token", "string", "Its token, which is never shown again"),
-        ]),
-        Route::view("/agents/{name}", "An agent's calibration and chain", load, page).gives(&[
-            ("name", "string", "Its name"),
-            ("agent", "Agent?", "Its commission and Brier score, if it has either"),
-            ("items", "Moment[]", "The entries of its hash chain, newest first"),
-            NEXT,
-        ]),
+        Route::view("/agents", "The agents", all, list),
+        Route::signed("/agents", "Commission an agent", commission),
+        Route::view("/agents/{name}", "An agent's calibration and chain", load, page),
         Route::command(
             "/agents/{name}/revoke",
             "End an agent's token, for good",
@@ -60,19 +55,19 @@ pub fn routes() -> Vec<Route> {
 
 fn commission(
     kernel: &mut Kernel,
-    _: &Call,
+    _: &ApiCall,
     signer: &Signer,
     Naming { name }: Naming,
-) -> Result<Reply> {
+) -> Result<Reply<Commissioned>> {
     let token = kernel.commission(signer, &name)?;
-    Ok(Reply::new(format!("Commissioned {name}.")).with(json!({ "name": name, "token": token })))
+    Ok(Reply::new(format!("Commissioned {name}.")).with(Commissioned { name, token }))
 }
 
-fn load(kernel: &mut Kernel, Call { id: name, .. }: &Call, at: &Cursor) -> Result<Career> {
+fn load(kernel: &mut Kernel, ApiCall { id: name, .. }: &ApiCall, at: &Cursor) -> Result<AgentView> {
     let sieve =
         Sieve { chain: Some(format!("agent:{name}")), before: at.before, ..Sieve::default() };
     let agent = kernel.agent_scores()?.into_iter().find(|agent| agent.name == *name);
-    Ok(Career { name: name.clone(), agent, chain: kernel.timeline(&sieve)? })
+    Ok(AgentView { name: name.clone(), agent, chain: kernel.timeline(&sieve)? })
 }
 
 fn list(agents: &timeline::Page<AgentScore>, _: &Cursor) -> Page {
@@ -103,7 +98,7 @@ fn list(agents: &timeline::Page<AgentScore>, _: &Cursor) -> Page {
     }
 }
 
-fn page(Career { name, agent: score, chain }: &Career, _: &Cursor) -> Page {
+fn page(AgentView { name, agent: score, chain }: &AgentView, _: &Cursor) -> Page {
     let body = html! {
         div.card {
             div.meta { (status(score.as_ref())) (particulars(score.as_ref())) }

@@ -5,11 +5,12 @@ use maud::{Markup, html};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{JOB, act};
-use crate::portal::fault::{Fault, Result};
+use super::act;
+use crate::portal::error::{ApiError, Result};
 use crate::portal::html::*;
-use crate::portal::jobs::{self, Job, Outcome, Task};
-use crate::portal::route::{Call, Nothing, Reply, Route};
+use crate::portal::jobs;
+use crate::portal::jobs::{Job, Outcome, Started, Task};
+use crate::portal::route::{ApiCall, Nothing, Reply, Route};
 
 /// Each pass as the kernel announces it, and what it is.
 const PASSES: [(&str, &str, &str); 3] = [
@@ -32,15 +33,20 @@ struct Asking {
 }
 
 pub fn routes() -> Vec<Route> {
-    let load = |kernel: &mut Kernel, _: &Call, _: &Nothing| Ok(kernel.documents()?.len());
-    let route = Route::command("/ask", "Put a question to the model", ask).gives(&[JOB]);
+    let load = |kernel: &mut Kernel, _: &ApiCall, _: &Nothing| Ok(kernel.documents()?.len());
+    let route = Route::command("/ask", "Put a question to the model", ask);
     vec![route.shown("/ask", load, page)]
 }
 
-fn ask(kernel: &mut Kernel, call: &Call, Asking { question, workspace }: Asking) -> Result<Reply> {
+fn ask(
+    kernel: &mut Kernel,
+    call: &ApiCall,
+    Asking { question, workspace }: Asking,
+) -> Result<Reply<Started>> {
     jobs::check_room(call)?;
-    let cwd =
-        workspace.map_or_else(crate::cli::cwd, |path| Ok(path.into())).map_err(Fault::input)?;
+    let cwd = workspace
+        .map_or_else(crate::console::cwd, |path| Ok(path.into()))
+        .map_err(ApiError::input)?;
     let (caller, subject) = (kernel.caller(cwd)?, question.clone());
     Ok(jobs::start(call, Reply::new("Asked."), (Task::Ask, &subject), move |kernel, encoder| {
         let decision = kernel.ask(&caller, &question, ModelSettings::default(), encoder)?;

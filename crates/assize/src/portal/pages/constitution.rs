@@ -7,11 +7,12 @@ use maud::{Markup, html};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{JOB, verify};
-use crate::portal::fault::Result;
+use super::verify;
+use crate::portal::error::Result;
 use crate::portal::html::*;
-use crate::portal::jobs::{self, Outcome, Task};
-use crate::portal::route::{Call, Nothing, Reply, Route};
+use crate::portal::jobs;
+use crate::portal::jobs::{Outcome, Started, Task};
+use crate::portal::route::{ApiCall, Nothing, Reply, Route};
 
 /// Words for the blanks in a rule's sentence.
 const BLANKS: [(&str, &str); 4] = [
@@ -21,19 +22,23 @@ const BLANKS: [(&str, &str); 4] = [
     ("{grounds}", "`CLAIM`"),
 ];
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct InForce {
+    /// The hash by which verdicts name it.
     hash: Hash,
+    /// Its TOML.
     text: String,
     rules: Vec<Rule>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Rule {
     id: String,
     floor: Floor,
     verdict: Verdict,
+    /// How many operators must sign.
     approvals: usize,
+    /// Its sentence.
     fact: String,
 }
 
@@ -50,7 +55,6 @@ struct Adopting {
     /// A whole constitution, in TOML.
     text: String,
     /// The `hash` of the one that it replaces. If another is in force, nothing is signed.
-    #[schemars(with = "String")]
     seen: Hash,
 }
 
@@ -67,18 +71,13 @@ pub struct Trial {
 
 pub fn routes() -> Vec<Route> {
     vec![
-        Route::view("/constitution", "The constitution in force", load, page).gives(&[
-            ("hash", "string", "The hash by which verdicts name it"),
-            ("text", "string", "Its TOML"),
-            ("rules", "Rule[]", "Each rule's id, floor, verdict and sentence"),
-        ]),
-        Route::command("/constitution/try", "Judge all past proposals under a draft", try_draft)
-            .gives(&[JOB]),
+        Route::view("/constitution", "The constitution in force", load, page),
+        Route::command("/constitution/try", "Judge all past proposals under a draft", try_draft),
         Route::signed("/constitution", "Adopt a constitution", adopt),
     ]
 }
 
-fn load(kernel: &mut Kernel, _: &Call, _: &Nothing) -> Result<InForce> {
+fn load(kernel: &mut Kernel, _: &ApiCall, _: &Nothing) -> Result<InForce> {
     let constitution = kernel.base_constitution()?;
     let rules = constitution.rules().iter().map(|rule| Rule {
         id: rule.id.clone(),
@@ -91,7 +90,7 @@ fn load(kernel: &mut Kernel, _: &Call, _: &Nothing) -> Result<InForce> {
     Ok(InForce { hash: constitution.hash(), text, rules: rules.collect() })
 }
 
-fn try_draft(kernel: &mut Kernel, call: &Call, Draft { text }: Draft) -> Result<Reply> {
+fn try_draft(kernel: &mut Kernel, call: &ApiCall, Draft { text }: Draft) -> Result<Reply<Started>> {
     jobs::check_room(call)?;
     let (draft, seen) = (kernel.draft_of(&text)?, kernel.base_constitution()?.hash());
     let whole = draft.charter().project.is_none();
@@ -105,7 +104,7 @@ fn try_draft(kernel: &mut Kernel, call: &Call, Draft { text }: Draft) -> Result<
 
 fn adopt(
     kernel: &mut Kernel,
-    _: &Call,
+    _: &ApiCall,
     signer: &Signer,
     Adopting { text, seen }: Adopting,
 ) -> Result<Reply> {

@@ -4,55 +4,40 @@ use assize_kernel::{Filed, Graph, Kernel, Story};
 use assize_record::body::{Judgment, Receipt};
 use assize_record::{Verdict, placed};
 use maud::{Markup, html};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::act;
-use crate::cli::render;
-use crate::portal::fault::Result;
+use crate::portal::error::Result;
 use crate::portal::html::*;
-use crate::portal::route::{Call, Nothing, Route};
+use crate::portal::route::{ApiCall, Nothing, Route};
+use crate::render;
 
 /// Effects that are listed.
 const EFFECTS: usize = 50;
 
-#[derive(Serialize)]
-struct Opened {
+#[derive(Serialize, JsonSchema)]
+struct EntryView {
     #[serde(flatten)]
     story: Story,
+    /// Whether an undo of it is in effect.
     undone: bool,
+    /// An act's neighbourhood.
     graph: Option<Graph>,
 }
 
 pub fn routes() -> Vec<Route> {
-    vec![Route::view("/entries/{id}", "An entry, with the rest of its action", load, page).gives(
-        &[
-            ("id", "string", "Its id"),
-            ("seq", "integer", "Its place in the log"),
-            ("time", "string", "When it was sealed"),
-            ("kind", "string", "Its kind"),
-            ("chain", "string", "Its hash chain"),
-            ("verdict", "string?", "The verdict, if it is one"),
-            ("summary", "string", "What it says, in short"),
-            ("body", "object", "What was sealed"),
-            ("standing", "string?", "How an act stands"),
-            ("undermined", "boolean?", "Whether an act relies on a fallen claim"),
-            ("receipts", "object[]", "What an action did"),
-            ("related", "Entry[]", "Approvals, denials and notices that concern it"),
-            ("attachments", "object", "Its texts by name, such as `action`, `diff` and `stdout`"),
-            ("undone", "boolean", "Whether an undo of it is in effect"),
-            ("graph", "Graph?", "An act's neighbourhood"),
-        ],
-    )]
+    vec![Route::view("/entries/{id}", "An entry, with the rest of its action", load, page)]
 }
 
-fn load(kernel: &mut Kernel, call: &Call, _: &Nothing) -> Result<Opened> {
+fn load(kernel: &mut Kernel, call: &ApiCall, _: &Nothing) -> Result<EntryView> {
     let story = kernel.show(&call.id)?;
     let undone = story.receipts.first().map(|receipt| kernel.is_undone(receipt.body.action));
     let graph = story.act.as_ref().map(|_| kernel.neighbourhood(&call.id)).transpose()?;
-    Ok(Opened { story, undone: undone.transpose()?.unwrap_or_default(), graph })
+    Ok(EntryView { story, undone: undone.transpose()?.unwrap_or_default(), graph })
 }
 
-fn page(Opened { story, undone, graph }: &Opened, _: &Nothing) -> Page {
+fn page(EntryView { story, undone, graph }: &EntryView, _: &Nothing) -> Page {
     if let (Some(sealed), Some(graph)) = (&story.act, graph) {
         return act::page(story, sealed, graph);
     }

@@ -7,10 +7,10 @@ use maud::{Markup, html};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{NEXT, act, picture};
-use crate::portal::fault::Result;
+use super::{act, picture};
+use crate::portal::error::Result;
 use crate::portal::html::*;
-use crate::portal::route::{Call, Route};
+use crate::portal::route::{ApiCall, Route};
 
 /// Acts and actions of an impact that are listed.
 const LISTED: usize = 50;
@@ -24,36 +24,33 @@ struct Focus {
     before: Option<u64>,
 }
 
-#[derive(Serialize)]
-struct Window {
+#[derive(Serialize, JsonSchema)]
+struct GraphView {
     #[serde(flatten)]
     graph: Graph,
+    /// The `before` of the next page.
     next: Option<u64>,
+    /// The acts, memories and actions that rest on `claim`.
     impact: Option<Impact>,
 }
 
 pub fn routes() -> Vec<Route> {
-    vec![Route::view("/graph", "The newest acts, or a claim's neighbourhood", load, page).gives(&[
-        ("nodes", "Act[]", "Acts with their claims and standing, as `assize graph` gives them"),
-        ("edges", "Examination[]", "The examinations that they make"),
-        NEXT,
-        ("impact", "Impact?", "The acts, memories and actions that rest on `claim`"),
-    ])]
+    vec![Route::view("/graph", "The newest acts, or a claim's neighbourhood", load, page)]
 }
 
-fn load(kernel: &mut Kernel, _: &Call, focus: &Focus) -> Result<Window> {
+fn load(kernel: &mut Kernel, _: &ApiCall, focus: &Focus) -> Result<GraphView> {
     let Some(claim) = &focus.claim else {
         let (graph, next) = kernel.graph_page(focus.before)?;
-        return Ok(Window { graph, next, impact: None });
+        return Ok(GraphView { graph, next, impact: None });
     };
-    Ok(Window {
+    Ok(GraphView {
         graph: kernel.neighbourhood(claim)?,
         next: None,
         impact: Some(kernel.glance_at_impact(claim)?),
     })
 }
 
-fn page(Window { graph, next, impact }: &Window, _: &Focus) -> Page {
+fn page(GraphView { graph, next, impact }: &GraphView, _: &Focus) -> Page {
     let focus = impact.as_ref().and_then(|impact| impact.ground.act());
     let legend =
         [Standing::Supported, Standing::Reinstated, Standing::Superseded, Standing::Defeated];

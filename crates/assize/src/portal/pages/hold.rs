@@ -3,21 +3,20 @@
 use assize_kernel::inbox::{Assented, Docket, Matter, Terms};
 use assize_kernel::relay::is_distant;
 use assize_kernel::{Hold, HoldState, Kernel, Signer, Streams};
+use assize_mcp::duration;
 use assize_record::Hash;
 use assize_record::memory::Tier;
 use maud::{Markup, html};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
 use super::inbox::Note;
-use super::{JOB, act, encoder, memory};
-use crate::cli::args::duration;
-use crate::portal::fault::{Fault, Result};
+use super::{act, encoder, memory};
+use crate::portal::error::{ApiError, Result};
 use crate::portal::html::*;
-use crate::portal::jobs::{self, Outcome, Task};
-use crate::portal::route::{Call, Nothing, Reply, Route};
-use crate::portal::shapes::DOCKET;
+use crate::portal::jobs;
+use crate::portal::jobs::{Outcome, Started, Task};
+use crate::portal::route::{ApiCall, Nothing, Reply, Route};
 
 const LIFETIMES: [(&str, &str); 3] = [("1h", "1 hour"), ("12h", "12 hours"), ("7d", "7 days")];
 
@@ -25,7 +24,6 @@ const LIFETIMES: [(&str, &str); 3] = [("1h", "1 hour"), ("12h", "12 hours"), ("7
 #[serde(deny_unknown_fields)]
 struct Approving {
     /// The hold's `seen`. If what is at stake has changed since, nothing is signed.
-    #[schemars(with = "String")]
     seen: Hash,
     /// Run the action now, on this server.
     #[serde(default)]
@@ -35,18 +33,25 @@ struct Approving {
     lifetime: Option<String>,
 }
 
+#[derive(Default, Serialize, JsonSchema)]
+struct Approved {
+    /// The act that was committed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<Hash>,
+    #[serde(flatten)]
+    forgotten: Option<memory::Forgotten>,
+    #[serde(flatten)]
+    started: Option<Started>,
+}
+
 pub fn routes() -> Vec<Route> {
-    let load = |kernel: &mut Kernel, call: &Call, _: &Nothing| {
+    let load = |kernel: &mut Kernel, call: &ApiCall, _: &Nothing| {
         Ok(kernel.docket(&call.id, &encoder(kernel))?)
     };
     let summary = "Approve an action, attest an act, or grant a request about a memory";
     vec![
-        Route::view("/holds/{id}", "A hold, and what it would lose now", load, page).gives(DOCKET),
-        Route::signed("/holds/{id}/approve", summary, approve).gives(&[
-            ("id", "string?", "The act that was committed"),
-            memory::QUOTES,
-            JOB,
-        ]),
+        Route::view("/holds/{id}", "A hold, and what it would lose now", load, page),
+        Route::signed("/holds/{id}/approve", summary, approve),
         Route::command("/holds/{id}/deny", "Deny a hold", |kernel, call, Note { note }| {
             kernel.deny(&call.id, &note)?;
             Ok(Reply::new("Denied. The agent is told when it tries again.").page("/"))
@@ -54,33 +59,39 @@ pub fn routes() -> Vec<Route> {
     ]
 }
 
-fn approve(kernel: &mut Kernel, call: &Call, signer: &Signer, input: Approving) -> Result<Reply> {
+fn approve(
+    kernel: &mut Kernel,
+    call: &ApiCall,
+    signer: &Signer,
+    input: Approving,
+) -> Result<Reply<Approved>> {
     let (Approving { seen, run, lifetime }, encoder) = (input, encoder(kernel));
-    let lifetime = lifetime.as_deref().map(duration).transpose().map_err(Fault::input)?;
+    let lifetime = lifetime.as_deref().map(duration).transpose().map_err(ApiError::input)?;
     let reply = match kernel.assent(signer, &call.id, seen, Terms { run, lifetime }, &encoder)? {
         Assented::Approved if lifetime.is_some() => Reply::new("Granted."),
         Assented::Approved => Reply::new("Approved. The same action passes once."),
         Assented::StillWaits => Reply::new("Signed. It still waits for another operator."),
         Assented::Promoted(tier) => Reply::new(format!("Promoted to {tier}.")),
-        Assented::Forgotten(quotes) => memory::forgotten(&quotes),
+        Assented::Forgotten(quotes) => {
+            let reply = memory::forgotten(quotes).page("/");
+            return Ok(reply.map(|it| Approved { forgotten: Some(it), ..Approved::default() }));
+        }
         Assented::Attested(id) => {
             let reply = Reply::new("Attested, and committed with your name on it.");
-            return Ok(reply.page(format!("/entries/{id}")).with(json!({ "id": id })));
+            let attested = Approved { id: Some(id), ..Approved::default() };
+            return Ok(reply.page(format!("/entries/{id}")).with(attested));
         }
         Assented::ToRun(caller, action) => {
             let subject = kernel.show(&call.id)?.line.summary;
-            return Ok(jobs::start(
-                call,
-                Reply::new("Approved."),
-                (Task::Run, &subject),
-                move |kernel, _| {
-                    let streams = Streams { echo: false, stdin: false };
-                    Ok(Outcome::Ran(kernel.run(&caller, action.into(), streams)?.0))
-                },
-            ));
+            let run = move |kernel: &mut Kernel, _: &_| {
+                let streams = Streams { echo: false, stdin: false };
+                Ok(Outcome::Ran(kernel.run(&caller, action.into(), streams)?.0))
+            };
+            let reply = jobs::start(call, Reply::new("Approved."), (Task::Run, &subject), run);
+            return Ok(reply.map(|it| Approved { started: Some(it), ..Approved::default() }));
         }
     };
-    Ok(reply.page("/"))
+    Ok(reply.page("/").with(Approved::default()))
 }
 
 pub fn state(state: HoldState) -> Markup {

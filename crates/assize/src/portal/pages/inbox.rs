@@ -10,12 +10,11 @@ use jiff::SignedDuration;
 use maud::{Markup, html};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use super::{NEXT, graph, hold};
-use crate::portal::fault::{Fault, Result};
+use super::{graph, hold};
+use crate::portal::error::{ApiError, Result};
 use crate::portal::html::*;
-use crate::portal::route::{Call, Nothing, Reply, Route};
+use crate::portal::route::{ApiCall, Nothing, Reply, Route};
 
 const USUAL_HOURS: u16 = 24;
 const PERIODS: [(u16, &str); 3] = [(12, "12 hours"), (USUAL_HOURS, "24 hours"), (168, "7 days")];
@@ -31,10 +30,11 @@ struct Period {
     before: Option<u64>,
 }
 
-#[derive(Serialize)]
-struct Morning {
+#[derive(Serialize, JsonSchema)]
+struct InboxView {
     #[serde(flatten)]
     inbox: Inbox,
+    /// Agents' unread reports, coalesced into messages.
     reports: Mail,
 }
 
@@ -53,26 +53,17 @@ struct Resuming {
     seen: u64,
 }
 
+#[derive(Serialize, JsonSchema)]
+struct Pulse {
+    entries: u64,
+}
+
 pub fn routes() -> Vec<Route> {
     let pulse =
-        |kernel: &mut Kernel, _: &Call, _: &Nothing| Ok(json!({ "entries": kernel.size()? }));
+        |kernel: &mut Kernel, _: &ApiCall, _: &Nothing| Ok(Pulse { entries: kernel.size()? });
     vec![
-        Route::view("/", "What waits, and what was done", load, page).gives(&[
-            ("seen", "integer", "The size of the ledger, for a resume"),
-            ("since", "string", "From when it sums up"),
-            ("stop", "Stop?", "The stop that is in force"),
-            ("alarms", "Notice[]", "Notices that hold changes in a workspace until a resume"),
-            ("waiting", "Docket[]", "Holds that need a person, newest first"),
-            ("answered", "Docket[]", "Holds that are approved, denied or beyond approval"),
-            NEXT,
-            ("grants", "Grant[]", "The grants that are in force"),
-            ("fallen", "Fall[]", "Claims that fell, each with its impact"),
-            ("notices", "Notice[]", "What else an operator must know"),
-            ("work", "Work", "Counts, and the last sessions that changed something"),
-            ("reports", "Mail", "Agents' unread reports, coalesced into messages"),
-        ]),
-        Route::data("/pulse", "The size of the ledger, to tell whether anything is new", pulse)
-            .gives(&[("entries", "integer", "How many entries it has")]),
+        Route::view("/", "What waits, and what was done", load, page),
+        Route::data("/pulse", "The size of the ledger, to tell whether anything is new", pulse),
         Route::command("/stop", "Stop all work", |kernel, _, Note { note }| {
             kernel.stop(&note)?;
             Ok(Reply::new("Stopped. Every new action is refused.").page("/"))
@@ -93,10 +84,10 @@ pub fn routes() -> Vec<Route> {
     ]
 }
 
-fn load(kernel: &mut Kernel, _: &Call, period: &Period) -> Result<Morning> {
+fn load(kernel: &mut Kernel, _: &ApiCall, period: &Period) -> Result<InboxView> {
     let hours = SignedDuration::from_hours(period.hours.unwrap_or(USUAL_HOURS).into());
-    let since = Timestamp::now().checked_sub(hours).map_err(Fault::input)?;
-    Ok(Morning {
+    let since = Timestamp::now().checked_sub(hours).map_err(ApiError::input)?;
+    Ok(InboxView {
         reports: kernel.operator_mail(false)?,
         inbox: kernel.inbox(since, period.before)?,
     })
@@ -104,7 +95,7 @@ fn load(kernel: &mut Kernel, _: &Call, period: &Period) -> Result<Morning> {
 
 fn resume(
     kernel: &mut Kernel,
-    _: &Call,
+    _: &ApiCall,
     signer: &Signer,
     Resuming { seen }: Resuming,
 ) -> Result<Reply> {
@@ -112,7 +103,7 @@ fn resume(
     Ok(Reply::new("Work goes on."))
 }
 
-fn page(Morning { inbox, reports }: &Morning, period: &Period) -> Page {
+fn page(InboxView { inbox, reports }: &InboxView, period: &Period) -> Page {
     let hours = period.hours.unwrap_or(USUAL_HOURS);
     let here = href("/", period.hours.map(|hours| ("hours", hours.to_string())));
     let letters =

@@ -1,21 +1,21 @@
 //! What agents remember, with promote and forget.
 
-use assize_kernel::timeline;
-use assize_kernel::{Kept, Kernel, Life, Quote, Signer};
+use assize_kernel::{Kept, Kernel, Life, Quote, Signer, timeline};
 use assize_record::Hash;
 use assize_record::memory::Tier;
 use maud::{Markup, html};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
-use super::NEXT;
-use crate::portal::fault::Result;
+use crate::portal::error::Result;
 use crate::portal::html::*;
-use crate::portal::route::{Call, Reply, Route};
+use crate::portal::route::{ApiCall, Reply, Route};
 
-pub const QUOTES: (&str, &str, &str) =
-    ("quotes", "Quote[]?", "The entries that repeat a forgotten text, and stay");
+#[derive(Serialize, JsonSchema)]
+pub struct Forgotten {
+    /// The entries that repeat the text, and stay.
+    quotes: Vec<Quote>,
+}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -30,7 +30,6 @@ struct Search {
 #[serde(deny_unknown_fields)]
 struct Promoting {
     /// The memory's `revision`. If its text has changed since, nothing is signed.
-    #[schemars(with = "String")]
     seen: Hash,
     /// One of its `can_rise_to`.
     #[schemars(with = "String", extend("enum" = ["L2", "L3", "L4", "L6"]))]
@@ -41,39 +40,47 @@ struct Promoting {
 #[serde(deny_unknown_fields)]
 struct Forgetting {
     /// The memory's `revision`. If its text has changed since, nothing is signed.
-    #[schemars(with = "String")]
     seen: Hash,
 }
 
 pub fn routes() -> Vec<Route> {
-    let load = |kernel: &mut Kernel, _: &Call, search: &Search| {
+    let load = |kernel: &mut Kernel, _: &ApiCall, search: &Search| {
         Ok(kernel.memories(search.text.as_deref().unwrap_or_default(), search.before)?)
     };
     vec![
-        Route::view("/memories", "The memories that are served", load, page)
-            .gives(&[("items", "Memory[]", "Memories, the last to change first"), NEXT]),
+        Route::view("/memories", "The memories that are served", load, page),
         Route::signed("/memories/{id}/promote", "Promote a memory", promote),
-        Route::signed("/memories/{id}/forget", "Erase a memory, for good", forget).gives(&[QUOTES]),
+        Route::signed("/memories/{id}/forget", "Erase a memory, for good", forget),
     ]
 }
 
-fn promote(kernel: &mut Kernel, call: &Call, signer: &Signer, input: Promoting) -> Result<Reply> {
+fn promote(
+    kernel: &mut Kernel,
+    call: &ApiCall,
+    signer: &Signer,
+    input: Promoting,
+) -> Result<Reply> {
     kernel.promote_memory(signer, &call.id, input.seen, input.tier)?;
     Ok(Reply::new(format!("Promoted to {}.", input.tier)))
 }
 
-fn forget(kernel: &mut Kernel, call: &Call, signer: &Signer, input: Forgetting) -> Result<Reply> {
-    Ok(forgotten(&kernel.forget(signer, &call.id, input.seen)?))
+fn forget(
+    kernel: &mut Kernel,
+    call: &ApiCall,
+    signer: &Signer,
+    input: Forgetting,
+) -> Result<Reply<Forgotten>> {
+    Ok(forgotten(kernel.forget(signer, &call.id, input.seen)?))
 }
 
-pub fn forgotten(quotes: &[Quote]) -> Reply {
+pub fn forgotten(quotes: Vec<Quote>) -> Reply<Forgotten> {
     let quoting =
         Vec::from_iter(quotes.iter().take(5).map(|it| format!("{} {}", it.kind, it.id.short())));
     let message = match quotes.is_empty() {
         true => "Forgotten. Earlier exports and backups keep their copies.".into(),
         false => format!("Forgotten. Its words are still quoted in {}.", quoting.join(", ")),
     };
-    Reply::new(message).with(json!({ "quotes": quotes }))
+    Reply::new(message).with(Forgotten { quotes })
 }
 
 fn page(memories: &timeline::Page<Kept>, search: &Search) -> Page {

@@ -21,9 +21,6 @@ use assize_kernel::{Kernel, LazyEncoder};
 
 use super::route::Route;
 
-const NEXT: (&str, &str, &str) = ("next", "integer?", "The `before` of the next page");
-const JOB: (&str, &str, &str) = ("job", "string?", "The job to follow at `/api/jobs/{id}`");
-
 pub fn routes() -> Vec<Route> {
     let sections = [
         inbox::routes,

@@ -9,10 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::NEXT;
-use crate::portal::fault::{Fault, Result};
+use crate::portal::error::{ApiError, Result};
 use crate::portal::html::*;
-use crate::portal::route::{Call, Route};
+use crate::portal::route::{ApiCall, Route};
 
 const VIEWS: [(&str, &str); 4] =
     [("", "All"), ("changed", "Changes"), ("refused", "Refusals"), ("attested", "Attested")];
@@ -29,7 +28,6 @@ struct Filter {
     /// In this session.
     session: Option<String>,
     /// With this verdict.
-    #[schemars(with = "Option<String>", extend("enum" = ["SEAL", "SABAR", "HOLD", "VOID", null]))]
     verdict: Option<Verdict>,
     /// From this time: an age such as `2h`, or RFC 3339. With no offset it is in the server's zone.
     since: Option<String>,
@@ -48,26 +46,23 @@ struct Filter {
     before: Option<u64>,
 }
 
-#[derive(Serialize)]
-struct Found {
+#[derive(Serialize, JsonSchema)]
+struct TimelineView {
     #[serde(flatten)]
     page: timeline::Page<Moment>,
     lately: Lately,
 }
 
 pub fn routes() -> Vec<Route> {
-    vec![Route::view("/timeline", "Entries, newest first", load, page).gives(&[
-        (
-            "items",
-            "Moment[]",
-            "Entries, each action with its outcome. It can be empty though `next` is set",
-        ),
-        NEXT,
-        ("lately", "Lately", "The agents and workspaces of the latest verdicts"),
-    ])]
+    vec![Route::view(
+        "/timeline",
+        "Entries, newest first. A page can be empty though `next` is set",
+        load,
+        page,
+    )]
 }
 
-fn load(kernel: &mut Kernel, _: &Call, filter: &Filter) -> Result<Found> {
+fn load(kernel: &mut Kernel, _: &ApiCall, filter: &Filter) -> Result<TimelineView> {
     let Filter { verdict, changed, refused, attested, before, .. } = *filter;
     let given = |text: &Option<String>| text.as_deref().map(|text| text.trim().to_owned());
     let lately = kernel.lately()?;
@@ -85,7 +80,7 @@ fn load(kernel: &mut Kernel, _: &Call, filter: &Filter) -> Result<Found> {
         changed,
         before,
     };
-    Ok(Found { page: kernel.timeline(&sieve)?, lately })
+    Ok(TimelineView { page: kernel.timeline(&sieve)?, lately })
 }
 
 /// The path of a workspace. Pages show only its last name, so that is what people type.
@@ -95,12 +90,14 @@ fn place(name: &str, lately: &Lately) -> Result<String> {
     match Vec::from_iter(known.filter(|path| path.rsplit('/').next() == Some(name))).as_slice() {
         [] => Ok(name.into()),
         [path] => Ok((*path).into()),
-        paths => Err(Fault::input(format!("give that workspace's path: {}", paths.join(" or ")))),
+        paths => {
+            Err(ApiError::input(format!("give that workspace's path: {}", paths.join(" or "))))
+        }
     }
 }
 
 fn instant(text: &str) -> Result<Timestamp> {
-    crate::cli::args::moment(text).map_err(Fault::input)
+    assize_mcp::moment(text).map_err(ApiError::input)
 }
 
 impl Filter {
@@ -122,7 +119,7 @@ impl Filter {
     }
 }
 
-fn page(Found { page, lately }: &Found, filter: &Filter) -> Page {
+fn page(TimelineView { page, lately }: &TimelineView, filter: &Filter) -> Page {
     let view = filter.views().next().unwrap_or_default();
     let here =
         filter.views().skip(1).fold(filter.with_view(view), |all, it| format!("{all}&{it}=true"));

@@ -1,17 +1,18 @@
 //! The net changes of a session or an action, and taking them back.
 
 use assize_kernel::inbox::Undoable;
-use assize_kernel::{Kernel, UndoPlan};
+use assize_kernel::{Filed, Kernel, UndoPlan};
+use assize_record::body::Receipt;
 use assize_record::{Hash, text};
 use maud::html;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Map, Value};
 
-use crate::portal::fault::{Fault, Result};
+use crate::portal::error::{ApiError, Result};
 use crate::portal::html::*;
-use crate::portal::route::{Call, Reply, Route};
-use crate::wording;
+use crate::portal::route::{ApiCall, Reply, Route};
+use crate::render;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -30,32 +31,40 @@ struct Undoing {
     /// Or all of one session.
     session: Option<String>,
     /// The digest of the plan. Without it nothing is undone, and the answer is the plan.
-    #[schemars(with = "Option<String>")]
     seen: Option<Hash>,
 }
 
-#[derive(Serialize)]
-struct Net {
+#[derive(Serialize, JsonSchema)]
+struct NetDiff {
+    /// A unified diff.
     diff: String,
 }
 
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+enum Undone {
+    Planned {
+        /// The plan, as lines for a person.
+        confirm: Vec<String>,
+        /// What it would revert, and what it cannot.
+        plan: Box<UndoPlan>,
+        /// The plan's digest.
+        seen: Hash,
+    },
+    Done {
+        /// What the undo did, for each workspace.
+        #[schemars(with = "Vec<Map<String, Value>>")]
+        receipts: Vec<Filed<Receipt>>,
+    },
+}
+
 pub fn routes() -> Vec<Route> {
-    let load = |kernel: &mut Kernel, _: &Call, which: &Which| {
-        Ok(Net { diff: kernel.diff_of(which.one()?)? })
+    let load = |kernel: &mut Kernel, _: &ApiCall, which: &Which| {
+        Ok(NetDiff { diff: kernel.diff_of(which.one()?)? })
     };
     vec![
-        Route::view("/changes", "The net diff of an action or a session", load, page).gives(&[(
-            "diff",
-            "string",
-            "A unified diff",
-        )]),
-        Route::command("/undo", "Plan an undo or, with the plan's digest, carry it out", take_back)
-            .gives(&[
-                ("plan", "Plan?", "What it would revert, and what it cannot"),
-                ("confirm", "string[]?", "The same, as lines for a person"),
-                ("seen", "string?", "The plan's digest"),
-                ("receipts", "object[]?", "What the undo did, for each workspace"),
-            ]),
+        Route::view("/changes", "The net diff of an action or a session", load, page),
+        Route::command("/undo", "Plan an undo or, with the plan's digest, carry it out", take_back),
     ]
 }
 
@@ -64,39 +73,42 @@ impl Which {
         match (&self.action, &self.session) {
             (Some(action), None) => Ok(Undoable::Action(action)),
             (None, Some(session)) => Ok(Undoable::Session(session)),
-            _ => Err(Fault::input("give either `action` or `session`")),
+            _ => Err(ApiError::input("give either `action` or `session`")),
         }
     }
 }
 
 fn take_back(
     kernel: &mut Kernel,
-    call: &Call,
+    call: &ApiCall,
     Undoing { action, session, seen }: Undoing,
-) -> Result<Reply> {
+) -> Result<Reply<Undone>> {
     let which = Which { action, session };
     let Some(seen) = seen else {
         let (plan, seen) = kernel.propose_undo(which.one()?)?;
         let question = format!("Undo {}?", count(plan.actions.len(), "action"));
-        return Ok(Reply::new(question)
-            .with(json!({ "confirm": account(&plan), "plan": plan, "seen": seen })));
+        return Ok(Reply::new(question).with(Undone::Planned {
+            confirm: account(&plan),
+            plan: plan.into(),
+            seen,
+        }));
     };
     let (plan, receipts) = kernel.undo_as(&call.visit.operator, which.one()?, seen)?;
-    let outcome = wording::undo_outcome(&plan);
+    let outcome = render::undo_outcome(&plan);
     let page = receipts.last().map_or("/".into(), |receipt| format!("/entries/{}", receipt.id));
     let reply = Reply::new(format!("{outcome} This too can be undone.")).page(page);
-    Ok(reply.with(json!({ "receipts": receipts })))
+    Ok(reply.with(Undone::Done { receipts }))
 }
 
 /// The cautions come first, so that a long list cannot hide them.
 fn account(plan: &UndoPlan) -> Vec<String> {
     let doubts = plan.doubts.iter().map(|doubt| format!("Caution: {doubt}."));
-    let cautions = doubts.chain(wording::undo_caution(plan).map(String::from));
-    let lines = cautions.chain(wording::undo_plan(plan));
+    let cautions = doubts.chain(render::undo_caution(plan).map(String::from));
+    let lines = cautions.chain(render::undo_plan(plan));
     lines.map(|line| text::line(line.trim_start()).into()).collect()
 }
 
-fn page(Net { diff: text }: &Net, which: &Which) -> Page {
+fn page(NetDiff { diff: text }: &NetDiff, which: &Which) -> Page {
     let body = match text.is_empty() {
         true => empty("No net change", html! { "All that it changed, it changed back." }),
         false => diff(text),

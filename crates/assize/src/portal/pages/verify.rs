@@ -13,11 +13,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::mpsc;
 
-use super::JOB;
-use crate::portal::fault::Result;
+use crate::portal::error::Result;
 use crate::portal::html::*;
-use crate::portal::jobs::{self, Outcome, Task};
-use crate::portal::route::{Call, Kind, Nothing, Reply, Route};
+use crate::portal::jobs;
+use crate::portal::jobs::{Outcome, Started, Task};
+use crate::portal::route::{ApiCall, Kind, Nothing, Reply, Route};
 
 /// Verdicts that a page lists, of those that came out otherwise.
 const LISTED: usize = 100;
@@ -35,7 +35,7 @@ struct Checking {
 struct Download(mpsc::Sender<io::Result<Vec<u8>>>);
 
 pub fn routes() -> Vec<Route> {
-    let export = Route::new::<Nothing>(
+    let export = Route::new::<Nothing, String>(
         ("get", "/api/export"),
         "The whole ledger, as JSON Lines",
         get(export),
@@ -46,18 +46,13 @@ pub fn routes() -> Vec<Route> {
             "The signed head of the ledger",
             |kernel, _, _| Ok(kernel.head()?),
             page,
-        )
-        .gives(&[
-            ("size", "integer", "How many entries it has"),
-            ("checkpoint", "string", "A signed C2SP checkpoint"),
-            ("key", "string", "The key that verifies it"),
-        ]),
-        Route::command("/verify", "Check every hash and signature", check).gives(&[JOB]),
+        ),
+        Route::command("/verify", "Check every hash and signature", check),
         Route { kind: Kind::Download, ..export },
     ]
 }
 
-fn check(_: &mut Kernel, call: &Call, Checking { replay }: Checking) -> Result<Reply> {
+fn check(_: &mut Kernel, call: &ApiCall, Checking { replay }: Checking) -> Result<Reply<Started>> {
     jobs::check_room(call)?;
     Ok(jobs::start(
         call,
@@ -74,7 +69,7 @@ fn check(_: &mut Kernel, call: &Call, Checking { replay }: Checking) -> Result<R
     ))
 }
 
-async fn export(call: Call) -> Response {
+async fn export(call: ApiCall) -> Response {
     let (sender, mut chunks) = mpsc::channel(4);
     tokio::spawn(async move {
         let mut out = BufWriter::with_capacity(CHUNK_BYTES, Download(sender.clone()));

@@ -1,0 +1,27 @@
+//! The programs that run agents: answering their hooks, and installing those hooks.
+//!
+//! All that is known of one host is in its file under `hosts`, as a [`Host`]. The rest knows no host.
+//! A hook call starts in `hook`, which has `event` read it.
+
+mod doctor;
+mod entry;
+mod event;
+mod hook;
+mod host;
+mod hosts;
+mod marks;
+mod plan;
+mod program;
+mod projects;
+mod settings;
+mod shell;
+mod system;
+
+pub use doctor::{Finding, State, examine, obstacle};
+pub use entry::{BLOCK, Launcher, Scope, TIMEOUT};
+pub use hook::{answer, blocked, route};
+pub use host::{Host, Layout};
+pub use hosts::{HOSTS, host_named};
+pub use plan::{Plan, Removal, hooks_in_project};
+pub use projects::{Here, Project};
+pub use system::named;

@@ -1,0 +1,20 @@
+//! The MCP door: arifOS's verbs over standard input and output, and over HTTP.
+
+mod background;
+mod delivery;
+mod discovery;
+mod door;
+mod hold_link;
+mod input;
+mod prompts;
+mod resources;
+mod server;
+mod time;
+mod tools;
+
+pub use delivery::deliver;
+pub use discovery::announce;
+pub use door::{Bearer, Door, Http, Pool};
+pub use server::serve;
+pub use time::{duration, moment};
+pub use tools::has_tool;
