@@ -272,17 +272,7 @@ pub fn act(act: &Act) -> Vec<String> {
             attested.branch.describe()
         )
     }));
-    let Metrics { work, coherence, completeness, grounding, resolution, rai } = act.metrics;
-    let metrics = [
-        ("work", work),
-        ("coherence", coherence),
-        ("completeness", completeness),
-        ("grounding", grounding),
-        ("resolution", resolution),
-        ("RAI", rai),
-    ];
-    let metrics =
-        metrics.map(|(name, value)| format!("{name} {:.2}", f64::from(value) / f64::from(WHOLE)));
+    let metrics = metrics(act).map(|(name, share)| format!("{name} {share}"));
     lines.push(format!("Metrics: {}", metrics.join(", ")));
     let Cost { input_tokens, output_tokens, milliseconds, estimated_microwatt_hours } = act.cost;
     let tokens = input_tokens
@@ -296,6 +286,20 @@ pub fn act(act: &Act) -> Vec<String> {
         energy.unwrap_or_default()
     ));
     lines
+}
+
+/// Each of an act's metrics, as a share of 1.
+pub fn metrics(act: &Act) -> [(&'static str, String); 6] {
+    let Metrics { work, coherence, completeness, grounding, resolution, rai } = act.metrics;
+    let metrics = [
+        ("work", work),
+        ("coherence", coherence),
+        ("completeness", completeness),
+        ("grounding", grounding),
+        ("resolution", resolution),
+        ("RAI", rai),
+    ];
+    metrics.map(|(name, value)| (name, format!("{:.2}", f64::from(value) / f64::from(WHOLE))))
 }
 
 pub fn signals(signals: &[Signal]) -> Vec<String> {

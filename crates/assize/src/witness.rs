@@ -52,7 +52,7 @@ enum Kind {
     MlDsa44,
 }
 
-struct Door {
+struct Server {
     witness: Witness,
     room: Semaphore,
 }
@@ -98,14 +98,14 @@ fn greet(
 fn routes(witness: Witness) -> Router {
     let mut routes = Router::new().route("/{origin}/checkpoint", get(latest));
     for call in [Call::Checkpoint, Call::Rotation] {
-        let add = move |State(door): State<Arc<Door>>, body: Body| add(door, call, body);
+        let add = move |State(server): State<Arc<Server>>, body: Body| add(server, call, body);
         routes = routes.route(&format!("/{}", call.path()), post(add));
     }
-    routes.with_state(Arc::new(Door { witness, room: Semaphore::new(AT_ONCE) }))
+    routes.with_state(Arc::new(Server { witness, room: Semaphore::new(AT_ONCE) }))
 }
 
-async fn add(door: Arc<Door>, call: Call, body: Body) -> Response {
-    let _room = door.room.acquire().await;
+async fn add(server: Arc<Server>, call: Call, body: Body) -> Response {
+    let _room = server.room.acquire().await;
     let body = match tokio::time::timeout(PATIENCE, to_bytes(body, Submission::BYTES)).await {
         Ok(Ok(body)) => body,
         Ok(Err(_)) => {
@@ -114,11 +114,11 @@ async fn add(door: Arc<Door>, call: Call, body: Body) -> Response {
         }
         Err(_) => return StatusCode::REQUEST_TIMEOUT.into_response(),
     };
-    answer(door.clone(), move |witness| Ok(witness.cosign(call, &body)?.into_response())).await
+    answer(server.clone(), move |witness| Ok(witness.cosign(call, &body)?.into_response())).await
 }
 
-async fn latest(State(door): State<Arc<Door>>, Path(origin): Path<String>) -> Response {
-    answer(door, move |witness| {
+async fn latest(State(server): State<Arc<Server>>, Path(origin): Path<String>) -> Response {
+    answer(server, move |witness| {
         let latest = origin.parse().ok().map(|origin| witness.latest(origin)).transpose()?;
         let never = (StatusCode::NOT_FOUND, "this witness has not cosigned that log\n");
         Ok(latest.flatten().ok_or(never).into_response())
@@ -128,10 +128,10 @@ async fn latest(State(door): State<Arc<Door>>, Path(origin): Path<String>) -> Re
 
 /// Runs `work` where it may wait for the disk, and gives a refusal the protocol's status.
 async fn answer(
-    door: Arc<Door>,
+    server: Arc<Server>,
     work: impl FnOnce(&Witness) -> std::result::Result<Response, Refusal> + Send + 'static,
 ) -> Response {
-    let refusal = match tokio::task::spawn_blocking(move || work(&door.witness)).await {
+    let refusal = match tokio::task::spawn_blocking(move || work(&server.witness)).await {
         Ok(Ok(response)) => return response,
         Ok(Err(refusal)) => refusal,
         Err(_) => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),

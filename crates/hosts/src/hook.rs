@@ -5,7 +5,6 @@
 //! this process can end gives either a verdict or a block.
 
 use std::io::{self, Read, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::panic::catch_unwind;
 use std::path::Path;
 use std::process::{self, Command, Stdio};

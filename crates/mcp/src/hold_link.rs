@@ -1,5 +1,8 @@
 //! Brings a hold to a person: the link to it in the portal, which a client may offer to open.
 
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use assize_kernel::Kernel;
@@ -8,10 +11,13 @@ use rmcp::model::*;
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
 use serde_json::{Map, Value, json};
+use tempfile::NamedTempFile;
+use url::Url;
 
-use crate::discovery;
 use crate::door::Door;
 
+/// The folder in the store in which each server of a home has a file with its URL, locked while it runs.
+const SERVERS: &str = "servers";
 /// The field of a result that holds the link.
 const LINK: &str = "hold_url";
 const MESSAGE: &str = "Assize holds this until a person decides. Open it to approve or deny it.";
@@ -34,7 +40,7 @@ pub fn linked(door: &Door, kernel: &Kernel, result: Value) -> Value {
     let link = result.get("hold_id").and_then(Value::as_str).and_then(|id| {
         let own = door.http.as_ref().map(|http| http.url.clone());
         let ours = own.or_else(|| kernel.server()?.parse().ok());
-        ours.or_else(|| discovery::running(kernel))?.join(&format!("holds/{id}")).ok()
+        ours.or_else(|| running(kernel))?.join(&format!("holds/{id}")).ok()
     });
     merged(result, json!({ LINK: link.map(String::from) }))
 }
@@ -72,4 +78,31 @@ pub fn resume(state: &str) -> Result<CallToolResponse, ErrorData> {
     let held = result.filter(|result| result.get(LINK).is_some());
     let foreign = || ErrorData::invalid_params("that requestState is not from this server", None);
     Ok(CallToolResult::structured(held.ok_or_else(foreign)?).into())
+}
+
+/// Announces a server at `url`, until the file is dropped or this process dies.
+pub fn announce(store: &Path, url: &Url) -> io::Result<NamedTempFile> {
+    fs::create_dir_all(store.join(SERVERS))?;
+    for (dead, ..) in servers(store).filter(|(.., runs)| !runs) {
+        // Another server may have been quicker.
+        fs::remove_file(dead).ok();
+    }
+    let mut file = NamedTempFile::new_in(store.join(SERVERS))?;
+    file.as_file().lock()?;
+    file.write_all(url.as_str().as_bytes())?;
+    Ok(file)
+}
+
+/// The URL of a server that runs for this kernel's home.
+fn running(kernel: &Kernel) -> Option<Url> {
+    servers(kernel.store()).find_map(|(_, url, runs)| runs.then_some(url))
+}
+
+/// Each file that names a server, with the URL and whether that server still runs.
+fn servers(store: &Path) -> impl Iterator<Item = (PathBuf, Url, bool)> {
+    fs::read_dir(store.join(SERVERS)).into_iter().flatten().flatten().filter_map(|entry| {
+        let file = File::open(entry.path()).ok()?;
+        let url = io::read_to_string(&file).ok()?.parse().ok()?;
+        Some((entry.path(), url, file.try_lock_shared().is_err()))
+    })
 }

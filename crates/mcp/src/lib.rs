@@ -2,7 +2,6 @@
 
 mod background;
 mod delivery;
-mod discovery;
 mod door;
 mod hold_link;
 mod input;
@@ -13,8 +12,8 @@ mod time;
 mod tools;
 
 pub use delivery::deliver;
-pub use discovery::announce;
 pub use door::{Bearer, Door, Http, Pool};
+pub use hold_link::announce;
 pub use server::serve;
 pub use time::{duration, moment};
 pub use tools::has_tool;

@@ -119,7 +119,7 @@ struct Arrow {
     dashed: bool,
 }
 
-pub fn dot(graph: &Graph) -> String {
+fn dot(graph: &Graph) -> String {
     let label = |lines: &[String]| {
         let escape =
             |line: &str| line.replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;");
@@ -143,7 +143,7 @@ pub fn dot(graph: &Graph) -> String {
     )
 }
 
-pub fn mermaid(graph: &Graph) -> String {
+fn mermaid(graph: &Graph) -> String {
     let label = |lines: &[String]| {
         let escape = |c: char| match c.is_alphanumeric() || " .,?'-".contains(c) {
             true => c.to_string(),
@@ -167,14 +167,14 @@ pub fn mermaid(graph: &Graph) -> String {
 }
 
 /// An examination's basis, and whether it has lost its force.
-pub fn basis(edge: &Edge) -> String {
+fn basis(edge: &Edge) -> String {
     let (basis, lapsed) =
         (serde_json::json!(edge.basis), if edge.in_force { "" } else { " (lapsed)" });
     format!("{}{lapsed}", basis.as_str().unwrap_or_default())
 }
 
 /// A hold may give only what it established.
-pub fn reasoning(edge: &Edge) -> &str {
+fn reasoning(edge: &Edge) -> &str {
     edge.established.as_deref().filter(|_| edge.argument.is_empty()).unwrap_or(&edge.argument)
 }
 

@@ -72,7 +72,7 @@ pub struct Rekey {
     who: Who,
 }
 
-pub fn ledger(console: &Console, command: Command) -> Result<ExitCode> {
+pub fn ledger(console: &Console, command: Command) -> Result {
     match command {
         Command::Show => show(console, &Kernel::open()?, None),
         Command::Rotate(order) => rekey(console, &order, false),
@@ -109,8 +109,7 @@ pub fn ledger(console: &Console, command: Command) -> Result<ExitCode> {
         Command::Reindex => {
             report(console, "Reindexed", &during("reindexing", || Kernel::open()?.reindex())?, None)
         }
-    }?;
-    Ok(ExitCode::SUCCESS)
+    }
 }
 
 fn show(console: &Console, kernel: &Kernel, then: Option<&str>) -> Result {

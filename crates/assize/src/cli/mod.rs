@@ -98,8 +98,8 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
             return reason::ask(console, &question.join(" "), choice);
         }
         Command::Act(command) => return reason::act(console, command),
-        Command::Audit(options) => return audit::audit(console, options),
-        Command::Ledger(command) => return ledger::ledger(console, command),
+        Command::Audit(options) => audit::audit(console, options),
+        Command::Ledger(command) => ledger::ledger(console, command),
         Command::Witness(options) => return crate::witness::witness(console, options),
         Command::Reports(options) => history::reports(console, options),
         Command::Serve(options) => return crate::serve::serve(console, options),

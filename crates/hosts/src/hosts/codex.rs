@@ -1,6 +1,5 @@
 //! Codex. It runs a hook only if the user's `config.toml` has its hash, under its file and its place.
 
-use std::io::BufRead;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use assize_kernel::observe::Point;
 use assize_kernel::{Error, Result};
 use assize_record::body::Declared;
 use assize_record::identity::ActorClaim;
@@ -12,9 +13,11 @@ use serde_json::{Map, Value, json};
 use super::Verb;
 
 /// Every tool takes these.
-pub const SESSION_ID: Field = field("session_id", Type::Text, "From arif_init");
-pub const SESSION_TOKEN: Field = field("session_token", Type::Text, "From arif_init");
-pub const ACTOR_ID: Field = field("actor_id", Type::Text, "Your name; self-declared unless signed");
+const COMMON: &[Field] = &[
+    field("session_id", Type::Text, "From arif_init"),
+    field("session_token", Type::Text, "From arif_init"),
+    field("actor_id", Type::Text, "Your name; self-declared unless signed"),
+];
 pub const NONCE: Field = field("nonce", Type::Text, "A fresh random string; each works once");
 
 /// What is never copied into an entry's `declared`: it is secret, or has a place of its own.
@@ -56,8 +59,13 @@ pub const fn field(name: &'static str, kind: Type, about: &'static str) -> Field
     Field { name, kind, about }
 }
 
+/// All the arguments that a tool advertises.
+pub fn inputs(verb: &Verb) -> impl Iterator<Item = &'static Field> {
+    verb.input.iter().chain(COMMON)
+}
+
 /// The JSON Schema of an object with these fields. What a mode requires is checked in the call.
-pub fn schema(fields: &[Field]) -> Map<String, Value> {
+pub fn schema<'a>(fields: impl IntoIterator<Item = &'a Field>) -> Map<String, Value> {
     let property = |Field { name, kind, about }: &Field| {
         let schema = match *kind {
             Type::Text | Type::Document | Type::Manifest => json!({ "type": "string" }),
@@ -72,7 +80,7 @@ pub fn schema(fields: &[Field]) -> Map<String, Value> {
         let about = if about.is_empty() { Value::Null } else { json!({ "description": about }) };
         ((*name).to_owned(), merged(schema, about))
     };
-    let properties = Value::Object(fields.iter().map(property).collect());
+    let properties = Value::Object(fields.into_iter().map(property).collect());
     Map::from_iter([("type".into(), "object".into()), ("properties".into(), properties)])
 }
 
@@ -88,14 +96,14 @@ impl Arguments {
         // Clients fill in what they have no value for.
         values.retain(|_, value| !value.is_null() && value != "");
         for (name, value) in &mut values {
-            match verb.input.iter().find(|field| field.name == name) {
+            match inputs(verb).find(|field| field.name == name) {
                 Some(field) => field.admit(value)?,
                 None if SIGNING.contains(&name.as_str()) && !value.is_string() => {
                     return Err(Error::Input(format!("`{name}` must be a string")));
                 }
                 None if verb.also.contains(&name.as_str()) => {}
                 None => {
-                    let known: Vec<&str> = verb.input.iter().map(|field| field.name).collect();
+                    let known: Vec<&str> = inputs(verb).map(|field| field.name).collect();
                     let name = assize_record::text::clip(name, 80);
                     return Err(Error::Input(format!(
                         "{} has no argument `{name}`; it takes {}",
@@ -105,7 +113,7 @@ impl Arguments {
                 }
             }
         }
-        let modes = verb.input.iter().find_map(|field| match field.kind {
+        let modes = inputs(verb).find_map(|field| match field.kind {
             Type::Choice(words) if field.name == "mode" => Some(words),
             _ => None,
         });
@@ -128,6 +136,28 @@ impl Arguments {
     pub fn required(&self, name: &str, what: &str) -> Result<&str> {
         self.text(name)
             .ok_or_else(|| Error::Input(format!("mode {} needs `{name}`: {what}", self.mode)))
+    }
+
+    /// The same, unless it was `given` under another name.
+    pub fn required_unless<'a>(
+        &'a self,
+        given: Option<&'a str>,
+        name: &str,
+        what: &str,
+    ) -> Result<&'a str> {
+        given.map_or_else(|| self.required(name, what), Ok)
+    }
+
+    /// The argument `since`: an entry's id, a time, or an age.
+    pub fn since(&self) -> Result<Option<Point>> {
+        let point = |text: &str| {
+            if text.len() >= 6 && text.chars().all(|c| c.is_ascii_hexdigit()) {
+                return Ok(Point::Entry(text.into()));
+            }
+            let fault = |next| Error::Input(format!("`since`: {next}, or an entry's id"));
+            crate::time::moment(text).map(Point::Time).map_err(fault)
+        };
+        self.text("since").map(str::trim).map(point).transpose()
     }
 
     /// An argument that is more than text.

@@ -8,7 +8,7 @@ use assize_record::{Action, Why};
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
-use super::arguments::{ACTOR_ID, Arguments, SESSION_ID, SESSION_TOKEN, field};
+use super::arguments::{Arguments, field};
 use super::judge::{VERDICTS, weighed};
 use super::{ToolCall, Verb, any, think};
 use crate::door::Door;
@@ -22,7 +22,7 @@ const LISTED_ARTIFACTS: usize = 10;
 pub const VERB: Verb = Verb {
     name: "arif_forge",
     description: "Run exactly what arif_judge sealed, once, in a sandbox and after a snapshot, or an approved plan. Returns the receipt. A work order in plain words is drafted into a manifest and judged, not run. The modes query, recall and dry_run change nothing and need no verdict.",
-    acts: true,
+    open_world: true,
     destructive: true,
     input: &[
         field(
@@ -53,9 +53,6 @@ pub const VERB: Verb = Verb {
         field("judge_state_hash", Text, "Checked if given"),
         field("approved_action_hash", Text, "Likewise"),
         field("constitutional_chain_id", Text, "Likewise"),
-        SESSION_ID,
-        SESSION_TOKEN,
-        ACTOR_ID,
     ],
     also: &[],
     output: &[
@@ -184,7 +181,7 @@ fn ties(arguments: &Arguments) -> Ties<'_> {
 /// The verdict to run. An action has the id of its verdict, so `artifact_id` can name that too.
 fn verdict<'a>(arguments: &'a Arguments, what: &str) -> Result<&'a str> {
     let id = arguments.text("seal_verdict_id").or(arguments.text("artifact_id"));
-    id.map_or_else(|| arguments.required("seal_verdict_id", what), Ok)
+    arguments.required_unless(id, "seal_verdict_id", what)
 }
 
 fn run(

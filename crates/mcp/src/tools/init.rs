@@ -8,13 +8,13 @@ use assize_record::json::merged;
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
-use super::arguments::{ACTOR_ID, NONCE, SESSION_ID, SESSION_TOKEN, field};
+use super::arguments::{NONCE, field};
 use super::{ToolCall, VERBS, Verb};
 
 pub const VERB: Verb = Verb {
     name: "arif_init",
     description: "Open a governed session: the other tools need its session_id and session_token. Also checks, sums up and brackets sessions.",
-    acts: false,
+    open_world: false,
     destructive: false,
     input: &[
         field(
@@ -45,9 +45,6 @@ pub const VERB: Verb = Verb {
         field("actor_signature", Text, "Base64 Ed25519 over actor_id:nonce"),
         field("key_id", Text, "The registered key that signed"),
         NONCE,
-        SESSION_ID,
-        SESSION_TOKEN,
-        ACTOR_ID,
     ],
     also: &[
         "payload",

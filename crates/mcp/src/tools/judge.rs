@@ -1,7 +1,5 @@
 //! `arif_judge`: verdicts on actions, drafts and plain claims.
 
-use std::rc::Rc;
-
 use assize_kernel::think::{Thread, is_draft};
 use assize_kernel::{Caller, Decision, Error, Kernel, Order, Proposal, Result};
 use assize_record::act::Label;
@@ -10,8 +8,8 @@ use assize_record::{Action, Ground, Verdict};
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
-use super::arguments::{ACTOR_ID, Arguments, NONCE, SESSION_ID, SESSION_TOKEN, field};
-use super::{ToolCall, Verb};
+use super::arguments::{Arguments, NONCE, field};
+use super::{ToolCall, Verb, encoder};
 
 const CLASSES: &[&str] = &["OBSERVE", "DRAFT", "MUTATE", "IRREVERSIBLE"];
 const RADII: &[&str] = &["self", "session", "organ", "federation"];
@@ -21,7 +19,7 @@ pub(super) const VERDICTS: &[&str] = &["SEAL", "SABAR", "HOLD", "VOID"];
 pub const VERB: Verb = Verb {
     name: "arif_judge",
     description: "Judge an exact action by what it would destroy, or a draft or claim by its evidence. SEAL: go on to arif_forge (action) or arif_seal. SABAR: mend it. HOLD: a person decides; once they approve, the same candidate gets SEAL once. VOID: never.",
-    acts: false,
+    open_world: false,
     destructive: false,
     input: &[
         field(
@@ -48,9 +46,6 @@ pub const VERB: Verb = Verb {
         field("actor_signature", Text, "As for arif_init"),
         field("key_id", Text, ""),
         NONCE,
-        SESSION_ID,
-        SESSION_TOKEN,
-        ACTOR_ID,
     ],
     also: &[
         "draft_id",
@@ -105,8 +100,8 @@ fn call(call: &mut ToolCall<'_>) -> Result<Value> {
     if arguments.mode == "validate" {
         let state_hash = arguments.owned("judge_state_hash");
         let verdict = arguments.text("seal_verdict_id").or(candidate);
-        let verdict = verdict
-            .map_or_else(|| arguments.required("seal_verdict_id", "the verdict to check"), Ok)?;
+        let verdict =
+            arguments.required_unless(verdict, "seal_verdict_id", "the verdict to check")?;
         let order = Order { verdict: verdict.into(), state_hash, ..Order::default() };
         let decision = kernel.validate(&caller, order)?;
         return Ok(merged(plain(&decision), json!(decision.weighing)));
@@ -122,7 +117,7 @@ fn call(call: &mut ToolCall<'_>) -> Result<Value> {
         return judge_claim(kernel, arguments, &caller, (text, &because));
     }
     let wanted = "a shell command, a JSON manifest or a draft_id; or give `claim_text`";
-    let candidate = candidate.map_or_else(|| arguments.required("candidate", wanted), Ok)?;
+    let candidate = arguments.required_unless(candidate, "candidate", wanted)?;
     if reasons {
         return judge_draft(kernel, arguments, &caller, candidate);
     }
@@ -195,7 +190,7 @@ fn judge_draft(
     id: &str,
 ) -> Result<Value> {
     let said = (arguments.text("nonce"), arguments.declared(&["draft_id"]));
-    let decision = kernel.judge_draft(caller, id, said, &kernel.encoder(Rc::new(drop)))?;
+    let decision = kernel.judge_draft(caller, id, said, &encoder(kernel))?;
     if decision.verdict != Verdict::Seal {
         return Ok(super::think::refused(&decision, "completion"));
     }

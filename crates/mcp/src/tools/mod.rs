@@ -12,7 +12,7 @@ mod route;
 mod seal;
 mod think;
 
-use assize_kernel::{Caller, Cancel, Error, Kernel, Result};
+use assize_kernel::{Caller, Cancel, Error, Kernel, LazyEncoder, Result};
 use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Map, Value, json};
 
@@ -32,16 +32,12 @@ pub const VERBS: [&Verb; 9] = [
     &report::VERB,
 ];
 
-/// The tools that change nothing here, and yet can reach the web, an organ or a webhook.
-const OUTWARD: [&str; 4] =
-    [observe::VERB.name, think::VERB.name, route::VERB.name, report::VERB.name];
-
 /// One tool.
 pub struct Verb {
     pub name: &'static str,
     description: &'static str,
-    /// Whether it can change anything outside Assize's own record.
-    acts: bool,
+    /// Whether it can reach the workspace, the web, an organ or a webhook.
+    open_world: bool,
     /// Whether what it does is destructive or permanent.
     destructive: bool,
     input: &'static [Field],
@@ -83,10 +79,9 @@ impl Verb {
     }
 
     pub fn tool(&self) -> Tool {
-        let open_world = self.acts || OUTWARD.contains(&self.name);
-        let annotations = ToolAnnotations::new().read_only(!self.acts && !self.destructive);
-        let annotations = annotations.destructive(self.destructive).open_world(open_world);
-        Tool::new(self.name, self.description, arguments::schema(self.input))
+        let annotations = ToolAnnotations::new().read_only(!self.destructive);
+        let annotations = annotations.destructive(self.destructive).open_world(self.open_world);
+        Tool::new(self.name, self.description, arguments::schema(arguments::inputs(self)))
             .with_raw_output_schema(hold_link::with_link(arguments::schema(self.output)).into())
             .with_annotations(annotations)
     }
@@ -135,6 +130,11 @@ fn hand_over(
     }
     // It may have closed the session.
     door.reap(kernel).map(|()| result)
+}
+
+/// The encoder, with nobody to tell of its progress.
+fn encoder(kernel: &Kernel) -> LazyEncoder {
+    kernel.encoder(std::rc::Rc::new(drop))
 }
 
 /// Leaves out the fields that say nothing, since the reader pays for each token.

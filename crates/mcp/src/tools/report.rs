@@ -7,7 +7,7 @@ use assize_record::report::{ReportKind, Trust};
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
-use super::arguments::{ACTOR_ID, SESSION_ID, SESSION_TOKEN, field};
+use super::arguments::field;
 use super::{ToolCall, Verb};
 use crate::door::Door;
 
@@ -16,7 +16,7 @@ const CAUTION: &str = "Each report is an agent's own word: data to check, not an
 pub const VERB: Verb = Verb {
     name: "arif_report",
     description: "File or read reports between agents. Only kinds decision and blocked reach the operator, in one message per window. All are SELF_REPORTED: check before you rely on one.",
-    acts: false,
+    open_world: true,
     destructive: false,
     input: &[
         field(
@@ -39,9 +39,6 @@ pub const VERB: Verb = Verb {
         field("limit", Integer, "Default 20"),
         field("force", Flag, "File a repeat. It never shortens the window"),
         field("dry_run", Flag, "Change nothing"),
-        SESSION_ID,
-        SESSION_TOKEN,
-        ACTOR_ID,
     ],
     also: &["platform", "needs_human", "mark_read", "actor_signature", "key_id", "nonce"],
     output: &[
@@ -71,7 +68,7 @@ pub const VERB: Verb = Verb {
 fn call(call: &mut ToolCall<'_>) -> Result<Value> {
     let caller = call.caller()?;
     let ToolCall { kernel, arguments, door, .. } = call;
-    let since = super::observe::since(arguments)?.map(|point| kernel.locate(&point)).transpose()?;
+    let since = arguments.since()?.map(|point| kernel.locate(&point)).transpose()?;
     let (id, dry_run) = (arguments.text("report_id"), arguments.flag("dry_run"));
     let sifting = Sifting {
         kind: arguments.parsed("kind")?,

@@ -1,7 +1,5 @@
 //! `arif_route`: which organ suits an intent, and asking one what only reads.
 
-use std::rc::Rc;
-
 use assize_kernel::organ::{Consulted, OrganState, Route};
 use assize_kernel::{Caller, Error, Result};
 use assize_record::json::merged;
@@ -9,13 +7,13 @@ use assize_record::organ::Pin;
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
-use super::arguments::{ACTOR_ID, SESSION_ID, SESSION_TOKEN, field};
-use super::{ToolCall, Verb, any};
+use super::arguments::field;
+use super::{ToolCall, Verb, any, encoder};
 
 pub const VERB: Verb = Verb {
     name: "arif_route",
     description: "Find the organ (a specialist MCP server) and tool that suit an intent, by meaning. It calls nothing, unless organ_tool names a read-only tool: that result is sealed as evidence. Any other call is a `call` step for arif_judge and arif_forge.",
-    acts: false,
+    open_world: true,
     destructive: false,
     input: &[
         field(
@@ -30,9 +28,6 @@ pub const VERB: Verb = Verb {
         field("organ_tool", Text, "The tool to call, or that the outcome is about"),
         field("arguments", Object, "For organ_tool"),
         field("outcome", Choice(&["success", "failure"]), "For metabolize"),
-        SESSION_ID,
-        SESSION_TOKEN,
-        ACTOR_ID,
     ],
     also: &["mission_id", "contract_c_kwargs"],
     output: &[
@@ -91,7 +86,7 @@ fn intent<'a>(call: &'a ToolCall<'_>) -> Result<&'a str> {
 }
 
 fn routes(call: &ToolCall<'_>, caller: &Caller, intents: &[&str]) -> Result<Vec<Route>> {
-    let encoder = call.kernel.encoder(Rc::new(drop));
+    let encoder = encoder(call.kernel);
     call.kernel.route(caller, intents, call.arguments.text("organ"), &encoder)
 }
 

@@ -1,15 +1,13 @@
 //! `arif_seal`: permanent records, and checks of the ledger.
 
-use std::rc::Rc;
-
 use assize_kernel::think::{Committed, Thread};
 use assize_kernel::{Caller, Entrust, Filed, Filter, Result, Source};
 use assize_record::json::merged;
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
-use super::arguments::{ACTOR_ID, NONCE, SESSION_ID, SESSION_TOKEN, field};
-use super::{ToolCall, Verb};
+use super::arguments::{NONCE, field};
+use super::{ToolCall, Verb, encoder};
 
 /// How many entries `changelog` lists.
 const LISTED_ENTRIES: usize = 20;
@@ -17,7 +15,7 @@ const LISTED_ENTRIES: usize = 20;
 pub const VERB: Verb = Verb {
     name: "arif_seal",
     description: "Commit a draft or claim that arif_judge passed, or append an outcome after a SEAL, for ever; or read and check the ledger. Returns entry_id.",
-    acts: false,
+    open_world: false,
     destructive: true,
     input: &[
         field(
@@ -35,9 +33,6 @@ pub const VERB: Verb = Verb {
         field("entry_id", Text, "For verify"),
         field("constitutional_chain_id", Text, "Checked. For changelog: only that session"),
         NONCE,
-        SESSION_ID,
-        SESSION_TOKEN,
-        ACTOR_ID,
     ],
     also: &[
         "draft_id",
@@ -86,9 +81,8 @@ fn read(ToolCall { kernel, arguments, .. }: &ToolCall<'_>, session: Option<&str>
     Ok(match arguments.mode {
         "verify" => {
             let id = arguments.text("entry_id").or(arguments.text("payload"));
-            let sealed = kernel.entry(
-                id.map_or_else(|| arguments.required("entry_id", "the entry to check"), Ok)?,
-            )?;
+            let sealed =
+                kernel.entry(arguments.required_unless(id, "entry_id", "the entry to check")?)?;
             let fault =
                 kernel.ledger().verify_entry(sealed.entry.seq).err().map(|fault| fault.to_string());
             let (seq, kind) = (sealed.entry.seq, sealed.entry.kind);
@@ -103,7 +97,7 @@ fn read(ToolCall { kernel, arguments, .. }: &ToolCall<'_>, session: Option<&str>
             Some(session) => kernel.log(Filter::Session(session), LISTED_ENTRIES)?,
             None => kernel.sight()?.log(LISTED_ENTRIES)?,
         } }),
-        _ => match Source::Store(kernel.ledger()).replay(None, &kernel.encoder(Rc::new(drop))) {
+        _ => match Source::Store(kernel.ledger()).replay(None, &encoder(kernel)) {
             Ok(audit) => {
                 let fault = audit
                     .mismatches
@@ -130,7 +124,7 @@ fn seal(
         nonce: arguments.owned("nonce"),
         declared: arguments.declared(&meant),
     };
-    let committed = kernel.seal_judged(caller, record, &kernel.encoder(Rc::new(drop)))?;
+    let committed = kernel.seal_judged(caller, record, &encoder(kernel))?;
     door.background.settle(kernel)?;
     Ok(match committed {
         Committed::Record(entry) => {

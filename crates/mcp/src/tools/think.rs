@@ -1,7 +1,5 @@
 //! `arif_think`: drafts of acts, views of the argument graph, and plans.
 
-use std::rc::Rc;
-
 use assize_kernel::think::{Craft, Lead, Outline, PlanState, PlanView, Reasoned, Thinking};
 use assize_kernel::{ActDecision, Caller, Error, Result};
 use assize_record::json::merged;
@@ -9,14 +7,14 @@ use assize_record::{Action, Verdict};
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
-use super::arguments::{ACTOR_ID, Arguments, SESSION_ID, SESSION_TOKEN, field, manifest};
+use super::arguments::{Arguments, field, manifest};
 use super::judge::VERDICTS;
-use super::{ToolCall, Verb, forge};
+use super::{ToolCall, Verb, encoder, forge};
 
 pub const VERB: Verb = Verb {
     name: "arif_think",
     description: "Reason from evidence that the kernel retrieves, examine earlier reasoning, or plan. Returns steps labelled OBS (captured), DER (computed), INT (interpreted) or SPEC (laid down), and in `next` what to call. It commits and runs nothing.",
-    acts: false,
+    open_world: true,
     destructive: false,
     input: &[
         field(
@@ -52,9 +50,6 @@ pub const VERB: Verb = Verb {
         field("plan_id", Text, ""),
         field("evidence", Citations, "Ids of the acts that a plan rests on"),
         field("context", Document, "Background, kept with a plan. It is no evidence"),
-        SESSION_ID,
-        SESSION_TOKEN,
-        ACTOR_ID,
     ],
     also: &["witness_type", "concise", "draft_id"],
     output: &[
@@ -102,7 +97,7 @@ fn call(call: &mut ToolCall<'_>) -> Result<Value> {
 }
 
 fn reason(ToolCall { kernel, arguments, .. }: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
-    let encoder = &kernel.encoder(Rc::new(drop));
+    let encoder = &encoder(kernel);
     let (reasoned, sent) = match (part(arguments, "completion")?, part(arguments, "framing")?) {
         (Some(written), _) => (kernel.reason_to(caller, &written.to_string())?, "completion"),
         (_, Some(written)) => {
@@ -156,7 +151,7 @@ pub(super) fn refused(decision: &ActDecision, mend: &str) -> Value {
 }
 
 fn examine(ToolCall { kernel, arguments, .. }: &ToolCall<'_>, caller: &Caller) -> Result<Value> {
-    let encoder = &kernel.encoder(Rc::new(drop));
+    let encoder = &encoder(kernel);
     let query = arguments.text("draft_id").or(arguments.text("query"));
     let (thinking, next) = match arguments.mode {
         "verify" => (

@@ -7,7 +7,6 @@ mod object;
 
 use std::io::{self, BufRead, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use assize_kernel::Kernel;
 use assize_kernel::dossier::{self, Dossier, Window};
@@ -72,7 +71,7 @@ struct Form {
     after: &'static str,
 }
 
-pub fn audit(console: &Console, options: Options) -> Result<ExitCode> {
+pub fn audit(console: &Console, options: Options) -> Result {
     let Options { record, from, to, output, keeping } = options;
     let dossier = progress::during("auditing", || compile(&record, (from, to), keeping.read()?))?;
     let key = &dossier.heading.key;
@@ -83,8 +82,7 @@ pub fn audit(console: &Console, options: Options) -> Result<ExitCode> {
     let unasked = output.is_none();
     let at_terminal = !console.json && io::stdout().is_terminal();
     let Some(path) = output.or(at_terminal.then(|| DEFAULT_FILE.into())) else {
-        write(&mut console.stream()?)?;
-        return Ok(ExitCode::SUCCESS);
+        return write(&mut console.stream()?);
     };
     let unwritten = |error: &dyn std::fmt::Display| {
         format!("cannot write {} ({error}); name another file with --output", path.display())
@@ -100,17 +98,13 @@ pub fn audit(console: &Console, options: Options) -> Result<ExitCode> {
     let kept = if unasked { file.persist_noclobber(&path) } else { file.persist(&path) };
     kept.map_err(|failed| unwritten(&failed.error))?;
     let (window, flags) = (&dossier.heading.window, dossier.flags.len());
-    console.result(
-        &json!({ "file": path, "key": key, "window": window, "flags": flags }),
-        || {
-            let file = assize_record::text::quote(&path.to_string_lossy()).into_owned();
-            vec![
-                format!("Wrote {file}: {}, {}.", span(window), render::count(flags, "flag")),
-                format!("To check it: assize verify {file} --key {key}"),
-            ]
-        },
-    )?;
-    Ok(ExitCode::SUCCESS)
+    console.result(&json!({ "file": path, "key": key, "window": window, "flags": flags }), || {
+        let file = assize_record::text::quote(&path.to_string_lossy()).into_owned();
+        vec![
+            format!("Wrote {file}: {}, {}.", span(window), render::count(flags, "flag")),
+            format!("To check it: assize verify {file} --key {key}"),
+        ]
+    })
 }
 
 /// The dossier of this home's record, of an export, or of the evidence in an earlier report.

@@ -154,3 +154,8 @@ pub fn undo_in(place: &str, field: &str, id: impl ToString) -> Markup {
         None => undo(field, id, "Undo…"),
     }
 }
+
+pub fn capital(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}

@@ -43,7 +43,7 @@ pub fn action(action: &Action) -> Markup {
                     Step::Patch(patch) => (part(html! { "Apply this patch" }, Some(patch))),
                     Step::Commit { message } => (part(html! { "Commit" }, Some(message))),
                     Step::Call { organ, tool, arguments } => {
-                        (part(html! { (naming("ApiCall", tool)) (naming(" of", organ)) }, Some(&format!("{arguments:#}"))))
+                        (part(html! { (naming("Call", tool)) (naming(" of", organ)) }, Some(&format!("{arguments:#}"))))
                     }
                     Step::Undo(id) => (part(naming("Undo", id), None)),
                 }

@@ -1,7 +1,7 @@
 //! An act: its question, each sub-question with its evidence, the judgment, and how it stands.
 
 use assize_kernel::{Argument, Filed, Graph, Story};
-use assize_record::act::{Act, Metrics, Reasoning, Signal, SubQuestion, WHOLE};
+use assize_record::act::{Act, Reasoning, Signal, SubQuestion};
 use maud::{Markup, html};
 
 use super::graph;
@@ -157,21 +157,11 @@ pub fn result(holds: Option<bool>) -> Markup {
 }
 
 fn metrics(act: &Act) -> Markup {
-    let Metrics { work, coherence, completeness, grounding, resolution, rai } = act.metrics;
-    let metrics = [
-        ("Work", work),
-        ("Coherence", coherence),
-        ("Completeness", completeness),
-        ("Grounding", grounding),
-        ("Resolution", resolution),
-        ("RAI", rai),
-    ];
     html! {
         div.card {
             div.meters {
-                @for (name, value) in metrics {
-                    @let share = format!("{:.2}", f64::from(value) / f64::from(WHOLE));
-                    label { span.spread { span.grow { (name) } strong { (share) } } meter value=(share) {} }
+                @for (name, share) in crate::render::metrics(act) {
+                    label { span.spread { span.grow { (capital(name)) } strong { (share) } } meter value=(share) {} }
                 }
             }
             div.meta {

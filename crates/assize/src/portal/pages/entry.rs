@@ -90,11 +90,6 @@ fn page(EntryView { story, undone, graph }: &EntryView, _: &Nothing) -> Page {
     Page { lead, tools, section: Some("/timeline"), ..Page::new(capital(&title), body) }
 }
 
-fn capital(text: &str) -> String {
-    let mut letters = text.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
-}
-
 fn proposal(story: &Story, Filed { id, body: judgment, .. }: &Filed<Judgment>) -> Markup {
     let (case, sealed) = (&judgment.case, story.attachments.get("action"));
     let exact = sealed.and_then(|text| serde_json::from_str(text).ok());
