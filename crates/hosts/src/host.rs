@@ -109,9 +109,11 @@ pub struct Switches {
     pub file: fn(&Layout) -> &PathBuf,
     /// The files in which an administrator has the last word.
     pub managed: fn(&Layout) -> Vec<PathBuf>,
-    /// Any other cause. With the flag, the host's own program is asked too.
-    pub other: fn(&Layout, &Here, &[Handler], bool) -> Result<Option<Problem>>,
+    pub other: OtherCause,
 }
+
+/// Finds any other cause. With the flag, the host's own program is asked too.
+type OtherCause = fn(&Layout, &Here, &[Handler], bool) -> Result<Option<Problem>>;
 
 /// The value at which a setting switches our hooks off.
 #[derive(Clone, Copy)]

@@ -10,7 +10,7 @@ use url::Url;
 
 use crate::background::Background;
 
-/// How many are kept open while nobody uses them.
+/// How many kernels are kept open while nobody uses them.
 const MOST_IDLE: usize = 16;
 
 /// The server. Sessions live in the ledger, so all that it holds is the processes that it started.

@@ -48,6 +48,13 @@ pub fn document() -> Value {
     let faults = FAULTS.map(|(status, about)| {
         (status.into(), json!({ "description": about, "content": { "application/json": fault } }))
     });
+    // A grant has a `time` both as an entry and as a statement, and a schema may require it only once.
+    for shape in shapes.definitions_mut().values_mut() {
+        if let Some(Value::Array(required)) = shape.get_mut("required") {
+            let mut seen = std::collections::HashSet::new();
+            required.retain(|name| seen.insert(name.clone()));
+        }
+    }
     json!({
         "openapi": "3.1.0",
         "info": { "title": "Assize", "version": env!("CARGO_PKG_VERSION"), "description": ABOUT },
