@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
+use assize_kernel::read_text;
 use assize_kernel::witness::{self, Algorithm, Endpoint, Refusal, Submission, Witness};
 use axum::Router;
 use axum::body::{Body, to_bytes};
@@ -17,8 +18,7 @@ use axum::routing::{get, post};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use crate::cli::verify::keys;
-use crate::cli::{Console, Result};
+use crate::console::{Console, Result};
 use crate::serve::{address, bind};
 
 /// Requests whose bodies are in memory at once.
@@ -52,7 +52,7 @@ enum Kind {
     MlDsa44,
 }
 
-struct Door {
+struct Server {
     witness: Witness,
     room: Semaphore,
 }
@@ -98,14 +98,14 @@ fn greet(
 fn routes(witness: Witness) -> Router {
     let mut routes = Router::new().route("/{origin}/checkpoint", get(latest));
     for call in [Endpoint::Checkpoint, Endpoint::Rotation] {
-        let add = move |State(door): State<Arc<Door>>, body: Body| add(door, call, body);
+        let add = move |State(server): State<Arc<Server>>, body: Body| add(server, call, body);
         routes = routes.route(&format!("/{}", call.path()), post(add));
     }
-    routes.with_state(Arc::new(Door { witness, room: Semaphore::new(AT_ONCE) }))
+    routes.with_state(Arc::new(Server { witness, room: Semaphore::new(AT_ONCE) }))
 }
 
-async fn add(door: Arc<Door>, call: Endpoint, body: Body) -> Response {
-    let _room = door.room.acquire().await;
+async fn add(server: Arc<Server>, call: Endpoint, body: Body) -> Response {
+    let _room = server.room.acquire().await;
     let body = match tokio::time::timeout(PATIENCE, to_bytes(body, Submission::BYTES)).await {
         Ok(Ok(body)) => body,
         Ok(Err(_)) => {
@@ -114,11 +114,11 @@ async fn add(door: Arc<Door>, call: Endpoint, body: Body) -> Response {
         }
         Err(_) => return StatusCode::REQUEST_TIMEOUT.into_response(),
     };
-    answer(door.clone(), move |witness| Ok(witness.cosign(call, &body)?.into_response())).await
+    answer(server.clone(), move |witness| Ok(witness.cosign(call, &body)?.into_response())).await
 }
 
-async fn latest(State(door): State<Arc<Door>>, Path(origin): Path<String>) -> Response {
-    answer(door, move |witness| {
+async fn latest(State(server): State<Arc<Server>>, Path(origin): Path<String>) -> Response {
+    answer(server, move |witness| {
         let latest = origin.parse().ok().map(|origin| witness.latest(origin)).transpose()?;
         let never = (StatusCode::NOT_FOUND, "this witness has not cosigned that log\n");
         Ok(latest.flatten().ok_or(never).into_response())
@@ -128,10 +128,10 @@ async fn latest(State(door): State<Arc<Door>>, Path(origin): Path<String>) -> Re
 
 /// Runs `work` where it may wait for the disk, and gives a refusal the protocol's status.
 async fn answer(
-    door: Arc<Door>,
+    server: Arc<Server>,
     work: impl FnOnce(&Witness) -> std::result::Result<Response, Refusal> + Send + 'static,
 ) -> Response {
-    let refusal = match tokio::task::spawn_blocking(move || work(&door.witness)).await {
+    let refusal = match tokio::task::spawn_blocking(move || work(&server.witness)).await {
         Ok(Ok(response)) => return response,
         Ok(Err(refusal)) => refusal,
         Err(_) => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
@@ -155,4 +155,21 @@ async fn answer(
         }
     };
     (status, format!("{refusal}\n")).into_response()
+}
+
+/// A key, or the keys in the file that it names, one a line.
+pub fn keys(given: &str) -> Result<Vec<String>> {
+    let file = std::path::Path::new(given);
+    if !file.is_file() {
+        return Ok(vec![given.trim_start_matches('\u{feff}').trim().into()]);
+    }
+    let text = read_text(file)?;
+    let lines =
+        text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let keys: Vec<String> = lines.map(str::to_owned).collect();
+    if keys.is_empty() {
+        Err(format!("{given} holds no key; put one on a line of its own").into())
+    } else {
+        Ok(keys)
+    }
 }

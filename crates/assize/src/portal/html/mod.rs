@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 use maud::{Markup, html};
 use url::form_urlencoded;
 
-pub use crate::cli::render::count;
+pub use crate::render::count;
 pub use frame::{Chrome, Page, shell};
 pub use records::{action, changes, diff, moments, reasons};
 
@@ -153,4 +153,9 @@ pub fn undo_in(place: &str, field: &str, id: impl ToString) -> Markup {
         },
         None => undo(field, id, "Undo…"),
     }
+}
+
+pub fn capital(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
