@@ -6,9 +6,9 @@ mod made_up;
 
 use std::collections::BTreeSet;
 
-use assize_kernel::Kernel;
 use assize_ledger::{Draft, Ledger, Query, Sealed, Tx};
 use assize_record::{Hash, Timestamp};
+use assize_runner::open_kernel;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -20,7 +20,7 @@ const ROUNDS_AT_ONCE: usize = 50;
 fn main() -> Result<()> {
     std::env::var_os("ASSIZE_HOME").ok_or("set ASSIZE_HOME to a home that can be thrown away")?;
     let wanted: u64 = std::env::args().nth(1).ok_or("usage: fill ENTRIES")?.parse()?;
-    let mut ledger = Ledger::open(Kernel::open()?.store())?;
+    let mut ledger = Ledger::open(&open_kernel()?.machine().store)?;
     let all =
         ledger.reader().find(&Query { limit: Some(LARGEST_SAMPLE + 1), ..Query::default() })?;
     if all.len() > LARGEST_SAMPLE {

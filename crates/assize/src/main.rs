@@ -1,7 +1,9 @@
 //! The command line, the server and the portal of Assize. They translate and show, and decide nothing.
 
+mod approval;
 mod cli;
 mod console;
+mod inbox;
 mod node;
 mod portal;
 mod proxy;
@@ -10,6 +12,6 @@ mod serve;
 mod witness;
 
 fn main() -> std::process::ExitCode {
-    assize_kernel::enter_if_supervisor();
+    assize_runner::enter_if_supervisor();
     cli::main()
 }

@@ -4,9 +4,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use assize_kernel::{Kernel, Result};
-use assize_mcp::{Bearer, Pool};
+use assize_mcp::{Bearer, lend_to};
 use assize_record::Verdict;
+use assize_record::error::Result;
+use assize_runner::{Pool, Runner};
 use axum::http::HeaderValue;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -42,20 +43,20 @@ impl Node {
     }
 
     /// Lends `work` a kernel that acts for no agent, on a thread that may block.
-    pub async fn kernel<T: Send + 'static>(
+    pub async fn runner<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut Kernel) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&mut Runner) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.kernel_of(Bearer(None), work).await
+        self.runner_of(Bearer(None), work).await
     }
 
     /// The same, with a kernel that acts for whoever bears this token.
-    pub async fn kernel_of<T: Send + 'static>(
+    pub async fn runner_of<T: Send + 'static>(
         &self,
         bearer: Bearer,
-        work: impl FnOnce(&mut Kernel) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&mut Runner) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.0.pool.clone().lend_to(Some(bearer), work).await
+        lend_to(self.0.pool.clone(), Some(bearer), work).await
     }
 }
 

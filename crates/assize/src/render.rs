@@ -1,11 +1,12 @@
 //! Records as lines for a person.
 
-use assize_kernel::{Decision, Foreign, Hold, UndoPlan};
+use assize_kernel::Hold;
 use assize_record::act::{Act, Completion, Cost, Metrics, Reasoning, Signal, WHOLE};
 use assize_record::body::{Authority, Receipt};
 use assize_record::{
     Action, Change, ChangeKind, Enforced, Hash, Network, Reason, Step, Timestamp, Verdict, Why,
 };
+use assize_runner::{Decision, Foreign, UndoPlan};
 use jiff::tz::TimeZone;
 
 /// How many changes are listed before the rest are counted.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use assize_kernel::read_text;
-use assize_kernel::witness::{self, Algorithm, Endpoint, Refusal, Submission, Witness};
+use assize_ledger::witness::{Algorithm, Endpoint, Refusal, Submission, Witness};
 use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::extract::{Path, State};
@@ -60,7 +60,7 @@ struct Server {
 pub fn witness(console: &Console, options: Options) -> Result<ExitCode> {
     let Options { logs, dir, listen, name, algorithm } = options;
     let logs = logs.iter().map(|log| keys(log)).collect::<Result<Vec<_>>>()?.concat();
-    let folder = dir.map_or_else(witness::default_folder, Ok)?;
+    let folder = dir.map_or_else(assize_audit::witness::default_folder, Ok)?;
     let algorithm = algorithm.map(|kind| match kind {
         Kind::Ed25519 => Algorithm::Ed25519,
         Kind::MlDsa44 => Algorithm::MlDsa44,

@@ -57,3 +57,13 @@ impl Error {
         move |cause| Self::File { path: path.into(), cause }
     }
 }
+
+impl From<Error> for assize_record::error::Error {
+    fn from(error: Error) -> Self {
+        if crate::memory::Index::is_damage(&error) {
+            Self::Index(error.to_string())
+        } else {
+            Self::other(error)
+        }
+    }
+}

@@ -20,6 +20,6 @@ pub use database::Encode;
 pub use download::download_encoder;
 pub use error::Error;
 pub use library::{Document, Guard, Ingested, Library, Progress, Skipped, files_under};
-pub use read::{Passage, decode, passages};
+pub use read::{Passage, passages};
 pub use web::{Address, Engine, FetchSettings, Found, SearchSettings, Web, WebSettings};
 pub use words::keywords;

@@ -23,3 +23,9 @@ pub enum Error {
     #[error(transparent)]
     Canonical(#[from] canonical::Error),
 }
+
+impl From<Error> for assize_record::error::Error {
+    fn from(error: Error) -> Self {
+        Self::Policy(error.to_string())
+    }
+}

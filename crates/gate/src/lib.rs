@@ -2,6 +2,7 @@
 #![cfg_attr(test, allow(clippy::disallowed_methods, reason = "tests may read files"))]
 
 mod act;
+mod authority;
 mod compiled;
 mod constitution;
 mod error;
@@ -16,6 +17,7 @@ pub use act::{
     ActCase, ActRuling, Admitted, Checked, ClaimCase, ClaimRuling, Support, check_finding,
     coherence_texts, judge_claim, meets,
 };
+pub use authority::AUTHORITY_RULE;
 pub use constitution::{Acts, BUILT_IN, Constitution, Limits, Snapshots, Weights};
 pub use error::Error;
 pub use permit::{Permit, Refusal};

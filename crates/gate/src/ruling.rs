@@ -123,6 +123,9 @@ impl Constitution {
             let next = "A person must look at it again.";
             reasons.extend(changes.iter().map(|fact| reason(Floor::F3, "changed", fact, next)));
         }
+        if let Some(reason) = crate::authority::beyond_authority(case) {
+            (verdict, reasons) = (Verdict::Void, vec![reason]);
+        }
         let sealed = verdict == Verdict::Seal;
         Ruling {
             verdict,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use assize_record::act::Bearing;
 use assize_record::organ::{Callee, Nature, Pin};
 use assize_record::{
-    Case, Form, GitPart, Ground, Kind, Observed, Place, Role, Runner, Target, Verb,
+    Case, Executor, Form, GitPart, Ground, Kind, Observed, Place, Role, Target, Verb,
 };
 use cedar_policy_core::FromNormalizedStr;
 use cedar_policy_core::ast::{
@@ -63,7 +63,7 @@ pub(crate) struct View {
     agent: String,
     workspace: String,
     form: String,
-    runner: Runner,
+    runner: Executor,
     runs_code: bool,
     changes: bool,
     stopped: bool,

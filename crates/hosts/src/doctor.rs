@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use assize_kernel::relay::SERVER_VARIABLE;
+use assize_runner::SERVER_VARIABLE;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -11,7 +11,7 @@ use crate::event::Moment;
 use crate::host::{Borrower, Host, Layout, Off, Problem};
 use crate::hosts::HOSTS;
 use crate::plan::{borrowed, repository_warning, server_entry};
-use crate::program::{self};
+use crate::program;
 use crate::projects::{self, Here, covers, surroundings};
 use crate::settings::{Dialect, SettingsFile};
 use crate::system::{Result, can_run, is_same};

@@ -3,8 +3,8 @@
 
 use std::path::Path;
 
-use assize_kernel::relay::SERVER_VARIABLE;
 use assize_record::text::quote;
+use assize_runner::SERVER_VARIABLE;
 use jsonc_parser::cst::{CstArray, CstNode, CstObject};
 use serde_json::{Value, json};
 

@@ -4,11 +4,12 @@
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
-use assize_kernel::{Caller, HostResult};
+use assize_kernel::Caller;
 use assize_mcp::has_tool;
 use assize_record::json::is_crowded;
 use assize_record::shell::Shell;
 use assize_record::{Action, Step, limits};
+use assize_runner::HostResult;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;

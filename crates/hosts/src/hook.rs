@@ -12,9 +12,10 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use assize_kernel::{Answer, HostCall, HostResult, Kernel, Reach};
+use assize_kernel::Machine;
 use assize_record::limits::MESSAGE_BYTES;
 use assize_record::{Step, lock, text};
+use assize_runner::{Answer, HostCall, HostResult, Reach, Runner};
 use serde_json::Value;
 use signal_hook::consts::SIGABRT;
 use signal_hook::flag::register_conditional_shutdown;
@@ -133,7 +134,7 @@ pub fn answer(host: &'static Host, timeout: Duration) -> ! {
     let deadline = Instant::now() + timeout / 2;
     let watched = || {
         thread::Builder::new().spawn(move || {
-            assize_kernel::warm_up();
+            assize_runner::warm_up();
             thread::sleep(timeout * 9 / 10);
             conclude(host, Err(lateness().into()))
         })?;
@@ -144,7 +145,7 @@ pub fn answer(host: &'static Host, timeout: Duration) -> ! {
 }
 
 fn lateness() -> String {
-    match std::env::var(assize_kernel::relay::SERVER_VARIABLE) {
+    match std::env::var(assize_runner::SERVER_VARIABLE) {
         Ok(server) => format!("it ran out of time, and the server at {server} may be slow"),
         Err(_) => "it ran out of time".into(),
     }
@@ -175,11 +176,11 @@ fn respond(host: &'static Host, deadline: Instant) -> Result<Option<Value>> {
     if tool.is_none() && gone_on.is_none() && moment != Moment::TurnEnd {
         return Ok(silence());
     }
-    let mut kernel = Kernel::open()?;
-    let notices = gone_on.map(|subagent| kernel.end_batch(&caller, subagent, deadline));
+    let mut runner = Runner::open()?;
+    let notices = gone_on.map(|subagent| runner.end_batch(&caller, subagent, deadline));
     let notices = notices.transpose()?.flatten();
     if moment == Moment::TurnEnd {
-        kernel.end_turn(&caller, deadline)?;
+        runner.end_turn(&caller, deadline)?;
     }
     let Some(tool) = tool else {
         let notices = notices.filter(|_| moment == Moment::After);
@@ -188,19 +189,18 @@ fn respond(host: &'static Host, deadline: Instant) -> Result<Option<Value>> {
     caller.cwd.extend(tool.folder);
     let (context, action) = ((hooks.context)(&event), tools.with_shell(tool.action));
     let call = HostCall { action, id: id_of(host, &event), prompting: context.prompting, deadline };
-    caller.agent = kernel.authenticated_agent()?.unwrap_or(caller.agent);
+    caller.agent = runner.kernel().authenticated_agent()?.unwrap_or(caller.agent);
     if moment == Moment::After {
         // Other tools' results repeat the file, which the snapshots hold already.
         let result = match call.action.steps.as_slice() {
             [Step::Run(_)] => event.shell_result(tools),
             _ => HostResult::default(),
         };
-        return Ok(kernel.after(&caller, call, result)?.and_then(after));
+        return Ok(runner.after(&caller, call, result)?.and_then(after));
     }
     let answer = match context.inline_command_of {
-        Some(subagent) => kernel.before_in_batch(&caller, call, subagent)?,
-        None if context.may_repeat => kernel.before_again(&caller, call)?,
-        None => kernel.before(&caller, call)?,
+        None if context.may_repeat => runner.before_again(&caller, &call)?,
+        batch => runner.before(&caller, &call, batch)?,
     };
     // `allow` skips the host's own question, so it is left unsaid where the user wants that asked.
     let answer = match answer {
@@ -274,7 +274,8 @@ fn reach_of(host: &Host, event: &Event) -> Option<Reach> {
     let mut cwd = event.caller(tools.host).ok()?.cwd;
     let tool = (host.hooks.call)(event, tools, &cwd).ok()??;
     cwd.extend(tool.folder);
-    let mut reach = Reach::of(&tools.with_shell(tool.action), &cwd).ok()?;
+    let mut reach =
+        Reach::of(&Machine::of_this_process().ok()?, &tools.with_shell(tool.action), &cwd).ok()?;
     reach.named.insert(cwd);
     Some(reach)
 }

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use assize_kernel::Answer;
 use assize_record::json::merged;
+use assize_runner::Answer;
 use serde_json::{Value, json};
 
 use crate::entry::{Handler, Launcher, TIMEOUT, edit_server, ours, register};

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use assize_kernel::{folder_in_store, path_in_store};
+use assize_kernel::Machine;
 use assize_record::Hash;
 use assize_record::limits::RECORD_BYTES;
 use serde::{Deserialize, Serialize};
@@ -47,7 +47,9 @@ impl Mark {
 
     /// A store that cannot take it blocks the call anyway, and says why.
     pub fn set(&self) {
-        let Ok(folder) = folder_in_store(FOLDER) else { return };
+        let Ok(folder) = Machine::of_this_process().and_then(|it| it.folder(FOLDER)) else {
+            return;
+        };
         let path = folder.join(&self.0);
         if !path.exists() {
             remove_older(&folder, LIFE);
@@ -61,7 +63,7 @@ impl Mark {
     }
 
     fn path(&self) -> Option<PathBuf> {
-        Some(path_in_store(FOLDER).ok()?.join(&self.0))
+        Some(Machine::of_this_process().ok()?.store.join(FOLDER).join(&self.0))
     }
 }
 
@@ -127,7 +129,7 @@ pub fn once(event: &[u8], of_project: bool, judge: impl Fn() -> Result<Output>) 
 }
 
 fn lock_answer(event: &[u8]) -> Result<(PathBuf, File)> {
-    let folder = assize_kernel::folder_in_store(ANSWERS)?;
+    let folder = Machine::of_this_process()?.folder(ANSWERS)?;
     remove_older(&folder, ANSWER_LIFE);
     let path = folder.join(Hash::of(event).to_string());
     let file = File::options().read(true).write(true).create(true).truncate(false).open(&path)?;

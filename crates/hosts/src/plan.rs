@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use assize_record::limits::RECORD_BYTES;
+use assize_workspace::look::committed;
 use serde_json::{Value, json};
 
 use crate::entry::{Handler, Launcher, Scope, has_additions, ours};
@@ -243,7 +244,7 @@ fn edited(
 
 /// A remark on a file whose last commit has our entries, and would bring them back.
 fn tracked(file: &SettingsFile) -> Option<String> {
-    let committed = assize_kernel::committed(&file.path, RECORD_BYTES as u64)?;
+    let committed = committed(&file.path, RECORD_BYTES as u64)?;
     (file.is_edited() && String::from_utf8_lossy(&committed).contains(SERVER))
         .then(|| format!("Git tracks {}: commit this change to it.", file.path.display()))
 }

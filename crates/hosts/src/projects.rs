@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use assize_kernel::site_of;
+use assize_runner::site_without_store;
 use serde::{Deserialize, Serialize};
 
 use crate::settings::{Dialect, SettingsFile};
@@ -26,7 +26,7 @@ pub struct Here {
 impl Here {
     /// Looks around from `cwd`.
     pub fn find(cwd: &Path) -> Result<Self> {
-        let site = site_of(cwd, &home()?)?;
+        let site = site_without_store(cwd, &home()?)?;
         let project = Project::of(&site.cwd)?;
         let is_inside = |folder: &&Path| site.workspace.iter().any(|top| folder.starts_with(top));
         let mut folders = Vec::from_iter(site.cwd.ancestors().filter(is_inside).map(PathBuf::from));
@@ -66,7 +66,7 @@ impl Identity {
 impl Project {
     /// The project that `folder` lies in. A home or a root is none.
     pub fn of(folder: &Path) -> Result<Option<Self>> {
-        let site = site_of(folder, &home()?)?;
+        let site = site_without_store(folder, &home()?)?;
         let Some(top) = site.git_common.map(main_tree).or(site.workspace) else { return Ok(None) };
         Ok(Some(Self { path: spell(&top)?, identity: Identity::of(&top), displaced: false }))
     }
@@ -158,7 +158,7 @@ pub fn surroundings(folder: &Path) -> Vec<PathBuf> {
     let folder = folder.ancestors().find_map(|known| known.canonicalize().ok()).unwrap_or_default();
     let linked = folder.ancestors().filter(|top| top.join(".git").is_file());
     let mains: Vec<_> =
-        linked.filter_map(|top| site_of(top, &home().ok()?).ok()?.git_common).collect();
+        linked.filter_map(|top| site_without_store(top, &home().ok()?).ok()?.git_common).collect();
     let mut all: Vec<PathBuf> = Vec::new();
     for above in folder.ancestors().chain(mains.iter().flat_map(|git| git.ancestors())) {
         if !above.ends_with(".git") && !all.iter().any(|known| known == above) {

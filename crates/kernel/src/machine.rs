@@ -1,63 +1,95 @@
-//! The account under which the kernel runs: its environment, and the private files in its store.
+//! The account under which the kernel runs: its environment, its clock, and the private files and
+//! settings in its store.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File};
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use assize_record::Hash;
-use assize_workspace::Site;
+use assize_record::error::{Error, Result};
+use assize_record::{Hash, Timestamp};
 use etcetera::BaseStrategy;
-
-use crate::{Error, Result, relay};
+use serde::de::DeserializeOwned;
 
 /// The variable that holds the URL of a PostgreSQL ledger.
-pub(crate) const DATABASE_VARIABLE: &str = "ASSIZE_DATABASE_URL";
+pub const DATABASE_VARIABLE: &str = "ASSIZE_DATABASE_URL";
 /// The folder of the store that holds its secrets.
-pub(crate) const KEYS: &str = "keys";
+pub const KEYS: &str = "keys";
+/// The tables that `config.toml` may have.
+const SETTINGS: &[&str] = &["model", "search", "fetch", "organ", "reports", "witness"];
 /// The file there with the secret behind [`Machine::keyed_hash`].
 pub(crate) const PEPPER: &str = "pepper";
 
-/// What the kernel knows of the account under which it runs.
-pub(crate) struct Machine {
+/// Tells the time. Everything that lapses is measured by it.
+pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
+
+/// All that the kernel takes from outside the ledger. Nothing else reads the process's environment
+/// or the system's clock.
+#[derive(Clone)]
+pub struct Machine {
     /// `ASSIZE_HOME`.
     pub store: PathBuf,
     /// The user's home.
     pub home: PathBuf,
+    /// The environment.
     pub env: BTreeMap<String, String>,
     /// The URL of the ledger's database. It is kept out of `env`, so that no command is given it.
     pub database: Option<String>,
     /// Its name in the record, in remote mode.
     pub name: Option<String>,
-    /// The agent calls over the network, so it cannot read the store for itself.
-    pub served: bool,
+    /// The clock.
+    pub clock: Clock,
 }
 
 impl Machine {
+    /// The machine of a user with this `home`, with no variables and the system's clock.
+    pub fn new(store: PathBuf, home: PathBuf) -> Self {
+        let clock = Arc::new(Timestamp::now);
+        Self { store, home, env: BTreeMap::new(), database: None, name: None, clock }
+    }
+
+    /// The machine that this process's environment describes.
     pub fn of_this_process() -> Result<Self> {
+        // A variable of ours that is not text stays, so that it is refused and not overlooked.
         let text = |(name, value): (OsString, OsString)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
+            let name = name.into_string().ok()?;
+            let ours = name.starts_with("ASSIZE_");
+            (ours || value.to_str().is_some()).then(|| (name, value.to_string_lossy().into()))
         };
-        let mut env: BTreeMap<_, _> = std::env::vars_os().filter_map(text).collect();
+        let mut env: BTreeMap<_, String> = std::env::vars_os().filter_map(text).collect();
         let database = env.remove(DATABASE_VARIABLE).filter(|url| !url.is_empty());
         let platform = etcetera::base_strategy::choose_native_strategy()
             .map_err(|_| Error::Input("there is no home folder; set HOME".into()))?;
         let store = std::env::var_os("ASSIZE_HOME").filter(|path| !path.is_empty());
         let store = store.map_or_else(|| platform.data_dir().join("assize"), PathBuf::from);
-        let home = platform.home_dir().to_owned();
-        Ok(Self { store, home, env, database, name: None, served: false })
+        Ok(Self { env, database, ..Self::new(store, platform.home_dir().into()) })
     }
 
-    /// The workspace and the other folders that matter to an action in `cwd`.
-    pub fn site(&self, cwd: &Path) -> Result<Site> {
-        // A client's workspace is only a name here, under which its memories and receipts are found.
-        if relay::is_distant(cwd) {
-            let workspace = Some(cwd.into());
-            return Ok(Site { cwd: cwd.into(), workspace, ..self.site(Path::new("/"))? });
+    /// The table `name` of the operator's `config.toml`. That lies in the store, where no agent may
+    /// write.
+    pub fn settings<T: Default + DeserializeOwned>(&self, name: &str) -> Result<T> {
+        let path = self.store.join("config.toml");
+        if !path.exists() {
+            return Ok(T::default());
         }
-        Site::discover(cwd, &self.home, &self.store, &self.env).map_err(Error::io(cwd))
+        let text = read_text(&path)?;
+        let read = || {
+            let mut tables = toml::de::DeTable::parse(&text)?.into_inner();
+            if let Some(other) =
+                tables.keys().find(|key| !SETTINGS.contains(&key.get_ref().as_ref()))
+            {
+                return Err(serde::de::Error::unknown_field(other.get_ref(), SETTINGS));
+            }
+            let table = tables.remove(name).map(toml::de::ValueDeserializer::from);
+            table.map_or_else(|| Ok(T::default()), T::deserialize)
+        };
+        read().map_err(|mut error: toml::de::Error| {
+            error.set_input(Some(&text));
+            Error::Input(format!("{} is not valid, so correct it: {error}", path.display()))
+        })
     }
 
     /// A folder in the store that only this account can enter.
@@ -89,7 +121,7 @@ impl Machine {
     }
 
     /// The secret of those hashes, which its first use makes.
-    pub fn pepper(&self) -> Result<Vec<u8>> {
+    pub(crate) fn pepper(&self) -> Result<Vec<u8>> {
         let path = self.store.join(KEYS).join(PEPPER);
         if !path.exists() {
             self.write_once(KEYS, PEPPER, &random()?.0)?;
@@ -99,19 +131,40 @@ impl Machine {
 }
 
 /// 32 bytes from the system, for a salt, a token or a key. They print as hex.
-pub(crate) fn random() -> Result<Hash> {
+pub fn random() -> Result<Hash> {
     let mut bytes = Hash::default();
-    getrandom::fill(&mut bytes.0)?;
+    getrandom::fill(&mut bytes.0)
+        .map_err(|error| Error::Other(format!("the system gave no random bytes: {error}")))?;
     Ok(bytes)
 }
 
-pub(crate) fn make_private_folder(path: &Path) -> Result<()> {
+/// Makes a folder that only this account can enter, unless it is there.
+pub fn make_private_folder(path: &Path) -> Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(Error::io(path))
 }
 
-pub(crate) fn remove_if_present(path: &Path) -> Result<()> {
+/// Removes a file, unless it is gone.
+pub fn remove_if_present(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         done => done.map_err(Error::io(path)),
     }
+}
+
+/// Reads a small text file that a person may have saved: a policy, settings, a part of an act.
+pub fn read_text(path: &Path) -> Result<String> {
+    let (mut bytes, limit) = (Vec::new(), assize_record::limits::RECORD_BYTES);
+    let file = std::fs::File::open(path).map_err(Error::io(path))?;
+    file.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(Error::io(path))?;
+    let bad = |fault: &dyn std::fmt::Display| Error::Input(format!("{}: {fault}", path.display()));
+    if bytes.len() > limit {
+        return Err(bad(&format!("it is over the limit of {limit} bytes")));
+    }
+    assize_record::text::decode(&bytes, None).map_err(|error| bad(&error))
+}
+
+/// A path as the ledger spells it.
+pub fn spell(path: &Path) -> Result<String> {
+    let not_text = || Error::Input(format!("the path {} is not UTF-8; rename it", path.display()));
+    path.to_str().map(str::to_owned).ok_or_else(not_text)
 }

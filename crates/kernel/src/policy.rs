@@ -3,54 +3,50 @@
 use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use assize_gate::{BUILT_IN, Constitution};
-use assize_ledger::{Query, Tx};
+use assize_ledger::Query;
 use assize_record::body::{Adoption, Charter, Signed};
+use assize_record::error::{Error, Result, within};
 use assize_record::{Hash, limits};
-use assize_snapshot::{Budget, Store};
-use assize_workspace::Site;
 use serde::{Deserialize, Serialize};
 
-use crate::error::within;
-use crate::journal::{Chain, Journal, Tag, append};
-use crate::{Error, Kernel, Result, Signer};
+use crate::handle::Kernel;
+use crate::identity::Signer;
+use crate::journal::{Chain, Journal, Tag, Tx};
+use crate::machine::read_text;
 
 /// Where a project keeps its own policy.
 const PROJECT_POLICY: &str = ".assize/policy.toml";
 /// How many constitutions one process keeps parsed.
 const KEPT_PARSED: usize = 32;
 
-/// The constitution under which an [errand](crate::relay::Errand) is carried out. A client sends
+/// The constitution under which a request is applied. A client sends
 /// only its project's policy, which the server folds into its own constitution.
 #[derive(Serialize, Deserialize)]
 #[serde(transparent)]
-pub(crate) struct Policy {
+pub struct Policy {
     project: Option<String>,
     #[serde(skip)]
     loaded: Option<Constitution>,
 }
 
 impl Policy {
+    /// That of a constitution which is loaded.
     pub fn of(constitution: &Constitution) -> Self {
         Self { project: constitution.charter().project.clone(), loaded: Some(constitution.clone()) }
     }
 
-    /// Takes the constitution out, and loads it only if the errand came from a client.
-    pub fn take(&mut self, kernel: &Kernel) -> Result<Constitution> {
+    /// Takes the constitution out, and loads it only if the request came from a client.
+    pub(crate) fn take(&mut self, kernel: &Kernel) -> Result<Constitution> {
         self.loaded.take().map_or_else(|| kernel.constitution_with(self.project.take()), Ok)
     }
 }
 
 impl Kernel {
-    /// The constitution that applies in `cwd`, with the project's own policy.
-    pub fn constitution(&self, cwd: &Path) -> Result<Constitution> {
-        self.constitution_at(&self.machine.site(cwd)?)
-    }
-
-    pub(crate) fn constitution_at(&self, site: &Site) -> Result<Constitution> {
-        let path = site.workspace.as_ref().map(|workspace| workspace.join(PROJECT_POLICY));
+    /// The constitution that applies in a workspace, with the project's own policy.
+    pub fn constitution_in(&self, workspace: Option<&Path>) -> Result<Constitution> {
+        let path = workspace.map(|workspace| workspace.join(PROJECT_POLICY));
         let present = path.filter(|path| path.symlink_metadata().is_ok());
         self.constitution_with(present.map(|path| read(&path)).transpose()?)
     }
@@ -61,7 +57,7 @@ impl Kernel {
     }
 
     /// The constitution in force, with this policy of a project.
-    pub(crate) fn constitution_with(&self, project: Option<String>) -> Result<Constitution> {
+    pub fn constitution_with(&self, project: Option<String>) -> Result<Constitution> {
         within(
             "the project's policy",
             project.as_deref().unwrap_or_default(),
@@ -112,19 +108,6 @@ impl Kernel {
     pub fn adopt(&mut self, signer: &Signer, draft: Option<&Constitution>) -> Result<Hash> {
         Ok(self.seal_signed(signer, &[], Adoption { text: whole(draft)?.map(Into::into) })?.id)
     }
-
-    pub(crate) fn snapshots(&self, constitution: &Constitution) -> Result<Store> {
-        let set = constitution.snapshots;
-        let bytes = |mib: u32| u64::from(mib) << 20;
-        let budget = Budget {
-            file_bytes: bytes(set.file_mib),
-            snapshot_bytes: bytes(set.snapshot_mib),
-            store_bytes: bytes(set.store_mib),
-            reserve_bytes: bytes(set.reserve_mib),
-            keep: Duration::from_secs(u64::from(set.keep_days) * 24 * 60 * 60),
-        };
-        Ok(Store::open(&self.machine.store.join("snapshots"), budget)?)
-    }
 }
 
 /// The constitutions that were last parsed. A server meets the same few again and again.
@@ -148,7 +131,7 @@ fn read(path: &Path) -> Result<String> {
     if !path.metadata().map_err(Error::io(path))?.is_file() {
         return Err(Error::Input(format!("{} is not a regular file", path.display())));
     }
-    crate::read_text(path)
+    read_text(path)
 }
 
 fn whole(draft: Option<&Constitution>) -> Result<Option<&str>> {
@@ -174,11 +157,13 @@ impl Journal<'_> {
     }
 }
 
-/// Seals a constitution before the first verdict that names it.
-pub(crate) fn seal(tx: &mut Tx<'_>, constitution: &Constitution) -> Result<()> {
-    let tag = Tag::Constitution(constitution.hash());
-    if !Journal(tx.reader()).has(tag)? {
-        append(tx, Chain::Kernel, &[tag], constitution.charter().clone(), &[])?;
+impl Tx<'_, '_> {
+    /// Seals a constitution before the first verdict that names it.
+    pub fn seal_constitution(&mut self, constitution: &Constitution) -> Result<()> {
+        let tag = Tag::Constitution(constitution.hash());
+        if !self.journal().has(tag)? {
+            self.append(Chain::Kernel, &[tag], constitution.charter().clone(), &[])?;
+        }
+        Ok(())
     }
-    Ok(())
 }

@@ -118,3 +118,12 @@ fn place(seq: Option<u64>, line: Option<u64>) -> String {
         (None, None) => String::new(),
     }
 }
+
+impl From<Error> for assize_record::error::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Invalid(_) | Error::Ambiguous(_) => Self::Input(error.to_string()),
+            _ => Self::Ledger(error.to_string()),
+        }
+    }
+}

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use assize_kernel::Kernel;
 use assize_record::json::merged;
+use assize_runner::Runner;
 use rmcp::model::*;
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
@@ -36,11 +36,11 @@ pub fn with_link(mut schema: Map<String, Value>) -> Map<String, Value> {
 }
 
 /// A result with the link, if it has a `hold_id` and a server runs for this home.
-pub fn linked(door: &Door, kernel: &Kernel, result: Value) -> Value {
+pub fn linked(door: &Door, runner: &Runner, result: Value) -> Value {
     let link = result.get("hold_id").and_then(Value::as_str).and_then(|id| {
         let own = door.http.as_ref().map(|http| http.url.clone());
-        let ours = own.or_else(|| kernel.server()?.parse().ok());
-        ours.or_else(|| running(kernel))?.join(&format!("holds/{id}")).ok()
+        let ours = own.or_else(|| runner.api.client()?.url().parse().ok());
+        ours.or_else(|| running(runner))?.join(&format!("holds/{id}")).ok()
     });
     merged(result, json!({ LINK: link.map(String::from) }))
 }
@@ -94,8 +94,8 @@ pub fn announce(store: &Path, url: &Url) -> io::Result<NamedTempFile> {
 }
 
 /// The URL of a server that runs for this kernel's home.
-fn running(kernel: &Kernel) -> Option<Url> {
-    servers(kernel.store()).find_map(|(_, url, runs)| runs.then_some(url))
+fn running(runner: &Runner) -> Option<Url> {
+    servers(&runner.machine().store).find_map(|(_, url, runs)| runs.then_some(url))
 }
 
 /// Each file that names a server, with the URL and whether that server still runs.

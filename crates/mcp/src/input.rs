@@ -5,9 +5,9 @@ use std::io::{self, Read};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use assize_kernel::Cancel;
 use assize_record::json::Census;
 use assize_record::limits::{MESSAGE_BYTES, MESSAGE_VALUES};
+use assize_runner::Cancel;
 use serde_json::json;
 use tokio::io::{AsyncRead, ReadBuf, Stdin};
 

@@ -1,10 +1,10 @@
 //! The MCP door: arifOS's verbs over standard input and output, and over HTTP.
 
-mod background;
 mod delivery;
 mod door;
 mod hold_link;
 mod input;
+mod modes;
 mod prompts;
 mod resources;
 mod server;
@@ -12,7 +12,7 @@ mod time;
 mod tools;
 
 pub use delivery::deliver;
-pub use door::{Bearer, Door, Http, Pool};
+pub use door::{Bearer, Door, Http, lend_to};
 pub use hold_link::announce;
 pub use server::serve;
 pub use time::{duration, moment};

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use assize_kernel::{Error, Kernel, Result};
 use assize_record::Floor::{self, *};
 use assize_record::Hash;
+use assize_record::error::{Error, Result};
+use assize_runner::Runner;
 use rmcp::model::{Resource, ResourceContents, ResourceTemplate};
 use serde_json::{Value, json};
 
@@ -54,43 +55,48 @@ pub fn template() -> ResourceTemplate {
 }
 
 /// What stands at `uri`, for sessions in `cwd`. Where nothing does, that is an [`Error::Input`].
-pub fn read(kernel: &Kernel, cwd: &Path, uri: &str) -> Result<Vec<ResourceContents>> {
+pub fn read(runner: &Runner, cwd: &Path, uri: &str) -> Result<Vec<ResourceContents>> {
     let contents = |text: &String, kind| ResourceContents::text(text, uri).with_mime_type(kind);
     let value = match uri.strip_prefix(SCHEME).unwrap_or_default() {
         "constitution" => {
-            let constitution = kernel.constitution(cwd)?;
+            let constitution = runner.constitution(cwd)?;
             let charter = constitution.charter();
             let texts = [&charter.base].into_iter().chain(&charter.project);
             return Ok(texts.map(|text| contents(text, TOML)).collect());
         }
-        "floors" => floors(kernel, cwd)?,
-        "holds" => json!({ "holds": kernel.sight()?.holds()? }),
-        "ledger/head" => json!(kernel.head()?),
-        "ledger/entries" => json!({ "entries": kernel.sight()?.log(LISTED)? }),
+        "floors" => floors(runner, cwd)?,
+        "holds" => json!({ "holds": runner.own_holds()? }),
+        "ledger/head" => json!(runner.api.head()?),
+        "ledger/entries" => json!({ "entries": runner.kernel().scope()?.log(LISTED)? }),
         path => {
             let unknown = || Error::Input("there is no such resource; list them".into());
-            json!(kernel.sight()?.show(path.strip_prefix("ledger/entries/").ok_or_else(unknown)?)?)
+            json!(
+                runner
+                    .kernel()
+                    .scope()?
+                    .show(path.strip_prefix("ledger/entries/").ok_or_else(unknown)?)?
+            )
         }
     };
     Ok(vec![contents(&value.to_string(), JSON)])
 }
 
 /// The ids of the newest entries that begin so.
-pub fn entry_ids(kernel: &Kernel, start: &str) -> Result<Vec<String>> {
-    Ok(beginning(kernel.sight()?.log(LISTED)?.iter().map(|line| line.id), start))
+pub fn entry_ids(runner: &Runner, start: &str) -> Result<Vec<String>> {
+    Ok(beginning(runner.kernel().scope()?.log(LISTED)?.iter().map(|line| line.id), start))
 }
 
 /// The ids of the holds that begin so.
-pub fn hold_ids(kernel: &Kernel, start: &str) -> Result<Vec<String>> {
-    Ok(beginning(kernel.sight()?.holds()?.iter().rev().map(|hold| hold.id), start))
+pub fn hold_ids(runner: &Runner, start: &str) -> Result<Vec<String>> {
+    Ok(beginning(runner.own_holds()?.iter().rev().map(|hold| hold.id), start))
 }
 
 fn beginning(ids: impl Iterator<Item = Hash>, start: &str) -> Vec<String> {
     ids.map(|id| id.to_string()).filter(|id| id.starts_with(start)).take(LISTED).collect()
 }
 
-fn floors(kernel: &Kernel, cwd: &Path) -> Result<Value> {
-    let constitution = kernel.constitution(cwd)?;
+fn floors(runner: &Runner, cwd: &Path) -> Result<Value> {
+    let constitution = runner.constitution(cwd)?;
     let describe = |(floor, checks): (Floor, &str)| {
         let rules = constitution.rules().iter().filter(|rule| rule.floor == floor);
         let rules = rules.map(|rule| json!({ "id": rule.id, "verdict": rule.verdict }));

@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
-use assize_kernel::relay::{PLACE, is_distant};
-use assize_kernel::{Cancel, Error, Kernel, Result};
+use assize_kernel::is_distant;
+use assize_record::error::{Error, Result};
 use assize_record::limits;
+use assize_runner::{Cancel, PLACE, Pool, Runner};
 use rmcp::model::*;
 use rmcp::service::RequestContext;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
-use crate::door::{Bearer, Door, Pool};
+use crate::door::{Bearer, Door, lend_to};
 use crate::tools::VERBS;
 use crate::{hold_link, input, prompts, resources};
 
@@ -22,7 +23,7 @@ const INSTRUCTIONS: &str = "Call arif_init once. For each change, call arif_judg
 pub fn serve(cwd: PathBuf) -> Result<(), Box<dyn std::error::Error>> {
     let door = Door::new(cwd, Pool::default(), None);
     // A wrong token is told to whoever starts the server, and not only at each call.
-    door.kernels.lend(|kernel| kernel.agent())?;
+    door.runners.lend(|runner| runner.kernel().agent())?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let served: Result<(), Box<dyn std::error::Error>> = runtime.block_on(async {
         let input = input::Input::new(door.closed.clone());
@@ -65,7 +66,7 @@ impl ServerHandler for Door {
         let cancel = attached::<Cancel>(&context).unwrap_or_else(|| self.cancel());
         let on_cancellation = cancel.clone();
         let given = request.arguments.unwrap_or_default();
-        let call = move |door: &Door, kernel: &mut Kernel| verb.answer(door, kernel, given, cancel);
+        let call = move |door: &Door, runner: &mut Runner| verb.answer(door, runner, given, cancel);
         let mut running = std::pin::pin!(self.with_kernel(&context, call));
         let ended = match context.ct.run_until_cancelled(&mut running).await {
             Some(ended) => ended,
@@ -108,7 +109,7 @@ impl ServerHandler for Door {
     ) -> Result<ReadResourceResponse, ErrorData> {
         let asked = Some(serde_json::json!({ "uri": uri }));
         let read = self
-            .with_kernel(&context, move |door, kernel| resources::read(kernel, &door.cwd, &uri));
+            .with_kernel(&context, move |door, runner| resources::read(runner, &door.cwd, &uri));
         match read.await {
             Ok(contents) => Ok(ReadResourceResult::new(contents).into()),
             Err(Error::Input(fault)) => Err(ErrorData::resource_not_found(fault, asked)),
@@ -122,9 +123,9 @@ impl ServerHandler for Door {
         context: RequestContext<RoleServer>,
     ) -> Result<CompleteResult, ErrorData> {
         let is_entry = r#ref.as_resource_uri() == Some(resources::ENTRY);
-        let ids = self.with_kernel(&context, move |_, kernel| match argument.name.as_str() {
-            "id" if is_entry => resources::entry_ids(kernel, &argument.value),
-            "hold_id" => resources::hold_ids(kernel, &argument.value),
+        let ids = self.with_kernel(&context, move |_, runner| match argument.name.as_str() {
+            "id" if is_entry => resources::entry_ids(runner, &argument.value),
+            "hold_id" => resources::hold_ids(runner, &argument.value),
             _ => Ok(Vec::new()),
         });
         let ids = ids.await.map_err(|error| error.to_string()).and_then(CompletionInfo::new);
@@ -164,14 +165,14 @@ impl Door {
     async fn with_kernel<T: Send + 'static>(
         &self,
         context: &RequestContext<RoleServer>,
-        work: impl FnOnce(&Self, &mut Kernel) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Self, &mut Runner) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let bearer = attached::<Bearer>(context);
         if self.http.is_some() && bearer.is_none() {
             return Err(Error::Refused("F11 Auth: the request was not authenticated".into()));
         }
         let door = Self { cwd: place(context)?.unwrap_or(self.cwd.clone()), ..self.clone() };
-        self.kernels.clone().lend_to(bearer, move |kernel| work(&door, kernel)).await
+        lend_to(self.runners.clone(), bearer, move |runner| work(&door, runner)).await
     }
 }
 

@@ -107,7 +107,10 @@ pub struct Observed {
 #[serde(default)]
 pub struct Circumstances {
     /// Who would run it.
-    pub runner: Runner,
+    pub runner: Executor,
+    /// The most that its session may do, if that has given up any authority.
+    #[serde(skip_serializing_if = "is_default")]
+    pub authority: Option<crate::identity::SessionAuthority>,
     /// An operator has stopped all work.
     #[serde(skip_serializing_if = "is_default")]
     pub stopped: bool,
@@ -131,7 +134,7 @@ pub struct Circumstances {
 /// Who would run an action.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Runner {
+pub enum Executor {
     /// The forge, in its sandbox.
     #[default]
     Forge,

@@ -19,8 +19,10 @@ pub mod canonical;
 mod case;
 pub mod custody;
 mod destination;
+pub mod drift;
 mod effect;
 mod entry;
+pub mod error;
 mod facts;
 pub mod folders;
 mod ground;
@@ -45,7 +47,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use action::{Action, ActionError, Needs, Step};
 pub use case::{
-    Case, Circumstances, Consent, Form, Observed, Runner, Veto, Waiver, placed, unplaced,
+    Case, Circumstances, Consent, Executor, Form, Observed, Veto, Waiver, placed, unplaced,
 };
 pub use destination::{Address, Destination, GitAddress, GitLookup, GitPush, without_credentials};
 pub use effect::{Cause, Effect, GitPart, PROJECT_DATABASE, Target, Verb};

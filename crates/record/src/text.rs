@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+use encoding_rs::{Encoding, UTF_8};
+use unicode_normalization::UnicodeNormalization;
+
 /// `text` on one line, with control, invisible and direction-changing characters spelled out.
 pub fn line(text: &str) -> Cow<'_, str> {
     escape(text, &[])
@@ -53,6 +56,28 @@ pub fn is_hidden(c: char) -> bool {
             | '\u{1bca0}'..='\u{1bca3}' | '\u{1d173}'..='\u{1d17a}' | '\u{e0000}'..='\u{e0fff}')
 }
 
+/// The text of a file: UTF-8, UTF-16 with a byte-order mark, or the `charset` that was declared. No
+/// other encoding is guessed at. The error names the cause.
+pub fn decode(bytes: &[u8], charset: Option<&str>) -> Result<String, String> {
+    let declared = charset.and_then(|label| Encoding::for_label(label.as_bytes()));
+    let (text, encoding, malformed) = declared.unwrap_or(UTF_8).decode(bytes);
+    let text = tidy(&text);
+    let cause = if text.contains('\0') {
+        "it has zero bytes, so it is binary, UTF-32, or UTF-16 with no byte-order mark".into()
+    } else if malformed {
+        let line = text.lines().take_while(|line| !line.contains('\u{fffd}')).count() + 1;
+        format!("line {line} is not {}, so the file has another encoding", encoding.name())
+    } else {
+        return Ok(text);
+    };
+    Err(format!("{cause}; save it as UTF-8 text"))
+}
+
+/// `text` with line feeds for line ends, and composed accents (NFC).
+pub fn tidy(text: &str) -> String {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    if text.is_ascii() { text } else { text.nfc().collect() }
+}
 #[cfg(test)]
 mod tests {
     use super::*;

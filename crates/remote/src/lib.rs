@@ -3,8 +3,10 @@
 mod http;
 mod model;
 pub mod organ;
+mod parallel;
 pub mod server;
 pub mod webhook;
 pub mod witness;
 
 pub use model::{Error, Message, Model, ModelSettings, Reply, Request};
+pub use parallel::side_by_side;

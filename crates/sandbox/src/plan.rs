@@ -156,3 +156,9 @@ fn own_temp(scratch: &Path, reach: &Reach) -> Option<PathBuf> {
     let found = fs::symlink_metadata(&folder).ok()?;
     (found.is_dir() && found.uid() == user && reach.write.allows_all(&folder)).then_some(folder)
 }
+
+impl From<Error> for assize_record::error::Error {
+    fn from(error: Error) -> Self {
+        Self::other(error)
+    }
+}

@@ -95,3 +95,9 @@ impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
         self.map_err(|source| Error::Io { path: path.to_owned(), source: source.into() })
     }
 }
+
+impl From<Error> for assize_record::error::Error {
+    fn from(error: Error) -> Self {
+        Self::other(error)
+    }
+}

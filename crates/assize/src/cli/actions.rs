@@ -4,14 +4,16 @@ use std::io::Read;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use assize_kernel::{Caller, Error, Kernel, Proposal, Selection, Streams, UndoPlan};
+use assize_kernel::Caller;
+use assize_record::error::Error;
 use assize_record::json::merged;
 use assize_record::{Action, Ending, Verdict, limits, text};
+use assize_runner::{Cancel, Proposal, Runner, Selection, Streams, UndoPlan};
 use indicatif::HumanBytes;
 use serde_json::json;
 
 use super::args::{Proposed, Selected};
-use super::{enter, progress};
+use super::progress;
 use crate::console::{Console, Result, cwd, status_of};
 use crate::render;
 
@@ -24,16 +26,16 @@ const SLOW_SNAPSHOT: Duration = Duration::from_millis(500);
 
 pub fn check(console: &Console, proposed: Proposed) -> Result<ExitCode> {
     let proposal = proposal(proposed)?;
-    let (mut kernel, caller) = enter()?;
-    let decision = kernel.check(&caller, proposal)?;
+    let (mut runner, caller) = start()?;
+    let decision = runner.check(&caller, proposal)?;
     console.result(&decision, || render::decision(&decision))?;
     Ok(status_of(decision.verdict == Verdict::Seal))
 }
 
 pub fn dry_run(console: &Console, proposed: Proposed) -> Result<ExitCode> {
     let proposal = proposal(proposed)?;
-    let (mut kernel, caller) = enter()?;
-    let preview = kernel.dry_run(&caller, proposal)?;
+    let (mut runner, caller) = start()?;
+    let preview = runner.dry_run(&caller, proposal)?;
     console.result(&preview, || {
         let mut lines = render::decision(&preview.decision);
         lines.push("It would:".into());
@@ -54,21 +56,21 @@ pub fn dry_run(console: &Console, proposed: Proposed) -> Result<ExitCode> {
 
 pub fn run(console: &Console, proposed: Proposed) -> Result<ExitCode> {
     let proposal = proposal(proposed)?;
-    let (mut kernel, caller) = enter()?;
-    execute(console, &mut kernel, &caller, proposal)
+    let (mut runner, caller) = start()?;
+    execute(console, &mut runner, &caller, proposal)
 }
 
 /// Judges and runs an action. Standard output is the command's, so ours goes to standard error.
 pub fn execute(
     console: &Console,
-    kernel: &mut Kernel,
+    runner: &mut Runner,
     caller: &Caller,
     proposal: Proposal,
 ) -> Result<ExitCode> {
-    assize_kernel::catch_interrupts()?;
+    assize_runner::catch_interrupts()?;
     let streams = Streams { echo: !console.json, stdin: !console.at_terminal() };
     progress::follow(SLOW_SNAPSHOT);
-    let outcome = kernel.run(caller, proposal, streams);
+    let outcome = runner.run(caller, proposal, streams, &Cancel::default());
     progress::end();
     let (decision, done) = match outcome {
         Err(error @ Error::Unsealed { .. }) => {
@@ -136,9 +138,9 @@ pub fn undo(
     force: bool,
     yes: bool,
 ) -> Result {
-    let (mut kernel, caller) = enter()?;
+    let (mut runner, caller) = start()?;
     let mut plan = progress::during("comparing snapshots", || {
-        kernel.plan_undo(&caller.cwd, &selection(selected))
+        runner.plan_undo(&caller.cwd, &selection(selected))
     })?;
     let result = merged(json!(plan), json!({ "whole": plan.is_whole() }));
     let account = account(&plan);
@@ -160,7 +162,7 @@ pub fn undo(
             return Err("nothing was undone; --path picks single files".into());
         }
     }
-    let receipts = progress::during("undoing", || kernel.undo(&caller, &mut plan, force))?;
+    let receipts = progress::during("undoing", || runner.undo(&caller, &mut plan, force))?;
     let ids: Vec<String> = receipts.iter().map(|receipt| receipt.body.action.short()).collect();
     let id = receipts.last().map(|receipt| receipt.body.action);
     let changes: Vec<_> = receipts.iter().flat_map(|receipt| &receipt.body.changes).collect();
@@ -171,12 +173,12 @@ pub fn undo(
 }
 
 pub fn diff(console: &Console, selected: Selected) -> Result {
-    let diff = Kernel::open()?.diff(&cwd()?, &selection(selected))?;
+    let diff = Runner::open()?.diff(&cwd()?, &selection(selected))?;
     console.document(&json!({ "diff": diff }), &diff)
 }
 
 pub fn collect(console: &Console) -> Result {
-    let collected = progress::during("collecting", || Kernel::open()?.collect())?;
+    let collected = progress::during("collecting", || Runner::open()?.collect())?;
     let (freed, kept, snapshots) =
         (collected.freed_bytes, collected.kept_bytes, collected.snapshots);
     let result = json!({ "freed_bytes": freed, "kept_bytes": kept, "snapshots": snapshots });
@@ -196,4 +198,11 @@ fn account(plan: &UndoPlan) -> Vec<String> {
         .iter()
         .map(|action| format!("Reverting {} {}", action.id.short(), action.summary));
     actions.chain(render::undo_plan(plan)).collect()
+}
+
+/// A runner, and a session of its own for this command.
+fn start() -> Result<(Runner, Caller)> {
+    let runner = Runner::open()?;
+    let caller = runner.kernel().caller(cwd()?)?;
+    Ok((runner, caller))
 }

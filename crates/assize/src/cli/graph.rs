@@ -1,8 +1,9 @@
 //! `why`, `impact` and `graph`. Agents wrote the labels in DOT and Mermaid, so nothing in one is ever
 //! syntax.
 
-use assize_kernel::{Argument, Edge, Graph, Impact, Kernel, Why};
+use assize_reason::graph::{Argument, Edge, Graph, Impact, Why, explain, impact_of, whole_graph};
 use assize_record::{Ground, text};
+use assize_runner::Runner;
 
 use super::args::Format;
 use super::history;
@@ -10,7 +11,7 @@ use crate::console::{Console, Result, cwd};
 use crate::render;
 
 pub fn why(console: &Console, subject: &str) -> Result {
-    let why = Kernel::open()?.why(&cwd()?, subject)?;
+    let why = explain(&Runner::open()?, &cwd()?, subject)?;
     console.result(&why, || {
         let Why { action, approvals, because, acts, examinations } = &why;
         let mut lines = action.iter().flat_map(history::tell).collect::<Vec<_>>();
@@ -25,7 +26,7 @@ pub fn why(console: &Console, subject: &str) -> Result {
 }
 
 pub fn impact(console: &Console, id: &str) -> Result {
-    let impact = Kernel::open()?.impact(id)?;
+    let impact = impact_of(Runner::open()?.kernel(), id)?;
     console.result(&impact, || {
         let Impact { acts, memories, actions, unused_verdicts, .. } = &impact;
         let actions = actions.iter().map(|action| {
@@ -53,11 +54,11 @@ pub fn impact(console: &Console, id: &str) -> Result {
 }
 
 pub fn graph(console: &Console, format: Format, rebuild: bool) -> Result {
-    let kernel = Kernel::open()?;
+    let runner = Runner::open()?;
     if rebuild {
-        kernel.rebuild_graph()?;
+        runner.journal().rebuild_graph()?;
     }
-    let graph = kernel.graph()?;
+    let graph = whole_graph(runner.kernel())?;
     let document = match format {
         _ if console.json => String::new(),
         Format::Json => serde_json::to_string_pretty(&graph)? + "\n",

@@ -1,8 +1,10 @@
 //! What has happened: `status`, `log`, `show` and `reports`.
 
-use assize_kernel::report::{Letter, Mail};
-use assize_kernel::{Filter, Kernel, Line, SessionSummary, Status, Story};
+use assize_audit::agent_reports::{Letter, Mail, flush_reports, mark_mail_read, operator_mail};
+use assize_audit::status::{SessionSummary, Status};
+use assize_kernel::{Filter, Line, Story};
 use assize_record::{Timestamp, text};
+use assize_runner::Runner;
 use serde_json::json;
 
 use super::graph;
@@ -13,7 +15,7 @@ use crate::render;
 const SHOWN_SESSIONS: usize = 20;
 
 pub fn status(console: &Console, since: Timestamp) -> Result {
-    let status = Kernel::open()?.status(&cwd()?, since)?;
+    let status = assize_audit::status::status(&mut Runner::open()?, &cwd()?, since)?;
     console.result(&status, || status_lines(&status))
 }
 
@@ -78,14 +80,14 @@ fn session(session: &SessionSummary) -> String {
 }
 
 pub fn log(console: &Console, filter: Filter<'_>, limit: usize) -> Result {
-    let entries = Kernel::open()?.log(filter, limit)?;
+    let entries = Runner::open()?.kernel().log(filter, limit)?;
     console.result(&json!({ "entries": entries }), || {
         render::list(entries.iter().map(line), "No entry fits. `assize log` alone lists all kinds.")
     })
 }
 
 pub fn show(console: &Console, id: &str) -> Result {
-    let story = Kernel::open()?.show(id)?;
+    let story = Runner::open()?.kernel().show(id)?;
     console.result(&story, || tell(&story))
 }
 
@@ -153,15 +155,15 @@ pub struct Reports {
 }
 
 pub fn reports(console: &Console, options: Reports) -> Result {
-    let mut kernel = Kernel::open()?;
+    let mut runner = Runner::open()?;
     if options.deliver {
-        return assize_mcp::deliver(&mut kernel);
+        return assize_mcp::deliver(&mut runner);
     }
-    kernel.flush_reports()?;
-    let mail = kernel.operator_mail(options.all)?;
+    flush_reports(runner.kernel_mut())?;
+    let mail = operator_mail(runner.kernel_mut(), options.all)?;
     console.result(&mail, || mail_lines(&mail, options.read))?;
     if let (true, Some(last)) = (options.read, mail.messages.last()) {
-        kernel.mark_mail_read(&last.id.to_string())?;
+        mark_mail_read(runner.kernel_mut(), &last.id.to_string())?;
     }
     Ok(())
 }

@@ -2,19 +2,23 @@
 
 use std::process::ExitCode;
 
-use assize_kernel::inbox::{Pending, Terms};
-use assize_kernel::{ActReview, HoldState, Kernel, Review, Signer};
+use assize_kernel::{HoldState, Kernel, Signer};
+use assize_reason::acts::ActReview;
+use assize_reason::encoder::LazyEncoder;
+use assize_record::Hash;
+use assize_runner::{Review, Runner, open_kernel};
 use jiff::SignedDuration;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::args::Who;
 use super::{actions, graph, memory, operators, organs, progress};
+use crate::approval::{Assented, Next, Pending, Signatures, Terms};
 use crate::console::{Console, Result};
 use crate::render;
 
 pub fn list(console: &Console) -> Result {
-    let kernel = Kernel::open()?;
-    let (mut holds, grants) = (kernel.holds()?, kernel.grants()?);
+    let runner = Runner::open()?;
+    let (mut holds, grants) = (runner.api.holds()?, runner.journal().grants(None)?);
     let answered: Vec<_> = holds.extract_if(.., |hold| hold.state != HoldState::Waiting).collect();
     console.result(&json!({ "holds": holds, "answered": answered, "grants": grants }), || {
         let mut lines = Vec::new();
@@ -56,46 +60,47 @@ pub fn approve(
     lifetime: Option<SignedDuration>,
     who: &Who,
 ) -> Result<ExitCode> {
-    let mut kernel = Kernel::open()?;
-    let encoder = kernel.encoder(progress::watcher());
-    let review = match kernel.pending(id, Terms { run, lifetime }, &encoder)? {
-        Pending::Action(review) => *review,
-        Pending::Act(review) => return attest(console, &mut kernel, *review, who),
+    let (mut runner, terms) = (Runner::open()?, Terms { run, lifetime });
+    let encoder = LazyEncoder::of(runner.machine(), progress::watcher());
+    let (pending, kernel) = (Pending::open(&runner, id, terms, &encoder)?, runner.kernel_mut());
+    console.need_terminal()?;
+    let (hold, signer) = match &pending {
+        Pending::Action(review) => {
+            (review.stakes.hold.id, consent(console, kernel, review, lifetime, who)?)
+        }
+        Pending::Act(review) => (review.hold.id, consent_to_act(console, kernel, review, who)?),
         Pending::Memory(review) => {
-            return memory::approve(console, &mut kernel, &review, who).map(|()| ExitCode::SUCCESS);
+            let hold = &review.hold;
+            console.tell(&[format!("Hold {}", render::hold(hold)), format!("  {}", hold.summary)]);
+            let Some(tier) = review.petition.promote_to else {
+                let id = review.petition.memory.to_string();
+                return memory::erase(console, kernel, &id, who).map(|()| ExitCode::SUCCESS);
+            };
+            (hold.id, memory::consent_to_promotion(console, kernel, review, tier, who)?)
         }
     };
-    let signer = consent(console, &mut kernel, &review, lifetime, who)?;
-    let hold = review.hold.id;
-    let (result, mut lines) = match lifetime {
-        Some(lifetime) => {
-            let grants = kernel.grant(&signer, &review, lifetime)?;
-            let ids = grants.iter().map(|grant| grant.id.short());
-            let lines =
-                ids.map(|id| format!("Granted. To end it early: assize revoke {id}")).collect();
-            (json!({ "hold": hold, "grants": grants }), lines)
+    let mut status = ExitCode::SUCCESS;
+    let (result, lines) = match pending.sign(&mut runner, &signer, terms)? {
+        Assented::Action(_, Next::Run(caller, action)) => {
+            return actions::execute(console, &mut runner, &caller, action.into());
         }
-        None => {
-            let approval = kernel.approve(&signer, &review)?;
-            let until = render::time(approval.body.says.expires);
-            let result =
-                json!({ "hold": hold, "id": approval.id, "expires": approval.body.says.expires });
-            (
-                result,
-                vec![format!("Approved. When it is tried again it passes once, until {until}.")],
-            )
+        Assented::Action(signatures, Next::Passes) => signed(hold, signatures),
+        Assented::Action(signatures, Next::StillWaits) => {
+            status = if run { actions::REFUSED.into() } else { status };
+            let line = "Signed. It still waits: `assize holds` says for what.";
+            (signed(hold, signatures).0, vec![line.into()])
         }
+        Assented::Attested(act) => {
+            (json!(act), vec![format!("Attested, and committed as {}.", act.id.short())])
+        }
+        Assented::Promoted(id, tier) => {
+            let line = format!("Promoted {} to {tier}.", id.short());
+            (json!({ "hold": hold, "memory_id": id, "tier": tier }), vec![line])
+        }
+        Assented::Forgotten(quotes) => (json!({ "quotes": quotes }), vec!["Erased.".into()]),
     };
-    if kernel.review(id).is_ok_and(|now| now.hold.state == HoldState::Waiting) {
-        lines = vec!["Signed. It still waits: `assize holds` says for what.".into()];
-    }
-    if !run {
-        console.result(&result, || lines)?;
-        return Ok(ExitCode::SUCCESS);
-    }
-    // The person may have taken a while to sign.
-    kernel.check_runs_as_held(&review)?;
-    actions::execute(console, &mut kernel, &review.caller(), review.action.into())
+    console.result(&result, || lines)?;
+    Ok(status)
 }
 
 /// Shows a held action, and unlocks the key of the operator who agrees to it.
@@ -106,7 +111,6 @@ fn consent(
     lifetime: Option<SignedDuration>,
     who: &Who,
 ) -> Result<Signer> {
-    console.need_terminal()?;
     console.tell(&shown(review, lifetime));
     let signer = operators::signer(console, kernel, who)?;
     // An agent can open a terminal too, so a secret shows only once the key is unlocked.
@@ -120,13 +124,12 @@ fn consent(
     Ok(signer)
 }
 
-fn attest(
+fn consent_to_act(
     console: &Console,
     kernel: &mut Kernel,
-    review: ActReview,
+    review: &ActReview,
     who: &Who,
-) -> Result<ExitCode> {
-    console.need_terminal()?;
+) -> Result<Signer> {
     console.tell(&[format!("Hold {}", render::hold(&review.hold))]);
     console.tell(&render::signals(&review.signals));
     console.tell(&render::reasoning(&review.reasoning));
@@ -134,29 +137,43 @@ fn attest(
         "It is held because {}. Your name will be sealed on it.",
         review.branch.describe()
     )]);
-    let signer = operators::signer(console, kernel, who)?;
-    let decision = kernel.attest(&signer, review)?;
-    console.result(&decision, || {
-        vec![format!("Attested, and committed as {}.", decision.id.short())]
-    })?;
-    Ok(ExitCode::SUCCESS)
+    operators::signer(console, kernel, who)
+}
+
+/// What was signed for an action, as JSON and in words.
+fn signed(hold: Hash, signatures: Signatures) -> (Value, Vec<String>) {
+    match signatures {
+        Signatures::Grants(grants) => {
+            let line = |id: Hash| format!("Granted. To end it early: assize revoke {}", id.short());
+            (
+                json!({ "hold": hold, "grants": grants }),
+                grants.iter().map(|it| line(it.id)).collect(),
+            )
+        }
+        Signatures::Approval(approval) => {
+            let (id, expires) = (approval.id, approval.body.says.expires);
+            let until = render::time(expires);
+            let line = format!("Approved. When it is tried again it passes once, until {until}.");
+            (json!({ "hold": hold, "id": id, "expires": expires }), vec![line])
+        }
+    }
 }
 
 pub fn deny(console: &Console, id: &str, note: &str) -> Result {
-    let hold = Kernel::open()?.deny(id, note)?;
+    let hold = open_kernel()?.deny(id, note)?;
     console.result(&json!({ "hold": hold, "state": HoldState::Denied }), || {
         vec![format!("Denied {}.", hold.short())]
     })
 }
 
 pub fn revoke(console: &Console, id: &str) -> Result {
-    let grant = Kernel::open()?.revoke(id)?;
+    let grant = open_kernel()?.revoke(id)?;
     console.result(&json!({ "revoked": grant }), || vec![format!("Revoked {}.", grant.short())])
 }
 
 /// What the operator signs for. The stakes come last, next to the prompt.
 fn shown(review: &Review, lifetime: Option<SignedDuration>) -> Vec<String> {
-    let hold = &review.hold;
+    let hold = &review.stakes.hold;
     let mut lines =
         vec![format!("Hold {}", render::hold(hold)), format!("  purpose: {}", hold.purpose)];
     lines.extend(render::action(&review.masked));
@@ -171,11 +188,13 @@ fn shown(review: &Review, lifetime: Option<SignedDuration>) -> Vec<String> {
                 "  For {lifetime:#}, rule {rule} will not hold any action on {target} in this workspace."
             )
         };
-        lines.extend(review.grantable().map(grant));
+        lines.extend(review.stakes.grantable().map(grant));
     }
     if review.is_reported() {
         lines.push("These facts are as its client reported them.".into());
     }
-    lines.extend(review.grounds.iter().map(|it| format!("It rests on {}.", graph::ground(it))));
+    lines.extend(
+        review.stakes.case.grounds.iter().map(|it| format!("It rests on {}.", graph::ground(it))),
+    );
     lines
 }

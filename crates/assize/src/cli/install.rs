@@ -4,14 +4,15 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use assize_audit::status::status;
+use assize_audit::witness::disputes;
 use assize_hosts::{
     Finding, HOSTS, Here, Host, Launcher, Layout, Plan, Removal, State, examine, hooks_in_project,
     named, obstacle,
 };
-use assize_kernel::relay::SERVER_VARIABLE;
-use assize_kernel::{Health, Kernel};
 use assize_record::json::merged;
 use assize_record::{Timestamp, Why};
+use assize_runner::{Client, Health, Runner, SERVER_VARIABLE};
 use serde_json::{Value, json};
 
 use super::{operators, progress};
@@ -60,9 +61,9 @@ fn install(console: &Console, hosts: &[&'static Host], here: &Here, options: &Op
         return Err("no agent's host was found; name one: claude, codex, gemini or cursor".into());
     }
     // With a store that cannot be opened, the hooks would block every call.
-    let mut kernel = Kernel::open()?;
-    kernel.keep_token()?;
-    let launcher = Launcher::current(kernel.store())?;
+    let mut runner = Runner::open()?;
+    runner.api.client().map(|client| client.keep_token(runner.machine())).transpose()?;
+    let launcher = Launcher::current(&runner.machine().store)?;
     let project = here.project.as_ref().filter(|_| options.project);
     let plans = plan_all(hosts, |host| Plan::install(host, here, &launcher, project))?;
     let (mut changed, mut lines, mut next) = (Vec::new(), Vec::new(), Vec::new());
@@ -84,20 +85,21 @@ fn install(console: &Console, hosts: &[&'static Host], here: &Here, options: &Op
         next.extend(obstacle(&plan.layout, here));
         next.extend(plan.remarks.iter().cloned());
     }
-    let health = progress::during("taking a snapshot", || kernel.health(&here.cwd))?;
-    if kernel.operators()?.is_empty() && console.at_terminal() {
+    let health = progress::during("taking a snapshot", || runner.health(&here.cwd))?;
+    if runner.kernel().operators()?.is_empty() && console.at_terminal() {
         console
             .tell(&["What would destroy something waits for an operator. Become one now.".into()]);
-        if let Err(error) = operators::enrol(console, &mut kernel, None, None) {
+        if let Err(error) = operators::enrol(console, runner.kernel_mut(), None, None) {
             console.tell(&[error.to_string()]);
         }
     }
 
-    next.extend(kernel.operators()?.is_empty().then(|| ENROL.into()));
+    next.extend(runner.kernel().operators()?.is_empty().then(|| ENROL.into()));
     next.push("Check it all with `assize doctor`.".into());
     let uncovered: Vec<_> =
         health.uncovered.iter().filter(|it| it.why != Why::Rebuildable).collect();
-    lines.extend(kernel.server().map(|server| format!("The verdicts come from {server}")));
+    let server = runner.api.client().map(Client::url);
+    lines.extend(server.map(|server| format!("The verdicts come from {server}")));
     lines.extend(health.workspace.iter().map(|workspace| match uncovered.len() {
         0 => format!("Took a snapshot of {workspace}"),
         n => format!("Took a snapshot of {workspace}, but for {}", render::count(n, "path")),
@@ -105,7 +107,7 @@ fn install(console: &Console, hosts: &[&'static Host], here: &Here, options: &Op
     lines.push("Next:".into());
     lines.extend(render::indent(&next));
     let result = json!({
-        "changed": changed, "server": kernel.server(), "workspace": health.workspace,
+        "changed": changed, "server": server, "workspace": health.workspace,
         "uncovered": uncovered, "next": next,
     });
     console.result(&merged(described(&plans), result), || lines)
@@ -204,9 +206,12 @@ const UNCONFINED: &str = "Commands behind a hook are judged, but not confined: a
 const MOVE_STORE: &str = "Move it to a lasting disk or a mounted volume, set ASSIZE_HOME, and run `assize install` again.";
 
 pub fn doctor(console: &Console) -> Result<ExitCode> {
-    let kernel = Kernel::open();
-    let mut findings = examine(&Here::find(&cwd()?)?, kernel.as_ref().ok().map(Kernel::store))?;
-    let protections = kernel.map_err(Into::into).and_then(protections);
+    let runner = Runner::open();
+    let mut findings = examine(
+        &Here::find(&cwd()?)?,
+        runner.as_ref().ok().map(|it| it.machine().store.as_path()),
+    )?;
+    let protections = runner.map_err(Into::into).and_then(protections);
     findings.extend(protections.unwrap_or_else(|error| {
         let fact = format!("Assize cannot work here, so its hooks block: {error}");
         let check = if named(SERVER_VARIABLE).is_some() { "server" } else { "store" };
@@ -231,10 +236,10 @@ fn finding_lines(finding: &Finding) -> impl Iterator<Item = String> {
         .map(move |(n, line)| format!("{:1$}{line}", if n == 0 { &first } else { "" }, first.len()))
 }
 
-fn protections(mut kernel: Kernel) -> Result<Vec<Finding>> {
+fn protections(mut runner: Runner) -> Result<Vec<Finding>> {
     let cwd = cwd()?;
-    let health = progress::during("taking a snapshot", || kernel.health(&cwd))?;
-    let names: Vec<String> = kernel.operators()?.into_iter().map(|one| one.name).collect();
+    let health = progress::during("taking a snapshot", || runner.health(&cwd))?;
+    let names: Vec<String> = runner.kernel().operators()?.into_iter().map(|one| one.name).collect();
     let operator = match names.is_empty() {
         true => Finding::mend("operator", "Nobody can approve a hold.", ENROL),
         false => Finding::ok("operator", format!("{} can approve holds.", names.join(", "))),
@@ -253,7 +258,7 @@ fn protections(mut kernel: Kernel) -> Result<Vec<Finding>> {
         ),
     };
     let resume = "Run `assize resume` at your terminal.";
-    let stop = match (health.stopped, kernel.status(&cwd, Timestamp::now())?.alarm) {
+    let stop = match (health.stopped, status(&mut runner, &cwd, Timestamp::now())?.alarm) {
         (true, _) => Finding::mend("stop", "All work is stopped.", resume),
         (_, Some(alarm)) => {
             Finding::mend("stop", format!("Changes here are held: {}", alarm.body.text), resume)
@@ -261,21 +266,24 @@ fn protections(mut kernel: Kernel) -> Result<Vec<Finding>> {
         _ => Finding::ok("stop", "Work is not stopped."),
     };
     let mut findings =
-        vec![operator, confinement, undo_coverage(&health), stop, durability(&kernel)];
+        vec![operator, confinement, undo_coverage(&health), stop, durability(&runner)];
     findings.extend(health.unreadable.iter().map(|cause| {
         let fact =
             format!("Assize cannot read it, so committed files count as only copies:\n{cause}");
         Finding::mend("repository", fact, "Check it with `git fsck`, or upgrade Assize.")
     }));
-    if let Some((server, machine)) = kernel.server().zip(kernel.machine_name()) {
-        let fact = format!("{server} judges and records for {} on {machine}.", kernel.agent()?);
+    if let Some((server, machine)) =
+        runner.api.client().map(Client::url).zip(runner.machine().name.as_ref())
+    {
+        let fact =
+            format!("{server} judges and records for {} on {machine}.", runner.kernel().agent()?);
         findings.push(Finding::ok("server", fact));
-    } else if let Err(fault) = kernel.check_ready() {
+    } else if let Err(fault) = runner.kernel_mut().check_ready() {
         let next = "Every action is refused until it is mended.";
         findings.push(Finding::mend("ledger", format!("It takes no entry: {fault}"), next));
     }
     let next = "It stands until that witness cosigns again, or leaves config.toml.";
-    let disputes = kernel.disputes()?.into_iter();
+    let disputes = disputes(runner.kernel())?.into_iter();
     findings.extend(disputes.map(|dispute| Finding::mend("witness", dispute.body.summary, next)));
     Ok(findings)
 }
@@ -303,8 +311,8 @@ fn undo_coverage(health: &Health) -> Finding {
 }
 
 /// Whether the ledger, the keys and the snapshots will still be there next week.
-fn durability(kernel: &Kernel) -> Finding {
-    let store = kernel.store();
+fn durability(runner: &Runner) -> Finding {
+    let store = runner.machine().store.clone();
     let shown = store.display();
     let temporary = TEMPORARY.iter().map(PathBuf::from).chain([std::env::temp_dir()]);
     if temporary.filter_map(|it| it.canonicalize().ok()).any(|folder| store.starts_with(folder)) {
@@ -313,11 +321,12 @@ fn durability(kernel: &Kernel) -> Finding {
     let in_container = CONTAINER_FILES.iter().any(|file| Path::new(file).exists())
         || CONTAINER_VARIABLES.iter().any(|variable| named(variable).is_some());
     let device = |path: &Path| path.metadata().map(|status| status.dev()).ok();
-    if in_container && device(store) == device(Path::new("/")) {
+    if in_container && device(&store) == device(Path::new("/")) {
         let fact =
             format!("{shown} is on no mounted volume, so rebuilding this container erases it.");
         return Finding::mend("store", fact, MOVE_STORE);
     }
-    let kept = if kernel.server().is_some() { "snapshots" } else { "ledger, keys and snapshots" };
+    let kept =
+        if runner.api.client().is_some() { "snapshots" } else { "ledger, keys and snapshots" };
     Finding::ok("store", format!("The {kept} are in {shown}."))
 }

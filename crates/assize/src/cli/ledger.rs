@@ -6,17 +6,20 @@ use std::io::{self, BufRead, BufReader, BufWriter, IsTerminal, Seek, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use assize_kernel::Kernel;
-use assize_kernel::custody::Verified;
-use assize_kernel::witness::{Kept, Outcome, Reply};
+use assize_audit::witness::{Outcome, Reply};
+use assize_kernel::{DATABASE_VARIABLE, Kernel, Machine};
+use assize_ledger::Verified;
+use assize_ledger::witness::Kept;
+use assize_reason::memory::reindex;
 use assize_record::json::merged;
 use assize_record::text;
+use assize_runner::{open_kernel, open_kernel_on};
 use serde_json::json;
 
 use super::args::Who;
-use super::progress::during;
+use super::operators;
+use super::progress::{self, during};
 use super::verify::kept;
-use super::{operators, progress};
 use crate::console::{Console, Result, status_of};
 use crate::render;
 
@@ -74,28 +77,36 @@ pub struct Rekey {
 
 pub fn ledger(console: &Console, command: Command) -> Result {
     match command {
-        Command::Show => show(console, &Kernel::open()?, None),
+        Command::Show => show(console, &open_kernel()?, None),
         Command::Rotate(order) => rekey(console, &order, false),
         Command::Revoke(order) => rekey(console, &order, true),
         Command::Backup { backup } => {
-            let kernel = Kernel::open()?.for_operator(OPERATORS_ONLY)?;
+            let kernel = open_kernel()?.for_operator(OPERATORS_ONLY)?;
             let verified = during("backing up", || kernel.back_up(&backup))?;
             let next = "It holds the ledger's private key, so keep it as safe as this home.";
             report(console, &format!("Backed up to {}", backup.display()), &verified, Some(next))
         }
         Command::Restore { backup } => {
-            report(console, "Restored", &during("restoring", || Kernel::restore(&backup))?, None)
+            let store = Machine::of_this_process()?.store;
+            report(
+                console,
+                "Restored",
+                &during("restoring", || Kernel::restore(&store, &backup))?,
+                None,
+            )
         }
         Command::Move { url, who } => {
-            let (kernel, url) = Kernel::open_to_move(url)?;
-            let kernel = unlocked(console, kernel, &who)?;
+            let mut machine = Machine::of_this_process()?;
+            let url = url.or(machine.database.take());
+            let url = url.ok_or(format!("give the database's URL, or set {DATABASE_VARIABLE}"))?;
+            let kernel = unlocked(console, open_kernel_on(machine)?, &who)?;
             let (verified, place) = during("moving", || kernel.move_ledger(&url))?;
             let next = "Restart what is running. Once you have a backup, delete the home's \
                         ledger.db files, which no erasure reaches any more.";
             report(console, &format!("Moved to {place}"), &verified, Some(next))
         }
         Command::Invite { file, who } => {
-            unlocked(console, Kernel::open()?, &who)?.invite(&file)?;
+            unlocked(console, open_kernel()?, &who)?.invite(&file)?;
             console.result(&json!({ "file": file }), || {
                 vec![
                     format!("Wrote {}. It holds the ledger's private key.", file.display()),
@@ -104,11 +115,15 @@ pub fn ledger(console: &Console, command: Command) -> Result {
             })
         }
         Command::Join { file } => {
-            show(console, &Kernel::join(&file)?, Some("Joined. Now delete the invitation."))
+            Kernel::join(&Machine::of_this_process()?, &file)?;
+            show(console, &open_kernel()?, Some("Joined. Now delete the invitation."))
         }
-        Command::Reindex => {
-            report(console, "Reindexed", &during("reindexing", || Kernel::open()?.reindex())?, None)
-        }
+        Command::Reindex => report(
+            console,
+            "Reindexed",
+            &during("reindexing", || reindex(&mut open_kernel()?))?,
+            None,
+        ),
     }
 }
 
@@ -129,7 +144,7 @@ fn show(console: &Console, kernel: &Kernel, then: Option<&str>) -> Result {
 }
 
 fn rekey(console: &Console, Rekey { note, who }: &Rekey, revoked: bool) -> Result {
-    let mut kernel = Kernel::open()?.for_operator(OPERATORS_ONLY)?;
+    let mut kernel = open_kernel()?.for_operator(OPERATORS_ONLY)?;
     let signer = operators::signer(console, &mut kernel, who)?;
     let rotated = kernel.rotate_key(&signer, revoked, note)?;
     let rejoin = "Other nodes write nothing until they join again: see `assize ledger invite`.";
@@ -171,18 +186,18 @@ pub struct Prove {
 }
 
 pub fn key(console: &Console) -> Result {
-    let key = Kernel::open()?.ledger().verifier_key()?;
+    let key = open_kernel()?.ledger().verifier_key()?;
     console.result(&json!({ "key": key }), || vec![key.clone()])
 }
 
 pub fn checkpoint(console: &Console) -> Result {
-    let checkpoint = Kernel::open()?.ledger().checkpoint()?;
+    let checkpoint = open_kernel()?.ledger().checkpoint()?;
     let size = Kept::read(&checkpoint)?.size();
     console.document(&json!({ "checkpoint": checkpoint, "size": size }), &checkpoint)
 }
 
 pub fn prove(console: &Console, Prove { id, checkpoint }: &Prove) -> Result {
-    let kernel = Kernel::open()?;
+    let kernel = open_kernel()?;
     let sealed = kernel.entry(id)?;
     let kept = checkpoint.as_deref().map(kept).transpose()?;
     let proof = kernel.ledger().prove_witnessed(sealed.entry.seq, kept.as_ref())?;
@@ -190,7 +205,7 @@ pub fn prove(console: &Console, Prove { id, checkpoint }: &Prove) -> Result {
 }
 
 pub fn export(console: &Console) -> Result {
-    let kernel = Kernel::open()?
+    let kernel = open_kernel()?
         .for_operator("an export, unlike `assize prove ID`, holds every agent's memories")?;
     let write = |out: &mut dyn Write| progress::during("exporting", || kernel.ledger().export(out));
     let mut out = BufWriter::new(console.stream()?);
@@ -227,7 +242,7 @@ pub const NO_WITNESS: &str = "config.toml in this home lists no witness; `assize
                               starts one, and prints the lines to add";
 
 pub fn cosign(console: &Console) -> Result<ExitCode> {
-    let gathered = Kernel::open()?.cosign()?;
+    let gathered = assize_audit::witness::cosign(&mut open_kernel()?)?;
     if gathered.witnesses.is_empty() {
         return Err(NO_WITNESS.into());
     }

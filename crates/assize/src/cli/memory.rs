@@ -1,6 +1,9 @@
 //! `recall` and `erase`, and an operator's answer to a request about a memory.
 
-use assize_kernel::{Erasure, Kernel, MemoryReview, Recollection, Seeking, Signer};
+use assize_kernel::{Kernel, Signer};
+use assize_reason::encoder::LazyEncoder;
+use assize_reason::erase::{Erasure, plan_erasure};
+use assize_reason::memory::{MemoryReview, Recollection, Seeking, recollect};
 use assize_record::memory::Tier;
 use assize_record::text;
 use serde_json::json;
@@ -15,8 +18,8 @@ const SHOWN_BYTES: usize = 2_000;
 
 pub fn recall(console: &Console, query: &str, tier: Option<Tier>, limit: Option<usize>) -> Result {
     let (kernel, caller) = enter()?;
-    let encoder = kernel.encoder(progress::watcher());
-    let recalled = kernel.recollect(&caller, Seeking { query, tier, limit }, &encoder)?;
+    let encoder = LazyEncoder::of(kernel.machine(), progress::watcher());
+    let recalled = recollect(&kernel, &caller, Seeking { query, tier, limit }, &encoder)?;
     console.result(&recalled, || {
         let memories = recalled.memories.iter().flat_map(recollection);
         let mut lines = render::list(memories, "No memory here bears on that.");
@@ -27,29 +30,25 @@ pub fn recall(console: &Console, query: &str, tier: Option<Tier>, limit: Option<
     })
 }
 
-pub fn approve(console: &Console, kernel: &mut Kernel, review: &MemoryReview, who: &Who) -> Result {
-    console.need_terminal()?;
-    let hold = &review.hold;
-    console.tell(&[format!("Hold {}", render::hold(hold)), format!("  {}", hold.summary)]);
-    let Some(tier) = review.petition.promote_to else {
-        return erase(console, kernel, &review.petition.memory.to_string(), who);
-    };
-    let mut shown = recollection(&review.memory);
+pub fn consent_to_promotion(
+    console: &Console,
+    kernel: &mut Kernel,
+    review: &MemoryReview,
+    tier: Tier,
+    who: &Who,
+) -> Result<Signer> {
+    let mut shown = recollection(&review.memory.now);
     if tier == Tier::L6 {
         shown.push("Canon is served in every project, and never goes stale.".into());
     }
-    let signer = consent(console, kernel, who, &shown, "Promote it?")?;
-    let id = kernel.promote(&signer, review, tier)?.memory_id();
-    console.result(&json!({ "hold": hold.id, "memory_id": id, "tier": tier }), || {
-        vec![format!("Promoted {} to {tier}.", id.short())]
-    })
+    consent(console, kernel, who, &shown, "Promote it?")
 }
 
 pub fn erase(console: &Console, kernel: &mut Kernel, id: &str, who: &Who) -> Result {
-    let erasure = kernel.plan_erasure(id)?;
+    let erasure = plan_erasure(kernel, id)?;
     console.need_terminal()?;
     let signer = consent(console, kernel, who, &at_stake(&erasure), "Erase it?")?;
-    let signature = kernel.erase(&signer, &erasure)?;
+    let signature = assize_reason::erase::erase(kernel, &signer, &erasure)?;
     let Erasure { subject, texts, quotes, .. } = &erasure;
     let result =
         json!({ "id": signature, "subject": subject.id, "erased": texts.len(), "quotes": quotes });

@@ -18,13 +18,14 @@ mod verify;
 
 use std::process::ExitCode;
 
+use args::{Cli, Command};
 use assize_hosts::Scope;
-use assize_kernel::relay::SERVER_VARIABLE;
-use assize_kernel::{Caller, Filter, Kernel, ModelSettings};
+use assize_kernel::{Caller, Filter, Kernel};
+use assize_remote::ModelSettings;
+use assize_runner::{SERVER_VARIABLE, open_kernel};
 use clap::Parser;
 
 use crate::console::{Console, Result, cwd};
-use args::{Cli, Command};
 
 pub fn main() -> ExitCode {
     let words = Vec::from_iter(std::env::args_os().skip(1));
@@ -141,7 +142,7 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Recall { query, tier, limit } => {
             memory::recall(console, &query.join(" "), tier, limit)
         }
-        Command::Erase { id, signer } => memory::erase(console, &mut Kernel::open()?, &id, &signer),
+        Command::Erase { id, signer } => memory::erase(console, &mut open_kernel()?, &id, &signer),
         Command::Key => ledger::key(console),
         Command::Export => ledger::export(console),
         Command::Checkpoint => ledger::checkpoint(console),
@@ -181,7 +182,7 @@ fn is_for_clients(command: &Command) -> bool {
 
 /// The kernel, and who calls it from here.
 fn enter() -> Result<(Kernel, Caller)> {
-    let kernel = Kernel::open()?;
+    let kernel = open_kernel()?;
     let caller = kernel.caller(cwd()?)?;
     Ok((kernel, caller))
 }

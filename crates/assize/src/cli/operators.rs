@@ -3,9 +3,11 @@
 
 use std::path::Path;
 
-use assize_kernel::{AgentScore, Kernel, SHORTEST_PASSPHRASE, Signer};
+use assize_kernel::{Kernel, SHORTEST_PASSPHRASE, Signer, read_text};
+use assize_reason::graph::{AgentScore, agent_scores};
 use assize_record::identity::ActorKey;
 use assize_record::json::merged;
+use assize_runner::{Runner, open_kernel};
 use serde_json::json;
 
 use super::args::{Policy, Who};
@@ -46,7 +48,7 @@ pub enum Operator {
 }
 
 pub fn operator(console: &Console, command: Operator) -> Result {
-    let mut kernel = Kernel::open()?;
+    let mut kernel = open_kernel()?;
     match command {
         Operator::Add { name, sponsor } => {
             let first = kernel.operators()?.is_empty();
@@ -82,16 +84,16 @@ pub fn operator(console: &Console, command: Operator) -> Result {
 }
 
 pub fn stop(console: &Console, note: &str) -> Result {
-    let id = Kernel::open()?.stop(note)?;
+    let id = open_kernel()?.stop(note)?;
     console.result(&json!({ "id": id, "stopped": true }), || {
         vec!["Stopped. Every new action is refused until an operator runs `assize resume`.".into()]
     })
 }
 
 pub fn resume(console: &Console, who: &Who) -> Result {
-    let mut kernel = Kernel::open()?;
+    let mut kernel = open_kernel()?;
     let signer = signer(console, &mut kernel, who)?;
-    let id = kernel.resume(&signer)?;
+    let id = kernel.resume(&signer, None)?;
     console.result(&json!({ "id": id, "stopped": false }), || vec!["Work goes on.".into()])
 }
 
@@ -203,7 +205,7 @@ pub enum Key {
 }
 
 pub fn agent(console: &Console, command: Agent) -> Result {
-    let mut kernel = Kernel::open()?;
+    let mut kernel = open_kernel()?;
     match command {
         Agent::Add { name, who } => {
             kernel.check_agent_name(&name)?;
@@ -229,7 +231,7 @@ fn key(console: &Console, kernel: &mut Kernel, command: Key) -> Result {
     match command {
         Key::Add { actor, key_id, key, who } => {
             let file = Path::new(&key);
-            let key = if file.is_file() { assize_kernel::read_text(file)? } else { key };
+            let key = if file.is_file() { read_text(file)? } else { key };
             let key = kernel.draft_actor_key(&actor, &key_id, &key)?;
             let signer = signer(console, kernel, &who)?;
             let id = kernel.register_actor_key(&signer, &key)?;
@@ -260,7 +262,7 @@ fn key(console: &Console, kernel: &mut Kernel, command: Key) -> Result {
 }
 
 fn list_agents(console: &Console, kernel: &Kernel) -> Result {
-    let agents = kernel.agent_scores()?;
+    let agents = agent_scores(kernel)?;
     console.result(&json!({ "agents": agents }), || {
         let lines = agents.iter().map(|AgentScore { name, commission, calibration }| {
             let mut line = match calibration.brier {
@@ -278,10 +280,10 @@ fn list_agents(console: &Console, kernel: &Kernel) -> Result {
 }
 
 pub fn policy(console: &Console, command: Policy) -> Result {
-    let mut kernel = Kernel::open()?;
+    let mut runner = Runner::open()?;
     match command {
         Policy::Show => {
-            let constitution = kernel.constitution(&cwd()?)?;
+            let constitution = runner.constitution(&cwd()?)?;
             let charter = constitution.charter();
             if charter.project.is_some() && !console.json {
                 console.tell(&["This project's .assize/policy.toml applies too.".into()]);
@@ -291,8 +293,8 @@ pub fn policy(console: &Console, command: Policy) -> Result {
         }
         Policy::Test { file } => {
             let constitution = match file {
-                Some(file) => kernel.draft(&file)?,
-                None => kernel.constitution(&cwd()?)?,
+                Some(file) => runner.kernel().draft(&file)?,
+                None => runner.constitution(&cwd()?)?,
             };
             let (rules, examples) = (constitution.rules().len(), constitution.test()?);
             console.result(&json!({ "rules": rules, "examples": examples }), || {
@@ -304,12 +306,12 @@ pub fn policy(console: &Console, command: Policy) -> Result {
             })
         }
         Policy::Set { file, signer: who, .. } => {
-            let draft = file.map(|file| kernel.draft(&file)).transpose()?;
-            let change = kernel.amendment(draft.as_ref())?;
+            let draft = file.map(|file| runner.kernel().draft(&file)).transpose()?;
+            let change = runner.kernel().amendment(draft.as_ref())?;
             console.need_terminal()?;
             console.tell(&render::quoted(&change));
-            let signer = signer(console, &mut kernel, &who)?;
-            let id = kernel.adopt(&signer, draft.as_ref())?;
+            let signer = signer(console, runner.kernel_mut(), &who)?;
+            let id = runner.kernel_mut().adopt(&signer, draft.as_ref())?;
             console
                 .result(&json!({ "id": id }), || vec![format!("Adopted, as entry {}.", id.short())])
         }

@@ -2,9 +2,8 @@
 
 use std::process::ExitCode;
 
-use assize_kernel::Kernel;
-use assize_kernel::organ::{OrganState, Redefinition};
 use assize_record::organ::Pin;
+use assize_runner::{OrganState, Redefinition, Runner};
 use serde_json::json;
 
 use super::args::Who;
@@ -31,13 +30,16 @@ pub enum Command {
 }
 
 pub fn organ(console: &Console, command: Command) -> Result<ExitCode> {
-    let (mut kernel, cwd) = (Kernel::open()?, cwd()?);
+    let (mut runner, cwd) = (Runner::open()?, cwd()?);
     let (name, who) = match command {
-        Command::List => return list(console, &kernel, &kernel.organs(&cwd)?),
+        Command::List => {
+            let organs = runner.organs(&cwd)?;
+            return list(console, &runner, &organs);
+        }
         Command::Diff { name } => (name, None),
         Command::Accept { name, signer } => (name, Some(signer)),
     };
-    let changes = kernel.redefinitions(&cwd, &name)?;
+    let changes = runner.changed_tools(&cwd, &name)?;
     let Some(who) = who.filter(|_| !changes.is_empty()) else {
         console.result(&json!({ "organ": name, "changes": changes }), || {
             match changes.is_empty() {
@@ -49,8 +51,8 @@ pub fn organ(console: &Console, command: Command) -> Result<ExitCode> {
     };
     console.need_terminal()?;
     console.tell(&shown(&changes));
-    let signer = operators::signer(console, &mut kernel, &who)?;
-    let id = kernel.accept(&signer, &name, &changes)?;
+    let signer = operators::signer(console, runner.kernel_mut(), &who)?;
+    let id = runner.accept(&signer, &name, &changes)?;
     console.result(&json!({ "organ": name, "id": id }), || {
         vec![format!("Pinned {} of {name} anew.", render::count(changes.len(), "tool"))]
     })?;
@@ -66,11 +68,11 @@ pub fn shown(changes: &[Redefinition]) -> Vec<String> {
     changes.iter().flat_map(lines).collect()
 }
 
-fn list(console: &Console, kernel: &Kernel, organs: &[OrganState]) -> Result<ExitCode> {
+fn list(console: &Console, runner: &Runner, organs: &[OrganState]) -> Result<ExitCode> {
     console.result(&json!({ "organs": organs }), || match organs {
         [] => vec![format!(
             "There is no organ. Add [organ.NAME], with a `command` or a `url`, to {}.",
-            kernel.store().join("config.toml").display()
+            runner.machine().store.join("config.toml").display()
         )],
         organs => organs.iter().flat_map(lines).collect(),
     })?;

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use assize_kernel::{Progress, Watcher};
+use assize_reason::encoder::{Progress, Watcher};
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use rustix::fs::{FileType, fstat};
 use tracing::field::{Field, Visit};

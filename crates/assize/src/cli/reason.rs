@@ -3,9 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use assize_kernel::{ActDecision, Briefing, Kernel, ModelSettings};
+use assize_kernel::{Kernel, read_text};
+use assize_reason::acts::{ActDecision, Briefing, frame, submit};
+use assize_reason::encoder::LazyEncoder;
+use assize_reason::sources::list_documents;
 use assize_record::Verdict;
 use assize_record::act::{Completion, Framing};
+use assize_remote::ModelSettings;
+use assize_runner::open_kernel;
 use serde_json::json;
 
 use super::args::{Act, Pass};
@@ -16,8 +21,13 @@ use crate::render;
 const NO_DOCUMENTS: &str = "No documents yet. Add some with `assize ingest PATH`.";
 
 pub fn ingest(console: &Console, paths: &[PathBuf]) -> Result<ExitCode> {
-    let kernel = Kernel::open()?;
-    let done = kernel.ingest(&cwd()?, paths, &kernel.encoder(progress::watcher()))?;
+    let kernel = open_kernel()?;
+    let done = assize_reason::sources::ingest(
+        &kernel,
+        &cwd()?,
+        paths,
+        &LazyEncoder::of(kernel.machine(), progress::watcher()),
+    )?;
     let (faults, others): (Vec<_>, Vec<_>) = done.skipped.iter().partition(|skipped| skipped.fault);
     console.result(&done, || {
         let counts = [
@@ -34,7 +44,7 @@ pub fn ingest(console: &Console, paths: &[PathBuf]) -> Result<ExitCode> {
 }
 
 pub fn documents(console: &Console) -> Result {
-    let documents = Kernel::open()?.documents()?;
+    let documents = list_documents(&open_kernel()?)?;
     console.result(&json!({ "documents": documents }), || {
         let lines = documents.iter().map(|one| {
             let gone = if one.served { "" } else { ", gone" };
@@ -45,7 +55,7 @@ pub fn documents(console: &Console) -> Result {
 }
 
 pub fn remove_documents(console: &Console, paths: &[PathBuf]) -> Result {
-    let removed = Kernel::open()?.remove_documents(&cwd()?, paths)?;
+    let removed = assize_reason::sources::remove_documents(&open_kernel()?, &cwd()?, paths)?;
     console.result(&json!({ "removed": removed }), || match removed {
         0 => vec!["No document lies there. `assize ingest --list` lists them.".into()],
         _ => vec![format!("Removed {}.", render::count(removed, "document"))],
@@ -54,8 +64,8 @@ pub fn remove_documents(console: &Console, paths: &[PathBuf]) -> Result {
 
 pub fn ask(console: &Console, question: &str, choice: ModelSettings) -> Result<ExitCode> {
     let (mut kernel, caller) = enter()?;
-    let encoder = kernel.encoder(progress::watcher());
-    let decision = kernel.ask(&caller, question, choice, &encoder)?;
+    let encoder = LazyEncoder::of(kernel.machine(), progress::watcher());
+    let decision = assize_reason::acts::ask(&mut kernel, &caller, question, choice, &encoder)?;
     let status = report(console, &kernel, &decision)?;
     if decision.verdict == Verdict::Sabar && !console.json {
         console.tell(&[
@@ -64,7 +74,7 @@ pub fn ask(console: &Console, question: &str, choice: ModelSettings) -> Result<E
         ]);
     }
     let is_settled = decision.conclusion.is_some_and(|it| it.holds.is_some());
-    if !is_settled && !console.json && kernel.documents()?.is_empty() {
+    if !is_settled && !console.json && list_documents(&kernel)?.is_empty() {
         console.tell(&[NO_DOCUMENTS.into()]);
     }
     Ok(status)
@@ -84,12 +94,12 @@ pub fn act(console: &Console, command: Act) -> Result<ExitCode> {
         Act::Submit { turn, file } => (Some(turn), file),
     };
     let file = if file == Path::new("-") { "/dev/stdin".into() } else { file };
-    let json = assize_kernel::read_text(&file)?;
+    let json = read_text(&file)?;
     let (mut kernel, caller) = enter()?;
-    let encoder = kernel.encoder(progress::watcher());
+    let encoder = LazyEncoder::of(kernel.machine(), progress::watcher());
     let decision = match turn {
-        None => kernel.frame(&caller, &json, &encoder)?,
-        Some(turn) => kernel.submit(&caller, &turn, &json, &encoder)?,
+        None => frame(&mut kernel, &caller, &json, &encoder)?,
+        Some(turn) => submit(&mut kernel, &caller, &turn, &json, &encoder)?,
     };
     report(console, &kernel, &decision)
 }

@@ -5,10 +5,14 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use assize_kernel::witness::{self, Address, Demands, Kept, Testimony, Witnessed};
-use assize_kernel::{Audit, Kernel, LazyEncoder, Source, read_text};
+use assize_audit::replay::{Audit, AuditInput};
+use assize_audit::witness::{Address, configured_witnesses, hear};
+use assize_kernel::{Machine, read_text};
+use assize_ledger::witness::{Demands, Kept, Testimony, Witnessed};
+use assize_reason::encoder::LazyEncoder;
 use assize_record::json::merged;
 use assize_record::limits;
+use assize_runner::open_kernel;
 use serde_json::{Value, json};
 
 use super::{audit, progress};
@@ -95,12 +99,12 @@ impl Verify {
             }
         }
         if self.witnessed {
-            addresses = Kernel::open()?.witnesses()?;
+            addresses = configured_witnesses(&open_kernel()?)?;
             if addresses.is_empty() {
                 return Err(super::ledger::NO_WITNESS.into());
             }
         }
-        let (kept, heard) = (self.keeping.read()?, witness::hear(key, &addresses)?);
+        let (kept, heard) = (self.keeping.read()?, hear(key, &addresses)?);
         Ok(Demands::new(kept, heard, self.quorum, self.allow_uncovered)?)
     }
 }
@@ -113,9 +117,9 @@ pub fn kept(path: &Path) -> Result<Kept> {
 pub fn verify(console: &Console, options: &Verify) -> Result<ExitCode> {
     let (found, words, witnessed) = match options.record.open()? {
         None => {
-            let kernel = Kernel::open()?;
+            let kernel = open_kernel()?;
             let demands = options.demands(&kernel.ledger().verifier_key()?)?;
-            whole(Source::Store(kernel.ledger()), &demands)?
+            whole(AuditInput::Store(&kernel), &demands)?
         }
         Some((mut input, key)) => {
             let (demands, start) = (options.demands(&key)?, input.fill_buf()?);
@@ -124,7 +128,10 @@ pub fn verify(console: &Console, options: &Verify) -> Result<ExitCode> {
             } else if audit::is_report(start) {
                 progress::during("verifying", || audit::verify(&mut input, &key, &demands))?
             } else {
-                whole(Source::Export(&mut input, &key), &demands)?
+                whole(
+                    AuditInput::Export(&mut input, &key, Machine::of_this_process().ok().as_ref()),
+                    &demands,
+                )?
             }
         }
     };
@@ -138,7 +145,7 @@ pub fn verify(console: &Console, options: &Verify) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn whole(source: Source<'_>, demands: &Demands) -> Result<Found> {
+fn whole(source: AuditInput<'_>, demands: &Demands) -> Result<Found> {
     let (audit, witnessed) = progress::during("verifying", || source.verify_witnessed(demands))?;
     let signed = render::count(audit.signatures, "operator signature");
     let entries = render::count(audit.entries, "entry");
@@ -185,9 +192,10 @@ fn testimony(Witnessed { kept, witnesses, quorum, covered, uncovered }: &Witness
 }
 
 pub fn replay(console: &Console, record: &Record, policy: Option<&Path>) -> Result<ExitCode> {
-    let draft = policy.map(|file| Kernel::open()?.draft(file)).transpose()?;
-    let encoder = LazyEncoder::of_this_process(progress::watcher())?;
-    let replay = |source: Source<'_>| {
+    let draft = policy.map(|file| open_kernel()?.draft(file)).transpose()?;
+    let machine = Machine::of_this_process()?;
+    let encoder = LazyEncoder::of(&machine, progress::watcher());
+    let replay = |source: AuditInput<'_>| {
         progress::during("replaying", || source.replay(draft.as_ref(), &encoder))
     };
     let found = match record.open()? {
@@ -195,9 +203,9 @@ pub fn replay(console: &Console, record: &Record, policy: Option<&Path>) -> Resu
             if audit::is_report(input.fill_buf()?) {
                 return Err("a report holds too little to replay; ask for `assize export`".into());
             }
-            replay(Source::Export(&mut input, &key))
+            replay(AuditInput::Export(&mut input, &key, Some(&machine)))
         }
-        None => replay(Source::Store(Kernel::open()?.ledger())),
+        None => replay(AuditInput::Store(&open_kernel()?)),
     }?;
     // Under a draft a difference is the answer that was asked for, and no fault.
     let ok = draft.is_some() || found.mismatches.is_empty();

@@ -2,7 +2,6 @@
 
 use std::net::SocketAddr;
 
-use assize_kernel::signin::Visit;
 use assize_record::Timestamp;
 use assize_record::passkey::Assertion;
 use axum::Json;
@@ -19,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::error::{ApiError, Result};
 use super::html::{Page, href, shell};
 use super::route::{ApiCall, Body, Nothing, Reach, Reply, Route, lend, query};
+use super::signin::Visit;
 use super::{Portal, signing};
 use crate::node::bearer_token;
 
@@ -102,7 +102,8 @@ async fn visit(portal: &Portal, token: Option<String>) -> Result<Visit> {
         ApiError::new(StatusCode::UNAUTHORIZED, fault)
     };
     let (token, shared) = (token.ok_or_else(stranger)?, portal.clone());
-    let visit = lend(portal, move |kernel| Ok(shared.doorkeeper.visit(kernel, &token)?)).await?;
+    let visit =
+        lend(portal, move |runner| Ok(shared.doorkeeper.visit(runner.kernel(), &token)?)).await?;
     visit.ok_or_else(stranger)
 }
 
@@ -113,17 +114,17 @@ async fn sign_in(
 ) -> Result<Response> {
     let (Credentials { operator, passphrase, ticket, assertion }, shared) =
         (body.read()?, portal.clone());
-    let admitted = lend(&portal, move |kernel| {
+    let admitted = lend(&portal, move |runner| {
         let doorkeeper = &shared.doorkeeper;
         match (operator.zip(passphrase), ticket.zip(assertion)) {
             (Some((name, passphrase)), None) => Ok(doorkeeper.admit(&doorkeeper.unlock(
-                kernel,
+                runner.kernel(),
                 peer.ip(),
                 name.trim(),
                 &passphrase,
             )?)?),
             (None, Some((ticket, assertion))) => {
-                Ok(doorkeeper.admit_by_passkey(kernel, &ticket, &assertion)?)
+                Ok(doorkeeper.admit_by_passkey(runner.kernel(), &ticket, &assertion)?)
             }
             _ => Err(ApiError::input(
                 "give `operator` and `passphrase`, or `ticket` and `assertion`",
@@ -141,9 +142,9 @@ async fn sign_in(
 
 async fn challenge(State(portal): State<Portal>) -> Result<Response> {
     let shared = portal.clone();
-    lend(&portal, move |kernel| {
+    lend(&portal, move |runner| {
         let (ticket, challenge) = shared.doorkeeper.challenge()?;
-        let request = signing::request(&shared, challenge, shared.passkeys(kernel, None)?);
+        let request = signing::request(&shared, challenge, shared.passkeys(runner.kernel(), None)?);
         Ok(Json(Challenge { ticket, request }).into_response())
     })
     .await
@@ -163,12 +164,13 @@ pub async fn page(State(portal): State<Portal>, uri: Uri) -> Response {
         format!("/{}{query}", url.path().trim_start_matches(['/', '\\']))
     });
     let shared = portal.clone();
-    let body = lend(&portal, move |kernel| {
-        Ok(match kernel.operators()?.is_empty() {
+    let body = lend(&portal, move |runner| {
+        Ok(match runner.kernel().operators()?.is_empty() {
             true => first_steps(),
-            false => {
-                form(next.as_deref().unwrap_or("/"), !shared.passkeys(kernel, None)?.is_empty())
-            }
+            false => form(
+                next.as_deref().unwrap_or("/"),
+                !shared.passkeys(runner.kernel(), None)?.is_empty(),
+            ),
         })
     });
     match body.await {

@@ -1,13 +1,13 @@
 //! Why a request failed, as JSON or as a page.
 
-use assize_kernel::Error;
-use assize_kernel::signin::Barred;
+use assize_record::error::Error;
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use maud::html;
 
 use super::html::{Chrome, Page, prose};
+use super::signin::Barred;
 use crate::console::Failure;
 
 pub type Result<T> = std::result::Result<T, ApiError>;
@@ -51,8 +51,8 @@ impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
         let status = match &error {
             Error::Refused(_) => StatusCode::CONFLICT,
-            Error::Peer(_) | Error::Model(_) => StatusCode::BAD_GATEWAY,
-            error if error.is_input() => StatusCode::BAD_REQUEST,
+            Error::Peer(_) => StatusCode::BAD_GATEWAY,
+            Error::Input(_) | Error::Policy(_) => StatusCode::BAD_REQUEST,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
         let fault = Self::new(status, error.to_string());

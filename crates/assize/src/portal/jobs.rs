@@ -4,8 +4,11 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Mutex;
 
-use assize_kernel::{ActDecision, Audit, Decision, Kernel, LazyEncoder, Progress};
+use assize_audit::replay::Audit;
+use assize_reason::acts::ActDecision;
+use assize_reason::encoder::{LazyEncoder, Progress};
 use assize_record::{Hash, Timestamp, lock};
+use assize_runner::{Decision, Runner};
 use axum::http::StatusCode;
 use maud::html;
 use schemars::JsonSchema;
@@ -66,7 +69,7 @@ pub struct Started {
 }
 
 pub fn routes() -> Vec<Route> {
-    let load = |_: &mut Kernel, call: &ApiCall, _: &Nothing| {
+    let load = |_: &mut Runner, call: &ApiCall, _: &Nothing| {
         let job = lock(&call.portal.jobs.0).iter().find(|job| job.id == call.id).cloned();
         let gone = "this server no longer has that job; the timeline has all that it sealed";
         job.ok_or_else(|| ApiError::new(StatusCode::NOT_FOUND, gone))
@@ -88,7 +91,7 @@ pub fn start(
     call: &ApiCall,
     reply: Reply,
     (task, subject): (Task, &str),
-    work: impl FnOnce(&mut Kernel, &LazyEncoder) -> Result<Outcome> + Send + 'static,
+    work: impl FnOnce(&mut Runner, &LazyEncoder) -> Result<Outcome> + Send + 'static,
 ) -> Reply<Started> {
     let mut jobs = lock(&call.portal.jobs.0);
     let id =
@@ -108,11 +111,13 @@ pub fn start(
     }
     let call = ApiCall { id: id.clone(), ..call.clone() };
     tokio::spawn(async move {
-        let done = call.kernel(|kernel, call| {
+        let done = call.runner(|runner, call| {
             let call = call.clone();
-            let encoder =
-                kernel.encoder(Rc::new(move |progress| update(&call, |job| job.hear(progress))));
-            work(kernel, &encoder)
+            let encoder = LazyEncoder::of(
+                runner.machine(),
+                Rc::new(move |progress| update(&call, |job| job.hear(progress))),
+            );
+            work(runner, &encoder)
         });
         let done = done.await;
         update(&call, |job| {

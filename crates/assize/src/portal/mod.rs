@@ -12,18 +12,20 @@ mod route;
 
 use std::sync::Arc;
 
-use assize_kernel::signin::Doorkeeper;
+use assize_kernel::Kernel;
 use axum::extract::DefaultBodyLimit;
 use axum::http::header::{self, HeaderName, HeaderValue};
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::Response;
 use axum::routing::{any, get};
 use axum::{Json, Router};
-
-use crate::node::Node;
 use error::ApiError;
 use route::{Reach, Route};
 
+use self::signin::Doorkeeper;
+use crate::node::Node;
+
+mod signin;
 mod signing;
 
 /// Bytes in one request. The largest is a draft of the constitution, spelled as JSON.
@@ -113,9 +115,9 @@ impl Shared {
     /// The ids of the passkeys that work here: an operator's, or everyone's.
     fn passkeys(
         &self,
-        kernel: &assize_kernel::Kernel,
+        kernel: &Kernel,
         operator: Option<&str>,
-    ) -> assize_kernel::Result<Vec<String>> {
+    ) -> assize_record::error::Result<Vec<String>> {
         let (mut passkeys, origin) = (kernel.passkeys()?, self.origin());
         passkeys
             .retain(|it| it.passkey.origin == origin && operator.is_none_or(|o| it.operator == o));

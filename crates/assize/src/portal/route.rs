@@ -2,9 +2,9 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use assize_kernel::signin::Visit;
-use assize_kernel::{Kernel, Signer};
+use assize_kernel::Signer;
 use assize_record::json::merged;
+use assize_runner::Runner;
 use axum::extract::rejection::JsonRejection;
 use axum::extract::{ConnectInfo, FromRequest, FromRequestParts, Query, RawPathParams, Request};
 use axum::http::request::Parts;
@@ -18,10 +18,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::Portal;
 use super::error::{ApiError, Result};
 use super::html::{Chrome, Page};
-use super::signing::Proof;
-use super::{Portal, signing};
+use super::signin::Visit;
+use super::signing::{self, Proof};
 
 /// One operation of the API.
 pub struct Route {
@@ -102,7 +103,7 @@ impl<T: DeserializeOwned + JsonSchema + Send + 'static> Input for T {}
 pub trait Output: Serialize + JsonSchema + Send + 'static {}
 impl<T: Serialize + JsonSchema + Send + 'static> Output for T {}
 
-type Load<Q, T> = fn(&mut Kernel, &ApiCall, &Q) -> Result<T>;
+type Load<Q, T> = fn(&mut Runner, &ApiCall, &Q) -> Result<T>;
 
 impl Route {
     pub fn new<I: Input, T: Output>(
@@ -119,7 +120,7 @@ impl Route {
     pub fn data<Q: Input, T: Output>(path: &str, summary: &'static str, load: Load<Q, T>) -> Self {
         let handler = get(move |call: ApiCall, uri: Uri| async move {
             let query = query::<Q>(&uri)?;
-            call.kernel(move |kernel, call| call.look(kernel, load, &query)).await.map(Json)
+            call.runner(move |runner, call| call.look(runner, load, &query)).await.map(Json)
         });
         Self::new::<Q, T>(("get", &format!("/api{path}")), summary, handler)
     }
@@ -142,10 +143,10 @@ impl Route {
         show: fn(&T, &Q) -> Page,
     ) -> Self {
         let page = get(move |call: ApiCall, uri: Uri| async move {
-            let shown = call.kernel(move |kernel, call| {
-                let chrome = Chrome::new(kernel, call, &uri)?;
+            let shown = call.runner(move |runner, call| {
+                let chrome = Chrome::new(runner.kernel(), call, &uri)?;
                 let page =
-                    query::<Q>(&uri).and_then(|q| Ok(show(&call.look(kernel, load, &q)?, &q)));
+                    query::<Q>(&uri).and_then(|q| Ok(show(&call.look(runner, load, &q)?, &q)));
                 Ok(match page {
                     Ok(page) => page.framed(Some(&chrome)).into_response(),
                     Err(fault) => fault.page(Some(&chrome)),
@@ -160,11 +161,11 @@ impl Route {
     pub fn command<I: Input, T: Output>(
         path: &str,
         summary: &'static str,
-        act: fn(&mut Kernel, &ApiCall, I) -> Result<Reply<T>>,
+        act: fn(&mut Runner, &ApiCall, I) -> Result<Reply<T>>,
     ) -> Self {
         let handler = post(move |call: ApiCall, body: Body| async move {
             let input = body.read()?;
-            call.kernel(move |kernel, call| act(kernel, call, input)).await
+            call.runner(move |runner, call| act(runner, call, input)).await
         });
         Self::new::<I, Reply<T>>(("post", &format!("/api{path}")), summary, handler)
     }
@@ -173,13 +174,13 @@ impl Route {
     pub fn signed<I: Input, T: Output>(
         path: &str,
         summary: &'static str,
-        act: fn(&mut Kernel, &ApiCall, &Signer, I) -> Result<Reply<T>>,
+        act: fn(&mut Runner, &ApiCall, &Signer, I) -> Result<Reply<T>>,
     ) -> Self {
         let handler = post(move |call: ApiCall, mut body: Body| async move {
             let proof = Proof::FIELDS.into_iter().filter_map(|name| body.0.remove_entry(name));
             let (proof, input) = (Body(proof.collect()).read()?, body.read()?);
-            signing::sign(call, proof, move |kernel, call, signer| {
-                act(kernel, call, signer, input).map(Reply::into_response)
+            signing::sign(call, proof, move |runner, call, signer| {
+                act(runner, call, signer, input).map(Reply::into_response)
             })
             .await
         });
@@ -194,17 +195,17 @@ impl Route {
 
 impl ApiCall {
     /// Lends `work` a kernel, on a thread that may block.
-    pub async fn kernel<T: Send + 'static>(
+    pub async fn runner<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut Kernel, &Self) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&mut Runner, &Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let call = self.clone();
-        lend(&self.portal, move |kernel| work(kernel, &call)).await
+        lend(&self.portal, move |runner| work(runner, &call)).await
     }
 
     /// Loads a view. If the id in its path is at fault, nothing is at that address.
-    fn look<Q, T>(&self, kernel: &mut Kernel, load: Load<Q, T>, query: &Q) -> Result<T> {
-        load(kernel, self, query).map_err(|fault| match fault.status {
+    fn look<Q, T>(&self, runner: &mut Runner, load: Load<Q, T>, query: &Q) -> Result<T> {
+        load(runner, self, query).map_err(|fault| match fault.status {
             StatusCode::BAD_REQUEST if !self.id.is_empty() => {
                 ApiError::new(StatusCode::NOT_FOUND, fault.message)
             }
@@ -215,9 +216,9 @@ impl ApiCall {
 
 pub(super) async fn lend<T: Send + 'static>(
     portal: &Portal,
-    work: impl FnOnce(&mut Kernel) -> Result<T> + Send + 'static,
+    work: impl FnOnce(&mut Runner) -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let lent = portal.node.kernel(move |kernel| match work(kernel) {
+    let lent = portal.node.runner(move |runner| match work(runner) {
         // The node must hear of it, since it drops the connections of a database that went away.
         Err(ApiError { cause: Some(error), .. }) => Err(*error),
         result => Ok(result),

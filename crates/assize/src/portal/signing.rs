@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 
-use assize_kernel::signin::CHALLENGE_SECONDS;
-use assize_kernel::{Error, Kernel, Signer};
+use assize_kernel::Signer;
+use assize_record::error::Error;
 use assize_record::passkey::Assertion;
 use assize_record::{Hash, lock};
+use assize_runner::Runner;
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
@@ -21,6 +22,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use super::Shared;
 use super::error::{ApiError, Result};
 use super::route::{ApiCall, Body, Kind, Reply, Route};
+use super::signin::CHALLENGE_SECONDS;
 
 /// How an operator signs.
 #[derive(Deserialize, JsonSchema)]
@@ -61,14 +63,14 @@ pub fn routes() -> Vec<Route> {
 pub async fn sign(
     call: ApiCall,
     proof: Proof,
-    act: impl FnOnce(&mut Kernel, &ApiCall, &Signer) -> Result<Response> + Send + 'static,
+    act: impl FnOnce(&mut Runner, &ApiCall, &Signer) -> Result<Response> + Send + 'static,
 ) -> Result<Response> {
     match (proof.passphrase, proof.passkey) {
         (Some(passphrase), false) => {
-            let done = call.kernel(move |kernel, call| {
+            let done = call.runner(move |runner, call| {
                 let (doorkeeper, name) = (&call.portal.doorkeeper, &call.visit.operator);
-                let signer = doorkeeper.unlock(kernel, call.address, name, &passphrase)?;
-                act(kernel, call, &signer)
+                let signer = doorkeeper.unlock(runner.kernel(), call.address, name, &passphrase)?;
+                act(runner, call, &signer)
             });
             done.await
         }
@@ -79,12 +81,12 @@ pub async fn sign(
 
 async fn begin(
     call: ApiCall,
-    act: impl FnOnce(&mut Kernel, &ApiCall, &Signer) -> Result<Response> + Send + 'static,
+    act: impl FnOnce(&mut Runner, &ApiCall, &Signer) -> Result<Response> + Send + 'static,
 ) -> Result<Response> {
-    let own = |kernel: &mut Kernel, call: &ApiCall| {
-        Ok(call.portal.passkeys(kernel, Some(&call.visit.operator))?)
+    let own = |runner: &mut Runner, call: &ApiCall| {
+        Ok(call.portal.passkeys(runner.kernel(), Some(&call.visit.operator))?)
     };
-    let credential_ids = call.kernel(own).await?;
+    let credential_ids = call.runner(own).await?;
     if credential_ids.is_empty() {
         return Err(ApiError::input("you have no passkey for this address; give `passphrase`"));
     }
@@ -96,7 +98,7 @@ async fn begin(
         asked.and_then(|()| heard.recv_timeout(patience).ok()).ok_or_else(unanswered)
     });
     tokio::spawn(async move {
-        let done = worker.kernel(move |kernel, call| act(kernel, call, &signer)).await;
+        let done = worker.runner(move |runner, call| act(runner, call, &signer)).await;
         // The browser may have left.
         tell.send(Event::Done(done)).ok();
     });

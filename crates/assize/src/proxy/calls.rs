@@ -3,8 +3,7 @@
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use assize_kernel::organ::{Crossing, Passed, ProxiedCall};
-use assize_kernel::{HostResult, Kernel};
+use assize_runner::{Crossing, HostResult, Passed, ProxiedCall, Runner};
 use serde_json::{Value, json};
 
 use super::link::{Awaited, End, Link, Running, tell, warn};
@@ -18,7 +17,7 @@ const PAGES: usize = 100;
 const CANCELLED: i32 = 130;
 
 struct Judge<'a> {
-    kernel: Kernel,
+    runner: Runner,
     link: &'a Link,
     /// The server's tools as we last asked for them.
     listed: Vec<Value>,
@@ -27,8 +26,8 @@ struct Judge<'a> {
 }
 
 /// Judges calls until the client has left.
-pub fn judge(kernel: Kernel, link: &Link, calls: &Receiver<ClientCall>) {
-    let mut judge = Judge { kernel, link, listed: Vec::new(), asked: 0 };
+pub fn judge(runner: Runner, link: &Link, calls: &Receiver<ClientCall>) {
+    let mut judge = Judge { runner, link, listed: Vec::new(), asked: 0 };
     for call in calls {
         let refusal = match judge.resumed(&call).map_or_else(|| judge.cross(&call), Ok) {
             Ok(Crossing::Pass(passed)) => {
@@ -79,7 +78,7 @@ impl Judge<'_> {
         // With other roots, its paths may name other files.
         let moved = state.roots != roots;
         drop(state);
-        if moved || !matches!(self.kernel.may_resume(&running.passed), Ok(true)) {
+        if moved || !matches!(self.runner.may_resume(&running.passed), Ok(true)) {
             self.link.end(End::Call(running, None));
             return None;
         }
@@ -101,7 +100,7 @@ impl Judge<'_> {
         let ClientCall { tool, arguments, .. } = call;
         let (listed, shown, roots) = (&self.listed, shown.as_ref(), &roots);
         let call = ProxiedCall { tool, reads: call.reads, arguments, listed, shown, roots };
-        Ok(self.kernel.cross(&self.link.server, &call)?)
+        Ok(self.runner.cross(&self.link.server, &call)?)
     }
 
     /// Asks the server for its tools, since it may change one without a word.
@@ -144,11 +143,11 @@ impl Judge<'_> {
 }
 
 /// Seals the receipts of calls that are over, and gives the client their results.
-pub fn seal(mut kernel: Kernel, ends: &Receiver<End>) {
+pub fn seal(mut runner: Runner, ends: &Receiver<End>) {
     while let Ok(End::Call(running, line)) = ends.recv() {
         let reply = line.as_ref().and_then(|line| serde_json::from_slice::<Value>(line).ok());
         let result = result_of(reply.as_ref(), running.cancelled);
-        let notice = kernel.passed(running.passed, result).unwrap_or_else(|error| {
+        let notice = runner.passed(running.passed, result).unwrap_or_else(|error| {
             let fault = format!("this call was made, and its receipt could not be sealed: {error}");
             warn(&fault);
             Some(format!("Assize: {fault}"))

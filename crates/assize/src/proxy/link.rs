@@ -6,12 +6,11 @@ use std::path::PathBuf;
 use std::sync::mpsc::Sender;
 use std::sync::{Mutex, MutexGuard};
 
-use assize_kernel::organ::{Passed, Proxied};
 use assize_record::lock;
+use assize_runner::{Passed, Proxied};
 use serde_json::Value;
 
-use super::message;
-use super::message::ClientCall;
+use super::message::{self, ClientCall};
 
 pub struct Link {
     pub server: Proxied,

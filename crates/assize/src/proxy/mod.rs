@@ -16,12 +16,12 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use assize_kernel::Kernel;
-use assize_kernel::organ::Wire;
+use assize_remote::organ::Wire;
+use assize_runner::Runner;
+use link::{End, Link};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::console::{Console, Result, cwd};
-use link::{End, Link};
 
 /// How many calls may wait for a verdict before the client is no longer read.
 const QUEUE: usize = 256;
@@ -54,10 +54,10 @@ pub fn proxy(_: &Console, options: Options) -> Result<ExitCode> {
 }
 
 fn serve(Options { organ, server }: Options) -> Result<ExitCode> {
-    let (kernel, cwd) = (Kernel::open()?, cwd()?);
+    let (runner, cwd) = (Runner::open()?, cwd()?);
     let server = match organ {
-        Some(name) => kernel.proxied_organ(&cwd, &name)?,
-        None => kernel.proxied(&cwd, server)?,
+        Some(name) => runner.proxied_organ(&cwd, &name)?,
+        None => runner.proxied(&cwd, server)?,
     };
     let Wire { input, output, process } = server.connect()?;
 
@@ -68,7 +68,7 @@ fn serve(Options { organ, server }: Options) -> Result<ExitCode> {
     }
     let ((calls, to_judge), (ends, to_seal)) = (mpsc::sync_channel(QUEUE), mpsc::channel());
     let link = Arc::new(Link::new(server, input, ends));
-    let (ours, judge, mut judges_bell) = (Arc::clone(&link), Kernel::open()?, bell.try_clone()?);
+    let (ours, judge, mut judges_bell) = (Arc::clone(&link), Runner::open()?, bell.try_clone()?);
     thread::spawn(move || {
         calls::judge(judge, &ours, &to_judge);
         ours.hang_up();
@@ -81,7 +81,7 @@ fn serve(Options { organ, server }: Options) -> Result<ExitCode> {
         streams::from_server(&ours, BufReader::new(output));
         bell.write_all(&[SERVER_LEFT])
     });
-    let sealer = thread::spawn(move || calls::seal(kernel, &to_seal));
+    let sealer = thread::spawn(move || calls::seal(runner, &to_seal));
 
     let cause = wait_for_the_end(&mut alarm, &link)?;
     link.end_all();

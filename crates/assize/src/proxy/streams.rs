@@ -6,14 +6,13 @@ use std::sync::mpsc::SyncSender;
 use std::thread;
 use std::time::Duration;
 
-use assize_kernel::Kernel;
 use assize_record::limits;
+use assize_runner::Runner;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::link::{Awaited, End, Link, Paused, State, tell, warn};
-use super::message;
-use super::message::{Address, ClientCall, Envelope, Message};
+use super::message::{self, Address, ClientCall, Envelope, Message};
 
 /// Bytes in one line from a server, which may hold a whole media file.
 const REPLY_BYTES: usize = 16 * limits::MESSAGE_BYTES;
@@ -154,7 +153,7 @@ fn note_page(link: &Link, first: bool, reply: &Value) {
     drop(state);
     if reply.pointer("/result/nextCursor").is_none_or(Value::is_null)
         && let Err(error) =
-            Kernel::open().and_then(|kernel| kernel.note_listing(&link.server, &shown))
+            Runner::open().and_then(|mut runner| runner.note_listing(&link.server, &shown))
     {
         warn(&format!("the server's tools could not be pinned: {error}"));
     }

@@ -7,10 +7,10 @@ use std::num::NonZeroU32;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use assize_kernel::Error;
-use assize_kernel::relay::is_loopback;
 use assize_mcp::Bearer;
+use assize_record::error::Error;
 use assize_record::lock;
+use assize_remote::server::is_loopback;
 use axum::body::HttpBody;
 use axum::extract::{Request, State};
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
@@ -113,11 +113,12 @@ pub async fn admit(
             );
         }
     };
-    let agent = match admission.node.kernel_of(bearer.clone(), |kernel| kernel.agent()).await {
-        Ok(agent) => agent,
-        Err(Error::Refused(fault)) => return unauthorized(&fault),
-        Err(error) => return super::unavailable(&error),
-    };
+    let agent =
+        match admission.node.runner_of(bearer.clone(), |runner| runner.kernel().agent()).await {
+            Ok(agent) => agent,
+            Err(Error::Refused(fault)) => return unauthorized(&fault),
+            Err(error) => return super::unavailable(&error),
+        };
     request.extensions_mut().insert(bearer);
     let mut response = admission.serve(&agent, request, next).await;
     response.extensions_mut().insert(Served(agent));

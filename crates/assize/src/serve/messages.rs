@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use assize_kernel::{Cancel, Error};
 use assize_mcp::{Bearer, Door};
+use assize_reason::graph::fall_notices;
+use assize_record::error::Error;
 use assize_record::json::has_more_values;
 use assize_record::limits::{EFFECTS, MESSAGE_VALUES};
 use assize_record::lock;
+use assize_runner::Cancel;
 use axum::body::Bytes;
 use axum::extract::{Path, Request, State};
 use axum::http::request::Parts;
@@ -111,7 +113,10 @@ pub async fn relay(
     if let Some(refusal) = refuse_crowded(&body, MOST_VALUES) {
         return refusal;
     }
-    match node.kernel_of(bearer, move |kernel| kernel.receive(&name, &body)).await {
+    match node
+        .runner_of(bearer, move |runner| runner.kernel_mut().receive(&name, &body, fall_notices))
+        .await
+    {
         Ok(answer) => {
             node.metrics().count_verdict_in(&answer);
             Json(answer).into_response()

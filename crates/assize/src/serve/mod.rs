@@ -11,8 +11,10 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use assize_kernel::relay::is_loopback;
-use assize_mcp::{Door, Http, Pool};
+use admission::{Admission, Terms};
+use assize_mcp::{Door, Http};
+use assize_remote::server::{is_loopback, origin};
+use assize_runner::Pool;
 use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::middleware::from_fn_with_state;
@@ -20,6 +22,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::serve::ListenerExt;
 use axum::{Json, Router};
+use messages::Messages;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::json;
@@ -30,8 +33,6 @@ use url::Url;
 
 use crate::console::{Console, Failure, Result};
 use crate::node::Node;
-use admission::{Admission, Terms};
-use messages::Messages;
 
 /// How long an action that was ended early has to seal its receipt.
 const LAST_RECEIPTS: Duration = Duration::from_secs(15);
@@ -47,7 +48,7 @@ pub struct Options {
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7417", value_parser = address)]
     listen: SocketAddr,
     /// The address at which people and agents reach it; by default http://localhost:PORT
-    #[arg(long, value_parser = assize_kernel::relay::origin)]
+    #[arg(long, value_parser = origin)]
     url: Option<Url>,
     /// Let agents that call /mcp run commands and read files in this folder. Without it, the
     /// server only judges and records what agents do on their own machines
@@ -67,7 +68,9 @@ pub fn serve(console: &Console, options: Options) -> Result<ExitCode> {
     }
     let workspace = workspace.as_deref().map(folder).transpose()?;
     let pool = Pool::default();
-    let store = pool.lend(|kernel| kernel.check_ready().map(|_| kernel.store().to_owned()))?;
+    let store = pool.lend(|runner| {
+        runner.kernel_mut().check_ready().map(|_| runner.machine().store.to_owned())
+    })?;
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime.enable_all().thread_stack_size(STACK_BYTES).build()?;
     let listener = runtime.block_on(bind(listen))?;
@@ -193,7 +196,7 @@ fn refusal(status: StatusCode, fault: &str) -> Response {
 }
 
 /// Tells the operator what is wrong, and a caller who may be a stranger only that something is.
-fn unavailable(error: &assize_kernel::Error) -> Response {
+fn unavailable(error: &assize_record::error::Error) -> Response {
     tracing::error!(error = monitoring::cause(error), "the ledger cannot be used");
     let fault = "the server cannot use its ledger; its operator finds the cause in its log";
     refusal(StatusCode::SERVICE_UNAVAILABLE, fault)

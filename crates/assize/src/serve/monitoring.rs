@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::{Duration, Instant};
 
-use assize_kernel::{HoldState, Kernel};
+use assize_kernel::HoldState;
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::middleware::Next;
@@ -91,7 +91,7 @@ pub async fn record(State(node): State<Node>, request: Request, next: Next) -> R
 }
 
 /// An error as the log has it.
-pub fn cause(error: &assize_kernel::Error) -> String {
+pub fn cause(error: &assize_record::error::Error) -> String {
     assize_record::secrets::mask(&error.to_string())
 }
 
@@ -109,17 +109,17 @@ pub fn routes(node: Node) -> Router {
 }
 
 async fn ready(State(node): State<Node>) -> Response {
-    match node.kernel(Kernel::check_ready).await {
+    match node.runner(|runner| runner.kernel_mut().check_ready()).await {
         Ok(_) => Json(json!({ "status": "ready" })).into_response(),
         Err(error) => unavailable(&error),
     }
 }
 
 async fn metrics(State(node): State<Node>) -> Response {
-    let read = node.kernel(|kernel| {
+    let read = node.runner(|runner| {
         let waiting =
-            kernel.holds()?.iter().filter(|hold| hold.state == HoldState::Waiting).count();
-        Ok((kernel.ledger().reader().size()?, waiting))
+            runner.api.holds()?.iter().filter(|hold| hold.state == HoldState::Waiting).count();
+        Ok((runner.kernel().ledger().reader().size()?, waiting))
     });
     // The counters matter most when the database is down.
     if let Ok((entries, waiting)) = read.await {

@@ -3,21 +3,23 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use assize_kernel::witness::{Outcome, Reply};
-use assize_kernel::{Error, Kernel, Result};
+use assize_audit::agent_reports::flush_reports;
+use assize_audit::witness::{Outcome, Reply, cosign, cosign_interval};
 use assize_mcp::Door;
+use assize_record::error::{Error, Result};
+use assize_runner::Runner;
 
 use crate::node::Node;
 
 const INTERVAL: Duration = Duration::from_secs(5);
 
-type Task = fn(&Door, &mut Kernel) -> Result<()>;
+type Task = fn(&Door, &mut Runner) -> Result<()>;
 
 /// Each works out for itself whether anything is due. Other nodes run them too.
 const TASKS: &[(&str, Task)] = &[
-    ("processes", Door::reap),
-    ("reports", |_, kernel| kernel.flush_reports().map(drop)),
-    ("witnesses", |_, kernel| ask_witnesses(kernel)),
+    ("processes", |door, runner| door.background.reap(runner)),
+    ("reports", |_, runner| flush_reports(runner.kernel_mut()).map(drop)),
+    ("witnesses", |_, runner| ask_witnesses(runner)),
 ];
 
 /// Starts each on its own, so that a slow one holds up no other.
@@ -30,7 +32,7 @@ pub fn start(node: &Node, door: &Door) {
 async fn repeat(node: Node, door: Door, name: &'static str, task: Task) {
     loop {
         let door = door.clone();
-        if let Err(error) = node.kernel(move |kernel| task(&door, kernel)).await {
+        if let Err(error) = node.runner(move |runner| task(&door, runner)).await {
             node.metrics().count_failed_task(name);
             tracing::warn!(
                 chore = name,
@@ -46,15 +48,15 @@ async fn repeat(node: Node, door: Door, name: &'static str, task: Task) {
 static LAST_ASKED: Mutex<Option<Instant>> = Mutex::new(None);
 
 /// Gathers cosignatures, if it is time. It fails unless every witness cosigned.
-fn ask_witnesses(kernel: &mut Kernel) -> Result<()> {
+fn ask_witnesses(runner: &mut Runner) -> Result<()> {
     let mut last = assize_record::lock(&LAST_ASKED);
-    let interval = kernel.cosign_interval()?;
+    let interval = cosign_interval(runner.kernel())?;
     if last.is_some_and(|last| last.elapsed() < interval) {
         return Ok(());
     }
     *last = Some(Instant::now());
     let mut failed = Vec::new();
-    for Reply { name, outcome } in kernel.cosign()?.witnesses {
+    for Reply { name, outcome } in cosign(runner.kernel_mut())?.witnesses {
         match outcome {
             Outcome::Cosigned(_) | Outcome::Overtaken => {}
             Outcome::Refused(refusal) => {

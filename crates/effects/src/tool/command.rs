@@ -30,7 +30,7 @@ const LANGUAGES: &[(&str, Option<Language>)] = &[
 ];
 
 /// How a tool runs what it is given.
-pub struct Runner<'a> {
+pub struct CommandTool<'a> {
     /// A whole command, where its program and its words come apart.
     pub line: Option<String>,
     /// The argument in which that command's program is named.
@@ -40,7 +40,7 @@ pub struct Runner<'a> {
     language: Option<Language>,
 }
 
-impl<'a> Runner<'a> {
+impl<'a> CommandTool<'a> {
     /// That of the tool whose `name` has these words, on this `server`.
     pub fn of(name: &[String], server: &'a str, arguments: &'a Json) -> Self {
         let text = |key: &str| arguments.get(key)?.as_str();
@@ -95,18 +95,18 @@ fn git(name: &[String], arguments: &Json) -> Option<String> {
 }
 
 impl Walk<'_> {
-    pub(super) fn tool_script(&mut self, runner: &Runner<'_>, text: &str) {
+    pub(super) fn tool_script(&mut self, runner: &CommandTool<'_>, text: &str) {
         self.at_runner(runner, |walk| walk.maybe_shell(&text.into()));
     }
 
-    pub(super) fn tool_code(&mut self, runner: &Runner<'_>, text: &str) {
+    pub(super) fn tool_code(&mut self, runner: &CommandTool<'_>, text: &str) {
         match runner.language {
             Some(language) => self.at_runner(runner, |walk| walk.inline(language, text)),
             None => self.tool_script(runner, text),
         }
     }
 
-    fn at_runner(&mut self, runner: &Runner<'_>, run: impl FnOnce(&mut Self)) {
+    fn at_runner(&mut self, runner: &CommandTool<'_>, run: impl FnOnce(&mut Self)) {
         match runner.machine {
             Some(machine) => self.elsewhere(machine, run),
             None => self.subshell(|walk| {

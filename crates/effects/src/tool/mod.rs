@@ -9,7 +9,7 @@ use assize_record::Verb;
 use assize_record::organ::{Callee, Nature};
 use serde_json::Value as Json;
 
-use self::command::Runner;
+use self::command::CommandTool;
 use self::files::Filing;
 use crate::programs::convention::{self, has, split};
 use crate::programs::is_known;
@@ -94,7 +94,7 @@ impl Walk<'_> {
         let (named, server) = (|list| has(&words, list), server(organ, arguments));
         let is_database = named(DATABASES) || has(&split(organ), DATABASES);
         let filing = Filing::of(&words, arguments, only_reads);
-        let runner = Runner::of(&words, &server, arguments);
+        let runner = CommandTool::of(&words, &server, arguments);
         let mut texts = Vec::new();
         match arguments.as_object() {
             Some(given) => {

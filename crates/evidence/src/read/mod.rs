@@ -1,7 +1,6 @@
 //! Turning a document's bytes into passages.
 
 mod cut;
-mod decode;
 mod html;
 mod json;
 mod markdown;
@@ -16,8 +15,6 @@ use assize_record::{Hash, Timestamp};
 
 use crate::words::lists;
 use crate::{Error, limits};
-pub use decode::decode;
-pub(crate) use decode::{decode_as, is_binary};
 pub(crate) use html::plain;
 pub use outline::Passage;
 use outline::{Mask, Outline};
@@ -73,7 +70,7 @@ impl Format {
 /// The passages of a plain text that is no file, such as a command's output.
 pub fn passages(text: &str, source: &str, captured: Timestamp) -> Vec<Passage> {
     let mut outline = Outline::new(&str::to_owned);
-    text::prose(&mut outline, &decode::tidy(text), outline::Place::line(1));
+    text::prose(&mut outline, &assize_record::text::tidy(text), outline::Place::line(1));
     let document = Hash::of(text);
     outline.finish().into_iter().map(|piece| piece.passage(source, document, captured)).collect()
 }
@@ -87,7 +84,7 @@ pub(crate) fn pieces(
 ) -> Result<Vec<Piece>, Error> {
     let mut outline = Outline::new(mask);
     let out = &mut outline;
-    let decoded = || decode_as(bytes, charset);
+    let decoded = || assize_record::text::decode(bytes, charset).map_err(Error::Unreadable);
     // A secret can span lines, so text is masked whole. Structured data is masked once it is
     // parsed, where a value stands next to its name.
     let masked = || decoded().map(|text| text::keep_lines(&text, &mask(&text)));
@@ -111,6 +108,11 @@ pub(crate) fn pieces(
         return Err(Error::Unreadable(format!("it has more than {most} passages; split it")));
     }
     Ok(outline.finish())
+}
+
+/// Whether a file that starts with `head` is something other than text.
+pub(crate) fn is_binary(head: &[u8]) -> bool {
+    encoding_rs::Encoding::for_bom(head).is_none() && head.contains(&0)
 }
 
 #[cfg(test)]

@@ -6,8 +6,8 @@ use assize_record::{Hash, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::cut::{cut, squeeze, start, tokens};
-use super::decode::tidy;
 use crate::limits::{HEADING_TOKENS, PASSAGE_TOKENS, PASSAGES};
+use assize_record::text::tidy;
 
 /// A part of a document, in the document's own words, that can be quoted alone.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

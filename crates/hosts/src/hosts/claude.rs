@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 
-use assize_kernel::Answer;
 use assize_record::shell::Shell;
 use assize_record::shell::ShellName::{self, Bash, Zsh};
 use assize_record::text::quote;
 use assize_record::{Action, Step};
+use assize_runner::Answer;
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use assize_kernel::Answer;
 use assize_mcp::has_tool;
 use assize_record::json::merged;
 use assize_record::shell::ShellName::Bash;
+use assize_runner::Answer;
 use serde_json::{Value, json};
 
 use crate::entry::edit_server;

@@ -7,10 +7,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use assize_ledger::{Ledger, Verified};
+use assize_record::error::{Error, Result};
 use rusqlite::{Connection, OpenFlags};
 
-use crate::machine::make_private_folder;
-use crate::{Error, Kernel, Machine, Result, spell};
+use crate::handle::Kernel;
+use crate::machine::{make_private_folder, spell};
 
 /// How the paths start that a backup leaves out: the ledger, which copies itself, and whatever is
 /// made or fetched again, or belongs to running processes.
@@ -34,10 +35,10 @@ const PATIENCE: Duration = Duration::from_secs(60);
 impl Kernel {
     /// Copies the home, while others work in it, to a new or empty folder.
     pub fn back_up(&self, to: &Path) -> Result<Verified> {
-        fill(to, self.store(), |partial| {
+        fill(to, &self.machine.store, |partial| {
             // The ledger comes first, so that each snapshot which it names is there to be copied.
             let verified = self.ledger.copy_to(partial)?;
-            copy_folder(self.store(), partial, "", &|name, from, to| {
+            copy_folder(&self.machine.store, partial, "", &|name, from, to| {
                 let left_out = LEFT_OUT.iter().any(|start| name.starts_with(start));
                 match from {
                     _ if left_out || BESIDE.iter().any(|end| name.ends_with(end)) => Ok(()),
@@ -49,14 +50,14 @@ impl Kernel {
         })
     }
 
-    /// Makes this process's home, which must be new or empty, from a backup that verifies.
-    pub fn restore(from: &Path) -> Result<Verified> {
+    /// Makes the home at `store`, which must be new or empty, from a backup that verifies.
+    pub fn restore(store: &Path, from: &Path) -> Result<Verified> {
         if !["ledger.db", "keys/ledger.key"].iter().all(|name| from.join(name).is_file()) {
             let help = "give a folder that `assize ledger backup` made";
             return Err(Error::Input(format!("{} is not a backup; {help}", from.display())));
         }
         let from = from.canonicalize().map_err(Error::io(from))?;
-        fill(&Machine::of_this_process()?.store, &from, |partial| {
+        fill(store, &from, |partial| {
             let copy = |name: &str, from: &Path, to: &Path| match name {
                 URL => Ok(()),
                 _ => copy_file(from, to),

@@ -7,11 +7,12 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use assize_ledger::{Invitation, Ledger, Verified};
+use assize_record::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::machine::{DATABASE_VARIABLE, KEYS, PEPPER};
-use crate::operator::OPERATOR_KEYS;
-use crate::{Error, Kernel, Machine, Result, read_text};
+use crate::handle::Kernel;
+use crate::identity::OPERATOR_KEYS;
+use crate::machine::{KEYS, Machine, PEPPER, read_text};
 
 /// An invitation's file.
 #[derive(Serialize, Deserialize)]
@@ -24,20 +25,10 @@ struct Welcome {
 }
 
 impl Kernel {
-    /// Opens a home whose ledger is to move, and gives the URL to move it to: `url`, or else the
-    /// one in the environment.
-    pub fn open_to_move(url: Option<String>) -> Result<(Self, String)> {
-        let mut machine = Machine::of_this_process()?;
-        let url = url.or(machine.database.take()).ok_or_else(|| {
-            Error::Input(format!("give the database's URL, or set {DATABASE_VARIABLE}"))
-        })?;
-        Ok((Self::on(machine)?, url))
-    }
-
     /// Moves the ledger to PostgreSQL. Returns what the copy holds, and its place.
     pub fn move_ledger(self, url: &str) -> Result<(Verified, String)> {
         let verified = self.ledger.move_to(url)?;
-        Ok((verified, Ledger::open(self.store())?.location()))
+        Ok((verified, Ledger::open(&self.machine.store)?.location()))
     }
 
     /// Writes a new private file from which another home can join this ledger.
@@ -54,9 +45,9 @@ impl Kernel {
         out.and_then(|mut out| writeln!(out, "{text}")).map_err(Error::io(file))
     }
 
-    /// Makes this process's home a node of the ledger that `file` invites to. For a home that is one
+    /// Makes the home of `machine` a node of the ledger that `file` invites to. For a home that is one
     /// already, it brings the newest key and the operators' key files.
-    pub fn join(file: &Path) -> Result<Self> {
+    pub fn join(machine: &Machine, file: &Path) -> Result<()> {
         let bad = || {
             let file = file.display();
             Error::Input(format!("{file} is not an invitation; `assize ledger invite` writes one"))
@@ -67,7 +58,6 @@ impl Kernel {
         if operators.keys().any(|name| Path::new(name).file_name() != Some(name.as_ref())) {
             return Err(bad());
         }
-        let machine = Machine::of_this_process()?;
         let _open = Ledger::join(&machine.store, &ledger, machine.database.as_deref())?;
         let own = machine.store.join(KEYS).join(PEPPER);
         if fs::read(&own).is_ok_and(|own| own != pepper) {
@@ -77,6 +67,6 @@ impl Kernel {
         for (name, key) in operators {
             machine.write_once(OPERATOR_KEYS, &name, key.as_bytes())?;
         }
-        Self::on(machine)
+        Ok(())
     }
 }

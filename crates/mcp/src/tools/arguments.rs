@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use assize_kernel::observe::Point;
-use assize_kernel::{Error, Result};
 use assize_record::body::Declared;
+use assize_record::error::{Error, Result};
 use assize_record::identity::ActorClaim;
 use assize_record::json::merged;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Map, Value, json};
 
 use super::Verb;
+use crate::modes::observe::Point;
 
 /// Every tool takes these.
 const COMMON: &[Field] = &[

@@ -1,10 +1,12 @@
 //! `arif_forge`: running what was sealed, drafting work, and looking at the workspace and past work.
 
-use assize_kernel::think::{Advance, Craft, Drafted, Ties};
-use assize_kernel::{Caller, Done, Error, Filed, Order, Preview, Proposal, Result, Scope};
+use assize_kernel::{Caller, Filed};
+use assize_reason::plan::{Advance, advance_plan, plan_view};
 use assize_record::body::{Declared, Receipt};
+use assize_record::error::{Error, Result};
 use assize_record::json::merged;
 use assize_record::{Action, Why};
+use assize_runner::{Done, Order, Preview, Proposal, Scope, Ties};
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
@@ -12,6 +14,8 @@ use super::arguments::{Arguments, field};
 use super::judge::{VERDICTS, weighed};
 use super::{ToolCall, Verb, any, think};
 use crate::door::Door;
+use crate::modes::query::{answer_query, recall_receipts};
+use crate::modes::work_order::{Craft, Drafted, draft_manifest, is_work_order};
 
 /// The manifest that stands for the judged action.
 const JUDGED: &str = "@judged";
@@ -107,7 +111,7 @@ fn call(call: &mut ToolCall<'_>) -> Result<Value> {
         "query" => {
             let query =
                 arguments.required("query", "`list [FOLDER]`, `read FILE` or `search TEXT`")?;
-            let output = call.kernel.query(caller, query)?;
+            let output = answer_query(call.runner, caller, query)?;
             let next = match output.is_empty() {
                 true => {
                     "There is nothing. `search` wants exact text; arif_observe mode compass goes by meaning."
@@ -125,7 +129,7 @@ fn call(call: &mut ToolCall<'_>) -> Result<Value> {
     if arguments.text("plan_id").is_some() {
         // Clients of arifOS always send a manifest. If it is only words, it is ignored.
         let manifest = arguments.text("manifest").filter(|text| text.trim() != JUDGED);
-        let exact = manifest.map(|text| call.kernel.is_work_order(caller, text)).transpose()?
+        let exact = manifest.map(|text| is_work_order(call.runner, caller, text)).transpose()?
             == Some(false);
         let others = exact || arguments.text("seal_verdict_id").is_some();
         return match mode {
@@ -153,7 +157,7 @@ fn own_text(arguments: &Arguments) -> Option<&str> {
 
 /// The work in plain words that a call asks for, if it brings no verdict and no exact action.
 fn work_order(
-    ToolCall { kernel, arguments, .. }: &ToolCall<'_>,
+    ToolCall { runner, arguments, .. }: &mut ToolCall<'_>,
     caller: &Caller,
 ) -> Result<Option<String>> {
     let Some(text) = own_text(arguments).filter(|_| arguments.text("seal_verdict_id").is_none())
@@ -165,7 +169,7 @@ fn work_order(
         "generate" => !text.trim_start().starts_with('{'),
         _ => arguments.text("manifest").is_none(),
     };
-    Ok((is_meant || kernel.is_work_order(caller, text)?).then(|| text.into()))
+    Ok((is_meant || is_work_order(runner, caller, text)?).then(|| text.into()))
 }
 
 fn ties(arguments: &Arguments) -> Ties<'_> {
@@ -185,7 +189,7 @@ fn verdict<'a>(arguments: &'a Arguments, what: &str) -> Result<&'a str> {
 }
 
 fn run(
-    ToolCall { kernel, arguments, door, cancel }: &mut ToolCall<'_>,
+    ToolCall { runner, arguments, door, cancel }: &mut ToolCall<'_>,
     caller: &Caller,
     scope: Scope,
 ) -> Result<Value> {
@@ -204,8 +208,8 @@ fn run(
     };
     let mut ties = ties(arguments);
     ties.artifact = ties.artifact.filter(|artifact| *artifact != verdict);
-    door.background.settle(kernel)?;
-    let done = kernel.forge_tied(caller, order, ties)?;
+    door.background.settle(runner)?;
+    let done = runner.forge_tied(caller, order, ties)?;
     let action = done.receipt.body.action.to_string();
     let mut taken_back = done.receipt.body.rollback.iter().flat_map(|it| &it.changes);
     let next = match done.receipt.body.ending.status() {
@@ -217,7 +221,8 @@ fn run(
         _ => "It failed. Read its output, then call arif_judge with a mended action.",
     };
     let result = ran(door, caller, done);
-    let story = (arguments.mode == "generate").then(|| kernel.show(&action)).transpose()?;
+    let story =
+        (arguments.mode == "generate").then(|| runner.kernel().show(&action)).transpose()?;
     let diff = story.and_then(|mut story| story.attachments.remove("diff"));
     Ok(merged(result, json!({ "diff": diff, "next": next })))
 }
@@ -233,19 +238,19 @@ fn ran(door: &Door, caller: &Caller, done: Done) -> Value {
 }
 
 fn run_plan(
-    ToolCall { kernel, arguments, door, cancel }: &mut ToolCall<'_>,
+    ToolCall { runner, arguments, door, cancel }: &mut ToolCall<'_>,
     caller: &Caller,
 ) -> Result<Value> {
     let id = arguments.required("plan_id", "from arif_think")?;
     let mut last = json!({});
     let (stopped, next) = loop {
-        door.background.settle(kernel)?;
-        match kernel.advance_plan(caller, id, ties(arguments), cancel)? {
+        door.background.settle(runner)?;
+        match advance_plan(runner, caller, id, ties(arguments), cancel)? {
             Advance::Finished => {
                 break (None, "Every step has succeeded. arif_seal can record the outcome.".into());
             }
             Advance::Stopped(decision) => {
-                last = weighed(kernel, &decision)?;
+                last = weighed(runner, &decision)?;
                 let next = match decision.way_on() {
                     Some(wait) => format!("{wait} Then call arif_forge with plan_id again."),
                     None => "Do as the reasons say and call again, or use refactor_plan.".into(),
@@ -263,22 +268,22 @@ fn run_plan(
             }
         }
     };
-    let mut view = kernel.plan_progress(caller, id)?;
+    let mut view = plan_view(runner.kernel(), caller, id)?;
     let stopped_at = view.stop_at(stopped.as_deref());
     Ok(merged(merged(view, last), json!({ "stopped_at": stopped_at, "next": next })))
 }
 
 /// Has a work order drafted, and judges or rehearses the draft.
 fn draft(
-    ToolCall { kernel, arguments, .. }: &mut ToolCall<'_>,
+    ToolCall { runner, arguments, .. }: &mut ToolCall<'_>,
     caller: &Caller,
     order: &str,
     craft: Craft,
 ) -> Result<Value> {
     let ties = ties(arguments);
-    kernel.check_ties(caller, ties)?;
+    runner.check_ties(caller, ties)?;
     let Some(Drafted { action, model }) =
-        kernel.draft_manifest(caller, order, craft, ties.artifact)?
+        draft_manifest(runner, caller, order, craft, ties.artifact)?
     else {
         let next = "Write a manifest that fits `schema`, and call arif_judge with it as candidate.";
         let (verdict, reason) = Drafted::lacking();
@@ -292,26 +297,26 @@ fn draft(
     let judged = match arguments.mode {
         "dry_run" => {
             let next = "To run it, call arif_judge with `manifest` as its candidate.";
-            merged(preview(kernel.dry_run(caller, proposal)?), json!({ "next": next }))
+            merged(preview(runner.dry_run(caller, proposal)?), json!({ "next": next }))
         }
-        _ => kernel.judge(caller, proposal).and_then(|decision| weighed(kernel, &decision))?,
+        _ => runner.judge(caller, proposal).and_then(|decision| weighed(runner, &decision))?,
     };
     Ok(merged(drafted, judged))
 }
 
 fn dry_run(
-    ToolCall { kernel, arguments, .. }: &mut ToolCall<'_>,
+    ToolCall { runner, arguments, .. }: &mut ToolCall<'_>,
     caller: &Caller,
 ) -> Result<Value> {
     let action = match own_text(arguments) {
         None => {
-            kernel.judged_action(caller, verdict(arguments, "or the action, in `manifest`")?)?
+            runner.spendable_action(caller, verdict(arguments, "or the action, in `manifest`")?)?
         }
         Some(text) => Action::parse(text)?,
     };
     let next =
         "Nothing has changed. To run it, get a SEAL from arif_judge, then use mode engineer.";
-    Ok(merged(preview(kernel.dry_run(caller, action.into())?), json!({ "next": next })))
+    Ok(merged(preview(runner.dry_run(caller, action.into())?), json!({ "next": next })))
 }
 
 pub(super) fn preview(preview: Preview) -> Value {
@@ -323,12 +328,12 @@ pub(super) fn preview(preview: Preview) -> Value {
     }))
 }
 
-fn recall(ToolCall { kernel, arguments, .. }: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
+fn recall(ToolCall { runner, arguments, .. }: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
     let Some(id) = arguments.text("artifact_id").or(arguments.text("arif_ack_id")) else {
         let words = arguments.text("query").unwrap_or_default();
         let found = match arguments.text("vault_entry_id") {
-            Some(entry) => kernel.filed_under(entry)?,
-            None => kernel.recall(caller, words, LISTED_ARTIFACTS)?,
+            Some(entry) => runner.filed_under(entry)?,
+            None => recall_receipts(runner.kernel(), caller, words, LISTED_ARTIFACTS)?,
         };
         let short = |Filed { time, body, .. }: &Filed<Receipt>| {
             json!({
@@ -341,14 +346,14 @@ fn recall(ToolCall { kernel, arguments, .. }: &mut ToolCall<'_>, caller: &Caller
             json!({ "artifacts": found.iter().map(short).collect::<Vec<_>>(), "next": next }),
         );
     };
-    let story = kernel.sight()?.show(id)?;
+    let story = runner.kernel().scope()?.show(id)?;
     let never = || {
         Error::Input(format!("{id} has no receipt; recall without artifact_id lists those that do"))
     };
     let found = story.receipts.last().ok_or_else(never)?;
     let [stdout, stderr, diff] =
         ["stdout", "stderr", "diff"].map(|name| story.attachments.get(name));
-    let links = kernel.links_of(found.body.action)?;
+    let links = runner.links_of(found.body.action)?;
     let more = json!({
         "summary": found.body.summary, "stdout": stdout, "stderr": stderr, "diff": diff,
         "links": any(&links), "next": "To revert it, call arif_judge with an `undo` step.",

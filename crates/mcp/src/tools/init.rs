@@ -2,14 +2,18 @@
 
 use std::path::Path;
 
-use assize_kernel::{Caller, Kernel, Opening, Result, SessionState};
+use assize_kernel::{Caller, Opening, SessionState};
+use assize_record::error::Result;
 use assize_record::identity::SessionAuthority;
 use assize_record::json::merged;
+use assize_runner::Runner;
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
 use super::arguments::{NONCE, field};
 use super::{ToolCall, VERBS, Verb};
+use crate::modes::epoch::{epoch_id, open_epoch, seal_epoch};
+use crate::modes::triage::{read_pulse, triage_session};
 
 pub const VERB: Verb = Verb {
     name: "arif_init",
@@ -100,18 +104,18 @@ pub const VERB: Verb = Verb {
 };
 
 fn call(call: &mut ToolCall<'_>) -> Result<Value> {
-    let ToolCall { kernel, arguments, .. } = &*call;
+    let ToolCall { runner, arguments, .. } = &*call;
     let named = ["session_id", "session_token"].iter().any(|name| arguments.text(name).is_some());
     match arguments.mode {
         "canary" => {
             let echo =
                 json!({ "version": env!("CARGO_PKG_VERSION"), "nonce": arguments.text("nonce") });
-            Ok(merged(kernel.pulse()?, echo))
+            Ok(merged(read_pulse(runner.kernel())?, echo))
         }
         "preflight" => {
             let id = arguments.text("session_id");
-            let state = id.map(|id| kernel.session_state(id)).transpose()?;
-            let way_on = way_on(kernel, &call.door.cwd, state == Some(SessionState::Live))?;
+            let state = id.map(|id| runner.kernel().session_state(id)).transpose()?;
+            let way_on = way_on(runner, &call.door.cwd, state == Some(SessionState::Live))?;
             Ok(merged(json!({ "session_id": id, "state": state }), way_on))
         }
         "init" | "light" => open(call),
@@ -119,9 +123,9 @@ fn call(call: &mut ToolCall<'_>) -> Result<Value> {
         _ => {
             let (caller, expires) = call.session()?;
             if call.arguments.mode == "opt_out" {
-                call.kernel.opt_out(&caller)?;
+                call.runner.kernel_mut().write(|tx| tx.opt_out(&caller.agent, &caller.session))?;
             }
-            call.kernel.attribute(&caller, &call.arguments.claim())?;
+            call.runner.attribute(&caller, call.arguments.claim())?;
             let result = in_session(call, &caller)?;
             Ok(merged(json!({ "session_id": caller.session, "expires": expires }), result))
         }
@@ -141,36 +145,38 @@ fn open(call: &mut ToolCall<'_>) -> Result<Value> {
         opt_out: arguments.mode == "opt_out",
     };
     let (cwd, purpose) = (call.door.cwd.clone(), opening.purpose.clone());
-    let ticket = call.kernel.open_session(&cwd, opening)?;
+    let ticket = call.runner.open_session(&cwd, opening)?;
     let session = ticket.session_id.clone();
-    let caller = Caller { agent: call.kernel.agent()?, session, purpose, cwd };
+    let caller = Caller { agent: call.runner.kernel().agent()?, session, purpose, cwd };
     Ok(merged(ticket, in_session(call, &caller)?))
 }
 
 /// What a mode does and gives, once its session is known.
 fn in_session(
-    ToolCall { kernel, arguments, .. }: &mut ToolCall<'_>,
+    ToolCall { runner, arguments, .. }: &mut ToolCall<'_>,
     caller: &Caller,
 ) -> Result<Value> {
     let wanted = arguments.parsed("requested_authority")?.unwrap_or(SessionAuthority::Full);
-    let (authority, (actor, standing)) = (kernel.narrow(caller, wanted)?, kernel.actor(caller)?);
+    let (authority, (actor, standing)) =
+        (runner.kernel_mut().narrow(caller, wanted)?, runner.journal().name_of(caller)?);
     let terms = json!({
         "actor_id": actor, "actor_standing": standing, "authority": authority,
-        "opted_out": kernel.has_opted_out(&caller.session)?.then_some(true),
+        "opted_out": runner.journal().has_opted_out(&caller.session)?.then_some(true),
         "cwd": caller.cwd.to_string_lossy(),
     });
-    let (way_on, epoch) = (way_on(kernel, &caller.cwd, true)?, arguments.text("epoch_id"));
+    let (way_on, epoch) = (way_on(runner, &caller.cwd, true)?, arguments.text("epoch_id"));
     let own = match arguments.mode {
         "light" => return Ok(way_on),
-        "epoch_seal" => return Ok(json!(kernel.seal_epoch(caller, epoch)?)),
+        "epoch_seal" => return Ok(json!(seal_epoch(runner.kernel_mut(), caller, epoch)?)),
         "epoch_open" => {
             // A call that named no session has spent its nonce on opening one.
             let nonce = arguments.text("session_id").and(arguments.text("nonce"));
-            let epoch = kernel.open_epoch(caller, epoch, arguments.text("intent"), nonce)?;
-            json!({ "epoch_id": epoch.epoch_id(), "entry_id": epoch.id, "checkpoint": epoch.body.checkpoint })
+            let epoch =
+                open_epoch(runner.kernel_mut(), caller, epoch, arguments.text("intent"), nonce)?;
+            json!({ "epoch_id": epoch_id(&epoch), "entry_id": epoch.id, "checkpoint": epoch.body.checkpoint })
         }
         "triage" => merged(
-            kernel.triage_session(caller)?,
+            triage_session(runner.kernel(), caller)?,
             json!({ "state": SessionState::Live, "intent": caller.purpose }),
         ),
         "resume" => {
@@ -183,9 +189,9 @@ fn in_session(
 }
 
 /// The constitution that applies, and the tools to call next: with no live session only this one.
-fn way_on(kernel: &Kernel, cwd: &Path, live: bool) -> Result<Value> {
+fn way_on(runner: &Runner, cwd: &Path, live: bool) -> Result<Value> {
     let next = VERBS.iter().map(|verb| verb.name).filter(|name| live != (*name == VERB.name));
-    let constitution = kernel.constitution(cwd)?.hash();
+    let constitution = runner.constitution(cwd)?.hash();
     Ok(json!({ "constitution_hash": constitution, "allowed_next_tools": next.collect::<Vec<_>>() }))
 }
 
@@ -196,7 +202,7 @@ pub(super) fn attribute(call: &mut ToolCall<'_>, verb: &Verb) -> Result<()> {
         return Ok(());
     }
     let caller = call.caller()?;
-    let standing = call.kernel.attribute(&caller, &claim)?;
+    let standing = call.runner.attribute(&caller, claim)?;
     call.arguments.note("actor_standing", json!(standing));
     Ok(())
 }

@@ -1,15 +1,19 @@
 //! `arif_judge`: verdicts on actions, drafts and plain claims.
 
-use assize_kernel::think::{Thread, is_draft};
-use assize_kernel::{Caller, Decision, Error, Kernel, Order, Proposal, Result};
+use assize_kernel::Caller;
+use assize_reason::claim::judge_plain_claim;
+use assize_reason::think::{is_draft, judge_open_draft};
 use assize_record::act::Label;
+use assize_record::error::{Error, Result};
 use assize_record::json::merged;
 use assize_record::{Action, Ground, Verdict};
+use assize_runner::{Decision, Order, Proposal, Runner, Thread};
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
 use super::arguments::{Arguments, NONCE, field};
 use super::{ToolCall, Verb, encoder};
+use crate::modes::account::{account_of, check_cooldown};
 
 const CLASSES: &[&str] = &["OBSERVE", "DRAFT", "MUTATE", "IRREVERSIBLE"];
 const RADII: &[&str] = &["self", "session", "organ", "federation"];
@@ -95,7 +99,7 @@ pub const VERB: Verb = Verb {
 
 fn call(call: &mut ToolCall<'_>) -> Result<Value> {
     let caller = call.caller()?;
-    let ToolCall { kernel, arguments, .. } = call;
+    let ToolCall { runner, arguments, .. } = call;
     let candidate = candidate(arguments);
     if arguments.mode == "validate" {
         let state_hash = arguments.owned("judge_state_hash");
@@ -103,7 +107,7 @@ fn call(call: &mut ToolCall<'_>) -> Result<Value> {
         let verdict =
             arguments.required_unless(verdict, "seal_verdict_id", "the verdict to check")?;
         let order = Order { verdict: verdict.into(), state_hash, ..Order::default() };
-        let decision = kernel.validate(&caller, order)?;
+        let decision = runner.validate(&caller, order)?;
         return Ok(merged(plain(&decision), json!(decision.weighing)));
     }
     let thread = arguments.text("constitutional_chain_id").map(|id| Thread::parse(&caller, id));
@@ -114,12 +118,12 @@ fn call(call: &mut ToolCall<'_>) -> Result<Value> {
         return Err(Error::Input(format!("mode {mode} is for actions; use mode judge for this")));
     }
     if let Some(text) = claim {
-        return judge_claim(kernel, arguments, &caller, (text, &because));
+        return judge_claim(runner, arguments, &caller, (text, &because));
     }
     let wanted = "a shell command, a JSON manifest or a draft_id; or give `claim_text`";
     let candidate = arguments.required_unless(candidate, "candidate", wanted)?;
     if reasons {
-        return judge_draft(kernel, arguments, &caller, candidate);
+        return judge_draft(runner, arguments, &caller, candidate);
     }
     let proposal = Proposal {
         because,
@@ -129,14 +133,14 @@ fn call(call: &mut ToolCall<'_>) -> Result<Value> {
         ..Action::parse(candidate)?.into()
     };
     if let Some(id) = arguments.text("cooldown_entry_id") {
-        kernel.check_cooldown(&caller, &proposal.action, id)?;
+        check_cooldown(runner, &caller, &proposal.action, id)?;
     }
     let decision = match arguments.mode {
-        "intercept" => kernel.check(&caller, proposal)?,
-        "hold" => kernel.cool(&caller, proposal)?,
-        _ => kernel.judge(&caller, proposal)?,
+        "intercept" => runner.check(&caller, proposal)?,
+        "hold" => runner.cool(&caller, proposal)?,
+        _ => runner.judge(&caller, proposal)?,
     };
-    weighed(kernel, &decision)
+    weighed(runner, &decision)
 }
 
 fn candidate(arguments: &Arguments) -> Option<&str> {
@@ -153,8 +157,8 @@ pub(super) fn is_of_words(arguments: &Arguments) -> bool {
 }
 
 /// A verdict on an action that was just given, with the weighing of its case.
-pub(super) fn weighed(kernel: &Kernel, decision: &Decision) -> Result<Value> {
-    Ok(merged(plain(decision), json!(kernel.account(decision)?)))
+pub(super) fn weighed(runner: &Runner, decision: &Decision) -> Result<Value> {
+    Ok(merged(plain(decision), json!(account_of(runner.kernel(), decision)?)))
 }
 
 fn plain(decision: &Decision) -> Value {
@@ -184,13 +188,14 @@ fn plain(decision: &Decision) -> Value {
 }
 
 fn judge_draft(
-    kernel: &mut Kernel,
+    runner: &mut Runner,
     arguments: &Arguments,
     caller: &Caller,
     id: &str,
 ) -> Result<Value> {
     let said = (arguments.text("nonce"), arguments.declared(&["draft_id"]));
-    let decision = kernel.judge_draft(caller, id, said, &encoder(kernel))?;
+    let encoder = encoder(runner);
+    let decision = judge_open_draft(runner.kernel_mut(), caller, id, said, &encoder)?;
     if decision.verdict != Verdict::Seal {
         return Ok(super::think::refused(&decision, "completion"));
     }
@@ -201,13 +206,13 @@ fn judge_draft(
 }
 
 fn judge_claim(
-    kernel: &mut Kernel,
+    runner: &mut Runner,
     arguments: &Arguments,
     caller: &Caller,
     claim: (&str, &[String]),
 ) -> Result<Value> {
     let said = (arguments.text("nonce"), arguments.declared(&["claim_text"]));
-    let decision = kernel.judge_claim(caller, claim, said)?;
+    let decision = judge_plain_claim(runner.kernel_mut(), caller, claim, said)?;
     let next = match decision.verdict {
         Verdict::Seal => "To keep it, call arif_seal with judge_state_hash and ack_irreversible.",
         Verdict::Sabar => "Call arif_think with mode reason to test it, and cite the sealed act.",

@@ -1,8 +1,13 @@
 //! `arif_memory`: six tiers of memory.
 
-use assize_kernel::{Caller, Error, Filed, Petitioned, Result, Seeking, Wording};
+use assize_kernel::{Caller, Filed};
+use assize_reason::memory::{
+    Petitioned, Seeking, Wording, ask_to_forget, ask_to_promote, audit_memories, index_memories,
+    inspect, metabolize, recollect, remember, revise, vouch,
+};
 use assize_record::Hash;
 use assize_record::body::Declared;
+use assize_record::error::{Error, Result};
 use assize_record::json::merged;
 use assize_record::memory::{Memory, Tier, TruthClass};
 use serde::Deserialize;
@@ -90,45 +95,50 @@ fn call(call: &mut ToolCall<'_>) -> Result<Value> {
     if ["remember", "revise"].contains(&call.arguments.mode) {
         return keep(call, caller, payload);
     }
-    let ToolCall { kernel, arguments, .. } = call;
+    let ToolCall { runner, arguments, .. } = call;
     let tier = arguments.parsed("tier")?;
     let id = || arguments.required("memory_id", "from remember or recall");
     let recall = |query| {
-        kernel.recollect(caller, Seeking { query, tier, limit: payload.limit }, &encoder(kernel))
+        recollect(
+            runner.kernel(),
+            caller,
+            Seeking { query, tier, limit: payload.limit },
+            &encoder(runner),
+        )
     };
     Ok(match arguments.mode {
         "recall" => json!(recall(arguments.required("query", "what to look for")?)?),
-        "inspect" => json!(kernel.inspect(caller, id()?)?),
+        "inspect" => json!(inspect(runner.kernel(), caller, id()?)?),
         "audit" => {
             let only = arguments.text("query").map(recall).transpose()?.map(|found| {
                 let served = found.memories.iter().map(|one| one.memory_id);
                 served.chain(found.fallen).collect::<Vec<Hash>>()
             });
-            json!(kernel.audit_memories(caller, tier, only.as_deref())?)
+            json!(audit_memories(runner.kernel(), caller, tier, only.as_deref())?)
         }
-        "attest" => kept(&kernel.vouch(caller, id()?)?),
+        "attest" => kept(&vouch(runner.kernel_mut(), caller, id()?)?),
         "promote" => {
             let to = arguments.parsed("to_tier")?.or(tier);
-            petitioned(&kernel.ask_to_promote(caller, id()?, to)?)
+            petitioned(&ask_to_promote(runner.kernel_mut(), caller, id()?, to)?)
         }
-        "forget" => petitioned(&kernel.ask_to_forget(caller, id()?)?),
-        _ => json!(kernel.metabolize(caller, tier)?),
+        "forget" => petitioned(&ask_to_forget(runner.kernel_mut(), caller, id()?)?),
+        _ => json!(metabolize(runner.kernel_mut(), caller, tier)?),
     })
 }
 
 fn keep(call: &mut ToolCall<'_>, caller: &Caller, payload: Payload) -> Result<Value> {
-    let ToolCall { kernel, arguments, .. } = call;
+    let ToolCall { runner, arguments, .. } = call;
     let (tier, private) = (arguments.parsed::<Tier>("tier")?, payload.private);
     let wording = wording(arguments, payload)?;
     let entry = match arguments.mode {
         "revise" => {
             let id = arguments.required("memory_id", "the one to revise")?;
-            kernel.revise(caller, id, tier, private, wording)?
+            revise(runner.kernel_mut(), caller, id, tier, private, wording)?
         }
-        _ => kernel.remember(caller, tier.unwrap_or(Tier::L3), private, wording)?,
+        _ => remember(runner.kernel_mut(), caller, tier.unwrap_or(Tier::L3), private, wording)?,
     };
     // The memory is sealed. Whatever keeps it from the index, the next recall will report.
-    kernel.index_memories(&encoder(kernel)).ok();
+    index_memories(runner.kernel(), &encoder(runner)).ok();
     Ok(kept(&entry))
 }
 

@@ -12,7 +12,10 @@ mod route;
 mod seal;
 mod think;
 
-use assize_kernel::{Caller, Cancel, Error, Kernel, LazyEncoder, Result};
+use assize_kernel::Caller;
+use assize_reason::encoder::LazyEncoder;
+use assize_record::error::{Error, Result};
+use assize_runner::{Cancel, Client, Runner};
 use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Map, Value, json};
 
@@ -50,7 +53,7 @@ pub struct Verb {
 /// One call of a tool.
 struct ToolCall<'a> {
     door: &'a Door,
-    kernel: &'a mut Kernel,
+    runner: &'a mut Runner,
     arguments: Arguments,
     cancel: Cancel,
 }
@@ -65,17 +68,22 @@ impl Verb {
     pub fn answer(
         &self,
         door: &Door,
-        kernel: &mut Kernel,
+        runner: &mut Runner,
         given: Map<String, Value>,
         cancel: Cancel,
     ) -> Result<Value> {
-        let for_server = kernel.server().map(|_| given.clone());
-        let mut call = ToolCall { door, kernel, arguments: Arguments::check(self, given)?, cancel };
-        let result = match for_server.filter(|_| !stays_here(self, &call.arguments)) {
-            Some(given) => hand_over(&mut call, self, given)?,
+        let for_server = runner.api.client().map(|_| given.clone());
+        let mut call = ToolCall { door, runner, arguments: Arguments::check(self, given)?, cancel };
+        let for_server = for_server.filter(|_| !stays_here(self, &call.arguments));
+        let result = match for_server.zip(call.runner.api.client()) {
+            Some((given, client)) => {
+                let result = hand_over((door, call.runner, client), self, given)?;
+                // It may have closed the session.
+                door.background.reap(call.runner).map(|()| result)?
+            }
             None => init::attribute(&mut call, self).and_then(|()| (self.call)(&mut call))?,
         };
-        Ok(without_empty(hold_link::linked(door, call.kernel, result)))
+        Ok(without_empty(hold_link::linked(door, call.runner, result)))
     }
 
     pub fn tool(&self) -> Tool {
@@ -101,9 +109,10 @@ impl ToolCall<'_> {
                 "F11 Auth: pass session_id and session_token from arif_init".into(),
             ));
         };
-        let (caller, expires) = self.kernel.authenticate(id, token)?;
-        self.kernel.check_served_in(&caller, &self.door.cwd)?;
-        Ok((self.kernel.at_home(caller, &self.door.cwd)?, expires))
+        let (caller, expires) = self.runner.kernel().authenticate(id, token)?;
+        self.runner.kernel().check_served_in(&caller, &self.door.cwd)?;
+        let Some(client) = self.runner.api.client() else { return Ok((caller, expires)) };
+        Ok((client.at_home(self.runner.machine(), caller, &self.door.cwd)?, expires))
     }
 }
 
@@ -115,26 +124,25 @@ fn stays_here(verb: &Verb, arguments: &Arguments) -> bool {
 
 /// Has the server answer a call.
 fn hand_over(
-    ToolCall { door, kernel, .. }: &mut ToolCall<'_>,
+    (door, runner, client): (&Door, &Runner, &Client),
     verb: &Verb,
     arguments: Map<String, Value>,
 ) -> Result<Value> {
-    let mut result = kernel.hand_over(verb.name, arguments, &door.cwd)?;
+    let mut result = client.hand_over(runner.machine(), verb.name, arguments, &door.cwd)?;
     if verb.name == init::VERB.name {
         // The server knows neither the folder within the workspace nor the project's policy.
-        let constitution = json!(kernel.constitution(&door.cwd)?.hash());
+        let constitution = json!(runner.constitution(&door.cwd)?.hash());
         let cwd = json!(door.cwd.to_string_lossy());
         for (field, ours) in [("constitution_hash", constitution), ("cwd", cwd)] {
             result.get_mut(field).into_iter().for_each(|theirs| theirs.clone_from(&ours));
         }
     }
-    // It may have closed the session.
-    door.reap(kernel).map(|()| result)
+    Ok(result)
 }
 
 /// The encoder, with nobody to tell of its progress.
-fn encoder(kernel: &Kernel) -> LazyEncoder {
-    kernel.encoder(std::rc::Rc::new(drop))
+fn encoder(runner: &Runner) -> LazyEncoder {
+    LazyEncoder::of(runner.machine(), std::rc::Rc::new(drop))
 }
 
 /// Leaves out the fields that say nothing, since the reader pays for each token.

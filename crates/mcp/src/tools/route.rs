@@ -1,14 +1,18 @@
 //! `arif_route`: which organ suits an intent, and asking one what only reads.
 
-use assize_kernel::organ::{Consulted, OrganState, Route};
-use assize_kernel::{Caller, Error, Result};
+use assize_kernel::Caller;
+use assize_record::error::{Error, Result};
 use assize_record::json::merged;
 use assize_record::organ::Pin;
+use assize_runner::OrganState;
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
 use super::arguments::field;
 use super::{ToolCall, Verb, any, encoder};
+use crate::modes::router::{
+    Route, handoff, kernel_state, known_specialists, learn_route, provider, route_intents,
+};
 
 pub const VERB: Verb = Verb {
     name: "arif_route",
@@ -65,11 +69,11 @@ fn call(call: &mut ToolCall<'_>) -> Result<Value> {
         "delegate" => delegate(call, &caller),
         "status" => {
             let only = call.arguments.text("organ");
-            let organs = call.kernel.specialists(&caller, only)?;
+            let organs = known_specialists(call.runner, &caller, only)?;
             let organs = Vec::from_iter(organs.iter().map(|organ| state(organ, only.is_some())));
             Ok(json!({ "organs": organs }))
         }
-        "kernel" => Ok(json!({ "kernel": call.kernel.kernel_state(&caller)? })),
+        "kernel" => Ok(json!({ "kernel": kernel_state(call.runner, &caller)? })),
         "metabolize" => metabolize(call, &caller),
         _ => match call.arguments.owned("organ_tool") {
             Some(tool) => consult(call, &caller, &tool),
@@ -78,22 +82,22 @@ fn call(call: &mut ToolCall<'_>) -> Result<Value> {
     }
 }
 
-fn intent<'a>(call: &'a ToolCall<'_>) -> Result<&'a str> {
+fn intent(call: &ToolCall<'_>) -> Result<String> {
     let given = ["intent", "task"].into_iter().filter_map(|name| call.arguments.text(name));
-    given.map(str::trim).find(|text| !text.is_empty()).ok_or_else(|| {
+    given.map(str::trim).find(|text| !text.is_empty()).map(str::to_owned).ok_or_else(|| {
         Error::Input(format!("mode {} needs `intent`: what you want done", call.arguments.mode))
     })
 }
 
-fn routes(call: &ToolCall<'_>, caller: &Caller, intents: &[&str]) -> Result<Vec<Route>> {
-    let encoder = encoder(call.kernel);
-    call.kernel.route(caller, intents, call.arguments.text("organ"), &encoder)
+fn routes(call: &mut ToolCall<'_>, caller: &Caller, intents: &[&str]) -> Result<Vec<Route>> {
+    let encoder = encoder(call.runner);
+    route_intents(call.runner, caller, intents, call.arguments.text("organ"), &encoder)
 }
 
-fn route(call: &ToolCall<'_>, caller: &Caller) -> Result<Route> {
-    let intent =
-        intent(call).or_else(|error| call.arguments.text("organ").map(|_| "").ok_or(error))?;
-    Ok(routes(call, caller, &[intent])?.swap_remove(0))
+fn route(call: &mut ToolCall<'_>, caller: &Caller) -> Result<Route> {
+    let intent = intent(call)
+        .or_else(|error| call.arguments.text("organ").map(|_| String::new()).ok_or(error))?;
+    Ok(routes(call, caller, &[&intent])?.swap_remove(0))
 }
 
 fn described(Route { best, others }: &Route) -> Value {
@@ -113,10 +117,11 @@ fn described(Route { best, others }: &Route) -> Value {
     merged(best, more)
 }
 
-fn triage(call: &ToolCall<'_>, caller: &Caller) -> Result<Value> {
+fn triage(call: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
     let listed = call.arguments.parsed::<Vec<String>>("intents")?.unwrap_or_default();
     let mut intents = Vec::from_iter(listed.iter().map(String::as_str));
-    intents.extend(intent(call).into_iter().flat_map(str::lines));
+    let lines = intent(call).unwrap_or_default();
+    intents.extend(lines.lines());
     intents.retain(|intent| !intent.trim().is_empty());
     if intents.is_empty() {
         return Err(Error::Input("mode triage needs `intents`, or one a line in `intent`".into()));
@@ -131,34 +136,33 @@ fn triage(call: &ToolCall<'_>, caller: &Caller) -> Result<Value> {
     Ok(json!({ "routes": Vec::from_iter(ranked.iter().map(row)) }))
 }
 
-fn delegate(call: &ToolCall<'_>, caller: &Caller) -> Result<Value> {
+fn delegate(call: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
     let (intent, mut route) = (intent(call)?, route(call, caller)?);
     if let (Some(best), Some(tool)) = (&mut route.best, call.arguments.owned("organ_tool")) {
         (best.tool, best.schema) = (Some(tool), None);
     }
     let arguments = call.arguments.parsed("arguments")?;
-    let message = call.kernel.handoff(caller, intent, route.best.as_ref(), arguments);
+    let message = handoff(call.runner.kernel(), caller, &intent, route.best.as_ref(), arguments);
     Ok(merged(described(&route), json!({ "message": message })))
 }
 
 fn metabolize(call: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
-    let (intent, ToolCall { kernel, arguments, .. }) = (intent(call)?.to_owned(), call);
+    let (intent, ToolCall { runner, arguments, .. }) = (intent(call)?, call);
     let tried =
         (arguments.required("organ", "the one that was tried")?, arguments.text("organ_tool"));
     let succeeded = arguments.required("outcome", "success or failure")? == "success";
-    let entry = kernel.learn_route(caller, &intent, tried, succeeded)?;
+    let entry = learn_route(runner, caller, &intent, tried, succeeded)?;
     Ok(json!({ "entry_id": entry.id, "organ": entry.body.organ, "tool": entry.body.tool }))
 }
 
 fn consult(
-    ToolCall { kernel, arguments, cancel, .. }: &mut ToolCall<'_>,
+    ToolCall { runner, arguments, cancel, .. }: &mut ToolCall<'_>,
     caller: &Caller,
     tool: &str,
 ) -> Result<Value> {
-    let organ = kernel.provider(caller, arguments.text("organ"), tool)?;
+    let organ = provider(runner, caller, arguments.text("organ"), tool)?;
     let given = arguments.parsed("arguments")?.unwrap_or_else(|| json!({}));
-    let Consulted { decision, done } =
-        kernel.consult(caller, (&organ, tool), given, cancel.clone())?;
+    let (decision, done) = runner.consult(caller, (&organ, tool), given, cancel.clone())?;
     let called =
         json!({ "organ": organ, "tool": tool, "connected": true, "verdict": decision.verdict });
     let Some(done) = done else {

@@ -1,8 +1,12 @@
 //! `arif_seal`: permanent records, and checks of the ledger.
 
-use assize_kernel::think::{Committed, Thread};
-use assize_kernel::{Caller, Entrust, Filed, Filter, Result, Source};
+use assize_audit::replay::AuditInput;
+use assize_kernel::{Caller, Filed, Filter};
+use assize_reason::claim::{Committed, seal_judged};
+use assize_reason::records::Entrust;
+use assize_record::error::Result;
 use assize_record::json::merged;
+use assize_runner::Thread;
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
@@ -77,27 +81,35 @@ fn call(call: &mut ToolCall<'_>) -> Result<Value> {
     Ok(merged(result, json!({ "next": next })))
 }
 
-fn read(ToolCall { kernel, arguments, .. }: &ToolCall<'_>, session: Option<&str>) -> Result<Value> {
+fn read(ToolCall { runner, arguments, .. }: &ToolCall<'_>, session: Option<&str>) -> Result<Value> {
     Ok(match arguments.mode {
         "verify" => {
             let id = arguments.text("entry_id").or(arguments.text("payload"));
-            let sealed =
-                kernel.entry(arguments.required_unless(id, "entry_id", "the entry to check")?)?;
-            let fault =
-                kernel.ledger().verify_entry(sealed.entry.seq).err().map(|fault| fault.to_string());
+            let sealed = runner.kernel().entry(arguments.required_unless(
+                id,
+                "entry_id",
+                "the entry to check",
+            )?)?;
+            let fault = runner
+                .kernel()
+                .ledger()
+                .verify_entry(sealed.entry.seq)
+                .err()
+                .map(|fault| fault.to_string());
             let (seq, kind) = (sealed.entry.seq, sealed.entry.kind);
             json!({ "ok": fault.is_none(), "fault": fault, "entry_id": sealed.id, "seq": seq, "kind": kind })
         }
         "ledger" => {
-            let head = kernel.head()?;
-            let last = head.size.checked_sub(1).map(|seq| kernel.ledger().reader().at(seq));
+            let head = runner.api.head()?;
+            let last =
+                head.size.checked_sub(1).map(|seq| runner.kernel().ledger().reader().at(seq));
             merged(head, json!({ "entry_id": last.transpose()?.flatten().map(|last| last.id) }))
         }
         "changelog" => json!({ "entries": match session {
-            Some(session) => kernel.log(Filter::Session(session), LISTED_ENTRIES)?,
-            None => kernel.sight()?.log(LISTED_ENTRIES)?,
+            Some(session) => runner.kernel().log(Filter::Session(session), LISTED_ENTRIES)?,
+            None => runner.kernel().scope()?.log(LISTED_ENTRIES)?,
         } }),
-        _ => match Source::Store(kernel.ledger()).replay(None, &encoder(kernel)) {
+        _ => match AuditInput::Store(runner.kernel()).replay(None, &encoder(runner)) {
             Ok(audit) => {
                 let fault = audit
                     .mismatches
@@ -111,7 +123,7 @@ fn read(ToolCall { kernel, arguments, .. }: &ToolCall<'_>, session: Option<&str>
 }
 
 fn seal(
-    ToolCall { kernel, arguments, door, .. }: &mut ToolCall<'_>,
+    ToolCall { runner, arguments, door, .. }: &mut ToolCall<'_>,
     caller: &Caller,
 ) -> Result<Value> {
     let closes = arguments.mode == "session_close";
@@ -124,8 +136,9 @@ fn seal(
         nonce: arguments.owned("nonce"),
         declared: arguments.declared(&meant),
     };
-    let committed = kernel.seal_judged(caller, record, &encoder(kernel))?;
-    door.background.settle(kernel)?;
+    let encoder = encoder(runner);
+    let committed = seal_judged(runner.kernel_mut(), caller, record, &encoder)?;
+    door.background.settle(runner)?;
     Ok(match committed {
         Committed::Record(entry) => {
             let next = match closes {

@@ -1,7 +1,15 @@
 //! `arif_think`: drafts of acts, views of the argument graph, and plans.
 
-use assize_kernel::think::{Craft, Lead, Outline, PlanState, PlanView, Reasoned, Thinking};
-use assize_kernel::{ActDecision, Caller, Error, Result};
+use assize_kernel::Caller;
+use assize_reason::acts::ActDecision;
+use assize_reason::plan::{
+    Outline, PlanState, PlanView, approve_plan, plan_view, rehearse_plan, review_plan, seal_plan,
+};
+use assize_reason::think::{
+    Lead, Reasoned, Thinking, atlas_of_acts, axioms, reason_from, reason_to, reflect,
+    simulate_fall, start_reasoning, verify_act, what_stands, wonder,
+};
+use assize_record::error::{Error, Result};
 use assize_record::json::merged;
 use assize_record::{Action, Verdict};
 use serde_json::{Value, json};
@@ -10,6 +18,7 @@ use super::arguments::Type::*;
 use super::arguments::{Arguments, field, manifest};
 use super::judge::VERDICTS;
 use super::{ToolCall, Verb, encoder, forge};
+use crate::modes::work_order::{Craft, draft_manifest};
 
 pub const VERB: Verb = Verb {
     name: "arif_think",
@@ -89,23 +98,27 @@ fn call(call: &mut ToolCall<'_>) -> Result<Value> {
     match call.arguments.mode {
         "reason" => reason(call, caller),
         "plan" | "refactor_plan" => plan(call, caller),
-        "plan_review" => Ok(planned(call.kernel.review_plan(caller, plan_id(&call.arguments)?)?)),
-        "plan_approve" => Ok(planned(call.kernel.approve_plan(caller, plan_id(&call.arguments)?)?)),
+        "plan_review" => Ok(planned(review_plan(call.runner, caller, plan_id(&call.arguments)?)?)),
+        "plan_approve" => {
+            Ok(planned(approve_plan(call.runner, caller, plan_id(&call.arguments)?)?))
+        }
         "simulate" if plans => rehearse(call, caller),
         _ => examine(call, caller),
     }
 }
 
-fn reason(ToolCall { kernel, arguments, .. }: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
-    let encoder = &encoder(kernel);
+fn reason(ToolCall { runner, arguments, .. }: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
+    let encoder = &encoder(runner);
     let (reasoned, sent) = match (part(arguments, "completion")?, part(arguments, "framing")?) {
-        (Some(written), _) => (kernel.reason_to(caller, &written.to_string())?, "completion"),
+        (Some(written), _) => {
+            (reason_to(runner.kernel_mut(), caller, &written.to_string())?, "completion")
+        }
         (_, Some(written)) => {
-            (kernel.reason_from(caller, &written.to_string(), encoder)?, "framing")
+            (reason_from(runner.kernel_mut(), caller, &written.to_string(), encoder)?, "framing")
         }
         (None, None) => {
             let question = arguments.required("query", "a question that evidence can settle")?;
-            (kernel.reason(caller, question, encoder)?, "query")
+            (start_reasoning(runner.kernel_mut(), caller, question, encoder)?, "query")
         }
     };
     Ok(match reasoned {
@@ -150,36 +163,36 @@ pub(super) fn refused(decision: &ActDecision, mend: &str) -> Value {
     json!({ "verdict": verdict, "reasons": reasons, "hold_id": hold_id, "next": next })
 }
 
-fn examine(ToolCall { kernel, arguments, .. }: &ToolCall<'_>, caller: &Caller) -> Result<Value> {
-    let encoder = &encoder(kernel);
+fn examine(ToolCall { runner, arguments, .. }: &ToolCall<'_>, caller: &Caller) -> Result<Value> {
+    let encoder = &encoder(runner);
     let query = arguments.text("draft_id").or(arguments.text("query"));
     let (thinking, next) = match arguments.mode {
         "verify" => (
-            kernel.verify_act(caller, query, encoder)?,
+            verify_act(runner.kernel(), caller, query, encoder)?,
             "This shows nothing of whether its sources are right. Mode axioms lists what it assumes.",
         ),
         "axioms" => (
-            kernel.axioms(caller, query, encoder)?,
+            axioms(runner.kernel(), caller, query, encoder)?,
             "To test one, call arif_think with mode reason and it as the question.",
         ),
         "reflect" => (
-            kernel.reflect(caller, query, encoder)?,
+            reflect(runner.kernel(), caller, query, encoder)?,
             "Mode simulate shows what would fall with a claim; mode reason can examine it.",
         ),
         "simulate" => (
-            kernel.simulate_fall(caller, query, encoder)?,
+            simulate_fall(runner.kernel(), caller, query, encoder)?,
             "Nothing has changed. To really contest it, use mode reason, with an examination.",
         ),
         "wonder" => (
-            kernel.wonder(query, encoder)?,
+            wonder(runner.kernel(), query, encoder)?,
             "Find evidence for one with arif_observe, then settle it with mode reason.",
         ),
         "atlas" => (
-            kernel.atlas_of_acts(query, encoder)?,
+            atlas_of_acts(runner.kernel(), query, encoder)?,
             "Pass an id as the query of mode reflect, verify or simulate.",
         ),
         _ => (
-            kernel.what_stands(query, encoder)?,
+            what_stands(runner.kernel(), query, encoder)?,
             "Cite these ids in arif_judge's evidence, or keep one with arif_memory.",
         ),
     };
@@ -189,7 +202,7 @@ fn examine(ToolCall { kernel, arguments, .. }: &ToolCall<'_>, caller: &Caller) -
     Ok(merged(thinking, json!({ "next": next })))
 }
 
-fn plan(ToolCall { kernel, arguments, .. }: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
+fn plan(ToolCall { runner, arguments, .. }: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
     let id = (arguments.mode == "refactor_plan").then(|| plan_id(arguments)).transpose()?;
     let meant = ["query", "steps", "context", "plan_id", "framing", "completion"];
     let mut outline = Outline {
@@ -205,10 +218,10 @@ fn plan(ToolCall { kernel, arguments, .. }: &mut ToolCall<'_>, caller: &Caller) 
         Some(_) => return Err(Error::Input("`steps` must be a list".into())),
         None => {
             let wanted = arguments.required("query", "what is wanted; or give `steps`")?;
-            let earlier = id.map(|id| kernel.plan_progress(caller, id)).transpose()?;
+            let earlier = id.map(|id| plan_view(runner.kernel(), caller, id)).transpose()?;
             let order = json!({ "wanted": wanted, "context": outline.context, "in_place_of_what_is_not_done": earlier });
             let Some(drafted) =
-                kernel.draft_manifest(caller, &order.to_string(), Craft::Any, None)?
+                draft_manifest(runner, caller, &order.to_string(), Craft::Any, None)?
             else {
                 let next = "No model is configured to draft it. Call again with `steps`: a list \
                             of shell commands, or of manifests that fit `schema`.";
@@ -221,7 +234,7 @@ fn plan(ToolCall { kernel, arguments, .. }: &mut ToolCall<'_>, caller: &Caller) 
             outline.goal = if id.is_some() { "" } else { wanted };
         }
     }
-    Ok(planned(kernel.plan(caller, id, outline)?))
+    Ok(planned(seal_plan(runner, caller, id, outline)?))
 }
 
 /// A step of a plan: a command, a manifest, or one step of a manifest.
@@ -235,7 +248,7 @@ fn step((number, given): (usize, &Value)) -> Result<Action> {
 }
 
 pub(super) fn rehearse(call: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
-    let (view, preview) = call.kernel.rehearse_plan(caller, plan_id(&call.arguments)?)?;
+    let (view, preview) = rehearse_plan(call.runner, caller, plan_id(&call.arguments)?)?;
     Ok(merged(planned(view), json!({ "rehearsal": preview.map(forge::preview) })))
 }
 

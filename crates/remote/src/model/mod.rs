@@ -198,3 +198,9 @@ fn wait(error: &genai::Error, usual: Duration) -> Option<Duration> {
         error.headers().and_then(|headers| headers.get("retry-after")?.to_str().ok()?.parse().ok());
     Some(asked.map_or(usual, Duration::from_secs)).filter(|wait| passing && *wait <= LONGEST_WAIT)
 }
+
+impl From<Error> for assize_record::error::Error {
+    fn from(error: Error) -> Self {
+        Self::Peer(error.to_string())
+    }
+}

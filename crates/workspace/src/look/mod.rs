@@ -12,6 +12,12 @@ mod push;
 mod role;
 mod stopped;
 mod tally;
+
+impl From<Error> for assize_record::error::Error {
+    fn from(error: Error) -> Self {
+        Self::other(error)
+    }
+}
 #[cfg(test)]
 mod tests;
 

@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 
-use assize_kernel::dossier::Dossier;
-use assize_kernel::witness::{Demands, Witnessed};
+use assize_audit::audit_report::AuditReport;
+use assize_ledger::witness::{Demands, Witnessed};
 use assize_record::json::merged;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -30,7 +30,7 @@ pub fn is_report(start: &[u8]) -> bool {
 
 /// A report whose evidence holds. Its words are still to be compared.
 pub(super) struct Opened {
-    pub dossier: Dossier,
+    pub dossier: AuditReport,
     witnessed: Witnessed,
     form: &'static Form,
     release: String,
@@ -44,7 +44,7 @@ pub(super) fn open(input: &mut dyn BufRead, key: &str, demands: &Demands) -> Res
     let form = if input.fill_buf()?.starts_with(b"<") { &html::FORM } else { &object::FORM };
     let (copy, evidence) = (scratch()?, scratch()?);
     let Cover { release, window } = form.take_apart(input, &copy, &evidence)?;
-    let (dossier, witnessed) = Dossier::open(evidence, key, window, demands)?;
+    let (dossier, witnessed) = AuditReport::open(evidence, key, window, demands)?;
     Ok(Opened { dossier, witnessed, form, release, copy })
 }
 

@@ -2,8 +2,10 @@
 
 use std::io::Write;
 
+use assize_audit::audit_report::{
+    ActionText, AuditReport, Concern, Decided, Deed, Flag, ReportedAct, ReportedOperator,
+};
 use assize_kernel::Line;
-use assize_kernel::dossier::{Concern, Decided, Deed, Dossier, Enrolled, Flag, Reasoned, Wording};
 use assize_record::text::{self, line};
 use assize_record::{Ground, Hash, Reason};
 use maud::{Markup, PreEscaped, html};
@@ -63,7 +65,7 @@ const CONCERNS: [(Concern, &str, &str); 8] = [
     (Concern::Notice, "Notices", "The kernel warned the operator."),
 ];
 
-fn words(dossier: &Dossier, out: &mut dyn Write) -> Result {
+fn words(dossier: &AuditReport, out: &mut dyn Write) -> Result {
     let head = html! {
         meta charset="utf-8";
         meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
@@ -85,7 +87,8 @@ fn words(dossier: &Dossier, out: &mut dyn Write) -> Result {
         }
     }
     writeln!(out, "<h2 id=\"operators\">Who could sign</h2>")?;
-    let columns = ["Entry", "Enrolled", "Operator", "Enrolled by", "Key", "Removed"];
+    let columns =
+        ["Entry", "Enrolled", "Operator", "Enrolled by", "Key", "Removed"];
     table(out, &columns, dossier.operators.iter().map(|it| Ok(operator(it))))?;
     cards(out, "decisions", "What people decided", dossier.decisions(), decision)?;
     cards(out, "actions", "What was proposed and done", dossier.deeds(), deed)?;
@@ -99,7 +102,7 @@ fn words(dossier: &Dossier, out: &mut dyn Write) -> Result {
 fn table(
     out: &mut dyn Write,
     columns: &[&str],
-    rows: impl Iterator<Item = assize_kernel::Result<Markup>>,
+    rows: impl Iterator<Item = assize_record::error::Result<Markup>>,
 ) -> Result {
     let mut rows = rows.peekable();
     if rows.peek().is_none() {
@@ -120,7 +123,7 @@ fn cards<T>(
     out: &mut dyn Write,
     id: &str,
     title: &str,
-    mut items: impl ExactSizeIterator<Item = assize_kernel::Result<T>>,
+    mut items: impl ExactSizeIterator<Item = assize_record::error::Result<T>>,
     card: fn(&T) -> Markup,
 ) -> Result {
     writeln!(out, "{}", html! { h2 id=(id) { (title) } }.0)?;
@@ -134,7 +137,7 @@ fn none(out: &mut dyn Write) -> Result {
     Ok(writeln!(out, "<p class=\"quiet\">None.</p>")?)
 }
 
-fn heading(dossier: &Dossier) -> Markup {
+fn heading(dossier: &AuditReport) -> Markup {
     let heading = &dossier.heading;
     html! {
         h1 { "Audit report" }
@@ -168,7 +171,7 @@ fn heading(dossier: &Dossier) -> Markup {
     }
 }
 
-fn tally(dossier: &Dossier) -> Markup {
+fn tally(dossier: &AuditReport) -> Markup {
     html! {
         ul.tally {
             @for (place, (concern, title, _)) in CONCERNS.iter().enumerate() {
@@ -182,7 +185,7 @@ fn tally(dossier: &Dossier) -> Markup {
     }
 }
 
-fn proof(dossier: &Dossier) -> Markup {
+fn proof(dossier: &AuditReport) -> Markup {
     let heading = &dossier.heading;
     html! {
         h2 id="proof" { "How to check this" }
@@ -209,7 +212,9 @@ fn flag(Flag { seq, time, about, text, .. }: &Flag) -> Markup {
     }
 }
 
-fn operator(Enrolled { name, fingerprint, enrolled_by, time, seq, removed }: &Enrolled) -> Markup {
+fn operator(
+    ReportedOperator { name, fingerprint, enrolled_by, time, seq, removed }: &ReportedOperator,
+) -> Markup {
     html! {
         td.number { (seq) }
         td.time { (utc(*time)) }
@@ -297,7 +302,7 @@ fn deed(deed: &Deed) -> Markup {
     card(&deed.line, deed.within, body)
 }
 
-fn act(act: &Reasoned) -> Markup {
+fn act(act: &ReportedAct) -> Markup {
     let body = html! {
         dt { "Written by" }
         dd {
@@ -319,7 +324,7 @@ fn act(act: &Reasoned) -> Markup {
     card(&act.line, act.within, body)
 }
 
-fn findings(act: &Reasoned) -> Markup {
+fn findings(act: &ReportedAct) -> Markup {
     html! {
         @for finding in &act.findings {
             div.finding {
@@ -364,10 +369,10 @@ fn link(id: Hash) -> Markup {
     html! { a href={ "#" (id.to_string()) } { code { (id.short()) } } }
 }
 
-fn wording(wording: &Wording) -> Markup {
+fn wording(wording: &ActionText) -> Markup {
     match wording {
-        Wording::Exact(action) => lines(&render::action(action)),
-        Wording::ErasedBy(seq) => html! { "Its text was erased by entry " (seq) "." },
+        ActionText::Exact(action) => lines(&render::action(action)),
+        ActionText::ErasedBy(seq) => html! { "Its text was erased by entry " (seq) "." },
     }
 }
 

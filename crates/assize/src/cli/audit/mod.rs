@@ -8,23 +8,22 @@ mod object;
 use std::io::{self, BufRead, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use assize_kernel::Kernel;
-use assize_kernel::dossier::{self, Dossier, Window};
-use assize_kernel::witness::{Demands, Kept};
+use assize_audit::audit_report::{AuditReport, TimeWindow};
+use assize_ledger::witness::{Demands, Kept};
 use assize_mcp::moment;
 use assize_record::Timestamp;
+use assize_runner::open_kernel;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+pub use self::check::{is_report, verify};
 use super::ledger::scratch;
 use super::progress;
 use super::verify::{Keeping, Record};
 use crate::console::{Console, Result};
 use crate::render;
-
-pub use self::check::{is_report, verify};
 
 /// Where a report goes when standard output is a terminal.
 const DEFAULT_FILE: &str = "assize-audit.html";
@@ -52,7 +51,7 @@ pub struct Options {
 #[derive(Serialize, Deserialize)]
 struct Cover {
     release: String,
-    window: Window,
+    window: TimeWindow,
 }
 
 /// One way to write a report.
@@ -60,7 +59,7 @@ struct Form {
     /// What the report starts with.
     opening: &'static str,
     /// Writes the rest of what comes before the evidence. It ends a line.
-    words: fn(&Dossier, &mut dyn Write) -> Result,
+    words: fn(&AuditReport, &mut dyn Write) -> Result,
     /// The line before the evidence. No text of an agent can make such a line.
     before: &'static str,
     /// What stands on both sides of each line of the evidence.
@@ -112,7 +111,7 @@ fn compile(
     record: &Record,
     window: (Option<Timestamp>, Option<Timestamp>),
     kept: Vec<Kept>,
-) -> Result<Dossier> {
+) -> Result<AuditReport> {
     let mut export = scratch()?;
     let key = match record.open()? {
         Some((mut input, key)) => {
@@ -126,17 +125,17 @@ fn compile(
             io::copy(&mut input, &mut export).map(|_| key)?
         }
         None => {
-            let kernel = Kernel::open()?.for_operator("a report holds every agent's actions")?;
+            let kernel = open_kernel()?.for_operator("a report holds every agent's actions")?;
             kernel.ledger().export(&mut export)?;
             progress::begin("checking entries", kernel.ledger().reader().size()?);
             kernel.ledger().verifier_key()?
         }
     };
-    Ok(dossier::compile(export, &key, window, kept)?)
+    Ok(assize_audit::audit_report::compile(export, &key, window, kept)?)
 }
 
 impl Form {
-    fn write(&self, dossier: &Dossier, release: &str, out: &mut dyn Write) -> Result {
+    fn write(&self, dossier: &AuditReport, release: &str, out: &mut dyn Write) -> Result {
         let Self { opening, words, before, quote, comma, after } = self;
         let out = &mut BufWriter::new(out);
         out.write_all(opening.as_bytes())?;
@@ -158,7 +157,7 @@ fn utc(time: Timestamp) -> String {
 }
 
 /// The window in words.
-fn span(Window { from, to, entries }: &Window) -> String {
+fn span(TimeWindow { from, to, entries }: &TimeWindow) -> String {
     let moment = |time: &Option<Timestamp>, or: &str| time.map_or(or.into(), |it| utc(it) + " UTC");
     let (from, to) = (moment(from, "the log's start"), moment(to, "its end"));
     format!("{} from {from} to {to}", render::count(entries.end - entries.start, "entry"))

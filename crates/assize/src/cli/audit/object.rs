@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use assize_kernel::dossier::Dossier;
+use assize_audit::audit_report::AuditReport;
 use serde::Serialize;
 
 use super::Form;
@@ -17,7 +17,7 @@ pub const FORM: Form = Form {
     after: "]}",
 };
 
-fn words(dossier: &Dossier, out: &mut dyn Write) -> Result {
+fn words(dossier: &AuditReport, out: &mut dyn Write) -> Result {
     writeln!(out, "\n\"heading\":{},", serde_json::to_string(&dossier.heading)?)?;
     list(out, "flags", dossier.flags.iter().map(Ok))?;
     list(out, "operators", dossier.operators.iter().map(Ok))?;
@@ -30,7 +30,7 @@ fn words(dossier: &Dossier, out: &mut dyn Write) -> Result {
 fn list(
     out: &mut dyn Write,
     name: &str,
-    items: impl Iterator<Item = assize_kernel::Result<impl Serialize>>,
+    items: impl Iterator<Item = assize_record::error::Result<impl Serialize>>,
 ) -> Result {
     write!(out, "\"{name}\":[")?;
     for (place, item) in items.enumerate() {

@@ -55,8 +55,8 @@ impl Chrome {
             path: uri.path().into(),
             operator: visit.operator.clone(),
             passkey_origin: (!passkeys.is_empty()).then(|| portal.origin()),
-            stopped: kernel.is_stopped()?,
-            entries: kernel.size()?,
+            stopped: kernel.journal().stop()?.is_some(),
+            entries: kernel.journal().size()?,
         })
     }
 }

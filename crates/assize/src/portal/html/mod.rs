@@ -5,14 +5,13 @@ mod records;
 
 use std::borrow::Borrow;
 
+pub use crate::render::count;
 use assize_record::{Ground, Standing, Timestamp, Verdict, text, unplaced};
+pub use frame::{Chrome, Page, shell};
 use jiff::tz::TimeZone;
 use maud::{Markup, html};
-use url::form_urlencoded;
-
-pub use crate::render::count;
-pub use frame::{Chrome, Page, shell};
 pub use records::{action, changes, diff, moments, reasons};
+use url::form_urlencoded;
 
 /// Text on one line, with each character that would not show, or would move others, spelled out.
 pub fn line(text: &str) -> Markup {

@@ -1,6 +1,6 @@
 //! Actions, reasons, changes and lists of entries, as pages show them.
 
-use assize_kernel::timeline::{Moment, Outcome};
+use assize_audit::timeline::{ActionOutcome, Moment};
 use assize_record::{Action, Change, ChangeKind, Ending, Reason, Step, text};
 use jiff::tz::TimeZone;
 use maud::{Markup, html};
@@ -151,7 +151,7 @@ fn moment(Moment { line: entry, agent: by, workspace: place, outcome }: &Moment)
                 div.meta {
                     @if let Some(name) = by { span { (agent(name)) } }
                     @if let Some(path) = place { span { (workspace(path)) } }
-                    @if let Some(Outcome { ending, changed, undone, .. }) = outcome {
+                    @if let Some(ActionOutcome { ending, changed, undone, .. }) = outcome {
                         @if !matches!(ending, Ending::Exited(0) | Ending::Reported) { span.failed { (ending) } }
                         @if *changed > 0 { span { (count(*changed, "change")) } }
                         @if *undone { span { "undone" } }

@@ -1,8 +1,8 @@
 //! The operators, and their passkeys.
 
-use assize_kernel::passkey::Enrolled;
-use assize_kernel::{Kernel, Operator, Signer};
+use assize_kernel::{EnrolledPasskey, Operator, Signer};
 use assize_record::passkey::{Credential, Passkey};
+use assize_runner::Runner;
 use maud::html;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -18,7 +18,7 @@ struct Account {
     /// The origin at which a new passkey will work.
     origin: String,
     operators: Vec<Operator>,
-    passkeys: Vec<Enrolled>,
+    passkeys: Vec<EnrolledPasskey>,
 }
 
 pub fn routes() -> Vec<Route> {
@@ -28,27 +28,32 @@ pub fn routes() -> Vec<Route> {
         Route::command(
             "/passkeys/{id}/remove",
             "Remove a passkey, for good",
-            |kernel, call, Nothing {}| {
-                kernel.remove_passkey(&call.id)?;
+            |runner, call, Nothing {}| {
+                runner.kernel_mut().remove_passkey(&call.id)?;
                 Ok(Reply::new("The passkey is removed."))
             },
         ),
     ]
 }
 
-fn load(kernel: &mut Kernel, call: &ApiCall, _: &Nothing) -> Result<Account> {
+fn load(runner: &mut Runner, call: &ApiCall, _: &Nothing) -> Result<Account> {
     let (operator, origin) = (call.visit.operator.clone(), call.portal.origin());
-    Ok(Account { operator, origin, operators: kernel.operators()?, passkeys: kernel.passkeys()? })
+    Ok(Account {
+        operator,
+        origin,
+        operators: runner.kernel().operators()?,
+        passkeys: runner.kernel().passkeys()?,
+    })
 }
 
 fn enrol(
-    kernel: &mut Kernel,
+    runner: &mut Runner,
     call: &ApiCall,
     signer: &Signer,
     credential: Credential,
 ) -> Result<Reply> {
     let (origin, rp_id) = (call.portal.origin(), call.portal.rp_id().into());
-    kernel.enrol_passkey(signer, Passkey { credential, origin, rp_id })?;
+    runner.kernel_mut().enrol_passkey(signer, Passkey { credential, origin, rp_id })?;
     Ok(Reply::new("The passkey is enrolled. You can now sign in, and sign, with it."))
 }
 

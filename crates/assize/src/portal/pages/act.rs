@@ -1,6 +1,7 @@
 //! An act: its question, each sub-question with its evidence, the judgment, and how it stands.
 
-use assize_kernel::{Argument, Filed, Graph, Story};
+use assize_kernel::{Filed, Story};
+use assize_reason::graph::{Argument, Graph};
 use assize_record::act::{Act, Reasoning, Signal, SubQuestion};
 use maud::{Markup, html};
 

@@ -1,7 +1,9 @@
 //! Agents: commissioning and revoking them, and each one's chain and calibration.
 
-use assize_kernel::timeline::{self, Moment, Sieve};
-use assize_kernel::{AgentScore, Kernel, Signer};
+use assize_audit::timeline::{Moment, Sieve, agent_page, timeline};
+use assize_kernel::Signer;
+use assize_reason::graph::{AgentScore, agent_scores};
+use assize_runner::Runner;
 use maud::{Markup, html};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -23,7 +25,7 @@ struct AgentView {
     /// Its commission and Brier score, if it has either.
     agent: Option<AgentScore>,
     #[serde(flatten)]
-    chain: timeline::Page<Moment>,
+    chain: assize_kernel::Page<Moment>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -34,7 +36,8 @@ struct Commissioned {
 }
 
 pub fn routes() -> Vec<Route> {
-    let all = |kernel: &mut Kernel, _: &ApiCall, at: &Cursor| Ok(kernel.agent_page(at.before)?);
+    let all =
+        |runner: &mut Runner, _: &ApiCall, at: &Cursor| Ok(agent_page(runner.kernel(), at.before)?);
     vec![
         Route::view("/agents", "The agents", all, list),
         Route::signed("/agents", "Commission an agent", commission),
@@ -42,8 +45,8 @@ pub fn routes() -> Vec<Route> {
         Route::command(
             "/agents/{name}/revoke",
             "End an agent's token, for good",
-            |kernel, call, Nothing {}| {
-                kernel.dismiss(&call.id)?;
+            |runner, call, Nothing {}| {
+                runner.kernel_mut().dismiss(&call.id)?;
                 Ok(Reply::new(format!(
                     "The token of {} no longer works. Its record stays.",
                     call.id
@@ -54,23 +57,23 @@ pub fn routes() -> Vec<Route> {
 }
 
 fn commission(
-    kernel: &mut Kernel,
+    runner: &mut Runner,
     _: &ApiCall,
     signer: &Signer,
     Naming { name }: Naming,
 ) -> Result<Reply<Commissioned>> {
-    let token = kernel.commission(signer, &name)?;
+    let token = runner.kernel_mut().commission(signer, &name)?;
     Ok(Reply::new(format!("Commissioned {name}.")).with(Commissioned { name, token }))
 }
 
-fn load(kernel: &mut Kernel, ApiCall { id: name, .. }: &ApiCall, at: &Cursor) -> Result<AgentView> {
+fn load(runner: &mut Runner, ApiCall { id: name, .. }: &ApiCall, at: &Cursor) -> Result<AgentView> {
     let sieve =
         Sieve { chain: Some(format!("agent:{name}")), before: at.before, ..Sieve::default() };
-    let agent = kernel.agent_scores()?.into_iter().find(|agent| agent.name == *name);
-    Ok(AgentView { name: name.clone(), agent, chain: kernel.timeline(&sieve)? })
+    let agent = agent_scores(runner.kernel())?.into_iter().find(|agent| agent.name == *name);
+    Ok(AgentView { name: name.clone(), agent, chain: timeline(runner.kernel(), &sieve)? })
 }
 
-fn list(agents: &timeline::Page<AgentScore>, _: &Cursor) -> Page {
+fn list(agents: &assize_kernel::Page<AgentScore>, _: &Cursor) -> Page {
     let body = html! {
         article.card {
             h3 { "Commission an agent" }

@@ -1,6 +1,9 @@
 //! Putting a question to the configured model, and following its three passes.
 
-use assize_kernel::{ActDecision, Kernel, ModelSettings};
+use assize_reason::acts::ActDecision;
+use assize_reason::sources::list_documents;
+use assize_remote::ModelSettings;
+use assize_runner::Runner;
 use maud::{Markup, html};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -8,8 +11,7 @@ use serde::Deserialize;
 use super::act;
 use crate::portal::error::{ApiError, Result};
 use crate::portal::html::*;
-use crate::portal::jobs;
-use crate::portal::jobs::{Job, Outcome, Started, Task};
+use crate::portal::jobs::{self, Job, Outcome, Started, Task};
 use crate::portal::route::{ApiCall, Nothing, Reply, Route};
 
 /// Each pass as the kernel announces it, and what it is.
@@ -33,13 +35,14 @@ struct Asking {
 }
 
 pub fn routes() -> Vec<Route> {
-    let load = |kernel: &mut Kernel, _: &ApiCall, _: &Nothing| Ok(kernel.documents()?.len());
+    let load =
+        |runner: &mut Runner, _: &ApiCall, _: &Nothing| Ok(list_documents(runner.kernel())?.len());
     let route = Route::command("/ask", "Put a question to the model", ask);
     vec![route.shown("/ask", load, page)]
 }
 
 fn ask(
-    kernel: &mut Kernel,
+    runner: &mut Runner,
     call: &ApiCall,
     Asking { question, workspace }: Asking,
 ) -> Result<Reply<Started>> {
@@ -47,9 +50,15 @@ fn ask(
     let cwd = workspace
         .map_or_else(crate::console::cwd, |path| Ok(path.into()))
         .map_err(ApiError::input)?;
-    let (caller, subject) = (kernel.caller(cwd)?, question.clone());
-    Ok(jobs::start(call, Reply::new("Asked."), (Task::Ask, &subject), move |kernel, encoder| {
-        let decision = kernel.ask(&caller, &question, ModelSettings::default(), encoder)?;
+    let (caller, subject) = (runner.kernel().caller(cwd)?, question.clone());
+    Ok(jobs::start(call, Reply::new("Asked."), (Task::Ask, &subject), move |runner, encoder| {
+        let decision = assize_reason::acts::ask(
+            runner.kernel_mut(),
+            &caller,
+            &question,
+            ModelSettings::default(),
+            encoder,
+        )?;
         Ok(Outcome::Asked(decision.into()))
     }))
 }

@@ -1,8 +1,9 @@
 //! The constitution, what a draft would have changed, and adopting one.
 
-use assize_kernel::inbox::check_seen;
-use assize_kernel::{Audit, Kernel, Signer, Source};
+use assize_audit::replay::{Audit, AuditInput};
+use assize_kernel::{Signer, check_seen};
 use assize_record::{Floor, Hash, Verdict};
+use assize_runner::Runner;
 use maud::{Markup, html};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,8 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::verify;
 use crate::portal::error::Result;
 use crate::portal::html::*;
-use crate::portal::jobs;
-use crate::portal::jobs::{Outcome, Started, Task};
+use crate::portal::jobs::{self, Outcome, Started, Task};
 use crate::portal::route::{ApiCall, Nothing, Reply, Route};
 
 /// Words for the blanks in a rule's sentence.
@@ -77,8 +77,8 @@ pub fn routes() -> Vec<Route> {
     ]
 }
 
-fn load(kernel: &mut Kernel, _: &ApiCall, _: &Nothing) -> Result<InForce> {
-    let constitution = kernel.base_constitution()?;
+fn load(runner: &mut Runner, _: &ApiCall, _: &Nothing) -> Result<InForce> {
+    let constitution = runner.kernel().base_constitution()?;
     let rules = constitution.rules().iter().map(|rule| Rule {
         id: rule.id.clone(),
         floor: rule.floor,
@@ -90,27 +90,28 @@ fn load(kernel: &mut Kernel, _: &ApiCall, _: &Nothing) -> Result<InForce> {
     Ok(InForce { hash: constitution.hash(), text, rules: rules.collect() })
 }
 
-fn try_draft(kernel: &mut Kernel, call: &ApiCall, Draft { text }: Draft) -> Result<Reply<Started>> {
+fn try_draft(runner: &mut Runner, call: &ApiCall, Draft { text }: Draft) -> Result<Reply<Started>> {
     jobs::check_room(call)?;
-    let (draft, seen) = (kernel.draft_of(&text)?, kernel.base_constitution()?.hash());
+    let (draft, seen) =
+        (runner.kernel().draft_of(&text)?, runner.kernel().base_constitution()?.hash());
     let whole = draft.charter().project.is_none();
-    let amendment = whole.then(|| kernel.amendment(Some(&draft))).transpose()?;
+    let amendment = whole.then(|| runner.kernel().amendment(Some(&draft))).transpose()?;
     let reply = Reply::new("The draft fits its examples.");
-    Ok(jobs::start(call, reply, (Task::Trial, "a draft"), move |kernel, encoder| {
-        let audit = Source::Store(kernel.ledger()).replay(Some(&draft), encoder)?;
+    Ok(jobs::start(call, reply, (Task::Trial, "a draft"), move |runner, encoder| {
+        let audit = AuditInput::Store(runner.kernel()).replay(Some(&draft), encoder)?;
         Ok(Outcome::Tried(Trial { audit, text, amendment, seen }))
     }))
 }
 
 fn adopt(
-    kernel: &mut Kernel,
+    runner: &mut Runner,
     _: &ApiCall,
     signer: &Signer,
     Adopting { text, seen }: Adopting,
 ) -> Result<Reply> {
-    let draft = kernel.draft_of(&text)?;
-    check_seen(seen, kernel.base_constitution()?.hash())?;
-    kernel.adopt(signer, Some(&draft))?;
+    let draft = runner.kernel().draft_of(&text)?;
+    check_seen(seen, runner.kernel().base_constitution()?.hash())?;
+    runner.kernel_mut().adopt(signer, Some(&draft))?;
     Ok(Reply::new("Adopted. It applies from the next proposal on.").page("/constitution"))
 }
 

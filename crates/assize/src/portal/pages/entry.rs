@@ -1,8 +1,10 @@
 //! One entry: an action with all that came of it, an act, or anything else that was sealed.
 
-use assize_kernel::{Filed, Graph, Kernel, Story};
+use assize_kernel::{Filed, Story};
+use assize_reason::graph::{Graph, neighbourhood};
 use assize_record::body::{Judgment, Receipt};
 use assize_record::{Verdict, placed};
+use assize_runner::Runner;
 use maud::{Markup, html};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -30,10 +32,11 @@ pub fn routes() -> Vec<Route> {
     vec![Route::view("/entries/{id}", "An entry, with the rest of its action", load, page)]
 }
 
-fn load(kernel: &mut Kernel, call: &ApiCall, _: &Nothing) -> Result<EntryView> {
-    let story = kernel.show(&call.id)?;
-    let undone = story.receipts.first().map(|receipt| kernel.is_undone(receipt.body.action));
-    let graph = story.act.as_ref().map(|_| kernel.neighbourhood(&call.id)).transpose()?;
+fn load(runner: &mut Runner, call: &ApiCall, _: &Nothing) -> Result<EntryView> {
+    let story = runner.kernel().show(&call.id)?;
+    let undone =
+        story.receipts.first().map(|receipt| runner.journal().is_undone(receipt.body.action));
+    let graph = story.act.as_ref().map(|_| neighbourhood(runner.kernel(), &call.id)).transpose()?;
     Ok(EntryView { story, undone: undone.transpose()?.unwrap_or_default(), graph })
 }
 

@@ -1,8 +1,9 @@
 //! The graph, a claim's neighbourhood, and what rests on that claim.
 
-use assize_kernel::{Graph, Impact, Kernel};
+use assize_reason::graph::{Graph, Impact, glance_at_impact, graph_page, neighbourhood};
 use assize_record::act::Bearing;
 use assize_record::{Ground, Standing, text};
+use assize_runner::Runner;
 use maud::{Markup, html};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -38,15 +39,15 @@ pub fn routes() -> Vec<Route> {
     vec![Route::view("/graph", "The newest acts, or a claim's neighbourhood", load, page)]
 }
 
-fn load(kernel: &mut Kernel, _: &ApiCall, focus: &Focus) -> Result<GraphView> {
+fn load(runner: &mut Runner, _: &ApiCall, focus: &Focus) -> Result<GraphView> {
     let Some(claim) = &focus.claim else {
-        let (graph, next) = kernel.graph_page(focus.before)?;
+        let (graph, next) = graph_page(runner.kernel(), focus.before)?;
         return Ok(GraphView { graph, next, impact: None });
     };
     Ok(GraphView {
-        graph: kernel.neighbourhood(claim)?,
+        graph: neighbourhood(runner.kernel(), claim)?,
         next: None,
-        impact: Some(kernel.glance_at_impact(claim)?),
+        impact: Some(glance_at_impact(runner.kernel(), claim)?),
     })
 }
 

@@ -1,21 +1,20 @@
 //! One hold: all that it asks for and would lose, and the answers to it.
 
-use assize_kernel::inbox::{Assented, Docket, Matter, Terms};
-use assize_kernel::relay::is_distant;
-use assize_kernel::{Hold, HoldState, Kernel, Signer, Streams};
+use assize_kernel::{Hold, HoldState, Signer, check_seen, is_distant};
 use assize_mcp::duration;
 use assize_record::Hash;
 use assize_record::memory::Tier;
+use assize_runner::{Cancel, Runner, Streams};
 use maud::{Markup, html};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::inbox::Note;
 use super::{act, encoder, memory};
+use crate::approval::{Assented, HoldSubject, HoldView, Next, Pending, Signatures, Terms};
 use crate::portal::error::{ApiError, Result};
 use crate::portal::html::*;
-use crate::portal::jobs;
-use crate::portal::jobs::{Outcome, Started, Task};
+use crate::portal::jobs::{self, Outcome, Started, Task};
 use crate::portal::route::{ApiCall, Nothing, Reply, Route};
 
 const LIFETIMES: [(&str, &str); 3] = [("1h", "1 hour"), ("12h", "12 hours"), ("7d", "7 days")];
@@ -45,47 +44,53 @@ struct Approved {
 }
 
 pub fn routes() -> Vec<Route> {
-    let load = |kernel: &mut Kernel, call: &ApiCall, _: &Nothing| {
-        Ok(kernel.docket(&call.id, &encoder(kernel))?)
+    let load = |runner: &mut Runner, call: &ApiCall, _: &Nothing| {
+        Ok(HoldView::open(runner, &call.id, &encoder(runner))?)
     };
     let summary = "Approve an action, attest an act, or grant a request about a memory";
     vec![
         Route::view("/holds/{id}", "A hold, and what it would lose now", load, page),
         Route::signed("/holds/{id}/approve", summary, approve),
-        Route::command("/holds/{id}/deny", "Deny a hold", |kernel, call, Note { note }| {
-            kernel.deny(&call.id, &note)?;
+        Route::command("/holds/{id}/deny", "Deny a hold", |runner, call, Note { note }| {
+            runner.kernel_mut().deny(&call.id, &note)?;
             Ok(Reply::new("Denied. The agent is told when it tries again.").page("/"))
         }),
     ]
 }
 
 fn approve(
-    kernel: &mut Kernel,
+    runner: &mut Runner,
     call: &ApiCall,
     signer: &Signer,
     input: Approving,
 ) -> Result<Reply<Approved>> {
-    let (Approving { seen, run, lifetime }, encoder) = (input, encoder(kernel));
+    let (Approving { seen, run, lifetime }, encoder) = (input, encoder(runner));
     let lifetime = lifetime.as_deref().map(duration).transpose().map_err(ApiError::input)?;
-    let reply = match kernel.assent(signer, &call.id, seen, Terms { run, lifetime }, &encoder)? {
-        Assented::Approved if lifetime.is_some() => Reply::new("Granted."),
-        Assented::Approved => Reply::new("Approved. The same action passes once."),
-        Assented::StillWaits => Reply::new("Signed. It still waits for another operator."),
-        Assented::Promoted(tier) => Reply::new(format!("Promoted to {tier}.")),
+    let terms = Terms { run, lifetime };
+    let pending = Pending::open(runner, &call.id, terms, &encoder)?;
+    check_seen(seen, pending.digest()?)?;
+    let reply = match pending.sign(runner, signer, terms)? {
+        Assented::Action(Signatures::Grants(_), Next::Passes) => Reply::new("Granted."),
+        Assented::Action(_, Next::Passes) => Reply::new("Approved. The same action passes once."),
+        Assented::Action(_, Next::StillWaits) => {
+            Reply::new("Signed. It still waits for another operator.")
+        }
+        Assented::Promoted(_, tier) => Reply::new(format!("Promoted to {tier}.")),
         Assented::Forgotten(quotes) => {
             let reply = memory::forgotten(quotes).page("/");
             return Ok(reply.map(|it| Approved { forgotten: Some(it), ..Approved::default() }));
         }
-        Assented::Attested(id) => {
+        Assented::Attested(act) => {
+            let id = act.id;
             let reply = Reply::new("Attested, and committed with your name on it.");
             let attested = Approved { id: Some(id), ..Approved::default() };
             return Ok(reply.page(format!("/entries/{id}")).with(attested));
         }
-        Assented::ToRun(caller, action) => {
-            let subject = kernel.show(&call.id)?.line.summary;
-            let run = move |kernel: &mut Kernel, _: &_| {
+        Assented::Action(_, Next::Run(caller, action)) => {
+            let subject = runner.kernel().show(&call.id)?.line.summary;
+            let run = move |runner: &mut Runner, _: &_| {
                 let streams = Streams { echo: false, stdin: false };
-                Ok(Outcome::Ran(kernel.run(&caller, action.into(), streams)?.0))
+                Ok(Outcome::Ran(runner.run(&caller, action.into(), streams, &Cancel::default())?.0))
             };
             let reply = jobs::start(call, Reply::new("Approved."), (Task::Run, &subject), run);
             return Ok(reply.map(|it| Approved { started: Some(it), ..Approved::default() }));
@@ -104,45 +109,45 @@ pub fn state(state: HoldState) -> Markup {
 }
 
 /// A hold as the inbox lists it.
-pub fn card(docket: &Docket) -> Markup {
-    let Some(hold) = &docket.hold else { return Markup::default() };
+pub fn card(view: &HoldView) -> Markup {
+    let Some(hold) = &view.hold else { return Markup::default() };
     let whole = format!("/holds/{}", hold.id);
     html! {
         article.card.hold id={ "hold-" (hold.id.short()) } data-whole=(whole) {
             div.spread { (byline(hold)) a href=(whole) { "Details" } }
-            (asked(hold, docket.matter.as_ref()))
+            (asked(hold, view.matter.as_ref()))
             div.answers {
-                @if docket.seen.is_none() { a.button.primary href=(whole) { "Read it" } }
-                (answers(docket))
+                @if view.seen.is_none() { a.button.primary href=(whole) { "Read it" } }
+                (answers(view))
             }
         }
     }
 }
 
-fn page(docket: &Docket, _: &Nothing) -> Page {
-    let title = match docket.matter {
-        Some(Matter::Action { .. }) => "An action is held",
-        Some(Matter::Act { .. }) => "An act needs a person",
-        Some(Matter::Memory { .. }) => "A request about a memory",
+fn page(view: &HoldView, _: &Nothing) -> Page {
+    let title = match view.matter {
+        Some(HoldSubject::Action { .. }) => "An action is held",
+        Some(HoldSubject::Act { .. }) => "An act needs a person",
+        Some(HoldSubject::Memory { .. }) => "A request about a memory",
         None => "Nothing to approve",
     };
     let body = html! {
-        @if let Some(obstacle) = &docket.obstacle { p.notice.warn.sentence role="status" { (prose(obstacle)) } }
-        @if let Some(hold) = &docket.hold {
+        @if let Some(obstacle) = &view.obstacle { p.notice.warn.sentence role="status" { (prose(obstacle)) } }
+        @if let Some(hold) = &view.hold {
             article.card.hold data-whole={ "/holds/" (hold.id) } {
                 div.spread { (byline(hold)) (state(hold.state)) }
-                (asked(hold, docket.matter.as_ref()))
-                @match &docket.matter {
-                    Some(Matter::Action { diff: lost, .. }) if !lost.is_empty() => { h3 { "What is there now, and in no commit" } (diff(lost)) }
-                    Some(Matter::Act { reasoning, signals, .. }) => (act::reasoning(reasoning, signals, None)),
+                (asked(hold, view.matter.as_ref()))
+                @match &view.matter {
+                    Some(HoldSubject::Action { diff: lost, .. }) if !lost.is_empty() => { h3 { "What is there now, and in no commit" } (diff(lost)) }
+                    Some(HoldSubject::Act { reasoning, signals, .. }) => (act::reasoning(reasoning, signals, None)),
                     _ => {}
                 }
-                div.answers { (answers(docket)) }
+                div.answers { (answers(view)) }
             }
-            (grant(docket))
+            (grant(view))
         }
     };
-    let tools = html! { a.button href={ "/entries/" (docket.id) } { "See its record" } };
+    let tools = html! { a.button href={ "/entries/" (view.id) } { "See its record" } };
     Page { tools, section: Some("/"), ..Page::new(title, body) }
 }
 
@@ -157,11 +162,11 @@ fn byline(hold: &Hold) -> Markup {
     }
 }
 
-fn asked(hold: &Hold, matter: Option<&Matter>) -> Markup {
+fn asked(hold: &Hold, matter: Option<&HoldSubject>) -> Markup {
     html! {
         @if !hold.purpose.is_empty() { p.purpose { span.meta { "Stated purpose" } " " (line(&hold.purpose)) } }
         @match matter {
-            Some(Matter::Action { action: exact, grounds, redefinitions, .. }) => {
+            Some(HoldSubject::Action { action: exact, grounds, redefinitions, .. }) => {
                 (action(exact))
                 (reasons(&hold.reasons))
                 @for change in redefinitions {
@@ -170,11 +175,11 @@ fn asked(hold: &Hold, matter: Option<&Matter>) -> Markup {
                 @if hold.reasons.is_empty() { p { "Nothing is at stake any more." } }
                 @for ground in grounds { p.meta { span { "It rests on " (claim(&ground.id)) " " (standing(ground.standing, ground.undermined)) } } }
             }
-            Some(Matter::Act { branch, reasoning, .. }) => div data-shown {
+            Some(HoldSubject::Act { branch, reasoning, .. }) => div data-shown {
                 h3 { (line(&reasoning.framing.logic.question)) }
                 p { "It is held because " (branch.describe()) ". If you attest it, your name is sealed on it." }
             },
-            Some(Matter::Memory { promote_to, memory: kept }) => div data-shown {
+            Some(HoldSubject::Memory { promote_to, memory: kept }) => div data-shown {
                 h3 { @match promote_to { Some(tier) => { "Promote this memory to " (tier) ", " (memory::reach(*tier)) } None => "Forget this memory, for good", } }
                 p.said { (block(&kept.now.content)) }
                 @if *promote_to == Some(Tier::L6) { p.meta { "Canon is served in every project, and never goes stale." } }
@@ -186,24 +191,24 @@ fn asked(hold: &Hold, matter: Option<&Matter>) -> Markup {
     }
 }
 
-fn answers(docket: &Docket) -> Markup {
-    let (label, title) = match docket.matter {
-        Some(Matter::Act { .. }) => ("Attest", "Attest this act"),
-        Some(Matter::Memory { .. }) => ("Approve", "Approve this request"),
+fn answers(view: &HoldView) -> Markup {
+    let (label, title) = match view.matter {
+        Some(HoldSubject::Act { .. }) => ("Attest", "Attest this act"),
+        Some(HoldSubject::Memory { .. }) => ("Approve", "Approve this request"),
         _ => ("Approve", "Approve this action, once"),
     };
-    let is_here = docket.hold.as_ref().is_some_and(|hold| !is_distant(hold.cwd.as_ref()));
-    let runs = is_here && matches!(docket.matter, Some(Matter::Action { .. }));
+    let is_here = view.hold.as_ref().is_some_and(|hold| !is_distant(hold.cwd.as_ref()));
+    let runs = is_here && matches!(view.matter, Some(HoldSubject::Action { .. }));
     html! {
-        @if let Some(seen) = docket.seen {
-            form.buttons method="post" action={ "/api/holds/" (docket.id) "/approve" } data-sign=(title) {
+        @if let Some(seen) = view.seen {
+            form.buttons method="post" action={ "/api/holds/" (view.id) "/approve" } data-sign=(title) {
                 (hidden("seen", seen))
                 button.primary { (label) }
                 @if runs { button name="run" value="true" data-json data-sign="Approve this action, and run it now" { "Approve and run" } }
             }
         }
-        @if docket.state() != Some(HoldState::Denied) {
-            form.joined method="post" action={ "/api/holds/" (docket.id) "/deny" } {
+        @if view.state() != Some(HoldState::Denied) {
+            form.joined method="post" action={ "/api/holds/" (view.id) "/deny" } {
                 input name="note" placeholder="A note for the agent" aria-label="A note for the agent" autocomplete="off";
                 button.danger { "Deny" }
             }
@@ -211,20 +216,21 @@ fn answers(docket: &Docket) -> Markup {
     }
 }
 
-fn grant(docket: &Docket) -> Markup {
-    let (Some(Matter::Action { grantable, .. }), Some(seen)) = (&docket.matter, docket.seen) else {
+fn grant(view: &HoldView) -> Markup {
+    let (Some(HoldSubject::Action { grantable, .. }), Some(seen)) = (&view.matter, view.seen)
+    else {
         return Markup::default();
     };
     html! {
         @if !grantable.is_empty() {
-            article.card data-whole={ "/holds/" (docket.id) } {
+            article.card data-whole={ "/holds/" (view.id) } {
                 h3 { "Or allow it for a while" }
                 ul.plain data-shown {
                     @for (rule, target) in grantable {
                         li { "Rule " code { (rule) } " will hold no action on " code.exact { (line(target)) } " in this workspace." }
                     }
                 }
-                form.joined method="post" action={ "/api/holds/" (docket.id) "/approve" } data-sign="Sign a grant for each of these" {
+                form.joined method="post" action={ "/api/holds/" (view.id) "/approve" } data-sign="Sign a grant for each of these" {
                     (hidden("seen", seen))
                     select name="for" aria-label="For how long" { @for (value, label) in LIFETIMES { option value=(value) { "For " (label) } } }
                     button { "Grant" }

@@ -1,17 +1,18 @@
 //! The inbox: what waits, what needs a look, and what was done. Also the stop switch.
 
-use assize_kernel::inbox::{Inbox, Stint, Work};
-use assize_kernel::relay::is_distant;
-use assize_kernel::report::{Letter, Mail};
-use assize_kernel::{Fall, Filed, Kernel, Signer};
+use assize_audit::agent_reports::{Letter, Mail, mark_mail_read, operator_mail};
+use assize_kernel::{Filed, Signer, is_distant};
+use assize_reason::graph::Fall;
 use assize_record::Timestamp;
 use assize_record::body::Notice;
+use assize_runner::Runner;
 use jiff::SignedDuration;
 use maud::{Markup, html};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{graph, hold};
+use crate::inbox::{Inbox, Stint, Work, inbox};
 use crate::portal::error::{ApiError, Result};
 use crate::portal::html::*;
 use crate::portal::route::{ApiCall, Nothing, Reply, Route};
@@ -59,47 +60,48 @@ struct Pulse {
 }
 
 pub fn routes() -> Vec<Route> {
-    let pulse =
-        |kernel: &mut Kernel, _: &ApiCall, _: &Nothing| Ok(Pulse { entries: kernel.size()? });
+    let pulse = |runner: &mut Runner, _: &ApiCall, _: &Nothing| {
+        Ok(Pulse { entries: runner.journal().size()? })
+    };
     vec![
         Route::view("/", "What waits, and what was done", load, page),
         Route::data("/pulse", "The size of the ledger, to tell whether anything is new", pulse),
-        Route::command("/stop", "Stop all work", |kernel, _, Note { note }| {
-            kernel.stop(&note)?;
+        Route::command("/stop", "Stop all work", |runner, _, Note { note }| {
+            runner.kernel_mut().stop(&note)?;
             Ok(Reply::new("Stopped. Every new action is refused.").page("/"))
         }),
         Route::signed("/resume", "Lift the stop and the alarms", resume),
-        Route::command("/grants/{id}/revoke", "End a grant", |kernel, call, Nothing {}| {
-            kernel.revoke(&call.id)?;
+        Route::command("/grants/{id}/revoke", "End a grant", |runner, call, Nothing {}| {
+            runner.kernel_mut().revoke(&call.id)?;
             Ok(Reply::new("The grant is revoked."))
         }),
         Route::command(
             "/reports/{id}/read",
             "Mark a message, and all before it, as read",
-            |kernel, call, Nothing {}| {
-                kernel.mark_mail_read(&call.id)?;
+            |runner, call, Nothing {}| {
+                mark_mail_read(runner.kernel_mut(), &call.id)?;
                 Ok(Reply::new("Marked as read."))
             },
         ),
     ]
 }
 
-fn load(kernel: &mut Kernel, _: &ApiCall, period: &Period) -> Result<InboxView> {
+fn load(runner: &mut Runner, _: &ApiCall, period: &Period) -> Result<InboxView> {
     let hours = SignedDuration::from_hours(period.hours.unwrap_or(USUAL_HOURS).into());
     let since = Timestamp::now().checked_sub(hours).map_err(ApiError::input)?;
     Ok(InboxView {
-        reports: kernel.operator_mail(false)?,
-        inbox: kernel.inbox(since, period.before)?,
+        reports: operator_mail(runner.kernel_mut(), false)?,
+        inbox: inbox(runner.kernel(), since, period.before)?,
     })
 }
 
 fn resume(
-    kernel: &mut Kernel,
+    runner: &mut Runner,
     _: &ApiCall,
     signer: &Signer,
     Resuming { seen }: Resuming,
 ) -> Result<Reply> {
-    kernel.resume_from(signer, seen)?;
+    runner.kernel_mut().resume(signer, Some(seen))?;
     Ok(Reply::new("Work goes on."))
 }
 
@@ -114,7 +116,7 @@ fn page(InboxView { inbox, reports }: &InboxView, period: &Period) -> Page {
         (figures(inbox, to_look_at))
         section #waiting {
             h2 { "Waiting for you" }
-            @for docket in &inbox.waiting { (hold::card(docket)) }
+            @for view in &inbox.waiting { (hold::card(view)) }
             @if inbox.waiting.is_empty() {
                 (empty(if inbox.next.is_some() { "Nothing waits among the latest holds" } else { "Nothing waits for you" },
                     html! { "What would destroy something appears here as soon as an agent proposes it." }))
@@ -291,7 +293,7 @@ fn standing_answers(Inbox { answered, grants, .. }: &Inbox) -> Markup {
                             form method="post" action={ "/api/grants/" (grant.id) "/revoke" } { button { "Revoke" } }
                         }
                     }
-                    @for held in answered.iter().filter_map(|docket| docket.hold.as_ref()) {
+                    @for held in answered.iter().filter_map(|view| view.hold.as_ref()) {
                         li.spread {
                             a.headline.grow.mono href={ "/holds/" (held.id) } { (line(&held.summary)) }
                             (hold::state(held.state))

@@ -1,8 +1,11 @@
 //! What agents remember, with promote and forget.
 
-use assize_kernel::{Kept, Kernel, Life, Quote, Signer, timeline};
+use assize_kernel::{Life, Signer};
+use assize_reason::erase::Quote;
+use assize_reason::memory::{StoredMemory, memories, promote_memory};
 use assize_record::Hash;
 use assize_record::memory::Tier;
+use assize_runner::Runner;
 use maud::{Markup, html};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -44,8 +47,8 @@ struct Forgetting {
 }
 
 pub fn routes() -> Vec<Route> {
-    let load = |kernel: &mut Kernel, _: &ApiCall, search: &Search| {
-        Ok(kernel.memories(search.text.as_deref().unwrap_or_default(), search.before)?)
+    let load = |runner: &mut Runner, _: &ApiCall, search: &Search| {
+        Ok(memories(runner.kernel(), search.text.as_deref().unwrap_or_default(), search.before)?)
     };
     vec![
         Route::view("/memories", "The memories that are served", load, page),
@@ -55,22 +58,22 @@ pub fn routes() -> Vec<Route> {
 }
 
 fn promote(
-    kernel: &mut Kernel,
+    runner: &mut Runner,
     call: &ApiCall,
     signer: &Signer,
     input: Promoting,
 ) -> Result<Reply> {
-    kernel.promote_memory(signer, &call.id, input.seen, input.tier)?;
+    promote_memory(runner.kernel_mut(), signer, &call.id, input.seen, input.tier)?;
     Ok(Reply::new(format!("Promoted to {}.", input.tier)))
 }
 
 fn forget(
-    kernel: &mut Kernel,
+    runner: &mut Runner,
     call: &ApiCall,
     signer: &Signer,
     input: Forgetting,
 ) -> Result<Reply<Forgotten>> {
-    Ok(forgotten(kernel.forget(signer, &call.id, input.seen)?))
+    Ok(forgotten(assize_reason::erase::forget(runner.kernel_mut(), signer, &call.id, input.seen)?))
 }
 
 pub fn forgotten(quotes: Vec<Quote>) -> Reply<Forgotten> {
@@ -83,7 +86,7 @@ pub fn forgotten(quotes: Vec<Quote>) -> Reply<Forgotten> {
     Reply::new(message).with(Forgotten { quotes })
 }
 
-fn page(memories: &timeline::Page<Kept>, search: &Search) -> Page {
+fn page(memories: &assize_kernel::Page<StoredMemory>, search: &Search) -> Page {
     let body = html! {
         form.filters.joined action="/memories" role="search" {
             input type="search" name="text" value=[&search.text] placeholder="Words in a memory" aria-label="Text";
@@ -112,7 +115,9 @@ pub fn reach(tier: Tier) -> &'static str {
     }
 }
 
-fn memory(Kept { now, revision, workspace: place, private, can_rise_to }: &Kept) -> Markup {
+fn memory(
+    StoredMemory { now, revision, workspace: place, private, can_rise_to }: &StoredMemory,
+) -> Markup {
     let path = format!("/api/memories/{}", now.memory_id);
     html! {
         article.card {

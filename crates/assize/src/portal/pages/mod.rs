@@ -17,7 +17,8 @@ pub mod verify;
 
 use std::rc::Rc;
 
-use assize_kernel::{Kernel, LazyEncoder};
+use assize_reason::encoder::LazyEncoder;
+use assize_runner::Runner;
 
 use super::route::Route;
 
@@ -40,6 +41,6 @@ pub fn routes() -> Vec<Route> {
 }
 
 /// The encoder, with nobody to tell of its progress.
-fn encoder(kernel: &Kernel) -> LazyEncoder {
-    kernel.encoder(Rc::new(|_| ()))
+fn encoder(runner: &Runner) -> LazyEncoder {
+    LazyEncoder::of(runner.machine(), Rc::new(|_| ()))
 }

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use assize_kernel::{Argument, Graph};
+use assize_reason::graph::{Argument, Graph};
 use assize_record::{Ground, Hash, text};
 use maud::{Markup, html};
 

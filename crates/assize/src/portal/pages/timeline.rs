@@ -1,8 +1,8 @@
 //! The timeline, and the refusal log, which is one of its filters.
 
-use assize_kernel::Kernel;
-use assize_kernel::timeline::{self, Lately, Moment, Sieve};
+use assize_audit::timeline::{Lately, Moment, Sieve, seen_lately, timeline};
 use assize_record::{Timestamp, Verdict};
+use assize_runner::Runner;
 use jiff::tz::TimeZone;
 use maud::{Markup, html};
 use schemars::JsonSchema;
@@ -49,7 +49,7 @@ struct Filter {
 #[derive(Serialize, JsonSchema)]
 struct TimelineView {
     #[serde(flatten)]
-    page: timeline::Page<Moment>,
+    page: assize_kernel::Page<Moment>,
     lately: Lately,
 }
 
@@ -62,10 +62,10 @@ pub fn routes() -> Vec<Route> {
     )]
 }
 
-fn load(kernel: &mut Kernel, _: &ApiCall, filter: &Filter) -> Result<TimelineView> {
+fn load(runner: &mut Runner, _: &ApiCall, filter: &Filter) -> Result<TimelineView> {
     let Filter { verdict, changed, refused, attested, before, .. } = *filter;
     let given = |text: &Option<String>| text.as_deref().map(|text| text.trim().to_owned());
-    let lately = kernel.lately()?;
+    let lately = seen_lately(runner.kernel())?;
     let sieve = Sieve {
         agent: given(&filter.agent),
         workspace: given(&filter.workspace).map(|name| place(&name, &lately)).transpose()?,
@@ -80,7 +80,7 @@ fn load(kernel: &mut Kernel, _: &ApiCall, filter: &Filter) -> Result<TimelineVie
         changed,
         before,
     };
-    Ok(TimelineView { page: kernel.timeline(&sieve)?, lately })
+    Ok(TimelineView { page: timeline(runner.kernel(), &sieve)?, lately })
 }
 
 /// The path of a workspace. Pages show only its last name, so that is what people type.

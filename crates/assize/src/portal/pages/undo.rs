@@ -1,9 +1,9 @@
 //! The net changes of a session or an action, and taking them back.
 
-use assize_kernel::inbox::Undoable;
-use assize_kernel::{Filed, Kernel, UndoPlan};
+use assize_kernel::Filed;
 use assize_record::body::Receipt;
 use assize_record::{Hash, text};
+use assize_runner::{Runner, UndoPlan, Undoable};
 use maud::html;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -59,8 +59,8 @@ enum Undone {
 }
 
 pub fn routes() -> Vec<Route> {
-    let load = |kernel: &mut Kernel, _: &ApiCall, which: &Which| {
-        Ok(NetDiff { diff: kernel.diff_of(which.one()?)? })
+    let load = |runner: &mut Runner, _: &ApiCall, which: &Which| {
+        Ok(NetDiff { diff: runner.diff_of(which.one()?)? })
     };
     vec![
         Route::view("/changes", "The net diff of an action or a session", load, page),
@@ -79,13 +79,13 @@ impl Which {
 }
 
 fn take_back(
-    kernel: &mut Kernel,
+    runner: &mut Runner,
     call: &ApiCall,
     Undoing { action, session, seen }: Undoing,
 ) -> Result<Reply<Undone>> {
     let which = Which { action, session };
     let Some(seen) = seen else {
-        let (plan, seen) = kernel.propose_undo(which.one()?)?;
+        let (plan, seen) = runner.propose_undo(which.one()?)?;
         let question = format!("Undo {}?", count(plan.actions.len(), "action"));
         return Ok(Reply::new(question).with(Undone::Planned {
             confirm: account(&plan),
@@ -93,7 +93,7 @@ fn take_back(
             seen,
         }));
     };
-    let (plan, receipts) = kernel.undo_as(&call.visit.operator, which.one()?, seen)?;
+    let (plan, receipts) = runner.undo_as(&call.visit.operator, which.one()?, seen)?;
     let outcome = render::undo_outcome(&plan);
     let page = receipts.last().map_or("/".into(), |receipt| format!("/entries/{}", receipt.id));
     let reply = Reply::new(format!("{outcome} This too can be undone.")).page(page);

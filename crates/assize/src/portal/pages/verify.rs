@@ -2,8 +2,9 @@
 
 use std::io::{self, BufWriter, Write};
 
-use assize_kernel::relay::Head;
-use assize_kernel::{Audit, Kernel, Source};
+use assize_audit::replay::{Audit, AuditInput};
+use assize_kernel::Head;
+use assize_runner::Runner;
 use axum::body::Body;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
@@ -15,8 +16,7 @@ use tokio::sync::mpsc;
 
 use crate::portal::error::Result;
 use crate::portal::html::*;
-use crate::portal::jobs;
-use crate::portal::jobs::{Outcome, Started, Task};
+use crate::portal::jobs::{self, Outcome, Started, Task};
 use crate::portal::route::{ApiCall, Kind, Nothing, Reply, Route};
 
 /// Verdicts that a page lists, of those that came out otherwise.
@@ -44,7 +44,7 @@ pub fn routes() -> Vec<Route> {
         Route::view(
             "/verify",
             "The signed head of the ledger",
-            |kernel, _, _| Ok(kernel.head()?),
+            |runner, _, _| Ok(runner.api.head()?),
             page,
         ),
         Route::command("/verify", "Check every hash and signature", check),
@@ -52,14 +52,14 @@ pub fn routes() -> Vec<Route> {
     ]
 }
 
-fn check(_: &mut Kernel, call: &ApiCall, Checking { replay }: Checking) -> Result<Reply<Started>> {
+fn check(_: &mut Runner, call: &ApiCall, Checking { replay }: Checking) -> Result<Reply<Started>> {
     jobs::check_room(call)?;
     Ok(jobs::start(
         call,
         Reply::new("The check has begun."),
         (Task::Verify, "the ledger"),
-        move |kernel, encoder| {
-            let record = Source::Store(kernel.ledger());
+        move |runner, encoder| {
+            let record = AuditInput::Store(runner.kernel());
             Ok(Outcome::Verified(if replay {
                 record.replay(None, encoder)
             } else {
@@ -73,8 +73,8 @@ async fn export(call: ApiCall) -> Response {
     let (sender, mut chunks) = mpsc::channel(4);
     tokio::spawn(async move {
         let mut out = BufWriter::with_capacity(CHUNK_BYTES, Download(sender.clone()));
-        let written = call.kernel(move |kernel, _| {
-            let exported = kernel.ledger().export(&mut out).map_err(io::Error::other);
+        let written = call.runner(move |runner, _| {
+            let exported = runner.kernel().ledger().export(&mut out).map_err(io::Error::other);
             Ok(exported.and_then(|()| out.flush()))
         });
         // An error breaks the transfer off, so that a part cannot pass for the whole.

@@ -1,0 +1,8 @@
+//! What the record shows: its replay, its witnesses, and the reports that people and agents read.
+
+pub mod agent_reports;
+pub mod audit_report;
+pub mod replay;
+pub mod status;
+pub mod timeline;
+pub mod witness;

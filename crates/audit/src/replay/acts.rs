@@ -1,0 +1,126 @@
+//! Checks the acts in a record: their seals, their order and, in a replay, the gate's verdict.
+
+use std::collections::{HashMap, HashSet};
+
+use assize_gate::{ActCase, ActRuling, Constitution};
+use assize_kernel::Filed;
+use assize_ledger::{Sealed, Texts};
+use assize_reason::encoder::LazyEncoder;
+use assize_record::Hash;
+use assize_record::act::*;
+use assize_record::body::Statement;
+use assize_record::error::{Error, Result};
+
+/// What is remembered of turns while going through a record.
+#[derive(Default)]
+pub(crate) struct ActAuditor {
+    /// Each turn's agent and commitment, and that of its retrieval.
+    turns: HashMap<Hash, (Framed, Option<Hash>)>,
+    last: HashMap<String, Hash>,
+    /// The agents whose last act was withheld, so that what the next one follows is not known.
+    unseen: HashSet<String>,
+    /// Each claim, and its author.
+    claims: HashMap<String, String>,
+    pub attestations: HashMap<Hash, Statement<Attestation>>,
+}
+
+impl ActAuditor {
+    /// Passes over an act that was sealed only as a hash. No act in clear can cite it.
+    pub fn pass_over(&mut self, chain: &str) {
+        self.unseen.extend(chain.strip_prefix("agent:").map(Into::into));
+    }
+
+    /// Takes the next entry. Returns it if it is an act, whose seal and history are then sound.
+    pub fn take(&mut self, sealed: &Sealed) -> Result<Option<Filed<Act>>> {
+        if let Some(framed) = Filed::<Framed>::if_kind(sealed)? {
+            self.turns.insert(framed.id, (framed.body, None));
+        }
+        if let Some(Filed { body, .. }) = Filed::<Retrieved>::if_kind(sealed)?
+            && let Some((_, retrieved)) = self.turns.get_mut(&body.turn)
+        {
+            *retrieved = Some(body.commitment);
+        }
+        let Some(filed) = Filed::<Act>::if_kind(sealed)? else { return Ok(None) };
+        let act = &filed.body;
+        let fault = |fault: &str| Error::Refused(fault.into());
+        let (framed, retrieved) = self
+            .turns
+            .remove(&act.turn)
+            .ok_or_else(|| fault("its turn was never opened, or is used twice"))?;
+        let attested = act.attested.as_ref().is_none_or(|attested| {
+            self.attestations.remove(&attested.entry).is_some_and(
+                |Statement { operator, time, says, .. }| {
+                    (operator, time, says.branch, says.der_hash)
+                        == (
+                            attested.operator.clone(),
+                            attested.time,
+                            attested.branch,
+                            act.seal.der_hash,
+                        )
+                },
+            )
+        });
+        let (last, unseen) =
+            (self.last.insert(act.agent.clone(), filed.id), self.unseen.remove(&act.agent));
+        let checks = [
+            (act.seal == act.expected_seal()?, "its seal does not follow from its fields"),
+            (
+                framed.agent == act.agent
+                    && framed.commitment == commitment(act.salt, &act.reasoning.framing)?,
+                "its framing is not the one that was committed to",
+            ),
+            (
+                retrieved == Some(act.seal.retrieval_proof),
+                "its signals are not the ones that were retrieved",
+            ),
+            (unseen || last == act.previous, "it does not follow its agent's last act"),
+            (
+                act.reasoning.completion.cited().all(|claim| self.claims.contains_key(claim)),
+                "it cites a claim that was not sealed before it",
+            ),
+            (
+                act.grounds
+                    .iter()
+                    .all(|ground| self.claims.get(&ground.id) == Some(&ground.author)),
+                "it gives a claim another author",
+            ),
+            (attested, "nobody signed its attestation"),
+        ];
+        if let Some((_, failed)) = checks.iter().find(|(passed, _)| !passed) {
+            return Err(fault(failed));
+        }
+        let findings = act.reasoning.completion.findings.iter();
+        let claims = findings.map(|finding| format!("{}#{}", filed.id, finding.sub_question));
+        self.claims.extend(claims.map(|claim| (claim, act.agent.clone())));
+        Ok(Some(filed))
+    }
+
+    /// Judges an act again, with its coherence computed anew. None where some of its evidence has
+    /// been erased, or another encoder measured it.
+    pub fn replay(
+        &self,
+        act: &Act,
+        texts: &Texts,
+        constitution: &Constitution,
+        encoder: &LazyEncoder,
+    ) -> Result<Option<ActRuling>> {
+        let Reasoning { framing, signals, completion } = &act.reasoning;
+        let signals = signals
+            .iter()
+            .map(|cited| Some(cited.with_text(texts.get(&cited.attachment())?.clone())));
+        let signals =
+            signals.collect::<Option<Vec<Signal>>>().filter(|_| act.encoder == assize_encoder::ID);
+        let Some(signals) = &signals else { return Ok(None) };
+        let (coherence, attested) =
+            (encoder.coherence(framing, act.model.as_deref())?, act.attested.is_some());
+        Ok(Some(constitution.judge_act(&ActCase {
+            framing,
+            completion,
+            signals,
+            agent: &act.agent,
+            claims: &act.grounds,
+            coherence,
+            attested,
+        })))
+    }
+}

@@ -1,0 +1,158 @@
+//! The morning after: what happened in a workspace, and what waits.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
+
+use assize_kernel::{Filed, Hold, HoldState, Question, Tag};
+use assize_reason::graph::fall_notices;
+use assize_record::body::{Judgment, Notice, Receipt, Stop};
+use assize_record::error::Result;
+use assize_record::{Change, ChangeKind, Timestamp, Verdict};
+use assize_runner::{Named, Runner};
+use serde::Serialize;
+
+use crate::agent_reports::{Mail, operator_mail};
+use crate::witness::dispute_notices;
+
+/// A summing-up of one workspace.
+#[derive(Clone, Debug, Serialize)]
+pub struct Status {
+    /// The workspace.
+    pub workspace: String,
+    /// From when.
+    pub since: Timestamp,
+    /// The stop that is in force.
+    pub stop: Option<Filed<Stop>>,
+    /// The notice that holds changes here.
+    pub alarm: Option<Filed<Notice>>,
+    /// The sessions, in the order in which they began.
+    pub sessions: Vec<SessionSummary>,
+    /// The net changes of them all.
+    pub changes: Vec<Change>,
+    /// Whether some receipt had more changes than it lists.
+    pub more_changes: bool,
+    /// The actions that have not ended.
+    pub running: Vec<Named>,
+    /// What the operator must know.
+    pub notices: Vec<Filed<Notice>>,
+    /// The holds that wait for a person, in any workspace.
+    pub holds: Vec<Hold>,
+    /// The decisions and blocks that agents have reported, in any workspace, and nobody has read.
+    pub reports: Mail,
+}
+
+/// What one session did.
+#[derive(Clone, Debug, Serialize)]
+pub struct SessionSummary {
+    /// Its id.
+    pub id: String,
+    /// Its agent.
+    pub agent: String,
+    /// Its purpose.
+    pub purpose: String,
+    /// Its first action, in short.
+    pub first: String,
+    /// When it last proposed something.
+    pub last: Timestamp,
+    /// Its verdicts, by kind.
+    pub verdicts: BTreeMap<Verdict, u64>,
+    /// How many paths and refs it left changed.
+    pub changed: usize,
+}
+
+/// Sums up the workspace at `cwd`.
+pub fn status(runner: &mut Runner, cwd: &Path, since: Timestamp) -> Result<Status> {
+    let workspace = runner.workspace_with_history(cwd)?;
+    let store = runner.store()?;
+    let running = runner.close_abandoned(&store, &workspace, None, |_| false)?;
+    // Mail is the operator's, who reads it where the ledger is.
+    let (reports, falls) = match runner.api.client() {
+        Some(client) => {
+            (Default::default(), client.ask(&Question::Falls(workspace.clone(), since))?)
+        }
+        None => (
+            operator_mail(runner.kernel_mut(), false)?,
+            fall_notices(runner.kernel(), &workspace, since)?,
+        ),
+    };
+    let (journal, here) = (runner.journal(), Tag::Workspace(&workspace));
+
+    let receipts = journal.since::<Receipt>(Tag::Changes(&workspace), since)?;
+    let mut receipts: Vec<&Receipt> = receipts.iter().rev().map(|entry| &entry.body).collect();
+    receipts.sort_by_key(|receipt| receipt.from);
+    let mut by_session = HashMap::<&str, Vec<&Receipt>>::new();
+    for receipt in &receipts {
+        by_session.entry(&receipt.session).or_default().push(receipt);
+    }
+    let mut sessions = BTreeMap::new();
+    for Filed { seq, time, body, .. } in journal.since::<Judgment>(here, since)?.into_iter().rev() {
+        // A check at the command line is a session of its own, and did nothing.
+        if body.verdict == Verdict::Seal && body.expires.is_none() {
+            continue;
+        }
+        let (_, session) = sessions.entry(body.case.session.clone()).or_insert_with_key(|id| {
+            let changed = by_session.get(id.as_str()).map_or(0, |own| net(own).len());
+            let Judgment { summary: first, purpose, case, .. } = body.clone();
+            let (id, agent, verdicts) = (id.clone(), case.agent, BTreeMap::new());
+            (seq, SessionSummary { id, agent, purpose, first, last: time, verdicts, changed })
+        });
+        session.last = time;
+        *session.verdicts.entry(body.verdict).or_default() += 1;
+    }
+    let sessions: BTreeMap<u64, SessionSummary> = sessions.into_values().collect();
+    let mut holds = runner.api.holds()?;
+    holds.retain(|hold| hold.state == HoldState::Waiting);
+    Ok(Status {
+        since,
+        stop: journal.stop()?,
+        alarm: journal.alarm(&workspace)?,
+        sessions: sessions.into_values().collect(),
+        changes: net_changes(&store, &receipts),
+        more_changes: receipts.iter().any(|receipt| receipt.changed > receipt.changes.len() as u64),
+        running: running
+            .into_iter()
+            .map(|start| Named { id: start.action(), summary: start.body.summary })
+            .collect(),
+        notices: [
+            dispute_notices(runner.kernel(), &workspace)?,
+            journal.since(here, since)?,
+            falls,
+        ]
+        .concat(),
+        holds,
+        reports,
+        workspace,
+    })
+}
+
+/// Leaves out a file that was edited and then put back, which the receipts alone do not show.
+fn net_changes(store: &assize_snapshot::Store, receipts: &[&Receipt]) -> Vec<Change> {
+    let mut changes = net(receipts);
+    let ends = |receipt: Option<&&Receipt>| receipt.and_then(|receipt| receipt.snapshots);
+    if let (Some([before, _]), Some([_, after])) = (ends(receipts.first()), ends(receipts.last()))
+        && let Ok(differences) = store.changes(assize_snapshot::Window { before, after })
+    {
+        let differing: HashSet<&str> = differences.iter().map(|d| d.name.as_str()).collect();
+        changes.retain(|change| {
+            change.path.starts_with('/') || differing.contains(change.path.as_str())
+        });
+    }
+    changes
+}
+
+/// The changes of several receipts, oldest first, as one.
+fn net(receipts: &[&Receipt]) -> Vec<Change> {
+    let mut net = BTreeMap::<&str, Change>::new();
+    for change in receipts.iter().flat_map(|receipt| &receipt.changes) {
+        let earlier = net.remove(change.path.as_str());
+        let kind = match (earlier.as_ref().map(|earlier| earlier.kind), change.kind) {
+            (Some(ChangeKind::Created), ChangeKind::Deleted) => continue,
+            (Some(ChangeKind::Created), _) => ChangeKind::Created,
+            (Some(ChangeKind::Deleted), ChangeKind::Created) => ChangeKind::Modified,
+            (_, kind) => kind,
+        };
+        let foreseen = change.foreseen && earlier.is_none_or(|earlier| earlier.foreseen);
+        net.insert(&change.path, Change { path: change.path.clone(), kind, foreseen });
+    }
+    net.into_values().collect()
+}

@@ -1,0 +1,191 @@
+//! The facts about a proposal that lie in the ledger: stops, failures, its hold, grants.
+
+use assize_gate::{Constitution, Limits};
+use assize_ledger::Sealed;
+use assize_record::body::*;
+use assize_record::error::{Error, Result};
+use assize_record::{Case, Ending, Executor, Ground, Hash, Verdict, Veto, drift};
+
+use crate::holds::Stakes;
+use crate::journal::{Filed, Journal, Tag, is_alarm, offset};
+
+/// The key of one agent's exact action in one folder, whatever the session.
+pub fn proposal_key(case: &Case) -> Hash {
+    Hash::of_parts(&[&case.action.0, &Hash::of(&case.agent).0, case.folder().as_bytes()])
+}
+
+/// The key of a proposal's hold. The same command for another branch or cluster is another hold,
+/// so that the id of a hold never comes to mean something else.
+pub(crate) fn hold_key(case: &Case) -> Hash {
+    drift::addressed(case).fold(proposal_key(case), |key, seen| {
+        let settings = serde_json::json!(seen.facts.destination.settings).to_string();
+        Hash::of_parts(&[&key.0, settings.as_bytes()])
+    })
+}
+
+impl Journal<'_> {
+    /// Adds to `case` all that the ledger knows. Returns the proposal's hold, if it has one.
+    pub fn complete(self, case: &mut Case, limits: &Limits) -> Result<Option<Hash>> {
+        self.add_circumstances(case, limits)?;
+        let (key, mut own) = (hold_key(case), None);
+        if let Some(sealed) = self.last_sealed::<Judgment>(Tag::Hold(key))? {
+            match self.typed::<Judgment>(&sealed)? {
+                Some(hold) => own = self.is_live(&hold, limits)?.then_some(hold),
+                None => case.veto = self.withheld_veto(&sealed, limits)?,
+            }
+        }
+        let hold = match &own {
+            Some(hold) => Some(hold.clone()),
+            None if key == proposal_key(case) => None,
+            None => self.hold_elsewhere(case, limits)?,
+        };
+        let Some(hold) = hold else { return Ok(None) };
+        let (approvals, veto) = self.answers(hold.id)?;
+        let held = self.latest(&hold)?.body.case;
+        if let Some(approval) = approvals.last() {
+            let signed = self.get::<Signed<Approval>>(approval.entry)?;
+            let shown = signed.map(|it| it.body.statement.says.shown).unwrap_or_default();
+            let change = drift::moved(&held, case).or_else(|| drift::further_losses(&shown, case));
+            case.circumstances.changed = change.map(|change| {
+                format!("The approval of hold {} does not cover this: {change}.", hold.id.short())
+            });
+        }
+        // An agent cannot take back a risk that it raised.
+        case.circumstances.escalated |= held.circumstances.escalated;
+        // Nor can it drop the grounds on which it asked. Other grounds are other stakes.
+        if case.grounds.is_empty() {
+            case.grounds = held.grounds;
+        }
+        if own.is_some() {
+            (case.approvals, case.veto) = (approvals, veto);
+        }
+        Ok(own.map(|hold| hold.id))
+    }
+
+    /// The newest hold of the same proposal for another destination, if it is live.
+    fn hold_elsewhere(self, case: &Case, limits: &Limits) -> Result<Option<Filed<Judgment>>> {
+        let sealed = self.last_sealed::<Judgment>(Tag::Hold(proposal_key(case)))?;
+        let hold = sealed.as_ref().map(|it| self.typed::<Judgment>(it)).transpose()?.flatten();
+        let Some(hold) = hold else { return Ok(None) };
+        Ok(self.is_live(&hold, limits)?.then_some(hold))
+    }
+
+    /// The denial that stands against a hold which this home cannot read.
+    fn withheld_veto(self, hold: &Sealed, limits: &Limits) -> Result<Option<Veto>> {
+        let about = Tag::About(hold.id);
+        let approved = self.last_sealed::<Signed<Approval>>(about)?.map(|it| it.entry.seq);
+        let denial = self.last_sealed::<Denial>(about)?.filter(|it| Some(it.entry.seq) > approved);
+        let live = self.is_live(&Filed::at(hold, ()), limits)?;
+        Ok(denial.filter(|_| live).map(|denial| Veto { entry: denial.id, note: String::new() }))
+    }
+
+    /// Adds the facts that do not depend on a hold: stops, alarms, cooling, failures, grants and the
+    /// session's authority.
+    pub fn add_circumstances(self, case: &mut Case, limits: &Limits) -> Result<()> {
+        // A host's session asked for none.
+        if case.circumstances.runner != Executor::Host {
+            case.circumstances.authority = self.authority(&case.session)?;
+        }
+        let now = self.now();
+        case.circumstances.stopped = self.stop()?.is_some();
+        case.circumstances.alarm = self.alarm(&case.place())?.is_some();
+        let cooling = self.last::<Cooling>(Tag::Proposal(proposal_key(case)))?;
+        case.circumstances.cooling = cooling.is_some_and(|entry| entry.body.until > now);
+        case.circumstances.failures = self.failures(case, limits)?;
+        case.grants = self.waivers(case)?;
+        Ok(())
+    }
+
+    /// The stop that is in force.
+    pub fn stop(self) -> Result<Option<Filed<Stop>>> {
+        self.unless_resumed(self.last(None)?)
+    }
+
+    /// Refuses, while a stop is in force, what no rule of the constitution judges.
+    pub fn check_not_stopped(self) -> Result<()> {
+        let stopped = "F13 Sovereign: an operator has stopped all work; tell the user";
+        self.stop()?.map_or(Ok(()), |_| Err(Error::Refused(stopped.into())))
+    }
+
+    /// The notice that holds changes in this workspace.
+    pub fn alarm(self, workspace: &str) -> Result<Option<Filed<Notice>>> {
+        let sealed = self.last_sealed::<Notice>(Tag::Alarm(workspace))?;
+        self.unless_resumed(sealed.as_ref().map(|it| self.notice(it)).transpose()?)
+    }
+
+    fn unless_resumed<B>(self, entry: Option<Filed<B>>) -> Result<Option<Filed<B>>> {
+        let Some(entry) = entry else { return Ok(None) };
+        let Some(resume) = self.last::<Signed<Resume>>(None)? else { return Ok(Some(entry)) };
+        let seen = self.roster()?.check(resume.body)?.says.seen;
+        Ok((entry.seq >= seen).then_some(entry))
+    }
+
+    /// How often the proposal has failed since the workspace last changed, unless it has cooled.
+    fn failures(self, case: &Case, limits: &Limits) -> Result<u32> {
+        let (mut newer, mut changed) = (self.now(), None);
+        let failed = self.back_while::<Receipt>(Tag::Proposal(proposal_key(case)), |receipt| {
+            let warm = offset(receipt.time, limits.cooling_seconds)? > newer;
+            newer = receipt.time;
+            if !warm || !matches!(receipt.body.ending, Ending::Exited(1..) | Ending::TimedOut) {
+                return Ok(false);
+            }
+            // Most proposals have not failed, and are spared this query.
+            if changed.is_none() {
+                let last = self.last::<Receipt>(Tag::Changes(&case.place()))?;
+                changed = Some(last.map_or(0, |last| last.seq));
+            }
+            Ok(Some(receipt.seq) > changed)
+        })?;
+        Ok(failed.len().try_into().unwrap_or(u32::MAX))
+    }
+
+    /// A notice, even one of which this home has only the hash.
+    pub fn notice(self, sealed: &Sealed) -> Result<Filed<Notice>> {
+        Ok(self.typed(sealed)?.unwrap_or_else(|| {
+            let text =
+                "Its session opted out, so only the home that sealed it has the text.".into();
+            let alarm = is_alarm(sealed);
+            Filed::at(sealed, Notice { action: None, workspace: String::new(), text, alarm })
+        }))
+    }
+
+    /// Adds to `case` what the ledger would, were it judged now or, after the verdict on `judged`,
+    /// started now. The approvals that such a verdict spent still count.
+    pub fn forecast(self, case: &mut Case, judged: Option<&Case>, limits: &Limits) -> Result<()> {
+        let Some(judged) = judged else { return self.complete(case, limits).map(drop) };
+        case.grounds.clone_from(&judged.grounds);
+        case.approvals.clone_from(&judged.approvals);
+        case.circumstances.escalated = judged.circumstances.escalated;
+        case.circumstances.changed =
+            drift::moved(judged, case).map(|change| format!("Since the verdict, {change}."));
+        self.add_circumstances(case, limits)?;
+        self.reweigh(&mut case.grounds)
+    }
+
+    /// What is at stake in a hold whose `latest` verdict has been given fresh facts. One that no
+    /// approval could let through is refused.
+    pub fn stakes(
+        self,
+        hold: &Filed<Judgment>,
+        mut latest: Judgment,
+        constitution: &Constitution,
+    ) -> Result<Stakes> {
+        self.add_circumstances(&mut latest.case, &constitution.limits)?;
+        self.reweigh(&mut latest.case.grounds)?;
+        // Judged with no answer or grant, so that the reasons show all that is at stake.
+        let (approvals, veto, grants) = Default::default();
+        let ruling = constitution.judge(&Case { approvals, veto, grants, ..latest.case.clone() });
+        if let (Verdict::Void, Some(reason)) = (ruling.verdict, ruling.reasons.first()) {
+            return Err(Error::Refused(format!("no approval can let this through now. {reason}")));
+        }
+        if let Some(fallen) = latest.case.grounds.iter().find(|ground| !ground.is_sound()) {
+            let fallen = Ground::short(&fallen.id);
+            return Err(Error::Refused(format!(
+                "no approval can let this through now: it rests on {fallen}, which no longer \
+                 stands (see `assize why {fallen}`). The agent can propose it again, citing an act \
+                 that stands, and you can then approve that"
+            )));
+        }
+        self.answered(hold, Judgment { reasons: ruling.reasons, ..latest }, constitution)
+    }
+}

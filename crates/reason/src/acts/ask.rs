@@ -1,0 +1,166 @@
+//! A whole turn, with a configured model as the processor.
+
+use assize_kernel::{Caller, Kernel, Machine};
+use assize_record::Verdict;
+use assize_record::act::{self, Completion, Cost, Framing};
+use assize_record::error::{Error, Result, within};
+use assize_remote::{Message, Model, ModelSettings, Request};
+use assize_runner::mask_for_prose;
+use serde_json::{Value, json};
+
+use super::briefing::{Briefing, situation_of};
+use super::commit::{ActDecision, complete};
+use super::turn::{Processor, Turn, frame_as, open_turn};
+use crate::encoder::LazyEncoder;
+use crate::sources::search_engines;
+
+pub(crate) const FRAME: &str = include_str!("prompts/frame.md");
+pub(crate) const COMPLETE: &str = include_str!("prompts/complete.md");
+
+/// One pass that a model writes.
+struct Pass<'a> {
+    model: &'a Model,
+    system: &'a str,
+    name: &'a str,
+    schema: Value,
+    served: Value,
+}
+
+/// Asks a model, which is `choice`, or else the one that the environment or settings name.
+pub fn ask(
+    kernel: &mut Kernel,
+    caller: &Caller,
+    question: &str,
+    choice: ModelSettings,
+    encoder: &LazyEncoder,
+) -> Result<ActDecision> {
+    check_question(question)?;
+    let model = configured_model(kernel.machine(), choice)?.ok_or(assize_remote::Error::Unset)?;
+    deliberate(kernel, caller, question, &model, encoder, complete)
+}
+
+/// Has a model go through a turn. `finish` takes each completion that it writes.
+pub(crate) fn deliberate(
+    kernel: &mut Kernel,
+    caller: &Caller,
+    question: &str,
+    model: &Model,
+    encoder: &LazyEncoder,
+    finish: fn(&mut Kernel, Turn, &str, &LazyEncoder) -> Result<ActDecision>,
+) -> Result<ActDecision> {
+    check_question(question)?;
+    // Whatever can fail on our side does so before a token is paid for.
+    kernel.journal().check_not_stopped()?;
+    search_engines(kernel.machine())?;
+    encoder.get()?;
+    let attempts = kernel.base_constitution()?.acts.attempts;
+    let cost = Cost { input_tokens: Some(0), output_tokens: Some(0), ..Cost::default() };
+    let question = Some(mask_for_prose(kernel.machine(), &caller.cwd).text(question.trim()));
+    let mut processor =
+        Processor { model: Some(model.name()), question, began: kernel.now(), cost };
+
+    encoder.tell("framing the question");
+    let situation = situation_of(kernel, &caller.agent, processor.model.as_deref())?;
+    let served = json!({ "situation": situation, "question": processor.question });
+    let pass = Pass { model, system: FRAME, name: "framing", schema: Framing::schema(), served };
+    let framed = pass.run(attempts, encoder, |text, spent| {
+        add(&mut processor.cost, spent);
+        frame_as(kernel, caller, text, &processor, encoder)
+    })?;
+    let Some(briefing) = &framed.briefing else { return Ok(framed) };
+
+    encoder.tell("weighing the evidence");
+    let mut turn = open_turn(kernel, &caller.agent, &briefing.turn.to_string())?;
+    let pass = Pass {
+        model,
+        system: COMPLETE,
+        name: "completion",
+        schema: Completion::schema(),
+        served: served_last(briefing, &framed.faults),
+    };
+    let decision = pass.run(attempts, encoder, |text, spent| {
+        add(&mut turn.cost, spent);
+        finish(kernel, turn.clone(), text, encoder)
+    })?;
+    Ok(ActDecision { faults: framed.faults, ..decision })
+}
+
+/// The model that is `choice`, or else the one that the environment or the settings name.
+pub fn configured_model(machine: &Machine, choice: ModelSettings) -> Result<Option<Model>> {
+    let settings = choice.or(ModelSettings::from_env(&machine.env)).or(machine.settings("model")?);
+    let named = settings.name.is_some();
+    Ok(named.then(|| Model::new(settings, &machine.env)).transpose()?)
+}
+
+impl Pass<'_> {
+    /// Has the model write, and mend what is refused on form, at most `attempts` times in all.
+    fn run(
+        self,
+        attempts: u32,
+        encoder: &LazyEncoder,
+        mut gate: impl FnMut(&str, Cost) -> Result<ActDecision>,
+    ) -> Result<ActDecision> {
+        // Some servers only enforce a schema and do not show it, yet its definitions are the point.
+        let system = &format!(
+            "{}\nWrite one JSON object that fits this schema:\n{}",
+            self.system, self.schema
+        );
+        let mut messages = vec![Message::Kernel(self.served.to_string())];
+        let mut left = attempts;
+        loop {
+            let request = Request {
+                system,
+                messages: &messages,
+                name: self.name,
+                schema: self.schema.clone(),
+            };
+            let reply = self.model.answer(&request)?;
+            let spent = Cost {
+                input_tokens: reply.input_tokens,
+                output_tokens: reply.output_tokens,
+                ..Cost::default()
+            };
+            let decision = gate(&reply.text, spent)?;
+            left = left.saturating_sub(1);
+            if decision.verdict != Verdict::Sabar || left == 0 {
+                return Ok(decision);
+            }
+            encoder.tell("mending what the gate refused");
+            let reasons: String =
+                decision.reasons.iter().map(|reason| format!("\n- {reason}")).collect();
+            messages.truncate(1);
+            messages.push(Message::Model(reply.text));
+            messages.push(Message::Kernel(format!(
+                "That was refused. Write it again, whole, and mend this:{reasons}"
+            )));
+        }
+    }
+}
+
+/// A count that the server once left out is unknown for the whole turn.
+fn add(total: &mut Cost, spent: Cost) {
+    let sum = |total: Option<u64>, spent: Option<u64>| Some(total? + spent?);
+    total.input_tokens = sum(total.input_tokens, spent.input_tokens);
+    total.output_tokens = sum(total.output_tokens, spent.output_tokens);
+}
+
+/// The briefing without its hashes, which cost tokens and tell a model nothing.
+pub(crate) fn served_last(
+    Briefing { situation, thread, priors, framing, signals, .. }: &Briefing,
+    faults: &[String],
+) -> Value {
+    let signals = signals.iter().map(|signal| {
+        json!({ "id": signal.id, "sub_question": signal.sub_question, "source": signal.source, "text": signal.text })
+    });
+    json!({
+        "situation": situation, "thread": thread, "priors": priors, "framing": framing,
+        "signals": signals.collect::<Vec<_>>(), "faults": faults,
+    })
+}
+
+fn check_question(question: &str) -> Result<()> {
+    if question.trim().is_empty() {
+        return Err(Error::Input("the question is empty; say what you want to know".into()));
+    }
+    within("the question", question, act::TEXT_BYTES)
+}

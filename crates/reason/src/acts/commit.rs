@@ -1,0 +1,333 @@
+//! The last pass: the gate judges a completion, and the act or its refusal is sealed.
+
+use std::collections::BTreeSet;
+
+use assize_gate::{ActCase, Admitted, Constitution};
+use assize_kernel::{Caller, Chain, Filed, Journal, Kernel, Tag, Tx};
+use assize_record::act::*;
+use assize_record::error::Result;
+use assize_record::{Ground, Hash, Reason, Verdict};
+use assize_runner::mask_for_prose;
+use serde::{Deserialize, Serialize};
+
+use super::briefing::Briefing;
+use super::turn::{Turn, check_open, drop_turn, open_turn};
+use crate::encoder::LazyEncoder;
+
+/// Rough figures for a mid-sized model in a data centre, applied to any model.
+const MICROWATT_HOURS_READ: u64 = 60;
+const MICROWATT_HOURS_WRITTEN: u64 = 600;
+
+/// The gate's answer to a framing or a completion.
+#[derive(Clone, Debug, Serialize)]
+pub struct ActDecision {
+    /// The id of the turn, the act or the refusal.
+    pub id: Hash,
+    /// The verdict.
+    pub verdict: Verdict,
+    /// Why, and what to mend.
+    pub reasons: Vec<Reason>,
+    /// The hold, where the act waits for a person.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold_id: Option<Hash>,
+    /// The search engines that failed, so that no evidence is not taken for evidence of none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub faults: Vec<String>,
+    /// For a framing that passed: all that the last pass is given.
+    #[serde(flatten)]
+    pub briefing: Option<Briefing>,
+    /// For an act that committed: what it concluded.
+    #[serde(flatten)]
+    pub conclusion: Option<Conclusion>,
+}
+
+/// What an act concluded.
+#[derive(Clone, Debug, Serialize)]
+pub struct Conclusion {
+    /// Its judgment. None where the evidence does not settle it.
+    pub holds: Option<bool>,
+    /// Its answer and confidence.
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    /// Its name in the graph.
+    pub judgment_node_id: String,
+}
+
+/// A whole act, not yet sealed.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Draft {
+    pub turn: Turn,
+    pub completion: Completion,
+}
+
+impl ActDecision {
+    pub(crate) fn of(id: Hash, verdict: Verdict, reasons: Vec<Reason>) -> Self {
+        let hold_id = (verdict == Verdict::Hold).then_some(id);
+        Self { id, verdict, reasons, hold_id, faults: Vec::new(), briefing: None, conclusion: None }
+    }
+
+    pub(crate) fn committed(Filed { id, body, .. }: Filed<Act>) -> Self {
+        let Completion { judgment, outcome, .. } = body.reasoning.completion;
+        let conclusion = Conclusion {
+            holds: judgment.holds,
+            outcome,
+            judgment_node_id: body.seal.judgment_node_id,
+        };
+        Self { conclusion: Some(conclusion), ..Self::of(id, Verdict::Seal, Vec::new()) }
+    }
+}
+
+/// Completes the caller's own turn, and commits the act on SEAL. After SABAR the turn stays open.
+pub fn submit(
+    kernel: &mut Kernel,
+    caller: &Caller,
+    turn: &str,
+    json: &str,
+    encoder: &LazyEncoder,
+) -> Result<ActDecision> {
+    let turn = open_turn(kernel, &caller.agent, turn)?;
+    turn.check_is_callers()?;
+    complete(kernel, turn, json, encoder)
+}
+
+pub(crate) fn complete(
+    kernel: &mut Kernel,
+    turn: Turn,
+    json: &str,
+    encoder: &LazyEncoder,
+) -> Result<ActDecision> {
+    match read_completion(kernel, turn, json)? {
+        Ok(draft) => commit(kernel, &draft, encoder, |_| Ok(())),
+        Err(refusal) => Ok(refusal),
+    }
+}
+
+/// The whole act, or the refusal of a completion that does not fit the grammar.
+pub(crate) fn read_completion(
+    kernel: &mut Kernel,
+    mut turn: Turn,
+    json: &str,
+) -> Result<Result<Draft, ActDecision>> {
+    let mut completion = match Completion::parse(json) {
+        Ok(completion) => mask_for_prose(kernel.machine(), &turn.cwd).fields(completion)?,
+        Err(error) => {
+            let (constitution, reasons) = (kernel.base_constitution()?, vec![error.reason()]);
+            let (agent, verdict) = (&turn.agent, Verdict::Sabar);
+            return refuse(kernel, agent, Some(&turn), &constitution, verdict, reasons, None)
+                .map(Err);
+        }
+    };
+    spell_out_claims(kernel.journal(), &mut completion)?;
+    turn.drafted = None;
+    turn.cost.milliseconds =
+        kernel.now().duration_since(turn.began).as_millis().try_into().unwrap_or(0);
+    Ok(Ok(Draft { turn, completion }))
+}
+
+/// Runs the gate and, on SEAL, seals the act, in one transaction with what `also` writes.
+pub(crate) fn commit(
+    kernel: &mut Kernel,
+    draft: &Draft,
+    encoder: &LazyEncoder,
+    also: impl FnOnce(&mut Tx<'_, '_>) -> Result<()>,
+) -> Result<ActDecision> {
+    let (constitution, turn) = (kernel.base_constitution()?, &draft.turn);
+    let admitted = match run_gate(kernel, &constitution, draft, encoder)? {
+        Ok(admitted) => admitted,
+        Err(refusal) => return Ok(refusal),
+    };
+    Ok(ActDecision::committed(kernel.write(|tx| {
+        check_open(tx.journal(), turn)?;
+        let act = seal(tx, &constitution, turn, admitted, None)?;
+        also(tx)?;
+        drop_turn(tx.machine, &turn.agent).map(|()| act)
+    })?))
+}
+
+/// Runs the gate, and seals the refusal if there is one.
+pub(crate) fn run_gate(
+    kernel: &mut Kernel,
+    constitution: &Constitution,
+    draft: &Draft,
+    encoder: &LazyEncoder,
+) -> Result<Result<Admitted, ActDecision>> {
+    let ruling = match admit(kernel, constitution, draft, false, encoder)? {
+        Ok(admitted) => return Ok(Ok(admitted)),
+        Err(ruling) => ruling,
+    };
+    let (turn, verdict) = (&draft.turn, ruling.verdict);
+    let held = (verdict == Verdict::Hold).then(|| serde_json::to_string(draft)).transpose()?;
+    refuse(kernel, &turn.agent, Some(turn), constitution, verdict, ruling.reasons, held).map(Err)
+}
+
+/// Runs the gate, which alone can admit an act.
+pub(crate) fn admit(
+    kernel: &Kernel,
+    constitution: &Constitution,
+    Draft { turn, completion }: &Draft,
+    attested: bool,
+    encoder: &LazyEncoder,
+) -> Result<Result<Admitted, Box<assize_gate::ActRuling>>> {
+    let mut cited = BTreeSet::new();
+    for claim in completion.cited() {
+        let Some(Examined { claim, .. }) = committed_claim(kernel.journal(), claim)? else {
+            continue;
+        };
+        // An act seals what it examines, so a claim that another session withheld is unknown.
+        let act = Ground::parse(&claim).map(|(act, _)| act).unwrap_or_default();
+        cited.extend(kernel.journal().may_quote(&turn.session, act)?.then_some(claim));
+    }
+    let claims = kernel.journal().weigh(&Vec::from_iter(cited))?;
+    let (framing, signals, coherence) =
+        (&turn.framing, &turn.signals, encoder.coherence(&turn.framing, turn.model.as_deref())?);
+    Ok(constitution.admit_act(&ActCase {
+        agent: &turn.agent,
+        framing,
+        completion,
+        signals,
+        claims: &claims,
+        coherence,
+        attested,
+    }))
+}
+
+/// Seals a refusal, with the act itself if that is `held` for review.
+pub(crate) fn refuse(
+    kernel: &mut Kernel,
+    agent: &str,
+    turn: Option<&Turn>,
+    constitution: &Constitution,
+    verdict: Verdict,
+    reasons: Vec<Reason>,
+    held: Option<String>,
+) -> Result<ActDecision> {
+    let id = turn.map(|turn| turn.id);
+    let refusal = Refusal {
+        agent: agent.into(),
+        turn: id,
+        verdict,
+        lessons: lessons(&reasons),
+        constitution: constitution.hash(),
+    };
+    let mut tags = vec![Tag::Refused, Tag::Agent(agent)];
+    tags.extend(turn.map(|turn| Tag::Session(&turn.session)));
+    tags.extend(id.map(Tag::About).into_iter().chain(held.is_some().then_some(Tag::AnyHold)));
+    let entry = kernel.write(|tx| {
+        if let Some(turn) = turn {
+            check_open(tx.journal(), turn)?;
+            if verdict != Verdict::Sabar {
+                drop_turn(tx.machine, agent)?;
+            }
+        }
+        tx.seal_constitution(constitution)?;
+        tx.append(Chain::Refusals, &tags, refusal, &[("act", &held.unwrap_or_default())])
+    })?;
+    Ok(ActDecision::of(entry.id, verdict, reasons))
+}
+
+/// What is sealed of some reasons: nothing of what they are about.
+pub(crate) fn lessons(reasons: &[Reason]) -> Vec<Lesson> {
+    let lesson = |reason: &Reason| Lesson {
+        floor: reason.floor,
+        rule: reason.rule.clone(),
+        next: reason.next.clone(),
+    };
+    let mut lessons: Vec<Lesson> = reasons.iter().map(lesson).collect();
+    lessons.dedup();
+    lessons
+}
+
+/// Seals an act that the gate admitted.
+pub(crate) fn seal(
+    tx: &mut Tx<'_, '_>,
+    constitution: &Constitution,
+    turn: &Turn,
+    admitted: Admitted,
+    attested: Option<(Hash, Attested)>,
+) -> Result<Filed<Act>> {
+    let (hold, attested) = attested.unzip();
+    let journal = tx.journal();
+    let grounds = admitted.grounds().to_vec();
+    let (framing, completion, metrics, _) = admitted.spend();
+    let examined = completion
+        .examinations
+        .iter()
+        .filter_map(|one| committed_claim(journal, &one.claim).transpose());
+    let Cost { input_tokens, output_tokens, .. } = turn.cost;
+    let energy = |(read, written): (u64, u64)| {
+        read * MICROWATT_HOURS_READ + written * MICROWATT_HOURS_WRITTEN
+    };
+    let mut act = Act {
+        examined: examined.collect::<Result<_>>()?,
+        reasoning: Reasoning { framing, signals: turn.cited(), completion },
+        turn: turn.id,
+        salt: turn.salt,
+        agent: turn.agent.clone(),
+        session: turn.session.clone(),
+        previous: journal.last::<Act>(Tag::Agent(&turn.agent))?.map(|previous| previous.id),
+        model: turn.model.clone(),
+        priors: turn.priors.iter().map(|prior| prior.id).collect(),
+        grounds,
+        faults: turn.faults.clone(),
+        metrics,
+        encoder: assize_encoder::ID.into(),
+        constitution: constitution.hash(),
+        cost: Cost {
+            estimated_microwatt_hours: input_tokens.zip(output_tokens).map(energy),
+            ..turn.cost
+        },
+        attested,
+        seal: Seal::default(),
+    };
+    act.seal = act.expected_seal()?;
+
+    let mut tags =
+        vec![Tag::Agent(&turn.agent), Tag::Session(&turn.session), Tag::Settles(turn.id)];
+    tags.extend(hold.into_iter().flat_map(|hold| [Tag::Attested, Tag::About(hold)]));
+    let priors =
+        if turn.priors.is_empty() { String::new() } else { serde_json::to_string(&turn.priors)? };
+    let names: Vec<String> = act.reasoning.signals.iter().map(Cited::attachment).collect();
+    let texts =
+        names.iter().zip(&turn.signals).map(|(name, signal)| (name.as_str(), signal.text.as_str()));
+    let attachments: Vec<(&str, &str)> = texts.chain([("priors", priors.as_str())]).collect();
+    tx.seal_constitution(constitution)?;
+    // A writer that shared this commit could copy the act to the graph's index while it might
+    // still be rolled back.
+    tx.ledger.commit_before_others();
+    tx.append(Chain::Agent(&turn.agent), &tags, act, &attachments)
+}
+
+/// How the claim `name` stands in its own act, which has the id `id`.
+pub(crate) fn examined(id: Hash, act: &Act, name: &str) -> Option<Examined> {
+    let Reasoning { framing, completion, .. } = &act.reasoning;
+    let asked = framing.logic.sub_questions.iter().find(|asked| asked.id == name)?;
+    let holds = completion.finding(name)?.holds;
+    // The judgment rests on the findings that agree with it, in equal shares.
+    let agreeing =
+        completion.findings.iter().filter(|finding| finding.holds == completion.judgment.holds);
+    let shares =
+        i32::try_from(agreeing.count()).ok().filter(|_| holds == completion.judgment.holds);
+    Some(Examined {
+        claim: format!("{id}#{name}"),
+        criterion: asked.standard.clone(),
+        weight: shares.and_then(|shares| WHOLE.checked_div(shares)).unwrap_or(0),
+        strength: holds.map_or(0, |_| act.metrics.grounding),
+    })
+}
+
+/// The committed claim `<act id>#<sub-question>`. The id may be cut short.
+fn committed_claim(journal: Journal<'_>, claim: &str) -> Result<Option<Examined>> {
+    let Some((id, name)) = claim.split_once('#') else { return Ok(None) };
+    Ok(journal.named::<Act>(id)?.and_then(|act| examined(act.id, &act.body, name)))
+}
+
+/// Gives each citation its whole id, since a short one may come to mean two acts.
+fn spell_out_claims(journal: Journal<'_>, completion: &mut Completion) -> Result<()> {
+    let examined = completion.examinations.iter_mut().map(|examination| &mut examination.claim);
+    for cited in completion.relies_on.iter_mut().chain(examined) {
+        if let Some(found) = committed_claim(journal, cited)? {
+            *cited = found.claim;
+        }
+    }
+    Ok(())
+}

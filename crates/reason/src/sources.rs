@@ -1,0 +1,250 @@
+//! The kernel's own evidence: ingested documents, the web, and the agent's receipts.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use assize_encoder::Encoder;
+use assize_evidence::{Document, Guard, Ingested, Library, Passage, Web, WebSettings};
+use assize_kernel::{Caller, Filed, Kernel, Machine, Mask, Tag};
+use assize_record::act::{Framing, Signal};
+use assize_record::body::{Judgment, Receipt};
+use assize_record::error::Result;
+use assize_record::observation::Observation;
+use assize_record::organ::Nature;
+use assize_record::{Action, Ending, Hash, Role, Step, text};
+use assize_runner::{find_site, mask_for_prose, root, workspace_at};
+use assize_workspace::look::roles;
+
+use crate::encoder::{LazyEncoder, Progress};
+
+/// How many passages are served for each sub-question.
+const SIGNALS: usize = 4;
+/// How many of a workspace's last receipts can be evidence, and how much of each one's output.
+const RECEIPTS: usize = 20;
+const RECEIPT_BYTES: usize = 600;
+
+/// How many of a workspace's last receipts are searched for results, and how many are evidence.
+const SEARCHED: usize = 200;
+const RESULTS: usize = 20;
+/// How many of a workspace's last observations of the web are evidence.
+const KEPT_PAGES: usize = 32;
+/// The attachment that holds what an observation took from the web.
+pub const PASSAGES: &str = "passages";
+
+/// Ingesting obeys the same rules on secrets as any read.
+struct Secrets<'a> {
+    mask: Mask,
+    store: &'a Path,
+    role: &'a dyn Fn(&Path) -> Role,
+}
+
+impl Guard for Secrets<'_> {
+    fn refusal(&self, path: &Path) -> Option<String> {
+        if path.starts_with(self.store) {
+            return Some("it is a part of Assize's own store".into());
+        }
+        let credential = (self.role)(path) == Role::Credential;
+        credential.then(|| "it holds credentials, which stay unread".into())
+    }
+
+    fn mask(&self, text: &str) -> String {
+        self.mask.text(text)
+    }
+}
+
+/// All that can be searched for one turn. It is opened before anything is sealed, so that a wrong
+/// setting changes nothing.
+pub(crate) struct Sources {
+    library: Library,
+    web: Option<Web>,
+    /// What the kernel saw here earlier: receipts, organs' answers and fetched pages.
+    seen: Vec<Passage>,
+}
+
+/// Reads files and folders into the library, or reads again what has changed.
+pub fn ingest(
+    kernel: &Kernel,
+    cwd: &Path,
+    paths: &[PathBuf],
+    encoder: &LazyEncoder,
+) -> Result<Ingested> {
+    let (site, mask) = (find_site(kernel.machine(), cwd)?, mask_for_prose(kernel.machine(), cwd));
+    let guard = Secrets { mask, store: &site.store, role: &roles(&site) };
+    let paths: Vec<PathBuf> = paths.iter().map(|path| cwd.join(path)).collect();
+    let progress = &mut |bytes| (encoder.watcher)(Progress::Ingest(bytes));
+    Ok(open_library(kernel)?.ingest(&paths, encoder.get()?, &guard, progress)?)
+}
+
+/// Takes documents out of the library. Returns how many.
+pub fn remove_documents(kernel: &Kernel, cwd: &Path, paths: &[PathBuf]) -> Result<u64> {
+    Ok(open_library(kernel)?.remove(&Vec::from_iter(paths.iter().map(|path| cwd.join(path))))?)
+}
+
+/// What the library holds.
+pub fn list_documents(kernel: &Kernel) -> Result<Vec<Document>> {
+    Ok(open_library(kernel)?.documents()?)
+}
+
+/// The library of documents.
+pub fn open_library(kernel: &Kernel) -> Result<Library> {
+    Ok(Library::open(&kernel.machine().store.join("library.db"))?)
+}
+
+pub(crate) fn open_sources(kernel: &Kernel, caller: &Caller) -> Result<Sources> {
+    let workspace = workspace_at(kernel.machine(), &caller.cwd)?;
+    Ok(Sources {
+        library: open_library(kernel)?,
+        web: search_engines(kernel.machine())?,
+        seen: [
+            receipt_passages(kernel, caller, &workspace)?,
+            consultations(kernel, caller)?,
+            fetched(kernel, caller, &workspace)?,
+        ]
+        .concat(),
+    })
+}
+
+/// What the agent's own last actions in this workspace did, such as a test run.
+fn receipt_passages(kernel: &Kernel, caller: &Caller, workspace: &str) -> Result<Vec<Passage>> {
+    let journal = kernel.journal();
+
+    let mut passages = Vec::new();
+    for Filed { id, seq, time, body } in
+        journal.newest::<Receipt>(Tag::Workspace(workspace), RECEIPTS)?
+    {
+        let verdict = journal.get::<Judgment>(body.action)?;
+        let Some(verdict) = verdict.filter(|verdict| verdict.body.case.agent == caller.agent)
+        else {
+            continue;
+        };
+        if !journal.may_quote(&caller.session, id)? {
+            continue;
+        }
+        // The command is the agent's own word, and so is whatever it merely echoes.
+        let action = journal.attachment(verdict.seq, "action")?.unwrap_or_default();
+        let echoed = |line: &&str| {
+            action.contains(serde_json::json!(line.trim()).to_string().trim_matches('"'))
+        };
+        let mut lines = Vec::from_iter(
+            body.ending.status().map(|status| format!("The command exited with status {status}.")),
+        );
+        for stream in ["stdout", "stderr"] {
+            let (output, mut bytes) = (journal.attachment(seq, stream)?.unwrap_or_default(), 0);
+            let last = output.lines().rev().filter(|line| !echoed(line)).take_while(|line| {
+                bytes += line.len() + 1;
+                bytes <= RECEIPT_BYTES
+            });
+            lines.extend(Vec::from_iter(last).into_iter().rev().map(str::to_owned));
+        }
+        let text = lines.join("\n");
+        let source = format!("receipt of `{}`", text::clip(&body.summary, 200));
+        let place = format!("action {}", body.action.short());
+        let passage = Passage { text, source, place, document: id, captured: time };
+        passages.extend((!passage.text.is_empty()).then_some(passage));
+    }
+    Ok(passages)
+}
+
+impl Sources {
+    /// The signals for each sub-question, and what went wrong with any search engine.
+    pub fn retrieve(
+        &self,
+        mask: &Mask,
+        turn: Hash,
+        framing: &Framing,
+        encoder: &Encoder,
+    ) -> Result<(Vec<Signal>, Vec<String>)> {
+        let (mut signals, mut faults) = (Vec::new(), Vec::new());
+        for asked in &framing.logic.sub_questions {
+            let found = self.web.as_ref().map(|web| web.search(&asked.prompt)).unwrap_or_default();
+            faults.extend(found.faults);
+            let others = found.passages.into_iter().chain(self.seen.iter().cloned()).collect();
+            for passage in self.library.search(&asked.prompt, others, encoder, SIGNALS)? {
+                let Passage { text, source, place, document, captured } = passage;
+                // Short enough to copy, and of no use in another turn.
+                let [a, b, ..] = turn.0;
+                let id = format!("s{a:02x}{b:02x}-{}", signals.len() + 1);
+                let (text, source) = (mask.text(&text), mask.text(&source));
+                signals.push(Signal {
+                    id,
+                    sub_question: asked.id.clone(),
+                    text,
+                    source,
+                    place,
+                    document,
+                    captured,
+                });
+            }
+        }
+        faults.sort();
+        faults.dedup();
+        Ok((signals, faults))
+    }
+}
+
+/// The tag of the observations in a workspace that took something from the web.
+pub fn pages_tag(workspace: &str) -> Tag<'static> {
+    Tag::Keyed("pages", Hash::of(workspace))
+}
+
+/// The passages that were taken from the web in a workspace and not erased, each page as it
+/// was last seen.
+pub fn fetched(kernel: &Kernel, caller: &Caller, workspace: &str) -> Result<Vec<Passage>> {
+    let (journal, mut all) = (kernel.journal(), Vec::<Passage>::new());
+
+    let mut whole = HashSet::new();
+    for entry in journal.newest::<Observation>(pages_tag(workspace), KEPT_PAGES)? {
+        let text = journal.attachment(entry.seq, PASSAGES)?;
+        let (Some(text), true) = (text, journal.may_quote(&caller.session, entry.id)?) else {
+            continue;
+        };
+        let mut passages: Vec<Passage> = serde_json::from_str(&text)?;
+        passages.retain(|passage| !whole.contains(&passage.source));
+        // A search keeps only parts of a page, which do not replace an earlier reading of it.
+        if entry.body.layers.is_empty() {
+            whole.extend(passages.first().map(|passage| passage.source.clone()));
+        }
+        all.extend(passages);
+    }
+    Ok(all)
+}
+
+/// What organs have lately answered to the agent's calls that only read.
+fn consultations(kernel: &Kernel, caller: &Caller) -> Result<Vec<Passage>> {
+    let (journal, workspace) =
+        (kernel.journal(), root(&find_site(kernel.machine(), &caller.cwd)?)?);
+    let mut receipts = journal.newest::<Receipt>(Tag::Workspace(&workspace), SEARCHED)?;
+    receipts
+        .retain(|it| it.body.summary.starts_with("call ") && it.body.ending == Ending::Exited(0));
+    let mut passages = Vec::new();
+    for Filed { id, seq, time, body } in receipts.into_iter().take(RESULTS) {
+        let Some(verdict) = journal.get::<Judgment>(body.action)? else { continue };
+        let (case, action) = (verdict.body.case, journal.attachment(verdict.seq, "action")?);
+        let action = action.and_then(|text| serde_json::from_str::<Action>(&text).ok());
+        let steps = action.map(|action| action.steps).unwrap_or_default();
+        if let ([Step::Call { arguments, .. }], [callee]) = (&*steps, &*case.calls)
+            && callee.nature == Nature::Reads
+            && case.agent == caller.agent
+            && journal.may_quote(&caller.session, id)?
+        {
+            // The arguments are the agent's own word, so a reader must see them too.
+            let asked = text::clip(&arguments.to_string(), 300).into_owned();
+            let source = format!("{}, asked {asked}", callee.name());
+            let result = journal.attachment(seq, "stdout")?.unwrap_or_default();
+            let found = assize_evidence::passages(&result, &source, time);
+            passages.extend(found.into_iter().map(|passage| Passage { document: id, ..passage }));
+        }
+    }
+    Ok(passages)
+}
+
+/// The operator's search engines, and rules for fetching.
+pub fn web_settings(machine: &Machine) -> Result<WebSettings> {
+    Ok(WebSettings { search: machine.settings("search")?, fetch: machine.settings("fetch")? })
+}
+
+/// The search engines, if any is configured.
+pub(crate) fn search_engines(machine: &Machine) -> Result<Option<Web>> {
+    let settings = web_settings(machine)?;
+    Ok((!settings.search.is_empty()).then(|| Web::new(&settings, &machine.env)).transpose()?)
+}

@@ -1,0 +1,185 @@
+//! What the snapshots around an action show.
+
+mod protected;
+mod rollback;
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::time::Instant;
+
+use assize_kernel::Filed;
+use assize_record::body::{Authority, Rollback, Start};
+use assize_record::error::Result;
+use assize_record::*;
+use assize_snapshot::{Difference, Snapshot, Store, Window};
+use assize_workspace::Site;
+use assize_workspace::look::roles;
+
+use self::protected::ProtectedFileChanges;
+use crate::authorship::{Authorship, authorship, is_foreseen, may_change_anything};
+use crate::handle::Runner;
+pub(crate) use rollback::{Failure, Trail, mind_build_folders};
+
+/// Bytes of a diff that are attached to a receipt. `assize diff` reads the snapshots instead.
+const ATTACHED_DIFF: usize = 64 * 1024;
+
+#[derive(Default)]
+pub(crate) struct Changes {
+    pub window: Option<Window>,
+    pub differences: Vec<Difference>,
+    pub diff: String,
+    /// What only the snapshot after it does not hold.
+    pub unseen: Vec<Uncovered>,
+    /// Changes to what governs its agent that no verdict allowed: those that it is known to have
+    /// made and that were put back, and the rest.
+    pub reverted: Vec<String>,
+    pub unexplained: Vec<String>,
+    /// What credential files held before it changed them.
+    pub credentials: Vec<Vec<u8>>,
+    pub rollback: Option<Rollback>,
+}
+
+/// What is known of an action's end.
+pub(crate) struct End<'a> {
+    pub ending: Ending,
+    /// The snapshot after it, if that is not to be taken now.
+    pub after: Option<Hash>,
+    pub deadline: Option<Instant>,
+    pub allowance: Option<Allowance>,
+    pub enforced: Enforced,
+    pub stdout: &'a str,
+    pub stderr: &'a str,
+    /// A person may have answered the host's prompt meanwhile.
+    pub prompting: bool,
+    /// The step that failed, if that is to take back the whole action.
+    pub roll_back_from: Option<Failure>,
+}
+
+impl End<'_> {
+    pub fn of(ending: Ending) -> Self {
+        let (after, deadline, allowance, enforced, stdout, stderr, prompting, roll_back_from) =
+            Default::default();
+        Self {
+            ending,
+            after,
+            deadline,
+            allowance,
+            enforced,
+            stdout,
+            stderr,
+            prompting,
+            roll_back_from,
+        }
+    }
+}
+
+impl Runner {
+    pub(crate) fn changes(
+        &self,
+        store: &Store,
+        site: &Site,
+        filed: &Filed<Start>,
+        effects: &[Observed],
+        end: &End<'_>,
+    ) -> Result<Changes> {
+        let start = &filed.body;
+        let Some(before) = start.before else { return Ok(Changes::default()) };
+        let take = || self.snapshot(store, site, &start.outside, end.deadline);
+        let given = |id| Ok(Snapshot { id, uncovered: Vec::new() });
+        let Snapshot { id: after, uncovered: mut unseen } = end.after.map_or_else(take, given)?;
+        unseen.retain(|path| !start.uncovered.contains(path));
+        let mut window = Window { before, after };
+        let mut differences = store.changes(window)?;
+        if differences.is_empty()
+            || (end.ending == Ending::Unreported && never_ran(start, effects, &differences))
+        {
+            let window =
+                Some(Window { before, after: if differences.is_empty() { after } else { before } });
+            return Ok(Changes { window, unseen, ..Changes::default() });
+        }
+        let role = roles(site);
+        let secret = |path: &Path| role(path) == Role::Credential;
+        let diff = store.diff(&[window], &[], &secret, ATTACHED_DIFF)?;
+        let changed_secrets = differences.iter().flat_map(|d| &d.path).filter(|path| secret(path));
+        let credentials =
+            changed_secrets.filter_map(|path| store.read(before, path).ok()?).collect();
+
+        let governing =
+            ProtectedFileChanges { store, site, window, effects, prompting: end.prompting };
+        let mut protected =
+            if start.undoes.is_empty() { governing.among(&differences) } else { Vec::new() };
+        // Where nobody saw the action end, a person may well have made the change.
+        let named = |change: &&&Difference| end.ending.was_seen() && governing.is_known(change);
+        let named = protected.iter().filter(named).map(|&change| change.clone()).collect();
+        let known = self.own_changes(store, filed, window, named)?.own;
+        let paths = Vec::from_iter(known.iter().filter_map(|change| change.path.clone()));
+        let revert = || store.apply(store.plan_undo(&[window], window.after, &paths)?);
+        let mut reverted = Vec::new();
+        if !paths.is_empty() && revert().is_ok() {
+            protected.retain(|change| !known.contains(change));
+            reverted.extend(known.into_iter().map(|change| change.name));
+        }
+        let unexplained = protected.iter().map(|change| change.name.clone()).collect();
+        if !reverted.is_empty() {
+            window.after = take()?.id;
+            differences = store.changes(window)?;
+        }
+        let mut rollback = None;
+        if let Some(Failure { step, trail }) =
+            end.roll_back_from.as_ref().filter(|_| !differences.is_empty())
+        {
+            let fault = self.roll_back(store, filed, effects, trail, window, &differences).err();
+            // The disk has the last word on what was taken back.
+            let snapshot = std::mem::replace(&mut window.after, take()?.id);
+            let mut undone = std::mem::replace(&mut differences, store.changes(window)?);
+            let stayed: HashSet<&str> = differences.iter().map(|d| d.name.as_str()).collect();
+            undone.retain(|difference| !stayed.contains(difference.name.as_str()));
+            rollback = Some(Rollback {
+                step: *step as u64,
+                snapshot,
+                changes: listed(&undone, |difference| is_foreseen(difference, effects)),
+                changed: undone.len() as u64,
+                fault: fault.map(|fault| self.machine().mask(&fault.to_string())),
+            });
+        }
+        Ok(Changes {
+            window: Some(window),
+            differences,
+            diff,
+            unseen,
+            reverted,
+            unexplained,
+            credentials,
+            rollback,
+        })
+    }
+
+    /// Sorts by author the `changes` of an action that is just ending.
+    fn own_changes(
+        &self,
+        store: &Store,
+        start: &Filed<Start>,
+        window: Window,
+        changes: Vec<Difference>,
+    ) -> Result<Authorship> {
+        authorship(self.journal(), store, (start, None), window, changes, &HashSet::new())
+    }
+}
+
+/// A call that was declined at the host's prompt sends no event. Where it, or one that runs no
+/// code, did nothing that it names, the changes since are someone else's.
+fn never_ran(start: &Start, effects: &[Observed], differences: &[Difference]) -> bool {
+    start.hosted
+        && (start.authority == Authority::HostAsked || !may_change_anything(effects))
+        && !differences.iter().any(|difference| is_foreseen(difference, effects))
+}
+
+/// The first of some differences, as a receipt lists them.
+pub(crate) fn listed(
+    differences: &[Difference],
+    foreseen: impl Fn(&Difference) -> bool,
+) -> Vec<Change> {
+    let change =
+        |d: &Difference| Change { path: d.name.clone(), kind: d.kind, foreseen: foreseen(d) };
+    differences.iter().take(limits::LISTED_CHANGES).map(change).collect()
+}

@@ -1,0 +1,356 @@
+//! Actions that an agent's host runs itself, with a hook before and after.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::Instant;
+
+use assize_kernel::{
+    BeginHostCall, Caller, Filed, HostVerdict, NoteUnjudged, Tag, Use, host_goes_ahead,
+    is_of_host_call, offset, unspendable,
+};
+use assize_record::body::{Judgment, Notice, Receipt, Start};
+use assize_record::error::{Result, within};
+use assize_record::{
+    Action, Case, Ending, Executor, Form, Hash, Kind, Observed, Uncovered, Verb, Verdict, Why,
+    limits, text,
+};
+use assize_sandbox::Streams;
+
+use crate::changes::End;
+use crate::conceal::conceal;
+use crate::decision::Decision;
+use crate::handle::Runner;
+use crate::life::{LONGEST_HOST_CALL, new_start, outside_paths};
+use crate::prepare::PreparedAction;
+use crate::run::{Done, Order};
+use crate::secrets::mask_for_action;
+use crate::site::workspace_at;
+
+/// One call of a host's tool.
+#[derive(Clone, Debug)]
+pub struct HostCall {
+    /// What it does.
+    pub action: Action,
+    /// The host's id for the call, if it gives the same one before and after.
+    pub id: Option<String>,
+    /// Whether the host would put a question to a person, who might say no.
+    pub prompting: bool,
+    /// When the host must have its answer.
+    pub deadline: Instant,
+}
+
+/// What a host says of a call that has run.
+#[derive(Clone, Debug, Default)]
+pub struct HostResult {
+    /// Its exit status.
+    pub status: Option<i32>,
+    /// Its standard output.
+    pub stdout: String,
+    /// Its standard error.
+    pub stderr: String,
+}
+
+/// What to tell the host before a call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// Run it without asking: it is harmless or can be undone.
+    Allow,
+    /// Nothing, so that the host's own permissions decide.
+    Silent,
+    /// Ask the person, with this reason.
+    Ask(String),
+    /// Do not run it, and tell the agent this.
+    Deny(String),
+}
+
+impl HostCall {
+    fn key(&self, caller: &Caller) -> Result<Hash> {
+        let whole = || serde_json::to_string(&(&caller.cwd, &self.action));
+        let call = self.id.clone().filter(|id| !id.is_empty()).map_or_else(whole, Ok)?;
+        Ok(Hash::of_parts(&[&Hash::of(&caller.session).0, call.as_bytes()]))
+    }
+}
+
+impl Runner {
+    /// Judges a call, takes a snapshot if it may run and change something, and seals both. A call
+    /// that starts and ends with others names its `batch`: its subagent, or nothing for the main one.
+    pub fn before(
+        &mut self,
+        caller: &Caller,
+        call: &HostCall,
+        batch: Option<&str>,
+    ) -> Result<Answer> {
+        let prepared = self.prepare_hosted(caller, call)?;
+        Ok(self.begin_hosted(caller, call, prepared, batch)?.1)
+    }
+
+    /// Judges a call that the host is to hand back to us, and begins nothing. A SEAL can be
+    /// [redeemed](Self::redeem) once, by any process that stands in the call's folder.
+    pub fn before_confined(&mut self, caller: &Caller, call: &HostCall) -> Result<Decision> {
+        let (proposal, key) = (call.action.clone().into(), call.key(caller)?);
+        Decision::of(&self.decide(caller, proposal, Use::Run, Some(key))?.0)
+    }
+
+    /// Runs such a call in our sandbox, in the name of its session.
+    pub fn redeem(&mut self, cwd: &Path, order: Order, streams: Streams) -> Result<Done> {
+        let sealed = self.journal().entry(&order.verdict)?;
+        // Any other verdict takes the token of its session.
+        let verdict =
+            self.journal().typed::<Judgment>(&sealed)?.filter(|_| is_of_host_call(&sealed));
+        let Judgment { case: Case { agent, session, .. }, purpose, .. } =
+            verdict.ok_or_else(|| unspendable("that is no verdict of a hook"))?.body;
+        self.forge(&Caller { agent, session, purpose, cwd: cwd.into() }, order, streams)
+    }
+
+    fn prepare_hosted(&self, caller: &Caller, call: &HostCall) -> Result<PreparedAction> {
+        within("the session's id", &caller.session, limits::NAME_BYTES)?;
+        let (site, action) = (self.site_for(caller, &call.action)?, call.action.clone());
+        // A host calls servers of its own, of which nothing is known.
+        let calls = Ok(Vec::new());
+        self.prepare_at(caller, site, action, calls, Executor::Host, Some(call.deadline))
+    }
+
+    /// Has a prepared call judged and begun. Returns the id of its verdict too.
+    pub(crate) fn begin_hosted(
+        &mut self,
+        caller: &Caller,
+        call: &HostCall,
+        mut prepared: PreparedAction,
+        batch: Option<&str>,
+    ) -> Result<(Hash, Answer)> {
+        // The snapshot comes first, so that the verdict and the start are one durable write.
+        let PreparedAction { store, site, case, .. } = &prepared;
+        let (changes, outside, prompting) =
+            (case.may_change(), outside_paths(case), call.prompting);
+        let snapshot = (changes && self.may_go_ahead(&prepared, prompting)?)
+            .then(|| self.snapshot_before(store, site, &outside, Some(call.deadline)));
+        let start = new_start(caller, site, "", snapshot.transpose()?, outside)?;
+        mark_uncovered(&mut prepared.case, &start.uncovered);
+        let whole = start.uncovered.iter().all(|path| path.why != Why::OutOfTime);
+
+        let (request, key) = (prepared.request(caller), call.key(caller)?);
+        let batch = batch.map(|subagent| batch_key(caller, subagent));
+        let HostVerdict { verdict, assured, asked } =
+            self.api.send(BeginHostCall { request, key, batch, prompting, start })?;
+        prepared.keep(self.machine(), &verdict.body)?;
+        let answer = match verdict.body.verdict {
+            Verdict::Seal if assured && (whole || !changes) => Answer::Allow,
+            Verdict::Seal => Answer::Silent,
+            // The person who reads this can say yes on the spot, and needs no other way on.
+            _ if asked => {
+                Answer::Ask(Decision { hold_id: None, ..Decision::of(&verdict)? }.explain())
+            }
+            _ => Answer::Deny(Decision::of(&verdict)?.explain()),
+        };
+        Ok((verdict.id, answer))
+    }
+
+    /// Whether a call is likely to go ahead. The ledger is asked only if it would need an approval
+    /// or a grant: a stop or an alarm merely wastes a snapshot.
+    fn may_go_ahead(&self, prepared: &PreparedAction, prompting: bool) -> Result<bool> {
+        let PreparedAction { constitution, case, .. } = prepared;
+        if host_goes_ahead(prompting, &constitution.judge(case)) {
+            return Ok(true);
+        }
+        let mut completed = case.clone();
+        self.api.forecast(&mut completed, constitution, None)?;
+        Ok(host_goes_ahead(prompting, &constitution.judge(&completed)))
+    }
+
+    /// Seals the receipt of a call that has run. Returns what the agent must be told, if anything.
+    pub fn after(
+        &mut self,
+        caller: &Caller,
+        call: HostCall,
+        result: HostResult,
+    ) -> Result<Option<String>> {
+        let key = Tag::Call(call.key(caller)?);
+        let Some(start) = self.unfinished(key)? else {
+            return self.note_if_unjudged(caller, &call, key);
+        };
+        let bounded = |output: &str| text::clip(output, limits::OUTPUT_BYTES).into_owned();
+        let end = End {
+            deadline: Some(call.deadline),
+            prompting: call.prompting,
+            stdout: &bounded(&result.stdout),
+            stderr: &bounded(&result.stderr),
+            ..End::of(result.status.map_or(Ending::Reported, Ending::Exited))
+        };
+        self.finish_hosted(&start, end)
+    }
+
+    /// Seals a call's receipt, and gives its notices in words for the agent.
+    fn finish_hosted(&mut self, start: &Filed<Start>, end: End<'_>) -> Result<Option<String>> {
+        let store = self.store()?;
+        let receipt = self.finish(&store, start, end)?;
+        self.told_of(receipt.body.action)
+    }
+
+    fn told_of(&self, action: Hash) -> Result<Option<String>> {
+        let notices = self.journal().all::<Notice>(Tag::Action(action))?;
+        let lines: Vec<String> =
+            notices.iter().map(|n| format!("Assize: {}", text::line(&n.body.text))).collect();
+        Ok((!lines.is_empty()).then(|| lines.join("\n")))
+    }
+
+    /// A host's turn is over, so each of its calls that has no receipt gets one.
+    pub fn end_turn(&mut self, caller: &Caller, deadline: Instant) -> Result<()> {
+        // A tool can name its own folder, so a session may have been at work in several places.
+        let since = offset(self.kernel().now(), -LONGEST_HOST_CALL)?;
+        let session = Tag::Session(&caller.session);
+        let recent = self.journal().back_while::<Start>(session, |start| Ok(start.time > since))?;
+        let last = self.journal().last::<Start>(session)?;
+        let workspaces: BTreeSet<&str> =
+            recent.iter().chain(&last).map(|s| s.body.root()).collect();
+        let over = |start: &Start| start.session == caller.session;
+        for workspace in workspaces {
+            let store = self.store()?;
+            self.close_abandoned(&store, workspace, Some(deadline), over)?;
+        }
+        Ok(())
+    }
+
+    /// The start of the call that a host reports as done. If it already has a receipt, sealed when
+    /// no report came in time, the new one begins at that receipt's snapshot.
+    fn unfinished(&self, key: Tag<'_>) -> Result<Option<Filed<Start>>> {
+        let journal = self.journal();
+        // Without ids, earlier calls with the same text share the key, and the newest is meant.
+        let Some(mut start) = journal.last::<Start>(key)? else { return Ok(None) };
+        let Some(receipt) = journal.receipt_of(start.action())? else { return Ok(Some(start)) };
+        let Receipt { ending: Ending::Unreported, snapshots, .. } = receipt.body else {
+            return Ok(None);
+        };
+        start.body.before = snapshots.map(|[_, after]| after);
+        Ok(Some(start))
+    }
+
+    /// Tells the operator of a call that ran with no verdict, or against one.
+    fn note_if_unjudged(
+        &mut self,
+        caller: &Caller,
+        call: &HostCall,
+        key: Tag<'_>,
+    ) -> Result<Option<String>> {
+        let verdict = self.journal().last::<Judgment>(key)?;
+        if let Some(Filed { id, body, .. }) = &verdict {
+            let (hosted, begun) = (
+                body.case.circumstances.runner == Executor::Host,
+                self.journal().has(Tag::Action(*id))?,
+            );
+            if begun || (hosted && body.verdict == Verdict::Seal) {
+                // One that was redeemed has had its receipt from us.
+                return if hosted { Ok(None) } else { self.told_of(*id) };
+            }
+        }
+        let workspace = workspace_at(self.machine(), &caller.cwd)?;
+        let mask = mask_for_action(self.machine(), workspace.as_ref());
+        self.api.send(NoteUnjudged {
+            agent: caller.agent.clone(),
+            session: caller.session.clone(),
+            workspace,
+            summary: conceal(self.machine(), &mask, &call.action, false)?.summary,
+            refused: verdict
+                .filter(|it| it.body.verdict != Verdict::Seal)
+                .map(|verdict| verdict.id),
+        })?;
+        Ok(None)
+    }
+}
+
+fn batch_key(caller: &Caller, subagent: &str) -> Hash {
+    Hash::of_parts(&[b"batch", &Hash::of(&caller.session).0, subagent.as_bytes()])
+}
+
+impl Runner {
+    /// Seals the receipts of `subagent`'s batch, if it has one: calls whose ends the host does not
+    /// report, such as the inline commands of a skill. Returns what the agent must be told.
+    pub fn end_batch(
+        &mut self,
+        caller: &Caller,
+        subagent: &str,
+        deadline: Instant,
+    ) -> Result<Option<String>> {
+        let (journal, since) = (self.journal(), offset(self.kernel().now(), -LONGEST_HOST_CALL)?);
+        let batch = journal
+            .back_while::<Start>(Tag::Call(batch_key(caller, subagent)), |start| {
+                Ok(start.time > since && journal.receipt_of(start.action())?.is_none())
+            })?;
+        let actions = Vec::from_iter(batch.iter().map(Filed::action));
+        // None of them ran before the last was announced, so all their receipts begin there. They are
+        // one piece of work, and none counts as another that ran at the same time.
+        let last = batch.iter().find(|start| start.body.before.is_some());
+        let begun = last.map(|last| (last.seq, last.body.open.clone()));
+        let mut notices = Vec::new();
+        for mut start in batch.into_iter().rev() {
+            if let Some(begun) = begun.clone().filter(|_| start.body.before.is_some()) {
+                (start.seq, start.body.open) = begun;
+                start.body.open.retain(|other| !actions.contains(other));
+            }
+            let end = End { deadline: Some(deadline), ..End::of(Ending::Reported) };
+            notices.extend(self.finish_hosted(&start, end)?);
+        }
+        Ok((!notices.is_empty()).then(|| notices.join("\n")))
+    }
+}
+
+/// How long after a call a host may announce it again with no id.
+const REPEAT_SECONDS: i64 = 60;
+
+impl Runner {
+    /// [`Self::before`] for a call that may have been announced already. It is judged anew unless a
+    /// call that is under way was let through for all that it does.
+    pub fn before_again(&mut self, caller: &Caller, call: &HostCall) -> Result<Answer> {
+        let prepared = self.prepare_hosted(caller, call)?;
+        let journal = self.journal();
+        for start in self.first_announcements(caller, call)? {
+            let verdict = journal.get::<Judgment>(start.action())?;
+            if verdict.is_some_and(|verdict| covers(&verdict.body.case, &prepared.case))
+                && journal.receipt_of(start.action())?.is_none()
+            {
+                return Ok(Answer::Silent);
+            }
+        }
+        Ok(self.begin_hosted(caller, call, prepared, None)?.1)
+    }
+
+    /// The starts that `call` may repeat: the one with its id or, with none, the session's latest.
+    fn first_announcements(&self, caller: &Caller, call: &HostCall) -> Result<Vec<Filed<Start>>> {
+        let journal = self.journal();
+        let same = journal.last::<Start>(Tag::Call(call.key(caller)?))?;
+        if call.id.is_some() {
+            return Ok(Vec::from_iter(same));
+        }
+        // What was announced in this very form was an earlier call, and so was all before it.
+        let (after, since) = (same.map(|it| it.seq), offset(self.kernel().now(), -REPEAT_SECONDS)?);
+        journal.back_while::<Start>(Tag::Session(&caller.session), |start| {
+            Ok(start.time > since && Some(start.seq) > after)
+        })
+    }
+}
+
+fn covers(first: &Case, second: &Case) -> bool {
+    let is_covered = |Observed { effect, .. }: &Observed| {
+        first
+            .effects
+            .iter()
+            .any(|it| (it.effect.verb, &it.effect.target) == (effect.verb, &effect.target))
+    };
+    second.form == Form::Exact && second.effects.iter().all(is_covered)
+}
+
+/// Marks the targets that the snapshot really missed. Until it is taken, that is only a forecast.
+fn mark_uncovered(case: &mut Case, missed: &[Uncovered]) {
+    let workspace = Path::new(&case.workspace);
+    for Observed { effect, facts } in &mut case.effects {
+        let overwrites = effect.verb == Verb::Write && facts.kind == Kind::File;
+        let destroys = overwrites || facts.loss.count > 0;
+        let Some(target) = effect.target.path().map(Path::new).filter(|_| destroys) else {
+            continue;
+        };
+        facts.uncovered |= missed.iter().any(|Uncovered { path, why }| {
+            let path = workspace.join(path);
+            let gap = matches!(why, Why::OverBudget | Why::OutOfTime | Why::Unreadable);
+            gap && (target.starts_with(&path) || path.starts_with(target))
+        });
+    }
+}

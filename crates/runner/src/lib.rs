@@ -1,0 +1,48 @@
+//! The runner touches the workspace, and decides nothing. An action has one life, whether it comes
+//! from `run`, a hook, the proxy or undo:
+//!
+//! ```text
+//! prepare (effects, facts) -> the kernel's verdict -> begin (snapshot, start) -> finish (receipt)
+//! ```
+//!
+//! It reaches the kernel through [`KernelApi`], in this process or over HTTP.
+
+mod authorship;
+mod background;
+mod changes;
+mod conceal;
+mod connection;
+mod decision;
+mod handle;
+mod health;
+mod host;
+mod life;
+mod organ;
+mod pool;
+mod prepare;
+mod proxy;
+mod review;
+mod run;
+mod secrets;
+mod site;
+mod undo;
+
+pub use assize_sandbox::{Cancel, Started, Streams, catch_interrupts, enter_if_supervisor};
+pub use background::Background;
+pub use conceal::{conceal, conceal_wholly, drop_exact, judged_action, keep_exact};
+pub use connection::{
+    Applies, Client, KernelApi, PLACE, SERVER_VARIABLE, open_kernel, open_kernel_on,
+};
+pub use decision::{Decision, Proposal, Thread};
+pub use handle::{Runner, warm_up};
+pub use health::Health;
+pub use host::{Answer, HostCall, HostResult};
+pub use organ::{OrganState, Redefinition, ToolState, organ_names, redefinitions_of};
+pub use pool::Pool;
+pub use prepare::{PreparedAction, Reach, own_executor};
+pub use proxy::{Crossing, Passed, Proxied, ProxiedCall};
+pub use review::Review;
+pub use run::{Done, Order, Preview, Scope, Ties};
+pub use secrets::{mask_for_action, mask_for_output, mask_for_prose};
+pub use site::{check_near, find_site, root, site_without_store, workspace_at};
+pub use undo::{Foreign, Named, Selection, UndoPlan, Undoable, resolve_paths};

@@ -1,0 +1,234 @@
+//! The one life of a prepared action: it begins with a snapshot and a sealed start, and finishes
+//! with another snapshot and a sealed receipt. In between we run it, or a host does.
+
+mod notices;
+mod recover;
+
+use std::cell::LazyCell;
+use std::collections::HashSet;
+use std::time::Instant;
+
+use assize_gate::Constitution;
+use assize_kernel::{Caller, Filed, FinishAction, Journal, Policy, StartAction, Tag, spell};
+use assize_record::body::{Authority, Judgment, Receipt, Start};
+use assize_record::error::{Error, Result};
+use assize_record::*;
+use assize_snapshot::{Difference, Snapshot, Store};
+use assize_workspace::Site;
+
+use self::notices::notices;
+use self::recover::{RunningLock, mark_running};
+use crate::authorship::is_foreseen;
+use crate::changes::{Changes, End, listed};
+use crate::handle::Runner;
+use crate::prepare::is_kept;
+use crate::secrets::mask_for_output;
+use crate::site::{root, site_at_start};
+pub(crate) use recover::LONGEST_HOST_CALL;
+
+/// An action that names more files than this in build folders is clearing them out.
+const BUILT_FILES: usize = 16;
+
+/// An action that we have begun, and carry out ourselves.
+pub(crate) struct Running {
+    pub start: Filed<Start>,
+    /// The case that let it go ahead. A person's undo has none.
+    pub case: Option<Case>,
+    pub lock: RunningLock,
+}
+
+/// A start in `caller`'s name. The kernel adds its verdict, and who let it go ahead.
+pub(crate) fn new_start(
+    caller: &Caller,
+    site: &Site,
+    summary: &str,
+    before: Option<Snapshot>,
+    outside: Vec<String>,
+) -> Result<Start> {
+    let (before, uncovered) = before.map(|it| (it.id, it.uncovered)).unzip();
+    Ok(Start {
+        verdict: None,
+        summary: summary.into(),
+        agent: caller.agent.clone(),
+        session: caller.session.clone(),
+        cwd: spell(&site.cwd)?,
+        workspace: site.workspace.as_deref().map(spell).transpose()?,
+        reported_by: None,
+        git_common: site.git_common.as_deref().map(spell).transpose()?,
+        authority: Authority::Gate,
+        node: None,
+        hosted: false,
+        before,
+        outside,
+        uncovered: uncovered.unwrap_or_default(),
+        open: Vec::new(),
+        undoes: Vec::new(),
+    })
+}
+
+impl Runner {
+    /// Takes the snapshot before an action. It also holds the paths outside the workspace that open
+    /// actions named, since it becomes their closing snapshot if nobody reports their end.
+    pub(crate) fn snapshot_before(
+        &mut self,
+        store: &Store,
+        site: &Site,
+        outside: &[String],
+        deadline: Option<Instant>,
+    ) -> Result<Snapshot> {
+        let open = self.close_abandoned(store, &root(site)?, deadline, |_| false)?;
+        let theirs = open.iter().flat_map(|start| &start.body.outside);
+        self.snapshot(store, site, outside.iter().chain(theirs), deadline)
+    }
+
+    /// Begins an action that we carry out. That spends its verdict, if `fresh` facts still give it.
+    pub(crate) fn begin(
+        &mut self,
+        constitution: &Constitution,
+        start: Start,
+        verdict: Option<Filed<Judgment>>,
+        fresh: Option<Case>,
+    ) -> Result<Running> {
+        let lock = mark_running(self.machine(), &start)?;
+        let start = Start { verdict: verdict.as_ref().map(|verdict| verdict.id), ..start };
+        let policy = Policy::of(constitution);
+        let (start, case) = self.api.send(StartAction { start, fresh, policy, verdict })?;
+        Ok(Running { start, case, lock })
+    }
+
+    /// Seals the receipt of an action that we carried out. An error says that it did run, so that
+    /// nobody takes the error for a refusal and runs it again.
+    pub(crate) fn finish_own(
+        &mut self,
+        store: &Store,
+        running: Running,
+        end: End<'_>,
+    ) -> Result<Filed<Receipt>> {
+        let (action, ending) = (running.start.action(), end.ending.clone());
+        let unsealed = |cause| Error::Unsealed { action, ending, cause: Box::new(cause) };
+        self.finish(store, &running.start, end).map_err(unsealed)
+    }
+
+    /// Seals the receipt of an action.
+    pub(crate) fn finish(
+        &mut self,
+        store: &Store,
+        start: &Filed<Start>,
+        end: End<'_>,
+    ) -> Result<Filed<Receipt>> {
+        let (action, begun) = (start.action(), &start.body);
+        let verdict = self.journal().get::<Judgment>(action)?.map(|entry| entry.body);
+        let effects = verdict.as_ref().map_or(&[][..], |verdict| &verdict.case.effects);
+        let site = site_at_start(self.machine(), begun)?;
+        let Changes {
+            window,
+            differences,
+            diff,
+            unseen,
+            reverted,
+            unexplained,
+            credentials,
+            rollback,
+        } = self.changes(store, &site, start, effects, &end)?;
+        // Much else may have changed before an interrupted undo was found, so only the paths that it
+        // set out to revert count as foreseen.
+        let cut_short = !end.ending.was_seen();
+        let aimed_at = changed_by(self.journal(), if cut_short { &begun.undoes } else { &[] })?;
+        let foreseen = |difference: &Difference| match begun.undoes.is_empty() {
+            true => is_foreseen(difference, effects),
+            false => !cut_short || aimed_at.contains(&difference.name),
+        };
+        let gone: Vec<&Difference> = differences
+            .iter()
+            .filter(|d| d.kind != ChangeKind::Created && !d.restorable)
+            .take(limits::LISTED_CHANGES)
+            .collect();
+        let receipt = Receipt {
+            action,
+            summary: begun.summary.clone(),
+            session: begun.session.clone(),
+            authority: begun.authority,
+            reported_by: None,
+            ending: end.ending,
+            snapshots: window.map(|window| [window.before, window.after]),
+            from: start.seq,
+            changes: listed(&differences, foreseen),
+            changed: differences.len() as u64,
+            uncovered: begun.uncovered.iter().cloned().chain(unseen).collect(),
+            allowance: end.allowance,
+            enforced: end.enforced,
+            overlaps: Vec::new(),
+            reverted,
+            lost: gone.iter().map(|gone| gone.name.clone()).collect(),
+            rollback,
+        };
+        let notices = notices(begun, &receipt, &unexplained, &gone, effects);
+        let changed_protected = !(receipt.reverted.is_empty() && unexplained.is_empty());
+
+        // Masking cannot know every secret that a credential file holds.
+        let shows_secrets = effects
+            .iter()
+            .any(|seen| seen.facts.role == Role::Credential && seen.effect.verb == Verb::Read);
+        let mask = LazyCell::new(|| mask_for_output(self.machine(), &site, &credentials));
+        let output = |text: &str| match shows_secrets || text.is_empty() {
+            true => String::new(),
+            false => mask.text(text),
+        };
+        let outputs = [end.stdout, end.stderr, &diff].map(output);
+        self.api.send(FinishAction {
+            start: start.clone(),
+            outputs,
+            verdict,
+            receipt,
+            notices,
+            changed_protected,
+            cut: end.after.is_some(),
+        })
+    }
+
+    /// Seals what a process that `action` started has changed since the workspace's last receipt.
+    /// Call it before each later action, and when the process ends.
+    pub fn catch_up(&mut self, action: Hash) -> Result<()> {
+        let journal = self.journal();
+        let Some(mut start) = journal.start_of(action)? else { return Ok(()) };
+        let root = start.body.root().to_owned();
+        let last = journal.first_back::<Receipt>(Tag::Workspace(&root), |last| {
+            Ok(last.body.snapshots.is_some())
+        })?;
+        // An action that is under way will take these changes into its own receipt.
+        let Some(last) = last.filter(|_| journal.open(&root).is_ok_and(|open| open.is_empty()))
+        else {
+            return Ok(());
+        };
+        (start.seq, start.body.before) = (last.seq, last.body.snapshots.map(|[_, after]| after));
+        start.body.open.clear();
+        let store = self.store()?;
+        self.finish(&store, &start, End::of(Ending::RanOn)).map(drop)
+    }
+}
+
+/// The changes that the receipts of `actions` list, by name.
+fn changed_by(journal: Journal<'_>, actions: &[Hash]) -> Result<HashSet<String>> {
+    let mut names = HashSet::new();
+    for action in actions {
+        for Filed { body, .. } in journal.all::<Receipt>(Tag::Action(*action))? {
+            let rolled_back = body.rollback.into_iter().flat_map(|rollback| rollback.changes);
+            names.extend(body.changes.into_iter().chain(rolled_back).map(|change| change.path));
+        }
+    }
+    Ok(names)
+}
+
+/// What an action names for change, and its snapshots would not hold otherwise: paths outside the
+/// workspace, and a few single files in build folders, where a person may have put one by hand.
+pub(crate) fn outside_paths(case: &Case) -> Vec<String> {
+    let changed = || case.effects.iter().filter(|seen| seen.effect.verb.changes_files());
+    let beyond = changed().filter(|it| it.facts.place != Place::Workspace && is_kept(&it.facts));
+    let built = || changed().filter(|it| it.facts.rebuildable && it.facts.kind == Kind::File);
+    let few = built().count() <= BUILT_FILES;
+    let paths = beyond.chain(built().filter(|_| few)).filter_map(|seen| seen.effect.target.path());
+    let mut paths: Vec<String> = paths.map(str::to_owned).collect();
+    paths.sort();
+    paths.dedup();
+    paths
+}

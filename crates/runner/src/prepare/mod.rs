@@ -1,0 +1,303 @@
+//! Prepares an action: works out its effects, and looks at their targets.
+
+mod disk;
+mod prompt_code;
+mod reach;
+
+use std::cell::LazyCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use assize_effects::Unclear;
+use assize_gate::Constitution;
+use assize_kernel::{Caller, JudgeRequest, Machine, Mask, Policy, Tag, spell};
+use assize_record::body::{Judgment, Receipt};
+use assize_record::error::Result;
+use assize_record::organ::Callee;
+use assize_record::*;
+use assize_snapshot::Store;
+use assize_workspace::Site;
+use assize_workspace::look::{self, Look};
+
+use self::disk::effects_at;
+use crate::conceal::{Concealed, conceal, conceal_effects, conceal_wholly, keep_exact};
+use crate::handle::Runner;
+use crate::secrets::mask_for_action;
+use crate::site::{check_near, find_site, root};
+
+pub use reach::Reach;
+
+/// How many of a session's receipts are searched for its own work. What it made before those counts
+/// as anyone's, so deleting it is held.
+const OWN_WORK_RECEIPTS: usize = 2_000;
+
+/// A proposal with the facts that lie on the disk. Those in the ledger are added when it is judged.
+pub struct PreparedAction {
+    /// Where it takes place.
+    pub site: Site,
+    /// The constitution there.
+    pub constitution: Constitution,
+    /// The snapshots, under that constitution's budget.
+    pub store: Store,
+    /// The exact action.
+    pub action: Action,
+    /// The action as it is sealed.
+    pub sealed: Concealed,
+    /// The facts.
+    pub case: Case,
+    pub(crate) mask: Mask,
+}
+
+impl PreparedAction {
+    /// What the kernel needs of it.
+    pub fn request(&self, caller: &Caller) -> JudgeRequest {
+        JudgeRequest {
+            case: self.case.clone(),
+            policy: Policy::of(&self.constitution),
+            summary: self.sealed.summary.clone(),
+            text: self.sealed.text.clone(),
+            purpose: caller.purpose.clone(),
+        }
+    }
+
+    /// Keeps its exact bytes, if after `verdict` it may yet run or be shown to an operator.
+    pub(crate) fn keep(&self, machine: &Machine, verdict: &Judgment) -> Result<()> {
+        // A host has them itself, and runs a sealed action at once.
+        let hosted = verdict.case.circumstances.runner == Executor::Host;
+        if verdict.expires.is_none() || (hosted && verdict.verdict == Verdict::Seal) {
+            return Ok(());
+        }
+        keep_exact(machine, &self.sealed, self.constitution.limits.hold_seconds)
+    }
+}
+
+/// Who we would be, running an action on this machine.
+pub fn own_executor() -> Executor {
+    if assize_sandbox::available() { Executor::Forge } else { Executor::Bare }
+}
+
+/// Notes where an effect lands. Git's settings can turn a plain push into a forced one.
+fn add_destination(effect: &mut Effect, facts: &mut Facts, address: Address) {
+    let look::Resolved { destination, loss, overwrites } = look::resolve(address);
+    facts.destination = destination;
+    if overwrites {
+        facts.loss = loss;
+    }
+    if overwrites && effect.verb == Verb::Push {
+        effect.verb = Verb::Destroy;
+        effect.target = Target::Named(format!("the target of `{}`", effect.target));
+    }
+}
+
+impl Runner {
+    /// Prepares an action that we are to run.
+    pub fn prepare(&mut self, caller: &Caller, action: Action) -> Result<PreparedAction> {
+        let site = self.site_for(caller, &action)?;
+        let calls = self.callees(&site, &action)?;
+        self.prepare_at(caller, site, action, calls, own_executor(), None)
+    }
+
+    /// Where an action would take place, if it is within the limits and on this machine.
+    pub(crate) fn site_for(&self, caller: &Caller, action: &Action) -> Result<Site> {
+        action.check()?;
+        check_near(&caller.cwd)?;
+        find_site(self.machine(), &caller.cwd)
+    }
+
+    /// Prepares an action, given what is known of the tool of each `call` step.
+    pub fn prepare_at(
+        &self,
+        caller: &Caller,
+        site: Site,
+        action: Action,
+        mut calls: Result<Vec<Callee>, Unclear>,
+        runner: Executor,
+        deadline: Option<Instant>,
+    ) -> Result<PreparedAction> {
+        let constitution = self.constitution_at(&site)?;
+        let store = self.store_under(&constitution)?;
+        let workspace = root(&site)?;
+        let mask = mask_for_action(self.machine(), workspace.as_ref());
+        let effects = match &mut calls {
+            Ok(calls) => self.effects(&site, &action, calls)?,
+            Err(fault) => Err(fault.clone()),
+        };
+        let (form, effects) = match effects {
+            Ok(effects) => (Form::Exact, effects),
+            Err(Unclear::Prose) => (Form::Prose, Vec::new()),
+            Err(cause) => (Form::Unparsed(mask.text(&cause.to_string())), Vec::new()),
+        };
+        let mut effects = self.observe(&site, &store, &caller.session, effects, deadline)?;
+        prompt_code::mark(&site, &action, &mut effects);
+        if let [Step::Undo(id)] = action.steps.as_slice() {
+            effects.push(self.undo_effect(id)?);
+        }
+        let writes_credential = effects
+            .iter()
+            .any(|seen| seen.effect.verb == Verb::Write && seen.facts.role == Role::Credential);
+        let mut sealed = conceal(self.machine(), &mask, &action, writes_credential)?;
+        if runner != Executor::Host && self.journal().has_opted_out(&caller.session)? {
+            sealed = conceal_wholly(self.machine(), sealed)?;
+        }
+        let case = Case {
+            action: sealed.hash,
+            agent: caller.agent.clone(),
+            session: caller.session.clone(),
+            cwd: spell(&site.cwd)?,
+            workspace,
+            reported_by: self.machine().name.clone(),
+            form,
+            effects,
+            calls: calls.unwrap_or_default(),
+            circumstances: Circumstances { runner, ..Circumstances::default() },
+            ..Case::default()
+        };
+        let case = conceal_effects(self.machine(), &mask, &constitution, case)?;
+        Ok(PreparedAction { site, constitution, store, action, mask, sealed, case })
+    }
+
+    fn effects(
+        &self,
+        site: &Site,
+        action: &Action,
+        calls: &mut [Callee],
+    ) -> Result<Result<Vec<Effect>, Unclear>> {
+        if action.steps.iter().any(|step| matches!(step, Step::Undo(_))) {
+            return match action.steps.len() {
+                1 => Ok(Ok(Vec::new())),
+                _ => Ok(Err(Unclear::Syntax("an `undo` step must be the only step".into()))),
+            };
+        }
+        effects_at(self.machine(), (&site.cwd, &site.home), action, calls)
+    }
+
+    /// The effect of undoing an action. A change that the action did not name may be a person's, so
+    /// taking it back counts as a loss.
+    pub(crate) fn undo_effect(&self, id: &str) -> Result<Observed> {
+        let journal = self.journal();
+        let receipts = journal.all::<Receipt>(Tag::Action(journal.action_id(id)?))?;
+        let observed =
+            receipts.into_iter().flat_map(|r| r.body.changes).filter(|change| !change.foreseen);
+        let loss = observed
+            .map(|change| Lost { name: change.path, what: "only observed".into() })
+            .collect();
+        let effect = Effect {
+            verb: Verb::Delete,
+            target: Target::Named("that action's changes".into()),
+            by: "undo".into(),
+            address: None,
+        };
+        Ok(Observed { effect, facts: Facts { place: Place::Workspace, loss, ..Facts::default() } })
+    }
+
+    /// Looks at what the target of each effect holds now.
+    pub fn observe(
+        &self,
+        site: &Site,
+        store: &Store,
+        session: &str,
+        effects: Vec<Effect>,
+        deadline: Option<Instant>,
+    ) -> Result<Vec<Observed>> {
+        if effects.iter().any(|effect| effect.target.path().is_some()) {
+            check_near(&site.cwd)?;
+        }
+        // Where the record cannot be read, nothing counts as the session's own.
+        let made = LazyCell::new(|| self.made_in(site, session).unwrap_or_default());
+        let own_work = |path: &Path| {
+            made.get(path).is_some_and(|&last| store.unchanged_since(last, path).unwrap_or(false))
+        };
+        let mut look = Look::new(site, &own_work, deadline);
+        let observe = |mut effect: Effect| {
+            let address = effect.address.take();
+            let mut facts = look.facts(&effect)?;
+            facts.linked = facts.linked
+                && effect.target.path().is_some_and(|path| store.has_second_name(path.as_ref()));
+            // A delete that loses nothing is not held, so everyday ones are spared this.
+            if let Some(address) =
+                address.filter(|_| effect.verb != Verb::Delete || facts.loss.count > 0)
+            {
+                add_destination(&mut effect, &mut facts, *address);
+            }
+            facts.rebuildable = effect.verb.changes_files()
+                && matches!(&effect.target, Target::Path(path) if Store::leaves_out(site, path.as_ref()));
+            facts.uncovered = is_kept(&facts)
+                && !facts.rebuildable
+                && match (effect.verb, &effect.target) {
+                    (Verb::Delete, _) if facts.loss.count > 0 => {
+                        look.doomed(&effect)?.iter().any(|path| !store.could_keep(site, path))
+                    }
+                    (Verb::Write | Verb::Wipe, Target::Path(path)) if facts.kind == Kind::File => {
+                        !store.could_copy(site, Path::new(path))
+                    }
+                    // The sandbox opens all of such a folder or repository.
+                    (Verb::Write, target)
+                        if facts.place != Place::Workspace && facts.kind != Kind::Special =>
+                    {
+                        target.path().is_some_and(|path| !store.could_copy(site, path.as_ref()))
+                    }
+                    _ => false,
+                };
+            Ok(Observed { effect, facts })
+        };
+        effects.into_iter().map(observe).collect()
+    }
+
+    /// The files that a session made, each with the snapshot after the session last changed it.
+    fn made_in(&self, site: &Site, session: &str) -> Result<HashMap<PathBuf, Hash>> {
+        let (journal, root) = (self.journal(), root(site)?);
+        let mut made = HashMap::new();
+        for Receipt { action, snapshots, changes, overlaps, ending, changed, .. } in journal
+            .newest::<Receipt>(Tag::Session(session), OWN_WORK_RECEIPTS)?
+            .into_iter()
+            .rev()
+            .map(|e| e.body)
+        {
+            let Some([_, after]) = snapshots.filter(|_| changed > 0) else { continue };
+            let Some(verdict) = journal.get::<Judgment>(action)? else { continue };
+            let case = verdict.body.case;
+            if case.reported_by != self.machine().name {
+                continue;
+            }
+            let path = |change: &Change| Path::new(&case.workspace).join(&change.path);
+            // If it deleted someone else's file, any file that it created may be that one, moved.
+            let moves = changed > changes.len() as u64
+                || changes.iter().any(|change| {
+                    change.kind == ChangeKind::Deleted && !made.contains_key(&path(change))
+                });
+            let alone = overlaps.is_empty() && ending.was_seen();
+            // Another agent may be at work in a linked worktree or a submodule.
+            let apart = |change: &Change| {
+                let path = path(change);
+                let inner = path.ancestors().take_while(|up| *up != Path::new(&root));
+                inner.skip(1).any(|folder| folder.join(".git").is_file())
+            };
+            let own = |change: &Change| {
+                case.workspace == root && !moves && (change.foreseen || alone && !apart(change))
+            };
+            for change in &changes {
+                let known = made.remove(&path(change)).is_some();
+                let kept = match change.kind {
+                    ChangeKind::Created => own(change),
+                    ChangeKind::Modified => own(change) && known,
+                    ChangeKind::Deleted => false,
+                };
+                if kept {
+                    made.insert(path(change), after);
+                }
+            }
+        }
+        Ok(made)
+    }
+}
+
+/// Whether a snapshot is to hold this target. A cache can be filled again, and scratch is not kept
+/// unless it holds the only copy of some work.
+pub(crate) fn is_kept(facts: &Facts) -> bool {
+    match facts.place {
+        Place::Workspace | Place::Outside | Place::System => true,
+        Place::Scratch => facts.loss.count > 0,
+        _ => false,
+    }
+}

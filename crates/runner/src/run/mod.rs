@@ -1,0 +1,325 @@
+//! Judges an action that we are to run, and spends the verdict: runs exactly what was judged, once,
+//! while the facts still allow it.
+
+mod preview;
+mod ties;
+
+use std::path::Path;
+
+use assize_gate::Weighing;
+use assize_kernel::{
+    Caller, CoolAction, Filed, JudgeAction, Use, check_authority, facts_changed, unspendable,
+};
+use assize_record::body::{Judgment, Receipt};
+use assize_record::error::{Error, Result};
+use assize_record::organ::Nature;
+use assize_record::*;
+use assize_sandbox::{Cancel, Outcome, Oversight, Started, Streams};
+use assize_workspace::Site;
+use serde_json::Value;
+
+use crate::changes::{End, Failure, Trail};
+use crate::conceal::judged_action;
+use crate::decision::{Decision, Proposal};
+use crate::handle::Runner;
+use crate::life::{Running, new_start, outside_paths};
+use crate::organ::OrganCalls;
+use crate::prepare::PreparedAction;
+use crate::site::find_site;
+
+pub use preview::Preview;
+pub use ties::Ties;
+
+/// The status that a shell gives for a command that it found and could not run.
+const CANNOT_RUN: i32 = 126;
+
+/// A request to run what a verdict sealed.
+#[derive(Clone, Debug, Default)]
+pub struct Order {
+    /// The verdict's id.
+    pub verdict: String,
+    /// The action again. With none, the judged one runs.
+    pub action: Option<Action>,
+    /// The `judge_state_hash`, to be checked.
+    pub state_hash: Option<String>,
+    /// The `approved_action_hash`, to be checked.
+    pub action_hash: Option<String>,
+    /// What the caller expects the action to be.
+    pub scope: Scope,
+    /// Ends the action early. Its receipt is still sealed.
+    pub cancel: Cancel,
+}
+
+/// A bound that a caller puts on its own order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Scope {
+    /// None.
+    #[default]
+    Any,
+    /// It only reads and changes files.
+    Files,
+    /// It makes a commit.
+    Commit,
+}
+
+/// An action that ran.
+pub struct Done {
+    /// Its receipt.
+    pub receipt: Filed<Receipt>,
+    /// Its standard output, bounded and not masked.
+    pub stdout: String,
+    /// Its standard error, likewise.
+    pub stderr: String,
+    /// How to ask for what the sandbox refused.
+    pub hint: Option<String>,
+    /// The step that failed, from 0.
+    pub failed_step: Option<usize>,
+    /// The processes of its `start` steps, which last as long as these values.
+    pub started: Vec<Started>,
+}
+
+impl Runner {
+    /// Judges and nothing more: no hold is queued, no approval is spent, and a SEAL cannot be run.
+    pub fn check(&mut self, caller: &Caller, proposal: Proposal) -> Result<Decision> {
+        Decision::of(&self.decide(caller, proposal, Use::Check, None)?.0)
+    }
+
+    /// Judges. A SEAL can be spent once by [`Self::forge`], and a HOLD waits for a person.
+    pub fn judge(&mut self, caller: &Caller, proposal: Proposal) -> Result<Decision> {
+        Decision::of(&self.decide(caller, proposal, Use::Run, None)?.0)
+    }
+
+    /// Sets an action aside to cool, and gives the verdict that it gets meanwhile.
+    pub fn cool(&mut self, caller: &Caller, proposal: Proposal) -> Result<Decision> {
+        let request = self.prepare(caller, proposal.action.clone())?.request(caller);
+        self.api.send(CoolAction { request, nonce: proposal.nonce.clone() })?;
+        self.check(caller, proposal)
+    }
+
+    /// Seals a verdict, for a host's `call` if one is named. Returns it, and what it is on.
+    pub(crate) fn decide(
+        &mut self,
+        caller: &Caller,
+        Proposal { action, because, escalate, nonce, declared }: Proposal,
+        purpose: Use,
+        call: Option<Hash>,
+    ) -> Result<(Filed<Judgment>, PreparedAction)> {
+        let mut prepared = self.prepare(caller, action)?;
+        prepared.case.circumstances.escalated = escalate;
+        let (request, declared) = (prepared.request(caller), prepared.mask.declared(declared)?);
+        let verdict =
+            self.api.send(JudgeAction { request, purpose, declared, because, nonce, call })?;
+        prepared.keep(self.machine(), &verdict.body)?;
+        Ok((verdict, prepared))
+    }
+
+    /// Judges an action and, if it is sealed, runs it. `cancel` can end it early.
+    pub fn run(
+        &mut self,
+        caller: &Caller,
+        proposal: Proposal,
+        streams: Streams,
+        cancel: &Cancel,
+    ) -> Result<(Decision, Option<Done>)> {
+        let (verdict, prepared) = self.decide(caller, proposal, Use::Run, None)?;
+        let decision = Decision::of(&verdict)?;
+        if decision.verdict != Verdict::Seal {
+            return Ok((decision, None));
+        }
+        let done = self.spend(caller, prepared.site, verdict, prepared.action, streams, cancel)?;
+        Ok((decision, Some(done)))
+    }
+
+    /// Runs what a verdict sealed. A refusal does not spend the verdict.
+    pub fn forge(&mut self, caller: &Caller, order: Order, streams: Streams) -> Result<Done> {
+        let site = find_site(self.machine(), &caller.cwd)?;
+        let (verdict, action) = self.sealed_action(caller, &site, &order)?;
+        self.spend(caller, site, verdict, action, streams, &order.cancel)
+    }
+
+    /// Takes a snapshot, gathers the facts again, seals the start, runs the action and seals its
+    /// receipt. `verdict` must be the caller's SEAL of `action` at `site`.
+    fn spend(
+        &mut self,
+        caller: &Caller,
+        site: Site,
+        verdict: Filed<Judgment>,
+        action: Action,
+        streams: Streams,
+        cancel: &Cancel,
+    ) -> Result<Done> {
+        if let [Step::Undo(id)] = action.steps.as_slice() {
+            let (receipt, (stdout, stderr, hint, failed_step, started)) =
+                (self.undo_own(caller, verdict, id)?, Default::default());
+            return Ok(Done { receipt, stdout, stderr, hint, failed_step, started });
+        }
+        let (judged, mut trail) = (&verdict.body.case, Trail::of(&action));
+        let store = self.store()?;
+        let outside = outside_paths(judged);
+        let snapshot =
+            judged.may_change().then(|| self.snapshot_before(&store, &site, &outside, None));
+        let snapshot = snapshot.transpose()?;
+
+        // After the snapshot, which can be slow, so that the facts are as fresh as they can be.
+        let prepared = self.prepare(caller, action)?;
+        let covered = outside_paths(&prepared.case).iter().all(|path| outside.contains(path));
+        if prepared.site != site || !covered || (prepared.case.may_change() && snapshot.is_none()) {
+            return Err(unspendable("the action's targets have changed since it was judged"));
+        }
+        let start = new_start(caller, &site, &verdict.body.summary, snapshot, outside)?;
+        let PreparedAction { constitution, action, case, .. } = prepared;
+        let running = self.begin(&constitution, start, Some(verdict), Some(case))?;
+
+        let Running { start, case, lock } = &running;
+        let case = case.as_ref().ok_or_else(|| unspendable("the verdict was not spent"))?;
+        let machine = self.machine().clone();
+        let ran = self.pin_approved(start.action(), &case.calls).and_then(|()| {
+            let permit = constitution.admit(case, action);
+            let permit = permit.map_err(|ruling| facts_changed(ruling.verdict, &ruling.reasons))?;
+            let allowance = Some(permit.allowance().clone());
+            let oversight = Oversight {
+                streams,
+                cancel,
+                lock: &lock.supervisors,
+                organs: &OrganCalls(&machine, &site),
+                before_step: &mut |step| {
+                    if let Some(trail) = &mut trail {
+                        self.begin_stage(trail, step, caller, &store, &site, &start.body);
+                    }
+                },
+            };
+            Ok((allowance, assize_sandbox::run(permit, &site, &machine.env, oversight)?))
+        });
+        let (allowance, outcome) = match ran {
+            Ok(ran) => ran,
+            Err(error) => {
+                let end = End { stderr: &error.to_string(), ..End::of(Ending::Exited(CANNOT_RUN)) };
+                self.finish(&store, start, end)?;
+                return Err(error);
+            }
+        };
+        let Outcome { ending, failed_step, stdout, stderr, enforced, hint, mut started } = outcome;
+        // A step whose end was not seen may still be at work.
+        let roll_back_from = trail.zip(failed_step).filter(|_| ending.was_seen());
+        let roll_back_from = roll_back_from.map(|(trail, step)| Failure { step, trail });
+        if roll_back_from.is_some() {
+            started.clear();
+        }
+        let end = End {
+            allowance,
+            enforced,
+            stdout: &stdout,
+            stderr: &stderr,
+            roll_back_from,
+            ..End::of(ending)
+        };
+        let receipt = self.finish_own(&store, running, end)?;
+        Ok(Done { receipt, stdout, stderr, hint, failed_step, started })
+    }
+
+    /// Judges and weighs a sealed verdict's action again, without spending it.
+    pub fn validate(&mut self, caller: &Caller, order: Order) -> Result<Decision> {
+        let site = find_site(self.machine(), &caller.cwd)?;
+        let (verdict, action) = self.sealed_action(caller, &site, &order)?;
+        let mut prepared = self.prepare(caller, action)?;
+        self.api.forecast(&mut prepared.case, &prepared.constitution, Some(&verdict))?;
+        let ruling = prepared.constitution.judge(&prepared.case);
+        check_authority(&ruling.reasons)?;
+        Ok(Decision {
+            verdict: ruling.verdict,
+            reasons: ruling.reasons,
+            weighing: Weighing::of(&prepared.case, &verdict.body.declared),
+            ..Decision::of(&verdict)?
+        })
+    }
+
+    /// The action that a verdict of this session sealed, if it can still be spent.
+    pub fn spendable_action(&self, caller: &Caller, verdict: &str) -> Result<Action> {
+        let order = Order { verdict: verdict.into(), ..Order::default() };
+        Ok(self.sealed_action(caller, &find_site(self.machine(), &caller.cwd)?, &order)?.1)
+    }
+
+    /// The verdict that an order names and its exact action, if the caller can spend it at `site`.
+    fn sealed_action(
+        &self,
+        caller: &Caller,
+        site: &Site,
+        order: &Order,
+    ) -> Result<(Filed<Judgment>, Action)> {
+        let journal = self.journal();
+        let verdict = journal.named::<Judgment>(&order.verdict)?;
+        let verdict = verdict.ok_or_else(|| unspendable("there is no verdict with that id"))?;
+        let Judgment { case, verdict: given, .. } = &verdict.body;
+        let decision = Decision::of(&verdict)?;
+        let differs = |given: &Option<String>, hash: Hash| {
+            given.as_ref().is_some_and(|g| *g != hash.to_string())
+        };
+        let fault = if case.session != caller.session || case.agent != caller.agent {
+            Some("that verdict belongs to another session".into())
+        } else if *given != Verdict::Seal {
+            Some(format!("that verdict is {given}, not SEAL"))
+        } else if site.cwd != Path::new(&case.cwd)
+            || case.reported_by != self.machine().name
+            || case.circumstances.runner == Executor::Host
+        {
+            Some("that verdict was given for another place".into())
+        } else if differs(&order.state_hash, decision.state_hash) {
+            Some("judge_state_hash is not that verdict's".into())
+        } else if differs(&order.action_hash, case.action) {
+            Some("approved_action_hash is not that verdict's".into())
+        } else {
+            None
+        };
+        if let Some(fault) = fault {
+            return Err(unspendable(&fault));
+        }
+        journal.check_spendable(&verdict)?;
+        let action = judged_action(journal, &verdict)?;
+        if order.action.as_ref().is_some_and(|sent| *sent != action) {
+            let fault = "the manifest differs from the action that was judged";
+            return Err(Error::Refused(format!("{fault}; send \"@judged\", or judge this one")));
+        }
+        order.scope.check(&action, case)?;
+        Ok((verdict, action))
+    }
+
+    /// Judges and makes a call that only reads. Any other is refused, and nothing is sealed.
+    pub fn consult(
+        &mut self,
+        caller: &Caller,
+        (organ, tool): (&str, &str),
+        arguments: Value,
+        cancel: Cancel,
+    ) -> Result<(Decision, Option<Done>)> {
+        let action = Action::of(Step::Call { organ: organ.into(), tool: tool.into(), arguments });
+        let case = self.prepare(caller, action.clone())?.case;
+        if let assize_record::Form::Unparsed(fault) = case.form {
+            return Err(Error::Input(fault));
+        }
+        if case.calls.iter().any(|callee| callee.nature != Nature::Reads) {
+            return Err(Error::Refused(format!(
+                "the gate does not find this call read-only, so it was not made. Send it to \
+                 arif_judge as {{\"steps\": [{{\"call\": {{\"organ\": {organ:?}, \"tool\": {tool:?}, \
+                 \"arguments\": {{…}}}}}}]}}, then to arif_forge"
+            )));
+        }
+        self.run(caller, action.into(), Streams::default(), &cancel)
+    }
+}
+
+impl Scope {
+    fn check(self, action: &Action, case: &Case) -> Result<()> {
+        let mut effects = case.effects.iter().map(|seen| &seen.effect);
+        let commits = action.steps.iter().any(|step| matches!(step, Step::Commit { .. }));
+        let fault = match self {
+            Self::Files if !effects.all(|e| e.verb.only_reads() || e.verb.changes_files()) => {
+                "mode write only changes files, and this action does more"
+            }
+            Self::Commit if !commits && !effects.any(|it| it.by.is_directly(&["git commit"])) => {
+                "mode commit needs a `commit` step or a `git commit`, and this action has none"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::Refused(format!("{fault}; use mode engineer")))
+    }
+}

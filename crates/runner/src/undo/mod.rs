@@ -1,0 +1,438 @@
+//! Undo is one more action: it has a start, a snapshot and a receipt, so it can be undone too.
+
+mod irreversible;
+mod selection;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use assize_kernel::{Caller, Filed, Tag, check_seen};
+use assize_record::body::{Judgment, Receipt, Start};
+use assize_record::error::{Error, Result};
+use assize_record::{Change, ChangeKind, Ending, Hash, text};
+use assize_snapshot::{Difference, Plan, Share, Snapshot, Store, Subject, Window};
+use serde::Serialize;
+
+use self::irreversible::{irreversible, is_deleted_build, lasting};
+use self::selection::{Changed, actions, by_workspace, locate_undoable, nothing};
+use crate::authorship::{Author, Authorship, runs_other_code};
+use crate::changes::{End, mind_build_folders};
+use crate::handle::Runner;
+use crate::life::new_start;
+use crate::site::site_at_start;
+pub use selection::{Selection, Undoable, resolve_paths};
+
+/// What an undo would do.
+#[derive(Default, Serialize, schemars::JsonSchema)]
+pub struct UndoPlan {
+    /// The actions, oldest first, each with its summary.
+    pub actions: Vec<Named>,
+    /// Their changes, which it takes back.
+    pub reverts: Vec<Change>,
+    /// Files that have been edited since. Any one of them stops it.
+    pub conflicts: Vec<String>,
+    /// What no snapshot holds, and it cannot bring back.
+    pub lost: Vec<String>,
+    /// What it leaves alone, with no loss: build folders, and folders that hold others' files.
+    pub left: Vec<String>,
+    /// What else the person must know, such as which process uses a database.
+    pub notes: Vec<String>,
+    /// What changed meanwhile and is, or may be, another's work. It leaves these too.
+    pub others: Vec<Foreign>,
+    /// What the actions did that no undo takes back, such as a push or an install.
+    pub stays: Vec<String>,
+    /// Whether they ran code, which may have changed a service that no snapshot reaches.
+    pub ran_code: bool,
+    /// Why some changes may be a person's, so that it takes `force`.
+    pub doubts: Vec<String>,
+    /// Where there is nothing to revert: the last action before these that has something.
+    #[serde(skip)]
+    earlier: Option<Named>,
+    #[serde(skip)]
+    parts: Vec<Part>,
+}
+
+/// An action, as a list names it.
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+pub struct Named {
+    /// Its id.
+    pub id: Hash,
+    /// The action, in short.
+    pub summary: String,
+}
+
+/// A change that an undo leaves to someone else.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+pub struct Foreign {
+    /// The path or ref. A folder stands for what changed in it.
+    pub path: String,
+    /// The action that made it, or may have. None where it lies in another worktree.
+    pub action: Option<Hash>,
+    /// Whether it is known to be that action's.
+    pub certain: bool,
+}
+
+/// The share of an undo that falls in one workspace.
+struct Part {
+    /// The start of the first action, which says where the workspace is.
+    first: Start,
+    outside: Vec<String>,
+    actions: Vec<Hash>,
+    now: Snapshot,
+    plan: Plan,
+}
+
+impl Runner {
+    /// Works out what undoing the selected actions would do now.
+    pub fn plan_undo(&mut self, cwd: &Path, selection: &Selection) -> Result<UndoPlan> {
+        let store = self.store()?;
+        let selected = self.select(&store, cwd, selection, true)?;
+        let (mut plan, only) = (UndoPlan::default(), resolve_paths(cwd, &selection.paths));
+        let changed =
+            self.with_their_undos(self.with_earlier_tries(self.changed(selected.clone())?)?)?;
+        let (all, mut own) = (actions(&selected), HashMap::<Hash, Vec<Difference>>::new());
+        for changed in by_workspace(changed) {
+            let sorted = self.by_author(&store, &changed, &all, &only)?;
+            self.plan_part(&store, &changed, &sorted, &only, &mut plan)?;
+            for (changed, sorted) in changed.iter().zip(sorted) {
+                own.entry(changed.receipt.body.action).or_default().extend(sorted.own);
+            }
+        }
+        // Whoever names paths, or a rollback, expects nothing else back.
+        if only.is_empty() && !selection.rollback {
+            self.note_what_stays(&selected, &own, &mut plan)?;
+        }
+        let plain = selection.action.is_none() && selection.session.is_none() && only.is_empty();
+        if let Some(last) = selected.first().filter(|_| plain && selection.since.is_none()) {
+            plan.notes.extend(self.passed_over(last)?);
+        }
+        if let Some(first) =
+            selected.last().filter(|_| plan.reverts.is_empty() && !plan.stays.is_empty())
+        {
+            let earlier = self.earlier_change(&store, &first.body)?;
+            plan.earlier = earlier.map(|it| Named { id: it.action, summary: it.summary });
+        }
+        Ok(plan)
+    }
+
+    /// Names the last action after `receipt` that ran code. It may have done what no snapshot shows.
+    fn passed_over(&self, receipt: &Filed<Receipt>) -> Result<Option<String>> {
+        let journal = self.journal();
+        let Some(start) = journal.start_of(receipt.body.action)? else { return Ok(None) };
+        for later in journal.after::<Start>(Tag::Changes(&start.body.place()), receipt.seq)? {
+            if runs_other_code(&journal.effects_of(later.action())?) {
+                let summary = text::clip(&later.body.summary, 80);
+                return Ok(Some(format!(
+                    "passes over the later `{summary}`: no snapshot shows a change by it"
+                )));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Adds what the `selected` receipts did beyond their `own` changes to files and refs.
+    fn note_what_stays(
+        &self,
+        selected: &[Filed<Receipt>],
+        own: &HashMap<Hash, Vec<Difference>>,
+        plan: &mut UndoPlan,
+    ) -> Result<()> {
+        let mut named = HashSet::new();
+        for Filed { body, .. } in selected.iter().rev() {
+            let own = own.get(&body.action).map_or(&[][..], Vec::as_slice);
+            let stays = irreversible(self.journal(), body, own)?;
+            plan.stays.extend(stays.into_iter().filter(|it| named.insert(it.clone())));
+            plan.left.retain(|name| !own.iter().any(|it| it.name == *name && is_deleted_build(it)));
+            plan.ran_code =
+                plan.ran_code || runs_other_code(&self.journal().effects_of(body.action)?);
+        }
+        Ok(())
+    }
+
+    /// Carries out a plan, or none of it. Returns one receipt for each workspace.
+    pub fn undo(
+        &mut self,
+        caller: &Caller,
+        plan: &mut UndoPlan,
+        force: bool,
+    ) -> Result<Vec<Filed<Receipt>>> {
+        plan.check(force)?;
+        let summary = plan.summary();
+        plan.parts.drain(..).map(|part| self.undo_part(caller, part, &summary, None)).collect()
+    }
+
+    /// An agent's `undo` step, which reaches only its own session's actions.
+    pub(crate) fn undo_own(
+        &mut self,
+        caller: &Caller,
+        verdict: Filed<Judgment>,
+        id: &str,
+    ) -> Result<Filed<Receipt>> {
+        let action = self.journal().action_id(id)?;
+        if self.journal().start_of(action)?.is_none_or(|start| start.body.session != caller.session)
+        {
+            return Err(Error::Refused(format!("{id} is not an action that this session ran")));
+        }
+        let selection = Selection { action: Some(id.into()), ..Selection::default() };
+        let mut plan = self.plan_undo(&caller.cwd, &selection)?;
+        plan.check(false)?;
+        let summary = plan.summary();
+        let part = plan.parts.pop().ok_or_else(nothing)?;
+        self.undo_part(caller, part, &summary, Some(verdict))
+    }
+
+    fn undo_part(
+        &mut self,
+        caller: &Caller,
+        Part { first, outside, actions, now, plan }: Part,
+        summary: &str,
+        verdict: Option<Filed<Judgment>>,
+    ) -> Result<Filed<Receipt>> {
+        let site = site_at_start(self.machine(), &first)?;
+        let constitution = match verdict {
+            Some(_) => self.constitution_at(&site)?,
+            None => self.kernel().base_constitution()?,
+        };
+        let start =
+            Start { undoes: actions, ..new_start(caller, &site, summary, Some(now), outside)? };
+        let store = self.store_under(&constitution)?;
+        let running = self.begin(&constitution, start, verdict, None)?;
+        let applied = store.apply(plan);
+        let stderr = &applied.as_ref().err().map(ToString::to_string).unwrap_or_default();
+        let end = End { stderr, ..End::of(Ending::Exited(applied.is_err().into())) };
+        let receipt = self.finish_own(&store, running, end);
+        applied?;
+        receipt
+    }
+
+    fn plan_part(
+        &self,
+        store: &Store,
+        changed: &[Changed],
+        sorted: &[Authorship],
+        only: &[PathBuf],
+        all: &mut UndoPlan,
+    ) -> Result<()> {
+        let starts = || changed.iter().map(|changed| &changed.start);
+        let outermost = starts().min_by_key(|start| start.root().len());
+        let Some(first) = outermost.cloned() else { return Ok(()) };
+        let nested = starts().map(Start::root).filter(|root| *root != first.root());
+        let mut outside = Vec::from_iter(nested.map(str::to_owned));
+        outside.extend(starts().flat_map(|start| start.outside.clone()));
+        outside.sort();
+        outside.dedup();
+        let now = self.snapshot(store, &site_at_start(self.machine(), &first)?, &outside, None)?;
+        let effects = changed.iter().map(|it| self.journal().effects_of(it.receipt.body.action));
+        let effects = effects.collect::<Result<Vec<_>>>()?;
+        let mut shares: Vec<Share> = sorted.iter().map(Authorship::share).collect();
+        if only.is_empty() {
+            let kept = lasting(store, &first, sorted, &effects);
+            shares.iter_mut().for_each(|share| share.except.extend(kept.iter().cloned()));
+        }
+        let mut plan = store.plan_undo(&shares, now.id, only)?;
+        let in_use = worktrees_in_use(store, now.id, sorted, &plan)?;
+        for (top, changes) in &in_use {
+            shares.iter_mut().for_each(|share| share.except.extend(changes.iter().cloned()));
+            all.others.push(Foreign { path: top.clone(), action: None, certain: false });
+        }
+        if !in_use.is_empty() {
+            plan = store.plan_undo(&shares, now.id, only)?;
+        }
+        for (Changed { start, .. }, effects) in changed.iter().zip(&effects) {
+            mind_build_folders(&mut plan, start.root(), effects);
+        }
+        all.others.extend(foreign(sorted, only));
+
+        let receipts = || changed.iter().map(|changed| &changed.receipt.body);
+        let mut foreseen = BTreeMap::new();
+        for change in receipts().flat_map(|receipt| &receipt.changes) {
+            *foreseen.entry(change.path.as_str()).or_insert(true) &= change.foreseen;
+        }
+        all.reverts.extend(plan.reverts.iter().map(|difference| Change {
+            path: difference.name.clone(),
+            kind: difference.kind,
+            foreseen: foreseen.get(difference.name.as_str()) == Some(&true),
+        }));
+        if let (false, Some(gone)) = (
+            plan.conflicts.is_empty(),
+            first.workspace.as_ref().filter(|top| !Path::new(top).exists()),
+        ) {
+            return Err(Error::Refused(format!(
+                "the workspace {gone} is gone; move it back there, then undo"
+            )));
+        }
+        all.conflicts.extend_from_slice(&plan.conflicts);
+        all.lost.extend_from_slice(&plan.lost);
+        all.left.extend_from_slice(&plan.left);
+        all.notes.extend_from_slice(&plan.notes);
+        let (mut actions, mut selected) = (Vec::new(), HashSet::new());
+        for (Changed { receipt: Filed { body, .. }, .. }, sorted) in changed.iter().zip(sorted) {
+            if !selected.insert(body.action) {
+                continue;
+            }
+            actions.push(body.action);
+            if only.is_empty() || sorted.own.iter().any(|it| it.is_among(only)) {
+                all.actions.push(Named { id: body.action, summary: body.summary.clone() });
+            }
+        }
+        for receipt in receipts() {
+            all.doubts.extend(self.doubts(receipt, &selected)?);
+        }
+        all.parts.push(Part { first, outside, actions, now, plan });
+        Ok(())
+    }
+
+    /// Why some of a receipt's changes may not be its action's.
+    fn doubts(&self, receipt: &Receipt, selected: &HashSet<Hash>) -> Result<Vec<String>> {
+        let (id, mut doubts) = (receipt.action.short(), Vec::new());
+        if receipt.changes.iter().all(|change| change.foreseen) {
+            return Ok(doubts);
+        }
+        if !receipt.ending.was_seen() {
+            doubts.push(format!("nobody saw {id} end, so later edits may count as its own"));
+        }
+        for other in receipt.overlaps.iter().filter(|other| !selected.contains(other)) {
+            // Its receipt ends where this action began, and it may have run on.
+            let last = self.journal().receipt_of(*other)?.map(|receipt| receipt.body);
+            if last.is_some_and(|last| last.ending == Ending::Unreported && last.changed > 0) {
+                doubts.push(format!("{id} ran at the same time as {}", other.short()));
+            }
+        }
+        Ok(doubts)
+    }
+}
+
+/// The new worktrees that `plan` cannot remove, since someone has gone on to work there. Each comes
+/// with its name and the changes that keep it a worktree.
+fn worktrees_in_use(
+    store: &Store,
+    now: Hash,
+    sorted: &[Authorship],
+    plan: &Plan,
+) -> Result<Vec<(String, Vec<Subject>)>> {
+    let own = || sorted.iter().flat_map(|sorted| &sorted.own);
+    let new_folders = own().filter(|it| it.folder && it.kind == ChangeKind::Created);
+    let occupied = Vec::from_iter(new_folders.filter(|it| plan.left.contains(&it.name)));
+    if occupied.is_empty() {
+        return Ok(Vec::new());
+    }
+    let worktrees = store.worktrees(Window { before: now, after: now })?;
+    let in_use = worktrees.iter().filter_map(|worktree| {
+        let top = occupied.iter().find(|it| it.path.as_ref() == Some(&worktree.top))?;
+        let changes = own().map(|it| &it.subject).filter(|it| worktree.has(it));
+        Some((top.name.clone(), changes.cloned().collect()))
+    });
+    Ok(in_use.collect())
+}
+
+/// The changes that are left to others, without those in a folder that is listed itself.
+fn foreign(sorted: &[Authorship], only: &[PathBuf]) -> Vec<Foreign> {
+    let all = sorted.iter().flat_map(|sorted| &sorted.others);
+    let all = BTreeMap::from_iter(all.map(|(change, author)| (&change.subject, (change, author))));
+    let mut listed: Vec<(&Difference, &Author)> = Vec::new();
+    for (change, author) in all.into_values().filter(|(change, _)| change.is_among(only)) {
+        let within = |(last, _): &(&Difference, _)| {
+            change.path.as_ref().zip(last.path.as_ref()).is_some_and(|(it, up)| it.starts_with(up))
+        };
+        if !listed.last().is_some_and(within) {
+            listed.push((change, author));
+        }
+    }
+    let describe = |(change, author): (&Difference, &Author)| {
+        let (action, certain) = match author {
+            Author::Other(action) => (Some(*action), true),
+            Author::Perhaps(action) => (Some(*action), false),
+            Author::Worktree => (None, false),
+        };
+        Foreign { path: change.name.clone(), action, certain }
+    };
+    listed.into_iter().map(describe).collect()
+}
+
+impl UndoPlan {
+    /// Refuses a plan that cannot or may not be carried out.
+    pub fn check(&self, force: bool) -> Result<()> {
+        let fault = if !self.conflicts.is_empty() {
+            let files = text::clip(&self.conflicts.join(", "), 2000).into_owned();
+            format!(
+                "edited since: {files}. Undo the later edits first, or name the other files with --path"
+            )
+        } else if self.reverts.is_empty() && !self.lost.is_empty() {
+            format!("no snapshot holds {}", text::clip(&self.lost.join(", "), 2000))
+        } else if self.reverts.is_empty() && !self.stays.is_empty() {
+            let earlier = self.earlier.iter().map(|Named { id, summary }| {
+                format!(". To undo `{summary}`, which came before: assize undo {}", id.short())
+            });
+            let stays = self.stays.join("; ");
+            format!(
+                "undo cannot take back {}{}",
+                text::clip(&stays, 2000),
+                String::from_iter(earlier)
+            )
+        } else if self.reverts.is_empty() && !self.others.is_empty() {
+            let paths = Vec::from_iter(self.others.iter().map(|it| it.path.as_str())).join(", ");
+            let paths = text::clip(&paths, 2000);
+            format!(
+                "{paths} may be another's work. To revert one all the same, name it with --path"
+            )
+        } else if self.reverts.is_empty() && !self.left.is_empty() {
+            format!(
+                "it changed only {}, which undo leaves alone",
+                text::clip(&self.left.join(", "), 2000)
+            )
+        } else if self.reverts.is_empty() {
+            "there is nothing to take back: it changed nothing, or is undone already".into()
+        } else if !force && !self.doubts.is_empty() {
+            format!("{}. Check `assize diff`, then add --force", self.doubts.join("; "))
+        } else {
+            return Ok(());
+        };
+        let fault = [&[fault], &*self.notes].concat().join(". ");
+        Err(Error::Refused(format!("nothing was undone: {fault}")))
+    }
+
+    /// Whether all that the actions are known to have done is taken back.
+    pub fn is_whole(&self) -> bool {
+        self.lost.is_empty() && self.stays.is_empty() && self.others.iter().all(|it| it.certain)
+    }
+
+    fn summary(&self) -> String {
+        match self.actions.as_slice() {
+            [only] => format!("undo {}", only.id.short()),
+            several => format!("undo {} actions", several.len()),
+        }
+    }
+}
+
+impl Runner {
+    /// The net diff of an action or a session.
+    pub fn diff_of(&mut self, what: Undoable<'_>) -> Result<String> {
+        let (workspace, selection) = locate_undoable(self.journal(), what)?;
+        self.diff(&workspace, &selection)
+    }
+
+    /// What an undo would do now, and the digest of that. One that cannot be done is refused.
+    pub fn propose_undo(&mut self, what: Undoable<'_>) -> Result<(UndoPlan, Hash)> {
+        let (workspace, selection) = locate_undoable(self.journal(), what)?;
+        let plan = self.plan_undo(&workspace, &selection)?;
+        plan.check(true)?;
+        let digest = Hash::of(serde_json::to_string(&plan)?);
+        Ok((plan, digest))
+    }
+
+    /// Undoes it in an operator's name, if the plan, with its doubts, is the one that they saw.
+    pub fn undo_as(
+        &mut self,
+        operator: &str,
+        what: Undoable<'_>,
+        seen: Hash,
+    ) -> Result<(UndoPlan, Vec<Filed<Receipt>>)> {
+        let (mut plan, digest) = self.propose_undo(what)?;
+        check_seen(seen, digest)?;
+        let caller = self.kernel().caller(locate_undoable(self.journal(), what)?.0)?;
+        // No agent's name has a colon.
+        let caller = Caller { agent: format!("operator:{operator}"), ..caller };
+        let receipts = self.undo(&caller, &mut plan, true)?;
+        Ok((plan, receipts))
+    }
+}
