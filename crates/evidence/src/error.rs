@@ -60,10 +60,24 @@ impl Error {
 
 impl From<Error> for assize_record::error::Error {
     fn from(error: Error) -> Self {
-        if crate::memory::Index::is_damage(&error) {
+        if error.is_damage() {
             Self::Index(error.to_string())
         } else {
             Self::other(error)
         }
     }
 }
+
+impl Error {
+    /// Whether an error of the index is one that building it anew would mend.
+    pub(crate) fn is_damage(&self) -> bool {
+        let passing = [rusqlite::ErrorCode::DatabaseBusy, rusqlite::ErrorCode::DiskFull];
+        match self {
+            Error::Database(error) => {
+                !error.sqlite_error_code().is_some_and(|code| passing.contains(&code))
+            }
+            other => matches!(other, Error::Format(_)),
+        }
+    }
+}
+

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use assize_record::{Hash, Timestamp};
 use rayon::prelude::*;
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Transaction, TransactionBehavior};
+use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
 
 use crate::{Encode, Error, database, words};
 pub use rank::Search;
@@ -92,16 +92,6 @@ impl Index {
         Ok(())
     }
 
-    /// Whether an error of the index is one that building it anew would mend.
-    pub fn is_damage(error: &Error) -> bool {
-        let passing = [ErrorCode::DatabaseBusy, ErrorCode::DiskFull];
-        match error {
-            Error::Database(error) => {
-                !error.sqlite_error_code().is_some_and(|code| passing.contains(&code))
-            }
-            other => matches!(other, Error::Format(_)),
-        }
-    }
 
     /// How much of the ledger it holds.
     pub fn reached(&self) -> Result<Option<Reached>, Error> {
