@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use assize_ledger::Ledger;
+use assize_record::{Hash, Timestamp, lock};
 use assize_record::error::{Error, Result};
-use assize_record::{Hash, Timestamp};
 
 use crate::journal::{Journal, Tx};
 use crate::machine::Machine;
@@ -92,6 +92,6 @@ impl Kernel {
     }
 
     pub(crate) fn verified(&self) -> MutexGuard<'_, Verified> {
-        self.verified.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.verified)
     }
 }

@@ -30,7 +30,7 @@ pub use action::{
 pub use circumstances::proposal_key;
 pub use custody::Rotated;
 pub use handle::{Caller, Kernel};
-pub use history::{Filter, Head, Line, Story};
+pub use history::{Filter, Head, Line, ScopedLedger, Story};
 pub use holds::{Hold, HoldState, OpenHold, Stakes};
 pub use identity::{
     Agent, EnrolledPasskey, Operator, Roster, SHORTEST_PASSPHRASE, Signer, TOKEN_VARIABLE,
@@ -40,12 +40,14 @@ pub use journal::{
     Chain, Filed, Journal, OnChain, PAGE_ITEMS, Page, STRIDE, Tag, Tx, is_of_host_call,
     is_withheld, of_kind, offset, tagged,
 };
-pub use machine::{DATABASE_VARIABLE, KEYS, Machine, random, read_text, remove_if_present, spell};
+pub use machine::{
+    Clock, DATABASE_VARIABLE, KEYS, Machine, random, read_text, remove_if_present, spell,
+};
 pub use mask::Mask;
 pub use memory::Life;
 pub use policy::Policy;
-pub use relay::{ANSWER_ENTRIES, Envelope, Question};
-pub use request::{AttributeActor, Request, is_distant};
+pub use relay::{ANSWER_ENTRIES, Envelope, Falls, Question};
+pub use request::{AttributeActor, Request, Sender, is_distant};
 pub use session::{Opening, SessionState, Ticket};
 pub use standing::{GraphIndex, INDEXED_WORDS, topic, unknown_claim};
 pub use verdict::{

@@ -2,13 +2,13 @@
 
 use std::collections::VecDeque;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use assize_gate::{BUILT_IN, Constitution};
 use assize_ledger::Query;
+use assize_record::{Hash, limits, lock};
 use assize_record::body::{Adoption, Charter, Signed};
 use assize_record::error::{Error, Result, within};
-use assize_record::{Hash, limits};
 use serde::{Deserialize, Serialize};
 
 use crate::handle::Kernel;
@@ -113,7 +113,7 @@ impl Kernel {
 /// The constitutions that were last parsed. A server meets the same few again and again.
 fn recent() -> MutexGuard<'static, VecDeque<Constitution>> {
     static RECENT: Mutex<VecDeque<Constitution>> = Mutex::new(VecDeque::new());
-    RECENT.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&RECENT)
 }
 
 fn parsed(charter: Charter) -> Result<Constitution> {

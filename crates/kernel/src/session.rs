@@ -91,6 +91,73 @@ impl Journal<'_> {
     pub(crate) fn authority(self, session: &str) -> Result<Option<SessionAuthority>> {
         Ok(self.last::<Narrowing>(Tag::Session(session))?.map(|it| it.body.authority))
     }
+
+    /// The entry that a claim would make, if its signature is good.
+    pub(crate) fn identify(
+        self,
+        agent: &str,
+        session: &str,
+        claim: &ActorClaim,
+    ) -> Result<Option<Actor>> {
+        if claim.actor_id.is_none() && claim.signature.is_none() {
+            return Ok(None);
+        }
+        let name = claim.actor_id.as_deref().unwrap_or(agent);
+        within("actor_id", name, limits::NAME_BYTES)?;
+        let proof =
+            claim.signature.as_deref().map(|it| self.prove(name, it.trim(), claim)).transpose()?;
+        let (actor_id, standing) = match proof {
+            Some(_) => (name.to_owned(), ActorStanding::Signed),
+            None => (self.machine.mask(name), self.unsigned_standing(agent, name)?),
+        };
+        let summary = format!("{actor_id}, {standing}");
+        Ok(Some(Actor { summary, session: session.into(), actor_id, standing, proof }))
+    }
+
+    fn prove(self, actor: &str, signature: &str, claim: &ActorClaim) -> Result<ActorProof> {
+        let unsigned = || refused("actor_signature is over `actor:nonce`, so send the nonce too");
+        let nonce = claim.nonce.as_deref().ok_or_else(unsigned)?;
+        within("nonce", nonce, limits::NAME_BYTES)?;
+        let mut keys = self.actor_keys(Some(actor))?;
+        keys.retain(|known| claim.key_id.iter().all(|id| *id == known.key.key_id));
+        if keys.is_empty() {
+            let next = "an operator registers one with `assize agent key add`";
+            return Err(refused(&format!("{actor} has no such key; {next}")));
+        }
+        keys.retain(|known| signs(&known.key, nonce, signature));
+        let known = keys.into_iter().min_by_key(|known| known.revoked).ok_or_else(|| {
+            refused(&format!(
+                "actor_signature does not match; send the base64 of an Ed25519 signature over \
+                 `{actor}:{nonce}`"
+            ))
+        })?;
+        let (key, key_id) = (known.id, known.key.key_id);
+        Ok(ActorProof { key, key_id, nonce: nonce.into(), signature: signature.into() })
+    }
+
+    /// The last actor that a session named. A revoked key no longer stands behind a name.
+    pub(crate) fn actor(self, session: &str) -> Result<Option<(String, ActorStanding)>> {
+        let Some(Filed { body, .. }) = self.last::<Actor>(Tag::Session(session))? else {
+            return Ok(None);
+        };
+        let revoked = body.proof.map(|proof| self.key_revoked(proof.key)).transpose()?.flatten();
+        Ok(revoked.is_none().then_some((body.actor_id, body.standing)))
+    }
+
+    /// The name under which a session acts: its actor's, or else its agent's.
+    pub fn name_of(
+        self,
+        Caller { agent, session, .. }: &Caller,
+    ) -> Result<(String, ActorStanding)> {
+        let own = || Ok((agent.clone(), self.unsigned_standing(agent, agent)?));
+        self.actor(session)?.map_or_else(own, Ok)
+    }
+
+    /// The standing of a name that `agent` gives with no signature.
+    fn unsigned_standing(self, agent: &str, name: &str) -> Result<ActorStanding> {
+        let commissioned = agent == name && self.has(Tag::Identity(agent))?;
+        Ok(if commissioned { ActorStanding::Commissioned } else { ActorStanding::SelfDeclared })
+    }
 }
 
 impl Kernel {
@@ -231,75 +298,6 @@ pub(crate) fn seal_actor(tx: &mut Tx<'_, '_>, agent: &str, actor: Actor) -> Resu
         tags.push(once);
     }
     Ok(tx.append(Chain::Agent(agent), &tags, actor, &[])?.body.standing)
-}
-
-impl Journal<'_> {
-    /// The entry that a claim would make, if its signature is good.
-    pub(crate) fn identify(
-        self,
-        agent: &str,
-        session: &str,
-        claim: &ActorClaim,
-    ) -> Result<Option<Actor>> {
-        if claim.actor_id.is_none() && claim.signature.is_none() {
-            return Ok(None);
-        }
-        let name = claim.actor_id.as_deref().unwrap_or(agent);
-        within("actor_id", name, limits::NAME_BYTES)?;
-        let proof =
-            claim.signature.as_deref().map(|it| self.prove(name, it.trim(), claim)).transpose()?;
-        let (actor_id, standing) = match proof {
-            Some(_) => (name.to_owned(), ActorStanding::Signed),
-            None => (self.machine.mask(name), self.unsigned_standing(agent, name)?),
-        };
-        let summary = format!("{actor_id}, {standing}");
-        Ok(Some(Actor { summary, session: session.into(), actor_id, standing, proof }))
-    }
-
-    fn prove(self, actor: &str, signature: &str, claim: &ActorClaim) -> Result<ActorProof> {
-        let unsigned = || refused("actor_signature is over `actor:nonce`, so send the nonce too");
-        let nonce = claim.nonce.as_deref().ok_or_else(unsigned)?;
-        within("nonce", nonce, limits::NAME_BYTES)?;
-        let mut keys = self.actor_keys(Some(actor))?;
-        keys.retain(|known| claim.key_id.iter().all(|id| *id == known.key.key_id));
-        if keys.is_empty() {
-            let next = "an operator registers one with `assize agent key add`";
-            return Err(refused(&format!("{actor} has no such key; {next}")));
-        }
-        keys.retain(|known| signs(&known.key, nonce, signature));
-        let known = keys.into_iter().min_by_key(|known| known.revoked).ok_or_else(|| {
-            refused(&format!(
-                "actor_signature does not match; send the base64 of an Ed25519 signature over \
-                 `{actor}:{nonce}`"
-            ))
-        })?;
-        let (key, key_id) = (known.id, known.key.key_id);
-        Ok(ActorProof { key, key_id, nonce: nonce.into(), signature: signature.into() })
-    }
-
-    /// The last actor that a session named. A revoked key no longer stands behind a name.
-    pub(crate) fn actor(self, session: &str) -> Result<Option<(String, ActorStanding)>> {
-        let Some(Filed { body, .. }) = self.last::<Actor>(Tag::Session(session))? else {
-            return Ok(None);
-        };
-        let revoked = body.proof.map(|proof| self.key_revoked(proof.key)).transpose()?.flatten();
-        Ok(revoked.is_none().then_some((body.actor_id, body.standing)))
-    }
-
-    /// The name under which a session acts: its actor's, or else its agent's.
-    pub fn name_of(
-        self,
-        Caller { agent, session, .. }: &Caller,
-    ) -> Result<(String, ActorStanding)> {
-        let own = || Ok((agent.clone(), self.unsigned_standing(agent, agent)?));
-        self.actor(session)?.map_or_else(own, Ok)
-    }
-
-    /// The standing of a name that `agent` gives with no signature.
-    fn unsigned_standing(self, agent: &str, name: &str) -> Result<ActorStanding> {
-        let commissioned = agent == name && self.has(Tag::Identity(agent))?;
-        Ok(if commissioned { ActorStanding::Commissioned } else { ActorStanding::SelfDeclared })
-    }
 }
 
 fn refused(fault: &str) -> Error {

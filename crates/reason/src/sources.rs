@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use assize_encoder::Encoder;
 use assize_evidence::{Document, Guard, Ingested, Library, Passage, Web, WebSettings};
-use assize_kernel::{Caller, Filed, Kernel, Machine, Mask, Tag};
+use assize_kernel::{Caller, Filed, Journal, Kernel, Machine, Mask, Tag};
+use assize_record::{Action, Case, Ending, Hash, Role, Step, text};
 use assize_record::act::{Framing, Signal};
 use assize_record::body::{Judgment, Receipt};
 use assize_record::error::Result;
 use assize_record::observation::Observation;
 use assize_record::organ::Nature;
-use assize_record::{Action, Ending, Hash, Role, Step, text};
-use assize_runner::{find_site, mask_for_prose, root, workspace_at};
+use assize_runner::{find_site, mask_for_prose, workspace_at};
 use assize_workspace::look::roles;
 
 use crate::encoder::{LazyEncoder, Progress};
@@ -97,31 +97,36 @@ pub(crate) fn open_sources(kernel: &Kernel, caller: &Caller) -> Result<Sources> 
         web: search_engines(kernel.machine())?,
         seen: [
             receipt_passages(kernel, caller, &workspace)?,
-            consultations(kernel, caller)?,
+            consultations(kernel, caller, &workspace)?,
             fetched(kernel, caller, &workspace)?,
         ]
         .concat(),
     })
 }
 
+/// The case and the sealed action behind a receipt, if it is the caller's and may be quoted.
+fn quotable(
+    journal: Journal<'_>,
+    caller: &Caller,
+    receipt: &Filed<Receipt>,
+) -> Result<Option<(Case, String)>> {
+    match journal.get::<Judgment>(receipt.body.action)? {
+        Some(Filed { seq, body: Judgment { case, .. }, .. })
+            if case.agent == caller.agent && journal.may_quote(&caller.session, receipt.id)? =>
+        {
+            Ok(Some((case, journal.attachment(seq, "action")?.unwrap_or_default())))
+        }
+        _ => Ok(None),
+    }
+}
+
 /// What the agent's own last actions in this workspace did, such as a test run.
 fn receipt_passages(kernel: &Kernel, caller: &Caller, workspace: &str) -> Result<Vec<Passage>> {
-    let journal = kernel.journal();
-
-    let mut passages = Vec::new();
-    for Filed { id, seq, time, body } in
-        journal.newest::<Receipt>(Tag::Workspace(workspace), RECEIPTS)?
-    {
-        let verdict = journal.get::<Judgment>(body.action)?;
-        let Some(verdict) = verdict.filter(|verdict| verdict.body.case.agent == caller.agent)
-        else {
-            continue;
-        };
-        if !journal.may_quote(&caller.session, id)? {
-            continue;
-        }
+    let (journal, mut passages) = (kernel.journal(), Vec::new());
+    for receipt in journal.newest(Tag::Workspace(workspace), RECEIPTS)? {
+        let Some((_, action)) = quotable(journal, caller, &receipt)? else { continue };
+        let Filed { id, seq, time, body } = receipt;
         // The command is the agent's own word, and so is whatever it merely echoes.
-        let action = journal.attachment(verdict.seq, "action")?.unwrap_or_default();
         let echoed = |line: &&str| {
             action.contains(serde_json::json!(line.trim()).to_string().trim_matches('"'))
         };
@@ -210,22 +215,17 @@ pub fn fetched(kernel: &Kernel, caller: &Caller, workspace: &str) -> Result<Vec<
 }
 
 /// What organs have lately answered to the agent's calls that only read.
-fn consultations(kernel: &Kernel, caller: &Caller) -> Result<Vec<Passage>> {
-    let (journal, workspace) =
-        (kernel.journal(), root(&find_site(kernel.machine(), &caller.cwd)?)?);
-    let mut receipts = journal.newest::<Receipt>(Tag::Workspace(&workspace), SEARCHED)?;
+fn consultations(kernel: &Kernel, caller: &Caller, workspace: &str) -> Result<Vec<Passage>> {
+    let journal = kernel.journal();
+    let mut receipts = journal.newest::<Receipt>(Tag::Workspace(workspace), SEARCHED)?;
     receipts
         .retain(|it| it.body.summary.starts_with("call ") && it.body.ending == Ending::Exited(0));
     let mut passages = Vec::new();
-    for Filed { id, seq, time, body } in receipts.into_iter().take(RESULTS) {
-        let Some(verdict) = journal.get::<Judgment>(body.action)? else { continue };
-        let (case, action) = (verdict.body.case, journal.attachment(verdict.seq, "action")?);
-        let action = action.and_then(|text| serde_json::from_str::<Action>(&text).ok());
-        let steps = action.map(|action| action.steps).unwrap_or_default();
+    for receipt @ &Filed { id, seq, time, .. } in receipts.iter().take(RESULTS) {
+        let Some((case, action)) = quotable(journal, caller, receipt)? else { continue };
+        let steps = serde_json::from_str::<Action>(&action).map(|it| it.steps).unwrap_or_default();
         if let ([Step::Call { arguments, .. }], [callee]) = (&*steps, &*case.calls)
             && callee.nature == Nature::Reads
-            && case.agent == caller.agent
-            && journal.may_quote(&caller.session, id)?
         {
             // The arguments are the agent's own word, so a reader must see them too.
             let asked = text::clip(&arguments.to_string(), 300).into_owned();

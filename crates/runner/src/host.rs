@@ -255,13 +255,7 @@ impl Runner {
         })?;
         Ok(None)
     }
-}
 
-fn batch_key(caller: &Caller, subagent: &str) -> Hash {
-    Hash::of_parts(&[b"batch", &Hash::of(&caller.session).0, subagent.as_bytes()])
-}
-
-impl Runner {
     /// Seals the receipts of `subagent`'s batch, if it has one: calls whose ends the host does not
     /// report, such as the inline commands of a skill. Returns what the agent must be told.
     pub fn end_batch(
@@ -291,12 +285,7 @@ impl Runner {
         }
         Ok((!notices.is_empty()).then(|| notices.join("\n")))
     }
-}
 
-/// How long after a call a host may announce it again with no id.
-const REPEAT_SECONDS: i64 = 60;
-
-impl Runner {
     /// [`Self::before`] for a call that may have been announced already. It is judged anew unless a
     /// call that is under way was let through for all that it does.
     pub fn before_again(&mut self, caller: &Caller, call: &HostCall) -> Result<Answer> {
@@ -327,6 +316,13 @@ impl Runner {
         })
     }
 }
+
+fn batch_key(caller: &Caller, subagent: &str) -> Hash {
+    Hash::of_parts(&[b"batch", &Hash::of(&caller.session).0, subagent.as_bytes()])
+}
+
+/// How long after a call a host may announce it again with no id.
+const REPEAT_SECONDS: i64 = 60;
 
 fn covers(first: &Case, second: &Case) -> bool {
     let is_covered = |Observed { effect, .. }: &Observed| {

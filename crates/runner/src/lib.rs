@@ -29,7 +29,7 @@ mod undo;
 
 pub use assize_sandbox::{Cancel, Started, Streams, catch_interrupts, enter_if_supervisor};
 pub use background::Background;
-pub use conceal::{conceal, conceal_wholly, drop_exact, judged_action, keep_exact};
+pub use conceal::{Concealed, conceal, conceal_wholly, drop_exact, judged_action, keep_exact};
 pub use connection::{
     Applies, Client, KernelApi, PLACE, SERVER_VARIABLE, open_kernel, open_kernel_on,
 };

@@ -1,19 +1,19 @@
 //! The roster: who can sign, and whether a signature is theirs.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use assize_ledger::Sealed;
+use assize_record::{Hash, canonical, lock};
 use assize_record::body::{Body, Enrolment, Signed, Statement};
 use assize_record::custody::OperatorRemoval;
 use assize_record::error::{Error, Result};
 use assize_record::passkey::{Assertion, Passkey, PasskeyRemoval};
-use assize_record::{Hash, canonical};
 use serde::Serialize;
 use ssh_key::{PublicKey, SshSig};
 
-use super::passkey::EnrolledPasskey;
 use crate::journal::{Chain, Filed, Journal, Tag, Tx, of_kind};
+use super::passkey::EnrolledPasskey;
 
 /// The namespace of operators' SSH signatures.
 pub(crate) const NAMESPACE: &str = "assize";
@@ -160,7 +160,7 @@ impl Roster {
 /// Checks an SSH signature. A server reads the same few at every request, and checks each once.
 fn verify_once(key: &str, message: &str, signature: &str) -> Option<()> {
     static GOOD: Mutex<BTreeSet<[Hash; 3]>> = Mutex::new(BTreeSet::new());
-    let good = || GOOD.lock().unwrap_or_else(PoisonError::into_inner);
+    let good = || lock(&GOOD);
     let all = [key, message, signature].map(Hash::of);
     if good().contains(&all) {
         return Some(());

@@ -34,7 +34,7 @@ enum Weakness {
     Unsettled,
     Contested,
     Untested,
-    Held,
+    Upheld,
 }
 
 /// Redoes the arithmetic of the act or draft that `query` names, and looks for its quotes.
@@ -274,7 +274,7 @@ impl Subject {
                 (Weakness::Unsettled, "is not settled by any evidence.".into())
             }
             (Standing::Reinstated, _) => (Weakness::Contested, "fell once, and came back.".into()),
-            _ if held => (Weakness::Held, "was tested, and held.".into()),
+            _ if held => (Weakness::Upheld, "was tested, and held.".into()),
             _ => {
                 let served = self.signals.iter().filter(|it| it.sub_question == sub.id).count();
                 let state = format!("is untested, and quotes one passage of the {served} served.");

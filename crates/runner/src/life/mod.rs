@@ -10,20 +10,20 @@ use std::time::Instant;
 
 use assize_gate::Constitution;
 use assize_kernel::{Caller, Filed, FinishAction, Journal, Policy, StartAction, Tag, spell};
+use assize_record::*;
 use assize_record::body::{Authority, Judgment, Receipt, Start};
 use assize_record::error::{Error, Result};
-use assize_record::*;
 use assize_snapshot::{Difference, Snapshot, Store};
 use assize_workspace::Site;
 
-use self::notices::notices;
-use self::recover::{RunningLock, mark_running};
 use crate::authorship::is_foreseen;
-use crate::changes::{Changes, End, listed};
+use crate::changes::{End, listed};
 use crate::handle::Runner;
 use crate::prepare::is_kept;
 use crate::secrets::mask_for_output;
 use crate::site::{root, site_at_start};
+use self::notices::notices;
+use self::recover::{RunningLock, mark_running};
 pub(crate) use recover::LONGEST_HOST_CALL;
 
 /// An action that names more files than this in build folders is clearing them out.
@@ -120,16 +120,7 @@ impl Runner {
         let verdict = self.journal().get::<Judgment>(action)?.map(|entry| entry.body);
         let effects = verdict.as_ref().map_or(&[][..], |verdict| &verdict.case.effects);
         let site = site_at_start(self.machine(), begun)?;
-        let Changes {
-            window,
-            differences,
-            diff,
-            unseen,
-            reverted,
-            unexplained,
-            credentials,
-            rollback,
-        } = self.changes(store, &site, start, effects, &end)?;
+        let changes = self.changes(store, &site, start, effects, &end)?;
         // Much else may have changed before an interrupted undo was found, so only the paths that it
         // set out to revert count as foreseen.
         let cut_short = !end.ending.was_seen();
@@ -138,7 +129,8 @@ impl Runner {
             true => is_foreseen(difference, effects),
             false => !cut_short || aimed_at.contains(&difference.name),
         };
-        let gone: Vec<&Difference> = differences
+        let gone: Vec<&Difference> = changes
+            .differences
             .iter()
             .filter(|d| d.kind != ChangeKind::Created && !d.restorable)
             .take(limits::LISTED_CHANGES)
@@ -150,31 +142,31 @@ impl Runner {
             authority: begun.authority,
             reported_by: None,
             ending: end.ending,
-            snapshots: window.map(|window| [window.before, window.after]),
+            snapshots: changes.window.map(|window| [window.before, window.after]),
             from: start.seq,
-            changes: listed(&differences, foreseen),
-            changed: differences.len() as u64,
-            uncovered: begun.uncovered.iter().cloned().chain(unseen).collect(),
+            changes: listed(&changes.differences, foreseen),
+            changed: changes.differences.len() as u64,
+            uncovered: begun.uncovered.iter().cloned().chain(changes.unseen).collect(),
             allowance: end.allowance,
             enforced: end.enforced,
             overlaps: Vec::new(),
-            reverted,
+            reverted: changes.reverted,
             lost: gone.iter().map(|gone| gone.name.clone()).collect(),
-            rollback,
+            rollback: changes.rollback,
         };
-        let notices = notices(begun, &receipt, &unexplained, &gone, effects);
-        let changed_protected = !(receipt.reverted.is_empty() && unexplained.is_empty());
+        let notices = notices(begun, &receipt, &changes.unexplained, &gone, effects);
+        let changed_protected = !(receipt.reverted.is_empty() && changes.unexplained.is_empty());
 
         // Masking cannot know every secret that a credential file holds.
         let shows_secrets = effects
             .iter()
             .any(|seen| seen.facts.role == Role::Credential && seen.effect.verb == Verb::Read);
-        let mask = LazyCell::new(|| mask_for_output(self.machine(), &site, &credentials));
+        let mask = LazyCell::new(|| mask_for_output(self.machine(), &site, &changes.credentials));
         let output = |text: &str| match shows_secrets || text.is_empty() {
             true => String::new(),
             false => mask.text(text),
         };
-        let outputs = [end.stdout, end.stderr, &diff].map(output);
+        let outputs = [end.stdout, end.stderr, &changes.diff].map(output);
         self.api.send(FinishAction {
             start: start.clone(),
             outputs,

@@ -1,13 +1,15 @@
-//! The read-only view of the disk through which effects resolve globs and links.
+//! An action's effects on this disk, whose globs and links are resolved through a read-only view. It
+//! opens no store, so a door can ask where a call would reach before it judges.
 
 use std::fs;
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use assize_effects::{Context, Files, Unclear};
 use assize_kernel::{Machine, spell};
+use assize_record::{Action, Effect, Hash, Kind, Step, limits};
 use assize_record::error::Result;
 use assize_record::organ::Callee;
-use assize_record::{Action, Effect, Hash, Kind, limits};
 
 use crate::organ::calls_of;
 
@@ -88,4 +90,39 @@ pub(super) fn effects_at(
         callee.nature = assize_effects::nature(callee, arguments, &context);
     }
     Ok(assize_effects::effects(action, &Context { callees: calls, ..context }))
+}
+
+const QUOTES: [char; 3] = ['\'', '"', '`'];
+const SEPARATORS: &str = "'\"`;&|()<>=,:";
+
+/// The paths of a call.
+#[derive(Default)]
+pub struct Reach {
+    /// All that it reads, changes or mentions.
+    pub named: BTreeSet<PathBuf>,
+    /// Those that it changes, with all that they hold.
+    pub changed: BTreeSet<PathBuf>,
+}
+
+impl Reach {
+    /// Those of `action` in `cwd`.
+    pub fn of(machine: &Machine, action: &Action, cwd: &Path) -> Result<Self> {
+        let (home, mut reach) = (&machine.home, Self::default());
+        for effect in effects_at(machine, (cwd, home), action, &mut [])?.unwrap_or_default() {
+            let Some(path) = effect.target.path() else { continue };
+            reach.named.insert(path.into());
+            reach.changed.extend(effect.verb.changes_files().then(|| path.into()));
+        }
+        // A `cd`, or an argument of a program that we cannot read, is no effect.
+        for step in &action.steps {
+            let (Step::Run(command) | Step::Start(command)) = step else { continue };
+            let words = command.split(|c: char| c.is_whitespace() || SEPARATORS.contains(c));
+            let paths = words.chain(command.split(QUOTES)).filter(|word| word.contains('/'));
+            reach.named.extend(paths.map(|path| {
+                let in_home = ["~/", "$HOME/", "${HOME}/"].map(|start| path.strip_prefix(start));
+                in_home.iter().flatten().next().map_or_else(|| cwd.join(path), |it| home.join(it))
+            }));
+        }
+        Ok(reach)
+    }
 }

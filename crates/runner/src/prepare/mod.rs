@@ -2,7 +2,6 @@
 
 mod disk;
 mod prompt_code;
-mod reach;
 
 use std::cell::LazyCell;
 use std::collections::HashMap;
@@ -26,7 +25,7 @@ use crate::handle::Runner;
 use crate::secrets::mask_for_action;
 use crate::site::{check_near, find_site, root};
 
-pub use reach::Reach;
+pub use disk::Reach;
 
 /// How many of a session's receipts are searched for its own work. What it made before those counts
 /// as anyone's, so deleting it is held.

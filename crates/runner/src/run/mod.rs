@@ -1,23 +1,22 @@
 //! Judges an action that we are to run, and spends the verdict: runs exactly what was judged, once,
 //! while the facts still allow it.
 
-mod preview;
 mod ties;
 
 use std::path::Path;
 
 use assize_gate::Weighing;
-use assize_kernel::{
-    Caller, CoolAction, Filed, JudgeAction, Use, check_authority, facts_changed, unspendable,
-};
+use assize_kernel::{Caller, CoolAction, Filed, JudgeAction, Use, check_authority, facts_changed, unspendable};
+use assize_record::*;
 use assize_record::body::{Judgment, Receipt};
 use assize_record::error::{Error, Result};
 use assize_record::organ::Nature;
-use assize_record::*;
-use assize_sandbox::{Cancel, Outcome, Oversight, Started, Streams};
+use assize_sandbox::{Cancel, Outcome, Oversight, Rehearsal, Started, Streams};
 use assize_workspace::Site;
+use serde::Serialize;
 use serde_json::Value;
 
+use crate::authorship::is_named;
 use crate::changes::{End, Failure, Trail};
 use crate::conceal::judged_action;
 use crate::decision::{Decision, Proposal};
@@ -26,8 +25,6 @@ use crate::life::{Running, new_start, outside_paths};
 use crate::organ::OrganCalls;
 use crate::prepare::PreparedAction;
 use crate::site::find_site;
-
-pub use preview::Preview;
 pub use ties::Ties;
 
 /// The status that a shell gives for a command that it found and could not run.
@@ -305,6 +302,42 @@ impl Runner {
         }
         self.run(caller, action.into(), Streams::default(), &cancel)
     }
+
+    /// Shows what an action would do. One that would be sealed is rehearsed, where the OS allows.
+    pub fn dry_run(&mut self, caller: &Caller, proposal: Proposal) -> Result<Preview> {
+        let (verdict, PreparedAction { site, constitution, action, .. }) =
+            self.decide(caller, proposal, Use::Check, None)?;
+        let case = &verdict.body.case;
+        let effects = case.effects.iter().take(limits::LISTED_CHANGES);
+        let mut preview = Preview {
+            decision: Decision::of(&verdict)?,
+            plan: effects.map(|seen| seen.effect.to_string()).collect(),
+            rehearsed: false,
+            exit_status: None,
+            changes: Vec::new(),
+            diff: String::new(),
+            output: String::new(),
+        };
+        // An approval is for one real run, and a rehearsal could show what it guards.
+        if !case.approvals.is_empty() || matches!(action.steps.as_slice(), [Step::Undo(_)]) {
+            return Ok(preview);
+        }
+        if let Ok(permit) = constitution.admit(case, action)
+            && let Some(Rehearsal { outcome, changes, diff }) =
+                assize_sandbox::rehearse(permit, &site, &self.machine().env)?
+        {
+            let change = |(path, kind): (String, _)| {
+                let file =
+                    (!path.starts_with("git:")).then(|| Path::new(&case.workspace).join(&path));
+                Change { foreseen: is_named(file.as_deref(), kind, &case.effects), path, kind }
+            };
+            preview.changes =
+                changes.into_iter().take(limits::LISTED_CHANGES).map(change).collect();
+            (preview.rehearsed, preview.exit_status) = (true, outcome.ending.status());
+            (preview.diff, preview.output) = (diff, outcome.stdout + &outcome.stderr);
+        }
+        Ok(preview)
+    }
 }
 
 impl Scope {
@@ -322,4 +355,25 @@ impl Scope {
         };
         Err(Error::Refused(format!("{fault}; use mode engineer")))
     }
+}
+
+/// What an action would do.
+#[derive(Clone, Debug, Serialize)]
+pub struct Preview {
+    /// The verdict that it would get.
+    #[serde(flatten)]
+    pub decision: Decision,
+    /// Its effects, as read from its text.
+    pub plan: Vec<String>,
+    /// Whether it was also run on a throwaway copy, which the fields below come from.
+    pub rehearsed: bool,
+    /// Its exit status there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_status: Option<i32>,
+    /// What it changed there.
+    pub changes: Vec<Change>,
+    /// The same as a diff.
+    pub diff: String,
+    /// What it printed there.
+    pub output: String,
 }

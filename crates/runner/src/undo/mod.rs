@@ -300,6 +300,37 @@ impl Runner {
         }
         Ok(doubts)
     }
+
+    /// The net diff of an action or a session.
+    pub fn diff_of(&mut self, what: Undoable<'_>) -> Result<String> {
+        let (workspace, selection) = locate_undoable(self.journal(), what)?;
+        self.diff(&workspace, &selection)
+    }
+
+    /// What an undo would do now, and the digest of that. One that cannot be done is refused.
+    pub fn propose_undo(&mut self, what: Undoable<'_>) -> Result<(UndoPlan, Hash)> {
+        let (workspace, selection) = locate_undoable(self.journal(), what)?;
+        let plan = self.plan_undo(&workspace, &selection)?;
+        plan.check(true)?;
+        let digest = Hash::of(serde_json::to_string(&plan)?);
+        Ok((plan, digest))
+    }
+
+    /// Undoes it in an operator's name, if the plan, with its doubts, is the one that they saw.
+    pub fn undo_as(
+        &mut self,
+        operator: &str,
+        what: Undoable<'_>,
+        seen: Hash,
+    ) -> Result<(UndoPlan, Vec<Filed<Receipt>>)> {
+        let (mut plan, digest) = self.propose_undo(what)?;
+        check_seen(seen, digest)?;
+        let caller = self.kernel().caller(locate_undoable(self.journal(), what)?.0)?;
+        // No agent's name has a colon.
+        let caller = Caller { agent: format!("operator:{operator}"), ..caller };
+        let receipts = self.undo(&caller, &mut plan, true)?;
+        Ok((plan, receipts))
+    }
 }
 
 /// The new worktrees that `plan` cannot remove, since someone has gone on to work there. Each comes
@@ -401,38 +432,5 @@ impl UndoPlan {
             [only] => format!("undo {}", only.id.short()),
             several => format!("undo {} actions", several.len()),
         }
-    }
-}
-
-impl Runner {
-    /// The net diff of an action or a session.
-    pub fn diff_of(&mut self, what: Undoable<'_>) -> Result<String> {
-        let (workspace, selection) = locate_undoable(self.journal(), what)?;
-        self.diff(&workspace, &selection)
-    }
-
-    /// What an undo would do now, and the digest of that. One that cannot be done is refused.
-    pub fn propose_undo(&mut self, what: Undoable<'_>) -> Result<(UndoPlan, Hash)> {
-        let (workspace, selection) = locate_undoable(self.journal(), what)?;
-        let plan = self.plan_undo(&workspace, &selection)?;
-        plan.check(true)?;
-        let digest = Hash::of(serde_json::to_string(&plan)?);
-        Ok((plan, digest))
-    }
-
-    /// Undoes it in an operator's name, if the plan, with its doubts, is the one that they saw.
-    pub fn undo_as(
-        &mut self,
-        operator: &str,
-        what: Undoable<'_>,
-        seen: Hash,
-    ) -> Result<(UndoPlan, Vec<Filed<Receipt>>)> {
-        let (mut plan, digest) = self.propose_undo(what)?;
-        check_seen(seen, digest)?;
-        let caller = self.kernel().caller(locate_undoable(self.journal(), what)?.0)?;
-        // No agent's name has a colon.
-        let caller = Caller { agent: format!("operator:{operator}"), ..caller };
-        let receipts = self.undo(&caller, &mut plan, true)?;
-        Ok((plan, receipts))
     }
 }

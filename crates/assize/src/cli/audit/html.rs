@@ -87,8 +87,7 @@ fn words(dossier: &AuditReport, out: &mut dyn Write) -> Result {
         }
     }
     writeln!(out, "<h2 id=\"operators\">Who could sign</h2>")?;
-    let columns =
-        ["Entry", "Enrolled", "Operator", "Enrolled by", "Key", "Removed"];
+    let columns = ["Entry", "Enrolled", "Operator", "Enrolled by", "Key", "Removed"];
     table(out, &columns, dossier.operators.iter().map(|it| Ok(operator(it))))?;
     cards(out, "decisions", "What people decided", dossier.decisions(), decision)?;
     cards(out, "actions", "What was proposed and done", dossier.deeds(), deed)?;
