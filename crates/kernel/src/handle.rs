@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use assize_ledger::Ledger;
-use assize_record::{Hash, Timestamp, lock};
 use assize_record::error::{Error, Result};
+use assize_record::{Hash, Timestamp, lock};
 
 use crate::journal::{Journal, Tx};
 use crate::machine::Machine;

@@ -3,6 +3,8 @@
 //! The kernel knows a hold as an id, a digest of its stakes and its answers. What a person reads
 //! before answering comes from the runner, or from the reasoning machine.
 
+use std::time::Duration;
+
 use assize_gate::{Constitution, Held, Limits, Ruling};
 use assize_ledger::{Query, Sealed};
 use assize_record::act::Refusal;
@@ -192,10 +194,16 @@ impl Journal<'_> {
         Ok(Query { after: self.size_at(oldest)?.checked_sub(1), ..tagged(Some(Tag::AnyHold)) })
     }
 
-    /// The live holds, oldest first.
+    /// The live holds, oldest first. It goes by their own times alone, so that no other entry from a
+    /// wrong clock hides one.
     pub fn live_holds(self, limits: &Limits) -> Result<Vec<OpenHold>> {
-        let entries = self.reader.find(&self.recent_holds(limits)?)?;
-        entries.iter().rev().filter_map(|it| self.opened_by(it, limits).transpose()).collect()
+        let (oldest, mut live) = (offset(self.now(), -i64::from(limits.hold_seconds))?, Vec::new());
+        self.scan(&[tagged(Some(Tag::AnyHold))], None, Duration::MAX, |sealed| {
+            live.extend(self.opened_by(sealed, limits)?);
+            Ok(sealed.entry.time >= oldest)
+        })?;
+        live.reverse();
+        Ok(live)
     }
 
     /// A hold as the ledger has it, with the answers and grounds that it has now. For an action, the

@@ -6,9 +6,9 @@ use std::sync::{Mutex, MutexGuard};
 
 use assize_gate::{BUILT_IN, Constitution};
 use assize_ledger::Query;
-use assize_record::{Hash, limits, lock};
 use assize_record::body::{Adoption, Charter, Signed};
 use assize_record::error::{Error, Result, within};
+use assize_record::{Hash, limits, lock};
 use serde::{Deserialize, Serialize};
 
 use crate::handle::Kernel;

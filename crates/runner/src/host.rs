@@ -65,6 +65,7 @@ pub enum Answer {
 
 impl HostCall {
     fn key(&self, caller: &Caller) -> Result<Hash> {
+        within("the session's id", &caller.session, limits::NAME_BYTES)?;
         let whole = || serde_json::to_string(&(&caller.cwd, &self.action));
         let call = self.id.clone().filter(|id| !id.is_empty()).map_or_else(whole, Ok)?;
         Ok(Hash::of_parts(&[&Hash::of(&caller.session).0, call.as_bytes()]))
@@ -103,7 +104,6 @@ impl Runner {
     }
 
     fn prepare_hosted(&self, caller: &Caller, call: &HostCall) -> Result<PreparedAction> {
-        within("the session's id", &caller.session, limits::NAME_BYTES)?;
         let (site, action) = (self.site_for(caller, &call.action)?, call.action.clone());
         // A host calls servers of its own, of which nothing is known.
         let calls = Ok(Vec::new());
@@ -118,6 +118,7 @@ impl Runner {
         mut prepared: PreparedAction,
         batch: Option<&str>,
     ) -> Result<(Hash, Answer)> {
+        let key = call.key(caller)?;
         // The snapshot comes first, so that the verdict and the start are one durable write.
         let PreparedAction { store, site, case, .. } = &prepared;
         let (changes, outside, prompting) =
@@ -128,7 +129,7 @@ impl Runner {
         mark_uncovered(&mut prepared.case, &start.uncovered);
         let whole = start.uncovered.iter().all(|path| path.why != Why::OutOfTime);
 
-        let (request, key) = (prepared.request(caller), call.key(caller)?);
+        let request = prepared.request(caller);
         let batch = batch.map(|subagent| batch_key(caller, subagent));
         let HostVerdict { verdict, assured, asked } =
             self.api.send(BeginHostCall { request, key, batch, prompting, start })?;

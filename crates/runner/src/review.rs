@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use assize_gate::Constitution;
 use assize_kernel::{Caller, Filed, Hold, Stakes};
-use assize_record::{Action, Case, Reason, Role, Step, drift, limits, text};
 use assize_record::body::Judgment;
 use assize_record::error::{Error, Result};
+use assize_record::{Action, Case, Reason, Role, Step, drift, limits, text};
 use assize_workspace::look::{committed, roles};
 use rusqlite::{Connection, OpenFlags};
 

@@ -3,7 +3,7 @@
 mod backup;
 
 use std::collections::BTreeMap;
-use std::fs::{File, self};
+use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::sync::Mutex;
 
 use assize_ledger::Sealed;
-use assize_record::{Hash, canonical, lock};
 use assize_record::body::{Body, Enrolment, Signed, Statement};
 use assize_record::custody::OperatorRemoval;
 use assize_record::error::{Error, Result};
 use assize_record::passkey::{Assertion, Passkey, PasskeyRemoval};
+use assize_record::{Hash, canonical, lock};
 use serde::Serialize;
 use ssh_key::{PublicKey, SshSig};
 
-use crate::journal::{Chain, Filed, Journal, Tag, Tx, of_kind};
 use super::passkey::EnrolledPasskey;
+use crate::journal::{Chain, Filed, Journal, Tag, Tx, of_kind};
 
 /// The namespace of operators' SSH signatures.
 pub(crate) const NAMESPACE: &str = "assize";

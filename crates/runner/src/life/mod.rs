@@ -10,20 +10,20 @@ use std::time::Instant;
 
 use assize_gate::Constitution;
 use assize_kernel::{Caller, Filed, FinishAction, Journal, Policy, StartAction, Tag, spell};
-use assize_record::*;
 use assize_record::body::{Authority, Judgment, Receipt, Start};
 use assize_record::error::{Error, Result};
+use assize_record::*;
 use assize_snapshot::{Difference, Snapshot, Store};
 use assize_workspace::Site;
 
+use self::notices::notices;
+use self::recover::{RunningLock, mark_running};
 use crate::authorship::is_foreseen;
 use crate::changes::{End, listed};
 use crate::handle::Runner;
 use crate::prepare::is_kept;
 use crate::secrets::mask_for_output;
 use crate::site::{root, site_at_start};
-use self::notices::notices;
-use self::recover::{RunningLock, mark_running};
 pub(crate) use recover::LONGEST_HOST_CALL;
 
 /// An action that names more files than this in build folders is clearing them out.

@@ -1,15 +1,15 @@
 //! An action's effects on this disk, whose globs and links are resolved through a read-only view. It
 //! opens no store, so a door can ask where a call would reach before it judges.
 
-use std::fs;
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use assize_effects::{Context, Files, Unclear};
 use assize_kernel::{Machine, spell};
-use assize_record::{Action, Effect, Hash, Kind, Step, limits};
 use assize_record::error::Result;
 use assize_record::organ::Callee;
+use assize_record::{Action, Effect, Hash, Kind, Step, limits};
 
 use crate::organ::calls_of;
 

@@ -6,11 +6,13 @@ mod ties;
 use std::path::Path;
 
 use assize_gate::Weighing;
-use assize_kernel::{Caller, CoolAction, Filed, JudgeAction, Use, check_authority, facts_changed, unspendable};
-use assize_record::*;
+use assize_kernel::{
+    Caller, CoolAction, Filed, JudgeAction, Use, check_authority, facts_changed, unspendable,
+};
 use assize_record::body::{Judgment, Receipt};
 use assize_record::error::{Error, Result};
 use assize_record::organ::Nature;
+use assize_record::*;
 use assize_sandbox::{Cancel, Outcome, Oversight, Rehearsal, Started, Streams};
 use assize_workspace::Site;
 use serde::Serialize;
