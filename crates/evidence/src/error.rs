@@ -60,11 +60,7 @@ impl Error {
 
 impl From<Error> for assize_record::error::Error {
     fn from(error: Error) -> Self {
-        if error.is_damage() {
-            Self::Index(error.to_string())
-        } else {
-            Self::other(error)
-        }
+        if error.is_damage() { Self::Index(error.to_string()) } else { Self::other(error) }
     }
 }
 
@@ -80,4 +76,3 @@ impl Error {
         }
     }
 }
-

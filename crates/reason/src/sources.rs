@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use assize_encoder::Encoder;
 use assize_evidence::{Document, Guard, Ingested, Library, Passage, Web, WebSettings};
 use assize_kernel::{Caller, Filed, Journal, Kernel, Machine, Mask, Tag};
-use assize_record::{Action, Case, Ending, Hash, Role, Step, text};
 use assize_record::act::{Framing, Signal};
 use assize_record::body::{Judgment, Receipt};
 use assize_record::error::Result;
 use assize_record::observation::Observation;
 use assize_record::organ::Nature;
+use assize_record::{Action, Case, Ending, Hash, Role, Step, text};
 use assize_runner::{find_site, mask_for_prose, workspace_at};
 use assize_workspace::look::roles;
 

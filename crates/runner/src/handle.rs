@@ -1,5 +1,6 @@
 //! The handle through which actions are run.
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -7,7 +8,7 @@ use assize_gate::Constitution;
 use assize_kernel::{AttributeActor, Caller, Hold, Journal, Kernel, Machine, Opening, Ticket};
 use assize_record::error::Result;
 use assize_record::identity::{ActorClaim, ActorStanding};
-use assize_snapshot::{Budget, Snapshot, Store};
+use assize_snapshot::{Budget, ChangedPaths, Incremental, Snapshot, Store};
 use assize_workspace::Site;
 
 use crate::connection::{KernelApi, connect};
@@ -19,6 +20,7 @@ use crate::site::find_site;
 pub struct Runner {
     /// Its way to the kernel.
     pub api: Box<dyn KernelApi>,
+    incremental: Option<RefCell<Incremental>>,
 }
 
 impl Runner {
@@ -29,7 +31,12 @@ impl Runner {
 
     /// For the home of `machine`, which is made on first use.
     pub fn on(machine: Machine) -> Result<Self> {
-        Ok(Self { api: connect(machine)? })
+        Ok(Self { api: connect(machine)?, incremental: None })
+    }
+
+    /// Has its snapshots look only where `changes` says that something has changed.
+    pub fn with_changed_paths(self, changes: Box<dyn ChangedPaths>) -> Self {
+        Self { incremental: Some(Incremental::new(changes).into()), ..self }
     }
 
     /// See [`KernelApi::kernel`].
@@ -95,7 +102,11 @@ impl Runner {
         outside: impl IntoIterator<Item = &'a String>,
         deadline: Option<Instant>,
     ) -> Result<Snapshot> {
-        Ok(store.take(site, &Vec::from_iter(outside.into_iter().map(PathBuf::from)), deadline)?)
+        let outside = Vec::from_iter(outside.into_iter().map(PathBuf::from));
+        Ok(match &self.incremental {
+            Some(snapshots) => snapshots.borrow_mut().take(store, site, &outside, deadline)?,
+            None => store.take(site, &outside, deadline)?,
+        })
     }
 
     /// Checks who a call says that it is, and records that. None where it names nobody.

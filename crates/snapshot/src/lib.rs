@@ -24,6 +24,7 @@ pub use collect::Collected;
 pub use error::Error;
 pub use store::{Budget, Store};
 pub use take::Snapshot;
+pub use take::incremental::{ChangedPaths, Incremental};
 pub use undo::Plan;
 pub use view::changes::{Difference, Share, Subject, Window};
 pub use view::diff::{as_text, hunks};

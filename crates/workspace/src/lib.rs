@@ -9,5 +9,5 @@ pub mod reftable;
 pub mod site;
 pub mod switches;
 
-pub use rebuildable::is_rebuildable;
+pub use rebuildable::{is_rebuildable, may_be_rebuildable};
 pub use site::{Site, resolve_folders};

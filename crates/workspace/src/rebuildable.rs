@@ -21,3 +21,8 @@ pub fn is_rebuildable(folder: &Path) -> bool {
     });
     made && !paths::in_git(folder) && !git::may_track(folder)
 }
+
+/// Whether `folder` has a name for which [`is_rebuildable`] looks at other files.
+pub fn may_be_rebuildable(folder: &Path) -> bool {
+    FOLDERS.iter().any(|(names, _)| paths::is_named(names, folder))
+}

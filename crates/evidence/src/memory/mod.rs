@@ -92,7 +92,6 @@ impl Index {
         Ok(())
     }
 
-
     /// How much of the ledger it holds.
     pub fn reached(&self) -> Result<Option<Reached>, Error> {
         reached(&self.db)

@@ -21,7 +21,7 @@ pub(crate) const SPARE: &str = ".assize-undo-";
 pub(crate) const LETTERS: usize = 8;
 
 /// How much the store may hold, and for how long.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Budget {
     /// Larger files are linked, not copied.
     pub file_bytes: u64,

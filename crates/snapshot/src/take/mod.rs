@@ -1,5 +1,6 @@
 //! Taking a snapshot: walk, keep what is new, and record the result.
 
+pub(crate) mod incremental;
 mod room;
 mod walk;
 
@@ -16,6 +17,7 @@ use assize_record::{Hash, Uncovered, Why};
 use assize_workspace::{Site, resolve_folders};
 use rayon::prelude::*;
 
+use self::incremental::{Baseline, Scope};
 use self::room::{Room, Way};
 use self::walk::{Draft, Walk};
 use crate::database::{self, Scratch};
@@ -56,28 +58,29 @@ impl Store {
         outside: &[PathBuf],
         deadline: Option<Instant>,
     ) -> Result<Snapshot, Error> {
-        let mut roots: Vec<PathBuf> = Vec::new();
-        for root in site.workspace.iter().chain(&site.git_common) {
-            roots.push(exact(root)?);
-        }
-        for path in outside {
-            for spelling in reached_by(path) {
-                let root = exact(&spelling)?;
-                roots.extend(companions(&root));
-                roots.push(root);
-            }
-        }
+        Ok(self.take_roots(site, &roots(site, outside)?, deadline, None)?.0)
+    }
+
+    /// With a `scope`, gives also what the next snapshot can start from.
+    fn take_roots(
+        &self,
+        site: &Site,
+        roots: &[PathBuf],
+        deadline: Option<Instant>,
+        scope: Option<&Scope>,
+    ) -> Result<(Snapshot, Option<Baseline>), Error> {
         self.unlink_closed();
         let explain =
             |error: Error| error.or_full(&self.folder, system::free_bytes(&self.folder).ok());
-        let (snapshot, cramped) = self.take_once(site, &roots, deadline).map_err(explain)?;
+        let (snapshot, cramped, next) =
+            self.take_once(site, roots, deadline, scope).map_err(explain)?;
         if self.collect_if_due(cramped, deadline) && cramped {
             // The first is good, and a second may not have the time to be as good.
-            let again = self.take_once(site, &roots, deadline).map(|(again, _)| again);
+            let again = self.take_once(site, roots, deadline, None).map(|(again, ..)| again);
             let in_time = |new: &Snapshot| new.uncovered.iter().all(|u| u.why != Why::OutOfTime);
-            return Ok(again.ok().filter(in_time).unwrap_or(snapshot));
+            return Ok((again.ok().filter(in_time).unwrap_or(snapshot), None));
         }
-        Ok(snapshot)
+        Ok((snapshot, next))
     }
 
     /// Says also whether the store was too full for something.
@@ -86,10 +89,16 @@ impl Store {
         site: &Site,
         roots: &[PathBuf],
         deadline: Option<Instant>,
-    ) -> Result<(Snapshot, bool), Error> {
+        scope: Option<&Scope>,
+    ) -> Result<(Snapshot, bool, Option<Baseline>), Error> {
         let _no_sweep = system::lock(&self.sweep_lock(), File::try_lock_shared, deadline)?;
         let objects = Objects::open(&self.folder, deadline)?;
         let now = system::nanos(SystemTime::now());
+        let baseline = scope.and_then(|scope| scope.baseline.as_ref());
+        let in_full = || self.take_once(site, roots, deadline, Some(&Scope::default()));
+        if baseline.map(|old| objects.taken(old.id)).transpose()? == Some(None) {
+            return in_full();
+        }
         // The walk leaves time for copying, or a large workspace would never get any further.
         let start = Instant::now();
         let walk = Walk {
@@ -98,36 +107,45 @@ impl Store {
             roots,
             home: &site.store,
             deadline: deadline.map(|end| start + end.saturating_duration_since(start) / 2),
-            copied: 0.into(),
+            scope,
+            copied: baseline.map_or(0, |old| old.copied).into(),
             uncovered: Vec::new().into(),
         };
         let threads = std::thread::available_parallelism().map_or(1, usize::from).min(THREADS);
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(32 << 20);
         let pool = pool.build()?;
 
-        let (mut root, draft) = pool.install(|| walk.run())?;
-        let (mut folders, mut cramped) = (Vec::new(), false);
-        if let Some(mut draft) = draft {
-            let stop = deadline.map(|end| end_of_copying(start, end));
-            cramped = pool.install(|| self.keep_all(&walk, &mut draft, stop))?;
+        let (mut root, mut draft) = pool.install(|| walk.run(baseline.and_then(|old| old.root)))?;
+        let (mut unread, mut folders) = (Vec::new(), Vec::new());
+        draft.iter_mut().for_each(|draft| gather(draft, &mut unread));
+        let sizes = unread.iter().map(|file| file.node.stamp.size);
+        let new: u64 = sizes.filter(|size| *size <= self.budget.file_bytes).sum();
+        let copied = walk.copied.load(Ordering::Relaxed) + new;
+        if scope.is_some_and(|scope| scope.is_in_doubt(copied, &self.budget)) {
+            return in_full();
+        }
+        let stop = deadline.map(|end| end_of_copying(start, end));
+        let cramped = pool.install(|| self.keep_all(&walk, unread, stop))?;
+        if let Some(draft) = draft {
             root = seal(&objects, draft, now, &mut folders)?.0;
         }
         let id = objects.put(view::head(&objects, site, root)?.encode())?;
         objects.commit(id, &folders, now, now.saturating_sub(collect::slack(&self.budget)))?;
 
         let uncovered = walk.uncovered.into_inner().unwrap_or_else(PoisonError::into_inner);
-        Ok((Snapshot { id, uncovered: summarise(&uncovered, site) }, cramped))
+        let snapshot = Snapshot { id, uncovered: summarise(&uncovered, site) };
+        let recheck = scope.filter(|_| !cramped).and_then(|scope| scope.finish(uncovered));
+        let root = Node::bare(root).listing();
+        Ok((snapshot, cramped, recheck.map(|recheck| Baseline { id, root, copied, recheck })))
     }
 
     /// Copies or links the unread files, the most precious for their size first.
     fn keep_all(
         &self,
         walk: &Walk,
-        draft: &mut Draft,
+        mut unread: Vec<Unread>,
         deadline: Option<Instant>,
     ) -> Result<bool, Error> {
-        let mut unread = Vec::new();
-        gather(draft, &mut unread);
         if unread.is_empty() {
             return Ok(false);
         }
@@ -261,6 +279,18 @@ fn seal(
     let glance = entries.iter().all(|(_, node)| is_settled_copy(node)).then(|| tree.glance());
     folders.push(Sighting { key, tree: hash, glance });
     Ok((if whole { Body::Folder(hash) } else { Body::Partial(hash) }, kept))
+}
+
+/// The workspace, git's common folder, and all that the paths in `outside` stand for.
+fn roots(site: &Site, outside: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
+    let own = site.workspace.iter().chain(&site.git_common);
+    let mut roots = own.map(|root| exact(root)).collect::<Result<Vec<_>, _>>()?;
+    for spelling in outside.iter().flat_map(|path| reached_by(path)) {
+        let root = exact(&spelling)?;
+        roots.extend(companions(&root));
+        roots.push(root);
+    }
+    Ok(roots)
 }
 
 /// The files that make one database with `path`, if it is part of one.

@@ -5,17 +5,19 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, Metadata};
 use std::io::{self, Read, Seek};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 use assize_record::{Hash, Why};
-use assize_workspace::is_rebuildable;
 use assize_workspace::reftable::{FOLDER, LIST, TRIES};
+use assize_workspace::{is_rebuildable, may_be_rebuildable};
 use gix::bstr::ByteSlice;
 use rayon::prelude::*;
 
+use super::incremental::Scope;
 use crate::database::{self, SHM, SIDES};
 use crate::git::{self, Role};
 use crate::store::objects::{Objects, Pieces, Seen};
@@ -53,6 +55,8 @@ struct Position<'a> {
     /// That folder's `HEAD` is as it was, so nothing has been through every file in place.
     same_head: bool,
     depth: usize,
+    /// This folder's listing in the scope's baseline, unless all below it must be scanned.
+    earlier: Option<Hash>,
 }
 
 /// One walk.
@@ -64,15 +68,16 @@ pub(super) struct Walk<'a> {
     /// `ASSIZE_HOME`. Like the store's own folder, it is never entered.
     pub home: &'a Path,
     pub deadline: Option<Instant>,
+    pub scope: Option<&'a Scope>,
     /// The size of the copies that are used again.
     pub copied: AtomicU64,
     pub uncovered: Mutex<Vec<(Why, PathBuf)>>,
 }
 
 impl Walk<'_> {
-    /// Walks from `/`.
-    pub fn run(&self) -> Result<(Body, Option<Draft>), Error> {
-        self.folder(Path::new("/"), Position::default())
+    /// Walks from `/`, whose listing in the baseline is `earlier`.
+    pub fn run(&self, earlier: Option<Hash>) -> Result<(Body, Option<Draft>), Error> {
+        self.folder(Path::new("/"), Position { earlier, ..Position::default() })
     }
 
     /// Notes a path that is not kept in full.
@@ -91,6 +96,9 @@ impl Walk<'_> {
         let unlisted = |why| Ok((Body::Unlisted(why), None));
         let is_root = self.roots.iter().any(|root| root.as_os_str() == path.as_os_str());
         let inside = is_root || from.inside && (from.git.is_some() || !is_rebuildable(path));
+        if let Some(scope) = self.scope.filter(|_| may_be_rebuildable(path)) {
+            scope.recheck().paths.push(path.to_owned());
+        }
         let wanted = if inside { Vec::new() } else { self.wanted_in(path) };
         if from.inside && !inside {
             if wanted.is_empty() {
@@ -114,12 +122,18 @@ impl Walk<'_> {
         };
 
         let key = [path.as_os_str().as_bytes(), if inside { b"" } else { b"\0" }].concat();
+        // Git's own files are outside the budget, and the baseline's copies are counted already.
+        let reuse = |listing: Hash, bytes: u64| {
+            if role.is_none() && from.earlier != Some(listing) {
+                self.copied.fetch_add(bytes, Ordering::Relaxed);
+            }
+        };
         // Most folders hold only files and are as they were. Their last listing need not be read.
         if inside
             && tree.0.iter().all(|(_, node)| node.body == UNREAD)
             && let Some(same) = self.objects.seen_as(&key, tree.glance())?
         {
-            self.reuse(tree.0.iter().map(|(_, node)| node.stamp.size).sum(), role);
+            reuse(same, tree.0.iter().map(|(_, node)| node.stamp.size).sum());
             return Ok((Body::Folder(same), None));
         }
         tree.0.sort_unstable_by(|a, b| a.0.cmp(&b.0));
@@ -129,14 +143,24 @@ impl Walk<'_> {
         }
         for (name, node) in tree.0.iter_mut().filter(|(_, node)| !node.is_folder()) {
             *node = self.entry(path, name, *node, &seen, role)?;
+            if matches!(node.body, Body::Copied(_) | Body::Database(..)) {
+                reuse(seen.hash, node.stamp.size);
+            }
         }
         capture_tables(self.objects, from.git, path, &mut tree)?;
         let mut here = Position { inside, depth: from.depth + 1, ..from };
-        if inside && git::is_git_folder(path, &tree) {
+        let is_git = inside && git::is_git_folder(path, &tree);
+        if is_git {
             here.git = Some(path);
             here.same_head =
                 tree.get("HEAD").is_some_and(|head| head.is_file() && head.body != UNREAD);
         }
+        // While a listing is filed, all that it names is in the store. Git's folders are read in
+        // another way than others, and more closely once `HEAD` has changed.
+        here.earlier = from.earlier.filter(|earlier| {
+            let same_kind = is_git == git::is_git_folder(path, &seen.tree);
+            !inside || *earlier == seen.hash && same_kind && (!is_git || here.same_head)
+        });
         let drafts = self.descend(path, &mut tree, &seen, here)?;
 
         let whole = inside || !from.inside && self.holds_only(path, &wanted);
@@ -160,6 +184,9 @@ impl Walk<'_> {
             let known = seen.tree.get(&name).filter(|old| is_current(old, &node, seen));
             if !known.is_some_and(|old| old.is_image()) && !database::is_at(&path) {
                 continue;
+            }
+            if let Some(scope) = self.scope {
+                scope.recheck().paths.push(folder.to_owned());
             }
             if is_unread(&database::side(&name, SHM)) {
                 self.store.link_if_open(&path, node.stamp.inode);
@@ -196,18 +223,8 @@ impl Walk<'_> {
             },
             (_, body) => body,
         };
-        if matches!(body, Body::Copied(_) | Body::Database(..)) {
-            self.reuse(node.stamp.size, role);
-        }
         self.note(body, role, || folder.join(name));
         Ok(node.with(body))
-    }
-
-    /// Counts copies that are used again. Git's own files are outside the budget.
-    fn reuse(&self, bytes: u64, role: Option<Role>) {
-        if role.is_none() {
-            self.copied.fetch_add(bytes, Ordering::Relaxed);
-        }
     }
 
     /// Walks the folders of `tree`, and returns those that are drafts.
@@ -218,6 +235,10 @@ impl Walk<'_> {
         seen: &Seen,
         here: Position,
     ) -> Result<Vec<(usize, Draft)>, Error> {
+        let earlier = match here.earlier {
+            Some(listing) if listing != seen.hash => Some(&self.objects.tree(listing)?),
+            listing => listing.map(|_| &seen.tree),
+        };
         let enter = |(at, (name, node)): (usize, &mut (OsString, Node))| {
             // Only folders of loose git objects have times. Objects come and go but are never
             // edited, so the folder's status speaks for them all.
@@ -226,10 +247,18 @@ impl Walk<'_> {
                 *node = old;
                 return Ok(None);
             }
+            let old =
+                earlier.and_then(|it| it.get(&name)).filter(|old| *old == node.with(old.body));
             let path = path.join(name);
+            let below = old.and_then(|_| self.scope?.paths.get(&path).copied());
+            if let Some(old) = old.filter(|_| here.inside && below.is_none()) {
+                *node = old;
+                return Ok(None);
+            }
+            let earlier = old.filter(|_| below != Some(true)).and_then(|old| old.listing());
             let (body, draft) = match path == self.home || path == self.store.folder {
                 true => (Body::Unknown, None),
-                false => self.folder(&path, here)?,
+                false => self.folder(&path, Position { earlier, ..here })?,
             };
             match body {
                 Body::Absent | Body::Unknown => *node = Node::bare(body),
@@ -254,7 +283,16 @@ impl Walk<'_> {
         let entries: Vec<fs::DirEntry> = entries.collect::<io::Result<_>>()?;
         let look = |(count, entry): (usize, &fs::DirEntry)| {
             in_time(count)?;
-            match entry.metadata() {
+            let status = entry.metadata();
+            if let (Some(scope), Ok(file)) = (self.scope, &status)
+                && !file.is_dir()
+                && file.nlink() > 1
+            {
+                let mut recheck = scope.recheck();
+                recheck.inodes.insert(file.ino());
+                recheck.paths.push(path.to_owned());
+            }
+            match status {
                 // The folder can be listed but not entered.
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Err(error),
                 status => Ok(found(entry.file_name(), status, role)),

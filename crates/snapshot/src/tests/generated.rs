@@ -13,7 +13,7 @@ use super::*;
 const NAMES: [&[u8]; 5] = [b"a", b"b", b".env", b"caf\xe9", b"two\nlines"];
 
 /// Does `count` things below `top`. Many cannot be done, and those are skipped.
-fn mutate(rng: &mut Rng, top: &Path, count: usize) {
+pub(super) fn mutate(rng: &mut Rng, top: &Path, count: usize) {
     for _ in 0..count {
         let [path, other] = [(); 2].map(|()| {
             let names = (0..rng.usize(1..=3)).map(|_| OsStr::from_bytes(NAMES[rng.usize(..5)]));

@@ -4,6 +4,7 @@ mod budget;
 mod databases;
 mod files;
 mod generated;
+mod incremental;
 mod repositories;
 mod server;
 
