@@ -7,8 +7,8 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use assize_audit::agent_reports::{flush_reports, has_webhook};
+use assize_kernel::Kernel;
 use assize_record::Timestamp;
-use assize_runner::Runner;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -40,18 +40,18 @@ fn try_lock(store: &Path) -> Result<Option<File>> {
 }
 
 /// Posts each message when it is due, until none waits.
-pub fn deliver(runner: &mut Runner) -> Result {
+pub fn deliver(kernel: &mut Kernel) -> Result {
     let (began, mut lock) = (Instant::now(), None);
-    while began.elapsed() < LIFE && has_webhook(runner.kernel())? {
+    while began.elapsed() < LIFE && has_webhook(kernel)? {
         // A report that is filed while this holds the lock starts no other. So before it
         // leaves, it lets go of the lock and looks once more.
-        let Some(due) = flush_reports(runner.kernel_mut())?.due else {
+        let Some(due) = flush_reports(kernel)?.due else {
             match lock.take() {
                 Some(_) => continue,
                 None => break,
             }
         };
-        lock = lock.map_or_else(|| try_lock(&runner.machine().store), |held| Ok(Some(held)))?;
+        lock = lock.map_or_else(|| try_lock(&kernel.machine().store), |held| Ok(Some(held)))?;
         if lock.is_none() {
             break;
         }

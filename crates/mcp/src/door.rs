@@ -1,4 +1,4 @@
-//! What the calls to one server share: its kernels, and the processes that it started.
+//! What the calls to one server share: its runners, and the processes that it started.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use url::Url;
 pub struct Door {
     /// Where new sessions act.
     pub(crate) cwd: PathBuf,
-    pub(crate) runners: Pool,
+    pub(crate) pool: Pool,
     /// The HTTP server that it is part of. There each request says who calls.
     pub(crate) http: Option<Http>,
     /// The processes that its sessions have started.
@@ -39,8 +39,8 @@ pub struct Bearer(pub Option<String>);
 
 impl Door {
     /// A door whose sessions act in `cwd`.
-    pub fn new(cwd: PathBuf, runners: Pool, http: Option<Http>) -> Self {
-        Self { cwd, runners, http, background: Background::default(), closed: Cancel::default() }
+    pub fn new(cwd: PathBuf, pool: Pool, http: Option<Http>) -> Self {
+        Self { cwd, pool, http, background: Background::default(), closed: Cancel::default() }
     }
 
     /// What ends one call's action. Closing the door does so too.
@@ -56,7 +56,7 @@ impl Door {
     /// Ends every process that a session started.
     pub fn end_processes(&self) -> Result<()> {
         let any = self.background.end_all();
-        if any { self.runners.lend(|runner| self.background.settle(runner)) } else { Ok(()) }
+        if any { self.pool.lend(|runner| self.background.settle(runner)) } else { Ok(()) }
     }
 }
 

@@ -40,7 +40,9 @@ pub fn linked(door: &Door, runner: &Runner, result: Value) -> Value {
     let link = result.get("hold_id").and_then(Value::as_str).and_then(|id| {
         let own = door.http.as_ref().map(|http| http.url.clone());
         let ours = own.or_else(|| runner.api.client()?.url().parse().ok());
-        ours.or_else(|| running(runner))?.join(&format!("holds/{id}")).ok()
+        let running =
+            || servers(&runner.machine().store).find_map(|(_, url, runs)| runs.then_some(url));
+        ours.or_else(running)?.join(&format!("holds/{id}")).ok()
     });
     merged(result, json!({ LINK: link.map(String::from) }))
 }
@@ -91,11 +93,6 @@ pub fn announce(store: &Path, url: &Url) -> io::Result<NamedTempFile> {
     file.as_file().lock()?;
     file.write_all(url.as_str().as_bytes())?;
     Ok(file)
-}
-
-/// The URL of a server that runs for this kernel's home.
-fn running(runner: &Runner) -> Option<Url> {
-    servers(&runner.machine().store).find_map(|(_, url, runs)| runs.then_some(url))
 }
 
 /// Each file that names a server, with the URL and whether that server still runs.

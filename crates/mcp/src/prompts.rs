@@ -56,10 +56,7 @@ const RECIPES: [Recipe; 4] = [
 pub fn listed() -> Vec<Prompt> {
     let argument =
         |(name, about)| vec![PromptArgument::new(name).with_description(about).with_required(true)];
-    RECIPES
-        .iter()
-        .map(|it| Prompt::new(it.name, Some(it.about), it.argument.map(argument)))
-        .collect()
+    RECIPES.map(|it| Prompt::new(it.name, Some(it.about), it.argument.map(argument))).into()
 }
 
 /// The prompt `name`, or what is wrong with the request.

@@ -70,12 +70,8 @@ pub fn read(runner: &Runner, cwd: &Path, uri: &str) -> Result<Vec<ResourceConten
         "ledger/entries" => json!({ "entries": runner.kernel().scope()?.log(LISTED)? }),
         path => {
             let unknown = || Error::Input("there is no such resource; list them".into());
-            json!(
-                runner
-                    .kernel()
-                    .scope()?
-                    .show(path.strip_prefix("ledger/entries/").ok_or_else(unknown)?)?
-            )
+            let scope = runner.kernel().scope()?;
+            json!(scope.show(path.strip_prefix("ledger/entries/").ok_or_else(unknown)?)?)
         }
     };
     Ok(vec![contents(&value.to_string(), JSON)])

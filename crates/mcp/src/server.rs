@@ -23,7 +23,7 @@ const INSTRUCTIONS: &str = "Call arif_init once. For each change, call arif_judg
 pub fn serve(cwd: PathBuf) -> Result<(), Box<dyn std::error::Error>> {
     let door = Door::new(cwd, Pool::default(), None);
     // A wrong token is told to whoever starts the server, and not only at each call.
-    door.runners.lend(|runner| runner.kernel().agent())?;
+    door.pool.lend(|runner| runner.kernel().agent())?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let served: Result<(), Box<dyn std::error::Error>> = runtime.block_on(async {
         let input = input::Input::new(door.closed.clone());
@@ -67,7 +67,7 @@ impl ServerHandler for Door {
         let on_cancellation = cancel.clone();
         let given = request.arguments.unwrap_or_default();
         let call = move |door: &Door, runner: &mut Runner| verb.answer(door, runner, given, cancel);
-        let mut running = std::pin::pin!(self.with_kernel(&context, call));
+        let mut running = std::pin::pin!(self.with_runner(&context, call));
         let ended = match context.ct.run_until_cancelled(&mut running).await {
             Some(ended) => ended,
             None => {
@@ -109,7 +109,7 @@ impl ServerHandler for Door {
     ) -> Result<ReadResourceResponse, ErrorData> {
         let asked = Some(serde_json::json!({ "uri": uri }));
         let read = self
-            .with_kernel(&context, move |door, runner| resources::read(runner, &door.cwd, &uri));
+            .with_runner(&context, move |door, runner| resources::read(runner, &door.cwd, &uri));
         match read.await {
             Ok(contents) => Ok(ReadResourceResult::new(contents).into()),
             Err(Error::Input(fault)) => Err(ErrorData::resource_not_found(fault, asked)),
@@ -123,7 +123,7 @@ impl ServerHandler for Door {
         context: RequestContext<RoleServer>,
     ) -> Result<CompleteResult, ErrorData> {
         let is_entry = r#ref.as_resource_uri() == Some(resources::ENTRY);
-        let ids = self.with_kernel(&context, move |_, runner| match argument.name.as_str() {
+        let ids = self.with_runner(&context, move |_, runner| match argument.name.as_str() {
             "id" if is_entry => resources::entry_ids(runner, &argument.value),
             "hold_id" => resources::hold_ids(runner, &argument.value),
             _ => Ok(Vec::new()),
@@ -161,8 +161,8 @@ impl ServerHandler for Door {
 }
 
 impl Door {
-    /// Lends `work` a kernel that acts for whoever made the request, on a thread that may block.
-    async fn with_kernel<T: Send + 'static>(
+    /// Lends `work` a runner that acts for whoever made the request, on a thread that may block.
+    async fn with_runner<T: Send + 'static>(
         &self,
         context: &RequestContext<RoleServer>,
         work: impl FnOnce(&Self, &mut Runner) -> Result<T> + Send + 'static,
@@ -172,7 +172,7 @@ impl Door {
             return Err(Error::Refused("F11 Auth: the request was not authenticated".into()));
         }
         let door = Self { cwd: place(context)?.unwrap_or(self.cwd.clone()), ..self.clone() };
-        lend_to(self.runners.clone(), bearer, move |runner| work(&door, runner)).await
+        lend_to(self.pool.clone(), bearer, move |runner| work(&door, runner)).await
     }
 }
 

@@ -157,7 +157,7 @@ pub struct Reports {
 pub fn reports(console: &Console, options: Reports) -> Result {
     let mut runner = Runner::open()?;
     if options.deliver {
-        return assize_mcp::deliver(&mut runner);
+        return assize_mcp::deliver(runner.kernel_mut());
     }
     flush_reports(runner.kernel_mut())?;
     let mail = operator_mail(runner.kernel_mut(), options.all)?;

@@ -4,26 +4,9 @@ use assize_kernel::{Caller, Chain, Filed, Journal, Kernel, Tag};
 use assize_ledger::witness::Kept;
 use assize_record::error::{Error, Result, within};
 use assize_record::identity::{Epoch, EpochSeal};
-use assize_record::{Hash, limits};
+use assize_record::limits;
 use assize_runner::mask_for_prose;
-use serde::Serialize;
-
-/// A sealed window, with all that a stranger needs to check it.
-#[derive(Clone, Debug, Serialize)]
-pub struct SealedEpoch {
-    /// Its name, or the id of the entry that opened it.
-    pub epoch_id: String,
-    /// The entry that seals it.
-    pub entry_id: Hash,
-    /// The `seq` of its first and last entries.
-    pub window: [u64; 2],
-    /// The signed checkpoint of the log up to the last.
-    pub checkpoint: String,
-    /// The proof of the sealing entry, which holds both checkpoints.
-    pub proof: String,
-    /// The key that checks both.
-    pub verifier_key: String,
-}
+use serde_json::{Value, json};
 
 /// Its name, or else its entry's id.
 pub fn epoch_id(entry: &Filed<Epoch>) -> String {
@@ -31,7 +14,7 @@ pub fn epoch_id(entry: &Filed<Epoch>) -> String {
 }
 
 /// The newest epoch that a session opened and nobody has sealed.
-pub(crate) fn unsealed_epoch(journal: Journal<'_>, session: &str) -> Result<Option<Filed<Epoch>>> {
+pub fn unsealed_epoch(journal: Journal<'_>, session: &str) -> Result<Option<Filed<Epoch>>> {
     journal.first_back(Tag::Session(session), |epoch| Ok(!journal.has(Tag::Settles(epoch.id))?))
 }
 
@@ -63,9 +46,9 @@ pub fn open_epoch(
     })
 }
 
-/// Seals the agent's epoch `id` or, with none, the session's open one. One that is sealed
-/// already gives the same window again.
-pub fn seal_epoch(kernel: &mut Kernel, caller: &Caller, id: Option<&str>) -> Result<SealedEpoch> {
+/// Seals the agent's epoch `id` or, with none, the session's open one, and gives all that a stranger
+/// needs to check it. One that is sealed already gives the same window again.
+pub fn seal_epoch(kernel: &mut Kernel, caller: &Caller, id: Option<&str>) -> Result<Value> {
     let epoch = epoch_meant(kernel, caller, id)?;
     let (opened, checkpoint) = (epoch.body.checkpoint.clone(), kernel.ledger().checkpoint()?);
     let (first, size) = (epoch.seq, Kept::read(&checkpoint)?.size());
@@ -78,14 +61,11 @@ pub fn seal_epoch(kernel: &mut Kernel, caller: &Caller, id: Option<&str>) -> Res
         let earlier = tx.journal().last(Tag::Settles(epoch.id))?;
         earlier.map_or_else(|| tx.append(Chain::Agent(&caller.agent), &tags, seal, &[]), Ok)
     })?;
-    Ok(SealedEpoch {
-        epoch_id: epoch_id(&epoch),
-        entry_id: id,
-        window: [body.first, body.last],
-        checkpoint: body.checkpoint,
-        proof: kernel.ledger().prove(seq)?,
-        verifier_key: kernel.ledger().verifier_key()?,
-    })
+    Ok(json!({
+        "epoch_id": epoch_id(&epoch), "entry_id": id, "window": [body.first, body.last],
+        "checkpoint": body.checkpoint, "proof": kernel.ledger().prove(seq)?,
+        "verifier_key": kernel.ledger().verifier_key()?,
+    }))
 }
 
 fn epoch_meant(kernel: &Kernel, caller: &Caller, id: Option<&str>) -> Result<Filed<Epoch>> {

@@ -1,9 +1,7 @@
 //! The modes that only arifOS has. Each is built on the runner and the reasoning machine.
 
-pub mod account;
 pub mod epoch;
 pub mod observe;
 pub mod query;
 pub mod router;
-pub mod triage;
 pub mod work_order;

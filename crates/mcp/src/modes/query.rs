@@ -40,9 +40,8 @@ pub fn answer_query(runner: &mut Runner, caller: &Caller, query: &str) -> Result
     check_sealed(&prepared.constitution.judge(&prepared.case))?;
     let inside = prepared.case.effects.iter().find(|seen| seen.facts.place == Place::Workspace);
     let Some(path) = inside.and_then(|seen| seen.effect.target.path()).map(Path::new) else {
-        return Err(Error::Refused(format!(
-            "{path} is outside the workspace; judge a command to read it"
-        )));
+        let fault = format!("{path} is outside the workspace; judge a command to read it");
+        return Err(Error::Refused(fault));
     };
     let browser = Browser(&prepared.site);
     let answer = match text {

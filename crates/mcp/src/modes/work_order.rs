@@ -1,11 +1,11 @@
 //! Work orders in plain language. A model drafts the exact manifest, and sees only what
-//! [`Kernel::query`] would show the agent.
+//! [`answer_query`] would show the agent.
 
 use assize_kernel::Caller;
 use assize_reason::acts::configured_model;
 use assize_record::error::{Error, Result, within};
 use assize_record::secrets::MASK;
-use assize_record::{Action, Floor, Form, Needs, Reason, Step, Verdict, limits, text};
+use assize_record::{Action, Form, Needs, Step, limits, text};
 use assize_remote::{Message, ModelSettings, Request};
 use assize_runner::{Runner, find_site, mask_for_output, mask_for_prose};
 use serde::Deserialize;
@@ -14,6 +14,7 @@ use serde_json::{Map, Value, json};
 use crate::modes::query::answer_query;
 
 const INSTRUCTIONS: &str = include_str!("work_order.md");
+const MEND: &str = "That was refused. Write it again, whole, and mend this";
 /// How often a model may answer for one order, to look and to mend included.
 const ROUNDS: usize = 8;
 /// How many of its queries are answered in one round.
@@ -59,21 +60,6 @@ struct Answer {
     look: Vec<String>,
     steps: Vec<Step>,
     needs: Needs,
-}
-
-impl Drafted {
-    /// The answer to a work order where there is no model.
-    pub fn lacking() -> (Verdict, Reason) {
-        let reason = Reason {
-            floor: Floor::F4,
-            rule: "prose".into(),
-            fact: "This is a work order in plain words, and no model is configured to draft it."
-                .into(),
-            lost: Vec::new(),
-            next: "Write the exact manifest yourself, or ask the user to set ASSIZE_MODEL.".into(),
-        };
-        (Verdict::Sabar, reason)
-    }
 }
 
 impl Craft {
@@ -164,24 +150,24 @@ pub fn draft_manifest(
         let request =
             Request { system, messages: &messages, name: "manifest", schema: schema.clone() };
         let reply = model.answer(&request)?.text;
-        let answer = serde_json::from_str::<Answer>(&reply).map_err(|error| error.to_string());
-        let next = match answer {
+        let next = match serde_json::from_str(&reply) {
             Ok(Answer { look, steps, .. }) if steps.is_empty() && !look.is_empty() => {
                 fault = "it only went on reading".into();
                 let seen =
                     |query: &String| (query.clone(), json!(look_around(runner, caller, query)));
                 Value::Object(look.iter().take(LOOKS).map(seen).collect()).to_string()
             }
-            answer => {
-                let action = answer.map(|Answer { steps, needs, .. }| Action { steps, needs });
-                match action.map(|action| (flaw_in(runner, caller, &action, craft), action)) {
-                    Ok((Ok(None), action)) => {
-                        return Ok(Some(Drafted { action, model: model.name() }));
-                    }
-                    Ok((flaw, _)) => fault = flaw?.unwrap_or_default(),
-                    Err(error) => fault = error,
-                }
-                format!("That was refused. Write it again, whole, and mend this: {fault}")
+            Ok(Answer { steps, needs, .. }) => {
+                let action = Action { steps, needs };
+                let Some(flaw) = flaw_in(runner, caller, &action, craft)? else {
+                    return Ok(Some(Drafted { action, model: model.name() }));
+                };
+                fault = flaw;
+                format!("{MEND}: {fault}")
+            }
+            Err(error) => {
+                fault = error.to_string();
+                format!("{MEND}: {fault}")
             }
         };
         messages.extend([Message::Model(reply), Message::Kernel(next)]);

@@ -29,6 +29,7 @@ const UNDECLARED: &[&str] =
 const SIGNING: &[&str] = &["actor_signature", "key_id", "nonce"];
 
 /// An argument or a part of a result.
+#[derive(Clone, Copy)]
 pub struct Field {
     name: &'static str,
     kind: Type,
@@ -44,7 +45,7 @@ pub enum Type {
     Document,
     /// A [`Type::Document`] that may be an action, as [`manifest`] reads it.
     Manifest,
-    /// One of these words. As a mode, the first is the default.
+    /// One of these words.
     Choice(&'static [&'static str]),
     Flag,
     Integer,
@@ -60,14 +61,15 @@ pub const fn field(name: &'static str, kind: Type, about: &'static str) -> Field
 }
 
 /// All the arguments that a tool advertises.
-pub fn inputs(verb: &Verb) -> impl Iterator<Item = &'static Field> {
-    verb.input.iter().chain(COMMON)
+pub fn inputs(verb: &Verb) -> impl Iterator<Item = Field> {
+    let mode = field("mode", Type::Choice(verb.modes), verb.about_modes);
+    [mode].into_iter().chain(verb.input.iter().chain(COMMON).copied())
 }
 
 /// The JSON Schema of an object with these fields. What a mode requires is checked in the call.
-pub fn schema<'a>(fields: impl IntoIterator<Item = &'a Field>) -> Map<String, Value> {
-    let property = |Field { name, kind, about }: &Field| {
-        let schema = match *kind {
+pub fn schema(fields: impl Iterator<Item = Field>) -> Map<String, Value> {
+    let property = |Field { name, kind, about }| {
+        let schema = match kind {
             Type::Text | Type::Document | Type::Manifest => json!({ "type": "string" }),
             Type::Choice(words) => json!({ "type": "string", "enum": words }),
             Type::Flag => json!({ "type": "boolean" }),
@@ -78,9 +80,9 @@ pub fn schema<'a>(fields: impl IntoIterator<Item = &'a Field>) -> Map<String, Va
             Type::List(of) => json!({ "type": "array", "items": { "type": of } }),
         };
         let about = if about.is_empty() { Value::Null } else { json!({ "description": about }) };
-        ((*name).to_owned(), merged(schema, about))
+        (name.to_owned(), merged(schema, about))
     };
-    let properties = Value::Object(fields.into_iter().map(property).collect());
+    let properties = Value::Object(fields.map(property).collect());
     Map::from_iter([("type".into(), "object".into()), ("properties".into(), properties)])
 }
 
@@ -103,25 +105,15 @@ impl Arguments {
                 }
                 None if verb.also.contains(&name.as_str()) => {}
                 None => {
-                    let known: Vec<&str> = inputs(verb).map(|field| field.name).collect();
-                    let name = assize_record::text::clip(name, 80);
-                    return Err(Error::Input(format!(
-                        "{} has no argument `{name}`; it takes {}",
-                        verb.name,
-                        known.join(", ")
-                    )));
+                    let known = Vec::from_iter(inputs(verb).map(|field| field.name)).join(", ");
+                    let (tool, name) = (verb.name, assize_record::text::clip(name, 80));
+                    let fault = format!("{tool} has no argument `{name}`; it takes {known}");
+                    return Err(Error::Input(fault));
                 }
             }
         }
-        let modes = inputs(verb).find_map(|field| match field.kind {
-            Type::Choice(words) if field.name == "mode" => Some(words),
-            _ => None,
-        });
-        let mut modes = modes.unwrap_or_default().iter().copied();
-        let mode = modes
-            .find(|mode| values.get("mode").is_none_or(|given| given == mode))
-            .unwrap_or_default();
-        Ok(Self { values, mode })
+        let is_meant = |mode: &&str| values.get("mode").is_none_or(|given| given == mode);
+        Ok(Self { mode: verb.modes.iter().copied().find(is_meant).unwrap_or_default(), values })
     }
 
     pub fn text(&self, name: &str) -> Option<&str> {
@@ -138,14 +130,9 @@ impl Arguments {
             .ok_or_else(|| Error::Input(format!("mode {} needs `{name}`: {what}", self.mode)))
     }
 
-    /// The same, unless it was `given` under another name.
-    pub fn required_unless<'a>(
-        &'a self,
-        given: Option<&'a str>,
-        name: &str,
-        what: &str,
-    ) -> Result<&'a str> {
-        given.map_or_else(|| self.required(name, what), Ok)
+    /// The same, unless it was given under the name `alias`.
+    pub fn required_or(&self, name: &str, alias: &str, what: &str) -> Result<&str> {
+        self.text(name).or(self.text(alias)).map_or_else(|| self.required(name, what), Ok)
     }
 
     /// The argument `since`: an entry's id, a time, or an age.
@@ -185,11 +172,7 @@ impl Arguments {
     /// What the caller said of itself and its call, but for the arguments in `except`.
     pub fn declared(&self, except: &[&str]) -> Declared {
         let kept = |name: &str| !UNDECLARED.contains(&name) && !except.contains(&name);
-        self.values
-            .iter()
-            .filter(|(name, _)| kept(name))
-            .map(|(n, v)| (n.clone(), v.clone()))
-            .collect()
+        self.values.clone().into_iter().filter(|(name, _)| kept(name)).collect()
     }
 }
 

@@ -5,14 +5,14 @@ use assize_reason::plan::{Advance, advance_plan, plan_view};
 use assize_record::body::{Declared, Receipt};
 use assize_record::error::{Error, Result};
 use assize_record::json::merged;
-use assize_record::{Action, Why};
-use assize_runner::{Done, Order, Preview, Proposal, Scope, Ties};
+use assize_record::{Action, Floor, Reason, Verdict, Why};
+use assize_runner::{Done, Order, Preview, Proposal, Runner, Scope, Ties};
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
 use super::arguments::{Arguments, field};
 use super::judge::{VERDICTS, weighed};
-use super::{ToolCall, Verb, any, think};
+use super::{Handler, ToolCall, Verb, any, think, without_empty};
 use crate::door::Door;
 use crate::modes::query::{answer_query, recall_receipts};
 use crate::modes::work_order::{Craft, Drafted, draft_manifest, is_work_order};
@@ -28,12 +28,9 @@ pub const VERB: Verb = Verb {
     description: "Run exactly what arif_judge sealed, once, in a sandbox and after a snapshot, or an approved plan. Returns the receipt. A work order in plain words is drafted into a manifest and judged, not run. The modes query, recall and dry_run change nothing and need no verdict.",
     open_world: true,
     destructive: true,
+    modes: &["engineer", "query", "write", "generate", "commit", "recall", "dry_run"],
+    about_modes: "engineer (default) runs it; write only if it just changes files; generate drafts whole files, and writes them once sealed; commit only if it commits; dry_run rehearses; query reads the workspace; recall finds past receipts",
     input: &[
-        field(
-            "mode",
-            Choice(&["engineer", "query", "write", "generate", "commit", "recall", "dry_run"]),
-            "engineer (default) runs it; write only if it just changes files; generate drafts whole files, and writes them once sealed; commit only if it commits; dry_run rehearses; query reads the workspace; recall finds past receipts",
-        ),
         field("manifest", Manifest, "\"@judged\", the judged action again, or a work order"),
         field("seal_verdict_id", Text, "From arif_judge"),
         field(
@@ -101,26 +98,23 @@ pub const VERB: Verb = Verb {
         field("rehearsal", Object, "Of a plan"),
         field("next", Text, ""),
     ],
-    call,
+    handler: Handler::InSession(call),
 };
 
-fn call(call: &mut ToolCall<'_>) -> Result<Value> {
-    let caller = &call.caller()?;
-    let (arguments, mode) = (&call.arguments, call.arguments.mode);
+fn call(call: ToolCall<'_>) -> Result<Value> {
+    let ToolCall { arguments, caller, .. } = call;
+    let mode = arguments.mode;
     let (scope, craft) = match mode {
         "query" => {
             let query =
                 arguments.required("query", "`list [FOLDER]`, `read FILE` or `search TEXT`")?;
             let output = answer_query(call.runner, caller, query)?;
-            let next = match output.is_empty() {
-                true => {
-                    "There is nothing. `search` wants exact text; arif_observe mode compass goes by meaning."
-                }
-                false => "To change something, call arif_judge.",
-            };
+            let nothing = "There is nothing. `search` wants exact text; arif_observe mode compass goes by meaning.";
+            let next =
+                if output.is_empty() { nothing } else { "To change something, call arif_judge." };
             return Ok(json!({ "output": output, "next": next }));
         }
-        "recall" => return recall(call, caller),
+        "recall" => return recall(call),
         "write" => (Scope::Files, Craft::Edits),
         "generate" => (Scope::Files, Craft::Content),
         "commit" => (Scope::Commit, Craft::Commit),
@@ -133,8 +127,8 @@ fn call(call: &mut ToolCall<'_>) -> Result<Value> {
             == Some(false);
         let others = exact || arguments.text("seal_verdict_id").is_some();
         return match mode {
-            "engineer" if !others => run_plan(call, caller),
-            "dry_run" if !others => think::rehearse(call, caller),
+            "engineer" if !others => run_plan(call),
+            "dry_run" if !others => think::rehearse(call),
             _ => Err(Error::Input(
                 "plan_id goes with mode engineer or dry_run, and no exact manifest or verdict: each \
                  step is judged as it comes"
@@ -142,11 +136,10 @@ fn call(call: &mut ToolCall<'_>) -> Result<Value> {
             )),
         };
     }
-    let order = work_order(call, caller)?;
-    match (order, mode) {
-        (Some(order), _) => draft(call, caller, &order, craft),
-        (None, "dry_run") => dry_run(call, caller),
-        (None, _) => run(call, caller, scope),
+    match (work_order(call.runner, arguments, caller)?, mode) {
+        (Some(order), _) => draft(call, order, craft),
+        (None, "dry_run") => dry_run(call),
+        (None, _) => run(call, scope),
     }
 }
 
@@ -156,20 +149,19 @@ fn own_text(arguments: &Arguments) -> Option<&str> {
 }
 
 /// The work in plain words that a call asks for, if it brings no verdict and no exact action.
-fn work_order(
-    ToolCall { runner, arguments, .. }: &mut ToolCall<'_>,
+fn work_order<'a>(
+    runner: &mut Runner,
+    arguments: &'a Arguments,
     caller: &Caller,
-) -> Result<Option<String>> {
-    let Some(text) = own_text(arguments).filter(|_| arguments.text("seal_verdict_id").is_none())
-    else {
-        return Ok(None);
-    };
+) -> Result<Option<&'a str>> {
+    let unjudged = own_text(arguments).filter(|_| arguments.text("seal_verdict_id").is_none());
+    let Some(text) = unjudged else { return Ok(None) };
     let is_meant = match arguments.mode {
         "dry_run" => false,
         "generate" => !text.trim_start().starts_with('{'),
         _ => arguments.text("manifest").is_none(),
     };
-    Ok((is_meant || is_work_order(runner, caller, text)?).then(|| text.into()))
+    Ok((is_meant || is_work_order(runner, caller, text)?).then_some(text))
 }
 
 fn ties(arguments: &Arguments) -> Ties<'_> {
@@ -184,15 +176,11 @@ fn ties(arguments: &Arguments) -> Ties<'_> {
 
 /// The verdict to run. An action has the id of its verdict, so `artifact_id` can name that too.
 fn verdict<'a>(arguments: &'a Arguments, what: &str) -> Result<&'a str> {
-    let id = arguments.text("seal_verdict_id").or(arguments.text("artifact_id"));
-    arguments.required_unless(id, "seal_verdict_id", what)
+    arguments.required_or("seal_verdict_id", "artifact_id", what)
 }
 
-fn run(
-    ToolCall { runner, arguments, door, cancel }: &mut ToolCall<'_>,
-    caller: &Caller,
-    scope: Scope,
-) -> Result<Value> {
+fn run(call: ToolCall<'_>, scope: Scope) -> Result<Value> {
+    let ToolCall { runner, arguments, door, cancel, caller, .. } = call;
     let verdict = verdict(arguments, "nothing runs without a SEAL from arif_judge")?;
     let manifest = match scope {
         Scope::Commit => arguments.text("manifest").unwrap_or(JUDGED),
@@ -237,10 +225,8 @@ fn ran(door: &Door, caller: &Caller, done: Done) -> Value {
     merged(receipt(&done.receipt), output)
 }
 
-fn run_plan(
-    ToolCall { runner, arguments, door, cancel }: &mut ToolCall<'_>,
-    caller: &Caller,
-) -> Result<Value> {
+fn run_plan(call: ToolCall<'_>) -> Result<Value> {
+    let ToolCall { runner, arguments, door, cancel, caller, .. } = call;
     let id = arguments.required("plan_id", "from arif_think")?;
     let mut last = json!({});
     let (stopped, next) = loop {
@@ -274,23 +260,12 @@ fn run_plan(
 }
 
 /// Has a work order drafted, and judges or rehearses the draft.
-fn draft(
-    ToolCall { runner, arguments, .. }: &mut ToolCall<'_>,
-    caller: &Caller,
-    order: &str,
-    craft: Craft,
-) -> Result<Value> {
+fn draft(call: ToolCall<'_>, order: &str, craft: Craft) -> Result<Value> {
+    let ToolCall { runner, arguments, caller, .. } = call;
     let ties = ties(arguments);
     runner.check_ties(caller, ties)?;
-    let Some(Drafted { action, model }) =
-        draft_manifest(runner, caller, order, craft, ties.artifact)?
-    else {
-        let next = "Write a manifest that fits `schema`, and call arif_judge with it as candidate.";
-        let (verdict, reason) = Drafted::lacking();
-        return Ok(
-            json!({ "verdict": verdict, "reasons": [reason], "schema": craft.schema(), "next": next }),
-        );
-    };
+    let drafted = draft_manifest(runner, caller, order, craft, ties.artifact)?;
+    let Some(Drafted { action, model }) = drafted else { return Ok(undrafted(craft)) };
     let drafted = json!({ "manifest": action, "drafted_by": model });
     let declared = Declared::from_iter([("drafted_by".into(), model.into())]);
     let proposal = Proposal { declared, ..action.into() };
@@ -304,14 +279,23 @@ fn draft(
     Ok(merged(drafted, judged))
 }
 
-fn dry_run(
-    ToolCall { runner, arguments, .. }: &mut ToolCall<'_>,
-    caller: &Caller,
-) -> Result<Value> {
+/// The answer to a work order where there is no model.
+fn undrafted(craft: Craft) -> Value {
+    let reason = Reason {
+        floor: Floor::F4,
+        rule: "prose".into(),
+        fact: "This is a work order in plain words, and no model is configured to draft it.".into(),
+        lost: Vec::new(),
+        next: "Write the exact manifest yourself, or ask the user to set ASSIZE_MODEL.".into(),
+    };
+    let next = "Write a manifest that fits `schema`, and call arif_judge with it as candidate.";
+    json!({ "verdict": Verdict::Sabar, "reasons": [reason], "schema": craft.schema(), "next": next })
+}
+
+fn dry_run(ToolCall { runner, arguments, caller, .. }: ToolCall<'_>) -> Result<Value> {
+    let judged = || verdict(arguments, "or the action, in `manifest`");
     let action = match own_text(arguments) {
-        None => {
-            runner.spendable_action(caller, verdict(arguments, "or the action, in `manifest`")?)?
-        }
+        None => runner.spendable_action(caller, judged()?)?,
         Some(text) => Action::parse(text)?,
     };
     let next =
@@ -320,7 +304,7 @@ fn dry_run(
 }
 
 pub(super) fn preview(preview: Preview) -> Value {
-    super::without_empty(json!({
+    without_empty(json!({
         "verdict": preview.decision.verdict, "reasons": preview.decision.reasons,
         "plan": first(&preview.plan), "rehearsed": preview.rehearsed, "exit_status": preview.exit_status,
         "changes": preview.rehearsed.then(|| first(&preview.changes)),
@@ -328,7 +312,8 @@ pub(super) fn preview(preview: Preview) -> Value {
     }))
 }
 
-fn recall(ToolCall { runner, arguments, .. }: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
+fn recall(call: ToolCall<'_>) -> Result<Value> {
+    let ToolCall { runner, arguments, caller, .. } = call;
     let Some(id) = arguments.text("artifact_id").or(arguments.text("arif_ack_id")) else {
         let words = arguments.text("query").unwrap_or_default();
         let found = match arguments.text("vault_entry_id") {
@@ -342,9 +327,7 @@ fn recall(ToolCall { runner, arguments, .. }: &mut ToolCall<'_>, caller: &Caller
             })
         };
         let next = "Pass an artifact_id to recall its diff and output.";
-        return Ok(
-            json!({ "artifacts": found.iter().map(short).collect::<Vec<_>>(), "next": next }),
-        );
+        return Ok(json!({ "artifacts": Vec::from_iter(found.iter().map(short)), "next": next }));
     };
     let story = runner.kernel().scope()?.show(id)?;
     let never = || {

@@ -1,8 +1,11 @@
 //! `arif_init`: sessions.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use assize_kernel::{Caller, Opening, SessionState};
+use assize_kernel::{Caller, Kernel, Opening, SessionState, Tag};
+use assize_record::Verdict;
+use assize_record::body::{Judgment, Receipt};
 use assize_record::error::Result;
 use assize_record::identity::SessionAuthority;
 use assize_record::json::merged;
@@ -10,33 +13,34 @@ use assize_runner::Runner;
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
-use super::arguments::{NONCE, field};
-use super::{ToolCall, VERBS, Verb};
-use crate::modes::epoch::{epoch_id, open_epoch, seal_epoch};
-use crate::modes::triage::{read_pulse, triage_session};
+use super::arguments::{Arguments, NONCE, field};
+use super::{Handler, VERBS, Verb, session};
+use crate::door::Door;
+use crate::modes::epoch::{epoch_id, open_epoch, seal_epoch, unsealed_epoch};
+
+/// How many of a session's newest verdicts and receipts are counted, and how many things are listed.
+const COUNTED: usize = 10_000;
+const LISTED: usize = 10;
 
 pub const VERB: Verb = Verb {
     name: "arif_init",
     description: "Open a governed session: the other tools need its session_id and session_token. Also checks, sums up and brackets sessions.",
     open_world: false,
     destructive: false,
+    modes: &[
+        "init",
+        "preflight",
+        "resume",
+        "validate",
+        "canary",
+        "triage",
+        "epoch_open",
+        "epoch_seal",
+        "light",
+        "opt_out",
+    ],
+    about_modes: "init (default) opens one; light opens one for an hour; canary probes the server; preflight gives session_id's state. With the token: resume goes on; validate checks it; triage sums it up; epoch_open and epoch_seal bracket work with signed checkpoints; opt_out seals its content only as hashes from now on. The last, or epoch_open, opens a session if given none",
     input: &[
-        field(
-            "mode",
-            Choice(&[
-                "init",
-                "preflight",
-                "resume",
-                "validate",
-                "canary",
-                "triage",
-                "epoch_open",
-                "epoch_seal",
-                "light",
-                "opt_out",
-            ]),
-            "init (default) opens one; light opens one for an hour; canary probes the server; preflight gives session_id's state. With the token: resume goes on; validate checks it; triage sums it up; epoch_open and epoch_seal bracket work with signed checkpoints; opt_out seals its content only as hashes from now on. The last, or epoch_open, opens a session if given none",
-        ),
         field("intent", Text, "What it is for. Required to open one"),
         field("context", Object, "Background facts, for the record"),
         field(
@@ -100,40 +104,39 @@ pub const VERB: Verb = Verb {
         field("proof", Text, "For `assize verify FILE --key KEY`"),
         field("verifier_key", Text, ""),
     ],
-    call,
+    handler: Handler::Open(call),
 };
 
-fn call(call: &mut ToolCall<'_>) -> Result<Value> {
-    let ToolCall { runner, arguments, .. } = &*call;
+fn call(door: &Door, runner: &mut Runner, arguments: &Arguments) -> Result<Value> {
+    let kernel = runner.kernel();
     let named = ["session_id", "session_token"].iter().any(|name| arguments.text(name).is_some());
     match arguments.mode {
-        "canary" => {
-            let echo =
-                json!({ "version": env!("CARGO_PKG_VERSION"), "nonce": arguments.text("nonce") });
-            Ok(merged(read_pulse(runner.kernel())?, echo))
-        }
+        "canary" => Ok(json!({
+            "time": kernel.now(), "entries": kernel.ledger().reader().size()?,
+            "stopped": kernel.journal().stop()?.is_some(),
+            "version": env!("CARGO_PKG_VERSION"), "nonce": arguments.text("nonce"),
+        })),
         "preflight" => {
             let id = arguments.text("session_id");
-            let state = id.map(|id| runner.kernel().session_state(id)).transpose()?;
-            let way_on = way_on(runner, &call.door.cwd, state == Some(SessionState::Live))?;
+            let state = id.map(|id| kernel.session_state(id)).transpose()?;
+            let way_on = way_on(runner, &door.cwd, state == Some(SessionState::Live))?;
             Ok(merged(json!({ "session_id": id, "state": state }), way_on))
         }
-        "init" | "light" => open(call),
-        "epoch_open" | "opt_out" if !named => open(call),
+        "init" | "light" => open(door, runner, arguments),
+        "epoch_open" | "opt_out" if !named => open(door, runner, arguments),
         _ => {
-            let (caller, expires) = call.session()?;
-            if call.arguments.mode == "opt_out" {
-                call.runner.kernel_mut().write(|tx| tx.opt_out(&caller.agent, &caller.session))?;
+            let (caller, expires) = session(door, runner, arguments)?;
+            if arguments.mode == "opt_out" {
+                runner.kernel_mut().write(|tx| tx.opt_out(&caller.agent, &caller.session))?;
             }
-            call.runner.attribute(&caller, call.arguments.claim())?;
-            let result = in_session(call, &caller)?;
+            runner.attribute(&caller, arguments.claim())?;
+            let result = in_session(runner, arguments, &caller)?;
             Ok(merged(json!({ "session_id": caller.session, "expires": expires }), result))
         }
     }
 }
 
-fn open(call: &mut ToolCall<'_>) -> Result<Value> {
-    let arguments = &call.arguments;
+fn open(door: &Door, runner: &mut Runner, arguments: &Arguments) -> Result<Value> {
     let opening = Opening {
         purpose: arguments.owned("intent").unwrap_or_default(),
         nonce: arguments.owned("nonce"),
@@ -144,18 +147,15 @@ fn open(call: &mut ToolCall<'_>) -> Result<Value> {
         light: arguments.mode == "light",
         opt_out: arguments.mode == "opt_out",
     };
-    let (cwd, purpose) = (call.door.cwd.clone(), opening.purpose.clone());
-    let ticket = call.runner.open_session(&cwd, opening)?;
+    let (cwd, purpose) = (door.cwd.clone(), opening.purpose.clone());
+    let ticket = runner.open_session(&cwd, opening)?;
     let session = ticket.session_id.clone();
-    let caller = Caller { agent: call.runner.kernel().agent()?, session, purpose, cwd };
-    Ok(merged(ticket, in_session(call, &caller)?))
+    let caller = Caller { agent: runner.kernel().agent()?, session, purpose, cwd };
+    Ok(merged(ticket, in_session(runner, arguments, &caller)?))
 }
 
 /// What a mode does and gives, once its session is known.
-fn in_session(
-    ToolCall { runner, arguments, .. }: &mut ToolCall<'_>,
-    caller: &Caller,
-) -> Result<Value> {
+fn in_session(runner: &mut Runner, arguments: &Arguments, caller: &Caller) -> Result<Value> {
     let wanted = arguments.parsed("requested_authority")?.unwrap_or(SessionAuthority::Full);
     let (authority, (actor, standing)) =
         (runner.kernel_mut().narrow(caller, wanted)?, runner.journal().name_of(caller)?);
@@ -167,7 +167,7 @@ fn in_session(
     let (way_on, epoch) = (way_on(runner, &caller.cwd, true)?, arguments.text("epoch_id"));
     let own = match arguments.mode {
         "light" => return Ok(way_on),
-        "epoch_seal" => return Ok(json!(seal_epoch(runner.kernel_mut(), caller, epoch)?)),
+        "epoch_seal" => return seal_epoch(runner.kernel_mut(), caller, epoch),
         "epoch_open" => {
             // A call that named no session has spent its nonce on opening one.
             let nonce = arguments.text("session_id").and(arguments.text("nonce"));
@@ -175,10 +175,7 @@ fn in_session(
                 open_epoch(runner.kernel_mut(), caller, epoch, arguments.text("intent"), nonce)?;
             json!({ "epoch_id": epoch_id(&epoch), "entry_id": epoch.id, "checkpoint": epoch.body.checkpoint })
         }
-        "triage" => merged(
-            triage_session(runner.kernel(), caller)?,
-            json!({ "state": SessionState::Live, "intent": caller.purpose }),
-        ),
+        "triage" => triage(runner.kernel(), caller)?,
         "resume" => {
             json!({ "valid": true, "session_token": arguments.text("session_token"), "intent": caller.purpose })
         }
@@ -195,14 +192,25 @@ fn way_on(runner: &Runner, cwd: &Path, live: bool) -> Result<Value> {
     Ok(json!({ "constitution_hash": constitution, "allowed_next_tools": next.collect::<Vec<_>>() }))
 }
 
-/// Checks and records who a call of any other tool says that it is, before that tool runs.
-pub(super) fn attribute(call: &mut ToolCall<'_>, verb: &Verb) -> Result<()> {
-    let claim = call.arguments.claim();
-    if verb.name == VERB.name || (claim.actor_id.is_none() && claim.signature.is_none()) {
-        return Ok(());
+/// What the caller's session has done, and what it has open.
+fn triage(kernel: &Kernel, caller: &Caller) -> Result<Value> {
+    let (journal, session) = (kernel.journal(), Tag::Session(&caller.session));
+    let receipts = journal.newest::<Receipt>(session, COUNTED)?;
+    let failed = receipts.iter().filter_map(|it| it.body.ending.status()).filter(|it| *it != 0);
+    let holds = kernel.holds()?.into_iter().rev().filter(|hold| hold.session == caller.session);
+    let holds = holds.map(|it| json!({ "id": it.id, "summary": it.summary, "state": it.state }));
+    let (mut verdicts, mut unspent) = (BTreeMap::<_, u64>::new(), Vec::new());
+    for verdict in journal.newest::<Judgment>(session, COUNTED)? {
+        *verdicts.entry(verdict.body.verdict).or_default() += 1;
+        let listed = verdict.body.verdict == Verdict::Seal && unspent.len() < LISTED;
+        if listed && journal.check_spendable(&verdict).is_ok() {
+            unspent.push(json!({ "id": verdict.id, "summary": verdict.body.summary }));
+        }
     }
-    let caller = call.caller()?;
-    let standing = call.runner.attribute(&caller, claim)?;
-    call.arguments.note("actor_standing", json!(standing));
-    Ok(())
+    Ok(json!({
+        "verdicts": verdicts, "actions": receipts.len(), "failed": failed.count(),
+        "unspent": unspent, "holds": Vec::from_iter(holds.take(LISTED)),
+        "epoch_id": unsealed_epoch(journal, &caller.session)?.as_ref().map(epoch_id),
+        "stopped": journal.stop()?.is_some(), "state": SessionState::Live, "intent": caller.purpose,
+    }))
 }

@@ -1,9 +1,12 @@
 //! `arif_judge`: verdicts on actions, drafts and plain claims.
 
-use assize_kernel::Caller;
+use assize_gate::Heat;
+use assize_kernel::{Caller, Kernel, Tag, proposal_key};
+use assize_reason::acts::ActDecision;
 use assize_reason::claim::judge_plain_claim;
 use assize_reason::think::{is_draft, judge_open_draft};
 use assize_record::act::Label;
+use assize_record::body::{Body, Cooling};
 use assize_record::error::{Error, Result};
 use assize_record::json::merged;
 use assize_record::{Action, Ground, Verdict};
@@ -12,8 +15,7 @@ use serde_json::{Value, json};
 
 use super::arguments::Type::*;
 use super::arguments::{Arguments, NONCE, field};
-use super::{ToolCall, Verb, encoder};
-use crate::modes::account::{account_of, check_cooldown};
+use super::{Handler, ToolCall, Verb};
 
 const CLASSES: &[&str] = &["OBSERVE", "DRAFT", "MUTATE", "IRREVERSIBLE"];
 const RADII: &[&str] = &["self", "session", "organ", "federation"];
@@ -25,12 +27,9 @@ pub const VERB: Verb = Verb {
     description: "Judge an exact action by what it would destroy, or a draft or claim by its evidence. SEAL: go on to arif_forge (action) or arif_seal. SABAR: mend it. HOLD: a person decides; once they approve, the same candidate gets SEAL once. VOID: never.",
     open_world: false,
     destructive: false,
+    modes: &["judge", "intercept", "validate", "hold", "escalate"],
+    about_modes: "judge (default); intercept only checks; validate checks seal_verdict_id again; hold lets the action cool; escalate asks a person",
     input: &[
-        field(
-            "mode",
-            Choice(&["judge", "intercept", "validate", "hold", "escalate"]),
-            "judge (default); intercept only checks; validate checks seal_verdict_id again; hold lets the action cool; escalate asks a person",
-        ),
         field(
             "candidate",
             Manifest,
@@ -94,23 +93,21 @@ pub const VERB: Verb = Verb {
         field("supported_by", Text, "What bears a claim out"),
         field("next", Text, ""),
     ],
-    call,
+    handler: Handler::InSession(call),
 };
 
-fn call(call: &mut ToolCall<'_>) -> Result<Value> {
-    let caller = call.caller()?;
-    let ToolCall { runner, arguments, .. } = call;
+fn call(call: ToolCall<'_>) -> Result<Value> {
+    let ToolCall { runner, arguments, caller, encoder, .. } = call;
     let candidate = candidate(arguments);
     if arguments.mode == "validate" {
         let state_hash = arguments.owned("judge_state_hash");
-        let verdict = arguments.text("seal_verdict_id").or(candidate);
-        let verdict =
-            arguments.required_unless(verdict, "seal_verdict_id", "the verdict to check")?;
+        let missing = || arguments.required("seal_verdict_id", "the verdict to check");
+        let verdict = arguments.text("seal_verdict_id").or(candidate).map_or_else(missing, Ok)?;
         let order = Order { verdict: verdict.into(), state_hash, ..Order::default() };
-        let decision = runner.validate(&caller, order)?;
+        let decision = runner.validate(caller, order)?;
         return Ok(merged(plain(&decision), json!(decision.weighing)));
     }
-    let thread = arguments.text("constitutional_chain_id").map(|id| Thread::parse(&caller, id));
+    let thread = arguments.text("constitutional_chain_id").map(|id| Thread::parse(caller, id));
     let because = thread.transpose()?.map(Thread::acts).unwrap_or_default();
     let (claim, reasons) = (claim(arguments), is_of_words(arguments));
     if reasons && arguments.mode != "judge" {
@@ -118,12 +115,14 @@ fn call(call: &mut ToolCall<'_>) -> Result<Value> {
         return Err(Error::Input(format!("mode {mode} is for actions; use mode judge for this")));
     }
     if let Some(text) = claim {
-        return judge_claim(runner, arguments, &caller, (text, &because));
+        return judge_claim(runner.kernel_mut(), arguments, caller, (text, &because));
     }
     let wanted = "a shell command, a JSON manifest or a draft_id; or give `claim_text`";
-    let candidate = arguments.required_unless(candidate, "candidate", wanted)?;
+    let candidate = arguments.required_or("candidate", "draft_id", wanted)?;
     if reasons {
-        return judge_draft(runner, arguments, &caller, candidate);
+        let said = (arguments.text("nonce"), arguments.declared(&["draft_id"]));
+        let decision = judge_open_draft(runner.kernel_mut(), caller, candidate, said, encoder)?;
+        return Ok(of_draft(&decision));
     }
     let proposal = Proposal {
         because,
@@ -133,12 +132,12 @@ fn call(call: &mut ToolCall<'_>) -> Result<Value> {
         ..Action::parse(candidate)?.into()
     };
     if let Some(id) = arguments.text("cooldown_entry_id") {
-        check_cooldown(runner, &caller, &proposal.action, id)?;
+        check_cooldown(runner, caller, &proposal.action, id)?;
     }
     let decision = match arguments.mode {
-        "intercept" => runner.check(&caller, proposal)?,
-        "hold" => runner.cool(&caller, proposal)?,
-        _ => runner.judge(&caller, proposal)?,
+        "intercept" => runner.check(caller, proposal)?,
+        "hold" => runner.cool(caller, proposal)?,
+        _ => runner.judge(caller, proposal)?,
     };
     weighed(runner, &decision)
 }
@@ -156,9 +155,28 @@ pub(super) fn is_of_words(arguments: &Arguments) -> bool {
     claim(arguments).is_some() || candidate(arguments).is_some_and(is_draft)
 }
 
-/// A verdict on an action that was just given, with the weighing of its case.
+/// Refuses `id` unless it is an entry that set this very action aside.
+fn check_cooldown(runner: &mut Runner, caller: &Caller, action: &Action, id: &str) -> Result<()> {
+    let case = runner.prepare(caller, action.clone())?.case;
+    let (entry, own) = (runner.journal().entry(id)?.entry, Tag::Proposal(proposal_key(&case)));
+    if entry.kind == Cooling::KIND && entry.tags.contains(&own.to_string()) {
+        return Ok(());
+    }
+    let fault = "cooldown_entry_id is not a cooling of this action";
+    Err(Error::Input(format!("{fault}; pass the one that mode hold gave for it, or none")))
+}
+
+/// A verdict that was just given, with how grave its action is and whether that is cooling.
 pub(super) fn weighed(runner: &Runner, decision: &Decision) -> Result<Value> {
-    Ok(merged(plain(decision), json!(account_of(runner.kernel(), decision)?)))
+    let cooling = match decision.weighing.map(|it| it.cooling) {
+        Some(Heat::Cooling) => {
+            runner.journal().last::<Cooling>(Tag::Proposal(decision.proposal))?
+        }
+        _ => None,
+    };
+    let cooling =
+        cooling.map(|it| json!({ "cooldown_entry_id": it.id, "cooling_until": it.body.until }));
+    Ok(merged(merged(plain(decision), json!(decision.weighing)), json!(cooling)))
 }
 
 fn plain(decision: &Decision) -> Value {
@@ -187,32 +205,24 @@ fn plain(decision: &Decision) -> Value {
     merged(verdict, json!(seal))
 }
 
-fn judge_draft(
-    runner: &mut Runner,
-    arguments: &Arguments,
-    caller: &Caller,
-    id: &str,
-) -> Result<Value> {
-    let said = (arguments.text("nonce"), arguments.declared(&["draft_id"]));
-    let encoder = encoder(runner);
-    let decision = judge_open_draft(runner.kernel_mut(), caller, id, said, &encoder)?;
+fn of_draft(decision: &ActDecision) -> Value {
     if decision.verdict != Verdict::Seal {
-        return Ok(super::think::refused(&decision, "completion"));
+        return super::think::refused(decision, "completion");
     }
-    Ok(json!({
+    json!({
         "verdict": decision.verdict, "reasons": decision.reasons, "judge_state_hash": decision.id,
         "next": "To commit it, call arif_seal with judge_state_hash and ack_irreversible.",
-    }))
+    })
 }
 
 fn judge_claim(
-    runner: &mut Runner,
+    kernel: &mut Kernel,
     arguments: &Arguments,
     caller: &Caller,
     claim: (&str, &[String]),
 ) -> Result<Value> {
     let said = (arguments.text("nonce"), arguments.declared(&["claim_text"]));
-    let decision = judge_plain_claim(runner.kernel_mut(), caller, claim, said)?;
+    let decision = judge_plain_claim(kernel, caller, claim, said)?;
     let next = match decision.verdict {
         Verdict::Seal => "To keep it, call arif_seal with judge_state_hash and ack_irreversible.",
         Verdict::Sabar => "Call arif_think with mode reason to test it, and cite the sealed act.",

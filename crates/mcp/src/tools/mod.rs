@@ -12,8 +12,11 @@ mod route;
 mod seal;
 mod think;
 
+use std::rc::Rc;
+
 use assize_kernel::Caller;
 use assize_reason::encoder::LazyEncoder;
+use assize_record::Timestamp;
 use assize_record::error::{Error, Result};
 use assize_runner::{Cancel, Client, Runner};
 use rmcp::model::{Tool, ToolAnnotations};
@@ -43,19 +46,31 @@ pub struct Verb {
     open_world: bool,
     /// Whether what it does is destructive or permanent.
     destructive: bool,
+    /// The first is the default.
+    modes: &'static [&'static str],
+    about_modes: &'static str,
     input: &'static [Field],
     /// Arguments that existing clients send. They are recorded, and not advertised.
     also: &'static [&'static str],
     output: &'static [Field],
-    call: fn(&mut ToolCall<'_>) -> Result<Value>,
+    handler: Handler,
 }
 
-/// One call of a tool.
+/// What carries out a call.
+enum Handler {
+    /// It needs no session.
+    Open(fn(&Door, &mut Runner, &Arguments) -> Result<Value>),
+    InSession(fn(ToolCall<'_>) -> Result<Value>),
+}
+
+/// One call of a tool, in a live session.
 struct ToolCall<'a> {
     door: &'a Door,
     runner: &'a mut Runner,
-    arguments: Arguments,
-    cancel: Cancel,
+    arguments: &'a Arguments,
+    caller: &'a Caller,
+    encoder: &'a LazyEncoder,
+    cancel: &'a Cancel,
 }
 
 /// Whether this server has a tool of that name.
@@ -73,47 +88,48 @@ impl Verb {
         cancel: Cancel,
     ) -> Result<Value> {
         let for_server = runner.api.client().map(|_| given.clone());
-        let mut call = ToolCall { door, runner, arguments: Arguments::check(self, given)?, cancel };
-        let for_server = for_server.filter(|_| !stays_here(self, &call.arguments));
-        let result = match for_server.zip(call.runner.api.client()) {
-            Some((given, client)) => {
-                let result = hand_over((door, call.runner, client), self, given)?;
+        let mut arguments = Arguments::check(self, given)?;
+        let for_server = for_server.filter(|_| !stays_here(self, &arguments));
+        let result = match (for_server.zip(runner.api.client()), &self.handler) {
+            (Some((given, client)), _) => {
+                let result = hand_over((door, runner, client), self, given)?;
                 // It may have closed the session.
-                door.background.reap(call.runner).map(|()| result)?
+                door.background.reap(runner).map(|()| result)?
             }
-            None => init::attribute(&mut call, self).and_then(|()| (self.call)(&mut call))?,
+            (None, Handler::Open(call)) => call(door, runner, &arguments)?,
+            (None, Handler::InSession(call)) => {
+                let (caller, claim) = (&session(door, runner, &arguments)?.0, arguments.claim());
+                if claim.actor_id.is_some() || claim.signature.is_some() {
+                    arguments.note("actor_standing", json!(runner.attribute(caller, claim)?));
+                }
+                let encoder = &LazyEncoder::of(runner.machine(), Rc::new(drop));
+                let (arguments, cancel) = (&arguments, &cancel);
+                call(ToolCall { door, runner, arguments, caller, encoder, cancel })?
+            }
         };
-        Ok(without_empty(hold_link::linked(door, call.runner, result)))
+        Ok(without_empty(hold_link::linked(door, runner, result)))
     }
 
     pub fn tool(&self) -> Tool {
         let annotations = ToolAnnotations::new().read_only(!self.destructive);
         let annotations = annotations.destructive(self.destructive).open_world(self.open_world);
         Tool::new(self.name, self.description, arguments::schema(arguments::inputs(self)))
-            .with_raw_output_schema(hold_link::with_link(arguments::schema(self.output)).into())
+            .with_raw_output_schema(
+                hold_link::with_link(arguments::schema(self.output.iter().copied())).into(),
+            )
             .with_annotations(annotations)
     }
 }
 
-impl ToolCall<'_> {
-    /// The live session that the call names.
-    fn caller(&self) -> Result<Caller> {
-        Ok(self.session()?.0)
-    }
-
-    fn session(&self) -> Result<(Caller, assize_record::Timestamp)> {
-        let (Some(id), Some(token)) =
-            (self.arguments.text("session_id"), self.arguments.text("session_token"))
-        else {
-            return Err(Error::Refused(
-                "F11 Auth: pass session_id and session_token from arif_init".into(),
-            ));
-        };
-        let (caller, expires) = self.runner.kernel().authenticate(id, token)?;
-        self.runner.kernel().check_served_in(&caller, &self.door.cwd)?;
-        let Some(client) = self.runner.api.client() else { return Ok((caller, expires)) };
-        Ok((client.at_home(self.runner.machine(), caller, &self.door.cwd)?, expires))
-    }
+/// The live session that a call names, and when it ends.
+fn session(door: &Door, runner: &Runner, arguments: &Arguments) -> Result<(Caller, Timestamp)> {
+    let missing = "F11 Auth: pass session_id and session_token from arif_init";
+    let named = arguments.text("session_id").zip(arguments.text("session_token"));
+    let (id, token) = named.ok_or_else(|| Error::Refused(missing.into()))?;
+    let (caller, expires) = runner.kernel().authenticate(id, token)?;
+    runner.kernel().check_served_in(&caller, &door.cwd)?;
+    let Some(client) = runner.api.client() else { return Ok((caller, expires)) };
+    Ok((client.at_home(runner.machine(), caller, &door.cwd)?, expires))
 }
 
 /// Whether a call is about an action, and so needs the workspace.
@@ -138,11 +154,6 @@ fn hand_over(
         }
     }
     Ok(result)
-}
-
-/// The encoder, with nobody to tell of its progress.
-fn encoder(runner: &Runner) -> LazyEncoder {
-    LazyEncoder::of(runner.machine(), std::rc::Rc::new(drop))
 }
 
 /// Leaves out the fields that say nothing, since the reader pays for each token.

@@ -4,15 +4,15 @@ use assize_audit::agent_reports::{
     Filing, Flushed, Sifting, ack_reports, file_report, flush_reports, has_webhook, report_inbox,
     report_stats,
 };
-use assize_record::error::{Error, Result};
+use assize_kernel::Kernel;
+use assize_record::error::Result;
 use assize_record::json::merged;
 use assize_record::report::{ReportKind, Trust};
-use assize_runner::Runner;
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
 use super::arguments::field;
-use super::{ToolCall, Verb};
+use super::{Handler, ToolCall, Verb};
 use crate::door::Door;
 use crate::modes::observe::locate_point;
 
@@ -23,12 +23,9 @@ pub const VERB: Verb = Verb {
     description: "File or read reports between agents. Only kinds decision and blocked reach the operator, in one message per window. All are SELF_REPORTED: check before you rely on one.",
     open_world: true,
     destructive: false,
+    modes: &["report", "inbox", "ack", "flush", "stats"],
+    about_modes: "report (default) files one; inbox lists those you have not acked; ack takes report_id or thread_id; flush sends the operator's message if it is due; stats counts",
     input: &[
-        field(
-            "mode",
-            Choice(&["report", "inbox", "ack", "flush", "stats"]),
-            "report (default) files one; inbox lists those you have not acked; ack takes report_id or thread_id; flush sends the operator's message if it is due; stats counts",
-        ),
         field(
             "kind",
             Choice(&["fyi", "peer", "done", "claim", "decision", "blocked"]),
@@ -67,14 +64,12 @@ pub const VERB: Verb = Verb {
         field("unacked", Integer, ""),
         field("waiting", Integer, "Reports that wait for the operator's next message"),
     ],
-    call,
+    handler: Handler::InSession(call),
 };
 
-fn call(call: &mut ToolCall<'_>) -> Result<Value> {
-    let caller = call.caller()?;
-    let ToolCall { runner, arguments, door, .. } = call;
-    let since =
-        arguments.since()?.map(|point| locate_point(runner.kernel(), &point)).transpose()?;
+fn call(ToolCall { runner, arguments, caller, door, .. }: ToolCall<'_>) -> Result<Value> {
+    let kernel = runner.kernel_mut();
+    let since = arguments.since()?.map(|point| locate_point(kernel, &point)).transpose()?;
     let (id, dry_run) = (arguments.text("report_id"), arguments.flag("dry_run"));
     let sifting = Sifting {
         kind: arguments.parsed("kind")?,
@@ -100,43 +95,41 @@ fn call(call: &mut ToolCall<'_>) -> Result<Value> {
                 dry_run,
             };
             let lane = if kind.reaches_operator() { "operator" } else { "peer" };
-            let lodged =
-                merged(file_report(runner.kernel_mut(), &caller, filing)?, json!({ "lane": lane }));
+            let lodged = merged(file_report(kernel, caller, filing)?, json!({ "lane": lane }));
             // The report is sealed, so a fault in sending it must not pass for its refusal.
-            let unsent = |fault: Error| Flushed {
-                webhook_fault: Some(fault.to_string()),
-                ..Flushed::default()
-            };
+            let unsent = |webhook_fault| Flushed { webhook_fault, ..Flushed::default() };
             let flushed = (kind.reaches_operator() && !dry_run)
-                .then(|| flush(runner, door).unwrap_or_else(unsent));
+                .then(|| flush(kernel, door).unwrap_or_else(|it| unsent(Some(it.to_string()))));
             merged(lodged, json!(flushed))
         }
         "inbox" => {
-            let inbox = report_inbox(runner.kernel(), &caller, &sifting)?;
+            let inbox = report_inbox(kernel, caller, &sifting)?;
             let caution = (!inbox.reports.is_empty()).then_some(CAUTION);
             merged(inbox, json!({ "caution": caution }))
         }
         "ack" => {
-            if sifting.thread.is_none() {
-                arguments.required("report_id", "from mode inbox; or pass thread_id")?;
-            }
-            json!({ "acked": ack_reports(runner.kernel_mut(), &caller, id, &sifting, dry_run)? })
+            arguments.required_or(
+                "report_id",
+                "thread_id",
+                "from mode inbox; or pass thread_id",
+            )?;
+            json!({ "acked": ack_reports(kernel, caller, id, &sifting, dry_run)? })
         }
         "flush" => {
-            let flushed = (!dry_run).then(|| flush(runner, door)).transpose()?.unwrap_or_default();
-            let waiting = report_stats(runner.kernel(), &caller, &Sifting::default())?.waiting;
+            let flushed = (!dry_run).then(|| flush(kernel, door)).transpose()?.unwrap_or_default();
+            let waiting = report_stats(kernel, caller, &Sifting::default())?.waiting;
             merged(flushed, json!({ "waiting": waiting }))
         }
-        _ => json!(report_stats(runner.kernel(), &caller, &sifting)?),
+        _ => json!(report_stats(kernel, caller, &sifting)?),
     };
     Ok(merged(result, json!({ "trust": Trust::SelfReported, "dry_run": dry_run.then_some(true) })))
 }
 
 /// Sends what is due. A node's timer sends the rest; a host's server may have ended by then.
-fn flush(runner: &mut Runner, door: &Door) -> Result<Flushed> {
-    let flushed = flush_reports(runner.kernel_mut())?;
-    if flushed.due.is_some() && door.http.is_none() && has_webhook(runner.kernel())? {
-        crate::delivery::start(&runner.machine().store);
+fn flush(kernel: &mut Kernel, door: &Door) -> Result<Flushed> {
+    let flushed = flush_reports(kernel)?;
+    if flushed.due.is_some() && door.http.is_none() && has_webhook(kernel)? {
+        crate::delivery::start(&kernel.machine().store);
     }
     Ok(flushed)
 }

@@ -1,6 +1,6 @@
 //! `arif_route`: which organ suits an intent, and asking one what only reads.
 
-use assize_kernel::Caller;
+use assize_record::body::Receipt;
 use assize_record::error::{Error, Result};
 use assize_record::json::merged;
 use assize_record::organ::Pin;
@@ -8,8 +8,8 @@ use assize_runner::OrganState;
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
-use super::arguments::field;
-use super::{ToolCall, Verb, any, encoder};
+use super::arguments::{Arguments, field};
+use super::{Handler, ToolCall, Verb, any};
 use crate::modes::router::{
     Route, handoff, kernel_state, known_specialists, learn_route, provider, route_intents,
 };
@@ -19,12 +19,9 @@ pub const VERB: Verb = Verb {
     description: "Find the organ (a specialist MCP server) and tool that suit an intent, by meaning. It calls nothing, unless organ_tool names a read-only tool: that result is sealed as evidence. Any other call is a `call` step for arif_judge and arif_forge.",
     open_world: true,
     destructive: false,
+    modes: &["route", "triage", "delegate", "status", "kernel", "metabolize"],
+    about_modes: "route (default); triage ranks intents; delegate prepares an A2A message; status lists organs and tools; kernel gives its own state; metabolize records an outcome, which steers later routes",
     input: &[
-        field(
-            "mode",
-            Choice(&["route", "triage", "delegate", "status", "kernel", "metabolize"]),
-            "route (default); triage ranks intents; delegate prepares an A2A message; status lists organs and tools; kernel gives its own state; metabolize records an outcome, which steers later routes",
-        ),
         field("intent", Text, "What you want done, in plain words"),
         field("task", Text, "Alias of intent"),
         field("intents", List("string"), "For triage"),
@@ -59,45 +56,43 @@ pub const VERB: Verb = Verb {
         field("kernel", Object, ""),
         field("entry_id", Text, ""),
     ],
-    call,
+    handler: Handler::InSession(call),
 };
 
-fn call(call: &mut ToolCall<'_>) -> Result<Value> {
-    let caller = call.caller()?;
-    match call.arguments.mode {
-        "triage" => triage(call, &caller),
-        "delegate" => delegate(call, &caller),
-        "status" => {
-            let only = call.arguments.text("organ");
-            let organs = known_specialists(call.runner, &caller, only)?;
+fn call(mut call: ToolCall<'_>) -> Result<Value> {
+    let ToolCall { arguments, caller, .. } = call;
+    match (arguments.mode, arguments.text("organ_tool")) {
+        ("triage", _) => triage(call),
+        ("delegate", _) => delegate(call),
+        ("status", _) => {
+            let only = arguments.text("organ");
+            let organs = known_specialists(call.runner, caller, only)?;
             let organs = Vec::from_iter(organs.iter().map(|organ| state(organ, only.is_some())));
             Ok(json!({ "organs": organs }))
         }
-        "kernel" => Ok(json!({ "kernel": kernel_state(call.runner, &caller)? })),
-        "metabolize" => metabolize(call, &caller),
-        _ => match call.arguments.owned("organ_tool") {
-            Some(tool) => consult(call, &caller, &tool),
-            None => route(call, &caller).map(|route| described(&route)),
-        },
+        ("kernel", _) => Ok(json!({ "kernel": kernel_state(call.runner, caller)? })),
+        ("metabolize", _) => metabolize(call),
+        (_, Some(tool)) => consult(call, tool),
+        (_, None) => Ok(described(&route(&mut call)?)),
     }
 }
 
-fn intent(call: &ToolCall<'_>) -> Result<String> {
-    let given = ["intent", "task"].into_iter().filter_map(|name| call.arguments.text(name));
-    given.map(str::trim).find(|text| !text.is_empty()).map(str::to_owned).ok_or_else(|| {
-        Error::Input(format!("mode {} needs `intent`: what you want done", call.arguments.mode))
+fn intent(arguments: &Arguments) -> Result<&str> {
+    let given = ["intent", "task"].into_iter().filter_map(|name| arguments.text(name));
+    given.map(str::trim).find(|text| !text.is_empty()).ok_or_else(|| {
+        Error::Input(format!("mode {} needs `intent`: what you want done", arguments.mode))
     })
 }
 
-fn routes(call: &mut ToolCall<'_>, caller: &Caller, intents: &[&str]) -> Result<Vec<Route>> {
-    let encoder = encoder(call.runner);
-    route_intents(call.runner, caller, intents, call.arguments.text("organ"), &encoder)
+fn routes(call: &mut ToolCall<'_>, intents: &[&str]) -> Result<Vec<Route>> {
+    route_intents(call.runner, call.caller, intents, call.arguments.text("organ"), call.encoder)
 }
 
-fn route(call: &mut ToolCall<'_>, caller: &Caller) -> Result<Route> {
-    let intent = intent(call)
-        .or_else(|error| call.arguments.text("organ").map(|_| String::new()).ok_or(error))?;
-    Ok(routes(call, caller, &[&intent])?.swap_remove(0))
+fn route(call: &mut ToolCall<'_>) -> Result<Route> {
+    let arguments = call.arguments;
+    let intent =
+        intent(arguments).or_else(|error| arguments.text("organ").and(Some("")).ok_or(error))?;
+    Ok(routes(call, &[intent])?.swap_remove(0))
 }
 
 fn described(Route { best, others }: &Route) -> Value {
@@ -117,16 +112,15 @@ fn described(Route { best, others }: &Route) -> Value {
     merged(best, more)
 }
 
-fn triage(call: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
+fn triage(mut call: ToolCall<'_>) -> Result<Value> {
     let listed = call.arguments.parsed::<Vec<String>>("intents")?.unwrap_or_default();
     let mut intents = Vec::from_iter(listed.iter().map(String::as_str));
-    let lines = intent(call).unwrap_or_default();
-    intents.extend(lines.lines());
+    intents.extend(intent(call.arguments).unwrap_or_default().lines());
     intents.retain(|intent| !intent.trim().is_empty());
     if intents.is_empty() {
         return Err(Error::Input("mode triage needs `intents`, or one a line in `intent`".into()));
     }
-    let mut ranked = Vec::from_iter(intents.iter().zip(routes(call, caller, &intents)?));
+    let mut ranked = Vec::from_iter(intents.iter().zip(routes(&mut call, &intents)?));
     let score = |route: &Route| route.best.as_ref().and_then(|best| best.score).unwrap_or(f64::MIN);
     ranked.sort_by(|a, b| score(&b.1).total_cmp(&score(&a.1)));
     let row = |(intent, Route { best, others }): &(_, Route)| match best {
@@ -136,30 +130,28 @@ fn triage(call: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
     Ok(json!({ "routes": Vec::from_iter(ranked.iter().map(row)) }))
 }
 
-fn delegate(call: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
-    let (intent, mut route) = (intent(call)?, route(call, caller)?);
+fn delegate(mut call: ToolCall<'_>) -> Result<Value> {
+    let (intent, mut route) = (intent(call.arguments)?, route(&mut call)?);
     if let (Some(best), Some(tool)) = (&mut route.best, call.arguments.owned("organ_tool")) {
         (best.tool, best.schema) = (Some(tool), None);
     }
     let arguments = call.arguments.parsed("arguments")?;
-    let message = handoff(call.runner.kernel(), caller, &intent, route.best.as_ref(), arguments);
+    let message =
+        handoff(call.runner.kernel(), call.caller, intent, route.best.as_ref(), arguments);
     Ok(merged(described(&route), json!({ "message": message })))
 }
 
-fn metabolize(call: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
-    let (intent, ToolCall { runner, arguments, .. }) = (intent(call)?, call);
+fn metabolize(ToolCall { runner, arguments, caller, .. }: ToolCall<'_>) -> Result<Value> {
+    let intent = intent(arguments)?;
     let tried =
         (arguments.required("organ", "the one that was tried")?, arguments.text("organ_tool"));
     let succeeded = arguments.required("outcome", "success or failure")? == "success";
-    let entry = learn_route(runner, caller, &intent, tried, succeeded)?;
+    let entry = learn_route(runner, caller, intent, tried, succeeded)?;
     Ok(json!({ "entry_id": entry.id, "organ": entry.body.organ, "tool": entry.body.tool }))
 }
 
-fn consult(
-    ToolCall { runner, arguments, cancel, .. }: &mut ToolCall<'_>,
-    caller: &Caller,
-    tool: &str,
-) -> Result<Value> {
+fn consult(call: ToolCall<'_>, tool: &str) -> Result<Value> {
+    let ToolCall { runner, arguments, cancel, caller, .. } = call;
     let organ = provider(runner, caller, arguments.text("organ"), tool)?;
     let given = arguments.parsed("arguments")?.unwrap_or_else(|| json!({}));
     let (decision, done) = runner.consult(caller, (&organ, tool), given, cancel.clone())?;
@@ -167,19 +159,12 @@ fn consult(
         json!({ "organ": organ, "tool": tool, "connected": true, "verdict": decision.verdict });
     let Some(done) = done else {
         let (reasons, next) = (&decision.reasons, decision.way_on());
-        return Ok(merged(
-            called,
-            json!({ "reasons": reasons, "hold_id": decision.hold_id, "next": next }),
-        ));
+        let refusal = json!({ "reasons": reasons, "hold_id": decision.hold_id, "next": next });
+        return Ok(merged(called, refusal));
     };
     if done.failed_step.is_some() {
-        let receipt = done.receipt.body;
-        return Err(Error::Peer(format!(
-            "{} failed ({}): {}",
-            receipt.summary,
-            receipt.ending,
-            done.stderr.trim_end()
-        )));
+        let (Receipt { summary, ending, .. }, cause) = (done.receipt.body, done.stderr.trim_end());
+        return Err(Error::Peer(format!("{summary} failed ({ending}): {cause}")));
     }
     let more = json!({
         "result": done.stdout.strip_suffix('\n').unwrap_or(&done.stdout), "tag": "OBS",

@@ -1,7 +1,7 @@
 //! `arif_seal`: permanent records, and checks of the ledger.
 
 use assize_audit::replay::AuditInput;
-use assize_kernel::{Caller, Filed, Filter};
+use assize_kernel::{Filed, Filter};
 use assize_reason::claim::{Committed, seal_judged};
 use assize_reason::records::Entrust;
 use assize_record::error::Result;
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::arguments::Type::*;
 use super::arguments::{NONCE, field};
-use super::{ToolCall, Verb, encoder};
+use super::{Handler, ToolCall, Verb};
 
 /// How many entries `changelog` lists.
 const LISTED_ENTRIES: usize = 20;
@@ -21,12 +21,9 @@ pub const VERB: Verb = Verb {
     description: "Commit a draft or claim that arif_judge passed, or append an outcome after a SEAL, for ever; or read and check the ledger. Returns entry_id.",
     open_world: false,
     destructive: true,
+    modes: &["seal", "session_close", "verify", "ledger", "changelog", "audit"],
+    about_modes: "seal (default); session_close seals a summary and ends the session; verify checks one entry; ledger gives the head; changelog the newest entries; audit checks and replays them all",
     input: &[
-        field(
-            "mode",
-            Choice(&["seal", "session_close", "verify", "ledger", "changelog", "audit"]),
-            "seal (default); session_close seals a summary and ends the session; verify checks one entry; ledger gives the head; changelog the newest entries; audit checks and replays them all",
-        ),
         field("payload", Document, "The text to keep. Not needed for a draft or claim"),
         field("ack_irreversible", Flag, "Required for seal: you know that it cannot be taken back"),
         field(
@@ -63,16 +60,15 @@ pub const VERB: Verb = Verb {
         field("constitutional_chain_id", Text, ""),
         field("next", Text, ""),
     ],
-    call,
+    handler: Handler::InSession(call),
 };
 
-fn call(call: &mut ToolCall<'_>) -> Result<Value> {
-    let caller = call.caller()?;
+fn call(call: ToolCall<'_>) -> Result<Value> {
     let thread = call.arguments.text("constitutional_chain_id");
-    let thread = thread.map(|id| Thread::parse(&caller, id)).transpose()?;
+    let thread = thread.map(|id| Thread::parse(call.caller, id)).transpose()?;
     let result = match call.arguments.mode {
-        "seal" | "session_close" => return seal(call, &caller),
-        _ => read(call, thread.map(|_| caller.session.as_str()))?,
+        "seal" | "session_close" => return seal(call),
+        _ => read(call, thread.is_some())?,
     };
     let next = match result.get("ok") {
         Some(Value::Bool(false)) => "Stop, and tell the user with arif_report kind blocked.",
@@ -81,40 +77,30 @@ fn call(call: &mut ToolCall<'_>) -> Result<Value> {
     Ok(merged(result, json!({ "next": next })))
 }
 
-fn read(ToolCall { runner, arguments, .. }: &ToolCall<'_>, session: Option<&str>) -> Result<Value> {
+fn read(call: ToolCall<'_>, of_session: bool) -> Result<Value> {
+    let ToolCall { runner, arguments, caller, encoder, .. } = call;
+    let kernel = runner.kernel();
     Ok(match arguments.mode {
         "verify" => {
-            let id = arguments.text("entry_id").or(arguments.text("payload"));
-            let sealed = runner.kernel().entry(arguments.required_unless(
-                id,
-                "entry_id",
-                "the entry to check",
-            )?)?;
-            let fault = runner
-                .kernel()
-                .ledger()
-                .verify_entry(sealed.entry.seq)
-                .err()
-                .map(|fault| fault.to_string());
+            let id = arguments.required_or("entry_id", "payload", "the entry to check")?;
+            let sealed = kernel.entry(id)?;
             let (seq, kind) = (sealed.entry.seq, sealed.entry.kind);
+            let fault = kernel.ledger().verify_entry(seq).err().map(|fault| fault.to_string());
             json!({ "ok": fault.is_none(), "fault": fault, "entry_id": sealed.id, "seq": seq, "kind": kind })
         }
         "ledger" => {
             let head = runner.api.head()?;
-            let last =
-                head.size.checked_sub(1).map(|seq| runner.kernel().ledger().reader().at(seq));
+            let last = head.size.checked_sub(1).map(|seq| kernel.ledger().reader().at(seq));
             merged(head, json!({ "entry_id": last.transpose()?.flatten().map(|last| last.id) }))
         }
-        "changelog" => json!({ "entries": match session {
-            Some(session) => runner.kernel().log(Filter::Session(session), LISTED_ENTRIES)?,
-            None => runner.kernel().scope()?.log(LISTED_ENTRIES)?,
-        } }),
-        _ => match AuditInput::Store(runner.kernel()).replay(None, &encoder(runner)) {
+        "changelog" if of_session => {
+            json!({ "entries": kernel.log(Filter::Session(&caller.session), LISTED_ENTRIES)? })
+        }
+        "changelog" => json!({ "entries": kernel.scope()?.log(LISTED_ENTRIES)? }),
+        _ => match AuditInput::Store(kernel).replay(None, encoder) {
             Ok(audit) => {
-                let fault = audit
-                    .mismatches
-                    .first()
-                    .map(|other| format!("verdict {} does not replay", other.id));
+                let first = audit.mismatches.first();
+                let fault = first.map(|other| format!("verdict {} does not replay", other.id));
                 json!({ "ok": fault.is_none(), "fault": fault, "size": audit.entries, "replayed": audit.replayed })
             }
             Err(fault) => json!({ "ok": false, "fault": fault.to_string() }),
@@ -122,10 +108,8 @@ fn read(ToolCall { runner, arguments, .. }: &ToolCall<'_>, session: Option<&str>
     })
 }
 
-fn seal(
-    ToolCall { runner, arguments, door, .. }: &mut ToolCall<'_>,
-    caller: &Caller,
-) -> Result<Value> {
+fn seal(call: ToolCall<'_>) -> Result<Value> {
+    let ToolCall { runner, arguments, door, caller, encoder, .. } = call;
     let closes = arguments.mode == "session_close";
     let meant = ["payload", "draft_id", "judge_state_hash", "ack_irreversible"];
     let record = Entrust {
@@ -136,8 +120,7 @@ fn seal(
         nonce: arguments.owned("nonce"),
         declared: arguments.declared(&meant),
     };
-    let encoder = encoder(runner);
-    let committed = seal_judged(runner.kernel_mut(), caller, record, &encoder)?;
+    let committed = seal_judged(runner.kernel_mut(), caller, record, encoder)?;
     door.background.settle(runner)?;
     Ok(match committed {
         Committed::Record(entry) => {

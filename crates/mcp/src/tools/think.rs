@@ -1,13 +1,12 @@
 //! `arif_think`: drafts of acts, views of the argument graph, and plans.
 
-use assize_kernel::Caller;
 use assize_reason::acts::ActDecision;
 use assize_reason::plan::{
     Outline, PlanState, PlanView, approve_plan, plan_view, rehearse_plan, review_plan, seal_plan,
 };
 use assize_reason::think::{
-    Lead, Reasoned, Thinking, atlas_of_acts, axioms, reason_from, reason_to, reflect,
-    simulate_fall, start_reasoning, verify_act, what_stands, wonder,
+    Lead, Reasoned, atlas_of_acts, axioms, reason_from, reason_to, reflect, simulate_fall,
+    start_reasoning, verify_act, what_stands, wonder,
 };
 use assize_record::error::{Error, Result};
 use assize_record::json::merged;
@@ -17,7 +16,7 @@ use serde_json::{Value, json};
 use super::arguments::Type::*;
 use super::arguments::{Arguments, field, manifest};
 use super::judge::VERDICTS;
-use super::{ToolCall, Verb, encoder, forge};
+use super::{Handler, ToolCall, Verb, forge};
 use crate::modes::work_order::{Craft, draft_manifest};
 
 pub const VERB: Verb = Verb {
@@ -25,25 +24,22 @@ pub const VERB: Verb = Verb {
     description: "Reason from evidence that the kernel retrieves, examine earlier reasoning, or plan. Returns steps labelled OBS (captured), DER (computed), INT (interpreted) or SPEC (laid down), and in `next` what to call. It commits and runs nothing.",
     open_world: true,
     destructive: false,
+    modes: &[
+        "reason",
+        "reflect",
+        "verify",
+        "axioms",
+        "plan",
+        "plan_review",
+        "plan_approve",
+        "refactor_plan",
+        "metabolize",
+        "simulate",
+        "wonder",
+        "atlas",
+    ],
+    about_modes: "reason (default) leads to a draft. Of a draft or act: verify redoes its arithmetic; axioms lists what it assumes; reflect its weakest claims. simulate: what falls with a claim, or rehearses plan_id. Of the graph: wonder gives open doubts; atlas a map; metabolize what stands. plan judges each step; plan_review again; refactor_plan makes a new version; plan_approve lets arif_forge run it, and lifts no hold",
     input: &[
-        field(
-            "mode",
-            Choice(&[
-                "reason",
-                "reflect",
-                "verify",
-                "axioms",
-                "plan",
-                "plan_review",
-                "plan_approve",
-                "refactor_plan",
-                "metabolize",
-                "simulate",
-                "wonder",
-                "atlas",
-            ]),
-            "reason (default) leads to a draft. Of a draft or act: verify redoes its arithmetic; axioms lists what it assumes; reflect its weakest claims. simulate: what falls with a claim, or rehearses plan_id. Of the graph: wonder gives open doubts; atlas a map; metabolize what stands. plan judges each step; plan_review again; refactor_plan makes a new version; plan_approve lets arif_forge run it, and lifts no hold",
-        ),
         field(
             "query",
             Text,
@@ -89,36 +85,29 @@ pub const VERB: Verb = Verb {
         field("rehearsal", Object, "As arif_forge's dry_run gives it"),
         field("next", Text, ""),
     ],
-    call,
+    handler: Handler::InSession(call),
 };
 
-fn call(call: &mut ToolCall<'_>) -> Result<Value> {
-    let caller = &call.caller()?;
-    let plans = call.arguments.text("plan_id").is_some();
-    match call.arguments.mode {
-        "reason" => reason(call, caller),
-        "plan" | "refactor_plan" => plan(call, caller),
-        "plan_review" => Ok(planned(review_plan(call.runner, caller, plan_id(&call.arguments)?)?)),
-        "plan_approve" => {
-            Ok(planned(approve_plan(call.runner, caller, plan_id(&call.arguments)?)?))
-        }
-        "simulate" if plans => rehearse(call, caller),
-        _ => examine(call, caller),
+fn call(call: ToolCall<'_>) -> Result<Value> {
+    let ToolCall { arguments, caller, .. } = call;
+    match arguments.mode {
+        "reason" => reason(call),
+        "plan" | "refactor_plan" => plan(call),
+        "plan_review" => Ok(planned(review_plan(call.runner, caller, plan_id(arguments)?)?)),
+        "plan_approve" => Ok(planned(approve_plan(call.runner, caller, plan_id(arguments)?)?)),
+        "simulate" if arguments.text("plan_id").is_some() => rehearse(call),
+        _ => examine(call),
     }
 }
 
-fn reason(ToolCall { runner, arguments, .. }: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
-    let encoder = &encoder(runner);
+fn reason(ToolCall { runner, arguments, caller, encoder, .. }: ToolCall<'_>) -> Result<Value> {
+    let kernel = runner.kernel_mut();
     let (reasoned, sent) = match (part(arguments, "completion")?, part(arguments, "framing")?) {
-        (Some(written), _) => {
-            (reason_to(runner.kernel_mut(), caller, &written.to_string())?, "completion")
-        }
-        (_, Some(written)) => {
-            (reason_from(runner.kernel_mut(), caller, &written.to_string(), encoder)?, "framing")
-        }
+        (Some(it), _) => (reason_to(kernel, caller, &it.to_string())?, "completion"),
+        (_, Some(it)) => (reason_from(kernel, caller, &it.to_string(), encoder)?, "framing"),
         (None, None) => {
             let question = arguments.required("query", "a question that evidence can settle")?;
-            (start_reasoning(runner.kernel_mut(), caller, question, encoder)?, "query")
+            (start_reasoning(kernel, caller, question, encoder)?, "query")
         }
     };
     Ok(match reasoned {
@@ -146,12 +135,9 @@ fn reason(ToolCall { runner, arguments, .. }: &mut ToolCall<'_>, caller: &Caller
 
 /// The gate's refusal of an act or a framing. `mend` is the argument of `reason` to send again.
 pub(super) fn refused(decision: &ActDecision, mend: &str) -> Value {
-    let next = match (decision.verdict, decision.hold_id) {
+    let next = match (decision.verdict, decision.hold_id.map(|hold| hold.short())) {
         (_, Some(hold)) => {
-            format!(
-                "A person can commit it with `assize approve {}`. Go on meanwhile.",
-                hold.short()
-            )
+            format!("A person can commit it with `assize approve {hold}`. Go on meanwhile.")
         }
         (Verdict::Sabar, _) if mend == "query" => {
             "The model could not mend it. Reword the query, or send a `framing` of your own.".into()
@@ -163,46 +149,46 @@ pub(super) fn refused(decision: &ActDecision, mend: &str) -> Value {
     json!({ "verdict": verdict, "reasons": reasons, "hold_id": hold_id, "next": next })
 }
 
-fn examine(ToolCall { runner, arguments, .. }: &ToolCall<'_>, caller: &Caller) -> Result<Value> {
-    let encoder = &encoder(runner);
+fn examine(ToolCall { runner, arguments, caller, encoder, .. }: ToolCall<'_>) -> Result<Value> {
+    let kernel = runner.kernel();
     let query = arguments.text("draft_id").or(arguments.text("query"));
     let (thinking, next) = match arguments.mode {
         "verify" => (
-            verify_act(runner.kernel(), caller, query, encoder)?,
+            verify_act(kernel, caller, query, encoder)?,
             "This shows nothing of whether its sources are right. Mode axioms lists what it assumes.",
         ),
         "axioms" => (
-            axioms(runner.kernel(), caller, query, encoder)?,
+            axioms(kernel, caller, query, encoder)?,
             "To test one, call arif_think with mode reason and it as the question.",
         ),
         "reflect" => (
-            reflect(runner.kernel(), caller, query, encoder)?,
+            reflect(kernel, caller, query, encoder)?,
             "Mode simulate shows what would fall with a claim; mode reason can examine it.",
         ),
         "simulate" => (
-            simulate_fall(runner.kernel(), caller, query, encoder)?,
+            simulate_fall(kernel, caller, query, encoder)?,
             "Nothing has changed. To really contest it, use mode reason, with an examination.",
         ),
         "wonder" => (
-            wonder(runner.kernel(), query, encoder)?,
+            wonder(kernel, query, encoder)?,
             "Find evidence for one with arif_observe, then settle it with mode reason.",
         ),
         "atlas" => (
-            atlas_of_acts(runner.kernel(), query, encoder)?,
+            atlas_of_acts(kernel, query, encoder)?,
             "Pass an id as the query of mode reflect, verify or simulate.",
         ),
         _ => (
-            what_stands(runner.kernel(), query, encoder)?,
+            what_stands(kernel, query, encoder)?,
             "Cite these ids in arif_judge's evidence, or keep one with arif_memory.",
         ),
     };
-    let Thinking { steps, .. } = &thinking;
-    let next =
-        if steps.is_empty() { "There is none. Mode reason takes a new question." } else { next };
+    let none = "There is none. Mode reason takes a new question.";
+    let next = if thinking.steps.is_empty() { none } else { next };
     Ok(merged(thinking, json!({ "next": next })))
 }
 
-fn plan(ToolCall { runner, arguments, .. }: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
+fn plan(call: ToolCall<'_>) -> Result<Value> {
+    let ToolCall { runner, arguments, caller, .. } = call;
     let id = (arguments.mode == "refactor_plan").then(|| plan_id(arguments)).transpose()?;
     let meant = ["query", "steps", "context", "plan_id", "framing", "completion"];
     let mut outline = Outline {
@@ -247,8 +233,8 @@ fn step((number, given): (usize, &Value)) -> Result<Action> {
     action.map_err(|fault| Error::Input(format!("step {number}: {fault}")))
 }
 
-pub(super) fn rehearse(call: &mut ToolCall<'_>, caller: &Caller) -> Result<Value> {
-    let (view, preview) = rehearse_plan(call.runner, caller, plan_id(&call.arguments)?)?;
+pub(super) fn rehearse(call: ToolCall<'_>) -> Result<Value> {
+    let (view, preview) = rehearse_plan(call.runner, call.caller, plan_id(call.arguments)?)?;
     Ok(merged(planned(view), json!({ "rehearsal": preview.map(forge::preview) })))
 }
 

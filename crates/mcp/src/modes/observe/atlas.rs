@@ -12,6 +12,7 @@ use assize_record::error::Result;
 use assize_record::memory::Tier;
 use assize_record::observation::{Layer, LayerReport, LayerState};
 
+use super::search::Find;
 use super::{Item, MOST, Observer, Sighting};
 
 /// How many of the newest acts are counted.
@@ -26,6 +27,19 @@ struct Region {
 }
 
 impl Region {
+    /// Where the finds of one layer lie. Only the best are sought, so there can always be more.
+    fn of(finds: &[Find], layer: Layer) -> Self {
+        let mut region = Self { cut: true, ..Self::default() };
+        for Find { item, .. } in finds.iter().filter(|find| find.item.layer == Some(layer)) {
+            let part = match layer {
+                Layer::Web | Layer::Documents => &item.provenance.source,
+                Layer::Memory | Layer::Canon => &item.provenance.place,
+            };
+            region.add(part, "passages on the query", 1);
+        }
+        region
+    }
+
     fn add(&mut self, part: &str, what: &str, count: u64) {
         *self.counts.entry((part.into(), what.into())).or_default() += count;
     }
@@ -46,39 +60,19 @@ impl Region {
 
 impl Observer<'_> {
     pub(super) fn atlas(&self) -> Result<Sighting> {
-        if self.question().is_ok() {
-            return self.atlas_of_query();
-        }
-        let mut sighting = Sighting::default();
+        let on_query = self.question().is_ok();
+        let (finds, mut sighting) = if on_query { self.look(MOST)? } else { Default::default() };
         for layer in self.layers() {
-            let region = self.region(layer)?;
-            let state = match layer {
-                Layer::Web if !self.fetcher()?.can_search() => LayerState::NotConfigured,
-                _ if region.counts.is_empty() => LayerState::Empty,
-                _ => LayerState::Searched,
-            };
-            sighting.layers.push(LayerReport { layer, state, note: String::new() });
-            let items = region.items(layer, self.limit, &mut sighting.notes);
-            sighting.items.extend(items);
-        }
-        Ok(sighting)
-    }
-
-    fn atlas_of_query(&self) -> Result<Sighting> {
-        let (finds, mut sighting) = self.look(MOST)?;
-        for layer in self.layers() {
-            let own = Vec::from_iter(finds.iter().filter(|find| find.item.layer == Some(layer)));
-            // Only the best are sought, so there can always be more.
-            let mut region = Region { cut: true, ..Region::default() };
-            for provenance in own.iter().map(|find| &find.item.provenance) {
-                let part = match layer {
-                    Layer::Web | Layer::Documents => &provenance.source,
-                    Layer::Memory | Layer::Canon => &provenance.place,
+            let region = if on_query { Region::of(&finds, layer) } else { self.region(layer)? };
+            if !on_query {
+                let state = match layer {
+                    Layer::Web if !self.fetcher()?.can_search() => LayerState::NotConfigured,
+                    _ if region.counts.is_empty() => LayerState::Empty,
+                    _ => LayerState::Searched,
                 };
-                region.add(part, "passages on the query", 1);
+                sighting.layers.push(LayerReport { layer, state, note: String::new() });
             }
-            let items = region.items(layer, self.limit, &mut sighting.notes);
-            sighting.items.extend(items);
+            sighting.items.extend(region.items(layer, self.limit, &mut sighting.notes));
         }
         Ok(sighting)
     }
@@ -100,10 +94,9 @@ impl Observer<'_> {
             }
             Layer::Memory | Layer::Canon => {
                 let canon = layer == Layer::Canon;
-                let tiers =
-                    audit_memories(kernel, self.caller, canon.then_some(Tier::L6), None)?.tiers;
+                let audit = audit_memories(kernel, self.caller, canon.then_some(Tier::L6), None)?;
                 for (tier, count) in
-                    tiers.into_iter().filter(|(tier, _)| canon == (*tier == Tier::L6))
+                    audit.tiers.into_iter().filter(|it| canon == (it.0 == Tier::L6))
                 {
                     region.add(&format!("memory {tier}"), "memories", count as u64);
                 }

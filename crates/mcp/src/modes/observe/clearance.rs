@@ -10,7 +10,7 @@ use assize_runner::{PreparedAction, Runner, find_site, mask_for_output, own_exec
 
 /// Asks the gate about single reads and downloads in one workspace.
 pub(super) struct Clearance<'a> {
-    pub runner: &'a Runner,
+    runner: &'a Runner,
     pub prepared: PreparedAction,
     mask: Mask,
 }

@@ -10,6 +10,7 @@ use assize_record::observation::Layer;
 use assize_record::{Hash, Timestamp};
 use serde_json::{Value, json};
 
+use super::search::best;
 use super::{Item, Observer, Sighting, read_tag};
 
 /// How many passages are sought for each source that is wanted.
@@ -23,14 +24,12 @@ impl Observer<'_> {
         let sought = self.limit * PASSAGES_EACH;
         let (mut finds, mut sighting) = self.look(sought)?;
         if self.layers().any(|layer| layer == Layer::Documents) {
-            let best = self.rank(self.workspace_passages()?, sought)?.into_iter();
-            let items = best.map(|it| Item::quoted(Layer::Documents, self.clearance.cleaned(it)));
+            let ranked = self.rank(self.workspace_passages()?, sought)?.into_iter();
+            let items = ranked.map(|it| Item::quoted(Layer::Documents, self.clearance.cleaned(it)));
             finds.extend(self.measure(items.collect(), &mut sighting)?);
         }
         let mut seen = HashSet::new();
-        for Item { layer, provenance, uncertainty, .. } in
-            super::search::best(finds).map(|it| it.item)
-        {
+        for Item { layer, provenance, uncertainty, .. } in best(finds).map(|it| it.item) {
             let source = &provenance.source;
             if sighting.items.len() < self.limit
                 && seen.insert(source.clone())

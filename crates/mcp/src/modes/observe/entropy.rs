@@ -79,17 +79,12 @@ impl Observer<'_> {
             }
             let moment = UNIX_EPOCH + Duration::try_from(time.as_duration()).unwrap_or_default();
             let later = |status: &std::fs::Metadata| status.modified().is_ok_and(|it| it > moment);
-            let touched = files_under(top).filter(|(_, status)| later(status)).count();
-            sighting.items.push(Item::measured(
-                "files_touched",
-                touched as f64,
-                "the files' times",
-            ));
+            let touched = files_under(top).filter(|(_, status)| later(status)).count() as f64;
+            sighting.items.push(Item::measured("files_touched", touched, "the files' times"));
             sighting.snapshot = Some(now);
         } else {
-            sighting
-                .notes
-                .push("this folder is no workspace, so only the record is measured".into());
+            let note = "this folder is no workspace, so only the record is measured";
+            sighting.notes.push(note.into());
         }
         sighting.items.extend(self.growth(from)?);
         Ok(sighting)
@@ -100,10 +95,8 @@ impl Observer<'_> {
         let (journal, workspace) = (self.kernel.journal(), self.clearance.workspace());
         let (changes, measures) = (Tag::Changes(workspace), measured(workspace));
         let around = |query: &dyn Fn(Tag<'_>) -> Query| -> Result<Vec<Baseline>> {
-            let starts = journal
-                .find::<Start>(query(changes))?
-                .into_iter()
-                .map(|it| (it.seq, it.body.before));
+            let starts = journal.find::<Start>(query(changes))?.into_iter();
+            let starts = starts.map(|it| (it.seq, it.body.before));
             let ends = journal.find::<Receipt>(query(changes))?.into_iter();
             let ends = ends.map(|it| (it.seq, it.body.snapshots.map(|[_, after]| after)));
             let seen = journal.find::<Observation>(query(measures))?.into_iter();
@@ -112,33 +105,26 @@ impl Observer<'_> {
         };
         let earlier =
             around(&|tag| Query { before: Some(from), limit: Some(1), ..tagged(Some(tag)) })?;
-        let later = around(&|tag| Query {
-            after: from.checked_sub(1),
-            limit: Some(COUNTED),
-            ..tagged(Some(tag))
-        })?;
+        let (after, limit) = (from.checked_sub(1), Some(COUNTED));
+        let later = around(&|tag| Query { after, limit, ..tagged(Some(tag)) })?;
         let first = later.into_iter().min_by_key(|one| one.seq).map(|one| one.snapshot);
         Ok((earlier.into_iter().max_by_key(|one| one.seq), first))
     }
 
     /// The [`MEASURES`] of the workspace's own files.
     fn change(&self, window: Window) -> Result<[f64; MEASURES.len()]> {
-        let store = &self.clearance.prepared.store;
+        let (store, workspace) = (&self.clearance.prepared.store, self.clearance.workspace());
         let mut changes = store.changes(window)?;
-        changes.retain(|it| {
-            it.path.as_ref().is_some_and(|path| path.starts_with(self.clearance.workspace()))
-        });
+        changes.retain(|it| it.path.as_ref().is_some_and(|path| path.starts_with(workspace)));
         let count = |kind| changes.iter().filter(|change| change.kind == kind).count() as f64;
-        let diff =
-            store.diff(&[window], &[self.clearance.workspace().into()], &|_| false, DIFF_BYTES)?;
+        let diff = store.diff(&[window], &[workspace.into()], &|_| false, DIFF_BYTES)?;
         let files = changed_lines(&diff);
         let (added, removed) =
             files.iter().fold((0.0, 0.0), |all, one| (all.0 + one.0, all.1 + one.1));
-        let shares = files
-            .iter()
-            .map(|one| (one.0 + one.1) / (added + removed))
-            .filter(|share| *share > 0.0);
-        let bits = shares.fold(0.0, |bits, share: f64| bits - share * share.log2());
+        let shares = files.iter().map(|one| (one.0 + one.1) / (added + removed));
+        let bits = shares
+            .filter(|share| *share > 0.0)
+            .fold(0.0, |bits, share: f64| bits - share * share.log2());
         let [created, modified, deleted] =
             [ChangeKind::Created, ChangeKind::Modified, ChangeKind::Deleted].map(count);
         Ok([created, modified, deleted, added, removed, rounded(bits)])
@@ -151,20 +137,16 @@ impl Observer<'_> {
         let query = Query { after: from.checked_sub(1), limit: Some(COUNTED), ..Query::default() };
         let mut kinds = BTreeMap::<String, f64>::new();
         for entry in reader.find(&query)?.into_iter().map(|sealed| sealed.entry) {
-            let verdict = entry
-                .body
-                .get("verdict")
-                .and_then(|it| it.as_str())
-                .filter(|_| entry.kind == "verdict");
-            let name = verdict
-                .map_or_else(|| format!("entries_{}", entry.kind), |it| format!("verdicts_{it}"));
+            let name = match entry.body.get("verdict").and_then(|it| it.as_str()) {
+                Some(verdict) if entry.kind == "verdict" => format!("verdicts_{verdict}"),
+                _ => format!("entries_{}", entry.kind),
+            };
             *kinds.entry(name).or_default() += 1.0;
         }
         let cut = all > COUNTED as u64;
-        let kinds = kinds
-            .into_iter()
-            .map(|(name, count)| Item::measured(name, count, "the ledger").at_least(cut));
-        Ok([Item::measured("entries", all as f64, "the ledger")].into_iter().chain(kinds).collect())
+        let item = |name, count| Item::measured(name, count, "the ledger");
+        let kinds = kinds.into_iter().map(|(name, count)| item(name, count).at_least(cut));
+        Ok([item("entries".into(), all as f64)].into_iter().chain(kinds).collect())
     }
 }
 

@@ -18,10 +18,8 @@ impl Observer<'_> {
         let quoted = |passage| Item::quoted(Layer::Web, passage);
         sighting.items = if self.question().is_ok() {
             let best = self.rank(page, self.limit.saturating_add(offset))?.into_iter().skip(offset);
-            self.measure(best.map(quoted).collect(), &mut sighting)?
-                .into_iter()
-                .map(|it| it.item)
-                .collect()
+            let finds = self.measure(best.map(quoted).collect(), &mut sighting)?;
+            finds.into_iter().map(|it| it.item).collect()
         } else {
             page.into_iter().skip(offset).take(self.limit).map(quoted).collect()
         };

@@ -156,18 +156,11 @@ pub fn inquire(
     if *mode != Mode::Vitals {
         runner.journal().check_not_stopped()?;
     }
-    let (clearance, library) = (Clearance::of(runner, caller)?, open_library(runner.kernel())?);
-    let mut observer = Observer {
-        kernel: runner.kernel(),
-        caller,
-        inquiry,
-        encoder,
-        loaded: OnceCell::new(),
-        clearance,
-        library,
-        limit,
-    };
-    let mut sighting = match mode {
+    let (kernel, loaded) = (runner.kernel(), OnceCell::new());
+    let (clearance, library) = (Clearance::of(runner, caller)?, open_library(kernel)?);
+    let mut observer =
+        Observer { kernel, caller, inquiry, encoder, loaded, clearance, library, limit };
+    let sighting = match mode {
         Mode::Search => observer.search(),
         Mode::HybridDiscovery => observer.discover(),
         Mode::Fetch => observer.fetch(),
@@ -181,19 +174,8 @@ pub fn inquire(
     let asked = observer.clearance.masked(asked.trim());
     let workspace = observer.clearance.workspace().to_owned();
     drop(observer);
-    sighting.observation_id =
-        seal_sighting(runner.kernel_mut(), caller, &workspace, *mode, &asked, &sighting)?;
-    Ok(sighting)
-}
-
-fn seal_sighting(
-    kernel: &mut Kernel,
-    caller: &Caller,
-    workspace: &str,
-    mode: Mode,
-    query: &str,
-    Sighting { items, layers, passages, read, snapshot, .. }: &Sighting,
-) -> Result<Hash> {
+    let (kernel, Sighting { items, layers, passages, read, snapshot, .. }) =
+        (runner.kernel_mut(), &sighting);
     let mode: String = serde_json::from_value(serde_json::to_value(mode)?)?;
     let observation = Observation {
         summary: format!("{mode}: {} observed", items.len()),
@@ -211,24 +193,23 @@ fn seal_sighting(
     };
     let items = serde_json::to_string(&Vec::from_iter(items.iter().map(uncopied)))?;
     let mut tags = vec![Tag::Session(&caller.session)];
-    tags.extend(snapshot.map(|_| entropy::measured(workspace)));
-    tags.extend((!passages.is_empty()).then(|| pages_tag(workspace)));
+    tags.extend(snapshot.map(|_| entropy::measured(&workspace)));
+    tags.extend((!passages.is_empty()).then(|| pages_tag(&workspace)));
     for source in read {
         tags.push(read_tag(kernel, caller, source)?);
     }
     let passages =
         if passages.is_empty() { String::new() } else { serde_json::to_string(passages)? };
-    let texts = [("query", query), ("items", &items), (PASSAGES, &passages)];
+    let texts = [("query", asked.as_str()), ("items", &items), (PASSAGES, &passages)];
     let chain = Chain::Agent(&caller.agent);
-    Ok(kernel.write(|tx| tx.append(chain, &tags, observation, &texts))?.id)
+    let observation_id = kernel.write(|tx| tx.append(chain, &tags, observation, &texts))?.id;
+    Ok(Sighting { observation_id, ..sighting })
 }
 
 /// The tag of a session's reading of a source. It is keyed, since a source could be guessed.
 fn read_tag(kernel: &Kernel, caller: &Caller, source: &str) -> Result<Tag<'static>> {
-    Ok(Tag::Keyed(
-        "read",
-        kernel.machine().keyed_hash(&format!("read {} {source}", caller.session))?,
-    ))
+    let hash = kernel.machine().keyed_hash(&format!("read {} {source}", caller.session))?;
+    Ok(Tag::Keyed("read", hash))
 }
 
 impl<'a> Observer<'a> {

@@ -33,10 +33,8 @@ pub(super) struct Find {
 impl Observer<'_> {
     pub(super) fn search(&self) -> Result<Sighting> {
         let (finds, sighting) = self.look(self.limit)?;
-        Ok(Sighting {
-            items: finds.into_iter().take(self.limit).map(|it| it.item).collect(),
-            ..sighting
-        })
+        let items = finds.into_iter().take(self.limit).map(|it| it.item).collect();
+        Ok(Sighting { items, ..sighting })
     }
 
     /// Gives each layer's best, then each one's second, and so on. A text that echoes an earlier
@@ -79,9 +77,8 @@ impl Observer<'_> {
                 Ok(found) => items.extend(found),
                 Err(fault) => (report.state, report.note) = (LayerState::Failed, fault.to_string()),
             }
-            sighting
-                .layers
-                .push(LayerReport { note: self.clearance.masked(&report.note), ..report });
+            report.note = self.clearance.masked(&report.note);
+            sighting.layers.push(report);
         }
         Ok((best(self.measure(items, &mut sighting)?).collect(), sighting))
     }
@@ -151,9 +148,8 @@ impl Observer<'_> {
         }
         let mut items = Vec::new();
         for passage in self.rank(all, limit)? {
-            if Address::of(&passage.source)
-                .is_ok_and(|it| self.clearance.connect(&it.host).is_err())
-            {
+            let address = Address::of(&passage.source);
+            if address.is_ok_and(|it| self.clearance.connect(&it.host).is_err()) {
                 continue;
             }
             let (new, passage) = (fresh.contains(&passage), self.clearance.cleaned(passage));
@@ -199,11 +195,8 @@ impl Observer<'_> {
             };
             Item { layer: Some(report.layer), text: memory.content, ..provenance.into() }
         };
-        Ok(found
-            .filter(|memory| canon == (memory.tier == Tier::L6))
-            .take(limit)
-            .map(item)
-            .collect())
+        let own = found.filter(|memory| canon == (memory.tier == Tier::L6));
+        Ok(own.take(limit).map(item).collect())
     }
 }
 

@@ -5,7 +5,6 @@ use assize_record::error::{Error, Result};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::{Item, Observer, Sighting};
-use crate::modes::triage::read_pulse;
 
 /// The figures that the system may publish, by name.
 fn published() -> [(&'static str, Option<f64>); 5] {
@@ -39,18 +38,17 @@ impl Observer<'_> {
         let disk = rustix::fs::statvfs(store).map_err(|cause| Error::io(store)(cause.into()))?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let holds = kernel.holds()?.into_iter().filter(|hold| hold.state == HoldState::Waiting);
-        let (pulse, flag) = (read_pulse(kernel)?, |it: bool| f64::from(u8::from(it)));
+        let flag = |it: bool| f64::from(u8::from(it));
         let figures = [
             ("cores", cores as f64, "the system"),
             ("disk_free_bytes", disk.f_bavail as f64 * disk.f_frsize as f64, "the store's disk"),
             ("sandbox", flag(assize_sandbox::available()), "the forge"),
-            ("ledger_entries", pulse.entries as f64, "the ledger"),
+            ("ledger_entries", kernel.ledger().reader().size()? as f64, "the ledger"),
             ("holds_waiting", holds.count() as f64, "the ledger"),
-            ("stopped", flag(pulse.stopped), "the ledger"),
+            ("stopped", flag(kernel.journal().stop()?.is_some()), "the ledger"),
         ];
-        sighting
-            .items
-            .extend(figures.map(|(name, value, source)| Item::measured(name, value, source)));
+        let measured = |(name, value, source)| Item::measured(name, value, source);
+        sighting.items.extend(figures.map(measured));
         Ok(sighting)
     }
 }

@@ -3,14 +3,14 @@
 mod specialists;
 
 use std::collections::HashMap;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 
 use assize_encoder::{Encoder, Vector};
 use assize_kernel::{Caller, Chain, Filed, Filter, HoldState, Kernel, Tag};
 use assize_reason::encoder::LazyEncoder;
 use assize_record::error::{Error, Result, within};
 use assize_record::organ::{Pin, Routing};
-use assize_record::{Hash, limits, text};
+use assize_record::{Hash, limits, lock, text};
 use assize_runner::{OrganState, Runner, ToolState, find_site, mask_for_prose, organ_names};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -64,27 +64,6 @@ pub struct Route {
     pub best: Option<Candidate>,
     /// The next ones that fit or, where none does, the closest.
     pub others: Vec<Candidate>,
-}
-
-/// The state of the kernel itself.
-#[derive(Clone, Debug, Serialize)]
-pub struct KernelState {
-    /// Assize's version.
-    pub version: &'static str,
-    /// The constitution in force for the caller.
-    pub constitution_hash: Hash,
-    /// How many entries the ledger has.
-    pub entries: u64,
-    /// The newest of them.
-    pub head: Option<Hash>,
-    /// Whether an operator has stopped all work.
-    pub stopped: bool,
-    /// How many of the holds that the caller may see wait for a person.
-    pub holds: usize,
-    /// How many organs are configured.
-    pub organs_configured: usize,
-    /// How many of the caller's outcomes bear on its routes.
-    pub outcomes: usize,
 }
 
 /// The configured and the built-in organs, or the `only` one of that name, in any case.
@@ -226,19 +205,17 @@ pub fn handoff(
 }
 
 /// How the kernel itself stands. No organ is started for this.
-pub fn kernel_state(runner: &Runner, caller: &Caller) -> Result<KernelState> {
-    let (site, head) =
-        (find_site(runner.machine(), &caller.cwd)?, runner.kernel().log(Filter::All, 1)?.pop());
-    Ok(KernelState {
-        version: env!("CARGO_PKG_VERSION"),
-        constitution_hash: runner.constitution_at(&site)?.hash(),
-        entries: head.as_ref().map_or(0, |head| head.seq + 1),
-        head: head.map(|head| head.id),
-        stopped: runner.journal().stop()?.is_some(),
-        holds: runner.own_holds()?.iter().filter(|hold| hold.state == HoldState::Waiting).count(),
-        organs_configured: organ_names(runner.machine(), &site)?.len(),
-        outcomes: past_outcomes(runner.kernel(), caller)?.len(),
-    })
+pub fn kernel_state(runner: &Runner, caller: &Caller) -> Result<Value> {
+    let (kernel, site) = (runner.kernel(), find_site(runner.machine(), &caller.cwd)?);
+    let head = kernel.log(Filter::All, 1)?.pop();
+    Ok(json!({
+        "version": env!("CARGO_PKG_VERSION"), "constitution_hash": runner.constitution_at(&site)?.hash(),
+        "entries": head.as_ref().map_or(0, |head| head.seq + 1), "head": head.map(|head| head.id),
+        "stopped": kernel.journal().stop()?.is_some(),
+        "holds": runner.own_holds()?.iter().filter(|hold| hold.state == HoldState::Waiting).count(),
+        "organs_configured": organ_names(kernel.machine(), &site)?.len(),
+        "outcomes": past_outcomes(kernel, caller)?.len(),
+    }))
 }
 
 fn past_outcomes(kernel: &Kernel, caller: &Caller) -> Result<Vec<Filed<Routing>>> {
@@ -270,9 +247,7 @@ fn candidates(
     let closeness = |text: &str| Ok::<_, Error>(cosine(intent, &vector(encoder, text)?));
     let known = SPECIALISTS.iter().filter(|(name, _)| name.eq_ignore_ascii_case(&organ.organ));
     let mut whole = 0.0_f64;
-    for text in
-        known.flat_map(|(_, texts)| texts.iter().copied()).chain(organ.description.as_deref())
-    {
+    for text in known.flat_map(|(_, texts)| *texts).copied().chain(organ.description.as_deref()) {
         whole = whole.max(closeness(text)?);
     }
     let mut scored = Vec::new();
@@ -318,12 +293,11 @@ fn cosine(a: &Vector, b: &Vector) -> f64 {
 }
 
 fn vector(encoder: &Encoder, text: &str) -> Result<Vector> {
-    let kept = || VECTORS.lock().unwrap_or_else(PoisonError::into_inner);
     let key = Hash::of(text);
-    if let Some(vector) = kept().get(&key) {
+    if let Some(vector) = lock(&VECTORS).get(&key) {
         return Ok(vector.clone());
     }
-    let (vector, mut kept) = (encoder.encode(text).map_err(Error::other)?, kept());
+    let (vector, mut kept) = (encoder.encode(text).map_err(Error::other)?, lock(&VECTORS));
     if kept.len() >= KEPT_VECTORS {
         kept.clear();
     }
