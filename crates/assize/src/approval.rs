@@ -169,13 +169,16 @@ impl Pending {
             }
             Self::Memory(review) => {
                 let (id, revision) = (review.petition.memory, review.memory.revision);
-                return Ok(match review.petition.promote_to {
-                    Some(tier) => Assented::Promoted(
-                        promote(kernel, signer, &review, tier)?.memory_id(),
-                        tier,
-                    ),
-                    None => Assented::Forgotten(forget(kernel, signer, &id.to_string(), revision)?),
-                });
+                let Some(tier) = review.petition.promote_to else {
+                    return Ok(Assented::Forgotten(forget(
+                        kernel,
+                        signer,
+                        &id.to_string(),
+                        revision,
+                    )?));
+                };
+                let promoted = promote(kernel, signer, &review, tier)?;
+                return Ok(Assented::Promoted(promoted.memory_id(), tier));
             }
         };
         let signatures = match terms.lifetime {
@@ -228,10 +231,8 @@ impl HoldView {
                 let (grantable, diff) = (grantable.collect(), runner.loss(&review)?);
                 let Review { stakes, action, redefinitions, .. } = *review;
                 let grounds = stakes.case.grounds;
-                (
-                    stakes.hold,
-                    HoldSubject::Action { action, grounds, grantable, diff, redefinitions },
-                )
+                let asked = HoldSubject::Action { action, grounds, grantable, diff, redefinitions };
+                (stakes.hold, asked)
             }
             Pending::Act(review) => {
                 let ActReview { hold, branch, reasoning, signals, .. } = *review;

@@ -36,6 +36,11 @@ impl Console {
         Ok(io::stdout().write_all(text.as_bytes())?)
     }
 
+    /// The same, where the words are one line.
+    pub fn line(&self, value: &impl Serialize, line: impl Into<String>) -> Result {
+        self.result(value, || vec![line.into()])
+    }
+
     /// Prints text for another tool: exact in a pipe or a file, and made safe on a terminal.
     pub fn document(&self, value: &impl Serialize, document: &str) -> Result {
         if self.json {

@@ -13,36 +13,26 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
-use prometheus_client::registry::Registry;
+use prometheus_client::registry::{Metric, Registry};
 use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
 /// One running server.
 #[derive(Clone)]
-pub struct Node(Arc<Shared>);
-
-struct Shared {
-    url: Url,
+pub struct Node {
+    /// Where people and agents reach it.
+    pub url: Arc<Url>,
+    pub metrics: Arc<Metrics>,
     pool: Pool,
-    metrics: Metrics,
 }
 
 impl Node {
     pub fn new(url: Url, pool: Pool) -> Self {
-        Self(Arc::new(Shared { url, pool, metrics: Metrics::new() }))
+        Self { url: url.into(), metrics: Metrics::new().into(), pool }
     }
 
-    /// Where people and agents reach it.
-    pub fn url(&self) -> &Url {
-        &self.0.url
-    }
-
-    pub fn metrics(&self) -> &Metrics {
-        &self.0.metrics
-    }
-
-    /// Lends `work` a kernel that acts for no agent, on a thread that may block.
+    /// Lends `work` a runner that acts for no agent, on a thread that may block.
     pub async fn runner<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Runner) -> Result<T> + Send + 'static,
@@ -50,13 +40,13 @@ impl Node {
         self.runner_of(Bearer(None), work).await
     }
 
-    /// The same, with a kernel that acts for whoever bears this token.
+    /// The same, with a runner that acts for whoever bears this token.
     pub async fn runner_of<T: Send + 'static>(
         &self,
         bearer: Bearer,
         work: impl FnOnce(&mut Runner) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        lend_to(self.0.pool.clone(), Some(bearer), work).await
+        lend_to(self.pool.clone(), Some(bearer), work).await
     }
 }
 
@@ -79,28 +69,31 @@ pub struct Metrics {
     waiting: Gauge,
 }
 
+fn register<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, about: &str) -> M {
+    let metric = M::default();
+    registry.register(name, about, metric.clone());
+    metric
+}
+
 impl Metrics {
     pub fn new() -> Self {
         let from_a_millisecond = || Histogram::new(exponential_buckets(0.001, 2.0, 16));
-        let mut new = Self {
-            registry: Registry::with_prefix("assize"),
-            requests: Family::default(),
-            durations: Family::new_with_constructor(from_a_millisecond),
-            calls: Family::default(),
-            verdicts: Family::default(),
-            failed_tasks: Family::default(),
-            entries: Gauge::default(),
-            waiting: Gauge::default(),
-        };
-        let all = &mut new.registry;
-        all.register("http_requests", "Requests answered", new.requests.clone());
-        all.register("http_request_duration_seconds", "Time to answer", new.durations.clone());
-        all.register("tool_calls", "Calls of MCP tools", new.calls.clone());
-        all.register("verdicts", "Verdicts given to agents", new.verdicts.clone());
-        all.register("chore_failures", "Periodic tasks that failed", new.failed_tasks.clone());
-        all.register("ledger_entries", "Entries in the ledger", new.entries.clone());
-        all.register("holds_waiting", "Holds that wait for a person", new.waiting.clone());
-        new
+        let durations: Family<_, _, fn() -> Histogram> =
+            Family::new_with_constructor(from_a_millisecond);
+        let mut registry = Registry::with_prefix("assize");
+        let all = &mut registry;
+        let requests = register(all, "http_requests", "Requests answered");
+        all.register("http_request_duration_seconds", "Time to answer", durations.clone());
+        Self {
+            requests,
+            durations,
+            calls: register(all, "tool_calls", "Calls of MCP tools"),
+            verdicts: register(all, "verdicts", "Verdicts given to agents"),
+            failed_tasks: register(all, "chore_failures", "Periodic tasks that failed"),
+            entries: register(all, "ledger_entries", "Entries in the ledger"),
+            waiting: register(all, "holds_waiting", "Holds that wait for a person"),
+            registry,
+        }
     }
 
     pub fn count_request(&self, route: &str, status: u16, took: Duration) {

@@ -136,7 +136,9 @@ async fn answer(
         Ok(Err(refusal)) => refusal,
         Err(_) => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
     };
-    let tell = || Console { json: false }.tell(&[format!("Not cosigned: {refusal}")]);
+    if matches!(refusal, Refusal::Inconsistent { .. } | Refusal::Failed(_)) {
+        Console { json: false }.tell(&[format!("Not cosigned: {refusal}")]);
+    }
     let status = match &refusal {
         Refusal::Malformed(_) => StatusCode::BAD_REQUEST,
         Refusal::Untrusted => StatusCode::FORBIDDEN,
@@ -145,14 +147,8 @@ async fn answer(
             let kind = [(CONTENT_TYPE, "text/x.tlog.size")];
             return (StatusCode::CONFLICT, kind, format!("{size}\n")).into_response();
         }
-        Refusal::Inconsistent { .. } => {
-            tell();
-            StatusCode::UNPROCESSABLE_ENTITY
-        }
-        Refusal::Failed(_) => {
-            tell();
-            return StatusCode::INTERNAL_SERVER_ERROR.into_response();
-        }
+        Refusal::Inconsistent { .. } => StatusCode::UNPROCESSABLE_ENTITY,
+        Refusal::Failed(_) => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
     };
     (status, format!("{refusal}\n")).into_response()
 }
@@ -167,9 +163,6 @@ pub fn keys(given: &str) -> Result<Vec<String>> {
     let lines =
         text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
     let keys: Vec<String> = lines.map(str::to_owned).collect();
-    if keys.is_empty() {
-        Err(format!("{given} holds no key; put one on a line of its own").into())
-    } else {
-        Ok(keys)
-    }
+    let none = || format!("{given} holds no key; put one on a line of its own").into();
+    if keys.is_empty() { Err(none()) } else { Ok(keys) }
 }

@@ -7,9 +7,11 @@ use assize_ledger::{Query, Sealed};
 use assize_reason::graph::{AgentScore, agent_scores};
 use assize_record::act::{Framed, Retrieved};
 use assize_record::body::{Body, Charter, Judgment, Receipt, Start};
-use assize_record::error::{Result, within};
+use assize_record::error::{Error, Result, within};
 use assize_record::{Ending, Hash, Timestamp, Verdict, limits, placed};
-use serde::Serialize;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Span, SpanRelativeTo};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// Kinds that are only a step in what another entry tells.
@@ -20,32 +22,37 @@ const MACHINE: [&str; 2] = ["/case/reported_by", "/reported_by"];
 const WORKSPACE: [&str; 3] = ["/case/workspace", "/workspace", "/cwd"];
 
 /// Which entries a timeline lists. Each field that is set narrows it.
-#[derive(Clone, Debug, Default)]
-pub struct Sieve {
+#[derive(Clone, Default, Deserialize, Serialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TimelineFilter {
+    /// Words that all stand in the summary, the purpose or a changed path.
+    pub text: Option<String>,
     /// Of this agent.
     pub agent: Option<String>,
-    /// In this workspace.
+    /// In the workspace with this path, or in the one of `lately` with this last name.
     pub workspace: Option<String>,
     /// In this session.
     pub session: Option<String>,
-    /// On this hash chain, with none of its entries left out.
-    pub chain: Option<String>,
-    /// With this verdict. A committed act has SEAL.
+    /// With this verdict.
     pub verdict: Option<Verdict>,
-    /// Actions and acts that did not get SEAL.
-    pub refused: bool,
-    /// Acts that a person attested.
-    pub attested: bool,
-    /// Actions that changed something.
-    pub changed: bool,
-    /// From this time.
-    pub since: Option<Timestamp>,
+    /// From this time: an age such as `2h`, or RFC 3339. With no offset it is in the server's zone.
+    pub since: Option<String>,
     /// Before this time.
-    pub until: Option<Timestamp>,
-    /// With all these words in its summary, its purpose or the paths that it changed.
-    pub text: Option<String>,
-    /// Before this place in the log.
+    pub until: Option<String>,
+    /// Only actions that changed something.
+    #[serde(default)]
+    pub changed: bool,
+    /// Only actions and acts that did not get SEAL.
+    #[serde(default)]
+    pub refused: bool,
+    /// Only acts that a person attested.
+    #[serde(default)]
+    pub attested: bool,
+    /// The `next` of the page before.
     pub before: Option<u64>,
+    /// On this hash chain, with none of its entries left out.
+    #[serde(skip)]
+    pub chain: Option<String>,
 }
 
 /// An entry, with what came of it.
@@ -84,18 +91,22 @@ pub struct Lately {
     pub workspaces: BTreeSet<String>,
 }
 
-/// `sealed` as a moment, if it passes `sieve`. The query has applied only the times and one tag.
-fn moment(journal: Journal<'_>, sealed: &Sealed, sieve: &Sieve) -> Result<Option<Moment>> {
+/// `sealed` as a moment, if it passes `filter`. The query has applied only the times and one tag.
+fn as_moment(
+    journal: Journal<'_>,
+    sealed: &Sealed,
+    filter: &TimelineFilter,
+) -> Result<Option<Moment>> {
     let entry = &sealed.entry;
     let field = |places: &[&str]| {
         places.iter().find_map(|place| entry.body.pointer(place)?.as_str()).map(str::to_owned)
     };
     let agent = field(&AGENT).or_else(|| entry.chain.strip_prefix("agent:").map(Into::into));
-    let is_step = sieve.chain.is_none() && STEPS.contains(&entry.kind.as_str());
+    let is_step = filter.chain.is_none() && STEPS.contains(&entry.kind.as_str());
     if is_step
-        || sieve.chain.as_ref().is_some_and(|chain| *chain != entry.chain)
-        || (sieve.agent.is_some() && sieve.agent != agent)
-        || !sieve.tags().all(|tag| entry.tags.contains(&tag.to_string()))
+        || filter.chain.as_ref().is_some_and(|chain| *chain != entry.chain)
+        || (filter.agent.is_some() && filter.agent != agent)
+        || !filter.tags().all(|tag| entry.tags.contains(&tag.to_string()))
     {
         return Ok(None);
     }
@@ -105,7 +116,7 @@ fn moment(journal: Journal<'_>, sealed: &Sealed, sieve: &Sieve) -> Result<Option
         Some(own) => {
             let Some(start) = journal.start_of(own.body.action)? else { return Ok(None) };
             // Its verdict stands for an action that has one.
-            if start.body.verdict.is_some() && !sieve.changed && sieve.chain.is_none() {
+            if start.body.verdict.is_some() && !filter.changed && filter.chain.is_none() {
                 return Ok(None);
             }
             (line.summary, workspace) = (own.body.summary.clone(), Some(start.body.place()));
@@ -123,9 +134,9 @@ fn moment(journal: Journal<'_>, sealed: &Sealed, sieve: &Sieve) -> Result<Option
         let said = said.join("\n").to_lowercase();
         words.to_lowercase().split_whitespace().all(|word| said.contains(word))
     };
-    if (sieve.verdict.is_some() && sieve.verdict != verdict)
-        || (sieve.changed && receipt.as_ref().is_none_or(|receipt| receipt.changed == 0))
-        || !sieve.text.as_ref().is_none_or(says)
+    if (filter.verdict.is_some() && filter.verdict != verdict)
+        || (filter.changed && receipt.as_ref().is_none_or(|receipt| receipt.changed == 0))
+        || !filter.text.as_ref().is_none_or(says)
     {
         return Ok(None);
     }
@@ -135,7 +146,7 @@ fn moment(journal: Journal<'_>, sealed: &Sealed, sieve: &Sieve) -> Result<Option
     Ok(Some(Moment { line, agent, workspace, outcome: outcome.transpose()? }))
 }
 
-impl Sieve {
+impl TimelineFilter {
     /// The tags that an entry must have, the rarest first.
     fn tags(&self) -> impl Iterator<Item = Tag<'_>> {
         let refused = self.refused || self.verdict.is_some_and(|verdict| verdict != Verdict::Seal);
@@ -151,20 +162,22 @@ impl Sieve {
     }
 }
 
-/// One page of the entries that pass `sieve`. An action is listed once, with its outcome.
-pub fn timeline(kernel: &Kernel, sieve: &Sieve) -> Result<Page<Moment>> {
-    within("the text", sieve.text.as_deref().unwrap_or_default(), limits::NAME_BYTES)?;
-    let journal = kernel.journal();
+/// One page of the entries that pass `filter`. An action is listed once, with its outcome.
+pub fn timeline(kernel: &Kernel, filter: &TimelineFilter) -> Result<Page<Moment>> {
+    let time =
+        |text: &Option<String>| text.as_deref().map(moment).transpose().map_err(Error::Input);
+    let (journal, since, until) = (kernel.journal(), time(&filter.since)?, time(&filter.until)?);
+    within("the text", filter.text.as_deref().unwrap_or_default(), limits::NAME_BYTES)?;
     let place = |time: Option<Timestamp>| time.map(|time| journal.size_at(time)).transpose();
-    let (first, tag) = (place(sieve.since)?.unwrap_or_default(), sieve.tags().next());
+    let (first, tag) = (place(since)?.unwrap_or_default(), filter.tags().next());
     let source = Query {
-        kind: sieve.changed.then(|| Receipt::KIND.into()),
+        kind: filter.changed.then(|| Receipt::KIND.into()),
         after: first.checked_sub(1),
         ..tagged(tag)
     };
-    let before = place(sieve.until)?.into_iter().chain(sieve.before).min();
-    let pick = |sealed: &Sealed| moment(journal, sealed, sieve);
-    match (&sieve.chain, &sieve.agent, tag) {
+    let before = place(until)?.into_iter().chain(filter.before).min();
+    let pick = |sealed: &Sealed| as_moment(journal, sealed, filter);
+    match (&filter.chain, &filter.agent, tag) {
         (Some(chain), _, None) => journal.page(&[OnChain(chain, first)], before, pick),
         (None, Some(agent), None) => {
             let own = format!("agent:{agent}");
@@ -198,4 +211,19 @@ pub fn agent_page(kernel: &Kernel, before: Option<u64>) -> Result<Page<AgentScor
     let first = agents.len().saturating_sub(PAGE_ITEMS);
     let items = agents.drain(first..).rev().collect();
     Ok(Page { items, next: (first > 0).then_some(first as u64) })
+}
+
+/// A length of time, as a person writes it.
+pub fn duration(text: &str) -> Result<SignedDuration, String> {
+    let days = SpanRelativeTo::days_are_24_hours();
+    let length = text.parse::<Span>().and_then(|span| span.to_duration(days)).ok();
+    length.filter(SignedDuration::is_positive).ok_or("give a time such as 90m, 12h or 30d".into())
+}
+
+/// A point in time: an age such as `2h`, or a date and time, by default in the local zone.
+pub fn moment(text: &str) -> Result<Timestamp, String> {
+    let ago = || Timestamp::now().checked_sub(duration(text.trim_end_matches(" ago")).ok()?).ok();
+    let local = || TimeZone::system().to_timestamp(text.parse().ok()?).ok();
+    let moment = ago().or_else(|| text.parse().ok()).or_else(local);
+    moment.ok_or_else(|| "give a time such as 2h, 3d, 2026-12-31 or 2026-12-31T08:00".into())
 }

@@ -132,14 +132,16 @@ impl AuditInput<'_> {
 
 /// The witnesses in `config.toml`.
 pub fn configured_witnesses(kernel: &Kernel) -> Result<Vec<Address>> {
-    Ok(kernel.machine().settings::<WitnessSettings>("witness")?.servers)
+    Ok(settings(kernel)?.servers)
 }
 
-/// How long a server waits between two calls of [`Kernel::cosign`].
+fn settings(kernel: &Kernel) -> Result<WitnessSettings> {
+    kernel.machine().settings("witness")
+}
+
+/// How long a server waits between two calls of [`cosign`].
 pub fn cosign_interval(kernel: &Kernel) -> Result<Duration> {
-    Ok(Duration::from_secs(
-        kernel.machine().settings::<WitnessSettings>("witness")?.every_seconds.max(1).into(),
-    ))
+    Ok(Duration::from_secs(settings(kernel)?.every_seconds.max(1).into()))
 }
 
 /// Brings the newest checkpoint to every witness, and seals what is news. No lock is held while
@@ -193,13 +195,8 @@ fn cosign_once(kernel: &mut Kernel, witnesses: &[(Cosigner, Remote)]) -> Result<
     let mut exchanges = Vec::new();
     for (cosigner, remote) in witnesses {
         let old = cosigned_size(kernel.journal(), cosigner)?.min(size);
-        exchanges.push(Exchange {
-            cosigner,
-            remote,
-            old,
-            call: Endpoint::Checkpoint,
-            outcome: None,
-        });
+        let call = Endpoint::Checkpoint;
+        exchanges.push(Exchange { cosigner, remote, old, call, outcome: None });
     }
     for _ in 0..ROUNDS {
         let mut requests = Vec::new();
@@ -240,12 +237,9 @@ impl Exchange<'_> {
         (size, size_now): (u64, u64),
         rotated: bool,
     ) -> Option<Outcome> {
-        let refused = |why: String| {
-            Outcome::Refused(format!(
-                "The witness {} refuses this log: {why}.",
-                self.cosigner.name()
-            ))
-        };
+        let name = self.cosigner.name();
+        let refused =
+            |why: String| Outcome::Refused(format!("The witness {name} refuses this log: {why}."));
         let outcome = match (answer, self.call) {
             (Err(cause), _) => Outcome::Failed(cause),
             (Ok(Answer::Cosigned(lines)), _) => match self.cosigner.accept(checkpoint, &lines) {

@@ -56,15 +56,7 @@ impl Error {
     pub(crate) fn file(path: &Path) -> impl Fn(io::Error) -> Self {
         move |cause| Self::File { path: path.into(), cause }
     }
-}
 
-impl From<Error> for assize_record::error::Error {
-    fn from(error: Error) -> Self {
-        if error.is_damage() { Self::Index(error.to_string()) } else { Self::other(error) }
-    }
-}
-
-impl Error {
     /// Whether an error of the index is one that building it anew would mend.
     pub(crate) fn is_damage(&self) -> bool {
         let passing = [rusqlite::ErrorCode::DatabaseBusy, rusqlite::ErrorCode::DiskFull];
@@ -74,5 +66,11 @@ impl Error {
             }
             other => matches!(other, Error::Format(_)),
         }
+    }
+}
+
+impl From<Error> for assize_record::error::Error {
+    fn from(error: Error) -> Self {
+        if error.is_damage() { Self::Index(error.to_string()) } else { Self::other(error) }
     }
 }

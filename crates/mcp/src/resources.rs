@@ -77,18 +77,14 @@ pub fn read(runner: &Runner, cwd: &Path, uri: &str) -> Result<Vec<ResourceConten
     Ok(vec![contents(&value.to_string(), JSON)])
 }
 
-/// The ids of the newest entries that begin so.
-pub fn entry_ids(runner: &Runner, start: &str) -> Result<Vec<String>> {
-    Ok(beginning(runner.kernel().scope()?.log(LISTED)?.iter().map(|line| line.id), start))
-}
-
-/// The ids of the holds that begin so.
-pub fn hold_ids(runner: &Runner, start: &str) -> Result<Vec<String>> {
-    Ok(beginning(runner.own_holds()?.iter().rev().map(|hold| hold.id), start))
-}
-
-fn beginning(ids: impl Iterator<Item = Hash>, start: &str) -> Vec<String> {
-    ids.map(|id| id.to_string()).filter(|id| id.starts_with(start)).take(LISTED).collect()
+/// The ids that begin with `start`, the newest first: of entries for `id`, of holds for `hold_id`.
+pub fn ids(runner: &Runner, argument: &str, start: &str) -> Result<Vec<String>> {
+    let ids: Vec<Hash> = match argument {
+        "id" => runner.kernel().scope()?.log(LISTED)?.iter().map(|line| line.id).collect(),
+        "hold_id" => runner.own_holds()?.iter().rev().map(|hold| hold.id).collect(),
+        _ => Vec::new(),
+    };
+    Ok(ids.iter().map(Hash::to_string).filter(|id| id.starts_with(start)).take(LISTED).collect())
 }
 
 fn floors(runner: &Runner, cwd: &Path) -> Result<Value> {

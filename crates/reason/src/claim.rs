@@ -1,15 +1,16 @@
-//! A plain claim is judged against what it cites, and a claim or a draft that passed is committed.
+//! An agent's own permanent records. A plain claim is judged against what it cites, and a claim or a
+//! draft that passed is committed.
 
 use std::collections::BTreeSet;
 
-use assize_gate::{ClaimCase, ClaimRuling, Support, judge_claim};
-use assize_kernel::{Caller, Chain, Filed, Kernel, Tag, facts_changed};
+use assize_gate::{ClaimCase, ClaimRuling, Support, claims_personhood, judge_claim};
+use assize_kernel::{Caller, Chain, Filed, Journal, Kernel, Mask, Tag, Tx, facts_changed};
 use assize_ledger::Sealed;
 use assize_record::act::{Act, LIST_ITEMS, Label, Opinion, TEXT_BYTES};
-use assize_record::body::{Body, Declared, Record};
+use assize_record::body::{Body, Declared, Judgment, Record};
 use assize_record::error::{Error, Result, within};
 use assize_record::observation::{Layer, Observation};
-use assize_record::{Ground, Hash, Reason, Verdict};
+use assize_record::{Ground, Hash, Reason, Verdict, limits};
 use assize_runner::mask_for_prose;
 use serde::Deserialize;
 use serde_json::Value;
@@ -17,7 +18,6 @@ use serde_json::Value;
 use crate::acts::lessons;
 use crate::encoder::LazyEncoder;
 use crate::graph::node_of;
-use crate::records::{Entrust, entrust};
 use crate::think::{commit_draft, committed, draft_id, is_draft};
 
 /// A sealed verdict on a claim.
@@ -109,7 +109,7 @@ pub fn judge_plain_claim(
 pub fn seal_judged(
     kernel: &mut Kernel,
     caller: &Caller,
-    mut record: Entrust,
+    mut record: NewRecord,
     encoder: &LazyEncoder,
 ) -> Result<Committed> {
     let mask = mask_for_prose(kernel.machine(), &caller.cwd);
@@ -119,7 +119,7 @@ pub fn seal_judged(
             let fault = "that draft has no SEAL in this session";
             return Err(Error::Refused(format!("{fault}; pass it to arif_judge first")));
         }
-        return entrust(kernel, caller, record).map(Committed::Record);
+        return seal_record(kernel, caller, record).map(Committed::Record);
     };
     if opinion.body.verdict != Verdict::Seal {
         let verdict = opinion.body.verdict;
@@ -147,7 +147,7 @@ pub fn seal_judged(
     let erased = || Error::Refused("that claim is no longer kept; judge it again".into());
     let case = kernel.journal().attachment(opinion.seq, "case")?.ok_or_else(erased)?;
     let mut case: ClaimCase = serde_json::from_str(&case)?;
-    let record = Entrust { payload: case.text.clone(), ..record }.checked(&mask)?;
+    let record = NewRecord { payload: case.text.clone(), ..record }.checked(&mask)?;
     kernel.write(|tx| {
         let journal = tx.journal();
         journal.check_not_stopped()?;
@@ -165,7 +165,7 @@ pub fn seal_judged(
 fn opinion_meant(
     kernel: &Kernel,
     caller: &Caller,
-    record: &Entrust,
+    record: &NewRecord,
     claim: Hash,
 ) -> Result<Option<Filed<Opinion>>> {
     let journal = kernel.journal();
@@ -201,11 +201,7 @@ fn observed_support(kernel: &Kernel, evidence: Option<&Value>) -> Result<Vec<Sup
         let Some(items) = journal.attachment(entry.seq, "items")? else { continue };
         for Item { layer, text } in serde_json::from_str::<Vec<Item>>(&items)? {
             let text = text.filter(|_| matches!(layer, Some(Layer::Web | Layer::Documents)));
-            support.extend(text.map(|text| Support {
-                id: id.to_string(),
-                label: Label::Obs,
-                text,
-            }));
+            support.extend(text.map(|text| quoted(id.to_string(), text)));
         }
     }
     Ok(support)
@@ -226,11 +222,106 @@ fn support_of(kernel: &Kernel, ground: &Ground) -> Result<Vec<Support>> {
     let cited = subject.asked().filter(|sub| name.is_none_or(|name| sub.id == name));
     for sub in cited.filter(|sub| stands(&sub.id)) {
         let text = subject.check(sub).quotes.map(|signal| signal.text.clone());
-        support.extend(text.map(|text| Support {
-            id: subject.claim(sub),
-            label: Label::Obs,
-            text,
-        }));
+        support.extend(text.map(|text| quoted(subject.claim(sub), text)));
     }
     Ok(support)
+}
+
+fn quoted(id: String, text: String) -> Support {
+    Support { id, label: Label::Obs, text }
+}
+
+/// Text that an agent wants kept for ever.
+#[derive(Clone, Debug, Default)]
+pub struct NewRecord {
+    /// The text.
+    pub payload: String,
+    /// The `judge_state_hash` of the verdict that it follows. With none: the session's last SEAL.
+    pub state_hash: Option<String>,
+    /// The agent knows that it cannot be taken back.
+    pub acknowledged: bool,
+    /// It ends the session, which takes no verdict and no acknowledgment.
+    pub closes: bool,
+    /// A string that works once.
+    pub nonce: Option<String>,
+    /// Further arguments, for the record.
+    pub declared: Declared,
+}
+
+/// Seals an agent's record.
+fn seal_record(kernel: &mut Kernel, caller: &Caller, record: NewRecord) -> Result<Filed<Record>> {
+    if record.payload.trim().is_empty() {
+        let fault = "there is no payload, and no judged draft or claim to commit";
+        return Err(Error::Input(format!("{fault}; give the text to seal in `payload`")));
+    }
+    let record = record.checked(&mask_for_prose(kernel.machine(), &caller.cwd))?;
+    kernel.write(|tx| {
+        let journal = tx.journal();
+        if !record.closes {
+            journal.check_not_stopped()?;
+        }
+        let verdict = authorising(journal, &caller.session, record.state_hash.as_deref())?;
+        if verdict.is_none() && (!record.closes || record.state_hash.is_some()) {
+            let fault = "a record follows a SEAL verdict of this session";
+            return Err(Error::Refused(format!(
+                "{fault}; pass the judge_state_hash from arif_judge"
+            )));
+        }
+        record.append(tx, caller, verdict)
+    })
+}
+
+impl NewRecord {
+    /// The same, masked, if it may be sealed.
+    pub(crate) fn checked(self, mask: &Mask) -> Result<Self> {
+        within("payload", &self.payload, limits::RECORD_BYTES)?;
+        if let Some(reason) = claims_personhood(&self.payload) {
+            return Err(Error::Refused(reason.to_string()));
+        }
+        if !self.closes && !self.acknowledged {
+            return Err(Error::Refused(
+                "an entry is permanent; set ack_irreversible to true to seal it".into(),
+            ));
+        }
+        let (payload, declared) = (mask.text(&self.payload), mask.declared(self.declared)?);
+        Ok(Self { payload, declared, ..self })
+    }
+
+    /// Whether it has anything to keep.
+    pub(crate) fn says_anything(&self) -> bool {
+        !self.payload.is_empty() || self.nonce.is_some() || !self.declared.is_empty()
+    }
+
+    /// Seals what was [checked](Self::checked).
+    pub(crate) fn append(
+        &self,
+        tx: &mut Tx<'_, '_>,
+        caller: &Caller,
+        verdict: Option<Hash>,
+    ) -> Result<Filed<Record>> {
+        let mut tags = vec![Tag::Session(&caller.session)];
+        tags.extend(tx.journal().unused_nonce(self.nonce.as_deref())?);
+        let (session, declared) = (caller.session.clone(), self.declared.clone());
+        let record = Record { session, verdict, closes: self.closes, declared };
+        tx.append(Chain::Agent(&caller.agent), &tags, record, &[("payload", &self.payload)])
+    }
+}
+
+/// The session's SEAL with this state hash or, with none given, its last.
+fn authorising(
+    journal: Journal<'_>,
+    session: &str,
+    state_hash: Option<&str>,
+) -> Result<Option<Hash>> {
+    let tag = match state_hash.map(str::parse) {
+        Some(Ok(hash)) => Tag::State(hash),
+        Some(Err(fault)) => return Err(Error::Input(format!("judge_state_hash: {fault}"))),
+        None => Tag::Session(session),
+    };
+    let sealed = |verdict: &Judgment| {
+        verdict.verdict == Verdict::Seal
+            && verdict.expires.is_some()
+            && verdict.case.session == session
+    };
+    Ok(journal.first_back(tag, |entry| Ok(sealed(&entry.body)))?.map(|entry| entry.id))
 }

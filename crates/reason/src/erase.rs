@@ -92,7 +92,7 @@ pub fn erase(
             tx.append_signed(&[Tag::About(order.subject)], signed)?;
         order.entries.iter().try_for_each(|&seq| tx.journal().erase_withheld(seq))?;
         tx.ledger.erase(&order.entries, signature)?;
-        memories.iter().try_for_each(|last| seal_forgotten(&last, tx, &operator, signature))?;
+        memories.iter().try_for_each(|last| seal_forgotten(last, tx, &operator, signature))?;
         Ok(signature)
     })?;
     let verdict = kernel.journal().get::<Judgment>(order.subject)?;

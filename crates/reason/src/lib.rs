@@ -8,6 +8,5 @@ pub mod erase;
 pub mod graph;
 pub mod memory;
 pub mod plan;
-pub mod records;
 pub mod sources;
 pub mod think;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use assize_encoder::Encoder;
-use assize_evidence::{Document, Guard, Ingested, Library, Passage, Web, WebSettings};
+use assize_evidence::{Guard, Ingested, Library, Passage, Web, WebSettings};
 use assize_kernel::{Caller, Filed, Journal, Kernel, Machine, Mask, Tag};
 use assize_record::act::{Framing, Signal};
 use assize_record::body::{Judgment, Receipt};
@@ -75,16 +75,6 @@ pub fn ingest(
     Ok(open_library(kernel)?.ingest(&paths, encoder.get()?, &guard, progress)?)
 }
 
-/// Takes documents out of the library. Returns how many.
-pub fn remove_documents(kernel: &Kernel, cwd: &Path, paths: &[PathBuf]) -> Result<u64> {
-    Ok(open_library(kernel)?.remove(&Vec::from_iter(paths.iter().map(|path| cwd.join(path))))?)
-}
-
-/// What the library holds.
-pub fn list_documents(kernel: &Kernel) -> Result<Vec<Document>> {
-    Ok(open_library(kernel)?.documents()?)
-}
-
 /// The library of documents.
 pub fn open_library(kernel: &Kernel) -> Result<Library> {
     Ok(Library::open(&kernel.machine().store.join("library.db"))?)
@@ -92,16 +82,11 @@ pub fn open_library(kernel: &Kernel) -> Result<Library> {
 
 pub(crate) fn open_sources(kernel: &Kernel, caller: &Caller) -> Result<Sources> {
     let workspace = workspace_at(kernel.machine(), &caller.cwd)?;
-    Ok(Sources {
-        library: open_library(kernel)?,
-        web: search_engines(kernel.machine())?,
-        seen: [
-            receipt_passages(kernel, caller, &workspace)?,
-            consultations(kernel, caller, &workspace)?,
-            fetched(kernel, caller, &workspace)?,
-        ]
-        .concat(),
-    })
+    let (library, web) = (open_library(kernel)?, search_engines(kernel.machine())?);
+    let mut seen = receipt_passages(kernel, caller, &workspace)?;
+    seen.extend(consultations(kernel, caller, &workspace)?);
+    seen.extend(fetched(kernel, caller, &workspace)?);
+    Ok(Sources { library, web, seen })
 }
 
 /// The case and the sealed action behind a receipt, if it is the caller's and may be quoted.
@@ -170,15 +155,8 @@ impl Sources {
                 let [a, b, ..] = turn.0;
                 let id = format!("s{a:02x}{b:02x}-{}", signals.len() + 1);
                 let (text, source) = (mask.text(&text), mask.text(&source));
-                signals.push(Signal {
-                    id,
-                    sub_question: asked.id.clone(),
-                    text,
-                    source,
-                    place,
-                    document,
-                    captured,
-                });
+                let sub_question = asked.id.clone();
+                signals.push(Signal { id, sub_question, text, source, place, document, captured });
             }
         }
         faults.sort();

@@ -1,7 +1,11 @@
-//! What every outbound client has in common.
+//! What every outbound client has in common, and the post to a webhook.
 
+use std::time::Duration;
+
+use assize_record::error::{Error, Result};
 use reqwest::redirect::Policy;
 use reqwest::{Client, ClientBuilder, blocking};
+use serde_json::Value;
 use url::{Host, Url};
 
 /// Whether `url` names this machine.
@@ -35,4 +39,42 @@ pub(crate) fn blocking(url: &Url) -> reqwest::Result<blocking::Client> {
 /// The deepest cause of a failure. The outer ones only repeat the URL, which may be a secret.
 pub(crate) fn cause(error: &dyn std::error::Error) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
+/// Does `work` on each of `items`, on a thread of its own, so that servers that are down cost one
+/// wait between them.
+pub fn side_by_side<T: Send, U: Send>(
+    items: Vec<T>,
+    work: impl Fn(T) -> U + Sync,
+) -> Result<Vec<U>> {
+    let failed = || Error::Peer("a thread that asks another server failed; try again".into());
+    let work = &work;
+    std::thread::scope(|scope| {
+        let spawn = |item| std::thread::Builder::new().spawn_scoped(scope, move || work(item));
+        let threads: Vec<_> = items.into_iter().map(spawn).collect();
+        threads
+            .into_iter()
+            .map(|it| it.ok().and_then(|it| it.join().ok()).ok_or_else(failed))
+            .collect()
+    })
+}
+
+/// The time for one post, from the first byte to the answer's status.
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Posts `body`. A repeat has the same `key`, so that the receiver can drop it. An error never
+/// names the address, which is often the secret.
+pub fn post_webhook(address: &str, key: &str, body: &Value) -> Result<(), String> {
+    let url = parse(address).ok_or("the webhook is no http or https URL")?;
+    let send = || {
+        let request = blocking(&url)?.post(url).timeout(TIMEOUT);
+        request.header("Idempotency-Key", key).json(body).send()
+    };
+    Err(match send().map(|answer| answer.status()) {
+        Ok(status) if status.is_success() => return Ok(()),
+        Ok(status) => format!("the webhook answered {status}"),
+        Err(error) if error.is_timeout() => "the webhook timed out".into(),
+        Err(error) if error.is_connect() => "the webhook cannot be reached".into(),
+        Err(error) => error.without_url().to_string(),
+    })
 }

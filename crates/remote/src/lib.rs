@@ -3,10 +3,8 @@
 mod http;
 mod model;
 pub mod organ;
-mod parallel;
 pub mod server;
-pub mod webhook;
 pub mod witness;
 
+pub use http::{post_webhook, side_by_side};
 pub use model::{Error, Message, Model, ModelSettings, Reply, Request};
-pub use parallel::side_by_side;

@@ -36,12 +36,8 @@ pub fn impact(console: &Console, id: &str) -> Result {
                 (false, 0) => "no change to undo".into(),
                 (false, changed) => format!("{changed} changed: assize undo {id}"),
             };
-            format!(
-                "{id}  {}  {}  {}  ({state})",
-                render::time(action.time),
-                action.agent,
-                action.summary
-            )
+            let time = render::time(action.time);
+            format!("{id}  {time}  {}  {}  ({state})", action.agent, action.summary)
         });
         let sections = render::sections([
             ("Acts:", render::indent(acts.iter().map(heading))),
@@ -128,20 +124,15 @@ fn dot(graph: &Graph) -> String {
     };
     let nodes = graph.nodes.iter().map(|act| {
         let colour = if act.standing.has_fallen() { "red" } else { "black" };
-        format!(
-            "  {} [label=\"{}\", color={colour}];\n",
-            name(&act.id.to_string()),
-            label(&caption(act))
-        )
+        let name = name(&act.id.to_string());
+        format!("  {name} [label=\"{}\", color={colour}];\n", label(&caption(act)))
     });
     let arrows = arrows(graph).map(|Arrow { from, to, label: lines, dashed }| {
         let style = if dashed { "dashed" } else { "solid" };
         format!("  {from} -> {to} [label=\"{}\", style={style}];\n", label(&lines))
     });
-    format!(
-        "digraph assize {{\n  node [shape=box];\n{}}}\n",
-        String::from_iter(nodes.chain(arrows))
-    )
+    let body = String::from_iter(nodes.chain(arrows));
+    format!("digraph assize {{\n  node [shape=box];\n{body}}}\n")
 }
 
 fn mermaid(graph: &Graph) -> String {
@@ -161,10 +152,8 @@ fn mermaid(graph: &Graph) -> String {
     let arrows = arrows(graph).map(|Arrow { from, to, label: lines, dashed }| {
         format!("  {from} {}|\"{}\"| {to}\n", if dashed { "-.->" } else { "-->" }, label(&lines))
     });
-    format!(
-        "flowchart BT\n  classDef fallen stroke:red\n{}",
-        String::from_iter(nodes.chain(arrows))
-    )
+    let body = String::from_iter(nodes.chain(arrows));
+    format!("flowchart BT\n  classDef fallen stroke:red\n{body}")
 }
 
 /// An examination's basis, and whether it has lost its force.
@@ -189,14 +178,10 @@ fn caption(act: &Argument) -> [String; 3] {
 
 fn arrows(graph: &Graph) -> impl Iterator<Item = Arrow> {
     let claim = |id: &str| id.split_once('#').unwrap_or_default().1.to_owned();
-    let examinations = graph.edges.iter().map(move |edge| Arrow {
-        from: name(&edge.from),
-        to: name(&edge.to),
-        label: vec![
-            format!("{} {} by {}", claim(&edge.to), basis(edge), claim(&edge.from)),
-            text::clip(reasoning(edge), LABEL_BYTES).into(),
-        ],
-        dashed: false,
+    let examinations = graph.edges.iter().map(move |edge| {
+        let what = format!("{} {} by {}", claim(&edge.to), basis(edge), claim(&edge.from));
+        let label = vec![what, text::clip(reasoning(edge), LABEL_BYTES).into()];
+        Arrow { from: name(&edge.from), to: name(&edge.to), label, dashed: false }
     });
     let reliances = graph.nodes.iter().flat_map(move |act| {
         act.relies_on.iter().map(move |id| Arrow {

@@ -112,12 +112,10 @@ pub fn man(console: &Console, folder: Option<&Path>) -> Result {
         let page = String::from_utf8(page)?;
         return console.document(&json!({ "page": page }), &page);
     };
-    std::fs::create_dir_all(folder)
-        .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
-        .map_err(|error| {
-            format!("{}: {error}; name a folder that you can write", folder.display())
-        })?;
-    console.result(&json!({ "folder": folder.to_string_lossy() }), || {
-        vec![format!("Wrote a page for each command in {}", folder.display())]
-    })
+    let unwritten =
+        |error| format!("{}: {error}; name a folder that you can write", folder.display());
+    std::fs::create_dir_all(folder).map_err(unwritten)?;
+    clap_mangen::generate_to(Cli::command(), folder).map_err(unwritten)?;
+    let line = format!("Wrote a page for each command in {}", folder.display());
+    console.line(&json!({ "folder": folder.to_string_lossy() }), line)
 }

@@ -34,15 +34,11 @@ fn status_lines(status: &Status) -> Vec<String> {
         status.notices.iter().map(|notice| format!("  {} {}", notice.id.short(), notice.body.text));
     let holds =
         status.holds.iter().map(|hold| format!("  {}: {}", render::hold(hold), hold.summary));
+    let running = status.running.iter().map(|one| format!("{} {}", one.id.short(), one.summary));
     let sections = render::sections([
         ("Sessions (undo one with `assize undo --session ID`):", sessions(&status.sessions)),
         ("Net changes:", changes),
-        (
-            "Under way:",
-            render::indent(
-                status.running.iter().map(|one| format!("{} {}", one.id.short(), one.summary)),
-            ),
-        ),
+        ("Under way:", render::indent(running)),
         ("Notices:", notices.collect()),
         ("Waiting for you (`assize holds`):", holds.collect()),
         ("Reported to you (`assize reports`):", headlines(&status.reports)),
@@ -72,11 +68,8 @@ fn session(session: &SessionSummary) -> String {
         session.verdicts.iter().map(|(verdict, n)| format!("{n} {verdict}")).collect();
     let first = assize_record::text::clip(&session.first, 50);
     let SessionSummary { id, agent, changed, .. } = session;
-    format!(
-        "  {id}  {}  {agent}  {}; {changed} changed  {first}",
-        render::time(session.last),
-        verdicts.join(", ")
-    )
+    let (last, verdicts) = (render::time(session.last), verdicts.join(", "));
+    format!("  {id}  {last}  {agent}  {verdicts}; {changed} changed  {first}")
 }
 
 pub fn log(console: &Console, filter: Filter<'_>, limit: usize) -> Result {
@@ -93,13 +86,8 @@ pub fn show(console: &Console, id: &str) -> Result {
 
 fn line(line: &Line) -> String {
     let kind = line.verdict.map_or_else(|| line.kind.clone(), |verdict| verdict.to_string());
-    let text = format!(
-        "{}  {}  {kind:<12} {}",
-        line.id.short(),
-        render::time(line.time),
-        text::clip(&line.summary, 120)
-    );
-    text.trim_end().to_owned()
+    let (id, time) = (line.id.short(), render::time(line.time));
+    format!("{id}  {time}  {kind:<12} {}", text::clip(&line.summary, 120)).trim_end().to_owned()
 }
 
 /// An entry in full, with the rest of its action or act.
@@ -193,10 +181,7 @@ fn mail_lines(mail: &Mail, marks: bool) -> Vec<String> {
 
 fn letter(letter: &Letter) -> Vec<String> {
     let texts = [&letter.body, &letter.evidence].into_iter().filter(|text| !text.is_empty());
-    [headline(letter)]
-        .into_iter()
-        .chain(render::indent(texts.flat_map(|text| render::quoted(text))))
-        .collect()
+    [vec![headline(letter)], render::indent(texts.flat_map(|text| render::quoted(text)))].concat()
 }
 
 fn headline(Letter { report_id, kind, sender, sender_standing, subject, .. }: &Letter) -> String {

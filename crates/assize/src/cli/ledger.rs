@@ -88,12 +88,8 @@ pub fn ledger(console: &Console, command: Command) -> Result {
         }
         Command::Restore { backup } => {
             let store = Machine::of_this_process()?.store;
-            report(
-                console,
-                "Restored",
-                &during("restoring", || Kernel::restore(&store, &backup))?,
-                None,
-            )
+            let verified = during("restoring", || Kernel::restore(&store, &backup))?;
+            report(console, "Restored", &verified, None)
         }
         Command::Move { url, who } => {
             let mut machine = Machine::of_this_process()?;
@@ -107,23 +103,18 @@ pub fn ledger(console: &Console, command: Command) -> Result {
         }
         Command::Invite { file, who } => {
             unlocked(console, open_kernel()?, &who)?.invite(&file)?;
-            console.result(&json!({ "file": file }), || {
-                vec![
-                    format!("Wrote {}. It holds the ledger's private key.", file.display()),
-                    "Run `assize ledger join FILE` on the other node, then delete it.".into(),
-                ]
-            })
+            let wrote = format!("Wrote {}. It holds the ledger's private key.", file.display());
+            let next = "Run `assize ledger join FILE` on the other node, then delete it.";
+            console.result(&json!({ "file": file }), || vec![wrote, next.into()])
         }
         Command::Join { file } => {
             Kernel::join(&Machine::of_this_process()?, &file)?;
             show(console, &open_kernel()?, Some("Joined. Now delete the invitation."))
         }
-        Command::Reindex => report(
-            console,
-            "Reindexed",
-            &during("reindexing", || reindex(&mut open_kernel()?))?,
-            None,
-        ),
+        Command::Reindex => {
+            let verified = during("reindexing", || reindex(&mut open_kernel()?))?;
+            report(console, "Reindexed", &verified, None)
+        }
     }
 }
 
@@ -187,7 +178,7 @@ pub struct Prove {
 
 pub fn key(console: &Console) -> Result {
     let key = open_kernel()?.ledger().verifier_key()?;
-    console.result(&json!({ "key": key }), || vec![key.clone()])
+    console.line(&json!({ "key": key }), key)
 }
 
 pub fn checkpoint(console: &Console) -> Result {

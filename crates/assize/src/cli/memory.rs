@@ -1,9 +1,9 @@
 //! `recall` and `erase`, and an operator's answer to a request about a memory.
 
 use assize_kernel::{Kernel, Signer};
-use assize_reason::encoder::LazyEncoder;
+
 use assize_reason::erase::{Erasure, plan_erasure};
-use assize_reason::memory::{MemoryReview, Recollection, Seeking, recollect};
+use assize_reason::memory::{MemoryReview, RecallQuery, Recollection, recollect};
 use assize_record::memory::Tier;
 use assize_record::text;
 use serde_json::json;
@@ -18,8 +18,8 @@ const SHOWN_BYTES: usize = 2_000;
 
 pub fn recall(console: &Console, query: &str, tier: Option<Tier>, limit: Option<usize>) -> Result {
     let (kernel, caller) = enter()?;
-    let encoder = LazyEncoder::of(kernel.machine(), progress::watcher());
-    let recalled = recollect(&kernel, &caller, Seeking { query, tier, limit }, &encoder)?;
+    let encoder = progress::encoder(kernel.machine());
+    let recalled = recollect(&kernel, &caller, RecallQuery { query, tier, limit }, &encoder)?;
     console.result(&recalled, || {
         let memories = recalled.memories.iter().flat_map(recollection);
         let mut lines = render::list(memories, "No memory here bears on that.");
@@ -52,10 +52,9 @@ pub fn erase(console: &Console, kernel: &mut Kernel, id: &str, who: &Who) -> Res
     let Erasure { subject, texts, quotes, .. } = &erasure;
     let result =
         json!({ "id": signature, "subject": subject.id, "erased": texts.len(), "quotes": quotes });
-    console.result(&result, || {
-        let erased = render::count(texts.len() as u64, "attachment");
-        vec![format!("Erased {erased}. Earlier exports and backups keep their copies.")]
-    })
+    let erased = render::count(texts.len(), "attachment");
+    console
+        .line(&result, format!("Erased {erased}. Earlier exports and backups keep their copies."))
 }
 
 /// Unlocks an operator's key before it shows a text, which may be private, and then asks.

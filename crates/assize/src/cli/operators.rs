@@ -65,9 +65,7 @@ pub fn operator(console: &Console, command: Operator) -> Result {
                  `assize agent list`."
             )]);
         }
-        Operator::RemovePasskey { id } => {
-            kernel.remove_passkey(&id)?;
-        }
+        Operator::RemovePasskey { id } => kernel.remove_passkey(&id).map(drop)?,
         Operator::List => {}
     }
     let (operators, passkeys) = (kernel.operators()?, kernel.passkeys()?);
@@ -85,16 +83,15 @@ pub fn operator(console: &Console, command: Operator) -> Result {
 
 pub fn stop(console: &Console, note: &str) -> Result {
     let id = open_kernel()?.stop(note)?;
-    console.result(&json!({ "id": id, "stopped": true }), || {
-        vec!["Stopped. Every new action is refused until an operator runs `assize resume`.".into()]
-    })
+    let line = "Stopped. Every new action is refused until an operator runs `assize resume`.";
+    console.line(&json!({ "id": id, "stopped": true }), line)
 }
 
 pub fn resume(console: &Console, who: &Who) -> Result {
     let mut kernel = open_kernel()?;
     let signer = signer(console, &mut kernel, who)?;
     let id = kernel.resume(&signer, None)?;
-    console.result(&json!({ "id": id, "stopped": false }), || vec!["Work goes on.".into()])
+    console.line(&json!({ "id": id, "stopped": false }), "Work goes on.")
 }
 
 /// An operator's unlocked key. Where there is no operator yet, the person becomes the first.
@@ -113,9 +110,8 @@ pub fn signer(console: &Console, kernel: &mut Kernel, who: &Who) -> Result<Signe
         (_, None) => console.ask(&format!("Operator's name ({}): ", names.join(", ")))?,
     };
     if !names.contains(&name) {
-        return Err(
-            format!("there is no operator named {name}; there are: {}", names.join(", ")).into()
-        );
+        let names = names.join(", ");
+        return Err(format!("there is no operator named {name}; there are: {names}").into());
     }
     let passphrase = console.passphrase(&format!("Passphrase of {name}, to sign: "))?;
     Ok(kernel.unlock(&name, &passphrase)?)
@@ -132,9 +128,8 @@ pub fn enrol(
         Some(name) => name,
         None => {
             let login = std::env::var("USER").unwrap_or_else(|_| "operator".into());
-            Some(console.ask(&format!("Operator's name [{login}]: "))?)
-                .filter(|name| !name.is_empty())
-                .unwrap_or(login)
+            let name = console.ask(&format!("Operator's name [{login}]: "))?;
+            if name.is_empty() { login } else { name }
         }
     };
     Kernel::check_operator_name(&name)?;
@@ -214,13 +209,12 @@ pub fn agent(console: &Console, command: Agent) -> Result {
             console.tell(&[format!(
                 "Commissioned {name}. Give it this token in ASSIZE_AGENT_TOKEN. It is not shown again."
             )]);
-            console.result(&json!({ "name": name, "token": token }), || vec![token.clone()])
+            console.line(&json!({ "name": name, "token": token }), token)
         }
         Agent::Revoke { name } => {
             kernel.dismiss(&name)?;
-            console.result(&json!({ "name": name, "revoked": true }), || {
-                vec![format!("The token of {name} no longer works. Its record stays.")]
-            })
+            let line = format!("The token of {name} no longer works. Its record stays.");
+            console.line(&json!({ "name": name, "revoked": true }), line)
         }
         Agent::List => list_agents(console, &kernel),
         Agent::Key(command) => key(console, &mut kernel, command),
@@ -235,15 +229,15 @@ fn key(console: &Console, kernel: &mut Kernel, command: Key) -> Result {
             let key = kernel.draft_actor_key(&actor, &key_id, &key)?;
             let signer = signer(console, kernel, &who)?;
             let id = kernel.register_actor_key(&signer, &key)?;
-            console.result(&merged(key, json!({ "id": id })), || {
-                vec![format!("Registered {key_id}. {actor} can now sign `{actor}:NONCE` with it.")]
-            })
+            let line =
+                format!("Registered {key_id}. {actor} can now sign `{actor}:NONCE` with it.");
+            console.line(&merged(key, json!({ "id": id })), line)
         }
         Key::Revoke { actor, key_id } => {
             kernel.revoke_actor_key(&actor, &key_id)?;
-            console.result(&json!({ "actor": actor, "key_id": key_id, "revoked": true }), || {
-                vec![format!("The key {key_id} of {actor} no longer works. What it signed stays.")]
-            })
+            let line =
+                format!("The key {key_id} of {actor} no longer works. What it signed stays.");
+            console.line(&json!({ "actor": actor, "key_id": key_id, "revoked": true }), line)
         }
         Key::List => {
             let keys = kernel.actor_keys()?;
@@ -297,13 +291,10 @@ pub fn policy(console: &Console, command: Policy) -> Result {
                 None => runner.constitution(&cwd()?)?,
             };
             let (rules, examples) = (constitution.rules().len(), constitution.test()?);
-            console.result(&json!({ "rules": rules, "examples": examples }), || {
-                vec![format!(
-                    "{} fit their {}.",
-                    render::count(rules, "rule"),
-                    render::count(examples, "example")
-                )]
-            })
+            let result = json!({ "rules": rules, "examples": examples });
+            let (rules, examples) =
+                (render::count(rules, "rule"), render::count(examples, "example"));
+            console.line(&result, format!("{rules} fit their {examples}."))
         }
         Policy::Set { file, signer: who, .. } => {
             let draft = file.map(|file| runner.kernel().draft(&file)).transpose()?;
@@ -312,8 +303,7 @@ pub fn policy(console: &Console, command: Policy) -> Result {
             console.tell(&render::quoted(&change));
             let signer = signer(console, runner.kernel_mut(), &who)?;
             let id = runner.kernel_mut().adopt(&signer, draft.as_ref())?;
-            console
-                .result(&json!({ "id": id }), || vec![format!("Adopted, as entry {}.", id.short())])
+            console.line(&json!({ "id": id }), format!("Adopted, as entry {}.", id.short()))
         }
     }
 }

@@ -41,21 +41,17 @@ pub fn organ(console: &Console, command: Command) -> Result<ExitCode> {
     };
     let changes = runner.changed_tools(&cwd, &name)?;
     let Some(who) = who.filter(|_| !changes.is_empty()) else {
-        console.result(&json!({ "organ": name, "changes": changes }), || {
-            match changes.is_empty() {
-                true => vec![format!("Every tool of {name} is as it was pinned.")],
-                false => shown(&changes),
-            }
-        })?;
+        let none = format!("Every tool of {name} is as it was pinned.");
+        let result = json!({ "organ": name, "changes": changes });
+        console.result(&result, || render::list(shown(&changes), &none))?;
         return Ok(ExitCode::SUCCESS);
     };
     console.need_terminal()?;
     console.tell(&shown(&changes));
     let signer = operators::signer(console, runner.kernel_mut(), &who)?;
     let id = runner.accept(&signer, &name, &changes)?;
-    console.result(&json!({ "organ": name, "id": id }), || {
-        vec![format!("Pinned {} of {name} anew.", render::count(changes.len(), "tool"))]
-    })?;
+    let line = format!("Pinned {} of {name} anew.", render::count(changes.len(), "tool"));
+    console.line(&json!({ "organ": name, "id": id }), line)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -69,13 +65,13 @@ pub fn shown(changes: &[Redefinition]) -> Vec<String> {
 }
 
 fn list(console: &Console, runner: &Runner, organs: &[OrganState]) -> Result<ExitCode> {
-    console.result(&json!({ "organs": organs }), || match organs {
-        [] => vec![format!(
-            "There is no organ. Add [organ.NAME], with a `command` or a `url`, to {}.",
-            runner.machine().store.join("config.toml").display()
-        )],
-        organs => organs.iter().flat_map(lines).collect(),
-    })?;
+    let config = runner.machine().store.join("config.toml");
+    let none = format!(
+        "There is no organ. Add [organ.NAME], with a `command` or a `url`, to {}.",
+        config.display()
+    );
+    let listed = || render::list(organs.iter().flat_map(lines), &none);
+    console.result(&json!({ "organs": organs }), listed)?;
     Ok(status_of(organs.iter().all(|organ| organ.fault.is_none())))
 }
 

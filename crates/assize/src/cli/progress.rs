@@ -7,10 +7,12 @@ use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, Read};
 use std::rc::Rc;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use assize_reason::encoder::{Progress, Watcher};
+use assize_kernel::Machine;
+use assize_reason::encoder::{LazyEncoder, Progress, Watcher};
+use assize_record::lock;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use rustix::fs::{FileType, fstat};
 use tracing::field::{Field, Visit};
@@ -66,12 +68,12 @@ pub fn follow(delay: Duration) {
 
 /// Begins a stage of `total` steps.
 pub fn begin(name: &str, total: u64) {
-    *stage() = Some(hidden(BAR, name, total));
+    *lock(&STAGE) = Some(hidden(BAR, name, total));
 }
 
 /// Clears the bar of a stage that was cut short.
 pub fn end() {
-    *stage() = None;
+    *lock(&STAGE) = None;
 }
 
 /// `file`, with a bar for how much of it has been read. The bar goes when this is dropped.
@@ -83,6 +85,11 @@ pub fn reading(file: File) -> impl Read {
         show(&bar);
     }
     bar.wrap_read(file)
+}
+
+/// The encoder of a machine, with a [`watcher`].
+pub fn encoder(machine: &Machine) -> LazyEncoder {
+    LazyEncoder::of(machine, watcher())
 }
 
 /// A bar for the encoder's download and for documents, and a line for each pass of a turn.
@@ -122,10 +129,6 @@ fn show(bar: &ProgressBar) {
     }
 }
 
-fn stage() -> MutexGuard<'static, Option<ProgressBar>> {
-    STAGE.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// Turns the libraries' events into the stage's bar.
 struct Listener {
     delay: Duration,
@@ -138,7 +141,7 @@ impl<S: Subscriber> Layer<S> for Listener {
         if let Some(name) = said.stage {
             return begin(&name, said.amount);
         }
-        let mut stage = stage();
+        let mut stage = lock(&STAGE);
         let Some(bar) = stage.as_ref() else { return };
         bar.inc(said.amount);
         if Some(bar.position()) >= bar.length() {

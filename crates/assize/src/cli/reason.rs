@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use assize_kernel::{Kernel, read_text};
 use assize_reason::acts::{ActDecision, Briefing, frame, submit};
-use assize_reason::encoder::LazyEncoder;
-use assize_reason::sources::list_documents;
+
+use assize_reason::sources::open_library;
 use assize_record::Verdict;
 use assize_record::act::{Completion, Framing};
 use assize_remote::ModelSettings;
@@ -22,21 +22,14 @@ const NO_DOCUMENTS: &str = "No documents yet. Add some with `assize ingest PATH`
 
 pub fn ingest(console: &Console, paths: &[PathBuf]) -> Result<ExitCode> {
     let kernel = open_kernel()?;
-    let done = assize_reason::sources::ingest(
-        &kernel,
-        &cwd()?,
-        paths,
-        &LazyEncoder::of(kernel.machine(), progress::watcher()),
-    )?;
+    let encoder = progress::encoder(kernel.machine());
+    let done = assize_reason::sources::ingest(&kernel, &cwd()?, paths, &encoder)?;
     let (faults, others): (Vec<_>, Vec<_>) = done.skipped.iter().partition(|skipped| skipped.fault);
     console.result(&done, || {
-        let counts = [
-            (done.added, "added"),
-            (done.updated, "updated"),
-            (done.unchanged, "unchanged"),
-            (done.removed, "removed"),
-        ];
-        let counts = counts.map(|(count, what)| format!("{count} {what}")).join(", ");
+        let (added, updated, unchanged, removed) =
+            (done.added, done.updated, done.unchanged, done.removed);
+        let counts =
+            format!("{added} added, {updated} updated, {unchanged} unchanged, {removed} removed");
         let faults = faults.iter().map(|fault| format!("Not read: {}: {}", fault.path, fault.why));
         faults.chain([format!("{counts}, {} passed over.", others.len())]).collect()
     })?;
@@ -44,7 +37,7 @@ pub fn ingest(console: &Console, paths: &[PathBuf]) -> Result<ExitCode> {
 }
 
 pub fn documents(console: &Console) -> Result {
-    let documents = list_documents(&open_kernel()?)?;
+    let documents = open_library(&open_kernel()?)?.documents()?;
     console.result(&json!({ "documents": documents }), || {
         let lines = documents.iter().map(|one| {
             let gone = if one.served { "" } else { ", gone" };
@@ -55,7 +48,9 @@ pub fn documents(console: &Console) -> Result {
 }
 
 pub fn remove_documents(console: &Console, paths: &[PathBuf]) -> Result {
-    let removed = assize_reason::sources::remove_documents(&open_kernel()?, &cwd()?, paths)?;
+    let (kernel, cwd) = (open_kernel()?, cwd()?);
+    let removed =
+        open_library(&kernel)?.remove(&Vec::from_iter(paths.iter().map(|it| cwd.join(it))))?;
     console.result(&json!({ "removed": removed }), || match removed {
         0 => vec!["No document lies there. `assize ingest --list` lists them.".into()],
         _ => vec![format!("Removed {}.", render::count(removed, "document"))],
@@ -64,17 +59,16 @@ pub fn remove_documents(console: &Console, paths: &[PathBuf]) -> Result {
 
 pub fn ask(console: &Console, question: &str, choice: ModelSettings) -> Result<ExitCode> {
     let (mut kernel, caller) = enter()?;
-    let encoder = LazyEncoder::of(kernel.machine(), progress::watcher());
+    let encoder = progress::encoder(kernel.machine());
     let decision = assize_reason::acts::ask(&mut kernel, &caller, question, choice, &encoder)?;
     let status = report(console, &kernel, &decision)?;
     if decision.verdict == Verdict::Sabar && !console.json {
-        console.tell(&[
-            "The model was told that, and did not mend it. Ask again, or try a larger model."
-                .into(),
-        ]);
+        let next =
+            "The model was told that, and did not mend it. Ask again, or try a larger model.";
+        console.tell(&[next.into()]);
     }
     let is_settled = decision.conclusion.is_some_and(|it| it.holds.is_some());
-    if !is_settled && !console.json && list_documents(&kernel)?.is_empty() {
+    if !is_settled && !console.json && open_library(&kernel)?.is_empty()? {
         console.tell(&[NO_DOCUMENTS.into()]);
     }
     Ok(status)
@@ -96,7 +90,7 @@ pub fn act(console: &Console, command: Act) -> Result<ExitCode> {
     let file = if file == Path::new("-") { "/dev/stdin".into() } else { file };
     let json = read_text(&file)?;
     let (mut kernel, caller) = enter()?;
-    let encoder = LazyEncoder::of(kernel.machine(), progress::watcher());
+    let encoder = progress::encoder(kernel.machine());
     let decision = match turn {
         None => frame(&mut kernel, &caller, &json, &encoder)?,
         Some(turn) => submit(&mut kernel, &caller, &turn, &json, &encoder)?,

@@ -9,7 +9,7 @@ use assize_audit::replay::{Audit, AuditInput};
 use assize_audit::witness::{Address, configured_witnesses, hear};
 use assize_kernel::{Machine, read_text};
 use assize_ledger::witness::{Demands, Kept, Testimony, Witnessed};
-use assize_reason::encoder::LazyEncoder;
+
 use assize_record::json::merged;
 use assize_record::limits;
 use assize_runner::open_kernel;
@@ -128,20 +128,15 @@ pub fn verify(console: &Console, options: &Verify) -> Result<ExitCode> {
             } else if audit::is_report(start) {
                 progress::during("verifying", || audit::verify(&mut input, &key, &demands))?
             } else {
-                whole(
-                    AuditInput::Export(&mut input, &key, Machine::of_this_process().ok().as_ref()),
-                    &demands,
-                )?
+                let machine = Machine::of_this_process().ok();
+                whole(AuditInput::Export(&mut input, &key, machine.as_ref()), &demands)?
             }
         }
     };
     let demanded = !witnessed.kept.is_empty() || !witnessed.witnesses.is_empty();
-    let more = if demanded {
-        json!({ "ok": true, "witnessed": witnessed })
-    } else {
-        json!({ "ok": true })
-    };
-    console.result(&merged(found, more), || [vec![words], testimony(&witnessed)].concat())?;
+    let more = demanded.then(|| json!({ "witnessed": witnessed }));
+    let found = merged(merged(found, json!({ "ok": true })), more.into());
+    console.result(&found, || [vec![words], testimony(&witnessed)].concat())?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -194,7 +189,7 @@ fn testimony(Witnessed { kept, witnesses, quorum, covered, uncovered }: &Witness
 pub fn replay(console: &Console, record: &Record, policy: Option<&Path>) -> Result<ExitCode> {
     let draft = policy.map(|file| open_kernel()?.draft(file)).transpose()?;
     let machine = Machine::of_this_process()?;
-    let encoder = LazyEncoder::of(&machine, progress::watcher());
+    let encoder = progress::encoder(&machine);
     let replay = |source: AuditInput<'_>| {
         progress::during("replaying", || source.replay(draft.as_ref(), &encoder))
     };

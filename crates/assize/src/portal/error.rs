@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 use maud::html;
 
 use super::html::{Chrome, Page, prose};
-use super::signin::Barred;
+
 use crate::console::Failure;
 
 pub type Result<T> = std::result::Result<T, ApiError>;
@@ -16,7 +16,7 @@ pub type Result<T> = std::result::Result<T, ApiError>;
 pub struct ApiError {
     pub status: StatusCode,
     pub message: String,
-    retry_after: Option<u64>,
+    pub retry_after: Option<u64>,
     /// The error, where it is the server's own.
     pub cause: Option<Box<Error>>,
 }
@@ -57,17 +57,6 @@ impl From<Error> for ApiError {
         };
         let fault = Self::new(status, error.to_string());
         Self { cause: status.is_server_error().then(|| error.into()), ..fault }
-    }
-}
-
-impl From<Barred> for ApiError {
-    fn from(barred: Barred) -> Self {
-        let (status, retry_after) = match barred {
-            Barred::Wrong => (StatusCode::FORBIDDEN, None),
-            Barred::TooMany(seconds) => (StatusCode::TOO_MANY_REQUESTS, Some(seconds)),
-            Barred::Kernel(error) => return error.into(),
-        };
-        Self { status, message: barred.to_string(), retry_after, cause: None }
     }
 }
 

@@ -89,23 +89,15 @@ pub fn check_room(call: &ApiCall) -> Result<()> {
 /// Starts `work`, and leads to the page that follows it.
 pub fn start(
     call: &ApiCall,
-    reply: Reply,
+    message: &str,
     (task, subject): (Task, &str),
     work: impl FnOnce(&mut Runner, &LazyEncoder) -> Result<Outcome> + Send + 'static,
 ) -> Reply<Started> {
     let mut jobs = lock(&call.portal.jobs.0);
     let id =
         Hash::of(format!("{} {:?}", Timestamp::now(), jobs.front().map(|job| &job.id))).short();
-    let (subject, stages) = (subject.into(), Vec::new());
-    jobs.push_front(Job {
-        id: id.clone(),
-        task,
-        subject,
-        running: true,
-        stages,
-        result: None,
-        error: None,
-    });
+    let (subject, stages, result, error) = (subject.into(), Vec::new(), None, None);
+    jobs.push_front(Job { id: id.clone(), task, subject, running: true, stages, result, error });
     if let Some(oldest) = jobs.iter().rposition(|job| !job.running).filter(|_| jobs.len() > KEPT) {
         jobs.remove(oldest);
     }
@@ -113,10 +105,8 @@ pub fn start(
     tokio::spawn(async move {
         let done = call.runner(|runner, call| {
             let call = call.clone();
-            let encoder = LazyEncoder::of(
-                runner.machine(),
-                Rc::new(move |progress| update(&call, |job| job.hear(progress))),
-            );
+            let watcher = Rc::new(move |progress| update(&call, |job| job.hear(progress)));
+            let encoder = LazyEncoder::of(runner.machine(), watcher);
             work(runner, &encoder)
         });
         let done = done.await;
@@ -128,7 +118,7 @@ pub fn start(
             }
         });
     });
-    reply.page(format!("/jobs/{id}")).with(Started { job: id })
+    Reply::new(message).page(format!("/jobs/{id}")).with(Started { job: id })
 }
 
 fn update(call: &ApiCall, change: impl FnOnce(&mut Job)) {

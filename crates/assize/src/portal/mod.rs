@@ -9,6 +9,7 @@ mod jobs;
 mod openapi;
 mod pages;
 mod route;
+mod signing;
 
 use std::sync::Arc;
 
@@ -19,14 +20,11 @@ use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::Response;
 use axum::routing::{any, get};
 use axum::{Json, Router};
-use error::ApiError;
-use route::{Reach, Route};
 
-use self::signin::Doorkeeper;
+use self::access::SignIns;
+use self::error::ApiError;
+use self::route::{Reach, Route};
 use crate::node::Node;
-
-mod signin;
-mod signing;
 
 /// Bytes in one request. The largest is a draft of the constitution, spelled as JSON.
 const BODY_BYTES: usize = 2 * assize_record::limits::RECORD_BYTES;
@@ -56,7 +54,7 @@ type Portal = Arc<Shared>;
 
 struct Shared {
     node: Node,
-    doorkeeper: Doorkeeper,
+    sign_ins: SignIns,
     ceremonies: signing::Ceremonies,
     jobs: jobs::Jobs,
 }
@@ -67,8 +65,8 @@ fn table() -> Vec<Route> {
 }
 
 pub fn routes(node: Node) -> Router {
-    let (doorkeeper, ceremonies, jobs) = Default::default();
-    let portal = Arc::new(Shared { node, doorkeeper, ceremonies, jobs });
+    let (sign_ins, ceremonies, jobs) = Default::default();
+    let portal = Arc::new(Shared { node, sign_ins, ceremonies, jobs });
     let (mut guarded, mut open) = (Router::new(), Router::new());
     for Route { path, reach, handler, page, .. } in table() {
         match reach {
@@ -105,11 +103,11 @@ async fn protect(mut response: Response) -> Response {
 impl Shared {
     /// The one origin at which passkeys work.
     fn origin(&self) -> String {
-        self.node.url().origin().ascii_serialization()
+        self.node.url.origin().ascii_serialization()
     }
 
     fn rp_id(&self) -> &str {
-        self.node.url().host_str().unwrap_or_default()
+        self.node.url.host_str().unwrap_or_default()
     }
 
     /// The ids of the passkeys that work here: an operator's, or everyone's.

@@ -18,11 +18,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::Portal;
+use super::access::Visit;
 use super::error::{ApiError, Result};
 use super::html::{Chrome, Page};
-use super::signin::Visit;
-use super::signing::{self, Proof};
+use super::signing::Proof;
+use super::{Portal, signing};
 
 /// One operation of the API.
 pub struct Route {
@@ -64,6 +64,13 @@ pub struct ApiCall {
     pub address: IpAddr,
     /// The one parameter in its path, if it has one.
     pub id: String,
+}
+
+/// A request whose operator is ready to sign.
+pub struct Signing<'a> {
+    pub runner: &'a mut Runner,
+    pub call: &'a ApiCall,
+    pub signer: &'a Signer,
 }
 
 /// What a command did.
@@ -174,13 +181,13 @@ impl Route {
     pub fn signed<I: Input, T: Output>(
         path: &str,
         summary: &'static str,
-        act: fn(&mut Runner, &ApiCall, &Signer, I) -> Result<Reply<T>>,
+        act: fn(Signing<'_>, I) -> Result<Reply<T>>,
     ) -> Self {
         let handler = post(move |call: ApiCall, mut body: Body| async move {
             let proof = Proof::FIELDS.into_iter().filter_map(|name| body.0.remove_entry(name));
             let (proof, input) = (Body(proof.collect()).read()?, body.read()?);
             signing::sign(call, proof, move |runner, call, signer| {
-                act(runner, call, signer, input).map(Reply::into_response)
+                act(Signing { runner, call, signer }, input).map(Reply::into_response)
             })
             .await
         });
@@ -194,13 +201,13 @@ impl Route {
 }
 
 impl ApiCall {
-    /// Lends `work` a kernel, on a thread that may block.
+    /// Lends `work` a runner, on a thread that may block.
     pub async fn runner<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Runner, &Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let call = self.clone();
-        lend(&self.portal, move |runner| work(runner, &call)).await
+        lend(&self.portal, move |runner, _| work(runner, &call)).await
     }
 
     /// Loads a view. If the id in its path is at fault, nothing is at that address.
@@ -216,9 +223,10 @@ impl ApiCall {
 
 pub(super) async fn lend<T: Send + 'static>(
     portal: &Portal,
-    work: impl FnOnce(&mut Runner) -> Result<T> + Send + 'static,
+    work: impl FnOnce(&mut Runner, &Portal) -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let lent = portal.node.runner(move |runner| match work(runner) {
+    let shared = portal.clone();
+    let lent = portal.node.runner(move |runner| match work(runner, &shared) {
         // The node must hear of it, since it drops the connections of a database that went away.
         Err(ApiError { cause: Some(error), .. }) => Err(*error),
         result => Ok(result),

@@ -20,9 +20,9 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::Shared;
+use super::access::CHALLENGE_SECONDS;
 use super::error::{ApiError, Result};
 use super::route::{ApiCall, Body, Kind, Reply, Route};
-use super::signin::CHALLENGE_SECONDS;
 
 /// How an operator signs.
 #[derive(Deserialize, JsonSchema)]
@@ -68,8 +68,8 @@ pub async fn sign(
     match (proof.passphrase, proof.passkey) {
         (Some(passphrase), false) => {
             let done = call.runner(move |runner, call| {
-                let (doorkeeper, name) = (&call.portal.doorkeeper, &call.visit.operator);
-                let signer = doorkeeper.unlock(runner.kernel(), call.address, name, &passphrase)?;
+                let (sign_ins, name) = (&call.portal.sign_ins, &call.visit.operator);
+                let signer = sign_ins.unlock(runner.kernel(), call.address, name, &passphrase)?;
                 act(runner, call, &signer)
             });
             done.await

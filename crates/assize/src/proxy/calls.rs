@@ -115,10 +115,8 @@ impl Judge<'_> {
             let page =
                 reply.pointer("/result/tools").and_then(Value::as_array).ok_or_else(|| {
                     let fault = reply.pointer("/error/message").and_then(Value::as_str);
-                    format!(
-                        "the server did not list its tools ({})",
-                        fault.unwrap_or("no list came")
-                    )
+                    let fault = fault.unwrap_or("no list came");
+                    format!("the server did not list its tools ({fault})")
                 })?;
             tools.extend(page.iter().cloned());
             cursor = reply.pointer("/result/nextCursor").filter(|it| !it.is_null()).cloned();

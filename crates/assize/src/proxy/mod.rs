@@ -7,7 +7,6 @@
 mod calls;
 mod link;
 mod message;
-mod streams;
 
 use std::io::{self, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -18,9 +17,9 @@ use std::time::{Duration, Instant};
 
 use assize_remote::organ::Wire;
 use assize_runner::Runner;
-use link::{End, Link};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use self::link::{End, Link};
 use crate::console::{Console, Result, cwd};
 
 /// How many calls may wait for a verdict before the client is no longer read.
@@ -75,10 +74,10 @@ fn serve(Options { organ, server }: Options) -> Result<ExitCode> {
         judges_bell.write_all(&[CLIENT_LEFT])
     });
     let ours = Arc::clone(&link);
-    thread::spawn(move || streams::from_client(&ours, io::stdin().lock(), &calls));
+    thread::spawn(move || link::from_client(&ours, io::stdin().lock(), &calls));
     let ours = Arc::clone(&link);
     thread::spawn(move || {
-        streams::from_server(&ours, BufReader::new(output));
+        link::from_server(&ours, BufReader::new(output));
         bell.write_all(&[SERVER_LEFT])
     });
     let sealer = thread::spawn(move || calls::seal(runner, &to_seal));

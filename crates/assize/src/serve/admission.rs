@@ -1,5 +1,5 @@
 //! Lets requests in: only under a name of this server, and each agent by its token and within its
-//! limits.
+//! limits. Also lets one MCP message cancel another.
 
 use std::collections::HashMap;
 use std::future::ready;
@@ -7,22 +7,30 @@ use std::num::NonZeroU32;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use assize_mcp::Bearer;
+use assize_mcp::{Bearer, Door};
+use assize_reason::graph::fall_notices;
 use assize_record::error::Error;
+use assize_record::json::has_more_values;
+use assize_record::limits::{EFFECTS, MESSAGE_VALUES};
 use assize_record::lock;
 use assize_remote::server::is_loopback;
-use axum::body::HttpBody;
-use axum::extract::{Request, State};
+use assize_runner::{Cancel, Runner};
+use axum::body::{Bytes, HttpBody};
+use axum::extract::{Path, Request, State};
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use futures::StreamExt;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use serde::Deserialize;
+use serde_json::Value;
 use tokio::sync::Semaphore;
 use url::{Host, Url};
 
-use super::refusal;
+use super::{refusal, unavailable};
 use crate::node::{Node, bearer_token};
 
 /// An agent may use this many seconds' worth of its rate at once.
@@ -31,6 +39,9 @@ const BURST_SECONDS: NonZeroU32 = NonZeroU32::MIN.saturating_add(4);
 const AT_ONCE: usize = 32;
 /// How long a body that is too large is read and thrown away.
 const DISCARDING: Duration = Duration::from_secs(2);
+
+const NO_TOKEN: &str = "F11 Auth: send `Authorization: Bearer TOKEN`; an operator makes a token \
+    with `assize agent add NAME`";
 
 /// The agent that a response went to, for the log.
 #[derive(Clone)]
@@ -106,12 +117,7 @@ pub async fn admit(
     let bearer = match request.headers().get(AUTHORIZATION).map(bearer_token) {
         Some(Some(token)) => Bearer(Some(token)),
         None if admission.terms.allow_local => Bearer(None),
-        _ => {
-            return unauthorized(
-                "F11 Auth: send `Authorization: Bearer TOKEN`; an operator makes a token with \
-                 `assize agent add NAME`",
-            );
-        }
+        _ => return unauthorized(NO_TOKEN),
     };
     let agent =
         match admission.node.runner_of(bearer.clone(), |runner| runner.kernel().agent()).await {
@@ -171,4 +177,113 @@ impl KnownAs {
         let address = matches!(called.host(), Some(Host::Ipv4(_) | Host::Ipv6(_)));
         called.host() == self.url.host() || is_loopback(called) || (address && self.by_address)
     }
+}
+
+/// The header that tells apart clients which share a token, since their requests' ids collide.
+/// Nothing is kept under it between requests, so any node takes any value.
+const CLIENT: &str = "mcp-session-id";
+
+/// A request by its token, its client and its id.
+type Key = (Option<String>, HeaderValue, Value);
+
+#[derive(Clone)]
+pub struct Messages {
+    door: Door,
+    running: Arc<Mutex<HashMap<Key, Cancel>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Head {
+    id: Value,
+    method: String,
+    params: Params,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Params {
+    request_id: Value,
+}
+
+/// A call that can be cancelled until this is dropped.
+struct Running<'a>(&'a Messages, Key);
+
+impl Messages {
+    pub fn new(door: Door) -> Self {
+        Self { door, running: Arc::default() }
+    }
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.running).remove(&self.1);
+    }
+}
+
+pub async fn watch(
+    State(messages): State<Messages>,
+    Extension(Bearer(token)): Extension<Bearer>,
+    mut parts: Parts,
+    body: Bytes,
+    next: Next,
+) -> Response {
+    if let Some(refusal) = refuse_crowded(&body, MESSAGE_VALUES) {
+        return refusal;
+    }
+    // What is malformed is answered further on.
+    let Head { id, method, params } = serde_json::from_slice(&body).unwrap_or_default();
+    let _running = match (method.as_str(), parts.headers.get(CLIENT).cloned()) {
+        ("tools/call", Some(client)) => {
+            let (key, cancel) = ((token, client, id), messages.door.cancel());
+            parts.extensions.insert(cancel.clone());
+            lock(&messages.running).insert(key.clone(), cancel);
+            Some(Running(&messages, key))
+        }
+        ("notifications/cancelled", Some(client)) => {
+            let key = (token, client, params.request_id);
+            lock(&messages.running).get(&key).into_iter().for_each(Cancel::cancel);
+            None
+        }
+        _ => None,
+    };
+    let mut response = next.run(Request::from_parts(parts, body.into())).await;
+    if method == "initialize"
+        && let Ok(client) = getrandom::u64()
+    {
+        response.headers_mut().insert(CLIENT, client.into());
+    }
+    response
+}
+
+/// JSON values in one request: all that an MCP message may declare, and the facts of each effect.
+const MOST_VALUES: usize = MESSAGE_VALUES + 40 * EFFECTS;
+
+/// Where clients in remote mode post their facts, and read what is theirs.
+pub async fn relay(
+    State(node): State<Node>,
+    Extension(bearer): Extension<Bearer>,
+    Path(name): Path<String>,
+    body: Bytes,
+) -> Response {
+    if let Some(refusal) = refuse_crowded(&body, MOST_VALUES) {
+        return refusal;
+    }
+    let receive =
+        move |runner: &mut Runner| runner.kernel_mut().receive(&name, &body, fall_notices);
+    match node.runner_of(bearer, receive).await {
+        Ok(answer) => {
+            node.metrics.count_verdict_in(&answer);
+            Json(answer).into_response()
+        }
+        Err(Error::Input(fault)) => refusal(StatusCode::BAD_REQUEST, &fault),
+        Err(Error::Refused(fault)) => refusal(StatusCode::UNPROCESSABLE_ENTITY, &fault),
+        Err(error) => unavailable(&error),
+    }
+}
+
+/// The answer to a request with more than `limit` JSON values, which must not be parsed.
+fn refuse_crowded(body: &[u8], limit: usize) -> Option<Response> {
+    let fault = || format!("the request is over the limit of {limit} values; send less");
+    has_more_values(body, limit).then(|| refusal(StatusCode::PAYLOAD_TOO_LARGE, &fault()))
 }

@@ -1,7 +1,6 @@
 //! `assize serve`: the doors that speak HTTP.
 
 mod admission;
-mod messages;
 mod monitoring;
 mod periodic;
 
@@ -11,7 +10,6 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use admission::{Admission, Terms};
 use assize_mcp::{Door, Http};
 use assize_remote::server::{is_loopback, origin};
 use assize_runner::Pool;
@@ -22,7 +20,6 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::serve::ListenerExt;
 use axum::{Json, Router};
-use messages::Messages;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::json;
@@ -31,6 +28,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::timeout;
 use url::Url;
 
+use self::admission::{Admission, Messages, Terms};
 use crate::console::{Console, Failure, Result};
 use crate::node::Node;
 
@@ -82,7 +80,7 @@ pub fn serve(console: &Console, options: Options) -> Result<ExitCode> {
     let counting = node.clone();
     let http = Http {
         url,
-        on_call: Arc::new(move |tool, result| counting.metrics().count_call(tool, result)),
+        on_call: Arc::new(move |tool, result| counting.metrics.count_call(tool, result)),
     };
     let door = Door::new(workspace.clone().unwrap_or(NOWHERE.into()), pool, Some(http));
     let routes = routes(&node, &door, listen, terms);
@@ -90,7 +88,7 @@ pub fn serve(console: &Console, options: Options) -> Result<ExitCode> {
     let served: Result = runtime.block_on(async {
         // Whoever has read the greeting may signal at once.
         let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
-        greet(console, node.url(), listen, workspace.as_deref())?;
+        greet(console, &node.url, listen, workspace.as_deref())?;
         periodic::start(&node, &door);
         serve_until(signals, listener, routes, &door, Duration::from_secs(grace.into())).await;
         Ok(())
@@ -155,17 +153,17 @@ fn routes(node: &Node, door: &Door, listen: SocketAddr, terms: Terms) -> Router 
         .with_json_response(true)
         .with_max_request_body_bytes(terms.max_body)
         .disable_allowed_hosts();
-    let watch = from_fn_with_state(Messages::new(door.clone()), messages::watch);
+    let watch = from_fn_with_state(Messages::new(door.clone()), admission::watch);
     let (door, sessions) = (door.clone(), Arc::new(NeverSessionManager::default()));
     let mcp = StreamableHttpService::new(move || Ok(door.clone()), sessions, stateless);
     let agents = Router::new()
         .route_service("/mcp", mcp)
         .route_layer(watch)
-        .route("/relay/{request}", post(messages::relay).with_state(node.clone()))
+        .route("/relay/{request}", post(admission::relay).with_state(node.clone()))
         .layer(DefaultBodyLimit::max(terms.max_body))
         .route_layer(from_fn_with_state(Admission::new(node.clone(), terms), admission::admit));
     let known =
-        admission::KnownAs { url: node.url().clone(), by_address: !listen.ip().is_loopback() };
+        admission::KnownAs { url: Url::clone(&node.url), by_address: !listen.ip().is_loopback() };
     crate::portal::routes(node.clone())
         .merge(agents)
         .merge(monitoring::routes(node.clone()))

@@ -81,7 +81,7 @@ pub async fn record(State(node): State<Node>, request: Request, next: Next) -> R
     let route = route.as_ref().map_or("other", MatchedPath::as_str);
     let response = next.run(request).await;
     let (status, took) = (response.status(), began.elapsed());
-    node.metrics().count_request(route, status.as_u16(), took);
+    node.metrics.count_request(route, status.as_u16(), took);
     if !(status.is_success() && PROBES.contains(&route)) {
         let agent = response.extensions().get().map(|Served(agent)| agent.as_str());
         let (method, ms) = (method.as_str(), took.as_micros() as f64 / 1000.0);
@@ -123,7 +123,7 @@ async fn metrics(State(node): State<Node>) -> Response {
     });
     // The counters matter most when the database is down.
     if let Ok((entries, waiting)) = read.await {
-        node.metrics().set_ledger(entries, waiting);
+        node.metrics.set_ledger(entries, waiting);
     }
-    ([(CONTENT_TYPE, OPEN_METRICS)], node.metrics().text()).into_response()
+    ([(CONTENT_TYPE, OPEN_METRICS)], node.metrics.text()).into_response()
 }

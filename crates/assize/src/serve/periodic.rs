@@ -9,6 +9,7 @@ use assize_mcp::Door;
 use assize_record::error::{Error, Result};
 use assize_runner::Runner;
 
+use super::monitoring::cause;
 use crate::node::Node;
 
 const INTERVAL: Duration = Duration::from_secs(5);
@@ -33,12 +34,8 @@ async fn repeat(node: Node, door: Door, name: &'static str, task: Task) {
     loop {
         let door = door.clone();
         if let Err(error) = node.runner(move |runner| task(&door, runner)).await {
-            node.metrics().count_failed_task(name);
-            tracing::warn!(
-                chore = name,
-                error = super::monitoring::cause(&error),
-                "a chore failed"
-            );
+            node.metrics.count_failed_task(name);
+            tracing::warn!(chore = name, error = cause(&error), "a chore failed");
         }
         tokio::time::sleep(INTERVAL).await;
     }

@@ -1,14 +1,17 @@
-//! The operator's side: decisions and blocks, coalesced into one message a window.
+//! The operator's side: decisions and blocks, coalesced into one message a window, which a webhook may
+//! carry. The ledger says who posts and what has arrived, so any number of processes may try, and a
+//! failure loses nothing.
 
 use assize_kernel::{Chain, Filed, Journal, Kernel, offset, tagged};
 use assize_ledger::Query;
 use assize_record::error::{Error, Result};
-use assize_record::report::{Dispatch, Reading, Report, Trust};
-use assize_record::{Hash, Timestamp};
-use serde::Serialize;
+use assize_record::report::{Delivery, DeliveryState, Dispatch, Reading, Report, Trust};
+use assize_record::{Hash, Timestamp, text};
+use assize_remote::post_webhook;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use super::delivery::webhook_fault;
-use super::{FOR_OPERATOR, Letter, ReportSettings, letter_of};
+use super::{FOR_OPERATOR, Letter, letter_of};
 
 /// How many messages are listed, and how many reports of each.
 const MESSAGES: usize = 100;
@@ -46,7 +49,7 @@ pub struct Message {
 
 /// The newest reports for the operator between two places, oldest first, and whether there
 /// are more.
-pub(super) fn letters_between(
+fn letters_between(
     journal: Journal<'_>,
     after: u64,
     before: Option<u64>,
@@ -59,7 +62,7 @@ pub(super) fn letters_between(
 }
 
 /// The `seq` of the last message that the operator has read.
-pub(super) fn read_through(journal: Journal<'_>) -> Result<u64> {
+fn read_through(journal: Journal<'_>) -> Result<u64> {
     Ok(journal.last::<Reading>(None)?.map_or(0, |reading| reading.body.through))
 }
 
@@ -69,7 +72,7 @@ pub(super) fn dispatched_through(journal: Journal<'_>) -> Result<u64> {
 }
 
 /// When the next message goes out. None while no report waits.
-pub(super) fn message_due(journal: Journal<'_>, window: u32) -> Result<Option<Timestamp>> {
+fn message_due(journal: Journal<'_>, window: u32) -> Result<Option<Timestamp>> {
     let Some(report) = journal.last::<Report>(FOR_OPERATOR)? else { return Ok(None) };
     match journal.last::<Dispatch>(None)? {
         Some(last) if last.seq > report.seq => Ok(None),
@@ -83,7 +86,7 @@ pub fn operator_mail(kernel: &mut Kernel, all: bool) -> Result<Mail> {
     if !kernel.journal().has(FOR_OPERATOR)? {
         return Ok(Mail::default());
     }
-    let window = kernel.machine().settings::<ReportSettings>("reports")?.window_seconds;
+    let window = settings(kernel)?.window_seconds;
     coalesce(kernel, window)?;
     let journal = kernel.journal();
     let read = read_through(journal)?;
@@ -115,7 +118,7 @@ pub fn mark_mail_read(kernel: &mut Kernel, id: &str) -> Result<()> {
 }
 
 /// Makes one message of the reports that wait, if the window is over. Returns its id.
-pub(super) fn coalesce(kernel: &mut Kernel, window: u32) -> Result<Option<Hash>> {
+fn coalesce(kernel: &mut Kernel, window: u32) -> Result<Option<Hash>> {
     let is_due = |journal: Journal<'_>| -> Result<bool> {
         Ok(message_due(journal, window)?.is_some_and(|due| due <= journal.now()))
     };
@@ -134,5 +137,167 @@ pub(super) fn coalesce(kernel: &mut Kernel, window: u32) -> Result<Option<Hash>>
             after: dispatched_through(journal)?,
         };
         Ok(Some(tx.append(Chain::Kernel, &[], message, &[])?.id))
+    })
+}
+
+/// The `[reports]` table.
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ReportSettings {
+    /// The least time between two messages.
+    window_seconds: u32,
+    /// Where messages are posted.
+    webhook: Option<String>,
+}
+
+impl Default for ReportSettings {
+    fn default() -> Self {
+        Self { window_seconds: 20 * 60, webhook: None }
+    }
+}
+
+fn settings(kernel: &Kernel) -> Result<ReportSettings> {
+    kernel.machine().settings("reports")
+}
+
+/// For how long a post that has begun is its process's own. It is far past the post's timeout.
+const LEASE_SECONDS: u32 = 120;
+/// The wait after the first failure, which doubles with each further one, and the longest wait.
+const RETRY_SECONDS: u32 = 30;
+const LONGEST_RETRY_SECONDS: u32 = 3600;
+/// How many reports a post spells out, and how much of each.
+const POSTED: usize = 20;
+const POSTED_BYTES: usize = 500;
+
+/// What a flush did.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Flushed {
+    /// The message that it made.
+    pub message_id: Option<Hash>,
+    /// Whether it posted to the webhook with success.
+    pub posted: bool,
+    /// Why the webhook does not have the last message.
+    pub webhook_fault: Option<String>,
+    /// When a flush will next have something to do.
+    pub due: Option<Timestamp>,
+}
+
+/// A post that is owed.
+struct Owed {
+    /// Its entry, as it begins.
+    delivery: Delivery,
+    /// The `seq` of its newest message.
+    last: u64,
+    /// From when it may be tried.
+    due: Timestamp,
+}
+
+/// Why the last post failed, while it still matters.
+fn webhook_fault(journal: Journal<'_>) -> Result<Option<String>> {
+    let unread = read_through(journal)? < dispatched_through(journal)?;
+    let failed = |last: &Filed<Delivery>| unread && last.body.state == DeliveryState::Failed;
+    Ok(journal.last(None)?.filter(failed).map(|last| last.body.summary))
+}
+
+/// The post of the messages that neither the webhook nor the operator has had.
+fn owed_delivery(journal: Journal<'_>, window: u32) -> Result<Option<Owed>> {
+    let last = journal.last::<Delivery>(None)?;
+    let through = last.as_ref().map_or(0, |last| last.body.through).max(read_through(journal)?);
+    let message = journal.last::<Dispatch>(None)?.filter(|message| message.seq > through);
+    let Some(message) = message else { return Ok(None) };
+    let (due, attempts) = match last.map(|last| (last.body.state, last.time, last.body.attempt)) {
+        Some((DeliveryState::Begun, time, attempt)) => (offset(time, LEASE_SECONDS)?, attempt),
+        Some((DeliveryState::Failed, time, attempt)) => {
+            let doubled = 2u32.saturating_pow(attempt.saturating_sub(1));
+            let wait = window.clamp(1, RETRY_SECONDS).saturating_mul(doubled);
+            (offset(time, wait.min(LONGEST_RETRY_SECONDS))?, attempt)
+        }
+        _ => (message.time, 0),
+    };
+    let delivery = Delivery {
+        summary: format!("posting message {}", message.id.short()),
+        message: message.id,
+        state: DeliveryState::Begun,
+        attempt: attempts.saturating_add(1),
+        through,
+    };
+    Ok(Some(Owed { delivery, last: message.seq, due }))
+}
+
+/// Sends what is due: a message if its window is over, and the webhook's post. With nothing due
+/// it only reads, so a timer may call it every few seconds, on any number of nodes.
+pub fn flush_reports(kernel: &mut Kernel) -> Result<Flushed> {
+    if !kernel.journal().has(super::FOR_OPERATOR)? {
+        return Ok(Flushed::default());
+    }
+    let ReportSettings { window_seconds: window, webhook } = settings(kernel)?;
+    let message_id = coalesce(kernel, window)?;
+    let posted =
+        webhook.as_ref().map_or(Ok(false), |address| post_message(kernel, address, window))?;
+    let journal = kernel.journal();
+    let owed = owed_delivery(journal, window)?.filter(|_| webhook.is_some());
+    Ok(Flushed {
+        message_id,
+        posted,
+        webhook_fault: webhook_fault(journal)?,
+        due: message_due(journal, window)?.into_iter().chain(owed.map(|owed| owed.due)).min(),
+    })
+}
+
+/// Whether the operator has set a webhook.
+pub fn has_webhook(kernel: &Kernel) -> Result<bool> {
+    Ok(settings(kernel)?.webhook.is_some())
+}
+
+fn post_message(kernel: &mut Kernel, address: &str, window: u32) -> Result<bool> {
+    let due = |journal: Journal<'_>| -> Result<Option<Owed>> {
+        Ok(owed_delivery(journal, window)?.filter(|owed| owed.due <= journal.now()))
+    };
+    if due(kernel.journal())?.is_none() {
+        return Ok(false);
+    }
+    let taken = kernel.write(|tx| -> Result<_> {
+        let Some(owed) = due(tx.journal())? else { return Ok(None) };
+        tx.append(Chain::Kernel, &[], owed.delivery.clone(), &[])?;
+        Ok(Some(owed))
+    })?;
+    let Some(Owed { mut delivery, last, .. }) = taken else { return Ok(false) };
+    let journal = kernel.journal();
+    let messages = Query { after: Some(delivery.through), ..Query::default() };
+    let messages = journal.find::<Dispatch>(Query { before: Some(last + 1), ..messages })?;
+    let (letters, more) = letters_between(journal, delivery.through, Some(last))?;
+    let ids = Vec::from_iter(messages.iter().rev().map(|message| message.id));
+    match post_webhook(address, &delivery.message.to_string(), &body(&ids, &letters, more)) {
+        Ok(()) => {
+            delivery.summary = format!("the webhook took message {}", delivery.message.short());
+            (delivery.state, delivery.through) = (DeliveryState::Sent, last);
+        }
+        Err(fault) => (delivery.state, delivery.summary) = (DeliveryState::Failed, fault),
+    }
+    let ended = kernel.write(|tx| tx.append(Chain::Kernel, &[], delivery, &[]))?;
+    Ok(ended.body.state == DeliveryState::Sent)
+}
+
+/// What is posted. `text` is for a chat, where an agent's words must not become a mention or a link.
+fn body(messages: &[Hash], letters: &[Letter], more: bool) -> Value {
+    let inert = |words: &str| {
+        let words = text::line(&text::clip(words, POSTED_BYTES)).replace('`', "'");
+        format!("`{}`", words.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"))
+    };
+    let mut lines = vec!["Assize: agents need you. This is SELF_REPORTED.".to_owned()];
+    let mut reports = Vec::new();
+    for letter in letters.iter().take(POSTED) {
+        let Letter { kind, sender, sender_standing: standing, subject, .. } = letter;
+        lines.push(format!("{kind} from {} ({standing}): {}", inert(sender), inert(subject)));
+        let clipped = |words: &str| text::clip(words, POSTED_BYTES).into_owned();
+        let (body, evidence) = (clipped(&letter.body), clipped(&letter.evidence));
+        reports.push(Letter { body, evidence, ..letter.clone() });
+    }
+    let more = more || letters.len() > POSTED;
+    let others = if more { "There are more. " } else { "" };
+    lines.push(format!("{others}Read them with `assize reports`."));
+    json!({
+        "text": lines.join("\n"), "trust": Trust::SelfReported, "messages": messages,
+        "reports": reports, "more": more,
     })
 }

@@ -12,7 +12,7 @@ use assize_record::error::Result;
 use assize_record::{Hash, Timestamp};
 use serde::Serialize;
 
-use super::choice::{WITHHELD, pointed_at};
+use super::{WITHHELD, pointed_at};
 
 /// Where a body names the client on whose word it rests.
 const REPORTER: [&str; 2] = ["/reported_by", "/case/reported_by"];

@@ -14,8 +14,7 @@ use serde::Serialize;
 use serde_json::Value;
 use ssh_key::{HashAlg, PublicKey};
 
-use super::AuditReport;
-use super::choice::{ACTION, pointed_at};
+use super::{ACTION, AuditReport, pointed_at};
 
 /// Decisions that only tighten, and so have no signature.
 const UNSIGNED: [&str; 6] = [
@@ -30,7 +29,7 @@ const UNSIGNED: [&str; 6] = [
 /// Where in a report an entry is told, beside the log.
 pub(super) enum Part {
     Decision,
-    Deed,
+    Action,
     Act,
     /// With this action.
     Receipt(Hash),
@@ -66,7 +65,7 @@ pub enum ActionText {
 
 /// Something that a person decided.
 #[derive(Clone, Debug, Serialize)]
-pub struct Decided {
+pub struct ReportedDecision {
     /// Its entry.
     #[serde(flatten)]
     pub line: Line,
@@ -90,7 +89,7 @@ pub struct Decided {
 
 /// An action that was proposed, or a person's undo.
 #[derive(Clone, Debug, Serialize)]
-pub struct Deed {
+pub struct ReportedAction {
     /// Its verdict, or the undo's start.
     #[serde(flatten)]
     pub line: Line,
@@ -160,9 +159,9 @@ pub struct Finding {
 impl Part {
     pub fn of(sealed: &Sealed, signed: bool, within: bool) -> Result<Self> {
         Ok(match sealed.entry.kind.as_str() {
-            Judgment::KIND => Self::Deed,
-            Start::KIND if pointed_at(sealed).next().is_none() => Self::Deed,
-            Receipt::KIND => Self::Receipt(Filed::<Receipt>::of(&sealed)?.body.action),
+            Judgment::KIND => Self::Action,
+            Start::KIND if pointed_at(sealed).next().is_none() => Self::Action,
+            Receipt::KIND => Self::Receipt(Filed::<Receipt>::of(sealed)?.body.action),
             Act::KIND => Self::Act,
             // An earlier one is told among the operators.
             Signed::<Enrolment>::KIND if !within => Self::Log,
@@ -185,10 +184,8 @@ impl ReportedOperator {
             return Ok(());
         };
         let Statement { operator: enrolled_by, says: Enrolment { name, key }, .. } = body.statement;
-        let fingerprint = PublicKey::from_openssh(&key)
-            .map_err(Error::other)?
-            .fingerprint(HashAlg::Sha256)
-            .to_string();
+        let key = PublicKey::from_openssh(&key).map_err(Error::other)?;
+        let fingerprint = key.fingerprint(HashAlg::Sha256).to_string();
         operators.push(Self { name, fingerprint, enrolled_by, time, seq, removed: None });
         Ok(())
     }
@@ -203,13 +200,13 @@ impl ActionText {
 
 impl AuditReport {
     /// What people decided: in the window, or before it where the window rests on that.
-    pub fn decisions(&self) -> impl ExactSizeIterator<Item = Result<Decided>> {
+    pub fn decisions(&self) -> impl ExactSizeIterator<Item = Result<ReportedDecision>> {
         self.decisions.iter().map(|&(id, signed)| self.decision(id, signed))
     }
 
     /// The actions of the window, and the earlier holds that it answers.
-    pub fn deeds(&self) -> impl ExactSizeIterator<Item = Result<Deed>> {
-        self.deeds.iter().map(|id| self.deed(*id))
+    pub fn actions(&self) -> impl ExactSizeIterator<Item = Result<ReportedAction>> {
+        self.actions.iter().map(|id| self.action(*id))
     }
 
     /// The acts of the window, and all those that it rests on.
@@ -217,7 +214,7 @@ impl AuditReport {
         self.acts.iter().map(|id| self.act(*id))
     }
 
-    fn decision(&self, id: Hash, signed: bool) -> Result<Decided> {
+    fn decision(&self, id: Hash, signed: bool) -> Result<ReportedDecision> {
         let sealed = self.page(id)?.sealed;
         let about = pointed_at(&sealed).next().map(|id| self.page(id)).transpose()?;
         let part = |pointer| sealed.entry.body.pointer(pointer).filter(|_| signed);
@@ -227,7 +224,7 @@ impl AuditReport {
         let shown = terms.get("shown").and_then(|it| serde_json::from_value(it.clone()).ok());
         terms.retain(|name, _| name != "shown" || shown.is_none());
         let operator = text("/statement/operator");
-        Ok(Decided {
+        Ok(ReportedDecision {
             line: Line::of(&sealed)?,
             within: self.is_within(sealed.entry.seq),
             operator: operator.map(str::to_owned),
@@ -251,10 +248,9 @@ impl AuditReport {
         chain
     }
 
-    fn deed(&self, id: Hash) -> Result<Deed> {
+    fn action(&self, id: Hash) -> Result<ReportedAction> {
         let page = self.page(id)?;
-        let (mut purpose, mut reasons) = (None, Vec::new());
-        let (mut cites, mut grounds) = (Vec::new(), Vec::new());
+        let (mut purpose, mut reasons, mut cites, mut grounds) = (None, vec![], vec![], vec![]);
         let (agent, session, cwd) = match Filed::<Judgment>::if_kind(&page.sealed)? {
             Some(Filed { body, .. }) => {
                 (purpose, reasons, cites) = (Some(body.purpose), body.reasons, body.cites);
@@ -272,7 +268,7 @@ impl AuditReport {
         acts.retain(|id| self.page(*id).is_ok_and(|page| page.sealed.entry.kind == Act::KIND));
         let sealed = |id: &Hash| self.page(*id).map(|page| page.sealed);
         let receipts = self.receipts.get(&id).into_iter().flatten();
-        Ok(Deed {
+        Ok(ReportedAction {
             line: Line::of(&page.sealed)?,
             within: self.is_within(page.sealed.entry.seq),
             action: ActionText::of(&page),

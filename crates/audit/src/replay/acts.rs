@@ -48,17 +48,11 @@ impl ActAuditor {
             .remove(&act.turn)
             .ok_or_else(|| fault("its turn was never opened, or is used twice"))?;
         let attested = act.attested.as_ref().is_none_or(|attested| {
-            self.attestations.remove(&attested.entry).is_some_and(
-                |Statement { operator, time, says, .. }| {
-                    (operator, time, says.branch, says.der_hash)
-                        == (
-                            attested.operator.clone(),
-                            attested.time,
-                            attested.branch,
-                            act.seal.der_hash,
-                        )
-                },
-            )
+            self.attestations.remove(&attested.entry).is_some_and(|signed| {
+                (&signed.operator, signed.time) == (&attested.operator, attested.time)
+                    && (signed.says.branch, signed.says.der_hash)
+                        == (attested.branch, act.seal.der_hash)
+            })
         });
         let (last, unseen) =
             (self.last.insert(act.agent.clone(), filed.id), self.unseen.remove(&act.agent));

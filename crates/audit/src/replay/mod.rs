@@ -269,14 +269,8 @@ impl Auditor<'_> {
         let same_rules = reasons.iter().map(|r| &r.rule).eq(ruling.reasons.iter().map(|r| &r.rule));
         let same_grounds = self.draft.is_some() || (same_rules && cites == ruling.cites);
         if ruling.verdict != sealed || !same_grounds {
-            let (replayed, reasons) = (ruling.verdict, ruling.reasons);
-            self.audit.mismatches.push(Mismatch {
-                id: verdict.id,
-                summary,
-                sealed,
-                replayed,
-                reasons,
-            });
+            let (id, replayed, reasons) = (verdict.id, ruling.verdict, ruling.reasons);
+            self.audit.mismatches.push(Mismatch { id, summary, sealed, replayed, reasons });
         }
         Ok(())
     }
@@ -296,15 +290,9 @@ impl Auditor<'_> {
         if ruling.verdict != Verdict::Seal
             || (self.draft.is_none() && ruling.metrics != Some(act.metrics))
         {
-            let (summary, replayed, reasons) =
-                (act.reasoning.framing.logic.question, ruling.verdict, ruling.reasons);
-            self.audit.mismatches.push(Mismatch {
-                id,
-                summary,
-                sealed: Verdict::Seal,
-                replayed,
-                reasons,
-            });
+            let (summary, sealed) = (act.reasoning.framing.logic.question, Verdict::Seal);
+            let (replayed, reasons) = (ruling.verdict, ruling.reasons);
+            self.audit.mismatches.push(Mismatch { id, summary, sealed, replayed, reasons });
         }
         Ok(())
     }

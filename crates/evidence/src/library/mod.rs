@@ -1,7 +1,5 @@
 //! The user's documents, kept as passages in one SQLite file.
 
-mod bm25;
-mod files;
 mod ingest;
 mod search;
 
@@ -13,8 +11,8 @@ use rusqlite::{Connection, Row, Transaction, TransactionBehavior};
 use serde::Serialize;
 
 use crate::{Error, database};
-pub use files::{Guard, Skipped, files_under};
-pub use ingest::{Ingested, Progress};
+
+pub use ingest::{Guard, Ingested, Progress, Skipped, files_under};
 
 /// The version of the tables, and of the way that documents are cut.
 const FORMAT: i64 = 1;
@@ -63,9 +61,9 @@ impl Library {
         }
         let db = database::open(file, FORMAT, |db| {
             db.execute_batch(TABLES)?;
-            bm25::create(db)
+            search::create(db)
         })?;
-        bm25::prepare(&db)?;
+        search::prepare(&db)?;
         Ok(Self { db })
     }
 
@@ -73,7 +71,7 @@ impl Library {
     pub fn remove(&mut self, paths: &[PathBuf]) -> Result<u64, Error> {
         let mut removed = 0;
         for path in paths {
-            for (document, _) in self.under(&files::resolve(path))? {
+            for (document, _) in self.under(&ingest::resolve(path))? {
                 removed += self.forget(&document)?;
             }
         }

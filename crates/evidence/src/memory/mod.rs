@@ -2,7 +2,6 @@
 //! away at any time. It answers with ids: what they say, and who may read it, is the ledger's word.
 
 mod rank;
-mod wording;
 
 use std::fs::{self, File};
 use std::io;
@@ -12,9 +11,10 @@ use assize_record::{Hash, Timestamp};
 use rayon::prelude::*;
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
 
+use self::rank::Traits;
 use crate::{Encode, Error, database, words};
+
 pub use rank::Search;
-use wording::Traits;
 
 /// The version of the tables, and of what is worked out from a text.
 const FORMAT: i64 = 1;

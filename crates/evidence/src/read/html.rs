@@ -4,8 +4,7 @@ use html5ever::tendril::TendrilSink;
 use html5ever::{ParseOpts, parse_document};
 use scraper::{ElementRef, Html, HtmlTreeSink, Node, Selector};
 
-use super::cut::squeeze;
-use super::outline::{Bond, Outline, Place};
+use super::outline::{Bond, Outline, Place, squeeze};
 use super::{table, text};
 use crate::Error;
 use crate::limits::HTML_DEPTH;

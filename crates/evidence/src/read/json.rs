@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use super::cut::start;
-use super::outline::{Field, Outline, Place};
+use super::outline::{Field, Outline, Place, start};
 use crate::Error;
 use crate::limits::HEADING_TOKENS;
 

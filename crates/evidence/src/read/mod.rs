@@ -1,6 +1,5 @@
 //! Turning a document's bytes into passages.
 
-mod cut;
 mod html;
 mod json;
 mod markdown;
@@ -13,11 +12,12 @@ use std::path::Path;
 
 use assize_record::{Hash, Timestamp};
 
+use self::outline::{Mask, Outline};
 use crate::words::lists;
 use crate::{Error, limits};
+
 pub(crate) use html::plain;
 pub use outline::Passage;
-use outline::{Mask, Outline};
 pub(crate) use outline::{Piece, now};
 
 /// How a document is read.

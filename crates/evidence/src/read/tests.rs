@@ -88,7 +88,9 @@ fn any_text_keeps_its_words_in_order_and_fits() {
             (0..random.usize(..200)).map(|_| bits[random.usize(..bits.len())]).collect();
         for format in [Format::Text, Format::Code, Format::Html] {
             let pieces = pieces(text.as_bytes(), format, None, &str::to_owned).unwrap();
-            assert!(pieces.iter().all(|piece| cut::tokens(&piece.text) <= limits::PASSAGE_TOKENS));
+            assert!(
+                pieces.iter().all(|piece| outline::tokens(&piece.text) <= limits::PASSAGE_TOKENS)
+            );
             assert_eq!(pieces.iter().map(|p| letters(&p.text)).collect::<String>(), letters(&text));
         }
     }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use assize_kernel::Kernel;
+use assize_record::Timestamp;
 use assize_record::body::Declared;
 use assize_record::error::{Error, Result};
 use assize_record::identity::ActorClaim;
@@ -10,7 +12,6 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Map, Value, json};
 
 use super::Verb;
-use crate::modes::observe::Point;
 
 /// Every tool takes these.
 const COMMON: &[Field] = &[
@@ -86,6 +87,23 @@ pub fn schema(fields: impl Iterator<Item = Field>) -> Map<String, Value> {
     Map::from_iter([("type".into(), "object".into()), ("properties".into(), properties)])
 }
 
+/// A place in the record.
+pub enum Point {
+    /// Just after the entry with this id.
+    Entry(String),
+    Time(Timestamp),
+}
+
+impl Point {
+    /// The `seq` of the first entry after it, and its time.
+    pub fn locate(&self, kernel: &Kernel) -> Result<(u64, Timestamp)> {
+        match self {
+            Self::Time(time) => Ok((kernel.journal().size_at(*time)?, *time)),
+            Self::Entry(id) => kernel.entry(id).map(|it| (it.entry.seq + 1, it.entry.time)),
+        }
+    }
+}
+
 /// The checked arguments of one call.
 pub struct Arguments {
     values: Map<String, Value>,
@@ -142,7 +160,7 @@ impl Arguments {
                 return Ok(Point::Entry(text.into()));
             }
             let fault = |next| Error::Input(format!("`since`: {next}, or an entry's id"));
-            crate::time::moment(text).map(Point::Time).map_err(fault)
+            assize_audit::timeline::moment(text).map(Point::Time).map_err(fault)
         };
         self.text("since").map(str::trim).map(point).transpose()
     }

@@ -12,10 +12,10 @@ use serde_json::{Value, json};
 use super::arguments::Type::*;
 use super::arguments::{Arguments, field};
 use super::judge::{VERDICTS, weighed};
+use super::query::{answer_query, recall_receipts};
+use super::work_order::{Craft, Drafted, draft_manifest, is_work_order};
 use super::{Handler, ToolCall, Verb, any, think, without_empty};
 use crate::door::Door;
-use crate::modes::query::{answer_query, recall_receipts};
-use crate::modes::work_order::{Craft, Drafted, draft_manifest, is_work_order};
 
 /// The manifest that stands for the judged action.
 const JUDGED: &str = "@judged";
@@ -174,14 +174,11 @@ fn ties(arguments: &Arguments) -> Ties<'_> {
     }
 }
 
-/// The verdict to run. An action has the id of its verdict, so `artifact_id` can name that too.
-fn verdict<'a>(arguments: &'a Arguments, what: &str) -> Result<&'a str> {
-    arguments.required_or("seal_verdict_id", "artifact_id", what)
-}
-
 fn run(call: ToolCall<'_>, scope: Scope) -> Result<Value> {
     let ToolCall { runner, arguments, door, cancel, caller, .. } = call;
-    let verdict = verdict(arguments, "nothing runs without a SEAL from arif_judge")?;
+    // An action has the id of its verdict, so `artifact_id` can name that too.
+    let unsealed = "nothing runs without a SEAL from arif_judge";
+    let verdict = arguments.required_or("seal_verdict_id", "artifact_id", unsealed)?;
     let manifest = match scope {
         Scope::Commit => arguments.text("manifest").unwrap_or(JUDGED),
         _ => arguments.required("manifest", "the judged action again, or \"@judged\"")?,
@@ -293,7 +290,8 @@ fn undrafted(craft: Craft) -> Value {
 }
 
 fn dry_run(ToolCall { runner, arguments, caller, .. }: ToolCall<'_>) -> Result<Value> {
-    let judged = || verdict(arguments, "or the action, in `manifest`");
+    let judged =
+        || arguments.required_or("seal_verdict_id", "artifact_id", "or the action, in `manifest`");
     let action = match own_text(arguments) {
         None => runner.spendable_action(caller, judged()?)?,
         Some(text) => Action::parse(text)?,

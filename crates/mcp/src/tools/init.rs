@@ -1,22 +1,23 @@
-//! `arif_init`: sessions.
+//! `arif_init`: sessions, and epochs. An epoch is a long working window, bracketed by two signed
+//! checkpoints of the log.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use assize_kernel::{Caller, Kernel, Opening, SessionState, Tag};
-use assize_record::Verdict;
+use assize_kernel::{Caller, Chain, Filed, Journal, Kernel, Opening, SessionState, Tag};
+use assize_ledger::witness::Kept;
 use assize_record::body::{Judgment, Receipt};
-use assize_record::error::Result;
-use assize_record::identity::SessionAuthority;
+use assize_record::error::{Error, Result, within};
+use assize_record::identity::{Epoch, EpochSeal, SessionAuthority};
 use assize_record::json::merged;
-use assize_runner::Runner;
+use assize_record::{Verdict, limits};
+use assize_runner::{Runner, mask_for_prose};
 use serde_json::{Value, json};
 
 use super::arguments::Type::*;
 use super::arguments::{Arguments, NONCE, field};
 use super::{Handler, VERBS, Verb, session};
 use crate::door::Door;
-use crate::modes::epoch::{epoch_id, open_epoch, seal_epoch, unsealed_epoch};
 
 /// How many of a session's newest verdicts and receipts are counted, and how many things are listed.
 const COUNTED: usize = 10_000;
@@ -168,13 +169,7 @@ fn in_session(runner: &mut Runner, arguments: &Arguments, caller: &Caller) -> Re
     let own = match arguments.mode {
         "light" => return Ok(way_on),
         "epoch_seal" => return seal_epoch(runner.kernel_mut(), caller, epoch),
-        "epoch_open" => {
-            // A call that named no session has spent its nonce on opening one.
-            let nonce = arguments.text("session_id").and(arguments.text("nonce"));
-            let epoch =
-                open_epoch(runner.kernel_mut(), caller, epoch, arguments.text("intent"), nonce)?;
-            json!({ "epoch_id": epoch_id(&epoch), "entry_id": epoch.id, "checkpoint": epoch.body.checkpoint })
-        }
+        "epoch_open" => open_epoch(runner.kernel_mut(), caller, arguments)?,
         "triage" => triage(runner.kernel(), caller)?,
         "resume" => {
             json!({ "valid": true, "session_token": arguments.text("session_token"), "intent": caller.purpose })
@@ -213,4 +208,82 @@ fn triage(kernel: &Kernel, caller: &Caller) -> Result<Value> {
         "epoch_id": unsealed_epoch(journal, &caller.session)?.as_ref().map(epoch_id),
         "stopped": journal.stop()?.is_some(), "state": SessionState::Live, "intent": caller.purpose,
     }))
+}
+
+/// Its name, or else its entry's id.
+pub fn epoch_id(entry: &Filed<Epoch>) -> String {
+    entry.body.name.clone().unwrap_or_else(|| entry.id.to_string())
+}
+
+/// The newest epoch that a session opened and nobody has sealed.
+fn unsealed_epoch(journal: Journal<'_>, session: &str) -> Result<Option<Filed<Epoch>>> {
+    journal.first_back(Tag::Session(session), |epoch| Ok(!journal.has(Tag::Settles(epoch.id))?))
+}
+
+/// Opens a window. Any later session of the same agent can seal it.
+fn open_epoch(kernel: &mut Kernel, caller: &Caller, arguments: &Arguments) -> Result<Value> {
+    let (name, purpose) = (arguments.text("epoch_id"), arguments.text("intent"));
+    // A call that named no session has spent its nonce on opening one.
+    let nonce = arguments.text("session_id").and(arguments.text("nonce"));
+    let named = name.map(|name| epoch_tag(kernel, caller, name)).transpose()?;
+    let mask = mask_for_prose(kernel.machine(), &caller.cwd);
+    let epoch = Epoch {
+        summary: mask.text(&kernel.note(purpose.unwrap_or(&caller.purpose))?),
+        agent: caller.agent.clone(),
+        session: caller.session.clone(),
+        name: name.map(|name| mask.text(name)),
+        checkpoint: kernel.ledger().checkpoint()?,
+    };
+    let epoch = kernel.write(|tx| {
+        if named.map_or(Ok(false), |named| tx.journal().has(named))? {
+            let fault = "you have had an epoch of that name; give another epoch_id, or none";
+            return Err(Error::Refused(fault.into()));
+        }
+        let mut tags = vec![Tag::Session(&caller.session)];
+        tags.extend(named.into_iter().chain(tx.journal().unused_nonce(nonce)?));
+        tx.append(Chain::Agent(&caller.agent), &tags, epoch, &[])
+    })?;
+    let checkpoint = &epoch.body.checkpoint;
+    Ok(json!({ "epoch_id": epoch_id(&epoch), "entry_id": epoch.id, "checkpoint": checkpoint }))
+}
+
+/// Seals the agent's epoch `id` or, with none, the session's open one, and gives all that a stranger
+/// needs to check it. One that is sealed already gives the same window again.
+fn seal_epoch(kernel: &mut Kernel, caller: &Caller, id: Option<&str>) -> Result<Value> {
+    let epoch = epoch_meant(kernel, caller, id)?;
+    let (opened, checkpoint) = (epoch.body.checkpoint.clone(), kernel.ledger().checkpoint()?);
+    let (first, size) = (epoch.seq, Kept::read(&checkpoint)?.size());
+    let consistency = kernel.ledger().reader().consistency(Kept::read(&opened)?.size(), size)?;
+    let last = size.saturating_sub(1);
+    let summary = format!("of epoch {}: entries {first} to {last}", epoch.id.short());
+    let seal = EpochSeal { summary, epoch: epoch.id, first, last, opened, checkpoint, consistency };
+    let tags = [Tag::Session(&caller.session), Tag::Settles(epoch.id)];
+    let Filed { id, seq, body, .. } = kernel.write(|tx| {
+        let earlier = tx.journal().last(Tag::Settles(epoch.id))?;
+        earlier.map_or_else(|| tx.append(Chain::Agent(&caller.agent), &tags, seal, &[]), Ok)
+    })?;
+    Ok(json!({
+        "epoch_id": epoch_id(&epoch), "entry_id": id, "window": [body.first, body.last],
+        "checkpoint": body.checkpoint, "proof": kernel.ledger().prove(seq)?,
+        "verifier_key": kernel.ledger().verifier_key()?,
+    }))
+}
+
+fn epoch_meant(kernel: &Kernel, caller: &Caller, id: Option<&str>) -> Result<Filed<Epoch>> {
+    let journal = kernel.journal();
+    let found = match id {
+        None => unsealed_epoch(journal, &caller.session)?,
+        Some(id) => match journal.last(epoch_tag(kernel, caller, id)?)? {
+            None => journal.named(id)?,
+            named => named,
+        },
+    };
+    let none = "there is no such epoch; pass the epoch_id that mode epoch_open gave you";
+    found.filter(|epoch| epoch.body.agent == caller.agent).ok_or_else(|| Error::Input(none.into()))
+}
+
+/// Keyed, since a name is an agent's word and could be guessed.
+fn epoch_tag(kernel: &Kernel, caller: &Caller, name: &str) -> Result<Tag<'static>> {
+    within("epoch_id", name, limits::NAME_BYTES)?;
+    Ok(Tag::Keyed("epoch", kernel.machine().keyed_hash(&format!("epoch {} {name}", caller.agent))?))
 }

@@ -2,8 +2,8 @@
 
 use assize_kernel::Filed;
 use assize_reason::memory::{
-    Petitioned, Seeking, Wording, ask_to_forget, ask_to_promote, audit_memories, index_memories,
-    inspect, metabolize, recollect, remember, revise, vouch,
+    Petitioned, RecallQuery, Wording, ask_to_forget, ask_to_promote, audit_memories,
+    index_memories, inspect, metabolize, recollect, remember, revise, vouch,
 };
 use assize_record::body::Declared;
 use assize_record::error::{Error, Result};
@@ -94,7 +94,7 @@ fn call(call: ToolCall<'_>) -> Result<Value> {
     let ToolCall { runner, arguments, caller, encoder, .. } = call;
     let (kernel, tier, limit) = (runner.kernel_mut(), arguments.parsed("tier")?, payload.limit);
     let id = || arguments.required("memory_id", "from remember or recall");
-    let recall = |query| recollect(kernel, caller, Seeking { query, tier, limit }, encoder);
+    let recall = |query| recollect(kernel, caller, RecallQuery { query, tier, limit }, encoder);
     Ok(match arguments.mode {
         "recall" => json!(recall(arguments.required("query", "what to look for")?)?),
         "inspect" => json!(inspect(kernel, caller, id()?)?),

@@ -7,24 +7,29 @@ mod init;
 mod judge;
 mod memory;
 mod observe;
+mod query;
 mod report;
 mod route;
 mod seal;
 mod think;
+mod work_order;
 
+use std::path::Path;
 use std::rc::Rc;
 
 use assize_kernel::Caller;
 use assize_reason::encoder::LazyEncoder;
 use assize_record::Timestamp;
 use assize_record::error::{Error, Result};
-use assize_runner::{Cancel, Client, Runner};
+use assize_runner::{Cancel, Runner};
 use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Map, Value, json};
 
 use self::arguments::{Arguments, Field};
 use crate::door::Door;
 use crate::hold_link;
+
+pub use report::deliver;
 
 pub const VERBS: [&Verb; 9] = [
     &init::VERB,
@@ -92,7 +97,10 @@ impl Verb {
         let for_server = for_server.filter(|_| !stays_here(self, &arguments));
         let result = match (for_server.zip(runner.api.client()), &self.handler) {
             (Some((given, client)), _) => {
-                let result = hand_over((door, runner, client), self, given)?;
+                let mut result = client.hand_over(runner.machine(), self.name, given, &door.cwd)?;
+                if self.name == init::VERB.name {
+                    localise(&mut result, runner, &door.cwd)?;
+                }
                 // It may have closed the session.
                 door.background.reap(runner).map(|()| result)?
             }
@@ -113,10 +121,9 @@ impl Verb {
     pub fn tool(&self) -> Tool {
         let annotations = ToolAnnotations::new().read_only(!self.destructive);
         let annotations = annotations.destructive(self.destructive).open_world(self.open_world);
+        let output = hold_link::with_link(arguments::schema(self.output.iter().copied()));
         Tool::new(self.name, self.description, arguments::schema(arguments::inputs(self)))
-            .with_raw_output_schema(
-                hold_link::with_link(arguments::schema(self.output.iter().copied())).into(),
-            )
+            .with_raw_output_schema(output.into())
             .with_annotations(annotations)
     }
 }
@@ -138,22 +145,16 @@ fn stays_here(verb: &Verb, arguments: &Arguments) -> bool {
         || (verb.name == judge::VERB.name && !judge::is_of_words(arguments))
 }
 
-/// Has the server answer a call.
-fn hand_over(
-    (door, runner, client): (&Door, &Runner, &Client),
-    verb: &Verb,
-    arguments: Map<String, Value>,
-) -> Result<Value> {
-    let mut result = client.hand_over(runner.machine(), verb.name, arguments, &door.cwd)?;
-    if verb.name == init::VERB.name {
-        // The server knows neither the folder within the workspace nor the project's policy.
-        let constitution = json!(runner.constitution(&door.cwd)?.hash());
-        let cwd = json!(door.cwd.to_string_lossy());
-        for (field, ours) in [("constitution_hash", constitution), ("cwd", cwd)] {
-            result.get_mut(field).into_iter().for_each(|theirs| theirs.clone_from(&ours));
-        }
+/// Corrects a server's answer to `arif_init`: it knows neither the folder within the workspace nor
+/// the project's policy.
+fn localise(result: &mut Value, runner: &Runner, cwd: &Path) -> Result<()> {
+    let constitution = json!(runner.constitution(cwd)?.hash());
+    for (field, ours) in
+        [("constitution_hash", constitution), ("cwd", json!(cwd.to_string_lossy()))]
+    {
+        result.get_mut(field).into_iter().for_each(|theirs| theirs.clone_from(&ours));
     }
-    Ok(result)
+    Ok(())
 }
 
 /// Leaves out the fields that say nothing, since the reader pays for each token.

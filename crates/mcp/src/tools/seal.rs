@@ -2,8 +2,8 @@
 
 use assize_audit::replay::AuditInput;
 use assize_kernel::{Filed, Filter};
+use assize_reason::claim::NewRecord;
 use assize_reason::claim::{Committed, seal_judged};
-use assize_reason::records::Entrust;
 use assize_record::error::Result;
 use assize_record::json::merged;
 use assize_runner::Thread;
@@ -112,7 +112,7 @@ fn seal(call: ToolCall<'_>) -> Result<Value> {
     let ToolCall { runner, arguments, door, caller, encoder, .. } = call;
     let closes = arguments.mode == "session_close";
     let meant = ["payload", "draft_id", "judge_state_hash", "ack_irreversible"];
-    let record = Entrust {
+    let record = NewRecord {
         payload: arguments.owned("payload").or(arguments.owned("draft_id")).unwrap_or_default(),
         state_hash: arguments.owned("judge_state_hash"),
         acknowledged: arguments.flag("ack_irreversible"),

@@ -4,10 +4,7 @@ use assize_reason::acts::ActDecision;
 use assize_reason::plan::{
     Outline, PlanState, PlanView, approve_plan, plan_view, rehearse_plan, review_plan, seal_plan,
 };
-use assize_reason::think::{
-    Lead, Reasoned, atlas_of_acts, axioms, reason_from, reason_to, reflect, simulate_fall,
-    start_reasoning, verify_act, what_stands, wonder,
-};
+use assize_reason::think::{Inquiry, Lead, Reasoned, reason_from, reason_to, start_reasoning};
 use assize_record::error::{Error, Result};
 use assize_record::json::merged;
 use assize_record::{Action, Verdict};
@@ -16,8 +13,8 @@ use serde_json::{Value, json};
 use super::arguments::Type::*;
 use super::arguments::{Arguments, field, manifest};
 use super::judge::VERDICTS;
+use super::work_order::{Craft, draft_manifest};
 use super::{Handler, ToolCall, Verb, forge};
-use crate::modes::work_order::{Craft, draft_manifest};
 
 pub const VERB: Verb = Verb {
     name: "arif_think",
@@ -150,35 +147,32 @@ pub(super) fn refused(decision: &ActDecision, mend: &str) -> Value {
 }
 
 fn examine(ToolCall { runner, arguments, caller, encoder, .. }: ToolCall<'_>) -> Result<Value> {
-    let kernel = runner.kernel();
     let query = arguments.text("draft_id").or(arguments.text("query"));
+    let about = Inquiry { kernel: runner.kernel(), caller, query, encoder };
     let (thinking, next) = match arguments.mode {
         "verify" => (
-            verify_act(kernel, caller, query, encoder)?,
+            about.verify()?,
             "This shows nothing of whether its sources are right. Mode axioms lists what it assumes.",
         ),
         "axioms" => (
-            axioms(kernel, caller, query, encoder)?,
+            about.axioms()?,
             "To test one, call arif_think with mode reason and it as the question.",
         ),
         "reflect" => (
-            reflect(kernel, caller, query, encoder)?,
+            about.reflect()?,
             "Mode simulate shows what would fall with a claim; mode reason can examine it.",
         ),
         "simulate" => (
-            simulate_fall(kernel, caller, query, encoder)?,
+            about.simulate_fall()?,
             "Nothing has changed. To really contest it, use mode reason, with an examination.",
         ),
         "wonder" => (
-            wonder(kernel, query, encoder)?,
+            about.wonder()?,
             "Find evidence for one with arif_observe, then settle it with mode reason.",
         ),
-        "atlas" => (
-            atlas_of_acts(kernel, query, encoder)?,
-            "Pass an id as the query of mode reflect, verify or simulate.",
-        ),
+        "atlas" => (about.atlas()?, "Pass an id as the query of mode reflect, verify or simulate."),
         _ => (
-            what_stands(kernel, query, encoder)?,
+            about.what_stands()?,
             "Cite these ids in arif_judge's evidence, or keep one with arif_memory.",
         ),
     };
@@ -206,9 +200,8 @@ fn plan(call: ToolCall<'_>) -> Result<Value> {
             let wanted = arguments.required("query", "what is wanted; or give `steps`")?;
             let earlier = id.map(|id| plan_view(runner.kernel(), caller, id)).transpose()?;
             let order = json!({ "wanted": wanted, "context": outline.context, "in_place_of_what_is_not_done": earlier });
-            let Some(drafted) =
-                draft_manifest(runner, caller, &order.to_string(), Craft::Any, None)?
-            else {
+            let drafted = draft_manifest(runner, caller, &order.to_string(), Craft::Any, None)?;
+            let Some(drafted) = drafted else {
                 let next = "No model is configured to draft it. Call again with `steps`: a list \
                             of shell commands, or of manifests that fit `schema`.";
                 return Ok(json!({ "schema": Craft::Any.schema(), "next": next }));

@@ -4,13 +4,12 @@ use assize_kernel::{Caller, Kernel, Machine};
 use assize_record::Verdict;
 use assize_record::act::{self, Completion, Cost, Framing};
 use assize_record::error::{Error, Result, within};
-use assize_remote::{Message, Model, ModelSettings, Request};
+use assize_remote::{Message, Model, ModelSettings, Reply, Request};
 use assize_runner::mask_for_prose;
 use serde_json::{Value, json};
 
-use super::briefing::{Briefing, situation_of};
 use super::commit::{ActDecision, complete};
-use super::turn::{Processor, Turn, frame_as, open_turn};
+use super::turn::{Briefing, Processor, Turn, frame_as, open_turn, situation_of};
 use crate::encoder::LazyEncoder;
 use crate::sources::search_engines;
 
@@ -71,13 +70,8 @@ pub(crate) fn deliberate(
 
     encoder.tell("weighing the evidence");
     let mut turn = open_turn(kernel, &caller.agent, &briefing.turn.to_string())?;
-    let pass = Pass {
-        model,
-        system: COMPLETE,
-        name: "completion",
-        schema: Completion::schema(),
-        served: served_last(briefing, &framed.faults),
-    };
+    let (schema, served) = (Completion::schema(), served_last(briefing, &framed.faults));
+    let pass = Pass { model, system: COMPLETE, name: "completion", schema, served };
     let decision = pass.run(attempts, encoder, |text, spent| {
         add(&mut turn.cost, spent);
         finish(kernel, turn.clone(), text, encoder)
@@ -100,27 +94,13 @@ impl Pass<'_> {
         encoder: &LazyEncoder,
         mut gate: impl FnMut(&str, Cost) -> Result<ActDecision>,
     ) -> Result<ActDecision> {
-        // Some servers only enforce a schema and do not show it, yet its definitions are the point.
-        let system = &format!(
-            "{}\nWrite one JSON object that fits this schema:\n{}",
-            self.system, self.schema
-        );
-        let mut messages = vec![Message::Kernel(self.served.to_string())];
+        let Self { model, system, name, schema, served } = self;
+        let mut messages = vec![Message::Kernel(served.to_string())];
         let mut left = attempts;
         loop {
-            let request = Request {
-                system,
-                messages: &messages,
-                name: self.name,
-                schema: self.schema.clone(),
-            };
-            let reply = self.model.answer(&request)?;
-            let spent = Cost {
-                input_tokens: reply.input_tokens,
-                output_tokens: reply.output_tokens,
-                ..Cost::default()
-            };
-            let decision = gate(&reply.text, spent)?;
+            let request = Request { system, messages: &messages, name, schema: &schema };
+            let Reply { text, input_tokens, output_tokens } = model.answer(&request)?;
+            let decision = gate(&text, Cost { input_tokens, output_tokens, ..Cost::default() })?;
             left = left.saturating_sub(1);
             if decision.verdict != Verdict::Sabar || left == 0 {
                 return Ok(decision);
@@ -129,10 +109,8 @@ impl Pass<'_> {
             let reasons: String =
                 decision.reasons.iter().map(|reason| format!("\n- {reason}")).collect();
             messages.truncate(1);
-            messages.push(Message::Model(reply.text));
-            messages.push(Message::Kernel(format!(
-                "That was refused. Write it again, whole, and mend this:{reasons}"
-            )));
+            let mend = format!("That was refused. Write it again, whole, and mend this:{reasons}");
+            messages.extend([Message::Model(text), Message::Kernel(mend)]);
         }
     }
 }

@@ -1,17 +1,17 @@
-//! The last pass: the gate judges a completion, and the act or its refusal is sealed.
+//! The last pass: the gate judges a completion, and the act or its refusal is sealed. One that is
+//! held commits once a person has read it and signed.
 
 use std::collections::BTreeSet;
 
 use assize_gate::{ActCase, Admitted, Constitution};
-use assize_kernel::{Caller, Chain, Filed, Journal, Kernel, Tag, Tx};
+use assize_kernel::{Caller, Chain, Filed, Hold, Journal, Kernel, OpenHold, Signer, Tag, Tx};
 use assize_record::act::*;
-use assize_record::error::Result;
-use assize_record::{Ground, Hash, Reason, Verdict};
+use assize_record::error::{Error, Result, in_a_row};
+use assize_record::{Ground, Hash, Reason, Verdict, canonical};
 use assize_runner::mask_for_prose;
 use serde::{Deserialize, Serialize};
 
-use super::briefing::Briefing;
-use super::turn::{Turn, check_open, drop_turn, open_turn};
+use super::turn::{Briefing, Turn, check_open, drop_turn, open_turn};
 use crate::encoder::LazyEncoder;
 
 /// Rough figures for a mid-sized model in a data centre, applied to any model.
@@ -68,11 +68,8 @@ impl ActDecision {
 
     pub(crate) fn committed(Filed { id, body, .. }: Filed<Act>) -> Self {
         let Completion { judgment, outcome, .. } = body.reasoning.completion;
-        let conclusion = Conclusion {
-            holds: judgment.holds,
-            outcome,
-            judgment_node_id: body.seal.judgment_node_id,
-        };
+        let (holds, judgment_node_id) = (judgment.holds, body.seal.judgment_node_id);
+        let conclusion = Conclusion { holds, outcome, judgment_node_id };
         Self { conclusion: Some(conclusion), ..Self::of(id, Verdict::Seal, Vec::new()) }
     }
 }
@@ -111,10 +108,9 @@ pub(crate) fn read_completion(
     let mut completion = match Completion::parse(json) {
         Ok(completion) => mask_for_prose(kernel.machine(), &turn.cwd).fields(completion)?,
         Err(error) => {
-            let (constitution, reasons) = (kernel.base_constitution()?, vec![error.reason()]);
-            let (agent, verdict) = (&turn.agent, Verdict::Sabar);
-            return refuse(kernel, agent, Some(&turn), &constitution, verdict, reasons, None)
-                .map(Err);
+            let (constitution, ruling) =
+                (kernel.base_constitution()?, (Verdict::Sabar, vec![error.reason()]));
+            return refuse(kernel, &turn.agent, Some(&turn), &constitution, ruling, None).map(Err);
         }
     };
     spell_out_claims(kernel.journal(), &mut completion)?;
@@ -157,27 +153,25 @@ pub(crate) fn run_gate(
     };
     let (turn, verdict) = (&draft.turn, ruling.verdict);
     let held = (verdict == Verdict::Hold).then(|| serde_json::to_string(draft)).transpose()?;
-    refuse(kernel, &turn.agent, Some(turn), constitution, verdict, ruling.reasons, held).map(Err)
+    refuse(kernel, &turn.agent, Some(turn), constitution, (verdict, ruling.reasons), held).map(Err)
 }
 
 /// Runs the gate, which alone can admit an act.
-pub(crate) fn admit(
+fn admit(
     kernel: &Kernel,
     constitution: &Constitution,
     Draft { turn, completion }: &Draft,
     attested: bool,
     encoder: &LazyEncoder,
 ) -> Result<Result<Admitted, Box<assize_gate::ActRuling>>> {
-    let mut cited = BTreeSet::new();
+    let (journal, mut cited) = (kernel.journal(), BTreeSet::new());
     for claim in completion.cited() {
-        let Some(Examined { claim, .. }) = committed_claim(kernel.journal(), claim)? else {
-            continue;
-        };
+        let Some(Examined { claim, .. }) = committed_claim(journal, claim)? else { continue };
         // An act seals what it examines, so a claim that another session withheld is unknown.
         let act = Ground::parse(&claim).map(|(act, _)| act).unwrap_or_default();
-        cited.extend(kernel.journal().may_quote(&turn.session, act)?.then_some(claim));
+        cited.extend(journal.may_quote(&turn.session, act)?.then_some(claim));
     }
-    let claims = kernel.journal().weigh(&Vec::from_iter(cited))?;
+    let claims = journal.weigh(&Vec::from_iter(cited))?;
     let (framing, signals, coherence) =
         (&turn.framing, &turn.signals, encoder.coherence(&turn.framing, turn.model.as_deref())?);
     Ok(constitution.admit_act(&ActCase {
@@ -197,8 +191,7 @@ pub(crate) fn refuse(
     agent: &str,
     turn: Option<&Turn>,
     constitution: &Constitution,
-    verdict: Verdict,
-    reasons: Vec<Reason>,
+    (verdict, reasons): (Verdict, Vec<Reason>),
     held: Option<String>,
 ) -> Result<ActDecision> {
     let id = turn.map(|turn| turn.id);
@@ -249,10 +242,8 @@ pub(crate) fn seal(
     let journal = tx.journal();
     let grounds = admitted.grounds().to_vec();
     let (framing, completion, metrics, _) = admitted.spend();
-    let examined = completion
-        .examinations
-        .iter()
-        .filter_map(|one| committed_claim(journal, &one.claim).transpose());
+    let examined = completion.examinations.iter();
+    let examined = examined.filter_map(|one| committed_claim(journal, &one.claim).transpose());
     let Cost { input_tokens, output_tokens, .. } = turn.cost;
     let energy = |(read, written): (u64, u64)| {
         read * MICROWATT_HOURS_READ + written * MICROWATT_HOURS_WRITTEN
@@ -297,8 +288,14 @@ pub(crate) fn seal(
     tx.append(Chain::Agent(&turn.agent), &tags, act, &attachments)
 }
 
+/// The committed claim `<act id>#<sub-question>`. The id may be cut short.
+fn committed_claim(journal: Journal<'_>, claim: &str) -> Result<Option<Examined>> {
+    let Some((id, name)) = claim.split_once('#') else { return Ok(None) };
+    Ok(journal.named::<Act>(id)?.and_then(|act| examined(act.id, &act.body, name)))
+}
+
 /// How the claim `name` stands in its own act, which has the id `id`.
-pub(crate) fn examined(id: Hash, act: &Act, name: &str) -> Option<Examined> {
+fn examined(id: Hash, act: &Act, name: &str) -> Option<Examined> {
     let Reasoning { framing, completion, .. } = &act.reasoning;
     let asked = framing.logic.sub_questions.iter().find(|asked| asked.id == name)?;
     let holds = completion.finding(name)?.holds;
@@ -315,12 +312,6 @@ pub(crate) fn examined(id: Hash, act: &Act, name: &str) -> Option<Examined> {
     })
 }
 
-/// The committed claim `<act id>#<sub-question>`. The id may be cut short.
-fn committed_claim(journal: Journal<'_>, claim: &str) -> Result<Option<Examined>> {
-    let Some((id, name)) = claim.split_once('#') else { return Ok(None) };
-    Ok(journal.named::<Act>(id)?.and_then(|act| examined(act.id, &act.body, name)))
-}
-
 /// Gives each citation its whole id, since a short one may come to mean two acts.
 fn spell_out_claims(journal: Journal<'_>, completion: &mut Completion) -> Result<()> {
     let examined = completion.examinations.iter_mut().map(|examination| &mut examination.claim);
@@ -330,4 +321,63 @@ fn spell_out_claims(journal: Journal<'_>, completion: &mut Completion) -> Result
         }
     }
     Ok(())
+}
+
+/// What an operator reads before attesting.
+pub struct ActReview {
+    /// The hold.
+    pub hold: Hold,
+    /// Why it was held.
+    pub branch: Branch,
+    /// The act.
+    pub reasoning: Reasoning,
+    /// Its evidence.
+    pub signals: Vec<Signal>,
+    turn: Turn,
+    admitted: Admitted,
+    constitution: Constitution,
+}
+
+/// Opens a held act.
+pub fn review_act(
+    kernel: &Kernel,
+    refusal: Filed<Refusal>,
+    encoder: &LazyEncoder,
+) -> Result<ActReview> {
+    let (journal, constitution) = (kernel.journal(), kernel.base_constitution()?);
+    let erased = || Error::Refused("that act has been erased; deny its hold".into());
+    let draft: Draft =
+        serde_json::from_str(&journal.attachment(refusal.seq, "act")?.ok_or_else(erased)?)?;
+    let admitted = admit(kernel, &constitution, &draft, true, encoder)?.map_err(|ruling| {
+        let (verdict, reasons) = (ruling.verdict, in_a_row(&ruling.reasons));
+        Error::Refused(format!("even attested, that act gets {verdict}, so deny it.{reasons}"))
+    })?;
+    let unheld =
+        || Error::Refused("that act no longer needs a person; have it framed again".into());
+    let Draft { turn, completion } = draft;
+    Ok(ActReview {
+        hold: journal.describe(&OpenHold::Act(refusal))?.0,
+        branch: admitted.branch().ok_or_else(unheld)?,
+        reasoning: Reasoning { framing: turn.framing.clone(), signals: turn.cited(), completion },
+        signals: turn.signals.clone(),
+        turn,
+        admitted,
+        constitution,
+    })
+}
+
+/// Signs for what was reviewed, and commits it with that signature on it.
+pub fn attest(kernel: &mut Kernel, signer: &Signer, review: ActReview) -> Result<ActDecision> {
+    let ActReview { hold, branch, reasoning, turn, admitted, constitution, .. } = review;
+    let (hold, der_hash) = (hold.id, canonical::hash(&reasoning)?);
+    let signed = kernel.sign(signer, Attestation { hold, branch, der_hash })?;
+    let act = kernel.write(|tx| {
+        tx.journal().live_hold(&hold.to_string(), &constitution.limits)?;
+        let Filed { id: entry, body: statement, .. } =
+            tx.append_signed(&[Tag::About(hold), Tag::Settles(hold)], signed)?;
+        let attested =
+            Attested { entry, operator: statement.operator, branch, time: statement.time };
+        seal(tx, &constitution, &turn, admitted, Some((hold, attested)))
+    })?;
+    Ok(ActDecision::committed(act))
 }

@@ -5,17 +5,12 @@
 //! ```
 
 mod ask;
-mod attest;
-mod briefing;
 mod commit;
 mod turn;
 
 pub(crate) use ask::{COMPLETE, FRAME, deliberate, served_last};
 pub use ask::{ask, configured_model};
-pub use attest::{ActReview, attest, review_act};
-pub use briefing::Briefing;
-pub(crate) use briefing::situation_of;
-pub use commit::{ActDecision, submit};
+pub use commit::{ActDecision, ActReview, attest, review_act, submit};
 pub(crate) use commit::{Draft, commit, lessons, read_completion, run_gate};
-pub use turn::frame;
-pub(crate) use turn::{Turn, check_open, keep_turn, kept_turn};
+pub use turn::{Briefing, frame};
+pub(crate) use turn::{Turn, check_open, keep_turn, kept_turn, situation_of};

@@ -49,10 +49,14 @@ fn calibrations(kernel: &Kernel) -> Result<BTreeMap<String, Calibration>> {
 /// Notes the outcome of each forecast about an act that has changed since the last call: the
 /// act's own confidence, and the `actor_B` of the proposals that rest on it.
 fn rescore(index: &GraphIndex, journal: Journal<'_>) -> Result<()> {
+    let note = |id: Hash, agent: &str, confidence: f64, grounds: &[Ground]| {
+        let row = (id.0, agent, confidence, outcome(grounds));
+        index.run("INSERT OR REPLACE INTO forecasts VALUES (?, ?, ?, ?)", row)
+    };
     index.run("BEGIN", [])?;
     let mut seen = HashSet::new();
     for node in index.nodes("WHERE unscored", [])? {
-        note(index, node.id, &node.agent, node.confidence, node.ground(None).as_slice())?;
+        note(node.id, &node.agent, node.confidence, node.ground(None).as_slice())?;
         for verdict in journal.all::<Judgment>(Tag::RestsOn(node.id))?.iter().rev() {
             let Judgment { case, declared, .. } = &verdict.body;
             let ids = Vec::from_iter(case.grounds.iter().map(|ground| ground.id.as_str()));
@@ -64,23 +68,12 @@ fn rescore(index: &GraphIndex, journal: Journal<'_>) -> Result<()> {
                 && seen.insert(id)
             {
                 let grounds = case.grounds.iter().map(|then| as_it_stands(index, then));
-                note(index, id, &case.agent, confidence, &grounds.collect::<Result<Vec<_>>>()?)?;
+                note(id, &case.agent, confidence, &grounds.collect::<Result<Vec<_>>>()?)?;
             }
         }
     }
     index.run("UPDATE acts SET unscored = 0 WHERE unscored", [])?;
     index.run("END", [])
-}
-
-fn note(
-    index: &GraphIndex,
-    id: Hash,
-    agent: &str,
-    confidence: f64,
-    grounds: &[Ground],
-) -> Result<()> {
-    let row = (id.0, agent, confidence, outcome(grounds));
-    index.run("INSERT OR REPLACE INTO forecasts VALUES (?, ?, ?, ?)", row)
 }
 
 /// A ground as it stands now, or as it stood `then` if this home does not have its act.

@@ -7,7 +7,7 @@ use assize_record::act::Act;
 use assize_record::error::{Error, Result, within};
 use assize_record::memory::{Event, Memory, Tier, TruthClass};
 use assize_record::{Ground, Hash, Standing, Timestamp, limits};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::index::{act_text, shelf_of, with_index};
 use super::{CONTENT, PROVENANCE, history_of, memory_text, open_memory, reader_of};
@@ -19,7 +19,7 @@ const MOST: usize = 1_000;
 
 /// What to recall.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Seeking<'a> {
+pub struct RecallQuery<'a> {
     /// The question, in plain words.
     pub query: &'a str,
     /// Only this tier. L5 then gives the acts that have fallen too.
@@ -89,12 +89,12 @@ pub struct Inspection {
     /// The memory that is served in its place.
     pub merged_into: Option<Hash>,
     /// All that happened to it, oldest first.
-    pub history: Vec<Happening>,
+    pub history: Vec<MemoryEvent>,
 }
 
 /// One event in a memory's history.
 #[derive(Clone, Debug, Serialize)]
-pub struct Happening {
+pub struct MemoryEvent {
     /// Its entry.
     pub entry_id: Hash,
     /// What happened.
@@ -119,7 +119,7 @@ impl Recollection {
 pub fn recollect(
     kernel: &Kernel,
     caller: &Caller,
-    Seeking { query, tier, limit }: Seeking<'_>,
+    RecallQuery { query, tier, limit }: RecallQuery<'_>,
     encoder: &LazyEncoder,
 ) -> Result<Recalled> {
     within("query", query, limits::NOTE_BYTES)?;
@@ -168,11 +168,11 @@ pub fn inspect(kernel: &Kernel, caller: &Caller, id: &str) -> Result<Inspection>
         return Ok(Inspection { now, expires: None, private: false, merged_into: None, history });
     }
     let last = open_memory(journal, &reader_of(kernel, caller)?, id)?;
-    let happening = |Filed { id, seq, time, body }: Filed<Memory>| {
+    let event = |Filed { id, seq, time, body }: Filed<Memory>| {
         let content = journal.attachment(seq, CONTENT)?.filter(|_| id != last.revision());
-        Ok(Happening { entry_id: id, event: body.event, by: body.by, time, content })
+        Ok(MemoryEvent { entry_id: id, event: body.event, by: body.by, time, content })
     };
-    let history = history_of(journal, last.memory_id())?.into_iter().map(happening);
+    let history = history_of(journal, last.memory_id())?.into_iter().map(event);
     let Memory { expires, private, merged_into, .. } = last.body;
     let (now, history) = (recollection_of(kernel, &last)?, history.collect::<Result<_>>()?);
     Ok(Inspection { now, expires, private, merged_into, history })
@@ -251,22 +251,16 @@ fn surviving_text(act: &Act, node: &Node) -> String {
     let logic = &act.reasoning.framing.logic;
     let claims = node.claims.iter().zip(&logic.sub_questions).filter(|(claim, _)| claim.stands());
     let lines = claims.map(|(claim, asked)| {
-        let found = match claim.holds {
-            Some(true) => "holds",
-            Some(false) => "does not hold",
-            None => "is unsettled",
-        };
+        let found =
+            claim.holds.map_or("is unsettled", |it| if it { "holds" } else { "does not hold" });
         format!("\n{}: {} `{}` {found}.", claim.name, asked.prompt, asked.standard)
     });
     format!("{} Only these of its claims stand:{}", logic.question, lines.collect::<String>())
 }
 
-fn or_unexamined<S: serde::Serializer>(
-    standing: &Option<Standing>,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
+fn or_unexamined<S: Serializer>(standing: &Option<Standing>, out: S) -> Result<S::Ok, S::Error> {
     match standing {
-        Some(standing) => standing.serialize(serializer),
-        None => serializer.serialize_str("unexamined"),
+        Some(standing) => standing.serialize(out),
+        None => out.serialize_str("unexamined"),
     }
 }

@@ -1,25 +1,26 @@
 //! Plans: versions in the ledger, with a verdict for each step. Those verdicts only inform. A step
-//! is judged afresh when its time comes (`run.rs`).
+//! is judged afresh when its time comes, and goes through the ordinary judge and forge.
 
 mod progress;
-mod run;
 
 use std::collections::HashSet;
 
+use assize_gate::{BlastRadius, Reversibility, Weighing};
 use assize_kernel::{Caller, Chain, Kernel, Tag, spell};
-use assize_record::body::{Declared, Judgment};
+use assize_record::body::{Declared, Judgment, Receipt};
 use assize_record::error::{Error, Result, in_a_row, within};
-use assize_record::plan::{PLAN_STEPS, Plan, PlanApproval};
-use assize_record::{Action, Effect, Form, Hash, Step, Verdict, limits};
+use assize_record::plan::{PLAN_STEPS, Plan, PlanApproval, PlanStep};
+use assize_record::{Action, Effect, Ending, Form, Hash, Step, Verdict, limits};
 use assize_runner::{
-    PreparedAction, Preview, Runner, conceal, conceal_wholly, judged_action, keep_exact,
-    mask_for_action, mask_for_prose,
+    Cancel, Decision, Done, Order, PreparedAction, Preview, Proposal, Runner, Ties, conceal,
+    conceal_wholly, judged_action, keep_exact, mask_for_action, mask_for_prose, workspace_at,
 };
 
-use self::progress::{PlanProgress, StepView, check_unchanged, progress_of, view_of};
-use self::run::settled_progress;
+use self::progress::{
+    PlanProgress, StepState, StepView, check_unchanged, progress_of, step_tag, view_of,
+};
+
 pub use progress::{PlanState, PlanView};
-pub use run::{Advance, advance_plan, plan_view};
 
 /// A new version of a plan, as its author gives it.
 #[derive(Clone, Debug, Default)]
@@ -94,16 +95,12 @@ pub fn seal_plan(
 
 /// Judges the steps that remain on today's facts.
 pub fn review_plan(runner: &mut Runner, caller: &Caller, id: &str) -> Result<PlanView> {
-    let progress = own_progress(runner.kernel(), caller, id)?;
-    let verdicts = foresee_rest(runner, caller, &progress)?;
-    view_of(runner.journal(), &progress, &verdicts)
+    Ok(foresee_rest(runner, caller, id)?.2)
 }
 
 /// Records that the agent means to run the newest version. A step that is held stays held.
 pub fn approve_plan(runner: &mut Runner, caller: &Caller, id: &str) -> Result<PlanView> {
-    let progress = own_progress(runner.kernel(), caller, id)?;
-    let verdicts = foresee_rest(runner, caller, &progress)?;
-    let view = view_of(runner.journal(), &progress, &verdicts)?;
+    let (progress, verdicts, view) = foresee_rest(runner, caller, id)?;
     let barred = |step: &&StepView| matches!(step.verdict, Verdict::Sabar | Verdict::Void);
     if let Some(StepView { step, verdict, reasons, .. }) = view.steps.iter().find(barred) {
         let reasons = in_a_row(reasons);
@@ -132,25 +129,20 @@ pub fn rehearse_plan(
     caller: &Caller,
     id: &str,
 ) -> Result<(PlanView, Option<Preview>)> {
-    let progress = own_progress(runner.kernel(), caller, id)?;
-    let verdicts = foresee_rest(runner, caller, &progress)?;
-    let view = view_of(runner.journal(), &progress, &verdicts)?;
+    let (progress, _, view) = foresee_rest(runner, caller, id)?;
     let mut joined: Option<Action> = None;
     for (step, verdict) in view.steps.iter().skip(progress.done.len()).zip(progress.remaining()) {
         let action = action_of(runner.kernel(), *verdict)?;
         if step.verdict != Verdict::Seal || undoes(&action) {
             break;
         }
-        joined = Some(match joined {
-            Some(before) => then(&before, &action),
-            None => action,
-        });
+        joined = joined.map(|before| then(&before, &action)).or(Some(action));
     }
     Ok((view, joined.map(|action| runner.dry_run(caller, action.into())).transpose()?))
 }
 
 /// The caller's plan with this id, or with a version that has it.
-pub(super) fn own_progress(kernel: &Kernel, caller: &Caller, id: &str) -> Result<PlanProgress> {
+fn own_progress(kernel: &Kernel, caller: &Caller, id: &str) -> Result<PlanProgress> {
     let journal = kernel.journal();
     let plan = journal.named::<Plan>(id)?;
     let Some(plan) = plan.filter(|plan| plan.body.agent == caller.agent) else {
@@ -170,7 +162,7 @@ pub(super) fn own_progress(kernel: &Kernel, caller: &Caller, id: &str) -> Result
 }
 
 /// The exact action of a verdict.
-pub(super) fn action_of(kernel: &Kernel, verdict: Hash) -> Result<Action> {
+fn action_of(kernel: &Kernel, verdict: Hash) -> Result<Action> {
     judged_action(kernel.journal(), &kernel.journal().known(verdict)?)
 }
 
@@ -190,14 +182,18 @@ fn count_repeated(kernel: &Kernel, done: &[Hash], steps: &[Action]) -> Result<us
     Ok(done.len().min(steps.len()))
 }
 
+/// How far a plan has come, today's verdicts on the steps that remain, and the plan with those.
 fn foresee_rest(
     runner: &mut Runner,
     caller: &Caller,
-    progress: &PlanProgress,
-) -> Result<Vec<Hash>> {
+    id: &str,
+) -> Result<(PlanProgress, Vec<Hash>, PlanView)> {
+    let progress = own_progress(runner.kernel(), caller, id)?;
     let steps = progress.remaining().iter().map(|verdict| action_of(runner.kernel(), *verdict));
     let steps = steps.collect::<Result<_>>()?;
-    foresee(runner, caller, steps, &progress.version.body.declared)
+    let verdicts = foresee(runner, caller, steps, &progress.version.body.declared)?;
+    let view = view_of(runner.journal(), &progress, &verdicts)?;
+    Ok((progress, verdicts, view))
 }
 
 /// Seals a check of each step, whose effects are worked out as if those before it had run.
@@ -253,4 +249,122 @@ fn then(first: &Action, second: &Action) -> Action {
     both.needs.read.extend(second.needs.read.iter().cloned());
     both.needs.timeout = both.needs.timeout.max(second.needs.timeout);
     both
+}
+
+/// What became of a plan's next step.
+pub enum Advance {
+    /// There is none.
+    Finished,
+    /// It did not get SEAL.
+    Stopped(Box<Decision>),
+    /// It ran, and may have failed.
+    Ran(Box<Done>),
+}
+
+/// Judges the next step of an approved plan on today's facts and, on SEAL, runs it.
+pub fn advance_plan(
+    runner: &mut Runner,
+    caller: &Caller,
+    id: &str,
+    ties: Ties<'_>,
+    cancel: &Cancel,
+) -> Result<Advance> {
+    let progress = settled_progress(runner, caller, id)?;
+    let Some(step) = progress.remaining().first() else { return Ok(Advance::Finished) };
+    if !progress.approved {
+        let version = progress.version.body.version;
+        return Err(Error::Refused(format!(
+            "version {version} of that plan is not approved; call arif_think with plan_approve"
+        )));
+    }
+    progress.check_idle()?;
+    runner.check_ties(caller, ties)?;
+    let order = |verdict: Hash| Order {
+        verdict: verdict.to_string(),
+        cancel: cancel.clone(),
+        ..Order::default()
+    };
+    if let (StepState::Failed, Some(failed)) = (progress.state, progress.attempt) {
+        check_repeatable(runner.kernel(), &progress, failed)?;
+    }
+    // A verdict that was refused unspent may carry a person's approval, which works once.
+    let unspent = progress.attempt.filter(|verdict| {
+        runner.validate(caller, order(*verdict)).is_ok_and(|now| now.verdict == Verdict::Seal)
+    });
+    let verdict = match unspent {
+        Some(verdict) => verdict,
+        None => {
+            let mut declared = progress.version.body.declared.clone();
+            declared.retain(|name, _| name == "evidence");
+            let proposal = Proposal { declared, ..action_of(runner.kernel(), *step)?.into() };
+            let decision = runner.judge(caller, proposal)?;
+            if decision.verdict != Verdict::Seal {
+                return Ok(Advance::Stopped(decision.into()));
+            }
+            assign(runner.kernel_mut(), caller, &progress, decision.id)?;
+            decision.id
+        }
+    };
+    match runner.forge_tied(caller, order(verdict), ties) {
+        Ok(done) => Ok(Advance::Ran(done.into())),
+        Err(Error::Refused(fault)) => {
+            let step = progress.done.len() + 1;
+            Err(Error::Refused(format!("the plan stopped before step {step}: {fault}")))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// A plan as it stands, with no new verdicts.
+pub fn plan_view(kernel: &Kernel, caller: &Caller, id: &str) -> Result<PlanView> {
+    let progress = own_progress(kernel, caller, id)?;
+    view_of(kernel.journal(), &progress, progress.remaining())
+}
+
+/// The plan, once a step whose process has died has its receipt.
+fn settled_progress(runner: &mut Runner, caller: &Caller, id: &str) -> Result<PlanProgress> {
+    let progress = own_progress(runner.kernel(), caller, id)?;
+    if progress.state != StepState::Running {
+        return Ok(progress);
+    }
+    let (store, workspace) = (runner.store()?, workspace_at(runner.machine(), &caller.cwd)?);
+    runner.close_abandoned(&store, &workspace, None, |_| false)?;
+    own_progress(runner.kernel(), caller, id)
+}
+
+/// Makes `verdict` the only one on which the next step can run.
+fn assign(
+    kernel: &mut Kernel,
+    caller: &Caller,
+    progress: &PlanProgress,
+    verdict: Hash,
+) -> Result<()> {
+    let (version, step) = (progress.version.id, progress.done.len());
+    let summary =
+        format!("step {} of {} runs on {}", step + 1, progress.id.short(), verdict.short());
+    kernel.write(|tx| {
+        check_unchanged(tx.journal(), progress)?;
+        let mut tags = vec![Tag::Session(&caller.session)];
+        tags.extend([step_tag(version, step)].into_iter().chain(progress.unspent()));
+        let entry = PlanStep { summary, version, step, verdict };
+        tx.append(Chain::Agent(&caller.agent), &tags, entry, &[]).map(drop)
+    })
+}
+
+/// A step that failed is tried again only where the first try cannot have done anything lasting.
+fn check_repeatable(kernel: &Kernel, progress: &PlanProgress, failed: Hash) -> Result<()> {
+    let ending = kernel.journal().last::<Receipt>(Tag::Action(failed))?.map(|it| it.body.ending);
+    let Judgment { case, declared, .. } = kernel.journal().known::<Judgment>(failed)?.body;
+    let contained = Weighing::of(&case, &declared).is_some_and(|it| {
+        it.blast_radius <= BlastRadius::Session
+            && it.reversibility_level != Reversibility::Irreversible
+    });
+    if contained && ending != Some(Ending::Unreported) {
+        return Ok(());
+    }
+    Err(Error::Refused(format!(
+        "step {} failed, and may have done a part of its work that no undo reaches; check what \
+         it did, then list it again or replace it with refactor_plan",
+        progress.done.len() + 1
+    )))
 }

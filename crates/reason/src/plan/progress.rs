@@ -178,18 +178,13 @@ pub(super) fn view_of(
         true => PlanState::Approved,
         false => PlanState::Proposed,
     };
+    let verdicts = progress.done.iter().chain(remaining);
     Ok(PlanView {
         plan_id: progress.id,
         version: progress.version.body.version,
         status,
         goal: journal.attachment(progress.version.seq, "goal")?,
-        steps: progress
-            .done
-            .iter()
-            .chain(remaining)
-            .enumerate()
-            .map(step)
-            .collect::<Result<_>>()?,
+        steps: verdicts.enumerate().map(step).collect::<Result<_>>()?,
     })
 }
 

@@ -10,14 +10,13 @@ use assize_remote::ModelSettings;
 use assize_runner::mask_for_prose;
 use serde_json::{Value, json};
 
-use super::Thinking;
-use super::subject::Subject;
+use super::{Subject, Thinking};
 use crate::acts::{
     ActDecision, COMPLETE, Draft, FRAME, Turn, check_open, commit, configured_model, deliberate,
     frame, keep_turn, kept_turn, read_completion, run_gate, served_last, situation_of,
 };
+use crate::claim::NewRecord;
 use crate::encoder::LazyEncoder;
-use crate::records::Entrust;
 
 /// How a draft's id opens, which tells it from a command or an entry's id.
 pub(crate) const DRAFT_PREFIX: &str = "draft:";
@@ -133,7 +132,7 @@ pub(crate) fn commit_draft(
     kernel: &mut Kernel,
     caller: &Caller,
     opinion: &Filed<Opinion>,
-    record: &Entrust,
+    record: &NewRecord,
     encoder: &LazyEncoder,
 ) -> Result<ActDecision> {
     let draft = named_draft(kernel, caller, &draft_id(opinion.body.subject))?;
@@ -149,11 +148,10 @@ pub(crate) fn draft_subject(
     caller: &Caller,
     id: Option<&str>,
 ) -> Result<Option<Subject>> {
+    let is_open = |draft: &Draft| check_open(kernel.journal(), &draft.turn).is_ok();
     let draft = match id {
         Some(id) => Some(named_draft(kernel, caller, id)?),
-        None => {
-            kept_draft(kernel, caller)?.filter(|it| check_open(kernel.journal(), &it.turn).is_ok())
-        }
+        None => kept_draft(kernel, caller)?.filter(is_open),
     };
     let subject = |draft: Draft| {
         let (id, Draft { turn, completion }) = (draft.id()?, draft);

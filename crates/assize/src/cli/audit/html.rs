@@ -3,7 +3,8 @@
 use std::io::Write;
 
 use assize_audit::audit_report::{
-    ActionText, AuditReport, Concern, Decided, Deed, Flag, ReportedAct, ReportedOperator,
+    ActionText, AuditReport, Concern, Flag, ReportedAct, ReportedAction, ReportedDecision,
+    ReportedOperator,
 };
 use assize_kernel::Line;
 use assize_record::text::{self, line};
@@ -65,37 +66,34 @@ const CONCERNS: [(Concern, &str, &str); 8] = [
     (Concern::Notice, "Notices", "The kernel warned the operator."),
 ];
 
-fn words(dossier: &AuditReport, out: &mut dyn Write) -> Result {
+fn words(report: &AuditReport, out: &mut dyn Write) -> Result {
     let head = html! {
         meta charset="utf-8";
         meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
         meta name="viewport" content="width=device-width, initial-scale=1";
-        title { "Audit report: " (span(&dossier.heading.window)) }
+        title { "Audit report: " (span(&report.heading.window)) }
         style { (PreEscaped(include_str!("report.css").replace('\r', ""))) }
     };
-    writeln!(out, "<head>{}</head>\n<body>\n{}", head.0, heading(dossier).0)?;
-    writeln!(out, "<h2 id=\"flags\">Flags</h2>\n{}", tally(dossier).0)?;
+    writeln!(out, "<head>{}</head>\n<body>\n{}", head.0, heading(report).0)?;
+    writeln!(out, "<h2 id=\"flags\">Flags</h2>\n{}", tally(report).0)?;
     for (place, (concern, title, meaning)) in CONCERNS.into_iter().enumerate() {
-        let mut flags = dossier.flags.iter().filter(|flag| flag.concern == concern).peekable();
+        let mut flags = report.flags.iter().filter(|flag| flag.concern == concern).peekable();
         if flags.peek().is_some() {
-            writeln!(
-                out,
-                "{}",
-                html! { h3 id={ "flags-" (place) } { (title) } p.quiet { (meaning) } }.0
-            )?;
+            let about = html! { h3 id={ "flags-" (place) } { (title) } p.quiet { (meaning) } };
+            writeln!(out, "{}", about.0)?;
             table(out, &["Entry", "Time", "What happened"], flags.map(|it| Ok(flag(it))))?;
         }
     }
     writeln!(out, "<h2 id=\"operators\">Who could sign</h2>")?;
     let columns = ["Entry", "Enrolled", "Operator", "Enrolled by", "Key", "Removed"];
-    table(out, &columns, dossier.operators.iter().map(|it| Ok(operator(it))))?;
-    cards(out, "decisions", "What people decided", dossier.decisions(), decision)?;
-    cards(out, "actions", "What was proposed and done", dossier.deeds(), deed)?;
-    cards(out, "acts", "What was concluded, and from what", dossier.acts(), act)?;
+    table(out, &columns, report.operators.iter().map(|it| Ok(operator(it))))?;
+    cards(out, "decisions", "What people decided", report.decisions(), decision)?;
+    cards(out, "actions", "What was proposed and done", report.actions(), action)?;
+    cards(out, "acts", "What was concluded, and from what", report.acts(), act)?;
     writeln!(out, "<h2 id=\"log\">Every entry of the window</h2>")?;
     let columns = ["Entry", "Time", "Id", "Kind", "Summary"];
-    table(out, &columns, dossier.log().map(|entry| entry.map(|it| row(&it))))?;
-    Ok(writeln!(out, "{}", proof(dossier).0)?)
+    table(out, &columns, report.log().map(|entry| entry.map(|it| row(&it))))?;
+    Ok(writeln!(out, "{}", proof(report).0)?)
 }
 
 fn table(
@@ -107,11 +105,8 @@ fn table(
     if rows.peek().is_none() {
         return none(out);
     }
-    writeln!(
-        out,
-        "<table>{}",
-        html! { thead { tr { @for name in columns { th { (name) } } } } }.0
-    )?;
+    let head = html! { thead { tr { @for name in columns { th { (name) } } } } };
+    writeln!(out, "<table>{}", head.0)?;
     for row in rows {
         writeln!(out, "<tr>{}</tr>", row?.0)?;
     }
@@ -136,8 +131,8 @@ fn none(out: &mut dyn Write) -> Result {
     Ok(writeln!(out, "<p class=\"quiet\">None.</p>")?)
 }
 
-fn heading(dossier: &AuditReport) -> Markup {
-    let heading = &dossier.heading;
+fn heading(report: &AuditReport) -> Markup {
+    let heading = &report.heading;
     html! {
         h1 { "Audit report" }
         p.lead { (span(&heading.window)) "." }
@@ -159,22 +154,22 @@ fn heading(dossier: &AuditReport) -> Markup {
             }
         }
         nav {
-            a href="#flags" { (render::count(dossier.flags.len(), "flag")) }
-            a href="#operators" { (render::count(dossier.operators.len(), "operator")) }
-            a href="#decisions" { (render::count(dossier.decisions().len(), "decision")) }
-            a href="#actions" { (render::count(dossier.deeds().len(), "action")) }
-            a href="#acts" { (render::count(dossier.acts().len(), "act")) }
+            a href="#flags" { (render::count(report.flags.len(), "flag")) }
+            a href="#operators" { (render::count(report.operators.len(), "operator")) }
+            a href="#decisions" { (render::count(report.decisions().len(), "decision")) }
+            a href="#actions" { (render::count(report.actions().len(), "action")) }
+            a href="#acts" { (render::count(report.acts().len(), "act")) }
             a href="#log" { "every entry" }
             a href="#proof" { "how to check this" }
         }
     }
 }
 
-fn tally(dossier: &AuditReport) -> Markup {
+fn tally(report: &AuditReport) -> Markup {
     html! {
         ul.tally {
             @for (place, (concern, title, _)) in CONCERNS.iter().enumerate() {
-                @let count = dossier.flags.iter().filter(|flag| flag.concern == *concern).count();
+                @let count = report.flags.iter().filter(|flag| flag.concern == *concern).count();
                 li.raised[count > 0] {
                     b { (count) } " "
                     @if count > 0 { a href={ "#flags-" (place) } { (title) } } @else { (title) }
@@ -184,8 +179,8 @@ fn tally(dossier: &AuditReport) -> Markup {
     }
 }
 
-fn proof(dossier: &AuditReport) -> Markup {
-    let heading = &dossier.heading;
+fn proof(report: &AuditReport) -> Markup {
+    let heading = &report.heading;
     html! {
         h2 id="proof" { "How to check this" }
         p {
@@ -234,7 +229,7 @@ fn row(entry: &Line) -> Markup {
     }
 }
 
-fn decision(decided: &Decided) -> Markup {
+fn decision(decided: &ReportedDecision) -> Markup {
     let body = html! {
         dt { "Signed by" }
         dd {
@@ -271,34 +266,34 @@ fn decision(decided: &Decided) -> Markup {
     card(&decided.line, decided.within, body)
 }
 
-fn deed(deed: &Deed) -> Markup {
+fn action(proposed: &ReportedAction) -> Markup {
     let body = html! {
         dt { "Proposed by" }
         dd {
-            b { (line(&deed.agent)) } " in " code { (line(&deed.cwd)) }
-            ", session " code { (line(&deed.session)) }
+            b { (line(&proposed.agent)) } " in " code { (line(&proposed.cwd)) }
+            ", session " code { (line(&proposed.session)) }
         }
-        @if let Some(purpose) = &deed.purpose { dt { "Stated purpose" } dd { (line(purpose)) } }
-        @if let Some(action) = &deed.action { dt { "The action" } dd { (wording(action)) } }
-        @if !deed.reasons.is_empty() { dt { "Reasons" } dd { (reasons(&deed.reasons)) } }
-        @for approval in &deed.approvals {
+        @if let Some(purpose) = &proposed.purpose { dt { "Stated purpose" } dd { (line(purpose)) } }
+        @if let Some(action) = &proposed.action { dt { "The action" } dd { (wording(action)) } }
+        @if !proposed.reasons.is_empty() { dt { "Reasons" } dd { (reasons(&proposed.reasons)) } }
+        @for approval in &proposed.approvals {
             dt { "Let through" } dd { (line(&approval.summary)) " " (link(approval.id)) }
         }
-        @for reasoned in &deed.acts {
+        @for reasoned in &proposed.acts {
             dt { "Because of" }
             dd {
                 (line(&reasoned.line.summary)) " " (link(reasoned.line.id))
-                @for ground in deed.grounds.iter().filter(|it| it.act() == Some(reasoned.line.id)) {
+                @for ground in proposed.grounds.iter().filter(|it| it.act() == Some(reasoned.line.id)) {
                     div.quiet { (line(&Ground::short(&ground.id))) " was then " (ground.standing.to_string()) "." }
                 }
                 (findings(reasoned))
             }
         }
-        @for receipt in &deed.receipts {
+        @for receipt in &proposed.receipts {
             dt { "Entry " (receipt.seq) } dd { (lines(&render::receipt(&receipt.body))) }
         }
     };
-    card(&deed.line, deed.within, body)
+    card(&proposed.line, proposed.within, body)
 }
 
 fn act(act: &ReportedAct) -> Markup {

@@ -45,11 +45,8 @@ pub struct Chrome {
 }
 
 impl Chrome {
-    pub fn new(
-        kernel: &Kernel,
-        ApiCall { portal, visit, .. }: &ApiCall,
-        uri: &Uri,
-    ) -> Result<Self> {
+    pub fn new(kernel: &Kernel, call: &ApiCall, uri: &Uri) -> Result<Self> {
+        let ApiCall { portal, visit, .. } = call;
         let passkeys = portal.passkeys(kernel, Some(&visit.operator))?;
         Ok(Self {
             path: uri.path().into(),

@@ -1,6 +1,6 @@
 //! The operators, and their passkeys.
 
-use assize_kernel::{EnrolledPasskey, Operator, Signer};
+use assize_kernel::{EnrolledPasskey, Operator};
 use assize_record::passkey::{Credential, Passkey};
 use assize_runner::Runner;
 use maud::html;
@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::portal::error::Result;
 use crate::portal::html::*;
-use crate::portal::route::{ApiCall, Nothing, Reply, Route};
+use crate::portal::route::{ApiCall, Nothing, Reply, Route, Signing};
 
 #[derive(Serialize, JsonSchema)]
 struct Account {
@@ -25,33 +25,22 @@ pub fn routes() -> Vec<Route> {
     vec![
         Route::view("/account", "Who is signed in, the operators and their passkeys", load, page),
         Route::signed("/passkeys", "Enrol a passkey of your own", enrol),
-        Route::command(
-            "/passkeys/{id}/remove",
-            "Remove a passkey, for good",
-            |runner, call, Nothing {}| {
-                runner.kernel_mut().remove_passkey(&call.id)?;
-                Ok(Reply::new("The passkey is removed."))
-            },
-        ),
+        Route::command("/passkeys/{id}/remove", "Remove a passkey, for good", remove),
     ]
+}
+
+fn remove(runner: &mut Runner, call: &ApiCall, _: Nothing) -> Result<Reply> {
+    runner.kernel_mut().remove_passkey(&call.id)?;
+    Ok(Reply::new("The passkey is removed."))
 }
 
 fn load(runner: &mut Runner, call: &ApiCall, _: &Nothing) -> Result<Account> {
     let (operator, origin) = (call.visit.operator.clone(), call.portal.origin());
-    Ok(Account {
-        operator,
-        origin,
-        operators: runner.kernel().operators()?,
-        passkeys: runner.kernel().passkeys()?,
-    })
+    let (operators, passkeys) = (runner.kernel().operators()?, runner.kernel().passkeys()?);
+    Ok(Account { operator, origin, operators, passkeys })
 }
 
-fn enrol(
-    runner: &mut Runner,
-    call: &ApiCall,
-    signer: &Signer,
-    credential: Credential,
-) -> Result<Reply> {
+fn enrol(Signing { runner, call, signer }: Signing<'_>, credential: Credential) -> Result<Reply> {
     let (origin, rp_id) = (call.portal.origin(), call.portal.rp_id().into());
     runner.kernel_mut().enrol_passkey(signer, Passkey { credential, origin, rp_id })?;
     Ok(Reply::new("The passkey is enrolled. You can now sign in, and sign, with it."))

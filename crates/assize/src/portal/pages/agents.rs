@@ -1,7 +1,7 @@
 //! Agents: commissioning and revoking them, and each one's chain and calibration.
 
-use assize_audit::timeline::{Moment, Sieve, agent_page, timeline};
-use assize_kernel::Signer;
+use assize_audit::timeline::{Moment, TimelineFilter, agent_page, timeline};
+
 use assize_reason::graph::{AgentScore, agent_scores};
 use assize_runner::Runner;
 use maud::{Markup, html};
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::portal::error::Result;
 use crate::portal::html::*;
-use crate::portal::route::{ApiCall, Cursor, Nothing, Reply, Route};
+use crate::portal::route::{ApiCall, Cursor, Nothing, Reply, Route, Signing};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -42,35 +42,28 @@ pub fn routes() -> Vec<Route> {
         Route::view("/agents", "The agents", all, list),
         Route::signed("/agents", "Commission an agent", commission),
         Route::view("/agents/{name}", "An agent's calibration and chain", load, page),
-        Route::command(
-            "/agents/{name}/revoke",
-            "End an agent's token, for good",
-            |runner, call, Nothing {}| {
-                runner.kernel_mut().dismiss(&call.id)?;
-                Ok(Reply::new(format!(
-                    "The token of {} no longer works. Its record stays.",
-                    call.id
-                )))
-            },
-        ),
+        Route::command("/agents/{name}/revoke", "End an agent's token, for good", revoke),
     ]
 }
 
-fn commission(
-    runner: &mut Runner,
-    _: &ApiCall,
-    signer: &Signer,
-    Naming { name }: Naming,
-) -> Result<Reply<Commissioned>> {
-    let token = runner.kernel_mut().commission(signer, &name)?;
+fn revoke(runner: &mut Runner, ApiCall { id: name, .. }: &ApiCall, _: Nothing) -> Result<Reply> {
+    runner.kernel_mut().dismiss(name)?;
+    Ok(Reply::new(format!("The token of {name} no longer works. Its record stays.")))
+}
+
+fn commission(by: Signing<'_>, Naming { name }: Naming) -> Result<Reply<Commissioned>> {
+    let token = by.runner.kernel_mut().commission(by.signer, &name)?;
     Ok(Reply::new(format!("Commissioned {name}.")).with(Commissioned { name, token }))
 }
 
 fn load(runner: &mut Runner, ApiCall { id: name, .. }: &ApiCall, at: &Cursor) -> Result<AgentView> {
-    let sieve =
-        Sieve { chain: Some(format!("agent:{name}")), before: at.before, ..Sieve::default() };
+    let filter = TimelineFilter {
+        chain: Some(format!("agent:{name}")),
+        before: at.before,
+        ..TimelineFilter::default()
+    };
     let agent = agent_scores(runner.kernel())?.into_iter().find(|agent| agent.name == *name);
-    Ok(AgentView { name: name.clone(), agent, chain: timeline(runner.kernel(), &sieve)? })
+    Ok(AgentView { name: name.clone(), agent, chain: timeline(runner.kernel(), &filter)? })
 }
 
 fn list(agents: &assize_kernel::Page<AgentScore>, _: &Cursor) -> Page {

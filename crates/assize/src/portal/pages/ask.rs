@@ -1,7 +1,8 @@
 //! Putting a question to the configured model, and following its three passes.
 
 use assize_reason::acts::ActDecision;
-use assize_reason::sources::list_documents;
+use assize_reason::sources::open_library;
+use assize_record::error::Error;
 use assize_remote::ModelSettings;
 use assize_runner::Runner;
 use maud::{Markup, html};
@@ -35,30 +36,23 @@ struct Asking {
 }
 
 pub fn routes() -> Vec<Route> {
-    let load =
-        |runner: &mut Runner, _: &ApiCall, _: &Nothing| Ok(list_documents(runner.kernel())?.len());
     let route = Route::command("/ask", "Put a question to the model", ask);
     vec![route.shown("/ask", load, page)]
 }
 
-fn ask(
-    runner: &mut Runner,
-    call: &ApiCall,
-    Asking { question, workspace }: Asking,
-) -> Result<Reply<Started>> {
+fn load(runner: &mut Runner, _: &ApiCall, _: &Nothing) -> Result<usize> {
+    Ok(open_library(runner.kernel())?.documents().map_err(Error::from)?.len())
+}
+
+fn ask(runner: &mut Runner, call: &ApiCall, input: Asking) -> Result<Reply<Started>> {
+    let Asking { question, workspace } = input;
     jobs::check_room(call)?;
-    let cwd = workspace
-        .map_or_else(crate::console::cwd, |path| Ok(path.into()))
-        .map_err(ApiError::input)?;
-    let (caller, subject) = (runner.kernel().caller(cwd)?, question.clone());
-    Ok(jobs::start(call, Reply::new("Asked."), (Task::Ask, &subject), move |runner, encoder| {
-        let decision = assize_reason::acts::ask(
-            runner.kernel_mut(),
-            &caller,
-            &question,
-            ModelSettings::default(),
-            encoder,
-        )?;
+    let cwd = workspace.map_or_else(crate::console::cwd, |path| Ok(path.into()));
+    let (caller, subject) =
+        (runner.kernel().caller(cwd.map_err(ApiError::input)?)?, question.clone());
+    Ok(jobs::start(call, "Asked.", (Task::Ask, &subject), move |runner, encoder| {
+        let (kernel, model) = (runner.kernel_mut(), ModelSettings::default());
+        let decision = assize_reason::acts::ask(kernel, &caller, &question, model, encoder)?;
         Ok(Outcome::Asked(decision.into()))
     }))
 }

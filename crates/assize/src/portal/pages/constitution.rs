@@ -1,7 +1,7 @@
 //! The constitution, what a draft would have changed, and adopting one.
 
 use assize_audit::replay::{Audit, AuditInput};
-use assize_kernel::{Signer, check_seen};
+use assize_kernel::check_seen;
 use assize_record::{Floor, Hash, Verdict};
 use assize_runner::Runner;
 use maud::{Markup, html};
@@ -12,7 +12,7 @@ use super::verify;
 use crate::portal::error::Result;
 use crate::portal::html::*;
 use crate::portal::jobs::{self, Outcome, Started, Task};
-use crate::portal::route::{ApiCall, Nothing, Reply, Route};
+use crate::portal::route::{ApiCall, Nothing, Reply, Route, Signing};
 
 /// Words for the blanks in a rule's sentence.
 const BLANKS: [(&str, &str); 4] = [
@@ -96,19 +96,15 @@ fn try_draft(runner: &mut Runner, call: &ApiCall, Draft { text }: Draft) -> Resu
         (runner.kernel().draft_of(&text)?, runner.kernel().base_constitution()?.hash());
     let whole = draft.charter().project.is_none();
     let amendment = whole.then(|| runner.kernel().amendment(Some(&draft))).transpose()?;
-    let reply = Reply::new("The draft fits its examples.");
+    let reply = "The draft fits its examples.";
     Ok(jobs::start(call, reply, (Task::Trial, "a draft"), move |runner, encoder| {
         let audit = AuditInput::Store(runner.kernel()).replay(Some(&draft), encoder)?;
         Ok(Outcome::Tried(Trial { audit, text, amendment, seen }))
     }))
 }
 
-fn adopt(
-    runner: &mut Runner,
-    _: &ApiCall,
-    signer: &Signer,
-    Adopting { text, seen }: Adopting,
-) -> Result<Reply> {
+fn adopt(by: Signing<'_>, Adopting { text, seen }: Adopting) -> Result<Reply> {
+    let Signing { runner, signer, .. } = by;
     let draft = runner.kernel().draft_of(&text)?;
     check_seen(seen, runner.kernel().base_constitution()?.hash())?;
     runner.kernel_mut().adopt(signer, Some(&draft))?;

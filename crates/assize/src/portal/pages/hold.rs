@@ -1,7 +1,7 @@
 //! One hold: all that it asks for and would lose, and the answers to it.
 
-use assize_kernel::{Hold, HoldState, Signer, check_seen, is_distant};
-use assize_mcp::duration;
+use assize_audit::timeline::duration;
+use assize_kernel::{Hold, HoldState, check_seen, is_distant};
 use assize_record::Hash;
 use assize_record::memory::Tier;
 use assize_runner::{Cancel, Runner, Streams};
@@ -10,12 +10,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::inbox::Note;
-use super::{act, encoder, memory};
+use super::{act, memory};
 use crate::approval::{Assented, HoldSubject, HoldView, Next, Pending, Signatures, Terms};
 use crate::portal::error::{ApiError, Result};
 use crate::portal::html::*;
 use crate::portal::jobs::{self, Outcome, Started, Task};
-use crate::portal::route::{ApiCall, Nothing, Reply, Route};
+use crate::portal::route::{ApiCall, Nothing, Reply, Route, Signing};
+use assize_reason::encoder::LazyEncoder;
 
 const LIFETIMES: [(&str, &str); 3] = [("1h", "1 hour"), ("12h", "12 hours"), ("7d", "7 days")];
 
@@ -58,12 +59,8 @@ pub fn routes() -> Vec<Route> {
     ]
 }
 
-fn approve(
-    runner: &mut Runner,
-    call: &ApiCall,
-    signer: &Signer,
-    input: Approving,
-) -> Result<Reply<Approved>> {
+fn approve(by: Signing<'_>, input: Approving) -> Result<Reply<Approved>> {
+    let Signing { runner, call, signer } = by;
     let (Approving { seen, run, lifetime }, encoder) = (input, encoder(runner));
     let lifetime = lifetime.as_deref().map(duration).transpose().map_err(ApiError::input)?;
     let terms = Terms { run, lifetime };
@@ -92,11 +89,16 @@ fn approve(
                 let streams = Streams { echo: false, stdin: false };
                 Ok(Outcome::Ran(runner.run(&caller, action.into(), streams, &Cancel::default())?.0))
             };
-            let reply = jobs::start(call, Reply::new("Approved."), (Task::Run, &subject), run);
+            let reply = jobs::start(call, "Approved.", (Task::Run, &subject), run);
             return Ok(reply.map(|it| Approved { started: Some(it), ..Approved::default() }));
         }
     };
     Ok(reply.page("/").with(Approved::default()))
+}
+
+/// The encoder, with nobody to tell of its progress.
+fn encoder(runner: &Runner) -> LazyEncoder {
+    LazyEncoder::of(runner.machine(), std::rc::Rc::new(drop))
 }
 
 pub fn state(state: HoldState) -> Markup {

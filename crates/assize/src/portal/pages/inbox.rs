@@ -1,7 +1,7 @@
 //! The inbox: what waits, what needs a look, and what was done. Also the stop switch.
 
 use assize_audit::agent_reports::{Letter, Mail, mark_mail_read, operator_mail};
-use assize_kernel::{Filed, Signer, is_distant};
+use assize_kernel::{Filed, is_distant};
 use assize_reason::graph::Fall;
 use assize_record::Timestamp;
 use assize_record::body::Notice;
@@ -15,7 +15,7 @@ use super::{graph, hold};
 use crate::inbox::{Inbox, Stint, Work, inbox};
 use crate::portal::error::{ApiError, Result};
 use crate::portal::html::*;
-use crate::portal::route::{ApiCall, Nothing, Reply, Route};
+use crate::portal::route::{ApiCall, Nothing, Reply, Route, Signing};
 
 const USUAL_HOURS: u16 = 24;
 const PERIODS: [(u16, &str); 3] = [(12, "12 hours"), (USUAL_HOURS, "24 hours"), (168, "7 days")];
@@ -63,6 +63,7 @@ pub fn routes() -> Vec<Route> {
     let pulse = |runner: &mut Runner, _: &ApiCall, _: &Nothing| {
         Ok(Pulse { entries: runner.journal().size()? })
     };
+    let read = "Mark a message, and all before it, as read";
     vec![
         Route::view("/", "What waits, and what was done", load, page),
         Route::data("/pulse", "The size of the ledger, to tell whether anything is new", pulse),
@@ -75,14 +76,7 @@ pub fn routes() -> Vec<Route> {
             runner.kernel_mut().revoke(&call.id)?;
             Ok(Reply::new("The grant is revoked."))
         }),
-        Route::command(
-            "/reports/{id}/read",
-            "Mark a message, and all before it, as read",
-            |runner, call, Nothing {}| {
-                mark_mail_read(runner.kernel_mut(), &call.id)?;
-                Ok(Reply::new("Marked as read."))
-            },
-        ),
+        Route::command("/reports/{id}/read", read, mark_read),
     ]
 }
 
@@ -95,13 +89,13 @@ fn load(runner: &mut Runner, _: &ApiCall, period: &Period) -> Result<InboxView> 
     })
 }
 
-fn resume(
-    runner: &mut Runner,
-    _: &ApiCall,
-    signer: &Signer,
-    Resuming { seen }: Resuming,
-) -> Result<Reply> {
-    runner.kernel_mut().resume(signer, Some(seen))?;
+fn mark_read(runner: &mut Runner, call: &ApiCall, _: Nothing) -> Result<Reply> {
+    mark_mail_read(runner.kernel_mut(), &call.id)?;
+    Ok(Reply::new("Marked as read."))
+}
+
+fn resume(by: Signing<'_>, Resuming { seen }: Resuming) -> Result<Reply> {
+    by.runner.kernel_mut().resume(by.signer, Some(seen))?;
     Ok(Reply::new("Work goes on."))
 }
 

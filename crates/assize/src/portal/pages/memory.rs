@@ -1,6 +1,6 @@
 //! What agents remember, with promote and forget.
 
-use assize_kernel::{Life, Signer};
+use assize_kernel::Life;
 use assize_reason::erase::Quote;
 use assize_reason::memory::{StoredMemory, memories, promote_memory};
 use assize_record::Hash;
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::portal::error::Result;
 use crate::portal::html::*;
-use crate::portal::route::{ApiCall, Reply, Route};
+use crate::portal::route::{ApiCall, Reply, Route, Signing};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Forgotten {
@@ -57,22 +57,13 @@ pub fn routes() -> Vec<Route> {
     ]
 }
 
-fn promote(
-    runner: &mut Runner,
-    call: &ApiCall,
-    signer: &Signer,
-    input: Promoting,
-) -> Result<Reply> {
+fn promote(Signing { runner, call, signer }: Signing<'_>, input: Promoting) -> Result<Reply> {
     promote_memory(runner.kernel_mut(), signer, &call.id, input.seen, input.tier)?;
     Ok(Reply::new(format!("Promoted to {}.", input.tier)))
 }
 
-fn forget(
-    runner: &mut Runner,
-    call: &ApiCall,
-    signer: &Signer,
-    input: Forgetting,
-) -> Result<Reply<Forgotten>> {
+fn forget(by: Signing<'_>, input: Forgetting) -> Result<Reply<Forgotten>> {
+    let Signing { runner, call, signer } = by;
     Ok(forgotten(assize_reason::erase::forget(runner.kernel_mut(), signer, &call.id, input.seen)?))
 }
 

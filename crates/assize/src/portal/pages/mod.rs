@@ -10,15 +10,9 @@ mod graph;
 mod hold;
 mod inbox;
 mod memory;
-mod picture;
 mod timeline;
 mod undo;
 pub mod verify;
-
-use std::rc::Rc;
-
-use assize_reason::encoder::LazyEncoder;
-use assize_runner::Runner;
 
 use super::route::Route;
 
@@ -38,9 +32,4 @@ pub fn routes() -> Vec<Route> {
         account::routes,
     ];
     sections.into_iter().flat_map(|routes| routes()).collect()
-}
-
-/// The encoder, with nobody to tell of its progress.
-fn encoder(runner: &Runner) -> LazyEncoder {
-    LazyEncoder::of(runner.machine(), Rc::new(|_| ()))
 }

@@ -1,12 +1,12 @@
 //! The timeline, and the refusal log, which is one of its filters.
 
-use assize_audit::timeline::{Lately, Moment, Sieve, seen_lately, timeline};
-use assize_record::{Timestamp, Verdict};
+use assize_audit::timeline::{Lately, Moment, TimelineFilter, moment, seen_lately, timeline};
+use assize_record::Verdict;
 use assize_runner::Runner;
 use jiff::tz::TimeZone;
 use maud::{Markup, html};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::portal::error::{ApiError, Result};
@@ -16,36 +16,6 @@ use crate::portal::route::{ApiCall, Route};
 const VIEWS: [(&str, &str); 4] =
     [("", "All"), ("changed", "Changes"), ("refused", "Refusals"), ("attested", "Attested")];
 
-#[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Filter {
-    /// Words that all stand in the summary, the purpose or a changed path.
-    text: Option<String>,
-    /// Of this agent.
-    agent: Option<String>,
-    /// In the workspace with this path, or in the one of `lately` with this last name.
-    workspace: Option<String>,
-    /// In this session.
-    session: Option<String>,
-    /// With this verdict.
-    verdict: Option<Verdict>,
-    /// From this time: an age such as `2h`, or RFC 3339. With no offset it is in the server's zone.
-    since: Option<String>,
-    /// Before this time.
-    until: Option<String>,
-    /// Only actions that changed something.
-    #[serde(default)]
-    changed: bool,
-    /// Only actions and acts that did not get SEAL.
-    #[serde(default)]
-    refused: bool,
-    /// Only acts that a person attested.
-    #[serde(default)]
-    attested: bool,
-    /// The `next` of the page before.
-    before: Option<u64>,
-}
-
 #[derive(Serialize, JsonSchema)]
 struct TimelineView {
     #[serde(flatten)]
@@ -54,33 +24,19 @@ struct TimelineView {
 }
 
 pub fn routes() -> Vec<Route> {
-    vec![Route::view(
-        "/timeline",
-        "Entries, newest first. A page can be empty though `next` is set",
-        load,
-        page,
-    )]
+    let summary = "Entries, newest first. A page can be empty though `next` is set";
+    vec![Route::view("/timeline", summary, load, page)]
 }
 
-fn load(runner: &mut Runner, _: &ApiCall, filter: &Filter) -> Result<TimelineView> {
-    let Filter { verdict, changed, refused, attested, before, .. } = *filter;
+fn load(runner: &mut Runner, _: &ApiCall, filter: &TimelineFilter) -> Result<TimelineView> {
     let given = |text: &Option<String>| text.as_deref().map(|text| text.trim().to_owned());
     let lately = seen_lately(runner.kernel())?;
-    let sieve = Sieve {
+    let resolved = TimelineFilter {
         agent: given(&filter.agent),
         workspace: given(&filter.workspace).map(|name| place(&name, &lately)).transpose()?,
-        session: filter.session.clone(),
-        chain: None,
-        since: filter.since.as_deref().map(instant).transpose()?,
-        until: filter.until.as_deref().map(instant).transpose()?,
-        text: filter.text.clone(),
-        verdict,
-        refused,
-        attested,
-        changed,
-        before,
+        ..filter.clone()
     };
-    Ok(TimelineView { page: timeline(runner.kernel(), &sieve)?, lately })
+    Ok(TimelineView { page: timeline(runner.kernel(), &resolved)?, lately })
 }
 
 /// The path of a workspace. Pages show only its last name, so that is what people type.
@@ -96,33 +52,26 @@ fn place(name: &str, lately: &Lately) -> Result<String> {
     }
 }
 
-fn instant(text: &str) -> Result<Timestamp> {
-    assize_mcp::moment(text).map_err(ApiError::input)
+/// A filter's address with `view` in place of its own, from the first page.
+fn with_view(filter: &TimelineFilter, view: &str) -> String {
+    let fields = json!(filter);
+    let kept = fields.as_object().into_iter().flatten().filter_map(|(name, value)| match value {
+        Value::String(text) => Some((name.as_str(), text.as_str())),
+        _ => None,
+    });
+    href("/timeline", kept.chain((!view.is_empty()).then_some((view, "true"))))
 }
 
-impl Filter {
-    /// Its address with `view` in place of its own, from the first page.
-    fn with_view(&self, view: &str) -> String {
-        let fields = json!(self);
-        let kept =
-            fields.as_object().into_iter().flatten().filter_map(|(name, value)| match value {
-                Value::String(text) => Some((name.as_str(), text.as_str())),
-                _ => None,
-            });
-        href("/timeline", kept.chain((!view.is_empty()).then_some((view, "true"))))
-    }
-
-    fn views(&self) -> impl Iterator<Item = &'static str> {
-        let set =
-            [(self.changed, "changed"), (self.refused, "refused"), (self.attested, "attested")];
-        set.into_iter().filter_map(|(set, view)| set.then_some(view))
-    }
+fn views(filter: &TimelineFilter) -> impl Iterator<Item = &'static str> {
+    let set =
+        [(filter.changed, "changed"), (filter.refused, "refused"), (filter.attested, "attested")];
+    set.into_iter().filter_map(|(set, view)| set.then_some(view))
 }
 
-fn page(TimelineView { page, lately }: &TimelineView, filter: &Filter) -> Page {
-    let view = filter.views().next().unwrap_or_default();
+fn page(TimelineView { page, lately }: &TimelineView, filter: &TimelineFilter) -> Page {
+    let view = views(filter).next().unwrap_or_default();
     let here =
-        filter.views().skip(1).fold(filter.with_view(view), |all, it| format!("{all}&{it}=true"));
+        views(filter).skip(1).fold(with_view(filter, view), |all, it| format!("{all}&{it}=true"));
     let body = html! {
         (form(filter, lately))
         (moments(&page.items))
@@ -136,7 +85,7 @@ fn page(TimelineView { page, lately }: &TimelineView, filter: &Filter) -> Page {
     let tools = html! {
         nav.tabs aria-label="What to list" {
             @for (choice, label) in VIEWS {
-                a href=(filter.with_view(choice)) aria-current=[(choice == view).then_some("true")] { (label) }
+                a href=(with_view(filter, choice)) aria-current=[(choice == view).then_some("true")] { (label) }
             }
         }
     };
@@ -148,9 +97,9 @@ fn page(TimelineView { page, lately }: &TimelineView, filter: &Filter) -> Page {
     Page { lead: html! { (lead) }, tools, ..Page::new(title, body) }
 }
 
-fn form(filter: &Filter, lately: &Lately) -> Markup {
+fn form(filter: &TimelineFilter, lately: &Lately) -> Markup {
     let local = |text: &Option<String>| {
-        let time = TimeZone::system().to_datetime(instant(text.as_ref()?).ok()?);
+        let time = TimeZone::system().to_datetime(moment(text.as_ref()?).ok()?);
         Some(time.strftime("%Y-%m-%dT%H:%M").to_string())
     };
     let narrowed =
@@ -158,7 +107,7 @@ fn form(filter: &Filter, lately: &Lately) -> Markup {
     let narrowed = narrowed.iter().any(|field| field.is_some()) || filter.verdict.is_some();
     html! {
         form.filters action="/timeline" role="search" {
-            @for view in filter.views() { (hidden(view, true)) }
+            @for view in views(filter) { (hidden(view, true)) }
             div.joined {
                 input type="search" name="text" value=[&filter.text] placeholder="Commands, purposes, paths" aria-label="Text";
                 button { "Filter" }

@@ -78,20 +78,13 @@ impl Which {
     }
 }
 
-fn take_back(
-    runner: &mut Runner,
-    call: &ApiCall,
-    Undoing { action, session, seen }: Undoing,
-) -> Result<Reply<Undone>> {
-    let which = Which { action, session };
-    let Some(seen) = seen else {
+fn take_back(runner: &mut Runner, call: &ApiCall, input: Undoing) -> Result<Reply<Undone>> {
+    let which = Which { action: input.action, session: input.session };
+    let Some(seen) = input.seen else {
         let (plan, seen) = runner.propose_undo(which.one()?)?;
         let question = format!("Undo {}?", count(plan.actions.len(), "action"));
-        return Ok(Reply::new(question).with(Undone::Planned {
-            confirm: account(&plan),
-            plan: plan.into(),
-            seen,
-        }));
+        let planned = Undone::Planned { confirm: account(&plan), plan: plan.into(), seen };
+        return Ok(Reply::new(question).with(planned));
     };
     let (plan, receipts) = runner.undo_as(&call.visit.operator, which.one()?, seen)?;
     let outcome = render::undo_outcome(&plan);

@@ -35,18 +35,11 @@ struct Checking {
 struct Download(mpsc::Sender<io::Result<Vec<u8>>>);
 
 pub fn routes() -> Vec<Route> {
-    let export = Route::new::<Nothing, String>(
-        ("get", "/api/export"),
-        "The whole ledger, as JSON Lines",
-        get(export),
-    );
+    let summary = "The whole ledger, as JSON Lines";
+    let export = Route::new::<Nothing, String>(("get", "/api/export"), summary, get(export));
+    let head = |runner: &mut Runner, _: &ApiCall, _: &Nothing| Ok(runner.api.head()?);
     vec![
-        Route::view(
-            "/verify",
-            "The signed head of the ledger",
-            |runner, _, _| Ok(runner.api.head()?),
-            page,
-        ),
+        Route::view("/verify", "The signed head of the ledger", head, page),
         Route::command("/verify", "Check every hash and signature", check),
         Route { kind: Kind::Download, ..export },
     ]
@@ -54,19 +47,12 @@ pub fn routes() -> Vec<Route> {
 
 fn check(_: &mut Runner, call: &ApiCall, Checking { replay }: Checking) -> Result<Reply<Started>> {
     jobs::check_room(call)?;
-    Ok(jobs::start(
-        call,
-        Reply::new("The check has begun."),
-        (Task::Verify, "the ledger"),
-        move |runner, encoder| {
-            let record = AuditInput::Store(runner.kernel());
-            Ok(Outcome::Verified(if replay {
-                record.replay(None, encoder)
-            } else {
-                record.verify()
-            }?))
-        },
-    ))
+    let task = (Task::Verify, "the ledger");
+    Ok(jobs::start(call, "The check has begun.", task, move |runner, encoder| {
+        let record = AuditInput::Store(runner.kernel());
+        let audit = if replay { record.replay(None, encoder) } else { record.verify() };
+        Ok(Outcome::Verified(audit?))
+    }))
 }
 
 async fn export(call: ApiCall) -> Response {

@@ -11,7 +11,7 @@ use assize_runner::{Runner, find_site, mask_for_output, mask_for_prose};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::modes::query::answer_query;
+use super::query::answer_query;
 
 const INSTRUCTIONS: &str = include_str!("work_order.md");
 const MEND: &str = "That was refused. Write it again, whole, and mend this";
@@ -48,9 +48,7 @@ pub enum Craft {
 /// A manifest that a model drafted. It has not been judged.
 #[derive(Clone, Debug)]
 pub struct Drafted {
-    /// The manifest.
     pub action: Action,
-    /// The model.
     pub model: String,
 }
 
@@ -137,7 +135,7 @@ pub fn draft_manifest(
     };
     let look = json!({ "type": "array", "items": { "type": "string" } });
     let schema = closed([("look", look)].into_iter().chain(craft.fields()).collect());
-    let system = &format!("{INSTRUCTIONS}\nWrite one JSON object that fits this schema:\n{schema}");
+
     let earlier = artifact
         .map(|id| runner.kernel().scope()?.show(&runner.journal().action_id(id)?.to_string()));
     let mask = mask_for_prose(runner.machine(), &caller.cwd);
@@ -147,8 +145,12 @@ pub fn draft_manifest(
     });
     let (mut messages, mut fault) = (vec![Message::Kernel(served.to_string())], String::new());
     for _ in 0..ROUNDS {
-        let request =
-            Request { system, messages: &messages, name: "manifest", schema: schema.clone() };
+        let request = Request {
+            system: INSTRUCTIONS,
+            messages: &messages,
+            name: "manifest",
+            schema: &schema,
+        };
         let reply = model.answer(&request)?.text;
         let next = match serde_json::from_str(&reply) {
             Ok(Answer { look, steps, .. }) if steps.is_empty() && !look.is_empty() => {
