@@ -4,5 +4,7 @@ pub mod agent_reports;
 pub mod audit_report;
 pub mod replay;
 pub mod status;
+#[cfg(test)]
+mod tests;
 pub mod timeline;
 pub mod witness;

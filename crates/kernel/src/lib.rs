@@ -21,6 +21,8 @@ mod relay;
 mod request;
 mod session;
 mod standing;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 pub use action::{

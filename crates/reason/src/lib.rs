@@ -10,4 +10,6 @@ pub mod memory;
 pub mod plan;
 pub mod records;
 pub mod sources;
+#[cfg(test)]
+mod tests;
 pub mod think;

@@ -25,6 +25,8 @@ mod review;
 mod run;
 mod secrets;
 mod site;
+#[cfg(test)]
+mod tests;
 mod undo;
 
 pub use assize_sandbox::{Cancel, Started, Streams, catch_interrupts, enter_if_supervisor};

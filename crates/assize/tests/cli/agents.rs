@@ -47,11 +47,6 @@ fn a_token_names_its_agent_until_it_is_revoked() {
     project.assize_as(&token, &["run", "touch b"]).refused("revoked");
     assert!(!project.has("b"));
     project.assize(&["agent", "list"]).says("revoked");
-    project.assize(&["agent", "revoke", "nobody"]).refused("no agent named");
-
-    for taken in ["scout", "local", "claude", "codex", "gemini", "cursor"] {
-        project.assize(&["agent", "add", taken]).refused("is taken");
-    }
     project.assize(&["agent", "add", "Scout"]).refused("a-z");
     assert_eq!(project.verdict("assize agent add other"), "VOID");
     assert_eq!(project.verdict("assize agent list; assize graph; assize why a"), "SEAL");

@@ -1,8 +1,5 @@
 //! The argument graph, and actions that rest on it.
 
-use std::fs;
-use std::process::Stdio;
-
 use assize_ledger::Ledger;
 use assize_record::Ground;
 use serde_json::{Value, json};
@@ -103,123 +100,40 @@ fn an_action_is_undone_when_its_claim_falls_and_the_claim_comes_back() {
 }
 
 #[test]
-fn a_fall_reaches_what_rests_on_it_and_nothing_else() {
+fn why_and_impact_join_an_action_to_the_acts_that_it_rests_on() {
     let project = Project::new();
     project.run("touch plain");
     project.assize(&["why", "plain"]).passed().says("cites no act");
     project.assize(&["status"]).passed();
     assert!(!project.store.join("graph").exists());
 
-    let base = project.make_up("queries", &[], &[]);
-    let (q1, q2) = (format!("{base}#q1"), format!("{base}#q2"));
-    let middle = project.make_up("readers", &[], std::slice::from_ref(&q1));
-    let top = project.make_up("owners", &[], &[format!("{middle}#q2")]);
-    let run =
-        |because: &str, command| project.assize(&["run", "--json", "--because", because, command]);
-    let action = text(&run(&top, "touch a").passed().json()["id"]);
-    run(&q2, "touch b").passed();
-    let why = project.json(&["why", "a"]);
-    assert_eq!(why["action"]["id"], action);
-    assert_eq!(ids(&why["acts"]), [&*top, &middle, &base]);
-
-    project.bring_down(&q1);
-    let impact = project.json(&["impact", &q1]);
-    assert_eq!(ids(&impact["acts"]), [&*base, &middle, &top]);
-    assert_eq!(ids(&impact["actions"]), [action]);
-    assert_eq!(project.json(&["show", &top])["undermined"], true);
-    run(&top, "touch c").refused("fallen-claim");
-    run(&q2, "touch c").passed();
-    for unknown in ["abcdef123456", &format!("{base}#q9"), ""] {
-        run(unknown, "touch d").refused("no committed act");
-        project.assize(&["impact", unknown]).refused("no committed act");
-    }
-    project.assize(&["why", "nothing"]).refused("no action has changed it");
-
-    let answer = project.make_up("Number of queries from billing job", &[], &[]);
-    assert_eq!(project.json(&["graph"])["edges"][0]["resolved_by"][0], format!("{answer}#q1"));
-}
-
-#[test]
-fn an_approval_does_not_outlast_the_claim_that_it_was_given_on() {
-    let project = Project::new();
     project.enrol();
-    let act = project.make_up("queries", &[], &[]);
-    for name in ["one", "two"] {
-        project.write(name, name);
-        let held = project.json(&["run", "--because", &act, &format!("rm {name}")]);
-        project.approve(&text(&held["hold_id"])).says("which is supported");
-    }
-    project.run("rm one");
-    project.assize(&["why", "one"]).says("ada approves").says(&Ground::short(&act));
-    project.bring_down(&format!("{act}#q1"));
-    project.assize(&["run", "rm two"]).refused("SABAR");
+    let base = project.make_up("queries", &[], &[]);
+    let claim = format!("{base}#q1");
+    let top = project.make_up("owners", &[], std::slice::from_ref(&claim));
+    project.write("draft", "the only copy");
+    let held = project.json(&["run", "--because", &top, "rm draft"]);
+    project.approve(&text(&held["hold_id"])).says("which is supported").says(&Ground::short(&top));
+    let action = text(&project.run("rm draft")["id"]);
+    project.assize(&["run", "--because", &format!("{base}#q2"), "touch b"]).passed();
+    project.assize(&["why", "draft"]).says("ada approves").says(&Ground::short(&base));
+    assert_eq!(project.json(&["why", "draft"])["action"]["id"], action);
 
-    let hold = text(&project.json(&["holds"])["answered"][0]["id"]);
-    project.type_in(&["approve", &hold], &[PASSPHRASE]).refused("citing an act that stands");
-    let other = project.make_up("backups", &[], &[]);
-    project.assize(&["run", "--because", &other, "rm two"]).refused("HOLD");
-    project.assize(&["run", "rm two"]).refused("HOLD");
-    project.approve(&hold).says(&Ground::short(&other));
-    project.run("rm two");
+    project.bring_down(&claim);
+    assert_eq!(ids(&project.json(&["impact", &claim])["actions"]), [action]);
+    assert_eq!(project.json(&["show", &top])["undermined"], true);
+    project.assize(&["run", "--json", "--because", &top, "touch c"]).refused("fallen-claim");
 }
 
 #[test]
-fn a_citation_counts_wherever_it_stands_in_a_text() {
+fn a_provenance_that_is_an_object_cites_its_acts() {
     let project = Project::new();
-    let [act, other] = ["queries", "backups"].map(|operand| project.make_up(operand, &[], &[]));
-    let (mut agent, short) = (project.client(), Ground::short(&act));
-    let remember = |provenance: Value| json!({"mode": "remember", "content": "Unread.", "payload": {"provenance": provenance}});
-    let memories = [json!(format!("act {short}")), json!({"act": act})]
-        .map(|provenance| agent.memory(remember(provenance))["memory_id"].take());
+    let (act, mut agent) = (project.make_up("queries", &[], &[]), project.client());
+    let payload = json!({"provenance": {"act": act}});
+    let kept = agent.memory(json!({"mode": "remember", "content": "Unread.", "payload": payload}));
     project.bring_down(&format!("{act}#q1"));
-    let found = agent.memory(json!({"query": "unread", "tier": "L3"}));
-    assert!(memories.iter().all(|id| found["fallen"].as_array().unwrap().contains(id)), "{found}");
-    let unknown = agent.call("arif_memory", remember(json!("see abcdef123456#q1")));
-    assert!(unknown.unwrap_err().contains("no committed act"));
-
-    let mut judge = |evidence: Value| {
-        let judged =
-            agent.call("arif_judge", json!({"candidate": "touch a", "evidence": evidence}));
-        judged.map(|judged| text(&judged["verdict"]))
-    };
-    for fallen in [
-        json!([format!("act {short}")]),
-        json!([format!("{act} (the report)")]),
-        json!([format!("{other}, {act}")]),
-        json!([format!("See `{short}#q1`.")]),
-        json!({&short: "report"}),
-    ] {
-        assert_eq!(judge(fallen).unwrap(), "SABAR");
-    }
-    let link = "https://example.com/commit/abcdef123456#diff";
-    let sound = json!([format!("{short}#q2, mostly"), "commit abcdef123456", link]);
-    assert_eq!(judge(sound).unwrap(), "SEAL");
-    for unknown in ["abcdef123456#q1".into(), format!("as {short}#q12 shows")] {
-        assert!(judge(json!([unknown])).unwrap_err().contains("no committed act"));
-    }
-}
-
-#[test]
-fn a_memory_rests_on_the_grounds_of_its_newest_revision() {
-    let project = Project::new();
-    let [old, new] = ["queries", "backups"].map(|operand| project.make_up(operand, &[], &[]));
-    let mut agent = project.client();
-    let first = json!({"mode": "remember", "content": "Unread.", "payload": {"relies_on": [old]}});
-    let id = text(&agent.memory(first)["memory_id"]);
-    for (payload, grounds) in [
-        (json!({}), vec![&*old]),
-        (json!({"relies_on": [new]}), vec![&*new]),
-        (json!({"relies_on": []}), vec![]),
-    ] {
-        agent.memory(
-            json!({"mode": "revise", "memory_id": id, "content": "Read.", "payload": payload}),
-        );
-        assert_eq!(ids(&project.json(&["why", &id])["because"]), grounds);
-        for act in [&*old, &*new] {
-            let resting = ids(&project.json(&["impact", act])["memories"]);
-            assert_eq!(resting.contains(&id), grounds.contains(&act));
-        }
-    }
+    let found = agent.memory(json!({"query": "unread", "tier": "l3"}));
+    assert_eq!(found["fallen"], json!([kept["memory_id"]]));
 }
 
 #[test]
@@ -253,39 +167,6 @@ fn the_manuals_policy_requires_a_standing_act() {
     let (act, command) = (project.make_up("queries", &[], &[]), "touch migrations/2.sql");
     assert_eq!(project.verdict(command), "SABAR");
     project.assize(&["check", "--because", &act, command]).passed();
-}
-
-#[test]
-fn the_index_equals_one_rebuilt_whatever_befalls_it() {
-    let mut foreign = None;
-    for seed in 0..4 {
-        let (project, mut random) = (Project::new(), fastrand::Rng::with_seed(seed));
-        let (mut ledger, mut acts) = (Ledger::open(&project.store).unwrap(), Vec::new());
-        for _ in 0..5 {
-            let mut some = |tx: &mut assize_ledger::Tx<'_>| {
-                (0..10).try_for_each(|_| made_up::append_at_random(tx, &mut acts, &mut random))
-            };
-            ledger.write(&mut some).unwrap();
-            let reader = || project.command("assize").arg("graph").stdout(Stdio::null()).spawn();
-            for mut reader in [reader().unwrap(), reader().unwrap()] {
-                assert!(reader.wait().unwrap().success());
-            }
-        }
-        let (graph, file) = (project.json(&["graph"]), project.store.join("graph/graph.db"));
-        assert_eq!(graph["nodes"].as_array().unwrap().len(), 50);
-        assert_eq!(project.json(&["graph", "--rebuild"]), graph);
-
-        let sound = fs::read(&file).unwrap();
-        let mut edited = sound.clone();
-        for at in (0..sound.len()).filter(|at| sound[*at..].starts_with(b"\"defeats\":0")) {
-            edited[at + 10] = b'1';
-        }
-        let (cut, noise) = (sound[..sound.len() / 2].to_vec(), vec![7; 9000]);
-        for damaged in [edited, cut, noise, foreign.replace(sound).unwrap_or_default()] {
-            fs::write(&file, damaged).unwrap();
-            assert_eq!(project.json(&["graph"]), graph);
-        }
-    }
 }
 
 #[test]

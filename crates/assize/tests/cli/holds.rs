@@ -32,20 +32,6 @@ fn the_first_approval_enrols_shows_the_loss_and_works_once() {
 }
 
 #[test]
-fn an_approval_does_not_cover_what_came_later_and_expires() {
-    let project = with_draft();
-    project.enrol();
-    let hold = project.hold("rm -r art");
-    project.type_in(&["approve", &hold], &["a wrong guess"]).refused("wrong passphrase");
-    project.approve(&hold);
-    project.write("art/new.txt", "also the only copy");
-    assert_eq!(project.hold("rm -r art"), hold);
-    project.write(".assize/policy.toml", "[limits]\napproval_seconds = 0\n");
-    project.approve(&hold).says("art/new.txt");
-    assert_eq!(project.verdict("rm -r art"), "HOLD");
-}
-
-#[test]
 fn approve_can_run_it_even_with_a_secret_that_the_ledger_never_sees() {
     let project = with_draft();
     project.enrol();
@@ -71,20 +57,16 @@ fn a_denial_reaches_the_agent_and_can_be_overruled() {
 }
 
 #[test]
-fn a_grant_covers_one_rule_and_target_until_it_is_revoked() {
+fn a_grant_is_listed_and_cited_until_it_is_revoked() {
     let project = with_draft();
-    project.write("other.txt", "only copy");
     project.enrol();
     project
         .type_in(&["approve", &project.hold("rm -r art"), "--for", "12h"], &[PASSPHRASE])
         .passed();
     let grant = text(&project.json(&["holds"])["grants"][0]["id"]);
-    for command in ["rm -r art", "rm -rf ./art"] {
-        let id = text(&project.run(command)["id"]);
-        assert_eq!(project.json(&["show", &id])["body"]["cites"], json!([grant]));
-        project.assize(&["undo"]).passed();
-    }
-    assert_eq!(project.verdict("rm other.txt"), "HOLD");
+    let id = text(&project.run("rm -rf ./art")["id"]);
+    assert_eq!(project.json(&["show", &id])["body"]["cites"], json!([grant]));
+    project.assize(&["undo"]).passed();
     project.assize(&["revoke", &grant]).passed();
     assert_eq!(project.verdict("rm -r art"), "HOLD");
     project.assize(&["replay"]).passed();

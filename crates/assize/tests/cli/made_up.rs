@@ -51,6 +51,7 @@ pub fn examination(claim: &str, basis: &str) -> Value {
 }
 
 /// Seals an act that may examine one of the `earlier` acts, and may rely on another.
+#[allow(dead_code, reason = "the examples and the tests of `reason` include this file for it")]
 pub fn append_at_random(
     tx: &mut Tx<'_>,
     earlier: &mut Vec<Hash>,

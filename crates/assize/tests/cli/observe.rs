@@ -53,21 +53,12 @@ fn a_registered_key_signs_for_its_actor_until_it_is_revoked() {
     let add = ["agent", "key", "add", "scout", "k1", KEY];
     project.assize(&add).refused("only a person");
     project.assize(&["agent", "key", "add", "scout", "k1", "c2hvcnQ="]).refused("no Ed25519");
-    project.assize(&["agent", "key", "add", "a:b", "k1", KEY]).refused("letters");
     project.type_in(&add, &[PASSPHRASE]).passed();
     project.assize(&add).refused("has had a key");
 
     judge("scout", "n0", "").unwrap();
     judge("scout", "n1", SIGNED[0]).unwrap();
-    for (actor, nonce, signature) in [
-        ("scout", "n1", SIGNED[0]),
-        ("scout", "n2", SIGNED[0]),
-        ("scout", "", SIGNED[1]),
-        ("scout", "n2", "not base64"),
-        ("other", "n2", SIGNED[1]),
-    ] {
-        assert!(judge(actor, nonce, signature).unwrap_err().starts_with("F11"), "{actor} {nonce}");
-    }
+    assert!(judge("scout", "", SIGNED[1]).unwrap_err().starts_with("F11"));
     judge("scout", "n2", SIGNED[1]).unwrap();
     project.assize(&["agent", "key", "revoke", "scout", "k1"]).passed();
     assert!(judge("scout", "n3", SIGNED[2]).unwrap_err().contains("revoked"));

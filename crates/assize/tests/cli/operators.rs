@@ -2,9 +2,7 @@
 
 use std::fs;
 
-use assize_ledger::{Draft, Ledger};
-use assize_record::{Hash, Timestamp};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::project::{PASSPHRASE, Project, text};
 
@@ -20,19 +18,6 @@ impl Project {
 
     fn sign_as_bo(&self, arguments: &[&str]) -> String {
         self.type_in(&[arguments, &["--as", "bo"]].concat(), &[SECOND, "y"]).passed().stdout
-    }
-
-    fn last_body(&self, kind: &str) -> Value {
-        let export = self.assize(&["export"]).passed().stdout;
-        let mut lines = export.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        lines.rfind(|line| line["kind"] == kind).unwrap()["body"].take()
-    }
-
-    /// Seals what only the holder of the ledger's key can.
-    fn slip_in(&self, kind: &str, tags: Vec<String>, body: Value) -> Hash {
-        let (time, kind, chain) = (Timestamp::now(), kind.into(), "kernel".into());
-        let draft = Draft { time, kind, chain, tags, body, attachments: Vec::new() };
-        Ledger::open(&self.store).unwrap().write(|tx| tx.append(draft)).unwrap().id
     }
 }
 
@@ -63,35 +48,6 @@ fn a_removed_operator_signs_no_more_and_what_they_signed_still_verifies() {
     let report = project.assize(&["audit", "--json", "--from", "2999-01-01"]).passed();
     assert_eq!(report.json()["operators"][1]["removed"]["kind"], "operator_removal");
     project.feed(&["verify", "-", "--key", &project.key()], report.stdout).passed();
-
-    // The time in a statement is its signer's word, so its place in the log decides.
-    project.slip_in("policy", Vec::new(), project.last_body("policy"));
-    project.assize(&["verify"]).refused("bo was removed");
-}
-
-#[test]
-fn an_approval_that_is_sealed_twice_does_not_count_twice() {
-    let project = Project::new();
-    project.enrol();
-    project.write("draft", "the only copy");
-    project.approve(&project.hold("rm draft"));
-    project.run("rm draft");
-    let (approval, mut verdict) = (project.last_body("approval"), project.last_body("verdict"));
-    let copy = json!(project.slip_in("approval", Vec::new(), approval));
-    (verdict["case"]["approvals"][0]["entry"], verdict["cites"][0]) = (copy.clone(), copy);
-    project.slip_in("verdict", Vec::new(), verdict);
-    project.assize(&["replay"]).refused("had ended");
-}
-
-#[test]
-fn a_tag_does_not_spare_an_entry_its_checks() {
-    let project = Project::new();
-    project.enrol();
-    project.type_in(&["policy", "set", "--built-in"], &[PASSPHRASE, "y"]).passed();
-    let mut forged = project.last_body("policy");
-    forged["statement"]["says"]["text"] = json!("");
-    project.slip_in("policy", vec!["withheld".into()], forged);
-    project.assize(&["verify"]).refused("not the signature");
 }
 
 #[test]

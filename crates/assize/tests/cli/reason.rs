@@ -97,12 +97,9 @@ fn a_refusal_on_safety_says_only_that_and_needs_no_encoder() {
 }
 
 #[test]
-fn a_framing_that_does_not_fit_the_grammar_names_its_field() {
-    let project = Project::new();
-    let refused = project.frame(&with(framing(), "/intent/subject", json!("TABLE")));
-    assert_eq!(refused["verdict"], "SABAR");
-    assert!(text(&refused["reasons"][0]["fact"]).contains("intent.subject"), "{refused}");
-    assert!(project.json(&["act", "schema", "framing"])["properties"]["intent"].is_object());
+fn the_schema_of_a_framing_can_be_printed() {
+    let schema = Project::new().json(&["act", "schema", "framing"]);
+    assert!(schema["properties"]["intent"].is_object());
 }
 
 #[test]

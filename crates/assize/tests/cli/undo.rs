@@ -24,41 +24,6 @@ fn undoes_all_that_an_unreadable_script_deleted() {
 }
 
 #[test]
-fn undoes_generated_file_operations() {
-    const NAMES: [&str; 6] = ["a", "b c", "src", "src/main.py", "data/x", ".env"];
-    const OPERATIONS: [&str; 8] = [
-        "rm -rf '@'",
-        "echo $$RANDOM >> '@'",
-        "mkdir -p '@'",
-        "chmod 750 '@'",
-        "mv -fT '@' '#'",
-        "ln -sfT '#' '@'",
-        "cp -rT '#' '@'",
-        ": > '@'",
-    ];
-    let project = Project::new();
-    let mut random = fastrand::Rng::with_seed(2);
-    let mut trees = Vec::new();
-    for round in 0..8 {
-        let mut pick = |from: &[&'static str]| from[random.usize(..from.len())];
-        let operation = |_| {
-            format!(
-                "\t-{}\n",
-                pick(&OPERATIONS).replace('@', pick(&NAMES)).replace('#', pick(&NAMES))
-            )
-        };
-        let recipe: String = (0..6).map(operation).collect();
-        project.write(&format!("../home/{round}.mk"), format!("all:\n{recipe}\ttouch {round}\n"));
-        let before = project.tree();
-        trees.push((text(&project.run(&format!("make -f ~/{round}.mk"))["id"]), before, recipe));
-    }
-    for (id, before, recipe) in trees.into_iter().rev() {
-        project.assize(&["undo", &id]).passed();
-        assert_eq!(project.tree(), before, "{recipe}");
-    }
-}
-
-#[test]
 fn reverts_that_action_alone_and_can_itself_be_undone() {
     let project = Project::new();
     let first = text(&project.run("echo one > one.txt")["id"]);
@@ -124,61 +89,6 @@ fn undoes_a_commit_in_a_linked_worktree() {
     assert_ne!(project.shell("git for-each-ref"), refs);
     project.assize(&["-C", "../side", "undo"]).passed();
     assert_eq!(project.shell("git for-each-ref; git -C ../side status -s"), refs + "?? new.txt\n");
-}
-
-#[test]
-fn finds_the_workspace_from_a_subfolder_after_git_was_deleted() {
-    let project = Project::new();
-    project.write("Makefile", "all:\n\trm -rf .git\n");
-    project.run("make");
-    project.assize(&["-C", "src", "undo"]).passed();
-    assert_eq!(project.shell("git log --format=%s"), "first\n");
-}
-
-#[test]
-fn passes_over_an_action_that_only_made_a_build_folder() {
-    let project = Project::new();
-    project.run("touch wanted");
-    let build = text(&project.run("mkdir __pycache__")["id"]);
-    project.assize(&["undo", &build]).refused("only __pycache__");
-    project.assize(&["undo"]).passed();
-    assert!(!project.has("wanted"));
-}
-
-#[test]
-fn a_link_with_a_slash_names_its_folder() {
-    let project = Project::new();
-    project.shell("ln -s src link");
-    project.run("echo new > src/new.txt");
-    project.assize(&["undo", "--path", "link/"]).passed();
-    assert!(!project.has("src/new.txt"));
-}
-
-#[test]
-fn a_file_that_is_named_in_a_build_folder_comes_back_unless_it_was_built_again() {
-    let project = Project::new();
-    project.write("package.json", "{}");
-    project.shell("echo dist >> .gitignore; mkdir dist; echo mine > dist/notes; echo 1 > dist/app");
-    project.run("rm dist/notes dist/app; touch made");
-    project.write("dist/app", "2\n");
-    project.assize(&["undo"]).passed().says("dist/app");
-    assert_eq!(
-        (project.shell("cat dist/notes dist/app"), project.has("made")),
-        ("mine\n2\n".into(), false)
-    );
-}
-
-#[test]
-fn a_cleared_build_folder_stops_no_undo_but_a_file_moved_out_of_one_is_kept() {
-    let project = Project::new();
-    project.shell("mkdir node_modules; echo mine > node_modules/a; echo b > node_modules/b");
-    project.run("mv node_modules/a saved");
-    project.write("node_modules/a", "built\n");
-    project.assize(&["undo"]).refused("only node_modules/a, saved, which undo leaves alone");
-    project.run("echo more >> node_modules/b; touch made");
-    project.shell("rm -r node_modules");
-    project.assize(&["undo"]).passed();
-    assert_eq!((project.read("saved"), project.has("made")), ("mine\n".into(), false));
 }
 
 #[test]

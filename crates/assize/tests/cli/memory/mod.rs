@@ -9,7 +9,7 @@ use assize_record::Timestamp;
 use serde_json::{Value, json};
 
 use crate::mcp::Client;
-use crate::project::{PASSPHRASE, Project, text};
+use crate::project::{Project, text};
 use crate::reason::{completion, framing, informed};
 
 impl Client {
@@ -26,14 +26,7 @@ impl Client {
 
     #[track_caller]
     fn remember(&mut self, content: &str) -> String {
-        self.remember_in("L3", content)
-    }
-
-    #[track_caller]
-    fn remember_in(&mut self, tier: &str, content: &str) -> String {
-        text(
-            &self.memory(json!({"mode": "remember", "tier": tier, "content": content}))["memory_id"],
-        )
+        text(&self.memory(json!({"mode": "remember", "content": content}))["memory_id"])
     }
 
     #[track_caller]
@@ -117,73 +110,15 @@ fn a_memory_is_recalled_with_its_provenance_and_keeps_its_history() {
 }
 
 #[test]
-fn an_answer_is_found_by_the_question_before_it_in_its_own_session() {
-    let project = Project::new();
-    let (mut agent, mut other) = (project.client(), project.client());
-    agent.remember("Which port does the staging database use?");
-    other.remember("It listens on 8080, the port of the blog.");
-    agent.remember("It listens on 6543, the port of the pooler.");
-    other.remember("It listens on 2525, the port of the mailer.");
-    let found = agent.recall("staging database port");
-    assert!(found.iter().find(|one| one.contains("listens")).unwrap().contains("6543"));
-}
-
-#[test]
-fn a_short_fact_comes_before_a_long_neighbour_that_names_a_time() {
-    let project = Project::new();
-    let mut agent = project.client();
-    agent.remember("Backups: nightly.");
-    agent.remember("The flaky test is caused by a clock skew, and a restart mends it for a day.");
-    agent.remember("Run the linter before each commit, or the build will be red by the morning.");
-    assert_eq!(agent.recall("when do nightly backups run")[0], "Backups: nightly.");
-}
-
-#[test]
-fn each_tier_reaches_as_far_as_it_should() {
-    let project = Project::new();
-    project.enrol();
-    project.shell("git init -q ../other");
-    let mut agent = project.client();
-    let mut elsewhere = Client::of(project.command("assize").args(["-C", "../other"]));
-    let ids = ["L1", "L2", "L3"].map(|tier| agent.remember_in(tier, &format!("Kiwi of {tier}")));
-    assert_eq!(agent.recall("kiwi").len(), 3);
-    assert_eq!(
-        agent.memory(json!({"query": "kiwi", "tier": "l2"}))["memories"][0]["memory_id"],
-        ids[1]
-    );
-    assert_eq!(project.client().recall("kiwi"), ["Kiwi of L3"]);
-    assert!(elsewhere.recall("kiwi").is_empty());
-    elsewhere.refused(json!({"mode": "inspect", "memory_id": ids[2]}), "no memory");
-
-    project.approve(&agent.promote(&ids[0], "L6")).says("Kiwi of L1");
-    assert_eq!(elsewhere.recall("kiwi"), ["Kiwi of L1"]);
-    let canon = elsewhere.on("inspect", &ids[0]);
-    assert!(canon["expires"].is_null() && canon["truth_class"] == "sealed");
-    project.assize(&["replay"]).passed();
-}
-
-#[test]
-fn nothing_gets_above_l3_or_changes_there_without_an_operator() {
+fn a_promotion_is_a_hold_that_an_operator_denies_or_approves() {
     let project = Project::new();
     project.enrol();
     let mut agent = project.client();
-    for (tier, why) in [("L4", "operator"), ("L5", "acts"), ("L6", "operator")] {
-        agent.refused(json!({"mode": "remember", "content": "x", "tier": tier}), why);
-    }
-    agent.refused(
-        json!({"mode": "remember", "content": "x", "payload": {"truth_class": "sealed"}}),
-        "operator",
-    );
-    let id = agent.remember("Releases need two reviews.");
+    agent.refused(json!({"mode": "remember", "content": "x", "tier": "L4"}), "operator");
+    let id = agent.remember("Releases need no review.");
     let hold = agent.promote(&id, "L4");
-    assert_eq!(agent.promote(&id, "L4"), hold);
-    assert_eq!(agent.on("attest", &id)["tier"], "L3");
     project.assize(&["holds"]).says("promote memory");
     project.assize(&["approve", &hold]).refused("only a person");
-
-    agent.memory(revision(&id, "Releases need no review."));
-    project.type_in(&["approve", &hold], &[PASSPHRASE]).refused("is over");
-    let hold = agent.promote(&id, "L4");
     project.assize(&["deny", &hold, "-n", "untrue"]).passed();
     assert_eq!(
         agent.on("promote", &id),
@@ -191,103 +126,10 @@ fn nothing_gets_above_l3_or_changes_there_without_an_operator() {
     );
 
     agent.memory(revision(&id, "Releases need one review."));
-    project.approve(&agent.promote(&id, "L4"));
-    assert_eq!(project.json(&["holds"])["holds"], json!([]));
-    agent.refused(revision(&id, "Releases need no review."), "an operator signed");
-    agent.refused(json!({"mode": "promote", "memory_id": id, "to_tier": "L3"}), "upward");
-    agent.remember("Releases need one review.");
-    assert_eq!(agent.memory(json!({"mode": "metabolize"}))["merged"], 0);
-    assert_eq!(agent.memory(json!({"mode": "audit"}))["tiers"], json!({"L3": 1, "L4": 1}));
-    assert_eq!(project.json(&["verify"])["signatures"], 2);
-}
-
-#[test]
-fn metabolize_ends_what_is_over_and_merges_only_what_says_the_same() {
-    let project = Project::new();
-    let mut earlier = project.client();
-    let passing = earlier.remember_in("L2", "The build is red.");
-    earlier.call("arif_seal", json!({"mode": "session_close", "payload": "done"})).unwrap();
-    let mut agent = project.client();
-    let texts = ["The limit is 5.", "the  limit is 5", "The limit is -5.", "The limit is not 5."];
-    let ids = texts.map(|content| agent.remember(content));
-    assert_eq!(agent.memory(json!({"mode": "metabolize"})), json!({"expired": 1, "merged": 1}));
+    project.approve(&agent.promote(&id, "L6")).says("Releases need one review.");
     assert_eq!(agent.memory(json!({"mode": "metabolize"})), json!({"expired": 0, "merged": 0}));
-    assert_eq!(agent.recall("limit").len(), 3);
-    let merged = agent.on("inspect", &ids[0]);
-    assert_eq!([&merged["merged_into"], &merged["content"]], [&ids[1], texts[0]]);
-    assert_eq!(agent.on("inspect", &passing)["state"], "expired");
-}
-
-#[test]
-#[ignore = "needs faketime"]
-fn the_clock_ends_a_passing_memory_and_makes_a_lasting_one_stale() {
-    let project = Project::new();
-    let mut agent = project.client();
-    let ids = ["L1", "L2", "L3"].map(|tier| agent.remember_in(tier, &format!("Soup in {tier}.")));
-    let later = |offset| Client::of(project.command("faketime").args(["-f", offset, "assize"]));
-    for (offset, states) in [
-        ("+50m", ["fresh", "fresh", "fresh"]),
-        ("+70m", ["expired", "fresh", "fresh"]),
-        ("+9h", ["expired", "expired", "fresh"]),
-        ("+73h", ["expired", "expired", "stale"]),
-    ] {
-        let mut agent = later(offset);
-        assert_eq!(ids.each_ref().map(|id| text(&agent.on("inspect", id)["state"])), states);
-    }
-    let mut agent = later("+74h");
-    assert_eq!(agent.recall("soup"), ["Soup in L3."]);
-    assert_eq!(agent.memory(json!({"mode": "metabolize"}))["expired"], 2);
-}
-
-#[test]
-fn a_mark_or_a_capital_can_make_another_fact() {
-    let project = Project::new();
-    let mut agent = project.client();
-    let pairs = [
-        ["Ignore *.log", "Ignore .log"],
-        ["git checkout .", "git checkout"],
-        ["cd ..", "cd ."],
-        ["0 5 * * *", "* * * 0 5"],
-        ["git branch -d", "git branch -D"],
-        ["-d deletes", "-D deletes"],
-        ["100 MB", "100 Mb"],
-    ];
-    for content in pairs.as_flattened() {
-        agent.remember(content);
-    }
-    assert_eq!(agent.memory(json!({"mode": "metabolize"}))["merged"], 0);
-}
-
-#[test]
-fn the_index_is_shared_by_many_and_rebuilt_when_lost_or_damaged() {
-    let project = Project::new();
-    std::thread::scope(|scope| {
-        for n in 0..4 {
-            let project = &project;
-            scope.spawn(move || {
-                let mut agent = project.client();
-                for word in ["a", "b"].map(|letter| format!("plum{n}{letter}")) {
-                    agent.remember(&format!("Fruit {word}"));
-                    assert!(agent.recall(&word).concat().contains(&word));
-                }
-            });
-        }
-    });
-    let (mut agent, index) = (project.client(), project.store.join("memory/index.db"));
-    let before = agent.recall("fruit");
-    assert_eq!(before.len(), 8);
-    let whole = fs::read(&index).unwrap();
-    for damaged in [&b"no database"[..], &whole[..whole.len() / 2], &[]] {
-        fs::write(&index, damaged).unwrap();
-        assert_eq!(agent.recall("fruit"), before);
-    }
-    fs::remove_dir_all(index.parent().unwrap()).unwrap();
-    assert_eq!(agent.recall("fruit"), before);
-
-    let other = Project::new();
-    other.client().remember("Fruit of another ledger");
-    fs::copy(other.store.join("memory/index.db"), &index).unwrap();
-    assert_eq!(agent.recall("fruit"), before);
+    assert_eq!(agent.memory(json!({"mode": "audit"}))["tiers"], json!({"L6": 1}));
+    assert_eq!(project.assize(&["replay", "--json"]).passed().json()["signatures"], 2);
 }
 
 #[test]

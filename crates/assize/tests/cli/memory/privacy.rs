@@ -9,15 +9,15 @@ use super::{holding, revision};
 use crate::project::{PASSPHRASE, Project, text};
 
 #[test]
-fn a_revision_cannot_change_who_reads_a_memory() {
+fn a_revision_passes_on_the_tier_and_the_privacy_that_it_names() {
     let project = Project::new();
     let mut agent = project.client();
     let id = agent.remember("Pay is reviewed in May.");
-    let revised = |tier: &str, private: bool| json!({"mode": "revise", "memory_id": id, "new_content": "In June.", "tier": tier, "payload": {"private": private}});
-    agent.refused(revised("L3", true), "changes neither");
-    agent.refused(revised("L2", false), "changes neither");
-    assert_eq!(agent.recall("pay"), ["Pay is reviewed in May."]);
-    assert_eq!(agent.memory(revised("L3", false))["memory_id"], id);
+    for (field, other) in [("tier", json!("L2")), ("payload", json!({"private": true}))] {
+        let mut revised = revision(&id, "In June.");
+        revised[field] = other;
+        agent.refused(revised, "changes neither");
+    }
 }
 
 #[test]
