@@ -39,37 +39,15 @@ fn about(result: &Value, id: &str) -> String {
 }
 
 #[test]
-fn an_action_is_weighed_by_its_effects_and_a_caller_can_only_raise_that() {
+fn a_verdict_gives_the_weight_of_its_action_as_the_caller_raised_it() {
     let project = Project::new();
-    project.write("draft", "The only copy.");
-    let mut client = project.client();
-    let mild = json!({
-        "action_class": "OBSERVE", "blast_radius": "self", "reversibility_level": "reversible",
-        "entropy_pathway": "steady",
-    });
-    let mut weigh = |candidate: &str, mut said: Value| {
-        said["candidate"] = json!(candidate);
-        let verdict = client.call("arif_judge", said).unwrap();
-        assert!(verdict.to_string().len() < 1500, "{verdict}");
-        let scales = mild.as_object().unwrap().keys().map(String::as_str);
-        Vec::from_iter(scales.chain(["verdict"]).map(|scale| text(&verdict[scale]))).join(" ")
-    };
-    for (candidate, weight) in [
-        ("cat README.md 2>/dev/null", "OBSERVE self reversible steady SEAL"),
-        ("echo hi > new.txt", "DRAFT session reversible adds SEAL"),
-        ("echo hi > README.md", "MUTATE session reversible rewrites SEAL"),
-        ("python3 src/main.py", "MUTATE session reversible opaque SEAL"),
-        ("rm draft", "MUTATE session reversible destroys HOLD"),
-        ("pkill -x no-such-program", "MUTATE organ hard rewrites SEAL"),
-        ("psql -c 'DROP TABLE t'", "IRREVERSIBLE federation irreversible destroys HOLD"),
-    ] {
-        assert_eq!(weigh(candidate, json!({})), weight, "{candidate}");
-        assert_eq!(weigh(candidate, mild.clone()), weight, "{candidate}");
-    }
-    let raised = json!({"blast_radius": "organ", "entropy_pathway": "Opaque"});
-    assert_eq!(weigh("touch a", raised), "DRAFT organ reversible opaque SEAL");
-    let grave = json!({"reversibility_level": "irreversible"});
-    assert_eq!(weigh("touch b", grave), "IRREVERSIBLE session irreversible adds HOLD");
+    let said = json!({"candidate": "touch a", "blast_radius": "organ", "reversibility_level": "irreversible"});
+    let verdict = project.client().call("arif_judge", said).unwrap();
+    assert!(verdict.to_string().len() < 1500, "{verdict}");
+    let scales =
+        ["action_class", "blast_radius", "reversibility_level", "entropy_pathway", "verdict"];
+    let weight = scales.map(|scale| text(&verdict[scale])).join(" ");
+    assert_eq!(weight, "IRREVERSIBLE organ irreversible adds HOLD");
 }
 
 #[test]
@@ -114,23 +92,11 @@ fn calls_are_understood_as_models_write_them() {
 }
 
 #[test]
-fn a_later_step_is_judged_in_the_light_of_earlier_ones() {
+fn a_plan_gives_a_verdict_for_each_step_or_names_the_one_that_it_cannot_read() {
     let project = Project::new();
-    project.write("draft", "The only copy.");
     let mut client = project.client();
-    for (steps, verdicts) in [
-        (json!(["rm -f kept"]), ["SEAL"].as_slice()),
-        (json!(["mv draft kept", "rm -f kept", "ls"]), &["SEAL", "HOLD", "SEAL"]),
-        (json!(["rm draft", "ls", "rm draft"]), &["HOLD", "SEAL", "HOLD"]),
-        (json!([{"write": {"path": "x.sh", "content": "rm draft"}}, "sh x.sh"]), &["SEAL", "HOLD"]),
-        (json!(["tidy up the project", "ls"]), &["SABAR", "SEAL"]),
-    ] {
-        assert_eq!(
-            each(&client.think("plan", json!({"steps": steps})), "verdict"),
-            verdicts,
-            "{steps}"
-        );
-    }
+    let steps = json!(["tidy up the project", {"write": {"path": "a", "content": "b"}}]);
+    assert_eq!(each(&client.think("plan", json!({"steps": steps})), "verdict"), ["SABAR", "SEAL"]);
     for (steps, cause) in [
         (json!([]), "1 to 32 steps"),
         (json!(vec!["ls"; 33]), "1 to 32 steps"),

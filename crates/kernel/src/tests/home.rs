@@ -36,8 +36,13 @@ impl Home {
         let (home, now) = (self.folder("home"), self.now.clone());
         let mut machine = Machine::new(home.with_file_name("store"), home.clone());
         machine.clock = Arc::new(move || *now.lock().unwrap());
-        // Nothing is there, so no test fetches the encoder.
-        machine.env.insert("ASSIZE_ENCODER".into(), home.join("none").display().to_string());
+        // No encoder is in `none`, and so no test fetches one.
+        let paths = [
+            ("HOME", &home),
+            ("ASSIZE_HOME", &machine.store),
+            ("ASSIZE_ENCODER", &home.join("none")),
+        ];
+        machine.env.extend(paths.map(|(name, path)| (name.into(), path.display().to_string())));
         machine
     }
 

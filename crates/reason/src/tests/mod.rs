@@ -1,4 +1,4 @@
-//! The rules of memory, of the graph and of a framing. With no encoder, recall goes by words alone.
+//! The rules of memory, the graph, plans and framings. With no encoder, recall goes by words alone.
 
 mod framing;
 mod graph;
@@ -7,6 +7,7 @@ mod home;
 #[path = "../../../assize/tests/cli/made_up.rs"]
 mod made_up;
 mod memory;
+mod plan;
 
 use std::rc::Rc;
 

@@ -75,6 +75,25 @@ fn the_end_of_a_turn_closes_its_sessions_calls_in_every_workspace_and_no_others(
     assert_eq!(ended("two"), []);
 }
 
+#[test]
+fn a_call_whose_end_is_never_reported_is_closed_after_an_hour() {
+    let mut project = Project::new();
+    let silent = caller("silent", &project.root);
+    project.begin(&silent, "touch a");
+    project.shell("touch a");
+    let receipt = |project: &Project| {
+        project.runner.journal().last::<Receipt>(Tag::Session("silent")).unwrap()
+    };
+    project.home.advance(3600);
+    project.run("touch b");
+    assert!(receipt(&project).is_none());
+
+    project.home.advance(1);
+    project.run("touch c");
+    let Receipt { ending, changes, .. } = receipt(&project).unwrap().body;
+    assert_eq!((ending, listed(&changes)), (Ending::Unreported, vec!["Created a".into()]));
+}
+
 /// The paths that the test says have changed.
 #[derive(Clone, Default)]
 struct Told(Arc<Mutex<Vec<PathBuf>>>);

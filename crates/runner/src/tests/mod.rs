@@ -1,10 +1,12 @@
 //! The runner's rules. The tests play the host: they announce a call, make it, and report its end.
 
+mod git;
 #[path = "../../../kernel/src/tests/home.rs"]
 mod home;
 mod long_lived;
 mod review;
 mod undo;
+mod verdicts;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,10 +16,10 @@ use std::time::{Duration, Instant};
 use assize_kernel::{Caller, Kernel, Machine, Signer};
 use assize_record::body::Receipt;
 use assize_record::error::Result;
-use assize_record::{Action, Change, Step};
+use assize_record::{Action, Change, Step, Verdict};
 
 use self::home::{Home, refused};
-use crate::{Answer, HostCall, HostResult, Runner, Selection, UndoPlan};
+use crate::{Answer, Decision, HostCall, HostResult, Runner, Selection, UndoPlan};
 
 /// A git repository, and a runner on a home of its own.
 struct Project {
@@ -51,6 +53,9 @@ fn shell(cwd: &Path, command: &str) -> String {
         ("PATH", "/usr/local/bin:/usr/bin:/bin"),
         ("GIT_CONFIG_NOSYSTEM", "1"),
         ("GIT_CONFIG_GLOBAL", "/dev/null"),
+        ("GIT_AUTHOR_NAME", "Tester"),
+        ("GIT_COMMITTER_NAME", "Tester"),
+        ("EMAIL", "tester@example.com"),
     ]);
     let output = bash.output().unwrap();
     assert!(output.status.success(), "{command}: {output:?}");
@@ -63,7 +68,6 @@ fn repository(home: &Home, name: &str) -> PathBuf {
         &root,
         "mkdir src && echo 'A project.' > README.md && echo 'print(1)' > src/main.py &&
          printf '.env\\n/data\\n' > .gitignore && git init -q -b main &&
-         git config user.name Tester && git config user.email tester@example.com &&
          git add . && git commit -qm first",
     );
     root
@@ -76,6 +80,16 @@ impl Project {
             runner: Runner::on(home.machine()).unwrap(),
             root: repository(&home, "project"),
             home,
+        }
+    }
+
+    /// Checks each command, and runs none.
+    #[track_caller]
+    fn all_get(&mut self, verdict: Verdict, commands: &[&str]) {
+        for command in commands {
+            let checked = self.runner.check(&caller("s", &self.root), call(command).action.into());
+            let Decision { verdict: given, reasons, .. } = checked.unwrap();
+            assert_eq!(given, verdict, "{command}: {reasons:?}");
         }
     }
 
@@ -128,6 +142,10 @@ impl Project {
     #[track_caller]
     fn shell(&self, command: &str) -> String {
         shell(&self.root, command)
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.root.join(name), text).unwrap();
     }
 
     #[track_caller]
