@@ -9,4 +9,6 @@ pub mod graph;
 pub mod memory;
 pub mod plan;
 pub mod sources;
+#[cfg(test)]
+mod tests;
 pub mod think;
