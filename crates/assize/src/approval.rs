@@ -116,7 +116,7 @@ pub enum Next {
     /// It passes at its next proposal.
     Passes,
     /// It passes, and is to be run in this caller's name.
-    Run(Caller, Action),
+    Run(Caller, Box<Action>),
     /// It needs more signatures.
     StillWaits,
 }
@@ -197,7 +197,7 @@ impl Pending {
             state if terms.run => {
                 // The person may have taken a while to sign.
                 state.and(runner.check_runs_as_held(&review))?;
-                Next::Run(review.caller(), review.action)
+                Next::Run(review.caller(), review.action.into())
             }
             _ => Next::Passes,
         };

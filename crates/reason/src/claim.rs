@@ -177,7 +177,7 @@ fn opinion_meant(
         return Ok(named.flatten().filter(|opinion| opinion.body.session == caller.session));
     }
     journal.first_back::<Opinion>(Tag::Session(&caller.session), |opinion| {
-        Ok(record.payload.trim().is_empty() || is_about(&opinion, &record.payload, claim))
+        Ok(record.payload.trim().is_empty() || is_about(opinion, &record.payload, claim))
     })
 }
 

@@ -82,7 +82,7 @@ pub fn approve(
     let mut status = ExitCode::SUCCESS;
     let (result, lines) = match pending.sign(&mut runner, &signer, terms)? {
         Assented::Action(_, Next::Run(caller, action)) => {
-            return actions::execute(console, &mut runner, &caller, action.into());
+            return actions::execute(console, &mut runner, &caller, (*action).into());
         }
         Assented::Action(signatures, Next::Passes) => signed(hold, signatures),
         Assented::Action(signatures, Next::StillWaits) => {

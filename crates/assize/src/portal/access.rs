@@ -106,7 +106,7 @@ async fn visit(portal: &Portal, token: Option<String>) -> Result<Visit> {
         ApiError::new(StatusCode::UNAUTHORIZED, fault)
     };
     let token = token.ok_or_else(stranger)?;
-    let visit = lend(portal, move |runner, it| Ok(it.sign_ins.visit(runner.kernel(), &token)?));
+    let visit = lend(portal, move |runner, it| it.sign_ins.visit(runner.kernel(), &token));
     visit.await?.ok_or_else(stranger)
 }
 

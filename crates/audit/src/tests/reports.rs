@@ -4,17 +4,17 @@ use assize_record::report::ReportKind;
 
 use super::*;
 use crate::agent_reports::{
-    Filing, Letter, Lodged, file_report, flush_reports, mark_mail_read, operator_mail,
+    FiledReport, Letter, NewReport, file_report, flush_reports, mark_mail_read, operator_mail,
 };
 
 /// The default time between two messages, and for which a repeat is a duplicate.
 const WINDOW: u32 = 20 * 60;
 
-fn report(home: &Home, kind: ReportKind, subject: &str) -> Lodged {
+fn report(home: &Home, kind: ReportKind, subject: &str) -> FiledReport {
     let mut kernel = home.kernel();
     let caller = kernel.caller(home.folder("project")).unwrap();
-    let filing = Filing { kind, subject: subject.into(), ..Filing::default() };
-    file_report(&mut kernel, &caller, filing).unwrap()
+    let new = NewReport { kind, subject: subject.into(), ..NewReport::default() };
+    file_report(&mut kernel, &caller, new).unwrap()
 }
 
 fn subjects(letters: &[Letter]) -> Vec<&str> {

@@ -56,7 +56,7 @@ impl Kernel {
     /// Checks that the ledger would take an entry now. Returns how many it has.
     pub fn check_ready(&mut self) -> Result<u64> {
         self.base_constitution()?;
-        self.write(|tx| Ok(tx.journal().size()?))
+        self.write(|tx| tx.journal().size())
     }
 
     /// Leaves no byte of an erased text in the ledger's files.

@@ -127,8 +127,8 @@ fn each_tier_reaches_as_far_as_it_should() {
     let ids = [Tier::L1, Tier::L2, Tier::L3]
         .map(|tier| agent.keep(tier, wording(&format!("Kiwi of {tier}"))).unwrap());
     assert_eq!(agent.recall("kiwi").len(), 3);
-    let seeking = Seeking { query: "kiwi", tier: Some(Tier::L2), limit: None };
-    let found = recollect(agent.kernel(), &agent.caller, seeking, &agent.encoder()).unwrap();
+    let wanted = RecallQuery { query: "kiwi", tier: Some(Tier::L2), limit: None };
+    let found = recollect(agent.kernel(), &agent.caller, wanted, &agent.encoder()).unwrap();
     assert_eq!(Vec::from_iter(found.memories.iter().map(|one| &one.content)), ["Kiwi of L2"]);
     assert_eq!(Agent::new(&home).recall("kiwi"), ["Kiwi of L3"]);
     assert!(elsewhere.recall("kiwi").is_empty());

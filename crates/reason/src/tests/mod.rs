@@ -18,7 +18,7 @@ use assize_runner::Runner;
 
 use self::home::{Home, refused};
 use crate::encoder::LazyEncoder;
-use crate::memory::{Seeking, Wording, recollect, remember};
+use crate::memory::{RecallQuery, Wording, recollect, remember};
 
 /// An agent with a session, on a handle of its own.
 struct Agent {
@@ -69,8 +69,8 @@ impl Agent {
 
     #[track_caller]
     fn recall(&self, query: &str) -> Vec<String> {
-        let seeking = Seeking { query, ..Seeking::default() };
-        let found = recollect(self.kernel(), &self.caller, seeking, &self.encoder()).unwrap();
+        let wanted = RecallQuery { query, ..RecallQuery::default() };
+        let found = recollect(self.kernel(), &self.caller, wanted, &self.encoder()).unwrap();
         found.memories.into_iter().map(|one| one.content).collect()
     }
 }

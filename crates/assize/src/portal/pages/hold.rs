@@ -87,7 +87,9 @@ fn approve(by: Signing<'_>, input: Approving) -> Result<Reply<Approved>> {
             let subject = runner.kernel().show(&call.id)?.line.summary;
             let run = move |runner: &mut Runner, _: &_| {
                 let streams = Streams { echo: false, stdin: false };
-                Ok(Outcome::Ran(runner.run(&caller, action.into(), streams, &Cancel::default())?.0))
+                Ok(Outcome::Ran(
+                    runner.run(&caller, (*action).into(), streams, &Cancel::default())?.0,
+                ))
             };
             let reply = jobs::start(call, "Approved.", (Task::Run, &subject), run);
             return Ok(reply.map(|it| Approved { started: Some(it), ..Approved::default() }));
