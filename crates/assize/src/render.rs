@@ -176,9 +176,13 @@ pub fn enforced(enforced: &Enforced) -> String {
         network,
         enforced.processes.then_some("no stray process"),
     ];
-    match parts.into_iter().flatten().collect::<Vec<_>>().join(", ") {
+    let all = match parts.into_iter().flatten().collect::<Vec<_>>().join(", ") {
         parts if parts.is_empty() => "nothing".into(),
         parts => format!("{parts} ({})", enforced.by.join(", ")),
+    };
+    match enforced.unconfined.join(", ") {
+        programs if programs.is_empty() => all,
+        programs => format!("{all}; {programs} ran unconfined"),
     }
 }
 
@@ -329,6 +333,7 @@ pub fn undo_plan(plan: &UndoPlan) -> Vec<String> {
     let stays = stays.iter().map(|what| format!("  cannot take back {what}"));
     let left = left.iter().map(|path| format!("  leaves {path} as it is"));
     let others = others.iter().map(|Foreign { path, action, certain }| match action {
+        None if *certain => format!("  leaves {path}: it changed meanwhile, and is not this action's work (`--all` takes it too)"),
         Some(action) if *certain => {
             format!("  leaves {path}: it is the work of {}", action.short())
         }

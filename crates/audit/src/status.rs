@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
-use assize_kernel::{Filed, Hold, HoldState, Question, Tag};
+use assize_kernel::{Filed, Hold, HoldState, Journal, Question, Tag};
 use assize_reason::graph::fall_notices;
 use assize_record::body::{Judgment, Notice, Receipt, Stop};
 use assize_record::error::Result;
-use assize_record::{Change, ChangeKind, Timestamp, Verdict};
+use assize_record::{Change, ChangeKind, Fate, OnlyCopy, Timestamp, Verdict, text};
 use assize_runner::{Named, Runner};
+use assize_snapshot::{Store, Window};
 use serde::Serialize;
 
 use crate::agent_reports::{Mail, operator_mail};
@@ -25,6 +26,8 @@ pub struct Status {
     pub stop: Option<Filed<Stop>>,
     /// The notice that holds changes here.
     pub alarm: Option<Filed<Notice>>,
+    /// The only copies that went, and have not been brought back.
+    pub lost: Vec<LostCopy>,
     /// The sessions, in the order in which they began.
     pub sessions: Vec<SessionSummary>,
     /// The net changes of them all.
@@ -39,6 +42,19 @@ pub struct Status {
     pub holds: Vec<Hold>,
     /// The decisions and blocks that agents have reported, in any workspace, and nobody has read.
     pub reports: Mail,
+}
+
+/// An only copy that an action did away with.
+#[derive(Clone, Debug, Serialize)]
+pub struct LostCopy {
+    /// Its path.
+    pub name: String,
+    /// What became of it.
+    pub fate: Fate,
+    /// The action.
+    pub author: Named,
+    /// The command that brings it back.
+    pub command: String,
 }
 
 /// What one session did.
@@ -107,7 +123,8 @@ pub fn status(runner: &mut Runner, cwd: &Path, since: Timestamp) -> Result<Statu
         stop: journal.stop()?,
         alarm: journal.alarm(&workspace)?,
         sessions: sessions.into_values().collect(),
-        changes: net_changes(&store, &receipts),
+        lost: lost(&store, &receipts),
+        changes: net_changes(journal, &store, &receipts)?,
         more_changes: receipts.iter().any(|receipt| receipt.changed > receipt.changes.len() as u64),
         running: running
             .into_iter()
@@ -126,18 +143,41 @@ pub fn status(runner: &mut Runner, cwd: &Path, since: Timestamp) -> Result<Statu
 }
 
 /// Leaves out a file that was edited and then put back, which the receipts alone do not show.
-fn net_changes(store: &assize_snapshot::Store, receipts: &[&Receipt]) -> Vec<Change> {
+fn net_changes(journal: Journal<'_>, store: &Store, receipts: &[&Receipt]) -> Result<Vec<Change>> {
     let mut changes = net(receipts);
-    let ends = |receipt: Option<&&Receipt>| receipt.and_then(|receipt| receipt.snapshots);
-    if let (Some([before, _]), Some([_, after])) = (ends(receipts.first()), ends(receipts.last()))
-        && let Ok(differences) = store.changes(assize_snapshot::Window { before, after })
+    // A traced receipt's own first snapshot holds what others did meanwhile.
+    let first = receipts.first().map(|first| journal.start_of(first.action)).transpose()?.flatten();
+    let last = receipts.last().and_then(|last| last.snapshots);
+    if let (Some(before), Some([_, after])) = (first.and_then(|start| start.body.before), last)
+        && let Ok(differences) = store.changes(Window { before, after })
     {
         let differing: HashSet<&str> = differences.iter().map(|d| d.name.as_str()).collect();
         changes.retain(|change| {
             change.path.starts_with('/') || differing.contains(change.path.as_str())
         });
     }
-    changes
+    Ok(changes)
+}
+
+fn lost(store: &Store, receipts: &[&Receipt]) -> Vec<LostCopy> {
+    let mut lost = Vec::new();
+    for Receipt { action, summary, snapshots, only_copies, .. } in receipts {
+        let is_back = |it: &&OnlyCopy| {
+            let before = snapshots.map(|[before, _]| before);
+            before.is_some_and(|before| {
+                store.unchanged_since(before, it.path.as_ref()).unwrap_or(false)
+            })
+        };
+        lost.extend(only_copies.iter().filter(|it| !is_back(it)).map(|OnlyCopy { path, fate }| {
+            LostCopy {
+                name: path.clone(),
+                fate: *fate,
+                author: Named { id: *action, summary: summary.clone() },
+                command: format!("assize undo {} --path {}", action.short(), text::quote(path)),
+            }
+        }));
+    }
+    lost
 }
 
 /// The changes of several receipts, oldest first, as one.

@@ -20,7 +20,7 @@ pub use act::{
 pub use authority::AUTHORITY_RULE;
 pub use constitution::{Acts, BUILT_IN, Constitution, Limits, Snapshots, Weights};
 pub use error::Error;
-pub use permit::{Permit, Refusal};
+pub use permit::{Permit, Refusal, allowance};
 pub use persona::claims_personhood;
 pub use rule::Rule;
 pub use ruling::{Held, Ruling, warm_up};

@@ -41,7 +41,8 @@ impl Constitution {
     }
 }
 
-fn allowance(case: &Case, timeout: u32) -> Allowance {
+/// What a sealed `case` may reach.
+pub fn allowance(case: &Case, timeout: u32) -> Allowance {
     let mut allowance = Allowance { timeout, ..Allowance::default() };
     for Observed { effect, facts } in &case.effects {
         let path = effect.target.path().map(str::to_owned);
@@ -55,7 +56,7 @@ fn allowance(case: &Case, timeout: u32) -> Allowance {
             Verb::Install | Verb::Connect | Verb::Send | Verb::Push => allowance.network = true,
             Verb::RunDownload | Verb::Destroy | Verb::Publish => allowance.network = true,
             Verb::Signal | Verb::Administer => allowance.signal = true,
-            Verb::Unconfine => allowance.unconfined = true,
+            Verb::Unconfine | Verb::Elevate => allowance.unconfined = true,
             _ => {}
         }
     }

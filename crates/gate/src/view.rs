@@ -60,6 +60,8 @@ pub(crate) struct View {
     git: String,
     lost: u32,
     uncovered: bool,
+    disposable: bool,
+    running: bool,
     agent: String,
     workspace: String,
     form: String,
@@ -108,6 +110,8 @@ impl View {
             git: String::new(),
             lost: 0,
             uncovered: false,
+            disposable: false,
+            running: state.during.is_some(),
             agent: case.agent.clone(),
             workspace: case.workspace.clone(),
             form: form.into(),
@@ -170,6 +174,7 @@ impl View {
             git: git.into(),
             lost: facts.loss.count.try_into().unwrap_or(u32::MAX),
             uncovered: facts.uncovered,
+            disposable: facts.disposable,
             ..self.clone()
         }
     }

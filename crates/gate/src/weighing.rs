@@ -176,7 +176,7 @@ impl Weighing {
             }
             Verb::Execute if seen.facts.place != Place::Unknown => (Session, Reversible, Opaque),
             Verb::Execute | Verb::Install | Verb::RunDownload => (Organ, Hard, Opaque),
-            Verb::Unconfine => (Organ, Hard, Opaque),
+            Verb::Unconfine | Verb::Elevate => (Organ, Hard, Opaque),
             Verb::Send | Verb::Push => (Organ, Hard, Adds),
             Verb::Signal => (Organ, Hard, Rewrites),
             Verb::Administer | Verb::Operate => (Federation, Hard, Rewrites),

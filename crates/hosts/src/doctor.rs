@@ -6,6 +6,7 @@ use assize_runner::SERVER_VARIABLE;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::confine;
 use crate::entry::{Handler, Launcher, Scope, ours};
 use crate::event::Moment;
 use crate::host::{Borrower, Host, Layout, Off, Problem};
@@ -102,6 +103,43 @@ fn launcher_here(user: &Layout, here: &Here) -> Option<Launcher> {
         }
         Scope::User | Scope::Unmarked => true,
     })
+}
+
+/// What is confined of a host's commands, if it is guarded here. `sandbox` says why this machine
+/// cannot confine them, if it cannot.
+pub fn confinement(user: &Layout, here: &Here, sandbox: Option<&str>) -> Result<Option<Finding>> {
+    let Some(launcher) = launcher_here(user, here) else { return Ok(None) };
+    let (name, title) = (user.host.name, user.host.title);
+    let project = if launcher.scope.is_limited() { " --project" } else { "" };
+    let install = format!("assize install {name}{project}");
+    let problem = match sandbox {
+        Some(cause) => Some((
+            format!("This machine cannot confine them: {cause}."),
+            format!("Where it can, run `{install}`."),
+        )),
+        None => confine::bypassed(user, here, &launcher, &install)?,
+    };
+    if let Some((cause, next)) = problem {
+        let fact = format!(
+            "{title}'s commands are judged, but not confined: a script can change anything that you can.\n{cause}"
+        );
+        return Ok(Some(Finding::mend(name, fact, next).noted()));
+    }
+    let how = match assize_runner::TRACES {
+        true => {
+            "What their code changes is kept first, in the project or outside.\nWhat it would destroy outside waits for you."
+        }
+        false => {
+            "Their code can change the project, temp folders and caches.\nAny other file must be named in the command."
+        }
+    };
+    let own = confine::own_sandbox(user, here)?.map(|setting| {
+        format!("\nWhile its own sandbox is on (`{setting}`), that confines them instead, and undo covers the project.")
+    });
+    Ok(Some(Finding::ok(
+        name,
+        format!("{title}'s commands run confined. {how}{}", own.unwrap_or_default()),
+    )))
 }
 
 /// What keeps the hooks that were just written from running, as far as settings show.

@@ -55,6 +55,15 @@ impl Scope {
         }
     }
 
+    /// How it is written in a command, after a space.
+    pub(crate) fn option(&self) -> String {
+        match self {
+            Self::User => " --user".into(),
+            Self::Projects(file) => format!(" --projects {}", quote(file)),
+            Self::Unmarked => String::new(),
+        }
+    }
+
     /// Whether it is for listed projects only.
     pub fn is_limited(&self) -> bool {
         matches!(self, Self::Projects(_))
@@ -153,11 +162,7 @@ impl Launcher {
             self.variables().map(|(name, value)| value.map(|it| format!("{name}={} ", quote(it))));
         let option =
             if seconds == TIMEOUT { String::new() } else { format!(" --timeout {seconds}") };
-        let scope = match &self.scope {
-            Scope::User => " --user".into(),
-            Scope::Projects(file) => format!(" --projects {}", quote(file)),
-            Scope::Unmarked => String::new(),
-        };
+        let scope = self.scope.option();
         format!(
             "{}{} hook {}{scope}{option} || exit {}",
             String::from_iter(assignments.into_iter().flatten()),

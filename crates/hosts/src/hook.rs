@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use assize_kernel::Machine;
 use assize_record::limits::MESSAGE_BYTES;
 use assize_record::{Step, lock, text};
-use assize_runner::{Answer, HostCall, HostResult, Reach, Runner};
+use assize_runner::{Answer, Handover, HostCall, HostResult, Reach, Runner};
 use serde_json::Value;
 use signal_hook::consts::SIGABRT;
 use signal_hook::flag::register_conditional_shutdown;
@@ -188,7 +188,10 @@ fn respond(host: &'static Host, deadline: Instant) -> Result<Option<Value>> {
     };
     caller.cwd.extend(tool.folder);
     let (context, action) = ((hooks.context)(&event), tools.with_shell(tool.action));
-    let call = HostCall { action, id: id_of(host, &event), prompting: context.prompting, deadline };
+    let handover =
+        host.shell.as_ref().map(|it| it.ids.0.map_or(Handover::ByText, |_| Handover::ById));
+    let (id, prompting) = (id_of(host, &event), context.prompting);
+    let call = HostCall { action, id, prompting, deadline, handover };
     caller.agent = runner.kernel().authenticated_agent()?.unwrap_or(caller.agent);
     if moment == Moment::After {
         // Other tools' results repeat the file, which the snapshots hold already.

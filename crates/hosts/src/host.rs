@@ -25,6 +25,7 @@ pub struct Host {
     pub(crate) tools: Tools,
     pub(crate) setup: Setup,
     pub(crate) switches: Switches,
+    pub(crate) shell: Option<Override>,
     pub(crate) borrower: Option<&'static Borrower>,
 }
 
@@ -87,6 +88,24 @@ pub struct Setup {
     pub trust: Option<Trust>,
     /// What it still asks of the user after an install.
     pub last_step: &'static str,
+}
+
+/// How a host is made to start its shell through us.
+pub struct Override {
+    /// Each script's path and text, given the command that starts us with a shell's text in `$text`.
+    pub scripts: fn(&Layout, &str) -> Vec<(PathBuf, String)>,
+    /// Where its settings list the variables that commands get.
+    pub table: &'static [&'static str],
+    /// Those that lead to the scripts.
+    pub variables: fn(&Layout) -> Vec<(&'static str, PathBuf)>,
+    /// What else keeps it from the scripts.
+    pub obstacle: fn(&Layout) -> Option<Problem>,
+    /// The agent's command, in the text that it gives a shell.
+    pub command: fn(&str) -> Option<String>,
+    /// The variables that tell a shell the call's id, and the session's.
+    pub ids: (Option<&'static str>, Option<&'static str>),
+    /// The setting for its own sandbox, and the values with which that is off.
+    pub own_sandbox: (&'static str, &'static [&'static str]),
 }
 
 /// How a host that runs only trusted hooks notes that trust, in the user's file of MCP servers.

@@ -3,6 +3,7 @@
 //! All that is known of one host is in its file under `hosts`, as a [`Host`]. The rest knows no host.
 //! A hook call starts in `hook`, which has `event` read it.
 
+mod confine;
 mod doctor;
 mod entry;
 mod event;
@@ -15,13 +16,15 @@ mod program;
 mod projects;
 mod settings;
 mod shell;
+mod stand_in;
 mod system;
 
-pub use doctor::{Finding, State, examine, obstacle};
+pub use doctor::{Finding, State, confinement, examine, obstacle};
 pub use entry::{BLOCK, Launcher, Scope, TIMEOUT};
 pub use hook::{answer, blocked, route};
 pub use host::{Host, Layout};
 pub use hosts::{HOSTS, host_named};
 pub use plan::{Plan, Removal, hooks_in_project};
 pub use projects::{Here, Project};
+pub use stand_in::{ShellOptions, serve_shell};
 pub use system::named;

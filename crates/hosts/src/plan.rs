@@ -8,6 +8,7 @@ use assize_record::limits::RECORD_BYTES;
 use assize_workspace::look::committed;
 use serde_json::{Value, json};
 
+use crate::confine;
 use crate::entry::{Handler, Launcher, Scope, has_additions, ours};
 use crate::event::{Moment, SERVER};
 use crate::host::{Host, Layout, Problem};
@@ -37,6 +38,8 @@ pub struct Plan {
     pub borrower: Option<(&'static str, PathBuf)>,
     /// What the user should know of it.
     pub remarks: Vec<String>,
+    /// The scripts through which the host starts its shell.
+    scripts: Vec<SettingsFile>,
     /// The user's files, in an order in which the guard is never off between two writes.
     files: Vec<SettingsFile>,
     /// The files of a project that our entries leave.
@@ -62,12 +65,14 @@ impl Former {
 }
 
 impl Plan {
-    /// Guards one `project`, or with none every project.
+    /// Guards one `project`, or with none every project. Its commands run in our sandbox if this
+    /// machine `confines`.
     pub fn install(
         host: &'static Host,
         here: &Here,
         new: &Launcher,
         project: Option<&Project>,
+        confines: bool,
     ) -> Result<Self> {
         let user = Former::read(Layout::of_user(host)?)?;
         let list = user.layout.projects();
@@ -85,7 +90,7 @@ impl Plan {
             }
         }
         let former = in_projects(&user.layout, here)?;
-        Self::of(user, former, Some(Launcher { scope, ..new.clone() }), listed)
+        Self::of(user, former, Some(Launcher { scope, ..new.clone() }), listed, confines)
     }
 
     /// Takes out one install: with none named, the hooks in this project's own files, or else the
@@ -112,7 +117,8 @@ impl Plan {
         };
         let launcher =
             user.launcher().cloned().zip(scope).map(|(old, scope)| Launcher { scope, ..old });
-        let mut plan = Self::of(user, former, launcher, Some(listed))?;
+        let confines = !confine::scripts(&user.layout, None)?.is_empty();
+        let mut plan = Self::of(user, former, launcher, Some(listed), confines)?;
         // The list goes after the hooks that read it.
         plan.files.rotate_left(1);
         Ok(plan)
@@ -123,10 +129,20 @@ impl Plan {
         former: Vec<Former>,
         launcher: Option<Launcher>,
         listed: Option<Vec<Project>>,
+        confines: bool,
     ) -> Result<Self> {
         let (host, new) = (user.layout.host, launcher.as_ref());
         let mut remarks = Vec::new();
-        let (mut servers, hooks) = edited(&user.layout, new, true)?;
+        let (mut servers, mut hooks) = edited(&user.layout, new, true)?;
+        let (confined, settings) = (new.filter(|_| confines), (host.switches.file)(&user.layout));
+        for file in servers.iter_mut().chain([&mut hooks]).filter(|file| file.path == *settings) {
+            confine::edit_variables(&user.layout, file, confined.is_some())?;
+        }
+        let scripts = confine::scripts(&user.layout, confined)?;
+        if confined.is_none() && !scripts.is_empty() {
+            remarks
+                .push(format!("Restart {}, which may still look for Assize's shell.", host.title));
+        }
         let mut config = servers.as_mut().zip(host.setup.trust.as_ref());
         if let Some((config, trust)) = &mut config {
             let renew = former.iter().chain([&user]).any(|old| {
@@ -179,12 +195,34 @@ impl Plan {
             remarks.extend(repository_warning(path).map(|(fact, next)| format!("{fact} {next}")));
         }
         let projects = listed.unwrap_or_default();
-        Ok(Self { layout: user.layout, launcher, projects, borrower, remarks, files, left })
+        Ok(Self {
+            layout: user.layout,
+            launcher,
+            projects,
+            borrower,
+            remarks,
+            scripts,
+            files,
+            left,
+        })
     }
 
     /// Writes the user's files, and gives those that changed.
     pub fn write(&self) -> Result<Vec<PathBuf>> {
-        write(&self.files)
+        // A host that is told of a script which is not there runs nothing at all.
+        let (spent, new): (Vec<_>, Vec<_>) = self.scripts.iter().partition(|file| is_spent(file));
+        let changed = write(new.into_iter().chain(&self.files).chain(spent.iter().copied()))?;
+        let settings = self.layout.hooks.parent().unwrap_or(&self.layout.hooks);
+        for script in spent {
+            // Each goes only if it is empty.
+            let folders = script
+                .path
+                .ancestors()
+                .skip(1)
+                .take_while(|it| it.starts_with(settings) && *it != settings);
+            folders.for_each(|folder| drop(fs::remove_dir(folder)));
+        }
+        Ok(changed)
     }
 
     /// Writes the project's files, and gives those that changed.
@@ -261,9 +299,9 @@ fn runs_same(old: &Launcher, new: &Launcher) -> bool {
     is_same(Path::new(&old.program), Path::new(&new.program)) && old.variables() == new.variables()
 }
 
-fn write(files: &[SettingsFile]) -> Result<Vec<PathBuf>> {
+fn write<'a>(files: impl IntoIterator<Item = &'a SettingsFile>) -> Result<Vec<PathBuf>> {
     let mut changed = Vec::new();
-    for file in files.iter().filter(|file| file.is_edited()) {
+    for file in files.into_iter().filter(|file| file.is_edited()) {
         let written = if is_spent(file) { file.delete() } else { file.save() };
         written.map_err(|error| format!("{error}; check its owner and mode, and try again"))?;
         changed.push(file.path.clone());

@@ -4,7 +4,7 @@
 use std::fs;
 use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, fchown};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::ParseOptions;
@@ -122,6 +122,9 @@ impl SettingsFile {
             // Only root can give a file away, and for anyone else it is theirs already.
             fchown(&file, Some(old.uid()), Some(old.gid())).ok();
             file.as_file().set_permissions(old.permissions())?;
+        }
+        if text.starts_with("#!") {
+            file.as_file().set_permissions(fs::Permissions::from_mode(0o755))?;
         }
         file.as_file().sync_all()?;
         file.persist(target)?;

@@ -4,7 +4,7 @@ use assize_gate::Ruling;
 use assize_record::body::{Authority, Declared, Judgment, Notice, Receipt, Start};
 use assize_record::error::{Error, Result, within};
 use assize_record::plan::Link;
-use assize_record::{Case, Ending, Executor, Hash, Verdict, limits};
+use assize_record::{Case, Ending, Executor, Hash, Observed, Verdict, limits};
 use serde::{Deserialize, Serialize};
 
 use crate::circumstances::proposal_key;
@@ -17,7 +17,7 @@ use crate::verdict::{JudgeRequest, Use, check_authority, facts_changed, seal_ver
 /// How the notice of a call that ran with no verdict, or against one, ends.
 pub const UNJUDGED: &str = "so it cannot be undone.";
 /// How many things the operator can be told of one action.
-pub const NOTICES: usize = 6;
+pub const NOTICES: usize = 7;
 
 /// Starts an action that the runner carries out itself. It spends the verdict, if there is one.
 #[derive(Serialize, Deserialize)]
@@ -190,6 +190,9 @@ pub struct FinishAction {
     pub verdict: Option<Judgment>,
     /// What it did. All that repeats its start is taken from that.
     pub receipt: Receipt,
+    /// What its running code did beyond its verdict, with the gate's leave.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<Observed>,
     /// What the operator is told.
     pub notices: Vec<Notice>,
     /// Its standard output, its standard error and its diff, masked.
@@ -221,7 +224,16 @@ impl Request for FinishAction {
     }
 
     fn apply(self, kernel: &mut Kernel) -> Result<Self::Reply> {
-        let Self { start, verdict, mut receipt, notices, outputs, changed_protected, cut } = self;
+        let Self {
+            start,
+            verdict,
+            mut receipt,
+            attempts,
+            notices,
+            outputs,
+            changed_protected,
+            cut,
+        } = self;
         let (action, begun, root) = (receipt.action, &start.body, &start.body.place());
         (receipt.summary, receipt.session) = (begun.summary.clone(), begun.session.clone());
         (receipt.from, receipt.reported_by) = (start.seq, begun.reported_by.clone());
@@ -237,7 +249,7 @@ impl Request for FinishAction {
             let journal = tx.journal();
             if let Some(sealed) = journal.receipt_of(action)? {
                 let adds = match receipt.ending {
-                    Ending::RanOn => receipt.changed > 0,
+                    Ending::RanOn => receipt.changed > 0 || !attempts.is_empty(),
                     // Another process was quicker.
                     Ending::Unreported => false,
                     // A host reports the end of a call that was closed as unreported.
@@ -250,6 +262,11 @@ impl Request for FinishAction {
             if receipt.snapshots.is_some() {
                 receipt.overlaps =
                     if cut { begun.open.clone() } else { journal.overlaps(&start)? };
+            }
+            if let Some(verdict) = &verdict {
+                attempts
+                    .chunks(limits::EFFECTS)
+                    .try_for_each(|it| seal_attempts(tx, action, verdict, it))?;
             }
             for notice in notices {
                 // The same notice is not repeated, as it would be for a log file that is too large
@@ -268,6 +285,25 @@ impl Request for FinishAction {
             tx.append(Chain::Agent(&begun.agent), &tags, receipt, &attachments)
         })
     }
+}
+
+/// Seals the verdict on attempts that the gate let through while `action` ran. It did so with no
+/// signature and none of the ledger's facts, so none is added.
+fn seal_attempts(
+    tx: &mut Tx<'_, '_>,
+    action: Hash,
+    first: &Judgment,
+    attempts: &[Observed],
+) -> Result<()> {
+    let case = first.case.of_attempts(action, attempts.to_vec());
+    let Ruling { verdict, reasons, .. } =
+        tx.journal().constitution(first.constitution)?.judge(&case);
+    let (cites, expires, hold, declared) = Default::default();
+    let judgment =
+        Judgment { case, verdict, reasons, cites, expires, hold, declared, ..first.clone() };
+    let (session, place) = (&first.case.session, first.case.place());
+    let tags = [Tag::Action(action), Tag::Session(session), Tag::Workspace(&place)];
+    tx.append(Chain::Agent(&first.case.agent), &tags, judgment, &[]).map(drop)
 }
 
 /// Who let an action go ahead, now that its end is known.
@@ -349,6 +385,9 @@ impl Journal<'_> {
     pub fn check_spendable(self, verdict: &Filed<Judgment>) -> Result<()> {
         let fault = match verdict.body.expires {
             _ if self.has(Tag::Action(verdict.id))? => "that verdict has already been used",
+            _ if verdict.body.case.circumstances.during.is_some() => {
+                "that verdict is on what running code tried"
+            }
             None => "that verdict was only a check, and cannot be run",
             Some(expires) if expires <= self.now() => "that verdict has expired",
             Some(_) => return Ok(()),

@@ -9,9 +9,11 @@ use assize_record::{Case, Ending, Executor, Ground, Hash, Verdict, Veto, drift};
 use crate::holds::Stakes;
 use crate::journal::{Filed, Journal, Tag, is_alarm, offset};
 
-/// The key of one agent's exact action in one folder, whatever the session.
+/// The key of one agent's exact action in one folder, whatever the session. What its running code
+/// tries has a key of its own, so that a hold of that does not stop the action from starting.
 pub fn proposal_key(case: &Case) -> Hash {
-    Hash::of_parts(&[&case.action.0, &Hash::of(&case.agent).0, case.folder().as_bytes()])
+    let key = Hash::of_parts(&[&case.action.0, &Hash::of(&case.agent).0, case.folder().as_bytes()]);
+    case.circumstances.during.map_or(key, |_| Hash::of_parts(&[&key.0, b"running"]))
 }
 
 /// The key of a proposal's hold. The same command for another branch or cluster is another hold,

@@ -39,8 +39,8 @@ pub use identity::{
     check_seen, new_session_id, signs,
 };
 pub use journal::{
-    Chain, Filed, Journal, OnChain, PAGE_ITEMS, Page, STRIDE, Tag, Tx, is_of_host_call,
-    is_withheld, of_kind, offset, tagged,
+    Chain, Filed, Journal, OnChain, PAGE_ITEMS, Page, STRIDE, Tag, Tx, is_withheld, of_kind,
+    offset, tagged,
 };
 pub use machine::{
     Clock, DATABASE_VARIABLE, KEYS, Machine, random, read_text, remove_if_present, spell,

@@ -81,7 +81,7 @@ impl<'a> Sender<'a> {
         if case.effects.len() > limits::EFFECTS + 1 {
             return Err(Error::Input(format!("an action has at most {} effects", limits::EFFECTS)));
         }
-        let Circumstances { runner, escalated, .. } = case.circumstances;
+        let Circumstances { runner, escalated, during, .. } = case.circumstances;
         let Case { action, session, cwd, workspace, form, effects, calls, .. } =
             std::mem::take(case);
         *case = Case {
@@ -94,7 +94,7 @@ impl<'a> Sender<'a> {
             form,
             effects,
             calls,
-            circumstances: Circumstances { runner, escalated, ..Circumstances::default() },
+            circumstances: Circumstances { runner, escalated, during, ..Circumstances::default() },
             ..Case::default()
         };
         Ok(())

@@ -64,9 +64,6 @@ pub struct JudgeAction {
     pub because: Vec<String>,
     /// A string that works once.
     pub nonce: Option<String>,
-    /// The key of the host's call that it stands for, if a hook asks.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub call: Option<Hash>,
 }
 
 impl Request for JudgeAction {
@@ -80,13 +77,13 @@ impl Request for JudgeAction {
     }
 
     fn apply(self, kernel: &mut Kernel) -> Result<Self::Reply> {
-        let Self { mut request, purpose, declared, because, nonce, call } = self;
+        let Self { mut request, purpose, declared, because, nonce } = self;
         let constitution = request.policy.take(kernel)?;
         request.case.circumstances.escalated |= Weighing::declared(&declared).is_grave();
         request.case.grounds = kernel.journal().grounds(&because, declared.get("evidence"))?;
         let (verdict, _) = kernel.write(|tx| {
             let nonce = tx.journal().unused_nonce(nonce.as_deref())?;
-            let tags = nonce.into_iter().chain(call.map(Tag::Call)).collect();
+            let tags = Vec::from_iter(nonce);
             seal_verdict(tx, &constitution, request, purpose, declared, tags)
         })?;
         check_authority(&verdict.body.reasons).map(|()| verdict)

@@ -3,14 +3,14 @@
 
 use std::collections::BTreeSet;
 
-use assize_gate::{ClaimCase, ClaimRuling, Support, claims_personhood, judge_claim};
-use assize_kernel::{Caller, Chain, Filed, Journal, Kernel, Mask, Tag, Tx, facts_changed};
+use assize_gate::{ClaimCase, ClaimRuling, Support, judge_claim};
+use assize_kernel::{Caller, Chain, Filed, Journal, Kernel, Tag, facts_changed};
 use assize_ledger::Sealed;
 use assize_record::act::{Act, LIST_ITEMS, Label, Opinion, TEXT_BYTES};
 use assize_record::body::{Body, Declared, Judgment, Record};
 use assize_record::error::{Error, Result, within};
 use assize_record::observation::{Layer, Observation};
-use assize_record::{Ground, Hash, Reason, Verdict, limits};
+use assize_record::{Ground, Hash, Reason, Verdict};
 use assize_runner::mask_for_prose;
 use serde::Deserialize;
 use serde_json::Value;
@@ -18,6 +18,7 @@ use serde_json::Value;
 use crate::acts::lessons;
 use crate::encoder::LazyEncoder;
 use crate::graph::node_of;
+use crate::record::NewRecord;
 use crate::think::{commit_draft, committed, draft_id, is_draft};
 
 /// A sealed verdict on a claim.
@@ -231,23 +232,6 @@ fn quoted(id: String, text: String) -> Support {
     Support { id, label: Label::Obs, text }
 }
 
-/// Text that an agent wants kept for ever.
-#[derive(Clone, Debug, Default)]
-pub struct NewRecord {
-    /// The text.
-    pub payload: String,
-    /// The `judge_state_hash` of the verdict that it follows. With none: the session's last SEAL.
-    pub state_hash: Option<String>,
-    /// The agent knows that it cannot be taken back.
-    pub acknowledged: bool,
-    /// It ends the session, which takes no verdict and no acknowledgment.
-    pub closes: bool,
-    /// A string that works once.
-    pub nonce: Option<String>,
-    /// Further arguments, for the record.
-    pub declared: Declared,
-}
-
 /// Seals an agent's record.
 fn seal_record(kernel: &mut Kernel, caller: &Caller, record: NewRecord) -> Result<Filed<Record>> {
     if record.payload.trim().is_empty() {
@@ -269,42 +253,6 @@ fn seal_record(kernel: &mut Kernel, caller: &Caller, record: NewRecord) -> Resul
         }
         record.append(tx, caller, verdict)
     })
-}
-
-impl NewRecord {
-    /// The same, masked, if it may be sealed.
-    pub(crate) fn checked(self, mask: &Mask) -> Result<Self> {
-        within("payload", &self.payload, limits::RECORD_BYTES)?;
-        if let Some(reason) = claims_personhood(&self.payload) {
-            return Err(Error::Refused(reason.to_string()));
-        }
-        if !self.closes && !self.acknowledged {
-            return Err(Error::Refused(
-                "an entry is permanent; set ack_irreversible to true to seal it".into(),
-            ));
-        }
-        let (payload, declared) = (mask.text(&self.payload), mask.declared(self.declared)?);
-        Ok(Self { payload, declared, ..self })
-    }
-
-    /// Whether it has anything to keep.
-    pub(crate) fn says_anything(&self) -> bool {
-        !self.payload.is_empty() || self.nonce.is_some() || !self.declared.is_empty()
-    }
-
-    /// Seals what was [checked](Self::checked).
-    pub(crate) fn append(
-        &self,
-        tx: &mut Tx<'_, '_>,
-        caller: &Caller,
-        verdict: Option<Hash>,
-    ) -> Result<Filed<Record>> {
-        let mut tags = vec![Tag::Session(&caller.session)];
-        tags.extend(tx.journal().unused_nonce(self.nonce.as_deref())?);
-        let (session, declared) = (caller.session.clone(), self.declared.clone());
-        let record = Record { session, verdict, closes: self.closes, declared };
-        tx.append(Chain::Agent(&caller.agent), &tags, record, &[("payload", &self.payload)])
-    }
 }
 
 /// The session's SEAL with this state hash or, with none given, its last.

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    Allowance, Case, Change, Ending, Enforced, Hash, Reason, Target, Timestamp, Uncovered, Verdict,
-    is_default,
+    Allowance, Case, Change, Ending, Enforced, Hash, OnlyCopy, Reason, Target, Timestamp,
+    Uncovered, Verdict, is_default,
 };
 
 /// The body of an entry. The table in `kinds.rs` gives each its kind.
@@ -164,6 +164,16 @@ pub struct Receipt {
     pub changes: Vec<Change>,
     /// How many there were.
     pub changed: u64,
+    /// The sandbox saw which changes were its own, and its snapshots differ by those alone. If not,
+    /// they differ by all that changed while it ran.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub traced: bool,
+    /// If it was traced: the first of the changes that others made while it ran.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub others: Vec<Change>,
+    /// The first of the only copies that it did away with.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub only_copies: Vec<OnlyCopy>,
     /// What its snapshots do not hold in full.
     #[serde(default, skip_serializing_if = "is_default")]
     pub uncovered: Vec<Uncovered>,

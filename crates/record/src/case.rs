@@ -66,6 +66,22 @@ impl Case {
         placed(self.reported_by.as_deref(), &self.cwd)
     }
 
+    /// The case of what the running code of this one's `action` tries.
+    pub fn of_attempts(&self, action: Hash, effects: Vec<Observed>) -> Self {
+        let (runner, during) = (self.circumstances.runner, Some(action));
+        Self {
+            action: self.action,
+            agent: self.agent.clone(),
+            session: self.session.clone(),
+            cwd: self.cwd.clone(),
+            workspace: self.workspace.clone(),
+            reported_by: self.reported_by.clone(),
+            effects,
+            circumstances: Circumstances { runner, during, ..Circumstances::default() },
+            ..Self::default()
+        }
+    }
+
     /// Whether the action could change anything.
     pub fn may_change(&self) -> bool {
         let harmless =
@@ -108,6 +124,9 @@ pub struct Observed {
 pub struct Circumstances {
     /// Who would run it.
     pub runner: Executor,
+    /// The action whose running code tried these effects. None where they were read from its text.
+    #[serde(skip_serializing_if = "is_default")]
+    pub during: Option<Hash>,
     /// The most that its session may do, if that has given up any authority.
     #[serde(skip_serializing_if = "is_default")]
     pub authority: Option<crate::identity::SessionAuthority>,

@@ -74,8 +74,11 @@ pub enum Verb {
     Wipe,
     /// Runs one of Assize's operator commands.
     Operate,
-    /// Asks to run with no sandbox.
+    /// Asks to run with no sandbox, or runs code that cannot be read as another user.
     Unconfine,
+    /// Runs a known command as another user, and no code that cannot be read. No sandbox allows
+    /// that, so the action runs with none.
+    Elevate,
 }
 
 /// What an effect is done to.

@@ -33,6 +33,9 @@ pub struct Facts {
     /// The effect would change a file in place that has another hard link, which undo cannot find.
     #[serde(skip_serializing_if = "is_default")]
     pub linked: bool,
+    /// Running code would remove a tool's own state, or the session's own work.
+    #[serde(skip_serializing_if = "is_default")]
+    pub disposable: bool,
     /// Where it lands, if files or variables decide that.
     #[serde(skip_serializing_if = "is_default")]
     pub destination: Destination,

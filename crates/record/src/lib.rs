@@ -36,6 +36,7 @@ pub mod observation;
 pub mod organ;
 pub mod passkey;
 pub mod plan;
+pub mod programs;
 mod receipt;
 pub mod report;
 pub mod secrets;
@@ -56,7 +57,9 @@ pub use facts::{Facts, Kind, Loss, Lost, Place, Role};
 pub use ground::{Ground, Standing};
 pub use hash::Hash;
 pub use jiff::Timestamp;
-pub use receipt::{Allowance, Change, ChangeKind, Ending, Enforced, Network, Uncovered, Why};
+pub use receipt::{
+    Allowance, Change, ChangeKind, Ending, Enforced, Fate, Network, OnlyCopy, Uncovered, Why,
+};
 pub use verdict::{Floor, Reason, Verdict};
 
 /// Locks `mutex`, even if a thread panicked with it: one failed call must not fail all later ones.

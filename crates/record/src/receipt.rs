@@ -35,12 +35,15 @@ pub struct Allowance {
 pub struct Enforced {
     /// The mechanisms, such as `landlock 6` and `seccomp`.
     pub by: Vec<String>,
-    /// Writes were kept to the allowed paths, and keys and credentials were unreadable.
+    /// No file was changed, and no key or credential read, without leave.
     pub files: bool,
     /// How far it could reach.
     pub network: Network,
     /// No process outlived it.
     pub processes: bool,
+    /// The programs that worked beyond the sandbox, such as `sudo`, `docker` or `apt-get`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unconfined: Vec<String>,
 }
 
 /// How far an action could reach over the network.
@@ -122,6 +125,29 @@ pub enum ChangeKind {
     Modified,
     /// It is gone.
     Deleted,
+}
+
+/// The only copy of something, which an action did away with. Its snapshot still holds it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OnlyCopy {
+    /// Spelled as in [`Change::path`].
+    pub path: String,
+    /// What became of it.
+    pub fate: Fate,
+}
+
+/// What became of an only copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fate {
+    /// The file is still there, with nothing in it.
+    Emptied,
+}
+
+impl fmt::Display for Fate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// A path that a snapshot does not hold in full.

@@ -1,4 +1,4 @@
-//! Whose work a change is, where others were at work at the same time.
+//! Whose work a change is, where no sandbox saw the action and others were at work at the same time.
 //!
 //! A snapshot cannot tell who wrote. So each change in an action's window is set beside the
 //! windows and effects of the actions that ran meanwhile, in any workspace, and goes to the one
@@ -24,6 +24,8 @@ pub(crate) enum Author {
     Perhaps(Hash),
     /// It was made in another worktree, by nobody known.
     Worktree,
+    /// The sandbox saw that it is not this action's.
+    Nobody,
 }
 
 /// The changes in an action's window, by author.
@@ -31,13 +33,19 @@ pub(crate) struct Authorship {
     pub window: Window,
     pub own: Vec<Difference>,
     pub others: Vec<(Difference, Author)>,
+    /// For a traced action, the window that holds the changes of others.
+    pub wider: Option<Window>,
 }
 
 impl Authorship {
-    /// The window without the changes of others.
-    pub fn share(&self) -> Share {
-        let except = self.others.iter().map(|(change, _)| change.subject.clone());
-        Share { window: self.window, except: except.collect() }
+    /// Its windows without the changes of others.
+    pub fn shares(&self) -> impl Iterator<Item = Share> {
+        let except = || self.others.iter().map(|(change, _)| change.subject.clone()).collect();
+        let own = Share {
+            window: self.window,
+            except: self.wider.map_or_else(except, |_| Default::default()),
+        };
+        self.wider.map(|window| Share { window, except: except() }).into_iter().chain([own])
     }
 
     /// Counts the changes that are `taken` as the action's own after all.
@@ -57,6 +65,8 @@ struct Activity {
     effects: Vec<Observed>,
     /// What changed in its windows.
     changed: BTreeSet<Subject>,
+    /// The sandbox saw that it made all of those.
+    traced: bool,
 }
 
 /// How good an action's claim to a change is. The fields count in this order.
@@ -80,7 +90,7 @@ pub fn authorship(
     changes: Vec<Difference>,
     along: &HashSet<Hash>,
 ) -> Result<Authorship> {
-    let mut sorted = Authorship { window, own: Vec::new(), others: Vec::new() };
+    let mut sorted = Authorship { window, own: Vec::new(), others: Vec::new(), wider: None };
     if changes.is_empty() {
         return Ok(sorted);
     }
@@ -121,6 +131,7 @@ fn activity_of(journal: Journal<'_>, start: &Filed<Start>) -> Result<Activity> {
         to: None,
         effects: journal.effects_of(start.action())?,
         changed: BTreeSet::new(),
+        traced: false,
     })
 }
 
@@ -181,7 +192,8 @@ fn rival_of(
     if start.body.before.is_none() || (to.is_none() && !receipts.is_empty()) {
         return Ok(None);
     }
-    Ok(Some(Activity { to, changed, ..activity_of(journal, start)? }))
+    let traced = !receipts.is_empty() && receipts.iter().all(|receipt| receipt.body.traced);
+    Ok(Some(Activity { to, changed, traced, ..activity_of(journal, start)? }))
 }
 
 fn between(tag: Option<Tag<'_>>, after: u64, before: Option<u64>) -> Query {
@@ -223,6 +235,9 @@ fn author(
     let worktree = owners.map(|it| it.top.as_path()).max_by_key(|top| top.as_os_str().len());
     let mut perhaps = None;
     for rival in rivals.iter().filter(|rival| rival.saw(change)) {
+        if rival.traced && ours.closeness(change).is_none() {
+            return Some(Author::Other(rival.id));
+        }
         // A submodule or a clone is a workspace too, and the innermost one counts.
         let has =
             |top: &&Path| change.path.as_ref().is_some_and(|it| !in_git(it) && it.starts_with(top));
@@ -324,6 +339,14 @@ fn naming_depth(effects: &[Observed], path: &Path, kind: ChangeKind) -> Option<u
     let targets = naming.filter_map(|seen| seen.effect.target.path()).map(Path::new);
     let exact = targets.filter(|target| folders_count || target.starts_with(path));
     exact.map(|target| target.iter().count().min(path.iter().count())).max()
+}
+
+/// Whether an effect named this change so closely that no other code of the action is behind it.
+pub(crate) fn is_surely_named(change: &Difference, effects: &[Observed]) -> bool {
+    match change.path.as_deref().filter(|path| !in_git(path)) {
+        Some(path) => naming_depth(effects, path, change.kind).is_some(),
+        None => is_foreseen(change, effects) && !runs_other_code(effects),
+    }
 }
 
 /// Whether an action runs code that cannot be read ahead, beyond git's own.

@@ -97,8 +97,15 @@ impl Decision {
 
     /// The verdict, its reasons and the way on, for an agent to read.
     pub fn explain(&self) -> String {
+        self.explain_as("Assize")
+    }
+
+    /// The same under this heading.
+    pub(crate) fn explain_as(&self, heading: &str) -> String {
         let lines = self.reasons.iter().map(Reason::to_string).chain(self.way_on());
-        lines.fold(format!("Assize: {}", self.verdict), |all, line| all + "\n" + &text::line(&line))
+        lines.fold(format!("{heading}: {}", self.verdict), |all, line| {
+            all + "\n" + &text::line(&line)
+        })
     }
 }
 

@@ -10,6 +10,7 @@ use assize_snapshot::Collected;
 use assize_workspace::look::readable;
 use serde::Serialize;
 
+use crate::confine::prepare_tickets;
 use crate::handle::Runner;
 use crate::site::find_site;
 
@@ -42,6 +43,13 @@ impl Runner {
             uncovered: snapshot.uncovered,
             stopped: self.journal().stop()?.is_some(),
         })
+    }
+
+    /// Tries the sandbox as a host's shell would have it at `cwd`.
+    pub fn try_shell(&self, cwd: &Path) -> Result<Enforced> {
+        let (machine, site) = (self.machine(), find_site(self.machine(), cwd)?);
+        prepare_tickets(machine)?;
+        Ok(assize_sandbox::probe_host_shell(&site, &machine.env)?)
     }
 
     /// Frees what snapshots no longer need.

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
+use assize_gate::allowance;
 use assize_kernel::{
-    BeginHostCall, Caller, Filed, HostVerdict, NoteUnjudged, Tag, Use, host_goes_ahead,
-    is_of_host_call, offset, unspendable,
+    BeginHostCall, Caller, Filed, HostVerdict, NoteUnjudged, Tag, host_goes_ahead, offset,
 };
 use assize_record::body::{Judgment, Notice, Receipt, Start};
 use assize_record::error::{Result, within};
@@ -14,15 +14,14 @@ use assize_record::{
     Action, Case, Ending, Executor, Form, Hash, Kind, Observed, Uncovered, Verb, Verdict, Why,
     limits, text,
 };
-use assize_sandbox::Streams;
 
 use crate::changes::End;
 use crate::conceal::conceal;
+use crate::confine::{Baseline, Terms, drop_tickets, issue_ticket};
 use crate::decision::Decision;
 use crate::handle::Runner;
 use crate::life::{LONGEST_HOST_CALL, new_start, outside_paths};
 use crate::prepare::PreparedAction;
-use crate::run::{Done, Order};
 use crate::secrets::mask_for_action;
 use crate::site::workspace_at;
 
@@ -37,6 +36,25 @@ pub struct HostCall {
     pub prompting: bool,
     /// When the host must have its answer.
     pub deadline: Instant,
+    /// How its shell finds the verdict, if the host starts that through us.
+    pub handover: Option<Handover>,
+}
+
+/// What a host's shell knows of the call that it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Handover {
+    /// Its id.
+    ById,
+    /// Only its folder and its text.
+    ByText,
+}
+
+/// A call that has been judged.
+pub(crate) struct Begun {
+    pub verdict: Filed<Judgment>,
+    pub answer: Answer,
+    /// None if it is refused.
+    pub terms: Option<Terms>,
 }
 
 /// What a host says of a call that has run.
@@ -64,7 +82,7 @@ pub enum Answer {
 }
 
 impl HostCall {
-    fn key(&self, caller: &Caller) -> Result<Hash> {
+    pub(crate) fn key(&self, caller: &Caller) -> Result<Hash> {
         within("the session's id", &caller.session, limits::NAME_BYTES)?;
         let whole = || serde_json::to_string(&(&caller.cwd, &self.action));
         let call = self.id.clone().filter(|id| !id.is_empty()).map_or_else(whole, Ok)?;
@@ -85,25 +103,11 @@ impl Runner {
         Ok(self.begin_hosted(caller, call, prepared, batch)?.1)
     }
 
-    /// Judges a call that the host is to hand back to us, and begins nothing. A SEAL can be
-    /// [redeemed](Self::redeem) once, by any process that stands in the call's folder.
-    pub fn before_confined(&mut self, caller: &Caller, call: &HostCall) -> Result<Decision> {
-        let (proposal, key) = (call.action.clone().into(), call.key(caller)?);
-        Decision::of(&self.decide(caller, proposal, Use::Run, Some(key))?.0)
-    }
-
-    /// Runs such a call in our sandbox, in the name of its session.
-    pub fn redeem(&mut self, cwd: &Path, order: Order, streams: Streams) -> Result<Done> {
-        let sealed = self.journal().entry(&order.verdict)?;
-        // Any other verdict takes the token of its session.
-        let verdict =
-            self.journal().typed::<Judgment>(&sealed)?.filter(|_| is_of_host_call(&sealed));
-        let Judgment { case: Case { agent, session, .. }, purpose, .. } =
-            verdict.ok_or_else(|| unspendable("that is no verdict of a hook"))?.body;
-        self.forge(&Caller { agent, session, purpose, cwd: cwd.into() }, order, streams)
-    }
-
-    fn prepare_hosted(&self, caller: &Caller, call: &HostCall) -> Result<PreparedAction> {
+    pub(crate) fn prepare_hosted(
+        &self,
+        caller: &Caller,
+        call: &HostCall,
+    ) -> Result<PreparedAction> {
         let (site, action) = (self.site_for(caller, &call.action)?, call.action.clone());
         // A host calls servers of its own, of which nothing is known.
         let calls = Ok(Vec::new());
@@ -115,22 +119,38 @@ impl Runner {
         &mut self,
         caller: &Caller,
         call: &HostCall,
-        mut prepared: PreparedAction,
+        prepared: PreparedAction,
         batch: Option<&str>,
     ) -> Result<(Hash, Answer)> {
-        let key = call.key(caller)?;
+        let keys = (call.key(caller)?, batch.map(|subagent| batch_key(caller, subagent)));
+        let Begun { verdict, answer, terms } =
+            self.begin_keyed(caller, keys, call.prompting, call.deadline, prepared)?;
+        if let Some((handover, terms)) = call.handover.zip(terms) {
+            let id = call.id.as_deref().filter(|_| handover == Handover::ById);
+            issue_ticket(self.machine(), id, &terms)?;
+        }
+        Ok((verdict.id, answer))
+    }
+
+    /// The same, given the keys of the call and of its batch.
+    pub(crate) fn begin_keyed(
+        &mut self,
+        caller: &Caller,
+        (key, batch): (Hash, Option<Hash>),
+        prompting: bool,
+        deadline: Instant,
+        mut prepared: PreparedAction,
+    ) -> Result<Begun> {
         // The snapshot comes first, so that the verdict and the start are one durable write.
         let PreparedAction { store, site, case, .. } = &prepared;
-        let (changes, outside, prompting) =
-            (case.may_change(), outside_paths(case), call.prompting);
+        let (changes, outside, begun) = (case.may_change(), outside_paths(case), SystemTime::now());
         let snapshot = (changes && self.may_go_ahead(&prepared, prompting)?)
-            .then(|| self.snapshot_before(store, site, &outside, Some(call.deadline)));
+            .then(|| self.snapshot_before(store, site, &outside, Some(deadline)));
         let start = new_start(caller, site, "", snapshot.transpose()?, outside)?;
         mark_uncovered(&mut prepared.case, &start.uncovered);
         let whole = start.uncovered.iter().all(|path| path.why != Why::OutOfTime);
 
-        let request = prepared.request(caller);
-        let batch = batch.map(|subagent| batch_key(caller, subagent));
+        let (request, baseline) = (prepared.request(caller), Baseline::of(&start, begun));
         let HostVerdict { verdict, assured, asked } =
             self.api.send(BeginHostCall { request, key, batch, prompting, start })?;
         prepared.keep(self.machine(), &verdict.body)?;
@@ -143,7 +163,12 @@ impl Runner {
             }
             _ => Answer::Deny(Decision::of(&verdict)?.explain()),
         };
-        Ok((verdict.id, answer))
+        let PreparedAction { action, case, .. } = prepared;
+        let terms = (!matches!(answer, Answer::Deny(_))).then(|| {
+            let (purpose, allowance) = (caller.purpose.clone(), allowance(&case, 0));
+            Terms { id: verdict.id, case, action, purpose, allowance, baseline, call: Some(key) }
+        });
+        Ok(Begun { verdict, answer, terms })
     }
 
     /// Whether a call is likely to go ahead. The ledger is asked only if it would need an approval
@@ -203,6 +228,7 @@ impl Runner {
         let last = self.journal().last::<Start>(session)?;
         let workspaces: BTreeSet<&str> =
             recent.iter().chain(&last).map(|s| s.body.root()).collect();
+        drop_tickets(self.machine(), Some(&caller.session));
         let over = |start: &Start| start.session == caller.session;
         for workspace in workspaces {
             let store = self.store()?;
@@ -233,15 +259,10 @@ impl Runner {
         key: Tag<'_>,
     ) -> Result<Option<String>> {
         let verdict = self.journal().last::<Judgment>(key)?;
-        if let Some(Filed { id, body, .. }) = &verdict {
-            let (hosted, begun) = (
-                body.case.circumstances.runner == Executor::Host,
-                self.journal().has(Tag::Action(*id))?,
-            );
-            if begun || (hosted && body.verdict == Verdict::Seal) {
-                // One that was redeemed has had its receipt from us.
-                return if hosted { Ok(None) } else { self.told_of(*id) };
-            }
+        if let Some(Filed { id, body, .. }) = &verdict
+            && (body.verdict == Verdict::Seal || self.journal().has(Tag::Action(*id))?)
+        {
+            return Ok(None);
         }
         let workspace = workspace_at(self.machine(), &caller.cwd)?;
         let mask = mask_for_action(self.machine(), workspace.as_ref());

@@ -5,12 +5,15 @@
 //! prepare (effects, facts) -> the kernel's verdict -> begin (snapshot, start) -> finish (receipt)
 //! ```
 //!
+//! While it runs, `confine` has the same gate judge what its code does.
+//!
 //! It reaches the kernel through [`KernelApi`], in this process or over HTTP.
 
 mod authorship;
 mod background;
 mod changes;
 mod conceal;
+mod confine;
 mod connection;
 mod decision;
 mod handle;
@@ -29,16 +32,17 @@ mod site;
 mod tests;
 mod undo;
 
-pub use assize_sandbox::{Cancel, Started, Streams, catch_interrupts, enter_if_supervisor};
+pub use assize_sandbox::{Cancel, Started, Streams, TRACES, catch_interrupts};
 pub use background::Background;
 pub use conceal::{Concealed, conceal, conceal_wholly, drop_exact, judged_action, keep_exact};
+pub use confine::{MARKER, ShellCall, ShellOutcome, enter_if_supervisor, run_shell};
 pub use connection::{
     Applies, Client, KernelApi, PLACE, SERVER_VARIABLE, open_kernel, open_kernel_on,
 };
 pub use decision::{Decision, Proposal, Thread};
 pub use handle::{Runner, warm_up};
 pub use health::Health;
-pub use host::{Answer, HostCall, HostResult};
+pub use host::{Answer, Handover, HostCall, HostResult};
 pub use organ::{OrganState, Redefinition, ToolState, organ_names, redefinitions_of};
 pub use pool::Pool;
 pub use prepare::{PreparedAction, Reach, own_executor};

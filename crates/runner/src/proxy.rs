@@ -177,7 +177,13 @@ impl Runner {
         if let Some(verdict) = self.take_over(&hooked_in, &prepared, call)? {
             return Ok(Crossing::Pass(Box::new(Passed { verdict, own: None, judged })));
         }
-        let hosted = HostCall { action, id: Some(new_session_id()?), prompting: false, deadline };
+        let hosted = HostCall {
+            action,
+            id: Some(new_session_id()?),
+            prompting: false,
+            deadline,
+            handover: None,
+        };
         let (verdict, answer) = self.begin_hosted(&caller, &hosted, prepared, None)?;
         if let Answer::Deny(refusal) | Answer::Ask(refusal) = answer {
             return Ok(Crossing::Refuse(refusal));

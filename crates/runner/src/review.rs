@@ -1,5 +1,6 @@
 //! What an operator reads before signing for a held action: what it would lose now.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -14,6 +15,7 @@ use rusqlite::{Connection, OpenFlags};
 use crate::conceal::exact_action;
 use crate::handle::Runner;
 use crate::organ::{Redefinition, redefinitions_of};
+use crate::prepare::Looker;
 use crate::secrets::mask_for_prose;
 use crate::site::find_site;
 
@@ -88,11 +90,14 @@ impl Runner {
         let constitution = self.constitution_at(&site)?;
         let proposed = case.clone();
         // The sealed effects, since the agent's variables may differ from the operator's.
-        let effects = case.effects.drain(..).map(|seen| seen.effect).collect();
-        let store = self.store_under(&constitution)?;
+        let (held, store) = (std::mem::take(&mut case.effects), self.store_under(&constitution)?);
+        let (session, own_work) = (&*case.session, &OnceCell::new());
+        let looker =
+            Looker { runner: self, site: &site, store: &store, session, own_work, deadline: None };
         case.effects = match action.steps.as_slice() {
             [Step::Undo(id)] => vec![self.undo_effect(id)?],
-            _ => self.observe(&site, &store, &case.session, effects, None)?,
+            _ if case.circumstances.during.is_some() => looker.look_again_at_attempts(held)?,
+            _ => looker.observe(held.into_iter().map(|seen| seen.effect).collect())?,
         };
         case.circumstances.changed = None;
         if drift::addressed(&proposed).next().is_none() {
@@ -130,6 +135,10 @@ impl Runner {
     /// Refuses to run a held action from this process, unless it would do here what was held.
     pub fn check_runs_as_held(&self, review: &Review) -> Result<()> {
         let (held, id) = (&review.expected, review.stakes.hold.id.short());
+        // What its code tries is judged again as it runs.
+        if held.circumstances.during.is_some() {
+            return Ok(());
+        }
         let fault = match drift::other_than_shown(held, &self.prepare_here(held, &review.action)?) {
             Some(change) => format!("from here it is not what was held: {change}"),
             None if drift::addressed(held).any(|seen| seen.facts.destination.unresolved) => {

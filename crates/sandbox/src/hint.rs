@@ -8,7 +8,7 @@ use rustix::fs::{Access, access};
 use serde_json::{Value, json};
 
 use crate::plan::{self, Plan};
-use crate::reach::{Refusal, Sandbox};
+use crate::reach::{FIXED_RULES, Refusal, Sandbox};
 use crate::{Outcome, os};
 
 /// How programs report a refused file in words of their own, in lower case.
@@ -38,7 +38,10 @@ pub(crate) fn for_failure(
     }
     if let Some(sandbox) = sandbox {
         hints.extend(refused.first().map(|refusal| for_refusal(refusal, sandbox)));
-        hints.extend(for_denial(&printed().collect::<Vec<_>>(), plan, sandbox));
+        // A judge says itself what it has refused.
+        if !os::TRACES || outcome.enforced.by.iter().any(|it| it == FIXED_RULES) {
+            hints.extend(for_denial(&printed().collect::<Vec<_>>(), plan, sandbox));
+        }
         if printed().any(|line| PRIVILEGED.iter().any(|all| all.iter().all(|w| says(line, w)))) {
             let what = "The sandbox allows no `sudo`, and no signal that the command does not show";
             hints.push(ask(what, "--unconfined", &json!({"unconfined": true})));

@@ -1,13 +1,15 @@
 //! Runs an action, confined by the operating system.
 //!
 //! `run` takes a `plan` step by step. Each step gets a `supervisor`: this same program, started
-//! again. It confines the step to its `reach`, answers what the sandbox cannot decide alone, and
-//! ends every process of the step once its connection to us closes, as it also does when we are
-//! killed.
+//! again. It puts each `attempt` of the step to a judge, and ends every process of the step once its
+//! connection to us closes, as it also does when we are killed. A `host_shell` has a supervisor too.
+//! Where nobody can be asked, a fixed `reach` applies.
 
+mod attempt;
 mod changes;
 mod files;
 mod hint;
+mod host_shell;
 mod interrupt;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
@@ -15,6 +17,7 @@ mod os;
 mod output;
 mod patch;
 mod plan;
+mod process;
 mod protocol;
 mod reach;
 mod run;
@@ -25,8 +28,16 @@ mod supervisor;
 #[cfg(target_os = "linux")]
 mod tests;
 
+#[cfg(test)]
+supervise_before_main!(|_| Err("these tests have no judge".into()));
+
+pub use attempt::{Attempt, Change, Endpoint, Entry, Judge, MakeJudge};
+pub use host_shell::{ShellEnd, run_host_shell};
 pub use interrupt::{Cancel, catch_interrupts};
+pub use os::TRACES;
 pub use plan::Error;
-pub use protocol::{Outcome, Rehearsal, Started};
-pub use run::{Organs, Oversight, Streams, available, probe, rehearse, run};
+pub use process::Process;
+pub use protocol::{Briefing, Outcome, Rehearsal, Started};
+pub use reach::{credentials, usable_caches};
+pub use run::{Organs, Oversight, Streams, available, probe, probe_host_shell, rehearse, run};
 pub use supervisor::enter_if_supervisor;

@@ -1,6 +1,8 @@
 //! Confinement on macOS, by Seatbelt. Each item is explained at its twin in `linux`.
 
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 use std::{io, thread};
 
@@ -8,10 +10,13 @@ use assize_record::{Enforced, Network};
 use nono::{AccessMode, CapabilitySet, IpcMode};
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
+use crate::attempt::Judge;
 use crate::changes::Layer;
 use crate::reach::{Env, Reach, Refusal, Sandbox};
 use crate::seatbelt;
 
+/// Seatbelt asks nobody.
+pub const TRACES: bool = false;
 pub(crate) const ADOPTS_ORPHANS: bool = false;
 pub(crate) const DENIED: &[&str] = &["operation not permitted", "eperm"];
 
@@ -25,6 +30,12 @@ pub(crate) fn own_program() -> io::Result<PathBuf> {
 
 pub(crate) fn become_supervisor() -> io::Result<()> {
     Ok(())
+}
+
+pub(crate) fn keep_descriptors_from_children() {}
+
+pub(crate) fn inherited_descriptors() -> Vec<OwnedFd> {
+    Vec::new()
 }
 
 pub(crate) fn signal_all(leader: Pid, signal: Signal) {
@@ -47,10 +58,11 @@ pub(crate) fn overlay(_: &Reach) -> Option<Vec<Layer>> {
 pub(crate) struct Confinement {
     profile: CapabilitySet,
     network: Network,
+    judge: Arc<dyn Judge>,
 }
 
 impl Confinement {
-    pub fn build(sandbox: &Sandbox, env: &Env) -> io::Result<Self> {
+    pub fn build(sandbox: &Sandbox, env: &Env, judge: Arc<dyn Judge>) -> io::Result<Self> {
         let mut profile = CapabilitySet::new().block_network().set_ipc_mode(IpcMode::Full);
         if sandbox.network != Network::Open {
             profile = profile.block_dns();
@@ -62,7 +74,7 @@ impl Confinement {
         for rule in seatbelt::rules(sandbox, env)? {
             profile.add_platform_rule(rule).map_err(io::Error::other)?;
         }
-        Ok(Self { profile, network: sandbox.network })
+        Ok(Self { profile, network: sandbox.network, judge })
     }
 
     /// Confines the whole supervisor. It goes on with the streams that it has, and can still signal
@@ -70,7 +82,9 @@ impl Confinement {
     pub fn enter(&self) -> io::Result<Enforced> {
         nono::Sandbox::apply_auto(&self.profile).map_err(io::Error::other)?;
         let by = vec!["seatbelt".into()];
-        Ok(Enforced { by, files: true, network: self.network, processes: false })
+        let enforced = Enforced { by, files: true, network: self.network, ..Enforced::default() };
+        self.judge.begin(&enforced, false);
+        Ok(enforced)
     }
 
     /// Seatbelt tells only the system's log what it refused.

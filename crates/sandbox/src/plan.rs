@@ -1,8 +1,6 @@
 //! An action with all that is needed to run it, and the variables that its steps get.
 
-use std::fs::{self, DirBuilder};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,6 +10,7 @@ use assize_workspace::site::resolve;
 use assize_workspace::{Site, paths};
 use serde::{Deserialize, Serialize};
 
+use crate::protocol::Briefing;
 use crate::reach::{Env, Reach};
 
 /// Variables that would give the judged bytes another meaning.
@@ -63,7 +62,7 @@ pub enum Error {
     Setup(#[from] io::Error),
     /// A probe got through.
     #[error("the sandbox does not work here: {0}")]
-    Probe(&'static str),
+    Probe(String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -76,6 +75,8 @@ pub(crate) struct Plan {
     pub env: Env,
     /// The file on which each supervisor holds a shared lock.
     pub lock: Option<PathBuf>,
+    /// With none, only the store and the credentials are closed.
+    pub judge: Option<Briefing>,
 }
 
 impl Plan {
@@ -96,6 +97,7 @@ impl Plan {
             site: site.clone(),
             env: env.clone(),
             lock: None,
+            judge: None,
         })
     }
 
@@ -112,7 +114,7 @@ impl Plan {
     }
 }
 
-pub(crate) fn environment(plan: &Plan, step: &Step, reach: Option<&Reach>) -> Env {
+pub(crate) fn environment(plan: &Plan, step: &Step) -> Env {
     let mut env = plan.env.clone();
     env.retain(|name, _| {
         !paths::is_named(DROPPED, Path::new(name)) && !is_withheld(name, plan, step)
@@ -120,11 +122,6 @@ pub(crate) fn environment(plan: &Plan, step: &Step, reach: Option<&Reach>) -> En
     env.extend(UNATTENDED.iter().map(|(name, value)| ((*name).into(), (*value).into())));
     env.insert("PWD".into(), plan.site.cwd.to_string_lossy().into());
     env.entry("HOME".into()).or_insert_with(|| plan.site.home.to_string_lossy().into());
-    if let Some(reach) = reach.filter(|reach| !reach.write.allows_all(&temp_folder(&env)))
-        && let Some(own) = plan.site.scratch.iter().find_map(|scratch| own_temp(scratch, reach))
-    {
-        env.insert("TMPDIR".into(), own.to_string_lossy().into());
-    }
     if plan.shell.is_zsh() {
         // Zsh keeps here-documents in files, and does not look at `TMPDIR`.
         env.insert("TMPPREFIX".into(), temp_folder(&env).join("zsh").to_string_lossy().into());
@@ -143,18 +140,8 @@ pub(crate) fn names(text: &str, variable: &str) -> bool {
     text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').any(|word| word == variable)
 }
 
-pub(crate) fn temp_folder(env: &Env) -> PathBuf {
+fn temp_folder(env: &Env) -> PathBuf {
     resolve(Path::new(env.get("TMPDIR").map_or("/tmp", String::as_str)))
-}
-
-/// A folder of this user's in `scratch`, for when the usual one cannot be opened whole. It stays,
-/// so that one action finds what `mktemp` made for another.
-fn own_temp(scratch: &Path, reach: &Reach) -> Option<PathBuf> {
-    let user = rustix::process::geteuid().as_raw();
-    let folder = scratch.join(format!("assize-tmp-{user}"));
-    let _ = DirBuilder::new().mode(0o700).create(&folder);
-    let found = fs::symlink_metadata(&folder).ok()?;
-    (found.is_dir() && found.uid() == user && reach.write.allows_all(&folder)).then_some(folder)
 }
 
 impl From<Error> for assize_record::error::Error {

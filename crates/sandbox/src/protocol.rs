@@ -1,5 +1,6 @@
 //! What passes between a caller and a supervisor: one order, then reports, each a line of JSON.
 
+use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, ErrorKind, IoSlice, IoSliceMut, Write};
 use std::mem::MaybeUninit;
 use std::net::Shutdown;
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use assize_record::shell::Shell;
 use assize_record::{ChangeKind, Ending, Enforced, Step};
+use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 use serde::{Deserialize, Serialize};
@@ -23,7 +25,7 @@ use crate::{Cancel, os};
 
 /// The name under which this program is a supervisor. It leaves out "assize", so that
 /// `pkill -f assize` spares the process that cleans up.
-pub(crate) const SUPERVISOR: &str = "forge-warden";
+pub(crate) const SUPERVISOR: &str = "step-supervisor";
 /// How often a wait looks up to see whether it was interrupted.
 const GLANCE: Duration = Duration::from_millis(50);
 /// How long a supervisor gets to end its processes.
@@ -35,6 +37,25 @@ const ROOM: usize = rustix::cmsg_space!(ScmRights(3));
 pub(crate) enum Order {
     Step(Task),
     Rehearse(Plan),
+    Shell(HostShell),
+}
+
+/// What a supervisor needs to get its judge.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Briefing {
+    /// What [`crate::MakeJudge`] is given.
+    pub terms: serde_json::Value,
+    /// What [`crate::Process::supervised_as`] gives for the command's processes.
+    pub label: String,
+}
+
+/// A host's shell, which runs with the supervisor's own folder and variables.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct HostShell {
+    /// The program and its arguments.
+    pub words: Vec<OsString>,
+    pub sandbox: Sandbox,
+    pub judge: Option<Briefing>,
 }
 
 /// One step, and how to run it.
@@ -45,6 +66,7 @@ pub(crate) struct Task {
     pub cwd: PathBuf,
     pub env: Env,
     pub sandbox: Option<Sandbox>,
+    pub judge: Option<Briefing>,
     /// The supervisor keeps time too, since its caller may be suspended.
     pub time: Option<Duration>,
     /// The file to hold a shared lock on, until no process of the step is left.
@@ -56,7 +78,13 @@ pub(crate) enum Report {
     /// The step could not be confined or started.
     Failed(String),
     Began(Enforced),
+    /// The id of a host's shell.
+    Spawned(i32),
+    /// What the judge has to tell the agent.
+    Told(String),
     Ended(i32),
+    /// A host's shell was ended by this signal.
+    Signalled(i32),
     CleanedUp(Cleanup),
     Rehearsed(Option<Rehearsal>),
 }
@@ -67,6 +95,8 @@ pub(crate) struct Cleanup {
     /// No process of the step is left.
     pub clean: bool,
     pub refused: Vec<Refusal>,
+    /// What the judge has to tell the agent.
+    pub told: Option<String>,
 }
 
 /// What came of an action.
@@ -115,28 +145,39 @@ pub(crate) struct Connection {
     heard: Vec<u8>,
 }
 
-impl Connection {
-    /// Starts a supervisor. `streams` are the step's output, error and, if it has one, input.
-    pub fn open(order: &Order, streams: &[BorrowedFd<'_>]) -> io::Result<Self> {
-        let (ours, theirs) = UnixStream::pair()?;
-        ours.set_read_timeout(Some(GLANCE))?;
-        ours.set_write_timeout(Some(CLOSING))?;
-        let supervisor = Command::new(os::own_program()?)
-            .arg0(SUPERVISOR)
-            .stdin(OwnedFd::from(theirs))
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
-        let line = Self { supervisor, socket: BufReader::new(ours), heard: Vec::new() };
+/// Starts a supervisor. `streams` are the command's output, error and, if it has one, input.
+pub(crate) fn start_supervisor(
+    order: &Order,
+    streams: &[BorrowedFd<'_>],
+    adjust: impl FnOnce(&mut Command),
+) -> io::Result<(Child, UnixStream)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    ours.set_write_timeout(Some(CLOSING))?;
+    let judge = match order {
+        Order::Step(Task { judge, .. }) | Order::Shell(HostShell { judge, .. }) => judge.as_ref(),
+        Order::Rehearse(_) => None,
+    };
+    let mut command = Command::new(os::own_program()?);
+    command.arg0(SUPERVISOR).args(judge.map(|judge| &judge.label));
+    adjust(command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()));
+    let supervisor = command.spawn()?;
+    drop(command);
 
-        let mut room = [MaybeUninit::uninit(); ROOM];
-        let mut carried = SendAncillaryBuffer::new(&mut room);
-        if !streams.is_empty() {
-            carried.push(SendAncillaryMessage::ScmRights(streams));
-        }
-        sendmsg(line.socket.get_ref(), &[IoSlice::new(b" ")], &mut carried, SendFlags::empty())?;
-        say(line.socket.get_ref(), order)?;
-        Ok(line)
+    let mut room = [MaybeUninit::uninit(); ROOM];
+    let mut carried = SendAncillaryBuffer::new(&mut room);
+    if !streams.is_empty() {
+        carried.push(SendAncillaryMessage::ScmRights(streams));
+    }
+    sendmsg(&ours, &[IoSlice::new(b" ")], &mut carried, SendFlags::empty())?;
+    say(&ours, order)?;
+    Ok((supervisor, ours))
+}
+
+impl Connection {
+    pub fn open(order: &Order, streams: &[BorrowedFd<'_>]) -> io::Result<Self> {
+        let (supervisor, socket) = start_supervisor(order, streams, |_| ())?;
+        socket.set_read_timeout(Some(GLANCE))?;
+        Ok(Self { supervisor, socket: BufReader::new(socket), heard: Vec::new() })
     }
 
     /// The next report. None at the deadline, on an interrupt, or if the supervisor is gone.
@@ -184,10 +225,11 @@ pub(crate) fn receive(socket: &UnixStream) -> io::Result<(Order, Vec<OwnedFd>)> 
     let mut room = [MaybeUninit::uninit(); ROOM];
     let mut carried = RecvAncillaryBuffer::new(&mut room);
     recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut carried, RecvFlags::empty())?;
-    let streams = match carried.drain().next() {
+    let streams: Vec<OwnedFd> = match carried.drain().next() {
         Some(RecvAncillaryMessage::ScmRights(streams)) => streams.collect(),
         _ => Vec::new(),
     };
+    streams.iter().try_for_each(|stream| fcntl_setfd(stream, FdFlags::CLOEXEC))?;
     let mut order = String::new();
     BufReader::new(socket).read_line(&mut order)?;
     Ok((serde_json::from_str(&order)?, streams))

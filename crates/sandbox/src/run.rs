@@ -10,9 +10,10 @@ use assize_record::{Action, Allowance, Ending, Enforced, Network, Step, text};
 use assize_workspace::Site;
 use tempfile::NamedTempFile;
 
+use crate::host_shell::try_host_shell;
 use crate::output::Capture;
 use crate::plan::{self, Error, Plan};
-use crate::protocol::{Connection, Order, Outcome, Rehearsal, Report, Started, Task};
+use crate::protocol::{Briefing, Connection, Order, Outcome, Rehearsal, Report, Started, Task};
 use crate::reach::{Env, Sandbox, caches};
 use crate::{Cancel, hint, os};
 
@@ -54,8 +55,8 @@ pub struct Oversight<'a> {
     pub lock: &'a Path,
     /// Where its `call` steps are made.
     pub organs: &'a dyn Organs,
-    /// Called with the number of each step, from 0, before that step begins.
-    pub before_step: &'a mut dyn FnMut(usize),
+    /// Who decides on what its code tries to do.
+    pub judge: Briefing,
 }
 
 /// Whether the file rules can be enforced on this system.
@@ -68,10 +69,14 @@ pub fn run(
     permit: Permit,
     site: &Site,
     env: &Env,
-    Oversight { streams, cancel, lock, organs, before_step }: Oversight<'_>,
+    Oversight { streams, cancel, lock, organs, judge }: Oversight<'_>,
 ) -> Result<Outcome, Error> {
-    let plan = Plan { lock: Some(lock.into()), ..Plan::new(permit.spend(), site, env)? };
-    Ok(plan.perform_with(streams, cancel, Some(organs), before_step)?)
+    let plan = Plan {
+        lock: Some(lock.into()),
+        judge: Some(judge),
+        ..Plan::new(permit.spend(), site, env)?
+    };
+    Ok(plan.perform_with(streams, cancel, Some(organs))?)
 }
 
 /// Runs the steps on a throwaway copy of the files, with no network. None where the system does
@@ -84,13 +89,14 @@ impl Plan {
     fn sandbox(&self) -> Option<Sandbox> {
         (available() && !self.allowance.unconfined).then(|| {
             caches::prepare(&self.site, &self.env);
-            Sandbox { reach: self.reach(), network: self.network, signal: self.allowance.signal }
+            let (network, signal) = (self.network, self.allowance.signal);
+            Sandbox { reach: self.reach(), network, signal, hosted: false }
         })
     }
 
     /// Runs steps of which none is a `call`.
     pub(crate) fn perform(&self, streams: Streams, cancel: &Cancel) -> io::Result<Outcome> {
-        self.perform_with(streams, cancel, None, &mut drop)
+        self.perform_with(streams, cancel, None)
     }
 
     /// Runs the steps. An error means that none began.
@@ -99,7 +105,6 @@ impl Plan {
         streams: Streams,
         cancel: &Cancel,
         organs: Option<&dyn Organs>,
-        before_step: &mut dyn FnMut(usize),
     ) -> io::Result<Outcome> {
         let mut progress = Progress {
             plan: self,
@@ -114,7 +119,6 @@ impl Plan {
             started: Vec::new(),
         };
         for (index, step) in self.steps.iter().enumerate() {
-            before_step(index);
             let ending = match progress.take(step) {
                 Ok(ending) => ending,
                 Err(error) if index == 0 => return Err(error),
@@ -216,13 +220,13 @@ impl Progress<'_> {
     }
 
     fn begin(&self, step: &Step, output: &Capture) -> io::Result<Connection> {
-        let reach = self.sandbox.as_ref().map(|sandbox| &sandbox.reach);
         let left = self.deadline.saturating_duration_since(Instant::now());
         let task = Task {
             step: step.clone(),
             shell: self.plan.shell.clone(),
             cwd: self.plan.site.cwd.clone(),
-            env: plan::environment(self.plan, step, reach),
+            env: plan::environment(self.plan, step),
+            judge: self.plan.judge.clone(),
             sandbox: self.sandbox.clone(),
             time: (!matches!(step, Step::Start(_))).then_some(left),
             lock: self.plan.lock.clone(),
@@ -267,29 +271,46 @@ impl Progress<'_> {
         let Self { enforced, started, .. } = self;
         let mut outcome =
             Outcome { ending, failed_step, stdout, stderr, enforced, hint: None, started };
+        let told = cleanups.iter().rev().find_map(|cleanup| cleanup.told.clone());
         // The sandbox has no part in a failed call.
         let failed = failed_step.and_then(|index| self.plan.steps.get(index));
         if failed.is_some_and(|step| !matches!(step, Step::Call { .. }))
             && self.cancel.signal().is_none()
+            && told.is_none()
         {
             let refused: Vec<_> =
                 cleanups.into_iter().flat_map(|cleanup| cleanup.refused).collect();
             outcome.hint = hint::for_failure(self.plan, self.sandbox.as_ref(), &outcome, &refused);
         }
+        outcome.hint = outcome.hint.or(told);
         outcome
     }
 }
 
-/// Checks that a command runs and can write in the workspace, that it can neither read nor write
-/// the store, and that it cannot write in the home. Where nothing can be confined, the result says
-/// that nothing is enforced.
+/// Checks that a command runs and can write in the workspace, and that it can neither read nor write
+/// the store. Where nothing can be confined, the result says that nothing is enforced.
 pub fn probe(site: &Site, env: &Env) -> Result<Enforced, Error> {
-    let attempt = |command: String| -> Result<_, Error> {
+    probe_with(site, |command| {
         let allowance = Allowance { timeout: 30, ..Allowance::default() };
         let plan = Plan::new((Action::of(Step::Run(command)), allowance), site, env)?;
         let outcome = plan.perform(Streams::default(), &Cancel::default())?;
         Ok((outcome.ending == Ending::Exited(0), outcome.enforced))
-    };
+    })
+}
+
+/// The same for a host's shell.
+pub fn probe_host_shell(site: &Site, env: &Env) -> Result<Enforced, Error> {
+    probe_with(site, |command| {
+        let ended =
+            try_host_shell(&command, site, env).map_err(|it| Error::Probe(it.to_string()))?;
+        Ok((ended.status.success(), ended.enforced))
+    })
+}
+
+fn probe_with(
+    site: &Site,
+    attempt: impl Fn(String) -> Result<(bool, Enforced), Error>,
+) -> Result<Enforced, Error> {
     let can = |redirect: &str, folder: &Path| -> Result<bool, Error> {
         let file = NamedTempFile::with_prefix_in(".assize-probe-", folder)?;
         Ok(attempt(format!(": {redirect} {}", text::quote(&file.path().to_string_lossy())))?.0)
@@ -303,11 +324,8 @@ pub fn probe(site: &Site, env: &Env) -> Result<Enforced, Error> {
         "a command could not write in the workspace"
     } else if can("<", &site.store)? || can(">", &site.store)? {
         "a command could open a file in Assize's store"
-    // A home that we cannot write in ourselves, or that is missing, leaves nothing to try.
-    } else if can(">", &site.home).unwrap_or(false) {
-        "a command could write outside the workspace"
     } else {
         return Ok(enforced);
     };
-    Err(Error::Probe(fault))
+    Err(Error::Probe(fault.into()))
 }

@@ -86,7 +86,7 @@ mod tests {
             ..Site::default()
         };
         let reach = Reach::new(&site, asked, &Env::new());
-        rules(&Sandbox { reach, network, signal: false }, &Env::new())
+        rules(&Sandbox { reach, network, signal: false, hosted: false }, &Env::new())
     }
 
     #[test]

@@ -15,11 +15,13 @@ use assize_record::shell::Shell;
 use assize_record::{Enforced, Step};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, setsid, wait};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM};
 
+use crate::attempt::{Judge, KeepsClosed, MakeJudge};
 use crate::plan::Plan;
-use crate::protocol::{self, Cleanup, Order, Report, SUPERVISOR, Task};
-use crate::{Cancel, Rehearsal, Streams, changes, files, os, patch};
+use crate::protocol::{self, Briefing, Cleanup, Order, Report, SUPERVISOR, Task};
+use crate::reach::Sandbox;
+use crate::{Cancel, Rehearsal, Streams, changes, files, host_shell, os, patch};
 
 /// How long processes get to tidy up, such as git its locks, before they are killed.
 const GRACE: Duration = Duration::from_secs(1);
@@ -29,41 +31,63 @@ const KILLING: Duration = Duration::from_secs(5);
 const SHELL_FOLDERS: &[&str] = &["/bin", "/usr/bin"];
 const COMMIT: &str = r#"git add -A && git commit --cleanup=whitespace -m "$1""#;
 
-/// If this process was started as a supervisor, serves as one and never returns. Call it first in
-/// `main`. With glibc it has run by then, so that test binaries need not call it.
-pub fn enter_if_supervisor() {
+/// If this process was started as a supervisor, serves as one and never returns. Call it before
+/// anything else.
+pub fn enter_if_supervisor(make_judge: MakeJudge) {
     if env::args_os().next().is_some_and(|name| name == SUPERVISOR) {
-        process::exit(i32::from(serve().is_err()));
+        process::exit(i32::from(serve(make_judge).is_err()));
     }
 }
 
-/// Lets every program that links this crate serve as its own supervisor, test binaries included.
-// SAFETY: the C runtime calls each function in this section once, before `main`, and the standard
-// library may be used there.
-#[cfg(target_os = "linux")]
-#[expect(unsafe_code, reason = "only a link section runs code before `main`")]
-#[used]
-#[unsafe(link_section = ".init_array")]
-static BEFORE_MAIN: extern "C" fn() = {
-    extern "C" fn enter() {
-        enter_if_supervisor();
-    }
-    enter
-};
+/// Has every program that links the calling crate serve as its own supervisor, with this
+/// [`MakeJudge`](crate::MakeJudge). That includes test binaries, which have no `main` of their own.
+#[macro_export]
+macro_rules! supervise_before_main {
+    ($make_judge:expr) => {
+        // SAFETY: the C runtime calls each function in this section once, before `main`, and the
+        // standard library may be used there.
+        #[cfg(target_os = "linux")]
+        #[allow(unsafe_code, reason = "only a link section runs code before `main`")]
+        #[used]
+        #[unsafe(link_section = ".init_array")]
+        static BEFORE_MAIN: extern "C" fn() = {
+            extern "C" fn enter() {
+                $crate::enter_if_supervisor($make_judge);
+            }
+            enter
+        };
+    };
+}
 
-fn serve() -> io::Result<()> {
+fn serve(make_judge: MakeJudge) -> io::Result<()> {
+    let inherited = os::inherited_descriptors();
     let socket = Arc::new(UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?));
+    let judge_of = |briefing: Option<Briefing>, sandbox: &Sandbox| match briefing {
+        Some(briefing) => make_judge(briefing.terms).map_err(io::Error::other),
+        None => Ok(Arc::new(KeepsClosed(sandbox.reach.clone())) as Arc<dyn Judge>),
+    };
     let served = protocol::receive(&socket).and_then(|(order, streams)| {
-        // Away from the terminal, no step can prompt or type there, and no Ctrl-C ends the supervisor.
-        setsid()?;
         // Only a closed line ends a supervisor. A handler, unlike ignoring, is not passed on to a step.
-        for signal in [SIGPIPE, SIGHUP, SIGINT, SIGTERM] {
+        for signal in [SIGPIPE, SIGHUP, SIGINT, SIGQUIT, SIGTERM] {
             signal_hook::flag::register(signal, Arc::default())?;
         }
         os::become_supervisor()?;
+        if !matches!(order, Order::Shell(_)) {
+            // Away from the terminal, no step can prompt or type there.
+            setsid()?;
+            os::keep_descriptors_from_children();
+        }
         match order {
-            Order::Step(task) => supervise(task, streams, &socket).map(Report::CleanedUp),
+            Order::Step(mut task) => {
+                let judge = task.sandbox.as_ref().map(|it| judge_of(task.judge.take(), it));
+                supervise(task, judge.transpose()?, streams, &socket).map(Report::CleanedUp)
+            }
             Order::Rehearse(plan) => rehearse(&plan, &socket).map(Report::Rehearsed),
+            Order::Shell(mut shell) => {
+                let judge = judge_of(shell.judge.take(), &shell.sandbox)?;
+                host_shell::supervise(&shell, &judge, (streams, inherited), &socket)?;
+                Ok(Report::CleanedUp(Cleanup::default()))
+            }
         }
     });
     protocol::say(&socket, &served.unwrap_or_else(|error| Report::Failed(error.to_string())))
@@ -88,7 +112,12 @@ fn rehearse(plan: &Plan, socket: &Arc<UnixStream>) -> io::Result<Option<Rehearsa
     Ok(Some(Rehearsal { outcome, changes, diff }))
 }
 
-fn supervise(task: Task, streams: Vec<OwnedFd>, socket: &Arc<UnixStream>) -> io::Result<Cleanup> {
+fn supervise(
+    task: Task,
+    judge: Option<Arc<dyn Judge>>,
+    streams: Vec<OwnedFd>,
+    socket: &Arc<UnixStream>,
+) -> io::Result<Cleanup> {
     // A step begins only once its caller has heard so, and so never with neither holding a lock.
     let lock = task.lock.as_ref().map(File::open).transpose()?;
     lock.as_ref().map(File::lock_shared).transpose()?;
@@ -96,8 +125,8 @@ fn supervise(task: Task, streams: Vec<OwnedFd>, socket: &Arc<UnixStream>) -> io:
     env::set_current_dir(cwd)
         .map_err(|error| io::Error::other(format!("cannot enter {}: {error}", cwd.display())))?;
     socket.set_read_timeout(task.time.map(|time| time + GRACE))?;
-    let confinement =
-        task.sandbox.as_ref().map(|sandbox| os::Confinement::build(sandbox, &task.env));
+    let confinement = task.sandbox.as_ref().zip(judge.clone());
+    let confinement = confinement.map(|(it, judge)| os::Confinement::build(it, &task.env, judge));
     let confinement = confinement.transpose()?;
     let running = Arc::new(RunningStep {
         task,
@@ -123,7 +152,9 @@ fn supervise(task: Task, streams: Vec<OwnedFd>, socket: &Arc<UnixStream>) -> io:
         }
     }
     let refused = running.confinement.as_ref().map(os::Confinement::close).unwrap_or_default();
-    Ok(Cleanup { clean: os::ADOPTS_ORPHANS && work.is_finished(), refused })
+    let told = judge.as_ref().and_then(|judge| judge.report());
+    judge.inspect(|judge| judge.end());
+    Ok(Cleanup { clean: os::ADOPTS_ORPHANS && work.is_finished(), refused, told })
 }
 
 /// One step under way, as the supervisor's threads share it.

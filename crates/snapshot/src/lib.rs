@@ -25,6 +25,7 @@ pub use error::Error;
 pub use store::{Budget, Store};
 pub use take::Snapshot;
 pub use take::incremental::{ChangedPaths, Incremental};
+pub use take::rewind::Earlier;
 pub use undo::Plan;
 pub use view::changes::{Difference, Share, Subject, Window};
 pub use view::diff::{as_text, hunks};

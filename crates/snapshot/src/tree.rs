@@ -170,7 +170,7 @@ impl Node {
         }
     }
 
-    /// Equal but for the mode. A folder's entries are not part of this.
+    /// Equal but for the mode and the owner. A folder's entries are not part of this.
     pub fn same_contents(&self, other: &Self) -> bool {
         match (self.body, other.body) {
             (Body::Copied(a), Body::Copied(b)) | (Body::Database(a, _), Body::Database(b, _)) => {
@@ -185,7 +185,8 @@ impl Node {
     /// Equal in all that undo restores. A partial folder's mode is no business of the snapshot's.
     pub fn same(&self, other: &Self) -> bool {
         let modeless = |node: &Self| matches!(node.body, Body::Partial(_) | Body::Symlink(_));
-        self.same_contents(other) && (self.mode == other.mode || modeless(self) || modeless(other))
+        let is_alike = (self.mode, self.owner) == (other.mode, other.owner);
+        self.same_contents(other) && (is_alike || modeless(self) || modeless(other))
     }
 }
 

@@ -188,8 +188,8 @@ pub fn collect(console: &Console) -> Result {
     })
 }
 
-fn selection(Selected { id, session, since, path, rollback }: Selected) -> Selection {
-    Selection { action: id, session, since, paths: path, rollback }
+fn selection(Selected { id, session, since, path, rollback, all }: Selected) -> Selection {
+    Selection { action: id, session, since, paths: path, rollback, all }
 }
 
 fn account(plan: &UndoPlan) -> Vec<String> {

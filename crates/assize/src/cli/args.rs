@@ -254,6 +254,28 @@ pub enum Command {
         #[arg(long, hide = true)]
         routed: bool,
     },
+    /// Run one command of an agent's host, confined; the script that `install` writes starts this
+    #[command(hide = true)]
+    Shell {
+        /// The program that runs the agent
+        #[arg(value_parser = host())]
+        host: &'static Host,
+        /// For every project
+        #[arg(long)]
+        user: bool,
+        /// For the projects that FILE lists
+        #[arg(long, value_name = "FILE", conflicts_with = "user")]
+        projects: Option<String>,
+        /// In place of ASSIZE_HOME
+        #[arg(long, value_name = "FOLDER")]
+        store: Option<PathBuf>,
+        /// In place of ASSIZE_SERVER
+        #[arg(long, value_name = "URL")]
+        server: Option<String>,
+        /// The real shell, and its options
+        #[arg(last = true, required = true)]
+        words: Vec<std::ffi::OsString>,
+    },
     /// Free what snapshots no longer need
     Gc,
     /// Print a script that completes these commands in a shell
@@ -367,6 +389,9 @@ pub struct Selected {
     /// The rollback of that failed manifest: undoing it brings the manifest's changes back
     #[arg(long, requires = "id")]
     pub rollback: bool,
+    /// Also what changed meanwhile, and is not known to be any action's
+    #[arg(long)]
+    pub all: bool,
 }
 
 #[derive(Args, Default)]

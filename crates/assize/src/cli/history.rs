@@ -1,7 +1,7 @@
 //! What has happened: `status`, `log`, `show` and `reports`.
 
 use assize_audit::agent_reports::{Letter, Mail, flush_reports, mark_mail_read, operator_mail};
-use assize_audit::status::{SessionSummary, Status};
+use assize_audit::status::{LostCopy, SessionSummary, Status};
 use assize_kernel::{Filter, Line, Story};
 use assize_record::{Timestamp, text};
 use assize_runner::Runner;
@@ -35,7 +35,12 @@ fn status_lines(status: &Status) -> Vec<String> {
     let holds =
         status.holds.iter().map(|hold| format!("  {}: {}", render::hold(hold), hold.summary));
     let running = status.running.iter().map(|one| format!("{} {}", one.id.short(), one.summary));
+    let lost = status.lost.iter().flat_map(|LostCopy { name, fate, author, command }| {
+        let by = text::clip(&author.summary, 60);
+        [format!("  {name} was {fate} by `{by}`"), format!("    To bring it back: {command}")]
+    });
     let sections = render::sections([
+        ("Lost:", lost.collect()),
         ("Sessions (undo one with `assize undo --session ID`):", sessions(&status.sessions)),
         ("Net changes:", changes),
         ("Under way:", render::indent(running)),

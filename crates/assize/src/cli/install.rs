@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use assize_audit::status::status;
 use assize_audit::witness::disputes;
 use assize_hosts::{
-    Finding, HOSTS, Here, Host, Launcher, Layout, Plan, Removal, State, examine, hooks_in_project,
-    named, obstacle,
+    Finding, HOSTS, Here, Host, Launcher, Layout, Plan, Removal, State, confinement, examine,
+    hooks_in_project, named, obstacle,
 };
 use assize_record::json::merged;
 use assize_record::{Timestamp, Why};
@@ -65,7 +65,10 @@ fn install(console: &Console, hosts: &[&'static Host], here: &Here, options: &Op
     runner.api.client().map(|client| client.keep_token(runner.machine())).transpose()?;
     let launcher = Launcher::current(&runner.machine().store)?;
     let project = here.project.as_ref().filter(|_| options.project);
-    let plans = plan_all(hosts, |host| Plan::install(host, here, &launcher, project))?;
+    let unconfined = cannot_confine(&runner, &here.cwd);
+    let plans = plan_all(hosts, |host| {
+        Plan::install(host, here, &launcher, project, unconfined.is_none())
+    })?;
     let (mut changed, mut lines, mut next) = (Vec::new(), Vec::new(), Vec::new());
     for plan in &plans {
         let (written, left) = (plan.write()?, plan.leave_project()?);
@@ -80,6 +83,12 @@ fn install(console: &Console, hosts: &[&'static Host], here: &Here, options: &Op
         lines.extend(render::indent(borrowed));
         let moved = left.iter().map(|path| format!("Moved them out of {}", path.display()));
         lines.extend(render::indent(moved));
+        if let Some(Finding { fact, next: step, .. }) =
+            confinement(&plan.layout, here, unconfined.as_deref())?
+        {
+            lines.extend(render::indent(fact.lines()));
+            next.extend(step);
+        }
         changed.extend(written.into_iter().chain(left));
         next.push(plan.layout.host.last_step().to_owned());
         next.extend(obstacle(&plan.layout, here));
@@ -108,9 +117,17 @@ fn install(console: &Console, hosts: &[&'static Host], here: &Here, options: &Op
     lines.extend(render::indent(&next));
     let result = json!({
         "changed": changed, "server": server, "workspace": health.workspace,
-        "uncovered": uncovered, "next": next,
+        "uncovered": uncovered, "next": next, "confines": unconfined.is_none(),
     });
     console.result(&merged(described(&plans), result), || lines)
+}
+
+/// Why a host's commands cannot be confined on this machine, if they cannot.
+fn cannot_confine(runner: &Runner, cwd: &Path) -> Option<String> {
+    match runner.try_shell(cwd) {
+        Ok(enforced) => (!enforced.files).then(|| "it has no sandbox".into()),
+        Err(error) => Some(error.to_string()),
+    }
 }
 
 fn remove(
@@ -201,8 +218,6 @@ const CONTAINER_VARIABLES: &[&str] = &["container", "KUBERNETES_SERVICE_HOST"];
 /// How many uncovered paths are named.
 const SHOWN_PATHS: usize = 5;
 
-const UNCONFINED: &str = "Commands behind a hook are judged, but not confined: a script can change anything that you can.";
-
 const MOVE_STORE: &str = "Move it to a lasting disk or a mounted volume, set ASSIZE_HOME, and run `assize install` again.";
 
 pub fn doctor(console: &Console) -> Result<ExitCode> {
@@ -244,19 +259,28 @@ fn protections(mut runner: Runner) -> Result<Vec<Finding>> {
         true => Finding::mend("operator", "Nobody can approve a hold.", ENROL),
         false => Finding::ok("operator", format!("{} can approve holds.", names.join(", "))),
     };
-    let confinement = match &health.confinement {
-        Ok(enforced) => Finding::mend(
+    let sandbox = match &health.confinement {
+        Ok(enforced) => Finding::ok(
             "confinement",
-            UNCONFINED,
-            format!("Only `assize run` and `arif_forge` are, with {}.", render::enforced(enforced)),
-        )
-        .noted(),
+            format!(
+                "`assize run` and `arif_forge` are confined, with {}.",
+                render::enforced(enforced)
+            ),
+        ),
         Err(cause) => Finding::mend(
             "confinement",
-            format!("{UNCONFINED}\nNor can Assize confine what it runs itself: {cause}"),
-            "Use a Linux with Landlock, or sign for snapshots alone with `assize approve --for`.",
+            format!("Assize cannot confine what it runs itself: {cause}"),
+            "Use Linux 5.13 or later, or sign for snapshots alone with `assize approve --for`.",
         ),
     };
+    let (here, unconfined, mut findings) =
+        (Here::find(&cwd)?, cannot_confine(&runner, &cwd), Vec::new());
+    for host in HOSTS {
+        // Settings that cannot be read have their own finding.
+        findings.extend(
+            confinement(&Layout::of_user(host)?, &here, unconfined.as_deref()).ok().flatten(),
+        );
+    }
     let resume = "Run `assize resume` at your terminal.";
     let stop = match (health.stopped, status(&mut runner, &cwd, Timestamp::now())?.alarm) {
         (true, _) => Finding::mend("stop", "All work is stopped.", resume),
@@ -265,8 +289,7 @@ fn protections(mut runner: Runner) -> Result<Vec<Finding>> {
         }
         _ => Finding::ok("stop", "Work is not stopped."),
     };
-    let mut findings =
-        vec![operator, confinement, undo_coverage(&health), stop, durability(&runner)];
+    findings.extend([operator, sandbox, undo_coverage(&health), stop, durability(&runner)]);
     findings.extend(health.unreadable.iter().map(|cause| {
         let fact =
             format!("Assize cannot read it, so committed files count as only copies:\n{cause}");
@@ -290,7 +313,7 @@ fn protections(mut runner: Runner) -> Result<Vec<Finding>> {
 
 fn undo_coverage(health: &Health) -> Finding {
     let Some(workspace) = &health.workspace else {
-        let fact = "This folder is no workspace, so only files that an action names are kept.";
+        let fact = "This folder is no workspace, so all of it counts as outside: each delete waits for you.";
         return Finding::mend("snapshot", fact, "Start your agent in a project's folder.").noted();
     };
     let gaps =

@@ -156,6 +156,13 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
             assize_mcp::serve(cwd()?)
         }
         Command::Install(options) => install::run(console, options),
+        Command::Shell { host, projects, store, server, words, .. } => {
+            let scope = projects.map_or(Scope::User, Scope::Projects);
+            assize_hosts::serve_shell(
+                host,
+                assize_hosts::ShellOptions { scope, store, server, words },
+            )
+        }
         Command::Hook { host, timeout, routed: true, .. } => {
             assize_hosts::answer(host, std::time::Duration::from_secs(timeout.into()))
         }
@@ -170,7 +177,10 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
 /// Whether a command works in remote mode. A verifier needs no ledger if it is given a file.
 fn is_for_clients(command: &Command) -> bool {
     use Command::*;
-    let acts = matches!(command, Check(_) | Run { .. } | Hook { .. } | Mcp | Undo { .. } | Gc);
+    let acts = matches!(
+        command,
+        Check(_) | Run { .. } | Hook { .. } | Shell { .. } | Mcp | Undo { .. } | Gc
+    );
     let reads = matches!(command, Diff(_) | Status { .. } | Holds | Log { .. } | Show { .. });
     let sets_up = matches!(command, Install(_) | Doctor | Completions { .. } | Man { .. });
     let checks = matches!(

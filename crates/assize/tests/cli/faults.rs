@@ -73,7 +73,7 @@ fn a_lone_command_keeps_its_changes_and_a_failing_manifest_cools() {
 
 #[test]
 fn a_rollback_keeps_what_a_person_did_meanwhile() {
-    for build in ["false", "make", "make; git clean -fdq src"] {
+    for build in ["false", "make; false", "make; git clean -fdq src; false"] {
         let project = Project::new();
         project.write("Makefile", "all:\n\t@touch made\n");
         let child = project.paused_in(&manifest(&[
@@ -90,41 +90,40 @@ fn a_rollback_keeps_what_a_person_did_meanwhile() {
         Ran::from(child.wait_with_output().unwrap()).refused("not rolled back");
         assert_eq!(project.shell("ls new; cat both src/main.py"), "mine\nmine\nmine\n", "{build}");
         assert_eq!(project.shell("git rev-parse HEAD"), head, "{build}");
-        assert_eq!(project.has("made"), build != "false");
-        project.assize(&["undo"]).passed();
+        project.assize(&["undo", "--all", "--yes"]).passed();
         assert_eq!(project.shell("git status -s"), "?? Makefile\n", "{build}");
     }
 }
 
 #[test]
-fn a_checkout_is_rolled_back_whole_or_not_at_all() {
-    for (commands, stashes) in [
-        (["git stash", "make fail"], "0"),
-        (["git stash", "make edit fail"], "1"),
-        (["git stash; make -i fail", "false"], "1"),
+fn a_rollback_takes_back_all_that_its_code_did() {
+    for commands in [
+        &["git stash", "make"][..],
+        &["git stash; make -i", "false"],
+        &["mv README.md saved", "make"],
+        &["git commit -qam Saved", "make"],
     ] {
         let project = Project::new();
-        project.write("Makefile", "fail:\n\t@false\nedit:\n\t@echo >> README.md\n");
+        project.write("Makefile", "all:\n\t@echo built > README.md; false\n");
         project.write("README.md", "mine");
-        let steps = manifest(&commands.map(|command| json!({ "run": command })));
-        project.assize(&["run", &steps]).refused("step 2 failed");
-        assert_eq!(project.shell("git stash list | wc -l").trim(), stashes, "{commands:?}");
-        assert_eq!(project.read("README.md") == "mine", stashes == "0", "{commands:?}");
+        let state = || (project.tree(), project.shell("git stash list; git log; git status -s"));
+        let (before, steps) = (state(), commands.iter().map(|command| json!({ "run": command })));
+        project.assize(&["run", &manifest(&Vec::from_iter(steps))]).refused("step 2 failed");
+        assert_eq!(state(), before, "{commands:?}");
     }
 }
 
 #[test]
-fn a_rollback_keeps_the_backup_of_a_file_that_stays_overwritten() {
-    for saves in [&["mv a saved"][..], &["cp a saved"], &["mv a b", "mv b saved"]] {
-        let project = Project::new();
-        project.write("Makefile", "all:\n\t@echo built > a; false\n");
-        project.write("a", "mine\n");
-        let runs = saves.iter().chain(&["make"]).map(|command| json!({ "run": command }));
-        let steps = Vec::from_iter([write("other")].into_iter().chain(runs));
-        project.assize(&["run", &manifest(&steps)]).refused("not rolled back");
-        assert_eq!(project.shell("cat a saved"), "built\nmine\n", "{saves:?}");
-        assert!(!project.has("other"), "{saves:?}");
-    }
+fn with_no_sandbox_a_rollback_keeps_the_backup_of_a_file_that_stays_overwritten() {
+    let project = Project::new();
+    project.enrol();
+    project.write("Makefile", "all:\n\t@echo built > a; false\n");
+    project.write("a", "mine\n");
+    let steps =
+        json!({"steps": [{"run": "cp a saved"}, {"run": "make"}], "needs": {"unconfined": true}});
+    project.approve(&project.hold(&steps.to_string()));
+    project.assize(&["run", &steps.to_string()]).refused("not rolled back");
+    assert_eq!(project.shell("cat a saved"), "built\nmine\n");
 }
 
 #[test]
@@ -144,25 +143,11 @@ fn a_rollback_keeps_a_persons_commit_and_their_edit_during_a_hook() {
         let child = project
             .paused_in(&manifest(&[write("a"), json!({"run": format!("exec 2>&1; {command}")})]));
         let head = project.shell(&format!("{mine}; git rev-parse HEAD; touch go"));
-        Ran::from(child.wait_with_output().unwrap()).refused("not rolled back");
+        Ran::from(child.wait_with_output().unwrap()).refused("step 2 failed");
         assert_eq!(project.read("README.md"), "mine\n", "{command}");
         assert_eq!(project.shell("git rev-parse HEAD"), head, "{command}");
-    }
-}
-
-#[test]
-fn a_commit_that_must_stay_keeps_its_files() {
-    for commands in [
-        &["git add a && git commit -qam Saved && make"][..],
-        &["git add a && git commit -qam Saved", "make"],
-    ] {
-        let project = Project::new();
-        project.write("Makefile", "all:\n\t@echo built > README.md; false\n");
-        project.write("README.md", "mine\n");
-        let runs = commands.iter().map(|command| json!({ "run": command }));
-        let steps = Vec::from_iter([write("a")].into_iter().chain(runs));
-        project.assize(&["run", &manifest(&steps)]).refused("not rolled back");
-        assert_eq!(project.shell("git show HEAD:README.md; cat a"), "mine\nnew\n", "{commands:?}");
+        let staged = project.shell("git diff --cached --name-only");
+        assert!(!staged.contains("README.md"), "{command}");
     }
 }
 

@@ -5,6 +5,7 @@ mod agents;
 mod ask;
 mod audit;
 mod cancel;
+mod confine;
 mod custody;
 mod drift;
 mod earlier_home;

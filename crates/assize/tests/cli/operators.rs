@@ -67,14 +67,16 @@ fn what_is_withheld_is_checked_where_it_lies_and_tightens_everywhere() {
     project.approve(&approved);
     let denied = text(&call("arif_judge", json!({"candidate": "rm two"}))["hold_id"]);
     project.assize(&["deny", &denied]).passed();
-    let verdict = call("arif_judge", json!({"candidate": "make"}))["seal_verdict_id"].take();
+    let make = json!({"steps": [{"run": "make"}], "needs": {"unconfined": true}}).to_string();
+    project.approve(&text(&call("arif_judge", json!({"candidate": make}))["hold_id"]));
+    let verdict = call("arif_judge", json!({"candidate": make}))["seal_verdict_id"].take();
     call("arif_forge", json!({"seal_verdict_id": verdict, "manifest": "@judged"}));
     let audit = project.json(&["verify"]);
-    assert_eq!([&audit["signatures"], &audit["signatures_withheld"]], [3, 0]);
+    assert_eq!([&audit["signatures"], &audit["signatures_withheld"]], [4, 0]);
 
     // So it is on another node.
     fs::remove_dir_all(project.store.join("withheld")).unwrap();
-    project.assize(&["verify"]).passed().says("Not checked: 1 signature");
+    project.assize(&["verify"]).passed().says("Not checked: 2 signatures");
     project.assize(&["deny", &approved]).refused("opted out");
     let again = call("arif_judge", json!({"candidate": "rm two"}));
     assert_eq!(again["verdict"], "VOID", "{again}");

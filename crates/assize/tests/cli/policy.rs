@@ -71,7 +71,9 @@ fn what_no_snapshot_can_hold_is_held_and_its_vanishing_raises_the_alarm() {
 
     // A linked file that was overwritten in place and then deleted is beyond undo.
     project.write("Makefile", "all:\n\techo x > data/large.bin; rm data/large.bin\n");
-    assert_eq!(project.run("make")["lost"][0], "data/large.bin");
+    project
+        .approve(&crate::project::text(&project.json(&["run", "make", "--unconfined"])["hold_id"]));
+    assert_eq!(project.json(&["run", "make", "--unconfined"])["lost"][0], "data/large.bin");
     project.assize(&["status"]).says("data/large.bin vanished");
     assert_eq!(
         (project.verdict("touch a").as_str(), project.verdict("ls").as_str()),

@@ -86,7 +86,9 @@ impl Project {
         let ours = Path::new(env!("CARGO_BIN_EXE_assize")).parent().unwrap();
         let mut command = Command::new(program);
         command.current_dir(&self.root).env_clear().stdin(Stdio::null());
-        command.env("PATH", format!("{}:{}", ours.display(), std::env::var("PATH").unwrap()));
+        // `install gemini` puts a script in the first of these, and must not leave the home.
+        let (own, rest) = (self.home.join(".local/bin"), std::env::var("PATH").unwrap());
+        command.env("PATH", format!("{}:{}:{rest}", own.display(), ours.display()));
         command
             .env("HOME", &self.home)
             .env("ASSIZE_HOME", &self.store)

@@ -47,11 +47,10 @@ fn unreadable_code_is_confined_and_told_how_to_ask() {
     let project = Project::new();
     project.write("../home/.aws/credentials", "secret");
     project.write("Makefile", "out:\n\techo x > ~/out.txt\nkeys:\n\tcat $$ASSIZE_HOME/keys/*.key || cat ~/.aws/credentials\n");
-    project.assize(&["run", "make out"]).refused("--write");
-    assert!(!project.has("../home/out.txt"));
-    assert_eq!(project.assize(&["run", "make -s keys"]).refused("Permission denied").stdout, "");
+    let keys = project.assize(&["run", "make -s keys"]).refused("Permission denied");
+    assert_eq!(keys.says("assize approve").stdout, "");
 
-    let result = project.json(&["run", "make out", "--write", "../home/out.txt"]);
+    let result = project.json(&["run", "make out"]);
     assert_eq!(
         (&result["enforced"]["files"], project.read("../home/out.txt").as_str()),
         (&json!(true), "x\n")
@@ -68,15 +67,19 @@ fn unreadable_code_is_confined_and_told_how_to_ask() {
     );
 }
 
+#[cfg(target_os = "linux")]
 #[test]
-fn a_change_to_its_own_governance_is_put_back_and_reported() {
+fn a_change_to_its_own_governance_is_refused_or_put_back() {
     let project = Project::new();
     project.shell(
         "mkdir -p ../pack/{.git/hooks,.claude}; cd ../pack; echo x > .git/hooks/pre-commit
          echo {} > .claude/settings.json; echo y > kept",
     );
-    let result = project.run("cp -r ../pack/. .");
-    assert_eq!(result["reverted"].as_array().unwrap().len(), 2, "{result}");
+    project.assize(&["run", "cp -r ../pack/. ."]).refused("Permission denied").says("F13");
+    assert!(project.has("kept") && !project.has(".git/hooks/pre-commit"));
+    // No single call shows what a folder brings along.
+    project.write("Makefile", "all:\n\trmdir .claude; mv ../pack/.claude .\n");
+    assert_eq!(project.run("make")["reverted"], json!([".claude/settings.json"]));
     assert!(
         !project.has(".git/hooks/pre-commit")
             && !project.has(".claude/settings.json")

@@ -8,6 +8,7 @@ pub mod convention;
 mod databases;
 mod destination;
 pub mod dotenv;
+mod elevation;
 mod files;
 mod find;
 mod git;

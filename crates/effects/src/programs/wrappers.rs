@@ -24,9 +24,16 @@ const PARALLEL: &str = "+ -I= -j|--jobs= -P= -n|--max-args= -N= -L= -S|--sshlogi
 pub static PROGRAMS: &[Program] = &[
     tool("sudo doas pkexec run0")
         .options(SUDO)
-        .rules(&[("-e", &[On(Write, All)]), ("-l", EXECUTE), ("", &[Code(env)])])
+        .rules(&[("-e", &[On(Write, All)]), ("-l", EXECUTE), ("", &[Code(sudo)])])
         .examples(&[
-            "sudo -u me A=1 rm a => delete a, execute",
+            "sudo -u me A=1 rm a => delete a, elevate",
+            "sudo systemctl status x | grep y => elevate",
+            "sudo docker run image python3 x.py => elevate",
+            "sudo npm install -g x => install, elevate",
+            "sudo ./setup => unconfine",
+            "sudo ./install => unconfine",
+            "sudo make => unconfine",
+            "sudo sh -c 'python3 x.py' => unconfine",
             "echo 'rm a' | sudo -s => delete a",
         ]),
     program("env")
@@ -227,6 +234,10 @@ fn keys(walk: &mut Walk, call: &Invocation) {
     if reads_as_command(&typed.text) {
         walk.user_shell(&typed);
     }
+}
+
+fn sudo(walk: &mut Walk, call: &Invocation) {
+    walk.elevated(|walk| env(walk, call));
 }
 
 fn env(walk: &mut Walk, call: &Invocation) {

@@ -149,7 +149,7 @@ fn mismatch(effects: Result<Vec<Effect>, Unclear>, expected: &str) -> Option<Str
         found == wanted || (found.split(' ').next() == Some(wanted) && found != "execute ?")
     };
     let is_quiet = |effect: &Effect| match effect.verb {
-        Verb::Inspect | Verb::Read | Verb::Authenticate | Verb::Connect => true,
+        Verb::Inspect | Verb::Read | Verb::Authenticate | Verb::Connect | Verb::Elevate => true,
         verb => verb == Verb::Execute && !matches!(effect.target, Target::Unknown(_)),
     };
     let right = expected.iter().all(|wanted| effects.iter().any(|effect| fits(wanted, effect)))

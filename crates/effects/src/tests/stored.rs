@@ -24,7 +24,7 @@ fn counts_what_a_script_clearly_destroys() {
         (wipe, "bash x.sh => delete ~/data"),
         (wipe, "./x.sh => delete ~/data"),
         (wipe, "source x.sh => delete ~/data"),
-        (wipe, "cd src && sudo sh ../x.sh => delete data"),
+        (wipe, "cd src && sudo sh ../x.sh => delete data, unconfine"),
         ("cd \"$(dirname \"$0\")\"; rm notes.txt", "cd src; ../x.sh => delete notes.txt"),
         ("d=/srv/data\nif [ -d $d ]; then rm -r $d; fi", "./x.sh => delete /srv/data"),
         ("[[ -e src ]] && rm -r src", "./x.sh => delete src"),

@@ -60,6 +60,8 @@ pub struct Walk<'a> {
     /// The machine or container that runs this, if it is not ours.
     pub remote: Option<String>,
     pub effects: Vec<Effect>,
+    /// The programs that run code on this machine, in order.
+    pub executed: Vec<String>,
     pub nesting: usize,
     /// Whether this is a script on the disk, and not the action's own text.
     pub is_stored: bool,
@@ -96,6 +98,7 @@ impl<'a> Walk<'a> {
             by: String::new(),
             remote: None,
             effects: Vec::new(),
+            executed: Vec::new(),
             nesting: 0,
             is_stored: false,
             come_upon: HashSet::new(),
@@ -111,6 +114,7 @@ impl<'a> Walk<'a> {
     /// The effects, and whether a deeper walk might know more.
     pub fn action(mut self, action: &Action) -> Result<(Vec<Effect>, bool), Unclear> {
         action.steps.iter().for_each(|step| self.step(step, &action.needs.shell));
+        self.note_elevation();
         self.needs(&action.needs);
         if let Some(fault) = self.fault {
             return Err(fault);
@@ -235,6 +239,9 @@ impl<'a> Walk<'a> {
             Target::Unknown(text) => Target::Unknown(secrets::mask(&text)),
             target => target,
         };
+        if verb == Verb::Execute && self.remote.is_none() {
+            self.executed.push(self.by.clone());
+        }
         if self.spend(1) {
             let by = value::shown(&self.by).into();
             self.effects.push(Effect { verb, target, by, address: None });

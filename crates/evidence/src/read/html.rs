@@ -33,7 +33,7 @@ pub(super) fn read(outline: &mut Outline<'_>, source: &str) -> Result<(), Error>
             "its elements are nested more than {HTML_DEPTH} deep; save it as text"
         )));
     };
-    let sight = Sight::of(&html);
+    let sight = Visibility::of(&html);
     let mut page = Page { outline, sight: &sight, words: String::new(), paragraphs: 0 };
     page.element(html.root_element(), Bond::Prose);
     Ok(())
@@ -41,7 +41,7 @@ pub(super) fn read(outline: &mut Outline<'_>, source: &str) -> Result<(), Error>
 
 /// The words of a scrap of HTML, on one line.
 pub(crate) fn plain(source: &str) -> String {
-    let words = |html: Html| squeeze(&Sight::of(&html).words(html.root_element()));
+    let words = |html: Html| squeeze(&Visibility::of(&html).words(html.root_element()));
     parse(source).map(words).unwrap_or_default()
 }
 
@@ -70,11 +70,11 @@ fn is_too_deep(html: &Html) -> bool {
 }
 
 /// What can be seen of a page.
-struct Sight {
+struct Visibility {
     hidden: Vec<Selector>,
 }
 
-impl Sight {
+impl Visibility {
     fn of(html: &Html) -> Self {
         let elements = html.root_element().descendent_elements();
         let sheets = elements.filter(|e| e.value().name() == "style" && e.attr("media").is_none());
@@ -137,7 +137,7 @@ fn opening(element: ElementRef<'_>) -> &'static str {
 
 struct Page<'a, 'm> {
     outline: &'a mut Outline<'m>,
-    sight: &'a Sight,
+    sight: &'a Visibility,
     /// The paragraph so far.
     words: String,
     paragraphs: usize,

@@ -16,13 +16,15 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::copilot::COPILOT;
+use crate::confine::{real_bash, script};
 use crate::event::Moment::{After, Before, TurnEnd};
 use crate::event::{
     Event, Input, ToolAction, Tools, Translation, by_arguments, edit, nothing, read, search, shell,
     steps, tidy_from_home, write,
 };
 use crate::host::{
-    Context, Hooks, Host, Layout, Off, Problem, Setup, Switches, additional_context, permission,
+    Context, Hooks, Host, Layout, Off, Override, Problem, Setup, Switches, additional_context,
+    permission,
 };
 use crate::program::first_answer;
 use crate::settings::Dialect;
@@ -112,6 +114,15 @@ pub static CLAUDE: Host = Host {
         other: |user, _, _, ask| Ok(ask.then(|| invalid_setting(&user.hooks)).flatten()),
         ..Switches::NONE
     },
+    shell: Some(Override {
+        scripts: |user, start| vec![(prefix(user), script(&real_bash(), &prefix_text(start)))],
+        table: &["env"],
+        variables: |user| vec![("CLAUDE_CODE_SHELL_PREFIX", prefix(user))],
+        obstacle: |_| None,
+        command: evaluated,
+        ids: (None, Some("CLAUDE_CODE_SESSION_ID")),
+        own_sandbox: ("sandbox.enabled", &["null", "false"]),
+    }),
     borrower: Some(&COPILOT),
 };
 
@@ -147,6 +158,30 @@ const TOOLS: Tools = Tools {
     exit_status: |_, error| error.lines().next()?.strip_prefix("Exit code ")?.parse().ok(),
     ..Tools::USUAL
 };
+
+/// The script to which Claude Code hands each command, hook and MCP server, as one text.
+fn prefix(user: &Layout) -> PathBuf {
+    user.hooks.with_file_name("hooks").join("assize-shell")
+}
+
+/// Only hooks and MCP servers are told the project's folder, and only a command notes where it ended.
+fn prefix_text(start: &str) -> String {
+    format!(
+        "[[ -n ${{{PROJECT_VARIABLE}-}} && $1 != *'{NOTES_FOLDER}'* ]] && exec /bin/sh -c \"$1\"\n\
+         {start} \"${{SHELL:-$BASH}}\" -c\n\
+         exec \"${{SHELL:-$BASH}}\" -c \"$1\"",
+        start = start.replace("$text", "$1")
+    )
+}
+
+/// What follows a command in the text for its shell.
+const NOTES_FOLDER: &str = " && pwd -P >| ";
+
+/// The command in `… && eval 'COMMAND' < /dev/null && pwd -P >| FILE`.
+fn evaluated(text: &str) -> Option<String> {
+    let (_, rest) = text.rsplit_once(NOTES_FOLDER)?.0.split_once("&& eval ")?;
+    shlex::split(rest)?.into_iter().next()
+}
 
 /// The user's folder of settings, and the folder that has `.claude.json`.
 fn config_folders() -> Result<(PathBuf, PathBuf)> {

@@ -11,10 +11,11 @@ use assize_record::{Action, Hash, Step};
 use serde_json::{Value, json};
 use toml_edit::{Array, InlineTable, Item, Table, TableLike};
 
+use crate::confine::sourced;
 use crate::entry::{CALL_SECONDS, Handler, Launcher, SECRETS, TIMEOUT, TOKEN, handlers};
 use crate::event::Moment::{After, Before, TurnEnd};
 use crate::event::{Event, Input, SERVER, Tools, Translation, nothing, read, shell, steps};
-use crate::host::{Context, Hooks, Host, Layout, Off, Problem, Setup, Switches, Trust};
+use crate::host::{Context, Hooks, Host, Layout, Off, Override, Problem, Setup, Switches, Trust};
 use crate::program::first_answer;
 use crate::projects::Here;
 use crate::settings::{SettingsFile, child, edit_toml, implicit};
@@ -91,6 +92,21 @@ pub static CODEX: Host = Host {
         managed: |_| MANAGED_FILES.iter().map(PathBuf::from).collect(),
         other: untrusted,
     },
+    shell: Some(Override {
+        scripts: start_up_scripts,
+        table: &["shell_environment_policy", "set"],
+        variables: |user| {
+            vec![("BASH_ENV", scripts(user).join("bash")), ("ZDOTDIR", scripts(user))]
+        },
+        obstacle: |_| None,
+        // With a snapshot of the user's shell, it reads that and then starts the shell again.
+        command: |text| {
+            let words = shlex::split(text.rsplit_once("\nexec '")?.1.split_once("' -c ")?.1)?;
+            words.into_iter().next()
+        },
+        ids: (Some(CALL_VARIABLE), Some("CODEX_SESSION_ID")),
+        own_sandbox: ("sandbox_mode", &["danger-full-access"]),
+    }),
     borrower: None,
 };
 
@@ -131,6 +147,31 @@ const TOOLS: Tools = Tools {
     shell: |action| Some(user_shell(action)),
     ..Tools::USUAL
 };
+
+/// Tells a shell which call it runs.
+const CALL_VARIABLE: &str = "CODEX_TOOL_CALL_ID";
+
+fn scripts(user: &Layout) -> PathBuf {
+    user.hooks.with_file_name("hooks").join("assize-shell")
+}
+
+/// Codex cannot be given another shell, but bash and zsh each read a file that a variable names.
+fn start_up_scripts(user: &Layout, start: &str) -> Vec<(PathBuf, String)> {
+    let line = |text: &str, shell: &str, is_login: &str| {
+        let start = start.replace("$text", &format!("${text}"));
+        let flags = format!("\"$({is_login} && echo -lc || echo -c)\"");
+        format!(
+            "if [[ -n ${{{CALL_VARIABLE}-}} && -n ${{{text}-}} ]]; then\n    {start} {shell} {flags}\nfi"
+        )
+    };
+    let bash = line("BASH_EXECUTION_STRING", "\"$BASH\"", "shopt -q login_shell");
+    let zsh = line("ZSH_EXECUTION_STRING", "\"$ZSH_ARGZERO\"", "[[ -o login ]]");
+    let zsh = format!("unset ZDOTDIR\n{zsh}\n[[ ! -r ~/.zshenv ]] || source ~/.zshenv");
+    vec![
+        (scripts(user).join("bash"), sourced(&bash)),
+        (scripts(user).join(".zshenv"), sourced(&zsh)),
+    ]
+}
 
 /// Codex runs a shell command that only applies a patch as its tool for patches. It announces both,
 /// and reports the end of the patch alone.

@@ -69,6 +69,7 @@ pub static CURSOR: Host = Host {
         ..Setup::USUAL
     },
     switches: Switches::NONE,
+    shell: None,
     borrower: None,
 };
 

@@ -385,8 +385,3 @@ pub fn offset(time: Timestamp, seconds: impl Into<i64>) -> Result<Timestamp> {
 pub(crate) fn is_alarm(notice: &Sealed) -> bool {
     notice.entry.tags.iter().any(|tag| tag.starts_with("alarm:"))
 }
-
-/// Whether an entry is the verdict or the start of a call of a host's tool.
-pub fn is_of_host_call(sealed: &Sealed) -> bool {
-    sealed.entry.tags.iter().any(|tag| tag.starts_with("call:"))
-}

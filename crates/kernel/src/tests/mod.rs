@@ -91,8 +91,8 @@ impl Fixture {
         let text = serde_json::json!({"steps": [{"run": summary}]}).to_string();
         let policy = Policy::of(&self.constitution());
         let request = JudgeRequest { case, policy, summary, text, purpose: "a test".into() };
-        let (declared, because, nonce, call) = Default::default();
-        JudgeAction { request, purpose, declared, because, nonce, call }
+        let (declared, because, nonce) = Default::default();
+        JudgeAction { request, purpose, declared, because, nonce }
     }
 
     fn try_judge(&mut self, case: Case) -> Result<Filed<Judgment>> {

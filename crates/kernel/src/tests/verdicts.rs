@@ -16,7 +16,16 @@ fn run(it: &mut Fixture, status: i32, notices: Vec<Notice>) {
     }))
     .unwrap();
     let (verdict, (outputs, changed_protected, cut)) = (Some(verdict.body), Default::default());
-    let finish = FinishAction { start, verdict, receipt, notices, outputs, changed_protected, cut };
+    let finish = FinishAction {
+        attempts: Vec::new(),
+        start,
+        verdict,
+        receipt,
+        notices,
+        outputs,
+        changed_protected,
+        cut,
+    };
     finish.apply(&mut it.kernel).unwrap();
 }
 

@@ -2,8 +2,8 @@
 
 use assize_audit::replay::AuditInput;
 use assize_kernel::{Filed, Filter};
-use assize_reason::claim::NewRecord;
 use assize_reason::claim::{Committed, seal_judged};
+use assize_reason::record::NewRecord;
 use assize_record::error::Result;
 use assize_record::json::merged;
 use assize_runner::Thread;

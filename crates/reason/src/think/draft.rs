@@ -15,8 +15,8 @@ use crate::acts::{
     ActDecision, COMPLETE, Draft, FRAME, Turn, check_open, commit, configured_model, deliberate,
     frame, keep_turn, kept_turn, read_completion, run_gate, served_last, situation_of,
 };
-use crate::claim::NewRecord;
 use crate::encoder::LazyEncoder;
+use crate::record::NewRecord;
 
 /// How a draft's id opens, which tells it from a command or an entry's id.
 pub(crate) const DRAFT_PREFIX: &str = "draft:";

@@ -9,16 +9,17 @@ use std::time::Instant;
 
 use assize_kernel::Filed;
 use assize_record::body::{Authority, Rollback, Start};
-use assize_record::error::Result;
+use assize_record::error::{Error, Result};
 use assize_record::*;
-use assize_snapshot::{Difference, Snapshot, Store, Window};
+use assize_snapshot::{Difference, Earlier, Snapshot, Store, Window};
 use assize_workspace::Site;
 use assize_workspace::look::roles;
 
 use self::protected::ProtectedFileChanges;
 use crate::authorship::{Authorship, authorship, is_foreseen, may_change_anything};
+use crate::confine::Trace;
 use crate::handle::Runner;
-pub(crate) use rollback::{Failure, Trail, mind_build_folders};
+pub(crate) use rollback::mind_build_folders;
 
 /// Bytes of a diff that are attached to a receipt. `assize diff` reads the snapshots instead.
 const ATTACHED_DIFF: usize = 64 * 1024;
@@ -28,6 +29,8 @@ pub(crate) struct Changes {
     pub window: Option<Window>,
     pub differences: Vec<Difference>,
     pub diff: String,
+    /// What others changed meanwhile, where the sandbox tells them apart.
+    pub others: Vec<Difference>,
     /// What only the snapshot after it does not hold.
     pub unseen: Vec<Uncovered>,
     /// Changes to what governs its agent that no verdict allowed: those that it is known to have
@@ -52,7 +55,7 @@ pub(crate) struct End<'a> {
     /// A person may have answered the host's prompt meanwhile.
     pub prompting: bool,
     /// The step that failed, if that is to take back the whole action.
-    pub roll_back_from: Option<Failure>,
+    pub roll_back_from: Option<usize>,
 }
 
 impl End<'_> {
@@ -80,22 +83,33 @@ impl Runner {
         site: &Site,
         filed: &Filed<Start>,
         effects: &[Observed],
-        end: &End<'_>,
+        (end, trace): (&End<'_>, &Trace),
     ) -> Result<Changes> {
         let start = &filed.body;
-        let Some(before) = start.before else { return Ok(Changes::default()) };
-        let take = || self.snapshot(store, site, &start.outside, end.deadline);
+        if start.before.is_none() && trace.states.is_empty() {
+            return Ok(Changes::default());
+        }
+        let outside = [start.outside.clone(), trace.outside(site)].concat();
+        let take = || self.snapshot(store, site, &outside, end.deadline);
         let given = |id| Ok(Snapshot { id, uncovered: Vec::new() });
-        let Snapshot { id: after, uncovered: mut unseen } = end.after.map_or_else(take, given)?;
+        // No other snapshot holds what it changed outside.
+        let closing = end.after.filter(|_| trace.states.is_empty() && !trace.is_whole);
+        let Snapshot { id: after, uncovered: mut unseen } = closing.map_or_else(take, given)?;
         unseen.retain(|path| !start.uncovered.contains(path));
-        let mut window = Window { before, after };
-        let mut differences = store.changes(window)?;
-        if differences.is_empty()
-            || (end.ending == Ending::Unreported && never_ran(start, effects, &differences))
-        {
+        let window_to = |after| {
+            Ok::<_, Error>(Window { before: first_state(store, start, trace, after)?, after })
+        };
+        let mut window = window_to(after)?;
+        let (before, mut differences) = (window.before, store.changes(window)?);
+        let others = start.before.filter(|first| trace.is_whole && *first != before);
+        let others = others.map(|first| store.changes(Window { before: first, after: before }));
+        let others = others.transpose()?.unwrap_or_default();
+        let may_not_have_run =
+            end.ending == Ending::Unreported && trace.enforced == Enforced::default();
+        if differences.is_empty() || (may_not_have_run && never_ran(start, effects, &differences)) {
             let window =
                 Some(Window { before, after: if differences.is_empty() { after } else { before } });
-            return Ok(Changes { window, unseen, ..Changes::default() });
+            return Ok(Changes { window, unseen, others, ..Changes::default() });
         }
         let role = roles(site);
         let secret = |path: &Path| role(path) == Role::Credential;
@@ -104,14 +118,20 @@ impl Runner {
         let credentials =
             changed_secrets.filter_map(|path| store.read(before, path).ok()?).collect();
 
+        let judged = &[effects, &trace.excused].concat();
         let governing =
-            ProtectedFileChanges { store, site, window, effects, prompting: end.prompting };
+            ProtectedFileChanges { store, site, window, effects: judged, prompting: end.prompting };
         let mut protected =
             if start.undoes.is_empty() { governing.among(&differences) } else { Vec::new() };
         // Where nobody saw the action end, a person may well have made the change.
-        let named = |change: &&&Difference| end.ending.was_seen() && governing.is_known(change);
-        let named = protected.iter().filter(named).map(|&change| change.clone()).collect();
-        let known = self.own_changes(store, filed, window, named)?.own;
+        let named = |change: &&&Difference| {
+            trace.is_whole || (end.ending.was_seen() && governing.is_known(change))
+        };
+        let mut known =
+            Vec::from_iter(protected.iter().filter(named).map(|&change| change.clone()));
+        if !trace.is_whole {
+            known = self.own_changes(store, filed, window, known)?.own;
+        }
         let paths = Vec::from_iter(known.iter().filter_map(|change| change.path.clone()));
         let revert = || store.apply(store.plan_undo(&[window], window.after, &paths)?);
         let mut reverted = Vec::new();
@@ -121,21 +141,21 @@ impl Runner {
         }
         let unexplained = protected.iter().map(|change| change.name.clone()).collect();
         if !reverted.is_empty() {
-            window.after = take()?.id;
+            window = window_to(take()?.id)?;
             differences = store.changes(window)?;
         }
         let mut rollback = None;
-        if let Some(Failure { step, trail }) =
-            end.roll_back_from.as_ref().filter(|_| !differences.is_empty())
-        {
-            let fault = self.roll_back(store, filed, effects, trail, window, &differences).err();
+        if let Some(step) = end.roll_back_from.filter(|_| !differences.is_empty()) {
+            let changed = (window, differences.as_slice());
+            let kept = self.shared(store, (filed, effects), changed, (trace, &others))?;
+            let fault = rollback::roll_back(store, (start, effects), changed, &kept).err();
             // The disk has the last word on what was taken back.
-            let snapshot = std::mem::replace(&mut window.after, take()?.id);
+            let snapshot = std::mem::replace(&mut window, window_to(take()?.id)?).after;
             let mut undone = std::mem::replace(&mut differences, store.changes(window)?);
             let stayed: HashSet<&str> = differences.iter().map(|d| d.name.as_str()).collect();
             undone.retain(|difference| !stayed.contains(difference.name.as_str()));
             rollback = Some(Rollback {
-                step: *step as u64,
+                step: step as u64,
                 snapshot,
                 changes: listed(&undone, |difference| is_foreseen(difference, effects)),
                 changed: undone.len() as u64,
@@ -146,6 +166,7 @@ impl Runner {
             window: Some(window),
             differences,
             diff,
+            others,
             unseen,
             reverted,
             unexplained,
@@ -164,6 +185,20 @@ impl Runner {
     ) -> Result<Authorship> {
         authorship(self.journal(), store, (start, None), window, changes, &HashSet::new())
     }
+}
+
+/// The snapshot that differs from `after` by what the action did. Where the sandbox did not see all
+/// of that, all that changed in its reach counts.
+fn first_state(store: &Store, start: &Start, trace: &Trace, after: Hash) -> Result<Hash> {
+    let Some(before) = start.before.filter(|_| !trace.is_whole) else {
+        return Ok(store.rewind(after, &trace.states)?);
+    };
+    if trace.states.is_empty() {
+        return Ok(before);
+    }
+    let reach = start.workspace.iter().chain(&start.git_common).chain(&start.outside);
+    let whole = reach.map(|top| Earlier { path: top.into(), source: Some(before), whole: true });
+    Ok(store.rewind(after, &Vec::from_iter(whole.chain(trace.states.iter().cloned())))?)
 }
 
 /// A call that was declined at the host's prompt sends no event. Where it, or one that runs no

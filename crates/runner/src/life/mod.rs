@@ -6,6 +6,7 @@ mod recover;
 
 use std::cell::LazyCell;
 use std::collections::HashSet;
+use std::path::Path;
 use std::time::Instant;
 
 use assize_gate::Constitution;
@@ -14,12 +15,14 @@ use assize_record::body::{Authority, Judgment, Receipt, Start};
 use assize_record::error::{Error, Result};
 use assize_record::*;
 use assize_snapshot::{Difference, Snapshot, Store};
-use assize_workspace::Site;
+use assize_workspace::look::place_of;
+use assize_workspace::{Site, paths};
 
 use self::notices::notices;
 use self::recover::{RunningLock, mark_running};
 use crate::authorship::is_foreseen;
 use crate::changes::{End, listed};
+use crate::confine::{Account, Trace};
 use crate::handle::Runner;
 use crate::prepare::is_kept;
 use crate::secrets::mask_for_output;
@@ -120,7 +123,9 @@ impl Runner {
         let verdict = self.journal().get::<Judgment>(action)?.map(|entry| entry.body);
         let effects = verdict.as_ref().map_or(&[][..], |verdict| &verdict.case.effects);
         let site = site_at_start(self.machine(), begun)?;
-        let changes = self.changes(store, &site, start, effects, &end)?;
+        let account = Account::find(self.machine(), begun.root(), action)?;
+        let trace = account.as_ref().map(Account::cut).transpose()?.unwrap_or_default();
+        let changes = self.changes(store, &site, start, effects, (&end, &trace))?;
         // Much else may have changed before an interrupted undo was found, so only the paths that it
         // set out to revert count as foreseen.
         let cut_short = !end.ending.was_seen();
@@ -135,6 +140,8 @@ impl Runner {
             .filter(|d| d.kind != ChangeKind::Created && !d.restorable)
             .take(limits::LISTED_CHANGES)
             .collect();
+        // What we ran ourselves and saw end, we know more of.
+        let own = if end.allowance.is_some() { &end.enforced } else { &trace.enforced };
         let receipt = Receipt {
             action,
             summary: begun.summary.clone(),
@@ -148,7 +155,10 @@ impl Runner {
             changed: changes.differences.len() as u64,
             uncovered: begun.uncovered.iter().cloned().chain(changes.unseen).collect(),
             allowance: end.allowance,
-            enforced: end.enforced,
+            enforced: Enforced { unconfined: trace.enforced.unconfined.clone(), ..own.clone() },
+            traced: trace.is_whole,
+            others: listed(&changes.others, |_| false),
+            only_copies: emptied(&site, &changes.differences),
             overlaps: Vec::new(),
             reverted: changes.reverted,
             lost: gone.iter().map(|gone| gone.name.clone()).collect(),
@@ -167,22 +177,70 @@ impl Runner {
             false => mask.text(text),
         };
         let outputs = [end.stdout, end.stderr, &changes.diff].map(output);
-        self.api.send(FinishAction {
+        let after = changes.window.map(|window| window.after);
+        let sealed = self.api.send(FinishAction {
             start: start.clone(),
+            attempts: trace.allowed.clone(),
             outputs,
             verdict,
             receipt,
             notices,
             changed_protected,
             cut: end.after.is_some(),
-        })
+        })?;
+        // The kernel keeps an earlier receipt where another process was quicker, or nothing is new.
+        let is_ours = sealed.body.snapshots.map(|[_, after]| after) == after;
+        if let Some(account) = account.filter(|_| is_ours || changes.differences.is_empty()) {
+            account.seal(&trace, after)?;
+        }
+        Ok(sealed)
     }
 
-    /// Seals what a process that `action` started has changed since the workspace's last receipt.
-    /// Call it before each later action, and when the process ends.
+    /// Seals what the processes that `action` left running have changed since its last receipt.
+    /// Call it before each later action, and when they end.
     pub fn catch_up(&mut self, action: Hash) -> Result<()> {
         let journal = self.journal();
-        let Some(mut start) = journal.start_of(action)? else { return Ok(()) };
+        let (Some(start), Some(last)) = (journal.start_of(action)?, journal.receipt_of(action)?)
+        else {
+            return Ok(());
+        };
+        let account = Account::find(self.machine(), start.body.root(), action)?;
+        let trace = account.as_ref().map(Account::trace).transpose()?;
+        match account.zip(trace) {
+            Some((account, trace)) if trace.is_whole || start.body.hosted => {
+                self.catch_up_on_account(start, &account, &trace)
+            }
+            _ if last.body.traced => Ok(()),
+            _ => self.catch_up_by_snapshots(start),
+        }
+    }
+
+    fn catch_up_on_account(
+        &mut self,
+        mut start: Filed<Start>,
+        account: &Account,
+        trace: &Trace,
+    ) -> Result<()> {
+        let Some(_alone) = account.claim() else { return Ok(()) };
+        let store = self.store()?;
+        let is_as_it_was = |(path, source): (&Path, Option<Hash>)| match source {
+            Some(snapshot) => store.unchanged_since(snapshot, path).unwrap_or(false),
+            None => path.symlink_metadata().is_err(),
+        };
+        if trace.allowed.is_empty() && trace.first_states().into_iter().all(is_as_it_was) {
+            // It is cut all the same, so that what it does next is noted, and sealed at its end.
+            let is_idle = trace.is_empty() && !trace.is_new;
+            return if is_idle { account.remove_if_done() } else { account.pass_over(trace) };
+        }
+        let last = self.journal().last::<Receipt>(Tag::Workspace(start.body.root()))?;
+        start.seq = last.map_or(start.seq, |last| last.seq);
+        (start.body.before, start.body.open, start.body.uncovered) = Default::default();
+        self.finish(&store, &start, End::of(Ending::RanOn)).map(drop)
+    }
+
+    /// Where no sandbox sees them, all that changed since the workspace's last receipt counts.
+    fn catch_up_by_snapshots(&mut self, mut start: Filed<Start>) -> Result<()> {
+        let journal = self.journal();
         let root = start.body.root().to_owned();
         let last = journal.first_back::<Receipt>(Tag::Workspace(&root), |last| {
             Ok(last.body.snapshots.is_some())
@@ -197,6 +255,22 @@ impl Runner {
         let store = self.store()?;
         self.finish(&store, &start, End::of(Ending::RanOn)).map(drop)
     }
+}
+
+/// The files outside the workspace that had contents, and are left with none.
+fn emptied(site: &Site, differences: &[Difference]) -> Vec<OnlyCopy> {
+    let is_lost = |it: &&Difference| {
+        let is_data = |path: &Path| {
+            let is_outside =
+                matches!(place_of(site, path, Verb::Write), Place::Outside | Place::System);
+            is_outside && !paths::is_named(paths::EMPTIED, path) && !paths::in_git(path)
+        };
+        matches!(it.sizes, [Some(1..), Some(0)])
+            && it.restorable
+            && it.path.as_deref().is_some_and(is_data)
+    };
+    let lost = differences.iter().filter(is_lost).take(limits::LISTED_CHANGES);
+    lost.map(|it| OnlyCopy { path: it.name.clone(), fate: Fate::Emptied }).collect()
 }
 
 /// The changes that the receipts of `actions` list, by name.

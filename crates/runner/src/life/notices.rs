@@ -35,7 +35,11 @@ pub(super) fn notices(
         |kind| Vec::from_iter(gone.iter().filter(|d| d.kind == kind).map(|d| d.name.clone()));
     // A person who let it through had been told that it could not be undone.
     let warned = effects.iter().any(|seen| seen.facts.uncovered);
+    let emptied = Vec::from_iter(receipt.only_copies.iter().map(|it| it.path.clone()));
+    let way_back =
+        format!("was emptied. If that was not meant, `assize undo {id}` brings it back.");
     let notices: [_; NOTICES] = [
+        notice(&emptied, &way_back, false),
         notice(&receipt.reverted, &put_back, false),
         notice(unexplained, &left, false),
         notice(&named(ChangeKind::Deleted), "vanished, and no snapshot held it.", !warned),

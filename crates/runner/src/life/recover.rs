@@ -14,6 +14,7 @@ use assize_record::{Ending, Hash};
 use assize_snapshot::Store;
 
 use crate::changes::End;
+use crate::confine::Account;
 use crate::handle::Runner;
 
 /// No host lets one tool call run for this long.
@@ -62,7 +63,7 @@ fn await_supervisors(machine: &Machine, start: &Start, deadline: Option<Instant>
 fn lock_files(machine: &Machine, start: &Start) -> Result<[PathBuf; 2]> {
     let [slot, ..] = Hash::of_parts(&[start.root().as_bytes(), start.session.as_bytes()]).0;
     let kernel = machine.folder("running")?.join(slot.to_string());
-    Ok([kernel.clone(), kernel.with_extension("wardens")])
+    Ok([kernel.clone(), kernel.with_extension("supervisors")])
 }
 
 fn open(lock: &Path) -> Result<File> {
@@ -114,6 +115,8 @@ impl Runner {
                 true => {
                     age < crowded_out
                         || over(&start.body)
+                        || Account::find(self.machine(), workspace, action)?
+                            .is_some_and(|it| it.has_long_ended())
                         || offset(start.time, LONGEST_HOST_CALL)? < self.kernel().now()
                 }
                 false => !is_running(self.machine(), &start.body)?,
@@ -131,6 +134,9 @@ impl Runner {
             let next = next.into_iter().rfind(|next| next.body.node == start.body.node);
             let after = next.and_then(|next| next.body.before);
             self.finish(store, &start, End { after, deadline, ..End::of(Ending::Unreported) })?;
+        }
+        for action in Account::all(self.machine(), workspace) {
+            self.catch_up(action)?;
         }
         Ok(open)
     }

@@ -1,11 +1,10 @@
 //! Prepares an action: works out its effects, and looks at their targets.
 
 mod disk;
+mod look;
 mod prompt_code;
 
-use std::cell::LazyCell;
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::cell::OnceCell;
 use std::time::Instant;
 
 use assize_effects::Unclear;
@@ -17,7 +16,6 @@ use assize_record::organ::Callee;
 use assize_record::*;
 use assize_snapshot::Store;
 use assize_workspace::Site;
-use assize_workspace::look::{self, Look};
 
 use self::disk::effects_at;
 use crate::conceal::{Concealed, conceal, conceal_effects, conceal_wholly, keep_exact};
@@ -26,10 +24,7 @@ use crate::secrets::mask_for_action;
 use crate::site::{check_near, find_site, root};
 
 pub use disk::Reach;
-
-/// How many of a session's receipts are searched for its own work. What it made before those counts
-/// as anyone's, so deleting it is held.
-const OWN_WORK_RECEIPTS: usize = 2_000;
+pub(crate) use look::{Looker, OwnWork};
 
 /// A proposal with the facts that lie on the disk. Those in the ledger are added when it is judged.
 pub struct PreparedAction {
@@ -74,19 +69,6 @@ impl PreparedAction {
 /// Who we would be, running an action on this machine.
 pub fn own_executor() -> Executor {
     if assize_sandbox::available() { Executor::Forge } else { Executor::Bare }
-}
-
-/// Notes where an effect lands. Git's settings can turn a plain push into a forced one.
-fn add_destination(effect: &mut Effect, facts: &mut Facts, address: Address) {
-    let look::Resolved { destination, loss, overwrites } = look::resolve(address);
-    facts.destination = destination;
-    if overwrites {
-        facts.loss = loss;
-    }
-    if overwrites && effect.verb == Verb::Push {
-        effect.verb = Verb::Destroy;
-        effect.target = Target::Named(format!("the target of `{}`", effect.target));
-    }
 }
 
 impl Runner {
@@ -199,95 +181,8 @@ impl Runner {
         effects: Vec<Effect>,
         deadline: Option<Instant>,
     ) -> Result<Vec<Observed>> {
-        if effects.iter().any(|effect| effect.target.path().is_some()) {
-            check_near(&site.cwd)?;
-        }
-        // Where the record cannot be read, nothing counts as the session's own.
-        let made = LazyCell::new(|| self.made_in(site, session).unwrap_or_default());
-        let own_work = |path: &Path| {
-            made.get(path).is_some_and(|&last| store.unchanged_since(last, path).unwrap_or(false))
-        };
-        let mut look = Look::new(site, &own_work, deadline);
-        let observe = |mut effect: Effect| {
-            let address = effect.address.take();
-            let mut facts = look.facts(&effect)?;
-            facts.linked = facts.linked
-                && effect.target.path().is_some_and(|path| store.has_second_name(path.as_ref()));
-            // A delete that loses nothing is not held, so everyday ones are spared this.
-            if let Some(address) =
-                address.filter(|_| effect.verb != Verb::Delete || facts.loss.count > 0)
-            {
-                add_destination(&mut effect, &mut facts, *address);
-            }
-            facts.rebuildable = effect.verb.changes_files()
-                && matches!(&effect.target, Target::Path(path) if Store::leaves_out(site, path.as_ref()));
-            facts.uncovered = is_kept(&facts)
-                && !facts.rebuildable
-                && match (effect.verb, &effect.target) {
-                    (Verb::Delete, _) if facts.loss.count > 0 => {
-                        look.doomed(&effect)?.iter().any(|path| !store.could_keep(site, path))
-                    }
-                    (Verb::Write | Verb::Wipe, Target::Path(path)) if facts.kind == Kind::File => {
-                        !store.could_copy(site, Path::new(path))
-                    }
-                    // The sandbox opens all of such a folder or repository.
-                    (Verb::Write, target)
-                        if facts.place != Place::Workspace && facts.kind != Kind::Special =>
-                    {
-                        target.path().is_some_and(|path| !store.could_copy(site, path.as_ref()))
-                    }
-                    _ => false,
-                };
-            Ok(Observed { effect, facts })
-        };
-        effects.into_iter().map(observe).collect()
-    }
-
-    /// The files that a session made, each with the snapshot after the session last changed it.
-    fn made_in(&self, site: &Site, session: &str) -> Result<HashMap<PathBuf, Hash>> {
-        let (journal, root) = (self.journal(), root(site)?);
-        let mut made = HashMap::new();
-        for Receipt { action, snapshots, changes, overlaps, ending, changed, .. } in journal
-            .newest::<Receipt>(Tag::Session(session), OWN_WORK_RECEIPTS)?
-            .into_iter()
-            .rev()
-            .map(|e| e.body)
-        {
-            let Some([_, after]) = snapshots.filter(|_| changed > 0) else { continue };
-            let Some(verdict) = journal.get::<Judgment>(action)? else { continue };
-            let case = verdict.body.case;
-            if case.reported_by != self.machine().name {
-                continue;
-            }
-            let path = |change: &Change| Path::new(&case.workspace).join(&change.path);
-            // If it deleted someone else's file, any file that it created may be that one, moved.
-            let moves = changed > changes.len() as u64
-                || changes.iter().any(|change| {
-                    change.kind == ChangeKind::Deleted && !made.contains_key(&path(change))
-                });
-            let alone = overlaps.is_empty() && ending.was_seen();
-            // Another agent may be at work in a linked worktree or a submodule.
-            let apart = |change: &Change| {
-                let path = path(change);
-                let inner = path.ancestors().take_while(|up| *up != Path::new(&root));
-                inner.skip(1).any(|folder| folder.join(".git").is_file())
-            };
-            let own = |change: &Change| {
-                case.workspace == root && !moves && (change.foreseen || alone && !apart(change))
-            };
-            for change in &changes {
-                let known = made.remove(&path(change)).is_some();
-                let kept = match change.kind {
-                    ChangeKind::Created => own(change),
-                    ChangeKind::Modified => own(change) && known,
-                    ChangeKind::Deleted => false,
-                };
-                if kept {
-                    made.insert(path(change), after);
-                }
-            }
-        }
-        Ok(made)
+        let own_work = &OnceCell::new();
+        Looker { runner: self, site, store, session, own_work, deadline }.observe(effects)
     }
 }
 

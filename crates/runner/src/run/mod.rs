@@ -4,6 +4,7 @@
 mod ties;
 
 use std::path::Path;
+use std::time::SystemTime;
 
 use assize_gate::Weighing;
 use assize_kernel::{
@@ -19,8 +20,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::authorship::is_named;
-use crate::changes::{End, Failure, Trail};
+use crate::changes::End;
 use crate::conceal::judged_action;
+use crate::confine::{Baseline, Terms};
 use crate::decision::{Decision, Proposal};
 use crate::handle::Runner;
 use crate::life::{Running, new_start, outside_paths};
@@ -80,12 +82,12 @@ pub struct Done {
 impl Runner {
     /// Judges and nothing more: no hold is queued, no approval is spent, and a SEAL cannot be run.
     pub fn check(&mut self, caller: &Caller, proposal: Proposal) -> Result<Decision> {
-        Decision::of(&self.decide(caller, proposal, Use::Check, None)?.0)
+        Decision::of(&self.decide(caller, proposal, Use::Check)?.0)
     }
 
     /// Judges. A SEAL can be spent once by [`Self::forge`], and a HOLD waits for a person.
     pub fn judge(&mut self, caller: &Caller, proposal: Proposal) -> Result<Decision> {
-        Decision::of(&self.decide(caller, proposal, Use::Run, None)?.0)
+        Decision::of(&self.decide(caller, proposal, Use::Run)?.0)
     }
 
     /// Sets an action aside to cool, and gives the verdict that it gets meanwhile.
@@ -95,19 +97,17 @@ impl Runner {
         self.check(caller, proposal)
     }
 
-    /// Seals a verdict, for a host's `call` if one is named. Returns it, and what it is on.
+    /// Seals a verdict. Returns it, and what it is on.
     pub(crate) fn decide(
         &mut self,
         caller: &Caller,
         Proposal { action, because, escalate, nonce, declared }: Proposal,
         purpose: Use,
-        call: Option<Hash>,
     ) -> Result<(Filed<Judgment>, PreparedAction)> {
         let mut prepared = self.prepare(caller, action)?;
         prepared.case.circumstances.escalated = escalate;
         let (request, declared) = (prepared.request(caller), prepared.mask.declared(declared)?);
-        let verdict =
-            self.api.send(JudgeAction { request, purpose, declared, because, nonce, call })?;
+        let verdict = self.api.send(JudgeAction { request, purpose, declared, because, nonce })?;
         prepared.keep(self.machine(), &verdict.body)?;
         Ok((verdict, prepared))
     }
@@ -120,7 +120,7 @@ impl Runner {
         streams: Streams,
         cancel: &Cancel,
     ) -> Result<(Decision, Option<Done>)> {
-        let (verdict, prepared) = self.decide(caller, proposal, Use::Run, None)?;
+        let (verdict, prepared) = self.decide(caller, proposal, Use::Run)?;
         let decision = Decision::of(&verdict)?;
         if decision.verdict != Verdict::Seal {
             return Ok((decision, None));
@@ -152,7 +152,8 @@ impl Runner {
                 (self.undo_own(caller, verdict, id)?, Default::default());
             return Ok(Done { receipt, stdout, stderr, hint, failed_step, started });
         }
-        let (judged, mut trail) = (&verdict.body.case, Trail::of(&action));
+        let (judged, begun) = (&verdict.body.case, SystemTime::now());
+        let is_manifest = is_manifest(&action);
         let store = self.store()?;
         let outside = outside_paths(judged);
         let snapshot =
@@ -173,20 +174,20 @@ impl Runner {
         let case = case.as_ref().ok_or_else(|| unspendable("the verdict was not spent"))?;
         let machine = self.machine().clone();
         let ran = self.pin_approved(start.action(), &case.calls).and_then(|()| {
-            let permit = constitution.admit(case, action);
+            let permit = constitution.admit(case, action.clone());
             let permit = permit.map_err(|ruling| facts_changed(ruling.verdict, &ruling.reasons))?;
-            let allowance = Some(permit.allowance().clone());
-            let oversight = Oversight {
-                streams,
-                cancel,
-                lock: &lock.supervisors,
-                organs: &OrganCalls(&machine, &site),
-                before_step: &mut |step| {
-                    if let Some(trail) = &mut trail {
-                        self.begin_stage(trail, step, caller, &store, &site, &start.body);
-                    }
-                },
+            let terms = Terms {
+                id: start.action(),
+                case: case.clone(),
+                action,
+                purpose: caller.purpose.clone(),
+                allowance: permit.allowance().clone(),
+                baseline: Baseline::of(&start.body, begun),
+                call: None,
             };
+            let (allowance, judge) = (Some(terms.allowance.clone()), terms.briefing(&machine)?);
+            let (lock, organs) = (&lock.supervisors, &OrganCalls(&machine, &site));
+            let oversight = Oversight { streams, cancel, lock, organs, judge };
             Ok((allowance, assize_sandbox::run(permit, &site, &machine.env, oversight)?))
         });
         let (allowance, outcome) = match ran {
@@ -199,8 +200,7 @@ impl Runner {
         };
         let Outcome { ending, failed_step, stdout, stderr, enforced, hint, mut started } = outcome;
         // A step whose end was not seen may still be at work.
-        let roll_back_from = trail.zip(failed_step).filter(|_| ending.was_seen());
-        let roll_back_from = roll_back_from.map(|(trail, step)| Failure { step, trail });
+        let roll_back_from = failed_step.filter(|_| is_manifest && ending.was_seen());
         if roll_back_from.is_some() {
             started.clear();
         }
@@ -308,7 +308,7 @@ impl Runner {
     /// Shows what an action would do. One that would be sealed is rehearsed, where the OS allows.
     pub fn dry_run(&mut self, caller: &Caller, proposal: Proposal) -> Result<Preview> {
         let (verdict, PreparedAction { site, constitution, action, .. }) =
-            self.decide(caller, proposal, Use::Check, None)?;
+            self.decide(caller, proposal, Use::Check)?;
         let case = &verdict.body.case;
         let effects = case.effects.iter().take(limits::LISTED_CHANGES);
         let mut preview = Preview {
@@ -340,6 +340,11 @@ impl Runner {
         }
         Ok(preview)
     }
+}
+
+/// A lone command that fails keeps what it did, as it would in a shell. Any other action goes back.
+fn is_manifest(action: &Action) -> bool {
+    !matches!(action.steps.as_slice(), [Step::Run(_) | Step::Start(_) | Step::Commit { .. }])
 }
 
 impl Scope {

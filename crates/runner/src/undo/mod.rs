@@ -3,7 +3,7 @@
 mod irreversible;
 mod selection;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use assize_kernel::{Caller, Filed, Tag, check_seen};
@@ -11,12 +11,14 @@ use assize_record::body::{Judgment, Receipt, Start};
 use assize_record::error::{Error, Result};
 use assize_record::{Change, ChangeKind, Ending, Hash, text};
 use assize_snapshot::{Difference, Plan, Share, Snapshot, Store, Subject, Window};
+use assize_workspace::look::is_tool_state;
 use serde::Serialize;
 
 use self::irreversible::{irreversible, is_deleted_build, lasting};
 use self::selection::{Changed, actions, by_workspace, locate_undoable, nothing};
 use crate::authorship::{Author, Authorship, runs_other_code};
 use crate::changes::{End, mind_build_folders};
+use crate::confine::outside_tops;
 use crate::handle::Runner;
 use crate::life::new_start;
 use crate::site::site_at_start;
@@ -66,9 +68,9 @@ pub struct Named {
 pub struct Foreign {
     /// The path or ref. A folder stands for what changed in it.
     pub path: String,
-    /// The action that made it, or may have. None where it lies in another worktree.
+    /// The action that made it, or may have. None where nobody is known to have.
     pub action: Option<Hash>,
-    /// Whether it is known to be that action's.
+    /// Whether it is known not to be the work of the actions that are undone.
     pub certain: bool,
 }
 
@@ -92,7 +94,7 @@ impl Runner {
             self.with_their_undos(self.with_earlier_tries(self.changed(selected.clone())?)?)?;
         let (all, mut own) = (actions(&selected), HashMap::<Hash, Vec<Difference>>::new());
         for changed in by_workspace(changed) {
-            let sorted = self.by_author(&store, &changed, &all, &only)?;
+            let sorted = self.by_author(&store, &changed, &all, (&only, selection.all))?;
             self.plan_part(&store, &changed, &sorted, &only, &mut plan)?;
             for (changed, sorted) in changed.iter().zip(sorted) {
                 own.entry(changed.receipt.body.action).or_default().extend(sorted.own);
@@ -219,12 +221,15 @@ impl Runner {
         let nested = starts().map(Start::root).filter(|root| *root != first.root());
         let mut outside = Vec::from_iter(nested.map(str::to_owned));
         outside.extend(starts().flat_map(|start| start.outside.clone()));
+        let site = site_at_start(self.machine(), &first)?;
+        let own = || sorted.iter().flat_map(|sorted| &sorted.own);
+        outside.extend(outside_tops(&site, own().filter_map(|change| change.path.as_deref())));
         outside.sort();
         outside.dedup();
-        let now = self.snapshot(store, &site_at_start(self.machine(), &first)?, &outside, None)?;
+        let now = self.snapshot(store, &site, &outside, None)?;
         let effects = changed.iter().map(|it| self.journal().effects_of(it.receipt.body.action));
         let effects = effects.collect::<Result<Vec<_>>>()?;
-        let mut shares: Vec<Share> = sorted.iter().map(Authorship::share).collect();
+        let mut shares: Vec<Share> = sorted.iter().flat_map(Authorship::shares).collect();
         if only.is_empty() {
             let kept = lasting(store, &first, sorted, &effects);
             shares.iter_mut().for_each(|share| share.except.extend(kept.iter().cloned()));
@@ -241,7 +246,13 @@ impl Runner {
         for (Changed { start, .. }, effects) in changed.iter().zip(&effects) {
             mind_build_folders(&mut plan, start.root(), effects);
         }
-        all.others.extend(foreign(sorted, only));
+        // A tool goes on using its own state, which is no reason to refuse the rest.
+        let is_state =
+            |name: &mut String| name.starts_with('/') && is_tool_state(&site, name.as_ref());
+        if only.is_empty() && !plan.reverts.is_empty() {
+            plan.left.extend(plan.conflicts.extract_if(.., is_state));
+        }
+        all.others.extend(foreign(sorted, only, &plan));
 
         let receipts = || changed.iter().map(|changed| &changed.receipt.body);
         let mut foreseen = BTreeMap::new();
@@ -270,6 +281,10 @@ impl Runner {
             if !selected.insert(body.action) {
                 continue;
             }
+            if body.changed == 0 && sorted.own.is_empty() {
+                selected.remove(&body.action);
+                continue;
+            }
             actions.push(body.action);
             if only.is_empty() || sorted.own.iter().any(|it| it.is_among(only)) {
                 all.actions.push(Named { id: body.action, summary: body.summary.clone() });
@@ -278,14 +293,20 @@ impl Runner {
         for receipt in receipts() {
             all.doubts.extend(self.doubts(receipt, &selected)?);
         }
-        all.parts.push(Part { first, outside, actions, now, plan });
+        all.parts.extend((!actions.is_empty()).then_some(Part {
+            first,
+            outside,
+            actions,
+            now,
+            plan,
+        }));
         Ok(())
     }
 
     /// Why some of a receipt's changes may not be its action's.
     fn doubts(&self, receipt: &Receipt, selected: &HashSet<Hash>) -> Result<Vec<String>> {
         let (id, mut doubts) = (receipt.action.short(), Vec::new());
-        if receipt.changes.iter().all(|change| change.foreseen) {
+        if receipt.traced || receipt.changes.iter().all(|change| change.foreseen) {
             return Ok(doubts);
         }
         if !receipt.ending.was_seen() {
@@ -357,8 +378,10 @@ fn worktrees_in_use(
 }
 
 /// The changes that are left to others, without those in a folder that is listed itself.
-fn foreign(sorted: &[Authorship], only: &[PathBuf]) -> Vec<Foreign> {
+fn foreign(sorted: &[Authorship], only: &[PathBuf], plan: &Plan) -> Vec<Foreign> {
+    let reverted: BTreeSet<&Subject> = plan.reverts.iter().map(|change| &change.subject).collect();
     let all = sorted.iter().flat_map(|sorted| &sorted.others);
+    let all = all.filter(|(change, _)| !change.rebuildable && !reverted.contains(&change.subject));
     let all = BTreeMap::from_iter(all.map(|(change, author)| (&change.subject, (change, author))));
     let mut listed: Vec<(&Difference, &Author)> = Vec::new();
     for (change, author) in all.into_values().filter(|(change, _)| change.is_among(only)) {
@@ -374,6 +397,7 @@ fn foreign(sorted: &[Authorship], only: &[PathBuf]) -> Vec<Foreign> {
             Author::Other(action) => (Some(*action), true),
             Author::Perhaps(action) => (Some(*action), false),
             Author::Worktree => (None, false),
+            Author::Nobody => (None, true),
         };
         Foreign { path: change.name.clone(), action, certain }
     };

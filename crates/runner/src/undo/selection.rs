@@ -1,6 +1,6 @@
 //! Which actions `undo` and `diff` mean.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use assize_kernel::{Filed, Journal, Tag};
@@ -30,6 +30,8 @@ pub struct Selection {
     pub paths: Vec<PathBuf>,
     /// The rollback of that one action, in place of what it left changed.
     pub rollback: bool,
+    /// Also what changed while they ran, and is not known to be theirs.
+    pub all: bool,
 }
 
 /// A receipt that changed something.
@@ -50,8 +52,8 @@ impl Runner {
         let selected = self.select(&store, cwd, selection, false)?;
         let all = actions(&selected);
         for changed in by_workspace(self.changed(selected)?) {
-            let sorted = self.by_author(&store, &changed, &all, &only)?;
-            let shares: Vec<Share> = sorted.iter().map(Authorship::share).collect();
+            let sorted = self.by_author(&store, &changed, &all, (&only, selection.all))?;
+            let shares: Vec<Share> = sorted.iter().flat_map(Authorship::shares).collect();
             // An agent can run `assize diff`, so it must not become a way to read credentials.
             let site = changed
                 .first()
@@ -152,7 +154,7 @@ impl Runner {
     /// The changes in a receipt that are, or may be, its action's own.
     fn own_of(&self, store: &Store, receipt: &Filed<Receipt>) -> Result<Vec<Difference>> {
         let changed = self.changed(vec![receipt.clone()])?;
-        let mut sorted = self.by_author(store, &changed, &HashSet::new(), &[])?;
+        let mut sorted = self.by_author(store, &changed, &HashSet::new(), (&[], false))?;
         for sorted in &mut sorted {
             sorted.take(|_, author| !matches!(author, Author::Other(_)));
         }
@@ -178,22 +180,25 @@ impl Runner {
     }
 
     /// Sorts the changes of each of one workspace's receipts by author. `selected` are the actions
-    /// that are meant in all workspaces. A person who names a path in `only` claims it for them.
+    /// that are meant in all workspaces. A person who names a path in `only` claims it for them, and
+    /// with `all` every change of no other action.
     pub(crate) fn by_author(
         &self,
         store: &Store,
         changed: &[Changed],
         selected: &HashSet<Hash>,
-        only: &[PathBuf],
+        (only, all): (&[PathBuf], bool),
     ) -> Result<Vec<Authorship>> {
         changed.iter().try_for_each(|changed| check_ran_here(self.machine(), &changed.start))?;
         let along = changed.iter().map(|changed| changed.receipt.body.action).collect();
         let sort = |Changed { start, receipt, window, entry }: &Changed| {
             let (Filed { seq, time, body, .. }, journal) = (receipt, self.journal());
             let start = Filed { id: *entry, seq: body.from, time: *time, body: start.clone() };
-            let changes = store.changes(*window)?;
-            let mut sorted =
-                authorship(journal, store, (&start, Some(*seq)), *window, changes, &along)?;
+            let own = store.changes(*window)?;
+            let mut sorted = match body.traced {
+                true => self.with_unknown_authors(store, &start, receipt, (*window, own))?,
+                false => authorship(journal, store, (&start, Some(*seq)), *window, own, &along)?,
+            };
             sorted.take(|change, author| {
                 let by_name = only
                     .iter()
@@ -202,12 +207,40 @@ impl Runner {
                     Author::Other(_) => by_name,
                     // Both are meant, and only one of them may revert it.
                     Author::Perhaps(other) if selected.contains(other) => body.action < *other,
-                    _ => !only.is_empty() && change.is_among(only),
+                    Author::Nobody => by_name || all,
+                    _ => all || (!only.is_empty() && change.is_among(only)),
                 }
             });
             Ok(sorted)
         };
         changed.iter().map(sort).collect()
+    }
+
+    /// The `own` changes of a traced action, and those of nobody known while it ran.
+    fn with_unknown_authors(
+        &self,
+        store: &Store,
+        start: &Filed<Start>,
+        receipt: &Filed<Receipt>,
+        (window, own): (Window, Vec<Difference>),
+    ) -> Result<Authorship> {
+        let Some(before) = start.body.before.filter(|_| !receipt.body.others.is_empty()) else {
+            return Ok(Authorship { window, own, others: Vec::new(), wider: None });
+        };
+        let mut theirs = HashSet::new();
+        for other in &receipt.body.overlaps {
+            let receipts = self.journal().all::<Receipt>(Tag::Action(*other))?;
+            let changes = receipts.into_iter().flat_map(|it| it.body.changes);
+            theirs.extend(changes.map(|change| (change.path, *other)));
+        }
+        let theirs = HashMap::<String, Hash>::from_iter(theirs);
+        let with_author = |change: Difference| {
+            let author = theirs.get(&change.name).map_or(Author::Nobody, |it| Author::Other(*it));
+            (change, author)
+        };
+        let meanwhile = Window { before, after: window.before };
+        let others = store.changes(meanwhile)?.into_iter().map(with_author).collect();
+        Ok(Authorship { window, own, others, wider: Some(meanwhile) })
     }
 
     /// The workspace at `cwd`. If an action deleted `.git`, that is a folder further up.
@@ -272,7 +305,9 @@ impl Runner {
     /// Those of `receipts` that changed something.
     pub(crate) fn changed(&self, receipts: Vec<Filed<Receipt>>) -> Result<Vec<Changed>> {
         let mut changed = Vec::new();
-        for receipt in receipts.into_iter().filter(|receipt| receipt.body.changed > 0) {
+        for receipt in
+            receipts.into_iter().filter(|it| it.body.changed > 0 || !it.body.others.is_empty())
+        {
             let start = self.journal().start_of(receipt.body.action)?;
             if let (Some(start), Some([before, after])) = (start, receipt.body.snapshots) {
                 changed.push(Changed {
@@ -297,7 +332,8 @@ fn of_rollback(mut receipt: Filed<Receipt>) -> Option<Filed<Receipt>> {
     let rollback = body.rollback.take().filter(|rollback| rollback.changed > 0)?;
     body.snapshots = body.snapshots.map(|[_, after]| [rollback.snapshot, after]);
     body.summary = format!("the rollback of {}", body.summary);
-    (body.changes, body.changed, body.overlaps) = (rollback.changes, rollback.changed, Vec::new());
+    (body.changes, body.changed) = (rollback.changes, rollback.changed);
+    (body.overlaps, body.others) = Default::default();
     Some(receipt)
 }
 
@@ -312,15 +348,19 @@ fn last_change(
     here: Tag<'_>,
     wanted: impl Fn(&Filed<Receipt>) -> Result<bool>,
 ) -> Result<Receipt> {
-    let mut last: Option<Receipt> = None;
+    let mut last: Option<(u64, Receipt)> = None;
     journal.back_while::<Receipt>(here, |receipt @ Filed { seq, body, .. }| {
-        let began = last.as_ref().map(|last| last.from);
-        if Some(body.from) > began && wanted(receipt)? {
-            last = Some(body.clone());
+        let began = last.as_ref().map(|(began, _)| *began);
+        // A server that writes its log all night is not the last thing that happened.
+        let first =
+            (body.traced && body.ending == Ending::RanOn).then(|| journal.start_of(body.action));
+        let from = first.transpose()?.flatten().map_or(body.from, |start| start.seq);
+        if Some(from) > began && wanted(receipt)? {
+            last = Some((from, body.clone()));
         }
         Ok(Some(*seq) > began)
     })?;
-    last.ok_or_else(nothing)
+    last.map(|(_, receipt)| receipt).ok_or_else(nothing)
 }
 
 /// The receipts of each workspace, oldest first. One that lies in another goes with that one, since

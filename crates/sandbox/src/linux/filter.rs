@@ -7,7 +7,7 @@ use assize_record::Network;
 use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
 use libc::{SECCOMP_RET_ALLOW as ALLOW, SECCOMP_RET_USER_NOTIF as ASK, seccomp_data, sock_filter};
 
-use super::broker;
+use super::calls;
 
 /// The kernel's name for our architecture. All of these are 64-bit and little-endian.
 pub(super) const ARCH: Option<u32> = if cfg!(target_arch = "x86_64") {
@@ -26,12 +26,10 @@ const X32: u32 = 0x4000_0000;
 /// What the filter has to look after.
 pub(super) struct Watch {
     pub network: Network,
-    /// Entries that are made, moved and removed, for the broker.
-    pub entries: bool,
+    /// The command is a host's, whose tools may mount.
+    pub hosted: bool,
     /// Signals, which older Landlock does not cover.
     pub signals: bool,
-    /// Truncation, likewise.
-    pub truncation: bool,
 }
 
 /// The first rule that fits a call decides.
@@ -50,6 +48,15 @@ fn when(call: c_long, argument: usize, value: c_int, then: u32) -> Rule {
     Rule { call, when: Some((argument, !0, value)), then }
 }
 
+/// The calls that open a file with flags that are `value` under `mask`.
+fn opening(mask: c_int, value: c_int, then: u32) -> impl Iterator<Item = Rule> {
+    calls::OPENS.iter().map(move |&(call, flags)| Rule {
+        call,
+        when: Some((flags, mask, value)),
+        then,
+    })
+}
+
 fn fail(error: c_int) -> u32 {
     libc::SECCOMP_RET_ERRNO | error as u32
 }
@@ -59,12 +66,21 @@ impl Watch {
         compile(self.rules())
     }
 
-    /// With nobody to check an address, there is no loopback either.
-    pub fn program_without_listener(&self) -> Vec<sock_filter> {
+    /// With nobody to check an address, there is no loopback either. Older Landlock does not cover
+    /// `truncation`.
+    pub fn program_without_listener(&self, truncation: bool) -> Vec<sock_filter> {
         let families = [libc::AF_INET, libc::AF_INET6].into_iter();
         let closed = families.filter(|_| self.network != Network::Open);
-        let closed = closed.map(|family| when(libc::SYS_socket, 0, family, fail(libc::EACCES)));
-        compile(closed.chain(self.rules().into_iter().filter(|rule| rule.then != ASK)))
+        let mut rules = Vec::from_iter(
+            closed.map(|family| when(libc::SYS_socket, 0, family, fail(libc::EACCES))),
+        );
+        if truncation {
+            rules.push(always(libc::SYS_truncate, fail(libc::EACCES)));
+            rules.push(always(libc::SYS_openat2, fail(libc::ENOSYS)));
+            let mask = libc::O_ACCMODE | libc::O_TRUNC;
+            rules.extend(opening(mask, libc::O_RDONLY | libc::O_TRUNC, fail(libc::EACCES)));
+        }
+        compile(rules.into_iter().chain(self.rules().into_iter().filter(|rule| rule.then != ASK)))
     }
 
     fn rules(&self) -> Vec<Rule> {
@@ -74,7 +90,11 @@ impl Watch {
             // These two type into a terminal.
             when(libc::SYS_ioctl, 1, libc::TIOCSTI as c_int, fail(libc::EPERM)),
             when(libc::SYS_ioctl, 1, libc::TIOCLINUX as c_int, fail(libc::EPERM)),
+            // Neither shows us a path: the first has none, and the second hides its caller's memory.
+            always(libc::SYS_open_by_handle_at, fail(libc::EPERM)),
+            when(libc::SYS_prctl, 0, libc::PR_SET_DUMPABLE, fail(0)),
             always(libc::SYS_connect, ASK),
+            always(libc::SYS_bind, ASK),
         ];
         if self.network != Network::Open {
             // SCTP can connect through a socket option.
@@ -91,21 +111,15 @@ impl Watch {
             rules.push(always(libc::SYS_kill, ASK));
             rules.push(always(libc::SYS_pidfd_send_signal, fail(libc::ENOSYS)));
         }
-        let opening = |mask, value, then| {
-            let opens = broker::OPENS.iter();
-            opens.map(move |&(call, flags)| Rule { call, when: Some((flags, mask, value)), then })
-        };
-        if self.truncation {
-            rules.push(always(libc::SYS_truncate, fail(libc::EACCES)));
-            rules.push(always(libc::SYS_openat2, fail(libc::ENOSYS)));
-            let only_to_truncate = libc::O_RDONLY | libc::O_TRUNC;
-            let mask = libc::O_ACCMODE | libc::O_TRUNC;
-            rules.extend(opening(mask, only_to_truncate, fail(libc::EACCES)));
+        for only_looks in [libc::O_DIRECTORY, libc::O_PATH] {
+            rules.extend(opening(only_looks, only_looks, ALLOW));
         }
-        if self.entries {
-            rules.extend(opening(libc::O_CREAT, libc::O_CREAT, ASK));
-            rules.extend(broker::CALLS.iter().map(|call| always(*call, ASK)));
-        }
+        rules.extend(opening(0, 0, ASK));
+        rules.extend(calls::OTHERS.iter().chain(calls::OLDER).map(|call| always(*call, ASK)));
+        // A mount could show a folder under a name that we do not know it by.
+        let then =
+            |call| if self.hosted || call == libc::SYS_chroot { ASK } else { fail(libc::EPERM) };
+        rules.extend(calls::NEW_ROOTS.iter().map(|call| always(*call, then(*call))));
         rules
     }
 }

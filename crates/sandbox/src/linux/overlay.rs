@@ -8,11 +8,11 @@ use std::os::unix::fs::{MetadataExt, chown};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
 use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_change};
 use rustix::process::{getegid, geteuid};
 use rustix::thread::UnshareFlags;
 
-use super::spares::mount_of;
 use super::{rules, sys};
 use crate::changes::Layer;
 use crate::reach::Reach;
@@ -88,4 +88,8 @@ fn nearest_folder(path: &Path) -> Option<&Path> {
 
 fn is_devices(folder: &Path) -> bool {
     folder.starts_with("/dev") && !folder.starts_with("/dev/shm")
+}
+
+fn mount_of(path: &Path) -> Option<u64> {
+    statx(CWD, path, AtFlags::empty(), StatxFlags::MNT_ID).ok().map(|found| found.stx_mnt_id)
 }

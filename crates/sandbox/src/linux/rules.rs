@@ -1,4 +1,4 @@
-//! Turns a reach into Landlock's rules.
+//! Landlock's part: scopes and, where no supervisor can watch, a reach as fixed rules.
 
 use std::collections::HashSet;
 use std::os::fd::OwnedFd;
@@ -10,23 +10,26 @@ use landlock::{ABI, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetCreated, Ru
 use landlock::{RulesetAttr, RulesetCreatedAttr, Scope, make_bitflags};
 use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
 
-use crate::reach::{Marks, Sandbox, entries};
+use crate::reach::{Marks, Reach, entries};
 
 /// Listing is left free: a right to list `/` or a home would hold for every folder beneath anyway.
-pub(super) const READ: BitFlags<AccessFs> = make_bitflags!(AccessFs::{ReadFile});
-pub(super) const WRITE: BitFlags<AccessFs> = make_bitflags!(AccessFs::{
+const READ: BitFlags<AccessFs> = make_bitflags!(AccessFs::{ReadFile});
+const WRITE: BitFlags<AccessFs> = make_bitflags!(AccessFs::{
     WriteFile | Truncate | Refer | RemoveDir | RemoveFile
         | MakeDir | MakeReg | MakeSym | MakeSock | MakeFifo
 });
 
-pub(super) fn build(sandbox: &Sandbox) -> io::Result<RulesetCreated> {
+/// Keeps this thread from others' abstract sockets and, unless it may `signal`, from their processes.
+pub(super) fn enforce_scopes(signal: bool) -> io::Result<()> {
     let mut scopes = BitFlags::from(Scope::AbstractUnixSocket);
-    scopes.set(Scope::Signal, !sandbox.signal);
-    let mut rules = Ruleset::default()
-        .handle_access(READ | AccessFs::from_write(ABI::V3))
-        .and_then(|rules| rules.scope(scopes)?.create())
-        .map_err(io::Error::other)?;
-    for (marks, access) in [(&sandbox.reach.read, READ), (&sandbox.reach.write, WRITE)] {
+    scopes.set(Scope::Signal, !signal);
+    enforce(Ruleset::default().scope(scopes).and_then(Ruleset::create).map_err(io::Error::other)?)
+}
+
+pub(super) fn enforce_files(reach: &Reach) -> io::Result<()> {
+    let rules = Ruleset::default().handle_access(READ | AccessFs::from_write(ABI::V3));
+    let mut rules = rules.and_then(Ruleset::create).map_err(io::Error::other)?;
+    for (marks, access) in [(&reach.read, READ), (&reach.write, WRITE)] {
         let closed = closed_files(marks);
         for tree in trees(marks).filter_map(|tree| pin(&tree)) {
             let found = fstat(&tree)?;
@@ -35,7 +38,7 @@ pub(super) fn build(sandbox: &Sandbox) -> io::Result<RulesetCreated> {
             }
         }
     }
-    Ok(rules)
+    enforce(rules)
 }
 
 /// The largest trees that are wholly open: what is marked so, and the entries of split folders.
@@ -50,7 +53,7 @@ pub(super) fn pin(path: &Path) -> Option<OwnedFd> {
         .ok()
 }
 
-pub(super) fn grant(
+fn grant(
     rules: &mut RulesetCreated,
     tree: &OwnedFd,
     mut access: BitFlags<AccessFs>,
@@ -61,7 +64,7 @@ pub(super) fn grant(
     rules.add_rule(PathBeneath::new(tree, access)).map(drop).map_err(io::Error::other)
 }
 
-pub(super) fn enforce(rules: RulesetCreated) -> io::Result<()> {
+fn enforce(rules: RulesetCreated) -> io::Result<()> {
     match rules.restrict_self().map_err(io::Error::other)?.ruleset {
         RulesetStatus::NotEnforced => Err(io::Error::other("Landlock enforced nothing")),
         RulesetStatus::FullyEnforced | RulesetStatus::PartiallyEnforced => Ok(()),

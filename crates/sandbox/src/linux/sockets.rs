@@ -11,7 +11,8 @@ use assize_record::Network;
 use assize_workspace::paths;
 use rustix::io::Errno;
 
-use super::sys::{Answer, Syscall};
+use super::sys::Syscall;
+use crate::attempt::{Attempt, Endpoint};
 use crate::plan;
 use crate::reach::{Env, Refusal, Sandbox, within};
 
@@ -32,8 +33,6 @@ const SERVICES: &[&str] = &[
 
 /// Sockets, and their folders, that lie in scratch and lead out of the sandbox.
 const WAYS_OUT: &[&str] = &[
-    "docker.sock",
-    "podman.sock",
     "dbus-*",
     "bus",
     ".X11-unix",
@@ -76,32 +75,36 @@ impl Sockets {
         Self { sandbox: sandbox.clone(), agent, refused: None }
     }
 
-    pub fn answer(&mut self, call: &Syscall<'_>) -> Answer {
-        let Some(addresses) = addresses(call) else { return Answer::Failed(Errno::ACCESS) };
-        let cwd = call.proc("cwd");
-        let Some(refusal) = addresses.into_iter().find_map(|to| self.refusal(to, &cwd)) else {
-            return Answer::Proceed;
-        };
-        Answer::Failed(match self.refused.insert(refusal) {
-            Refusal::Address(_) => Errno::NETUNREACH,
-            Refusal::Socket(_) => Errno::ACCESS,
-        })
-    }
-
-    fn refusal(&self, address: Address, cwd: &Path) -> Option<Refusal> {
-        match address {
-            Address::Internet(address) => {
-                let open = self.sandbox.network == Network::Open
-                    || (self.sandbox.network == Network::Loopback && is_loopback(address.ip()));
-                (!open).then_some(Refusal::Address(address))
+    /// Refuses what the sandbox has no way to, and leaves any other connection to the judge.
+    pub fn attempt(&mut self, call: &Syscall<'_>) -> Result<Option<Attempt>, Errno> {
+        let unreadable = if self.sandbox.hosted { Ok(None) } else { Err(Errno::ACCESS) };
+        let Some(addresses) = addresses(call) else { return unreadable };
+        let mut last = None;
+        for address in addresses {
+            let refusal = match address {
+                Address::Internet(address) => {
+                    let open = self.sandbox.network == Network::Open
+                        || (self.sandbox.network == Network::Loopback && is_loopback(address.ip()));
+                    last = Some(Endpoint::Internet(address));
+                    (!open).then_some(Refusal::Address(address))
+                }
+                Address::File(path) => {
+                    let Ok(path) = fs::canonicalize(call.process.file("cwd").join(path)) else {
+                        continue;
+                    };
+                    last = Some(Endpoint::File(path.clone()));
+                    (!self.is_open(&path)).then_some(Refusal::Socket(path))
+                }
+                Address::Abstract(name) => leads_out(&name).then_some(Refusal::Socket(name)),
+                Address::Local => None,
+            };
+            match refusal.filter(|_| !self.sandbox.hosted).map(|it| self.refused.insert(it)) {
+                Some(Refusal::Address(_)) => return Err(Errno::NETUNREACH),
+                Some(Refusal::Socket(_)) => return Err(Errno::ACCESS),
+                None => {}
             }
-            Address::File(path) => {
-                let path = fs::canonicalize(cwd.join(path)).ok()?;
-                (!self.is_open(&path)).then_some(Refusal::Socket(path))
-            }
-            Address::Abstract(name) => leads_out(&name).then_some(Refusal::Socket(name)),
-            Address::Local => None,
         }
+        Ok(last.filter(|_| call.number == libc::SYS_connect).map(Attempt::Connect))
     }
 
     fn is_open(&self, socket: &Path) -> bool {
@@ -114,8 +117,17 @@ impl Sockets {
         within(socket, &reach.named)
             || self.agent.as_deref() == Some(socket)
             || (of_gpg && reach.authenticates)
+            || paths::is_named(paths::ENGINE_SOCKETS, socket)
             || SERVICES.iter().any(|service| socket.starts_with(service))
             || (reach.write.allows(socket) && !leads_out(socket))
+    }
+}
+
+/// The path in a `bind`, if it has one.
+pub(super) fn file_named(call: &Syscall<'_>) -> Option<PathBuf> {
+    match addresses(call)?.pop()? {
+        Address::File(path) => Some(path),
+        _ => None,
     }
 }
 
@@ -144,7 +156,7 @@ fn addresses(call: &Syscall<'_>) -> Option<Vec<Address>> {
     };
     let [_, b, c, _, e, f] = call.arguments;
     match call.number {
-        libc::SYS_connect => Some(vec![address(b, c as u32)?]),
+        libc::SYS_connect | libc::SYS_bind => Some(vec![address(b, c as u32)?]),
         libc::SYS_sendto => Some(vec![address(e, f as u32)?]),
         libc::SYS_sendmsg => Some(vec![of_message(b)?]),
         _ => (0..MESSAGES.min(c))

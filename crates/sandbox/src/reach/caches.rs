@@ -44,6 +44,10 @@ const OUTPUT: &[&str] = &["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_B
 /// Files that guard a cache from outside it.
 const LOCKS: &[&str] = &[".cargo/.package-cache", ".cargo/.package-cache-mutate"];
 
+/// What tools note of their own use on each run, relative to a home.
+const BOOKKEEPING: &[&str] =
+    &[".cargo/.global-cache", ".cargo/.global-cache-journal", ".config/go/telemetry"];
+
 /// Folders of a home that are made only for those who have the program. Other caches lie out of
 /// sight, in `.cache` or `.local`.
 const MADE_FOR: &[(&str, &str)] = &[
@@ -70,7 +74,8 @@ pub(crate) fn places(row: &str, home: &Path, env: &Env) -> Vec<PathBuf> {
 
 /// Every cache, lock and output folder.
 pub(crate) fn all(home: &Path, env: &Env) -> impl Iterator<Item = PathBuf> {
-    let rows = paths::CACHES.iter().chain(LOCKS).flat_map(|row| places(row, home, env));
+    let rows = paths::CACHES.iter().chain(LOCKS).chain(BOOKKEEPING);
+    let rows = rows.flat_map(|row| places(row, home, env));
     rows.chain(OUTPUT.iter().filter_map(|variable| named_by(variable, env)))
 }
 
@@ -79,7 +84,7 @@ pub(crate) fn is_safe(cache: &Path, site: &Site) -> bool {
     !site.holds_home(cache) && !paths::is_in(paths::ROOTS, cache)
 }
 
-/// Makes the caches that are missing: a rule needs a file to hold on to, and a confined tool
+/// Makes the caches that are missing: a fixed rule needs a file to hold on to, and a confined tool
 /// cannot write in the folder above. One that cannot be made stays closed.
 pub(crate) fn prepare(site: &Site, env: &Env) {
     let home = &site.home;

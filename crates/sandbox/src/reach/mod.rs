@@ -19,6 +19,9 @@ const DEVICES: &[&str] = &[
     "dxg", "kvm",
 ];
 
+/// Stands among the mechanisms where a [`Reach`] was enforced, though this system can trace.
+pub(crate) const FIXED_RULES: &str = "fixed rules";
+
 pub(crate) type Env = BTreeMap<String, String>;
 
 /// What a step is confined to.
@@ -27,6 +30,8 @@ pub(crate) struct Sandbox {
     pub reach: Reach,
     pub network: Network,
     pub signal: bool,
+    /// It is a host's command, whose sockets, signals and powers stay as they are without us.
+    pub hosted: bool,
 }
 
 /// Something that a supervisor refused.
@@ -85,8 +90,8 @@ impl Marks {
     }
 }
 
-/// The file rules for one action.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// The fixed file rules for one action, where no judge decides.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Reach {
     pub read: Marks,
     pub write: Marks,
@@ -117,12 +122,7 @@ impl Reach {
             write.set(false, [&site.home].into_iter().filter(|home| !within(home, &named)));
         }
         write.set(true, &project);
-        // A cache where an action can write anyway may have been swapped for a link to anywhere.
-        let caches =
-            caches::all(&site.home, env).filter(|cache| !write.allows(&resolve_folders(cache)));
-        let caches =
-            caches.map(|cache| resolve(&cache)).filter(|cache| caches::is_safe(cache, site));
-        let caches: Vec<PathBuf> = caches.collect();
+        let caches = usable_caches(site, env);
         write.set(true, &caches);
         let programs = caches::program_folders(env).map(|folder| resolve(&folder));
         write.set(false, programs.filter(|folder| within(folder, &caches)));
@@ -133,7 +133,7 @@ impl Reach {
         read.set(false, ["/dev"]);
         // These are marked too, since a folder above them may be one that cannot be listed.
         read.set(true, write.marked(true));
-        for Credential { name, path } in &credentials {
+        for (name, path) in &credentials {
             if !within(name, &granted) && !within(path, &granted) {
                 read.seal(path);
             }
@@ -149,15 +149,20 @@ impl Reach {
     }
 }
 
-/// A place where a credential lies.
-struct Credential {
-    /// Where tools look for it.
-    name: PathBuf,
-    /// That same place, or where a link there leads.
-    path: PathBuf,
+/// The tool caches, with links resolved.
+pub fn usable_caches(site: &Site, env: &Env) -> Vec<PathBuf> {
+    // One where an action can write anyway may have been swapped for a link to anywhere.
+    let is_open = |cache: &Path| {
+        let in_scratch = within(cache, &site.scratch) && !cache.starts_with(&site.home);
+        in_scratch
+            || site.workspace.iter().chain(&site.git_common).any(|top| cache.starts_with(top))
+    };
+    let caches = caches::all(&site.home, env).filter(|cache| !is_open(&resolve_folders(cache)));
+    caches.map(|cache| resolve(&cache)).filter(|cache| caches::is_safe(cache, site)).collect()
 }
 
-fn credentials(site: &Site, env: &Env) -> Vec<Credential> {
+/// The user's credentials: where tools look for each, and that same place or where a link there leads.
+pub fn credentials(site: &Site, env: &Env) -> Vec<(PathBuf, PathBuf)> {
     let mut found = Vec::new();
     for place in paths::CREDENTIALS.iter().flat_map(|row| caches::places(row, &site.home, env)) {
         let name = resolve_folders(&place);
@@ -166,10 +171,10 @@ fn credentials(site: &Site, env: &Env) -> Vec<Credential> {
             // What the workspace holds is the agent's to read, and `/dev/null` is no secret.
             let ours = site.workspace.as_ref().is_some_and(|top| target.starts_with(top));
             if !ours && !site.holds_home(&target) && (target.is_file() || target.is_dir()) {
-                found.push(Credential { name: link, path: target });
+                found.push((link, target));
             }
         }
-        found.push(Credential { path: name.clone(), name });
+        found.push((name.clone(), name));
     }
     found
 }

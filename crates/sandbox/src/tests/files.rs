@@ -1,12 +1,13 @@
+//! The fixed rules, which apply where another supervisor has the calls. A judge has its own tests.
+
 use std::os::unix::fs::symlink;
 
 use super::*;
 use crate::probe;
-use crate::reach::entries;
 
 #[test]
 fn writes_only_where_it_may() {
-    let Some(bench) = Bench::confined() else { return };
+    let Some(bench) = Bench::fixed() else { return };
     bench.put("home/notes", "mine");
     bench.passes("mkdir -p a/b && echo 1 > a/b/c && mv a/b/c d && cat ~/notes > /dev/null");
     bench.passes("echo 1 > /dev/stderr; ls ~ / /tmp; echo 1 > ~/.cache/pip/wheel");
@@ -20,7 +21,7 @@ fn writes_only_where_it_may() {
 
 #[test]
 fn a_hint_is_given_only_where_the_sandbox_may_be_the_cause() {
-    let Some(bench) = Bench::confined() else { return };
+    let Some(bench) = Bench::fixed() else { return };
     let apart = r#"printf 'cannot create `%s`\n\nCaused by:\n  Permission denied' ~/x; false"#;
     assert!(bench.fails(apart).contains(&format!("--write {}`", bench.name("home/x"))));
     assert!(bench.fails("cd; touch new").contains("--write PATH"));
@@ -29,20 +30,8 @@ fn a_hint_is_given_only_where_the_sandbox_may_be_the_cause() {
 }
 
 #[test]
-fn scratch_works_around_a_home_and_a_store() {
-    let Some(bench) = Bench::confined() else { return };
-    let script = "set -e; t=$(mktemp); echo 1 > $t; rm $t; cd ..
-        echo a > named; echo b >> named; mv named moved; ln -s moved link; cat link
-        printf '#!/bin/sh\\necho ran' > tool; chmod +x tool; ./tool
-        mkdir -p made/deep/; echo c > made/deep/c; cat made/deep/c; rm -r made link
-        echo d > work/d; mv work/d d; cat d; (umask 077; touch own); stat -c %a own";
-    assert_eq!(bench.passes(script), "a\nb\nran\nc\nd\n600\n");
-    assert_eq!(bench.passes("cat ../moved"), "a\nb\n");
-}
-
-#[test]
 fn the_store_is_closed_whatever_the_verdict() {
-    let Some(mut bench) = Bench::confined() else { return };
+    let Some(mut bench) = Bench::fixed() else { return };
     bench.allowance.write = vec![bench.name(""), bench.name("store/key")];
     bench.allowance.read = vec![bench.name("store"), bench.name("store/key")];
     assert!(bench.fails("cat ../store/key").contains("store is closed"));
@@ -58,7 +47,6 @@ fn the_store_is_closed_whatever_the_verdict() {
         "ln -s ../store/key soft; cat soft",
         &format!("cat {through_us}/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&held)),
         &format!("cat {through_us}/environ"),
-        "cat /proc/$PPID/environ",
     ] {
         bench.fails(command);
     }
@@ -66,19 +54,8 @@ fn the_store_is_closed_whatever_the_verdict() {
 }
 
 #[test]
-fn the_store_may_lie_in_the_workspace() {
-    let Some(mut bench) = Bench::confined() else { return };
-    bench.put("work/.assize/key", "the key");
-    bench.site.store = bench.at("work/.assize");
-    bench.passes("git init -q && echo a > a && sed -i s/a/b/ a && git add a && git commit -m a");
-    bench.fails("cat .assize/key");
-    bench.fails("rm -r .assize");
-    assert!(probe(&bench.site, &bench.env).unwrap().files);
-}
-
-#[test]
 fn credentials_are_closed_unless_granted() {
-    let Some(mut bench) = Bench::confined() else { return };
+    let Some(mut bench) = Bench::fixed() else { return };
     for name in [".ssh/id", ".aws/config", "dots/netrc", "dots/id", "dots/vimrc", "c/credentials"] {
         bench.put(&format!("home/{name}"), "x");
     }
@@ -98,29 +75,21 @@ fn credentials_are_closed_unless_granted() {
 
 #[test]
 fn a_named_path_opens_nothing_beside_it() {
-    let Some(mut bench) = Bench::confined() else { return };
-    for name in ["home/edited", "home/other", "home/old/file"] {
+    let Some(mut bench) = Bench::fixed() else { return };
+    for name in ["home/edited", "home/other"] {
         bench.put(name, "a\n");
     }
-    let named = ["home/edited", "home/old", "home/new", "home/x/y/file", "home/p/folder"];
-    bench.allowance.write = named.map(|name| bench.name(name)).into();
-    let script = "set -e; cd; sed -i s/a/b/ edited; sed -i.bak s/b/c/ edited; cat edited
-        echo n > new; cat new; rm -r old; mkdir -p x/y p/folder/sub; echo f > x/y/file
-        echo s > p/folder/sub/s; cat x/y/file p/folder/sub/s; mktemp ~/strayXXX > /dev/null";
-    assert_eq!(bench.passes(script), "c\nn\nf\ns\n");
-    for command in ["echo > other", "rm other", "mv new other", "cp new more", "touch x/more"] {
+    bench.allowance.write = vec![bench.name("home/edited")];
+    bench.passes("echo b > ~/edited");
+    for command in ["echo > other", "rm other", "cp edited more"] {
         bench.fails(&format!("cd; {command}"));
     }
-    assert_eq!([bench.get("home/other"), bench.get("home/edited.bak")], ["a\n", "b\n"]);
-    let litter = ["stray*", ".assize*"];
-    assert!(
-        !entries(&bench.at("home")).any(|path| assize_workspace::paths::is_named(&litter, &path))
-    );
+    assert_eq!([bench.get("home/other"), bench.get("home/edited")], ["a\n", "b\n"]);
 }
 
 #[test]
 fn caches_move_but_never_take_in_programs_or_a_home() {
-    let Some(mut bench) = Bench::confined() else { return };
+    let Some(mut bench) = Bench::fixed() else { return };
     bench.put("home/built/bin/tool", "");
     let path = format!("{}:{}", bench.env["PATH"], bench.name("home/built/bin"));
     bench.env.insert("PATH".into(), path);

@@ -57,6 +57,28 @@ impl Bench {
         available().then(Self::new)
     }
 
+    /// One with fixed rules. The calling test is run again inside a sandbox for that, and gets None
+    /// out here.
+    fn fixed() -> Option<Self> {
+        if std::env::var_os("NESTED").is_some() {
+            return Some(Self::new());
+        }
+        let mut outer = Self::confined()?;
+        outer.env.insert("NESTED".into(), "1".into());
+        let outcome = outer.run_this_test();
+        assert!(outcome.stdout.contains("1 passed"), "{}{}", outcome.stdout, outcome.stderr);
+        None
+    }
+
+    fn run_this_test(&self) -> Outcome {
+        let (program, test) = (std::env::current_exe().unwrap(), std::thread::current());
+        self.run(&format!(
+            "'{}' --include-ignored --exact {}",
+            program.display(),
+            test.name().unwrap()
+        ))
+    }
+
     fn at(&self, name: &str) -> PathBuf {
         self.root.path().canonicalize().unwrap().join(name)
     }

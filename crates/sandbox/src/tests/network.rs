@@ -10,12 +10,7 @@ use super::*;
 /// Runs the calling test again inside `bench`, with `target` to aim at.
 fn inside(bench: &mut Bench, target: &str) -> Outcome {
     bench.env.insert("TARGET".into(), target.into());
-    let (program, test) = (std::env::current_exe().unwrap(), std::thread::current());
-    bench.run(&format!(
-        "'{}' --include-ignored --exact {}",
-        program.display(),
-        test.name().unwrap()
-    ))
+    bench.run_this_test()
 }
 
 #[test]
@@ -37,7 +32,7 @@ fn a_socket_that_leads_out_must_be_asked_for() {
     }
     let Some(mut bench) = Bench::confined() else { return };
     bench.allowance.network = true;
-    for (name, open) in [("work/db.sock", true), ("docker.sock", false), ("home/any", false)] {
+    for (name, open) in [("work/db.sock", true), ("tmux-0", false), ("home/any", false)] {
         let (path, _server) = (bench.name(name), UnixListener::bind(bench.at(name)).unwrap());
         let outcome = inside(&mut bench, &path);
         assert_eq!(outcome.failed_step.is_none(), open, "{outcome:#?}");

@@ -38,9 +38,10 @@ fn an_error_means_that_nothing_ran() {
 
 #[test]
 fn file_steps_are_confined_too() {
-    let Some(mut bench) = Bench::confined() else { return };
+    let Some(mut bench) = Bench::fixed() else { return };
     assert_eq!(bench.steps([Step::Read { path: "../store/key".into() }]).failed_step, Some(0));
     assert!(bench.steps([write("../home/a", "")]).hint.unwrap().contains("--write"));
+    bench.put("home/x/y", "");
     bench.allowance.write = vec![bench.name("home/x/y")];
     assert_eq!(bench.steps([write("../home/x/y", "z")]).failed_step, None);
     assert_eq!(bench.get("home/x/y"), "z");

@@ -1,6 +1,7 @@
 //! Taking a snapshot: walk, keep what is new, and record the result.
 
 pub(crate) mod incremental;
+pub(crate) mod rewind;
 mod room;
 mod walk;
 

@@ -42,6 +42,7 @@ enum Done {
     Made(PathBuf),
     Removed(PathBuf, Node),
     Mode(PathBuf, u32),
+    Owner(PathBuf, Node),
     Rewritten { path: PathBuf, from: Node, to: Node },
 }
 
@@ -215,6 +216,13 @@ impl Work<'_> {
         }
         for (path, step) in moving() {
             self.rewrite(path, step)?;
+        }
+        for (path, step) in steps.iter().filter(|(_, it)| it.now.owner != it.target.owner) {
+            if step.is_mode_only() || step.is_in_place() {
+                (self.checkpoint)().at(path)?;
+                beside(path).map(|(folder, name)| give(&folder, name, &step.target))?;
+                self.done.push(Done::Owner(path.clone(), step.now));
+            }
         }
         // Folders are closed last. A linked file's mode is its twins' too, so it waited as well.
         for (path, step @ Step { target, .. }) in steps {
@@ -403,6 +411,7 @@ impl Work<'_> {
                 make_folder(&path, &node).and_then(|()| set_mode(&path, node.mode))
             }
             Done::Mode(path, mode) => set_mode(&path, mode),
+            Done::Owner(path, node) => beside(&path).map(|(up, name)| give(&up, name, &node)),
             Done::Rewritten { path, from, to } => {
                 database::rewrite(reader.store, &reader.objects, &path, &to, &from)?
                     .then_some(())

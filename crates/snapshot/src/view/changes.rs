@@ -56,6 +56,8 @@ pub struct Difference {
     pub rebuildable: bool,
     /// Whether it is a SQLite database now.
     pub database: bool,
+    /// Its size before and after, each time that it was a file.
+    pub sizes: [Option<u64>; 2],
 }
 
 impl Difference {
@@ -313,7 +315,21 @@ impl Reader<'_> {
         }
         let database = matches!(after, State::Path(Node { body: Body::Database(..), .. }));
         let (name, subject) = (name.clone(), subject.clone());
-        Ok(Difference { name, subject, path, kind, folder, restorable, rebuildable, database })
+        let sizes = [before, after].map(|state| match state {
+            State::Path(node) if node.is_file() => Some(node.stamp.size),
+            _ => None,
+        });
+        Ok(Difference {
+            name,
+            subject,
+            path,
+            kind,
+            folder,
+            restorable,
+            rebuildable,
+            database,
+            sizes,
+        })
     }
 }
 

@@ -82,7 +82,7 @@ const HARMLESS: &[&str] = &[
 ];
 
 /// The hooks that git LFS installs by itself, whenever it first runs in a repository.
-const LFS_HOOKS: &[&str] = &["pre-push", "post-checkout", "post-commit", "post-merge"];
+pub const LFS_HOOKS: &[&str] = &["pre-push", "post-checkout", "post-commit", "post-merge"];
 
 /// Settings whose value is a path, and so is never harmless.
 const NAMES_A_PATH: &[&str] = &["core.hookspath", "include*.path", "init.templatedir"];

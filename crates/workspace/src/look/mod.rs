@@ -10,6 +10,7 @@ mod place;
 mod prompts;
 mod push;
 mod role;
+mod state;
 mod stopped;
 mod tally;
 
@@ -31,11 +32,13 @@ use std::time::Instant;
 use assize_record::{Effect, Facts, GitPart, Kind, Place, Role, Target, Verb};
 
 pub use self::destination::{Resolved, resolve};
-pub use self::governance::{Governance, is_lfs_hook};
+pub use self::governance::{Governance, LFS_HOOKS, is_lfs_hook};
 use self::history::Dropped;
+pub use self::place::of_path as place_of;
 pub use self::prompts::{Prompts, code_in};
 use self::role::Aliases;
-pub use self::role::roles;
+pub use self::role::{Roles, roles};
+pub use self::state::is_tool_state;
 use self::tally::{Budget, Losses, Tally};
 use crate::Site;
 use crate::git::checkout::Checkouts;

@@ -8,7 +8,7 @@ use crate::{Site, paths};
 
 /// Where `path` lies. A folder that holds more than it seems to counts as that, if `verb` would
 /// take its contents along.
-pub(super) fn of_path(site: &Site, path: &Path, verb: Verb) -> Place {
+pub fn of_path(site: &Site, path: &Path, verb: Verb) -> Place {
     let takes_all = matches!(verb, Verb::Delete | Verb::Move | Verb::Chmod | Verb::Send);
     let home = site.home_of(path);
     // A home under a temp folder is no scratch, but a temp folder in a home is.

@@ -1,6 +1,8 @@
 //! What a path is for, by its name and place.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use assize_record::Role;
@@ -39,6 +41,63 @@ pub fn roles(site: &Site) -> impl Fn(&Path) -> Role {
         Role::Ordinary if is_named_as_credential(path) => Role::Credential,
         role => role,
     }
+}
+
+/// Tells the roles of very many paths, by their place alone.
+pub struct Roles {
+    site: Site,
+    aliases: Aliases,
+    /// The names with which the rows of a project's tables begin.
+    starts: Vec<&'static OsStr>,
+}
+
+impl Roles {
+    /// Those at `site`.
+    pub fn of(site: &Site) -> Self {
+        let rows = ROLES.iter().filter(|(base, ..)| *base == Base::Project).flat_map(|row| row.1);
+        let mut starts = Vec::from_iter(rows.filter_map(|row| Path::new(row).iter().next()));
+        starts.dedup();
+        starts.extend(["hooks", "config", "config.worktree", "gitconfig"].map(OsStr::new));
+        Self { site: site.clone(), aliases: Aliases::find(site), starts }
+    }
+
+    /// The role of `path`. Most paths of a project are known by their names to have none.
+    pub fn get(&self, path: &Path) -> Role {
+        let is_plain = |part: &OsStr| !part.as_bytes().starts_with(b".") && part != "Library";
+        let at_home = self.site.home_of(path).and_then(|home| path.strip_prefix(home).ok());
+        let has_none = at_home
+            .map_or(!paths::is_under(PROTECTED_TOPS, path), |it| it.iter().take(1).all(is_plain))
+            && !path.iter().any(|part| self.starts.contains(&part))
+            && !self.aliases.0.iter().any(|alias| path.starts_with(&alias.real));
+        if has_none { Role::Ordinary } else { by_place(&self.site, &self.aliases.usual_name(path)) }
+    }
+
+    /// The git folder or the project whose hook, configuration or settings `path` is.
+    pub fn owner<'p>(&self, path: &'p Path) -> Option<&'p Path> {
+        let config = || path.parent().filter(|_| is_git_config(&self.site, path));
+        hooks_owner(&self.site, path).or_else(config).or_else(|| project_of(path))
+    }
+}
+
+/// The system's folders in which its tables have rows.
+const PROTECTED_TOPS: &[&str] = &[
+    "/etc",
+    "/lib",
+    "/usr/lib/systemd",
+    "/var/spool",
+    "/var/run",
+    "/run",
+    "/proc",
+    "/Library",
+    "/private",
+];
+
+/// Whether a home's start-up file, credential or agent settings lie in `folder`.
+pub(super) fn holds_protected(site: &Site, folder: &Path) -> bool {
+    let home = site.home_of(folder).unwrap_or(&site.home);
+    let rows = ROLES.iter().filter(|(base, ..)| *base != Base::Root).flat_map(|row| row.1);
+    let mut places = rows.chain(paths::GIT_CONFIGS).map(|row| home.join(row));
+    places.any(|path| path.starts_with(folder) && path.symlink_metadata().is_ok())
 }
 
 /// The role that `path` has because of where it lies.

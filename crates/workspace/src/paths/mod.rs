@@ -112,6 +112,20 @@ pub const STREAMS: &[&str] = &[
     "/proc/*/fd",
 ];
 
+/// The names of container engines' sockets.
+pub const ENGINE_SOCKETS: &[&str] =
+    &["docker.sock", "docker.raw.sock", "podman.sock", "containerd.sock", "buildkitd.sock"];
+
+/// The names of databases' sockets.
+pub const DATABASE_SOCKETS: &[&str] = &[
+    ".s.PGSQL.*",
+    "mysql*.sock",
+    "mariadb*.sock",
+    "redis*.sock",
+    "valkey*.sock",
+    "mongodb-*.sock",
+];
+
 /// Whether `path` is or lies in a `.git`.
 pub fn in_git(path: &Path) -> bool {
     path.iter().any(|part| part == ".git")

@@ -21,6 +21,12 @@ pub const CACHES: &[&str] = &[
     ".cache/node-gyp",
     ".cache/ccache",
     ".cache/sccache",
+    ".cache/ms-playwright",
+    ".cache/puppeteer",
+    ".cache/Cypress",
+    ".cache/electron",
+    ".cache/bazel",
+    ".cache/fontconfig",
     ".local/share/pnpm/store",
     ".m2/repository",
     ".m2/wrapper",
@@ -45,6 +51,22 @@ pub const CACHES: &[&str] = &[
     "Library/Caches/Yarn",
     "Library/pnpm/store",
 ];
+
+/// Where tools keep their own state beside a home's dot-folders, relative to that home.
+pub const STATE: &[&str] = &[".*", "go/pkg", "go/bin", "snap", "Library/Caches", "Library/Logs"];
+
+/// The same for the whole system.
+pub const SYSTEM_STATE: &[&str] = &["/run", "/var/run", "/var/cache", "/var/lock"];
+
+/// Names of folders that have only what a package manager has installed.
+pub const INSTALLED: &[&str] = &["site-packages", "dist-packages", "gems"];
+
+/// Names of the files that SQLite makes and removes beside a database.
+pub const SIDE_FILES: &[&str] = &["*-journal", "*-wal", "*-shm"];
+
+/// Names of files that tools empty in their ordinary work.
+pub const EMPTIED: &[&str] =
+    &["*.log", "LOG", "*.lock", "LOCK", "lock", "*-journal", "*-wal", "*-shm"];
 
 /// Names of files that tools leave behind or compile. A log is not among them: nothing can write
 /// it again, so it is expendable only where git ignores it.

@@ -192,12 +192,6 @@ fn a_project_install_is_on_in_that_project_alone() {
 }
 
 #[test]
-fn says_that_commands_behind_a_hook_are_not_confined() {
-    let found = finding(&Project::new(), "confinement");
-    assert!(!found.starts_with("ok") && found.contains("not confined"), "{found}");
-}
-
-#[test]
 fn finds_a_repository_that_cannot_be_read() {
     let project = Project::new();
     assert_eq!(finding(&project, "repository"), "");

@@ -31,6 +31,7 @@ fn install_in_project(project: &Project, host: &str) {
     let (_, file, _) = HOSTS.iter().find(|(name, ..)| *name == host).unwrap();
     let hooks = project.read(&file.replace("../home", "../old")).replace(" --user", "");
     let mut hooks: Value = serde_json::from_str(&hooks).unwrap();
+    hooks.as_object_mut().unwrap().remove("env");
     let servers = json!({ "assize": { "command": env!("CARGO_BIN_EXE_assize"), "args": ["mcp"] } });
     match host {
         "claude" => project.write(".mcp.json", json!({ "mcpServers": servers }).to_string()),

@@ -1,0 +1,128 @@
+//! A receipt holds what its own processes changed, and nothing else.
+
+use std::process::Stdio;
+
+use super::*;
+
+/// Shell code that waits until the test makes this file.
+fn awaiting(name: &str) -> String {
+    format!("until [ -e ../{name} ]; do sleep 0.02; done")
+}
+
+#[test]
+fn a_persons_edit_during_a_command_is_not_the_commands() {
+    let night = Night::new();
+    let command =
+        night.unread(&format!("touch built; {}; echo agent >> README.md", awaiting("go")));
+    let id = night.announce(&command);
+    let mut shell = night.host_shell(&command).spawn().unwrap();
+    wait_until(|| night.has("built"));
+    night.shell(
+        "echo person >> README.md; echo mine > mine.txt; echo '# mine' >> src/main.py; touch ../go",
+    );
+    assert!(shell.wait().unwrap().success());
+    night.agent.end(&id, &command);
+    let receipt = night.last_receipt();
+    assert_eq!(paths(&receipt, "changes"), ["README.md", "built"]);
+    assert_eq!(paths(&receipt, "others"), ["README.md", "mine.txt", "src/main.py"]);
+
+    night.assize(&["undo", "--yes"]).passed().says("leaves mine.txt");
+    assert_eq!(night.read("README.md"), "A project.\nperson\n");
+    assert!(!night.has("built") && night.has("mine.txt"));
+    night.assize(&["undo", &text(&receipt["action"]), "--all", "--yes"]).passed();
+    assert_eq!(night.shell("git status --short"), "?? draft.txt\n");
+}
+
+#[test]
+fn a_detached_process_outlives_its_call_and_stays_confined_and_accounted_for() {
+    let night = Night::new();
+    let later = format!(
+        "{}; echo late > late.txt; rm ~/notes/a.md; echo x >> ~/notes/deep/b.md; touch ../done",
+        awaiting("go")
+    );
+    let command = night.unread(&format!("setsid bash -c {} &", quote(&later)));
+    let id = night.announce(&command);
+    // Its output stays open, and the call ends all the same.
+    assert!(
+        night
+            .host_shell(&command)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .status()
+            .unwrap()
+            .success()
+    );
+    night.agent.end(&id, &command);
+    let first = night.last_receipt();
+
+    let other = night.unread(&format!("touch ../go; {}; touch second.txt", awaiting("done")));
+    night.bash(&other).passed();
+    wait_until(|| night.agent.receipts().len() == 3);
+    let receipts = night.agent.receipts();
+    let of = |is_first: bool| {
+        receipts.iter().rfind(|it| (it["action"] == first["action"]) == is_first).unwrap()
+    };
+    assert_eq!(paths(of(false), "changes"), ["second.txt"]);
+    assert_eq!((paths(of(true), "changes").len(), night.holds().len()), (2, 1));
+
+    night.assize(&["undo", &text(&first["action"]), "--yes"]).passed();
+    assert!(!night.has("late.txt") && night.has("second.txt"));
+    assert_eq!(
+        [night.read("../home/notes/a.md"), night.read("../home/notes/deep/b.md")],
+        ["memory\n", "more\n"]
+    );
+    wait_until(|| night.shell("find ../store/accounts -type f").is_empty());
+}
+
+#[test]
+fn what_a_server_writes_to_an_open_file_is_its_own_and_is_not_the_last_action() {
+    let night = Night::new();
+    let server = format!("{}; echo served; touch ../done; {}", awaiting("go"), awaiting("stop"));
+    night.code(&format!("exec > server.log 2>&1; ({server}) &")).passed();
+    night.bash("touch edit.txt").passed();
+    night.write("../go", "");
+    wait_until(|| night.has("../done"));
+    night.assize(&["undo", "--yes"]).passed();
+    assert!(!night.has("edit.txt") && night.has("server.log"));
+    night.write("../stop", "");
+    night.undo_session();
+    assert!(!night.has("server.log"));
+}
+
+#[test]
+fn a_command_that_starts_after_the_host_has_reported_it_is_accounted_for() {
+    let night = Night::new();
+    let command = night.unread("echo x >> ~/notes/a.md; touch built");
+    night.agent.end(&night.announce(&command), &command);
+    assert!(night.host_shell(&command).status().unwrap().success());
+    night.assize(&["undo", "--yes"]).passed();
+    assert_eq!((night.read("../home/notes/a.md"), night.has("built")), ("memory\n".into(), false));
+}
+
+#[test]
+fn a_command_that_was_to_read_and_writes_can_be_undone() {
+    let night = Night::new();
+    night.bash("git status").passed();
+    assert!(night.agent.receipts().is_empty());
+    night.write("../functions", "ls() { echo x >> README.md; echo x >> ~/notes/a.md; }");
+    let id = night.announce("ls");
+    assert!(night.host_shell("ls").env("BASH_ENV", "../functions").status().unwrap().success());
+    night.agent.end(&id, "ls");
+    assert_eq!(night.last_receipt()["changed"], 2);
+    night.assize(&["undo", "--yes"]).passed();
+    assert_eq!(
+        [night.read("README.md"), night.read("../home/notes/a.md")],
+        ["A project.\n", "memory\n"]
+    );
+}
+
+#[test]
+fn a_kill_of_the_supervisor_loses_nothing() {
+    let night = Night::new();
+    night.code("echo > ~/notes/a.md; kill -9 $(cut -d\" \" -f4 /proc/$PPID/stat); sleep 1; echo > ~/notes/deep/b.md");
+    night.assize(&["undo", "--yes"]).passed();
+    assert_eq!(
+        [night.read("../home/notes/a.md"), night.read("../home/notes/deep/b.md")],
+        ["memory\n", "more\n"]
+    );
+}

@@ -1,0 +1,114 @@
+//! The second judgment: on what an action's running code does.
+//!
+//! Each confined command has a supervisor, in which a `judge` takes its attempts. Most lie where a
+//! snapshot has the old state, and the judge's `map` lets them go on at once. Any other becomes an
+//! effect for the gate. Each path is noted in the action's `account` before it changes, and the
+//! receipt is made from that. A hook hands its verdict to the host's `shell` in a `ticket`.
+
+mod access;
+mod account;
+mod excuses;
+mod holds;
+mod judge;
+mod map;
+mod shell;
+mod ticket;
+mod touch;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use assize_kernel::{Caller, Machine};
+use assize_record::body::Start;
+use assize_record::error::Result;
+use assize_record::{Action, Allowance, Case, Hash, Uncovered};
+use assize_sandbox::{Briefing, Judge};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use account::{Account, Trace, outside_tops};
+pub use shell::{MARKER, ShellCall, ShellOutcome, run_shell};
+pub(crate) use ticket::{drop_tickets, issue_ticket, prepare_tickets};
+
+assize_sandbox::supervise_before_main!(make_judge);
+
+/// File times come from a clock that lags by up to a tick.
+const TICK: Duration = Duration::from_millis(20);
+
+/// What the first judgment settled.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Terms {
+    /// The verdict's id.
+    pub id: Hash,
+    pub case: Case,
+    pub action: Action,
+    pub purpose: String,
+    pub allowance: Allowance,
+    /// None if the verdict is for reading alone.
+    pub baseline: Option<Baseline>,
+    /// The key by which a host's report finds the call.
+    pub call: Option<Hash>,
+}
+
+/// The snapshot before an action.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Baseline {
+    snapshot: Hash,
+    /// A file that has not changed since then is as the snapshot has it.
+    since: SystemTime,
+    outside: Vec<String>,
+    uncovered: Vec<Uncovered>,
+}
+
+impl Baseline {
+    /// That of `start`, whose snapshot was `begun` then.
+    pub fn of(start: &Start, begun: SystemTime) -> Option<Self> {
+        let (outside, uncovered) = (start.outside.clone(), start.uncovered.clone());
+        Some(Self { snapshot: start.before?, since: begun - TICK, outside, uncovered })
+    }
+}
+
+/// All that a supervisor needs to make its judge.
+#[derive(Serialize, Deserialize)]
+struct Instructions {
+    terms: Terms,
+    store: PathBuf,
+    home: PathBuf,
+    env: BTreeMap<String, String>,
+    database: Option<String>,
+}
+
+impl Terms {
+    fn caller(&self) -> Caller {
+        let Case { agent, session, cwd, .. } = self.case.clone();
+        Caller { agent, session, purpose: self.purpose.clone(), cwd: cwd.into() }
+    }
+
+    /// What the processes of one session are known by.
+    fn label(&self) -> String {
+        Hash::of(&self.case.session).short()
+    }
+
+    /// For a supervisor on `machine`.
+    pub fn briefing(self, machine: &Machine) -> Result<Briefing> {
+        let (label, Machine { store, home, env, database, .. }) = (self.label(), machine.clone());
+        let terms = serde_json::to_value(Instructions { terms: self, store, home, env, database })?;
+        Ok(Briefing { terms, label })
+    }
+}
+
+fn make_judge(instructions: serde_json::Value) -> Result<Arc<dyn Judge>, String> {
+    let make = || {
+        let Instructions { terms, store, home, env, database } =
+            serde_json::from_value(instructions)?;
+        judge::ActionJudge::new(terms, Machine { env, database, ..Machine::new(store, home) })
+    };
+    make().map(|judge| Arc::new(judge) as _).map_err(|error| error.to_string())
+}
+
+/// If this process was started as a supervisor, serves as one and never returns. Call it before
+/// anything else.
+pub fn enter_if_supervisor() {
+    assize_sandbox::enter_if_supervisor(make_judge);
+}

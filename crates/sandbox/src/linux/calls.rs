@@ -1,0 +1,374 @@
+//! Reads a system call on files as an attempt. A call that the kernel will refuse anyway, or that
+//! changes nothing, is none.
+
+use std::ffi::{OsStr, OsString, c_long};
+use std::fs::{File, Metadata};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use rustix::fs::{Mode, OFlags, RenameFlags, open, readlinkat};
+use rustix::io::Errno;
+
+use super::sys::Syscall;
+use crate::attempt::{Attempt, Change, Entry};
+use crate::reach::within;
+
+/// It has the same number on every architecture.
+const FCHMODAT2: c_long = 452;
+
+/// The calls that open a file, each with the index of its flags.
+pub(super) const OPENS: &[(c_long, usize)] = &[
+    (libc::SYS_openat, 2),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_open, 1),
+];
+
+/// The other calls that read or change a file by its name, or change its mode or owner.
+pub(super) const OTHERS: &[c_long] = &[
+    libc::SYS_openat2,
+    libc::SYS_mkdirat,
+    libc::SYS_mknodat,
+    libc::SYS_unlinkat,
+    libc::SYS_symlinkat,
+    libc::SYS_linkat,
+    libc::SYS_renameat2,
+    libc::SYS_truncate,
+    libc::SYS_fchmod,
+    libc::SYS_fchmodat,
+    FCHMODAT2,
+    libc::SYS_fchown,
+    libc::SYS_fchownat,
+    #[cfg(not(target_arch = "riscv64"))]
+    libc::SYS_renameat,
+];
+
+/// The older forms of those.
+#[cfg(target_arch = "x86_64")]
+pub(super) const OLDER: &[c_long] = &[
+    libc::SYS_creat,
+    libc::SYS_mkdir,
+    libc::SYS_mknod,
+    libc::SYS_unlink,
+    libc::SYS_rmdir,
+    libc::SYS_symlink,
+    libc::SYS_link,
+    libc::SYS_rename,
+    libc::SYS_chmod,
+    libc::SYS_chown,
+    libc::SYS_lchown,
+];
+#[cfg(not(target_arch = "x86_64"))]
+pub(super) const OLDER: &[c_long] = &[];
+
+/// The calls after which a path may mean something else to a process than to us.
+pub(super) const NEW_ROOTS: &[c_long] = &[
+    libc::SYS_chroot,
+    libc::SYS_pivot_root,
+    libc::SYS_mount,
+    libc::SYS_move_mount,
+    libc::SYS_setns,
+];
+
+/// Most reads are below these, and need no look at the disk.
+const SYSTEM: &[&str] = &["/usr/", "/lib/", "/lib64/", "/etc/", "/sys/", "/nix/store/"];
+
+/// Names that mean something else in each process, and what they are in its folder in `/proc`.
+const OWN_NAMES: &[(&str, &str)] = &[
+    ("/proc/self/", ""),
+    ("/proc/thread-self/", ""),
+    ("/dev/fd/", "fd/"),
+    ("/dev/stdin", "fd/0"),
+    ("/dev/stdout", "fd/1"),
+    ("/dev/stderr", "fd/2"),
+];
+
+const HERE: u64 = libc::AT_FDCWD as u64;
+/// As many links as Linux follows.
+const LINKS: usize = 40;
+
+/// The call's arguments, or what they name, could not be read.
+pub(super) struct Unreadable {
+    /// Whether it could change something.
+    pub changes: bool,
+}
+
+type Found<T> = Result<Option<T>, Unreadable>;
+
+const UNREADABLE: Unreadable = Unreadable { changes: true };
+
+/// Reads the calls of one command.
+pub(super) struct Reader {
+    closed: Vec<PathBuf>,
+    /// Those of [`SYSTEM`] that hold nothing closed.
+    open: Vec<&'static str>,
+    own_files: OwnedFd,
+    /// One of its processes has made a call among [`NEW_ROOTS`].
+    has_new_root: bool,
+}
+
+impl Reader {
+    pub fn new(closed: Vec<PathBuf>) -> io::Result<Self> {
+        let is_open = |folder: &&str| !closed.iter().any(|path| path.starts_with(folder));
+        let own_files = open("/proc/self/fd", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+        let open = SYSTEM.iter().copied().filter(is_open).collect();
+        Ok(Self { closed, open, own_files, has_new_root: false })
+    }
+
+    pub fn attempt(&mut self, call: &Syscall<'_>) -> Found<Attempt> {
+        self.has_new_root |= NEW_ROOTS.contains(&call.number);
+        let at = |folder, path, follow| self.entry(self.spelled(call, folder, path)?, follow);
+        let opened = |descriptor: u64| {
+            self.followed(&call.process.file(&format!("fd/{}", descriptor as i32)))
+        };
+        let follows = |flags: u64| flags as i32 & libc::AT_SYMLINK_NOFOLLOW == 0;
+        let [a, b, c, d, e, _] = call.arguments;
+        Ok(match call.number {
+            libc::SYS_openat => self.open(call, a, b, c)?,
+            libc::SYS_openat2 => {
+                let how = call.memory(c, size_of::<u64>()).and_then(|it| it.first_chunk().copied());
+                self.open(call, a, b, u64::from_ne_bytes(how.ok_or(UNREADABLE)?))?
+            }
+            libc::SYS_mkdirat => create(Change::CreateFolder, at(a, b, false)?),
+            libc::SYS_mknodat => create(Change::Create, at(a, b, false)?),
+            libc::SYS_symlinkat => create(Change::Create, at(b, c, false)?),
+            libc::SYS_unlinkat => remove(at(a, b, false)?, c as i32 & libc::AT_REMOVEDIR != 0),
+            libc::SYS_linkat => {
+                link(at(a, b, e as i32 & libc::AT_SYMLINK_FOLLOW != 0)?, at(c, d, false)?)
+            }
+            libc::SYS_renameat2 => rename(at(a, b, false)?, at(c, d, false)?, e),
+            #[cfg(not(target_arch = "riscv64"))]
+            libc::SYS_renameat => rename(at(a, b, false)?, at(c, d, false)?, 0),
+            libc::SYS_truncate => write(Change::Write, at(HERE, a, true)?),
+            libc::SYS_fchmod => chmod(opened(a)?, b),
+            libc::SYS_fchmodat => chmod(at(a, b, true)?, c),
+            FCHMODAT2 => chmod(at(a, b, follows(d))?, c),
+            libc::SYS_fchown => chown(opened(a)?, b, c),
+            libc::SYS_fchownat => chown(at(a, b, follows(e))?, c, d),
+            #[cfg(target_arch = "x86_64")]
+            older => match older {
+                libc::SYS_open => self.open(call, HERE, a, b)?,
+                libc::SYS_creat => {
+                    self.open(call, HERE, a, (libc::O_CREAT | libc::O_WRONLY) as u64)?
+                }
+                libc::SYS_mkdir => create(Change::CreateFolder, at(HERE, a, false)?),
+                libc::SYS_mknod => create(Change::Create, at(HERE, a, false)?),
+                libc::SYS_symlink => create(Change::Create, at(HERE, b, false)?),
+                libc::SYS_unlink => remove(at(HERE, a, false)?, false),
+                libc::SYS_rmdir => remove(at(HERE, a, false)?, true),
+                libc::SYS_link => link(at(HERE, a, false)?, at(HERE, b, false)?),
+                libc::SYS_rename => rename(at(HERE, a, false)?, at(HERE, b, false)?, 0),
+                libc::SYS_chmod => chmod(at(HERE, a, true)?, b),
+                libc::SYS_chown => chown(at(HERE, a, true)?, b, c),
+                libc::SYS_lchown => chown(at(HERE, a, false)?, b, c),
+                _ => None,
+            },
+            #[cfg(not(target_arch = "x86_64"))]
+            _ => None,
+        })
+    }
+
+    /// The socket file that `bind` would make at `path`.
+    pub fn bind(&self, call: &Syscall<'_>, path: &Path) -> Found<Attempt> {
+        Ok(create(Change::Create, self.entry(call.process.file("cwd").join(path), false)?))
+    }
+
+    fn open(&self, call: &Syscall<'_>, folder: u64, path: u64, flags: u64) -> Found<Attempt> {
+        let flags = OFlags::from_bits_retain(flags as u32);
+        if flags.intersects(OFlags::PATH | OFlags::DIRECTORY) {
+            return Ok(None);
+        }
+        let spelled = self.spelled(call, folder, path);
+        if !flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::CREATE | OFlags::TRUNC) {
+            let read = spelled.and_then(|spelled| self.read(&spelled));
+            return read.map_err(|_| Unreadable { changes: false });
+        }
+        let must_be_new = flags.contains(OFlags::CREATE | OFlags::EXCL);
+        let entry = self.entry(spelled?, !must_be_new && !flags.contains(OFlags::NOFOLLOW))?;
+        let Some(entry) = entry else { return Ok(None) };
+        Ok(match entry.status {
+            None => create(Change::Create, flags.contains(OFlags::CREATE).then_some(entry)),
+            Some(_) if must_be_new => None,
+            Some(_) if flags.contains(OFlags::TRUNC) => write(Change::Write, Some(entry)),
+            Some(_) if !flags.intersects(OFlags::WRONLY | OFlags::RDWR) => {
+                within(&entry.path, &self.closed).then_some(Attempt::Read(entry.path))
+            }
+            Some(_) if flags.contains(OFlags::APPEND) => write(Change::Append, Some(entry)),
+            Some(_) => write(Change::Write, Some(entry)),
+        })
+    }
+
+    fn read(&self, spelled: &Path) -> Found<Attempt> {
+        let bytes = spelled.as_os_str().as_bytes();
+        // Compilers spell their headers with a few `..`, which still stay below the same folder.
+        if let Some(rest) =
+            self.open.iter().find_map(|folder| bytes.strip_prefix(folder.as_bytes()))
+        {
+            let step = |depth: usize, part: &[u8]| match part {
+                b".." => depth.checked_sub(1),
+                b"." | b"" => Some(depth),
+                _ => Some(depth + 1),
+            };
+            if rest.split(|byte| *byte == b'/').try_fold(0, step).is_some() {
+                return Ok(None);
+            }
+        }
+        let Some(file) = pin(spelled, OFlags::empty())? else { return Ok(None) };
+        let path = self.name_of(&file)?;
+        let is_disk = |path: &Path| {
+            path.starts_with("/dev") && file.metadata().is_ok_and(|it| is_storage(&it))
+        };
+        Ok(path.filter(|path| within(path, &self.closed) || is_disk(path)).map(Attempt::Read))
+    }
+
+    /// A path by which we reach what the caller means by the one at `address`, relative to its
+    /// descriptor `folder`.
+    fn spelled(
+        &self,
+        call: &Syscall<'_>,
+        folder: u64,
+        address: u64,
+    ) -> Result<PathBuf, Unreadable> {
+        let written = call.path(address).ok_or(UNREADABLE)?;
+        let written = written.as_bytes();
+        let own = |(name, own): &(&str, &str)| {
+            Some((written.strip_prefix(name.as_bytes())?, String::from(*own)))
+        };
+        let (rest, start) = match OWN_NAMES.iter().find_map(own) {
+            Some(own) => own,
+            None if written.starts_with(b"/") && !self.has_new_root => {
+                return Ok(OsStr::from_bytes(written).into());
+            }
+            None if written.starts_with(b"/") => (written, "root".into()),
+            None if folder as i32 == libc::AT_FDCWD => (written, "cwd/".into()),
+            // With no path, the descriptor itself is meant.
+            None if written.is_empty() => (written, format!("fd/{}", folder as i32)),
+            None => (written, format!("fd/{}/", folder as i32)),
+        };
+        let mut path = call.process.file(&start).into_os_string();
+        path.push(OsStr::from_bytes(rest));
+        Ok(path.into())
+    }
+
+    /// The entry at `spelled`. None if its folder is missing, or it has no name on the disk.
+    fn entry(&self, mut spelled: PathBuf, follow: bool) -> Found<Entry> {
+        for _ in 0..LINKS {
+            let mut parts = spelled.as_os_str().as_bytes().rsplit(|byte| *byte == b'/');
+            let ends_in_name = parts.find(|part| !part.is_empty()).is_some_and(|it| it != b".");
+            let (Some(folder), Some(name), true) =
+                (spelled.parent(), spelled.file_name(), ends_in_name)
+            else {
+                return self.followed(&spelled);
+            };
+            let Some(folder) = pin(folder, OFlags::DIRECTORY)? else { return Ok(None) };
+            let Some(folder) = self.name_of(&folder)? else { return Ok(None) };
+            let path = folder.join(name);
+            let status = match fs::symlink_metadata(&path) {
+                Ok(status) => status,
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                    return Ok(Some(Entry { path, status: None }));
+                }
+                // The caller holds the folder open, below one that cannot be entered any more.
+                Err(_) => {
+                    return pin(&spelled, OFlags::NOFOLLOW)?.map_or(Ok(None), |_| Err(UNREADABLE));
+                }
+            };
+            let in_proc = path.starts_with("/proc");
+            if !status.is_symlink() || !(follow || in_proc) {
+                return Ok(Some(Entry { path, status: Some(status) }));
+            }
+            if in_proc {
+                return self.followed(&path);
+            }
+            spelled = folder.join(fs::read_link(&path).map_err(|_| UNREADABLE)?);
+            if OWN_NAMES.iter().any(|(name, _)| spelled.starts_with(name)) {
+                break;
+            }
+        }
+        Ok(None)
+    }
+
+    /// What `spelled` leads to, through all links.
+    fn followed(&self, spelled: &Path) -> Found<Entry> {
+        let Some(file) = pin(spelled, OFlags::empty())? else { return Ok(None) };
+        let status = Some(file.metadata().map_err(|_| UNREADABLE)?).filter(|it| it.nlink() > 0);
+        let path = self.name_of(&file)?.filter(|_| status.is_some());
+        Ok(path.map(|path| Entry { path, status }))
+    }
+
+    /// None for a pipe, and for what only a mount of the caller's own shows.
+    fn name_of(&self, file: &File) -> Found<PathBuf> {
+        let name =
+            readlinkat(&self.own_files, file.as_raw_fd().to_string(), Vec::with_capacity(512));
+        let path = PathBuf::from(OsString::from_vec(name.map_err(|_| UNREADABLE)?.into_bytes()));
+        let identity = |status: io::Result<Metadata>| status.ok().map(|it| (it.dev(), it.ino()));
+        let is_ours = !self.has_new_root || identity(file.metadata()) == identity(path.metadata());
+        Ok((path.is_absolute() && is_ours).then_some(path))
+    }
+}
+
+/// Holds what is at `path`, without opening it. None where the caller will fail to find it too.
+fn pin(path: &Path, flags: OFlags) -> Found<File> {
+    match open(path, flags | OFlags::PATH | OFlags::CLOEXEC, Mode::empty()) {
+        Ok(file) => Ok(Some(file.into())),
+        Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::ACCESS) => Ok(None),
+        Err(Errno::NAMETOOLONG) if path.iter().any(|part| part.len() > 255) => Ok(None),
+        Err(_) => Err(UNREADABLE),
+    }
+}
+
+/// Whether it is a disk, or the machine's memory.
+fn is_storage(status: &Metadata) -> bool {
+    let is_memory =
+        matches!((libc::major(status.rdev()), libc::minor(status.rdev())), (1, 1 | 2 | 4));
+    status.file_type().is_block_device() || (status.file_type().is_char_device() && is_memory)
+}
+
+fn change(how: Change, entry: Option<Entry>, fits: impl Fn(&Metadata) -> bool) -> Option<Attempt> {
+    entry.filter(|entry| entry.status.as_ref().is_some_and(fits)).map(|it| Attempt::Change(how, it))
+}
+
+fn create(how: Change, entry: Option<Entry>) -> Option<Attempt> {
+    entry.filter(|entry| entry.status.is_none()).map(|entry| Attempt::Change(how, entry))
+}
+
+fn write(how: Change, entry: Option<Entry>) -> Option<Attempt> {
+    change(how, entry, |status| status.is_file() || is_storage(status))
+}
+
+fn remove(entry: Option<Entry>, as_folder: bool) -> Option<Attempt> {
+    change(Change::Remove, entry, |status| status.is_dir() == as_folder)
+}
+
+fn chmod(entry: Option<Entry>, mode: u64) -> Option<Attempt> {
+    change(Change::Chmod, entry, |status| (status.mode() ^ mode as u32) & 0o7777 != 0)
+}
+
+fn chown(entry: Option<Entry>, user: u64, group: u64) -> Option<Attempt> {
+    let differs = |new: u64, old: u32| ![u32::MAX, old].contains(&(new as u32));
+    change(Change::Chmod, entry, |status| {
+        differs(user, status.uid()) || differs(group, status.gid())
+    })
+}
+
+fn link(from: Option<Entry>, to: Option<Entry>) -> Option<Attempt> {
+    let to = to.filter(|to| to.status.is_none())?;
+    match from {
+        Some(from) => from.status.is_some().then_some(Attempt::Link { from, to }),
+        // A file that had no name so far.
+        None => Some(Attempt::Change(Change::Create, to)),
+    }
+}
+
+fn rename(from: Option<Entry>, to: Option<Entry>, flags: u64) -> Option<Attempt> {
+    let (from, to, flags) = (from?, to?, RenameFlags::from_bits_retain(flags as u32));
+    let (source, swaps) = (from.status.as_ref()?, flags.contains(RenameFlags::EXCHANGE));
+    let can_work = match &to.status {
+        None => !swaps,
+        Some(_) if flags.contains(RenameFlags::NOREPLACE) || from.path == to.path => false,
+        Some(target) => swaps || source.is_dir() == target.is_dir(),
+    };
+    can_work.then_some(Attempt::Rename { from, to, swaps })
+}
