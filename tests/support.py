@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shlex
 import socket
 import subprocess
 import threading
@@ -59,6 +60,12 @@ def claude_event(name: str, session: str, folder: Path, mode: str, command: str,
             "tool_input": {"command": command},
         }
     )
+
+
+def claude_shell(home: Path, command: str) -> list[str]:
+    """How Claude Code starts a command, once `install` has set up its shell."""
+    text = f"true && eval {shlex.quote(command)} < /dev/null && pwd -P >| /dev/null"
+    return [str(home / ".claude/hooks/assize-shell"), text]
 
 
 class Handler(BaseHTTPRequestHandler):

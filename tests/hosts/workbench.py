@@ -35,7 +35,7 @@ class Bench:
         shutil.copy(assize, self.binary)
         (folder / "tmp").mkdir()
         self.environment = {
-            "PATH": os.environ["PATH"],
+            "PATH": f"{self.home}/.local/bin:{os.environ['PATH']}",
             "HOME": str(self.home),
             "TMPDIR": str(folder / "tmp"),
         }

@@ -142,6 +142,11 @@ pub fn bypassed(
         return Ok(Some((fact, "Have it use `arif_forge` or `assize run` for code.".into())));
     };
     let again = |fact: String| Ok(Some((fact, format!("Run `{install}`."))));
+    if variable(MARKER).is_some() {
+        let fact =
+            format!("{MARKER} is set here, which tells a shell that it is confined already.");
+        return Ok(Some((fact, "Unset it where you start the agent.".into())));
+    }
     let projects = user.in_projects(&here.folders);
     for (name, path) in (shell.variables)(user) {
         for (at, layout) in [user].into_iter().chain(&projects).enumerate() {

@@ -133,13 +133,14 @@ pub fn confinement(user: &Layout, here: &Here, sandbox: Option<&str>) -> Result<
             "Their code can change the project, temp folders and caches.\nAny other file must be named in the command."
         }
     };
-    let own = confine::own_sandbox(user, here)?.map(|setting| {
-        format!("\nWhile its own sandbox is on (`{setting}`), that confines them instead, and undo covers the project.")
-    });
-    Ok(Some(Finding::ok(
-        name,
-        format!("{title}'s commands run confined. {how}{}", own.unwrap_or_default()),
-    )))
+    let fact = match confine::own_sandbox(user, here)? {
+        Some(setting) => format!(
+            "{title}'s own sandbox is on (see `{setting}`), so that confines its commands, and undo \
+             covers the project.\nAny that leave it are confined by Assize."
+        ),
+        None => format!("{title}'s commands run confined. {how}"),
+    };
+    Ok(Some(Finding::ok(name, fact)))
 }
 
 /// What keeps the hooks that were just written from running, as far as settings show.
@@ -257,7 +258,9 @@ fn of_borrower(
                 .then(|| off_by(setting, &file.path));
         }
     }
-    let fine = format!("It runs the same hooks as {lender}, from {path}.");
+    let fine = format!(
+        "It runs the same hooks as {lender}, from {path}.\nIts commands are judged, but not confined."
+    );
     findings.extend(summed_up(name, problem, fine, &file.path));
     Ok(())
 }

@@ -53,6 +53,33 @@ pub struct Entry {
     pub status: Option<Metadata>,
 }
 
+#[cfg(target_os = "linux")]
+impl Entry {
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        let file = |it: &Self| it.status.as_ref().map(std::os::unix::fs::MetadataExt::ino);
+        self.path == other.path && file(self) == file(other)
+    }
+}
+
+#[cfg(target_os = "linux")]
+impl Attempt {
+    /// Whether a second reading of its call found the same files.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Read(one), Self::Read(other)) => one == other,
+            (Self::Change(how, one), Self::Change(way, other)) => {
+                how == way && one.is_same_as(other)
+            }
+            (Self::Rename { from, to, .. }, Self::Rename { from: source, to: target, .. })
+            | (Self::Link { from, to }, Self::Link { from: source, to: target }) => {
+                from.is_same_as(source) && to.is_same_as(target)
+            }
+            (Self::Connect(one), Self::Connect(other)) => one == other,
+            _ => false,
+        }
+    }
+}
+
 /// Where a server listens.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Endpoint {

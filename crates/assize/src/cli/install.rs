@@ -270,7 +270,7 @@ fn protections(mut runner: Runner) -> Result<Vec<Finding>> {
         Err(cause) => Finding::mend(
             "confinement",
             format!("Assize cannot confine what it runs itself: {cause}"),
-            "Use Linux 5.13 or later, or sign for snapshots alone with `assize approve --for`.",
+            "Use Linux 5.19 or later, or sign for snapshots alone with `assize approve --for`.",
         ),
     };
     let (here, unconfined, mut findings) =

@@ -10,7 +10,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use assize_kernel::{Machine, remove_if_present};
 use assize_record::error::{Error, Result};
@@ -21,9 +21,6 @@ use assize_workspace::Site;
 use serde::{Deserialize, Serialize};
 
 use super::touch::changed;
-
-/// A host reports a command's end sooner than this, or never.
-const REPORTING: Duration = Duration::from_secs(5);
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Record {
@@ -47,7 +44,6 @@ pub(super) enum Record {
     Unconfined(String),
     /// Something may have changed files unseen.
     Unseen,
-    Ended,
     /// A receipt is being made, so each path is to be noted anew.
     Cut,
     /// A receipt holds all before the last cut.
@@ -166,17 +162,17 @@ impl Account {
     /// Gives up a supervisor's share.
     pub(super) fn leave(&self) {
         // Its end does the same.
-        let _ = self.add(&Record::Ended).map(|()| self.writer.unlock());
+        let _ = self.writer.unlock();
     }
 
     fn is_supervised(&self) -> bool {
         File::open(&self.path).is_ok_and(|file| file.try_lock().is_err())
     }
 
-    /// Whether its command ended so long ago that no report will come.
-    pub fn has_long_ended(&self) -> bool {
-        let age = self.writer.metadata().and_then(|it| it.modified()).map(|it| it.elapsed());
-        matches!(age, Ok(Ok(age)) if age > REPORTING) && !self.is_supervised()
+    /// Whether its command ran confined, and no process of it is left.
+    pub fn has_ended(&self) -> bool {
+        // In this order, since a supervisor takes its lock before it writes.
+        self.trace().is_ok_and(|trace| trace.enforced.files) && !self.is_supervised()
     }
 
     /// Keeps others from making a late receipt in this workspace. None if one is at it.

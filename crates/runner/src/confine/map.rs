@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -14,7 +15,8 @@ use assize_workspace::Site;
 
 use super::Baseline;
 use super::account::{Account, Record};
-use super::touch::{Touch, born, changed};
+use super::touch::{Touch, Way, born, changed};
+use super::twins::{Inode, inode};
 
 /// After this many decisions in one folder, the next is taken for all of it.
 pub(super) const MANY: u32 = 16;
@@ -75,6 +77,8 @@ pub(super) struct Map {
     inherited: HashSet<PathBuf>,
     /// The same as `noted` for all that the action has ever made.
     made: HashMap<PathBuf, bool>,
+    /// The files with several names, all of which are noted.
+    pub linked: HashSet<Inode>,
     /// The effects that the verdict or a person allowed.
     pub named: Vec<Observed>,
     /// What the gate has allowed since.
@@ -101,7 +105,7 @@ impl Map {
         zones.extend(caches.iter().map(|cache| (cache.clone(), Zone::Free)));
         zones.extend(own.clone().map(|top| (top.clone(), Zone::Kept(None))));
         zones.extend(closed.iter().map(|path| (path.clone(), Zone::Judged)));
-        let (noted, inherited, made, passed, decisions) = Default::default();
+        let (noted, inherited, linked, made, passed, decisions) = Default::default();
         Self {
             account: None,
             zones,
@@ -110,6 +114,7 @@ impl Map {
             began: SystemTime::now(),
             noted,
             inherited,
+            linked,
             made,
             named,
             passed,
@@ -152,7 +157,10 @@ impl Map {
                     *self.noted.entry(path).or_default() |= whole;
                 }
                 Record::Began { .. } => self.inherited = self.noted.keys().cloned().collect(),
-                Record::Cut => (self.noted, self.has_been_cut) = (HashMap::new(), true),
+                Record::Cut => {
+                    (self.noted, self.linked, self.has_been_cut) =
+                        (HashMap::new(), HashSet::new(), true)
+                }
                 _ => {}
             }
         }
@@ -214,7 +222,34 @@ impl Map {
 
     /// Notes a touch and says yes, if that takes neither the gate nor a snapshot.
     pub fn settle(&mut self, touch: &Touch<'_>, role: impl Fn() -> Role) -> Result<bool> {
-        let (path, (top, zone)) = (touch.path, self.zone(touch.path));
+        let (top, zone) = self.zone(touch.path);
+        let is_cached = matches!(zone, Zone::Free | Zone::Built(_));
+        let is_settled = self.settle_in(touch, (top, zone), role)?;
+        if let (true, Way::Linked, Some(status)) = (is_settled, touch.way, touch.status) {
+            self.linked.extend((is_cached || status.nlink() == 1).then(|| inode(status)));
+        }
+        Ok(is_settled)
+    }
+
+    /// Whether it shows under names that may not be noted. Caches and build folders are full of links
+    /// to each other.
+    pub fn has_unknown_names(&self, touch: &Touch<'_>) -> bool {
+        touch.shared_file().is_some_and(|status| !self.linked.contains(&inode(status)))
+            && !matches!(self.zone(touch.path).1, Zone::Free | Zone::Built(_))
+    }
+
+    /// The paths that the action has noted or made, and whether with all that is below them.
+    pub fn touched(&self) -> Vec<(PathBuf, bool)> {
+        self.noted.iter().chain(&self.made).map(|(path, whole)| (path.clone(), *whole)).collect()
+    }
+
+    fn settle_in(
+        &mut self,
+        touch: &Touch<'_>,
+        (top, zone): (&Path, Zone),
+        role: impl Fn() -> Role,
+    ) -> Result<bool> {
+        let path = touch.path;
         if self.moves_fixed(touch) {
             return Ok(false);
         }

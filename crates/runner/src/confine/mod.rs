@@ -7,13 +7,16 @@
 
 mod access;
 mod account;
+mod change;
 mod excuses;
 mod holds;
 mod judge;
+mod keep;
 mod map;
 mod shell;
 mod ticket;
 mod touch;
+mod twins;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

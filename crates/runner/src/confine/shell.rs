@@ -3,14 +3,13 @@
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use assize_kernel::{Caller, Machine, random};
+use assize_record::Action;
 use assize_record::error::{Error, Result};
-use assize_record::{Action, Enforced, Verb};
 use assize_sandbox::run_host_shell;
 
-use super::account::{Account, Record};
 use super::{Terms, ticket};
 use crate::handle::Runner;
 use crate::host::{Answer, HostCall, HostResult};
@@ -70,20 +69,6 @@ pub fn run_shell(
 fn confine(machine: &Machine, terms: Terms, shell: &mut Command) -> Result<ShellOutcome> {
     shell.env(MARKER, terms.id.short());
     if terms.allowance.unconfined {
-        let leaving = terms
-            .case
-            .effects
-            .iter()
-            .filter(|it| matches!(it.effect.verb, Verb::Elevate | Verb::Unconfine));
-        let unconfined = leaving.map(|seen| seen.effect.by.program().to_owned()).collect();
-        let enforced = Enforced { unconfined, ..Enforced::default() };
-        let began = Record::Began {
-            enforced,
-            traced: false,
-            supervisor: std::process::id(),
-            at: SystemTime::now(),
-        };
-        Account::join(machine, &terms.case.workspace, terms.id)?.add(&began)?;
         return Ok(ShellOutcome::Unconfined);
     }
     let (site, allowance) = (find_site(machine, terms.case.cwd.as_ref())?, terms.allowance.clone());

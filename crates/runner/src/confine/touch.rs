@@ -96,6 +96,13 @@ impl Touch<'_> {
         replaces || self.is(Change::Write) || self.is(Change::Remove)
     }
 
+    /// The file, if it has other names under which this shows too.
+    pub fn shared_file(&self) -> Option<&Metadata> {
+        let is_in_place =
+            [Change::Write, Change::Append, Change::Chmod].into_iter().any(|it| self.is(it));
+        self.status.filter(|it| is_in_place && it.is_file() && it.nlink() > 1)
+    }
+
     /// Whether the kernel will refuse it, since it is another user's.
     pub fn is_forbidden(&self) -> bool {
         let is_foreign =

@@ -5,7 +5,7 @@ mod notices;
 mod recover;
 
 use std::cell::LazyCell;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 use std::time::Instant;
 
@@ -13,6 +13,7 @@ use assize_gate::Constitution;
 use assize_kernel::{Caller, Filed, FinishAction, Journal, Policy, StartAction, Tag, spell};
 use assize_record::body::{Authority, Judgment, Receipt, Start};
 use assize_record::error::{Error, Result};
+use assize_record::programs::ELEVATORS;
 use assize_record::*;
 use assize_snapshot::{Difference, Snapshot, Store};
 use assize_workspace::look::place_of;
@@ -142,6 +143,14 @@ impl Runner {
             .collect();
         // What we ran ourselves and saw end, we know more of.
         let own = if end.allowance.is_some() { &end.enforced } else { &trace.enforced };
+        let elevators =
+            effects.iter().filter(|it| matches!(it.effect.verb, Verb::Elevate | Verb::Unconfine));
+        let elevators =
+            elevators.map(|it| it.effect.by.program()).filter(|it| ELEVATORS.contains(it));
+        let unconfined = BTreeSet::from_iter(
+            elevators.map(String::from).chain(trace.enforced.unconfined.clone()),
+        );
+        let unconfined = Vec::from_iter(unconfined);
         let receipt = Receipt {
             action,
             summary: begun.summary.clone(),
@@ -155,7 +164,7 @@ impl Runner {
             changed: changes.differences.len() as u64,
             uncovered: begun.uncovered.iter().cloned().chain(changes.unseen).collect(),
             allowance: end.allowance,
-            enforced: Enforced { unconfined: trace.enforced.unconfined.clone(), ..own.clone() },
+            enforced: Enforced { unconfined, ..own.clone() },
             traced: trace.is_whole,
             others: listed(&changes.others, |_| false),
             only_copies: emptied(&site, &changes.differences),

@@ -116,7 +116,7 @@ impl Runner {
                     age < crowded_out
                         || over(&start.body)
                         || Account::find(self.machine(), workspace, action)?
-                            .is_some_and(|it| it.has_long_ended())
+                            .is_some_and(|it| it.has_ended())
                         || offset(start.time, LONGEST_HOST_CALL)? < self.kernel().now()
                 }
                 false => !is_running(self.machine(), &start.body)?,

@@ -309,6 +309,14 @@ impl Reader {
     }
 }
 
+pub(super) fn makes_symlink(call: c_long) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    if call == libc::SYS_symlink {
+        return true;
+    }
+    call == libc::SYS_symlinkat
+}
+
 /// Holds what is at `path`, without opening it. None where the caller will fail to find it too.
 fn pin(path: &Path, flags: OFlags) -> Found<File> {
     match open(path, flags | OFlags::PATH | OFlags::CLOEXEC, Mode::empty()) {

@@ -4,59 +4,99 @@
 use std::os::fd::OwnedFd;
 use std::sync::{Mutex, mpsc};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use assize_record::lock;
 use rustix::io::Errno;
 use rustix::process::geteuid;
 
-use super::calls::{Reader, Unreadable};
+use super::calls::{self, Reader, Unreadable};
 use super::processes;
 use super::sockets::{self, Sockets};
 use super::sys::Syscall;
-use crate::attempt::{Attempt, Judge};
+use crate::attempt::{Attempt, Entry, Judge};
+
+/// How often a call is judged anew whose paths keep changing.
+const RETRIES: usize = 8;
+/// How long the kernel gets to carry out a call that is awaited. One that fails takes all of it.
+const LANDING: Duration = Duration::from_millis(10);
 
 /// Returns when no confined thread is left. Should it end sooner, the listener closes, and the
 /// kernel refuses the watched calls.
 pub(super) fn serve(
     listener: &OwnedFd,
-    mut reader: Reader,
+    reader: Reader,
     sockets: &Mutex<Sockets>,
     judge: &dyn Judge,
 ) {
-    let (to_judge, waiting) = mpsc::channel::<(Syscall<'_>, Attempt)>();
-    thread::scope(|scope| {
-        let decide = move || {
-            for (call, attempt) in waiting {
-                // Another call may have settled the same path meanwhile.
-                let allowed =
-                    judge.allows_at_once(&attempt) || judge.allows(&attempt, call.process);
-                call.answer(if allowed { Ok(()) } else { Err(Errno::ACCESS) });
+    // Whoever reads a call keeps this until the call is answered.
+    let reader = &Mutex::new(reader);
+    let read = |reader: &mut Reader, call: &Syscall<'_>| match call.number {
+        libc::SYS_kill => processes::check_kill(call).map(|()| None),
+        libc::SYS_connect | libc::SYS_sendto | libc::SYS_sendmsg | libc::SYS_sendmmsg => {
+            lock(sockets).attempt(call)
+        }
+        libc::SYS_bind => sockets::file_named(call)
+            .map_or(Ok(None), |path| reader.bind(call, &path))
+            .or_else(|fault| unread(call, fault, judge)),
+        _ => reader.attempt(call).or_else(|fault| unread(call, fault, judge)),
+    };
+    let decide = |call: Syscall<'_>, mut attempt: Attempt| {
+        for _ in 0..RETRIES {
+            // Another call may have settled the same path meanwhile.
+            if !judge.allows_at_once(&attempt) && !judge.allows(&attempt, call.process) {
+                break;
             }
-        };
+            // That took time, in which other calls may have changed what this one means.
+            let mut reader = lock(reader);
+            match read(&mut reader, &call) {
+                Ok(Some(now)) if !now.is_same_as(&attempt) => attempt = now,
+                now => return let_through(call, now),
+            }
+        }
+        call.answer(Err(Errno::ACCESS));
+    };
+    let (to_judge, waiting) = mpsc::channel();
+    thread::scope(|scope| {
+        let decide_all =
+            move || waiting.into_iter().for_each(|(call, attempt)| decide(call, attempt));
         // Taking a snapshot needs a deep stack. Without this thread, slow calls are refused.
-        let _ = thread::Builder::new().stack_size(16 << 20).spawn_scoped(scope, decide);
+        let _ = thread::Builder::new().stack_size(16 << 20).spawn_scoped(scope, decide_all);
         while let Some(call) = Syscall::next(listener) {
-            let attempt = match call.number {
-                libc::SYS_kill => processes::check_kill(&call).map(|()| None),
-                libc::SYS_connect | libc::SYS_sendto | libc::SYS_sendmsg | libc::SYS_sendmmsg => {
-                    lock(sockets).attempt(&call)
-                }
-                libc::SYS_bind => sockets::file_named(&call)
-                    .map_or(Ok(None), |path| reader.bind(&call, &path))
-                    .or_else(|fault| unread(&call, fault, judge)),
-                _ => reader.attempt(&call).or_else(|fault| unread(&call, fault, judge)),
-            };
-            match attempt {
+            let mut reader = lock(reader);
+            match read(&mut reader, &call) {
                 Ok(Some(attempt)) if !judge.allows_at_once(&attempt) => {
                     if let Err(mpsc::SendError((call, _))) = to_judge.send((call, attempt)) {
                         call.answer(Err(Errno::ACCESS));
                     }
                 }
-                settled => call.answer(settled.map(drop)),
+                settled => let_through(call, settled),
             }
         }
         drop(to_judge);
     });
+}
+
+/// Answers a call. One that makes a path lead somewhere else is awaited, so that the next call is read
+/// as the kernel will read it.
+fn let_through(call: Syscall<'_>, attempt: Result<Option<Attempt>, Errno>) {
+    let leads_on = |entry: &Entry| entry.status.as_ref().is_some_and(|it| !it.is_file());
+    let awaited = match &attempt {
+        Ok(Some(Attempt::Change(_, entry))) if calls::makes_symlink(call.number) => Some(entry),
+        Ok(Some(Attempt::Rename { from, to, .. } | Attempt::Link { from, to }))
+            if leads_on(from) =>
+        {
+            Some(to)
+        }
+        _ => None,
+    };
+    call.answer(attempt.as_ref().map(drop).map_err(|error| *error));
+    let Some(entry) = awaited else { return };
+    let until = Instant::now() + LANDING;
+    let now = || Entry { path: entry.path.clone(), status: entry.path.symlink_metadata().ok() };
+    while now().is_same_as(entry) && Instant::now() < until {
+        thread::yield_now();
+    }
 }
 
 /// A change that cannot be read is refused. But root in a container may not look into a process that

@@ -76,6 +76,14 @@ impl Store {
         }
     }
 
+    /// How many names the file at `path` has outside the store.
+    pub fn names_of(&self, path: &Path) -> u64 {
+        fs::symlink_metadata(path).map_or(0, |status| {
+            let ours = [self.open_link(status.ino()), self.links.path(status.ino())];
+            status.nlink() - ours.iter().filter(|link| is_same_file(path, link)).count() as u64
+        })
+    }
+
     /// Whether the file at `path` has a second name, other than as an open database in the store.
     pub fn has_second_name(&self, path: &Path) -> bool {
         fs::symlink_metadata(path).is_ok_and(|status| {

@@ -79,6 +79,17 @@ impl Draft {
         Self { node, entries: None }
     }
 
+    /// The same, but a folder comes without what it held: each entry that the action touched has a
+    /// state of its own, and any other was not its to take.
+    fn emptied(node: Node) -> Self {
+        match node.listing() {
+            Some(listing) => {
+                Self { node: node.with(Body::Folder(listing)), entries: Some(BTreeMap::new()) }
+            }
+            None => Self::of(node),
+        }
+    }
+
     fn entries(&mut self, reader: &Reader<'_>) -> Result<&mut BTreeMap<OsString, Self>, Error> {
         if self.entries.is_none() {
             let tree = reader.tree(&self.node)?;
@@ -100,8 +111,7 @@ impl Draft {
         let mut parts = rest.iter();
         let Some(name) = parts.next() else { return self.replace(reader, node, whole) };
         if self.node.is_absent() && !node.is_absent() {
-            // Someone else has since removed the folder that it was in.
-            *self = Self::of(earlier(here)?);
+            *self = Self::emptied(earlier(here)?);
         }
         let unlisted = match self.node.body {
             Body::Folder(_) => Node::ABSENT,
@@ -127,7 +137,7 @@ impl Draft {
             }
         }
         if self.node.body != Body::Unknown {
-            *self = Self::of(node);
+            *self = if whole { Self::of(node) } else { Self::emptied(node) };
         }
         Ok(())
     }

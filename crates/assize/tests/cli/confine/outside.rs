@@ -88,6 +88,8 @@ fn ordinary_changes_go_on_and_undo_takes_them_back() {
         "echo more >> ~/notes/a.md && chmod 600 ~/notes/deep/b.md",
         "sed -i s/more/less/ ~/notes/deep/b.md",
         "ln ~/notes/a.md twin && echo through > twin && rm twin",
+        "ln README.md src/twin",
+        "echo through > src/twin",
         "rm -r ~/.tool/runs",
         "touch ~/brief && mv ~/brief ~/briefer && rm ~/briefer",
         "git config --global alias.st status",
@@ -100,7 +102,10 @@ fn ordinary_changes_go_on_and_undo_takes_them_back() {
     assert!(night.holds().is_empty());
     assert_eq!(night.json(&["status"])["lost"], serde_json::json!([]));
     night.undo_session();
-    assert_eq!(night.home_files(), before);
+    assert_eq!(
+        (night.home_files(), night.shell("git status -s")),
+        (before, "?? draft.txt\n".into())
+    );
     night.assize(&["replay"]).passed();
 }
 
@@ -141,7 +146,7 @@ fn an_emptied_file_is_reported_with_the_way_back() {
 fn what_cannot_be_kept_is_not_overwritten() {
     let night = Night::new();
     night.shell(
-        "truncate -s 300M ~/notes/big && echo x > ~/notes/one && ln ~/notes/one ~/notes/two",
+        "truncate -s 300M ~/notes/big && echo x > ~/notes/one && ln ~/notes/one ~/notes/deep/two",
     );
     for code in ["echo > ~/notes/big", "echo > ~/notes/one"] {
         night.code(code).refused("no snapshot can hold");

@@ -6,6 +6,7 @@ use super::*;
 fn each_host_is_confined_and_removal_leaves_no_script() {
     for host in ["claude", "codex", "gemini"] {
         let project = Project::new();
+        project.write("../home/.codex/config.toml", "sandbox_mode = 'danger-full-access'\n");
         project.assize(&["install", host]).passed().says("commands run confined");
         project.assize(&["doctor"]).says("commands run confined");
         project.shell("rm $(find ~ -type f -name assize-shell -o -type f -name bash)");
@@ -14,6 +15,7 @@ fn each_host_is_confined_and_removal_leaves_no_script() {
         project.assize(&["install", host, "--remove"]).passed().says("Restart");
         assert_eq!(project.shell("grep -rl assize ~; true"), "");
     }
+    Project::new().assize(&["install", "codex"]).passed().says("own sandbox is on");
     Project::new().assize(&["install", "cursor"]).passed().says("not confined");
 }
 

@@ -1,0 +1,141 @@
+//! Keeps the old state of what is about to change, where no snapshot has it yet.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use assize_record::error::Result;
+use assize_record::{Hash, Kind, Observed, Verb, Why};
+use assize_sandbox::{Change, Process};
+use assize_snapshot::{Snapshot, Store};
+use assize_workspace::Site;
+
+use super::TICK;
+use super::account::Account;
+use super::map::{Source, Zone};
+use super::touch::{Touch, effect};
+use super::twins::inode;
+
+use super::judge::{ActionJudge, Slow};
+
+/// How long one call waits for its old bytes to be kept.
+const KEEPING: Duration = Duration::from_secs(60);
+
+impl ActionJudge {
+    /// Keeps and notes the old state. What cannot be kept is put to the gate as that.
+    pub(super) fn keep(
+        &self,
+        slow: &mut Slow,
+        touch: &Touch<'_>,
+        process: Process,
+    ) -> Result<bool> {
+        let (path, (top, zone)) = (touch.path, self.map().zone(touch.path));
+        let mut above = path.ancestors().take_while(|up| *up != top);
+        if let (Zone::Scratch, Some(checkout)) = (zone, above.find(|up| up.join(".git").exists())) {
+            self.keep_folder(slow, checkout)?;
+        }
+        let is_held = {
+            let mut map = self.map();
+            map.refresh()?;
+            let (_, zone) = map.zone(path);
+            map.note_if_held(touch, &zone)?
+        };
+        if is_held {
+            return Ok(true);
+        }
+        let Snapshot { id, uncovered } = self.take(slow, path)?;
+        let is_gap = |why| match why {
+            Why::Rebuildable | Why::Special => false,
+            Why::Linked => touch.is(Change::Write),
+            _ => touch.destroys(),
+        };
+        if uncovered.iter().any(|it| is_gap(it.why))
+            && !self.map().is_named(touch, |it| it.facts.uncovered)
+        {
+            let (gate, by) = (self.gate(slow)?, process.program());
+            let is_only_copy = gate.observe(effect(Verb::Delete, path, &by))?.facts.loss.count > 0;
+            let mut seen = gate.observe(effect(touch.verb, path, &by))?;
+            seen.facts.uncovered = true;
+            if is_only_copy && !self.permits(slow, vec![seen])? {
+                return Ok(false);
+            }
+        }
+        self.note_durably(path, id, touch.whole).map(|()| true)
+    }
+
+    /// Keeps a file under each of its names. One that is not found could not be brought back.
+    pub(super) fn keep_other_names(
+        &self,
+        slow: &mut Slow,
+        touch: &Touch<'_>,
+        process: Process,
+    ) -> Result<bool> {
+        let Some(status) = touch.shared_file() else { return Ok(true) };
+        let (file, count) = (inode(status), self.gate(slow)?.store.names_of(touch.path));
+        let (touched, beside) = (self.map().touched(), touch.path.parent().unwrap_or(touch.path));
+        let near = touched.iter().map(|(path, whole)| (&**path, (!whole).then_some(0)));
+        let mut places = [(touch.path, Some(0)), (beside, Some(1))].into_iter().chain(near);
+        let mut workspace = self.site.workspace.iter().map(|top| (&**top, None));
+        while (slow.twins.of(file).len() as u64) < count {
+            let far =
+                || workspace.next().filter(|_| !std::mem::replace(&mut slow.has_searched, true));
+            let Some((place, depth)) = places.next().or_else(far) else { break };
+            slow.twins.search(place, depth);
+        }
+        let names = slow.twins.of(file);
+        let is_judged = self.map().is_named(touch, |it| it.facts.linked || it.facts.uncovered);
+        if (names.len() as u64) < count && !is_judged {
+            let mut seen =
+                self.gate(slow)?.observe(effect(Verb::Write, touch.path, &process.program()))?;
+            seen.facts.uncovered = true;
+            if !self.permits(slow, vec![seen])? {
+                return Ok(false);
+            }
+        }
+        for (path, status) in names.iter().filter(|(path, _)| path != touch.path) {
+            let twin = Touch { path, status: Some(status), ..*touch };
+            if !self.change_paths(slow, &[twin], process)? {
+                return Ok(false);
+            }
+        }
+        self.map().linked.insert(file);
+        Ok(true)
+    }
+
+    /// Keeps a folder whose deletion is allowed, so that all in it goes on at once.
+    pub(super) fn open_folder(
+        &self,
+        slow: &mut Slow,
+        Observed { effect, facts }: &Observed,
+    ) -> Result<()> {
+        let is_doomed = effect.verb == Verb::Delete && facts.kind == Kind::Folder;
+        let top = effect.target.path().map(Path::new).filter(|_| is_doomed);
+        top.map_or(Ok(()), |top| self.keep_folder(slow, top))
+    }
+
+    fn keep_folder(&self, slow: &mut Slow, top: &Path) -> Result<()> {
+        if matches!(self.map().zone(top), (_, Zone::Kept(_))) {
+            return Ok(());
+        }
+        let since = SystemTime::now() - TICK;
+        let Snapshot { id, uncovered } = self.take(slow, top)?;
+        let source = Source::new(&self.bare_site(), id, since, &uncovered);
+        self.map().set_zone(top, Zone::Kept(Some(Arc::new(source))));
+        Ok(())
+    }
+
+    fn bare_site(&self) -> Site {
+        Site { workspace: None, git_common: None, ..self.site.clone() }
+    }
+
+    fn take(&self, slow: &mut Slow, path: &Path) -> Result<Snapshot> {
+        let store: &Store = &self.gate(slow)?.store;
+        Ok(store.take(&self.bare_site(), &[path.into()], Some(Instant::now() + KEEPING))?)
+    }
+
+    fn note_durably(&self, path: &Path, snapshot: Hash, whole: bool) -> Result<()> {
+        let map = self.map();
+        map.note(path, Some(snapshot), whole)?;
+        map.account().map_or(Ok(()), Account::sync)
+    }
+}
