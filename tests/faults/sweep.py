@@ -67,7 +67,7 @@ class FullDisk:
 
 
 def calls(scene: Scene, log: Path) -> Iterator[AtCall]:
-    """Each change that the main thread makes, and each use of one file by any thread or supervisor."""
+    """Each change that the main thread makes, and each use of one file by any thread or process."""
     one_file = ("-f", "-P", str(scene.root / IGNORED), "-P", IGNORED)
     for scope, traced in (((), CHANGES), (one_file, f"{CHANGES},read,statx")):
         scene.reset()

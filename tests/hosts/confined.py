@@ -77,7 +77,7 @@ def work(bench: Bench) -> Script:
     # The hook and the shell must agree on the text, however it is quoted.
     odd = "cat <<'END' | tr a b >odd.txt\nit's a \"$x\" \\ ! `y` é\nEND\n# && eval z"
     reply = yield shell(odd)
-    expect(bench.read("odd.txt") == "it's b \"$x\" \\ ! `y` é\n", "the same text", reply.result)
+    expect(bench.read("odd.txt") == 'it\'s b "$x" \\ ! `y` é\n', "the same text", reply.result)
     reply = yield shell("echo hi | cat >piped.txt; exit 37")
     expect("37" in reply.result, "the command's own status", reply.result)
 
@@ -119,7 +119,10 @@ def prepare(bench: Bench) -> None:
         put(bench.home / name, "alias greet='echo aliased'\n")
     if bench.host.name == "claude":
         hook = {"type": "command", "command": 'echo "ran $ASSIZE_ACTION" >>~/hooked'}
-        put(bench.home / bench.host.hooks, json.dumps({"hooks": {"PreToolUse": [{"hooks": [hook]}]}}))
+        put(
+            bench.home / bench.host.hooks,
+            json.dumps({"hooks": {"PreToolUse": [{"hooks": [hook]}]}}),
+        )
 
 
 def confined(bench: Bench) -> None:

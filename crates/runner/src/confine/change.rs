@@ -5,7 +5,7 @@ use std::path::Path;
 
 use assize_record::error::Result;
 use assize_record::{Observed, Place, Role, Verb};
-use assize_sandbox::{Change, Judge, Process};
+use assize_sandbox::{Change, Process};
 use assize_workspace::look::{is_tool_state, place_of};
 use assize_workspace::{is_rebuildable, paths};
 
