@@ -11,12 +11,14 @@ use assize_record::body::{
     Authority, Grant, Judgment, Notice, Receipt, Resume, Signed, Statement, Stop,
 };
 use assize_record::error::Result;
+use assize_runner::{LostCopy, lost_copy};
 use serde::Serialize;
 
 use crate::approval::HoldView;
 
 /// Items under one heading.
 const LISTED: usize = 10;
+const LISTED_LOSSES: usize = 50;
 /// How long each heading is searched for.
 const PATIENCE: Duration = Duration::from_millis(30);
 
@@ -32,6 +34,8 @@ pub struct Inbox {
     pub stop: Option<Filed<Stop>>,
     /// The notices that hold changes in a workspace until an operator resumes.
     pub alarms: Vec<Filed<Notice>>,
+    /// The only copies that went, and that nobody has brought back or dismissed, newest first.
+    pub lost: Vec<LostCopy>,
     /// The holds that need a person, newest first.
     pub waiting: Vec<HoldView>,
     /// The newest of those that are approved and not yet run, denied, or beyond approval.
@@ -87,6 +91,12 @@ pub fn inbox(kernel: &Kernel, since: Timestamp, before: Option<u64>) -> Result<I
         since,
         stop: journal.stop()?,
         alarms,
+        lost: journal
+            .open_losses(None)?
+            .into_iter()
+            .take(LISTED_LOSSES)
+            .map(|it| lost_copy(journal, it))
+            .collect::<Result<_>>()?,
         waiting,
         answered,
         next,

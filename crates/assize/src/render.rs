@@ -328,7 +328,7 @@ fn result(holds: Option<bool>) -> &'static str {
 /// What an undo would do to each path. What it cannot restore comes first, so that a long list
 /// does not hide it.
 pub fn undo_plan(plan: &UndoPlan) -> Vec<String> {
-    let UndoPlan { lost, stays, reverts, left, others, notes, .. } = plan;
+    let UndoPlan { lost, stays, reverts, merged, left, others, notes, .. } = plan;
     let lost = lost.iter().map(|path| format!("  cannot restore {path}: no snapshot holds it"));
     let stays = stays.iter().map(|what| format!("  cannot take back {what}"));
     let left = left.iter().map(|path| format!("  leaves {path} as it is"));
@@ -342,7 +342,8 @@ pub fn undo_plan(plan: &UndoPlan) -> Vec<String> {
     });
     let notes = notes.iter().map(|note| format!("  {note}"));
     let reverts = reversals(reverts);
-    lost.chain(stays).chain(reverts).chain(left).chain(others).chain(notes).collect()
+    let merged = merged.iter().map(|path| format!("  keeps the later edits to {path}"));
+    lost.chain(stays).chain(reverts).chain(merged).chain(left).chain(others).chain(notes).collect()
 }
 
 /// How far an undo that has been carried out went.

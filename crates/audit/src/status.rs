@@ -7,8 +7,8 @@ use assize_kernel::{Filed, Hold, HoldState, Journal, Question, Tag};
 use assize_reason::graph::fall_notices;
 use assize_record::body::{Judgment, Notice, Receipt, Stop};
 use assize_record::error::Result;
-use assize_record::{Change, ChangeKind, Fate, OnlyCopy, Timestamp, Verdict, text};
-use assize_runner::{Named, Runner};
+use assize_record::{Change, ChangeKind, Timestamp, Verdict};
+use assize_runner::{LostCopy, Named, Runner, lost_copy};
 use assize_snapshot::{Store, Window};
 use serde::Serialize;
 
@@ -18,6 +18,8 @@ use crate::witness::dispute_notices;
 /// A summing-up of one workspace.
 #[derive(Clone, Debug, Serialize)]
 pub struct Status {
+    /// The only copies that went, and that nobody has brought back or dismissed.
+    pub lost: Vec<LostCopy>,
     /// The workspace.
     pub workspace: String,
     /// From when.
@@ -26,8 +28,6 @@ pub struct Status {
     pub stop: Option<Filed<Stop>>,
     /// The notice that holds changes here.
     pub alarm: Option<Filed<Notice>>,
-    /// The only copies that went, and have not been brought back.
-    pub lost: Vec<LostCopy>,
     /// The sessions, in the order in which they began.
     pub sessions: Vec<SessionSummary>,
     /// The net changes of them all.
@@ -42,19 +42,6 @@ pub struct Status {
     pub holds: Vec<Hold>,
     /// The decisions and blocks that agents have reported, in any workspace, and nobody has read.
     pub reports: Mail,
-}
-
-/// An only copy that an action did away with.
-#[derive(Clone, Debug, Serialize)]
-pub struct LostCopy {
-    /// Its path.
-    pub name: String,
-    /// What became of it.
-    pub fate: Fate,
-    /// The action.
-    pub author: Named,
-    /// The command that brings it back.
-    pub command: String,
 }
 
 /// What one session did.
@@ -80,7 +67,13 @@ pub struct SessionSummary {
 pub fn status(runner: &mut Runner, cwd: &Path, since: Timestamp) -> Result<Status> {
     let workspace = runner.workspace_with_history(cwd)?;
     let store = runner.store()?;
-    let running = runner.close_abandoned(&store, &workspace, None, |_| false)?;
+    let running = runner.catch_up_in(&store, &workspace, None, |_| false)?;
+    let mut lost = runner.lost(&store, &workspace)?;
+    // A home is no workspace, and there a person looks for all.
+    if assize_runner::find_site(runner.machine(), cwd)?.workspace.is_none() {
+        let all = runner.journal().open_losses(None)?.into_iter().rev();
+        lost = all.map(|loss| lost_copy(runner.journal(), loss)).collect::<Result<_>>()?;
+    }
     // Mail is the operator's, who reads it where the ledger is.
     let (reports, falls) = match runner.api.client() {
         Some(client) => {
@@ -123,7 +116,7 @@ pub fn status(runner: &mut Runner, cwd: &Path, since: Timestamp) -> Result<Statu
         stop: journal.stop()?,
         alarm: journal.alarm(&workspace)?,
         sessions: sessions.into_values().collect(),
-        lost: lost(&store, &receipts),
+        lost,
         changes: net_changes(journal, &store, &receipts)?,
         more_changes: receipts.iter().any(|receipt| receipt.changed > receipt.changes.len() as u64),
         running: running
@@ -157,27 +150,6 @@ fn net_changes(journal: Journal<'_>, store: &Store, receipts: &[&Receipt]) -> Re
         });
     }
     Ok(changes)
-}
-
-fn lost(store: &Store, receipts: &[&Receipt]) -> Vec<LostCopy> {
-    let mut lost = Vec::new();
-    for Receipt { action, summary, snapshots, only_copies, .. } in receipts {
-        let is_back = |it: &&OnlyCopy| {
-            let before = snapshots.map(|[before, _]| before);
-            before.is_some_and(|before| {
-                store.unchanged_since(before, it.path.as_ref()).unwrap_or(false)
-            })
-        };
-        lost.extend(only_copies.iter().filter(|it| !is_back(it)).map(|OnlyCopy { path, fate }| {
-            LostCopy {
-                name: path.clone(),
-                fate: *fate,
-                author: Named { id: *action, summary: summary.clone() },
-                command: format!("assize undo {} --path {}", action.short(), text::quote(path)),
-            }
-        }));
-    }
-    lost
 }
 
 /// The changes of several receipts, oldest first, as one.

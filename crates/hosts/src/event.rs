@@ -27,6 +27,8 @@ pub enum Moment {
     Before,
     /// A tool has run, or failed.
     After,
+    /// A person has given a prompt, so the last turn is over and the next begins.
+    TurnStart,
     /// A turn is over, so no call of it is still to end.
     TurnEnd,
 }

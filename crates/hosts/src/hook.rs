@@ -96,7 +96,8 @@ fn enters(host: &Host, listed: &[Project], event: &Event) -> bool {
         // With no id a call is known by its input, which a host may have rewritten.
         (Some(Moment::After), [_, call]) => call.take() || (id.is_none() && works_there()),
         (Some(Moment::TurnEnd), [session, _]) => session.is_set(),
-        (None, _) => works_there(),
+        // Its snapshot is of the folder in which the session works.
+        (Some(Moment::TurnStart) | None, _) => works_there(),
     }
 }
 
@@ -168,19 +169,22 @@ fn respond(host: &'static Host, deadline: Instant) -> Result<Option<Value>> {
     }
     let (hooks, tools) = (&host.hooks, tools_of(host, &event));
     let mut caller = event.caller(tools.host)?;
-    let tool =
-        if moment == Moment::TurnEnd { None } else { (hooks.call)(&event, tools, &caller.cwd)? };
+    let is_of_turn = matches!(moment, Moment::TurnStart | Moment::TurnEnd);
+    let tool = if is_of_turn { None } else { (hooks.call)(&event, tools, &caller.cwd)? };
     let gone_on = (hooks.ends_inline_commands_of)(&event, tool.is_some());
     let after = |text: String| (hooks.after)(name, &text);
     let silence = || (hooks.before)(name, Answer::Silent).filter(|_| moment == Moment::Before);
-    if tool.is_none() && gone_on.is_none() && moment != Moment::TurnEnd {
+    if tool.is_none() && gone_on.is_none() && !is_of_turn {
         return Ok(silence());
     }
     let mut runner = Runner::open()?;
     let notices = gone_on.map(|subagent| runner.end_batch(&caller, subagent, deadline));
     let notices = notices.transpose()?.flatten();
-    if moment == Moment::TurnEnd {
-        runner.end_turn(&caller, deadline)?;
+    caller.agent = runner.kernel().authenticated_agent()?.unwrap_or(caller.agent);
+    match moment {
+        Moment::TurnStart => runner.begin_turn(&caller, deadline)?,
+        Moment::TurnEnd => runner.end_turn(&caller, deadline)?,
+        Moment::Before | Moment::After => {}
     }
     let Some(tool) = tool else {
         let notices = notices.filter(|_| moment == Moment::After);
@@ -192,7 +196,6 @@ fn respond(host: &'static Host, deadline: Instant) -> Result<Option<Value>> {
         host.shell.as_ref().map(|it| it.ids.0.map_or(Handover::ByText, |_| Handover::ById));
     let (id, prompting) = (id_of(host, &event), context.prompting);
     let call = HostCall { action, id, prompting, deadline, handover };
-    caller.agent = runner.kernel().authenticated_agent()?.unwrap_or(caller.agent);
     if moment == Moment::After {
         // Other tools' results repeat the file, which the snapshots hold already.
         let result = match call.action.steps.as_slice() {

@@ -4,12 +4,14 @@ use assize_gate::Ruling;
 use assize_record::body::{Authority, Declared, Judgment, Notice, Receipt, Start};
 use assize_record::error::{Error, Result, within};
 use assize_record::plan::Link;
+use assize_record::upkeep::CopyLost;
 use assize_record::{Case, Ending, Executor, Hash, Observed, Verdict, limits};
 use serde::{Deserialize, Serialize};
 
 use crate::circumstances::proposal_key;
 use crate::handle::Kernel;
 use crate::journal::{Chain, Filed, Journal, Tag, Tx};
+use crate::losses::check_losses;
 use crate::policy::Policy;
 use crate::request::{Request, Sender};
 use crate::verdict::{JudgeRequest, Use, check_authority, facts_changed, seal_verdict};
@@ -17,7 +19,7 @@ use crate::verdict::{JudgeRequest, Use, check_authority, facts_changed, seal_ver
 /// How the notice of a call that ran with no verdict, or against one, ends.
 pub const UNJUDGED: &str = "so it cannot be undone.";
 /// How many things the operator can be told of one action.
-pub const NOTICES: usize = 7;
+pub const NOTICES: usize = 6;
 
 /// Starts an action that the runner carries out itself. It spends the verdict, if there is one.
 #[derive(Serialize, Deserialize)]
@@ -53,7 +55,7 @@ impl Request for StartAction {
                 let same = |it: &Case| (it.action, it.session.clone(), it.folder(), it.place());
                 same(fresh) == same(case) && case.circumstances.runner != Executor::Host
             }
-            (_, fresh) => fresh.is_none() && !start.undoes.is_empty(),
+            (_, fresh) => fresh.is_none() && start.takes_back(),
         };
         if !sound {
             return Err(unspendable("that is not the action that was judged"));
@@ -127,7 +129,7 @@ impl Request for BeginHostCall {
     fn validate(&mut self, from: &Sender<'_>) -> Result<()> {
         self.request.validate(from)?;
         self.request.case.circumstances.runner = Executor::Host;
-        self.start.undoes.clear();
+        (self.start.undoes, self.start.restores) = Default::default();
         from.validate_start(&mut self.start, Some(&self.request.case))
     }
 
@@ -195,6 +197,9 @@ pub struct FinishAction {
     pub attempts: Vec<Observed>,
     /// What the operator is told.
     pub notices: Vec<Notice>,
+    /// The only copies that it did away with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub losses: Vec<CopyLost>,
     /// Its standard output, its standard error and its diff, masked.
     pub outputs: [String; 3],
     /// It changed what governs its agent.
@@ -209,7 +214,8 @@ impl Request for FinishAction {
     type Reply = Filed<Receipt>;
 
     fn validate(&mut self, from: &Sender<'_>) -> Result<()> {
-        let Self { start, verdict, receipt, notices, .. } = self;
+        let Self { start, verdict, receipt, notices, losses, .. } = self;
+        check_losses(losses)?;
         *start = from.own_start(receipt.action)?;
         *verdict = from.journal().get(receipt.action)?.map(|entry| entry.body);
         if receipt.ending == Ending::RanOn {
@@ -230,6 +236,7 @@ impl Request for FinishAction {
             mut receipt,
             attempts,
             notices,
+            losses,
             outputs,
             changed_protected,
             cut,
@@ -268,6 +275,7 @@ impl Request for FinishAction {
                     .chunks(limits::EFFECTS)
                     .try_for_each(|it| seal_attempts(tx, action, verdict, it))?;
             }
+            tx.seal_losses(root, Some((action, &begun.session)), losses)?;
             for notice in notices {
                 // The same notice is not repeated, as it would be for a log file that is too large
                 // to keep and that every action adds to.

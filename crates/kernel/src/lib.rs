@@ -13,6 +13,7 @@ mod history;
 mod holds;
 mod identity;
 mod journal;
+mod losses;
 mod machine;
 mod mask;
 mod memory;
@@ -42,6 +43,7 @@ pub use journal::{
     Chain, Filed, Journal, OnChain, PAGE_ITEMS, Page, STRIDE, Tag, Tx, is_withheld, of_kind,
     offset, tagged,
 };
+pub use losses::NoteWorkspace;
 pub use machine::{
     Clock, DATABASE_VARIABLE, KEYS, Machine, random, read_text, remove_if_present, spell,
 };

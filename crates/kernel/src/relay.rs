@@ -16,6 +16,7 @@ use crate::action::{BeginHostCall, FinishAction, LinkAction, NoteUnjudged, Start
 use crate::handle::{Caller, Kernel};
 use crate::history::ScopedLedger;
 use crate::journal::{Filed, tag_on};
+use crate::losses::NoteWorkspace;
 use crate::request::{AttributeActor, Request, Sender, is_distant};
 use crate::verdict::{CoolAction, JudgeAction};
 
@@ -55,6 +56,7 @@ impl Kernel {
             StartAction::NAME => self.apply::<StartAction>(body),
             FinishAction::NAME => self.apply::<FinishAction>(body),
             NoteUnjudged::NAME => self.apply::<NoteUnjudged>(body),
+            NoteWorkspace::NAME => self.apply::<NoteWorkspace>(body),
             AttributeActor::NAME => self.apply::<AttributeActor>(body),
             LinkAction::NAME => self.apply::<LinkAction>(body),
             _ => Err(Error::Input("the relay has no such request".into())),

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    Allowance, Case, Change, Ending, Enforced, Hash, OnlyCopy, Reason, Target, Timestamp,
-    Uncovered, Verdict, is_default,
+    Allowance, Case, Change, Ending, Enforced, Hash, Reason, Target, Timestamp, Uncovered, Verdict,
+    is_default,
 };
 
 /// The body of an entry. The table in `kinds.rs` gives each its kind.
@@ -110,9 +110,17 @@ pub struct Start {
     /// The actions that it reverts.
     #[serde(default, skip_serializing_if = "is_default")]
     pub undoes: Vec<Hash>,
+    /// The snapshot from which it restores something.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub restores: Option<Hash>,
 }
 
 impl Start {
+    /// Whether it is an undo or a restore.
+    pub fn takes_back(&self) -> bool {
+        !self.undoes.is_empty() || self.restores.is_some()
+    }
+
     /// Its [`root`](Self::root), with the machine.
     pub fn place(&self) -> String {
         crate::placed(self.reported_by.as_deref(), self.root())
@@ -136,7 +144,7 @@ pub enum Authority {
     HostAsked,
     /// Someone said yes at the host's own prompt. That is no signature.
     HostConfirmed,
-    /// Whoever ran `assize undo`.
+    /// Whoever ran `assize undo` or `assize restore`.
     Person,
 }
 
@@ -171,9 +179,6 @@ pub struct Receipt {
     /// If it was traced: the first of the changes that others made while it ran.
     #[serde(default, skip_serializing_if = "is_default")]
     pub others: Vec<Change>,
-    /// The first of the only copies that it did away with.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub only_copies: Vec<OnlyCopy>,
     /// What its snapshots do not hold in full.
     #[serde(default, skip_serializing_if = "is_default")]
     pub uncovered: Vec<Uncovered>,

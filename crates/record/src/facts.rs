@@ -30,6 +30,9 @@ pub struct Facts {
     /// The effect would delete such a folder along with other things.
     #[serde(skip_serializing_if = "is_default")]
     pub clears_build_folder: bool,
+    /// The first of those folders.
+    #[serde(skip_serializing_if = "is_default")]
+    pub build_folders: Vec<String>,
     /// The effect would change a file in place that has another hard link, which undo cannot find.
     #[serde(skip_serializing_if = "is_default")]
     pub linked: bool,

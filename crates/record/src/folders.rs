@@ -9,6 +9,8 @@ pub enum Property {
     Rebuildable,
     /// The same, if it has one of these files.
     RebuildableWith(&'static [&'static str]),
+    /// The same, if it has this file, and nothing else but entries of these names.
+    RebuildableWithOnly(&'static str, &'static [&'static str]),
     /// The same, if one of these manifests lies beside it and git ignores it.
     RebuildableBeside(&'static [&'static str]),
     /// It has only output, if git tracks nothing in it. Snapshots still keep it.
@@ -25,6 +27,27 @@ pub enum Property {
     Large,
 }
 
+/// What tools put at the top of a Python environment.
+const IN_VENV: &[&str] = &[
+    "bin",
+    "lib",
+    "lib64",
+    "include",
+    "share",
+    "etc",
+    "man",
+    "Lib",
+    "Include",
+    "Scripts",
+    ".gitignore",
+    ".lock",
+    ".DS_Store",
+    "CACHEDIR.TAG",
+    "LICENSE*",
+    "pip-selfcheck.json",
+    "*.dist-info",
+];
+
 /// A name can stand in several rows. A `*` stands for any run of characters.
 pub const FOLDERS: &[(&[&str], Property)] = &[
     (&["node_modules", "bower_components", ".next", ".nuxt", ".svelte-kit"], Rebuildable),
@@ -33,7 +56,10 @@ pub const FOLDERS: &[(&[&str], Property)] = &[
     (&[".tox", ".nox", ".eggs", "*.egg-info", "CMakeFiles", ".nyc_output"], Rebuildable),
     (&[".dart_tool", ".zig-cache", ".stack-work", "dist-newstyle", "elm-stuff"], Rebuildable),
     (&["target", "target-*", ".cache"], RebuildableWith(&["CACHEDIR.TAG", ".rustc_info.json"])),
-    (&["*venv*", "env", ".env", "*-env", "*_env", "virtualenv"], RebuildableWith(&["pyvenv.cfg"])),
+    (
+        &["*venv*", "env", ".env", "*-env", "*_env", "virtualenv"],
+        RebuildableWithOnly("pyvenv.cfg", IN_VENV),
+    ),
     (
         &["build", "build-*", "builddir", "_build", "cmake-build-*", "out"],
         RebuildableWith(&["CMakeCache.txt", "meson-private"]),

@@ -1,7 +1,7 @@
 //! Every kind of entry that the kernel writes, with the type of its body.
 
 use crate::body::{self, Body, Signed};
-use crate::{act, custody, identity, memory, observation, organ, passkey, plan, report};
+use crate::{act, custody, identity, memory, observation, organ, passkey, plan, report, upkeep};
 
 macro_rules! kinds {
     ($($body:ty = $kind:literal,)*) => { $(impl Body for $body { const KIND: &str = $kind; })* };
@@ -61,4 +61,9 @@ kinds! {
     report::Dispatch = "dispatch",
     report::Delivery = "delivery",
     report::Reading = "reading",
+    upkeep::Prompt = "prompt",
+    upkeep::CopyLost = "loss",
+    upkeep::LossSettled = "loss_settled",
+    Signed<upkeep::Purge> = "purge",
+    Signed<upkeep::Repair> = "repair",
 }

@@ -42,6 +42,7 @@ pub mod report;
 pub mod secrets;
 pub mod shell;
 pub mod text;
+pub mod upkeep;
 mod verdict;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -57,9 +58,7 @@ pub use facts::{Facts, Kind, Loss, Lost, Place, Role};
 pub use ground::{Ground, Standing};
 pub use hash::Hash;
 pub use jiff::Timestamp;
-pub use receipt::{
-    Allowance, Change, ChangeKind, Ending, Enforced, Fate, Network, OnlyCopy, Uncovered, Why,
-};
+pub use receipt::{Allowance, Change, ChangeKind, Ending, Enforced, Fate, Network, Uncovered, Why};
 pub use verdict::{Floor, Reason, Verdict};
 
 /// Locks `mutex`, even if a thread panicked with it: one failed call must not fail all later ones.

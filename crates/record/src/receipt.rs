@@ -127,26 +127,26 @@ pub enum ChangeKind {
     Deleted,
 }
 
-/// The only copy of something, which an action did away with. Its snapshot still holds it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct OnlyCopy {
-    /// Spelled as in [`Change::path`].
-    pub path: String,
-    /// What became of it.
-    pub fate: Fate,
-}
-
 /// What became of an only copy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Fate {
+    /// It is gone.
+    Deleted,
     /// The file is still there, with nothing in it.
     Emptied,
+    /// It is still there, and most of what only it had is not.
+    Replaced,
+    /// It is a folder, in which that has become of more files than can be listed.
+    PartlyLost,
 }
 
 impl fmt::Display for Fate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
+        match self {
+            Self::PartlyLost => f.write_str("partly deleted or replaced"),
+            _ => self.serialize(f),
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use assize_record::body::{Receipt, Start};
 use assize_record::error::Result;
 use assize_record::{ChangeKind, Effect, Ending, GitPart, Hash, Observed, Place, Target, Verb};
 use assize_snapshot::{self as snapshot, Difference, Share, Store, Subject, Window, Worktree};
-use assize_workspace::paths::in_git;
+use assize_workspace::paths::{LOGS, in_git, is_named as is_named_as};
 
 /// Why a change in an action's window is not taken for its own.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,7 +24,7 @@ pub(crate) enum Author {
     Perhaps(Hash),
     /// It was made in another worktree, by nobody known.
     Worktree,
-    /// The sandbox saw that it is not this action's.
+    /// It cannot be this action's: the sandbox saw that, or the action runs no code.
     Nobody,
 }
 
@@ -35,15 +35,28 @@ pub(crate) struct Authorship {
     pub others: Vec<(Difference, Author)>,
     /// For a traced action, the window that holds the changes of others.
     pub wider: Option<Window>,
+    /// What the person has asked to leave out.
+    pub excepted: BTreeSet<Subject>,
 }
 
 impl Authorship {
+    pub fn of(window: Window, own: Vec<Difference>) -> Self {
+        Self { window, own, others: Vec::new(), wider: None, excepted: BTreeSet::new() }
+    }
+
+    /// Leaves out the changes at or below `paths`.
+    pub fn except(&mut self, paths: &[PathBuf]) {
+        let left = self.own.extract_if(.., |change| !paths.is_empty() && change.is_among(paths));
+        self.excepted.extend(left.map(|change| change.subject));
+    }
+
     /// Its windows without the changes of others.
     pub fn shares(&self) -> impl Iterator<Item = Share> {
-        let except = || self.others.iter().map(|(change, _)| change.subject.clone()).collect();
+        let others = || self.others.iter().map(|(change, _)| &change.subject);
+        let except = || others().chain(&self.excepted).cloned().collect();
         let own = Share {
             window: self.window,
-            except: self.wider.map_or_else(except, |_| Default::default()),
+            except: self.wider.map_or_else(except, |_| self.excepted.clone()),
         };
         self.wider.map(|window| Share { window, except: except() }).into_iter().chain([own])
     }
@@ -90,7 +103,7 @@ pub fn authorship(
     changes: Vec<Difference>,
     along: &HashSet<Hash>,
 ) -> Result<Authorship> {
-    let mut sorted = Authorship { window, own: Vec::new(), others: Vec::new(), wider: None };
+    let mut sorted = Authorship::of(window, Vec::new());
     if changes.is_empty() {
         return Ok(sorted);
     }
@@ -260,7 +273,8 @@ fn author(
     }
     let elsewhere = worktree
         .filter(|top| change.kind != ChangeKind::Deleted && !ours.claim(change, Some(top)).reaches);
-    perhaps.or(elsewhere.map(|_| Author::Worktree))
+    let nobody = ours.cannot_have_made(change).then_some(Author::Nobody);
+    perhaps.or(elsewhere.map(|_| Author::Worktree)).or(nobody)
 }
 
 impl Activity {
@@ -273,6 +287,15 @@ impl Activity {
         let place = change.subject.place();
         self.changed.contains(&change.subject)
             || (self.to.is_none() && reach(&self.start).any(|top| place.starts_with(top)))
+    }
+
+    /// An edit tool changes only what it names, and a log that grows is seldom a command's work.
+    fn cannot_have_made(&self, change: &Difference) -> bool {
+        let is_edit = |seen: &Observed| seen.effect.by.is_directly(&["write", "replace", "patch"]);
+        let is_log = change.kind == ChangeKind::Modified
+            && change.path.as_deref().is_some_and(|path| is_named_as(LOGS, path));
+        self.closeness(change).is_none()
+            && (is_log || !self.effects.is_empty() && self.effects.iter().all(is_edit))
     }
 
     fn lies_within(&self, other: &Self) -> bool {
@@ -296,7 +319,7 @@ impl Activity {
             self.root() == home
                 || self.changing().any(works_there)
                 || (named && closeness.is_some())
-                || !self.start.undoes.is_empty()
+                || self.start.takes_back()
         });
         let uses_git = self.changing().any(|effect| matches!(effect.target, Target::Git { .. }));
         let could = closeness.is_some() || uses_git || may_change_anything(&self.effects);
@@ -309,7 +332,7 @@ impl Activity {
 
     /// How closely it named a change: for a file, by the depth of the path that it gave.
     fn closeness(&self, change: &Difference) -> Option<usize> {
-        if !self.start.undoes.is_empty() {
+        if self.start.takes_back() {
             return Some(usize::MAX);
         }
         if !is_foreseen(change, &self.effects) {

@@ -10,7 +10,7 @@ use assize_gate::Constitution;
 use assize_kernel::{
     ANSWER_ENTRIES, AttributeActor, BeginHostCall, Caller, CoolAction, Envelope, Filed,
     FinishAction, Head, Hold, JudgeAction, KEYS, Kernel, LinkAction, Machine, NoteUnjudged,
-    Question, Request, StartAction, TOKEN_VARIABLE, random, read_text,
+    NoteWorkspace, Question, Request, StartAction, TOKEN_VARIABLE, random, read_text,
 };
 use assize_ledger::{Query, Sealed, Source};
 use assize_record::body::Judgment;
@@ -46,6 +46,7 @@ pub trait KernelApi:
     + Applies<StartAction>
     + Applies<FinishAction>
     + Applies<NoteUnjudged>
+    + Applies<NoteWorkspace>
     + Applies<AttributeActor>
     + Applies<LinkAction>
     + Send

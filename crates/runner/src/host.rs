@@ -10,9 +10,10 @@ use assize_kernel::{
 };
 use assize_record::body::{Judgment, Notice, Receipt, Start};
 use assize_record::error::{Result, within};
+use assize_record::upkeep::Prompt;
 use assize_record::{
     Action, Case, Ending, Executor, Form, Hash, Kind, Observed, Uncovered, Verb, Verdict, Why,
-    limits, text,
+    limits, text, unplaced,
 };
 
 use crate::changes::End;
@@ -20,6 +21,7 @@ use crate::conceal::conceal;
 use crate::confine::{Baseline, Terms, drop_tickets, issue_ticket};
 use crate::decision::Decision;
 use crate::handle::Runner;
+use crate::history::told_of_losses;
 use crate::life::{LONGEST_HOST_CALL, new_start, outside_paths};
 use crate::prepare::PreparedAction;
 use crate::secrets::mask_for_action;
@@ -214,25 +216,41 @@ impl Runner {
 
     fn told_of(&self, action: Hash) -> Result<Option<String>> {
         let notices = self.journal().all::<Notice>(Tag::Action(action))?;
-        let lines: Vec<String> =
-            notices.iter().map(|n| format!("Assize: {}", text::line(&n.body.text))).collect();
+        let lines = notices.iter().map(|n| format!("Assize: {}", text::line(&n.body.text)));
+        let lines =
+            Vec::from_iter(told_of_losses(self.journal(), action)?.into_iter().chain(lines));
         Ok((!lines.is_empty()).then(|| lines.join("\n")))
     }
 
-    /// A host's turn is over, so each of its calls that has no receipt gets one.
+    /// A host's turn is over, so each of its calls that has no receipt gets one, and a snapshot holds
+    /// what it leaves.
     pub fn end_turn(&mut self, caller: &Caller, deadline: Instant) -> Result<()> {
+        self.close_turn(caller, deadline, true)
+    }
+
+    pub(crate) fn close_turn(
+        &mut self,
+        caller: &Caller,
+        deadline: Instant,
+        looks: bool,
+    ) -> Result<()> {
         // A tool can name its own folder, so a session may have been at work in several places.
         let since = offset(self.kernel().now(), -LONGEST_HOST_CALL)?;
         let session = Tag::Session(&caller.session);
         let recent = self.journal().back_while::<Start>(session, |start| Ok(start.time > since))?;
         let last = self.journal().last::<Start>(session)?;
-        let workspaces: BTreeSet<&str> =
-            recent.iter().chain(&last).map(|s| s.body.root()).collect();
+        let prompt = self.journal().last::<Prompt>(session)?;
+        let prompted = prompt.iter().map(|it| unplaced(&it.body.workspace).1);
+        let workspaces =
+            BTreeSet::from_iter(recent.iter().chain(&last).map(|s| s.body.root()).chain(prompted));
         drop_tickets(self.machine(), Some(&caller.session));
         let over = |start: &Start| start.session == caller.session;
         for workspace in workspaces {
             let store = self.store()?;
-            self.close_abandoned(&store, workspace, Some(deadline), over)?;
+            match looks {
+                true => self.catch_up_in(&store, workspace, Some(deadline), over)?,
+                false => self.close_abandoned(&store, workspace, Some(deadline), over)?,
+            };
         }
         Ok(())
     }

@@ -18,6 +18,7 @@ mod connection;
 mod decision;
 mod handle;
 mod health;
+mod history;
 mod host;
 mod life;
 mod organ;
@@ -42,6 +43,7 @@ pub use connection::{
 pub use decision::{Decision, Proposal, Thread};
 pub use handle::{Runner, warm_up};
 pub use health::Health;
+pub use history::{History, KeptVersion, LostCopy, Restoration, lost_copy};
 pub use host::{Answer, Handover, HostCall, HostResult};
 pub use organ::{OrganState, Redefinition, ToolState, organ_names, redefinitions_of};
 pub use pool::Pool;

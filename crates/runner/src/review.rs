@@ -17,7 +17,7 @@ use crate::handle::Runner;
 use crate::organ::{Redefinition, redefinitions_of};
 use crate::prepare::Looker;
 use crate::secrets::mask_for_prose;
-use crate::site::find_site;
+use crate::site::{find_site, site_of_case};
 
 /// A held action, looked at afresh.
 #[derive(Debug)]
@@ -86,7 +86,7 @@ impl Runner {
         action: &Action,
         shown: &[Reason],
     ) -> Result<Constitution> {
-        let site = find_site(self.machine(), case.cwd.as_ref())?;
+        let site = site_of_case(self.machine(), case)?;
         let constitution = self.constitution_at(&site)?;
         let proposed = case.clone();
         // The sealed effects, since the agent's variables may differ from the operator's.
@@ -128,7 +128,7 @@ impl Runner {
     fn prepare_here(&self, held: &Case, action: &Action) -> Result<Case> {
         let Case { agent, session, cwd, calls, circumstances, .. } = held.clone();
         let caller = Caller { agent, session, purpose: String::new(), cwd: cwd.into() };
-        let (site, runner) = (find_site(self.machine(), &caller.cwd)?, circumstances.runner);
+        let (site, runner) = (self.site_in(&caller, true)?, circumstances.runner);
         Ok(self.prepare_at(&caller, site, action.clone(), Ok(calls), runner, None)?.case)
     }
 

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use assize_kernel::{Machine, is_distant, spell};
+use assize_record::Case;
 use assize_record::body::Start;
 use assize_record::error::{Error, Result};
 use assize_workspace::Site;
@@ -15,6 +16,24 @@ pub fn find_site(machine: &Machine, cwd: &Path) -> Result<Site> {
         return Ok(Site { cwd: cwd.into(), workspace, ..find_site(machine, Path::new("/"))? });
     }
     Site::discover(cwd, &machine.home, &machine.store, &machine.env).map_err(Error::io(cwd))
+}
+
+/// The site of a workspace that is known by its path, and may be gone.
+pub(crate) fn site_of_workspace(machine: &Machine, top: &Path) -> Result<Site> {
+    match find_site(machine, top) {
+        Ok(site) if site.workspace.as_deref().is_none_or(|found| found == top) => Ok(site),
+        _ => Ok(Site {
+            cwd: top.into(),
+            workspace: Some(top.into()),
+            ..find_site(machine, Path::new("/"))?
+        }),
+    }
+}
+
+/// The site at which `case` was judged.
+pub(crate) fn site_of_case(machine: &Machine, case: &Case) -> Result<Site> {
+    let site = find_site(machine, case.cwd.as_ref())?;
+    Ok(site.within(case.workspace.as_ref()).unwrap_or(site))
 }
 
 /// The workspace, or the folder where there is none.

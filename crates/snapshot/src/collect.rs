@@ -13,7 +13,9 @@ use rusqlite::Connection;
 
 use crate::error::{At, Error};
 use crate::store::days::Days;
-use crate::store::objects::{Objects, PIECE};
+use crate::store::links::Links;
+use crate::store::objects::{Objects, key};
+use crate::store::pieces::PIECE;
 use crate::system::{self, is_past, private_file};
 use crate::tree::{Body, Node, SMALL, Stamp};
 use crate::{Budget, Store};
@@ -29,6 +31,8 @@ const ASIDE: Duration = Duration::from_secs(2);
 const IDLE: Duration = Duration::from_secs(24 * 60 * 60);
 /// The objects that one turn deletes.
 const TURN: usize = 512;
+/// The snapshots that stay, given the moment of expiry.
+const LIVE: &str = "taken >= ? OR id IN (SELECT snapshot FROM pins)";
 
 /// What a collection did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +55,9 @@ pub(crate) fn slack(budget: &Budget) -> i64 {
 /// What the live snapshots need.
 struct Marks<'a> {
     objects: &'a Objects,
+    store: &'a Links,
+    /// The paths of which no copy is to stay.
+    freed: &'a [PathBuf],
     deadline: Option<Instant>,
     /// Snapshots taken before this have expired.
     expiry: i64,
@@ -59,7 +66,7 @@ struct Marks<'a> {
     needed: HashSet<Hash>,
     /// Needed, but not in the store when last looked for. A snapshot may put them back.
     missing: Vec<Hash>,
-    links: HashSet<u64>,
+    links: HashSet<PathBuf>,
     /// The trees of which everything is marked.
     whole: HashSet<Hash>,
     /// The trees of which only the only copies are marked, by where they were.
@@ -71,7 +78,31 @@ impl Store {
     /// reserve, snapshots that are a day old also give up copies of large files that still lie
     /// unchanged on the disk. An only copy stays for the whole period.
     pub fn collect(&self, now: SystemTime) -> Result<Collected, Error> {
-        self.collect_until(&|time| now.checked_sub(time), false, None)
+        self.collect_until(&|time| now.checked_sub(time), false, &[], None)
+    }
+
+    /// The same, and frees every copy of the file or folder at `path` too.
+    pub fn free(&self, path: &Path, now: SystemTime) -> Result<Collected, Error> {
+        let names = crate::view::Reader::new(self)?.spellings(path)?;
+        self.collect_until(&|time| now.checked_sub(time), false, &names, None)
+    }
+
+    /// Keeps the snapshots `ids` of `workspace` from expiring. With `only`, lets go of its others.
+    pub fn pin(&self, workspace: &Path, ids: &[Hash], only: bool) -> Result<(), Error> {
+        let objects = Objects::open(&self.folder, None)?;
+        let pinned: HashSet<Hash> = objects.query(|db| {
+            let mut all = db.prepare("SELECT snapshot FROM pins WHERE workspace = ?")?;
+            all.query_map([key(workspace)], |row| row.get(0).map(Hash))?.collect()
+        })?;
+        if pinned == ids.iter().copied().collect() {
+            return Ok(());
+        }
+        objects.write(true, |db| {
+            db.execute("DELETE FROM pins WHERE workspace = ? AND ?", (key(workspace), only))?;
+            let pin =
+                |id: &Hash| db.execute("REPLACE INTO pins VALUES (?, ?)", (key(workspace), id.0));
+            ids.iter().try_for_each(|id| pin(id).map(drop))
+        })
     }
 
     /// The lock that snapshots share, and that a sweep takes for itself.
@@ -103,7 +134,7 @@ impl Store {
             return false;
         }
         let collected =
-            self.collect_until(&|time| days.before(now, time), cramped, Some(start + time));
+            self.collect_until(&|time| days.before(now, time), cramped, &[], Some(start + time));
         collected.is_ok_and(|collected| note_as(now) && collected.freed_bytes > SMALL)
     }
 
@@ -112,6 +143,7 @@ impl Store {
         &self,
         ago: &dyn Fn(Duration) -> Option<SystemTime>,
         cramped: bool,
+        freed: &[PathBuf],
         deadline: Option<Instant>,
     ) -> Result<Collected, Error> {
         let at_once = Some(Instant::now());
@@ -120,15 +152,37 @@ impl Store {
         self.tidy()?;
         let objects = Objects::open(&self.folder, deadline)?;
         let size = || Ok::<_, Error>(objects.bytes() + self.links.bytes()?);
-        let at_first = size()?;
+        let (at_first, copies) = (size()?, objects.bytes());
         let ago = |time| ago(time).map_or(0, system::nanos);
         let expiry = ago(self.budget.keep).saturating_sub(slack(&self.budget));
-        self.sweep(Marks::new(&objects, deadline, expiry, 0))?;
-        let full = size()? >= self.budget.store_bytes
+        let marks = |idle_before| {
+            let (objects, store) = (&objects, &self.links);
+            let (needed, missing, links, whole, thinned) = Default::default();
+            Marks {
+                objects,
+                store,
+                freed,
+                deadline,
+                expiry,
+                idle_before,
+                needed,
+                missing,
+                links,
+                whole,
+                thinned,
+            }
+        };
+        self.thin_built(0)?;
+        self.sweep(marks(0))?;
+        let full = objects.bytes() >= self.budget.store_bytes
             || system::free_bytes(&self.folder)? <= self.budget.reserve_bytes;
         if full || cramped && size()? >= at_first {
-            self.sweep(Marks::new(&objects, deadline, expiry, ago(IDLE)))?;
+            self.sweep(marks(ago(IDLE)))?;
         }
+        // Nothing says whose an object is, so all shares shrink alike.
+        let left = (objects.bytes() as f64 / copies.max(1) as f64).min(1.0);
+        let sql = "UPDATE shares SET bytes = CAST(bytes * ? AS INTEGER)";
+        objects.write(false, |db| db.execute(sql, [left]).map(drop))?;
         let kept_bytes = size()?;
         let snapshots = objects.query(|db| hashes(db, "SELECT id FROM snapshots"))?.len() as u64;
         Ok(Collected { freed_bytes: at_first.saturating_sub(kept_bytes), kept_bytes, snapshots })
@@ -147,7 +201,8 @@ impl Store {
         // Whatever could lead to an object is forgotten, durably, before the object goes.
         let lock = turn(&mut marks)?;
         objects.write(true, |db| {
-            db.execute("DELETE FROM snapshots WHERE taken < ?", [marks.expiry])?;
+            db.execute(&format!("DELETE FROM snapshots WHERE NOT ({LIVE})"), [marks.expiry])?;
+            crate::timeline::forget_expired(db)?;
             let mut keys = db.prepare("SELECT path, tree FROM folders")?;
             let keys =
                 keys.query_map([], |row| Ok((row.get::<_, Vec<u8>>(0)?, Hash(row.get(1)?))))?;
@@ -158,9 +213,9 @@ impl Store {
             }
             Ok(())
         })?;
-        for (inode, _) in self.links.all()? {
-            if !marks.links.contains(&inode) {
-                fs::remove_file(self.links.path(inode)).at(&self.links.folder)?;
+        for (link, _) in self.links.all()? {
+            if !marks.links.contains(&link) {
+                fs::remove_file(&link).at(&link)?;
             }
         }
         drop(lock);
@@ -188,16 +243,11 @@ fn hashes(db: &Connection, sql: &str) -> rusqlite::Result<Vec<Hash>> {
     db.prepare(sql)?.query_map([], |row| row.get(0).map(Hash))?.collect()
 }
 
-impl<'a> Marks<'a> {
-    fn new(objects: &'a Objects, deadline: Option<Instant>, expiry: i64, idle_before: i64) -> Self {
-        let (needed, missing, links, whole, thinned) = Default::default();
-        Self { objects, deadline, expiry, idle_before, needed, missing, links, whole, thinned }
-    }
-
+impl Marks<'_> {
     /// Marks what the live snapshots need. What is marked already is not gone through again.
     fn snapshots(&mut self) -> Result<(), Error> {
         let live: Vec<(Hash, i64)> = self.objects.query(|db| {
-            let sql = "SELECT id, taken FROM snapshots WHERE taken >= ? ORDER BY taken DESC";
+            let sql = &format!("SELECT id, taken FROM snapshots WHERE {LIVE} ORDER BY taken DESC");
             let row = |row: &rusqlite::Row| Ok((Hash(row.get(0)?), row.get(1)?));
             db.prepare(sql)?.query_map([self.expiry], row)?.collect()
         })?;
@@ -207,7 +257,7 @@ impl<'a> Marks<'a> {
             self.object(hash)?;
         }
         for (id, taken) in live {
-            self.tree(id, (taken < self.idle_before).then_some(Path::new("")))?;
+            self.tree(id, Path::new(""), taken < self.idle_before)?;
         }
         Ok(())
     }
@@ -216,11 +266,11 @@ impl<'a> Marks<'a> {
         if is_past(self.deadline) { Err(Error::Busy) } else { Ok(()) }
     }
 
-    /// Marks a tree. If its `path` is given, large files that are still there are passed over.
-    fn tree(&mut self, hash: Hash, path: Option<&Path>) -> Result<(), Error> {
-        let is_new = match path {
-            Some(path) => !self.whole.contains(&hash) && self.thinned.insert((path.into(), hash)),
-            None => self.whole.insert(hash),
+    /// Marks the tree at `path`. If it is `idle`, large files that are still there are passed over.
+    fn tree(&mut self, hash: Hash, path: &Path, idle: bool) -> Result<(), Error> {
+        let is_new = match idle || self.freed.iter().any(|freed| freed.starts_with(path)) {
+            true => !self.whole.contains(&hash) && self.thinned.insert((path.into(), hash)),
+            false => self.whole.insert(hash),
         };
         if !is_new {
             return Ok(());
@@ -233,19 +283,38 @@ impl<'a> Marks<'a> {
             tree => tree?,
         };
         for (name, node) in tree.0 {
-            // The one folder in a snapshot's head is the root.
-            let path = path.map(|up| if up.has_root() { up.join(name) } else { "/".into() });
+            let is_root = !path.has_root() && name == "root";
+            let path = if is_root { "/".into() } else { path.join(name) };
+            self.needed.extend(node.attributes);
             match node.body {
-                Body::Folder(tree) | Body::Partial(tree) => self.tree(tree, path.as_deref())?,
-                Body::Linked(_) => drop(self.links.insert(node.stamp.inode)),
+                _ if self.freed.iter().any(|freed| path.starts_with(freed)) => {
+                    self.listings(&node)?
+                }
+                Body::Folder(tree) | Body::Partial(tree) => self.tree(tree, &path, idle)?,
+                Body::Linked(_) => drop(self.links.insert(self.store.of(&node))),
                 Body::Database(image, _) => self.object(image)?,
-                Body::Copied(_) if path.is_some_and(|path| is_still_there(&path, &node)) => {}
+                Body::Copied(_) if idle && is_still_there(&path, &node) => {}
                 Body::Copied(file) if node.stamp.size > PIECE => self.object(file)?,
                 Body::Copied(hash) | Body::Symlink(hash) => drop(self.needed.insert(hash)),
                 _ => {}
             }
         }
         Ok(())
+    }
+
+    /// Marks what a snapshot needs to be read, below a path whose copies go.
+    fn listings(&mut self, node: &Node) -> Result<(), Error> {
+        self.needed.extend(node.attributes);
+        if let Body::Symlink(target) = node.body {
+            self.needed.insert(target);
+        }
+        let Some(hash) = node.listing().filter(|it| self.thinned.insert((PathBuf::new(), *it)))
+        else {
+            return Ok(());
+        };
+        self.object(hash)?;
+        let tree = self.objects.tree(hash).unwrap_or_default();
+        tree.0.iter().try_for_each(|(_, node)| self.listings(node))
     }
 
     /// Marks an object that may be in pieces.

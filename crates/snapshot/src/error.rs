@@ -12,10 +12,10 @@ pub enum Error {
     #[error("snapshot {} has expired, so its action can no longer be shown or undone", .0.short())]
     Expired(Hash),
     /// Stored bytes are missing, or do not fit their hash.
-    #[error("the stored copy {} is missing or damaged; undo other files with --path", .0.short())]
+    #[error("the stored copy {} is missing or damaged; undo other files with --path, and run `assize repair`", .0.short())]
     Damaged(Hash),
     /// The plan has conflicts.
-    #[error("changed since: {}; undo the later change first, or narrow it with --path", .0.join(", "))]
+    #[error("changed since: {}; undo the later change first, or leave it out with --except", .0.join(", "))]
     Conflicts(Vec<String>),
     /// A path changed between the plan and its application.
     #[error("{0} changed while undo was running, so nothing was undone; try again")]
@@ -48,6 +48,9 @@ pub enum Error {
     /// A later version wrote the store.
     #[error("the snapshot store has format {0}, which is too new; upgrade Assize")]
     Newer(u32),
+    /// The store's database cannot be read.
+    #[error("the snapshot store is damaged: {0}; a person can mend it with `assize repair`")]
+    Corrupt(String),
     /// A path that is not absolute, or leads through `..` of a folder that is absent.
     #[error("cannot take a snapshot of {0}: give an absolute path without `..`")]
     Inexact(PathBuf),
@@ -61,7 +64,7 @@ pub enum Error {
     },
     /// The store's database failed.
     #[error("the snapshot store failed: {0}; check its permissions and the free space")]
-    Database(#[from] rusqlite::Error),
+    Database(rusqlite::Error),
     /// No thread could be started.
     #[error("could not start a snapshot: {0}; end some processes and try again")]
     Threads(#[from] rayon::ThreadPoolBuildError),
@@ -93,6 +96,16 @@ pub(crate) trait At<T> {
 impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
     fn at(self, path: &Path) -> Result<T, Error> {
         self.map_err(|source| Error::Io { path: path.to_owned(), source: source.into() })
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
+        match error.sqlite_error_code() {
+            Some(DatabaseCorrupt | NotADatabase) => Self::Corrupt(error.to_string()),
+            _ => Self::Database(error),
+        }
     }
 }
 

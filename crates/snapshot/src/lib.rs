@@ -5,8 +5,10 @@
 //! contents in one database, and keeps what is too large to copy by a hard link.
 //!
 //! `take` makes a snapshot, `view` reads and compares them, `undo` plans and applies a way back,
-//! and `collect` frees what has expired. `git` and `database` know the files of git and of SQLite.
+//! `timeline` notes what changed from each to the next, and `collect` frees what has expired.
+//! `git` and `database` know the files of git and of SQLite.
 
+mod attributes;
 mod collect;
 mod database;
 mod error;
@@ -16,16 +18,20 @@ mod system;
 mod take;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod tree;
 mod undo;
 mod view;
 
 pub use collect::Collected;
 pub use error::Error;
+pub use store::schema::Repaired;
 pub use store::{Budget, Store};
 pub use take::Snapshot;
 pub use take::incremental::{ChangedPaths, Incremental};
 pub use take::rewind::Earlier;
+pub use timeline::gone::{Gone, summarise};
+pub use timeline::{Claim, Timeline, Unclaimed, Version};
 pub use undo::Plan;
 pub use view::changes::{Difference, Share, Subject, Window};
 pub use view::diff::{as_text, hunks};

@@ -111,7 +111,16 @@ pub(crate) struct Node {
     pub mode: u32,
     pub owner: (u32, u32),
     pub stamp: Stamp,
+    /// The object with its extended attributes, if it has any. They come back with it, and a
+    /// change to them alone is none.
+    pub attributes: Option<Hash>,
+    /// It is or lies in a build folder that was about to be deleted.
+    pub built: bool,
 }
+
+/// Flags on an entry's tag.
+const HAS_ATTRIBUTES: u8 = 0x80;
+const IS_BUILT: u8 = 0x40;
 
 impl Node {
     pub const ABSENT: Self = Self::bare(Body::Absent);
@@ -119,7 +128,7 @@ impl Node {
 
     pub const fn bare(body: Body) -> Self {
         let stamp = Stamp { inode: 0, size: 0, modified: 0, changed: 0 };
-        Self { body, mode: 0, owner: (0, 0), stamp }
+        Self { body, mode: 0, owner: (0, 0), stamp, attributes: None, built: false }
     }
 
     pub fn new(body: Body, status: &Metadata) -> Self {
@@ -128,7 +137,8 @@ impl Node {
             true => Stamp { inode: status.ino(), ..Stamp::default() },
             false => Stamp::of(status),
         };
-        Self { body, mode: status.mode() & 0o7777, owner: (status.uid(), status.gid()), stamp }
+        let (mode, owner) = (status.mode() & 0o7777, (status.uid(), status.gid()));
+        Self { mode, owner, stamp, ..Self::bare(body) }
     }
 
     pub fn with(self, body: Body) -> Self {
@@ -233,7 +243,7 @@ impl Tree {
         let mut bytes = Vec::new();
         let digest = |(name, node): &(OsString, Node)| {
             bytes.clear();
-            encode_entry(name, &node.with(Body::Unknown), &mut bytes);
+            encode_entry(name, &Node { attributes: None, ..node.with(Body::Unknown) }, &mut bytes);
             u128::from_le_bytes(Hash::of(&bytes).0.first_chunk().copied().unwrap_or_default())
         };
         self.0.iter().map(digest).fold(0, u128::wrapping_add).to_le_bytes()
@@ -264,13 +274,15 @@ fn encode_entry(name: &OsStr, node: &Node, out: &mut Vec<u8>) {
         Body::Database(hash, counters) => (10, &[&hash.0, counters.as_flattened()].concat()),
         Body::Side => (11, &[]),
     };
-    let Node { mode, owner, stamp, .. } = node;
+    let Node { mode, owner, stamp, attributes, built, .. } = node;
+    let flags = (u8::from(attributes.is_some()) * HAS_ATTRIBUTES) | (u8::from(*built) * IS_BUILT);
     out.extend_from_slice(name.as_bytes());
-    out.extend_from_slice(&[0, tag]);
+    out.extend_from_slice(&[0, tag | flags]);
     out.extend_from_slice(detail);
     out.extend_from_slice([*mode, owner.0, owner.1].map(u32::to_le_bytes).as_flattened());
     out.extend_from_slice([stamp.inode, stamp.size].map(u64::to_le_bytes).as_flattened());
     out.extend_from_slice([stamp.modified, stamp.changed].map(i64::to_le_bytes).as_flattened());
+    out.extend(attributes.iter().flat_map(|hash| hash.0));
 }
 
 fn decode_entry(bytes: &mut &[u8]) -> Option<(OsString, Node)> {
@@ -282,21 +294,22 @@ fn decode_entry(bytes: &mut &[u8]) -> Option<(OsString, Node)> {
     let word = |bytes: &mut &[u8]| next(bytes).map(u32::from_le_bytes);
 
     let name = bytes.split_off(..bytes.iter().position(|byte| *byte == 0)?)?;
-    let body = match next(bytes)? {
-        [_, 0] => Body::Absent,
-        [_, 1] => Body::Unknown,
-        [_, 2] => Body::Copied(hash(bytes)?),
-        [_, 3] => Body::Linked(hash(bytes)?),
-        [_, 4] => Body::Unkept(cause(bytes)?),
-        [_, 5] => Body::Symlink(hash(bytes)?),
-        [_, 6] => Body::Special,
-        [_, 7] => Body::Folder(hash(bytes)?),
-        [_, 8] => Body::Partial(hash(bytes)?),
-        [_, 9] => Body::Unlisted(cause(bytes)?),
-        [_, 10] => {
+    let [_, tag] = next(bytes)?;
+    let body = match tag & !(HAS_ATTRIBUTES | IS_BUILT) {
+        0 => Body::Absent,
+        1 => Body::Unknown,
+        2 => Body::Copied(hash(bytes)?),
+        3 => Body::Linked(hash(bytes)?),
+        4 => Body::Unkept(cause(bytes)?),
+        5 => Body::Symlink(hash(bytes)?),
+        6 => Body::Special,
+        7 => Body::Folder(hash(bytes)?),
+        8 => Body::Partial(hash(bytes)?),
+        9 => Body::Unlisted(cause(bytes)?),
+        10 => {
             Body::Database(hash(bytes)?, [next(bytes)?, next(bytes)?, next(bytes)?, next(bytes)?])
         }
-        [_, 11] => Body::Side,
+        11 => Body::Side,
         _ => return None,
     };
     let (mode, owner) = (word(bytes)?, (word(bytes)?, word(bytes)?));
@@ -306,5 +319,7 @@ fn decode_entry(bytes: &mut &[u8]) -> Option<(OsString, Node)> {
         modified: i64::from_le_bytes(next(bytes)?),
         changed: i64::from_le_bytes(next(bytes)?),
     };
-    Some((OsStr::from_bytes(name).to_owned(), Node { body, mode, owner, stamp }))
+    let attributes = if tag & HAS_ATTRIBUTES == 0 { None } else { Some(hash(bytes)?) };
+    let node = Node { body, mode, owner, stamp, attributes, built: tag & IS_BUILT != 0 };
+    Some((OsStr::from_bytes(name).to_owned(), node))
 }

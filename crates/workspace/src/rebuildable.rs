@@ -6,14 +6,20 @@ use assize_record::folders::{FOLDERS, Property};
 
 use crate::{git, paths};
 
-/// Whether a tool made `folder` and can make it again. Snapshots leave out these folders, and
-/// deleting one loses nothing. A folder whose name is in no row costs no system call.
+/// Whether a tool made `folder` and can make it again. Snapshots leave out these folders until
+/// one is about to be deleted, and no deletion of one is held. A folder whose name is in no row costs no system call.
 pub fn is_rebuildable(folder: &Path) -> bool {
     let any_in = |place: &Path, files: &[&str]| files.iter().any(|file| place.join(file).exists());
     let mut rows = FOLDERS.iter().filter(|(names, _)| paths::is_named(names, folder));
     let made = rows.any(|(_, property)| match property {
         Property::Rebuildable => true,
         Property::RebuildableWith(files) => any_in(folder, files),
+        Property::RebuildableWithOnly(marker, others) => {
+            let is_known = |name: &Path| name == Path::new(marker) || paths::is_named(others, name);
+            let has_only =
+                |all: std::fs::ReadDir| all.flatten().all(|it| is_known(it.file_name().as_ref()));
+            any_in(folder, &[marker]) && folder.read_dir().is_ok_and(has_only)
+        }
         Property::RebuildableBeside(files) => {
             folder.parent().is_some_and(|up| any_in(up, files)) && git::is_ignored(folder)
         }

@@ -70,6 +70,14 @@ impl Site {
         Ok(site)
     }
 
+    /// The same site in the workspace `top`, if its folder is in no repository and lies in that.
+    pub fn within(&self, top: &Path) -> Option<Self> {
+        let is_loose =
+            self.workspace.as_ref() == Some(&self.cwd) && git_folder(&self.cwd).is_none();
+        (is_loose && self.cwd.starts_with(top) && !self.is_shared(top))
+            .then(|| Self { workspace: Some(top.into()), ..self.clone() })
+    }
+
     /// The home, this user's or another's, that `path` is or lies in.
     pub(crate) fn home_of<'p>(&self, path: &'p Path) -> Option<&'p Path> {
         path.ancestors().find(|folder| {

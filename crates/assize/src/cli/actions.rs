@@ -1,4 +1,4 @@
-//! Actions: `check` and `run`, and `undo`, `diff` and `gc`.
+//! Actions: `check` and `run`, and `undo` and `diff`.
 
 use std::io::Read;
 use std::process::ExitCode;
@@ -9,7 +9,6 @@ use assize_record::error::Error;
 use assize_record::json::merged;
 use assize_record::{Action, Ending, Verdict, limits, text};
 use assize_runner::{Cancel, Proposal, Runner, Selection, Streams, UndoPlan};
-use indicatif::HumanBytes;
 use serde_json::json;
 
 use super::args::{Proposed, Selected};
@@ -177,19 +176,19 @@ pub fn diff(console: &Console, selected: Selected) -> Result {
     console.document(&json!({ "diff": diff }), &diff)
 }
 
-pub fn collect(console: &Console) -> Result {
-    let collected = progress::during("collecting", || Runner::open()?.collect())?;
-    let (freed, kept, snapshots) =
-        (collected.freed_bytes, collected.kept_bytes, collected.snapshots);
-    let result = json!({ "freed_bytes": freed, "kept_bytes": kept, "snapshots": snapshots });
-    console.result(&result, || {
-        let snapshots = render::count(snapshots, "snapshot");
-        vec![format!("Freed {}. Kept {} in {snapshots}.", HumanBytes(freed), HumanBytes(kept))]
-    })
-}
-
-fn selection(Selected { id, session, since, path, rollback, all }: Selected) -> Selection {
-    Selection { action: id, session, since, paths: path, rollback, all }
+fn selection(
+    Selected { id, session, since, turn, except, path, rollback, all }: Selected,
+) -> Selection {
+    Selection {
+        action: id,
+        session,
+        since,
+        turn: turn.map(Into::into),
+        except,
+        paths: path,
+        rollback,
+        all,
+    }
 }
 
 fn account(plan: &UndoPlan) -> Vec<String> {

@@ -57,6 +57,25 @@ pub enum Command {
     },
     /// Show what an action changed
     Diff(Selected),
+    /// List the kept versions of a file, a folder or a ref, each with its time and author
+    History {
+        /// A file, a folder, or git:REF
+        name: PathBuf,
+        /// How many
+        #[arg(long, short = 'n', default_value_t = 50)]
+        limit: usize,
+    },
+    /// Bring a version back, whoever changed it: by default the last before the present one
+    Restore(super::restore::Restore),
+    /// Say that you have seen a loss, so that `status` drops it and its copy may expire
+    Dismiss {
+        /// The losses
+        #[arg(required_unless_present = "lost", value_name = "ID")]
+        ids: Vec<String>,
+        /// All in this workspace
+        #[arg(long)]
+        lost: bool,
+    },
     /// Sum up what happened in this workspace, and what waits
     Status {
         /// From when: 2h, 3d, or a date and time
@@ -277,7 +296,14 @@ pub enum Command {
         words: Vec<std::ffi::OsString>,
     },
     /// Free what snapshots no longer need
-    Gc,
+    Gc {
+        /// Also every copy of this file or folder, with an operator's signature
+        name: Option<PathBuf>,
+        #[command(flatten)]
+        signer: Who,
+    },
+    /// Mend a damaged snapshot store or a lost ledger.checkpoint, with an operator's signature
+    Repair(Who),
     /// Print a script that completes these commands in a shell
     Completions {
         /// The shell
@@ -375,7 +401,7 @@ pub struct Proposed {
 #[derive(Args)]
 pub struct Selected {
     /// The action
-    #[arg(conflicts_with_all = ["session", "since"], value_parser = action_id)]
+    #[arg(conflicts_with_all = ["session", "since", "turn"], value_parser = action_id)]
     pub id: Option<String>,
     /// All of a session: by default the last that changed this workspace
     #[arg(long, value_name = "ID", num_args = 0..=1, default_missing_value = "")]
@@ -383,6 +409,12 @@ pub struct Selected {
     /// All since then: 2h, 3d, or a date and time
     #[arg(long, value_name = "TIME", value_parser = moment)]
     pub since: Option<Timestamp>,
+    /// What one prompt led to: the session's last that changed something, or N back
+    #[arg(long, value_name = "N", num_args = 0..=1, default_missing_value = "1", conflicts_with = "since")]
+    pub turn: Option<std::num::NonZeroUsize>,
+    /// Not this file, folder or git:REF
+    #[arg(long, value_name = "PATH")]
+    pub except: Vec<PathBuf>,
     /// Only this file or folder
     #[arg(long)]
     pub path: Vec<PathBuf>,

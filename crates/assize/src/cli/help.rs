@@ -15,12 +15,12 @@ use crate::console::{Console, Result};
 /// The headings of `assize --help`. A command that none lists stands under [`OTHERS`].
 const GROUPS: &[(&str, &str)] = &[
     ("Guard an agent", "install doctor mcp proxy organ serve"),
-    ("Run and undo", "check run status diff undo"),
-    ("Decide what waits", "holds approve deny revoke reports stop resume"),
+    ("Run and undo", "check run status diff undo history restore"),
+    ("Decide what waits", "holds approve deny dismiss revoke reports stop resume"),
     ("Ask a question", "ingest ask act recall graph impact"),
     ("Read the record", "log show why"),
     ("Check the record", "verify replay audit export key prove checkpoint cosign witness"),
-    ("Administer", "operator agent policy ledger erase gc"),
+    ("Administer", "operator agent policy ledger erase gc repair"),
 ];
 const OTHERS: &str = "Other";
 
@@ -35,6 +35,7 @@ const TIPS: &[(&str, ErrorKind, &str)] = &[
     ("run check", ErrorKind::UnknownArgument, "put the whole command in quotes: 'ls -la'"),
     ("approve deny revoke", MISSING, "`assize holds` lists the ids"),
     ("show prove erase impact", MISSING, "`assize log` lists the ids"),
+    ("history", MISSING, "name a file, a folder or git:REF; `assize log` lists what ran"),
     ("hook", MISSING, "name the host: claude, codex, gemini or cursor"),
     ("verify replay audit", MISSING, "a file goes with its ledger's key, from `assize key` there"),
 ];
@@ -47,7 +48,6 @@ const EXPECTED: &[(&str, &str)] = &[
     ("version", "assize --version"),
     ("redo", "assize undo ID"),
     ("allow accept", "assize approve ID"),
-    ("history", "assize log"),
 ];
 
 /// `error` with the grouped help, or with a tip. Only a line that does not parse pays for these.

@@ -1,10 +1,10 @@
 //! What has happened: `status`, `log`, `show` and `reports`.
 
 use assize_audit::agent_reports::{Letter, Mail, flush_reports, mark_mail_read, operator_mail};
-use assize_audit::status::{LostCopy, SessionSummary, Status};
+use assize_audit::status::{SessionSummary, Status};
 use assize_kernel::{Filter, Line, Story};
 use assize_record::{Timestamp, text};
-use assize_runner::Runner;
+use assize_runner::{LostCopy, Runner};
 use serde_json::json;
 
 use super::graph;
@@ -35,12 +35,8 @@ fn status_lines(status: &Status) -> Vec<String> {
     let holds =
         status.holds.iter().map(|hold| format!("  {}: {}", render::hold(hold), hold.summary));
     let running = status.running.iter().map(|one| format!("{} {}", one.id.short(), one.summary));
-    let lost = status.lost.iter().flat_map(|LostCopy { name, fate, author, command }| {
-        let by = text::clip(&author.summary, 60);
-        [format!("  {name} was {fate} by `{by}`"), format!("    To bring it back: {command}")]
-    });
     let sections = render::sections([
-        ("Lost:", lost.collect()),
+        ("Lost (each copy is kept until you bring it back, or `assize dismiss ID`):", lost(status)),
         ("Sessions (undo one with `assize undo --session ID`):", sessions(&status.sessions)),
         ("Net changes:", changes),
         ("Under way:", render::indent(running)),
@@ -51,6 +47,19 @@ fn status_lines(status: &Status) -> Vec<String> {
     let none = "Nothing has happened here since then. `--since 7d` looks further back, and \
                 `assize doctor` checks that your agent is guarded.";
     [lines, render::list(sections, none)].concat()
+}
+
+fn lost(status: &Status) -> Vec<String> {
+    let lines = |LostCopy { id, workspace, name, fate, time, author, command }: &LostCopy| {
+        let by = author.as_ref().map(|it| format!("`{}`", text::clip(&it.summary, 60)));
+        let by = by.unwrap_or_else(|| "something that no hook saw".into());
+        let place =
+            if *workspace == status.workspace { String::new() } else { format!(" in {workspace}") };
+        let what =
+            format!("  {} {}  {name}{place} was {fate} by {by}", id.short(), render::time(*time));
+        [what, format!("    To bring it back: {command}")]
+    };
+    status.lost.iter().flat_map(lines).collect()
 }
 
 fn sessions(all: &[SessionSummary]) -> Vec<String> {

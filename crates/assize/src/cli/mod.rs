@@ -14,6 +14,7 @@ mod operators;
 mod organs;
 mod progress;
 mod reason;
+mod restore;
 mod verify;
 
 use std::process::ExitCode;
@@ -116,7 +117,11 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
             actions::undo(console, selected, dry_run, force, yes)
         }
         Command::Diff(selected) => actions::diff(console, selected),
-        Command::Gc => actions::collect(console),
+        Command::History { name, limit } => restore::history(console, &name, limit),
+        Command::Restore(options) => restore::restore(console, options),
+        Command::Dismiss { ids, lost } => restore::dismiss(console, ids, lost),
+        Command::Gc { name, signer } => restore::collect(console, name, &signer),
+        Command::Repair(signer) => restore::repair(console, &signer),
         Command::Completions { shell } => help::completions(console, shell),
         Command::Man { into } => help::man(console, into.as_deref()),
         Command::Status { since } => history::status(console, since),
@@ -179,7 +184,13 @@ fn is_for_clients(command: &Command) -> bool {
     use Command::*;
     let acts = matches!(
         command,
-        Check(_) | Run { .. } | Hook { .. } | Shell { .. } | Mcp | Undo { .. } | Gc
+        Check(_)
+            | Run { .. }
+            | Hook { .. }
+            | Shell { .. }
+            | Mcp
+            | Undo { .. }
+            | Gc { name: None, .. }
     );
     let reads = matches!(command, Diff(_) | Status { .. } | Holds | Log { .. } | Show { .. });
     let sets_up = matches!(command, Install(_) | Doctor | Completions { .. } | Man { .. });
@@ -187,7 +198,8 @@ fn is_for_clients(command: &Command) -> bool {
         command,
         Verify(_) | Replay { .. } | Policy(args::Policy::Show | args::Policy::Test { .. })
     );
-    acts || reads || sets_up || checks
+    let gets_back = matches!(command, History { .. } | Restore(_) | Dismiss { .. });
+    acts || gets_back || reads || sets_up || checks
 }
 
 /// The kernel, and who calls it from here.

@@ -18,6 +18,7 @@ use assize_record::identity::ActorKey;
 use assize_record::memory::Memory;
 use assize_record::organ::Acceptance;
 use assize_record::passkey::Passkey;
+use assize_record::upkeep::{Purge, Repair};
 use assize_record::{Entry, Hash, Reason, Verdict, canonical};
 use serde::Serialize;
 
@@ -176,6 +177,8 @@ impl Auditor<'_> {
         self.signed::<Acceptance>(sealed)?;
         self.signed::<Resume>(sealed)?;
         self.signed::<Adoption>(sealed)?;
+        self.signed::<Purge>(sealed)?;
+        self.signed::<Repair>(sealed)?;
         if let Some(Statement { says, .. }) = self.signed::<ActorKey>(sealed)? {
             self.keys.0.insert(sealed.id, says);
         }

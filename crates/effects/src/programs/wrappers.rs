@@ -148,12 +148,16 @@ pub static PROGRAMS: &[Program] = &[
     ]),
     tool("assize")
         .options(
-            "-C= --because= --for= --session= --since= --path= --remove --force --read --dry-run",
+            "-C= --because= --for= --session= --since= --path= --except= --at= --turn --all \
+             --rollback --remove --force --read --dry-run",
         )
         .rules(&[
             ("run", &[Code(assize_run)]),
             ("check", EXECUTE),
-            ("approve|deny|erase|export|operator|resume|revoke|gc|hook|install", OPERATE),
+            (
+                "approve|deny|erase|export|operator|resume|revoke|gc|repair|dismiss|hook|install",
+                OPERATE,
+            ),
             ("ledger show", EXECUTE),
             ("organ list", EXECUTE),
             ("ledger|serve|witness|organ|proxy|audit|reports", OPERATE),
@@ -163,7 +167,11 @@ pub static PROGRAMS: &[Program] = &[
             ("agent", OPERATE),
             ("undo --force", OPERATE),
             ("undo !--dry-run !-h|--help", &[Code(assize_undo)]),
-            ("show|diff|undo|log|why|impact|prove|verify|ask|recall|act|ingest", EXECUTE),
+            ("restore !--dry-run !-h|--help", &[Code(assize_restore)]),
+            (
+                "show|diff|undo|restore|history|log|why|impact|prove|verify|ask|recall|act|ingest",
+                EXECUTE,
+            ),
             ("?", OPERATE),
         ])
         .examples(&[
@@ -179,6 +187,10 @@ pub static PROGRAMS: &[Program] = &[
             "assize erase 1 => operate",
             "assize export => operate",
             "assize undo --since 1d => delete ?",
+            "assize undo 5d1f0c --all => delete ?",
+            "assize restore notes.md --yes => delete ?",
+            "assize history notes.md =>",
+            "assize dismiss --lost => operate",
             "assize undo --dry-run =>",
             "assize ledger backup /tmp/b => operate",
             "assize ledger show =>",
@@ -222,8 +234,17 @@ fn assize_run(walk: &mut Walk, call: &Invocation) {
     }
 }
 
-/// It can revert anyone's work. An agent's own way back is the `undo` step.
-fn assize_undo(walk: &mut Walk, _: &Invocation) {
+/// Where it names one action and nothing more, the runner looks whose that is.
+fn assize_undo(walk: &mut Walk, call: &Invocation) {
+    let is_wider = call.args.has("--session --since --turn --all --rollback");
+    match call.args.from(1) {
+        [id] if id.is_known() && !is_wider => walk.named(Delete, &id.text),
+        _ => assize_restore(walk, call),
+    }
+}
+
+/// It can revert anyone's work.
+fn assize_restore(walk: &mut Walk, _: &Invocation) {
     walk.unknown(Delete, &"the work that it reverts".into());
 }
 

@@ -17,7 +17,7 @@ use serde_json::Value;
 
 use super::copilot::COPILOT;
 use crate::confine::{real_bash, script};
-use crate::event::Moment::{After, Before, TurnEnd};
+use crate::event::Moment::{After, Before, TurnEnd, TurnStart};
 use crate::event::{
     Event, Input, ToolAction, Tools, Translation, by_arguments, edit, nothing, read, search, shell,
     steps, tidy_from_home, write,
@@ -66,7 +66,7 @@ pub static CLAUDE: Host = Host {
             ("PostToolUse", After),
             ("PostToolUseFailure", After),
             (SUBAGENT_START, After),
-            ("UserPromptSubmit", TurnEnd),
+            ("UserPromptSubmit", TurnStart),
             ("Stop", TurnEnd),
             ("SessionEnd", TurnEnd),
         ],

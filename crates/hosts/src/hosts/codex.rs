@@ -13,7 +13,7 @@ use toml_edit::{Array, InlineTable, Item, Table, TableLike};
 
 use crate::confine::sourced;
 use crate::entry::{CALL_SECONDS, Handler, Launcher, SECRETS, TIMEOUT, TOKEN, handlers};
-use crate::event::Moment::{After, Before, TurnEnd};
+use crate::event::Moment::{After, Before, TurnEnd, TurnStart};
 use crate::event::{Event, Input, SERVER, Tools, Translation, nothing, read, shell, steps};
 use crate::host::{Context, Hooks, Host, Layout, Off, Override, Problem, Setup, Switches, Trust};
 use crate::program::first_answer;
@@ -58,7 +58,7 @@ pub static CODEX: Host = Host {
         events: &[
             ("PreToolUse", Before),
             ("PostToolUse", After),
-            ("UserPromptSubmit", TurnEnd),
+            ("UserPromptSubmit", TurnStart),
             ("Stop", TurnEnd),
             ("SessionEnd", TurnEnd),
         ],

@@ -9,7 +9,7 @@ use assize_runner::Answer;
 use serde_json::{Value, json};
 
 use crate::entry::edit_server;
-use crate::event::Moment::{self, After, Before, TurnEnd};
+use crate::event::Moment::{self, After, Before, TurnEnd, TurnStart};
 use crate::event::{
     Event, SERVER, Tools, Translation, nothing, of_server, read, search, shell, uncrowded,
 };
@@ -38,7 +38,7 @@ pub static CURSOR: Host = Host {
             (MCP_EVENTS[1], After),
             ("postToolUse", After),
             ("postToolUseFailure", After),
-            ("beforeSubmitPrompt", TurnEnd),
+            ("beforeSubmitPrompt", TurnStart),
             ("stop", TurnEnd),
             ("sessionEnd", TurnEnd),
         ],

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::confine::{is_ours, real_bash, script, sourced};
 use crate::entry::{SECRETS, TOKEN, edit_server};
-use crate::event::Moment::{After, Before, TurnEnd};
+use crate::event::Moment::{After, Before, TurnEnd, TurnStart};
 use crate::event::{
     Input, SERVER, Tools, Translation, aims, below, nothing, of_server, search, shell, steps, tidy,
 };
@@ -40,7 +40,7 @@ pub static GEMINI: Host = Host {
         events: &[
             ("BeforeTool", Before),
             ("AfterTool", After),
-            ("BeforeAgent", TurnEnd),
+            ("BeforeAgent", TurnStart),
             ("AfterAgent", TurnEnd),
             ("SessionEnd", TurnEnd),
         ],

@@ -8,6 +8,7 @@ use assize_record::custody::OperatorRemoval;
 use assize_record::error::Result;
 use assize_record::memory::Promotion;
 use assize_record::passkey::{Passkey, PasskeyRemoval};
+use assize_record::upkeep::{CopyLost, LossSettled};
 use assize_record::{Hash, unplaced};
 use serde::{Deserialize, Serialize};
 
@@ -75,6 +76,9 @@ impl Readers {
             }
             (Notice::KIND, _) => body(sealed)
                 .map(|Notice { action, workspace, .. }| Self::Of(action, Some(workspace)))?,
+            (CopyLost::KIND, _) => body(sealed)
+                .map(|CopyLost { action, workspace, .. }| Self::Of(action, Some(workspace)))?,
+            (LossSettled::KIND, _) => Self::Of(None, Some(body::<LossSettled>(sealed)?.workspace)),
             _ => answering(None),
         })
     }

@@ -7,6 +7,7 @@ use assize_record::custody::{OperatorRemoval, Rekey};
 use assize_record::error::Result;
 use assize_record::memory::{Erase, Memory, Petition, Promotion};
 use assize_record::passkey::Passkey;
+use assize_record::upkeep::*;
 use serde_json::Value;
 
 use crate::journal::Filed;
@@ -88,6 +89,19 @@ pub(super) fn summary(sealed: &Sealed) -> Result<String> {
         Signed::<Resume>::KIND => signed(sealed, |Resume { .. }| "resumes work".into())?,
         Signed::<Adoption>::KIND => {
             signed(sealed, |Adoption { .. }| "sets the constitution".into())?
+        }
+        Prompt::KIND => format!("begins a turn of {}", body::<Prompt>(sealed)?.session),
+        CopyLost::KIND => {
+            body(sealed).map(|CopyLost { name, fate, .. }| format!("{name} was {fate}"))?
+        }
+        LossSettled::KIND => body(sealed).map(|LossSettled { loss, is_back, .. }| {
+            format!("{} {}", loss.short(), if is_back { "has come back" } else { "is dismissed" })
+        })?,
+        Signed::<Purge>::KIND => {
+            signed(sealed, |Purge { path }| format!("frees all copies of {path}"))?
+        }
+        Signed::<Repair>::KIND => {
+            signed(sealed, |Repair { damage }| format!("repairs this: {}", damage.join("; ")))?
         }
         _ => sealed.entry.body.get("summary").and_then(Value::as_str).unwrap_or_default().into(),
     })

@@ -161,6 +161,7 @@ impl Fixture {
             uncovered: Vec::new(),
             open: Vec::new(),
             undoes: Vec::new(),
+            restores: None,
         };
         let (policy, verdict) = (Policy::of(&self.constitution()), Some(verdict.clone()));
         Ok(StartAction { start, fresh, policy, verdict }.apply(&mut self.kernel)?.0)

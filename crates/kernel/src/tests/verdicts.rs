@@ -17,6 +17,7 @@ fn run(it: &mut Fixture, status: i32, notices: Vec<Notice>) {
     .unwrap();
     let (verdict, (outputs, changed_protected, cut)) = (Some(verdict.body), Default::default());
     let finish = FinishAction {
+        losses: Vec::new(),
         attempts: Vec::new(),
         start,
         verdict,

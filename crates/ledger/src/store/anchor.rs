@@ -18,6 +18,9 @@ use crate::key::Signer;
 /// new one, with no rename and no fsync, and the old one is still true.
 const SECTOR: usize = 512;
 
+/// How a fault in that file begins.
+pub(super) const FILE: &str = "ledger.checkpoint";
+
 /// The checkpoint's file, locked.
 pub(super) struct Anchor {
     file: File,
@@ -54,13 +57,13 @@ impl Anchor {
         let read = self.file.read_at(&mut bytes, 0).map_err(Error::file(&self.path))?;
         bytes.truncate(read);
         if bytes.is_empty() {
-            return Err(Error::fault("ledger.checkpoint is missing, so a cut tail would not show"));
+            return Err(Error::fault(format!("{FILE} is missing, so a cut tail would not show")));
         }
         let note = format!("{}\n", String::from_utf8_lossy(&bytes).trim_end_matches('\n'));
         // Signatures are deterministic, and to make this one again is quicker than to check it.
         let ours = Note::parse(&note).map(|it| it.checkpoint).filter(|it| it.sign(signer) == note);
         ours.map_or_else(|| Checkpoint::open(&note, &signer.verifier), Ok)
-            .map_err(|what| Error::fault(format!("in ledger.checkpoint, {what}")))
+            .map_err(|what| Error::fault(format!("{FILE} is damaged: {what}")))
     }
 
     /// Replaces the checkpoint with `note`, whose entries must be durable already.

@@ -148,6 +148,10 @@ impl Store {
 fn advise(home: &Home, location: &Location, mut error: Error) -> Error {
     if let Error::Fault { what, .. } = &mut error {
         let (name, home) = (location.name(), home.path().display());
+        if what.starts_with(anchor::FILE) {
+            *what += ". Put back a copy of it, or have a person run `assize repair`";
+            return error;
+        }
         let with = if location.url().is_some() { "" } else { ", with ledger.db-wal," };
         *what = format!(
             "{what}. To recover, put back the newest copy of {name}{with} or of the file that was \

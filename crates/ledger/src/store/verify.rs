@@ -3,6 +3,7 @@
 use super::anchor::{self, Anchor};
 use super::database::{Database, Param, Rows};
 use super::index::{self, Census, Tally};
+use super::locked;
 use super::stored::{self, Stored};
 use super::{Ledger, PATIENCE, Reader, Store, head};
 use crate::ahead::{Ahead, Item};
@@ -21,6 +22,32 @@ impl Ledger {
     pub fn verify(&self, each: &mut dyn FnMut(&Sealed, &Texts)) -> Result<Verified, Error> {
         let store = self.store()?;
         store.verify(each).map_err(|error| store.advise(error))
+    }
+
+    /// What is wrong with the outside checkpoint's own file, if it is lost or cannot be read.
+    pub fn checkpoint_damage(&self) -> Result<Option<String>, Error> {
+        let store = self.store()?;
+        match store.anchored(&Anchor::lock(&store.home)?) {
+            Err(Error::Fault { what, .. }) => Ok(Some(what)),
+            anchored => anchored.map(|_| None),
+        }
+    }
+
+    /// Writes such a checkpoint anew, for the entries that are here, if they all verify.
+    pub fn renew_checkpoint(&self) -> Result<(), Error> {
+        let store = self.store()?;
+        let anchor = Anchor::lock(&store.home)?;
+        if store.anchored(&anchor).is_ok() {
+            return Ok(());
+        }
+        let signer = locked(&store.signer).clone();
+        let check = |db: &dyn Database| {
+            let reader = Reader::new(db);
+            let head = Checkpoint::of(&reader.tree(0..reader.size()?)?);
+            audit(db, Ok((head, signer.verifier.clone())), &mut |_, _| {}).map(|_| head)
+        };
+        let head = store.pool.with(|db| db.begin_read(), check).map_err(|it| store.advise(it))?;
+        anchor.write(&head.sign(&signer))
     }
 
     /// Checks one entry's signature, its attachments and its place in the signed tree.

@@ -91,10 +91,10 @@ impl Runner {
         }
         let outside = [start.outside.clone(), trace.outside(site)].concat();
         let take = || self.snapshot(store, site, &outside, end.deadline);
-        let given = |id| Ok(Snapshot { id, uncovered: Vec::new() });
+        let given = |id| Ok(Snapshot { id, uncovered: Vec::new(), has_unclaimed: false });
         // No other snapshot holds what it changed outside.
         let closing = end.after.filter(|_| trace.states.is_empty() && !trace.is_whole);
-        let Snapshot { id: after, uncovered: mut unseen } = closing.map_or_else(take, given)?;
+        let Snapshot { id: after, uncovered: mut unseen, .. } = closing.map_or_else(take, given)?;
         unseen.retain(|path| !start.uncovered.contains(path));
         let window_to = |after| {
             Ok::<_, Error>(Window { before: first_state(store, start, trace, after)?, after })
@@ -122,7 +122,7 @@ impl Runner {
         let governing =
             ProtectedFileChanges { store, site, window, effects: judged, prompting: end.prompting };
         let mut protected =
-            if start.undoes.is_empty() { governing.among(&differences) } else { Vec::new() };
+            if start.takes_back() { Vec::new() } else { governing.among(&differences) };
         // Where nobody saw the action end, a person may well have made the change.
         let named = |change: &&&Difference| {
             trace.is_whole || (end.ending.was_seen() && governing.is_known(change))
@@ -176,7 +176,7 @@ impl Runner {
     }
 
     /// Sorts by author the `changes` of an action that is just ending.
-    fn own_changes(
+    pub(crate) fn own_changes(
         &self,
         store: &Store,
         start: &Filed<Start>,

@@ -36,6 +36,8 @@ pub(super) enum Record {
     },
     /// A later step changes a path that is noted already.
     Again(String),
+    /// A snapshot holds this build folder, so the one after the action must.
+    KeptBuild(String),
     /// The gate let this through.
     Allowed(Observed),
     /// A person let this through, or it is no change to what governs the agent after all.
@@ -93,6 +95,7 @@ pub(crate) struct Trace {
     pub excused: Vec<Observed>,
     /// No receipt has been made from it yet.
     pub is_new: bool,
+    kept_builds: Vec<String>,
     supervisors: Vec<Process>,
     /// For each step, the time that it found on the files of those before it.
     steps: Vec<SystemTime>,
@@ -214,6 +217,7 @@ impl Account {
                     trace.supervisors.push(Process(supervisor));
                 }
                 Record::Allowed(seen) if at >= from => trace.allowed.push(seen),
+                Record::KeptBuild(top) if at >= from => trace.kept_builds.push(top),
                 Record::Excused(seen) => trace.excused.push(seen),
                 Record::Unconfined(program) => drop(unconfined.insert(program)),
                 Record::Unseen => saw_all = false,
@@ -265,7 +269,13 @@ impl Trace {
 
     /// The fewest paths beyond the workspace that a snapshot must hold, to hold all that changed.
     pub fn outside(&self, site: &Site) -> Vec<String> {
-        outside_tops(site, self.states.iter().map(|state| state.path.as_path()))
+        let tops = outside_tops(site, self.states.iter().map(|state| state.path.as_path()));
+        [tops, self.kept_builds.clone()].concat()
+    }
+
+    /// Whether the action has ever been about to change `path`.
+    pub fn has_touched(&self, path: &Path) -> bool {
+        self.touched.contains_key(path)
     }
 
     /// Whether a file has changed since the last step that touched it was over.

@@ -25,7 +25,8 @@ impl ActionJudge {
         process: Process,
     ) -> Result<bool> {
         let in_store = touches.iter().any(|touch| touch.path.starts_with(&self.site.store));
-        if (in_store && process.is_assize()) || touches.iter().any(Touch::is_forbidden) {
+        let is_ours = (in_store || self.takes_back) && process.is_assize();
+        if is_ours || touches.iter().any(Touch::is_forbidden) {
             return Ok(true);
         }
         if let Some(futile) = touches.iter().find(|touch| touch.is_futile()) {
@@ -39,6 +40,9 @@ impl ActionJudge {
             self.access.packager(process, touches.iter().all(of_system)).filter(|_| !in_store)
         {
             return self.map().add(&Record::Unconfined(packager)).map(|()| true);
+        }
+        for touch in touches {
+            self.keep_doomed_build(slow, touch, process)?;
         }
         if !self.change_paths(slow, touches, process)? {
             return Ok(false);

@@ -17,7 +17,8 @@ use super::holds::{Gate, Outcome};
 use super::map::Map;
 use super::touch::{Touch, effect, touches};
 use super::twins::Twins;
-use crate::site::find_site;
+use crate::prepare::is_taking_back;
+use crate::site::site_of_case;
 
 pub(super) struct ActionJudge {
     pub site: Site,
@@ -25,6 +26,8 @@ pub(super) struct ActionJudge {
     pub roles: Roles,
     closed: Vec<PathBuf>,
     pub access: Access,
+    /// The verdict lets it run an undo or a restore, which keeps its own record.
+    pub takes_back: bool,
     /// It is locked only for moments, since all calls wait for it.
     map: Mutex<Map>,
     slow: Mutex<Slow>,
@@ -48,7 +51,7 @@ pub(super) struct Slow {
 
 impl ActionJudge {
     pub fn new(terms: Terms, machine: Machine) -> Result<Self> {
-        let site = find_site(&machine, terms.case.cwd.as_ref())?;
+        let site = site_of_case(&machine, &terms.case)?;
         let secrets = credentials(&site, &machine.env);
         let closed =
             Vec::from_iter(secrets.iter().map(|it| it.1.clone()).chain([site.store.clone()]));
@@ -61,8 +64,18 @@ impl ActionJudge {
         }
         let (roles, access) = (Roles::of(&site), Access::new(&terms, &site, secrets));
         let (gate, began, tried, twins, has_searched, fault) = Default::default();
+        let takes_back = terms.case.effects.iter().any(|seen| is_taking_back(&seen.effect));
         let slow = Slow { terms, gate, began, tried, twins, has_searched, fault };
-        Ok(Self { site, machine, roles, closed, access, map: map.into(), slow: slow.into() })
+        Ok(Self {
+            site,
+            machine,
+            roles,
+            closed,
+            access,
+            takes_back,
+            map: map.into(),
+            slow: slow.into(),
+        })
     }
 
     pub(super) fn map(&self) -> MutexGuard<'_, Map> {
@@ -163,8 +176,11 @@ impl Judge for ActionJudge {
                 is_open && !path.starts_with(&self.site.store)
             }
             Attempt::Connect(endpoint) => Access::is_plain(endpoint),
+            _ if self.takes_back => false,
             _ => touches(attempt).iter().all(|touch| {
-                self.settles(touch).unwrap_or(false) && !self.map().has_unknown_names(touch)
+                self.map().build_at_stake(touch).is_none()
+                    && self.settles(touch).unwrap_or(false)
+                    && !self.map().has_unknown_names(touch)
             }),
         }
     }

@@ -11,7 +11,7 @@ use assize_snapshot::{Snapshot, Store};
 use assize_workspace::Site;
 
 use super::TICK;
-use super::account::Account;
+use super::account::{Account, Record};
 use super::map::{Source, Zone};
 use super::touch::{Touch, effect};
 use super::twins::inode;
@@ -43,7 +43,7 @@ impl ActionJudge {
         if is_held {
             return Ok(true);
         }
-        let Snapshot { id, uncovered } = self.take(slow, path)?;
+        let Snapshot { id, uncovered, .. } = self.take(slow, path, touch.is(Change::Write))?;
         let is_gap = |why| match why {
             Why::Rebuildable | Why::Special => false,
             Why::Linked => touch.is(Change::Write),
@@ -113,12 +113,36 @@ impl ActionJudge {
         top.map_or(Ok(()), |top| self.keep_folder(slow, top))
     }
 
+    /// Keeps a build folder that `process` has set out to empty. A compiler that drops some of its
+    /// own files deep in one is not worth that.
+    pub(super) fn keep_doomed_build(
+        &self,
+        slow: &mut Slow,
+        touch: &Touch<'_>,
+        process: Process,
+    ) -> Result<()> {
+        let Some(top) = self.map().build_at_stake(touch) else { return Ok(()) };
+        let is_emptying = touch.path == top
+            || touch.verb == Verb::Delete
+                && (touch.path.parent() == Some(top)
+                    || slow.tried.iter().any(|it| top.starts_with(it) || it.parent() == Some(top))
+                    || process.program() == "rm"
+                    || process.open_files().any(|(open, _)| top.starts_with(open)));
+        if is_emptying {
+            let Snapshot { id, .. } = self.take(slow, top, false)?;
+            self.map().kept_builds.insert(top.into());
+            self.map().add(&Record::KeptBuild(top.to_string_lossy().into()))?;
+            self.note_durably(top, id, true)?;
+        }
+        Ok(())
+    }
+
     fn keep_folder(&self, slow: &mut Slow, top: &Path) -> Result<()> {
         if matches!(self.map().zone(top), (_, Zone::Kept(_))) {
             return Ok(());
         }
         let since = SystemTime::now() - TICK;
-        let Snapshot { id, uncovered } = self.take(slow, top)?;
+        let Snapshot { id, uncovered, .. } = self.take(slow, top, false)?;
         let source = Source::new(&self.bare_site(), id, since, &uncovered);
         self.map().set_zone(top, Zone::Kept(Some(Arc::new(source))));
         Ok(())
@@ -128,8 +152,10 @@ impl ActionJudge {
         Site { workspace: None, git_common: None, ..self.site.clone() }
     }
 
-    fn take(&self, slow: &mut Slow, path: &Path) -> Result<Snapshot> {
+    /// A link does not survive a write `in_place`, so for that a file of any size is copied.
+    fn take(&self, slow: &mut Slow, path: &Path, in_place: bool) -> Result<Snapshot> {
         let store: &Store = &self.gate(slow)?.store;
+        let store = if in_place { &store.for_overwrite() } else { store };
         Ok(store.take(&self.bare_site(), &[path.into()], Some(Instant::now() + KEEPING))?)
     }
 

@@ -85,6 +85,8 @@ pub(super) struct Map {
     pub passed: HashSet<(Verb, PathBuf)>,
     /// How many decisions were taken in each folder.
     pub decisions: HashMap<PathBuf, u32>,
+    /// The build folders that a snapshot holds.
+    pub kept_builds: HashSet<PathBuf>,
     pub has_been_cut: bool,
 }
 
@@ -119,6 +121,7 @@ impl Map {
             named,
             passed,
             decisions,
+            kept_builds: HashSet::new(),
             has_been_cut: false,
         }
     }
@@ -128,11 +131,15 @@ impl Map {
         self.account = Some(account);
         let Some(Baseline { snapshot, since, outside, uncovered }) = baseline else { return };
         let source = Arc::new(Source::new(site, *snapshot, *since, uncovered));
-        let built = uncovered.iter().filter(|it| it.why == Why::Rebuildable);
-        self.zones.extend(built.map(|it| (absolute(site, &it.path), Zone::Built(*snapshot))));
         let own = site.workspace.iter().chain(&site.git_common).cloned();
         for top in own.chain(outside.iter().map(PathBuf::from)) {
             self.zones.insert(top, Zone::Kept(Some(Arc::clone(&source))));
+        }
+        let built = uncovered.iter().filter(|it| it.why == Why::Rebuildable);
+        for top in built.map(|it| absolute(site, &it.path)) {
+            self.kept_builds
+                .extend(outside.iter().any(|it| top == Path::new(it)).then(|| top.clone()));
+            self.zones.insert(top, Zone::Built(*snapshot));
         }
         self.began = *since;
     }
@@ -229,6 +236,14 @@ impl Map {
             self.linked.extend((is_cached || status.nlink() == 1).then(|| inode(status)));
         }
         Ok(is_settled)
+    }
+
+    /// The build folder that no snapshot holds, if this takes something old out of one.
+    pub fn build_at_stake<'t>(&self, touch: &Touch<'t>) -> Option<&'t Path> {
+        let takes = matches!(touch.verb, Verb::Delete | Verb::Move)
+            && touch.status.is_some_and(|status| born(status) < self.began);
+        let (top, zone) = takes.then(|| self.zone(touch.path))?;
+        (matches!(zone, Zone::Built(_)) && !self.kept_builds.contains(top)).then_some(top)
     }
 
     /// Whether it shows under names that may not be noted. Caches and build folders are full of links

@@ -13,7 +13,7 @@ use assize_sandbox::run_host_shell;
 use super::{Terms, ticket};
 use crate::handle::Runner;
 use crate::host::{Answer, HostCall, HostResult};
-use crate::site::find_site;
+use crate::site::site_of_case;
 
 /// The variable by which a shell knows that it starts inside a command which has its verdict.
 pub const MARKER: &str = "ASSIZE_ACTION";
@@ -71,7 +71,7 @@ fn confine(machine: &Machine, terms: Terms, shell: &mut Command) -> Result<Shell
     if terms.allowance.unconfined {
         return Ok(ShellOutcome::Unconfined);
     }
-    let (site, allowance) = (find_site(machine, terms.case.cwd.as_ref())?, terms.allowance.clone());
+    let (site, allowance) = (site_of_case(machine, &terms.case)?, terms.allowance.clone());
     // Where it cannot be confined, as under another supervisor, the snapshots still hold.
     let ended = run_host_shell(shell, &site, (&allowance, &machine.env), terms.briefing(machine)?);
     Ok(ended.map_or(ShellOutcome::Unconfined, |it| ShellOutcome::Ended(it.status, it.told)))

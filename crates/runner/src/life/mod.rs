@@ -16,8 +16,7 @@ use assize_record::error::{Error, Result};
 use assize_record::programs::ELEVATORS;
 use assize_record::*;
 use assize_snapshot::{Difference, Snapshot, Store};
-use assize_workspace::look::place_of;
-use assize_workspace::{Site, paths};
+use assize_workspace::Site;
 
 use self::notices::notices;
 use self::recover::{RunningLock, mark_running};
@@ -25,6 +24,7 @@ use crate::authorship::is_foreseen;
 use crate::changes::{End, listed};
 use crate::confine::{Account, Trace};
 use crate::handle::Runner;
+use crate::history::Authored;
 use crate::prepare::is_kept;
 use crate::secrets::mask_for_output;
 use crate::site::{root, site_at_start};
@@ -67,12 +67,12 @@ pub(crate) fn new_start(
         uncovered: uncovered.unwrap_or_default(),
         open: Vec::new(),
         undoes: Vec::new(),
+        restores: None,
     })
 }
 
 impl Runner {
-    /// Takes the snapshot before an action. It also holds the paths outside the workspace that open
-    /// actions named, since it becomes their closing snapshot if nobody reports their end.
+    /// Takes the snapshot before an action.
     pub(crate) fn snapshot_before(
         &mut self,
         store: &Store,
@@ -81,8 +81,7 @@ impl Runner {
         deadline: Option<Instant>,
     ) -> Result<Snapshot> {
         let open = self.close_abandoned(store, &root(site)?, deadline, |_| false)?;
-        let theirs = open.iter().flat_map(|start| &start.body.outside);
-        self.snapshot(store, site, outside.iter().chain(theirs), deadline)
+        self.look(store, site, (outside, &open), deadline)
     }
 
     /// Begins an action that we carry out. That spends its verdict, if `fresh` facts still give it.
@@ -127,13 +126,28 @@ impl Runner {
         let account = Account::find(self.machine(), begun.root(), action)?;
         let trace = account.as_ref().map(Account::cut).transpose()?.unwrap_or_default();
         let changes = self.changes(store, &site, start, effects, (&end, &trace))?;
+        let mut losses = Vec::new();
+        if let Some(window) =
+            changes.window.filter(|_| !changes.differences.is_empty() || !trace.is_empty())
+        {
+            let sorted;
+            let own = match trace.is_whole || begun.takes_back() {
+                true => &changes.differences,
+                false => {
+                    sorted = self.own_changes(store, start, window, changes.differences.clone())?;
+                    &sorted.own
+                }
+            };
+            losses =
+                self.claim(store, &site, &Authored { start, effects, window, own, trace: &trace })?;
+        }
         // Much else may have changed before an interrupted undo was found, so only the paths that it
         // set out to revert count as foreseen.
         let cut_short = !end.ending.was_seen();
         let aimed_at = changed_by(self.journal(), if cut_short { &begun.undoes } else { &[] })?;
-        let foreseen = |difference: &Difference| match begun.undoes.is_empty() {
-            true => is_foreseen(difference, effects),
-            false => !cut_short || aimed_at.contains(&difference.name),
+        let foreseen = |difference: &Difference| match begun.takes_back() {
+            false => is_foreseen(difference, effects),
+            true => !cut_short || aimed_at.contains(&difference.name),
         };
         let gone: Vec<&Difference> = changes
             .differences
@@ -167,7 +181,6 @@ impl Runner {
             enforced: Enforced { unconfined, ..own.clone() },
             traced: trace.is_whole,
             others: listed(&changes.others, |_| false),
-            only_copies: emptied(&site, &changes.differences),
             overlaps: Vec::new(),
             reverted: changes.reverted,
             lost: gone.iter().map(|gone| gone.name.clone()).collect(),
@@ -194,6 +207,7 @@ impl Runner {
             verdict,
             receipt,
             notices,
+            losses,
             changed_protected,
             cut: end.after.is_some(),
         })?;
@@ -266,22 +280,6 @@ impl Runner {
     }
 }
 
-/// The files outside the workspace that had contents, and are left with none.
-fn emptied(site: &Site, differences: &[Difference]) -> Vec<OnlyCopy> {
-    let is_lost = |it: &&Difference| {
-        let is_data = |path: &Path| {
-            let is_outside =
-                matches!(place_of(site, path, Verb::Write), Place::Outside | Place::System);
-            is_outside && !paths::is_named(paths::EMPTIED, path) && !paths::in_git(path)
-        };
-        matches!(it.sizes, [Some(1..), Some(0)])
-            && it.restorable
-            && it.path.as_deref().is_some_and(is_data)
-    };
-    let lost = differences.iter().filter(is_lost).take(limits::LISTED_CHANGES);
-    lost.map(|it| OnlyCopy { path: it.name.clone(), fate: Fate::Emptied }).collect()
-}
-
 /// The changes that the receipts of `actions` list, by name.
 fn changed_by(journal: Journal<'_>, actions: &[Hash]) -> Result<HashSet<String>> {
     let mut names = HashSet::new();
@@ -295,7 +293,8 @@ fn changed_by(journal: Journal<'_>, actions: &[Hash]) -> Result<HashSet<String>>
 }
 
 /// What an action names for change, and its snapshots would not hold otherwise: paths outside the
-/// workspace, and a few single files in build folders, where a person may have put one by hand.
+/// workspace, a few single files in build folders, and the build folders that it deletes. A person
+/// may have put something in one by hand.
 pub(crate) fn outside_paths(case: &Case) -> Vec<String> {
     let changed = || case.effects.iter().filter(|seen| seen.effect.verb.changes_files());
     let beyond = changed().filter(|it| it.facts.place != Place::Workspace && is_kept(&it.facts));
@@ -303,6 +302,16 @@ pub(crate) fn outside_paths(case: &Case) -> Vec<String> {
     let few = built().count() <= BUILT_FILES;
     let paths = beyond.chain(built().filter(|_| few)).filter_map(|seen| seen.effect.target.path());
     let mut paths: Vec<String> = paths.map(str::to_owned).collect();
+    for Observed { effect, facts } in changed().filter(|it| it.effect.verb == Verb::Delete) {
+        paths.extend(facts.build_folders.iter().filter(|_| is_kept(facts)).cloned());
+        let inside = effect.target.path().map(Path::new).filter(|_| facts.rebuildable);
+        let doomed = match facts.kind {
+            Kind::Folder => inside,
+            Kind::File if !few => inside.and_then(Path::parent),
+            _ => None,
+        };
+        paths.extend(doomed.and_then(Path::to_str).map(str::to_owned));
+    }
     paths.sort();
     paths.dedup();
     paths

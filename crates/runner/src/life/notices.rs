@@ -35,11 +35,7 @@ pub(super) fn notices(
         |kind| Vec::from_iter(gone.iter().filter(|d| d.kind == kind).map(|d| d.name.clone()));
     // A person who let it through had been told that it could not be undone.
     let warned = effects.iter().any(|seen| seen.facts.uncovered);
-    let emptied = Vec::from_iter(receipt.only_copies.iter().map(|it| it.path.clone()));
-    let way_back =
-        format!("was emptied. If that was not meant, `assize undo {id}` brings it back.");
     let notices: [_; NOTICES] = [
-        notice(&emptied, &way_back, false),
         notice(&receipt.reverted, &put_back, false),
         notice(unexplained, &left, false),
         notice(&named(ChangeKind::Deleted), "vanished, and no snapshot held it.", !warned),
@@ -53,7 +49,7 @@ pub(super) fn notices(
 /// What to say of an action of our own whose end nobody saw.
 fn interruption(start: &Start, receipt: &Receipt) -> Option<String> {
     let (id, summary) = (receipt.action.short(), &start.summary);
-    let way_on = match (receipt.changed, start.undoes.is_empty()) {
+    let way_on = match (receipt.changed, !start.takes_back()) {
         (0, _) => "It left no change.".into(),
         (_, true) => format!("`assize undo {id}` takes back what it did."),
         (_, false) => format!("Repeat it to finish, or go back with `assize undo {id}`."),

@@ -2,6 +2,7 @@
 
 mod disk;
 mod look;
+mod place;
 mod prompt_code;
 
 use std::cell::OnceCell;
@@ -21,7 +22,7 @@ use self::disk::effects_at;
 use crate::conceal::{Concealed, conceal, conceal_effects, conceal_wholly, keep_exact};
 use crate::handle::Runner;
 use crate::secrets::mask_for_action;
-use crate::site::{check_near, find_site, root};
+use crate::site::{check_near, root};
 
 pub use disk::Reach;
 pub(crate) use look::{Looker, OwnWork};
@@ -83,7 +84,7 @@ impl Runner {
     pub(crate) fn site_for(&self, caller: &Caller, action: &Action) -> Result<Site> {
         action.check()?;
         check_near(&caller.cwd)?;
-        find_site(self.machine(), &caller.cwd)
+        self.site_in(caller, true)
     }
 
     /// Prepares an action, given what is known of the tool of each `call` step.
@@ -104,12 +105,14 @@ impl Runner {
             Ok(calls) => self.effects(&site, &action, calls)?,
             Err(fault) => Err(fault.clone()),
         };
-        let (form, effects) = match effects {
+        let (form, mut effects) = match effects {
             Ok(effects) => (Form::Exact, effects),
             Err(Unclear::Prose) => (Form::Prose, Vec::new()),
             Err(cause) => (Form::Unparsed(mask.text(&cause.to_string())), Vec::new()),
         };
+        let own_undos = self.own_undos(&caller.session, &mut effects)?;
         let mut effects = self.observe(&site, &store, &caller.session, effects, deadline)?;
+        effects.extend(own_undos);
         prompt_code::mark(&site, &action, &mut effects);
         if let [Step::Undo(id)] = action.steps.as_slice() {
             effects.push(self.undo_effect(id)?);
@@ -153,13 +156,36 @@ impl Runner {
         effects_at(self.machine(), (&site.cwd, &site.home), action, calls)
     }
 
-    /// The effect of undoing an action. A change that the action did not name may be a person's, so
-    /// taking it back counts as a loss.
+    /// Takes out of `effects` each `assize undo ID` of an action of this session, and gives what that
+    /// would do. Any other undo can revert anyone's work.
+    fn own_undos(&self, session: &str, effects: &mut Vec<Effect>) -> Result<Vec<Observed>> {
+        let (journal, mut own) = (self.journal(), Vec::new());
+        for mut effect in std::mem::take(effects) {
+            let (true, Target::Named(id)) = (is_taking_back(&effect), &effect.target) else {
+                effects.push(effect);
+                continue;
+            };
+            let start = journal.action_id(id).ok().map(|action| journal.start_of(action));
+            if start.transpose()?.flatten().is_some_and(|start| start.body.session == session) {
+                let mut seen = self.undo_effect(id)?;
+                seen.effect.by = effect.by;
+                own.push(seen);
+            } else {
+                effect.target = Target::Unknown("the work that it reverts".into());
+                effects.push(effect);
+            }
+        }
+        Ok(own)
+    }
+
+    /// The effect of undoing an action. A change that the action did not name, and that no sandbox saw
+    /// it make, may be a person's. To take that back counts as a loss, unless it was a deletion.
     pub(crate) fn undo_effect(&self, id: &str) -> Result<Observed> {
         let journal = self.journal();
         let receipts = journal.all::<Receipt>(Tag::Action(journal.action_id(id)?))?;
-        let observed =
-            receipts.into_iter().flat_map(|r| r.body.changes).filter(|change| !change.foreseen);
+        let changes =
+            receipts.into_iter().filter(|it| !it.body.traced).flat_map(|it| it.body.changes);
+        let observed = changes.filter(|it| !it.foreseen && it.kind != ChangeKind::Deleted);
         let loss = observed
             .map(|change| Lost { name: change.path, what: "only observed".into() })
             .collect();
@@ -194,4 +220,9 @@ pub(crate) fn is_kept(facts: &Facts) -> bool {
         Place::Scratch => facts.loss.count > 0,
         _ => false,
     }
+}
+
+/// Whether it is the effect of `assize undo` or `assize restore`.
+pub(crate) fn is_taking_back(effect: &Effect) -> bool {
+    effect.verb == Verb::Delete && matches!(effect.by.command(), "assize undo" | "assize restore")
 }

@@ -25,10 +25,10 @@ use crate::conceal::judged_action;
 use crate::confine::{Baseline, Terms};
 use crate::decision::{Decision, Proposal};
 use crate::handle::Runner;
+use crate::history::told_of_losses;
 use crate::life::{Running, new_start, outside_paths};
 use crate::organ::OrganCalls;
 use crate::prepare::PreparedAction;
-use crate::site::find_site;
 pub use ties::Ties;
 
 /// The status that a shell gives for a command that it found and could not run.
@@ -131,7 +131,7 @@ impl Runner {
 
     /// Runs what a verdict sealed. A refusal does not spend the verdict.
     pub fn forge(&mut self, caller: &Caller, order: Order, streams: Streams) -> Result<Done> {
-        let site = find_site(self.machine(), &caller.cwd)?;
+        let site = self.site_in(caller, true)?;
         let (verdict, action) = self.sealed_action(caller, &site, &order)?;
         self.spend(caller, site, verdict, action, streams, &order.cancel)
     }
@@ -213,12 +213,15 @@ impl Runner {
             ..End::of(ending)
         };
         let receipt = self.finish_own(&store, running, end)?;
+        // It has run, so nothing may make this look like a refusal.
+        let lost = told_of_losses(self.journal(), receipt.body.action).ok().flatten();
+        let hint = hint.into_iter().chain(lost).reduce(|all, line| all + "\n" + &line);
         Ok(Done { receipt, stdout, stderr, hint, failed_step, started })
     }
 
     /// Judges and weighs a sealed verdict's action again, without spending it.
     pub fn validate(&mut self, caller: &Caller, order: Order) -> Result<Decision> {
-        let site = find_site(self.machine(), &caller.cwd)?;
+        let site = self.site_in(caller, true)?;
         let (verdict, action) = self.sealed_action(caller, &site, &order)?;
         let mut prepared = self.prepare(caller, action)?;
         self.api.forecast(&mut prepared.case, &prepared.constitution, Some(&verdict))?;
@@ -235,7 +238,7 @@ impl Runner {
     /// The action that a verdict of this session sealed, if it can still be spent.
     pub fn spendable_action(&self, caller: &Caller, verdict: &str) -> Result<Action> {
         let order = Order { verdict: verdict.into(), ..Order::default() };
-        Ok(self.sealed_action(caller, &find_site(self.machine(), &caller.cwd)?, &order)?.1)
+        Ok(self.sealed_action(caller, &self.site_in(caller, true)?, &order)?.1)
     }
 
     /// The verdict that an order names and its exact action, if the caller can spend it at `site`.

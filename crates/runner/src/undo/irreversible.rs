@@ -34,7 +34,7 @@ pub fn irreversible(
         let what = match (effect.verb, effect.target.path()) {
             (_, Some(path)) if changes_build_folder(seen) => {
                 let name = Path::new(path).strip_prefix(start.body.root()).ok();
-                let held = start.body.outside.iter().any(|kept| kept == path);
+                let held = start.body.outside.iter().any(|kept| Path::new(path).starts_with(kept));
                 let name = name.and_then(Path::to_str).unwrap_or(path);
                 stays.extend((!held).then(|| built(name)));
                 continue;
@@ -68,7 +68,7 @@ fn changes_build_folder(Observed { effect, facts }: &Observed) -> bool {
 }
 
 pub(crate) fn is_deleted_build(change: &Difference) -> bool {
-    change.rebuildable && change.kind == ChangeKind::Deleted
+    change.rebuildable && !change.kept_build && change.kind == ChangeKind::Deleted
 }
 
 /// The changes in git that stay as long as their repository does, given each action's `effects`. A

@@ -1,23 +1,26 @@
 //! Undo is one more action: it has a start, a snapshot and a receipt, so it can be undone too.
 
 mod irreversible;
+mod others;
 mod selection;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use assize_kernel::{Caller, Filed, Tag, check_seen};
+use assize_kernel::{Caller, Filed, Tag, check_seen, spell};
 use assize_record::body::{Judgment, Receipt, Start};
 use assize_record::error::{Error, Result};
-use assize_record::{Change, ChangeKind, Ending, Hash, text};
-use assize_snapshot::{Difference, Plan, Share, Snapshot, Store, Subject, Window};
+use assize_record::{Change, Ending, Hash, text};
+use assize_snapshot::{Difference, Plan, Share, Snapshot, Store};
 use assize_workspace::look::is_tool_state;
 use serde::Serialize;
 
 use self::irreversible::{irreversible, is_deleted_build, lasting};
+pub use self::others::Foreign;
+use self::others::{foreign, gone_on};
 use self::selection::{Changed, actions, by_workspace, locate_undoable, nothing};
-use crate::authorship::{Author, Authorship, runs_other_code};
-use crate::changes::{End, mind_build_folders};
+use crate::authorship::{Authorship, runs_other_code};
+use crate::changes::mind_build_folders;
 use crate::confine::outside_tops;
 use crate::handle::Runner;
 use crate::life::new_start;
@@ -31,7 +34,9 @@ pub struct UndoPlan {
     pub actions: Vec<Named>,
     /// Their changes, which it takes back.
     pub reverts: Vec<Change>,
-    /// Files that have been edited since. Any one of them stops it.
+    /// Those of them that have been edited since in other lines, which stay.
+    pub merged: Vec<String>,
+    /// Files that have been edited since in the same lines. Any one of them stops it.
     pub conflicts: Vec<String>,
     /// What no snapshot holds, and it cannot bring back.
     pub lost: Vec<String>,
@@ -63,17 +68,6 @@ pub struct Named {
     pub summary: String,
 }
 
-/// A change that an undo leaves to someone else.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
-pub struct Foreign {
-    /// The path or ref. A folder stands for what changed in it.
-    pub path: String,
-    /// The action that made it, or may have. None where nobody is known to have.
-    pub action: Option<Hash>,
-    /// Whether it is known not to be the work of the actions that are undone.
-    pub certain: bool,
-}
-
 /// The share of an undo that falls in one workspace.
 struct Part {
     /// The start of the first action, which says where the workspace is.
@@ -94,7 +88,8 @@ impl Runner {
             self.with_their_undos(self.with_earlier_tries(self.changed(selected.clone())?)?)?;
         let (all, mut own) = (actions(&selected), HashMap::<Hash, Vec<Difference>>::new());
         for changed in by_workspace(changed) {
-            let sorted = self.by_author(&store, &changed, &all, (&only, selection.all))?;
+            let mut sorted = self.by_author(&store, &changed, &all, (&only, selection.all))?;
+            sorted.iter_mut().for_each(|it| it.except(&resolve_paths(cwd, &selection.except)));
             self.plan_part(&store, &changed, &sorted, &only, &mut plan)?;
             for (changed, sorted) in changed.iter().zip(sorted) {
                 own.entry(changed.receipt.body.action).or_default().extend(sorted.own);
@@ -104,7 +99,10 @@ impl Runner {
         if only.is_empty() && !selection.rollback {
             self.note_what_stays(&selected, &own, &mut plan)?;
         }
-        let plain = selection.action.is_none() && selection.session.is_none() && only.is_empty();
+        let plain = selection.action.is_none()
+            && selection.session.is_none()
+            && only.is_empty()
+            && selection.turn.is_none();
         if let Some(last) = selected.first().filter(|_| plain && selection.since.is_none()) {
             plan.notes.extend(self.passed_over(last)?);
         }
@@ -199,12 +197,7 @@ impl Runner {
             Start { undoes: actions, ..new_start(caller, &site, summary, Some(now), outside)? };
         let store = self.store_under(&constitution)?;
         let running = self.begin(&constitution, start, verdict, None)?;
-        let applied = store.apply(plan);
-        let stderr = &applied.as_ref().err().map(ToString::to_string).unwrap_or_default();
-        let end = End { stderr, ..End::of(Ending::Exited(applied.is_err().into())) };
-        let receipt = self.finish_own(&store, running, end);
-        applied?;
-        receipt
+        self.take_back(&store, running, plan)
     }
 
     fn plan_part(
@@ -217,13 +210,24 @@ impl Runner {
     ) -> Result<()> {
         let starts = || changed.iter().map(|changed| &changed.start);
         let outermost = starts().min_by_key(|start| start.root().len());
-        let Some(first) = outermost.cloned() else { return Ok(()) };
+        let Some(mut first) = outermost.cloned() else { return Ok(()) };
         let nested = starts().map(Start::root).filter(|root| *root != first.root());
         let mut outside = Vec::from_iter(nested.map(str::to_owned));
-        outside.extend(starts().flat_map(|start| start.outside.clone()));
+        outside.extend(
+            starts().flat_map(|start| start.outside.iter().chain(&start.git_common).cloned()),
+        );
+        outside.retain(|path| Some(path) != first.git_common.as_ref());
+        // Its snapshots are read as if they had been taken where the workspace is now.
+        let moved = first.before.and_then(|id| store.timeline().ok()?.workspace_in(id));
+        if let Some(top) = moved.and_then(|it| spell(&it).ok()).filter(|top| top != first.root()) {
+            (first.cwd, first.workspace) = (top.clone(), Some(top));
+        }
         let site = site_at_start(self.machine(), &first)?;
         let own = || sorted.iter().flat_map(|sorted| &sorted.own);
         outside.extend(outside_tops(&site, own().filter_map(|change| change.path.as_deref())));
+        let built =
+            own().filter(|change| change.kept_build).filter_map(|change| change.path.as_deref());
+        outside.extend(built.filter_map(Path::to_str).map(str::to_owned));
         outside.sort();
         outside.dedup();
         let now = self.snapshot(store, &site, &outside, None)?;
@@ -235,12 +239,9 @@ impl Runner {
             shares.iter_mut().for_each(|share| share.except.extend(kept.iter().cloned()));
         }
         let mut plan = store.plan_undo(&shares, now.id, only)?;
-        let in_use = worktrees_in_use(store, now.id, sorted, &plan)?;
-        for (top, changes) in &in_use {
-            shares.iter_mut().for_each(|share| share.except.extend(changes.iter().cloned()));
-            all.others.push(Foreign { path: top.clone(), action: None, certain: false });
-        }
-        if !in_use.is_empty() {
+        let left = gone_on(store, (changed, sorted), (&plan, now.id, only), all)?;
+        if !left.is_empty() {
+            shares.iter_mut().for_each(|share| share.except.extend(left.iter().cloned()));
             plan = store.plan_undo(&shares, now.id, only)?;
         }
         for (Changed { start, .. }, effects) in changed.iter().zip(&effects) {
@@ -269,10 +270,12 @@ impl Runner {
             first.workspace.as_ref().filter(|top| !Path::new(top).exists()),
         ) {
             return Err(Error::Refused(format!(
-                "the workspace {gone} is gone; move it back there, then undo"
+                "the workspace {gone} is gone; undo in the folder that it has become, or bring it back with `assize restore`"
             )));
         }
         all.conflicts.extend_from_slice(&plan.conflicts);
+        all.notes.extend(self.later_authors(store, sorted, &plan.conflicts)?);
+        all.merged.extend_from_slice(&plan.merged);
         all.lost.extend_from_slice(&plan.lost);
         all.left.extend_from_slice(&plan.left);
         all.notes.extend_from_slice(&plan.notes);
@@ -354,63 +357,13 @@ impl Runner {
     }
 }
 
-/// The new worktrees that `plan` cannot remove, since someone has gone on to work there. Each comes
-/// with its name and the changes that keep it a worktree.
-fn worktrees_in_use(
-    store: &Store,
-    now: Hash,
-    sorted: &[Authorship],
-    plan: &Plan,
-) -> Result<Vec<(String, Vec<Subject>)>> {
-    let own = || sorted.iter().flat_map(|sorted| &sorted.own);
-    let new_folders = own().filter(|it| it.folder && it.kind == ChangeKind::Created);
-    let occupied = Vec::from_iter(new_folders.filter(|it| plan.left.contains(&it.name)));
-    if occupied.is_empty() {
-        return Ok(Vec::new());
-    }
-    let worktrees = store.worktrees(Window { before: now, after: now })?;
-    let in_use = worktrees.iter().filter_map(|worktree| {
-        let top = occupied.iter().find(|it| it.path.as_ref() == Some(&worktree.top))?;
-        let changes = own().map(|it| &it.subject).filter(|it| worktree.has(it));
-        Some((top.name.clone(), changes.cloned().collect()))
-    });
-    Ok(in_use.collect())
-}
-
-/// The changes that are left to others, without those in a folder that is listed itself.
-fn foreign(sorted: &[Authorship], only: &[PathBuf], plan: &Plan) -> Vec<Foreign> {
-    let reverted: BTreeSet<&Subject> = plan.reverts.iter().map(|change| &change.subject).collect();
-    let all = sorted.iter().flat_map(|sorted| &sorted.others);
-    let all = all.filter(|(change, _)| !change.rebuildable && !reverted.contains(&change.subject));
-    let all = BTreeMap::from_iter(all.map(|(change, author)| (&change.subject, (change, author))));
-    let mut listed: Vec<(&Difference, &Author)> = Vec::new();
-    for (change, author) in all.into_values().filter(|(change, _)| change.is_among(only)) {
-        let within = |(last, _): &(&Difference, _)| {
-            change.path.as_ref().zip(last.path.as_ref()).is_some_and(|(it, up)| it.starts_with(up))
-        };
-        if !listed.last().is_some_and(within) {
-            listed.push((change, author));
-        }
-    }
-    let describe = |(change, author): (&Difference, &Author)| {
-        let (action, certain) = match author {
-            Author::Other(action) => (Some(*action), true),
-            Author::Perhaps(action) => (Some(*action), false),
-            Author::Worktree => (None, false),
-            Author::Nobody => (None, true),
-        };
-        Foreign { path: change.name.clone(), action, certain }
-    };
-    listed.into_iter().map(describe).collect()
-}
-
 impl UndoPlan {
     /// Refuses a plan that cannot or may not be carried out.
     pub fn check(&self, force: bool) -> Result<()> {
         let fault = if !self.conflicts.is_empty() {
             let files = text::clip(&self.conflicts.join(", "), 2000).into_owned();
             format!(
-                "edited since: {files}. Undo the later edits first, or name the other files with --path"
+                "edited since: {files}. Undo the later edits first, or leave these out with --except PATH"
             )
         } else if self.reverts.is_empty() && !self.lost.is_empty() {
             format!("no snapshot holds {}", text::clip(&self.lost.join(", "), 2000))

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use assize_kernel::{Filed, Journal, Tag};
 use assize_record::body::{Authority, Receipt, Start};
 use assize_record::error::{Error, Result};
+use assize_record::upkeep::Prompt;
 use assize_record::{Ending, Hash, Role, Timestamp};
 use assize_snapshot::{Difference, Share, Store, Window};
 
@@ -26,6 +27,10 @@ pub struct Selection {
     pub session: Option<String>,
     /// All in this workspace since then.
     pub since: Option<Timestamp>,
+    /// What one prompt of the session led to: 1 for the last that led to a change, and so on back.
+    pub turn: Option<usize>,
+    /// Not the changes to these files, folders and refs.
+    pub except: Vec<PathBuf>,
     /// Only the changes to these files and folders.
     pub paths: Vec<PathBuf>,
     /// The rollback of that one action, in place of what it left changed.
@@ -52,7 +57,8 @@ impl Runner {
         let selected = self.select(&store, cwd, selection, false)?;
         let all = actions(&selected);
         for changed in by_workspace(self.changed(selected)?) {
-            let sorted = self.by_author(&store, &changed, &all, (&only, selection.all))?;
+            let mut sorted = self.by_author(&store, &changed, &all, (&only, selection.all))?;
+            sorted.iter_mut().for_each(|it| it.except(&resolve_paths(cwd, &selection.except)));
             let shares: Vec<Share> = sorted.iter().flat_map(Authorship::shares).collect();
             // An agent can run `assize diff`, so it must not become a way to read credentials.
             let site = changed
@@ -88,12 +94,18 @@ impl Runner {
             }
             None => self.workspace_with_history(cwd)?,
         };
+        // It notices that this folder is a workspace that was renamed.
+        let names = store.timeline()?.names_of(self.workspace_with_history(cwd)?.as_ref())?;
+        let mut names = names.iter().filter_map(|name| name.to_str()).filter(|_| action.is_none());
+        let has_changes = |name: &&str| self.journal().has(Tag::Changes(name)).unwrap_or(false);
+        let workspace = names.find(has_changes).map_or(workspace, str::to_owned);
         let open = self.close_abandoned(store, &workspace, None, |_| close)?;
         if open.iter().any(|start| Some(start.action()) == action) {
             return Err(Error::Refused("that action is still running; wait for its end".into()));
         }
         let (journal, here) = (self.journal(), Tag::Workspace(&workspace));
-        let mut receipts = match (action, selection.session.as_deref(), selection.since) {
+        let session = selection.session.as_deref().or(selection.turn.map(|_| ""));
+        let mut receipts = match (action, session, selection.since) {
             (Some(action), ..) => journal.all(Tag::Action(action))?,
             (None, Some(""), _) => {
                 // An undo at the command line is a session of its own, and never the one meant.
@@ -124,6 +136,9 @@ impl Runner {
             }
         };
         receipts.retain(|receipt| selection.since.is_none_or(|since| receipt.time >= since));
+        if let Some(back) = selection.turn {
+            receipts = self.of_turn(store, receipts, back)?;
+        }
         if selection.rollback {
             receipts = receipts.into_iter().filter_map(of_rollback).collect();
             if receipts.is_empty() {
@@ -133,6 +148,48 @@ impl Runner {
             }
         }
         Ok(receipts)
+    }
+
+    /// Of one session's `receipts`, those of the turn that lies this far `back` among the turns that
+    /// changed something.
+    fn of_turn(
+        &self,
+        store: &Store,
+        receipts: Vec<Filed<Receipt>>,
+        back: usize,
+    ) -> Result<Vec<Filed<Receipt>>> {
+        let session = receipts.first().map(|it| it.body.session.clone()).ok_or_else(nothing)?;
+        let prompts = self.journal().all::<Prompt>(Tag::Session(&session))?;
+        if prompts.is_empty() {
+            return Err(Error::Input(format!(
+                "no hook saw a prompt of session {session}; use --session"
+            )));
+        }
+        let (mut began, mut turns) = (HashMap::new(), BTreeMap::<usize, Vec<_>>::new());
+        for receipt in receipts.iter().rev() {
+            // What a process does later belongs to the turn that started it.
+            began.entry(receipt.body.action).or_insert(receipt.body.from);
+        }
+        for receipt in receipts {
+            let from = began.get(&receipt.body.action).copied();
+            turns
+                .entry(prompts.partition_point(|it| Some(it.seq) > from))
+                .or_default()
+                .push(receipt);
+        }
+        let mut found = 0;
+        for turn in turns.into_values() {
+            let changed = turn.iter().map(|receipt| self.did_something(store, receipt, &[]));
+            found += usize::from(
+                changed.filter(|it| !matches!(it, Ok(false))).next().transpose()?.is_some(),
+            );
+            if found == back {
+                return Ok(turn);
+            }
+        }
+        Err(Error::Input(format!(
+            "only {found} of the turns of session {session} changed something"
+        )))
     }
 
     /// Whether an action changed one of the paths in `only` or, with none, did more than build.
@@ -147,7 +204,7 @@ impl Runner {
         if !only.is_empty() {
             return Ok(own.iter().any(|change| change.is_among(only)));
         }
-        Ok(own.iter().any(|change| !change.rebuildable)
+        Ok(own.iter().any(|change| !change.rebuildable || change.kept_build)
             || !irreversible(self.journal(), &receipt.body, &own)?.is_empty())
     }
 
@@ -173,7 +230,8 @@ impl Runner {
             |it: &Filed<Receipt>| {
                 // One whose snapshots have expired has none.
                 let own = || self.own_of(store, it).unwrap_or_default();
-                Ok(it.body.from < receipt.from && own().iter().any(|change| !change.rebuildable))
+                Ok(it.body.from < receipt.from
+                    && own().iter().any(|it| !it.rebuildable || it.kept_build))
             },
         )?;
         Ok(found.map(|found| found.body))
@@ -225,7 +283,7 @@ impl Runner {
         (window, own): (Window, Vec<Difference>),
     ) -> Result<Authorship> {
         let Some(before) = start.body.before.filter(|_| !receipt.body.others.is_empty()) else {
-            return Ok(Authorship { window, own, others: Vec::new(), wider: None });
+            return Ok(Authorship::of(window, own));
         };
         let mut theirs = HashSet::new();
         for other in &receipt.body.overlaps {
@@ -240,7 +298,7 @@ impl Runner {
         };
         let meanwhile = Window { before, after: window.before };
         let others = store.changes(meanwhile)?.into_iter().map(with_author).collect();
-        Ok(Authorship { window, own, others, wider: Some(meanwhile) })
+        Ok(Authorship { others, wider: Some(meanwhile), ..Authorship::of(window, own) })
     }
 
     /// The workspace at `cwd`. If an action deleted `.git`, that is a folder further up.
@@ -364,7 +422,7 @@ fn last_change(
 }
 
 /// The receipts of each workspace, oldest first. One that lies in another goes with that one, since
-/// they share files. A linked worktree or a submodule stays apart.
+/// they share files, and so does one that shares its repository.
 pub(crate) fn by_workspace(mut changed: Vec<Changed>) -> impl Iterator<Item = Vec<Changed>> {
     changed.sort_by_key(|changed| (changed.receipt.body.from, changed.receipt.seq));
     let tops = changed.iter().filter_map(|one| one.start.workspace.as_ref().map(PathBuf::from));
@@ -372,8 +430,12 @@ pub(crate) fn by_workspace(mut changed: Vec<Changed>) -> impl Iterator<Item = Ve
         (HashSet::<PathBuf>::from_iter(tops), BTreeMap::<PathBuf, Vec<_>>::new());
     for one in changed {
         let own = Path::new(one.start.root());
-        let outer = own.ancestors().filter(|up| tops.contains(*up)).last();
-        let top = outer.filter(|_| one.start.git_common.is_none()).unwrap_or(own).to_owned();
+        let outer = |path: &'_ Path| {
+            path.ancestors().filter(|up| tops.contains(*up)).last().map(PathBuf::from)
+        };
+        let common =
+            one.start.git_common.as_ref().map(|it| outer(it.as_ref()).unwrap_or(it.into()));
+        let top = common.or_else(|| outer(own)).unwrap_or(own.into());
         parts.entry(top).or_default().push(one);
     }
     parts.into_values()

@@ -24,7 +24,8 @@ use tempfile::TempDir;
 use super::{COUNTERS, Counters, Files, Header, LOGS, SIDES, Use, WAL};
 use super::{connect, cookie, side, status};
 use crate::error::At;
-use crate::store::objects::{Objects, Pieces, hash_of};
+use crate::store::objects::{Objects, hash_of};
+use crate::store::pieces::Pieces;
 use crate::system::{self, Lock, is_missing, is_past};
 use crate::tree::{Node, Stamp};
 use crate::{Error, Store};
@@ -100,7 +101,7 @@ impl Image {
     }
 
     pub fn pieces(&self, deadline: Option<Instant>) -> Pieces<'_> {
-        Pieces::new(&self.file, self.size, deadline)
+        Pieces::of_pages(&self.file, self.size, deadline)
     }
 
     pub fn hash(self) -> io::Result<Hash> {

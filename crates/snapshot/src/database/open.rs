@@ -79,15 +79,17 @@ impl Store {
     /// How many names the file at `path` has outside the store.
     pub fn names_of(&self, path: &Path) -> u64 {
         fs::symlink_metadata(path).map_or(0, |status| {
-            let ours = [self.open_link(status.ino()), self.links.path(status.ino())];
+            let built = self.links.built.join(status.ino().to_string());
+            let ours = [self.open_link(status.ino()), self.links.path(status.ino()), built];
             status.nlink() - ours.iter().filter(|link| is_same_file(path, link)).count() as u64
         })
     }
 
-    /// Whether the file at `path` has a second name, other than as an open database in the store.
+    /// Whether the file at `path` has a second name, other than in the store as an open database
+    /// or a built file.
     pub fn has_second_name(&self, path: &Path) -> bool {
         fs::symlink_metadata(path).is_ok_and(|status| {
-            status.nlink() > 1 + u64::from(is_same_file(path, &self.open_link(status.ino())))
+            self.names_of(path) > 1 || is_same_file(path, &self.links.path(status.ino()))
         })
     }
 }

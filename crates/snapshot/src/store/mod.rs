@@ -3,6 +3,8 @@
 pub(crate) mod days;
 pub(crate) mod links;
 pub(crate) mod objects;
+pub(crate) mod pieces;
+pub(crate) mod schema;
 
 use std::ffi::OsStr;
 use std::fs::DirBuilder;
@@ -25,9 +27,9 @@ pub(crate) const LETTERS: usize = 8;
 pub struct Budget {
     /// Larger files are linked, not copied.
     pub file_bytes: u64,
-    /// The most that one snapshot holds as copies.
+    /// The most that one snapshot copies anew.
     pub snapshot_bytes: u64,
-    /// The size at which the store stops taking new large content.
+    /// The size at which the store stops taking a workspace's new large content.
     pub store_bytes: u64,
     /// The free space at which the store stops taking new large content.
     pub reserve_bytes: u64,
@@ -58,11 +60,22 @@ pub struct Store {
 impl Store {
     /// Opens the store in `folder`, which is made if need be, for its owner alone.
     pub fn open(folder: &Path, budget: Budget) -> Result<Self, Error> {
-        for part in [links::FOLDER, JOURNALS] {
+        for part in [links::FOLDER, links::BUILT, JOURNALS] {
             DirBuilder::new().recursive(true).mode(0o700).create(folder.join(part)).at(folder)?;
         }
         let folder = folder.canonicalize().at(folder)?;
         Ok(Self { links: Links::new(&folder), folder, budget })
+    }
+
+    /// The same store, for a snapshot that copies a file of any size if there is room.
+    pub fn for_overwrite(&self) -> Self {
+        let budget = Budget { file_bytes: u64::MAX, snapshot_bytes: u64::MAX, ..self.budget };
+        Self { links: Links::new(&self.folder), folder: self.folder.clone(), budget }
+    }
+
+    /// Whether a file that is linked is to be copied after all.
+    pub(crate) fn copies_all(&self) -> bool {
+        self.budget.file_bytes == u64::MAX
     }
 
     /// Whether a file of this name belongs to an undo that is running, or was killed.

@@ -1,11 +1,12 @@
 //! The store's database: objects by hash, the live snapshots, and each folder's last listing.
 //!
 //! An object is either data or a list of the hashes of data, and its hash covers a first byte that
-//! says which. Files are cut at fixed offsets, so a log that grows adds only its new end.
+//! says which. Data is stored compressed where that pays, under the same hash.
 
+use std::cell::RefCell;
 use std::fs::{self, File};
-use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -14,12 +15,11 @@ use assize_record::Hash;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params};
 
-use crate::error::{At, Error};
+use super::schema;
+use crate::error::Error;
 use crate::system;
 use crate::tree::{Glance, Tree};
 
-/// The size of the pieces of a file.
-pub(crate) const PIECE: u64 = 128 << 10;
 /// New objects are written once this many bytes of them wait in memory.
 const BATCH: usize = 4 << 20;
 /// Each process that opens the database reads its whole log, so the log is kept this short.
@@ -27,20 +27,10 @@ const LOG_BYTES: u64 = 256 << 10;
 
 const DATA: u8 = 0;
 const LIST: u8 = 1;
-
-const FORMAT: u32 = 2;
-/// Format 1 took a SQLite database for an ordinary file, so its listings must not be used again.
-const UPGRADE: &str = "BEGIN IMMEDIATE; DELETE FROM folders; PRAGMA user_version = 2; COMMIT";
-const SCHEMA: &str = "
-    PRAGMA auto_vacuum = FULL;
-    PRAGMA journal_mode = WAL;
-    BEGIN;
-    CREATE TABLE objects (hash BLOB NOT NULL UNIQUE, bytes BLOB NOT NULL);
-    CREATE TABLE snapshots (id BLOB PRIMARY KEY, taken INTEGER NOT NULL) WITHOUT ROWID;
-    CREATE TABLE folders (path BLOB PRIMARY KEY, tree BLOB NOT NULL, seen INTEGER NOT NULL,
-        glance BLOB) WITHOUT ROWID;
-    PRAGMA user_version = 2;
-    COMMIT;";
+/// Data, as one frame of Zstandard.
+const PACKED: u8 = 2;
+/// Less data than this is stored as it is.
+const WORTH_PACKING: usize = 256;
 
 /// A folder as it was last seen. All that its tree names is in the store, so a file whose status
 /// still fits needs no reading.
@@ -71,28 +61,25 @@ struct Inner {
     db: Connection,
     waiting: Vec<(Hash, Vec<u8>)>,
     waiting_bytes: usize,
-    grew: bool,
+    /// The bytes that this connection has added since its last snapshot.
+    added: u64,
 }
 
 impl Objects {
     pub fn open(store: &Path, deadline: Option<Instant>) -> Result<Self, Error> {
-        let path = store.join("objects.db");
+        let path = store.join(schema::FILE);
         // Never opened by us once it exists: closing it would drop SQLite's locks in this process.
         if !path.exists() {
             let _alone = system::lock(&store.join("create.lock"), File::try_lock, deadline)?;
-            create(store, &path)?;
+            schema::create(&path)?;
         }
         let db = Connection::open(&path)?;
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         db.busy_timeout(left.unwrap_or(system::PATIENCE).max(Duration::from_millis(250)))?;
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         db.execute_batch("PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 8388608")?;
-        match db.pragma_query_value(None, "user_version", |row| row.get(0))? {
-            FORMAT => {}
-            1 => db.execute_batch(UPGRADE)?,
-            other => return Err(Error::Newer(other)),
-        }
-        let inner = Inner { db, waiting: Vec::new(), waiting_bytes: 0, grew: false };
+        schema::upgrade(&db)?;
+        let inner = Inner { db, waiting: Vec::new(), waiting_bytes: 0, added: 0 };
         Ok(Self { path, inner: Mutex::new(inner) })
     }
 
@@ -104,18 +91,22 @@ impl Objects {
     pub fn put<P: AsRef<[u8]>>(&self, pieces: impl IntoIterator<Item = P>) -> Result<Hash, Error> {
         join(pieces, |kind, bytes| {
             let hash = Hash::of_parts(&[&[kind], bytes]);
-            self.lock().add(hash, kind, bytes)?;
+            if !self.has(hash)? {
+                // Outside the lock, so that each thread compresses its own.
+                let stored = pack(kind, bytes);
+                self.lock().add(hash, stored)?;
+            }
             Ok(hash)
         })
     }
 
-    /// The stored bytes of one object, checked against its hash.
+    /// The bytes of one object, checked against its hash.
     fn load(&self, hash: Hash) -> Result<Vec<u8>, Error> {
         let bytes: Option<Vec<u8>> = (self.lock().db)
             .prepare_cached("SELECT bytes FROM objects WHERE hash = ?")?
             .query_row([hash.0], |row| row.get(0))
             .optional()?;
-        bytes.filter(|bytes| Hash::of(bytes) == hash).ok_or(Error::Damaged(hash))
+        bytes.and_then(|bytes| unpack(hash, bytes)).ok_or(Error::Damaged(hash))
     }
 
     /// The objects that `hash` is made of: none, if it is in one piece.
@@ -135,6 +126,19 @@ impl Objects {
             Some(pieces) => pieces.into_iter().try_for_each(|piece| emit(&self.load(piece)?)),
             None => emit(&bytes),
         }
+    }
+
+    /// Whether `other` gives just the contents of an object, wherever either was cut.
+    pub fn is_equal(&self, hash: Hash, mut other: impl Read) -> Result<bool, Error> {
+        let (pieces, mut theirs) = (self.pieces(hash)?, Vec::new());
+        for piece in if pieces.is_empty() { vec![hash] } else { pieces } {
+            let ours = self.get(piece)?;
+            theirs.resize(ours.len(), 0);
+            if other.read_exact(&mut theirs).is_err() || ours != theirs {
+                return Ok(false);
+            }
+        }
+        Ok(other.read(&mut [0]).is_ok_and(|more| more == 0))
     }
 
     /// The start of an object's contents.
@@ -185,16 +189,24 @@ impl Objects {
         Ok(self.lock().db.query_row(sql, [id.0], |row| row.get(0)).optional()?)
     }
 
+    /// The part of the store that the snapshots of `workspace` have added.
+    pub fn share_of(&self, workspace: Option<&Path>) -> Result<u64, Error> {
+        let sql = "SELECT bytes FROM shares WHERE workspace = ?";
+        let share = self.lock().db.query_row(sql, [key(workspace)], |row| row.get::<_, i64>(0));
+        Ok(share.optional()?.map_or(0, i64::unsigned_abs).min(self.bytes()))
+    }
+
     /// Records a snapshot, and the folders that were seen anew at `now`. Waits for the disk only
     /// if something is new, or the snapshot was last recorded before `stale`.
     pub fn commit(
         &self,
-        id: Hash,
+        (id, workspace): (Hash, Option<&Path>),
         folders: &[Sighting],
         now: i64,
         stale: i64,
     ) -> Result<(), Error> {
-        let durable = self.taken(id)?.is_none_or(|taken| taken < stale) || self.lock().grew;
+        let added = std::mem::take(&mut self.lock().added) as i64;
+        let durable = added > 0 || self.taken(id)?.is_none_or(|taken| taken < stale);
         if !durable && folders.is_empty() {
             return Ok(());
         }
@@ -205,6 +217,9 @@ impl Objects {
             }
             if durable {
                 db.execute("REPLACE INTO snapshots VALUES (?, ?)", params![id.0, now])?;
+                let sql = "INSERT INTO shares VALUES (?1, ?2)
+                    ON CONFLICT DO UPDATE SET bytes = bytes + ?2";
+                db.execute(sql, params![key(workspace), added])?;
             }
             Ok(())
         })
@@ -226,6 +241,12 @@ impl Objects {
     ) -> Result<(), Error> {
         self.lock().write(durable, more)?;
         if self.file_bytes("db-wal") > LOG_BYTES { self.shorten_log() } else { Ok(()) }
+    }
+
+    /// Writes the waiting objects, so that they can be read.
+    pub fn flush(&self) -> Result<(), Error> {
+        let is_idle = self.lock().waiting.is_empty();
+        if is_idle { Ok(()) } else { self.write(false, |_| Ok(())) }
     }
 
     /// Empties the log into the database, if that can be done now. A later writer will try again.
@@ -252,13 +273,10 @@ impl Inner {
         Ok(self.db.prepare_cached("SELECT 1 FROM objects WHERE hash = ?")?.exists([hash.0])?)
     }
 
-    fn add(&mut self, hash: Hash, kind: u8, bytes: &[u8]) -> Result<(), Error> {
-        if self.has(hash)? {
-            return Ok(());
-        }
-        self.waiting.push((hash, [&[kind], bytes].concat()));
-        self.waiting_bytes += bytes.len() + 256;
-        self.grew = true;
+    fn add(&mut self, hash: Hash, stored: Vec<u8>) -> Result<(), Error> {
+        self.added += stored.len() as u64;
+        self.waiting_bytes += stored.len() + 256;
+        self.waiting.push((hash, stored));
         // The last commit of a snapshot syncs the log, and these batches with it.
         if self.waiting_bytes >= BATCH { self.write(false, |_| Ok(())) } else { Ok(()) }
     }
@@ -282,20 +300,36 @@ impl Inner {
     }
 }
 
-/// Makes the database under another name first, so that no process sees half of it.
-fn create(store: &Path, path: &Path) -> Result<(), Error> {
-    if path.exists() {
-        return Ok(());
+/// A path, as the database has it.
+pub(crate) fn key<'p>(path: impl Into<Option<&'p Path>>) -> &'p [u8] {
+    path.into().map_or(&[], |path| path.as_os_str().as_bytes())
+}
+
+fn pack(kind: u8, bytes: &[u8]) -> Vec<u8> {
+    thread_local!(static PACKER: RefCell<zstd::bulk::Compressor<'static>> = RefCell::default());
+    let packed = (kind == DATA && bytes.len() >= WORTH_PACKING)
+        .then(|| PACKER.with_borrow_mut(|packer| packer.compress(bytes).ok()));
+    match packed.flatten().filter(|packed| packed.len() < bytes.len() - bytes.len() / 16) {
+        Some(packed) => [&[PACKED], &*packed].concat(),
+        None => [&[kind], bytes].concat(),
     }
-    let draft = path.with_extension("new");
-    File::options().create(true).write(true).truncate(true).mode(0o600).open(&draft).at(&draft)?;
-    let db = Connection::open(&draft)?;
-    db.execute_batch("PRAGMA synchronous = OFF")?;
-    db.execute_batch(SCHEMA)?;
-    db.close().map_err(|(_, error)| error)?;
-    system::sync(&draft)?;
-    fs::rename(&draft, path).at(path)?;
-    store.ancestors().take(2).try_for_each(system::sync)
+}
+
+/// An object's first byte and the rest, unless what is `stored` does not fit its hash.
+pub(super) fn unpack(hash: Hash, stored: Vec<u8>) -> Option<Vec<u8>> {
+    thread_local!(static READER: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default());
+    let bytes = match stored.strip_prefix(&[PACKED]) {
+        Some(frame) => {
+            let size = zstd::zstd_safe::get_frame_content_size(frame).ok()??;
+            // A damaged frame may claim any size.
+            let mut bytes = vec![DATA; 1 + usize::try_from(size).ok().filter(|it| *it < 1 << 30)?];
+            let data = bytes.get_mut(1..)?;
+            READER.with_borrow_mut(|reader| reader.decompress_to_buffer(frame, data)).ok()?;
+            bytes
+        }
+        None => stored,
+    };
+    (Hash::of(&bytes) == hash).then_some(bytes)
 }
 
 fn listed(object: &[u8]) -> Option<Vec<Hash>> {
@@ -321,32 +355,4 @@ pub(crate) fn hash_of<P: AsRef<[u8]>>(pieces: impl IntoIterator<Item = P>) -> Ha
     let name = |kind, bytes: &[u8]| Ok(Hash::of_parts(&[&[kind], bytes]));
     let Ok(hash) = join::<P, std::convert::Infallible>(pieces, name);
     hash
-}
-
-/// The first `size` bytes of a file, in pieces. They end early at an error or the deadline.
-pub(crate) struct Pieces<'a> {
-    file: io::Take<&'a File>,
-    deadline: Option<Instant>,
-    /// Why they ended early.
-    pub stopped: Option<io::Error>,
-}
-
-impl<'a> Pieces<'a> {
-    pub fn new(file: &'a File, size: u64, deadline: Option<Instant>) -> Self {
-        Self { file: file.take(size), deadline, stopped: None }
-    }
-}
-
-impl Iterator for Pieces<'_> {
-    type Item = Vec<u8>;
-
-    fn next(&mut self) -> Option<Vec<u8>> {
-        let size = self.file.limit().min(PIECE);
-        let mut piece = Vec::with_capacity(size as usize);
-        self.stopped = match size > 0 && system::is_past(self.deadline) {
-            true => Some(io::ErrorKind::TimedOut.into()),
-            false => (&mut self.file).take(size).read_to_end(&mut piece).err(),
-        };
-        (self.stopped.is_none() && !piece.is_empty()).then_some(piece)
-    }
 }

@@ -35,8 +35,6 @@ type Settings = (Vec<PathBuf>, [PathBuf; 2], Budget);
 pub(super) struct Baseline {
     pub id: Hash,
     pub root: Option<Hash>,
-    /// No less than the size of its copies.
-    pub copied: u64,
     pub recheck: Recheck,
 }
 
@@ -109,12 +107,11 @@ impl Scope {
         self.recheck.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Whether a full scan could differ from the walk just made, whose copies have at most `copied`
-    /// bytes. The budget may run out sooner here, and a new hard link changes a file elsewhere.
-    pub fn is_in_doubt(&self, copied: u64, budget: &Budget) -> bool {
-        self.baseline.as_ref().is_some_and(|old| {
-            copied > budget.snapshot_bytes || !self.recheck().inodes.is_subset(&old.recheck.inodes)
-        })
+    /// Whether a full scan could differ from the walk just made: a new hard link changes a file
+    /// elsewhere.
+    pub fn is_in_doubt(&self) -> bool {
+        let is_new = |old: &Baseline| !self.recheck().inodes.is_subset(&old.recheck.inodes);
+        self.baseline.as_ref().is_some_and(is_new)
     }
 
     /// What the next snapshot must look at again. None if this one was cut short.

@@ -19,14 +19,16 @@ use assize_workspace::{Site, resolve_folders};
 use rayon::prelude::*;
 
 use self::incremental::{Baseline, Scope};
-use self::room::{Room, Way};
+use self::room::{Need, Room, Way};
 use self::walk::{Draft, Walk};
 use crate::database::{self, Scratch};
 use crate::git::Role;
-use crate::store::objects::{Objects, Pieces, Sighting};
+use crate::store::objects::{Objects, Sighting};
+use crate::store::pieces::Pieces;
 use crate::system::{self, is_missing, is_past};
 use crate::tree::{Body, CAUSES, Node, SMALL, Tree, UNREAD};
-use crate::{Error, Store, collect, view};
+use crate::view::Reader;
+use crate::{Error, Store, attributes, collect, view};
 
 /// The most paths that a snapshot names as uncovered for one cause.
 const NAMED: usize = 32;
@@ -40,6 +42,8 @@ pub struct Snapshot {
     pub id: Hash,
     /// What it does not hold in full. Where there is much, folders stand for what is in them.
     pub uncovered: Vec<Uncovered>,
+    /// Something in its workspace has been changed or deleted, and no action has claimed that.
+    pub has_unclaimed: bool,
 }
 
 /// A file that must be read.
@@ -109,7 +113,7 @@ impl Store {
             home: &site.store,
             deadline: deadline.map(|end| start + end.saturating_duration_since(start) / 2),
             scope,
-            copied: baseline.map_or(0, |old| old.copied).into(),
+            workspace: site.workspace.as_deref(),
             uncovered: Vec::new().into(),
         };
         let threads = std::thread::available_parallelism().map_or(1, usize::from).min(THREADS);
@@ -119,10 +123,7 @@ impl Store {
         let (mut root, mut draft) = pool.install(|| walk.run(baseline.and_then(|old| old.root)))?;
         let (mut unread, mut folders) = (Vec::new(), Vec::new());
         draft.iter_mut().for_each(|draft| gather(draft, &mut unread));
-        let sizes = unread.iter().map(|file| file.node.stamp.size);
-        let new: u64 = sizes.filter(|size| *size <= self.budget.file_bytes).sum();
-        let copied = walk.copied.load(Ordering::Relaxed) + new;
-        if scope.is_some_and(|scope| scope.is_in_doubt(copied, &self.budget)) {
+        if scope.is_some_and(Scope::is_in_doubt) {
             return in_full();
         }
         let stop = deadline.map(|end| end_of_copying(start, end));
@@ -131,40 +132,47 @@ impl Store {
             root = seal(&objects, draft, now, &mut folders)?.0;
         }
         let id = objects.put(view::head(&objects, site, root)?.encode())?;
-        objects.commit(id, &folders, now, now.saturating_sub(collect::slack(&self.budget)))?;
+        let stale = now.saturating_sub(collect::slack(&self.budget));
+        objects.commit((id, walk.workspace), &folders, now, stale)?;
 
         let uncovered = walk.uncovered.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let snapshot = Snapshot { id, uncovered: summarise(&uncovered, site) };
+        let has_unclaimed = Reader::over(self, objects).advance(site, id, now)?;
+        let snapshot = Snapshot { id, uncovered: summarise(&uncovered, site), has_unclaimed };
+        // A build folder that the snapshot before held may be gone now.
+        if roots.iter().skip(1).any(|root| assize_workspace::may_be_rebuildable(root)) {
+            self.thin_built(0)?;
+        }
         let recheck = scope.filter(|_| !cramped).and_then(|scope| scope.finish(uncovered));
         let root = Node::bare(root).listing();
-        Ok((snapshot, cramped, recheck.map(|recheck| Baseline { id, root, copied, recheck })))
+        Ok((snapshot, cramped, recheck.map(|recheck| Baseline { id, root, recheck })))
     }
 
     /// Copies or links the unread files, the most precious for their size first.
-    fn keep_all(
+    fn keep_all<'a>(
         &self,
         walk: &Walk,
-        mut unread: Vec<Unread>,
+        unread: Vec<Unread<'a>>,
         deadline: Option<Instant>,
     ) -> Result<bool, Error> {
         if unread.is_empty() {
             return Ok(false);
         }
-        unread.sort_by_key(|Unread { role, node, .. }| {
-            let rank = match role {
-                Some(Role::Object) => 2,
-                _ if node.stamp.size > SMALL => 3,
-                Some(_) => 0,
-                None => 1,
-            };
-            (rank, node.stamp.size)
-        });
-        let sizes = unread.iter().map(|file| file.node.stamp.size);
-        let mut room = Room::new(self, walk.objects, walk.copied.load(Ordering::Relaxed), sizes)?;
+        let need = |Unread { path, role, node }: &Unread| match role {
+            _ if node.built => Need::Built,
+            Some(Role::Object) => Need::Object,
+            _ if node.stamp.size > SMALL && database::is_at(path) => Need::Database,
+            _ if node.stamp.size > SMALL => Need::Large,
+            Some(_) => Need::Git,
+            None => Need::Small,
+        };
+        let mut unread = Vec::from_iter(unread.into_iter().map(|file| (need(&file), file)));
+        unread.sort_by_key(|(need, file)| (*need, file.node.stamp.size));
+        let sizes = unread.iter().filter(|it| it.0 != Need::Built).map(|it| it.1.node.stamp.size);
+        let mut room = Room::new(self, walk.objects, walk.workspace, sizes)?;
         let new_link = AtomicBool::new(false);
         let allot =
-            |file: &Unread| room.allot(file.node.stamp.size, file.role == Some(Role::Object));
-        let ways: Vec<Way> = unread.iter().map(allot).collect();
+            |(need, file): (Need, Unread<'a>)| (room.allot(file.node.stamp.size, need), file);
+        let (ways, unread): (Vec<Way>, Vec<_>) = unread.into_iter().map(allot).unzip();
         // In bytes. Opening a file costs about as much as copying a few pages of it.
         let work = |file: &Unread| file.node.stamp.size + (16 << 10);
         let total: u64 = unread.iter().map(work).sum();
@@ -172,14 +180,20 @@ impl Store {
         unread.into_iter().zip(ways).par_bridge().try_for_each(|(file, way)| {
             let step = work(&file);
             if !is_past(deadline) {
-                *file.node = self.keep(walk.objects, &file, way, deadline, &new_link)?;
+                let kept = self.keep(walk.objects, &file, way, deadline, &new_link)?;
+                let is_copy = matches!(kept.body, Body::Copied(_) | Body::Database(..));
+                let attributes = is_copy.then(|| attributes::keep(walk.objects, &file.path));
+                let (attributes, built) = (attributes.transpose()?.flatten(), file.node.built);
+                *file.node = Node { attributes, built, ..kept };
             }
             tracing::trace!(target: "progress", step);
-            walk.note(file.node.body, file.role, || file.path);
+            walk.note(*file.node, file.role, || file.path);
             Ok::<(), Error>(())
         })?;
         if new_link.into_inner() {
-            system::sync(&self.links.folder)?;
+            [&self.links.folder, &self.links.built]
+                .into_iter()
+                .try_for_each(|it| system::sync(it))?;
         }
         Ok(room.cramped)
     }
@@ -200,8 +214,9 @@ impl Store {
         };
         // A link that is there already takes no room.
         let link = way.link || !way.copy && self.links.path(node.stamp.inode).exists();
-        if link && !database::has_log(path) {
-            match self.links.add(path) {
+        if link && (node.built || !database::has_log(path)) {
+            let built = || self.links.add_built(path, node).map(|linked| (linked, true));
+            match if node.built { built() } else { self.links.add(path) } {
                 Ok((linked, new)) => {
                     new_link.fetch_or(new, Ordering::Relaxed);
                     return Ok(linked);
@@ -223,7 +238,8 @@ impl Store {
             // Someone is filling it, and it has outgrown the room that it was given.
             return unkept(Why::OverBudget);
         }
-        if matches!(role, None | Some(Role::Plain)) && database::is_database(&file, status.len()) {
+        let is_plain = matches!(role, None | Some(Role::Plain)) && !node.built;
+        if is_plain && database::is_database(&file, status.len()) {
             let scratch = Scratch::new(self)?;
             let (image, node) = match database::capture(path, &scratch, deadline) {
                 Ok(captured) => captured,

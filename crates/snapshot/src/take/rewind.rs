@@ -1,8 +1,8 @@
 //! The snapshot before one action alone: the one after it, with each path that the action touched as
 //! it was at first. So the two differ by that action's changes, and by nobody else's.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -41,7 +41,7 @@ impl Store {
         let _no_sweep = system::lock(&self.sweep_lock(), File::try_lock_shared, None)?;
         let reader = Reader::new(self)?;
         let mut root = Draft::of(reader.view(after)?.root);
-        let mut sources = BTreeMap::new();
+        let (mut sources, mut held) = (BTreeMap::new(), BTreeSet::new());
         for Earlier { path, source, whole } in states.iter().rev() {
             let source = match source.map(|id| sources.entry(id)) {
                 None => None,
@@ -62,14 +62,23 @@ impl Store {
                 Some(database) => database,
                 None => (path, earlier(path)?),
             };
-            if node.body != Body::Unknown {
+            // A build folder is held only once it is about to go.
+            if node.built {
+                held.insert(path);
+            }
+            if node.body != Body::Unknown && !(node.is_dispensable() && held.contains(path)) {
                 root.set(&reader, (Path::new(""), path), node, *whole, &earlier)?;
             }
         }
         let mut head = reader.objects.tree(after)?;
         head.set("root", root.seal(&reader)?);
         let (id, now) = (reader.objects.put(head.encode())?, system::nanos(SystemTime::now()));
-        reader.objects.commit(id, &[], now, now.saturating_sub(collect::slack(&self.budget)))?;
+        reader.objects.commit(
+            (id, None),
+            &[],
+            now,
+            now.saturating_sub(collect::slack(&self.budget)),
+        )?;
         Ok(id)
     }
 }

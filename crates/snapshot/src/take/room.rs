@@ -19,6 +19,8 @@ use crate::{Error, Store};
 
 /// What a snapshot may add in small files when the budget is spent, so that edits stay covered.
 const ALLOWANCE: u64 = 16 << 20;
+/// The same for databases and files of up to that size, while a quarter of the reserve is free.
+const WIDER_ALLOWANCE: u64 = 64 << 20;
 /// The most entries that are looked at to tell whether a folder could be kept.
 const LOOK: usize = 200_000;
 
@@ -29,56 +31,96 @@ pub(super) struct Way {
     pub copy: bool,
 }
 
+/// What a file is. Room goes to them in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Need {
+    /// One of git's own, other than an object.
+    Git,
+    /// A large database. It is written in place, which a link does not survive.
+    Database,
+    Small,
+    /// It is never edited, so it is as safe behind a link as in a copy.
+    Object,
+    Large,
+    /// It lies in a build folder that is about to be deleted.
+    Built,
+}
+
 /// What is left of the budget, during one snapshot.
 pub(super) struct Room {
     file: u64,
     snapshot: u64,
     store: u64,
     allowance: u64,
+    wider_allowance: u64,
+    /// The disk can do without the space of a linked file that is deleted.
+    may_link: bool,
     /// The cap or the reserve has stopped a copy or a link.
     pub cramped: bool,
 }
 
 impl Room {
-    /// The room for files of these `sizes`, in a snapshot that has `copied` bytes so far.
+    /// The room for files of these `sizes`, in a snapshot of `workspace`.
     pub fn new(
         store: &Store,
         objects: &Objects,
-        copied: u64,
+        workspace: Option<&Path>,
         sizes: impl Iterator<Item = u64> + Clone,
     ) -> Result<Self, Error> {
-        let budget = &store.budget;
-        let free = free_bytes(&store.folder)?;
-        // Links are counted one by one, which a few small files are not worth.
-        let linked = if sizes.clone().sum::<u64>() > SMALL { store.links.bytes()? } else { 0 };
-        let under_cap = budget.store_bytes.saturating_sub(objects.bytes() + linked);
+        let (budget, mut free) = (&store.budget, free_bytes(&store.folder)?);
+        let wanted = sizes.clone().filter(|size| *size <= budget.file_bytes);
+        let wanted = wanted.fold(0, u64::saturating_add).min(budget.snapshot_bytes);
+        if free < budget.reserve_bytes.saturating_add(wanted) {
+            store.thin_built(wanted)?;
+            free = free_bytes(&store.folder)?;
+        }
+        let under_cap = budget.store_bytes.saturating_sub(objects.share_of(workspace)?);
         let allowance = ALLOWANCE.min(budget.snapshot_bytes);
         // Going on would leave ordinary edits uncovered, for no reason that the budget gives.
         if sizes.filter(|size| *size <= SMALL).sum::<u64>().min(allowance) > free / 4 {
             return Err(Error::Full(store.folder.clone()));
         }
+        let spare = free.saturating_sub(budget.reserve_bytes / 4);
         Ok(Self {
             file: budget.file_bytes,
-            snapshot: budget.snapshot_bytes.saturating_sub(copied),
+            snapshot: budget.snapshot_bytes,
             store: under_cap.min(free.saturating_sub(budget.reserve_bytes)),
             allowance: allowance.min(free / 4),
+            wider_allowance: WIDER_ALLOWANCE.min(budget.snapshot_bytes / 32).min(spare),
+            may_link: spare > 0,
             cramped: false,
         })
     }
 
-    /// Sets room aside for a file. One that is `immutable` is as safe behind a link as in a copy.
-    pub fn allot(&mut self, size: u64, immutable: bool) -> Way {
+    /// Sets room aside for a file.
+    pub fn allot(&mut self, size: u64, need: Need) -> Way {
         let spend = |left: &mut u64| left.checked_sub(size).map(|rest| *left = rest).is_some();
+        if need == Need::Built {
+            return Way { link: true, copy: size <= SMALL && spend(&mut self.store) };
+        }
         let fits = size <= self.file && size <= self.snapshot;
         self.cramped |= self.store == 0 || fits && size > self.store;
+        let is_modest = size <= self.file && (need == Need::Database || size <= ALLOWANCE);
         let copy = fits && spend(&mut self.store) && spend(&mut self.snapshot)
-            || size <= self.file.min(SMALL) && spend(&mut self.allowance);
-        // A link costs nothing at first, but keeps the file's space once the file is deleted.
-        Way { copy, link: if immutable { !copy || size > SMALL } else { !copy && self.store > 0 } }
+            || size <= self.file.min(SMALL) && spend(&mut self.allowance)
+            || is_modest && need != Need::Object && spend(&mut self.wider_allowance);
+        let link =
+            if need == Need::Object { !copy || size > SMALL } else { !copy && self.may_link };
+        Way { copy, link }
     }
 }
 
 impl Store {
+    /// Gives up what deleted build folders hold beyond the cap or a tenth of the free space, or at
+    /// the cost of the reserve and of `wanted` bytes more.
+    pub(crate) fn thin_built(&self, wanted: u64) -> Result<(), Error> {
+        let (budget, free) = (&self.budget, free_bytes(&self.folder)?);
+        self.links.thin_built(|size| {
+            let spare = (free + size).saturating_sub(budget.reserve_bytes.saturating_add(wanted));
+            budget.store_bytes.min(spare / 10)
+        })
+    }
+
     /// Whether the deletion of this file or folder could be undone after a snapshot. Rebuildable
     /// folders within it do not count against it. This is a forecast: [`crate::Snapshot`] tells.
     pub fn could_keep(&self, site: &Site, path: &Path) -> bool {
@@ -114,8 +156,9 @@ impl Store {
         }
 
         let objects = Objects::open(&self.folder, None).ok()?;
-        let size = if status.is_dir() { u64::MAX } else { status.len() };
-        let mut room = Room::new(self, &objects, 0, [size].into_iter()).ok()?;
+        let size = if status.is_dir() { 0 } else { status.len() };
+        let mut room =
+            Room::new(self, &objects, site.workspace.as_deref(), [size].into_iter()).ok()?;
         let top = path;
         let mut keeps = |path: &Path, status: &Metadata, seen: &Seen, git: Option<&Path>| {
             // A side file is kept only if all of its database is.
@@ -134,7 +177,8 @@ impl Store {
                 Some(Body::Linked(_)) => link_will_do,
                 Some(Body::Unkept(Why::OverBudget)) => false,
                 _ => {
-                    let way = room.allot(stamp.size, immutable);
+                    let need = if main.is_some() { Need::Database } else { Need::Large };
+                    let way = room.allot(stamp.size, if immutable { Need::Object } else { need });
                     (way.copy || link_will_do && way.link && self.links.would_take(status))
                         && rustix::fs::access(path, Access::READ_OK).is_ok()
                 }

@@ -7,7 +7,6 @@ use std::io::{self, Read, Seek};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
@@ -20,10 +19,11 @@ use rayon::prelude::*;
 use super::incremental::Scope;
 use crate::database::{self, SHM, SIDES};
 use crate::git::{self, Role};
-use crate::store::objects::{Objects, Pieces, Seen};
+use crate::store::objects::{Objects, Seen};
+use crate::store::pieces::Pieces;
 use crate::system::{Opened, check_sound, is_missing, is_past, open_file};
 use crate::tree::{Body, Node, SMALL, Stamp, Tree, UNREAD};
-use crate::{Error, Store};
+use crate::{Error, Store, attributes};
 
 /// Folders deeper than this are not entered.
 const DEPTH: usize = 256;
@@ -50,6 +50,8 @@ pub(super) struct Draft {
 struct Position<'a> {
     /// Below a root, where everything counts.
     inside: bool,
+    /// In a build folder. It is entered only as a root, or on the way to one.
+    built: bool,
     /// The innermost git folder.
     git: Option<&'a Path>,
     /// That folder's `HEAD` is as it was, so nothing has been through every file in place.
@@ -69,8 +71,7 @@ pub(super) struct Walk<'a> {
     pub home: &'a Path,
     pub deadline: Option<Instant>,
     pub scope: Option<&'a Scope>,
-    /// The size of the copies that are used again.
-    pub copied: AtomicU64,
+    pub workspace: Option<&'a Path>,
     pub uncovered: Mutex<Vec<(Why, PathBuf)>>,
 }
 
@@ -81,8 +82,9 @@ impl Walk<'_> {
     }
 
     /// Notes a path that is not kept in full.
-    pub fn note(&self, body: Body, role: Option<Role>, path: impl FnOnce() -> PathBuf) {
-        let why = match body {
+    pub fn note(&self, node: Node, role: Option<Role>, path: impl FnOnce() -> PathBuf) {
+        let why = match node.body {
+            _ if node.built => return,
             // Git never edits an object, so a link holds it in full.
             Body::Linked(_) if role != Some(Role::Object) => Why::Linked,
             Body::Unkept(why) | Body::Unlisted(why) => why,
@@ -94,17 +96,18 @@ impl Walk<'_> {
 
     fn folder(&self, path: &Path, from: Position) -> Result<(Body, Option<Draft>), Error> {
         let unlisted = |why| Ok((Body::Unlisted(why), None));
-        let is_root = self.roots.iter().any(|root| root.as_os_str() == path.as_os_str());
-        let inside = is_root || from.inside && (from.git.is_some() || !is_rebuildable(path));
+        let is_root = self.is_root(path);
+        let built = from.git.is_none() && self.is_built(path, from);
+        let inside = is_root || from.inside && (from.built || !built);
         if let Some(scope) = self.scope.filter(|_| may_be_rebuildable(path)) {
             scope.recheck().paths.push(path.to_owned());
         }
         let wanted = if inside { Vec::new() } else { self.wanted_in(path) };
-        if from.inside && !inside {
-            if wanted.is_empty() {
-                return unlisted(Why::Rebuildable);
-            }
-            self.note(Body::Unlisted(Why::Rebuildable), None, || path.to_owned());
+        if from.inside && !inside && wanted.is_empty() {
+            return unlisted(Why::Rebuildable);
+        }
+        if built && if from.inside { !from.built } else { is_root } {
+            self.note(Node::bare(Body::Unlisted(Why::Rebuildable)), None, || path.to_owned());
         }
         let role = from.git.map(|git| git::role(git, path));
         let found = match inside {
@@ -121,34 +124,32 @@ impl Walk<'_> {
             Err(error) => return check_sound(error, path).and(unlisted(Why::Unreadable)),
         };
 
-        let key = [path.as_os_str().as_bytes(), if inside { b"" } else { b"\0" }].concat();
-        // Git's own files are outside the budget, and the baseline's copies are counted already.
-        let reuse = |listing: Hash, bytes: u64| {
-            if role.is_none() && from.earlier != Some(listing) {
-                self.copied.fetch_add(bytes, Ordering::Relaxed);
-            }
+        let kind: &[u8] = match (inside, built) {
+            (false, _) => b"\0",
+            (true, false) => b"",
+            (true, true) => b"\0\0",
         };
+        let key = [path.as_os_str().as_bytes(), kind].concat();
+        if inside && built && !assize_workspace::site::is_git_folder(path) {
+            tree.0.iter_mut().for_each(|(_, node)| node.built = true);
+        }
         // Most folders hold only files and are as they were. Their last listing need not be read.
         if inside
             && tree.0.iter().all(|(_, node)| node.body == UNREAD)
             && let Some(same) = self.objects.seen_as(&key, tree.glance())?
         {
-            reuse(same, tree.0.iter().map(|(_, node)| node.stamp.size).sum());
             return Ok((Body::Folder(same), None));
         }
         tree.0.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         let seen = self.objects.seen(&key)?;
-        if matches!(role, None | Some(Role::Plain)) {
+        if matches!(role, None | Some(Role::Plain)) && !(inside && built) {
             self.fold_side_files(path, &mut tree, &seen);
         }
         for (name, node) in tree.0.iter_mut().filter(|(_, node)| !node.is_folder()) {
             *node = self.entry(path, name, *node, &seen, role)?;
-            if matches!(node.body, Body::Copied(_) | Body::Database(..)) {
-                reuse(seen.hash, node.stamp.size);
-            }
         }
         capture_tables(self.objects, from.git, path, &mut tree)?;
-        let mut here = Position { inside, depth: from.depth + 1, ..from };
+        let mut here = Position { inside, built, depth: from.depth + 1, ..from };
         let is_git = inside && git::is_git_folder(path, &tree);
         if is_git {
             here.git = Some(path);
@@ -170,6 +171,16 @@ impl Walk<'_> {
             return Ok((body, None));
         }
         Ok((body, Some(Draft { path: path.to_owned(), tree, whole, role, key, drafts })))
+    }
+
+    fn is_root(&self, path: &Path) -> bool {
+        self.roots.iter().any(|root| root.as_os_str() == path.as_os_str())
+    }
+
+    /// Whether the folder `path` is or lies in a build folder. A workspace does not, whatever its name.
+    fn is_built(&self, path: &Path, from: Position) -> bool {
+        self.workspace != Some(path)
+            && (from.built || (from.inside || self.is_root(path)) && is_rebuildable(path))
     }
 
     /// Marks the side files of each database, and gives the database a stamp that covers them.
@@ -209,7 +220,9 @@ impl Walk<'_> {
         role: Option<Role>,
     ) -> Result<Node, Error> {
         let known = seen.tree.get(name).filter(|old| is_current(old, &node, seen));
+        let node = Node { attributes: known.and_then(|old| old.attributes), ..node };
         let body = match (known.map(|old| old.body), node.body) {
+            (Some(Body::Linked(_)), _) if self.store.copies_all() => return Ok(node),
             (Some(body @ (Body::Copied(_) | Body::Linked(_) | Body::Symlink(_))), _) => body,
             (Some(body @ Body::Database(..)), _) => body,
             (_, UNREAD) => return Ok(node),
@@ -223,7 +236,7 @@ impl Walk<'_> {
             },
             (_, body) => body,
         };
-        self.note(body, role, || folder.join(name));
+        self.note(node.with(body), role, || folder.join(name));
         Ok(node.with(body))
     }
 
@@ -247,8 +260,8 @@ impl Walk<'_> {
                 *node = old;
                 return Ok(None);
             }
-            let old =
-                earlier.and_then(|it| it.get(&name)).filter(|old| *old == node.with(old.body));
+            let is_alike = |old: &Node| Node { attributes: None, ..old.with(node.body) } == *node;
+            let old = earlier.and_then(|it| it.get(&name)).filter(is_alike);
             let path = path.join(name);
             let below = old.and_then(|_| self.scope?.paths.get(&path).copied());
             if let Some(old) = old.filter(|_| here.inside && below.is_none()) {
@@ -263,9 +276,15 @@ impl Walk<'_> {
             match body {
                 Body::Absent | Body::Unknown => *node = Node::bare(body),
                 Body::Unlisted(_) => (node.body, node.stamp.changed) = (body, 0),
-                _ => node.body = body,
+                _ if here.git.is_some() || !(here.inside || self.is_root(&path)) => {
+                    node.body = body
+                }
+                _ => {
+                    node.built |= self.is_root(&path) && self.is_built(&path, here);
+                    (node.body, node.attributes) = (body, attributes::keep(self.objects, &path)?);
+                }
             }
-            self.note(body, None, || path);
+            self.note(*node, None, || path);
             Ok(draft.map(|draft| (at, draft)))
         };
         let folders: Vec<_> = tree.0.iter_mut().enumerate().filter(|e| e.1.1.is_folder()).collect();

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::server::{Server, serve_if_asked};
 use super::*;
-use crate::store::objects::{Objects, Pieces, Sighting};
+use crate::store::objects::{Objects, Sighting};
+use crate::store::pieces::Pieces;
 use crate::tree::{Body, Node, Tree};
 
 const MODES: [&str; 4] = ["wal", "delete", "truncate", "persist"];
@@ -40,7 +41,7 @@ impl Bench {
         let mut tree = Tree::default();
         for path in self.picture().into_keys().skip(1) {
             let (file, status) = (fs::File::open(&path).unwrap(), path.metadata().unwrap());
-            let hash = objects.put(Pieces::new(&file, status.len(), None)).unwrap();
+            let hash = objects.put(Pieces::of_pages(&file, status.len(), None)).unwrap();
             tree.0.push((path.file_name().unwrap().into(), Node::new(Body::Copied(hash), &status)));
         }
         let listing = objects.put(tree.encode()).unwrap();
@@ -54,7 +55,7 @@ impl Bench {
         let id = objects.put(head.encode()).unwrap();
         let key = self.site.cwd.clone().into_os_string().into_vec();
         let seen = Sighting { key, tree: listing, glance: Some(tree.glance()) };
-        objects.commit(id, &[seen], i64::MAX, 0).unwrap();
+        objects.commit((id, None), &[seen], i64::MAX, 0).unwrap();
         objects.query(|db| db.execute_batch("PRAGMA user_version = 1")).unwrap();
         id
     }

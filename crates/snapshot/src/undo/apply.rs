@@ -30,7 +30,7 @@ use crate::error::{At, Error};
 use crate::store::{JOURNALS, LETTERS, SPARE};
 use crate::tree::{Body, Node};
 use crate::view::{Reader, is_on_disk};
-use crate::{Store, system};
+use crate::{Store, attributes, system};
 
 /// With more steps than this, one sync of the file system is quicker than one for each file.
 const FEW: usize = 256;
@@ -206,6 +206,7 @@ impl Work<'_> {
             self.prepare(path)?;
             make_folder(path, &step.target)?;
             self.done.push(Done::Made(path.clone()));
+            attributes::restore(&self.reader.objects, path, &step.target)?;
             set_mode(path, step.target.mode | 0o700)?;
         }
         for early in [true, false] {
@@ -284,7 +285,7 @@ impl Work<'_> {
             }
             // The file itself comes back, with its own time, which other snapshots know it by.
             Body::Linked(_) if self.reader.links.is_intact(target) => {
-                let link = self.reader.links.path(target.stamp.inode);
+                let link = self.reader.links.of(target);
                 sys::linkat(sys::CWD, link, &folder, name, AtFlags::empty()).at(path)
             }
             Body::Copied(hash) | Body::Database(hash, _) => {
@@ -299,6 +300,7 @@ impl Work<'_> {
                     (None, _) => objects.stream(hash, |piece| file.write_all(piece).at(path))?,
                 }
                 give(&folder, name, target);
+                attributes::restore(objects, &spare, target)?;
                 sys::fchmod(&file, permissions(target.mode)).at(path)?;
                 if self.steps.len() <= FEW { file.sync_all().at(path) } else { Ok(()) }
             }

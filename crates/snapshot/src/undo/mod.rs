@@ -2,6 +2,7 @@
 
 mod apply;
 mod databases;
+mod merge;
 mod ref_storage;
 mod reftable_lock;
 mod repository;
@@ -24,6 +25,10 @@ use crate::{Difference, Error, Share, Store};
 pub struct Plan {
     /// The windows' own changes that it would take back.
     pub reverts: Vec<Difference>,
+    /// Those of them that have been edited since in other lines, which stay.
+    pub merged: Vec<String>,
+    /// Those of these to which both only added at the end, as to a log.
+    pub grown: Vec<String>,
     /// What has been edited since, by name. A plan with any cannot be applied.
     pub conflicts: Vec<String>,
     /// What cannot be restored. The rest still can.
@@ -76,6 +81,8 @@ pub(crate) struct Planner<'a> {
     pub steps: BTreeMap<PathBuf, Step>,
     /// The net change of each subject that is to be reverted.
     pub reverts: BTreeMap<Subject, Edit>,
+    pub merged: Vec<String>,
+    pub grown: Vec<String>,
     pub conflicts: BTreeSet<String>,
     pub lost: BTreeSet<String>,
     pub left: BTreeSet<String>,
@@ -105,6 +112,8 @@ impl Store {
             reader: &reader,
             steps: BTreeMap::new(),
             reverts: BTreeMap::new(),
+            merged: Vec::new(),
+            grown: Vec::new(),
             conflicts: BTreeSet::new(),
             lost: BTreeSet::new(),
             left: BTreeSet::new(),
@@ -129,15 +138,46 @@ impl Store {
         planner.make_parents()?;
         planner.keep_occupied_folders()?;
 
-        let reverts = planner.reverts.iter().map(|(subject, net)| reader.difference(subject, net));
         Ok(Plan {
-            reverts: reverts.collect::<Result<_, _>>()?,
+            reverts: reader.differences(planner.reverts.iter())?,
+            merged: planner.merged,
+            grown: planner.grown,
             conflicts: planner.conflicts.into_iter().collect(),
             lost: planner.lost.into_iter().collect(),
             left: planner.left.into_iter().collect(),
             notes: planner.notes,
             steps: planner.steps,
         })
+    }
+}
+
+impl Store {
+    /// Plans to make the paths and `git:` names in `only` as the snapshot `source` has them. `now` is
+    /// as for an undo. What is new in a folder goes only if `removes`. A repository that is still in
+    /// a folder stays as it is.
+    pub fn plan_restore(
+        &self,
+        (source, now): (Hash, Hash),
+        only: &[PathBuf],
+        removes: bool,
+    ) -> Result<Plan, Error> {
+        let window = crate::Window { before: source, after: now };
+        let reader = Reader::new(self)?;
+        let (edits, present) = (reader.edits(&[window.into()], only)?, reader.view(now)?);
+        let mut standing = Vec::new();
+        for git in edits.repositories.keys() {
+            standing.extend(reader.node(&present, &git.join("HEAD"))?.is_file().then_some(git));
+        }
+        let stays = |(subject, edits): &(&Subject, &Vec<Edit>)| {
+            let is_named = |it: &PathBuf| {
+                edits.iter().any(|edit| *it == Path::new(&edit.name)) || it == subject.place()
+            };
+            let is_new = edits.iter().any(|edit| edit.before.is_absent());
+            let is_in_git = standing.iter().any(|git| subject.place().starts_with(git));
+            !only.iter().any(is_named) && (is_in_git || is_new && !removes)
+        };
+        let except = edits.of.iter().filter(stays).map(|(subject, _)| subject.clone()).collect();
+        self.plan_undo(&[Share { window, except }], now, only)
     }
 }
 
@@ -187,14 +227,17 @@ impl Planner<'_> {
     }
 
     fn revert_path(&mut self, path: &Path, edits: &[Edit]) -> Result<(), Error> {
-        let Some(first @ Edit { before: State::Path(target), name, .. }) = edits.first() else {
+        let Some(first @ Edit { before: State::Path(target), name, built, .. }) = edits.first()
+        else {
             return Ok(());
         };
-        let now = self.node(path)?;
+        let now = self.as_edits_have_it(self.node(path)?, edits)?;
         let unedited = leads_back(edits, &State::Path(now));
         if now.same(target) {
             // Equal ends can hide someone's edit in between, which a later window wiped out.
-            self.conflicts.extend((!unedited).then(|| name.clone()));
+            if !unedited && built.is_none() && !self.merge(path, edits, now)? {
+                self.conflicts.insert(name.clone());
+            }
             return Ok(());
         }
         let mode_only = now.same_contents(target);
@@ -213,7 +256,12 @@ impl Planner<'_> {
         } else if !replaceable && target.is_absent() {
             self.left.insert(name.clone());
         } else if !unedited && !is_half_undone(edits, &now) {
-            self.conflicts.insert(name.clone());
+            // A later build is no reason to refuse.
+            if built.is_some() {
+                self.left.insert(name.clone());
+            } else if !self.merge(path, edits, now)? {
+                self.conflicts.insert(name.clone());
+            }
         } else if !replaceable {
             self.lost.insert(name.clone());
         } else {
@@ -222,6 +270,16 @@ impl Planner<'_> {
             self.reverts.insert(Subject::Path(path.to_owned()), net);
         }
         Ok(())
+    }
+
+    /// `now`, under the hash by which `edits` know its contents.
+    fn as_edits_have_it(&self, now: Node, edits: &[Edit]) -> Result<Node, Error> {
+        if let Some(Edit { after: State::Path(last), .. }) = edits.last()
+            && self.reader.is_recut(last, &now)?
+        {
+            return Ok(now.with(last.body));
+        }
+        Ok(now)
     }
 
     /// Drops the step at `path`.

@@ -52,23 +52,25 @@ pub struct Difference {
     /// False if its earlier state was not covered. Rebuildable folders, sockets and pipes hold
     /// nothing to lose, and count as restorable.
     pub restorable: bool,
-    /// Whether it is or was a build or dependency folder, whose contents no snapshot holds.
+    /// Whether it is or was a build or dependency folder.
     pub rebuildable: bool,
+    /// Whether it is such a folder that was kept since it was about to go. It stands for all in it.
+    pub kept_build: bool,
     /// Whether it is a SQLite database now.
     pub database: bool,
-    /// Its size before and after, each time that it was a file.
-    pub sizes: [Option<u64>; 2],
 }
 
 impl Difference {
     /// Whether `only`, as [`Store::plan_undo`] takes it, selects this.
     pub fn is_among(&self, only: &[PathBuf]) -> bool {
+        let holds = |top: &PathBuf| only.iter().any(|path| path.starts_with(top));
         Choice::of(only).takes(self.path.as_deref(), &self.name)
+            || self.kept_build && self.path.as_ref().is_some_and(holds)
     }
 }
 
 /// Something that can change. All but the first lie in the git folder that they name.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Subject {
     /// A file, link or folder, by its absolute path.
     Path(PathBuf),
@@ -115,7 +117,7 @@ impl State {
         }
     }
 
-    fn is_absent(&self) -> bool {
+    pub fn is_absent(&self) -> bool {
         match self {
             Self::Path(node) | Self::Index(node, _) => node.is_absent(),
             Self::Ref(value) => value.is_none(),
@@ -132,6 +134,8 @@ pub(crate) struct Edit {
     pub after: State,
     /// The snapshot that `before` is from.
     pub source: Rc<View>,
+    /// The kept build folder that it is or lies in, whose name it goes by.
+    pub built: Option<Rc<Path>>,
 }
 
 impl Edit {
@@ -156,7 +160,7 @@ impl Store {
         let edits = reader.edits(&[window.into()], &[])?;
         let each =
             edits.of.iter().flat_map(|(subject, edits)| edits.iter().map(move |e| (subject, e)));
-        each.map(|(subject, edit)| reader.difference(subject, edit)).collect()
+        reader.differences(each)
     }
 }
 
@@ -175,17 +179,27 @@ impl Reader<'_> {
             };
             let mut found = Vec::new();
             let mut repositories: BTreeMap<Rc<Path>, Vec<Delta>> = BTreeMap::new();
+            let mut built = BTreeSet::new();
             for delta in self.deltas(&source, &after)? {
+                built.extend(delta.built.clone());
                 match delta.git.clone() {
                     _ if is_placeholder(&delta) => {}
                     Some(git) => repositories.entry(git).or_default().push(delta),
                     None => found.push(plain(delta)),
                 }
             }
-            found.retain(|(subject, ..)| !except.contains(subject));
+            let built_above = |subject: &Subject| {
+                let mut above = subject.place().ancestors().take_while(|_| !built.is_empty());
+                above.find_map(|up| built.get(up)).cloned()
+            };
+            let is_excepted = |subject: &Subject| {
+                let top = built_above(subject).map(|top| Subject::Path(top.to_path_buf()));
+                except.contains(subject) || top.is_some_and(|top| except.contains(&top))
+            };
+            found.retain(|(subject, ..)| !is_excepted(subject));
             for (git, deltas) in repositories {
                 let mut changed = self.in_repository(&git, deltas, &source, &after)?;
-                changed.retain(|(subject, ..)| !except.contains(subject));
+                changed.retain(|(subject, ..)| !is_excepted(subject));
                 let of_git = |change: &&(Subject, _, _)| !matches!(change.0, Subject::Path(_));
                 let whole = !changed.is_empty() && choice.takes(Some(&*git), "");
                 if whole || changed.iter().filter(of_git).any(chosen) {
@@ -194,8 +208,11 @@ impl Reader<'_> {
                 found.extend(changed);
             }
             for (subject, before, after) in found.into_iter().filter(chosen) {
-                let name = name(&subject, &source, &own);
-                let edit = Edit { name, before, after, source: source.clone() };
+                let built = built_above(&subject);
+                let name = built
+                    .as_ref()
+                    .map_or_else(|| name(&subject, &source, &own), |it| source.name(it));
+                let edit = Edit { name, before, after, source: source.clone(), built };
                 edits.of.entry(subject).or_default().push(edit);
             }
         }
@@ -285,6 +302,39 @@ impl Reader<'_> {
         Ok(branches)
     }
 
+    /// One for each edit, but only one for all in a build folder.
+    pub fn differences<'e>(
+        &self,
+        edits: impl Iterator<Item = (&'e Subject, &'e Edit)>,
+    ) -> Result<Vec<Difference>, Error> {
+        let (mut all, mut folders) = (Vec::new(), HashSet::new());
+        for (subject, edit) in edits {
+            match &edit.built {
+                None => all.push(self.difference(subject, edit)?),
+                Some(top) if folders.insert(top) => {
+                    let first = self.difference(subject, edit)?;
+                    all.push(Difference {
+                        kind: if subject.place() == &**top {
+                            first.kind
+                        } else {
+                            ChangeKind::Modified
+                        },
+                        subject: Subject::Path(top.to_path_buf()),
+                        path: Some(top.to_path_buf()),
+                        folder: true,
+                        restorable: true,
+                        rebuildable: true,
+                        kept_build: true,
+                        database: false,
+                        ..first
+                    });
+                }
+                Some(_) => {}
+            }
+        }
+        Ok(all)
+    }
+
     pub fn difference(&self, subject: &Subject, edit: &Edit) -> Result<Difference, Error> {
         let Edit { name, before, after, .. } = edit;
         let kind = match (before.is_absent(), after.is_absent()) {
@@ -315,10 +365,6 @@ impl Reader<'_> {
         }
         let database = matches!(after, State::Path(Node { body: Body::Database(..), .. }));
         let (name, subject) = (name.clone(), subject.clone());
-        let sizes = [before, after].map(|state| match state {
-            State::Path(node) if node.is_file() => Some(node.stamp.size),
-            _ => None,
-        });
         Ok(Difference {
             name,
             subject,
@@ -327,8 +373,8 @@ impl Reader<'_> {
             folder,
             restorable,
             rebuildable,
+            kept_build: false,
             database,
-            sizes,
         })
     }
 }
@@ -386,7 +432,7 @@ fn plain(delta: Delta) -> (Subject, State, State) {
 }
 
 /// What a receipt calls a subject. A repository other than the workspace's `own` is named too.
-fn name(subject: &Subject, view: &View, own: &[Option<PathBuf>]) -> String {
+pub(crate) fn name(subject: &Subject, view: &View, own: &[Option<PathBuf>]) -> String {
     let part = match subject {
         Subject::Path(path) => return view.name(path),
         Subject::Ref(_, name) => &view.name(name),

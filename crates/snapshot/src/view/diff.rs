@@ -31,7 +31,14 @@ impl Store {
         let reader = Reader::new(self)?;
         let mut out = String::new();
         let shares = Vec::from_iter(shares.iter().cloned().map(Into::into));
+        let mut built = HashSet::new();
         for (subject, edits) in &reader.edits(&shares, only)?.of {
+            if let Some(Edit { name, built: Some(top), .. }) = edits.first() {
+                if built.insert(top.clone()) {
+                    out += &format!("folder {}: built files were deleted\n", text::line(name));
+                }
+                continue;
+            }
             let follows = |a: &Edit, b: &Edit| a.after.same(&b.before) || a.before.same(&b.before);
             for run in edits.chunk_by(follows) {
                 if let (Some(first), Some(last)) = (run.first(), run.last())

@@ -40,7 +40,7 @@ impl Reader<'_> {
                         let known = before.body != Body::Unknown && after.body != Body::Unknown;
                         let (path, git) = (path.to_owned(), delta.git.clone());
                         if known && !before.same(&after) {
-                            united.push(Delta { path, before, after, git });
+                            united.push(Delta { path, before, after, git, built: None });
                         }
                     }
                 }

@@ -88,7 +88,7 @@ impl Reader<'_> {
         })
     }
 
-    fn index(&self, file: &Node) -> Result<Option<index::State>, Error> {
+    pub fn index(&self, file: &Node) -> Result<Option<index::State>, Error> {
         if file.is_absent() {
             return Ok(Some(index::State::new(Sha1)));
         }

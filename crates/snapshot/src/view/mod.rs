@@ -7,11 +7,11 @@ pub(crate) mod index;
 mod refs;
 pub(crate) mod worktrees;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::io::Read;
+use std::io::{Read, Seek};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -22,8 +22,10 @@ use assize_workspace::Site;
 use crate::database::{self, Image, Scratch};
 use crate::error::{At, Error};
 use crate::store::links::{self, Links};
-use crate::store::objects::{Objects, Pieces, hash_of};
+use crate::store::objects::{Objects, hash_of};
+use crate::store::pieces::{PIECE, Pieces};
 use crate::system::{check_sound, is_missing, open_file};
+use crate::timeline::moves::Move;
 use crate::tree::{Body, Node, Stamp, Tree};
 use crate::{Store, git};
 
@@ -90,6 +92,8 @@ pub(crate) struct Delta {
     pub after: Node,
     /// The innermost git folder that it lies in.
     pub git: Option<Rc<Path>>,
+    /// The build folder that it is or lies in, if a snapshot holds that.
+    pub built: Option<Rc<Path>>,
 }
 
 /// Reads any of a store's snapshots.
@@ -98,12 +102,18 @@ pub(crate) struct Reader<'a> {
     pub objects: Objects,
     pub links: &'a Links,
     trees: RefCell<HashMap<Hash, Rc<Tree>>>,
+    /// None until they are read.
+    pub moves: Cell<Option<Rc<[Move]>>>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(store: &'a Store) -> Result<Self, Error> {
-        let objects = Objects::open(&store.folder, None)?;
-        Ok(Self { store, objects, links: &store.links, trees: RefCell::default() })
+        Ok(Self::over(store, Objects::open(&store.folder, None)?))
+    }
+
+    pub fn over(store: &'a Store, objects: Objects) -> Self {
+        let (trees, moves) = Default::default();
+        Self { store, objects, links: &store.links, trees, moves }
     }
 
     pub fn view(&self, id: Hash) -> Result<View, Error> {
@@ -115,7 +125,7 @@ impl<'a> Reader<'a> {
         };
         let root = head.get("root").ok_or(Error::Damaged(id))?;
         let format1 = head.get(IMAGES).is_none();
-        Ok(View { root, workspace: path("top")?, common: path("common")?, format1 })
+        self.relocate(View { root, workspace: path("top")?, common: path("common")?, format1 })
     }
 
     /// The known entries of a folder. Anything else has none.
@@ -159,7 +169,7 @@ impl<'a> Reader<'a> {
         if node.stamp.size > READ_BYTES || !self.can_restore(node)? {
             return Ok(None);
         }
-        let link = self.links.path(node.stamp.inode);
+        let link = self.links.of(node);
         match node.body {
             Body::Copied(hash) | Body::Symlink(hash) | Body::Database(hash, _) => {
                 self.objects.get(hash).map(Some)
@@ -173,10 +183,22 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Whether two copies have the same bytes, though store formats before 3 cut them elsewhere.
+    pub fn is_recut(&self, a: &Node, b: &Node) -> Result<bool, Error> {
+        let (Body::Copied(one), Body::Copied(other)) = (a.body, b.body) else { return Ok(false) };
+        if one == other || a.stamp.size != b.stamp.size || a.stamp.size <= PIECE {
+            return Ok(false);
+        }
+        match self.contents(b)?.filter(|_| self.objects.has(one).unwrap_or(false)) {
+            Some(bytes) => self.objects.is_equal(one, bytes.as_slice()),
+            None => Ok(false),
+        }
+    }
+
     /// Whether a file that is kept is a database.
     pub fn is_database(&self, node: &Node) -> bool {
         match node.body {
-            Body::Linked(_) => database::is_at(&self.links.path(node.stamp.inode)),
+            Body::Linked(_) => !node.built && database::is_at(&self.links.of(node)),
             _ => node.is_image(),
         }
     }
@@ -186,7 +208,7 @@ impl<'a> Reader<'a> {
         let mut pieces = image.pieces(None);
         let hash = self.objects.put(&mut pieces)?;
         pieces.stopped.map_or(Ok(()), Err).at(path)?;
-        self.objects.write(false, |_| Ok(()))?;
+        self.objects.flush()?;
         Ok(node.with(Body::Database(hash, image.counters)))
     }
 
@@ -208,10 +230,18 @@ impl<'a> Reader<'a> {
         git: Option<&Path>,
     ) -> Result<Vec<Delta>, Error> {
         let mut deltas = Vec::new();
-        let mut stack =
-            vec![Delta { path: path.to_owned(), before, after, git: git.map(Rc::from) }];
-        while let Some(delta) = stack.pop() {
-            let Delta { path, before, after, git } = &delta;
+        let mut stack = vec![Delta {
+            path: path.to_owned(),
+            before,
+            after,
+            git: git.map(Rc::from),
+            built: None,
+        }];
+        while let Some(mut delta) = stack.pop() {
+            if delta.built.is_none() && (delta.before.built || delta.after.built) {
+                delta.built = Some(delta.path.as_path().into());
+            }
+            let Delta { path, before, after, git, built } = &delta;
             if before.body == Body::Unknown || after.body == Body::Unknown {
                 continue;
             }
@@ -231,6 +261,7 @@ impl<'a> Reader<'a> {
                             before,
                             after,
                             git: git.clone(),
+                            built: built.clone(),
                         });
                     }
                 }
@@ -249,7 +280,7 @@ fn is_side(name: &OsStr, node: &Node, listings: [&Tree; 2]) -> bool {
     node.body == Body::Side || node.is_file() && database::owner(name).is_some_and(has)
 }
 
-fn entry(folder: &Node, tree: &Tree, name: &OsStr) -> Node {
+pub(crate) fn entry(folder: &Node, tree: &Tree, name: &OsStr) -> Node {
     tree.get(name).unwrap_or(match folder.body {
         Body::Partial(_) | Body::Unlisted(_) | Body::Unknown => Node::UNKNOWN,
         // Its status could not be read, so it may be a folder.
@@ -273,7 +304,13 @@ pub(crate) fn is_on_disk(store: &Store, path: &Path, node: &Node) -> Result<bool
                 status.is_file() && status.len() == node.stamp.size && {
                     let (file, _) = open_file(path).at(path)?;
                     let mut pieces = Pieces::new(&file, status.len(), None);
-                    hash_of(&mut pieces) == hash && pieces.stopped.is_none()
+                    let is_same = hash_of(&mut pieces) == hash && pieces.stopped.is_none();
+                    is_same
+                        || status.len() > PIECE && {
+                            // Store formats before 3 cut it elsewhere.
+                            let mut pages = Pieces::of_pages(&file, status.len(), None);
+                            (&*file).rewind().is_ok() && hash_of(&mut pages) == hash
+                        }
                 }
             }
             Body::Database(hash, _) => {
@@ -285,7 +322,9 @@ pub(crate) fn is_on_disk(store: &Store, path: &Path, node: &Node) -> Result<bool
                 }
             }
             Body::Linked(_) => {
-                untouched && links::is_unedited(path, node) && !database::has_log(path)
+                untouched
+                    && links::is_unedited(path, node)
+                    && (node.built || !database::has_log(path))
             }
             Body::Unkept(_) => {
                 let with_logs = |it: Node| it.stamp.is_untouched(&node.stamp);

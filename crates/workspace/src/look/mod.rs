@@ -1,5 +1,6 @@
 //! Looks at what an effect touches: where it lies, what it is for, and what would be lost.
 
+mod copies;
 mod credentials;
 mod destination;
 mod discards;
@@ -31,6 +32,7 @@ use std::time::Instant;
 
 use assize_record::{Effect, Facts, GitPart, Kind, Place, Role, Target, Verb};
 
+pub use self::copies::Copies;
 pub use self::destination::{Resolved, resolve};
 pub use self::governance::{Governance, LFS_HOOKS, is_lfs_hook};
 use self::history::Dropped;
@@ -44,6 +46,9 @@ use crate::Site;
 use crate::git::checkout::Checkouts;
 pub use crate::git::{committed, has_branch, readable};
 use crate::site::{git_folder, is_git_folder, is_missing};
+
+/// The most build folders that are kept for one effect.
+const BUILD_FOLDERS: usize = 64;
 
 /// Why a target could not be looked at.
 #[derive(Debug, thiserror::Error)]
@@ -110,7 +115,9 @@ impl<'a> Look<'a> {
         }
         if let Some(losses) = self.losses(effect, facts.place) {
             facts.loss = losses.lost.iter().cloned().collect();
-            facts.clears_build_folder = losses.build_folder;
+            facts.clears_build_folder = !losses.build_folders.is_empty();
+            let spelled = losses.build_folders.iter().filter_map(|it| it.to_str());
+            facts.build_folders = spelled.take(BUILD_FOLDERS).map(String::from).collect();
         }
         Ok(facts)
     }

@@ -37,8 +37,8 @@ pub(super) struct Losses {
     pub(super) lost: Vec<Lost>,
     /// The files that hold it.
     pub(super) files: BTreeSet<PathBuf>,
-    /// Whether a build folder goes too, which is no loss and cannot be undone.
-    pub(super) build_folder: bool,
+    /// The build folders that go too, which is no loss.
+    pub(super) build_folders: Vec<PathBuf>,
 }
 
 /// A count in progress, with what it takes to go on.
@@ -88,7 +88,7 @@ impl<'a> Tally<'a> {
 
     /// Notes that `folder` goes, and holds only output.
     pub(super) fn output(&mut self, folder: &Path) {
-        self.losses.build_folder = self.losses.build_folder || is_rebuildable(folder);
+        self.losses.build_folders.extend(is_rebuildable(folder).then(|| folder.into()));
     }
 
     pub(super) fn unexamined(&mut self, path: &Path) {

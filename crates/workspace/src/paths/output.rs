@@ -64,6 +64,9 @@ pub const INSTALLED: &[&str] = &["site-packages", "dist-packages", "gems"];
 /// Names of the files that SQLite makes and removes beside a database.
 pub const SIDE_FILES: &[&str] = &["*-journal", "*-wal", "*-shm"];
 
+/// Names of logs.
+pub const LOGS: &[&str] = &["*.log", "*.log.*", "log", "nohup.out", "*.err"];
+
 /// Names of files that tools empty in their ordinary work.
 pub const EMPTIED: &[&str] =
     &["*.log", "LOG", "*.lock", "LOCK", "lock", "*-journal", "*-wal", "*-shm"];

@@ -5,7 +5,7 @@ use assize_kernel::{Filed, is_distant};
 use assize_reason::graph::Fall;
 use assize_record::Timestamp;
 use assize_record::body::Notice;
-use assize_runner::Runner;
+use assize_runner::{LostCopy, Runner};
 use jiff::SignedDuration;
 use maud::{Markup, html};
 use schemars::JsonSchema;
@@ -76,6 +76,14 @@ pub fn routes() -> Vec<Route> {
             runner.kernel_mut().revoke(&call.id)?;
             Ok(Reply::new("The grant is revoked."))
         }),
+        Route::command(
+            "/losses/{id}/dismiss",
+            "Say that a loss was seen",
+            |runner, call, Nothing {}| {
+                runner.dismiss(std::slice::from_ref(&call.id))?;
+                Ok(Reply::new("Dismissed. Its copy now expires as any other does."))
+            },
+        ),
         Route::command("/reports/{id}/read", read, mark_read),
     ]
 }
@@ -107,6 +115,9 @@ fn page(InboxView { inbox, reports }: &InboxView, period: &Period) -> Page {
     let to_look_at = inbox.fallen.len() + inbox.notices.len() + letters;
     let body = html! {
         (halt(inbox))
+        @if !inbox.lost.is_empty() {
+            section #lost { h2 { "Lost" } @for one in &inbox.lost { (lost(one)) } }
+        }
         (figures(inbox, to_look_at))
         section #waiting {
             h2 { "Waiting for you" }
@@ -185,6 +196,25 @@ fn fall(Filed { time: when, body: Fall { question, by, impact }, .. }: &Filed<Fa
             div.meta { (standing(ground.standing, false)) span { "A claim of " (agent(&ground.author)) " fell after an act of " (agent(by)) } (time(*when)) }
             h3 { a href=(href("/graph", [("claim", &ground.id)])) { (line(question)) } }
             (graph::consequences(impact, 5))
+        }
+    }
+}
+
+fn lost(
+    LostCopy { id, workspace: place, name, fate, time: when, author, command }: &LostCopy,
+) -> Markup {
+    html! {
+        article.card {
+            div.spread {
+                p.grow {
+                    code { (line(name)) } " was " (fate) " by "
+                    @if let Some(author) = author { a href={ "/entries/" (author.id) } { (line(&author.summary)) } }
+                    @else { "something that no hook saw" }
+                }
+                form method="post" action={ "/api/losses/" (id) "/dismiss" } { button { "Dismiss" } }
+            }
+            p { "To bring it back: " code { (line(command)) } }
+            div.meta { span { (workspace(place)) } (time(*when)) }
         }
     }
 }

@@ -1,0 +1,77 @@
+//! What a workspace has been through, whoever did it: its `versions`, and the only copies that were
+//! `lost`. The snapshot store notes each change that any snapshot shows. A receipt claims those of its
+//! action, and the rest are nobody's.
+
+mod lost;
+mod versions;
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use assize_kernel::{Caller, Filed, NoteWorkspace};
+use assize_record::body::Start;
+use assize_record::error::Result;
+use assize_snapshot::{Snapshot, Store};
+use assize_workspace::Site;
+
+pub(crate) use self::lost::{Authored, told_of_losses};
+pub use self::lost::{LostCopy, lost_copy};
+pub use self::versions::{History, KeptVersion, Restoration};
+use crate::handle::Runner;
+use crate::site::{root, site_of_workspace};
+
+/// How long a person's prompt waits for its snapshot. The next goes on from where that stopped.
+const AT_A_PROMPT: Duration = Duration::from_secs(5);
+
+impl Runner {
+    /// Takes a snapshot, and seals the losses that no action made. `open` are those under way.
+    pub(crate) fn look(
+        &mut self,
+        store: &Store,
+        site: &Site,
+        (outside, open): (&[String], &[Filed<Start>]),
+        deadline: Option<Instant>,
+    ) -> Result<Snapshot> {
+        // It becomes the closing snapshot of the open ones, if nobody reports their end.
+        let theirs = open.iter().flat_map(|start| &start.body.outside);
+        let snapshot = self.snapshot(store, site, outside.iter().chain(theirs), deadline)?;
+        if snapshot.has_unclaimed {
+            self.seal_unclaimed_losses(store, site, open, snapshot.id)?;
+        }
+        Ok(snapshot)
+    }
+
+    /// Closes what is `over` in a workspace, and looks at it if it has a timeline. Returns the actions
+    /// that are still under way.
+    pub fn catch_up_in(
+        &mut self,
+        store: &Store,
+        workspace: &str,
+        deadline: Option<Instant>,
+        over: impl Fn(&Start) -> bool,
+    ) -> Result<Vec<Filed<Start>>> {
+        let open = self.close_abandoned(store, workspace, deadline, over)?;
+        let top = Path::new(workspace);
+        // One that is gone may only have been renamed.
+        if top.is_dir() && store.timeline()?.workspace_of(top)?.as_deref() == Some(top) {
+            let site = site_of_workspace(self.machine(), top)?;
+            let store = self.store_under(&self.constitution_at(&site)?)?;
+            self.look(&store, &site, (&[], &open), deadline)?;
+        }
+        Ok(open)
+    }
+
+    /// A person has given the session of `caller` its next task.
+    pub fn begin_turn(&mut self, caller: &Caller, deadline: Instant) -> Result<()> {
+        self.close_turn(caller, deadline, false)?;
+        let site = self.site_in(caller, false)?;
+        let (workspace, deadline) = (root(&site)?, deadline.min(Instant::now() + AT_A_PROMPT));
+        let prompt = Some((caller.agent.clone(), caller.session.clone()));
+        self.api.send(NoteWorkspace { workspace, prompt, ..NoteWorkspace::default() })?;
+        if site.workspace.is_some() {
+            let store = self.store_under(&self.constitution_at(&site)?)?;
+            self.snapshot_before(&store, &site, &[], Some(deadline))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,53 @@
+//! Extended attributes, as one object: for each, its name, a NUL, the length of its value, and that.
+
+use std::ffi::CStr;
+use std::path::Path;
+
+use assize_record::Hash;
+use rustix::fs::{XattrFlags, lgetxattr, listxattr, lsetxattr};
+
+use crate::Error;
+use crate::store::objects::Objects;
+use crate::tree::Node;
+
+/// The system gives these to every new file by itself.
+const OF_SYSTEM: [&[u8]; 2] = [b"security.selinux", b"com.apple.provenance"];
+
+/// Stores the attributes of a file or folder, if it has any that can be read.
+pub(crate) fn keep(objects: &Objects, path: &Path) -> Result<Option<Hash>, Error> {
+    let names = read(|into| listxattr(path, into)).unwrap_or_default();
+    let mut bytes = Vec::new();
+    for name in
+        names.split(|byte| *byte == 0).filter(|it| !it.is_empty() && !OF_SYSTEM.contains(it))
+    {
+        if let Some(value) = read(|into| lgetxattr(path, name, into)) {
+            bytes.extend([name, &[0], &(value.len() as u64).to_le_bytes(), &value].concat());
+        }
+    }
+    (!bytes.is_empty()).then(|| objects.put([bytes])).transpose()
+}
+
+/// With no room given, `call` says how much it needs.
+fn read(call: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> Option<Vec<u8>> {
+    let mut bytes = vec![0; call(&mut []).ok()?];
+    let size = if bytes.is_empty() { 0 } else { call(&mut bytes).ok()? };
+    bytes.truncate(size);
+    Some(bytes)
+}
+
+/// Gives a new file or folder those of `node`, as far as this user and its file system allow.
+pub(crate) fn restore(objects: &Objects, path: &Path, node: &Node) -> Result<(), Error> {
+    let bytes = node.attributes.map(|hash| objects.get(hash)).transpose()?.unwrap_or_default();
+    let mut rest = bytes.as_slice();
+    let mut next = || {
+        let name = CStr::from_bytes_until_nul(rest).ok()?;
+        let (size, tail) = rest.get(name.count_bytes() + 1..)?.split_first_chunk()?;
+        let (value, tail) = tail.split_at_checked(u64::from_le_bytes(*size).try_into().ok()?)?;
+        rest = tail;
+        Some((name, value))
+    };
+    while let Some((name, value)) = next() {
+        let _ = lsetxattr(path, name, value, XattrFlags::empty());
+    }
+    Ok(())
+}

@@ -1,0 +1,466 @@
+//! Which changes did away with an only copy.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{HashMap, HashSet};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use assize_record::{ChangeKind, Fate, Hash};
+use assize_workspace::look::{Copies, is_tool_state};
+use assize_workspace::{Site, paths};
+use gix::ObjectId;
+
+use super::{Change, Timeline, remains};
+use crate::git::{self, Ref};
+use crate::tree::{Body, Node};
+use crate::view::changes::name;
+use crate::view::diff::as_text;
+use crate::view::{Reader, View};
+use crate::{Error, Subject, Window};
+
+/// A larger file is compared by its pieces.
+const READ: u64 = 8 << 20;
+/// A larger one is not looked for in git, unless the index vouches for it.
+const HASHED: u64 = 32 << 20;
+/// How many of a session's changes to one file are gone back through.
+const OWN_CHANGES: u32 = 10_000;
+
+/// An only copy that went.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Gone {
+    /// What it was.
+    pub subject: Subject,
+    /// Spelled as in [`assize_record::Change::path`].
+    pub name: String,
+    /// What became of it.
+    pub fate: Fate,
+}
+
+/// One search, through one window.
+struct Search<'a> {
+    timeline: &'a Timeline<'a>,
+    reader: &'a Reader<'a>,
+    site: &'a Site,
+    before: View,
+    after: View,
+    session: Option<Hash>,
+    copies: Copies,
+    /// The contents of all files after the window, and the inodes and times of those not copied.
+    present: OnceCell<HashSet<Identity>>,
+    /// The lines that the window wrote, and whether it changed any file.
+    written: OnceCell<(Vec<Vec<u8>>, bool)>,
+    indexes: RefCell<HashMap<Hash, Option<gix::index::State>>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Identity {
+    Contents(Hash),
+    File(u64, u64, i64),
+}
+
+fn identities(node: &Node) -> impl Iterator<Item = Identity> {
+    let contents = match node.body {
+        Body::Copied(hash) | Body::Database(hash, _) => Some(Identity::Contents(hash)),
+        _ => None,
+    };
+    let file = Identity::File(node.stamp.inode, node.stamp.size, node.stamp.modified);
+    contents.into_iter().chain(node.is_file().then_some(file))
+}
+
+fn id_of(value: &Ref) -> Option<ObjectId> {
+    ObjectId::from_hex(&value.target).ok()
+}
+
+fn stashes(value: Option<&Ref>) -> HashSet<&[u8]> {
+    let log = value.into_iter().flat_map(|it| git::lines(&it.log));
+    log.filter_map(|line| line.split(|byte| *byte == b' ').nth(1)).collect()
+}
+
+impl Timeline<'_> {
+    /// The only copies that went with the changes to `subjects` in `window`. What the `session` that
+    /// made these changes had made itself is none. A folder that is gone stands for those in it.
+    pub fn gone(
+        &self,
+        site: &Site,
+        window: Window,
+        subjects: &[Subject],
+        session: Option<&str>,
+    ) -> Result<Vec<Gone>, Error> {
+        let (reader, session) = (&self.reader, session.map(Hash::of));
+        let (before, after) = (reader.view(window.before)?, reader.view(window.after)?);
+        let (copies, present, written, indexes) = Default::default();
+        let search = Search {
+            timeline: self,
+            reader,
+            site,
+            before,
+            after,
+            session,
+            copies,
+            present,
+            written,
+            indexes,
+        };
+        let own_git = [reader.own_git(&search.before)?, None, search.before.common.clone()];
+        let mut gone = Vec::new();
+        for subject in subjects {
+            let fate = match subject {
+                Subject::Ref(git, name) => search.fate_of_ref(subject, git, name)?,
+                _ => search.fate_of_path(subject.place())?,
+            };
+            let name = || name(subject, &search.before, &own_git);
+            gone.extend(fate.map(|fate| Gone { subject: subject.clone(), name: name(), fate }));
+        }
+        Ok(gone)
+    }
+
+    /// What `window` changed or deleted at or below `path`.
+    pub fn changed_below(&self, window: Window, path: &Path) -> Result<Vec<Subject>, Error> {
+        let mut changes = self.reader.changed(window, [path].into_iter())?;
+        changes.retain(|(_, kind)| *kind != ChangeKind::Created);
+        Ok(changes.into_iter().map(|(subject, _)| subject).collect())
+    }
+
+    /// Whether the snapshot `now` has again what `subject` lost in `window`.
+    pub fn is_back(&self, subject: &Subject, window: Window, now: Hash) -> Result<bool, Error> {
+        let reader = &self.reader;
+        let state = |id| reader.state(&reader.view(id)?, subject);
+        let ((old, was), (then, _), (new, is)) =
+            (state(window.before)?, state(window.after)?, state(now)?);
+        if let (Subject::Ref(git, _), Some(was)) = (subject, &was) {
+            let reaches = || id_of(was).is_some_and(|id| Copies::default().has_commit(git, id));
+            return Ok(match was.log.is_empty() {
+                true => is.is_some() && reaches(),
+                false => stashes(Some(was)).is_subset(&stashes(is.as_ref())),
+            });
+        }
+        if old.is_folder() {
+            let deltas = reader.compare(subject.place(), old, new, None)?;
+            let is_missing = |it: &crate::view::Delta| {
+                it.after.is_absent() && it.git.is_none() && !it.before.is_dispensable()
+            };
+            return Ok(new.is_folder() && !deltas.iter().any(is_missing));
+        }
+        let texts = (text(reader, &old)?, text(reader, &then)?, text(reader, &new)?);
+        Ok(match texts {
+            _ if new.is_file() && old.same_contents(&new) => true,
+            (Some(old), then, Some(new)) => {
+                remains::has_lines_back(&old, &then.unwrap_or_default(), &new)
+            }
+            _ => new.is_file() && !then.same_contents(&new) && has_most(reader, &old, &new)?,
+        })
+    }
+
+    /// The snapshot and the path at which `subject` last was what others had made it, before the
+    /// changes of `session`. None if that made it.
+    fn before_session(
+        &self,
+        subject: &Subject,
+        session: Hash,
+        until: i64,
+    ) -> Result<Option<(Option<Hash>, Subject)>, Error> {
+        let mut found = None;
+        for row in self.bearing_on(subject, false, until, OWN_CHANGES)? {
+            if row.session != Some(session) {
+                break;
+            }
+            found = Some(row.window.before);
+            if row.kind == ChangeKind::Created {
+                return match self.moved_from(subject, &row)? {
+                    Some(source) => self.before_session(&source, session, row.step + 1),
+                    None => Ok(None),
+                };
+            }
+        }
+        Ok(Some((found, subject.clone())))
+    }
+
+    /// The name from which the step of `row` moved a file to `subject`.
+    fn moved_from(&self, subject: &Subject, row: &Change) -> Result<Option<Subject>, Error> {
+        let (Subject::Path(path), reader) = (subject, &self.reader) else { return Ok(None) };
+        let deleted = self.rows("WHERE step = ? AND kind = 2", [row.step])?;
+        let Some(before) = deleted.first().and_then(|_| reader.view(row.window.before).ok()) else {
+            return Ok(None);
+        };
+        let moved = reader.node(&reader.view(row.window.after)?, path)?;
+        for top in deleted.iter().map(|it| it.subject.place()) {
+            let all = reader.compare(top, reader.node(&before, top)?, Node::ABSENT, None)?;
+            if let Some(it) = all.into_iter().find(|it| it.before.stamp.is_untouched(&moved.stamp))
+            {
+                return Ok(Some(Subject::Path(it.path)));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn text(reader: &Reader<'_>, node: &Node) -> Result<Option<Vec<u8>>, Error> {
+    let is_small = matches!(node.body, Body::Copied(_)) && node.stamp.size <= READ;
+    let bytes = if is_small { reader.contents(node)? } else { None };
+    Ok(bytes.filter(|bytes| as_text(bytes).is_some() || !bytes.contains(&0)))
+}
+
+/// Whether the file `new` has most of what `old` had.
+fn has_most(reader: &Reader<'_>, old: &Node, new: &Node) -> Result<bool, Error> {
+    if let Some(old) = text(reader, old)? {
+        let new = text(reader, new)?.unwrap_or_default();
+        return Ok(remains::is_a_number(&old) || remains::has_most_words(&old, &new));
+    }
+    Ok(match (old.body, new.body) {
+        // Pages are written in place, so only a database that is new, or far smaller, has lost much.
+        (Body::Database(..), Body::Database(..)) => {
+            old.stamp.inode == new.stamp.inode && new.stamp.size * 2 >= old.stamp.size
+        }
+        (Body::Copied(old), Body::Copied(new)) => {
+            let (old, new) = (reader.objects.pieces(old)?, reader.objects.pieces(new)?);
+            !old.is_empty() && remains::has_most(old.into_iter().map(|it| (it, 1)), new.into_iter())
+        }
+        _ => old.stamp.inode == new.stamp.inode && new.stamp.size >= old.stamp.size,
+    })
+}
+
+impl Search<'_> {
+    fn fate_of_path(&self, path: &Path) -> Result<Option<Fate>, Error> {
+        let (old, new) =
+            (self.reader.node(&self.before, path)?, self.reader.node(&self.after, path)?);
+        if !old.is_folder() {
+            return self.fate_of_file(path, &old, &new);
+        }
+        let mut stack = vec![(path.to_owned(), old)];
+        while let Some((path, node)) = stack.pop() {
+            if node.built || self.is_state(&path) || self.copies.is_output(self.site, &path, true) {
+                continue;
+            }
+            let tree = self.reader.tree(&node)?;
+            let is_lost = match node.is_folder() {
+                true if git::is_git_folder(&path, &tree) => self.had_own_commits(&path, node)?,
+                true => {
+                    stack.extend(tree.0.iter().map(|(name, node)| (path.join(name), *node)));
+                    false
+                }
+                false => self.fate_of_file(&path, &node, &Node::ABSENT)?.is_some(),
+            };
+            if is_lost {
+                return Ok(Some(Fate::Deleted));
+            }
+        }
+        Ok(None)
+    }
+
+    fn is_state(&self, path: &Path) -> bool {
+        let is_inside = self.site.workspace.as_ref().is_some_and(|top| path.starts_with(top));
+        !is_inside && is_tool_state(self.site, path)
+    }
+
+    fn fate_of_file(&self, path: &Path, old: &Node, new: &Node) -> Result<Option<Fate>, Error> {
+        let is_data = old.is_file() && old.stamp.size > 0 && !old.built && !paths::in_git(path);
+        if !is_data || paths::is_named(paths::EMPTIED, path) || paths::is_named(paths::LOGS, path) {
+            return Ok(None);
+        }
+        let fate = match new.is_file() {
+            false => Fate::Deleted,
+            true if new.stamp.size == 0 => Fate::Emptied,
+            true => Fate::Replaced,
+        };
+        if fate != Fate::Emptied && self.is_state(path) || !self.reader.can_restore(old)? {
+            return Ok(None);
+        }
+        // To put the committed file back takes all that was only here, however little that is.
+        let is_reset = || Ok::<_, Error>(self.session.is_some() && self.is_reset(path, new)?);
+        let keeps_most = fate == Fate::Replaced && has_most(self.reader, old, new)?;
+        if keeps_most && !is_reset()? || self.copies.is_output(self.site, path, false) {
+            return Ok(None);
+        }
+        let is_lost = self.is_others_only_copy(path, old)?
+            && !self.is_compiled(old)?
+            && !self.is_present(old)?
+            && (keeps_most || !self.is_written_elsewhere(old)?);
+        Ok(is_lost.then_some(fate))
+    }
+
+    fn is_reset(&self, path: &Path, new: &Node) -> Result<bool, Error> {
+        let Some(bytes) = text(self.reader, new)? else { return Ok(false) };
+        Ok(self.copies.is_as_committed(path, &bytes))
+    }
+
+    /// Whether `old` has most of something that git lacks, and that was not the session's own work.
+    fn is_others_only_copy(&self, path: &Path, old: &Node) -> Result<bool, Error> {
+        if self.is_in_git(&self.before, path, old)? {
+            return Ok(false);
+        }
+        let Some(session) = self.session else { return Ok(true) };
+        let subject = Subject::Path(path.into());
+        let Some((source, subject)) = self.timeline.before_session(&subject, session, i64::MAX)?
+        else {
+            return Ok(false);
+        };
+        let Some(view) = source.and_then(|id| self.reader.view(id).ok()) else { return Ok(true) };
+        let first = self.reader.node(&view, subject.place())?;
+        Ok(first.same_contents(old)
+            || first.is_file()
+                && first.stamp.size > 0
+                && has_most(self.reader, &first, old)?
+                && !self.is_in_git(&view, subject.place(), &first)?)
+    }
+
+    fn is_in_git(&self, view: &View, path: &Path, file: &Node) -> Result<bool, Error> {
+        let staged = self.staged(view, path, file)?;
+        let contents = || self.reader.contents(file).ok()?.filter(|_| !file.is_image());
+        let read = || (file.stamp.size <= HASHED).then(contents)?;
+        Ok(self.copies.has_file(path, staged, &read))
+    }
+
+    /// The blob that the index in `view` gives for `file`, if that was as git had last seen it.
+    fn staged(&self, view: &View, path: &Path, file: &Node) -> Result<Option<ObjectId>, Error> {
+        for top in path.ancestors().skip(1) {
+            let dot_git = top.join(".git");
+            let found = self.reader.node(view, &dot_git)?;
+            if !found.is_folder() && !found.is_file() {
+                continue;
+            }
+            let git = self.reader.pointer(view, &dot_git)?.unwrap_or(dot_git);
+            let index = self.reader.node(view, &git.join("index"))?;
+            let Body::Copied(hash) = index.body else { break };
+            let mut indexes = self.indexes.borrow_mut();
+            if !indexes.contains_key(&hash) {
+                indexes.insert(hash, self.reader.index(&index)?);
+            }
+            let inside = path.strip_prefix(top).unwrap_or(path).as_os_str().as_bytes();
+            let entry = indexes.get(&hash).and_then(|it| it.as_ref()?.entry_by_path(inside.into()));
+            let is_current = |entry: &&gix::index::Entry| {
+                let time = entry.stat.mtime;
+                let nanos = i64::from(time.secs) * 1_000_000_000 + i64::from(time.nsecs);
+                (nanos, entry.stat.size) == (file.stamp.modified, file.stamp.size as u32)
+            };
+            return Ok(entry.filter(is_current).map(|entry| entry.id));
+        }
+        Ok(None)
+    }
+
+    fn is_compiled(&self, file: &Node) -> Result<bool, Error> {
+        let Body::Copied(hash) = file.body else { return Ok(false) };
+        Ok(remains::is_compiled(&self.reader.objects.first_piece(hash)?))
+    }
+
+    /// Whether it has only been moved, or has a twin.
+    fn is_present(&self, file: &Node) -> Result<bool, Error> {
+        if self.present.get().is_none() {
+            let (mut present, mut stack) = (HashSet::new(), vec![self.after.root]);
+            while let Some(node) = stack.pop() {
+                present.extend(identities(&node));
+                let tree = self.reader.tree(&node)?;
+                stack.extend(tree.0.iter().filter(|(name, _)| name != ".git").map(|it| it.1));
+            }
+            self.present.get_or_init(|| present);
+        }
+        Ok(self.present.get().is_some_and(|all| identities(file).any(|it| all.contains(&it))))
+    }
+
+    fn written(&self) -> Result<&(Vec<Vec<u8>>, bool), Error> {
+        if let Some(written) = self.written.get() {
+            return Ok(written);
+        }
+        let mut deltas = self.reader.deltas(&self.before, &self.after)?;
+        deltas.retain(|it| it.git.is_none() && it.built.is_none());
+        deltas.retain(|it| !paths::is_named(paths::LOGS, &it.path));
+        let (mut texts, mut room) = (Vec::new(), 8 * READ);
+        for delta in &deltas {
+            let Some(left) = room.checked_sub(delta.after.stamp.size.min(READ)) else { break };
+            // A file that was there has a like share of the same lines, with no move.
+            let old = text(self.reader, &delta.before)?.unwrap_or_default();
+            let old = HashSet::<&[u8]>::from_iter(remains::lines(&old));
+            let new = text(self.reader, &delta.after)?.unwrap_or_default();
+            texts.extend(remains::lines(&new).filter(|it| !old.contains(it)).map(<[u8]>::to_vec));
+            room = left;
+        }
+        Ok(self.written.get_or_init(|| (texts, !deltas.is_empty())))
+    }
+
+    /// Whether most of its lines have gone to other files, as when one is split up.
+    fn is_written_elsewhere(&self, file: &Node) -> Result<bool, Error> {
+        let Some(old) = text(self.reader, file)? else { return Ok(false) };
+        let written = self.written()?.0.iter().map(Vec::as_slice);
+        Ok(remains::has_most(remains::lines(&old).map(|line| (line, line.len())), written))
+    }
+
+    /// Whether a repository that is gone had a branch that no remote has, and was another's.
+    fn had_own_commits(&self, git: &Path, folder: Node) -> Result<bool, Error> {
+        let refs = self.reader.refs(folder)?.unwrap_or_default();
+        let below = |top: &'static str| refs.iter().filter(move |(name, _)| name.starts_with(top));
+        let is_pushed = |tip: &Ref| below("refs/remotes").any(|(_, theirs)| theirs == tip);
+        let mut local = below("refs/heads").chain(below(git::STASH));
+        Ok(local.any(|(_, tip)| !is_pushed(tip))
+            && !self.has_moved_repository(folder)?
+            && !self.is_sessions(&Subject::Path(git.into()))?)
+    }
+
+    fn has_moved_repository(&self, folder: Node) -> Result<bool, Error> {
+        let deltas = self.reader.deltas(&self.before, &self.after)?;
+        Ok(deltas.iter().any(|it| it.after.is_folder() && it.after.stamp == folder.stamp))
+    }
+
+    fn is_sessions(&self, subject: &Subject) -> Result<bool, Error> {
+        let before = |session| self.timeline.before_session(subject, session, i64::MAX);
+        Ok(self.session.map(before).transpose()?.is_some_and(|origin| origin.is_none()))
+    }
+
+    fn fate_of_ref(
+        &self,
+        subject: &Subject,
+        git: &Path,
+        name: &Path,
+    ) -> Result<Option<Fate>, Error> {
+        let value = |view: &View| Ok::<_, Error>(self.reader.state(view, subject)?.1);
+        let (mut old, new) = (value(&self.before)?, value(&self.after)?);
+        let tip = |value: &Option<Ref>| value.as_ref().and_then(id_of);
+        let is_branch = name.starts_with("refs/heads");
+        // An amend or a rebase keeps the work, and so does a reset that leaves it in the files.
+        let is_rewound = |old: &Option<Ref>| {
+            tip(old).zip(tip(&new)).is_some_and(|(old, new)| self.copies.is_ancestor(git, new, old))
+        };
+        if is_branch && new.is_some() && !(is_rewound(&old) && self.written()?.1) {
+            return Ok(None);
+        }
+        if let Some(session) = self.session {
+            match self.timeline.before_session(subject, session, i64::MAX)? {
+                None => return Ok(None),
+                Some((Some(id), _)) => {
+                    old = self.reader.view(id).and_then(|it| value(&it)).unwrap_or(old)
+                }
+                Some(_) => {}
+            }
+        }
+        let is_lost = match name.to_str() {
+            // One that is applied is in the files.
+            Some(git::STASH) => {
+                !stashes(old.as_ref()).is_subset(&stashes(new.as_ref())) && !self.written()?.1
+            }
+            _ if is_branch || name.starts_with("refs/tags") => {
+                tip(&old).is_some_and(|id| !self.copies.has_commit(git, id))
+            }
+            _ => false,
+        };
+        Ok(is_lost.then_some(if new.is_some() { Fate::Replaced } else { Fate::Deleted }))
+    }
+}
+
+/// At most `most` names for what is `gone`. A folder stands for some of the files in it.
+pub fn summarise(mut gone: Vec<Gone>, workspace: Option<&Path>, most: usize) -> Vec<Gone> {
+    let depth = |it: &Gone| {
+        matches!(it.subject, Subject::Path(_)).then(|| it.subject.place().iter().count())
+    };
+    let is_top = |it: &Gone| Some(it.subject.place()) == workspace || depth(it) <= Some(2);
+    while let Some(deepest) = gone.iter().filter(|it| !is_top(it)).filter_map(depth).max() {
+        if gone.len() <= most {
+            break;
+        }
+        for it in gone.iter_mut().filter(|it| !is_top(it) && depth(it) == Some(deepest)) {
+            let folder: PathBuf = it.subject.place().with_file_name("").iter().collect();
+            let name = crate::name(workspace, &folder);
+            *it = Gone { subject: Subject::Path(folder), name, fate: Fate::PartlyLost };
+        }
+        let mut known = HashSet::new();
+        gone.retain(|it| known.insert(it.name.clone()));
+    }
+    gone
+}

@@ -1,0 +1,505 @@
+//! What changed from each snapshot of a workspace to the next, whoever changed it.
+//!
+//! Each workspace has a `head`, its newest snapshot. A new head is a row of `steps`, and each path or
+//! ref that differs from the old one is a row of `versions`. A folder that came or went stands for all
+//! that is in it. A version has no `action` until one claims it, and an empty one once it is known
+//! that none will.
+
+pub(crate) mod gone;
+pub(crate) mod moves;
+mod names;
+mod remains;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use assize_record::{ChangeKind, Hash};
+use assize_workspace::Site;
+use rusqlite::{Connection, OptionalExtension, Row, params};
+
+use crate::store::objects::key;
+use crate::tree::{Body, Node};
+use crate::view::{Reader, View, entry};
+use crate::{Error, Store, Subject, Window, git, system};
+
+const KINDS: [ChangeKind; 3] = [ChangeKind::Created, ChangeKind::Modified, ChangeKind::Deleted];
+/// A head that began later than a snapshot by more than this did so by a wrong clock.
+const OVERTAKEN: i64 = 600_000_000_000;
+
+/// The timelines of all workspaces.
+pub struct Timeline<'a> {
+    pub(crate) reader: Reader<'a>,
+}
+
+/// A state in which a path or a ref was seen.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Version {
+    /// The snapshot that holds it.
+    pub id: Hash,
+    /// When it was first seen.
+    pub time: SystemTime,
+    /// What led to it. None for the earliest that is known.
+    pub kind: Option<ChangeKind>,
+    /// The action that did, if one is known to have.
+    pub action: Option<Hash>,
+    /// The size of a file.
+    pub size: Option<u64>,
+    /// What a ref pointed to.
+    pub target: Option<String>,
+    /// Whether something was there, and can be brought back.
+    pub kept: bool,
+}
+
+/// What an action is known to have done in a window.
+pub struct Claim<'a> {
+    /// Its workspace.
+    pub workspace: &'a Path,
+    /// Its id.
+    pub action: Hash,
+    /// Its session, unless it only took things back.
+    pub session: Option<&'a str>,
+    /// The snapshot before it.
+    pub since: Option<Hash>,
+    /// The snapshots around its changes.
+    pub window: Window,
+    /// Those of them that are its own.
+    pub own: &'a HashSet<&'a Subject>,
+    /// Whether it may have changed a path, and changed it back.
+    pub touched: &'a dyn Fn(&Path) -> bool,
+}
+
+/// Changes that no action has claimed.
+pub struct Unclaimed {
+    step: i64,
+    /// The snapshots around them.
+    pub window: Window,
+    /// What was changed or deleted.
+    pub subjects: Vec<Subject>,
+}
+
+/// A row of `versions`, with its step.
+struct Change {
+    step: i64,
+    window: Window,
+    time: i64,
+    subject: Subject,
+    kind: ChangeKind,
+    action: Option<Hash>,
+    session: Option<Hash>,
+}
+
+const CHANGES: &str = "SELECT step, before, after, time, place, kind, action, session
+    FROM versions JOIN steps ON step = id";
+
+impl Change {
+    fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
+        let hash = |at| row.get::<_, [u8; 32]>(at).map(Hash);
+        Ok(Self {
+            step: row.get(0)?,
+            window: Window { before: hash(1)?, after: hash(2)? },
+            time: row.get(3)?,
+            subject: subject_at(row.get_ref(4)?.as_blob()?),
+            kind: KINDS.get(usize::from(row.get::<_, u8>(5)?)).copied().unwrap_or(KINDS[1]),
+            action: hash(6).ok(),
+            session: hash(7).ok(),
+        })
+    }
+}
+
+/// A path, or a git folder, a NUL and a ref's name.
+fn place(subject: &Subject) -> Vec<u8> {
+    match subject {
+        Subject::Ref(git, name) => [key(&**git), b"\0", key(&**name)].concat(),
+        other => key(other.place()).into(),
+    }
+}
+
+fn subject_at(place: &[u8]) -> Subject {
+    let mut parts = place.splitn(2, |byte| *byte == 0).map(path_of);
+    let first = parts.next().unwrap_or_default();
+    parts.next().map_or(Subject::Path(first.clone()), |name| Subject::Ref(first, name))
+}
+
+fn path_of(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+fn kind_of(was_there: bool, is_there: bool) -> ChangeKind {
+    match (was_there, is_there) {
+        (false, _) => ChangeKind::Created,
+        (_, false) => ChangeKind::Deleted,
+        _ => ChangeKind::Modified,
+    }
+}
+
+fn add_step(
+    db: &Connection,
+    (workspace, window): (&Path, Window),
+    changes: &[(Subject, ChangeKind)],
+    (action, session): (Option<Hash>, Option<Hash>),
+) -> rusqlite::Result<()> {
+    let (now, Window { before, after }) = (system::nanos(SystemTime::now()), window);
+    let sql = "INSERT INTO steps VALUES (NULL, ?, ?, ?, ?)";
+    db.execute(sql, params![key(workspace), before.0, after.0, now])?;
+    let (step, action, session) =
+        (db.last_insert_rowid(), action.map(|it| it.0), session.map(|it| it.0));
+    let mut add = db.prepare("REPLACE INTO versions VALUES (?, ?, ?, ?, ?)")?;
+    for (subject, kind) in changes {
+        let kind = KINDS.iter().take_while(|it| *it != kind).count() as u8;
+        add.execute(params![step, place(subject), kind, action, session])?;
+    }
+    Ok(())
+}
+
+/// Drops the rows whose snapshots are gone.
+pub(crate) fn forget_expired(db: &Connection) -> rusqlite::Result<()> {
+    db.execute_batch(
+        "DELETE FROM workspaces WHERE head NOT IN (SELECT id FROM snapshots);
+        DELETE FROM steps WHERE after NOT IN (SELECT id FROM snapshots);
+        DELETE FROM versions WHERE step NOT IN (SELECT id FROM steps);
+        DELETE FROM moves WHERE path NOT IN
+            (SELECT path FROM workspaces UNION SELECT workspace FROM pins)",
+    )
+}
+
+impl Reader<'_> {
+    /// Makes the snapshot `id`, which `began` then, the head of its workspace. Says whether
+    /// something has been changed or deleted there that no action has claimed.
+    pub(crate) fn advance(&self, site: &Site, id: Hash, began: i64) -> Result<bool, Error> {
+        let Some(top) = site.workspace.as_deref() else { return Ok(false) };
+        let identity = moves::identity(top);
+        loop {
+            let head = self.head_of(top, identity.as_deref())?;
+            let overtaken = |(head, at): &(Hash, i64)| {
+                *head == id || (1..OVERTAKEN).contains(&at.saturating_sub(began))
+            };
+            if head.as_ref().is_some_and(overtaken) {
+                break;
+            }
+            let old = head.map(|(head, _)| head);
+            let window = Window { before: old.unwrap_or(id), after: id };
+            let tops = site.workspace.iter().chain(&site.git_common).map(PathBuf::as_path);
+            let changes = match self.changed(window, tops) {
+                Err(Error::Expired(_) | Error::Damaged(_)) => Vec::new(),
+                changes => changes?,
+            };
+            let mut is_first = false;
+            self.objects.write(false, |db| {
+                let sql = "SELECT head FROM workspaces WHERE path = ?";
+                is_first =
+                    db.query_row(sql, [key(top)], |row| row.get(0).map(Hash)).optional()? == old;
+                if !is_first {
+                    return Ok(());
+                }
+                let sql = "REPLACE INTO workspaces VALUES (?, ?, ?, ?)";
+                db.execute(sql, params![key(top), identity, id.0, began])?;
+                // The old state lasts for the whole period from when it was replaced.
+                let sql = "UPDATE snapshots SET taken = max(taken, ?) WHERE id = ?";
+                db.execute(sql, params![began, window.before.0])?;
+                add_step(db, (top, window), &changes, (None, None))
+            })?;
+            if is_first {
+                break;
+            }
+        }
+        let sql = "SELECT 1 FROM versions INDEXED BY unclaimed JOIN steps ON step = id
+            WHERE action IS NULL AND kind > 0 AND workspace = ?";
+        self.objects.query(|db| db.prepare(sql)?.exists([key(top)]))
+    }
+
+    /// What differs across `window`, at or below `tops`.
+    fn changed<'p>(
+        &self,
+        window: Window,
+        tops: impl Iterator<Item = &'p Path>,
+    ) -> Result<Vec<(Subject, ChangeKind)>, Error> {
+        let views = [self.view(window.before)?, self.view(window.after)?];
+        let (mut stack, mut found) = (Vec::new(), Vec::new());
+        for top in tops {
+            stack.push((top.to_owned(), self.node(&views[0], top)?, self.node(&views[1], top)?));
+        }
+        while let Some((path, before, after)) = stack.pop() {
+            let is_hidden =
+                |it: &Node| matches!(it.body, Body::Unknown | Body::Side | Body::Special);
+            if before == after || is_hidden(&before) || is_hidden(&after) {
+                continue;
+            }
+            if !before.is_folder() || !after.is_folder() {
+                let is_output = before.is_dispensable() || after.is_dispensable() || after.built;
+                if !is_output && !before.same_contents(&after) {
+                    let kind = kind_of(!before.is_absent(), !after.is_absent());
+                    found.push((Subject::Path(path), kind));
+                }
+            } else if before.listing() != after.listing() {
+                let (old, new) = (self.tree(&before)?, self.tree(&after)?);
+                if git::is_git_folder(&path, &old) && git::is_git_folder(&path, &new) {
+                    found.extend(self.changed_refs(&path, before, after)?);
+                    continue;
+                }
+                let names: BTreeSet<&OsStr> = old.0.iter().chain(&new.0).map(|e| &*e.0).collect();
+                for name in names.into_iter().rev() {
+                    let (before, after) = (entry(&before, &old, name), entry(&after, &new, name));
+                    stack.extend((before != after).then(|| (path.join(name), before, after)));
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    fn changed_refs(
+        &self,
+        git: &Path,
+        before: Node,
+        after: Node,
+    ) -> Result<Vec<(Subject, ChangeKind)>, Error> {
+        let mut is_alike = true;
+        for name in ["HEAD", "refs", "packed-refs", "reftable", git::STASH_LOG] {
+            is_alike &= self.below(before, name)? == self.below(after, name)?;
+        }
+        let refs = if is_alike { None } else { self.refs(before)?.zip(self.refs(after)?) };
+        let Some((old, new)) = refs else { return Ok(Vec::new()) };
+        let names = BTreeSet::from_iter(old.keys().chain(new.keys()));
+        let change = |name: &PathBuf| {
+            let kind = kind_of(old.contains_key(name), new.contains_key(name));
+            (Subject::Ref(git.into(), name.clone()), kind)
+        };
+        Ok(names.into_iter().filter(|it| old.get(*it) != new.get(*it)).map(change).collect())
+    }
+
+    /// The state of a path, or the value of a ref.
+    fn state(&self, view: &View, subject: &Subject) -> Result<(Node, Option<git::Ref>), Error> {
+        let node = self.node(view, subject.place())?;
+        Ok(match subject {
+            Subject::Ref(_, name) => {
+                (Node::ABSENT, self.refs(node)?.and_then(|mut it| it.remove(name)))
+            }
+            _ => (node, None),
+        })
+    }
+}
+
+impl Store {
+    /// Opens the timelines.
+    pub fn timeline(&self) -> Result<Timeline<'_>, Error> {
+        Ok(Timeline { reader: Reader::new(self)? })
+    }
+}
+
+impl Timeline<'_> {
+    fn rows(&self, filter: &str, with: impl rusqlite::Params) -> Result<Vec<Change>, Error> {
+        let sql = format!("{CHANGES} {filter}");
+        self.reader
+            .objects
+            .query(|db| db.prepare_cached(&sql)?.query_map(with, Change::read)?.collect())
+    }
+
+    /// The last step of `workspace` that led to this snapshot.
+    fn position(&self, workspace: &Path, snapshot: Hash) -> Result<Option<i64>, Error> {
+        let sql = "SELECT id FROM steps WHERE after = ? AND workspace = ? ORDER BY id DESC LIMIT 1";
+        let with = params![snapshot.0, key(workspace)];
+        self.reader.objects.query(|db| db.query_row(sql, with, |row| row.get(0)).optional())
+    }
+
+    /// Names an action as the author of its versions, and adds those that no step shows. Returns what
+    /// it changed or deleted.
+    pub fn claim(&self, claim: &Claim<'_>) -> Result<Vec<Subject>, Error> {
+        let Claim { workspace, action, window, own, .. } = *claim;
+        let mut changes = self.reader.changed(window, [Path::new("/")].into_iter())?;
+        let is_own = |subject: &Subject| {
+            let is_above = |up: &Path| own.contains(&Subject::Path(up.into()));
+            own.contains(subject) || subject.place().ancestors().any(is_above)
+        };
+        changes.retain(|(subject, _)| is_own(subject));
+        let kinds = BTreeMap::from_iter(changes.iter().map(|(subject, kind)| (subject, *kind)));
+        let since = claim.since.map(|it| self.position(workspace, it)).transpose()?.flatten();
+        let filter = "WHERE step > ? AND workspace = ? AND (action IS NULL OR action = ?)";
+        let mut rows = self.rows(filter, params![since, key(workspace), action.0])?;
+        rows.retain(|row| match kinds.get(&row.subject) {
+            Some(kind) => row.kind != ChangeKind::Created || *kind == ChangeKind::Created,
+            None => is_own(&row.subject) || (claim.touched)(row.subject.place()),
+        });
+        let shown = HashSet::<&Subject>::from_iter(rows.iter().map(|row| &row.subject));
+        let unshown = Vec::from_iter(changes.iter().filter(|it| !shown.contains(&it.0)).cloned());
+        let session = claim.session.map(Hash::of);
+        if !rows.is_empty() || !unshown.is_empty() {
+            self.reader.objects.write(false, |db| {
+                let sql =
+                    "UPDATE versions SET action = ?, session = ? WHERE step = ? AND place = ?";
+                let mut update = db.prepare(sql)?;
+                for Change { step, subject, .. } in &rows {
+                    update.execute(params![
+                        action.0,
+                        session.map(|it| it.0),
+                        step,
+                        place(subject)
+                    ])?;
+                }
+                match unshown.is_empty() {
+                    true => Ok(()),
+                    false => add_step(db, (workspace, window), &unshown, (Some(action), session)),
+                }
+            })?;
+        }
+        changes.retain(|(_, kind)| *kind != ChangeKind::Created);
+        Ok(changes.into_iter().map(|(subject, _)| subject).collect())
+    }
+
+    /// What was changed or deleted in `workspace` before any of the actions that are still under way
+    /// began, at the snapshots `open`, and that no action has claimed.
+    pub fn unclaimed(&self, workspace: &Path, open: &[Hash]) -> Result<Vec<Unclaimed>, Error> {
+        let mut until = i64::MAX;
+        for snapshot in open {
+            until = until.min(self.position(workspace, *snapshot)?.unwrap_or(0));
+        }
+        let filter =
+            "WHERE action IS NULL AND kind > 0 AND workspace = ? AND step <= ? ORDER BY step";
+        let rows = self.rows(filter, params![key(workspace), until])?;
+        let of_step = |rows: &[Change]| {
+            let subjects = rows.iter().map(|row| row.subject.clone()).collect();
+            rows.first().map(|row| Unclaimed { step: row.step, window: row.window, subjects })
+        };
+        Ok(rows.chunk_by(|a, b| a.step == b.step).filter_map(of_step).collect())
+    }
+
+    /// Notes that these are the work of nobody known.
+    pub fn leave_unclaimed(&self, all: &[Unclaimed]) -> Result<(), Error> {
+        let sql = "UPDATE versions SET action = x'' WHERE step = ? AND action IS NULL";
+        let leave = |db: &rusqlite::Transaction<'_>| {
+            all.iter().try_for_each(|it| db.execute(sql, [it.step]).map(drop))
+        };
+        if all.is_empty() { Ok(()) } else { self.reader.objects.write(false, leave) }
+    }
+
+    /// The rows of steps before `before` that may bear on `subject`, newest first: its own, those of
+    /// the folders above it and, with `below`, those of what is in it.
+    fn bearing_on(
+        &self,
+        subject: &Subject,
+        below: bool,
+        before: i64,
+        limit: u32,
+    ) -> Result<Vec<Change>, Error> {
+        let (own, mut rows) = (place(subject), Vec::new());
+        let above = subject.place().ancestors().map(|up| key(up).to_vec());
+        let latest = "step < ? ORDER BY step DESC LIMIT ?";
+        for place in BTreeSet::from_iter(above.chain([own.clone()])) {
+            let filter = format!("WHERE place = ? AND {latest}");
+            rows.extend(self.rows(&filter, params![place, before, limit])?);
+        }
+        if below {
+            // One row stands for its step, and is one with an author if there is any.
+            let filter = "WHERE place > ? AND place < ? AND NOT instr(place, x'00') AND step < ?
+                GROUP BY step HAVING max(length(action)) OR 1 ORDER BY step DESC LIMIT ?";
+            let [from, to] = [b"/", b"0"].map(|end| [&*own, end].concat());
+            rows.extend(self.rows(filter, params![from, to, before, limit])?);
+        }
+        rows.sort_by_key(|row| std::cmp::Reverse(row.step));
+        rows.dedup_by_key(|row| row.step);
+        rows.truncate(limit as usize);
+        Ok(rows)
+    }
+
+    /// The versions of a path or a ref, newest first, for as long as `wants_more` says so of each.
+    pub fn versions(
+        &self,
+        subject: &Subject,
+        mut wants_more: impl FnMut(&Version) -> bool,
+    ) -> Result<Vec<Version>, Error> {
+        const PAGE: u32 = 64;
+        let (mut versions, mut before, mut earliest) = (Vec::new(), i64::MAX, None);
+        while let rows @ [.., last] = &*self.bearing_on(subject, true, before, PAGE)? {
+            before = last.step;
+            for Change { window, time, action, .. } in rows {
+                let old = self.version(subject, window.before, *time)?;
+                let Some((new, state)) = self.version(subject, window.after, *time)? else {
+                    continue;
+                };
+                let is_there =
+                    |(node, value): &(Node, Option<_>)| !node.is_absent() || value.is_some();
+                let was_there = old.as_ref().is_none_or(|(_, old)| is_there(old));
+                if !was_there && !is_there(&state) {
+                    continue;
+                }
+                let kind = Some(kind_of(was_there, is_there(&state)));
+                earliest = old.filter(|_| was_there).map(|(old, _)| old);
+                versions.push(Version { kind, action: *action, ..new });
+                if !versions.last().is_some_and(&mut wants_more) {
+                    return Ok(versions);
+                }
+            }
+        }
+        let first = self.first_step(subject.place())?;
+        if let (true, Some((head, time))) = (versions.is_empty(), first) {
+            let version = self.version(subject, head, time)?.map(|(version, _)| version);
+            versions.extend(version.filter(|it| it.kept));
+        }
+        let since = |old: &Version| first.map_or(old.time, |(_, time)| old.time.min(moment(time)));
+        versions.extend(earliest.map(|old| Version { time: since(&old), ..old }));
+        Ok(versions)
+    }
+
+    /// None if the snapshot has expired, or did not look there.
+    #[expect(clippy::type_complexity, reason = "the second part is only compared")]
+    fn version(
+        &self,
+        subject: &Subject,
+        id: Hash,
+        time: i64,
+    ) -> Result<Option<(Version, (Node, Option<git::Ref>))>, Error> {
+        let (node, value) =
+            match self.reader.view(id).and_then(|it| self.reader.state(&it, subject)) {
+                Err(Error::Expired(_) | Error::Damaged(_)) => return Ok(None),
+                state => state?,
+            };
+        let version = Version {
+            id,
+            time: moment(time),
+            kind: None,
+            action: None,
+            size: node.is_file().then_some(node.stamp.size),
+            target: value.as_ref().map(|it| String::from_utf8_lossy(&it.target).into()),
+            kept: value.is_some() || !node.is_absent() && self.reader.can_restore(&node)?,
+        };
+        Ok((node.body != Body::Unknown).then_some((version, (node, value))))
+    }
+
+    /// The head of the workspace that `path` lies in, and the time of its first step.
+    fn first_step(&self, path: &Path) -> Result<Option<(Hash, i64)>, Error> {
+        let Some(top) = self.workspace_of(path)? else { return Ok(None) };
+        let sql = "SELECT head, time FROM workspaces JOIN steps ON workspace = path WHERE path = ?
+            ORDER BY id LIMIT 1";
+        let read = |row: &Row<'_>| Ok((Hash(row.get(0)?), row.get(1)?));
+        self.reader.objects.query(|db| db.query_row(sql, [key(&*top)], read).optional())
+    }
+
+    /// The innermost workspace with a timeline that is `path` or holds it.
+    pub fn workspace_of(&self, path: &Path) -> Result<Option<PathBuf>, Error> {
+        for folder in path.ancestors() {
+            if self.reader.head_of(folder, moves::identity(folder).as_deref())?.is_some() {
+                return Ok(Some(folder.into()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The live snapshot whose id starts with these hex digits, if there is just one.
+    pub fn snapshot_named(&self, start: &str) -> Result<Option<Hash>, Error> {
+        let sql = "SELECT id FROM snapshots WHERE instr(hex(id), upper(?)) = 1 LIMIT 2";
+        let found: Vec<Hash> = self.reader.objects.query(|db| {
+            db.prepare(sql)?.query_map([start], |row| row.get(0).map(Hash))?.collect()
+        })?;
+        Ok(found.first().copied().filter(|_| found.len() == 1))
+    }
+
+    /// What a snapshot has of a path or a ref.
+    pub fn version_in(&self, snapshot: Hash, subject: &Subject) -> Result<Option<Version>, Error> {
+        Ok(self.version(subject, snapshot, 0)?.map(|(version, _)| version))
+    }
+}
+
+fn moment(nanos: i64) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_nanos(nanos.unsigned_abs())
+}
