@@ -94,7 +94,8 @@ def claude(bench: Bench) -> Script:
 
 
 def codex(bench: Bench) -> Script:
-    for options in [{"login": True}, {"tty": True}, {"shell": "/usr/bin/zsh"}]:
+    ways: list[Json] = [{"login": True}, {"tty": True}, {"shell": "/usr/bin/zsh"}]
+    for options in ways:
         command = "test -t 0 && echo TERMINAL; echo ${ZSH_VERSION:+ZSH}; node --test home.test.js"
         reply = yield Call("exec_command", {"cmd": command, **options})
         expect("assize approve" in reply.result, f"a refusal with {options}", reply.result)

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::capture::create;
-use super::{Files, SHM, Use, WAL, side, status};
+use super::{Files, SHM, Use, WAL, owner, side, status};
 use crate::store::days::Days;
 use crate::{Store, system};
 
@@ -76,10 +76,19 @@ impl Store {
         }
     }
 
+    /// Where the file at `path` is linked, if it is part of a database that a server has open.
+    fn part_link(&self, path: &Path, inode: u64) -> PathBuf {
+        let of_side = |suffix: &&str| {
+            let main = owner(path).filter(|main| side(main, suffix) == path)?;
+            Some(side(self.open_link(main.symlink_metadata().ok()?.ino()), suffix))
+        };
+        [WAL, SHM].iter().find_map(of_side).unwrap_or_else(|| self.open_link(inode))
+    }
+
     /// How many names the file at `path` has outside the store.
     pub fn names_of(&self, path: &Path) -> u64 {
         fs::symlink_metadata(path).map_or(0, |status| {
-            let ours = [self.open_link(status.ino()), self.links.path(status.ino())];
+            let ours = [self.part_link(path, status.ino()), self.links.path(status.ino())];
             status.nlink() - ours.iter().filter(|link| is_same_file(path, link)).count() as u64
         })
     }
