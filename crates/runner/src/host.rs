@@ -262,10 +262,11 @@ impl Runner {
         // Without ids, earlier calls with the same text share the key, and the newest is meant.
         let Some(mut start) = journal.last::<Start>(key)? else { return Ok(None) };
         let Some(receipt) = journal.receipt_of(start.action())? else { return Ok(Some(start)) };
-        let Receipt { ending: Ending::Unreported, snapshots, .. } = receipt.body else {
+        let Receipt { ending: Ending::Unreported, snapshots, traced, .. } = receipt.body else {
             return Ok(None);
         };
-        start.body.before = snapshots.map(|[_, after]| after);
+        // The sandbox saw all that it did, so what has changed since is not its work.
+        start.body.before = snapshots.map(|[_, after]| after).filter(|_| !traced);
         Ok(Some(start))
     }
 

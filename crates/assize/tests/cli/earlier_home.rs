@@ -55,6 +55,16 @@ fn its_actions_can_be_undone() {
 }
 
 #[test]
+fn its_versions_can_be_listed_and_restored() {
+    let Unpacked { project, .. } = &Unpacked::of("8f5ff2e");
+    project.run("echo later >> README.md");
+    let versions = project.json(&["history", "README.md"])["versions"].clone();
+    let oldest = versions.as_array().unwrap().last().unwrap();
+    project.assize(&["restore", "README.md", "--at", &text(&oldest["id"])]).passed();
+    assert_eq!(project.read("README.md"), "A project.\n", "{versions:#}");
+}
+
+#[test]
 fn its_holds_approvals_grants_and_denials_stand() {
     let Unpacked { project, .. } = &Unpacked::of("8f5ff2e");
     let holds = project.json(&["holds"]);

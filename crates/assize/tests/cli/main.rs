@@ -34,6 +34,7 @@ mod readme;
 mod reason;
 mod record;
 mod relay;
+mod restore;
 mod run;
 mod serve;
 mod shells;

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use assize_kernel::{Caller, Filed, Signer, spell};
+use assize_kernel::{Caller, Filed, Signer, Tag, spell, tagged};
+use assize_ledger::Query;
 use assize_record::body::{Receipt, Start};
 use assize_record::error::{Error, Result};
 use assize_record::upkeep::{CopyLost, Purge};
@@ -17,6 +18,9 @@ use crate::handle::Runner;
 use crate::life::new_start;
 use crate::site::{root, site_of_workspace};
 use crate::undo::{Named, resolve_paths};
+
+/// How many actions of an earlier release are taken in at once.
+const EARLIER: usize = 2_000;
 
 /// The versions of a path or a ref.
 #[derive(Debug, Serialize)]
@@ -96,6 +100,7 @@ impl Runner {
             (store.timeline()?, name.to_str().filter(|it| it.starts_with("git:")));
         let path = resolve_paths(cwd, &[name.into()]).pop().filter(|_| git_name.is_none());
         let here = PathBuf::from(self.workspace_with_history(cwd)?);
+        self.take_in_earlier(store, &here)?;
         let known = timeline.workspace_of(path.as_deref().unwrap_or(&here))?;
         let site = match &known {
             Some(top) => site_of_workspace(self.machine(), top)?,
@@ -126,6 +131,34 @@ impl Runner {
         let open = self.close_abandoned(store, &root(&site)?, None, |_| false)?;
         let now = self.look(store, &site, (&outside, &open), None)?;
         Ok(Target { site, subject, name, outside, now })
+    }
+
+    /// Gives a workspace's timeline the actions that an earlier release kept without one.
+    fn take_in_earlier(&self, store: &Store, workspace: &Path) -> Result<()> {
+        let (timeline, journal, name) = (store.timeline()?, self.journal(), spell(workspace)?);
+        if self.api.client().is_some() || !journal.has(Tag::Changes(&name))? {
+            return Ok(());
+        }
+        let site = site_of_workspace(self.machine(), workspace)?;
+        if timeline.beginning(workspace)?.is_none() && site.workspace.is_some() {
+            self.snapshot(store, &site, [], None)?;
+        }
+        let Some(begins) = timeline.beginning(workspace)? else { return Ok(()) };
+        let before = Some(journal.size_at(begins.try_into()?)?);
+        let query = Query { before, limit: Some(EARLIER), ..tagged(Some(Tag::Changes(&name))) };
+        for Filed { seq, time, body, .. } in journal.find::<Receipt>(query)? {
+            let Some([before, after]) = body.snapshots else { continue };
+            if timeline.workspace_in(after).is_none() {
+                break;
+            }
+            let time = SystemTime::UNIX_EPOCH + time.as_duration().unsigned_abs();
+            timeline.add_earlier(
+                (workspace, Window { before, after }),
+                body.action,
+                (seq, time),
+            )?;
+        }
+        Ok(())
     }
 
     /// The newest `limit` versions of the path or `git:` name `name`.

@@ -228,7 +228,16 @@ impl Runner {
             return Ok(());
         };
         let account = Account::find(self.machine(), start.body.root(), action)?;
-        let trace = account.as_ref().map(Account::trace).transpose()?;
+        let mut trace = account.as_ref().map(Account::trace).transpose()?;
+        if let (Some(account), Some(seen)) = (&account, &mut trace)
+            && seen.is_new
+            && last.body.traced
+        {
+            // Whoever sealed that receipt was killed before noting it here.
+            account.seal(seen, last.body.snapshots.map(|[_, after]| after))?;
+            let Ok(rest) = account.trace() else { return Ok(()) };
+            *seen = rest;
+        }
         match account.zip(trace) {
             Some((account, trace)) if trace.is_whole || start.body.hosted => {
                 self.catch_up_on_account(start, &account, &trace)

@@ -209,7 +209,8 @@ impl Runner {
         all: &mut UndoPlan,
     ) -> Result<()> {
         let starts = || changed.iter().map(|changed| &changed.start);
-        let outermost = starts().min_by_key(|start| start.root().len());
+        let outermost =
+            starts().min_by_key(|start| (start.git_common.is_some(), start.root().len()));
         let Some(mut first) = outermost.cloned() else { return Ok(()) };
         let nested = starts().map(Start::root).filter(|root| *root != first.root());
         let mut outside = Vec::from_iter(nested.map(str::to_owned));
@@ -274,7 +275,7 @@ impl Runner {
             )));
         }
         all.conflicts.extend_from_slice(&plan.conflicts);
-        all.notes.extend(self.later_authors(store, sorted, &plan.conflicts)?);
+        all.notes.extend(self.later_authors(store, sorted, &plan)?);
         all.merged.extend_from_slice(&plan.merged);
         all.lost.extend_from_slice(&plan.lost);
         all.left.extend_from_slice(&plan.left);

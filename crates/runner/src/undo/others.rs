@@ -49,8 +49,10 @@ pub(super) fn gone_on(
         })
     };
     for (Changed { receipt, .. }, change) in own() {
-        let (name, receipt) = (&change.name, &receipt.body);
-        let is_foreseen = || receipt.changes.iter().any(|it| it.path == *name && it.foreseen);
+        let (Some(name), receipt) = (plan.name_of(&change.subject), &receipt.body) else {
+            continue;
+        };
+        let is_foreseen = || receipt.changes.iter().any(|it| it.path == change.name && it.foreseen);
         let has_gone_on = plan.conflicts.contains(name) || plan.merged.contains(name);
         let is_left = match &change.subject {
             Subject::Path(path) if paths::is_named(paths::LOGS, path) && !change.folder => {
@@ -69,9 +71,11 @@ pub(super) fn gone_on(
         }
     }
     let mut branches = BTreeMap::<&Subject, (&str, Window)>::new();
-    for (changed, change) in own().filter(|(_, it)| plan.conflicts.contains(&it.name)) {
+    for (changed, change) in own() {
+        let name = plan.name_of(&change.subject).filter(|name| plan.conflicts.contains(name));
+        let Some(name) = name else { continue };
         if matches!(&change.subject, Subject::Ref(_, name) if name.starts_with("refs/heads")) {
-            branches.entry(&change.subject).or_insert((&change.name, changed.window)).1.after =
+            branches.entry(&change.subject).or_insert((name, changed.window)).1.after =
                 changed.window.after;
         }
     }
@@ -91,16 +95,19 @@ pub(super) fn gone_on(
 }
 
 impl Runner {
-    /// Says which action last changed each of the first `conflicts`.
+    /// Says which action last changed each of the first things that are in conflict.
     pub(super) fn later_authors(
         &self,
         store: &Store,
         sorted: &[Authorship],
-        conflicts: &[String],
+        plan: &Plan,
     ) -> Result<Vec<String>> {
         let mut notes = Vec::new();
-        for name in conflicts.iter().take(TRACED) {
-            let Some(change) = sorted.iter().flat_map(|it| &it.own).find(|it| it.name == *name)
+        for name in plan.conflicts.iter().take(TRACED) {
+            let Some(change) = sorted
+                .iter()
+                .flat_map(|it| &it.own)
+                .find(|it| plan.name_of(&it.subject) == Some(name))
             else {
                 continue;
             };

@@ -249,6 +249,11 @@ impl Runner {
     ) -> Result<Vec<Authorship>> {
         changed.iter().try_for_each(|changed| check_ran_here(self.machine(), &changed.start))?;
         let along = changed.iter().map(|changed| changed.receipt.body.action).collect();
+        let is_inner = |path: &Path, start: &Start| {
+            let mut roots =
+                changed.iter().map(|it| it.start.root()).filter(|it| *it != start.root());
+            roots.any(|root| path.starts_with(root) && !Path::new(start.root()).starts_with(root))
+        };
         let sort = |Changed { start, receipt, window, entry }: &Changed| {
             let (Filed { seq, time, body, .. }, journal) = (receipt, self.journal());
             let start = Filed { id: *entry, seq: body.from, time: *time, body: start.clone() };
@@ -266,6 +271,12 @@ impl Runner {
                     // Both are meant, and only one of them may revert it.
                     Author::Perhaps(other) if selected.contains(other) => body.action < *other,
                     Author::Nobody => by_name || all,
+                    // The selected actions worked there too.
+                    Author::Worktree
+                        if change.path.as_deref().is_some_and(|it| is_inner(it, &start.body)) =>
+                    {
+                        true
+                    }
                     _ => all || (!only.is_empty() && change.is_among(only)),
                 }
             });

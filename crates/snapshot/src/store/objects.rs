@@ -307,8 +307,13 @@ pub(crate) fn key<'p>(path: impl Into<Option<&'p Path>>) -> &'p [u8] {
 
 fn pack(kind: u8, bytes: &[u8]) -> Vec<u8> {
     thread_local!(static PACKER: RefCell<zstd::bulk::Compressor<'static>> = RefCell::default());
-    let packed = (kind == DATA && bytes.len() >= WORTH_PACKING)
-        .then(|| PACKER.with_borrow_mut(|packer| packer.compress(bytes).ok()));
+    let compress = |packer: &mut zstd::bulk::Compressor<'_>| {
+        // Most source files are this small, and a higher level costs them little time.
+        packer.set_compression_level(if bytes.len() <= 32 << 10 { 6 } else { 3 }).ok()?;
+        packer.compress(bytes).ok()
+    };
+    let packed =
+        (kind == DATA && bytes.len() >= WORTH_PACKING).then(|| PACKER.with_borrow_mut(compress));
     match packed.flatten().filter(|packed| packed.len() < bytes.len() - bytes.len() / 16) {
         Some(packed) => [&[PACKED], &*packed].concat(),
         None => [&[kind], bytes].concat(),

@@ -16,7 +16,9 @@ use crate::{Store, database, system};
 pub(super) const FILE: &str = "objects.db";
 
 const FORMAT: u32 = 3;
+/// Small pages waste less beside small objects.
 const FIRST_TABLES: &str = "
+    PRAGMA page_size = 2048;
     PRAGMA auto_vacuum = FULL;
     PRAGMA journal_mode = WAL;
     CREATE TABLE objects (hash BLOB NOT NULL UNIQUE, bytes BLOB NOT NULL);

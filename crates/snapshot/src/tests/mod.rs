@@ -7,6 +7,7 @@ mod generated;
 mod incremental;
 mod repositories;
 mod server;
+mod size;
 
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};

@@ -135,15 +135,18 @@ fn kind_of(was_there: bool, is_there: bool) -> ChangeKind {
     }
 }
 
+/// With no `earlier` id and time, it is the newest.
 fn add_step(
     db: &Connection,
+    earlier: Option<(i64, SystemTime)>,
     (workspace, window): (&Path, Window),
     changes: &[(Subject, ChangeKind)],
     (action, session): (Option<Hash>, Option<Hash>),
 ) -> rusqlite::Result<()> {
-    let (now, Window { before, after }) = (system::nanos(SystemTime::now()), window);
-    let sql = "INSERT INTO steps VALUES (NULL, ?, ?, ?, ?)";
-    db.execute(sql, params![key(workspace), before.0, after.0, now])?;
+    let ((id, time), Window { before, after }) = (earlier.unzip(), window);
+    let time = system::nanos(time.unwrap_or_else(SystemTime::now));
+    let sql = "REPLACE INTO steps VALUES (?, ?, ?, ?, ?)";
+    db.execute(sql, params![id, key(workspace), before.0, after.0, time])?;
     let (step, action, session) =
         (db.last_insert_rowid(), action.map(|it| it.0), session.map(|it| it.0));
     let mut add = db.prepare("REPLACE INTO versions VALUES (?, ?, ?, ?, ?)")?;
@@ -199,7 +202,7 @@ impl Reader<'_> {
                 // The old state lasts for the whole period from when it was replaced.
                 let sql = "UPDATE snapshots SET taken = max(taken, ?) WHERE id = ?";
                 db.execute(sql, params![began, window.before.0])?;
-                add_step(db, (top, window), &changes, (None, None))
+                add_step(db, None, (top, window), &changes, (None, None))
             })?;
             if is_first {
                 break;
@@ -339,12 +342,38 @@ impl Timeline<'_> {
                 }
                 match unshown.is_empty() {
                     true => Ok(()),
-                    false => add_step(db, (workspace, window), &unshown, (Some(action), session)),
+                    false => {
+                        add_step(db, None, (workspace, window), &unshown, (Some(action), session))
+                    }
                 }
             })?;
         }
         changes.retain(|(_, kind)| *kind != ChangeKind::Created);
         Ok(changes.into_iter().map(|(subject, _)| subject).collect())
+    }
+
+    /// When the timeline of the workspace that `path` lies in begins.
+    pub fn beginning(&self, path: &Path) -> Result<Option<SystemTime>, Error> {
+        Ok(self.first_step(path)?.map(|(_, time)| moment(time)))
+    }
+
+    /// Adds an action from before that, as store formats before 3 have them. `seq` is the place of its
+    /// receipt in the ledger.
+    pub fn add_earlier(
+        &self,
+        (workspace, window): (&Path, Window),
+        action: Hash,
+        (seq, time): (u64, SystemTime),
+    ) -> Result<(), Error> {
+        let changes = match self.reader.changed(window, [Path::new("/")].into_iter()) {
+            Err(Error::Expired(_) | Error::Damaged(_)) => return Ok(()),
+            changes => changes?,
+        };
+        let earlier = Some((i64::MIN.saturating_add_unsigned(seq), time));
+        let add = |db: &rusqlite::Transaction<'_>| {
+            add_step(db, earlier, (workspace, window), &changes, (Some(action), None))
+        };
+        self.reader.objects.write(false, add)
     }
 
     /// What was changed or deleted in `workspace` before any of the actions that are still under way

@@ -83,6 +83,8 @@ impl Timeline<'_> {
         };
         let copies = assize_workspace::look::Copies::default();
         let precedes = |old, new| copies.is_ancestor(subject.place(), old, new);
-        Ok(precedes(after, now) && before.is_none_or(|before| precedes(before, after)))
+        Ok(after != now
+            && precedes(after, now)
+            && before.is_none_or(|before| precedes(before, after)))
     }
 }

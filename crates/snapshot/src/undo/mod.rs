@@ -16,7 +16,7 @@ use assize_record::Hash;
 use self::databases::Reattach;
 use crate::database;
 use crate::tree::{Body, Node};
-use crate::view::changes::{Edit, State, Subject};
+use crate::view::changes::{self, Edit, State, Subject};
 use crate::view::{Reader, View};
 use crate::{Difference, Error, Share, Store};
 
@@ -39,9 +39,15 @@ pub struct Plan {
     /// What the person must know of the processes that use a database, a sentence each.
     pub notes: Vec<String>,
     pub(crate) steps: BTreeMap<PathBuf, Step>,
+    names: BTreeMap<Subject, String>,
 }
 
 impl Plan {
+    /// What its lists call something that it looked at.
+    pub fn name_of(&self, subject: &Subject) -> Option<&String> {
+        self.names.get(subject)
+    }
+
     /// Leaves what was moved to `to`, unless the plan brings it back at `from`. No snapshot tells of
     /// a move out of a rebuildable folder, so the caller must.
     pub fn spare_move(&mut self, from: &Path, to: &Path) {
@@ -106,9 +112,18 @@ impl Store {
     ) -> Result<Plan, Error> {
         let reader = Reader::new(self)?;
         let shares: Vec<Share> = shares.iter().cloned().map(Into::into).collect();
-        let edits = reader.edits(&shares, only)?;
+        let (mut edits, now) = (reader.edits(&shares, only)?, reader.view(now)?);
+        let (own_git, mut names) = ([reader.own_git(&now)?, now.common.clone()], BTreeMap::new());
+        for (subject, edits) in &mut edits.of {
+            // Two worktrees have files of one name.
+            for edit in edits.iter_mut().filter(|edit| edit.source.workspace != now.workspace) {
+                let whole = edit.built.as_ref().map(|top| Subject::Path(top.to_path_buf()));
+                edit.name = changes::name(whole.as_ref().unwrap_or(subject), &now, &own_git);
+            }
+            names.extend(edits.first().map(|edit| (subject.clone(), edit.name.clone())));
+        }
         let mut planner = Planner {
-            now: reader.view(now)?,
+            now,
             reader: &reader,
             steps: BTreeMap::new(),
             reverts: BTreeMap::new(),
@@ -147,6 +162,7 @@ impl Store {
             left: planner.left.into_iter().collect(),
             notes: planner.notes,
             steps: planner.steps,
+            names,
         })
     }
 }

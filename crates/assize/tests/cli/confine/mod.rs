@@ -3,6 +3,9 @@
 
 mod access;
 mod authorship;
+mod builds;
+mod interleaved;
+mod losses;
 mod outside;
 mod setup;
 mod shell;
