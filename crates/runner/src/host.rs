@@ -18,11 +18,11 @@ use assize_record::{
 
 use crate::changes::End;
 use crate::conceal::conceal;
-use crate::confine::{Baseline, Terms, drop_tickets, issue_ticket};
+use crate::confine::{Baseline, LONGEST_HOST_CALL, Terms, drop_tickets, issue_ticket};
 use crate::decision::Decision;
 use crate::handle::Runner;
 use crate::history::told_of_losses;
-use crate::life::{LONGEST_HOST_CALL, new_start, outside_paths};
+use crate::life::{new_start, outside_paths};
 use crate::prepare::PreparedAction;
 use crate::secrets::mask_for_action;
 use crate::site::workspace_at;

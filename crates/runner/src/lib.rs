@@ -25,9 +25,11 @@ mod organ;
 mod pool;
 mod prepare;
 mod proxy;
+mod restore;
 mod review;
 mod run;
 mod secrets;
+mod shell;
 mod site;
 #[cfg(test)]
 mod tests;
@@ -36,21 +38,23 @@ mod undo;
 pub use assize_sandbox::{Cancel, Started, Streams, TRACES, catch_interrupts};
 pub use background::Background;
 pub use conceal::{Concealed, conceal, conceal_wholly, drop_exact, judged_action, keep_exact};
-pub use confine::{MARKER, ShellCall, ShellOutcome, enter_if_supervisor, run_shell};
+pub use confine::enter_if_supervisor;
 pub use connection::{
     Applies, Client, KernelApi, PLACE, SERVER_VARIABLE, open_kernel, open_kernel_on,
 };
 pub use decision::{Decision, Proposal, Thread};
 pub use handle::{Runner, warm_up};
 pub use health::Health;
-pub use history::{History, KeptVersion, LostCopy, Restoration, lost_copy};
+pub use history::{LostCopy, Named, lost_copy};
 pub use host::{Answer, Handover, HostCall, HostResult};
 pub use organ::{OrganState, Redefinition, ToolState, organ_names, redefinitions_of};
 pub use pool::Pool;
 pub use prepare::{PreparedAction, Reach, own_executor};
 pub use proxy::{Crossing, Passed, Proxied, ProxiedCall};
+pub use restore::{History, KeptVersion, Restoration};
 pub use review::Review;
 pub use run::{Done, Order, Preview, Scope, Ties};
 pub use secrets::{mask_for_action, mask_for_output, mask_for_prose};
+pub use shell::{MARKER, ShellCall, ShellOutcome, run_shell};
 pub use site::{check_near, find_site, root, site_without_store, workspace_at};
-pub use undo::{Foreign, Named, Selection, UndoPlan, Undoable, resolve_paths};
+pub use undo::{Foreign, Selection, UndoPlan, Undoable, resolve_paths};

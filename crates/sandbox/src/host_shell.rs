@@ -27,7 +27,8 @@ use signal_hook::iterator::Signals;
 
 use crate::attempt::Judge;
 use crate::os;
-use crate::protocol::{self, Briefing, HostShell, Order, Report};
+use crate::plan::Briefing;
+use crate::protocol::{self, HostShell, Order, Report};
 use crate::reach::{Env, Reach, Sandbox, caches};
 
 /// How a host's shell ended.

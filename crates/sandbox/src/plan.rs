@@ -10,8 +10,16 @@ use assize_workspace::site::resolve;
 use assize_workspace::{Site, paths};
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::Briefing;
 use crate::reach::{Env, Reach};
+
+/// What a supervisor needs to get its judge.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Briefing {
+    /// What [`crate::MakeJudge`] is given.
+    pub terms: serde_json::Value,
+    /// What [`crate::Process::supervised_as`] gives for the command's processes.
+    pub label: String,
+}
 
 /// Variables that would give the judged bytes another meaning.
 const DROPPED: &[&str] = &[

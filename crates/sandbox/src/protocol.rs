@@ -19,7 +19,7 @@ use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg}
 use serde::{Deserialize, Serialize};
 
 use crate::output::Capture;
-use crate::plan::Plan;
+use crate::plan::{Briefing, Plan};
 use crate::reach::{Env, Refusal, Sandbox};
 use crate::{Cancel, os};
 
@@ -38,15 +38,6 @@ pub(crate) enum Order {
     Step(Task),
     Rehearse(Plan),
     Shell(HostShell),
-}
-
-/// What a supervisor needs to get its judge.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Briefing {
-    /// What [`crate::MakeJudge`] is given.
-    pub terms: serde_json::Value,
-    /// What [`crate::Process::supervised_as`] gives for the command's processes.
-    pub label: String,
 }
 
 /// A host's shell, which runs with the supervisor's own folder and variables.

@@ -12,8 +12,9 @@ use tempfile::NamedTempFile;
 
 use crate::host_shell::try_host_shell;
 use crate::output::Capture;
+use crate::plan::Briefing;
 use crate::plan::{self, Error, Plan};
-use crate::protocol::{Briefing, Connection, Order, Outcome, Rehearsal, Report, Started, Task};
+use crate::protocol::{Connection, Order, Outcome, Rehearsal, Report, Started, Task};
 use crate::reach::{Env, Sandbox, caches};
 use crate::{Cancel, hint, os};
 

@@ -18,8 +18,9 @@ use rustix::process::{Pid, Signal, WaitOptions, setsid, wait};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM};
 
 use crate::attempt::{Judge, KeepsClosed, MakeJudge};
+use crate::plan::Briefing;
 use crate::plan::Plan;
-use crate::protocol::{self, Briefing, Cleanup, Order, Report, SUPERVISOR, Task};
+use crate::protocol::{self, Cleanup, Order, Report, SUPERVISOR, Task};
 use crate::reach::Sandbox;
 use crate::{Cancel, Rehearsal, Streams, changes, files, host_shell, os, patch};
 

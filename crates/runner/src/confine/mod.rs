@@ -13,8 +13,7 @@ mod holds;
 mod judge;
 mod keep;
 mod map;
-mod shell;
-mod ticket;
+pub(crate) mod ticket;
 mod touch;
 mod twins;
 
@@ -31,8 +30,7 @@ use assize_sandbox::{Briefing, Judge};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use account::{Account, Trace, outside_tops};
-pub use shell::{MARKER, ShellCall, ShellOutcome, run_shell};
-pub(crate) use ticket::{drop_tickets, issue_ticket, prepare_tickets};
+pub(crate) use ticket::{LONGEST_HOST_CALL, drop_tickets, issue_ticket, prepare_tickets};
 
 assize_sandbox::supervise_before_main!(make_judge);
 

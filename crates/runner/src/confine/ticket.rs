@@ -13,8 +13,9 @@ use assize_record::error::{Error, Result};
 use rustix::fs::{Access, access};
 
 use super::Terms;
-use crate::life::LONGEST_HOST_CALL;
 
+/// No host lets one tool call run for this long.
+pub(crate) const LONGEST_HOST_CALL: i64 = 60 * 60;
 const FOLDER: &str = "tickets";
 
 /// What both a hook and the shell know of a call: the id, where its host gives that to both, or else
@@ -72,13 +73,13 @@ pub(crate) fn drop_tickets(machine: &Machine, session: Option<&str>) {
 }
 
 /// Whether the store is closed to this process, as in a host's own sandbox.
-pub(super) fn is_out_of_reach(machine: &Machine) -> bool {
+pub(crate) fn is_out_of_reach(machine: &Machine) -> bool {
     let fault = access(machine.store.join(FOLDER), Access::WRITE_OK).map_err(io::Error::from);
     fault.is_err_and(|fault| fault.kind() != io::ErrorKind::NotFound)
 }
 
 /// Takes the newest ticket with this key. Where the session is known, it must be that one's.
-pub(super) fn take(
+pub(crate) fn take(
     machine: &Machine,
     key: &str,
     session: Option<&str>,

@@ -12,11 +12,11 @@ use assize_snapshot::{Claim, Difference, Gone, Store, Subject, Timeline, Window,
 use assize_workspace::Site;
 use serde::Serialize;
 
+use super::Named;
 use crate::authorship::{is_named, runs_other_code};
 use crate::confine::Trace;
 use crate::handle::Runner;
 use crate::site::{root, site_of_workspace};
-use crate::undo::Named;
 
 /// Where one step loses more than this, folders stand for what was in them.
 const LISTED: usize = 32;
@@ -44,8 +44,7 @@ pub struct LostCopy {
 /// A loss, as a person is shown it.
 pub fn lost_copy(journal: Journal<'_>, loss: Filed<CopyLost>) -> Result<LostCopy> {
     let Filed { id, time, body: CopyLost { workspace, name, fate, action, .. }, .. } = loss;
-    let start = action.map(|action| journal.start_of(action)).transpose()?.flatten();
-    let author = start.map(|start| Named { id: start.action(), summary: start.body.summary });
+    let author = Named::of(journal, action)?;
     let quoted =
         text::quote(&if name.starts_with('-') { format!("./{name}") } else { name.clone() })
             .to_string();
@@ -171,7 +170,7 @@ impl Runner {
     }
 
     /// The losses in a workspace that are not settled, also under the names that it had before.
-    pub(super) fn open_losses(
+    pub(crate) fn open_losses(
         &self,
         timeline: &Timeline<'_>,
         workspace: &Path,
@@ -192,7 +191,7 @@ impl Runner {
     }
 
     /// What a loss took: the one path or ref, or for a folder that is partly lost, its files.
-    pub(super) fn taken(
+    pub(crate) fn taken(
         &self,
         timeline: &Timeline<'_>,
         site: &Site,
@@ -231,7 +230,7 @@ impl Runner {
         losses.into_iter().map(shown).collect()
     }
 
-    pub(super) fn settle(&mut self, losses: &[Filed<CopyLost>], is_back: bool) -> Result<()> {
+    pub(crate) fn settle(&mut self, losses: &[Filed<CopyLost>], is_back: bool) -> Result<()> {
         for same in losses.chunk_by(|a, b| a.body.workspace == b.body.workspace) {
             let Some(place) = same.first().map(|it| it.body.workspace.as_str()) else { continue };
             // A client names its folders without its own name.

@@ -1,27 +1,43 @@
-//! What a workspace has been through, whoever did it: its `versions`, and the only copies that were
+//! What a workspace has been through, whoever did it: its changes, and the only copies that were
 //! `lost`. The snapshot store notes each change that any snapshot shows. A receipt claims those of its
 //! action, and the rest are nobody's.
 
 mod lost;
-mod versions;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use assize_kernel::{Caller, Filed, NoteWorkspace};
+use assize_kernel::{Caller, Filed, Journal, NoteWorkspace};
+use assize_record::Hash;
 use assize_record::body::Start;
 use assize_record::error::Result;
 use assize_snapshot::{Snapshot, Store};
 use assize_workspace::Site;
+use serde::Serialize;
 
 pub(crate) use self::lost::{Authored, told_of_losses};
 pub use self::lost::{LostCopy, lost_copy};
-pub use self::versions::{History, KeptVersion, Restoration};
 use crate::handle::Runner;
 use crate::site::{root, site_of_workspace};
 
 /// How long a person's prompt waits for its snapshot. The next goes on from where that stopped.
 const AT_A_PROMPT: Duration = Duration::from_secs(5);
+
+/// An action, as a list names it.
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+pub struct Named {
+    /// Its id.
+    pub id: Hash,
+    /// The action, in short.
+    pub summary: String,
+}
+
+impl Named {
+    pub(crate) fn of(journal: Journal<'_>, action: Option<Hash>) -> Result<Option<Self>> {
+        let start = action.map(|action| journal.start_of(action)).transpose()?.flatten();
+        Ok(start.map(|start| Self { id: start.action(), summary: start.body.summary }))
+    }
+}
 
 impl Runner {
     /// Takes a snapshot, and seals the losses that no action made. `open` are those under way.

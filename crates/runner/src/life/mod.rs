@@ -28,7 +28,6 @@ use crate::history::Authored;
 use crate::prepare::is_kept;
 use crate::secrets::mask_for_output;
 use crate::site::{root, site_at_start};
-pub(crate) use recover::LONGEST_HOST_CALL;
 
 /// An action that names more files than this in build folders is clearing them out.
 const BUILT_FILES: usize = 16;

@@ -14,11 +14,9 @@ use assize_record::{Ending, Hash};
 use assize_snapshot::Store;
 
 use crate::changes::End;
-use crate::confine::Account;
+use crate::confine::{Account, LONGEST_HOST_CALL};
 use crate::handle::Runner;
 
-/// No host lets one tool call run for this long.
-pub(crate) const LONGEST_HOST_CALL: i64 = 60 * 60;
 /// With more open calls than this, a host is not reporting their ends. The oldest are then closed
 /// as unreported, so that each new call costs the same. A report that comes later is still sealed.
 const MOST_OPEN: usize = 24;

@@ -20,10 +20,11 @@ pub use self::others::Foreign;
 use self::others::{foreign, gone_on};
 use self::selection::{Changed, actions, by_workspace, locate_undoable, nothing};
 use crate::authorship::{Authorship, runs_other_code};
-use crate::changes::mind_build_folders;
+use crate::changes::{End, mind_build_folders};
 use crate::confine::outside_tops;
 use crate::handle::Runner;
-use crate::life::new_start;
+use crate::history::Named;
+use crate::life::{Running, new_start};
 use crate::site::site_at_start;
 pub use selection::{Selection, Undoable, resolve_paths};
 
@@ -57,15 +58,6 @@ pub struct UndoPlan {
     earlier: Option<Named>,
     #[serde(skip)]
     parts: Vec<Part>,
-}
-
-/// An action, as a list names it.
-#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
-pub struct Named {
-    /// Its id.
-    pub id: Hash,
-    /// The action, in short.
-    pub summary: String,
 }
 
 /// The share of an undo that falls in one workspace.
@@ -198,6 +190,23 @@ impl Runner {
         let store = self.store_under(&constitution)?;
         let running = self.begin(&constitution, start, verdict, None)?;
         self.take_back(&store, running, plan)
+    }
+
+    /// Applies the plan of an undo or a restore that has begun, and seals its receipt.
+    pub(crate) fn take_back(
+        &mut self,
+        store: &Store,
+        running: Running,
+        plan: Plan,
+    ) -> Result<Filed<Receipt>> {
+        let (applied, workspace) = (store.apply(plan), running.start.body.root().to_owned());
+        let stderr = &applied.as_ref().err().map(ToString::to_string).unwrap_or_default();
+        let end = End { stderr, ..End::of(Ending::Exited(applied.is_err().into())) };
+        let receipt = self.finish_own(store, running, end);
+        applied?;
+        // Should this fail, `status` settles what has come back.
+        let _ = self.lost(store, &workspace);
+        receipt
     }
 
     fn plan_part(

@@ -305,6 +305,11 @@ pub(crate) fn key<'p>(path: impl Into<Option<&'p Path>>) -> &'p [u8] {
     path.into().map_or(&[], |path| path.as_os_str().as_bytes())
 }
 
+/// The reverse of [`key`].
+pub(crate) fn path_of(key: &[u8]) -> PathBuf {
+    std::ffi::OsStr::from_bytes(key).into()
+}
+
 fn pack(kind: u8, bytes: &[u8]) -> Vec<u8> {
     thread_local!(static PACKER: RefCell<zstd::bulk::Compressor<'static>> = RefCell::default());
     let compress = |packer: &mut zstd::bulk::Compressor<'_>| {
@@ -321,7 +326,7 @@ fn pack(kind: u8, bytes: &[u8]) -> Vec<u8> {
 }
 
 /// An object's first byte and the rest, unless what is `stored` does not fit its hash.
-pub(super) fn unpack(hash: Hash, stored: Vec<u8>) -> Option<Vec<u8>> {
+pub(crate) fn unpack(hash: Hash, stored: Vec<u8>) -> Option<Vec<u8>> {
     thread_local!(static READER: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default());
     let bytes = match stored.strip_prefix(&[PACKED]) {
         Some(frame) => {

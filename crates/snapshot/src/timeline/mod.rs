@@ -5,14 +5,15 @@
 //! that is in it. A version has no `action` until one claims it, and an empty one once it is known
 //! that none will.
 
+pub(crate) mod claims;
 pub(crate) mod gone;
-pub(crate) mod moves;
+mod moves;
 mod names;
 mod remains;
+pub(crate) mod versions;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -20,7 +21,7 @@ use assize_record::{ChangeKind, Hash};
 use assize_workspace::Site;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
-use crate::store::objects::key;
+use crate::store::objects::{key, path_of};
 use crate::tree::{Body, Node};
 use crate::view::{Reader, View, entry};
 use crate::{Error, Store, Subject, Window, git, system};
@@ -32,52 +33,6 @@ const OVERTAKEN: i64 = 600_000_000_000;
 /// The timelines of all workspaces.
 pub struct Timeline<'a> {
     pub(crate) reader: Reader<'a>,
-}
-
-/// A state in which a path or a ref was seen.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Version {
-    /// The snapshot that holds it.
-    pub id: Hash,
-    /// When it was first seen.
-    pub time: SystemTime,
-    /// What led to it. None for the earliest that is known.
-    pub kind: Option<ChangeKind>,
-    /// The action that did, if one is known to have.
-    pub action: Option<Hash>,
-    /// The size of a file.
-    pub size: Option<u64>,
-    /// What a ref pointed to.
-    pub target: Option<String>,
-    /// Whether something was there, and can be brought back.
-    pub kept: bool,
-}
-
-/// What an action is known to have done in a window.
-pub struct Claim<'a> {
-    /// Its workspace.
-    pub workspace: &'a Path,
-    /// Its id.
-    pub action: Hash,
-    /// Its session, unless it only took things back.
-    pub session: Option<&'a str>,
-    /// The snapshot before it.
-    pub since: Option<Hash>,
-    /// The snapshots around its changes.
-    pub window: Window,
-    /// Those of them that are its own.
-    pub own: &'a HashSet<&'a Subject>,
-    /// Whether it may have changed a path, and changed it back.
-    pub touched: &'a dyn Fn(&Path) -> bool,
-}
-
-/// Changes that no action has claimed.
-pub struct Unclaimed {
-    step: i64,
-    /// The snapshots around them.
-    pub window: Window,
-    /// What was changed or deleted.
-    pub subjects: Vec<Subject>,
 }
 
 /// A row of `versions`, with its step.
@@ -121,10 +76,6 @@ fn subject_at(place: &[u8]) -> Subject {
     let mut parts = place.splitn(2, |byte| *byte == 0).map(path_of);
     let first = parts.next().unwrap_or_default();
     parts.next().map_or(Subject::Path(first.clone()), |name| Subject::Ref(first, name))
-}
-
-fn path_of(bytes: &[u8]) -> PathBuf {
-    OsStr::from_bytes(bytes).into()
 }
 
 fn kind_of(was_there: bool, is_there: bool) -> ChangeKind {
@@ -299,59 +250,6 @@ impl Timeline<'_> {
             .query(|db| db.prepare_cached(&sql)?.query_map(with, Change::read)?.collect())
     }
 
-    /// The last step of `workspace` that led to this snapshot.
-    fn position(&self, workspace: &Path, snapshot: Hash) -> Result<Option<i64>, Error> {
-        let sql = "SELECT id FROM steps WHERE after = ? AND workspace = ? ORDER BY id DESC LIMIT 1";
-        let with = params![snapshot.0, key(workspace)];
-        self.reader.objects.query(|db| db.query_row(sql, with, |row| row.get(0)).optional())
-    }
-
-    /// Names an action as the author of its versions, and adds those that no step shows. Returns what
-    /// it changed or deleted.
-    pub fn claim(&self, claim: &Claim<'_>) -> Result<Vec<Subject>, Error> {
-        let Claim { workspace, action, window, own, .. } = *claim;
-        let mut changes = self.reader.changed(window, [Path::new("/")].into_iter())?;
-        let is_own = |subject: &Subject| {
-            let is_above = |up: &Path| own.contains(&Subject::Path(up.into()));
-            own.contains(subject) || subject.place().ancestors().any(is_above)
-        };
-        changes.retain(|(subject, _)| is_own(subject));
-        let kinds = BTreeMap::from_iter(changes.iter().map(|(subject, kind)| (subject, *kind)));
-        let since = claim.since.map(|it| self.position(workspace, it)).transpose()?.flatten();
-        let filter = "WHERE step > ? AND workspace = ? AND (action IS NULL OR action = ?)";
-        let mut rows = self.rows(filter, params![since, key(workspace), action.0])?;
-        rows.retain(|row| match kinds.get(&row.subject) {
-            Some(kind) => row.kind != ChangeKind::Created || *kind == ChangeKind::Created,
-            None => is_own(&row.subject) || (claim.touched)(row.subject.place()),
-        });
-        let shown = HashSet::<&Subject>::from_iter(rows.iter().map(|row| &row.subject));
-        let unshown = Vec::from_iter(changes.iter().filter(|it| !shown.contains(&it.0)).cloned());
-        let session = claim.session.map(Hash::of);
-        if !rows.is_empty() || !unshown.is_empty() {
-            self.reader.objects.write(false, |db| {
-                let sql =
-                    "UPDATE versions SET action = ?, session = ? WHERE step = ? AND place = ?";
-                let mut update = db.prepare(sql)?;
-                for Change { step, subject, .. } in &rows {
-                    update.execute(params![
-                        action.0,
-                        session.map(|it| it.0),
-                        step,
-                        place(subject)
-                    ])?;
-                }
-                match unshown.is_empty() {
-                    true => Ok(()),
-                    false => {
-                        add_step(db, None, (workspace, window), &unshown, (Some(action), session))
-                    }
-                }
-            })?;
-        }
-        changes.retain(|(_, kind)| *kind != ChangeKind::Created);
-        Ok(changes.into_iter().map(|(subject, _)| subject).collect())
-    }
-
     /// When the timeline of the workspace that `path` lies in begins.
     pub fn beginning(&self, path: &Path) -> Result<Option<SystemTime>, Error> {
         Ok(self.first_step(path)?.map(|(_, time)| moment(time)))
@@ -374,32 +272,6 @@ impl Timeline<'_> {
             add_step(db, earlier, (workspace, window), &changes, (Some(action), None))
         };
         self.reader.objects.write(false, add)
-    }
-
-    /// What was changed or deleted in `workspace` before any of the actions that are still under way
-    /// began, at the snapshots `open`, and that no action has claimed.
-    pub fn unclaimed(&self, workspace: &Path, open: &[Hash]) -> Result<Vec<Unclaimed>, Error> {
-        let mut until = i64::MAX;
-        for snapshot in open {
-            until = until.min(self.position(workspace, *snapshot)?.unwrap_or(0));
-        }
-        let filter =
-            "WHERE action IS NULL AND kind > 0 AND workspace = ? AND step <= ? ORDER BY step";
-        let rows = self.rows(filter, params![key(workspace), until])?;
-        let of_step = |rows: &[Change]| {
-            let subjects = rows.iter().map(|row| row.subject.clone()).collect();
-            rows.first().map(|row| Unclaimed { step: row.step, window: row.window, subjects })
-        };
-        Ok(rows.chunk_by(|a, b| a.step == b.step).filter_map(of_step).collect())
-    }
-
-    /// Notes that these are the work of nobody known.
-    pub fn leave_unclaimed(&self, all: &[Unclaimed]) -> Result<(), Error> {
-        let sql = "UPDATE versions SET action = x'' WHERE step = ? AND action IS NULL";
-        let leave = |db: &rusqlite::Transaction<'_>| {
-            all.iter().try_for_each(|it| db.execute(sql, [it.step]).map(drop))
-        };
-        if all.is_empty() { Ok(()) } else { self.reader.objects.write(false, leave) }
     }
 
     /// The rows of steps before `before` that may bear on `subject`, newest first: its own, those of
@@ -431,70 +303,6 @@ impl Timeline<'_> {
         Ok(rows)
     }
 
-    /// The versions of a path or a ref, newest first, for as long as `wants_more` says so of each.
-    pub fn versions(
-        &self,
-        subject: &Subject,
-        mut wants_more: impl FnMut(&Version) -> bool,
-    ) -> Result<Vec<Version>, Error> {
-        const PAGE: u32 = 64;
-        let (mut versions, mut before, mut earliest) = (Vec::new(), i64::MAX, None);
-        while let rows @ [.., last] = &*self.bearing_on(subject, true, before, PAGE)? {
-            before = last.step;
-            for Change { window, time, action, .. } in rows {
-                let old = self.version(subject, window.before, *time)?;
-                let Some((new, state)) = self.version(subject, window.after, *time)? else {
-                    continue;
-                };
-                let is_there =
-                    |(node, value): &(Node, Option<_>)| !node.is_absent() || value.is_some();
-                let was_there = old.as_ref().is_none_or(|(_, old)| is_there(old));
-                if !was_there && !is_there(&state) {
-                    continue;
-                }
-                let kind = Some(kind_of(was_there, is_there(&state)));
-                earliest = old.filter(|_| was_there).map(|(old, _)| old);
-                versions.push(Version { kind, action: *action, ..new });
-                if !versions.last().is_some_and(&mut wants_more) {
-                    return Ok(versions);
-                }
-            }
-        }
-        let first = self.first_step(subject.place())?;
-        if let (true, Some((head, time))) = (versions.is_empty(), first) {
-            let version = self.version(subject, head, time)?.map(|(version, _)| version);
-            versions.extend(version.filter(|it| it.kept));
-        }
-        let since = |old: &Version| first.map_or(old.time, |(_, time)| old.time.min(moment(time)));
-        versions.extend(earliest.map(|old| Version { time: since(&old), ..old }));
-        Ok(versions)
-    }
-
-    /// None if the snapshot has expired, or did not look there.
-    #[expect(clippy::type_complexity, reason = "the second part is only compared")]
-    fn version(
-        &self,
-        subject: &Subject,
-        id: Hash,
-        time: i64,
-    ) -> Result<Option<(Version, (Node, Option<git::Ref>))>, Error> {
-        let (node, value) =
-            match self.reader.view(id).and_then(|it| self.reader.state(&it, subject)) {
-                Err(Error::Expired(_) | Error::Damaged(_)) => return Ok(None),
-                state => state?,
-            };
-        let version = Version {
-            id,
-            time: moment(time),
-            kind: None,
-            action: None,
-            size: node.is_file().then_some(node.stamp.size),
-            target: value.as_ref().map(|it| String::from_utf8_lossy(&it.target).into()),
-            kept: value.is_some() || !node.is_absent() && self.reader.can_restore(&node)?,
-        };
-        Ok((node.body != Body::Unknown).then_some((version, (node, value))))
-    }
-
     /// The head of the workspace that `path` lies in, and the time of its first step.
     fn first_step(&self, path: &Path) -> Result<Option<(Hash, i64)>, Error> {
         let Some(top) = self.workspace_of(path)? else { return Ok(None) };
@@ -521,11 +329,6 @@ impl Timeline<'_> {
             db.prepare(sql)?.query_map([start], |row| row.get(0).map(Hash))?.collect()
         })?;
         Ok(found.first().copied().filter(|_| found.len() == 1))
-    }
-
-    /// What a snapshot has of a path or a ref.
-    pub fn version_in(&self, snapshot: Hash, subject: &Subject) -> Result<Option<Version>, Error> {
-        Ok(self.version(subject, snapshot, 0)?.map(|(version, _)| version))
     }
 }
 

@@ -4,6 +4,7 @@ pub(crate) mod changes;
 pub(crate) mod diff;
 mod format1;
 pub(crate) mod index;
+mod moved;
 mod refs;
 pub(crate) mod worktrees;
 
@@ -25,7 +26,6 @@ use crate::store::links::{self, Links};
 use crate::store::objects::{Objects, hash_of};
 use crate::store::pieces::{PIECE, Pieces};
 use crate::system::{check_sound, is_missing, open_file};
-use crate::timeline::moves::Move;
 use crate::tree::{Body, Node, Stamp, Tree};
 use crate::{Store, git};
 
@@ -103,7 +103,7 @@ pub(crate) struct Reader<'a> {
     pub links: &'a Links,
     trees: RefCell<HashMap<Hash, Rc<Tree>>>,
     /// None until they are read.
-    pub moves: Cell<Option<Rc<[Move]>>>,
+    pub moves: Cell<Option<Rc<[moved::Move]>>>,
 }
 
 impl<'a> Reader<'a> {

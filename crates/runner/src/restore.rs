@@ -8,16 +8,16 @@ use assize_ledger::Query;
 use assize_record::body::{Receipt, Start};
 use assize_record::error::{Error, Result};
 use assize_record::upkeep::{CopyLost, Purge};
-use assize_record::{Change, ChangeKind, Ending, Hash, Timestamp, text, unplaced};
+use assize_record::{Change, ChangeKind, Fate, Hash, Timestamp, text, unplaced};
 use assize_snapshot::{Collected, Plan, Snapshot, Store, Subject, Timeline, Version, Window};
 use assize_workspace::Site;
 use serde::Serialize;
 
-use crate::changes::End;
 use crate::handle::Runner;
+use crate::history::Named;
 use crate::life::new_start;
 use crate::site::{root, site_of_workspace};
-use crate::undo::{Named, resolve_paths};
+use crate::undo::resolve_paths;
 
 /// How many actions of an earlier release are taken in at once.
 const EARLIER: usize = 2_000;
@@ -173,9 +173,7 @@ impl Runner {
         }
         let more = versions.len() > limit;
         let shown = |Version { id, time, kind, action, size, target, kept }| {
-            let start = action.map(|action| self.journal().start_of(action)).transpose()?.flatten();
-            let author =
-                start.map(|start| Named { id: start.action(), summary: start.body.summary });
+            let author = Named::of(self.journal(), action)?;
             Ok(KeptVersion { id, time: time.try_into()?, change: kind, author, size, target, kept })
         };
         let versions = versions.into_iter().take(limit).map(shown).collect::<Result<_>>()?;
@@ -195,11 +193,10 @@ impl Runner {
         let loss = id.map(|id| self.journal().named::<CopyLost>(id)).transpose()?.flatten();
         let (mut cwd, mut name) = (cwd.to_owned(), name.to_owned());
         // The command that `status` gives works in any folder.
-        if let Some(loss) = loss.as_ref().filter(|it| {
-            Path::new(&it.body.name).components().eq(name
-                .components()
-                .filter(|it| it.as_os_str() != "." || name.iter().count() == 1))
-        }) {
+        let is_named = |it: &&Filed<CopyLost>| {
+            Path::new(".").join(&it.body.name) == Path::new(".").join(&name)
+        };
+        if let Some(loss) = loss.as_ref().filter(is_named) {
             let known = timeline.workspace_in(loss.body.snapshots[0]);
             let top = known.unwrap_or_else(|| unplaced(&loss.body.workspace).1.into());
             let window = Window { before: loss.body.snapshots[0], after: loss.body.snapshots[1] };
@@ -223,9 +220,7 @@ impl Runner {
             )));
         }
         let mut subjects = vec![subject.clone()];
-        if let Some(loss) =
-            loss.as_ref().filter(|it| it.body.fate == assize_record::Fate::PartlyLost)
-        {
+        if let Some(loss) = loss.as_ref().filter(|it| it.body.fate == Fate::PartlyLost) {
             subjects = self.taken(&timeline, site, &loss.body)?;
             subjects.retain(|it| it.place().starts_with(subject.place()));
         }
@@ -312,23 +307,6 @@ impl Runner {
         let is_whole = |it: &Filed<CopyLost>| restoration.lost.is_empty() && it.body.name == shown;
         self.settle(loss.filter(is_whole).as_slice(), true)?;
         Ok(receipt)
-    }
-
-    /// Applies the plan of an undo or a restore that has begun, and seals its receipt.
-    pub(crate) fn take_back(
-        &mut self,
-        store: &Store,
-        running: crate::life::Running,
-        plan: Plan,
-    ) -> Result<Filed<Receipt>> {
-        let (applied, workspace) = (store.apply(plan), running.start.body.root().to_owned());
-        let stderr = &applied.as_ref().err().map(ToString::to_string).unwrap_or_default();
-        let end = End { stderr, ..End::of(Ending::Exited(applied.is_err().into())) };
-        let receipt = self.finish_own(store, running, end);
-        applied?;
-        // Should this fail, `status` settles what has come back.
-        let _ = self.lost(store, &workspace);
-        receipt
     }
 
     /// Frees every kept copy of the file or folder at `path`, on an operator's signature.

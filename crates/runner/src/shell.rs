@@ -10,7 +10,7 @@ use assize_record::Action;
 use assize_record::error::{Error, Result};
 use assize_sandbox::run_host_shell;
 
-use super::{Terms, ticket};
+use crate::confine::{Terms, ticket};
 use crate::handle::Runner;
 use crate::host::{Answer, HostCall, HostResult};
 use crate::site::site_of_case;
