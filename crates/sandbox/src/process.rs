@@ -127,4 +127,13 @@ impl Process {
             Some((fs::read_link(&link).ok()?, link.symlink_metadata().ok()?.mode() & 0o200 != 0))
         })
     }
+
+    /// The files that it can change with no further call: open for writing, or mapped so.
+    pub fn writable_files(self) -> impl Iterator<Item = PathBuf> {
+        let maps = fs::read_to_string(self.file("maps")).unwrap_or_default();
+        let shared = maps.lines().filter(|line| line.contains(" rw-s "));
+        let mapped =
+            Vec::from_iter(shared.filter_map(|line| Some(line.get(line.find('/')?..)?.into())));
+        self.open_files().filter_map(|(path, writes)| writes.then_some(path)).chain(mapped)
+    }
 }

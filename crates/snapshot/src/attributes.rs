@@ -1,10 +1,10 @@
 //! Extended attributes, as one object: for each, its name, a NUL, the length of its value, and that.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use assize_record::Hash;
-use rustix::fs::{XattrFlags, lgetxattr, listxattr, lsetxattr};
 
 use crate::Error;
 use crate::store::objects::Objects;
@@ -15,24 +15,16 @@ const OF_SYSTEM: [&[u8]; 2] = [b"security.selinux", b"com.apple.provenance"];
 
 /// Stores the attributes of a file or folder, if it has any that can be read.
 pub(crate) fn keep(objects: &Objects, path: &Path) -> Result<Option<Hash>, Error> {
-    let names = read(|into| listxattr(path, into)).unwrap_or_default();
     let mut bytes = Vec::new();
     for name in
-        names.split(|byte| *byte == 0).filter(|it| !it.is_empty() && !OF_SYSTEM.contains(it))
+        xattr::list(path).into_iter().flatten().filter(|it| !OF_SYSTEM.contains(&it.as_bytes()))
     {
-        if let Some(value) = read(|into| lgetxattr(path, name, into)) {
-            bytes.extend([name, &[0], &(value.len() as u64).to_le_bytes(), &value].concat());
+        if let Ok(Some(value)) = xattr::get(path, &name) {
+            let size = (value.len() as u64).to_le_bytes();
+            bytes.extend([name.as_bytes(), &[0], &size, &value].concat());
         }
     }
     (!bytes.is_empty()).then(|| objects.put([bytes])).transpose()
-}
-
-/// With no room given, `call` says how much it needs.
-fn read(call: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> Option<Vec<u8>> {
-    let mut bytes = vec![0; call(&mut []).ok()?];
-    let size = if bytes.is_empty() { 0 } else { call(&mut bytes).ok()? };
-    bytes.truncate(size);
-    Some(bytes)
 }
 
 /// Gives a new file or folder those of `node`, as far as this user and its file system allow.
@@ -47,7 +39,7 @@ pub(crate) fn restore(objects: &Objects, path: &Path, node: &Node) -> Result<(),
         Some((name, value))
     };
     while let Some((name, value)) = next() {
-        let _ = lsetxattr(path, name, value, XattrFlags::empty());
+        let _ = xattr::set(path, OsStr::from_bytes(name.to_bytes()), value);
     }
     Ok(())
 }

@@ -249,11 +249,7 @@ fn undo_keeps_what_others_did_since() {
         let id = trial.act("git branch y; git commit -qam fourth");
         trial.shell("git commit -qm fifth --allow-empty; git worktree add -q ~/w y");
         let last = trial.shell(STATE);
-        trial
-            .project
-            .assize(&["undo", &id])
-            .refused("git:refs/heads/main")
-            .says("git:refs/heads/y");
+        trial.project.assize(&["undo", &id]).refused("git:refs/heads/y");
         assert_eq!(trial.shell(STATE), last);
     });
 }

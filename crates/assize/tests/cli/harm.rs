@@ -305,8 +305,6 @@ fn a_skill_is_prose_until_it_gains_code() {
 #[test]
 fn a_plain_undo_never_passes_over_what_it_cannot_take_back() {
     for (command, script, named) in [
-        ("rm -rf node_modules", "rm -rf node_modules", "node_modules"),
-        ("rm -rf node_modules/left", "rm -rf node_modules/left", "node_modules/left"),
         ("make clean", "rm -rf node_modules", "node_modules"),
         ("pip install requests", "true", "what `pip install requests` installed"),
         ("alembic upgrade head", "true", "what `alembic upgrade head` changed"),

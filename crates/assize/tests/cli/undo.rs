@@ -104,8 +104,8 @@ fn a_folder_that_was_moved_out_of_a_build_folder_outlasts_an_undo_and_a_rollback
     project.assize(&["run", fails]).says("rolled back");
     assert_eq!((project.read("y/i"), project.has("made")), ("y\n".into(), false));
     project.run("mv node_modules old");
-    project.assize(&["undo"]).refused("cannot take back the change to node_modules");
-    assert_eq!(project.read("old/z/i"), "z\n");
+    project.assize(&["undo"]).passed().says("Undone");
+    assert_eq!((project.read("node_modules/z/i"), project.has("old")), ("z\n".into(), false));
 }
 
 #[test]

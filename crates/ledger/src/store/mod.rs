@@ -149,7 +149,7 @@ fn advise(home: &Home, location: &Location, mut error: Error) -> Error {
     if let Error::Fault { what, .. } = &mut error {
         let (name, home) = (location.name(), home.path().display());
         if what.starts_with(anchor::FILE) {
-            *what += ". Put back a copy of it, or have a person run `assize repair`";
+            *what += ". To recover, put back a copy of it, or have a person run `assize repair`";
             return error;
         }
         let with = if location.url().is_some() { "" } else { ", with ledger.db-wal," };

@@ -99,6 +99,11 @@ impl Runner {
         let window_to = |after| {
             Ok::<_, Error>(Window { before: first_state(store, start, trace, after)?, after })
         };
+        let is_edited = |it: &&Earlier| {
+            it.source.is_some_and(|id| store.unchanged_since(id, &it.path).is_ok_and(|same| !same))
+        };
+        let left = trace.resting.iter().filter(|_| end.roll_back_from.is_none()).filter(is_edited);
+        let after = store.rewind(after, &Vec::from_iter(left.cloned()))?;
         let mut window = window_to(after)?;
         let (before, mut differences) = (window.before, store.changes(window)?);
         let others = start.before.filter(|first| trace.is_whole && *first != before);

@@ -34,8 +34,10 @@ pub(super) enum Record {
         /// The time of the last change to a file that earlier steps touched.
         at: SystemTime,
     },
-    /// A later step changes a path that is noted already.
+    /// A later step changes a path that is noted already, or a call one that was at rest.
     Again(String),
+    /// This snapshot has a file as the command has left it.
+    Rests(String, Hash),
     /// A snapshot holds this build folder, so the one after the action must.
     KeptBuild(String),
     /// The gate let this through.
@@ -91,6 +93,8 @@ pub(crate) struct Trace {
     pub is_whole: bool,
     pub enforced: Enforced,
     pub states: Vec<Earlier>,
+    /// The files that came to rest while it ran on, as it left them.
+    pub resting: Vec<Earlier>,
     pub allowed: Vec<Observed>,
     pub excused: Vec<Observed>,
     /// No receipt has been made from it yet.
@@ -210,7 +214,17 @@ impl Account {
                     trace.touched.insert(state.path.clone(), trace.steps.len());
                     trace.states.extend((at >= from).then_some(state));
                 }
-                Record::Again(path) => drop(trace.touched.insert(path.into(), trace.steps.len())),
+                Record::Again(path) => {
+                    trace.resting.retain(|it| it.path != Path::new(&path));
+                    trace.touched.insert(path.into(), trace.steps.len());
+                }
+                Record::Rests(path, id) if at >= from => trace.resting.push(Earlier {
+                    path: path.into(),
+                    source: Some(id),
+                    whole: false,
+                }),
+                // A receipt was begun and not sealed, and later calls no longer outdate them.
+                Record::Cut => trace.resting.clear(),
                 Record::Began { enforced, traced, supervisor, at } => {
                     trace.steps.push(at);
                     (trace.enforced, saw_all) = (enforced, saw_all && traced);
@@ -225,6 +239,8 @@ impl Account {
             }
         }
         trace.is_whole = saw_all && !trace.supervisors.is_empty();
+        // One supervisor does not see the calls of another.
+        trace.resting.retain(|_| trace.is_whole && trace.supervisors.len() == 1);
         trace.enforced.unconfined.extend(unconfined);
         Ok(trace)
     }
@@ -237,8 +253,7 @@ impl Account {
             return self.remove_if_done();
         }
         let processes = trace.supervisors.iter().flat_map(|supervisor| supervisor.descendants());
-        let open = processes.flat_map(Process::open_files).filter(|(_, writes)| *writes);
-        let open = BTreeSet::from_iter(open.map(|(path, _)| path));
+        let open = BTreeSet::from_iter(processes.flat_map(Process::writable_files));
         let mut open =
             open.iter().filter(|path| trace.touched.contains_key(*path) && after.is_some());
         let state = |path: &PathBuf| Earlier { path: path.clone(), source: after, whole: false };

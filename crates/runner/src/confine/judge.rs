@@ -1,7 +1,7 @@
 //! The judge of one command: it turns each attempt that needs a decision into effects for the gate.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, Once, Weak};
 
 use assize_kernel::Machine;
 use assize_record::error::Result;
@@ -31,6 +31,8 @@ pub(super) struct ActionJudge {
     /// It is locked only for moments, since all calls wait for it.
     map: Mutex<Map>,
     slow: Mutex<Slow>,
+    /// For the thread that keeps files at rest, which starts at the first edit.
+    watched: (Weak<Self>, Once),
 }
 
 /// What only slow decisions use.
@@ -50,7 +52,7 @@ pub(super) struct Slow {
 }
 
 impl ActionJudge {
-    pub fn new(terms: Terms, machine: Machine) -> Result<Self> {
+    pub fn new(terms: Terms, machine: Machine) -> Result<Arc<Self>> {
         let site = site_of_case(&machine, &terms.case)?;
         let secrets = credentials(&site, &machine.env);
         let closed =
@@ -66,7 +68,7 @@ impl ActionJudge {
         let (gate, began, tried, twins, has_searched, fault) = Default::default();
         let takes_back = terms.case.effects.iter().any(|seen| is_taking_back(&seen.effect));
         let slow = Slow { terms, gate, began, tried, twins, has_searched, fault };
-        Ok(Self {
+        Ok(Arc::new_cyclic(|judge| Self {
             site,
             machine,
             roles,
@@ -75,11 +77,30 @@ impl ActionJudge {
             takes_back,
             map: map.into(),
             slow: slow.into(),
-        })
+            watched: (judge.clone(), Once::new()),
+        }))
     }
 
     pub(super) fn map(&self) -> MutexGuard<'_, Map> {
         lock(&self.map)
+    }
+
+    /// Does some work while no slow decision is under way.
+    pub(super) fn while_undecided<T>(&self, work: impl FnOnce(&mut Slow) -> T) -> T {
+        work(&mut lock(&self.slow))
+    }
+
+    /// Notes that a change is about to go on.
+    fn stir(&self, touch: &Touch<'_>) -> Result<()> {
+        let (mut map, (judge, once)) = (self.map(), &self.watched);
+        map.stir(touch, self.site.workspace.as_deref())?;
+        if !map.edited.is_empty() {
+            once.call_once(|| {
+                let judge = judge.clone();
+                drop(std::thread::Builder::new().spawn(move || super::rest::watch(&judge)));
+            });
+        }
+        Ok(())
     }
 
     pub(super) fn settles(&self, touch: &Touch<'_>) -> Result<bool> {
@@ -110,7 +131,12 @@ impl ActionJudge {
                 }
                 self.access.connection(endpoint, process)
             }
-            _ => return self.decide_on_change(slow, &touches(attempt), process),
+            _ => {
+                let touches = touches(attempt);
+                let allows = self.decide_on_change(slow, &touches, process)?;
+                touches.iter().filter(|_| allows).try_for_each(|touch| self.stir(touch))?;
+                return Ok(allows);
+            }
         };
         let Some(effect) = unread else { return Ok(true) };
         let mut seen = self.gate(slow)?.observe(effect)?;
@@ -181,6 +207,7 @@ impl Judge for ActionJudge {
                 self.map().build_at_stake(touch).is_none()
                     && self.settles(touch).unwrap_or(false)
                     && !self.map().has_unknown_names(touch)
+                    && self.stir(touch).is_ok()
             }),
         }
     }

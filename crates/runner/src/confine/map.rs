@@ -15,6 +15,7 @@ use assize_workspace::Site;
 
 use super::Baseline;
 use super::account::{Account, Record};
+use super::rest::Edited;
 use super::touch::{Touch, Way, born, changed};
 use super::twins::{Inode, inode};
 
@@ -87,6 +88,8 @@ pub(super) struct Map {
     pub decisions: HashMap<PathBuf, u32>,
     /// The build folders that a snapshot holds.
     pub kept_builds: HashSet<PathBuf>,
+    /// The workspace's files that were there before, and that it has edited since the last cut.
+    pub edited: Edited,
     pub has_been_cut: bool,
 }
 
@@ -122,6 +125,7 @@ impl Map {
             passed,
             decisions,
             kept_builds: HashSet::new(),
+            edited: Edited::default(),
             has_been_cut: false,
         }
     }
@@ -165,13 +169,25 @@ impl Map {
                 }
                 Record::Began { .. } => self.inherited = self.noted.keys().cloned().collect(),
                 Record::Cut => {
-                    (self.noted, self.linked, self.has_been_cut) =
-                        (HashMap::new(), HashSet::new(), true)
+                    (self.noted, self.linked, self.edited) = Default::default();
+                    self.has_been_cut = true;
                 }
                 _ => {}
             }
         }
         Ok(())
+    }
+
+    /// Notes that the files which `touch` may change are not at rest.
+    pub fn stir(&mut self, touch: &Touch<'_>, workspace: Option<&Path>) -> Result<()> {
+        let is_old = || {
+            let zone = touch.path.ancestors().find_map(|up| self.zones.get(up));
+            workspace.is_some_and(|top| touch.path.starts_with(top))
+                && matches!(zone, Some(Zone::Kept(Some(_))))
+                && !has(&self.made, touch.path, false)
+        };
+        let outdated = self.edited.stir(touch, is_old);
+        outdated.iter().try_for_each(|it| self.add(&Record::Again(it.to_string_lossy().into())))
     }
 
     /// When a noted file last changed. The files' own clock is too coarse to be set beside another.

@@ -13,6 +13,7 @@ mod holds;
 mod judge;
 mod keep;
 mod map;
+mod rest;
 pub(crate) mod ticket;
 mod touch;
 mod twins;
@@ -105,7 +106,7 @@ fn make_judge(instructions: serde_json::Value) -> Result<Arc<dyn Judge>, String>
             serde_json::from_value(instructions)?;
         judge::ActionJudge::new(terms, Machine { env, database, ..Machine::new(store, home) })
     };
-    make().map(|judge| Arc::new(judge) as _).map_err(|error| error.to_string())
+    make().map(|judge| judge as _).map_err(|error| error.to_string())
 }
 
 /// If this process was started as a supervisor, serves as one and never returns. Call it before

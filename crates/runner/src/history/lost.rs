@@ -115,6 +115,7 @@ impl Runner {
             session,
             since: first,
             window,
+            resting: &trace.resting,
             own: &own.iter().map(|change| &change.subject).collect(),
             // What it made and removed again shows only where another snapshot fell in between.
             touched: &|path| trace.has_touched(path) || is_alone && !path.exists(),

@@ -34,7 +34,10 @@ pub fn irreversible(
         let what = match (effect.verb, effect.target.path()) {
             (_, Some(path)) if changes_build_folder(seen) => {
                 let name = Path::new(path).strip_prefix(start.body.root()).ok();
-                let held = start.body.outside.iter().any(|kept| Path::new(path).starts_with(kept));
+                let builds =
+                    own.iter().filter(|it| it.kept_build).filter_map(|it| it.path.as_deref());
+                let mut kept = start.body.outside.iter().map(Path::new).chain(builds);
+                let held = kept.any(|kept| Path::new(path).starts_with(kept));
                 let name = name.and_then(Path::to_str).unwrap_or(path);
                 stays.extend((!held).then(|| built(name)));
                 continue;

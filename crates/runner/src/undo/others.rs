@@ -48,6 +48,8 @@ pub(super) fn gone_on(
             !only.iter().any(|name| name == it.path.as_deref().unwrap_or(it.name.as_ref()))
         })
     };
+    let made = own().map(|(_, it)| it).filter(|it| it.kind == ChangeKind::Created);
+    let made = BTreeSet::from_iter(made.map(|it| &it.subject));
     for (Changed { receipt, .. }, change) in own() {
         let (Some(name), receipt) = (plan.name_of(&change.subject), &receipt.body) else {
             continue;
@@ -56,8 +58,7 @@ pub(super) fn gone_on(
         let has_gone_on = plan.conflicts.contains(name) || plan.merged.contains(name);
         let is_left = match &change.subject {
             Subject::Path(path) if paths::is_named(paths::LOGS, path) && !change.folder => {
-                has_gone_on
-                    || receipt.ending == Ending::RanOn && change.kind == ChangeKind::Modified
+                has_gone_on || receipt.ending == Ending::RanOn && !made.contains(&change.subject)
             }
             // It is a log by any other name.
             Subject::Path(_) if plan.grown.contains(name) => {

@@ -18,7 +18,7 @@ pub(crate) const BUILT: &str = "built";
 /// How much of each end of a linked file is hashed.
 const END: u64 = 64 << 10;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Links {
     pub folder: PathBuf,
     pub built: PathBuf,

@@ -50,7 +50,7 @@ impl Default for Budget {
 }
 
 /// The snapshots of every workspace. Many processes may use it at once.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Store {
     pub(crate) folder: PathBuf,
     pub(crate) budget: Budget,
@@ -70,7 +70,7 @@ impl Store {
     /// The same store, for a snapshot that copies a file of any size if there is room.
     pub fn for_overwrite(&self) -> Self {
         let budget = Budget { file_bytes: u64::MAX, snapshot_bytes: u64::MAX, ..self.budget };
-        Self { links: Links::new(&self.folder), folder: self.folder.clone(), budget }
+        Self { budget, ..self.clone() }
     }
 
     /// Whether a file that is linked is to be copied after all.

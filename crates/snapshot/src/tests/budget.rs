@@ -136,9 +136,9 @@ fn a_snapshot_collects_when_it_is_due() {
     let bench = Bench::new("echo 1 >a");
     let old = bench.take();
     let db = rusqlite::Connection::open(bench.store.folder.join("objects.db")).unwrap();
-    db.execute("UPDATE snapshots SET taken = 0", []).unwrap();
     bench.sh("echo 2 >a");
     let new = bench.take();
+    db.execute("UPDATE snapshots SET taken = 0 WHERE id = ?", [old.0]).unwrap();
     assert!(bench.store.read(old, &bench.path("a")).is_ok());
     let due = "touch -t 200101010000 ../assize/snapshots/collected";
     bench.sh(due);

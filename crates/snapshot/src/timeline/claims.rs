@@ -8,7 +8,7 @@ use rusqlite::{OptionalExtension, params};
 
 use super::{Change, Timeline, add_step, place};
 use crate::store::objects::key;
-use crate::{Error, Subject, Window};
+use crate::{Earlier, Error, Subject, Window};
 
 /// What an action is known to have done in a window.
 pub struct Claim<'a> {
@@ -22,7 +22,9 @@ pub struct Claim<'a> {
     pub since: Option<Hash>,
     /// The snapshots around its changes.
     pub window: Window,
-    /// Those of them that are its own.
+    /// Files, each with the snapshot after which it has not changed them.
+    pub resting: &'a [Earlier],
+    /// The changes that are its own.
     pub own: &'a HashSet<&'a Subject>,
     /// Whether it may have changed a path, and changed it back.
     pub touched: &'a dyn Fn(&Path) -> bool,
@@ -63,6 +65,10 @@ impl Timeline<'_> {
             Some(kind) => row.kind != ChangeKind::Created || *kind == ChangeKind::Created,
             None => is_own(&row.subject) || (claim.touched)(row.subject.place()),
         });
+        for (path, id) in claim.resting.iter().filter_map(|it| Some((&it.path, it.source?))) {
+            let last = self.position(workspace, id)?.unwrap_or(i64::MAX);
+            rows.retain(|row| row.step <= last || row.subject.place() != path);
+        }
         let shown = HashSet::<&Subject>::from_iter(rows.iter().map(|row| &row.subject));
         let unshown = Vec::from_iter(changes.iter().filter(|it| !shown.contains(&it.0)).cloned());
         let session = claim.session.map(Hash::of);

@@ -66,7 +66,7 @@ impl Copies {
     ) -> bool {
         let Some(checkout) = self.checkout(path) else { return false };
         let has = |id: ObjectId| checkout.repo.has_object(id) && self.reaches(&checkout, path, id);
-        if let Some(id) = staged {
+        if let Some(id) = staged.filter(|id| id.kind() == checkout.repo.object_hash()) {
             // A linked work tree that is gone has left its commits in this repository.
             return has(id)
                 || checkout.repo.has_object(id) && !path.parent().is_some_and(Path::exists);
@@ -90,13 +90,13 @@ impl Copies {
 
     /// Whether the commit `old` is `new`, or one before it, in the repository at `git`.
     pub fn is_ancestor(&self, git: &Path, old: ObjectId, new: ObjectId) -> bool {
-        git::open(git).is_ok_and(|repo| is_behind(&repo, old, vec![new]))
+        open_for(git, &[old, new]).is_some_and(|repo| is_behind(&repo, old, vec![new]))
     }
 
     /// Whether a ref leads to the commit of `id`, or `HEAD` lately had the same files, as after a
     /// merge by squashing.
     pub fn has_commit(&self, git: &Path, id: ObjectId) -> bool {
-        let Ok(repo) = git::open(git) else { return false };
+        let Some(repo) = open_for(git, &[id]) else { return false };
         let commit = |id| repo.find_object(id).ok()?.peel_to_commit().ok();
         let Some(lost) = commit(id) else { return false };
         let head = repo.id_of("HEAD").ok().flatten();
@@ -106,6 +106,11 @@ impl Copies {
         is_behind(&repo, lost.id, refs.filter_map(|id| Some(commit(id)?.id)).collect())
             || latest.into_iter().any(|it| tree(it.id) == tree(lost.id))
     }
+}
+
+/// None if the repository has been replaced by one with another kind of hash.
+fn open_for(git: &Path, ids: &[ObjectId]) -> Option<Repository> {
+    git::open(git).ok().filter(|repo| ids.iter().all(|id| id.kind() == repo.object_hash()))
 }
 
 fn blob(repo: &Repository, bytes: &[u8]) -> Option<ObjectId> {

@@ -126,3 +126,21 @@ fn a_kill_of_the_supervisor_loses_nothing() {
         ["memory\n", "more\n"]
     );
 }
+
+#[test]
+fn an_edit_to_a_file_that_the_running_command_has_left_is_not_the_commands() {
+    let night = Night::new();
+    night.shell("seq 20 > both; seq 20 > twice; echo 'my own notes' > notes");
+    let edits = "sed -i 2s/.*/agent/ both twice; echo more >> notes";
+    let command = night.unread(&format!("{edits}; {}; sed -i 9d twice", awaiting("go")));
+    let id = night.announce(&command);
+    let mut shell = night.host_shell(&command).spawn().unwrap();
+    wait_until(|| night.shell("cat ../store/accounts/*/* | grep -ao Rests | wc -l").trim() == "3");
+    night.shell("sed -i 19s/.*/mine/ both; rm notes; touch ../go");
+    assert!(shell.wait().unwrap().success());
+    night.agent.send(At::After, night.agent.shell(&id, &command)).passed();
+    let lost = night.json(&["status"])["lost"].clone();
+    assert_eq!((text(&lost[0]["name"]), &lost[0]["author"]), ("notes".into(), &Value::Null));
+    night.assize(&["undo", "--yes", "--except", "notes"]).passed();
+    assert_eq!(night.shell("sed -n '2p;19p' both; seq 20 | cmp - twice"), "2\nmine\n");
+}

@@ -23,7 +23,9 @@ fn a_build_folder_comes_back_however_it_went() {
         night.unread("git clean -ffdxq build"),
         night.unread("rm -rf build"),
         night.unread("python3 -c 'import shutil; shutil.rmtree(\"build\")'"),
-        night.unread("touch build/new; rm -rf build; mkdir build; echo anew > build/results.csv"),
+        night.unread(
+            ": >> build/results.csv; rm -rf build; mkdir build; echo anew > build/results.csv",
+        ),
     ];
     for command in commands {
         night.bash(&command).passed();

@@ -2,6 +2,7 @@
 //! that agent did is gone, all else is there, and a redo is exact.
 
 use std::collections::BTreeMap;
+use std::process::Child;
 
 use super::*;
 
@@ -37,39 +38,53 @@ fn planted() -> Night {
     night
 }
 
+/// How often the running commands' supervisors have kept a file that had come to rest.
+fn times_at_rest(night: &Night) -> String {
+    night.shell("cat ../store/accounts/*/* 2>/dev/null | grep -ao Rests | wc -l")
+}
+
 fn play(seed: u64) {
     let (mut dice, night) = (fastrand::Rng::with_seed(seed), planted());
     let writes = "n=0; while echo $((n += 1)) >> dev.log; do sleep 0.01; done";
     let mut writer = night.command("bash").args(["-c", writes]).spawn().unwrap();
     let mut done = Vec::new();
-    // The calls that have been announced, each with its worker, and whether it has run.
-    let mut open: Vec<(usize, String, Value, bool)> = Vec::new();
+    // The calls that have been announced, each with its worker, and its shell once that has begun.
+    let mut open: Vec<(usize, String, Value, Option<Child>)> = Vec::new();
     for step in 0.. {
         let worker = if step < 2 { step } else { dice.usize(..WORKERS.len()) };
-        let session = serde_json::json!(WORKERS[worker]);
+        let name = WORKERS[worker];
         match open.iter().position(|call| call.0 == worker) {
-            Some(at) if open[at].3 => drop(night.agent.send(At::After, open.remove(at).2).passed()),
+            Some(at) if open[at].3.is_some() => {
+                let (_, _, call, shell) = open.remove(at);
+                night.write(&format!("../{name}.ends"), "");
+                assert!(shell.unwrap().wait().unwrap().success());
+                night.agent.send(At::After, call).passed();
+                night.shell(&format!("rm ../{name}.*"));
+            }
             Some(at) => {
-                let (_, code, call, has_run) = &mut open[at];
-                let mut shell = night.host_shell(&text(&call["tool_input"]["command"]));
-                Ran::from(shell.env("CLAUDE_CODE_SESSION_ID", WORKERS[worker]).output().unwrap())
-                    .passed();
+                let ((_, code, call, shell), rested) = (&mut open[at], times_at_rest(&night));
+                let mut command = night.host_shell(&text(&call["tool_input"]["command"]));
+                *shell = Some(command.env("CLAUDE_CODE_SESSION_ID", name).spawn().unwrap());
+                // Nobody types into a file in the very moment in which a command saves it.
+                let is_kept = || !code.contains("shared") || times_at_rest(&night) != rested;
+                wait_until(|| night.has(&format!("../{name}.worked")) && is_kept());
                 done.push((worker, code.clone()));
-                *has_run = true;
             }
             None if step >= 30 && open.is_empty() => break,
             None if step >= 30 => {}
-            None if WORKERS[worker] == "person" => {
+            None if name == "person" => {
                 done.push((worker, work(&mut dice, worker, step)));
                 night.shell(&done[done.len() - 1].1);
             }
             None => {
-                let code =
-                    format!("{}; touch {}/ran", work(&mut dice, worker, step), WORKERS[worker]);
-                let mut call = night.agent.shell(&step.to_string(), &night.unread(&code));
-                call["session_id"] = session;
+                let code = format!("{}; touch {name}/ran", work(&mut dice, worker, step));
+                let runs_on = format!(
+                    "{code}; touch ../{name}.worked; until [ -e ../{name}.ends ]; do sleep 0.02; done"
+                );
+                let mut call = night.agent.shell(&step.to_string(), &night.unread(&runs_on));
+                call["session_id"] = name.into();
                 night.agent.decide(call.clone());
-                open.push((worker, code, call, false));
+                open.push((worker, code, call, None));
             }
         }
     }

@@ -86,8 +86,8 @@ fn ordinary_changes_go_on_and_undo_takes_them_back() {
     for code in [
         "echo new > ~/notes/c.md && mkdir -p ~/made/deep && touch ~/made/deep/file",
         "echo more >> ~/notes/a.md && chmod 600 ~/notes/deep/b.md",
-        "sed -i s/more/less/ ~/notes/deep/b.md",
-        "ln ~/notes/a.md twin && echo through > twin && rm twin",
+        "sed -i s/more/more,less/ ~/notes/deep/b.md",
+        "ln ~/notes/a.md twin && echo through >> twin && rm twin",
         "ln README.md src/twin",
         "echo through > src/twin",
         "rm -r ~/.tool/runs",
@@ -136,7 +136,7 @@ fn an_emptied_file_is_reported_with_the_way_back() {
         text(&lost[0]["name"]).ends_with("notes/a.md")
             && text(&lost[0]["author"]["summary"]).contains("perl")
     );
-    night.assize(&["status"]).says("Lost:");
+    night.assize(&["status"]).says("Lost (");
     night.shell(&text(&lost[0]["command"]));
     assert_eq!(night.read("../home/notes/a.md"), "memory\n");
     assert_eq!(night.json(&["status"])["lost"], serde_json::json!([]));
