@@ -62,7 +62,7 @@ fn pass(link: &Link, mut call: ClientCall, passed: Passed) {
 impl Judge<'_> {
     /// A server can pause a call to ask for input, and the client then sends the call again with it.
     /// If `call` is such a repeat, this is the verdict that it already has, while that holds.
-    fn resumed(&self, call: &ClientCall) -> Option<Crossing> {
+    fn resumed(&mut self, call: &ClientCall) -> Option<Crossing> {
         let (inputs, token) = (call.params.get("inputResponses"), call.params.get("requestState"));
         inputs.or(token)?;
         let mut state = self.link.state();
@@ -79,7 +79,10 @@ impl Judge<'_> {
         let moved = state.roots != roots;
         drop(state);
         if moved || !matches!(self.runner.may_resume(&running.passed), Ok(true)) {
-            self.link.end(End::Call(running, None));
+            // Its receipt must come before the repeat's start, or it takes in that one's changes.
+            if let Err(error) = self.runner.passed(running.passed, result_of(None, false)) {
+                warn(&format!("a paused call's receipt could not be sealed: {error}"));
+            }
             return None;
         }
         Some(Crossing::Pass(Box::new(running.passed)))
