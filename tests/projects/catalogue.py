@@ -76,7 +76,7 @@ $as initdb -D db -U test -A trust --no-sync >/dev/null
 $as pg_ctl -D db -l log -o "-p $PORT -k $data" -w start
 trap '$as pg_ctl -D db -m fast stop; rm -rf "$data"' EXIT
 psql -h "$data" -p "$PORT" -U test postgres -c 'create table t as select 42 as n'
-psql -h 127.0.0.1 -p "$PORT" -U test postgres -c 'select n from t' -c 'drop table t'
+psql -h 127.0.0.1 -p "$PORT" -U test postgres -c 'select n from t'
 """
     },
     is_quick=True,

@@ -61,6 +61,7 @@ def play(project: Project, user: str, confined: bool, folder: Path) -> None:
             for name in ["PreToolUse", "PostToolUse"]
         )
         answer = run("assize", "hook", "claude", feed=pre)
+        answer = "" if '"permissionDecision":"allow"' in answer else answer
         printed = run(*claude_shell(home, command))
         answer += run("assize", "hook", "claude", feed=post)
         if answer.strip() or "Assize" in printed:

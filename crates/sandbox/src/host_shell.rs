@@ -29,7 +29,7 @@ use crate::attempt::Judge;
 use crate::os;
 use crate::plan::Briefing;
 use crate::protocol::{self, HostShell, Order, Report};
-use crate::reach::{Env, Reach, Sandbox, caches};
+use crate::reach::{Env, Reach, Sandbox};
 
 /// How a host's shell ended.
 #[derive(Debug)]
@@ -62,7 +62,7 @@ pub fn run_host_shell(
             }
         });
     };
-    let reach = if os::TRACES { Reach::default() } else { fixed_reach(site, allowance, env) };
+    let reach = if os::TRACES { Reach::default() } else { Reach::new(site, allowance, env) };
     run(shell, reach, Some(judge), [output.as_fd(), error.as_fd(), input.as_fd()], pass_on)
 }
 
@@ -72,11 +72,6 @@ pub(crate) fn try_host_shell(command: &str, site: &Site, env: &Env) -> io::Resul
         (Command::new("/bin/sh"), File::options().read(true).write(true).open("/dev/null")?);
     let reach = Reach::new(site, &Allowance::default(), env);
     run(shell.args(["-c", command]), reach, None, [null.as_fd(); 3], drop)
-}
-
-fn fixed_reach(site: &Site, allowance: &Allowance, env: &Env) -> Reach {
-    caches::prepare(site, env);
-    Reach::new(site, allowance, env)
 }
 
 fn run(

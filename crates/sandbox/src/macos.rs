@@ -63,6 +63,7 @@ pub(crate) struct Confinement {
 
 impl Confinement {
     pub fn build(sandbox: &Sandbox, env: &Env, judge: Arc<dyn Judge>) -> io::Result<Self> {
+        sandbox.reach.caches.make();
         let mut profile = CapabilitySet::new().block_network().set_ipc_mode(IpcMode::Full);
         if sandbox.network != Network::Open {
             profile = profile.block_dns();

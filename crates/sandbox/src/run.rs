@@ -15,7 +15,7 @@ use crate::output::Capture;
 use crate::plan::Briefing;
 use crate::plan::{self, Error, Plan};
 use crate::protocol::{Connection, Order, Outcome, Rehearsal, Report, Started, Task};
-use crate::reach::{Env, Sandbox, caches};
+use crate::reach::{Env, Sandbox};
 use crate::{Cancel, hint, os};
 
 /// How long a `start` step is watched, so that one that fails at once fails the action.
@@ -89,7 +89,6 @@ pub fn rehearse(permit: Permit, site: &Site, env: &Env) -> Result<Option<Rehears
 impl Plan {
     fn sandbox(&self) -> Option<Sandbox> {
         (available() && !self.allowance.unconfined).then(|| {
-            caches::prepare(&self.site, &self.env);
             let (network, signal) = (self.network, self.allowance.signal);
             Sandbox { reach: self.reach(), network, signal, hosted: false }
         })

@@ -40,6 +40,7 @@ pub(crate) fn rules(
         rules.push(format!("(deny file-write-unlink (literal {}))", quoted(folder)?));
     }
 
+    // `nono` puts each rule that starts with `(allow network` after its own `(deny network*)`.
     let reachable = match network {
         Network::Off => return Ok(rules),
         Network::Loopback => "localhost",

@@ -27,6 +27,7 @@ pub(super) fn enforce_scopes(signal: bool) -> io::Result<()> {
 }
 
 pub(super) fn enforce_files(reach: &Reach) -> io::Result<()> {
+    reach.caches.make();
     let rules = Ruleset::default().handle_access(READ | AccessFs::from_write(ABI::V3));
     let mut rules = rules.and_then(Ruleset::create).map_err(io::Error::other)?;
     for (marks, access) in [(&reach.read, READ), (&reach.write, WRITE)] {

@@ -84,9 +84,23 @@ pub(crate) fn is_safe(cache: &Path, site: &Site) -> bool {
     !site.holds_home(cache) && !paths::is_in(paths::ROOTS, cache)
 }
 
-/// Makes the caches that are missing: a fixed rule needs a file to hold on to, and a confined tool
-/// cannot write in the folder above. One that cannot be made stays closed.
-pub(crate) fn prepare(site: &Site, env: &Env) {
+/// The folders and lock files of caches, which fixed rules need to be there: such a rule needs a file
+/// to hold on to, and a tool under them cannot write in the folder above.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Needed {
+    folders: Vec<PathBuf>,
+    locks: Vec<PathBuf>,
+}
+
+impl Needed {
+    /// Makes those that are missing. One that cannot be made stays closed.
+    pub fn make(&self) {
+        self.folders.iter().for_each(|folder| drop(fs::create_dir_all(folder)));
+        self.locks.iter().for_each(|lock| drop(fs::File::create_new(lock)));
+    }
+}
+
+pub(crate) fn needed(site: &Site, env: &Env) -> Needed {
     let home = &site.home;
     // In the workspace a tool can make its own, and ours would show in the receipt.
     let outside =
@@ -98,12 +112,8 @@ pub(crate) fn prepare(site: &Site, env: &Env) {
     let in_use = |row: &&str| places(row, home, env).pop().filter(|_| home.is_dir());
     let output = OUTPUT.iter().filter_map(|variable| named_by(variable, env));
     let folders = paths::CACHES.iter().filter(wanted).filter_map(in_use).chain(output);
-    for folder in folders.filter(outside) {
-        let _ = fs::create_dir_all(folder);
-    }
-    for lock in LOCKS.iter().filter_map(in_use).filter(outside) {
-        let _ = fs::File::create_new(lock);
-    }
+    let locks = LOCKS.iter().filter_map(in_use).filter(outside).collect();
+    Needed { folders: folders.filter(outside).collect(), locks }
 }
 
 /// The folders on `PATH`.

@@ -103,6 +103,7 @@ pub(crate) struct Reach {
     pub authenticates: bool,
     /// Whether the verdict grants the macOS Keychain.
     pub keychain: bool,
+    pub caches: caches::Needed,
 }
 
 impl Reach {
@@ -145,7 +146,8 @@ impl Reach {
         read.seal(&site.store);
         write.seal(&site.store);
         let keychain = within(&site.home.join("Library/Keychains"), &granted);
-        Self { read, write, named, project, authenticates: !granted.is_empty(), keychain }
+        let (authenticates, caches) = (!granted.is_empty(), caches::needed(site, env));
+        Self { read, write, named, project, authenticates, keychain, caches }
     }
 }
 

@@ -55,3 +55,11 @@ fn the_bash_that_gemini_finds_is_the_real_one_for_everybody_else() {
         format!("{}/.local/bin/bash\nbash\n", project.home.display())
     );
 }
+
+#[test]
+fn no_tools_folder_is_made_ahead_of_the_tool() {
+    let night = Night::new();
+    night.code("true").passed();
+    night.run("true");
+    assert_eq!(night.shell("ls -A ~ | grep -vx '.claude\\|.gitconfig\\|notes' || true"), "");
+}
