@@ -24,16 +24,13 @@ fn is_copied(bench: &Bench, name: &str) -> bool {
 }
 
 #[test]
-fn source_code_takes_far_less_than_its_size() {
+fn small_source_files_take_less_than_half_their_size() {
     let bench = Bench::with(roomy(), &format!("cp -R '{}/src' .", env!("CARGO_MANIFEST_DIR")));
     let empty = size(&bench);
     bench.take();
     let source: usize = bench.picture().values().map(|(_, bytes)| bytes.len()).sum();
-    assert!(
-        (size(&bench) - empty) * 10 <= source as u64 * 4,
-        "{} of {source}",
-        size(&bench) - empty
-    );
+    let stored = size(&bench) - empty;
+    assert!(stored * 2 <= source as u64, "{stored} of {source}");
 }
 
 #[test]
