@@ -129,7 +129,7 @@ async def test_a_session_may_discard_and_undo_its_own_work_only(clone):
         (clone.root / "Makefile").write_text("all:\n\ttouch made\n")
         observed = await agent.do("make")
         undo = {"steps": [{"undo": observed["artifact_id"]}]}
-        assert (await agent.call("judge", candidate=undo))["verdict"] == "HOLD"
+        assert (await agent.call("judge", candidate=undo))["verdict"] == "SEAL"
     assert not (clone.root / "mine.txt").exists()
 
 

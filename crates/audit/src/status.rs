@@ -8,7 +8,7 @@ use assize_reason::graph::fall_notices;
 use assize_record::body::{Judgment, Notice, Receipt, Stop};
 use assize_record::error::Result;
 use assize_record::{Change, ChangeKind, Timestamp, Verdict};
-use assize_runner::{LostCopy, Named, Runner, lost_copy};
+use assize_runner::{LostCopy, Named, Runner};
 use assize_snapshot::{Store, Window};
 use serde::Serialize;
 
@@ -71,8 +71,7 @@ pub fn status(runner: &mut Runner, cwd: &Path, since: Timestamp) -> Result<Statu
     let mut lost = runner.lost(&store, &workspace)?;
     // A home is no workspace, and there a person looks for all.
     if assize_runner::find_site(runner.machine(), cwd)?.workspace.is_none() {
-        let all = runner.journal().open_losses(None)?.into_iter().rev();
-        lost = all.map(|loss| lost_copy(runner.journal(), loss)).collect::<Result<_>>()?;
+        lost = runner.lost_anywhere(&store)?;
     }
     // Mail is the operator's, who reads it where the ledger is.
     let (reports, falls) = match runner.api.client() {
@@ -86,7 +85,12 @@ pub fn status(runner: &mut Runner, cwd: &Path, since: Timestamp) -> Result<Statu
     };
     let (journal, here) = (runner.journal(), Tag::Workspace(&workspace));
 
-    let receipts = journal.since::<Receipt>(Tag::Changes(&workspace), since)?;
+    let (mut receipts, mut verdicts) = (Vec::new(), Vec::new());
+    for name in store.timeline()?.names_of(workspace.as_ref())?.iter().filter_map(|it| it.to_str())
+    {
+        receipts.extend(journal.since::<Receipt>(Tag::Changes(name), since)?);
+        verdicts.extend(journal.since::<Judgment>(Tag::Workspace(name), since)?);
+    }
     let mut receipts: Vec<&Receipt> = receipts.iter().rev().map(|entry| &entry.body).collect();
     receipts.sort_by_key(|receipt| receipt.from);
     let mut by_session = HashMap::<&str, Vec<&Receipt>>::new();
@@ -94,9 +98,12 @@ pub fn status(runner: &mut Runner, cwd: &Path, since: Timestamp) -> Result<Statu
         by_session.entry(&receipt.session).or_default().push(receipt);
     }
     let mut sessions = BTreeMap::new();
-    for Filed { seq, time, body, .. } in journal.since::<Judgment>(here, since)?.into_iter().rev() {
+    for Filed { seq, time, body, .. } in verdicts.into_iter().rev() {
         // A check at the command line is a session of its own, and did nothing.
-        if body.verdict == Verdict::Seal && body.expires.is_none() {
+        let is_check = body.verdict == Verdict::Seal && body.expires.is_none();
+        // A command that is refused more adds to its one hold.
+        let is_addition = body.case.circumstances.during.is_some() && body.hold.is_some();
+        if is_check || is_addition && body.verdict == Verdict::Hold {
             continue;
         }
         let (_, session) = sessions.entry(body.case.session.clone()).or_insert_with_key(|id| {
@@ -137,7 +144,15 @@ pub fn status(runner: &mut Runner, cwd: &Path, since: Timestamp) -> Result<Statu
 
 /// Leaves out a file that was edited and then put back, which the receipts alone do not show.
 fn net_changes(journal: Journal<'_>, store: &Store, receipts: &[&Receipt]) -> Result<Vec<Change>> {
-    let mut changes = net(receipts);
+    let (mut changes, mut earliest) = (net(receipts), HashMap::new());
+    for receipt in receipts.iter().rev() {
+        let outside = receipt.changes.iter().filter(|change| change.path.starts_with('/'));
+        earliest.extend(outside.filter_map(|it| Some((it.path.as_str(), receipt.snapshots?[0]))));
+    }
+    changes.retain(|Change { path, .. }| {
+        let is_same = |id: &_| store.unchanged_since(*id, path.as_ref()).unwrap_or(false);
+        !earliest.get(path.as_str()).is_some_and(is_same)
+    });
     // A traced receipt's own first snapshot holds what others did meanwhile.
     let first = receipts.first().map(|first| journal.start_of(first.action)).transpose()?.flatten();
     let last = receipts.last().and_then(|last| last.snapshots);

@@ -4,7 +4,7 @@ use assize_gate::{Constitution, Limits};
 use assize_ledger::Sealed;
 use assize_record::body::*;
 use assize_record::error::{Error, Result};
-use assize_record::{Case, Ending, Executor, Ground, Hash, Verdict, Veto, drift};
+use assize_record::{Case, Ending, Executor, Ground, Hash, Observed, Verdict, Veto, drift};
 
 use crate::holds::Stakes;
 use crate::journal::{Filed, Journal, Tag, is_alarm, offset};
@@ -44,6 +44,18 @@ impl Journal<'_> {
         let Some(hold) = hold else { return Ok(None) };
         let (approvals, veto) = self.answers(hold.id)?;
         let held = self.latest(&hold)?.body.case;
+        // A person who denied what running code tried has not seen what else it may try.
+        let is_denied = |seen: &Observed| {
+            let is_it = |it: &Observed| match (it.effect.target.path(), seen.effect.target.path()) {
+                (Some(denied), Some(path)) => std::path::Path::new(path).starts_with(denied),
+                _ => it.effect.target == seen.effect.target,
+            };
+            held.effects.iter().any(is_it)
+        };
+        let is_running = case.circumstances.during.is_some();
+        if veto.is_some() && is_running && !case.effects.iter().any(is_denied) {
+            return Ok(None);
+        }
         if let Some(approval) = approvals.last() {
             let signed = self.get::<Signed<Approval>>(approval.entry)?;
             let shown = signed.map(|it| it.body.statement.says.shown).unwrap_or_default();

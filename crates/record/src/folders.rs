@@ -17,6 +17,8 @@ pub enum Property {
     Output,
     /// The same, if git also ignores it.
     OutputIfIgnored,
+    /// People keep drafts in it too, so what goes from it is a loss unless git ignores it.
+    Drafts,
     /// It may be deleted even on another machine, where nothing can be looked at.
     Disposable,
     /// It has only downloaded packages, so an approval is not bound to its contents.
@@ -77,6 +79,7 @@ pub const FOLDERS: &[(&[&str], Property)] = &[
     (&[".build"], RebuildableBeside(&["Package.swift"])),
     (&["zig-out"], RebuildableBeside(&["build.zig"])),
     (&["build", "_build", "dist", ".cache", "tmp", ".tmp", "temp"], Output),
+    (&["tmp", ".tmp", "temp"], Drafts),
     (&["coverage", "htmlcov", "test-results", "playwright-report"], Output),
     (&["target", "out", "bin", "obj", "_site", ".output", ".gradle"], OutputIfIgnored),
     (&["vendor", "venv", ".venv", "cache", "logs", ".hypothesis"], OutputIfIgnored),

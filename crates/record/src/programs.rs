@@ -34,6 +34,10 @@ pub const SYSTEM_PACKAGERS: &[&str] = &[
     "pkg",
 ];
 
+/// They write over a file by removing it first.
+pub const REPLACERS: &[&str] =
+    &["install", "cp", "ln", "tar", "unzip", "as", "ld", "ld.bfd", "ld.gold", "ld.lld", "mold"];
+
 /// They have a container engine do their work.
 pub const ENGINE_CLIENTS: &[&str] =
     &["docker", "docker-compose", "podman", "podman-compose", "nerdctl", "kind", "k3d", "minikube"];

@@ -10,7 +10,7 @@ use assize_kernel::{
 };
 use assize_record::body::{Judgment, Notice, Receipt, Start};
 use assize_record::error::{Result, within};
-use assize_record::upkeep::Prompt;
+use assize_record::upkeep::{CopyLost, Prompt};
 use assize_record::{
     Action, Case, Ending, Executor, Form, Hash, Kind, Observed, Uncovered, Verb, Verdict, Why,
     limits, text, unplaced,
@@ -21,7 +21,7 @@ use crate::conceal::conceal;
 use crate::confine::{Baseline, LONGEST_HOST_CALL, Terms, drop_tickets, issue_ticket};
 use crate::decision::Decision;
 use crate::handle::Runner;
-use crate::history::told_of_losses;
+use crate::history::{tell_of, told_of_losses};
 use crate::life::{new_start, outside_paths};
 use crate::prepare::PreparedAction;
 use crate::secrets::mask_for_action;
@@ -210,8 +210,38 @@ impl Runner {
     /// Seals a call's receipt, and gives its notices in words for the agent.
     fn finish_hosted(&mut self, start: &Filed<Start>, end: End<'_>) -> Result<Option<String>> {
         let store = self.store()?;
-        let receipt = self.finish(&store, start, end)?;
-        self.told_of(receipt.body.action)
+        let session = Tag::Session(&start.body.session);
+        let last =
+            self.journal().first_back::<Receipt>(session, |it| Ok(it.body.ending.was_seen()))?;
+        let action = self.finish(&store, start, end)?.body.action;
+        let earlier = last.map(|last| self.told_of_background(&last, action)).transpose()?;
+        let told = self.told_of(action)?.into_iter().chain(earlier.into_iter().flatten());
+        Ok(told.reduce(|all, text| all + "\n" + &text))
+    }
+
+    /// What the processes that a session left running have lost or been refused, since the receipt of
+    /// its `last` call and apart from the call `now`.
+    fn told_of_background(&self, last: &Filed<Receipt>, now: Hash) -> Result<Vec<String>> {
+        let (journal, session, mut told) =
+            (self.journal(), Tag::Session(&last.body.session), vec![]);
+        let mut losses = journal.after::<CopyLost>(session, last.seq)?;
+        losses.retain(|it| Some(it.body.snapshots) != last.body.snapshots);
+        for same in losses.chunk_by(|a, b| a.body.action == b.body.action) {
+            let action = same.first().and_then(|it| it.body.action).filter(|it| *it != now);
+            told.extend(action.and_then(|action| tell_of(action, same.to_vec())));
+        }
+        let mut verdicts = journal.after::<Judgment>(session, last.seq)?;
+        verdicts.retain(|Filed { body, .. }| {
+            body.verdict != Verdict::Seal
+                && body.case.circumstances.during.is_some_and(|it| it != now)
+        });
+        verdicts.dedup_by_key(|it| it.body.case.circumstances.during);
+        for verdict in &verdicts {
+            let summary = text::clip(&verdict.body.summary, 80);
+            let heading = format!("Assize refused part of the earlier `{}`", text::line(&summary));
+            told.push(Decision::of(verdict)?.explain_as(&heading));
+        }
+        Ok(told)
     }
 
     fn told_of(&self, action: Hash) -> Result<Option<String>> {

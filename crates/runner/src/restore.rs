@@ -67,6 +67,9 @@ pub struct Restoration {
     pub left: Vec<String>,
     /// What else the person must know.
     pub notes: Vec<String>,
+    /// It brings back only build folders, which no undo removes.
+    #[serde(skip)]
+    pub is_built: bool,
     #[serde(skip)]
     work: Option<Work>,
 }
@@ -252,13 +255,20 @@ impl Runner {
                 text::clip(&refusal, 2000)
             )));
         }
+        let later = loss.as_ref().map(|it| timeline.is_same(subject, it.body.snapshots[1], now.id));
+        let replaces =
+            plan.reverts.iter().any(|it| it.path.is_some() && it.kind == ChangeKind::Modified);
+        let note = (replaces && matches!(later, Some(Ok(false)))).then(|| {
+            format!("this replaces later edits to {name}; `assize history` keeps that version")
+        });
         Ok(Restoration {
+            is_built: plan.reverts.iter().all(|change| change.kept_build),
             name: name.clone(),
             from,
             reverts: plan.reverts.iter().map(change).collect(),
             lost: plan.lost.clone(),
             left: plan.left.clone(),
-            notes: plan.notes.clone(),
+            notes: plan.notes.iter().cloned().chain(note).collect(),
             work: Some(Work { target, plan, loss }),
         })
     }

@@ -132,6 +132,7 @@ impl Judge for KeepsClosed {
         let is_open = |entry: &Entry| read.allows_all(&entry.path) || write.allows_all(&entry.path);
         match attempt {
             Attempt::Read(path) => read.allows(path),
+            Attempt::Change(Change::CreateFolder, entry) => read.allows(&entry.path),
             Attempt::Change(_, entry) => is_open(entry),
             Attempt::Rename { from, to, .. } | Attempt::Link { from, to } => {
                 is_open(from) && is_open(to)

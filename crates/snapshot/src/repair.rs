@@ -1,6 +1,7 @@
 //! Finds damage to the store's database, and makes it anew from what can still be read.
 
 use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -54,6 +55,9 @@ impl Store {
         let _unmade = system::lock(&self.folder.join("create.lock"), File::try_lock, None)?;
         let path = self.folder.join(FILE);
         let (draft, new) = draft(&path)?;
+        // SQLite reads nothing of a file that lacks its mark.
+        let file = File::options().write(true).open(&path);
+        file.and_then(|it| it.write_all_at(b"SQLite format 3\0", 0)).at(&path)?;
         let snapshots = salvage(&Connection::open(&path)?, &new)?;
         let set_aside =
             path.with_extension(format!("damaged-{}", system::nanos(SystemTime::now())));

@@ -120,6 +120,13 @@ pub(crate) fn work_tree(path: &Path) -> Option<&Path> {
     path.ancestors().find(|folder| git_folder(folder).is_some())
 }
 
+/// The git folder that all worktrees share, of the checkout that `folder` is or lies in.
+pub fn repository_of(folder: &Path) -> Option<PathBuf> {
+    let git = git_folder(work_tree(folder)?)?;
+    let common = fs::read_to_string(git.join("commondir")).unwrap_or_default();
+    git.join(common.trim_end()).canonicalize().ok()
+}
+
 /// The git folder of the work tree whose top is `top`. A `.git` file points to it.
 pub(crate) fn git_folder(top: &Path) -> Option<PathBuf> {
     let dot_git = top.join(".git");

@@ -50,14 +50,16 @@ fn status_lines(status: &Status) -> Vec<String> {
 }
 
 fn lost(status: &Status) -> Vec<String> {
-    let lines = |LostCopy { id, workspace, name, fate, time, author, command }: &LostCopy| {
+    let lines = |LostCopy { id, workspace, name, fate, time, author, command, kept }: &LostCopy| {
         let by = author.as_ref().map(|it| format!("`{}`", text::clip(&it.summary, 60)));
         let by = by.unwrap_or_else(|| "something that no hook saw".into());
         let place =
             if *workspace == status.workspace { String::new() } else { format!(" in {workspace}") };
+        let name = if name == "." { "the workspace" } else { name };
         let what =
             format!("  {} {}  {name}{place} was {fate} by {by}", id.short(), render::time(*time));
-        [what, format!("    To bring it back: {command}")]
+        let none = "    Its copy is gone from the store, so it cannot be brought back.";
+        [what, if *kept { format!("    To bring it back: {command}") } else { none.into() }]
     };
     status.lost.iter().flat_map(lines).collect()
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use assize_record::json::merged;
 use assize_record::upkeep::Repair;
 use assize_record::{ChangeKind, text};
-use assize_runner::{History, KeptVersion, Runner, resolve_paths};
+use assize_runner::{History, KeptVersion, Runner, find_site, resolve_paths};
 use indicatif::HumanBytes;
 use serde_json::json;
 
@@ -94,7 +94,10 @@ pub fn restore(console: &Console, Restore { name, at, dry_run, yes }: Restore) -
     let id = progress::during("restoring", || runner.restore(&caller, &mut plan))?.body.action;
     console.result(&merged(json!(plan), json!({ "id": id })), || {
         let outcome = if plan.lost.is_empty() { "Restored" } else { "Only partly restored" };
-        let outcome = format!("{outcome}. To take that back: assize undo {}", id.short());
+        let outcome = match plan.is_built {
+            true => format!("{outcome}."),
+            false => format!("{outcome}. To take that back: assize undo {}", id.short()),
+        };
         account.into_iter().filter(|_| !asks).chain([outcome]).collect()
     })
 }
@@ -103,7 +106,11 @@ pub fn dismiss(console: &Console, mut ids: Vec<String>, lost: bool) -> Result {
     let mut runner = Runner::open()?;
     if lost {
         let (store, workspace) = (runner.store()?, runner.workspace_with_history(&cwd()?)?);
-        ids.extend(runner.lost(&store, &workspace)?.iter().map(|loss| loss.id.to_string()));
+        let lost = match find_site(runner.machine(), &cwd()?)?.workspace {
+            Some(_) => runner.lost(&store, &workspace)?,
+            None => runner.lost_anywhere(&store)?,
+        };
+        ids.extend(lost.iter().map(|loss| loss.id.to_string()));
     }
     let names = Vec::from_iter(runner.dismiss(&ids)?.into_iter().map(|loss| loss.name));
     console.result(&json!({ "dismissed": names }), || {
@@ -174,7 +181,10 @@ pub fn repair(console: &Console, who: &Who) -> Result {
     let mut lines = vec![format!("Repaired, and recorded as {}.", id.short())];
     lines.extend(repaired.as_ref().map(|it| {
         let (saved, file) = (render::count(it.snapshots, "snapshot"), it.set_aside.display());
-        format!("Saved {saved}. The damaged database is now {file}, which you may delete.")
+        format!(
+            "Saved {saved}. The damaged database is now {file}. Keep it while you miss anything: \
+             `sqlite3 FILE .recover` may read more of it."
+        )
     }));
     let snapshots = repaired.map(|it| it.snapshots);
     console.result(&json!({ "id": id, "damage": damage, "snapshots": snapshots }), || lines)

@@ -37,7 +37,7 @@ fn any_version_of_a_file_comes_back_whoever_changed_it() {
     let (first, time) = (text(&versions[3]["id"]), text(&versions[1]["time"]));
     for (at, contents) in [
         (None, "three\n"),
-        (Some(&first[..12]), "A project.\n"),
+        (first.get(..12), "A project.\n"),
         (Some(&action), "two\n"),
         (Some(&time), "three\n"),
     ] {
@@ -116,7 +116,7 @@ fn undo_merges_later_edits_and_names_the_action_behind_a_real_conflict() {
     project
         .assize(&["undo", &first])
         .refused("edited since: b")
-        .says(&later[..12])
+        .says(later.get(..12).unwrap())
         .says("--except");
     project.assize(&["undo", &first, "--except", "b"]).passed();
     assert_eq!(project.shell("sed -n '2p;19p' a; sed -n 2p b"), "2\nmine\nagain\n");

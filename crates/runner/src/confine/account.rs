@@ -36,6 +36,8 @@ pub(super) enum Record {
     },
     /// A later step changes a path that is noted already, or a call one that was at rest.
     Again(String),
+    /// Someone else has changed a file since the command did, so its old state is noted anew.
+    Anew(String),
     /// This snapshot has a file as the command has left it.
     Rests(String, Hash),
     /// A snapshot holds this build folder, so the one after the action must.
@@ -218,6 +220,7 @@ impl Account {
                     trace.resting.retain(|it| it.path != Path::new(&path));
                     trace.touched.insert(path.into(), trace.steps.len());
                 }
+                Record::Anew(path) => trace.states.retain(|it| it.path != Path::new(&path)),
                 Record::Rests(path, id) if at >= from => trace.resting.push(Earlier {
                     path: path.into(),
                     source: Some(id),

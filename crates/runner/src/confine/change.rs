@@ -4,13 +4,16 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use assize_record::error::Result;
+use assize_record::programs::REPLACERS;
 use assize_record::{Observed, Place, Role, Verb};
 use assize_sandbox::{Change, Process};
 use assize_workspace::look::{is_tool_state, place_of};
-use assize_workspace::{is_rebuildable, paths};
+use assize_workspace::site::repository_of;
+use assize_workspace::{Site, is_rebuildable, paths};
 
 use super::account::{Account, Record};
 use super::excuses::excuse;
+use super::holds::Gate;
 use super::map::{MANY, Zone};
 use super::touch::{Touch, Way, born, effect};
 use super::twins::inode;
@@ -41,9 +44,7 @@ impl ActionJudge {
         {
             return self.map().add(&Record::Unconfined(packager)).map(|()| true);
         }
-        for touch in touches {
-            self.keep_doomed_build(slow, touch, process)?;
-        }
+        touches.iter().try_for_each(|touch| self.keep_doomed_build(slow, touch, process))?;
         if !self.change_paths(slow, touches, process)? {
             return Ok(false);
         }
@@ -64,6 +65,8 @@ impl ActionJudge {
             if !self.settles(touch)? && !self.is_expendable(slow, touch) {
                 open.push(touch);
             }
+            // Only that closer look may have shown a build folder.
+            self.keep_doomed_build(slow, touch, process)?;
         }
         if !open.is_empty()
             && !in_store
@@ -120,7 +123,11 @@ impl ActionJudge {
                 };
                 let snapshot =
                     baseline.map(|it| it.snapshot).filter(|_| matches!(zone, Zone::Kept(_)));
-                self.map().set_zone(folder, snapshot.map_or(Zone::Free, Zone::Built));
+                let is_tools = folder.ends_with("__pycache__")
+                    || folder.parent().is_none_or(|up| is_tool_state(&self.site, up));
+                let is_free = is_tools || built.is_none() || baseline.is_none();
+                let outside = if is_free { Zone::Free } else { Zone::BuiltOutside };
+                self.map().set_zone(folder, snapshot.map_or(outside, Zone::Built));
                 self.settles(touch).unwrap_or(false)
             }
         }
@@ -165,12 +172,19 @@ impl ActionJudge {
         };
         let verb = match touch.way {
             Way::Replaced(from) if touch.status.is_some() && !is_own_file(from) => Verb::Delete,
+            Way::Directly(Change::Remove) if !touch.is_folder() && REPLACERS.contains(&&*by) => {
+                Verb::Write
+            }
             _ => touch.verb,
         };
         let is_installed = self.access.may_replace_installed(site, path, &self.machine.env);
         let gate = self.gate(slow)?;
-        let is_disposable =
-            is_plain && is_bounded && (is_own_key || is_installed || gate.is_disposable(path));
+        let is_disposable = is_plain
+            && is_bounded
+            && (is_own_key
+                || is_installed
+                || gate.is_disposable(path)
+                || verb != Verb::Write && is_gits(gate, site, touch, &by)?);
         let target = match verb {
             Verb::Delete if touch.verb != Verb::Delete => path,
             Verb::Delete if is_disposable => self.busy_folder(path).unwrap_or(path),
@@ -181,7 +195,8 @@ impl ActionJudge {
         if is_plain && (role != Role::Ordinary || is_disposable) {
             seen.facts.role = Role::Ordinary;
         }
-        seen.facts.uncovered &= touch.destroys();
+        // A file of any size is copied just before it is written over, if there is room.
+        seen.facts.uncovered &= touch.destroys() && !touch.is(Change::Write);
         Ok(Some(seen))
     }
 
@@ -206,4 +221,17 @@ impl ActionJudge {
         let folders = path.ancestors().skip(1).take_while(is_outside);
         folders.filter(|up| walked.iter().chain(&slow.tried).any(|it| it == up)).last()
     }
+}
+
+/// Whether git is at its ordinary work in another checkout, or any program in another worktree of this
+/// repository. Stopped half way, git would leave a checkout that no second try mends.
+fn is_gits(gate: &Gate, site: &Site, touch: &Touch<'_>, by: &str) -> Result<bool> {
+    if paths::in_git(touch.path) {
+        return Ok(by == "git");
+    }
+    let Some(git) = touch.path.parent().and_then(repository_of) else { return Ok(false) };
+    let is_ours = site.workspace.as_deref().and_then(repository_of) == Some(git);
+    let is_committed =
+        || Ok(gate.observe(effect(Verb::Delete, touch.path, by))?.facts.loss.count == 0);
+    if by == "git" || is_ours { is_committed() } else { Ok(false) }
 }

@@ -9,12 +9,13 @@ use assize_record::{Hash, Kind, Observed, Verb, Why};
 use assize_sandbox::{Change, Process};
 use assize_snapshot::{Snapshot, Store};
 use assize_workspace::Site;
+use assize_workspace::paths::{LOGS, in_git, is_named};
 
-use super::TICK;
 use super::account::{Account, Record};
 use super::map::{Source, Zone};
 use super::touch::{Touch, effect};
 use super::twins::inode;
+use super::{BY_HAND, TICK};
 
 use super::judge::{ActionJudge, Slow};
 
@@ -40,10 +41,11 @@ impl ActionJudge {
             let (_, zone) = map.zone(path);
             map.note_if_held(touch, &zone)?
         };
-        if is_held {
+        if is_held || self.keep_with_workspace(slow, touch)? {
             return Ok(true);
         }
-        let Snapshot { id, uncovered, .. } = self.take(slow, path, touch.is(Change::Write))?;
+        let in_place = touch.is(Change::Write) || touch.is(Change::Append) && !is_named(LOGS, path);
+        let Snapshot { id, uncovered, .. } = self.take(slow, path, in_place)?;
         let is_gap = |why| match why {
             Why::Rebuildable | Why::Special => false,
             Why::Linked => touch.is(Change::Write),
@@ -61,6 +63,26 @@ impl ActionJudge {
             }
         }
         self.note_durably(path, id, touch.whole).map(|()| true)
+    }
+
+    /// Keeps a file that has changed since the action began in a snapshot of all the workspace, so that
+    /// this version is in its history. False if that is not the way, or does not hold it.
+    fn keep_with_workspace(&self, slow: &mut Slow, touch: &Touch<'_>) -> Result<bool> {
+        let (top, zone) = self.map().zone(touch.path);
+        let is_file = touch.status.is_some_and(|it| it.is_file() && it.len() <= BY_HAND);
+        let is_own = self.site.workspace.as_deref() == Some(top) && !in_git(touch.path);
+        if !is_file || !is_own || !matches!(zone, Zone::Kept(Some(_))) {
+            return Ok(false);
+        }
+        let (since, deadline) = (SystemTime::now() - TICK, Some(Instant::now() + KEEPING));
+        let Snapshot { id, uncovered, .. } =
+            self.gate(slow)?.store.take(&self.site, &[], deadline)?;
+        if uncovered.iter().any(|gap| touch.path.starts_with(top.join(&gap.path))) {
+            return Ok(false);
+        }
+        let source = Source::new(&self.site, id, since, &uncovered);
+        self.map().set_zone(top, Zone::Kept(Some(Arc::new(source))));
+        self.note_durably(touch.path, id, false).map(|()| true)
     }
 
     /// Keeps a file under each of its names. One that is not found could not be brought back.

@@ -33,8 +33,16 @@ pub(super) enum Zone {
     Scratch,
     /// They go on, and the folder is noted as one, as for a build folder.
     Built(Hash),
+    /// They go on and are not noted, as in another project's build folder.
+    BuiltOutside,
     /// They go on once the old state is kept. The source has that for most.
     Kept(Option<Arc<Source>>),
+}
+
+impl Zone {
+    pub fn is_cached(&self) -> bool {
+        matches!(self, Self::Free | Self::Built(_) | Self::BuiltOutside)
+    }
 }
 
 /// A snapshot that holds a zone.
@@ -88,7 +96,7 @@ pub(super) struct Map {
     pub decisions: HashMap<PathBuf, u32>,
     /// The build folders that a snapshot holds.
     pub kept_builds: HashSet<PathBuf>,
-    /// The workspace's files that were there before, and that it has edited since the last cut.
+    /// The files that it has written since the last cut.
     pub edited: Edited,
     pub has_been_cut: bool,
 }
@@ -167,6 +175,10 @@ impl Map {
                     }
                     *self.noted.entry(path).or_default() |= whole;
                 }
+                Record::Anew(path) => {
+                    self.noted.remove(Path::new(&path));
+                    self.made.remove(Path::new(&path));
+                }
                 Record::Began { .. } => self.inherited = self.noted.keys().cloned().collect(),
                 Record::Cut => {
                     (self.noted, self.linked, self.edited) = Default::default();
@@ -180,13 +192,14 @@ impl Map {
 
     /// Notes that the files which `touch` may change are not at rest.
     pub fn stir(&mut self, touch: &Touch<'_>, workspace: Option<&Path>) -> Result<()> {
+        let (_, zone) = self.zone(touch.path);
         let is_old = || {
-            let zone = touch.path.ancestors().find_map(|up| self.zones.get(up));
             workspace.is_some_and(|top| touch.path.starts_with(top))
-                && matches!(zone, Some(Zone::Kept(Some(_))))
+                && matches!(zone, Zone::Kept(Some(_)))
                 && !has(&self.made, touch.path, false)
         };
-        let outdated = self.edited.stir(touch, is_old);
+        let is_kept = matches!(zone, Zone::Kept(_) | Zone::Judged);
+        let outdated = self.edited.stir(touch, is_kept, is_old);
         outdated.iter().try_for_each(|it| self.add(&Record::Again(it.to_string_lossy().into())))
     }
 
@@ -246,7 +259,7 @@ impl Map {
     /// Notes a touch and says yes, if that takes neither the gate nor a snapshot.
     pub fn settle(&mut self, touch: &Touch<'_>, role: impl Fn() -> Role) -> Result<bool> {
         let (top, zone) = self.zone(touch.path);
-        let is_cached = matches!(zone, Zone::Free | Zone::Built(_));
+        let is_cached = zone.is_cached();
         let is_settled = self.settle_in(touch, (top, zone), role)?;
         if let (true, Way::Linked, Some(status)) = (is_settled, touch.way, touch.status) {
             self.linked.extend((is_cached || status.nlink() == 1).then(|| inode(status)));
@@ -259,14 +272,15 @@ impl Map {
         let takes = matches!(touch.verb, Verb::Delete | Verb::Move)
             && touch.status.is_some_and(|status| born(status) < self.began);
         let (top, zone) = takes.then(|| self.zone(touch.path))?;
-        (matches!(zone, Zone::Built(_)) && !self.kept_builds.contains(top)).then_some(top)
+        let is_built = matches!(zone, Zone::Built(_) | Zone::BuiltOutside);
+        (is_built && !self.kept_builds.contains(top)).then_some(top)
     }
 
     /// Whether it shows under names that may not be noted. Caches and build folders are full of links
     /// to each other.
     pub fn has_unknown_names(&self, touch: &Touch<'_>) -> bool {
         touch.shared_file().is_some_and(|status| !self.linked.contains(&inode(status)))
-            && !matches!(self.zone(touch.path).1, Zone::Free | Zone::Built(_))
+            && !self.zone(touch.path).1.is_cached()
     }
 
     /// The paths that the action has noted or made, and whether with all that is below them.
@@ -285,7 +299,7 @@ impl Map {
             return Ok(false);
         }
         match zone {
-            Zone::Free => return Ok(true),
+            Zone::Free | Zone::BuiltOutside => return Ok(true),
             Zone::Scratch => {
                 let is_old = touch.status.is_some_and(|status| born(status) < self.began);
                 return Ok(!is_old || !touch.destroys());
@@ -302,6 +316,10 @@ impl Map {
             } else {
                 self.note(top, Some(snapshot), true).map(|()| true)
             };
+        }
+        if let Some(name) = touch.path.to_str().filter(|_| self.edited.is_others(touch)) {
+            self.add(&Record::Anew(name.into()))?;
+            self.refresh()?;
         }
         if self.account.is_none() || (role() != Role::Ordinary && !self.is_named_with_role(touch)) {
             return Ok(false);

@@ -37,6 +37,8 @@ assize_sandbox::supervise_before_main!(make_judge);
 
 /// File times come from a clock that lags by up to a tick.
 const TICK: Duration = Duration::from_millis(20);
+/// Nobody edits a file of more bytes by hand.
+const BY_HAND: u64 = 1 << 20;
 
 /// What the first judgment settled.
 #[derive(Clone, Serialize, Deserialize)]

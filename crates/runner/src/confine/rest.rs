@@ -1,5 +1,5 @@
 //! Keeps a file as the command has left it, while the command runs on. What a person or another agent
-//! then does to that file is not taken for the command's work.
+//! then does to that file is not taken for the command's work, and is kept before the command writes again.
 
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
@@ -9,64 +9,91 @@ use std::time::{Duration, Instant, SystemTime};
 
 use assize_record::Role;
 use assize_record::error::Result;
-use assize_sandbox::Process;
+use assize_sandbox::{Change, Process};
+use assize_snapshot::Snapshot;
 use assize_workspace::paths::in_git;
 
-use super::TICK;
 use super::account::Record;
 use super::judge::ActionJudge;
 use super::touch::{Touch, changed};
+use super::{BY_HAND, TICK};
 
 /// A file is at rest once no call has named it for this long.
 const QUIET: Duration = Duration::from_millis(250);
-/// A command that edits more files than this is at work on the whole tree.
-const FILES: usize = 256;
-/// Nobody edits a larger one by hand.
-const BYTES: u64 = 1 << 20;
+/// A command that writes more files than this is at work on the whole tree.
+const FILES: usize = 1024;
 /// Snapshots take at most one part in this many of the time.
 const SHARE: u32 = 20;
 
-/// The files that a command has edited, each with the time of its last call, or none once it is kept.
+/// The files that a command has written.
 #[derive(Default)]
-pub(super) struct Edited(HashMap<PathBuf, Option<SystemTime>>);
+pub(super) struct Edited(HashMap<PathBuf, Followed>);
+
+#[derive(Clone, Copy, PartialEq)]
+struct Followed {
+    /// The time of the last call that named it.
+    last: SystemTime,
+    /// Its own time, once it is at rest.
+    rests: Option<SystemTime>,
+    /// It is the workspace's and was there before, so a snapshot is to hold it at rest.
+    is_old: bool,
+}
 
 impl Edited {
     /// Notes a call, and gives the files whose kept state it may outdate.
-    pub fn stir(&mut self, touch: &Touch<'_>, is_old: impl Fn() -> bool) -> Vec<PathBuf> {
-        let now = || Some(SystemTime::now());
+    pub fn stir(
+        &mut self,
+        touch: &Touch<'_>,
+        is_kept: bool,
+        is_old: impl Fn() -> bool,
+    ) -> Vec<PathBuf> {
+        let wake = |path: &Path, file: &mut Followed| {
+            file.last = SystemTime::now();
+            (file.rests.take().is_some() && file.is_old).then(|| path.to_owned())
+        };
         if touch.whole || touch.shared_file().is_some() {
-            let kept = self.0.iter_mut().filter_map(|(path, last)| {
-                std::mem::replace(last, now()).is_none().then(|| path.clone())
-            });
-            return kept.collect();
+            return self.0.iter_mut().filter_map(|(path, file)| wake(path, file)).collect();
         }
-        let is_file = touch.status.is_some_and(|it| it.is_file());
-        let is_new = is_file && self.0.len() < FILES && !in_git(touch.path) && is_old();
-        let is_followed = is_new || self.0.contains_key(touch.path);
-        let was_kept = is_followed && self.0.insert(touch.path.into(), now()) == Some(None);
-        Vec::from_iter(was_kept.then(|| touch.path.into()))
+        if let Some(file) = self.0.get_mut(touch.path) {
+            return Vec::from_iter(wake(touch.path, file));
+        }
+        let may_be_file = touch.status.map_or(!touch.is(Change::CreateFolder), |it| it.is_file());
+        if is_kept && may_be_file && self.0.len() < FILES && !in_git(touch.path) {
+            let (last, is_old) = (SystemTime::now(), touch.status.is_some() && is_old());
+            self.0.insert(touch.path.into(), Followed { last, rests: None, is_old });
+        }
+        Vec::new()
+    }
+
+    /// Whether the file came to rest, and someone else has changed it since. It says so once.
+    pub fn is_others(&mut self, touch: &Touch<'_>) -> bool {
+        let Some((file, status)) = self.0.get_mut(touch.path).zip(touch.status) else {
+            return false;
+        };
+        let has_changed = file.rests.is_some_and(|time| time != changed(status));
+        file.rests = file.rests.map(|_| changed(status));
+        has_changed
     }
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// Those whose last call is long past, and has had its effect.
-    fn quiet(&self) -> Vec<(PathBuf, SystemTime)> {
-        let is_quiet = |(path, last): &(PathBuf, SystemTime)| {
-            last.elapsed().is_ok_and(|ago| ago >= QUIET)
-                && path.symlink_metadata().is_ok_and(|it| {
-                    it.is_file()
-                        && it.nlink() == 1
-                        && it.len() <= BYTES
-                        && changed(&it) >= *last - TICK
-                })
-        };
-        self.0
-            .iter()
-            .filter_map(|(path, last)| Some((path.clone(), (*last)?)))
-            .filter(is_quiet)
-            .collect()
+    /// Those whose last call is long past and has had its effect, each with its own time. It forgets
+    /// those that are gone.
+    fn quiet(&mut self) -> Vec<(PathBuf, Followed, SystemTime)> {
+        let mut quiet = Vec::new();
+        self.0.retain(|path, file| {
+            if file.rests.is_some() || !file.last.elapsed().is_ok_and(|ago| ago >= QUIET) {
+                return true;
+            }
+            let status = path.symlink_metadata().ok();
+            let status = status.filter(|it| it.is_file() && it.nlink() == 1 && it.len() <= BY_HAND);
+            let time = status.as_ref().map(changed).filter(|time| *time >= file.last - TICK);
+            quiet.extend(time.map(|time| (path.clone(), *file, time)));
+            status.is_some()
+        });
+        quiet
     }
 }
 
@@ -85,30 +112,36 @@ pub(super) fn watch(judge: &Weak<ActionJudge>) {
 impl ActionJudge {
     fn keep_resting(&self) -> Result<()> {
         let mut files = self.while_undecided(|_| self.map().edited.quiet());
-        files.retain(|(path, _)| self.roles.get(path) == Role::Ordinary);
         if !files.is_empty() {
             // An open or a mapped file changes with no further call.
             let processes = Process(std::process::id()).descendants().into_iter();
             let busy = Vec::from_iter(processes.flat_map(Process::writable_files));
-            files.retain(|(path, _)| !busy.contains(path));
+            files.retain(|(path, ..)| !busy.contains(path));
         }
-        if files.is_empty() {
-            return Ok(());
+        let is_wanted =
+            |path: &Path, file: &Followed| file.is_old && self.roles.get(path) == Role::Ordinary;
+        let mut snapshot = None;
+        if files.iter().any(|(path, file, _)| is_wanted(path, file)) {
+            let store = self.while_undecided(|slow| self.gate(slow).map(|it| it.store.clone()))?;
+            snapshot = Some(store.take(&self.site, &[], Some(Instant::now() + QUIET * 8))?);
         }
-        let store = self.while_undecided(|slow| self.gate(slow).map(|gate| gate.store.clone()))?;
-        let snapshot = store.take(&self.site, &[], Some(Instant::now() + QUIET * 8))?;
         let top = self.site.workspace.as_deref().unwrap_or(Path::new("/"));
-        let is_missed =
-            |path: &Path| snapshot.uncovered.iter().any(|it| path.starts_with(top.join(&it.path)));
         let mut map = self.map();
         map.refresh()?;
-        for (path, last) in files.into_iter().filter(|(path, _)| !is_missed(path)) {
-            if let (true, Some(name)) =
-                (map.edited.0.get(&path) == Some(&Some(last)), path.to_str())
-            {
-                map.add(&Record::Rests(name.into(), snapshot.id))?;
-                map.edited.0.insert(path, None);
+        for (path, file, time) in files {
+            // It was closed between the two looks, or a call has come meanwhile.
+            let is_still = path.symlink_metadata().is_ok_and(|it| changed(&it) == time);
+            if !is_still || map.edited.0.get(&path) != Some(&file) {
+                continue;
             }
+            let holds = |it: &&Snapshot| {
+                !it.uncovered.iter().any(|gap| path.starts_with(top.join(&gap.path)))
+            };
+            let held = snapshot.as_ref().filter(holds).filter(|_| is_wanted(&path, &file));
+            if let Some((name, snapshot)) = path.to_str().zip(held) {
+                map.add(&Record::Rests(name.into(), snapshot.id))?;
+            }
+            map.edited.0.insert(path, Followed { rests: Some(time), ..file });
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The only copies that went: finding them, telling of them, and settling them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use assize_kernel::{Filed, Journal, NoteWorkspace, Tag};
@@ -39,6 +39,8 @@ pub struct LostCopy {
     pub author: Option<Named>,
     /// The command that brings it back, in any folder.
     pub command: String,
+    /// False where the copy is known to be gone, as after damage to the store.
+    pub kept: bool,
 }
 
 /// A loss, as a person is shown it.
@@ -49,23 +51,26 @@ pub fn lost_copy(journal: Journal<'_>, loss: Filed<CopyLost>) -> Result<LostCopy
         text::quote(&if name.starts_with('-') { format!("./{name}") } else { name.clone() })
             .to_string();
     let command = format!("assize restore {quoted} --at {} --yes", id.short());
-    Ok(LostCopy { id, workspace, name, fate, time, author, command })
+    Ok(LostCopy { id, workspace, name, fate, time, author, command, kept: true })
 }
 
 /// What the agent is told of the losses that its action did not name.
 pub(crate) fn told_of_losses(journal: Journal<'_>, action: Hash) -> Result<Option<String>> {
-    let mut losses = journal.all::<CopyLost>(Tag::Action(action))?;
+    Ok(tell_of(action, journal.all::<CopyLost>(Tag::Action(action))?))
+}
+
+pub(crate) fn tell_of(action: Hash, mut losses: Vec<Filed<CopyLost>>) -> Option<String> {
     losses.retain(|loss| !loss.body.foreseen);
     let told = losses.iter().rev().map(|it| format!("{} was {}", it.body.name, it.body.fate));
     let told = Vec::from_iter(told).join(", ");
-    Ok((!losses.is_empty()).then(|| {
+    (!losses.is_empty()).then(|| {
         format!(
             "Assize: {}, and there was no other copy. If that was not meant, run `assize undo {}`. \
              If it was, tell the user.",
             text::line(&text::clip(&told, 1000)),
             action.short()
         )
-    }))
+    })
 }
 
 /// The changes that an action is the author of.
@@ -116,11 +121,12 @@ impl Runner {
             since: first,
             window,
             resting: &trace.resting,
+            first_states: &trace.first_states(),
             own: &own.iter().map(|change| &change.subject).collect(),
             // What it made and removed again shows only where another snapshot fell in between.
             touched: &|path| trace.has_touched(path) || is_alone && !path.exists(),
         })?;
-        if changed.is_empty() || session.is_none() {
+        if changed.is_empty() || session.is_none() && !self.is_redo(begun)? {
             return Ok(Vec::new());
         }
         let names = |subject: &Subject, effects: &[Observed]| {
@@ -133,12 +139,23 @@ impl Runner {
         let shown = Vec::from_iter(shown.filter(|it| it.effect.verb == Verb::Delete).cloned());
         let mut gone = timeline.gone(site, window, &changed, session)?;
         gone.retain(|it| !names(&it.subject, &shown));
+        if session.is_none() {
+            // Only what had been lost, and had come back, is lost again.
+            let earlier = self.journal().all::<CopyLost>(Tag::Workspace(&begun.place()))?;
+            gone.retain(|it| earlier.iter().any(|loss| loss.body.name == it.name));
+        }
         let foresee = |(subject, loss)| CopyLost { foreseen: names(&subject, effects), ..loss };
         let losses = Vec::from_iter(entries(site, window, gone).map(foresee));
         if !losses.is_empty() {
             store.pin(begun.root().as_ref(), &[window.before, window.after], false)?;
         }
         Ok(losses)
+    }
+
+    /// Whether it undoes an undo or a restore.
+    fn is_redo(&self, start: &Start) -> Result<bool> {
+        let undone = start.undoes.first().map(|id| self.journal().start_of(*id)).transpose()?;
+        Ok(undone.flatten().is_some_and(|it| it.body.takes_back()))
     }
 
     /// Seals the losses in the changes that no action has claimed, unless `now` has them back.
@@ -226,9 +243,30 @@ impl Runner {
         }
         let pinned = HashSet::<Hash>::from_iter(losses.iter().flat_map(|loss| loss.body.snapshots));
         store.pin(top, &Vec::from_iter(pinned), true)?;
-        let shown =
-            |loss| Ok(LostCopy { workspace: workspace.into(), ..lost_copy(self.journal(), loss)? });
+        let shown = |loss: Filed<CopyLost>| {
+            let subject = timeline.subject_named(window_of(&loss.body), top, &loss.body.name);
+            let version = |it| timeline.version_in(loss.body.snapshots[0], &it).ok()?;
+            let kept = subject.ok().flatten().and_then(version).is_some_and(|it| it.kept);
+            Ok(LostCopy { workspace: workspace.into(), kept, ..lost_copy(self.journal(), loss)? })
+        };
         losses.into_iter().map(shown).collect()
+    }
+
+    /// The same for all workspaces.
+    pub fn lost_anywhere(&mut self, store: &Store) -> Result<Vec<LostCopy>> {
+        let (timeline, mut lost) = (store.timeline()?, Vec::new());
+        let place = |loss: &Filed<CopyLost>| {
+            let place = timeline.workspace_in(loss.body.snapshots[0]);
+            place.unwrap_or_else(|| unplaced(&loss.body.workspace).1.into())
+        };
+        let mut tops = BTreeSet::from_iter(self.journal().open_losses(None)?.iter().map(place));
+        tops.extend(timeline.workspaces()?);
+        for top in tops.iter().filter_map(|top| top.to_str()) {
+            self.catch_up_in(store, top, None, |_| false)?;
+            lost.extend(self.lost(store, top)?);
+        }
+        lost.sort_by_key(|loss| loss.time);
+        Ok(lost)
     }
 
     pub(crate) fn settle(&mut self, losses: &[Filed<CopyLost>], is_back: bool) -> Result<()> {

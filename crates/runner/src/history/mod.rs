@@ -15,7 +15,7 @@ use assize_snapshot::{Snapshot, Store};
 use assize_workspace::Site;
 use serde::Serialize;
 
-pub(crate) use self::lost::{Authored, told_of_losses};
+pub(crate) use self::lost::{Authored, tell_of, told_of_losses};
 pub use self::lost::{LostCopy, lost_copy};
 use crate::handle::Runner;
 use crate::site::{root, site_of_workspace};

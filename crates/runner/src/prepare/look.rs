@@ -71,6 +71,10 @@ impl Looker<'_> {
                     }
                     _ => false,
                 };
+            if facts.uncovered {
+                // A damaged store holds nothing, and needs other advice.
+                store.timeline()?;
+            }
             Ok(Observed { effect, facts })
         };
         effects.into_iter().map(observe).collect()

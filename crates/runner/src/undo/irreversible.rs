@@ -12,6 +12,7 @@ use assize_workspace::look::is_lfs_hook;
 use assize_workspace::paths::in_git;
 
 use crate::authorship::Authorship;
+use crate::prepare::is_taking_back;
 
 /// Names each such thing, given the changes in the action's window that are its `own`.
 pub fn irreversible(
@@ -42,6 +43,7 @@ pub fn irreversible(
                 stays.extend((!held).then(|| built(name)));
                 continue;
             }
+            _ if is_taking_back(effect) => continue,
             (Verb::Push, _) if effect.target == migrated && in_sqlite => continue,
             (Verb::Install, _) => "installed or removed".into(),
             (Verb::Publish, _) => "published".into(),

@@ -17,11 +17,11 @@ use serde::Serialize;
 
 use self::irreversible::{irreversible, is_deleted_build, lasting};
 pub use self::others::Foreign;
-use self::others::{foreign, gone_on};
+use self::others::{foreign, gone_on, keep_worktrees_in_use};
 use self::selection::{Changed, actions, by_workspace, locate_undoable, nothing};
 use crate::authorship::{Authorship, runs_other_code};
 use crate::changes::{End, mind_build_folders};
-use crate::confine::outside_tops;
+use crate::confine::{Account, outside_tops};
 use crate::handle::Runner;
 use crate::history::Named;
 use crate::life::{Running, new_start};
@@ -56,6 +56,9 @@ pub struct UndoPlan {
     /// Where there is nothing to revert: the last action before these that has something.
     #[serde(skip)]
     earlier: Option<Named>,
+    /// An earlier undo has taken back some of the actions.
+    #[serde(skip)]
+    is_undone: bool,
     #[serde(skip)]
     parts: Vec<Part>,
 }
@@ -90,6 +93,9 @@ impl Runner {
         // Whoever names paths, or a rollback, expects nothing else back.
         if only.is_empty() && !selection.rollback {
             self.note_what_stays(&selected, &own, &mut plan)?;
+        }
+        for Filed { body, .. } in selected.iter().filter(|_| plan.reverts.is_empty()) {
+            plan.is_undone |= self.journal().is_undone(body.action)?;
         }
         let plain = selection.action.is_none()
             && selection.session.is_none()
@@ -249,7 +255,20 @@ impl Runner {
             shares.iter_mut().for_each(|share| share.except.extend(kept.iter().cloned()));
         }
         let mut plan = store.plan_undo(&shares, now.id, only)?;
-        let left = gone_on(store, (changed, sorted), (&plan, now.id, only), all)?;
+        let worktrees = keep_worktrees_in_use(store, (sorted, &mut shares), (&plan, now.id))?;
+        if !worktrees.is_empty() {
+            plan = store.plan_undo(&shares, now.id, only)?;
+            all.others.extend(worktrees.into_iter().map(|path| Foreign {
+                path,
+                action: None,
+                certain: false,
+            }));
+        }
+        let runs_on = |Changed { start, receipt, .. }: &Changed| {
+            let account = Account::find(self.machine(), start.root(), receipt.body.action);
+            account.ok().flatten().is_some_and(|it| !it.has_ended())
+        };
+        let left = gone_on(store, (changed, sorted), (&plan, now.id, only), runs_on, all)?;
         if !left.is_empty() {
             shares.iter_mut().for_each(|share| share.except.extend(left.iter().cloned()));
             plan = store.plan_undo(&shares, now.id, only)?;
@@ -387,6 +406,8 @@ impl UndoPlan {
                 text::clip(&stays, 2000),
                 String::from_iter(earlier)
             )
+        } else if self.is_undone {
+            "that is undone already. To go further back, name an earlier action or turn".into()
         } else if self.reverts.is_empty() && !self.others.is_empty() {
             let paths = Vec::from_iter(self.others.iter().map(|it| it.path.as_str())).join(", ");
             let paths = text::clip(&paths, 2000);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use assize_record::error::Result;
 use assize_record::{ChangeKind, Ending, Hash, text};
-use assize_snapshot::{Difference, Plan, Store, Subject, Window};
+use assize_snapshot::{Difference, Plan, Share, Store, Subject, Window};
 use assize_workspace::paths;
 use serde::Serialize;
 
@@ -34,13 +34,10 @@ pub(super) fn gone_on(
     store: &Store,
     (changed, sorted): (&[Changed], &[Authorship]),
     (plan, now, only): (&Plan, Hash, &[PathBuf]),
+    runs_on: impl Fn(&Changed) -> bool,
     all: &mut UndoPlan,
 ) -> Result<BTreeSet<Subject>> {
     let mut left = BTreeSet::new();
-    for (top, changes) in worktrees_in_use(store, now, sorted, plan)? {
-        left.extend(changes);
-        all.others.push(Foreign { path: top, action: None, certain: false });
-    }
     let own = || {
         let each = changed.iter().zip(sorted);
         let own = each.flat_map(|(changed, it)| it.own.iter().map(move |change| (changed, change)));
@@ -50,15 +47,17 @@ pub(super) fn gone_on(
     };
     let made = own().map(|(_, it)| it).filter(|it| it.kind == ChangeKind::Created);
     let made = BTreeSet::from_iter(made.map(|it| &it.subject));
-    for (Changed { receipt, .. }, change) in own() {
-        let (Some(name), receipt) = (plan.name_of(&change.subject), &receipt.body) else {
+    for (changed, change) in own() {
+        let (Some(name), receipt) = (plan.name_of(&change.subject), &changed.receipt.body) else {
             continue;
         };
         let is_foreseen = || receipt.changes.iter().any(|it| it.path == change.name && it.foreseen);
         let has_gone_on = plan.conflicts.contains(name) || plan.merged.contains(name);
         let is_left = match &change.subject {
             Subject::Path(path) if paths::is_named(paths::LOGS, path) && !change.folder => {
-                has_gone_on || receipt.ending == Ending::RanOn && !made.contains(&change.subject)
+                has_gone_on
+                    || receipt.ending == Ending::RanOn
+                        && (!made.contains(&change.subject) || runs_on(changed))
             }
             // It is a log by any other name.
             Subject::Path(_) if plan.grown.contains(name) => {
@@ -124,14 +123,13 @@ impl Runner {
     }
 }
 
-/// The new worktrees that `plan` cannot remove, since someone has gone on to work there. Each comes
-/// with its name and the changes that keep it a worktree.
-fn worktrees_in_use(
+/// Keeps each new worktree that `plan` cannot remove, since someone has gone on to work there: takes
+/// the changes that made it out of `shares`. Gives their names.
+pub(super) fn keep_worktrees_in_use(
     store: &Store,
-    now: Hash,
-    sorted: &[Authorship],
-    plan: &Plan,
-) -> Result<Vec<(String, Vec<Subject>)>> {
+    (sorted, shares): (&[Authorship], &mut [Share]),
+    (plan, now): (&Plan, Hash),
+) -> Result<Vec<String>> {
     let own = || sorted.iter().flat_map(|sorted| &sorted.own);
     let new_folders = own().filter(|it| it.folder && it.kind == ChangeKind::Created);
     let occupied = Vec::from_iter(new_folders.filter(|it| plan.left.contains(&it.name)));
@@ -139,12 +137,18 @@ fn worktrees_in_use(
         return Ok(Vec::new());
     }
     let worktrees = store.worktrees(Window { before: now, after: now })?;
-    let in_use = worktrees.iter().filter_map(|worktree| {
-        let top = occupied.iter().find(|it| it.path.as_ref() == Some(&worktree.top))?;
-        let changes = own().map(|it| &it.subject).filter(|it| worktree.has(it));
-        Some((top.name.clone(), changes.cloned().collect()))
-    });
-    Ok(in_use.collect())
+    let mut names = Vec::new();
+    for worktree in &worktrees {
+        let is_top = |it: &Difference| it.path.as_ref() == Some(&worktree.top);
+        let Some(top) = occupied.iter().find(|it| is_top(it)) else { continue };
+        for maker in sorted.iter().filter(|it| it.own.iter().any(is_top)) {
+            let made = || maker.own.iter().map(|it| &it.subject).filter(|it| worktree.has(it));
+            let its = shares.iter_mut().filter(|share| share.window == maker.window);
+            its.for_each(|share| share.except.extend(made().cloned()));
+        }
+        names.push(top.name.clone());
+    }
+    Ok(names)
 }
 
 /// The changes that are left to others, without those in a folder that is listed itself.

@@ -95,15 +95,24 @@ impl Runner {
             None => self.workspace_with_history(cwd)?,
         };
         // It notices that this folder is a workspace that was renamed.
-        let names = store.timeline()?.names_of(self.workspace_with_history(cwd)?.as_ref())?;
-        let mut names = names.iter().filter_map(|name| name.to_str()).filter(|_| action.is_none());
-        let has_changes = |name: &&str| self.journal().has(Tag::Changes(name)).unwrap_or(false);
-        let workspace = names.find(has_changes).map_or(workspace, str::to_owned);
+        let (timeline, top) = (store.timeline()?, PathBuf::from(self.workspace_with_history(cwd)?));
+        let names = timeline.names_of(&top)?;
+        // Another folder may have had one of those names.
+        let is_here = |receipt: &Filed<Receipt>| {
+            let place = receipt.body.snapshots.and_then(|[_, after]| timeline.workspace_in(after));
+            place.is_none_or(|place| place == top)
+        };
+        let mut names = Vec::from_iter(names.iter().filter_map(|name| name.to_str()));
+        names.retain(|name| {
+            action.is_none() && self.journal().has(Tag::Changes(name)).unwrap_or(false)
+        });
+        names.extend(names.is_empty().then_some(&*workspace));
+        let workspace = names.first().map_or(workspace.clone(), |name| (*name).into());
         let open = self.close_abandoned(store, &workspace, None, |_| close)?;
         if open.iter().any(|start| Some(start.action()) == action) {
             return Err(Error::Refused("that action is still running; wait for its end".into()));
         }
-        let (journal, here) = (self.journal(), Tag::Workspace(&workspace));
+        let (journal, here) = (self.journal(), names.as_slice());
         let session = selection.session.as_deref().or(selection.turn.map(|_| ""));
         let mut receipts = match (action, session, selection.since) {
             (Some(action), ..) => journal.all(Tag::Action(action))?,
@@ -111,6 +120,7 @@ impl Runner {
                 // An undo at the command line is a session of its own, and never the one meant.
                 let last = last_change(journal, here, |receipt| {
                     Ok(receipt.body.authority != Authority::Person
+                        && is_here(receipt)
                         && self.did_something(store, receipt, &[])?)
                 })?;
                 journal.all(Tag::Session(&last.session))?
@@ -123,13 +133,17 @@ impl Runner {
                     "there is no session {session}; `assize status` lists them"
                 )));
             }
-            (None, None, Some(since)) => journal.since(here, since)?,
+            (None, None, Some(since)) => {
+                let each = here.iter().map(|name| journal.since(Tag::Workspace(name), since));
+                each.collect::<Result<Vec<_>>>()?.into_iter().flatten().filter(is_here).collect()
+            }
             (None, None, None) => {
                 let only = resolve_paths(cwd, &selection.paths);
                 let last = last_change(journal, here, |receipt| {
                     // After an undo that failed, `assize undo` is meant to finish it, and not to
                     // reverse it.
                     Ok(!is_unfinished_undo(journal, &receipt.body)?
+                        && is_here(receipt)
                         && self.did_something(store, receipt, &only)?)
                 })?;
                 receipts_with_batch(journal, last.action)?
@@ -179,10 +193,9 @@ impl Runner {
         }
         let mut found = 0;
         for turn in turns.into_values() {
-            let changed = turn.iter().map(|receipt| self.did_something(store, receipt, &[]));
-            found += usize::from(
-                changed.filter(|it| !matches!(it, Ok(false))).next().transpose()?.is_some(),
-            );
+            let mut changed = turn.iter().map(|receipt| self.did_something(store, receipt, &[]));
+            found +=
+                usize::from(changed.find(|it| !matches!(it, Ok(false))).transpose()?.is_some());
             if found == back {
                 return Ok(turn);
             }
@@ -411,24 +424,30 @@ fn is_unfinished_undo(journal: Journal<'_>, receipt: &Receipt) -> Result<bool> {
         && journal.start_of(receipt.action)?.is_some_and(|start| !start.body.undoes.is_empty()))
 }
 
-/// Of the receipts that are `wanted`, the one that began last. It need not be sealed last.
+/// Of the receipts that are `wanted`, the one that began last. It need not be sealed last. `names`
+/// are those that the workspace has had, the latest first.
 fn last_change(
     journal: Journal<'_>,
-    here: Tag<'_>,
+    names: &[&str],
     wanted: impl Fn(&Filed<Receipt>) -> Result<bool>,
 ) -> Result<Receipt> {
     let mut last: Option<(u64, Receipt)> = None;
-    journal.back_while::<Receipt>(here, |receipt @ Filed { seq, body, .. }| {
-        let began = last.as_ref().map(|(began, _)| *began);
-        // A server that writes its log all night is not the last thing that happened.
-        let first =
-            (body.traced && body.ending == Ending::RanOn).then(|| journal.start_of(body.action));
-        let from = first.transpose()?.flatten().map_or(body.from, |start| start.seq);
-        if Some(from) > began && wanted(receipt)? {
-            last = Some((from, body.clone()));
-        }
-        Ok(Some(*seq) > began)
-    })?;
+    for name in names {
+        journal.back_while::<Receipt>(
+            Tag::Workspace(name),
+            |receipt @ Filed { seq, body, .. }| {
+                let began = last.as_ref().map(|(began, _)| *began);
+                // A server that writes its log all night is not the last thing that happened.
+                let first = (body.traced && body.ending == Ending::RanOn)
+                    .then(|| journal.start_of(body.action));
+                let from = first.transpose()?.flatten().map_or(body.from, |start| start.seq);
+                if Some(from) > began && wanted(receipt)? {
+                    last = Some((from, body.clone()));
+                }
+                Ok(Some(*seq) > began)
+            },
+        )?;
+    }
     last.map(|(_, receipt)| receipt).ok_or_else(nothing)
 }
 

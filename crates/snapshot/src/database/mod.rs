@@ -39,6 +39,13 @@ const COUNTERS: [usize; 4] = [24, 40, 92, 96];
 #[derive(Clone, Copy)]
 pub(crate) struct Header(pub [u8; 100]);
 
+/// How many pages of the database that begins with `start` hold rows, and not its schema or nothing.
+pub(crate) fn used_pages(start: &[u8]) -> u64 {
+    let header = Header(start.first_chunk().copied().unwrap_or([0; 100]));
+    let [all, free] = [28, 36].map(|at| u64::from(u32::from_be_bytes(header.word(at))));
+    all.saturating_sub(free + 1)
+}
+
 impl Header {
     fn read(file: &File) -> io::Result<Option<Self>> {
         let mut header = Self([0; 100]);

@@ -1,6 +1,6 @@
 //! Gives each version its author.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use assize_record::{ChangeKind, Hash};
@@ -24,6 +24,8 @@ pub struct Claim<'a> {
     pub window: Window,
     /// Files, each with the snapshot after which it has not changed them.
     pub resting: &'a [Earlier],
+    /// Paths, each with the snapshot before which it had not changed them.
+    pub first_states: &'a HashMap<&'a Path, Option<Hash>>,
     /// The changes that are its own.
     pub own: &'a HashSet<&'a Subject>,
     /// Whether it may have changed a path, and changed it back.
@@ -69,6 +71,15 @@ impl Timeline<'_> {
             let last = self.position(workspace, id)?.unwrap_or(i64::MAX);
             rows.retain(|row| row.step <= last || row.subject.place() != path);
         }
+        let mut positions = HashMap::new();
+        for id in HashSet::<Hash>::from_iter(claim.first_states.values().flatten().copied()) {
+            positions.insert(id, self.position(workspace, id)?);
+        }
+        rows.retain(|row| {
+            let source = claim.first_states.get(row.subject.place()).copied().flatten();
+            let is_path = matches!(row.subject, Subject::Path(_));
+            !is_path || Some(row.step) > source.and_then(|id| *positions.get(&id)?)
+        });
         let shown = HashSet::<&Subject>::from_iter(rows.iter().map(|row| &row.subject));
         let unshown = Vec::from_iter(changes.iter().filter(|it| !shown.contains(&it.0)).cloned());
         let session = claim.session.map(Hash::of);

@@ -1,6 +1,7 @@
 //! Which changes did away with an only copy.
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use assize_workspace::{Site, paths};
 use gix::ObjectId;
 
 use super::{Change, Timeline, remains};
+use crate::database::used_pages;
 use crate::git::{self, Ref};
 use crate::tree::{Body, Node};
 use crate::view::changes::name;
@@ -22,6 +24,8 @@ use crate::{Error, Subject, Window};
 const READ: u64 = 8 << 20;
 /// A larger one is not looked for in git, unless the index vouches for it.
 const HASHED: u64 = 32 << 20;
+/// How far down a build folder is searched for a repository. Tests leave theirs further in.
+const CLONE_DEPTH: usize = 3;
 /// How many of a session's changes to one file are gone back through.
 const OWN_CHANGES: u32 = 10_000;
 
@@ -47,8 +51,8 @@ struct Search<'a> {
     copies: Copies,
     /// The contents of all files after the window, and the inodes and times of those not copied.
     present: OnceCell<HashSet<Identity>>,
-    /// The lines that the window wrote, and whether it changed any file.
-    written: OnceCell<(Vec<Vec<u8>>, bool)>,
+    /// The lines that the window wrote.
+    written: OnceCell<Vec<Vec<u8>>>,
     indexes: RefCell<HashMap<Hash, Option<gix::index::State>>>,
 }
 
@@ -159,9 +163,14 @@ impl Timeline<'_> {
         session: Hash,
         until: i64,
     ) -> Result<Option<(Option<Hash>, Subject)>, Error> {
-        let mut found = None;
+        let (mut found, place) = (None, subject.place());
+        // Outside a workspace no row tells of others' changes, and only a gap between two does.
+        let has_steps = self.workspace_of(place)?.is_some();
+        let has_gap = |row: &Change, later| {
+            !has_steps && self.is_same(subject, row.window.after, later).is_ok_and(|same| !same)
+        };
         for row in self.bearing_on(subject, false, until, OWN_CHANGES)? {
-            if row.session != Some(session) {
+            if row.session != Some(session) || found.is_some_and(|later| has_gap(&row, later)) {
                 break;
             }
             found = Some(row.window.before);
@@ -207,9 +216,10 @@ fn has_most(reader: &Reader<'_>, old: &Node, new: &Node) -> Result<bool, Error> 
         return Ok(remains::is_a_number(&old) || remains::has_most_words(&old, &new));
     }
     Ok(match (old.body, new.body) {
-        // Pages are written in place, so only a database that is new, or far smaller, has lost much.
-        (Body::Database(..), Body::Database(..)) => {
-            old.stamp.inode == new.stamp.inode && new.stamp.size * 2 >= old.stamp.size
+        // Pages are written in place, so only a database that is new, or uses far fewer, has lost much.
+        (Body::Database(first, _), Body::Database(second, _)) => {
+            let pages = |image| reader.objects.first_piece(image).map(|it| used_pages(&it));
+            old.stamp.inode == new.stamp.inode && pages(second)? * 2 >= pages(first)?
         }
         (Body::Copied(old), Body::Copied(new)) => {
             let (old, new) = (reader.objects.pieces(old)?, reader.objects.pieces(new)?);
@@ -226,16 +236,21 @@ impl Search<'_> {
         if !old.is_folder() {
             return self.fate_of_file(path, &old, &new);
         }
-        let mut stack = vec![(path.to_owned(), old)];
-        while let Some((path, node)) = stack.pop() {
-            if node.built || self.is_state(&path) || self.copies.is_output(self.site, &path, true) {
+        let mut stack = vec![(path.to_owned(), old, None)];
+        while let Some((path, node, depth)) = stack.pop() {
+            let is_output = || node.built || self.copies.is_output(self.site, &path, true);
+            // How far down it lies in a folder of output.
+            let depth: Option<usize> = depth.or_else(|| is_output().then_some(0));
+            if self.is_state(&path) || depth > Some(CLONE_DEPTH) {
                 continue;
             }
             let tree = self.reader.tree(&node)?;
             let is_lost = match node.is_folder() {
                 true if git::is_git_folder(&path, &tree) => self.had_own_commits(&path, node)?,
                 true => {
-                    stack.extend(tree.0.iter().map(|(name, node)| (path.join(name), *node)));
+                    let entries = tree.0.iter().filter(|it| depth.is_none() || it.1.is_folder());
+                    let depth = depth.map(|it| it + 1);
+                    stack.extend(entries.map(|(name, node)| (path.join(name), *node, depth)));
                     false
                 }
                 false => self.fate_of_file(&path, &node, &Node::ABSENT)?.is_some(),
@@ -254,7 +269,8 @@ impl Search<'_> {
 
     fn fate_of_file(&self, path: &Path, old: &Node, new: &Node) -> Result<Option<Fate>, Error> {
         let is_data = old.is_file() && old.stamp.size > 0 && !old.built && !paths::in_git(path);
-        if !is_data || paths::is_named(paths::EMPTIED, path) || paths::is_named(paths::LOGS, path) {
+        let passing = [paths::EMPTIED, paths::LOGS, paths::BACKUPS];
+        if !is_data || passing.iter().any(|names| paths::is_named(names, path)) {
             return Ok(None);
         }
         let fate = match new.is_file() {
@@ -274,6 +290,7 @@ impl Search<'_> {
         let is_lost = self.is_others_only_copy(path, old)?
             && !self.is_compiled(old)?
             && !self.is_present(old)?
+            && !self.is_packed(path)?
             && (keeps_most || !self.is_written_elsewhere(old)?);
         Ok(is_lost.then_some(fate))
     }
@@ -322,8 +339,8 @@ impl Search<'_> {
             let index = self.reader.node(view, &git.join("index"))?;
             let Body::Copied(hash) = index.body else { break };
             let mut indexes = self.indexes.borrow_mut();
-            if !indexes.contains_key(&hash) {
-                indexes.insert(hash, self.reader.index(&index)?);
+            if let Entry::Vacant(unread) = indexes.entry(hash) {
+                unread.insert(self.reader.index(&index)?);
             }
             let inside = path.strip_prefix(top).unwrap_or(path).as_os_str().as_bytes();
             let entry = indexes.get(&hash).and_then(|it| it.as_ref()?.entry_by_path(inside.into()));
@@ -342,6 +359,17 @@ impl Search<'_> {
         Ok(remains::is_compiled(&self.reader.objects.first_piece(hash)?))
     }
 
+    /// Whether a compressor has put its own file in its place.
+    fn is_packed(&self, path: &Path) -> Result<bool, Error> {
+        for ending in ["gz", "bz2", "xz", "zst", "lz4"] {
+            let node = |view| self.reader.node(view, &path.with_added_extension(ending));
+            if node(&self.after)?.is_file() && node(&self.before)?.is_absent() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Whether it has only been moved, or has a twin.
     fn is_present(&self, file: &Node) -> Result<bool, Error> {
         if self.present.get().is_none() {
@@ -356,7 +384,7 @@ impl Search<'_> {
         Ok(self.present.get().is_some_and(|all| identities(file).any(|it| all.contains(&it))))
     }
 
-    fn written(&self) -> Result<&(Vec<Vec<u8>>, bool), Error> {
+    fn written(&self) -> Result<&Vec<Vec<u8>>, Error> {
         if let Some(written) = self.written.get() {
             return Ok(written);
         }
@@ -373,13 +401,13 @@ impl Search<'_> {
             texts.extend(remains::lines(&new).filter(|it| !old.contains(it)).map(<[u8]>::to_vec));
             room = left;
         }
-        Ok(self.written.get_or_init(|| (texts, !deltas.is_empty())))
+        Ok(self.written.get_or_init(|| texts))
     }
 
     /// Whether most of its lines have gone to other files, as when one is split up.
     fn is_written_elsewhere(&self, file: &Node) -> Result<bool, Error> {
         let Some(old) = text(self.reader, file)? else { return Ok(false) };
-        let written = self.written()?.0.iter().map(Vec::as_slice);
+        let written = self.written()?.iter().map(Vec::as_slice);
         Ok(remains::has_most(remains::lines(&old).map(|line| (line, line.len())), written))
     }
 
@@ -414,11 +442,8 @@ impl Search<'_> {
         let (mut old, new) = (value(&self.before)?, value(&self.after)?);
         let tip = |value: &Option<Ref>| value.as_ref().and_then(id_of);
         let is_branch = name.starts_with("refs/heads");
-        // An amend or a rebase keeps the work, and so does a reset that leaves it in the files.
-        let is_rewound = |old: &Option<Ref>| {
-            tip(old).zip(tip(&new)).is_some_and(|(old, new)| self.copies.is_ancestor(git, new, old))
-        };
-        if is_branch && new.is_some() && !(is_rewound(&old) && self.written()?.1) {
+        let has_grown = tip(&old).zip(tip(&new)).filter(|_| is_branch);
+        if has_grown.is_some_and(|(old, new)| self.copies.is_ancestor(git, old, new)) {
             return Ok(None);
         }
         if let Some(session) = self.session {
@@ -430,17 +455,47 @@ impl Search<'_> {
                 Some(_) => {}
             }
         }
-        let is_lost = match name.to_str() {
-            // One that is applied is in the files.
+        let dropped = match name.to_str() {
             Some(git::STASH) => {
-                !stashes(old.as_ref()).is_subset(&stashes(new.as_ref())) && !self.written()?.1
+                let (old, new) = (stashes(old.as_ref()), stashes(new.as_ref()));
+                Vec::from_iter(old.difference(&new).filter_map(|it| ObjectId::from_hex(it).ok()))
             }
             _ if is_branch || name.starts_with("refs/tags") => {
-                tip(&old).is_some_and(|id| !self.copies.has_commit(git, id))
+                Vec::from_iter(tip(&old).filter(|id| !self.copies.has_commit(git, *id)))
             }
-            _ => false,
+            _ => Vec::new(),
         };
-        Ok(is_lost.then_some(if new.is_some() { Fate::Replaced } else { Fate::Deleted }))
+        for commit in dropped {
+            if !self.has_work_of(git, commit, tip(&new).filter(|_| is_branch))? {
+                return Ok(Some(if new.is_some() { Fate::Replaced } else { Fate::Deleted }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether most of the lines that only `commit` added are in the files or in its `successor`, as
+    /// after an amend, a rebase, a soft reset or the use of a stash.
+    fn has_work_of(
+        &self,
+        git: &Path,
+        commit: ObjectId,
+        successor: Option<ObjectId>,
+    ) -> Result<bool, Error> {
+        let Some(files) = self.copies.work_of(git, commit, successor) else { return Ok(false) };
+        let is_own = self.after.common.as_deref() == Some(git) || !git.ends_with(".git");
+        let top = if is_own { self.after.workspace.as_deref() } else { git.parent() };
+        let (mut added, mut present) = (Vec::new(), Vec::new());
+        for (at, file) in files.iter().enumerate() {
+            let path = top.unwrap_or(git).join(&file.path);
+            let on_disk = self.reader.node(&self.after, &path)?;
+            let on_disk = self.reader.contents(&on_disk)?.unwrap_or_default();
+            let old = HashSet::<&[u8]>::from_iter(remains::lines(&file.before));
+            let new = remains::lines(&file.after).filter(|line| !old.contains(line));
+            let key = |line: &[u8]| (at, Hash::of(line));
+            added.extend(new.map(|line| (key(line), line.len())));
+            present.extend(remains::lines(&on_disk).chain(remains::lines(&file.later)).map(key));
+        }
+        Ok(remains::has_most(added.into_iter(), present.into_iter()))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Notices that a workspace was renamed, and moves its timeline along.
 
+use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -25,15 +26,27 @@ impl Reader<'_> {
         top: &Path,
         identity: Option<&[u8]>,
     ) -> Result<Option<(Hash, i64)>, Error> {
-        let sql = "SELECT path, head, began FROM workspaces WHERE identity = ?2 OR path = ?1
+        let sql =
+            "SELECT path, head, began, identity FROM workspaces WHERE identity = ?2 OR path = ?1
             ORDER BY identity IS ?2 DESC, path = ?1 DESC";
         let read = |row: &Row<'_>| {
-            Ok((path_of(row.get_ref(0)?.as_blob()?), (Hash(row.get(1)?), row.get(2)?)))
+            let known: Option<Vec<u8>> = row.get(3)?;
+            Ok((path_of(row.get_ref(0)?.as_blob()?), (Hash(row.get(1)?), row.get(2)?), known))
         };
         let with = params![key(top), identity];
         let found =
             self.objects.query(|db| db.prepare_cached(sql)?.query_row(with, read).optional())?;
-        match found {
+        // Another folder has the name now, or none has. Most often the old one lies beside it.
+        if let Some((.., known @ Some(_))) = found.as_ref().filter(|it| it.0 == top)
+            && known.as_deref() != identity
+            && *known != self::identity(top)
+            && let Some(renamed) = (top.parent().into_iter().flat_map(fs::read_dir).flatten())
+                .filter_map(|entry| Some(entry.ok()?.path()))
+                .find(|path| self::identity(path) == *known)
+        {
+            return self.rename(top, &renamed).map(|()| None);
+        }
+        match found.map(|(path, head, _)| (path, head)) {
             Some((former, head)) if former != top => {
                 // A bind mount shows one folder in two places.
                 if self::identity(&former).as_deref() == identity {
@@ -91,6 +104,15 @@ impl Timeline<'_> {
 
     /// Where the workspace of a snapshot is now, as far as that is known.
     pub fn workspace_in(&self, snapshot: Hash) -> Option<PathBuf> {
+        let top = self.reader.view(snapshot).ok()?.workspace?;
+        self.reader.head_of(&top, identity(&top).as_deref()).ok()?;
         self.reader.view(snapshot).ok()?.workspace
+    }
+
+    /// Every workspace that has a timeline.
+    pub fn workspaces(&self) -> Result<Vec<PathBuf>, Error> {
+        let read = |row: &Row<'_>| Ok(path_of(row.get_ref(0)?.as_blob()?));
+        let sql = "SELECT path FROM workspaces";
+        self.reader.objects.query(|db| db.prepare(sql)?.query_map([], read)?.collect())
     }
 }

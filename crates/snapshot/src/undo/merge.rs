@@ -1,11 +1,12 @@
 //! Takes edits out of a text file that has been edited since, as `git revert` does.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use assize_record::Hash;
 use diffy::MergeOptions;
 
-use super::Planner;
+use super::{Planner, Step};
 use crate::Error;
 use crate::tree::{Body, Node};
 use crate::view::changes::{Edit, State, Subject};
@@ -43,6 +44,31 @@ impl Planner<'_> {
             self.reverts.insert(Subject::Path(path.to_owned()), net);
         }
         Ok(true)
+    }
+
+    /// Gives a file that was renamed, and has been edited since, its old name with those edits.
+    pub fn move_back(&mut self, all: &BTreeMap<Subject, Vec<Edit>>) -> Result<(), Error> {
+        for (subject, edits) in all {
+            let (Subject::Path(path), [edit]) = (subject, edits.as_slice()) else { continue };
+            let State::Path(moved) = &edit.after else { continue };
+            if !edit.before.is_absent() || !self.conflicts.contains(&edit.name) {
+                continue;
+            }
+            let now = self.node(path)?;
+            let is_source = |step: &&mut Step| {
+                step.now.is_absent() && step.target.stamp.is_untouched(&moved.stamp)
+            };
+            let source = self.steps.values_mut().find(is_source);
+            let Some(step) = source.filter(|_| matches!(now.body, Body::Copied(_))) else {
+                continue;
+            };
+            step.target = now;
+            self.set(path, Node::ABSENT, &edit.source)?;
+            self.conflicts.remove(&edit.name);
+            self.merged.push(edit.name.clone());
+            self.reverts.insert(subject.clone(), Edit { after: State::Path(now), ..edit.clone() });
+        }
+        Ok(())
     }
 }
 

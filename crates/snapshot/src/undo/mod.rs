@@ -84,6 +84,8 @@ pub(crate) struct Step {
 pub(crate) struct Planner<'a> {
     pub reader: &'a Reader<'a>,
     pub now: View,
+    /// It brings a version back, and takes back nobody's action.
+    pub is_restore: bool,
     pub steps: BTreeMap<PathBuf, Step>,
     /// The net change of each subject that is to be reverted.
     pub reverts: BTreeMap<Subject, Edit>,
@@ -110,9 +112,18 @@ impl Store {
         now: Hash,
         only: &[PathBuf],
     ) -> Result<Plan, Error> {
+        self.plan(&Vec::from_iter(shares.iter().cloned().map(Into::into)), now, only, false)
+    }
+
+    fn plan(
+        &self,
+        shares: &[Share],
+        now: Hash,
+        only: &[PathBuf],
+        is_restore: bool,
+    ) -> Result<Plan, Error> {
         let reader = Reader::new(self)?;
-        let shares: Vec<Share> = shares.iter().cloned().map(Into::into).collect();
-        let (mut edits, now) = (reader.edits(&shares, only)?, reader.view(now)?);
+        let (mut edits, now) = (reader.edits(shares, only)?, reader.view(now)?);
         let (own_git, mut names) = ([reader.own_git(&now)?, now.common.clone()], BTreeMap::new());
         for (subject, edits) in &mut edits.of {
             // Two worktrees have files of one name.
@@ -124,6 +135,7 @@ impl Store {
         }
         let mut planner = Planner {
             now,
+            is_restore,
             reader: &reader,
             steps: BTreeMap::new(),
             reverts: BTreeMap::new(),
@@ -143,6 +155,7 @@ impl Store {
                 planner.revert_path(path, of_subject)?;
             }
         }
+        planner.move_back(&edits.of)?;
         planner.spare_what_was_moved();
         if let Some(Share { window: last, .. }) = shares.last() {
             planner.mind_databases(&edits.of, &reader.view(last.after)?)?;
@@ -193,7 +206,7 @@ impl Store {
             !only.iter().any(is_named) && (is_in_git || is_new && !removes)
         };
         let except = edits.of.iter().filter(stays).map(|(subject, _)| subject.clone()).collect();
-        self.plan_undo(&[Share { window, except }], now, only)
+        self.plan(&[Share { window, except }], now, only, true)
     }
 }
 

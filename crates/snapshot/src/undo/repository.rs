@@ -83,6 +83,12 @@ impl Planner<'_> {
         for (subject, edits, net) in reverts {
             let reverted = match (subject, &net.before) {
                 (Subject::Ref(_, name), State::Ref(value)) => {
+                    let value = match (value, wanted.refs.get(name)) {
+                        (Some(old), Some(new)) if self.is_restore && !new.log.is_empty() => {
+                            &Some(all_stashes(old, new))
+                        }
+                        _ => value,
+                    };
                     self.revert_ref(&mut wanted, name, value.as_ref(), &net, &in_use)?
                 }
                 (_, State::Index(file, _)) => {
@@ -333,4 +339,22 @@ impl Planner<'_> {
 /// Whether the files that had a repository's refs are all gone or empty, `HEAD` too.
 fn are_wiped(refs: &Refs) -> bool {
     refs.values().all(|value| value.target.is_empty())
+}
+
+/// The stashes of `old`, and on top of them those that only `new` has.
+fn all_stashes(old: &Ref, new: &Ref) -> Ref {
+    fn parts(line: &[u8]) -> Option<(&[u8], &[u8])> {
+        let mut parts = line.splitn(3, |byte| *byte == b' ').skip(1);
+        parts.next().zip(parts.next())
+    }
+    let (mut all, mut known) = (Ref { log: Vec::new(), ..old.clone() }, HashSet::new());
+    all.target.fill(b'0');
+    for (id, rest) in lines(&old.log).chain(lines(&new.log)).filter_map(parts) {
+        if known.insert(id) {
+            // Each line begins with the id of the one before.
+            all.log.extend([&all.target, id, rest].join(&b' '));
+            all.target = id.into();
+        }
+    }
+    all
 }

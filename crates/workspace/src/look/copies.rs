@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use assize_record::folders::Property::Output;
+use assize_record::folders::Property::{Drafts, Output};
 use gix::ObjectId;
 use gix::bstr::ByteSlice;
 use gix::objs::Kind::Blob;
@@ -17,6 +17,21 @@ use crate::{Site, paths};
 
 /// How many of the latest commits, stashes and refs are searched, of each.
 const RECENT: usize = 32;
+
+/// Of the files that some commits changed, this many are compared, of up to this size.
+const COMPARED: (usize, u64) = (200, 1 << 20);
+
+/// One file that some commits changed.
+pub struct ChangedFile {
+    /// Its path in the work tree.
+    pub path: PathBuf,
+    /// Its contents before them.
+    pub before: Vec<u8>,
+    /// Its contents after them.
+    pub after: Vec<u8>,
+    /// Its contents in the commit that has taken their place.
+    pub later: Vec<u8>,
+}
 
 /// Asks repositories as they are now. It does not notice later changes.
 #[derive(Default)]
@@ -37,6 +52,9 @@ impl Copies {
         let top = checkout.as_ref().map(|it| &*it.top).or(site.workspace.as_deref());
         let is_below = |up: &&Path| top.is_some_and(|top| up.starts_with(top) && *up != top);
         let is_folder = |up: &Path| match &checkout {
+            Some(checkout) if Drafts.rows().any(|names| paths::is_named(names, up)) => {
+                checkout.ignores(up, true) == Some(true)
+            }
             Some(checkout) => is_output(Some(checkout), up),
             None => Output.rows().any(|names| paths::is_named(names, up)),
         };
@@ -105,6 +123,58 @@ impl Copies {
         let latest = repo.rev_walk(head).all().into_iter().flatten().flatten().take(RECENT);
         is_behind(&repo, lost.id, refs.filter_map(|id| Some(commit(id)?.id)).collect())
             || latest.into_iter().any(|it| tree(it.id) == tree(lost.id))
+    }
+
+    /// The files that were changed by the commits which only `tip` leads to. None if those are gone.
+    pub fn work_of(
+        &self,
+        git: &Path,
+        tip: ObjectId,
+        successor: Option<ObjectId>,
+    ) -> Option<Vec<ChangedFile>> {
+        let repo = open_for(git, &[tip])?;
+        let commit = |id| repo.find_object(id).ok()?.peel_to_commit().ok();
+        let tree = |id| Some(commit(id)?.tree_id().ok()?.detach());
+        let refs = repo.all_refs().unwrap_or_default().into_iter().map(|(_, id)| id);
+        let tips = Vec::from_iter(refs.filter_map(|id| Some(commit(id)?.id)));
+        let tip = commit(tip)?;
+        let own = repo.rev_walk([tip.id]).first_parent_only().with_hidden(tips).all().ok()?;
+        let first = own.flatten().last().map_or(tip.id, |it| it.id);
+        let base = commit(first)?.parent_ids().next().and_then(|it| tree(it.detach()));
+        // A stash has its untracked files in a third parent.
+        let untracked = tip.parent_ids().nth(2).and_then(|it| tree(it.detach()));
+        let mut stack = vec![(PathBuf::new(), base, tree(tip.id)?)];
+        stack.extend(untracked.map(|tree| (PathBuf::new(), None, tree)));
+        let later = successor.and_then(tree).and_then(|it| repo.find_tree(it).ok());
+        let read = |id: Option<ObjectId>| {
+            let id = id.filter(|id| repo.find_header(*id).is_ok_and(|it| it.size() <= COMPARED.1));
+            id.and_then(|id| Some(repo.find_blob(id).ok()?.take_data())).unwrap_or_default()
+        };
+        let mut files = Vec::new();
+        while let Some((folder, old, new)) = stack.pop().filter(|_| files.len() < COMPARED.0) {
+            let old = old.and_then(|id| repo.find_tree(id).ok());
+            for entry in repo.find_tree(new).ok()?.iter().flatten() {
+                let was = old.as_ref().and_then(|it| it.find_entry(&**entry.filename()));
+                let (was, id) = (was.map(|it| it.object_id()), entry.object_id());
+                let path = folder.join(entry.filename().to_path_lossy());
+                if was == Some(id) || entry.mode().is_commit() {
+                    continue;
+                } else if entry.mode().is_tree() {
+                    stack.push((path, was, id));
+                    continue;
+                }
+                let then = later.as_ref().and_then(|it| it.lookup_entry_by_path(&path).ok()?);
+                let then = then.map(|it| it.object_id());
+                let (before, mut after, mut later) = (read(was), read(Some(id)), read(then));
+                if after.is_empty() && id != repo.object_hash().empty_blob() {
+                    // It is too large to compare, so its id stands for it.
+                    after = id.to_string().into();
+                    later = then.map(|it| it.to_string().into()).unwrap_or_default();
+                }
+                files.push(ChangedFile { path, before, after, later });
+            }
+        }
+        Some(files)
     }
 }
 

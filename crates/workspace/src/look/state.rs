@@ -14,6 +14,8 @@ pub fn is_tool_state(site: &Site, path: &Path) -> bool {
     let is_installed = |folder: &Path| {
         paths::is_named(paths::INSTALLED, folder) && folder.iter().any(|part| part == "lib")
             || folder.join("conda-meta").is_dir()
+            || paths::is_named(&["bin", "share", "include"], folder)
+                && folder.with_file_name("pyvenv.cfg").is_file()
             || is_rebuildable(folder)
     };
     let leftovers = if paths::in_git(path) { paths::GIT_LEFTOVERS } else { paths::LEFTOVERS };

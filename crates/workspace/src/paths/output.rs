@@ -120,3 +120,6 @@ pub const IGNORED_OUTPUT: &[&str] = &[
 /// Names of files in a git folder that hold nobody's work.
 pub const GIT_LEFTOVERS: &[&str] =
     &["*.lock", "*.sample", "*_EDITMSG", "FETCH_HEAD", "ORIG_HEAD", "gc.log", "gc.pid", "tmp_*"];
+
+/// Names of the copies that editors and merge tools make of a file.
+pub const BACKUPS: &[&str] = &["*~", "*.orig", "*.rej"];

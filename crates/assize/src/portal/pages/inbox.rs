@@ -201,7 +201,7 @@ fn fall(Filed { time: when, body: Fall { question, by, impact }, .. }: &Filed<Fa
 }
 
 fn lost(
-    LostCopy { id, workspace: place, name, fate, time: when, author, command }: &LostCopy,
+    LostCopy { id, workspace: place, name, fate, time: when, author, command, .. }: &LostCopy,
 ) -> Markup {
     html! {
         article.card {

@@ -144,3 +144,54 @@ fn an_edit_to_a_file_that_the_running_command_has_left_is_not_the_commands() {
     night.assize(&["undo", "--yes", "--except", "notes"]).passed();
     assert_eq!(night.shell("sed -n '2p;19p' both; seq 20 | cmp - twice"), "2\nmine\n");
 }
+
+#[test]
+fn a_persons_edit_between_two_writes_of_a_command_is_kept() {
+    let night = Night::new();
+    let write =
+        |text| format!("for it in ~/notes/a.md gen.txt README.md; do echo {text} > $it; done");
+    let command = night.unread(&format!("{}; {}; {}", write("1"), awaiting("go"), write("2")));
+    let id = night.announce(&command);
+    let mut shell = night.host_shell(&command).spawn().unwrap();
+    wait_until(|| night.shell("cat ../store/accounts/*/* | grep -ac Rests || true") == "1\n");
+    night.shell(&format!("{}; touch ../go", write("my own words on $it")));
+    assert!(shell.wait().unwrap().success());
+    night.agent.send(At::After, night.agent.shell(&id, &command)).passed();
+    assert_eq!(night.json(&["status"])["lost"].as_array().unwrap().len(), 3);
+    night.assize(&["restore", "README.md", "--yes"]).passed();
+    night.assize(&["undo", "--session", "--yes"]).passed();
+    assert_eq!(night.shell("grep -l 'my own words' ~/notes/a.md gen.txt README.md | wc -l"), "3\n");
+}
+
+#[test]
+fn undo_gives_a_renamed_file_its_old_name_with_later_edits() {
+    let night = Night::new();
+    night.bash("mv README.md ABOUT.md").passed();
+    night.shell("echo mine >> ABOUT.md");
+    night.assize(&["undo", "--yes"]).passed();
+    assert_eq!(
+        (night.read("README.md"), night.has("ABOUT.md")),
+        ("A project.\nmine\n".into(), false)
+    );
+}
+
+#[test]
+fn a_persons_file_in_a_new_worktree_keeps_the_worktree_and_not_the_agents_edits() {
+    let night = Night::new();
+    night.bash("git worktree add -q ~/side -b side").passed();
+    night.code("echo agent >> ~/side/README.md").passed();
+    night.write("../home/side/mine.txt", "mine\n");
+    night.undo_session();
+    assert_eq!(night.shell("git -C ~/side status --short"), "?? mine.txt\n");
+}
+
+#[test]
+fn the_log_of_a_server_that_still_runs_is_left() {
+    let night = Night::new();
+    let server = "until [ -e ../stop ]; do date >> server.log; sleep 0.01; done";
+    night.code(&format!("touch made; ({server}) > /dev/null 2>&1 &")).passed();
+    wait_until(|| night.shell("cat server.log | wc -l").trim().parse::<u32>().unwrap() > 30);
+    night.undo_session().says("leaves server.log");
+    night.write("../stop", "");
+    assert!(!night.has("made"));
+}

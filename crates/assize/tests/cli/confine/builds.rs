@@ -39,6 +39,20 @@ fn a_build_folder_comes_back_however_it_went() {
         assert_eq!(night.shell("git -C build/clone log -1 --format=%s"), "unpushed\n");
     }
     assert_eq!(night.json(&["status"])["lost"], serde_json::json!([]));
+    night.code("rm -rf build").passed().says("build was deleted");
+}
+
+#[test]
+fn another_projects_build_folder_comes_back_too() {
+    let night = Night::new();
+    night.shell(
+        "git init -q ~/other; cd ~/other; echo dist > .gitignore; echo {} > package.json
+        mkdir -p dist node_modules/a; echo release > dist/app.tgz; echo a > node_modules/a/a.js",
+    );
+    let before = night.home_files();
+    night.code("cd ~/other; rm -rf dist node_modules").passed();
+    night.assize(&["undo", "--yes"]).passed();
+    assert_eq!(night.home_files(), before);
 }
 
 #[test]
@@ -66,7 +80,10 @@ fn a_file_too_large_for_a_snapshot_is_kept_just_before_it_is_written_over() {
     night
         .type_in(&["policy", "set", "../policy.toml"], &[crate::project::PASSPHRASE, "y"])
         .passed();
-    night.shell("head -c 3000000 /dev/urandom > model.bin");
+    night.shell("head -c 3000000 /dev/urandom | tee model.bin ~/a.bin > ~/b.bin");
+    night.code(": > ~/a.bin; echo more >> ~/b.bin").passed();
+    night.assize(&["undo", "--yes"]).passed();
+    night.shell("cmp model.bin ~/a.bin && cmp model.bin ~/b.bin");
     let before = night.tree();
     night.code("printf changed | dd of=model.bin bs=1 seek=1500000 conv=notrunc").passed();
     assert_eq!(night.last_receipt()["uncovered"][0]["why"], "linked");

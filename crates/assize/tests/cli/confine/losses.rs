@@ -200,3 +200,70 @@ fn without_git_a_change_of_folder_keeps_the_workspace() {
         .shell("cd src && assize run 'touch ../made' && assize undo && assize restore ../notes.md");
     assert!(night.has("notes.md") && !night.has("made"));
 }
+
+const IDEA: &str = "git checkout -qb idea; seq -f 'an idea %g' 20 > idea; git add idea
+    git commit -qm idea; git checkout -q main";
+
+#[test]
+fn commits_and_stashes_are_lost_by_their_lines_however_the_ref_moved() {
+    let night = Night::new();
+    night.shell(&format!("{IDEA}; echo 'hours of work' >> README.md; git stash -q"));
+    night.code("git branch -f idea main; git stash clear; date > stamp").passed();
+    assert_eq!(night.lost(), ["git:refs/heads/idea replaced", "git:refs/stash deleted"]);
+    night.shell("echo newer >> README.md; git stash push -qm newer");
+    night.bring_back();
+    let stashes = night.shell("git show stash@{0}:README.md stash@{1}:README.md 2>&1");
+    assert_eq!(stashes, "A project.\nnewer\nA project.\nhours of work\n");
+
+    night.code("git stash apply -q").passed();
+    night.code("git stash drop -q; git commit -qam newer; git rebase -q main idea").passed();
+    night.code("git reset -q main; date > stamp").passed();
+    assert_eq!(night.lost(), [""; 0]);
+}
+
+#[test]
+fn a_loss_that_is_done_again_is_listed_again() {
+    let night = Night::new();
+    night.shell(&format!("mkdir tmp; {NOTES} tmp/notes.md; seq 50 > packed; echo old > 'a~'"));
+    night.code("rm tmp/notes.md a~; gzip packed").passed();
+    night.assize(&["undo", "--yes"]).passed();
+    assert_eq!(night.lost(), [""; 0]);
+    night.assize(&["undo", "--yes"]).passed();
+    assert_eq!(night.lost(), ["tmp/notes.md deleted"]);
+}
+
+#[test]
+fn rows_that_go_from_a_sqlite_file_are_a_loss() {
+    let night = Night::new();
+    let sql = |text: &str| {
+        format!("python3 -c \"import sqlite3; sqlite3.connect('dev.db').executescript('{text}')\"")
+    };
+    night.shell(&sql("create table t(x); insert into t values (zeroblob(50000))"));
+    night.code(&sql("delete from t")).passed().says("dev.db was replaced");
+}
+
+#[test]
+fn a_renamed_workspace_is_followed_from_outside_and_past_a_new_one_of_its_name() {
+    let night = Night::new();
+    night.shell(&format!("{NOTES} notes.md"));
+    night.code("touch made").passed();
+    night.shell("rm notes.md; cd; assize status | grep -q 'notes.md in .* was deleted'");
+    let command = text(&night.json(&["status"])["lost"][0]["command"]);
+    night.shell("cd ..; mv project old; git clone -q old project");
+    assert_eq!(night.lost(), [""; 0]);
+    night.assize(&["undo"]).refused("no action has changed");
+    night.shell(&format!("cd; {command}"));
+    night.shell("cd ../old; assize status | grep -q made; assize undo --session --yes");
+    assert!(night.has("../old/notes.md") && !night.has("../old/made") && !night.has("notes.md"));
+}
+
+#[test]
+fn the_agent_hears_at_its_next_call_what_its_background_process_did() {
+    let night = Night::new();
+    let later = "until [ -e ../go ]; do sleep 0.02; done; rm ~/notes/a.md; : > ~/notes/deep/b.md";
+    night.code(&format!("({later}; touch ../done) > /dev/null 2>&1 &")).passed();
+    night.write("../go", "");
+    wait_until(|| night.has("../done"));
+    night.code("true").passed().says("b.md was emptied").says("refused part of the earlier");
+    assert!(!night.code("true").stderr.contains("Assize"));
+}

@@ -194,3 +194,33 @@ fn assize_run_is_judged_twice_too() {
     night.assize(&["undo", "--since", "1h", "--yes"]).passed();
     assert_eq!(night.read("../home/notes/a.md"), "memory\n");
 }
+
+#[test]
+fn tools_may_replace_what_is_theirs_or_committed() {
+    let night = Night::new();
+    night.shell(
+        "mkdir -p ~/venvs/p/bin ~/bin; touch ~/venvs/p/pyvenv.cfg; echo a | tee ~/bin/a > ~/venvs/p/bin/a
+        git worktree add -q ~/side -b side; git clone -q . ~/clone; echo mine > ~/side/mine",
+    );
+    let work = "rm ~/venvs/p/bin/a && install README.md ~/bin/a && rm ~/side/README.md \
+                && git -C ~/clone rm -q README.md && git -C ~/clone gc -q";
+    night.code(work).passed();
+    assert_eq!(night.holds(), [Value::Null; 0]);
+    night.undo_session();
+    assert!(!night.json(&["status"])["changes"].to_string().contains("bin/a"));
+    for code in ["rm ~/side/mine", "rm ~/clone/README.md"] {
+        night.code(code).refused("assize approve");
+    }
+}
+
+#[test]
+fn a_denial_is_only_for_what_the_person_saw() {
+    let night = Night::new();
+    let command = night.unread("rm ~/notes/$(cat ../name)");
+    night.write("../name", "a.md");
+    night.bash(&command).refused("assize approve");
+    night.assize(&["deny", &night.agent.only_hold()]).passed();
+    night.bash(&command).refused("denied");
+    night.write("../name", "deep/b.md");
+    night.bash(&command).refused("assize approve");
+}

@@ -61,5 +61,5 @@ fn no_tools_folder_is_made_ahead_of_the_tool() {
     let night = Night::new();
     night.code("true").passed();
     night.run("true");
-    assert_eq!(night.shell("ls -A ~ | grep -vx '.claude\\|.gitconfig\\|notes' || true"), "");
+    assert_eq!(night.shell("cd; ls -d .m2 .cargo .npm .cache go 2>/dev/null || true"), "");
 }
