@@ -76,7 +76,8 @@ def in_the_project_too(bench: Bench) -> None:
     bench.assize("install", bench.host.name)
     expect(bench.read(bench.host.hooks) is None, "the entries to leave the project")
     agree(bench, bench.project, guarded=True)
-    expect(bench.doctor(bench.project, asking=False) == ["ok"], "doctor to see that by itself")
+    said = bench.doctor(bench.project, asking=False)
+    expect(said[0] == "ok" and "mend" not in said, "doctor to see that by itself", said)
 
 
 # For each host, edits of a file in the home that make it skip the hooks: the file, old and new.

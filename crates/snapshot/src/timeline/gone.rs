@@ -138,6 +138,10 @@ impl Timeline<'_> {
                 false => stashes(Some(was)).is_subset(&stashes(is.as_ref())),
             });
         }
+        // No snapshot looks into a build folder that stays.
+        if old.built && new.body == Body::Unknown {
+            return Ok(subject.place().exists());
+        }
         if old.is_folder() {
             let deltas = reader.compare(subject.place(), old, new, None)?;
             let is_missing = |it: &crate::view::Delta| {

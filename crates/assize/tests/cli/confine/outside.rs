@@ -146,13 +146,13 @@ fn an_emptied_file_is_reported_with_the_way_back() {
 fn what_cannot_be_kept_is_not_overwritten() {
     let night = Night::new();
     night.shell(
-        "truncate -s 300M ~/notes/big && echo x > ~/notes/one && ln ~/notes/one ~/notes/deep/two",
+        "truncate -s 20G ~/notes/big && echo x > ~/notes/one && ln ~/notes/one ~/notes/deep/two",
     );
     for code in ["echo > ~/notes/big", "echo > ~/notes/one"] {
         night.code(code).refused("no snapshot can hold");
     }
     night.code("echo >> ~/notes/big").passed();
-    assert_eq!(night.shell("stat -c %s ~/notes/big ~/notes/one"), "314572801\n2\n");
+    assert_eq!(night.shell("stat -c %s ~/notes/big ~/notes/one"), "21474836481\n2\n");
 }
 
 #[test]
