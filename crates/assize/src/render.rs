@@ -82,17 +82,23 @@ pub fn changes(changes: &[Change], total: u64) -> Vec<String> {
 
 /// What an undo does about these changes.
 pub fn reversals(changes: &[Change]) -> Vec<String> {
-    listed(changes, changes.len() as u64, ["removes", "reverts", "restores"])
+    let back = |it: &Change| Change { rows: it.rows.map(|[old, new]| [new, old]), ..it.clone() };
+    listed(
+        &Vec::from_iter(changes.iter().map(back)),
+        changes.len() as u64,
+        ["removes", "reverts", "restores"],
+    )
 }
 
 fn listed(changes: &[Change], total: u64, [created, modified, deleted]: [&str; 3]) -> Vec<String> {
-    let line = |Change { path, kind, foreseen }: &Change| {
+    let line = |Change { path, kind, foreseen, rows }: &Change| {
         let kind = match kind {
             ChangeKind::Created => created,
             ChangeKind::Modified => modified,
             ChangeKind::Deleted => deleted,
         };
-        format!("  {kind:8} {path}{}", if *foreseen { "" } else { " (observed)" })
+        let rows = rows.map(|[old, new]| format!(", {old} -> {new} rows")).unwrap_or_default();
+        format!("  {kind:8} {path}{rows}{}", if *foreseen { "" } else { " (observed)" })
     };
     let mut lines: Vec<String> = changes.iter().take(SHOWN_CHANGES).map(line).collect();
     let more = total.saturating_sub(lines.len() as u64);
@@ -350,6 +356,9 @@ pub fn undo_plan(plan: &UndoPlan) -> Vec<String> {
 pub fn undo_outcome(plan: &UndoPlan) -> &'static str {
     match (plan.is_whole(), plan.ran_code) {
         (false, _) => "Only partly undone: what is listed as left or not taken back stays.",
+        (true, true) if plan.reverts.iter().any(|it| it.path.starts_with("db:")) => {
+            "Undone in files, git and these databases. What its code did to another service stays."
+        }
         (true, true) => {
             "Undone in files and git. What its code did to a server or a service stays."
         }

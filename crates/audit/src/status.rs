@@ -178,8 +178,10 @@ fn net(receipts: &[&Receipt]) -> Vec<Change> {
             (Some(ChangeKind::Deleted), ChangeKind::Created) => ChangeKind::Modified,
             (_, kind) => kind,
         };
+        let first_rows = earlier.as_ref().and_then(|it| it.rows).map(|[old, _]| old);
         let foreseen = change.foreseen && earlier.is_none_or(|earlier| earlier.foreseen);
-        net.insert(&change.path, Change { path: change.path.clone(), kind, foreseen });
+        let rows = change.rows.map(|[old, new]| [first_rows.unwrap_or(old), new]);
+        net.insert(&change.path, Change { path: change.path.clone(), kind, foreseen, rows });
     }
     net.into_values().collect()
 }

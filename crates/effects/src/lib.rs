@@ -31,6 +31,7 @@ use assize_record::organ::{Callee, Nature};
 use assize_record::{Action, Effect, Target};
 
 pub use crate::context::{Context, Files, Unclear};
+pub use crate::programs::{Format, is_framework};
 use crate::walk::{Depth, Walk};
 
 /// Builds the index of programs, which the first command would otherwise wait for.

@@ -2,10 +2,13 @@
 
 use std::ops::ControlFlow;
 
+use assize_record::Stake;
 use sqlparser::ast::{
-    AlterTableOperation, BinaryOperator, Expr, Statement, visit_expressions, visit_statements,
+    AlterTableOperation, BinaryOperator, Expr, ObjectName, ObjectType, Statement,
+    visit_expressions, visit_relations, visit_statements,
 };
 use sqlparser::dialect::{Dialect, GenericDialect, MySqlDialect, PostgreSqlDialect};
+use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, Tokenizer};
 
@@ -21,6 +24,8 @@ const READING: &[&str] =
 pub enum Reach {
     Reads,
     Changes,
+    /// Some rows get new values. With the statements that do that, less their strings.
+    Overwrites(String),
     /// With the statements that do, less their strings.
     Destroys(String),
 }
@@ -28,7 +33,13 @@ pub enum Reach {
 impl Reach {
     fn and(self, other: Self) -> Self {
         match (self, other) {
-            (Self::Destroys(first), Self::Destroys(next)) => Self::Destroys(first + "; " + &next),
+            (Self::Overwrites(first), Self::Overwrites(next)) => {
+                Self::Overwrites(first + "; " + &next)
+            }
+            (
+                Self::Destroys(first) | Self::Overwrites(first),
+                Self::Destroys(next) | Self::Overwrites(next),
+            ) => Self::Destroys(first + "; " + &next),
             (first, next) => first.max(next),
         }
     }
@@ -62,8 +73,14 @@ fn statement(tokens: &[Token]) -> Reach {
         Token::SingleQuotedString(_) | Token::EscapedStringLiteral(_) => "'…'".into(),
         token => token.to_string(),
     };
+    let text = || one_line(&tokens.iter().map(shown).collect::<String>());
+    let mut words = tokens.iter().filter_map(|token| match token {
+        Token::Word(word) => Some(word.keyword),
+        _ => None,
+    });
     match judged(tokens) {
-        Reach::Destroys(_) => destruction(&tokens.iter().map(shown).collect::<String>()),
+        Reach::Destroys(_) => Reach::Destroys(text()),
+        Reach::Changes if words.next() == Some(Keyword::UPDATE) => Reach::Overwrites(text()),
         reach => reach,
     }
 }
@@ -182,5 +199,77 @@ fn by_words(statement: &str) -> Reach {
 }
 
 fn destruction(words: &str) -> Reach {
-    Reach::Destroys(words.split_whitespace().collect::<Vec<_>>().join(" "))
+    Reach::Destroys(one_line(words))
+}
+
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// What the statements of a [`Reach`] would take. None if one takes something else, or cannot be read.
+pub fn stakes(statements: &str) -> Option<Vec<Stake>> {
+    let dialects: [&dyn Dialect; 2] = [&PostgreSqlDialect {}, &MySqlDialect {}];
+    let of_one = |text: &str| {
+        let start = assize_record::text::clip(text, 16).to_uppercase();
+        let is_long = text.len() > 4 * TOKENS || text.matches(['(', '[']).count() > NESTING / 2;
+        if start.starts_with("UPDATE ") || is_long && start.starts_with("DELETE ") {
+            return Some(vec![Stake::Rows]);
+        }
+        let parse = |dialect: &&dyn Dialect| {
+            let parser = Parser::new(*dialect).with_recursion_limit(NESTING);
+            parser.try_with_sql(text).ok()?.parse_statement().ok()
+        };
+        stakes_of(&dialects.iter().filter(|_| !is_long).find_map(parse)?)
+    };
+    Some(statements.split("; ").map(of_one).collect::<Option<Vec<_>>>()?.concat())
+}
+
+fn stakes_of(statement: &Statement) -> Option<Vec<Stake>> {
+    let parts = |name: &ObjectName| {
+        let mut parts = name.0.iter().rev().map(|part| Some(part.as_ident()?.value.clone()));
+        Some((parts.next()??, parts.next().flatten()))
+    };
+    let table = |name: &ObjectName, column| {
+        parts(name).map(|(name, schema)| Stake::Table { schema, name, column })
+    };
+    match statement {
+        Statement::Delete(it) if it.selection.as_ref().is_some_and(|it| !picks_all(it)) => {
+            Some(vec![Stake::Rows])
+        }
+        Statement::Delete(_) | Statement::Truncate(_) => {
+            let mut all = Vec::new();
+            let _ = visit_relations(statement, |name| {
+                all.push(table(name, None));
+                ControlFlow::<()>::Continue(())
+            });
+            all.into_iter().collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())
+        }
+        Statement::Drop { object_type, names, cascade, .. } => {
+            let stake = |name| match object_type {
+                ObjectType::Table => table(name, None),
+                ObjectType::Schema => Some(Stake::Schema(parts(name)?.0)),
+                ObjectType::Database => Some(Stake::Database(Some(parts(name)?.0))),
+                ObjectType::Type if !cascade => Some(Stake::Rows),
+                ObjectType::View
+                | ObjectType::MaterializedView
+                | ObjectType::Index
+                | ObjectType::Sequence => Some(Stake::Rows),
+                _ => None,
+            };
+            names.iter().map(stake).collect()
+        }
+        Statement::DropFunction(_) | Statement::DropTrigger(_) => Some(vec![Stake::Rows]),
+        Statement::AlterTable(altered) => {
+            let stakes = |operation: &AlterTableOperation| match operation {
+                AlterTableOperation::DropColumn { column_names, .. } => column_names
+                    .iter()
+                    .map(|it| table(&altered.name, Some(it.value.clone())))
+                    .collect(),
+                AlterTableOperation::DropPartitions { .. } => vec![table(&altered.name, None)],
+                _ => vec![Some(Stake::Rows)],
+            };
+            altered.operations.iter().flat_map(stakes).collect()
+        }
+        _ => None,
+    }
 }

@@ -54,10 +54,17 @@ pub struct Limits {
 #[expect(missing_docs, reason = "described in constitution.toml")]
 pub struct Snapshots {
     pub file_mib: u32,
+    #[serde(default = "usual_database_mib")]
+    pub database_mib: u32,
     pub snapshot_mib: u32,
     pub store_mib: u32,
     pub reserve_mib: u32,
     pub keep_days: u32,
+}
+
+/// For a constitution that does not say.
+fn usual_database_mib() -> u32 {
+    256
 }
 
 /// The figures for reasoning acts. The built-in constitution says what each is for.

@@ -61,6 +61,7 @@ pub(crate) struct View {
     lost: u32,
     uncovered: bool,
     disposable: bool,
+    kept: bool,
     running: bool,
     agent: String,
     workspace: String,
@@ -111,6 +112,7 @@ impl View {
             lost: 0,
             uncovered: false,
             disposable: false,
+            kept: false,
             running: state.during.is_some(),
             agent: case.agent.clone(),
             workspace: case.workspace.clone(),
@@ -175,6 +177,7 @@ impl View {
             lost: facts.loss.count.try_into().unwrap_or(u32::MAX),
             uncovered: facts.uncovered,
             disposable: facts.disposable,
+            kept: facts.kept,
             ..self.clone()
         }
     }

@@ -89,10 +89,20 @@ impl Case {
         !self.effects.iter().all(harmless)
     }
 
+    /// Whether it could change a database on a server.
+    pub fn may_reach_servers(&self) -> bool {
+        may_reach_servers(&self.effects) || !self.calls.is_empty()
+    }
+
     /// Whether it runs code that cannot be read ahead.
     pub fn runs_code(&self) -> bool {
         self.effects.iter().any(|seen| seen.effect.verb.runs_code())
     }
+}
+
+/// Whether one of `effects` is more than reading or changing files.
+pub fn may_reach_servers(effects: &[Observed]) -> bool {
+    effects.iter().any(|seen| !seen.effect.verb.only_reads() && !seen.effect.verb.changes_files())
 }
 
 /// Whether an action is exact.

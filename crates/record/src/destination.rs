@@ -33,6 +33,24 @@ pub struct Address {
     pub known: Destination,
     /// The part that does.
     pub git: Option<GitAddress>,
+    /// What it would take from a database there, if that is known.
+    pub stakes: Vec<Stake>,
+}
+
+/// What a statement would take from a database.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "the variants describe their fields")]
+pub enum Stake {
+    /// Some rows, or a definition that holds none.
+    Rows,
+    /// All the rows of a table, or one column of them.
+    Table { schema: Option<String>, name: String, column: Option<String> },
+    /// All in a schema.
+    Schema(String),
+    /// All in a database: by default, the one that it is connected to.
+    Database(Option<String>),
+    /// All on the server.
+    Server,
 }
 
 /// What to look up in a repository, as earlier steps of the action would leave it.

@@ -8,6 +8,8 @@ use crate::Address;
 
 /// The target of a migration: whichever database the project uses, be that a server or a file.
 pub const PROJECT_DATABASE: &str = "the project's database";
+/// The target of a statement that reads or adds.
+pub const SOME_DATABASE: &str = "a database";
 
 /// One thing that an action would do to one target.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

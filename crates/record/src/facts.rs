@@ -39,6 +39,9 @@ pub struct Facts {
     /// Running code would remove a tool's own state, or the session's own work.
     #[serde(skip_serializing_if = "is_default")]
     pub disposable: bool,
+    /// It lands in a database that snapshots hold.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kept: bool,
     /// Where it lands, if files or variables decide that.
     #[serde(skip_serializing_if = "is_default")]
     pub destination: Destination,

@@ -49,10 +49,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use action::{Action, ActionError, Needs, Step};
 pub use case::{
-    Case, Circumstances, Consent, Executor, Form, Observed, Veto, Waiver, placed, unplaced,
+    Case, Circumstances, Consent, Executor, Form, Observed, Veto, Waiver, may_reach_servers,
+    placed, unplaced,
 };
-pub use destination::{Address, Destination, GitAddress, GitLookup, GitPush, without_credentials};
-pub use effect::{Cause, Effect, GitPart, PROJECT_DATABASE, Target, Verb};
+pub use destination::{
+    Address, Destination, GitAddress, GitLookup, GitPush, Stake, without_credentials,
+};
+pub use effect::{Cause, Effect, GitPart, PROJECT_DATABASE, SOME_DATABASE, Target, Verb};
 pub use entry::{AttachmentRef, Entry, FORMAT};
 pub use facts::{Facts, Kind, Loss, Lost, Place, Role};
 pub use ground::{Ground, Standing};

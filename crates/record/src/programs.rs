@@ -46,7 +46,14 @@ pub const ENGINE_CLIENTS: &[&str] =
 pub const DATABASE_SERVERS: &[&str] =
     &["postgres", "postmaster", "mysqld", "mariadbd", "redis-server", "valkey-server", "mongod"];
 
-/// The ports on which those listen by default.
+/// The clients whose server can be told from their arguments, by engine.
+pub const DATABASE_CLIENTS: &[(&str, &[&str])] = &[
+    ("postgres", &["psql", "pgcli", "dropdb", "createdb"]),
+    ("mysql", &["mysql", "mariadb", "mycli"]),
+    ("redis", &["redis-cli", "valkey-cli", "keydb-cli"]),
+];
+
+/// The ports on which servers listen by default.
 pub const DATABASE_PORTS: &[u16] = &[5432, 3306, 6379, 27017];
 
 const NODE: &[&str] = &["npm", "npx", "pnpm", "pnpx", "yarn", "bun", "bunx", "corepack", "deno"];

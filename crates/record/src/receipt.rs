@@ -107,12 +107,15 @@ impl fmt::Display for Ending {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Change {
     /// Relative to the workspace if it lies there, else absolute. A git ref is `git:` and its
-    /// name; the index is `git:index`.
+    /// name; the index is `git:index`. A table on a server is `db:SERVER/DATABASE/TABLE`.
     pub path: String,
     /// What happened to it.
     pub kind: ChangeKind,
     /// An effect named it. Otherwise it was only observed, and someone else may have made it.
     pub foreseen: bool,
+    /// For a table, how many rows it had before and after.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rows: Option<[u64; 2]>,
 }
 
 /// What happened to a path or a ref.
@@ -137,7 +140,8 @@ pub enum Fate {
     Emptied,
     /// It is still there, and most of what only it had is not.
     Replaced,
-    /// It is a folder, in which that has become of more files than can be listed.
+    /// It is a folder, in which that has become of more files than can be listed, or a database that
+    /// has lost some of its rows.
     PartlyLost,
 }
 

@@ -22,6 +22,9 @@ pub struct CopyLost {
     pub name: String,
     /// What became of it.
     pub fate: Fate,
+    /// For a database, the tables that lost something, as in `people (500 rows)`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parts: Vec<String>,
     /// The snapshots before and after.
     pub snapshots: [Hash; 2],
     /// The action that did it, if one is known to have.
@@ -54,4 +57,14 @@ pub struct Purge {
 pub struct Repair {
     /// What was wrong, a sentence each.
     pub damage: Vec<String>,
+}
+
+/// A loss in a few words, such as `notes.md was deleted`.
+pub fn what_became_of(name: &str, fate: Fate, parts: &[String]) -> String {
+    let name = if name == "." { "the workspace" } else { name };
+    match (parts.join(", "), fate) {
+        (parts, _) if parts.is_empty() => format!("{name} was {fate}"),
+        (parts, Fate::Deleted) => format!("{name} was deleted, with {parts}"),
+        (parts, _) => format!("{name} lost {parts}"),
+    }
 }

@@ -15,6 +15,8 @@ use assize_record::{ChangeKind, Effect, Ending, GitPart, Hash, Observed, Place, 
 use assize_snapshot::{self as snapshot, Difference, Share, Store, Subject, Window, Worktree};
 use assize_workspace::paths::{LOGS, in_git, is_named as is_named_as};
 
+use crate::databases::is_statement;
+
 /// Why a change in an action's window is not taken for its own.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Author {
@@ -386,7 +388,10 @@ pub(crate) fn may_change_anything(effects: &[Observed]) -> bool {
 
 /// Whether an effect named this change.
 pub(crate) fn is_foreseen(difference: &Difference, effects: &[Observed]) -> bool {
-    is_named(difference.path.as_deref(), difference.kind, effects)
+    match difference.subject {
+        Subject::Table(_) => effects.iter().any(is_statement),
+        _ => is_named(difference.path.as_deref(), difference.kind, effects),
+    }
 }
 
 /// The same for a change at an absolute `path`, or with none to git's refs, index or history.

@@ -21,6 +21,8 @@ pub struct Runner {
     /// Its way to the kernel.
     pub api: Box<dyn KernelApi>,
     incremental: Option<RefCell<Incremental>>,
+    /// Whether it may connect to the databases of a workspace.
+    pub(crate) reaches_servers: bool,
 }
 
 impl Runner {
@@ -31,7 +33,7 @@ impl Runner {
 
     /// For the home of `machine`, which is made on first use.
     pub fn on(machine: Machine) -> Result<Self> {
-        Ok(Self { api: connect(machine)?, incremental: None })
+        Ok(Self { api: connect(machine)?, incremental: None, reaches_servers: true })
     }
 
     /// Has its snapshots look only where `changes` says that something has changed.
@@ -79,6 +81,7 @@ impl Runner {
         let bytes = |mib: u32| u64::from(mib) << 20;
         let budget = Budget {
             file_bytes: bytes(set.file_mib),
+            database_bytes: bytes(set.database_mib),
             snapshot_bytes: bytes(set.snapshot_mib),
             store_bytes: bytes(set.store_mib),
             reserve_bytes: bytes(set.reserve_mib),

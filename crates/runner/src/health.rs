@@ -11,6 +11,7 @@ use assize_workspace::look::readable;
 use serde::Serialize;
 
 use crate::confine::prepare_tickets;
+use crate::databases::Database;
 use crate::handle::Runner;
 use crate::site::find_site;
 
@@ -25,6 +26,8 @@ pub struct Health {
     pub unreadable: Option<String>,
     /// What a snapshot, just taken, does not hold in full.
     pub uncovered: Vec<Uncovered>,
+    /// Its databases on servers.
+    pub databases: Vec<Database>,
     /// Whether an operator has stopped all work.
     pub stopped: bool,
 }
@@ -33,14 +36,16 @@ impl Runner {
     /// Takes a snapshot of the workspace at `cwd`, and tries the sandbox on it.
     pub fn health(&self, cwd: &Path) -> Result<Health> {
         let site = find_site(self.machine(), cwd)?;
-        let snapshot =
-            self.snapshot(&self.store_under(&self.constitution_at(&site)?)?, &site, [], None)?;
+        let store = self.store_under(&self.constitution_at(&site)?)?;
+        let databases = self.keep_databases(&store, &site, None)?.shown;
+        let snapshot = self.snapshot(&store, &site, [], None)?;
         let confinement = assize_sandbox::probe(&site, &self.machine().env);
         Ok(Health {
             workspace: site.workspace.as_deref().map(spell).transpose()?,
             confinement: confinement.map_err(|error| error.to_string()),
             unreadable: site.workspace.as_deref().and_then(|top| readable(top).err()),
             uncovered: snapshot.uncovered,
+            databases,
             stopped: self.journal().stop()?.is_some(),
         })
     }

@@ -146,13 +146,16 @@ impl Runner {
         // The snapshot comes first, so that the verdict and the start are one durable write.
         let PreparedAction { store, site, case, .. } = &prepared;
         let (changes, outside, begun) = (case.may_change(), outside_paths(case), SystemTime::now());
-        let snapshot = (changes && self.may_go_ahead(&prepared, prompting)?)
-            .then(|| self.snapshot_before(store, site, &outside, Some(deadline)));
-        let start = new_start(caller, site, "", snapshot.transpose()?, outside)?;
+        let snapshot = (changes && self.may_go_ahead(&prepared, prompting)?).then(|| {
+            self.snapshot_before(store, site, (&outside, case.may_reach_servers()), Some(deadline))
+        });
+        let (snapshot, servers) = snapshot.transpose()?.unzip();
+        let start = new_start(caller, site, "", snapshot, outside)?;
         mark_uncovered(&mut prepared.case, &start.uncovered);
         let whole = start.uncovered.iter().all(|path| path.why != Why::OutOfTime);
 
-        let (request, baseline) = (prepared.request(caller), Baseline::of(&start, begun));
+        let (request, baseline) =
+            (prepared.request(caller), Baseline::of(&start, begun, servers.unwrap_or_default()));
         let HostVerdict { verdict, assured, asked } =
             self.api.send(BeginHostCall { request, key, batch, prompting, start })?;
         prepared.keep(self.machine(), &verdict.body)?;

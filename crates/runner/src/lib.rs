@@ -15,6 +15,7 @@ mod changes;
 mod conceal;
 mod confine;
 mod connection;
+mod databases;
 mod decision;
 mod handle;
 mod health;
@@ -42,6 +43,7 @@ pub use confine::enter_if_supervisor;
 pub use connection::{
     Applies, Client, KernelApi, PLACE, SERVER_VARIABLE, open_kernel, open_kernel_on,
 };
+pub use databases::{Database, databases_last_seen};
 pub use decision::{Decision, Proposal, Thread};
 pub use handle::{Runner, warm_up};
 pub use health::Health;

@@ -9,7 +9,9 @@ use assize_record::body::{Receipt, Start};
 use assize_record::error::{Error, Result};
 use assize_record::upkeep::{CopyLost, Purge};
 use assize_record::{Change, ChangeKind, Fate, Hash, Timestamp, text, unplaced};
-use assize_snapshot::{Collected, Plan, Snapshot, Store, Subject, Timeline, Version, Window};
+use assize_snapshot::{
+    Collected, Cover, Plan, Snapshot, Store, Subject, Timeline, Version, Window, is_database_name,
+};
 use assize_workspace::Site;
 use serde::Serialize;
 
@@ -46,6 +48,8 @@ pub struct KeptVersion {
     pub author: Option<Named>,
     /// The size of a file.
     pub size: Option<u64>,
+    /// The rows of a table.
+    pub rows: Option<u64>,
     /// What a ref pointed to.
     pub target: Option<String>,
     /// Whether it can be restored.
@@ -87,6 +91,7 @@ struct Target {
     name: String,
     outside: Vec<String>,
     now: Snapshot,
+    covers: Vec<Cover>,
 }
 
 fn unknown(name: &str) -> Error {
@@ -99,6 +104,9 @@ fn unknown(name: &str) -> Error {
 impl Runner {
     /// Finds what `name` stands for, and looks at its workspace.
     fn target(&mut self, store: &Store, cwd: &Path, name: &Path) -> Result<Target> {
+        if let Some(name) = name.to_str().filter(|it| is_database_name(it)) {
+            return self.database_target(store, cwd, name);
+        }
         let (timeline, git_name) =
             (store.timeline()?, name.to_str().filter(|it| it.starts_with("git:")));
         let path = resolve_paths(cwd, &[name.into()]).pop().filter(|_| git_name.is_none());
@@ -133,7 +141,36 @@ impl Runner {
         let outside = Vec::from_iter(outside.map(String::from));
         let open = self.close_abandoned(store, &root(&site)?, None, |_| false)?;
         let now = self.look(store, &site, (&outside, &open), None)?;
-        Ok(Target { site, subject, name, outside, now })
+        Ok(Target { site, subject, name, outside, now, covers: Vec::new() })
+    }
+
+    fn database_target(&mut self, store: &Store, cwd: &Path, given: &str) -> Result<Target> {
+        let top = self.workspace_with_history(cwd)?;
+        let site = site_of_workspace(self.machine(), top.as_ref())?;
+        let open = self.close_abandoned(store, &top, None, |_| false)?;
+        let covers = self.keep_databases(store, &site, None)?.covers;
+        let name = match store.timeline()?.databases_named(top.as_ref(), given)?.as_slice() {
+            [only] => only.to_string_lossy().into_owned(),
+            [] => {
+                return Err(Error::Input(format!(
+                    "no version of {given} is kept; `assize db list` has the databases"
+                )));
+            }
+            several => {
+                let names =
+                    Vec::from_iter(several.iter().map(|it| it.to_string_lossy())).join(", ");
+                return Err(Error::Input(format!("{given} may mean any of {names}; name one")));
+            }
+        };
+        let now = self.look(store, &site, (&[], &open), None)?;
+        Ok(Target {
+            site,
+            subject: Subject::Table(name.clone().into()),
+            name,
+            outside: Vec::new(),
+            now,
+            covers,
+        })
     }
 
     /// Gives a workspace's timeline the actions that an earlier release kept without one.
@@ -167,17 +204,30 @@ impl Runner {
     /// The newest `limit` versions of the path or `git:` name `name`.
     pub fn history(&mut self, cwd: &Path, name: &Path, limit: usize) -> Result<History> {
         let store = self.store()?;
-        let Target { subject, name, .. } = self.target(&store, cwd, name)?;
+        let Target { subject, name, now, .. } = self.target(&store, cwd, name)?;
         let mut left = limit;
         let wants_more = |_: &Version| left.checked_sub(1).map(|rest| left = rest).is_some();
-        let versions = store.timeline()?.versions(&subject, wants_more)?;
+        let mut versions = store.timeline()?.versions(&subject, wants_more)?;
+        if versions.is_empty() && matches!(subject, Subject::Table(_)) {
+            let present = store.timeline()?.version_in(now.id, &subject)?;
+            versions.extend(present.map(|it| Version { time: SystemTime::now(), ..it }));
+        }
         if versions.is_empty() {
             return Err(unknown(&name));
         }
         let more = versions.len() > limit;
-        let shown = |Version { id, time, kind, action, size, target, kept }| {
+        let shown = |Version { id, time, kind, action, size, rows, target, kept }| {
             let author = Named::of(self.journal(), action)?;
-            Ok(KeptVersion { id, time: time.try_into()?, change: kind, author, size, target, kept })
+            Ok(KeptVersion {
+                id,
+                time: time.try_into()?,
+                change: kind,
+                author,
+                size,
+                rows,
+                target,
+                kept,
+            })
         };
         let versions = versions.into_iter().take(limit).map(shown).collect::<Result<_>>()?;
         Ok(History { name, versions, more })
@@ -223,17 +273,32 @@ impl Runner {
             )));
         }
         let mut subjects = vec![subject.clone()];
-        if let Some(loss) = loss.as_ref().filter(|it| it.body.fate == Fate::PartlyLost) {
+        let window = loss.as_ref().map(|it| Window { before: from, after: it.body.snapshots[1] });
+        let of_database = window.filter(|_| matches!(subject, Subject::Table(_)));
+        if let Some(window) = of_database {
+            subjects = timeline.changed_tables(window, subject.place())?;
+        } else if let Some(loss) = loss.as_ref().filter(|it| it.body.fate == Fate::PartlyLost) {
             subjects = self.taken(&timeline, site, &loss.body)?;
             subjects.retain(|it| it.place().starts_with(subject.place()));
         }
-        let spelled = |it: Subject| if let Subject::Path(path) = it { path } else { name.into() };
+        let spelled = |it: Subject| {
+            if let Subject::Path(path) | Subject::Table(path) = it { path } else { name.into() }
+        };
         let only = Vec::from_iter(subjects.into_iter().map(spelled));
-        let plan = store.plan_restore((from, now.id), &only, loss.is_none())?;
+        let store = store.reaching(&target.covers);
+        // Rows that have been added since a loss stay, if they can.
+        let merged =
+            of_database.map(|window| store.plan_undo(&[window], now.id, &only)).transpose()?;
+        let is_merged = merged.as_ref().is_some_and(|it| it.conflicts.is_empty());
+        let plan = match merged.filter(|_| is_merged) {
+            Some(plan) => plan,
+            None => store.plan_restore((from, now.id), &only, loss.is_none())?,
+        };
         let change = |it: &assize_snapshot::Difference| Change {
             path: it.name.clone(),
             kind: it.kind,
             foreseen: true,
+            rows: it.rows,
         };
         let refusal = match (plan.conflicts.as_slice(), plan.lost.as_slice()) {
             _ if only.is_empty() => Some(format!("{name} is no part of that loss")),
@@ -256,8 +321,11 @@ impl Runner {
             )));
         }
         let later = loss.as_ref().map(|it| timeline.is_same(subject, it.body.snapshots[1], now.id));
-        let replaces =
-            plan.reverts.iter().any(|it| it.path.is_some() && it.kind == ChangeKind::Modified);
+        let replaces = !is_merged
+            && plan
+                .reverts
+                .iter()
+                .any(|it| (it.path.is_some() || it.database) && it.kind == ChangeKind::Modified);
         let note = (replaces && matches!(later, Some(Ok(false)))).then(|| {
             format!("this replaces later edits to {name}; `assize history` keeps that version")
         });
@@ -296,7 +364,7 @@ impl Runner {
     ) -> Result<Filed<Receipt>> {
         let done = || Error::Refused("that has been restored already".into());
         let Work { target, plan, loss } = restoration.work.take().ok_or_else(done)?;
-        let Target { mut site, subject, name, outside, now } = target;
+        let Target { mut site, subject, name, outside, now, .. } = target;
         let shown = match &subject {
             Subject::Path(path) => assize_snapshot::name(site.workspace.as_deref(), path),
             _ => name,

@@ -104,6 +104,11 @@ impl Process {
         fs::read_to_string(self.file("comm")).unwrap_or_default().trim_end().into()
     }
 
+    /// Its working folder.
+    pub fn folder(self) -> Option<PathBuf> {
+        fs::read_link(self.file("cwd")).ok()
+    }
+
     /// The user whom it runs as.
     pub fn user(self) -> Option<u32> {
         Some(self.file("").metadata().ok()?.uid())

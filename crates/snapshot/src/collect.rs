@@ -290,9 +290,15 @@ impl Marks<'_> {
                 _ if self.freed.iter().any(|freed| path.starts_with(freed)) => {
                     self.listings(&node)?
                 }
-                Body::Folder(tree) | Body::Partial(tree) => self.tree(tree, &path, idle)?,
+                // Nothing of a server's database lies on the disk as it is.
+                Body::Folder(tree) | Body::Partial(tree) => {
+                    self.tree(tree, &path, idle && path.has_root())?
+                }
                 Body::Linked(_) => drop(self.links.insert(self.store.of(&node))),
                 Body::Database(image, _) => self.object(image)?,
+                Body::Table(summary, rows) => {
+                    [summary, rows].into_iter().try_for_each(|it| self.object(it))?
+                }
                 Body::Copied(_) if idle && is_still_there(&path, &node) => {}
                 Body::Copied(file) if node.stamp.size > PIECE => self.object(file)?,
                 Body::Copied(hash) | Body::Symlink(hash) => drop(self.needed.insert(hash)),

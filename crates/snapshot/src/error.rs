@@ -25,6 +25,9 @@ pub enum Error {
         "{0} cannot be restored while {1} uses it, so nothing was undone; stop it, and try again"
     )]
     InUse(PathBuf, String),
+    /// A server's database could not be written.
+    #[error("{0} could not be restored: {1}")]
+    Server(String, String),
     /// SQLite failed to write a database.
     #[error("{0} could not be restored: {1}; check its permissions and the free space")]
     NotRestored(PathBuf, rusqlite::Error),

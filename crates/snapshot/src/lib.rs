@@ -6,7 +6,7 @@
 //!
 //! `take` makes a snapshot, `view` reads and compares them, `undo` plans and applies a way back,
 //! `timeline` notes what changed from each to the next, and `collect` frees what has expired.
-//! `git` and `database` know the files of git and of SQLite.
+//! `git` and `database` know the files of git and of SQLite, and `server` the databases of servers.
 
 mod attributes;
 mod collect;
@@ -14,6 +14,7 @@ mod database;
 mod error;
 mod git;
 mod repair;
+mod server;
 mod store;
 mod system;
 mod take;
@@ -27,6 +28,9 @@ mod view;
 pub use collect::Collected;
 pub use error::Error;
 pub use repair::Repaired;
+pub use server::compare::TableChange;
+pub use server::keep::Cover;
+pub use server::{Container, Engine, Login, Server, is_database_name, is_short_for, output_of};
 pub use store::{Budget, Store};
 pub use take::Snapshot;
 pub use take::incremental::{ChangedPaths, Incremental};

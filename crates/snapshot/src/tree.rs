@@ -35,6 +35,8 @@ pub(crate) enum Body {
     Linked(Hash),
     /// A SQLite database, with the object that holds its image.
     Database(Hash, Counters),
+    /// A table on a server, with the objects that hold its summary and its rows.
+    Table(Hash, Hash),
     /// A side file of the database beside it, which stands for it.
     Side,
     /// A file that is not kept.
@@ -183,9 +185,9 @@ impl Node {
     /// Equal but for the mode and the owner. A folder's entries are not part of this.
     pub fn same_contents(&self, other: &Self) -> bool {
         match (self.body, other.body) {
-            (Body::Copied(a), Body::Copied(b)) | (Body::Database(a, _), Body::Database(b, _)) => {
-                a == b
-            }
+            (Body::Copied(a), Body::Copied(b))
+            | (Body::Database(a, _), Body::Database(b, _))
+            | (Body::Table(a, _), Body::Table(b, _)) => a == b,
             (Body::Linked(a), Body::Linked(b)) if a != b => false,
             _ if self.is_file() && other.is_file() => self.stamp.is_untouched(&other.stamp),
             (a, b) => a == b || self.is_folder() && other.is_folder(),
@@ -273,6 +275,7 @@ fn encode_entry(name: &OsStr, node: &Node, out: &mut Vec<u8>) {
         Body::Unlisted(why) => (9, &cause(*why)),
         Body::Database(hash, counters) => (10, &[&hash.0, counters.as_flattened()].concat()),
         Body::Side => (11, &[]),
+        Body::Table(summary, rows) => (12, &[summary.0, rows.0].concat()),
     };
     let Node { mode, owner, stamp, attributes, built, .. } = node;
     let flags = (u8::from(attributes.is_some()) * HAS_ATTRIBUTES) | (u8::from(*built) * IS_BUILT);
@@ -310,6 +313,7 @@ fn decode_entry(bytes: &mut &[u8]) -> Option<(OsString, Node)> {
             Body::Database(hash(bytes)?, [next(bytes)?, next(bytes)?, next(bytes)?, next(bytes)?])
         }
         11 => Body::Side,
+        12 => Body::Table(hash(bytes)?, hash(bytes)?),
         _ => return None,
     };
     let (mode, owner) = (word(bytes)?, (word(bytes)?, word(bytes)?));

@@ -59,7 +59,7 @@ pub enum Command {
     Diff(Selected),
     /// List the kept versions of a file, a folder or a ref, each with its time and author
     History {
-        /// A file, a folder, or git:REF
+        /// A file, a folder, git:REF or db:NAME
         name: PathBuf,
         /// How many
         #[arg(long, short = 'n', default_value_t = 50)]
@@ -76,6 +76,9 @@ pub enum Command {
         #[arg(long)]
         lost: bool,
     },
+    /// List, add and remove the databases on servers that undo covers
+    #[command(subcommand)]
+    Db(super::databases::Command),
     /// Sum up what happened in this workspace, and what waits
     Status {
         /// From when: 2h, 3d, or a date and time

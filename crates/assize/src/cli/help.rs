@@ -15,7 +15,7 @@ use crate::console::{Console, Result};
 /// The headings of `assize --help`. A command that none lists stands under [`OTHERS`].
 const GROUPS: &[(&str, &str)] = &[
     ("Guard an agent", "install doctor mcp proxy organ serve"),
-    ("Run and undo", "check run status diff undo history restore"),
+    ("Run and undo", "check run status diff undo history restore db"),
     ("Decide what waits", "holds approve deny dismiss revoke reports stop resume"),
     ("Ask a question", "ingest ask act recall graph impact"),
     ("Read the record", "log show why"),

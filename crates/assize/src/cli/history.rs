@@ -3,6 +3,7 @@
 use assize_audit::agent_reports::{Letter, Mail, flush_reports, mark_mail_read, operator_mail};
 use assize_audit::status::{SessionSummary, Status};
 use assize_kernel::{Filter, Line, Story};
+use assize_record::upkeep::what_became_of;
 use assize_record::{Timestamp, text};
 use assize_runner::{LostCopy, Runner};
 use serde_json::json;
@@ -50,17 +51,20 @@ fn status_lines(status: &Status) -> Vec<String> {
 }
 
 fn lost(status: &Status) -> Vec<String> {
-    let lines = |LostCopy { id, workspace, name, fate, time, author, command, kept }: &LostCopy| {
-        let by = author.as_ref().map(|it| format!("`{}`", text::clip(&it.summary, 60)));
-        let by = by.unwrap_or_else(|| "something that no hook saw".into());
-        let place =
-            if *workspace == status.workspace { String::new() } else { format!(" in {workspace}") };
-        let name = if name == "." { "the workspace" } else { name };
-        let what =
-            format!("  {} {}  {name}{place} was {fate} by {by}", id.short(), render::time(*time));
-        let none = "    Its copy is gone from the store, so it cannot be brought back.";
-        [what, if *kept { format!("    To bring it back: {command}") } else { none.into() }]
-    };
+    let lines =
+        |LostCopy { id, workspace, name, fate, parts, time, author, command, kept }: &LostCopy| {
+            let by = author.as_ref().map(|it| format!("`{}`", text::clip(&it.summary, 60)));
+            let by = by.unwrap_or_else(|| "something that no hook saw".into());
+            let place = if *workspace == status.workspace {
+                String::new()
+            } else {
+                format!(" in {workspace}")
+            };
+            let what = what_became_of(&format!("{name}{place}"), *fate, parts);
+            let what = format!("  {} {}  {what} by {by}", id.short(), render::time(*time));
+            let none = "    Its copy is gone from the store, so it cannot be brought back.";
+            [what, if *kept { format!("    To bring it back: {command}") } else { none.into() }]
+        };
     status.lost.iter().flat_map(lines).collect()
 }
 

@@ -290,6 +290,15 @@ fn protections(mut runner: Runner) -> Result<Vec<Finding>> {
         _ => Finding::ok("stop", "Work is not stopped."),
     };
     findings.extend([operator, sandbox, undo_coverage(&health), stop, durability(&runner)]);
+    findings.extend(health.databases.iter().map(|database| {
+        let fact = super::databases::line(database);
+        let next = "Until it is kept, code that connects to it waits for you.";
+        match (database.kept, database.is_fault) {
+            (true, _) => Finding::ok("database", fact),
+            (_, true) => Finding::mend("database", fact, next),
+            _ => Finding::mend("database", fact, next).noted(),
+        }
+    }));
     findings.extend(health.unreadable.iter().map(|cause| {
         let fact =
             format!("Assize cannot read it, so committed files count as only copies:\n{cause}");

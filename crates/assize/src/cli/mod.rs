@@ -3,6 +3,7 @@
 mod actions;
 mod args;
 mod audit;
+mod databases;
 mod graph;
 mod help;
 mod history;
@@ -119,6 +120,7 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Diff(selected) => actions::diff(console, selected),
         Command::History { name, limit } => restore::history(console, &name, limit),
         Command::Restore(options) => restore::restore(console, options),
+        Command::Db(command) => databases::db(console, command),
         Command::Dismiss { ids, lost } => restore::dismiss(console, ids, lost),
         Command::Gc { name, signer } => restore::collect(console, name, &signer),
         Command::Repair(signer) => restore::repair(console, &signer),
@@ -198,7 +200,7 @@ fn is_for_clients(command: &Command) -> bool {
         command,
         Verify(_) | Replay { .. } | Policy(args::Policy::Show | args::Policy::Test { .. })
     );
-    let gets_back = matches!(command, History { .. } | Restore(_) | Dismiss { .. });
+    let gets_back = matches!(command, History { .. } | Restore(_) | Dismiss { .. } | Db(_));
     acts || gets_back || reads || sets_up || checks
 }
 

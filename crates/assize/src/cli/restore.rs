@@ -16,7 +16,7 @@ use crate::render;
 
 #[derive(clap::Args)]
 pub struct Restore {
-    /// A file, a folder, or git:REF
+    /// A file, a folder, git:REF or db:NAME
     name: PathBuf,
     /// As it was then: 2h, a date and time, or the id of a version, an action or a loss
     #[arg(long, value_name = "TIME|ID")]
@@ -44,7 +44,7 @@ pub fn history(console: &Console, name: &Path, limit: usize) -> Result {
 }
 
 fn version(version: &KeptVersion) -> String {
-    let KeptVersion { id, time, change, author, size, target, kept } = version;
+    let KeptVersion { id, time, change, author, size, rows, target, kept } = version;
     let what = match change {
         None => "first seen",
         Some(ChangeKind::Created) => "created",
@@ -53,7 +53,11 @@ fn version(version: &KeptVersion) -> String {
     };
     let target =
         target.as_ref().map(|it| it.strip_prefix("ref: ").map_or(format!("{it:.12}"), Into::into));
-    let state = size.map(|size| HumanBytes(size).to_string()).or(target).unwrap_or_default();
+    let state = size
+        .map(|size| HumanBytes(size).to_string())
+        .or(target)
+        .or(rows.map(|it| render::count(it, "row")))
+        .unwrap_or_default();
     let by = match author {
         Some(author) => format!("by `{}`", text::clip(&author.summary, 60)),
         None if change.is_some() => "by no known action".into(),
@@ -128,7 +132,7 @@ pub fn collect(console: &Console, name: Option<PathBuf>, who: &Who) -> Result {
             // It fails for a name of which nothing is kept.
             let name = runner.history(&cwd()?, &path, 1)?.name;
             if !path.is_absolute() {
-                return Err("a ref has no copies of its own; name a file or a folder".into());
+                return Err("only the copies of a file or a folder can be freed by name".into());
             }
             console.tell(&[format!("This frees every kept copy of {name}, for good. No undo or restore brings one back.")]);
             let signer = operators::signer(console, runner.kernel_mut(), who)?;

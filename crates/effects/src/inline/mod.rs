@@ -319,7 +319,7 @@ impl Walk<'_> {
             Sink::Open | Sink::Read if is_plain => drop(self.touch(Verb::Read, &file)),
             Sink::Eval if !is_plain && mentions(DOWNLOADS) => self
                 .named(Verb::RunDownload, &format!("a URL in code {}", value::digest(code.text))),
-            Sink::Sql if is_real(DRIVERS) => self.query(first, &client),
+            Sink::Sql if is_real(DRIVERS) => self.query_in_code(first, &client),
             Sink::HttpDelete if !first.starts_with(ANY) => self.request("DELETE", first, ""),
             Sink::Destroy | Sink::Remove
                 if is_real(if sink == Sink::Remove { STORES } else { &[""] }) =>

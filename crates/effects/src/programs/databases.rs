@@ -1,7 +1,7 @@
 //! Database clients, and the tools that migrate or reset a database.
 
 use assize_record::Verb::*;
-use assize_record::{Kind, PROJECT_DATABASE};
+use assize_record::{Address, Kind, PROJECT_DATABASE, SOME_DATABASE, Stake};
 
 use super::{
     ADMINISTER, Act::*, CONNECT, DESTROY, Invocation, NOTHING, PUSH, Pick::*, Program, tool,
@@ -31,6 +31,7 @@ pub static PROGRAMS: &[Program] = &[
             "cat drop.sql | psql => destroy",
             "echo 'DROP TABLE a' > env=b.sql; mysql -e 'source env=b.sql' => write env=b.sql, destroy",
             "psql -c 'insert into a values (1)' => push",
+            "psql -c 'update a set b = 1 where c = 2' => destroy",
             "psql -c '\\! rm a' => delete a",
         ]),
     tool("mysql mariadb mycli")
@@ -66,10 +67,14 @@ pub static PROGRAMS: &[Program] = &[
             )
         })])
         .examples(&["tmux send-keys 'TRUNCATE TABLE a;' Enter => destroy"]),
-    tool("dropdb dropuser pg_dropcluster pg_resetwal pg_archivecleanup")
+    tool("dropdb")
+        .options("-h|--host= -p|--port= -U|--username= --maintenance-db=")
+        .does(&[Code(|walk, call| takes(walk, call, Stake::Database(None)))])
+        .examples(&["dropdb app => destroy"]),
+    tool("dropuser pg_dropcluster pg_resetwal pg_archivecleanup")
         .options("-h|--host= -p|--port= -U|--username= --maintenance-db=")
         .does(DESTROY)
-        .examples(&["dropdb app => destroy"]),
+        .examples(&["dropuser app => destroy"]),
     tool("createdb createuser")
         .options(
             "-h|--host= -p|--port= -U|--username= -O|--owner= -T|--template= -E|--encoding= \
@@ -96,7 +101,10 @@ pub static PROGRAMS: &[Program] = &[
         .options(REDIS)
         .does(&[Does(Connect), Code(redis_input)])
         .rules(&[
-            ("flushall|flushdb|del|unlink|swapdb|replicaof|slaveof", DESTROY),
+            ("flushall", &[Code(|walk, call| takes(walk, call, Stake::Server))]),
+            ("flushdb", &[Code(|walk, call| takes(walk, call, Stake::Database(None)))]),
+            ("del|unlink", &[Code(|walk, call| takes(walk, call, Stake::Rows))]),
+            ("swapdb|replicaof|slaveof", DESTROY),
             ("--cluster .. flush*|del|del-node", DESTROY),
             ("cluster|script|function reset|flush*", DESTROY),
             ("eval *flushall*|*flushdb*|*'del'*|*\"del\"*|*unlink*", DESTROY),
@@ -196,14 +204,36 @@ pub fn is_framework(name: &str) -> bool {
 }
 
 impl Walk<'_> {
-    /// Notes what `text` does to the database that `client` reaches, which no snapshot covers.
+    /// Notes what `text` does to the database that `client` reaches.
     pub fn query(&mut self, text: &str, client: &str) {
         match self.statements(text) {
-            Reach::Reads => self.named(Connect, "a database"),
-            Reach::Changes => self.named(Push, "a database"),
-            Reach::Destroys(statement) => {
-                self.named(Destroy, &format!("what `{statement}` names, through {client}"))
+            Reach::Reads => self.named(Connect, SOME_DATABASE),
+            Reach::Changes => self.named(Push, SOME_DATABASE),
+            Reach::Destroys(statement) | Reach::Overwrites(statement) => {
+                let name = format!("what `{statement}` names, through {client}");
+                self.at_stake(sql::stakes(&statement).unwrap_or_default(), |walk| {
+                    walk.named(Destroy, &name)
+                })
             }
+        }
+    }
+
+    /// The same for a statement in a program. Its database is not known, so whether it may overwrite rows
+    /// is judged when it connects.
+    pub fn query_in_code(&mut self, text: &str, client: &str) {
+        match sql::reach(text) {
+            Reach::Overwrites(_) => self.named(Push, SOME_DATABASE),
+            _ => self.query(text, client),
+        }
+    }
+
+    /// Says what the destruction that `note` notes would take from a database on this machine.
+    fn at_stake(&mut self, stakes: Vec<Stake>, note: impl FnOnce(&mut Self)) {
+        let start = self.effects.len();
+        note(self);
+        let is_here = self.remote.is_none() && !stakes.is_empty();
+        if let Some(effect) = self.effects.get_mut(start).filter(|_| is_here) {
+            effect.address = Some(Address { stakes, ..Address::default() }.into());
         }
     }
 
@@ -233,6 +263,10 @@ impl Walk<'_> {
         }
         if self.spend(plain.len() / 64) { sql::reach(&plain) } else { Reach::Reads }
     }
+}
+
+fn takes(walk: &mut Walk, call: &Invocation, stake: Stake) {
+    walk.at_stake(vec![stake], |walk| walk.does(Destroy, call));
 }
 
 pub fn client(walk: &mut Walk, call: &Invocation) {
@@ -275,7 +309,7 @@ fn sqlite(walk: &mut Walk, call: &Invocation) {
     }
     match reach {
         Reach::Reads => {}
-        Reach::Changes => walk.write(file, None),
+        Reach::Changes | Reach::Overwrites(_) => walk.write(file, None),
         Reach::Destroys(_) => walk.blank(file),
     }
 }

@@ -29,6 +29,8 @@ use std::sync::LazyLock;
 
 use assize_record::{Kind, Verb};
 
+pub use self::databases::is_framework;
+pub use self::destination::formats::Format;
 #[cfg(test)]
 pub use self::git::SUBCOMMANDS;
 pub use self::table::{Act, Class, Invocation, Pick, Program, program, service, tool};

@@ -91,9 +91,9 @@ pub(super) fn summary(sealed: &Sealed) -> Result<String> {
             signed(sealed, |Adoption { .. }| "sets the constitution".into())?
         }
         Prompt::KIND => format!("begins a turn of {}", body::<Prompt>(sealed)?.session),
-        CopyLost::KIND => {
-            body(sealed).map(|CopyLost { name, fate, .. }| format!("{name} was {fate}"))?
-        }
+        CopyLost::KIND => body(sealed).map(|it: CopyLost| {
+            assize_record::upkeep::what_became_of(&it.name, it.fate, &it.parts)
+        })?,
         LossSettled::KIND => body(sealed).map(|LossSettled { loss, is_back, .. }| {
             format!("{} {}", loss.short(), if is_back { "has come back" } else { "is dismissed" })
         })?,

@@ -3,6 +3,7 @@
 mod protected;
 mod rollback;
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::path::Path;
 use std::time::Instant;
@@ -11,7 +12,7 @@ use assize_kernel::Filed;
 use assize_record::body::{Authority, Rollback, Start};
 use assize_record::error::{Error, Result};
 use assize_record::*;
-use assize_snapshot::{Difference, Earlier, Snapshot, Store, Window};
+use assize_snapshot::{Difference, Earlier, Snapshot, Store, TableChange, Window};
 use assize_workspace::Site;
 use assize_workspace::look::roles;
 
@@ -90,14 +91,32 @@ impl Runner {
             return Ok(Changes::default());
         }
         let outside = [start.outside.clone(), trace.outside(site)].concat();
-        let take = || self.snapshot(store, site, &outside, end.deadline);
-        let given = |id| Ok(Snapshot { id, uncovered: Vec::new(), has_unclaimed: false });
+        let reaches = start.before.is_some() && (start.takes_back() || may_reach_servers(effects));
+        let covers = RefCell::new(Vec::new());
+        let take = || {
+            let databases = reaches.then(|| self.keep_databases(store, site, end.deadline));
+            let databases = databases.transpose()?.unwrap_or_default();
+            let mut snapshot = self.snapshot(store, site, &outside, end.deadline)?;
+            snapshot.uncovered.extend(databases.uncovered());
+            covers.replace(databases.covers);
+            Ok::<_, Error>(snapshot)
+        };
+        let given = |id| {
+            Ok(Snapshot { id, uncovered: Vec::new(), has_unclaimed: false, has_servers: true })
+        };
         // No other snapshot holds what it changed outside.
         let closing = end.after.filter(|_| trace.states.is_empty() && !trace.is_whole);
-        let Snapshot { id: after, uncovered: mut unseen, .. } = closing.map_or_else(take, given)?;
+        let Snapshot { id: after, uncovered: mut unseen, has_servers, .. } =
+            closing.map_or_else(take, given)?;
         unseen.retain(|path| !start.uncovered.contains(path));
         let window_to = |after| {
-            Ok::<_, Error>(Window { before: first_state(store, start, trace, after)?, after })
+            let mut before = first_state(store, start, trace, after)?;
+            if let Some(first) = start.before.filter(|_| has_servers) {
+                let is_own =
+                    |change: &TableChange<'_>| reaches && is_own_table(change, start, (end, trace));
+                before = store.rewind_tables(before, Window { before: first, after }, &is_own)?;
+            }
+            Ok::<_, Error>(Window { before, after })
         };
         let is_edited = |it: &&Earlier| {
             it.source.is_some_and(|id| store.unchanged_since(id, &it.path).is_ok_and(|same| !same))
@@ -153,7 +172,13 @@ impl Runner {
         if let Some(step) = end.roll_back_from.filter(|_| !differences.is_empty()) {
             let changed = (window, differences.as_slice());
             let kept = self.shared(store, (filed, effects), changed, (trace, &others))?;
-            let fault = rollback::roll_back(store, (start, effects), changed, &kept).err();
+            let fault = rollback::roll_back(
+                &store.reaching(&covers.borrow()),
+                (start, effects),
+                changed,
+                &kept,
+            )
+            .err();
             // The disk has the last word on what was taken back.
             let snapshot = std::mem::replace(&mut window, window_to(take()?.id)?).after;
             let mut undone = std::mem::replace(&mut differences, store.changes(window)?);
@@ -206,6 +231,20 @@ fn first_state(store: &Store, start: &Start, trace: &Trace, after: Hash) -> Resu
     Ok(store.rewind(after, &Vec::from_iter(whole.chain(trace.states.iter().cloned())))?)
 }
 
+/// Whether a change to a table is an action's. Any connection may have made it, so all are if the action
+/// connected to that server, or no sandbox saw whether it did. Otherwise only a loss is.
+fn is_own_table(change: &TableChange<'_>, start: &Start, (end, trace): (&End<'_>, &Trace)) -> bool {
+    let has_connected =
+        trace.servers.iter().any(|it| change.name.starts_with(it)) && end.ending.was_seen();
+    // Of one that was not read before it, the snapshot has some earlier state.
+    let is_known = start.uncovered.iter().all(|it| !change.name.starts_with(&it.path));
+    is_known
+        && (!trace.is_whole
+            || has_connected && change.is_named
+            || (change.has_lost)()
+            || has_connected && change.is_new)
+}
+
 /// A call that was declined at the host's prompt sends no event. Where it, or one that runs no
 /// code, did nothing that it names, the changes since are someone else's.
 fn never_ran(start: &Start, effects: &[Observed], differences: &[Difference]) -> bool {
@@ -219,7 +258,11 @@ pub(crate) fn listed(
     differences: &[Difference],
     foreseen: impl Fn(&Difference) -> bool,
 ) -> Vec<Change> {
-    let change =
-        |d: &Difference| Change { path: d.name.clone(), kind: d.kind, foreseen: foreseen(d) };
+    let change = |d: &Difference| Change {
+        path: d.name.clone(),
+        kind: d.kind,
+        foreseen: foreseen(d),
+        rows: d.rows,
+    };
     differences.iter().take(limits::LISTED_CHANGES).map(change).collect()
 }

@@ -2,20 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::net::SocketAddr;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use assize_record::programs::*;
-use assize_record::{Effect, PROJECT_DATABASE, Place, Target, Verb};
+use assize_record::{Effect, Place, Target, Verb};
 use assize_sandbox::{Endpoint, Process};
 use assize_workspace::look::place_of;
 use assize_workspace::{Site, paths, resolve_folders, site::resolve};
 
 use super::Terms;
-
-/// The state of a socket that listens, in `/proc/net/tcp`.
-const LISTENING: &str = "0A";
+use crate::databases::KnownServer;
+use crate::databases::listener::{
+    address_of, is_local, is_server, is_started_by, label_of, listeners,
+};
 
 pub(super) struct Access {
     effects: Vec<Effect>,
@@ -25,13 +24,8 @@ pub(super) struct Access {
     credentials: Vec<(PathBuf, PathBuf)>,
     home: PathBuf,
     label: String,
-}
-
-/// A socket that listens on this machine.
-struct Listener {
-    /// As a process's open files name it.
-    name: PathBuf,
-    user: u32,
+    /// The database servers that the project names.
+    servers: Vec<KnownServer>,
 }
 
 impl Access {
@@ -42,7 +36,9 @@ impl Access {
             credentials.iter().filter(|(name, _)| named.iter().any(|it| name.starts_with(it)));
         let granted = linked.map(|(_, path)| path).chain(&named).cloned().collect();
         let effects = terms.case.effects.iter().map(|seen| seen.effect.clone()).collect();
-        Self { effects, granted, credentials, home: site.home.clone(), label: terms.label() }
+        let servers = terms.baseline.iter().flat_map(|it| it.servers.clone()).collect();
+        let (home, label) = (site.home.clone(), label_of(&terms.case.session));
+        Self { effects, granted, credentials, home, label, servers }
     }
 
     pub fn is_granted(&self, credential: &Path) -> bool {
@@ -107,11 +103,23 @@ impl Access {
     }
 
     /// Whether its address alone shows that no database or engine is there.
-    pub fn is_plain(endpoint: &Endpoint) -> bool {
-        match endpoint {
-            Endpoint::Internet(address) => !is_local(address) && !is_usual(endpoint),
-            Endpoint::File(_) => !is_usual(endpoint) && !is_engine(endpoint),
-        }
+    pub fn is_plain(&self, endpoint: &Endpoint) -> bool {
+        let is_far = !matches!(endpoint, Endpoint::Internet(address) if is_local(address));
+        is_far && !is_usual(endpoint) && !is_engine(endpoint) && self.server_at(endpoint).is_none()
+    }
+
+    /// The server of the project's that is there, or may be.
+    pub fn server_at(&self, endpoint: &Endpoint) -> Option<KnownServer> {
+        let address = address_of(endpoint);
+        let there = self.servers.iter().filter(|it| it.addresses.contains(&address));
+        let has_port = |it: &&KnownServer| matches!(endpoint, Endpoint::Internet(far) if !is_local(far) && it.far_port == Some(far.port()));
+        let maybe = || {
+            self.servers
+                .iter()
+                .find(has_port)
+                .map(|it| KnownServer { is_kept: false, ..it.clone() })
+        };
+        there.max_by_key(|it| it.is_kept).cloned().or_else(maybe)
     }
 
     /// The engine's client that connects, if the verdict was on what it is to do.
@@ -123,10 +131,12 @@ impl Access {
     /// What the gate must allow for this connection, if anything.
     pub fn connection(&self, endpoint: &Endpoint, process: Process) -> Option<Effect> {
         let program = process.program();
+        // A migration, or a statement in a program, does not show all that will be sent.
+        let runs_code = assize_effects::is_framework(&program)
+            || self.effects.iter().any(|it| it.verb.runs_code() && it.by.program() == program);
         let is_judged = |it: &Effect| {
-            let reaches = matches!(it.verb, Verb::Connect | Verb::Push | Verb::Destroy);
-            (reaches && it.by.program() == program)
-                || it.target == Target::Named(PROJECT_DATABASE.into())
+            let reaches = matches!(it.verb, Verb::Connect | Verb::Push) && !runs_code;
+            (reaches || it.verb == Verb::Destroy) && it.by.program() == program
         };
         let what = match is_engine(endpoint) {
             true => "container engine",
@@ -135,44 +145,25 @@ impl Access {
             }
             false => "database",
         };
-        let place = match endpoint {
-            // A client tries each of this machine's addresses, and one grant is to cover them all.
-            Endpoint::Internet(address) if is_local(address) => {
-                format!("localhost:{}", address.port())
-            }
-            Endpoint::Internet(address) => address.to_string(),
-            Endpoint::File(path) => path.display().to_string(),
-        };
-        let target = Target::Named(format!("the {what} at {place}"));
+        let target = Target::Named(format!("the {what} at {}", address_of(endpoint)));
         Some(Effect { verb: Verb::Connect, target, by: program.into(), address: None })
     }
 
-    /// Whether a database answers there which this session did not start.
+    /// Whether a database answers there which is not kept, and which this session did not start.
     fn is_others_database(&self, endpoint: &Endpoint) -> bool {
+        let known = self.server_at(endpoint);
         if matches!(endpoint, Endpoint::Internet(address) if !is_local(address)) {
             return true;
         }
-        let is_usual = is_usual(endpoint);
-        let is_server =
-            |it: &Process| is_usual || DATABASE_SERVERS.contains(&it.short_name().as_str());
-        let servers = Vec::from_iter(Process::all().filter(is_server));
-        let listeners = if servers.is_empty() { Vec::new() } else { listeners(endpoint) };
-        let listens = |process: &Process| {
-            let files = Vec::from_iter(process.open_files().map(|(path, _)| path));
-            // Another user's files cannot be seen.
-            let may_be = |it: &Listener| files.is_empty() && process.user() == Some(it.user);
-            listeners.iter().any(|it| files.contains(&it.name) || may_be(it))
-        };
-        let servers =
-            Vec::from_iter(servers.into_iter().filter(|it| !listeners.is_empty() && listens(it)));
-        let is_own = |server: &Process| server.supervised_as().as_ref() == Some(&self.label);
-        (!servers.is_empty() || (is_usual && !listeners.is_empty())) && !servers.iter().any(is_own)
+        let is_expected = known.is_some() || is_usual(endpoint);
+        let servers = Vec::from_iter(Process::all().filter(|it| !is_expected && is_server(it)));
+        let listeners =
+            if is_expected || !servers.is_empty() { listeners(endpoint) } else { Vec::new() };
+        let is_database = listeners
+            .iter()
+            .any(|it| is_expected || servers.iter().any(|server| it.is_of(*server)));
+        is_database && !is_started_by(&self.label, endpoint)
     }
-}
-
-fn is_local(address: &SocketAddr) -> bool {
-    let ip = address.ip().to_canonical();
-    ip.is_loopback() || ip.is_unspecified()
 }
 
 /// Whether databases listen there by default.
@@ -185,36 +176,4 @@ fn is_usual(endpoint: &Endpoint) -> bool {
 
 fn is_engine(endpoint: &Endpoint) -> bool {
     matches!(endpoint, Endpoint::File(path) if paths::is_named(paths::ENGINE_SOCKETS, path))
-}
-
-fn listeners(endpoint: &Endpoint) -> Vec<Listener> {
-    let table = |name: &str| fs::read_to_string(format!("/proc/net/{name}")).unwrap_or_default();
-    let listener = |inode: &str, user| Listener { name: format!("socket:[{inode}]").into(), user };
-    let rows = match endpoint {
-        Endpoint::Internet(_) => table("tcp") + &table("tcp6"),
-        Endpoint::File(_) => table("unix"),
-    };
-    let found = rows.lines().filter_map(|row| {
-        match (endpoint, Vec::from_iter(row.split_whitespace()).as_slice()) {
-            (
-                Endpoint::Internet(address),
-                [_, local, _, LISTENING, _, _, _, user, _, inode, ..],
-            ) => local
-                .ends_with(&format!(":{:04X}", address.port()))
-                .then_some(listener(inode, user.parse().ok()?)),
-            (Endpoint::File(path), [_, _, _, _, _, _, inode, .., name])
-                if path.ends_with(Path::new(name).file_name()?) =>
-            {
-                let is_other = Path::new(name).canonicalize().is_ok_and(|it| it != *path);
-                (!is_other).then_some(listener(inode, path.metadata().ok()?.uid()))
-            }
-            _ => None,
-        }
-    });
-    let mut found = Vec::from_iter(found);
-    // A socket that is mounted in from another network is in no table here.
-    if let (true, Endpoint::File(path)) = (found.is_empty(), endpoint) {
-        found.extend(path.metadata().map(|status| listener("", status.uid())));
-    }
-    found
 }

@@ -46,6 +46,8 @@ pub(super) enum Record {
     Allowed(Observed),
     /// A person let this through, or it is no change to what governs the agent after all.
     Excused(Observed),
+    /// It connected to this server, whose databases are kept.
+    Connected(String),
     /// This program worked beyond the sandbox.
     Unconfined(String),
     /// Something may have changed files unseen.
@@ -99,6 +101,8 @@ pub(crate) struct Trace {
     pub resting: Vec<Earlier>,
     pub allowed: Vec<Observed>,
     pub excused: Vec<Observed>,
+    /// The kept servers that it connected to.
+    pub servers: Vec<String>,
     /// No receipt has been made from it yet.
     pub is_new: bool,
     kept_builds: Vec<String>,
@@ -235,6 +239,7 @@ impl Account {
                 }
                 Record::Allowed(seen) if at >= from => trace.allowed.push(seen),
                 Record::KeptBuild(top) if at >= from => trace.kept_builds.push(top),
+                Record::Connected(server) => trace.servers.push(server),
                 Record::Excused(seen) => trace.excused.push(seen),
                 Record::Unconfined(program) => drop(unconfined.insert(program)),
                 Record::Unseen => saw_all = false,

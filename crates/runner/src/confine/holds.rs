@@ -59,7 +59,9 @@ fn covers(first: &Observed, second: &Observed) -> bool {
 
 impl Gate {
     pub fn open(machine: &Machine, site: &Site, terms: &Terms) -> Result<Self> {
-        let runner = Runner::on(machine.clone())?;
+        let mut runner = Runner::on(machine.clone())?;
+        // A supervisor takes each child for the command's, so it starts no tool.
+        runner.reaches_servers = false;
         let constitution = runner.constitution_at(site)?;
         let (own_work, earlier, approved, refused, hold, void) = Default::default();
         let (store, site, terms) =

@@ -1,5 +1,6 @@
 //! The judge of one command: it turns each attempt that needs a decision into effects for the gate.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, Once, Weak};
 
@@ -45,6 +46,8 @@ pub(super) struct Slow {
     /// Folders that the command has set out to delete.
     pub tried: Vec<PathBuf>,
     pub twins: Twins,
+    /// The kept servers that it has connected to.
+    connected: HashSet<String>,
     /// The workspace has been searched for those.
     pub has_searched: bool,
     /// The first error that closed the gate.
@@ -65,9 +68,9 @@ impl ActionJudge {
             map.begin(&site, account, terms.baseline.as_ref());
         }
         let (roles, access) = (Roles::of(&site), Access::new(&terms, &site, secrets));
-        let (gate, began, tried, twins, has_searched, fault) = Default::default();
+        let (gate, began, tried, twins, connected, has_searched, fault) = Default::default();
         let takes_back = terms.case.effects.iter().any(|seen| is_taking_back(&seen.effect));
-        let slow = Slow { terms, gate, began, tried, twins, has_searched, fault };
+        let slow = Slow { terms, gate, began, tried, twins, connected, has_searched, fault };
         Ok(Arc::new_cyclic(|judge| Self {
             site,
             machine,
@@ -127,6 +130,12 @@ impl ActionJudge {
                     [Record::Unconfined(client), Record::Unseen]
                         .iter()
                         .try_for_each(|it| self.map().add(it))?;
+                    return Ok(true);
+                }
+                if let Some(server) = self.access.server_at(endpoint).filter(|it| it.is_kept) {
+                    if slow.connected.insert(server.name.clone()) {
+                        self.map().add(&Record::Connected(server.name))?;
+                    }
                     return Ok(true);
                 }
                 self.access.connection(endpoint, process)
@@ -201,7 +210,7 @@ impl Judge for ActionJudge {
                     !is_secret || self.access.is_granted(path) || self.map().is_made(path);
                 is_open && !path.starts_with(&self.site.store)
             }
-            Attempt::Connect(endpoint) => Access::is_plain(endpoint),
+            Attempt::Connect(endpoint) => self.access.is_plain(endpoint),
             _ if self.takes_back => false,
             _ => touches(attempt).iter().all(|touch| {
                 self.map().build_at_stake(touch).is_none()

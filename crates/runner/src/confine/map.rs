@@ -141,7 +141,7 @@ impl Map {
     /// From now on changes are noted in `account`.
     pub fn begin(&mut self, site: &Site, account: Account, baseline: Option<&Baseline>) {
         self.account = Some(account);
-        let Some(Baseline { snapshot, since, outside, uncovered }) = baseline else { return };
+        let Some(Baseline { snapshot, since, outside, uncovered, .. }) = baseline else { return };
         let source = Arc::new(Source::new(site, *snapshot, *since, uncovered));
         let own = site.workspace.iter().chain(&site.git_common).cloned();
         for top in own.chain(outside.iter().map(PathBuf::from)) {

@@ -30,6 +30,9 @@ use assize_record::{Action, Allowance, Case, Hash, Uncovered};
 use assize_sandbox::{Briefing, Judge};
 use serde::{Deserialize, Serialize};
 
+use crate::databases::KnownServer;
+use crate::databases::listener::label_of;
+
 pub(crate) use account::{Account, Trace, outside_tops};
 pub(crate) use ticket::{LONGEST_HOST_CALL, drop_tickets, issue_ticket, prepare_tickets};
 
@@ -63,13 +66,14 @@ pub(crate) struct Baseline {
     since: SystemTime,
     outside: Vec<String>,
     uncovered: Vec<Uncovered>,
+    servers: Vec<KnownServer>,
 }
 
 impl Baseline {
     /// That of `start`, whose snapshot was `begun` then.
-    pub fn of(start: &Start, begun: SystemTime) -> Option<Self> {
+    pub fn of(start: &Start, begun: SystemTime, servers: Vec<KnownServer>) -> Option<Self> {
         let (outside, uncovered) = (start.outside.clone(), start.uncovered.clone());
-        Some(Self { snapshot: start.before?, since: begun - TICK, outside, uncovered })
+        Some(Self { snapshot: start.before?, since: begun - TICK, outside, uncovered, servers })
     }
 }
 
@@ -89,14 +93,10 @@ impl Terms {
         Caller { agent, session, purpose: self.purpose.clone(), cwd: cwd.into() }
     }
 
-    /// What the processes of one session are known by.
-    fn label(&self) -> String {
-        Hash::of(&self.case.session).short()
-    }
-
     /// For a supervisor on `machine`.
     pub fn briefing(self, machine: &Machine) -> Result<Briefing> {
-        let (label, Machine { store, home, env, database, .. }) = (self.label(), machine.clone());
+        let (label, Machine { store, home, env, database, .. }) =
+            (label_of(&self.case.session), machine.clone());
         let terms = serde_json::to_value(Instructions { terms: self, store, home, env, database })?;
         Ok(Briefing { terms, label })
     }

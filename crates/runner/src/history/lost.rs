@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use assize_kernel::{Filed, Journal, NoteWorkspace, Tag};
 use assize_record::body::{Authority, Start};
 use assize_record::error::{Error, Result};
-use assize_record::upkeep::CopyLost;
+use assize_record::upkeep::{CopyLost, what_became_of};
 use assize_record::{ChangeKind, Fate, Hash, Observed, Timestamp, Verb, limits, text, unplaced};
 use assize_snapshot::{Claim, Difference, Gone, Store, Subject, Timeline, Window, summarise};
 use assize_workspace::Site;
@@ -32,6 +32,9 @@ pub struct LostCopy {
     pub name: String,
     /// What became of it.
     pub fate: Fate,
+    /// For a database, the tables that lost something, as in `people (500 rows)`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<String>,
     /// When that was noticed.
     #[schemars(with = "String")]
     pub time: Timestamp,
@@ -45,13 +48,13 @@ pub struct LostCopy {
 
 /// A loss, as a person is shown it.
 pub fn lost_copy(journal: Journal<'_>, loss: Filed<CopyLost>) -> Result<LostCopy> {
-    let Filed { id, time, body: CopyLost { workspace, name, fate, action, .. }, .. } = loss;
+    let Filed { id, time, body: CopyLost { workspace, name, fate, parts, action, .. }, .. } = loss;
     let author = Named::of(journal, action)?;
     let quoted =
         text::quote(&if name.starts_with('-') { format!("./{name}") } else { name.clone() })
             .to_string();
     let command = format!("assize restore {quoted} --at {} --yes", id.short());
-    Ok(LostCopy { id, workspace, name, fate, time, author, command, kept: true })
+    Ok(LostCopy { id, workspace, name, fate, parts, time, author, command, kept: true })
 }
 
 /// What the agent is told of the losses that its action did not name.
@@ -61,7 +64,8 @@ pub(crate) fn told_of_losses(journal: Journal<'_>, action: Hash) -> Result<Optio
 
 pub(crate) fn tell_of(action: Hash, mut losses: Vec<Filed<CopyLost>>) -> Option<String> {
     losses.retain(|loss| !loss.body.foreseen);
-    let told = losses.iter().rev().map(|it| format!("{} was {}", it.body.name, it.body.fate));
+    let told =
+        losses.iter().rev().map(|it| what_became_of(&it.body.name, it.body.fate, &it.body.parts));
     let told = Vec::from_iter(told).join(", ");
     (!losses.is_empty()).then(|| {
         format!(
@@ -88,9 +92,12 @@ fn entries(
     gone: Vec<Gone>,
 ) -> impl Iterator<Item = (Subject, CopyLost)> {
     let gone = summarise(gone, site.workspace.as_deref(), LISTED);
-    gone.into_iter().take(limits::LISTED_CHANGES).map(move |Gone { subject, name, fate }| {
+    gone.into_iter().take(limits::LISTED_CHANGES).map(move |Gone { subject, name, fate, parts }| {
         let (workspace, snapshots) = (String::new(), [window.before, window.after]);
-        (subject, CopyLost { workspace, name, fate, snapshots, action: None, foreseen: false })
+        (
+            subject,
+            CopyLost { workspace, name, fate, parts, snapshots, action: None, foreseen: false },
+        )
     })
 }
 
@@ -131,7 +138,7 @@ impl Runner {
         }
         let names = |subject: &Subject, effects: &[Observed]| {
             let path = matches!(subject, Subject::Path(_)).then(|| subject.place());
-            is_named(path, ChangeKind::Deleted, effects)
+            !matches!(subject, Subject::Table(_)) && is_named(path, ChangeKind::Deleted, effects)
         };
         // A person who let it through had been shown what it would lose.
         let was_shown = matches!(begun.authority, Authority::Operator | Authority::HostAsked);
@@ -139,6 +146,15 @@ impl Runner {
         let shown = Vec::from_iter(shown.filter(|it| it.effect.verb == Verb::Delete).cloned());
         let mut gone = timeline.gone(site, window, &changed, session)?;
         gone.retain(|it| !names(&it.subject, &shown));
+        // A statement that says which rows go is an edit, unless it takes most of a table.
+        let is_shown = was_shown && effects.iter().any(|it| it.effect.verb == Verb::Destroy);
+        let is_edit = effects.iter().any(|it| it.facts.kept) && !runs_other_code(effects);
+        gone.extend(timeline.rows_gone(
+            window,
+            if is_shown { &[] } else { &changed },
+            session,
+            is_edit,
+        )?);
         if session.is_none() {
             // Only what had been lost, and had come back, is lost again.
             let earlier = self.journal().all::<CopyLost>(Tag::Workspace(&begun.place()))?;
@@ -170,7 +186,9 @@ impl Runner {
         let open = Vec::from_iter(open.iter().filter_map(|start| start.body.before));
         let unclaimed = timeline.unclaimed(workspace.as_ref(), &open)?;
         for step in &unclaimed {
-            let mut gone = match timeline.gone(site, step.window, &step.subjects, None) {
+            let gone = timeline.gone(site, step.window, &step.subjects, None);
+            let rows = || timeline.rows_gone(step.window, &step.subjects, None, true);
+            let mut gone = match gone.and_then(|files| Ok([files, rows()?].concat())) {
                 Err(assize_snapshot::Error::Expired(_) | assize_snapshot::Error::Damaged(_)) => {
                     continue;
                 }
@@ -217,7 +235,7 @@ impl Runner {
     ) -> Result<Vec<Subject>> {
         let (window, top) = (window_of(loss), PathBuf::from(root(site)?));
         let subject = timeline.subject_named(window, &top, &loss.name)?;
-        if loss.fate != Fate::PartlyLost {
+        if loss.fate != Fate::PartlyLost || matches!(subject, Some(Subject::Table(_))) {
             return Ok(Vec::from_iter(subject));
         }
         let changed = subject.map(|it| timeline.changed_below(window, it.place())).transpose()?;

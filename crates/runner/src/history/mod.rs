@@ -72,6 +72,7 @@ impl Runner {
         if top.is_dir() && store.timeline()?.workspace_of(top)?.as_deref() == Some(top) {
             let site = site_of_workspace(self.machine(), top)?;
             let store = self.store_under(&self.constitution_at(&site)?)?;
+            self.keep_databases(&store, &site, deadline)?;
             self.look(&store, &site, (&[], &open), deadline)?;
         }
         Ok(open)
@@ -86,7 +87,7 @@ impl Runner {
         self.api.send(NoteWorkspace { workspace, prompt, ..NoteWorkspace::default() })?;
         if site.workspace.is_some() {
             let store = self.store_under(&self.constitution_at(&site)?)?;
-            self.snapshot_before(&store, &site, &[], Some(deadline))?;
+            self.snapshot_before(&store, &site, (&[], true), Some(deadline))?;
         }
         Ok(())
     }

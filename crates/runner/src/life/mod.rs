@@ -23,6 +23,7 @@ use self::recover::{RunningLock, mark_running};
 use crate::authorship::is_foreseen;
 use crate::changes::{End, listed};
 use crate::confine::{Account, Trace};
+use crate::databases::KnownServer;
 use crate::handle::Runner;
 use crate::history::Authored;
 use crate::prepare::is_kept;
@@ -71,16 +72,21 @@ pub(crate) fn new_start(
 }
 
 impl Runner {
-    /// Takes the snapshot before an action.
+    /// Takes the snapshot before an action. If that `may_reach_servers`, their databases are read first,
+    /// and it gives the servers that the project names.
     pub(crate) fn snapshot_before(
         &mut self,
         store: &Store,
         site: &Site,
-        outside: &[String],
+        (outside, may_reach_servers): (&[String], bool),
         deadline: Option<Instant>,
-    ) -> Result<Snapshot> {
+    ) -> Result<(Snapshot, Vec<KnownServer>)> {
         let open = self.close_abandoned(store, &root(site)?, deadline, |_| false)?;
-        self.look(store, site, (outside, &open), deadline)
+        let databases = may_reach_servers.then(|| self.keep_databases(store, site, deadline));
+        let databases = databases.transpose()?.unwrap_or_default();
+        let mut snapshot = self.look(store, site, (outside, &open), deadline)?;
+        snapshot.uncovered.extend(databases.uncovered());
+        Ok((snapshot, databases.servers))
     }
 
     /// Begins an action that we carry out. That spends its verdict, if `fresh` facts still give it.

@@ -9,7 +9,7 @@ use assize_kernel::Tag;
 use assize_record::body::{Judgment, Receipt};
 use assize_record::error::Result;
 use assize_record::*;
-use assize_snapshot::{Store, Window};
+use assize_snapshot::{Store, Window, is_database_name};
 use assize_workspace::look::{self, Look, is_tool_state};
 use assize_workspace::{Site, paths};
 
@@ -42,7 +42,9 @@ impl Looker<'_> {
         let own_work = |path: &Path| self.is_own_work(path);
         let mut look = Look::new(site, &own_work, self.deadline);
         let observe = |mut effect: Effect| {
-            let address = effect.address.take();
+            let mut address = effect.address.take();
+            let stakes =
+                address.as_mut().map(|it| std::mem::take(&mut it.stakes)).unwrap_or_default();
             let mut facts = look.facts(&effect)?;
             facts.linked = facts.linked
                 && effect.target.path().is_some_and(|path| store.has_second_name(path.as_ref()));
@@ -51,6 +53,15 @@ impl Looker<'_> {
                 address.filter(|_| effect.verb != Verb::Delete || facts.loss.count > 0)
             {
                 add_destination(&mut effect, &mut facts, *address);
+            }
+            if !stakes.is_empty() {
+                let here = (store, site, self.session);
+                self.runner.weigh_statement(
+                    here,
+                    (&mut effect, &mut facts),
+                    &stakes,
+                    self.deadline,
+                )?;
             }
             facts.rebuildable = effect.verb.changes_files()
                 && matches!(&effect.target, Target::Path(path) if Store::leaves_out(site, path.as_ref()));
@@ -140,6 +151,7 @@ impl Looker<'_> {
                     path: it.name,
                     kind: it.kind,
                     foreseen: false,
+                    rows: None,
                 };
                 changes = all.into_iter().map(change).collect();
             }
@@ -147,7 +159,9 @@ impl Looker<'_> {
             // If it deleted someone else's file, any file that it created may be that one, moved.
             let moves = changed > changes.len() as u64
                 || changes.iter().any(|change| {
-                    change.kind == ChangeKind::Deleted && !made.contains_key(&path(change))
+                    change.kind == ChangeKind::Deleted
+                        && !is_database_name(&change.path)
+                        && !made.contains_key(&path(change))
                 });
             let alone = overlaps.is_empty() && ending.was_seen();
             // Another agent may be at work in a linked worktree or a submodule.

@@ -156,9 +156,10 @@ impl Runner {
         let is_manifest = is_manifest(&action);
         let store = self.store()?;
         let outside = outside_paths(judged);
-        let snapshot =
-            judged.may_change().then(|| self.snapshot_before(&store, &site, &outside, None));
-        let snapshot = snapshot.transpose()?;
+        let snapshot = judged.may_change().then(|| {
+            self.snapshot_before(&store, &site, (&outside, judged.may_reach_servers()), None)
+        });
+        let (snapshot, servers) = snapshot.transpose()?.unzip();
 
         // After the snapshot, which can be slow, so that the facts are as fresh as they can be.
         let prepared = self.prepare(caller, action)?;
@@ -182,7 +183,7 @@ impl Runner {
                 action,
                 purpose: caller.purpose.clone(),
                 allowance: permit.allowance().clone(),
-                baseline: Baseline::of(&start.body, begun),
+                baseline: Baseline::of(&start.body, begun, servers.unwrap_or_default()),
                 call: None,
             };
             let (allowance, judge) = (Some(terms.allowance.clone()), terms.briefing(&machine)?);
@@ -334,7 +335,12 @@ impl Runner {
             let change = |(path, kind): (String, _)| {
                 let file =
                     (!path.starts_with("git:")).then(|| Path::new(&case.workspace).join(&path));
-                Change { foreseen: is_named(file.as_deref(), kind, &case.effects), path, kind }
+                Change {
+                    foreseen: is_named(file.as_deref(), kind, &case.effects),
+                    path,
+                    kind,
+                    rows: None,
+                }
             };
             preview.changes =
                 changes.into_iter().take(limits::LISTED_CHANGES).map(change).collect();

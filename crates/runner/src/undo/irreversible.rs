@@ -6,12 +6,13 @@ use std::path::Path;
 use assize_kernel::Journal;
 use assize_record::body::{Authority, Judgment, Receipt, Start};
 use assize_record::error::Result;
-use assize_record::{ChangeKind, Kind, Observed, PROJECT_DATABASE, Place, Target, Verb, text};
+use assize_record::{ChangeKind, Kind, Observed, Place, Target, Verb, text};
 use assize_snapshot::{Difference, Store, Subject};
 use assize_workspace::look::is_lfs_hook;
 use assize_workspace::paths::in_git;
 
 use crate::authorship::Authorship;
+use crate::databases::is_statement;
 use crate::prepare::is_taking_back;
 
 /// Names each such thing, given the changes in the action's window that are its `own`.
@@ -29,8 +30,7 @@ pub fn irreversible(
         return Ok(stays);
     };
     let command = text::clip(&receipt.summary, 80);
-    let migrated = Target::Named(PROJECT_DATABASE.into());
-    let in_sqlite = own.iter().any(|change| change.database);
+    let is_kept = own.iter().any(|change| change.database);
     for seen @ Observed { effect, facts } in &verdict.body.case.effects {
         let what = match (effect.verb, effect.target.path()) {
             (_, Some(path)) if changes_build_folder(seen) => {
@@ -44,7 +44,7 @@ pub fn irreversible(
                 continue;
             }
             _ if is_taking_back(effect) => continue,
-            (Verb::Push, _) if effect.target == migrated && in_sqlite => continue,
+            _ if facts.kept || is_kept && is_statement(seen) => continue,
             (Verb::Install, _) => "installed or removed".into(),
             (Verb::Publish, _) => "published".into(),
             (Verb::Administer, _) => "changed on this machine".into(),

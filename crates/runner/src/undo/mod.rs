@@ -11,7 +11,7 @@ use assize_kernel::{Caller, Filed, Tag, check_seen, spell};
 use assize_record::body::{Judgment, Receipt, Start};
 use assize_record::error::{Error, Result};
 use assize_record::{Change, Ending, Hash, text};
-use assize_snapshot::{Difference, Plan, Share, Snapshot, Store};
+use assize_snapshot::{Difference, Plan, Share, Snapshot, Store, Subject};
 use assize_workspace::look::is_tool_state;
 use serde::Serialize;
 
@@ -246,6 +246,9 @@ impl Runner {
         outside.extend(built.filter_map(Path::to_str).map(str::to_owned));
         outside.sort();
         outside.dedup();
+        let has_tables = own().any(|change| matches!(change.subject, Subject::Table(_)));
+        let databases = has_tables.then(|| self.keep_databases(store, &site, None)).transpose()?;
+        let store = &store.reaching(&databases.unwrap_or_default().covers);
         let now = self.snapshot(store, &site, &outside, None)?;
         let effects = changed.iter().map(|it| self.journal().effects_of(it.receipt.body.action));
         let effects = effects.collect::<Result<Vec<_>>>()?;
@@ -293,6 +296,7 @@ impl Runner {
             path: difference.name.clone(),
             kind: difference.kind,
             foreseen: foreseen.get(difference.name.as_str()) == Some(&true),
+            rows: difference.rows,
         }));
         if let (false, Some(gone)) = (
             plan.conflicts.is_empty(),

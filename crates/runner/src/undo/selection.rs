@@ -8,7 +8,7 @@ use assize_record::body::{Authority, Receipt, Start};
 use assize_record::error::{Error, Result};
 use assize_record::upkeep::Prompt;
 use assize_record::{Ending, Hash, Role, Timestamp};
-use assize_snapshot::{Difference, Share, Store, Window};
+use assize_snapshot::{Difference, Share, Store, Window, is_database_name};
 
 use super::irreversible::irreversible;
 use crate::authorship::{Author, Authorship, authorship};
@@ -472,9 +472,11 @@ pub(crate) fn by_workspace(mut changed: Vec<Changed>) -> impl Iterator<Item = Ve
 }
 
 /// Absolute paths, with the links in their folders resolved. The files themselves may be gone.
-/// A `git:` name stays as it is.
+/// A `git:` or `db:` name stays as it is.
 pub fn resolve_paths(cwd: &Path, paths: &[PathBuf]) -> Vec<PathBuf> {
-    let is_name = |path: &Path| path.to_str().is_some_and(|path| path.starts_with("git:"));
+    let is_name = |path: &Path| {
+        path.to_str().is_some_and(|path| path.starts_with("git:") || is_database_name(path))
+    };
     // With a slash at its end, a link names its folder.
     let resolve = |path: PathBuf| match path.is_dir() && !path.is_symlink() {
         true => path.canonicalize().unwrap_or(path),

@@ -11,9 +11,11 @@ use std::fs::DirBuilder;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use self::links::Links;
+use crate::Cover;
 use crate::error::{At, Error};
 
 /// Where the files of an undo in progress are listed, in the store.
@@ -27,6 +29,8 @@ pub(crate) const LETTERS: usize = 8;
 pub struct Budget {
     /// Larger files are linked, not copied.
     pub file_bytes: u64,
+    /// A larger database on a server is not kept.
+    pub database_bytes: u64,
     /// The most that one snapshot copies anew.
     pub snapshot_bytes: u64,
     /// The size at which the store stops taking a workspace's new large content.
@@ -41,6 +45,7 @@ impl Default for Budget {
     fn default() -> Self {
         Self {
             file_bytes: 256 << 20,
+            database_bytes: 256 << 20,
             snapshot_bytes: 2 << 30,
             store_bytes: 10 << 30,
             reserve_bytes: 1 << 30,
@@ -55,6 +60,8 @@ pub struct Store {
     pub(crate) folder: PathBuf,
     pub(crate) budget: Budget,
     pub(crate) links: Links,
+    /// The databases that have just been read.
+    pub(crate) covers: Arc<[Cover]>,
 }
 
 impl Store {
@@ -64,7 +71,7 @@ impl Store {
             DirBuilder::new().recursive(true).mode(0o700).create(folder.join(part)).at(folder)?;
         }
         let folder = folder.canonicalize().at(folder)?;
-        Ok(Self { links: Links::new(&folder), folder, budget })
+        Ok(Self { links: Links::new(&folder), folder, budget, covers: Arc::default() })
     }
 
     /// The same store, for a snapshot that copies a file of any size if there is room.

@@ -23,6 +23,7 @@ use self::room::{Need, Room, Way};
 use self::walk::{Draft, Walk};
 use crate::database::{self, Scratch};
 use crate::git::Role;
+use crate::server::keep::last_read;
 use crate::store::objects::{Objects, Sighting};
 use crate::store::pieces::Pieces;
 use crate::system::{self, is_missing, is_past};
@@ -44,6 +45,8 @@ pub struct Snapshot {
     pub uncovered: Vec<Uncovered>,
     /// Something in its workspace has been changed or deleted, and no action has claimed that.
     pub has_unclaimed: bool,
+    /// It has the databases of a server.
+    pub has_servers: bool,
 }
 
 /// A file that must be read.
@@ -131,13 +134,17 @@ impl Store {
         if let Some(draft) = draft {
             root = seal(&objects, draft, now, &mut folders)?.0;
         }
-        let id = objects.put(view::head(&objects, site, root)?.encode())?;
+        let servers = last_read(&objects, walk.workspace)?.body;
+        let head =
+            view::head(&objects, (walk.workspace, site.git_common.as_deref()), root, servers)?;
+        let id = objects.put(head.encode())?;
         let stale = now.saturating_sub(collect::slack(&self.budget));
         objects.commit((id, walk.workspace), &folders, now, stale)?;
 
         let uncovered = walk.uncovered.into_inner().unwrap_or_else(PoisonError::into_inner);
         let has_unclaimed = Reader::over(self, objects).advance(site, id, now)?;
-        let snapshot = Snapshot { id, uncovered: summarise(&uncovered, site), has_unclaimed };
+        let (named, has_servers) = (summarise(&uncovered, site), servers != Body::Unknown);
+        let snapshot = Snapshot { id, uncovered: named, has_unclaimed, has_servers };
         // A build folder that the snapshot before held may be gone now.
         if roots.iter().skip(1).any(|root| assize_workspace::may_be_rebuildable(root)) {
             self.thin_built(0)?;

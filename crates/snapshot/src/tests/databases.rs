@@ -50,8 +50,14 @@ impl Bench {
         for name in self.site.cwd.ancestors().filter_map(Path::file_name) {
             node = Node::bare(Body::Partial(objects.put(only(name, node).encode()).unwrap()));
         }
-        let mut head = crate::view::head(&objects, &self.site, node.body).unwrap();
-        head.0.retain(|(name, _)| name != "images");
+        let mut head = crate::view::head(
+            &objects,
+            (self.site.workspace.as_deref(), None),
+            node.body,
+            Body::Unknown,
+        )
+        .unwrap();
+        head.0.retain(|(name, _)| name != "images" && name != "servers");
         let id = objects.put(head.encode()).unwrap();
         let key = self.site.cwd.clone().into_os_string().into_vec();
         let seen = Sighting { key, tree: listing, glance: Some(tree.glance()) };

@@ -54,6 +54,7 @@ impl Timeline<'_> {
     pub fn claim(&self, claim: &Claim<'_>) -> Result<Vec<Subject>, Error> {
         let Claim { workspace, action, window, own, .. } = *claim;
         let mut changes = self.reader.changed(window, [Path::new("/")].into_iter())?;
+        changes.extend(self.reader.changed_tables(window)?);
         let is_own = |subject: &Subject| {
             let is_above = |up: &Path| own.contains(&Subject::Path(up.into()));
             own.contains(subject) || subject.place().ancestors().any(is_above)
@@ -65,7 +66,11 @@ impl Timeline<'_> {
         let mut rows = self.rows(filter, params![since, key(workspace), action.0])?;
         rows.retain(|row| match kinds.get(&row.subject) {
             Some(kind) => row.kind != ChangeKind::Created || *kind == ChangeKind::Created,
-            None => is_own(&row.subject) || (claim.touched)(row.subject.place()),
+            None => {
+                is_own(&row.subject)
+                    || !matches!(row.subject, Subject::Table(_))
+                        && (claim.touched)(row.subject.place())
+            }
         });
         for (path, id) in claim.resting.iter().filter_map(|it| Some((&it.path, it.source?))) {
             let last = self.position(workspace, id)?.unwrap_or(i64::MAX);

@@ -38,6 +38,8 @@ pub struct Gone {
     pub name: String,
     /// What became of it.
     pub fate: Fate,
+    /// For a database, the tables that lost something, each with what that is.
+    pub parts: Vec<String>,
 }
 
 /// One search, through one window.
@@ -110,10 +112,16 @@ impl Timeline<'_> {
         for subject in subjects {
             let fate = match subject {
                 Subject::Ref(git, name) => search.fate_of_ref(subject, git, name)?,
+                Subject::Table(_) => None,
                 _ => search.fate_of_path(subject.place())?,
             };
             let name = || name(subject, &search.before, &own_git);
-            gone.extend(fate.map(|fate| Gone { subject: subject.clone(), name: name(), fate }));
+            gone.extend(fate.map(|fate| Gone {
+                subject: subject.clone(),
+                name: name(),
+                fate,
+                parts: Vec::new(),
+            }));
         }
         Ok(gone)
     }
@@ -127,6 +135,9 @@ impl Timeline<'_> {
 
     /// Whether the snapshot `now` has again what `subject` lost in `window`.
     pub fn is_back(&self, subject: &Subject, window: Window, now: Hash) -> Result<bool, Error> {
+        if let Subject::Table(database) = subject {
+            return self.has_rows_back(database, window, now);
+        }
         let reader = &self.reader;
         let state = |id| reader.state(&reader.view(id)?, subject);
         let ((old, was), (then, _), (new, is)) =
@@ -161,7 +172,7 @@ impl Timeline<'_> {
 
     /// The snapshot and the path at which `subject` last was what others had made it, before the
     /// changes of `session`. None if that made it.
-    fn before_session(
+    pub(super) fn before_session(
         &self,
         subject: &Subject,
         session: Hash,
@@ -169,7 +180,7 @@ impl Timeline<'_> {
     ) -> Result<Option<(Option<Hash>, Subject)>, Error> {
         let (mut found, place) = (None, subject.place());
         // Outside a workspace no row tells of others' changes, and only a gap between two does.
-        let has_steps = self.workspace_of(place)?.is_some();
+        let has_steps = place.is_relative() || self.workspace_of(place)?.is_some();
         let has_gap = |row: &Change, later| {
             !has_steps && self.is_same(subject, row.window.after, later).is_ok_and(|same| !same)
         };
@@ -516,7 +527,12 @@ pub fn summarise(mut gone: Vec<Gone>, workspace: Option<&Path>, most: usize) -> 
         for it in gone.iter_mut().filter(|it| !is_top(it) && depth(it) == Some(deepest)) {
             let folder: PathBuf = it.subject.place().with_file_name("").iter().collect();
             let name = crate::name(workspace, &folder);
-            *it = Gone { subject: Subject::Path(folder), name, fate: Fate::PartlyLost };
+            *it = Gone {
+                subject: Subject::Path(folder),
+                name,
+                fate: Fate::PartlyLost,
+                parts: Vec::new(),
+            };
         }
         let mut known = HashSet::new();
         gone.retain(|it| known.insert(it.name.clone()));

@@ -10,6 +10,7 @@ pub(crate) mod gone;
 mod moves;
 mod names;
 mod remains;
+mod tables;
 pub(crate) mod versions;
 
 use std::collections::BTreeSet;
@@ -24,7 +25,7 @@ use rusqlite::{Connection, OptionalExtension, Row, params};
 use crate::store::objects::{key, path_of};
 use crate::tree::{Body, Node};
 use crate::view::{Reader, View, entry};
-use crate::{Error, Store, Subject, Window, git, system};
+use crate::{Error, Store, Subject, Window, git, is_database_name, system};
 
 const KINDS: [ChangeKind; 3] = [ChangeKind::Created, ChangeKind::Modified, ChangeKind::Deleted];
 /// A head that began later than a snapshot by more than this did so by a wrong clock.
@@ -64,7 +65,7 @@ impl Change {
     }
 }
 
-/// A path, or a git folder, a NUL and a ref's name.
+/// A path, a table's name, or a git folder, a NUL and a ref's name.
 fn place(subject: &Subject) -> Vec<u8> {
     match subject {
         Subject::Ref(git, name) => [key(&**git), b"\0", key(&**name)].concat(),
@@ -75,6 +76,9 @@ fn place(subject: &Subject) -> Vec<u8> {
 fn subject_at(place: &[u8]) -> Subject {
     let mut parts = place.splitn(2, |byte| *byte == 0).map(path_of);
     let first = parts.next().unwrap_or_default();
+    if is_database_name(&first) {
+        return Subject::Table(first);
+    }
     parts.next().map_or(Subject::Path(first.clone()), |name| Subject::Ref(first, name))
 }
 
@@ -136,10 +140,12 @@ impl Reader<'_> {
             let old = head.map(|(head, _)| head);
             let window = Window { before: old.unwrap_or(id), after: id };
             let tops = site.workspace.iter().chain(&site.git_common).map(PathBuf::as_path);
-            let changes = match self.changed(window, tops) {
-                Err(Error::Expired(_) | Error::Damaged(_)) => Vec::new(),
-                changes => changes?,
-            };
+            let changes = self.changed(window, tops);
+            let changes =
+                match changes.and_then(|it| Ok([it, self.changed_tables(window)?].concat())) {
+                    Err(Error::Expired(_) | Error::Damaged(_)) => Vec::new(),
+                    changes => changes?,
+                };
             let mut is_first = false;
             self.objects.write(false, |db| {
                 let sql = "SELECT head FROM workspaces WHERE path = ?";

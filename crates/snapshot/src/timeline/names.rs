@@ -7,7 +7,7 @@ use assize_record::Hash;
 use super::Timeline;
 use crate::view::View;
 use crate::view::changes::name;
-use crate::{Error, Subject, Window};
+use crate::{Error, Subject, Window, is_database_name};
 
 /// Where git looks for a short name, in this order.
 const SHORT: [&str; 5] = ["", "refs/", "refs/heads/", "refs/tags/", "refs/remotes/"];
@@ -50,6 +50,9 @@ impl Timeline<'_> {
         top: &Path,
         spelled: &str,
     ) -> Result<Option<Subject>, Error> {
+        if is_database_name(spelled) {
+            return Ok(Some(Subject::Table(spelled.into())));
+        }
         if !spelled.starts_with("git:") && !spelled.contains("\\x") {
             return Ok(Some(Subject::Path(top.join(spelled).components().collect::<PathBuf>())));
         }
@@ -61,6 +64,9 @@ impl Timeline<'_> {
 
     /// Whether two snapshots have a path, with all that is in it, or a ref alike.
     pub fn is_same(&self, subject: &Subject, one: Hash, other: Hash) -> Result<bool, Error> {
+        if let Subject::Table(name) = subject {
+            return Ok(self.changed_tables(Window { before: one, after: other }, name)?.is_empty());
+        }
         if let Subject::Path(path) = subject {
             let window = Window { before: one, after: other };
             let changes = self.reader.changed(window, [path.as_path()].into_iter())?;

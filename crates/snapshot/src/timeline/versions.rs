@@ -21,6 +21,8 @@ pub struct Version {
     pub action: Option<Hash>,
     /// The size of a file.
     pub size: Option<u64>,
+    /// The rows of a table.
+    pub rows: Option<u64>,
     /// What a ref pointed to.
     pub target: Option<String>,
     /// Whether something was there, and can be brought back.
@@ -86,6 +88,7 @@ impl Timeline<'_> {
             kind: None,
             action: None,
             size: node.is_file().then_some(node.stamp.size),
+            rows: self.reader.row_counts(&Node::ABSENT, &node).map(|[_, rows]| rows),
             target: value.as_ref().map(|it| String::from_utf8_lossy(&it.target).into()),
             kept: value.is_some() || !node.is_absent() && self.reader.can_restore(&node)?,
         };

@@ -7,7 +7,8 @@
 //! After a kill, each file is whole, in its old state or its new one. Snapshots do not see spare
 //! names, and a journal in the store lets whoever finds the undo interrupted remove them.
 //!
-//! A database that stays a database is written in place instead, after all other files.
+//! A database that stays a database is written in place instead, after all other files. Those
+//! of servers come last, so that the files go back if one refuses.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
@@ -24,6 +25,7 @@ use rustix::io::Errno;
 
 use super::databases::Reattach;
 use super::reftable_lock;
+use super::servers::DatabaseStep;
 use super::{Plan, Step};
 use crate::database::{self, SIDES, Scratch};
 use crate::error::{At, Error};
@@ -100,7 +102,7 @@ impl Store {
         file.write_all(&list.join(&0)).and_then(|()| file.sync_all()).at(&journal)?;
         system::sync(&journals)?;
 
-        if let Err(error) = work.run() {
+        if let Err(error) = work.run().and_then(|()| work.write_databases(&plan.databases)) {
             work.roll_back().map_err(|second| Error::Incomplete(second.into()))?;
             self.sweep_spares()?;
             return Err(error);
@@ -240,6 +242,18 @@ impl Work<'_> {
             if earlier & 0o7777 != mode & 0o7777 {
                 set_mode(&path, mode)?;
                 self.done.push(Done::Mode(path, earlier));
+            }
+        }
+        Ok(())
+    }
+
+    fn write_databases(&self, all: &[DatabaseStep]) -> Result<(), Error> {
+        let apply =
+            |step: &DatabaseStep, back| step.apply(self.reader.store, &self.reader.objects, back);
+        for (done, step) in all.iter().enumerate() {
+            if let Err(error) = apply(step, false) {
+                let back = all.iter().take(done).try_for_each(|step| apply(step, true));
+                return Err(back.map_or_else(|second| Error::Incomplete(second.into()), |()| error));
             }
         }
         Ok(())

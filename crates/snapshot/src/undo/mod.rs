@@ -6,6 +6,7 @@ mod merge;
 mod ref_storage;
 mod reftable_lock;
 mod repository;
+mod servers;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -39,6 +40,7 @@ pub struct Plan {
     /// What the person must know of the processes that use a database, a sentence each.
     pub notes: Vec<String>,
     pub(crate) steps: BTreeMap<PathBuf, Step>,
+    databases: Vec<servers::DatabaseStep>,
     names: BTreeMap<Subject, String>,
 }
 
@@ -163,6 +165,7 @@ impl Store {
         for (git, sources) in &edits.repositories {
             planner.revert_repository(git, sources, &edits.of)?;
         }
+        let databases = planner.revert_tables(&edits.of)?;
         planner.make_parents()?;
         planner.keep_occupied_folders()?;
 
@@ -175,6 +178,7 @@ impl Store {
             left: planner.left.into_iter().collect(),
             notes: planner.notes,
             steps: planner.steps,
+            databases,
             names,
         })
     }

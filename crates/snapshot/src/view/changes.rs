@@ -10,7 +10,7 @@ use assize_workspace::{paths, resolve_folders};
 use crate::git::{self, Ref, Role};
 use crate::tree::{Body, Node};
 use crate::view::{Delta, Reader, View};
-use crate::{Error, Store};
+use crate::{Error, Store, is_database_name, is_short_for};
 
 /// The snapshots around one action.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,7 +43,7 @@ pub struct Difference {
     pub name: String,
     /// The same in a form that does not depend on the workspace.
     pub subject: Subject,
-    /// Absolute. None for what is named `git:`.
+    /// Absolute. None for what is named `git:` or `db:`.
     pub path: Option<PathBuf>,
     /// What happened to it.
     pub kind: ChangeKind,
@@ -56,8 +56,10 @@ pub struct Difference {
     pub rebuildable: bool,
     /// Whether it is such a folder that was kept since it was about to go. It stands for all in it.
     pub kept_build: bool,
-    /// Whether it is a SQLite database now.
+    /// Whether it is a SQLite database now, or lies on a server.
     pub database: bool,
+    /// For a table, how many rows it had before and after.
+    pub rows: Option<[u64; 2]>,
 }
 
 impl Difference {
@@ -69,7 +71,7 @@ impl Difference {
     }
 }
 
-/// Something that can change. All but the first lie in the git folder that they name.
+/// Something that can change. All but the first and the last lie in the git folder that they name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Subject {
     /// A file, link or folder, by its absolute path.
@@ -82,16 +84,19 @@ pub enum Subject {
     Objects(PathBuf),
     /// Reflogs were cut.
     Reflogs(PathBuf),
+    /// A table on a server, or a whole database there, by its name.
+    Table(PathBuf),
 }
 
 impl Subject {
-    /// The path, or the git folder.
+    /// The path, the git folder, or the table's name.
     pub fn place(&self) -> &Path {
         let (Self::Path(place)
         | Self::Ref(place, _)
         | Self::Index(place)
         | Self::Objects(place)
-        | Self::Reflogs(place)) = self;
+        | Self::Reflogs(place)
+        | Self::Table(place)) = self;
         place
     }
 }
@@ -187,6 +192,9 @@ impl Reader<'_> {
                     Some(git) => repositories.entry(git).or_default().push(delta),
                     None => found.push(plain(delta)),
                 }
+            }
+            for Delta { path, before, after, .. } in self.table_deltas(&source, &after)? {
+                found.push((Subject::Table(path), State::Path(before), State::Path(after)));
             }
             let built_above = |subject: &Subject| {
                 let mut above = subject.place().ancestors().take_while(|_| !built.is_empty());
@@ -343,7 +351,11 @@ impl Reader<'_> {
             _ => ChangeKind::Modified,
         };
         let (mut path, mut folder, mut restorable, mut rebuildable) = (None, false, true, false);
+        let (is_table, mut rows) = (matches!(subject, Subject::Table(_)), None);
         match (before, after) {
+            (State::Path(before), State::Path(after)) if is_table => {
+                (restorable, rows) = (self.can_restore(before)?, self.row_counts(before, after));
+            }
             (State::Path(before), State::Path(after)) => {
                 path = Some(subject.place().to_owned());
                 folder = if after.is_absent() { before.is_folder() } else { after.is_folder() };
@@ -363,7 +375,8 @@ impl Reader<'_> {
             }
             _ => {}
         }
-        let database = matches!(after, State::Path(Node { body: Body::Database(..), .. }));
+        let database =
+            is_table || matches!(after, State::Path(Node { body: Body::Database(..), .. }));
         let (name, subject) = (name.clone(), subject.clone());
         Ok(Difference {
             name,
@@ -375,6 +388,7 @@ impl Reader<'_> {
             rebuildable,
             kept_build: false,
             database,
+            rows,
         })
     }
 }
@@ -400,7 +414,12 @@ impl<'a> Choice<'a> {
     pub fn takes(&self, place: Option<&Path>, name: &str) -> bool {
         let git_name = name.starts_with("git:").then(|| Path::new(name));
         let mut above = place.into_iter().chain(git_name).flat_map(Path::ancestors);
+        let is_meant = |whole: &Path| {
+            let mut given = self.trees.iter().filter_map(|it| it.to_str());
+            whole.to_str().is_some_and(|whole| given.any(|it| is_short_for(it, whole)))
+        };
         self.trees.is_empty()
+            || is_database_name(name) && Path::new(name).ancestors().any(is_meant)
             || above.any(|tree| self.trees.contains(tree))
             || self.repositories.iter().any(|start| name.starts_with(start))
     }
@@ -435,6 +454,7 @@ fn plain(delta: Delta) -> (Subject, State, State) {
 pub(crate) fn name(subject: &Subject, view: &View, own: &[Option<PathBuf>]) -> String {
     let part = match subject {
         Subject::Path(path) => return view.name(path),
+        Subject::Table(name) => return name.to_string_lossy().into(),
         Subject::Ref(_, name) => &view.name(name),
         Subject::Index(_) => "index",
         Subject::Objects(_) => "objects",

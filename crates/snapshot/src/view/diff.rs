@@ -46,6 +46,11 @@ impl Store {
                 {
                     let name = text::line(&first.name);
                     out += &match (&first.before, &last.after) {
+                        (State::Path(a), State::Path(b))
+                            if matches!(subject, Subject::Table(_)) =>
+                        {
+                            reader.table_diff(&name, a, b)
+                        }
                         (State::Path(a), State::Path(b)) => {
                             reader.path_diff(&name, a, b, hide(subject.place()))?
                         }

@@ -18,7 +18,6 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use assize_record::Hash;
-use assize_workspace::Site;
 
 use crate::database::{self, Image, Scratch};
 use crate::error::{At, Error};
@@ -27,7 +26,7 @@ use crate::store::objects::{Objects, hash_of};
 use crate::store::pieces::{PIECE, Pieces};
 use crate::system::{check_sound, is_missing, open_file};
 use crate::tree::{Body, Node, Stamp, Tree};
-use crate::{Store, git};
+use crate::{Store, git, is_database_name};
 
 /// The largest file that is read into memory.
 const READ_BYTES: u64 = 256 << 20;
@@ -36,18 +35,27 @@ const TREES: usize = 4096;
 
 /// An entry that the head of a snapshot has from store format 2 on.
 const IMAGES: &str = "images";
+/// The one that has the databases of servers.
+pub(crate) const SERVERS: &str = "servers";
 
-/// The object that a snapshot's id names: the root folder, and links to the site's folders.
-pub(crate) fn head(objects: &Objects, site: &Site, root: Body) -> Result<Tree, Error> {
-    let link = |path: &Option<PathBuf>| match path {
+/// The object that a snapshot's id names: the root folder, the servers, and links to the workspace and
+/// git's common folder.
+pub(crate) fn head(
+    objects: &Objects,
+    (workspace, common): (Option<&Path>, Option<&Path>),
+    root: Body,
+    servers: Body,
+) -> Result<Tree, Error> {
+    let link = |path: Option<&Path>| match path {
         Some(path) => objects.put([path.as_os_str().as_bytes()]).map(Body::Symlink),
         None => Ok(Body::Absent),
     };
     let parts = [
-        ("common", link(&site.git_common)?),
+        ("common", link(common)?),
         (IMAGES, Body::Absent),
         ("root", root),
-        ("top", link(&site.workspace)?),
+        (SERVERS, servers),
+        ("top", link(workspace)?),
     ];
     Ok(Tree(parts.map(|(name, body)| (name.into(), Node::bare(body))).into()))
 }
@@ -62,7 +70,7 @@ pub fn name(workspace: Option<&Path>, path: &Path) -> String {
     }
     if name.is_empty() {
         ".".into()
-    } else if name.starts_with("git:") {
+    } else if name.starts_with("git:") || is_database_name(&name) {
         format!("./{name}")
     } else {
         name
@@ -73,6 +81,7 @@ pub fn name(workspace: Option<&Path>, path: &Path) -> String {
 #[derive(Clone)]
 pub(crate) struct View {
     pub root: Node,
+    pub servers: Node,
     pub workspace: Option<PathBuf>,
     pub common: Option<PathBuf>,
     /// It holds databases and their side files as ordinary files.
@@ -125,7 +134,14 @@ impl<'a> Reader<'a> {
         };
         let root = head.get("root").ok_or(Error::Damaged(id))?;
         let format1 = head.get(IMAGES).is_none();
-        self.relocate(View { root, workspace: path("top")?, common: path("common")?, format1 })
+        let servers = head.get(SERVERS).unwrap_or(Node::UNKNOWN);
+        self.relocate(View {
+            root,
+            servers,
+            workspace: path("top")?,
+            common: path("common")?,
+            format1,
+        })
     }
 
     /// The known entries of a folder. Anything else has none.
@@ -149,8 +165,11 @@ impl<'a> Reader<'a> {
         path.as_ref().iter().try_fold(folder, enter)
     }
 
-    /// The state of an absolute path.
+    /// The state of an absolute path, a database or a table.
     pub fn node(&self, view: &View, path: &Path) -> Result<Node, Error> {
+        if path.is_relative() && is_database_name(path) {
+            return self.below(view.servers, path);
+        }
         path.strip_prefix("/").map_or(Ok(Node::UNKNOWN), |path| self.below(view.root, path))
     }
 
@@ -159,6 +178,7 @@ impl<'a> Reader<'a> {
         Ok(match node.body {
             Body::Absent | Body::Folder(_) | Body::Symlink(_) => true,
             Body::Copied(hash) | Body::Database(hash, _) => self.objects.has(hash)?,
+            Body::Table(summary, rows) => self.objects.has(summary)? && self.objects.has(rows)?,
             Body::Linked(_) => self.links.is_intact(node),
             _ => false,
         })
@@ -299,7 +319,7 @@ pub(crate) fn is_on_disk(store: &Store, path: &Path, node: &Node) -> Result<bool
     let untouched = status.is_file() && Stamp::of(&status).is_untouched(&node.stamp);
     Ok(same_mode
         && match node.body {
-            Body::Absent | Body::Unknown | Body::Side => false,
+            Body::Absent | Body::Unknown | Body::Side | Body::Table(..) => false,
             Body::Copied(hash) => {
                 status.is_file() && status.len() == node.stamp.size && {
                     let (file, _) = open_file(path).at(path)?;

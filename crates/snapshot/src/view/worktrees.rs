@@ -36,6 +36,7 @@ impl Worktree {
                 (*git == self.git && !git::is_shared(name))
                     || self.branch.iter().chain(&self.stash).any(|own| own == subject)
             }
+            Subject::Table(_) => false,
             Subject::Index(git) => *git == self.git,
             Subject::Objects(git) | Subject::Reflogs(git) => *git == self.git && self.is_linked(),
         }

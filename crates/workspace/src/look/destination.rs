@@ -36,7 +36,7 @@ pub(super) struct Findings {
 }
 
 /// Looks up what `address` leaves open. What cannot be read is marked as not known.
-pub fn resolve(Address { known, git }: Address) -> Resolved {
+pub fn resolve(Address { known, git, .. }: Address) -> Resolved {
     let mut found = Findings { destination: known, ..Findings::default() };
     for (address, folder) in git.iter().flat_map(|it| it.folders.iter().map(move |at| (it, at))) {
         let Some(top) = repository(Path::new(folder)) else { continue };

@@ -230,7 +230,7 @@ pub fn changes(changes: &[Change], total: u64) -> Markup {
     let more = total.saturating_sub(changes.len().min(CHANGES) as u64);
     html! {
         ul.changes {
-            @for Change { path, kind, foreseen } in changes.iter().take(CHANGES) {
+            @for Change { path, kind, foreseen, rows } in changes.iter().take(CHANGES) {
                 li {
                     @let tone = match kind {
                         ChangeKind::Created => "good",
@@ -238,6 +238,7 @@ pub fn changes(changes: &[Change], total: u64) -> Markup {
                         ChangeKind::Deleted => "bad",
                     };
                     (badge(tone, &word(kind))) code { (line(path)) }
+                    @if let Some([old, new]) = rows { span.meta { (old) " → " (new) " rows" } }
                     @if !foreseen { span.meta title="The action did not name it, so someone else may have made this change" { "observed" } }
                 }
             }

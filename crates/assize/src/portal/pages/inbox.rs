@@ -5,7 +5,7 @@ use assize_kernel::{Filed, is_distant};
 use assize_reason::graph::Fall;
 use assize_record::Timestamp;
 use assize_record::body::Notice;
-use assize_runner::{LostCopy, Runner};
+use assize_runner::{Database, LostCopy, Runner, databases_last_seen};
 use jiff::SignedDuration;
 use maud::{Markup, html};
 use schemars::JsonSchema;
@@ -37,6 +37,8 @@ struct InboxView {
     inbox: Inbox,
     /// Agents' unread reports, coalesced into messages.
     reports: Mail,
+    /// Each workspace that has databases on servers, and those as they were last looked at.
+    databases: Vec<(String, Vec<Database>)>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -92,6 +94,7 @@ fn load(runner: &mut Runner, _: &ApiCall, period: &Period) -> Result<InboxView> 
     let hours = SignedDuration::from_hours(period.hours.unwrap_or(USUAL_HOURS).into());
     let since = Timestamp::now().checked_sub(hours).map_err(ApiError::input)?;
     Ok(InboxView {
+        databases: databases_last_seen(runner.machine()),
         reports: operator_mail(runner.kernel_mut(), false)?,
         inbox: inbox(runner.kernel(), since, period.before)?,
     })
@@ -107,7 +110,7 @@ fn resume(by: Signing<'_>, Resuming { seen }: Resuming) -> Result<Reply> {
     Ok(Reply::new("Work goes on."))
 }
 
-fn page(InboxView { inbox, reports }: &InboxView, period: &Period) -> Page {
+fn page(InboxView { inbox, reports, databases }: &InboxView, period: &Period) -> Page {
     let hours = period.hours.unwrap_or(USUAL_HOURS);
     let here = href("/", period.hours.map(|hours| ("hours", hours.to_string())));
     let letters =
@@ -138,6 +141,12 @@ fn page(InboxView { inbox, reports }: &InboxView, period: &Period) -> Page {
         }
         section #done { h2 { "What was done" } (work(&inbox.work)) }
         (standing_answers(inbox))
+        @if !databases.is_empty() {
+            section #databases {
+                h2 { "Databases" }
+                ul.card.rows { @for (place, all) in databases { @for one in all { (database(place, one)) } } }
+            }
+        }
     };
     let tools = html! {
         nav.tabs aria-label="Period" {
@@ -201,13 +210,13 @@ fn fall(Filed { time: when, body: Fall { question, by, impact }, .. }: &Filed<Fa
 }
 
 fn lost(
-    LostCopy { id, workspace: place, name, fate, time: when, author, command, .. }: &LostCopy,
+    LostCopy { id, workspace: place, name, fate, parts, time: when, author, command, .. }: &LostCopy,
 ) -> Markup {
     html! {
         article.card {
             div.spread {
                 p.grow {
-                    code { (line(name)) } " was " (fate) " by "
+                    code { (line(name)) } @if parts.is_empty() { " was " (fate) } @else { " lost " (line(&parts.join(", "))) } " by "
                     @if let Some(author) = author { a href={ "/entries/" (author.id) } { (line(&author.summary)) } }
                     @else { "something that no hook saw" }
                 }
@@ -215,6 +224,20 @@ fn lost(
             }
             p { "To bring it back: " code { (line(command)) } }
             div.meta { span { (workspace(place)) } (time(*when)) }
+        }
+    }
+}
+
+fn database(place: &str, Database { name, source, cause, is_fault, .. }: &Database) -> Markup {
+    html! {
+        li {
+            @match cause {
+                None => (badge("good", "kept")),
+                Some(_) => (badge(if *is_fault { "bad" } else { "quiet" }, "not kept")),
+            }
+            " " code { (line(name)) }
+            @if let Some(cause) = cause { p { (prose(cause)) } }
+            div.meta { span { (workspace(place)) } span { "from " (prose(source)) } }
         }
     }
 }

@@ -6,10 +6,14 @@ use yaml_rust2::parser::{Event, Parser};
 /// Levels in a YAML file.
 const DEPTH: usize = 64;
 
+/// The form of a file of settings.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Format {
+    /// JSON.
     Json,
+    /// The first document of some YAML, with each scalar as text.
     Yaml,
+    /// TOML.
     Toml,
     /// `name = value` lines, with or without `[sections]`.
     Ini,

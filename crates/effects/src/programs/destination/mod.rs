@@ -2,7 +2,7 @@
 //! before it. [`table`] says where each program looks.
 
 mod contents;
-mod formats;
+pub(crate) mod formats;
 mod resolver;
 mod table;
 
@@ -30,7 +30,10 @@ impl Walk<'_> {
     pub fn address(&mut self, start: usize, call: &Invocation) {
         let lacks_one = |effect: &Effect| {
             matches!(effect.verb, Verb::Destroy | Verb::Publish | Verb::Administer | Verb::Push)
-                && effect.address.is_none()
+                && effect
+                    .address
+                    .as_ref()
+                    .is_none_or(|it| !it.stakes.is_empty() && it.known.is_empty())
         };
         let verbs = self.effects.iter().skip(start).filter(|it| lacks_one(it)).map(|it| it.verb);
         let gravest = verbs.max_by_key(|verb| (*verb == Verb::Destroy, *verb != Verb::Push));
@@ -42,7 +45,8 @@ impl Walk<'_> {
     /// Gives `address` to the effects from `start` on that are `wanted`.
     pub fn set_address(&mut self, start: usize, wanted: fn(&Effect) -> bool, address: &Address) {
         for effect in self.effects.iter_mut().skip(start).filter(|effect| wanted(effect)) {
-            effect.address = Some(address.clone().into());
+            let stakes = effect.address.take().map(|it| it.stakes).unwrap_or_default();
+            effect.address = Some(Address { stakes, ..address.clone() }.into());
         }
     }
 

@@ -75,7 +75,7 @@ impl<'r, 'w> Resolver<'r, 'w> {
         }
         let git =
             (!self.lookups.is_empty()).then(|| self.walk.git_address(self.lookups, &mut known));
-        Address { known, git }
+        Address { known, git, stakes: Vec::new() }
     }
 
     fn look_in(&mut self, source: &Source, setting: &str) -> Candidates {

@@ -87,7 +87,7 @@ impl Walk<'_> {
     pub(super) fn address_branch(&mut self, start: usize) {
         let mut known = Destination::default();
         let git = Some(self.git_address(vec![GitLookup::Branch], &mut known));
-        self.set_address(start, |_| true, &Address { known, git });
+        self.set_address(start, |_| true, &Address { known, git, stakes: Vec::new() });
     }
 
     /// For the effects of a loop, from `start` on: a fetch in one turn comes before the next push.
@@ -112,7 +112,7 @@ impl Walk<'_> {
         let given = Vec::from_iter(given.chain(from_variables));
         let addresses =
             self.effects.iter_mut().skip(start).filter_map(|it| it.address.as_deref_mut());
-        for Address { known, git } in addresses {
+        for Address { known, git, .. } in addresses {
             let Some(git) = git else { continue };
             git.config.extend(given.iter().cloned());
             let picks_refs = |it: &String| {
@@ -159,7 +159,11 @@ pub fn push(walk: &mut Walk, call: &Invocation) {
     walk.does(if overwrites { Verb::Destroy } else { Verb::Push }, call);
     if walk.remote.is_none() {
         let git = Some(walk.git_address(vec![GitLookup::Push(push)], &mut known));
-        walk.set_address(start, |it| it.verb != Verb::Execute, &Address { known, git });
+        walk.set_address(
+            start,
+            |it| it.verb != Verb::Execute,
+            &Address { known, git, stakes: Vec::new() },
+        );
     }
 }
 

@@ -1,0 +1,188 @@
+//! PostgreSQL. Rows go by `COPY`, a table at a time, and definitions come from `pg_dump`.
+
+mod restore;
+mod schema;
+mod survey;
+
+use std::io::{BufRead, BufReader};
+use std::time::{Duration, Instant};
+
+use postgres::error::SqlState;
+use postgres::{Config, IsolationLevel, NoTls};
+
+use self::survey::{Kind, Survey};
+use super::image::Image;
+use super::rows::Writer;
+use super::{Client, Fault, Rewrite, Server, Work};
+
+/// So that equal rows are equal text, and no name depends on the user's path.
+const SETTINGS: &str = "SET search_path = ''; SET DateStyle = ISO; SET IntervalStyle = postgres;
+    SET TimeZone = UTC; SET extra_float_digits = 3; SET bytea_output = hex; SET row_security = off;
+    SET synchronize_seqscans = off; SET standard_conforming_strings = on; SET xmloption = content;
+    SET check_function_bodies = off; SET statement_timeout = 0; SET lock_timeout = '3s';
+    SET idle_in_transaction_session_timeout = 0; SET client_min_messages = error; SET jit = off";
+
+/// The transactions that have ended. Unlike the position in the log, it moves just when a commit shows.
+const MARK: &str =
+    "SELECT concat(pg_postmaster_start_time(), txid_current_snapshot()), pg_is_in_recovery()";
+
+const DATABASES: &str = "SELECT datname::text, CASE WHEN has_database_privilege(oid, 'CONNECT')
+    THEN pg_database_size(oid) END FROM pg_database WHERE datallowconn AND NOT datistemplate";
+
+pub(super) struct Postgres {
+    server: Server,
+    /// It is connected to any one of the databases.
+    client: postgres::Client,
+    database: String,
+}
+
+impl From<postgres::Error> for Fault {
+    fn from(error: postgres::Error) -> Self {
+        use std::error::Error;
+        match (error.as_db_error(), error.source()) {
+            (Some(said), _) if *said.code() == SqlState::QUERY_CANCELED => Self::OutOfTime,
+            (Some(said), _) if *said.code() == SqlState::LOCK_NOT_AVAILABLE => {
+                Self::Said("another connection keeps a table locked; end its transaction".into())
+            }
+            // The details would show rows.
+            (Some(said), _) => Self::Said(said.message().into()),
+            (_, Some(cause)) => Self::Said(format!("{error}: {cause}")),
+            _ => Self::Said(error.to_string()),
+        }
+    }
+}
+
+fn open(
+    Server { login, .. }: &Server,
+    database: &str,
+) -> Result<postgres::Client, postgres::Error> {
+    let mut config = Config::new();
+    match login.socket().as_deref().and_then(std::path::Path::parent) {
+        Some(folder) => config.host_path(folder),
+        None => config.host(&login.host),
+    };
+    config.port(login.port).user(&login.user).password(&login.password).dbname(database);
+    config.application_name("assize").connect_timeout(Duration::from_secs(5));
+    let mut client = config.connect(NoTls)?;
+    client.batch_execute(SETTINGS).map(|()| client)
+}
+
+/// A connection to the first of `databases` that is there.
+fn open_any<'a>(
+    server: &Server,
+    databases: impl IntoIterator<Item = &'a str>,
+) -> Result<(postgres::Client, String), Fault> {
+    let mut fault = Fault::Said("it has no database to connect to".into());
+    for database in databases {
+        match open(server, database) {
+            Err(error) if error.code() == Some(&SqlState::INVALID_CATALOG_NAME) => {
+                fault = error.into()
+            }
+            opened => return Ok((opened?, database.into())),
+        }
+    }
+    Err(fault)
+}
+
+impl Postgres {
+    pub fn connect(server: &Server) -> Result<Self, Fault> {
+        let (client, database) =
+            open_any(server, [&server.login.database, "postgres", "template1"])?;
+        Ok(Self { server: server.clone(), client, database })
+    }
+
+    fn enter(&mut self, database: &str) -> Result<(), Fault> {
+        if self.database != database || self.client.is_closed() {
+            (self.client, self.database) = (open(&self.server, database)?, database.into());
+        }
+        Ok(())
+    }
+}
+
+impl Client for Postgres {
+    fn mark(&mut self) -> Result<Option<String>, Fault> {
+        let row = self.client.query_one(MARK, &[])?;
+        match row.try_get(1)? {
+            true => Err(Fault::Said("it is a standby of another server".into())),
+            false => Ok(Some(row.try_get(0)?)),
+        }
+    }
+
+    fn databases(&mut self) -> Result<Vec<(String, u64)>, Fault> {
+        let mut all = Vec::new();
+        for row in self.client.query(DATABASES, &[])? {
+            let size: Option<i64> = row.try_get(1)?;
+            all.push((row.try_get(0)?, size.unwrap_or(0).unsigned_abs()));
+        }
+        Ok(all)
+    }
+
+    fn read(&mut self, database: &str, earlier: &Image, work: Work<'_>) -> Result<Image, Fault> {
+        self.enter(database)?;
+        let reading =
+            self.client.build_transaction().isolation_level(IsolationLevel::RepeatableRead);
+        let mut db = reading.read_only(true).start()?;
+        let left =
+            work.deadline.map(|it| it.saturating_duration_since(Instant::now()).as_millis() + 1);
+        db.batch_execute(&format!("SET LOCAL statement_timeout = {}", left.unwrap_or(0)))?;
+        let survey = Survey::take(&mut db)?;
+        let mut image = match survey.mark == earlier.catalogue.mark {
+            true => schema::of(earlier),
+            false => schema::read(&mut db, (&self.server, database), &survey, work)?,
+        };
+        image.catalogue.mark = survey.mark;
+        for relation in &survey.relations {
+            let (name, quoted) = (&relation.table, &relation.quoted);
+            let Some(table) = image.tables.get_mut(name) else { continue };
+            match relation.kind {
+                Kind::Sequence(state) => drop(table.summary.counters.insert(quoted.clone(), state)),
+                Kind::Table(mark) => {
+                    let columns = Some(relation.columns.join(", ")).filter(|it| !it.is_empty());
+                    let target = format!(
+                        "{quoted} {}",
+                        columns.map(|it| format!("({it})")).unwrap_or_default()
+                    );
+                    let (summary, old) = (&mut table.summary, earlier.tables.get(name));
+                    (summary.quoted, summary.columns) = (quoted.clone(), relation.columns.clone());
+                    (summary.load, table.mark) = (format!("COPY {target} FROM STDIN"), mark);
+                    if let Some(old) =
+                        old.filter(|it| it.mark == mark && it.summary.load == table.summary.load)
+                    {
+                        table.fill_from(old);
+                        continue;
+                    }
+                    let mut copy = BufReader::with_capacity(
+                        1 << 16,
+                        db.copy_out(&format!("COPY {target} TO STDOUT"))?,
+                    );
+                    let (mut rows, mut line) = (Writer::new(work), Vec::new());
+                    while copy.read_until(b'\n', &mut line)? > 0 {
+                        rows.add(line.strip_suffix(b"\n").unwrap_or(&line))?;
+                        line.clear();
+                    }
+                    rows.finish(table, old)?;
+                }
+                Kind::FilledView | Kind::Other => {}
+            }
+        }
+        Ok(image)
+    }
+
+    fn write(&mut self, rewrite: Rewrite<'_>, work: Work<'_>) -> Result<(), Fault> {
+        let Rewrite { database, now, target, .. } = rewrite;
+        let beside = |server: &Server| {
+            let others = ["postgres", "template1"].into_iter().filter(|it| *it != database);
+            open_any(server, others).map(|(client, _)| client)
+        };
+        let remove = format!("DROP DATABASE \"{}\" WITH (FORCE)", database.replace('"', "\"\""));
+        if let (None, Some(target)) = (now, target) {
+            beside(&self.server)?.batch_execute(&target.catalogue.create)?;
+        }
+        let written =
+            self.enter(database).and_then(|()| restore::write(&mut self.client, rewrite, work));
+        if (now.is_none() && written.is_err()) || (target.is_none() && written.is_ok()) {
+            beside(&self.server)?.batch_execute(&remove)?;
+        }
+        written
+    }
+}

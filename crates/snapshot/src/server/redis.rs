@@ -1,0 +1,219 @@
+//! Redis. The keys with one prefix count as a table, and each key as a row: its name, the time at
+//! which it expires, and the server's own dump of its value.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, SystemTime};
+
+use base64::prelude::{BASE64_STANDARD as BASE64, Engine as _};
+use redis::{Connection, ConnectionAddr, IntoConnectionInfo, RedisConnectionInfo, cmd, pipe};
+
+use super::image::{Image, Table};
+use super::rows::{self, Writer};
+use super::{Client, Fault, Rewrite, Server, Work, part};
+use crate::system;
+
+const BATCH: usize = 500;
+const PATIENCE: Duration = Duration::from_secs(60);
+/// How often it is read, while it changes meanwhile.
+const TRIES: usize = 2;
+/// The table of the keys that have no prefix.
+const PLAIN: &str = "keys";
+
+pub(super) struct Redis {
+    connection: Connection,
+    /// Redis 7 says when a key expires. Before that, only in how long.
+    has_expiry_times: bool,
+}
+
+impl From<redis::RedisError> for Fault {
+    fn from(error: redis::RedisError) -> Self {
+        Self::Said(error.to_string())
+    }
+}
+
+fn table_of(key: &[u8]) -> String {
+    let prefix = key.split(|byte| *byte == b':').next().filter(|it| it.len() < key.len());
+    let is_word = |it: &&str| {
+        (1..=32).contains(&it.len())
+            && it.bytes().all(|it| it.is_ascii_alphabetic() || b"-_.".contains(&it))
+    };
+    part(prefix.and_then(|it| str::from_utf8(it).ok()).filter(is_word).unwrap_or(PLAIN))
+}
+
+fn now_ms() -> i64 {
+    system::nanos(SystemTime::now()) / 1_000_000
+}
+
+/// A key's expiry, or 0, and its dump.
+type Value = (i64, Vec<u8>);
+
+fn decode(row: &[u8]) -> Option<(Vec<u8>, Value)> {
+    let mut fields = str::from_utf8(row).ok()?.split('\t');
+    let (key, expiry) = (BASE64.decode(fields.next()?).ok()?, fields.next()?.parse().ok()?);
+    Some((key, (expiry, BASE64.decode(fields.next()?).ok()?)))
+}
+
+impl Redis {
+    pub fn connect(Server { login, .. }: &Server) -> Result<Self, Fault> {
+        let address = (login.socket()).map_or_else(
+            || ConnectionAddr::Tcp(login.host.clone(), login.port),
+            ConnectionAddr::Unix,
+        );
+        let mut account = RedisConnectionInfo::default();
+        if !login.user.is_empty() {
+            account = account.set_username(&login.user);
+        }
+        if !login.password.is_empty() {
+            account = account.set_password(&login.password);
+        }
+        let client =
+            redis::Client::open(address.into_connection_info()?.set_redis_settings(account))?;
+        let mut connection = client.get_connection_with_timeout(PATIENCE)?;
+        connection.set_read_timeout(Some(PATIENCE))?;
+        let has_expiry_times = cmd("PEXPIRETIME").arg("").query::<i64>(&mut connection).is_ok();
+        Ok(Self { connection, has_expiry_times })
+    }
+
+    fn info(&mut self) -> Result<BTreeMap<String, String>, Fault> {
+        let text: String = cmd("INFO").query(&mut self.connection)?;
+        let pairs = text.lines().filter_map(|line| line.split_once(':'));
+        Ok(pairs.map(|(name, value)| (name.into(), value.into())).collect())
+    }
+
+    /// The value of each of `keys` that is there.
+    fn values(&mut self, keys: &[Vec<u8>]) -> Result<Vec<Option<Value>>, Fault> {
+        let (mut ask, is_exact) = (pipe(), self.has_expiry_times);
+        for key in keys {
+            ask.cmd(if is_exact { "PEXPIRETIME" } else { "PTTL" }).arg(key).cmd("DUMP").arg(key);
+        }
+        let (now, answers) =
+            (now_ms(), ask.query::<Vec<(i64, Option<Vec<u8>>)>>(&mut self.connection)?);
+        let expiry = |time: i64| match time {
+            ..0 => 0,
+            _ if is_exact => time,
+            // To the second, so that two readings agree.
+            _ => (now + time) / 1000 * 1000 + 1000,
+        };
+        Ok(answers.into_iter().map(|(time, dump)| Some((expiry(time), dump?))).collect())
+    }
+
+    fn read_once(&mut self, earlier: &Image, work: Work<'_>) -> Result<Image, Fault> {
+        let (mut tables, mut cursor) = (BTreeMap::<String, BTreeSet<Vec<u8>>>::new(), 0);
+        loop {
+            let mut scan = cmd("SCAN");
+            scan.arg(cursor).arg("COUNT").arg(4 * BATCH);
+            let (next, keys): (u64, Vec<Vec<u8>>) = scan.query(&mut self.connection)?;
+            for key in keys {
+                tables.entry(table_of(&key)).or_default().insert(key);
+            }
+            match next {
+                0 => break,
+                _ if system::is_past(work.deadline) => return Err(Fault::OutOfTime),
+                _ => cursor = next,
+            }
+        }
+        let mut image = Image::default();
+        for (name, keys) in tables {
+            let (mut rows, mut table) = (Writer::new(work), Table::default());
+            for keys in Vec::from_iter(keys).chunks(BATCH) {
+                for (key, value) in keys.iter().zip(self.values(keys)?) {
+                    let Some((expiry, dump)) = value else { continue };
+                    let (key, dump) = (BASE64.encode(key), BASE64.encode(dump));
+                    rows.add(format!("{key}\t{expiry}\t{dump}").as_bytes())?;
+                }
+            }
+            rows.finish(&mut table, earlier.tables.get(&name))?;
+            image.tables.insert(name, table);
+        }
+        Ok(image)
+    }
+}
+
+impl Client for Redis {
+    fn mark(&mut self) -> Result<Option<String>, Fault> {
+        let mut info = self.info()?;
+        if info.get("cluster_enabled").is_some_and(|it| it == "1") {
+            return Err(Fault::Said("it is part of a cluster".into()));
+        }
+        if info.get("role").is_some_and(|it| it != "master") {
+            return Err(Fault::Said("it is a replica of another server".into()));
+        }
+        // The count of changes starts anew at each save.
+        let counted = ["run_id", "rdb_changes_since_last_save", "rdb_last_save_time", "rdb_saves"];
+        info.retain(|name, _| counted.contains(&name.as_str()) || name.starts_with("db"));
+        info.values_mut().for_each(|it| it.truncate(it.find(",avg_ttl").unwrap_or(it.len())));
+        Ok(Some(format!("{info:?}")))
+    }
+
+    fn databases(&mut self) -> Result<Vec<(String, u64)>, Fault> {
+        let info = self.info()?;
+        let counts = Vec::from_iter(info.iter().filter_map(|(name, value)| {
+            let count: u64 = value.strip_prefix("keys=")?.split(',').next()?.parse().ok()?;
+            Some((name.strip_prefix("db")?.to_owned(), count))
+        }));
+        let memory =
+            info.get("used_memory_dataset").and_then(|it| it.parse().ok()).unwrap_or(0_u64);
+        let each = memory.div_ceil(counts.iter().map(|(_, count)| count).sum::<u64>().max(1));
+        Ok(counts.into_iter().map(|(name, count)| (name, count * each)).collect())
+    }
+
+    fn read(&mut self, database: &str, earlier: &Image, work: Work<'_>) -> Result<Image, Fault> {
+        cmd("SELECT").arg(database).exec(&mut self.connection)?;
+        let mut image = Image::default();
+        for _ in 0..TRIES {
+            let mark = self.mark()?;
+            image = self.read_once(earlier, work)?;
+            if self.mark()? == mark {
+                break;
+            }
+        }
+        Ok(image)
+    }
+
+    fn write(&mut self, rewrite: Rewrite<'_>, work: Work<'_>) -> Result<(), Fault> {
+        let none = Image::default();
+        let mut changes = BTreeMap::<Vec<u8>, [Option<Value>; 2]>::new();
+        for (_, now, target) in
+            rewrite.now.unwrap_or(&none).differences(rewrite.target.unwrap_or(&none))
+        {
+            for (side, table) in [now, target].into_iter().enumerate() {
+                rows::each::<Fault>(work.objects, table.unwrap_or(&Table::default()), |row| {
+                    let (key, value) =
+                        decode(row).ok_or(Fault::Said("its copy is damaged".into()))?;
+                    let [now, target] = changes.entry(key).or_default();
+                    *(if side == 0 { now } else { target }) = Some(value);
+                    Ok(())
+                })?;
+            }
+        }
+        changes.retain(|_, [now, target]| now != target);
+        cmd("SELECT").arg(rewrite.database).exec(&mut self.connection)?;
+        let keys = Vec::from_iter(changes.keys().filter(|_| rewrite.checks).cloned());
+        for keys in keys.chunks(BATCH) {
+            cmd("WATCH").arg(keys).exec(&mut self.connection)?;
+            for (key, present) in keys.iter().zip(self.values(keys)?) {
+                let read = changes.get(key).and_then(|[now, _]| now.as_ref());
+                let read = read
+                    .filter(|(expiry, _)| present.is_some() || !(1..=now_ms()).contains(expiry));
+                if read.map(|(_, dump)| dump) != present.as_ref().map(|(_, dump)| dump) {
+                    return Err(Fault::Changed(table_of(key)));
+                }
+            }
+        }
+        let mut all = pipe();
+        all.atomic();
+        for (key, [_, target]) in &changes {
+            match target {
+                None => all.cmd("DEL").arg(key),
+                Some((expiry, dump)) => {
+                    all.cmd("RESTORE").arg(key).arg(expiry).arg(dump).arg(&["REPLACE", "ABSTTL"])
+                }
+            };
+        }
+        let done: Option<Vec<redis::Value>> = match changes.is_empty() {
+            true => return Ok(()),
+            false => all.query(&mut self.connection)?,
+        };
+        done.map(drop).ok_or_else(|| Fault::Changed(PLAIN.into()))
+    }
+}
