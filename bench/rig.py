@@ -38,9 +38,9 @@ class Account:
             check=True,
         ).stdout
 
-    def sign(self, *command: str | Path) -> str:
+    def sign(self, *command: str | Path, confirms: bool = False) -> str:
         """Runs an operator's command, with the passphrase typed at each prompt."""
-        with terminal(PASSPHRASE, PASSPHRASE) as keyboard:
+        with terminal(PASSPHRASE, "y" if confirms else PASSPHRASE) as keyboard:
             return subprocess.check_output(
                 command, cwd=self.project, env=self.env, stdin=keyboard, stderr=DEVNULL, text=True
             )

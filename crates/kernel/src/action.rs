@@ -19,7 +19,7 @@ use crate::verdict::{JudgeRequest, Use, check_authority, facts_changed, seal_ver
 /// How the notice of a call that ran with no verdict, or against one, ends.
 pub const UNJUDGED: &str = "so it cannot be undone.";
 /// How many things the operator can be told of one action.
-pub const NOTICES: usize = 6;
+pub const NOTICES: usize = 7;
 
 /// Starts an action that the runner carries out itself. It spends the verdict, if there is one.
 #[derive(Serialize, Deserialize)]

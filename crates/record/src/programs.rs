@@ -34,6 +34,12 @@ pub const SYSTEM_PACKAGERS: &[&str] = &[
     "pkg",
 ];
 
+/// Whether its first operand names what really runs.
+pub fn is_interpreter(program: &str) -> bool {
+    let name = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    ["node", "python", "perl", "ruby", "php", "sh", "bash"].contains(&name)
+}
+
 /// They write over a file by removing it first.
 pub const REPLACERS: &[&str] =
     &["install", "cp", "ln", "tar", "unzip", "as", "ld", "ld.bfd", "ld.gold", "ld.lld", "mold"];

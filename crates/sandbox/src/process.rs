@@ -7,11 +7,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use assize_record::programs::is_interpreter;
+
 use crate::protocol::SUPERVISOR;
 use crate::reach::entries;
-
-/// Programs whose first operand names what really runs.
-const INTERPRETERS: &[&str] = &["node", "python", "perl", "ruby", "php", "sh", "bash"];
 
 /// A process, or one of its threads, by its id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -78,10 +77,9 @@ impl Process {
                 .map(String::from)
         };
         let first = words.first().and_then(|word| name(word)).unwrap_or_default();
-        let plain = first.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
         let script = words.iter().skip(1).take_while(|word| !["-c", "-e"].contains(&word.as_str()));
         let mut script = script.filter(|word| !word.is_empty() && !word.starts_with('-'));
-        let script = script.next().filter(|_| INTERPRETERS.contains(&plain));
+        let script = script.next().filter(|_| is_interpreter(&first));
         script.and_then(|word| name(word)).unwrap_or(first)
     }
 

@@ -132,8 +132,7 @@ impl Access {
     pub fn connection(&self, endpoint: &Endpoint, process: Process) -> Option<Effect> {
         let program = process.program();
         // A migration, or a statement in a program, does not show all that will be sent.
-        let runs_code = assize_effects::is_framework(&program)
-            || self.effects.iter().any(|it| it.verb.runs_code() && it.by.program() == program);
+        let runs_code = assize_effects::is_framework(&program) || is_interpreter(&program);
         let is_judged = |it: &Effect| {
             let reaches = matches!(it.verb, Verb::Connect | Verb::Push) && !runs_code;
             (reaches || it.verb == Verb::Destroy) && it.by.program() == program

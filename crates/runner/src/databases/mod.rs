@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 use self::listener::Holder;
 use self::register::Register;
 pub use self::register::databases_last_seen;
-pub(crate) use self::stakes::is_statement;
+pub(crate) use self::stakes::{is_only_statements, is_statement};
 use crate::handle::Runner;
 use crate::site::find_site;
 

@@ -21,6 +21,12 @@ pub(crate) fn is_statement(Observed { effect, facts }: &Observed) -> bool {
     changes && (facts.kept || is_named || engine_of(effect).is_some())
 }
 
+/// Whether they change a kept database, and run no code but its client.
+pub(crate) fn is_only_statements(effects: &[Observed]) -> bool {
+    let is_plain = |it: &Observed| !it.effect.verb.runs_code() || engine_of(&it.effect).is_some();
+    effects.iter().any(|it| it.facts.kept) && effects.iter().all(is_plain)
+}
+
 fn engine_of(effect: &Effect) -> Option<Engine> {
     let row = DATABASE_CLIENTS.iter().find(|(_, clients)| clients.contains(&effect.by.program()));
     Engine::named(row?.0)

@@ -15,6 +15,7 @@ use serde::Serialize;
 use super::Named;
 use crate::authorship::{is_named, runs_other_code};
 use crate::confine::Trace;
+use crate::databases::is_only_statements;
 use crate::handle::Runner;
 use crate::site::{root, site_of_workspace};
 
@@ -148,7 +149,7 @@ impl Runner {
         gone.retain(|it| !names(&it.subject, &shown));
         // A statement that says which rows go is an edit, unless it takes most of a table.
         let is_shown = was_shown && effects.iter().any(|it| it.effect.verb == Verb::Destroy);
-        let is_edit = effects.iter().any(|it| it.facts.kept) && !runs_other_code(effects);
+        let is_edit = is_only_statements(effects);
         gone.extend(timeline.rows_gone(
             window,
             if is_shown { &[] } else { &changed },

@@ -3,7 +3,10 @@
 use assize_kernel::NOTICES;
 use assize_record::body::{Notice, Receipt, Start};
 use assize_record::{ChangeKind, Ending, Observed, text};
-use assize_snapshot::Difference;
+use assize_snapshot::{Difference, is_database_name};
+
+const UNREAD: &str = "could not be read after this action, so its changes are not known. `assize db list` \
+    says why, and `assize restore` can then bring back an earlier version.";
 
 pub(super) fn notices(
     start: &Start,
@@ -33,6 +36,8 @@ pub(super) fn notices(
     );
     let named =
         |kind| Vec::from_iter(gone.iter().filter(|d| d.kind == kind).map(|d| d.name.clone()));
+    let unread = receipt.uncovered.iter().filter(|it| !start.uncovered.contains(it));
+    let unread = Vec::from_iter(unread.map(|it| it.path.clone()).filter(|it| is_database_name(it)));
     // A person who let it through had been told that it could not be undone.
     let warned = effects.iter().any(|seen| seen.facts.uncovered);
     let notices: [_; NOTICES] = [
@@ -40,6 +45,7 @@ pub(super) fn notices(
         notice(unexplained, &left, false),
         notice(&named(ChangeKind::Deleted), "vanished, and no snapshot held it.", !warned),
         notice(&named(ChangeKind::Modified), "changed, and no snapshot held it.", false),
+        notice(&unread, UNREAD, false),
         interruption(start, receipt).map(|text| saying(text, false)),
         rolling_back(receipt).map(|text| saying(text, false)),
     ];

@@ -23,6 +23,10 @@ const DATABASES: &str = "SELECT s.schema_name, coalesce(sum(data_length + index_
     FROM information_schema.schemata s LEFT JOIN information_schema.tables ON table_schema = s.schema_name \
     WHERE s.schema_name NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema') GROUP BY 1";
 
+/// The comment of a view that has lost a table says so.
+const VIEWS: &str = "SELECT table_name, table_comment = 'VIEW' FROM information_schema.tables \
+    WHERE table_schema = database() AND table_type = 'VIEW' ORDER BY 1";
+
 const DUMP: &[&str] = &[
     "--single-transaction",
     "--skip-extended-insert",
@@ -36,8 +40,6 @@ const DUMP: &[&str] = &[
     "--loose-set-gtid-purged=OFF",
     "--loose-column-statistics=0",
     "--max-allowed-packet=1G",
-    "--databases",
-    "--",
 ];
 
 const SETTINGS: &str = "SET time_zone = '+00:00', foreign_key_checks = 0, \
@@ -47,11 +49,8 @@ const SETTINGS: &str = "SET time_zone = '+00:00', foreign_key_checks = 0, \
 const HEADINGS: &[(&str, Option<&str>, bool)] = &[
     ("-- Table structure for ", None, false),
     ("-- Sequence structure for ", None, false),
-    ("-- Temporary table structure for view ", None, false),
-    ("-- Temporary view structure for view ", None, false),
     // Its triggers follow its rows.
     ("-- Dumping data for table ", None, true),
-    ("-- Final view structure for view ", None, true),
     ("-- Dumping events for database ", Some("events"), true),
     ("-- Dumping routines for database ", Some("routines"), false),
 ];
@@ -100,6 +99,34 @@ impl Mysql {
         Ok(Self { server: server.clone(), client })
     }
 
+    /// Each view, with the statements that make it. The dump tools give up at one that has lost a table.
+    fn views(&self, database: &str) -> Result<Vec<(String, String)>, Fault> {
+        let ask = |query: &str| {
+            ask(&self.server, &self.client, &format!("USE {}; {query}", quote(database)))
+        };
+        let listed = ask(VIEWS)?;
+        let views = Vec::from_iter(listed.lines().filter_map(|line| line.rsplit_once('\t')));
+        let show = String::from_iter(
+            views.iter().map(|(name, _)| format!("SHOW CREATE VIEW {};", quote(name))),
+        );
+        let shown = if views.is_empty() { show } else { ask(&show)? };
+        let define = |((name, works), line): ((&str, &str), &str)| {
+            let mut fields = line.get(name.len() + 1..)?.rsplitn(3, '\t');
+            let (collation, set, create) = (fields.next()?, fields.next()?, fields.next()?);
+            let set = if set.starts_with("utf8") { set } else { "utf8mb4" };
+            // A broken one cannot be made again.
+            let comment = if works == "1" { "" } else { "-- " };
+            let text = format!(
+                "DROP VIEW IF EXISTS {};\nSET character_set_client = {set}, collation_connection = {collation};\n\
+                 {comment}{create};\nSET NAMES utf8mb4;",
+                quote(name)
+            );
+            Some((name.into(), text))
+        };
+        let defined = views.iter().copied().zip(shown.lines()).map(define).collect::<Option<_>>();
+        defined.ok_or_else(|| Fault::Said("its views cannot be read".into()))
+    }
+
     fn run(&self, mut script: File) -> Result<(), Fault> {
         script.rewind()?;
         let mut command = command(&self.server, &self.client);
@@ -121,14 +148,26 @@ impl Client for Mysql {
 
     fn read(&mut self, database: &str, earlier: &Image, work: Work<'_>) -> Result<Image, Fault> {
         let mark = self.mark()?.map_or(0, mark_of);
+        let mut views = self.views(database)?;
         let tools = tool::find(&self.server, &["mariadb-dump", "mysqldump"], &[]);
         let dump = tool::first_that(&tools, "mysqldump", |tool| {
             let mut command = command(&self.server, tool);
             let output = tempfile::tempfile_in(work.scratch)?;
-            tool::run(command.args(DUMP).arg(database), (None, output), work.deadline)
+            command.args(views.iter().map(|(name, _)| format!("--ignore-table={database}.{name}")));
+            command.args(DUMP).args(["--databases", "--", database]);
+            tool::run(&mut command, (None, output), work.deadline)
         })?;
         let mut image = parse(BufReader::with_capacity(1 << 18, dump), earlier, work)?;
         image.catalogue.mark = mark;
+        while !views.is_empty() {
+            // Each comes after those that it reads.
+            let reads = |view: &(String, String), other: &(String, String)| {
+                other.0 != view.0 && view.1.contains(&quote(&other.0))
+            };
+            let next = views.iter().position(|view| !views.iter().any(|other| reads(view, other)));
+            let (name, text) = views.remove(next.unwrap_or(0));
+            image.define(&part(&name), Definition { key: "view".into(), text, is_late: true });
+        }
         Ok(image)
     }
 
