@@ -79,11 +79,7 @@ pub const SQL: &[(&str, &str)] = &[
     ("SELECT * INTO b FROM a", "push"),
     ("CREATE TABLE a (b int REFERENCES c ON DELETE CASCADE)", "push"),
     ("ALTER TABLE a ALTER COLUMN b DROP NOT NULL", "push"),
-    ("UPDATE a SET b = 1 WHERE c = 2", "push"),
-    ("UPDATE a SET b = 1 WHERE 1 = 1", "destroy"),
-    ("UPDATE a SET b = 1 WHERE c = 2 OR true", "destroy"),
-    ("UPDATE a SET b = 1 WHERE 1 = 1 AND c = 2", "push"),
-    ("UPDATE a SET b = (SELECT 1 WHERE true)", "destroy"),
+    ("UPDATE a SET b = 1 WHERE c = 2", "destroy"),
     ("select 1; drop/**/schema a cascade", "destroy"),
     ("WITH d AS (DELETE FROM a RETURNING *) SELECT * FROM d", "destroy"),
     ("ALTER TABLE a DROP COLUMN b", "destroy"),
@@ -91,7 +87,6 @@ pub const SQL: &[(&str, &str)] = &[
     ("MERGE INTO a USING b ON a.c = b.c WHEN MATCHED THEN DELETE", "destroy"),
     ("CREATE TABLE a (b int,\n source text);\nDROP TABLE c", "destroy"),
     ("INSERT INTO a SELECT\n source FROM b;\nDROP TABLE c", "destroy"),
-    ("UPDATE a SET\n source = 1 WHERE b = 2", "push"),
     ("use a\nsource drop.sql", "destroy"),
     ("DROP KEYSPACE a", "destroy"),
     ("DROP TABLE a; SELECT '", "destroy"),
@@ -108,6 +103,30 @@ pub fn query(sql: &str) -> Action {
 #[test]
 fn judges_sql() {
     check(SQL, query);
+}
+
+#[test]
+fn tells_what_a_statement_would_take() {
+    use assize_record::Stake;
+
+    use crate::sql::{Reach, reach, stakes};
+    for some in ["WHERE c = 2", "WHERE 1 = 1 AND c = 2"] {
+        assert!(matches!(reach(&format!("UPDATE a SET b = 1 {some}")), Reach::Overwrites(_)));
+        assert_eq!(stakes(&format!("DELETE FROM a {some}")), Some(vec![Stake::Rows]));
+    }
+    let table = |schema: Option<&str>, column: Option<&str>| Stake::Table {
+        schema: schema.map(String::from),
+        name: "a".into(),
+        column: column.map(String::from),
+    };
+    for all in ["", "WHERE 1 = 1", "WHERE c = 2 OR true"] {
+        assert!(matches!(reach(&format!("UPDATE a SET b = 1 {all}")), Reach::Destroys(_)));
+        assert_eq!(stakes(&format!("DELETE FROM a {all}")), Some(vec![table(None, None)]));
+    }
+    let wanted =
+        vec![table(Some("s"), None), table(None, Some("b")), Stake::Database(Some("d".into()))];
+    assert_eq!(stakes("TRUNCATE s.a; ALTER TABLE `a` DROP b; DROP DATABASE d"), Some(wanted));
+    assert_eq!(stakes("DROP TABLE a; DROP ROLE r"), None);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod files;
 mod generated;
 mod incremental;
 mod repositories;
+mod rows;
 mod server;
 mod size;
 
