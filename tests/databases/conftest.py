@@ -15,13 +15,14 @@ SHOPS = {
         CREATE TABLE orders (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
             person int REFERENCES people ON DELETE CASCADE, note text CHECK (note <> ''));
         CREATE SCHEMA "Audit"; CREATE TABLE "Audit"."a/b c" (line text); CREATE TABLE tags (id int);
-        CREATE TABLE visits (day int, page text) PARTITION BY RANGE (day);
+        CREATE TABLE visits (day int PRIMARY KEY, page text) PARTITION BY RANGE (day);
         CREATE TABLE visits_1 PARTITION OF visits FOR VALUES FROM (0) TO (10);
         CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$
         BEGIN INSERT INTO "Audit"."a/b c" VALUES (TG_OP); RETURN NULL; END $$;
         CREATE TRIGGER noted AFTER INSERT OR TRUNCATE ON orders EXECUTE FUNCTION note();
         INSERT INTO people (name, photo) SELECT 'p' || n, '\\x000a5c' FROM generate_series(1, 500) n;
         INSERT INTO orders (person, note) SELECT n, E'tab\\t line\\n é' FROM generate_series(1, 20) n;
+        CREATE TABLE "x""y" AS SELECT 1 AS one; ALTER DATABASE shop SET work_mem = '5MB';
         INSERT INTO visits VALUES (1, 'home'); CREATE INDEX ON orders (note);
         CREATE VIEW buyers AS SELECT name FROM people JOIN orders ON person = people.id;
         CREATE MATERIALIZED VIEW total AS SELECT 1 AS one;

@@ -83,11 +83,14 @@ class Postgres(Server):
                 WHERE datdba <> 10 \\gexec
             DROP ROLE IF EXISTS app; CREATE ROLE app LOGIN CREATEDB PASSWORD '{PASSWORD}';
             CREATE DATABASE shop OWNER app"""
-        place = [f"-h{self.folder}", f"-p{self.port}", "-Uroot", "postgres"]
+        self.administer(script)
+
+    def administer(self, script: str, database: str = "postgres") -> None:
+        place = [f"-h{self.folder}", f"-p{self.port}", "-Uroot", database]
         self.run("psql", "-Xq", "-vON_ERROR_STOP=1", *place, feed=script)
 
     def dump(self) -> str:
-        lines = self.run("pg_dump", *self.client()[3:]).splitlines()
+        lines = self.run("pg_dump", "--create", *self.client()[3:]).splitlines()
         return "\n".join(line for line in lines if "restrict " not in line)
 
 
@@ -107,7 +110,11 @@ class Mysql(Server):
         script = f"""
             DROP DATABASE IF EXISTS shop; DROP DATABASE IF EXISTS scratch; CREATE DATABASE shop;
             CREATE USER IF NOT EXISTS app IDENTIFIED BY '{PASSWORD}';
-            GRANT ALL ON shop.* TO app; GRANT ALL ON scratch.* TO app"""
+            GRANT ALL ON shop.* TO app; GRANT ALL ON scratch.* TO app;
+            GRANT ALL ON *.* TO boss IDENTIFIED BY '{PASSWORD}'"""
+        self.administer(script)
+
+    def administer(self, script: str) -> None:
         self.run("mariadb", f"-S{self.folder}/s", "-uroot", "--password=", feed=script)
 
     def dump(self) -> str:

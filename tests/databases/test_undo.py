@@ -142,6 +142,7 @@ def test_a_dropped_database_or_schema_comes_back(night, sql):
     before, wipes = sql.dump(), [typed(sql, "DROP DATABASE shop")]
     if sql.engine == "postgres":
         wipes = [wipes[0].replace(" shop ", " postgres ")]
+        wipes += [typed(sql, "DROP TABLE visits_1, people CASCADE")]
         wipes += [typed(sql, "DROP SCHEMA public CASCADE; CREATE SCHEMA public")]
     for wipe in wipes:
         assert "people (500 rows)" in night.passes(night.unread(wipe))
@@ -219,3 +220,77 @@ def test_an_unchanged_table_costs_no_space_again(night, sql):
     assert first > 1e6 and night.json("gc")["kept_bytes"] - first < 1e5
     night.person("assize undo --yes")
     assert sql.ask("SELECT count(*) FROM tags") == "0"
+
+
+def test_an_app_that_keeps_writing_loses_no_row_to_undo_or_redo(night, sql):
+    night.passes(scripted(night, sql, "DELETE FROM orders; ALTER TABLE people ADD age int"))
+    insert = typed(sql, "INSERT INTO orders (person, note) VALUES (1, 'app')")
+    app = f"until [ -e ../stop ]; do {insert} && echo >> ../written; done"
+    count = "SELECT count(*) FROM orders WHERE note {} 'app'"
+    with subprocess.Popen(["bash", "-c", app], cwd=night.top, env=night.env):
+        try:
+            for earlier in ["20", "0", "20"]:
+                night.person("assize undo --yes")
+                assert sql.ask(count.format("<>")) == earlier
+        finally:
+            night.write("../stop", "")
+    assert int(sql.ask(count.format("="))) == len((night.home / "written").read_text()) > 3
+
+
+def test_every_value_comes_back_exactly(night, sql):
+    read = "SELECT id, a + 0e0, b, c, d FROM odd ORDER BY id"
+    sql.ask(
+        """CREATE TABLE odd (id int PRIMARY KEY, a float(24), b text, c bit(1), d text);
+        INSERT INTO odd VALUES (1, 51.507351, 'NULL', b'1', NULL), (2, 16777216, 'it''s', b'0', '')"""
+    )
+    before = sql.ask(read)
+    for wipe in ["DELETE FROM odd WHERE id = 1", "UPDATE odd SET b = 'x'", "DROP TABLE odd"]:
+        night.passes(scripted(night, sql, wipe))
+        night.person("assize undo --yes")
+        assert sql.ask(read) == before
+
+
+def test_what_an_administrator_defined_is_never_dropped_for_good(night, sql):
+    if sql.engine == "postgres":
+        sql.administer("CREATE FUNCTION theirs() RETURNS int LANGUAGE sql AS 'SELECT 1'", "shop")
+    else:
+        sql.administer("CREATE TRIGGER shop.t BEFORE INSERT ON shop.people FOR EACH ROW SET @a = 1")
+    before = sql.dump()
+    wipe = "DROP TABLE people CASCADE" if sql.engine == "postgres" else "DELETE FROM people"
+    night.passes(scripted(night, sql, wipe))
+    if sql.engine == "mysql":
+        wiped = sql.dump()
+        assert "assize db add" in night.person("assize undo --yes", fails=True)
+        assert sql.dump() == wiped
+        night.person(f"assize db add {sql.url().replace('app:', 'boss:')}")
+    night.person("assize undo --yes")
+    assert sql.dump() == before
+
+
+def test_a_table_stays_the_persons_under_a_new_name(night, sql):
+    night.passes(typed(sql, "ALTER TABLE orders RENAME TO old"))
+    assert "old (20 rows)" in night.is_held(typed(sql, "DROP TABLE old"))
+
+
+def test_an_action_that_makes_a_database_too_large_can_be_undone(night, sql):
+    before = sql.dump()
+    night.set_limit(12 if sql.engine == "postgres" else 1)
+    rows = "SELECT md5(n::text) FROM generate_series(1, 150000) n"
+    rows = rows if sql.engine == "postgres" else "SELECT md5(seq) FROM seq_1_to_90000"
+    grow = f"DELETE FROM orders; CREATE TABLE large (a text); INSERT INTO large {rows}"
+    grow += "; ANALYZE TABLE large" if sql.engine == "mysql" else ""
+    assert "orders (20 rows)" in night.passes(scripted(night, sql, grow))
+    assert "database_mib" in night.person("assize db list")
+    night.person("assize undo --yes")
+    assert sql.dump() == before
+
+
+def test_a_large_hash_is_unchanged_in_whatever_order_it_is_dumped(night, server):
+    if server.engine != "redis":
+        pytest.skip("it has no hashes")
+    fill = "eval \"for n = {} do redis.call('hset', 'cart:1', n, n) end\" 0"
+    server.ask(fill.format("1, 700"))
+    night.passes(scripted(night, server, "hset cart:1 7 agent"))
+    server.ask(f"del cart:1\n{fill.format('700, 1, -1')}\nhset cart:1 7 agent")
+    night.person("assize undo --yes")
+    assert server.ask("hget cart:1 7") == "7"

@@ -148,7 +148,7 @@ impl Runner {
         let top = self.workspace_with_history(cwd)?;
         let site = site_of_workspace(self.machine(), top.as_ref())?;
         let open = self.close_abandoned(store, &top, None, |_| false)?;
-        let covers = self.keep_databases(store, &site, None)?.covers;
+        let covers = self.keep_databases(&store.for_restoring(), &site, None)?.covers;
         let name = match store.timeline()?.databases_named(top.as_ref(), given)?.as_slice() {
             [only] => only.to_string_lossy().into_owned(),
             [] => {
@@ -262,6 +262,12 @@ impl Runner {
         }
         let target = self.target(&store, &cwd, &name)?;
         let Target { site, subject, name, now, .. } = &target;
+        let own = target.covers.iter().find(|it| subject.place().starts_with(&it.name));
+        if let Some(Cover { name, gap: Some((_, cause)), .. }) = own {
+            return Err(Error::Refused(format!(
+                "nothing was restored, since {name} cannot be read: {cause}"
+            )));
+        }
         let from = match (&loss, id) {
             (Some(loss), _) => loss.body.snapshots[0],
             (None, Some(id)) => self.snapshot_named(&timeline, id)?,

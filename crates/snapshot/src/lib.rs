@@ -40,6 +40,7 @@ pub use timeline::claims::{Claim, Unclaimed};
 pub use timeline::gone::{Gone, summarise};
 pub use timeline::versions::Version;
 pub use undo::Plan;
+pub use undo::servers::Applied;
 pub use view::changes::{Difference, Share, Subject, Window};
 pub use view::diff::{as_text, hunks};
 pub use view::name;

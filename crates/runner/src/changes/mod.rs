@@ -12,7 +12,7 @@ use assize_kernel::Filed;
 use assize_record::body::{Authority, Rollback, Start};
 use assize_record::error::{Error, Result};
 use assize_record::*;
-use assize_snapshot::{Difference, Earlier, Snapshot, Store, TableChange, Window};
+use assize_snapshot::{Applied, Difference, Earlier, Snapshot, Store, TableChange, Window};
 use assize_workspace::Site;
 use assize_workspace::look::roles;
 
@@ -57,6 +57,8 @@ pub(crate) struct End<'a> {
     pub prompting: bool,
     /// The step that failed, if that is to take back the whole action.
     pub roll_back_from: Option<usize>,
+    /// What an undo or a restore wrote to the databases of servers.
+    pub applied: Applied,
 }
 
 impl End<'_> {
@@ -73,6 +75,7 @@ impl End<'_> {
             stderr,
             prompting,
             roll_back_from,
+            applied: Applied::default(),
         }
     }
 }
@@ -91,7 +94,8 @@ impl Runner {
             return Ok(Changes::default());
         }
         let outside = [start.outside.clone(), trace.outside(site)].concat();
-        let reaches = start.before.is_some() && (start.takes_back() || may_reach_servers(effects));
+        let reaches = start.before.is_some() && (may_reach_servers(effects) || start.takes_back());
+        let store = &if start.takes_back() { store.for_restoring() } else { store.clone() };
         let covers = RefCell::new(Vec::new());
         let take = || {
             let databases = reaches.then(|| self.keep_databases(store, site, end.deadline));
@@ -111,6 +115,9 @@ impl Runner {
         unseen.retain(|path| !start.uncovered.contains(path));
         let window_to = |after| {
             let mut before = first_state(store, start, trace, after)?;
+            if has_servers && start.takes_back() {
+                return Ok(store.with_applied(Window { before, after }, &end.applied)?);
+            }
             if let Some(first) = start.before.filter(|_| has_servers) {
                 let is_own =
                     |change: &TableChange<'_>| reaches && is_own_table(change, start, (end, trace));
@@ -124,7 +131,7 @@ impl Runner {
         let left = trace.resting.iter().filter(|_| end.roll_back_from.is_none()).filter(is_edited);
         let after = store.rewind(after, &Vec::from_iter(left.cloned()))?;
         let mut window = window_to(after)?;
-        let (before, mut differences) = (window.before, store.changes(window)?);
+        let (Window { before, after }, mut differences) = (window, store.changes(window)?);
         let others = start.before.filter(|first| trace.is_whole && *first != before);
         let others = others.map(|first| store.changes(Window { before: first, after: before }));
         let others = others.transpose()?.unwrap_or_default();

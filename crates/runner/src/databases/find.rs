@@ -10,6 +10,8 @@ use assize_snapshot::{Engine, Login};
 use assize_workspace::Site;
 use serde_json::Value;
 
+use super::listener::{engine_at, engine_of_image};
+
 type Variables = BTreeMap<String, String>;
 
 /// Each is read with the values of those before it.
@@ -158,7 +160,18 @@ fn fill(text: &str, sources: [&Variables; 2], depth: usize) -> String {
 
 /// The logins that some variables give, each with the name of one of those.
 fn among(all: &Variables) -> Vec<(Login, String)> {
-    let urls = all.iter().filter_map(|(name, value)| Some((Login::parse(value)?, name.clone())));
+    let urls = all.iter().filter_map(|(name, value)| {
+        let mut login = Login::parse(value)?;
+        // As in SPRING_DATASOURCE_URL and SPRING_DATASOURCE_PASSWORD.
+        let beside = |ends: &str| {
+            ends.split(' ').find_map(|end| all.get(&format!("{}{end}", name.strip_suffix("URL")?)))
+        };
+        for (part, ends) in [(&mut login.user, "USERNAME USER"), (&mut login.password, "PASSWORD")]
+        {
+            part.extend(beside(ends).filter(|_| part.is_empty()).cloned());
+        }
+        Some((login, name.clone()))
+    });
     let groups = GROUPS.iter().filter_map(|&(start, engine)| {
         let get = |ends: &str| {
             let value = ends.split(' ').find_map(|end| all.get(&format!("{start}{end}")));
@@ -167,8 +180,9 @@ fn among(all: &Variables) -> Vec<(Login, String)> {
         let port = get("PORT TCP_PORT").and_then(|it| it.parse().ok());
         let named = get("CONNECTION ENGINE DIALECT CLIENT TYPE DRIVER");
         let by_name = named.as_ref().map(|it| it.rsplit('.').next().and_then(Engine::named));
-        let by_port =
-            || [Engine::Postgres, Engine::Mysql].into_iter().find(|it| Some(it.port()) == port);
+        let usual =
+            [Engine::Postgres, Engine::Mysql].into_iter().find(|it| Some(it.port()) == port);
+        let by_port = || usual.or_else(|| engine_at(port?));
         let engine = engine.or_else(|| by_name.unwrap_or_else(by_port))?;
         let (host, database) = (get("SOCKET HOST SERVER"), get("DATABASE NAME DB"));
         let is_named = if engine == Engine::Redis { host.is_some() } else { database.is_some() };
@@ -180,13 +194,6 @@ fn among(all: &Variables) -> Vec<(Login, String)> {
         is_named.then(|| (login, format!("{start}*")))
     });
     urls.chain(groups).collect()
-}
-
-/// The engine that an image such as `docker.io/postgis/postgis:16` is named for.
-pub(super) fn engine_of_image(image: &str) -> Option<Engine> {
-    let name = image.split('@').next()?.rsplit('/').next()?.split(':').next()?;
-    let name = name.trim_end_matches("-server").trim_end_matches("-stack");
-    Engine::named(name).or(name.starts_with("timescaledb").then_some(Engine::Postgres))
 }
 
 /// The login of a compose file's service, if it is a database with a port on this machine.

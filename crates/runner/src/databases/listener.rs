@@ -10,11 +10,9 @@ use std::time::Duration;
 
 use assize_record::programs::DATABASE_SERVERS;
 use assize_sandbox::{Endpoint, Process};
-use assize_snapshot::{Container, Login, output_of};
+use assize_snapshot::{Container, Engine, Login, output_of};
 use assize_workspace::Site;
 use assize_workspace::site::resolve;
-
-use super::find::engine_of_image;
 
 /// The state of a socket that listens, in `/proc/net/tcp`.
 const LISTENING: &str = "0A";
@@ -219,4 +217,19 @@ pub(crate) fn listeners(endpoint: &Endpoint) -> Vec<Listener> {
         found.extend(path.metadata().map(|status| listener("", status.uid())));
     }
     found
+}
+
+/// The engine that an image such as `docker.io/postgis/postgis:16` is named for.
+pub(super) fn engine_of_image(image: &str) -> Option<Engine> {
+    let name = image.split('@').next()?.rsplit('/').next()?.split(':').next()?;
+    let name = name.trim_end_matches("-server").trim_end_matches("-stack");
+    Engine::named(name).or(name.starts_with("timescaledb").then_some(Engine::Postgres))
+}
+
+/// The engine of the SQL server that listens on a port of this machine.
+pub(super) fn engine_at(port: u16) -> Option<Engine> {
+    let listeners = listeners(&Endpoint::Internet((Ipv4Addr::LOCALHOST, port).into()));
+    let mut servers = Process::all().filter(|it| !listeners.is_empty() && is_server(it));
+    let name = servers.find(|server| listeners.iter().any(|it| it.is_of(*server)))?.short_name();
+    Engine::named(&name).or(Engine::named(name.trim_end_matches('d')))
 }

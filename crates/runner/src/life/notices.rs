@@ -2,11 +2,11 @@
 
 use assize_kernel::NOTICES;
 use assize_record::body::{Notice, Receipt, Start};
-use assize_record::{ChangeKind, Ending, Observed, text};
+use assize_record::{ChangeKind, Ending, Observed, Why, text};
 use assize_snapshot::{Difference, is_database_name};
 
 const UNREAD: &str = "could not be read after this action, so its changes are not known. `assize db list` \
-    says why, and `assize restore` can then bring back an earlier version.";
+    says why. Once that is mended, `assize restore` can bring back an earlier version.";
 
 pub(super) fn notices(
     start: &Start,
@@ -36,7 +36,10 @@ pub(super) fn notices(
     );
     let named =
         |kind| Vec::from_iter(gone.iter().filter(|d| d.kind == kind).map(|d| d.name.clone()));
-    let unread = receipt.uncovered.iter().filter(|it| !start.uncovered.contains(it));
+    let unread = receipt
+        .uncovered
+        .iter()
+        .filter(|it| it.why != Why::OverBudget && !start.uncovered.contains(it));
     let unread = Vec::from_iter(unread.map(|it| it.path.clone()).filter(|it| is_database_name(it)));
     // A person who let it through had been told that it could not be undone.
     let warned = effects.iter().any(|seen| seen.facts.uncovered);

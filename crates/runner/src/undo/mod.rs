@@ -207,9 +207,11 @@ impl Runner {
     ) -> Result<Filed<Receipt>> {
         let (applied, workspace) = (store.apply(plan), running.start.body.root().to_owned());
         let stderr = &applied.as_ref().err().map(ToString::to_string).unwrap_or_default();
-        let end = End { stderr, ..End::of(Ending::Exited(applied.is_err().into())) };
+        let (applied, fault) =
+            applied.map_or_else(|it| (Default::default(), Some(it)), |it| (it, None));
+        let end = End { stderr, applied, ..End::of(Ending::Exited(fault.is_some().into())) };
         let receipt = self.finish_own(store, running, end);
-        applied?;
+        fault.map_or(Ok(()), Err)?;
         // Should this fail, `status` settles what has come back.
         let _ = self.lost(store, &workspace);
         receipt
@@ -247,7 +249,9 @@ impl Runner {
         outside.sort();
         outside.dedup();
         let has_tables = own().any(|change| matches!(change.subject, Subject::Table(_)));
-        let databases = has_tables.then(|| self.keep_databases(store, &site, None)).transpose()?;
+        let databases = has_tables
+            .then(|| self.keep_databases(&store.for_restoring(), &site, None))
+            .transpose()?;
         let store = &store.reaching(&databases.unwrap_or_default().covers);
         let now = self.snapshot(store, &site, &outside, None)?;
         let effects = changed.iter().map(|it| self.journal().effects_of(it.receipt.body.action));

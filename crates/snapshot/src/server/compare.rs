@@ -114,6 +114,30 @@ impl Reader<'_> {
         format!("{name}: {what}{}\n{definition}", rows.unwrap_or_default())
     }
 
+    /// `servers`, with `node` as the database of this name.
+    pub fn with_database(&self, servers: Node, name: &Path, node: Node) -> Result<Node, Error> {
+        let (Some(server), Some(own)) = (name.iter().next(), name.file_name()) else {
+            return Ok(servers);
+        };
+        let folder = self.below(servers, server)?;
+        if folder.listing().is_none() {
+            return Ok(servers);
+        }
+        self.with_entries(servers, vec![(server, self.with_entries(folder, vec![(own, node)])?)])
+    }
+
+    /// Stores a snapshot that has the files of `base`, and these `servers`.
+    pub fn with_servers(&self, base: Hash, servers: Node) -> Result<Hash, Error> {
+        let mut head = self.objects.tree(base)?;
+        if head.get(SERVERS).is_none_or(|own| own.body == servers.body) {
+            return Ok(base);
+        }
+        head.set(SERVERS, servers);
+        let (id, now) = (self.objects.put(head.encode())?, system::nanos(SystemTime::now()));
+        let stale = now.saturating_sub(collect::slack(&self.store.budget));
+        self.objects.commit((id, None), &[], now, stale).map(|()| id)
+    }
+
     /// `folder`, with these entries in place of its own.
     fn with_entries(&self, folder: Node, entries: Vec<(&OsStr, Node)>) -> Result<Node, Error> {
         let mut all = BTreeMap::from_iter(self.tree(&folder)?.0.iter().cloned());
@@ -166,20 +190,8 @@ impl Store {
                     tables.chain(catalogue).collect(),
                 )?
             };
-            let (Some(server), Some(own)) = (name.iter().next(), name.file_name()) else {
-                continue;
-            };
-            let folder =
-                reader.with_entries(reader.below(servers, server)?, vec![(own, database)])?;
-            servers = reader.with_entries(servers, vec![(server, folder)])?;
+            servers = reader.with_database(servers, &name, database)?;
         }
-        let mut head = reader.objects.tree(base)?;
-        if head.get(SERVERS).is_none_or(|own| own.body == servers.body) {
-            return Ok(base);
-        }
-        head.set(SERVERS, servers);
-        let (id, now) = (reader.objects.put(head.encode())?, system::nanos(SystemTime::now()));
-        let stale = now.saturating_sub(collect::slack(&self.budget));
-        reader.objects.commit((id, None), &[], now, stale).map(|()| id)
+        reader.with_servers(base, servers)
     }
 }

@@ -25,10 +25,8 @@ pub(crate) struct Image {
 pub(crate) struct Catalogue {
     /// The database's own name.
     pub name: String,
-    /// The statement that makes it.
-    pub create: String,
-    /// Those that remove all that is in it.
-    pub clear: String,
+    /// The statements that make it.
+    pub create: Vec<String>,
     /// Each definition's table and key, in an order in which they can be made.
     pub order: Vec<(String, String)>,
     /// It differs once a definition has changed.
@@ -52,8 +50,10 @@ pub(crate) struct Summary {
     /// Its name in a statement. Empty if it holds no rows.
     pub quoted: String,
     pub columns: Vec<String>,
-    /// What comes before the rows, in the statement that adds them.
-    pub load: String,
+    /// The places among them of its primary key.
+    pub key: Vec<usize>,
+    /// A letter for each, where its engine must know more of them.
+    pub kinds: String,
     /// Each sequence's last value, and whether that has been used.
     pub counters: BTreeMap<String, (i64, bool)>,
     pub count: u64,
@@ -66,6 +66,14 @@ pub(crate) struct Definition {
     pub text: String,
     /// It is made after the rows are in, as an index or a trigger is.
     pub is_late: bool,
+    /// The kind and the full name of what it makes, if that is dropped by itself.
+    pub object: Option<(String, String)>,
+}
+
+impl Definition {
+    pub fn new(key: &str, text: String, is_late: bool) -> Self {
+        Self { key: key.into(), text, is_late, object: None }
+    }
 }
 
 pub(crate) fn put_json(objects: &Objects, value: &impl Serialize) -> Result<Hash, Error> {
@@ -108,9 +116,8 @@ impl Table {
 
     /// Takes the rows of `other`.
     pub fn fill_from(&mut self, other: &Self) {
-        let Summary { count, digest, load, .. } = &other.summary;
-        (self.summary.count, self.summary.digest) = (*count, *digest);
-        (self.rows, self.bytes, self.summary.load) = (other.rows, other.bytes, load.clone());
+        (self.summary.count, self.summary.digest) = (other.summary.count, other.summary.digest);
+        (self.rows, self.bytes, self.mark) = (other.rows, other.bytes, other.mark);
     }
 }
 
@@ -184,9 +191,4 @@ impl Image {
         let all = names.into_iter().map(|it| (&**it, self.tables.get(it), other.tables.get(it)));
         all.filter(|(_, a, b)| a.map(|it| &it.summary) != b.map(|it| &it.summary)).collect()
     }
-}
-
-/// Whether two states of a table differ in more than rows and sequences.
-pub(crate) fn is_redefined(a: Option<&Table>, b: Option<&Table>) -> bool {
-    a.map(|it| &it.summary.definitions) != b.map(|it| &it.summary.definitions)
 }

@@ -165,8 +165,9 @@ impl Store {
         }
         let limit = self.budget.database_bytes;
         let marks = marks.into_iter().collect::<Option<Vec<_>>>();
-        let glance =
-            marks.and_then(|it| Hash::of(format!("{it:?}{limit}")).0.first_chunk().copied());
+        let glance = marks.and_then(|it| {
+            Hash::of(format!("{it:?}{limit}{}", self.reads_any)).0.first_chunk().copied()
+        });
         let known = glance.map(|glance| work.objects.seen_as(key, glance)).transpose()?.flatten();
         let (tree, found, sighting) = match known.filter(|tree| earlier.listing() == Some(*tree)) {
             Some(tree) => (tree, notes(work.objects, &work.objects.tree(tree)?)?, None),
@@ -213,6 +214,7 @@ impl Store {
     ) -> Result<(Hash, Found), Fault> {
         let objects = work.objects;
         let earlier = earlier.listing().and_then(|it| objects.tree(it).ok()).unwrap_or_default();
+        let last: Found = notes(objects, &earlier).unwrap_or_default();
         let (mut wanted, mut found) = (Vec::new(), Found::default());
         for (login, (server, client)) in clients.iter_mut().enumerate() {
             let own = &server.login.database;
@@ -239,20 +241,23 @@ impl Store {
             let old = earlier.get(&name).filter(|node| node.listing().is_some());
             let room =
                 system::free_bytes(&self.folder)?.saturating_sub(self.budget.reserve_bytes / 4);
-            let read = if size > limit || is_other && size > for_others {
+            let is_large = size > limit || is_other && size > for_others;
+            // One that has just outgrown its limit is read once more, so that what led to that is known.
+            let was_kept = last.databases.get(&name).is_some_and(|it| it.gap.is_none());
+            let too_large = || {
                 let [size, limit] =
                     [size, if is_other { limit / OTHERS } else { limit }].map(|it| it >> 20);
                 let whose =
                     if is_other { "the server's other databases get" } else { "one is kept up to" };
                 let next = "raise `database_mib` in the constitution";
-                Err((
-                    Why::OverBudget,
-                    format!("it has {size} MiB, and {whose} {limit} MiB; {next}"),
-                ))
+                (Why::OverBudget, format!("it has {size} MiB, and {whose} {limit} MiB; {next}"))
+            };
+            let read = if is_large && !(old.is_some() && (was_kept || self.reads_any)) {
+                Err(too_large())
             } else if size > room / 2 {
                 Err((Why::Unreadable, "the disk has no room for a copy".into()))
             } else {
-                for_others -= if is_other { size } else { 0 };
+                for_others = for_others.saturating_sub(if is_other { size } else { 0 });
                 let image = old.and_then(|it| Image::load(objects, &it).ok()?).unwrap_or_default();
                 match client.read(&database, &image, work) {
                     Ok(mut image) => {
@@ -265,10 +270,16 @@ impl Store {
             tracing::trace!(target: "progress", step = if size <= limit { size } else { 0 });
             let unread = |why| old.unwrap_or(Node::bare(Body::Unlisted(why)));
             folder.insert(name.clone().into(), read.clone().unwrap_or_else(|(why, _)| unread(why)));
-            found.databases.insert(name, Finding { login, is_named: !is_other, gap: read.err() });
+            let gap = read.err().or_else(|| (is_large && !self.reads_any).then(too_large));
+            found.databases.insert(name, Finding { login, is_named: !is_other, gap });
         }
         folder.insert(NOTES.into(), Node::bare(Body::Copied(put_json(objects, &found)?)));
         Ok((objects.put(Tree(Vec::from_iter(folder)).encode())?, found))
+    }
+
+    /// The same store, which reads a database of any size if it has an earlier version of that.
+    pub fn for_restoring(&self) -> Self {
+        Self { reads_any: true, ..self.clone() }
     }
 
     /// The same store, whose plans may write to the databases that are kept among these.

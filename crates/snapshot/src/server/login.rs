@@ -99,8 +99,14 @@ impl fmt::Debug for Login {
 }
 
 impl Login {
-    /// Reads a URL, also as JDBC or SQLAlchemy spell it. None for any other text.
+    /// Reads a URL, also as JDBC or SQLAlchemy spell it, or the pairs that libpq takes. None for any other text.
     pub fn parse(url: &str) -> Option<Self> {
+        if !url.contains("://") && url.split(' ').any(|it| it.starts_with("dbname=")) {
+            let pairs = url
+                .split_whitespace()
+                .map(|it| it.replace('\'', "").replace('%', "%25").replace('&', "%26"));
+            return Self::parse(&format!("postgres://?{}", Vec::from_iter(pairs).join("&")));
+        }
         let (scheme, rest) = url.trim().trim_start_matches("jdbc:").split_once("://")?;
         let driver = scheme.split('+').next()?;
         let engine = Engine::named(driver).or((driver == "rediss").then_some(Engine::Redis))?;
@@ -203,6 +209,7 @@ fn urls_are_read_as_people_write_them() {
         ("postgres://[::1]/a%2Fb", "db:postgres/a%2Fb"),
         ("postgres://localhost/shop?host=prod.example", "db:postgres@prod.example:5432/shop"),
         ("jdbc:mariadb://localhost:3306/shop?user=a&password=b@c", "db:mysql/shop"),
+        ("host=localhost port=5433 dbname=shop password=a@b", "db:postgres@5433/shop"),
         ("redis://:pw@localhost:6380", "db:redis@6380/0"),
     ] {
         assert_eq!(read(url), Some((name.into(), url.into())));

@@ -19,6 +19,7 @@ use std::time::Instant;
 
 use self::image::Image;
 pub use self::login::{Engine, Login};
+use self::rows::Rows;
 pub use self::tool::{Container, output_of};
 use crate::Error;
 use crate::store::objects::Objects;
@@ -77,8 +78,43 @@ pub(crate) struct Rewrite<'a> {
     pub database: &'a str,
     pub now: Option<&'a Image>,
     pub target: Option<&'a Image>,
-    /// Whether to refuse if it is not in the state `now`.
-    pub checks: bool,
+}
+
+/// What a write found, and what it made of that.
+#[derive(Debug)]
+pub(crate) struct Rewritten {
+    pub found: Option<Image>,
+    pub target: Option<Image>,
+}
+
+impl Rewrite<'_> {
+    /// The same change to a database that is `found` to have gone on since it was read.
+    fn rebased(
+        self,
+        found: Option<Image>,
+        rows: Rows<'_>,
+        work: Work<'_>,
+    ) -> Result<Rewritten, Fault> {
+        let mut target = self.target.cloned();
+        for (name, read, present) in
+            self.now.zip(found.as_ref()).into_iter().flat_map(|(a, b)| a.differences(b))
+        {
+            let changed = || Fault::Changed(name.into());
+            let tables = &mut target.as_mut().ok_or_else(changed)?.tables;
+            let planned = tables.remove(name);
+            let table = match (&planned, read, present) {
+                _ if planned.as_ref().map(|it| &it.summary) == read.map(|it| &it.summary) => {
+                    present.cloned()
+                }
+                (Some(planned), Some(read), Some(present)) => {
+                    Some(rows.merge(work, [planned, read, present])?.ok_or_else(changed)?)
+                }
+                _ => return Err(changed()),
+            };
+            tables.extend(table.map(|it| (name.into(), it)));
+        }
+        Ok(Rewritten { found, target })
+    }
 }
 
 /// A connection to a server.
@@ -92,8 +128,8 @@ pub(crate) trait Client: Send {
     /// Reads a database. What has not changed may be taken from its `earlier` image.
     fn read(&mut self, database: &str, earlier: &Image, work: Work<'_>) -> Result<Image, Fault>;
 
-    /// Makes a change, or on an error none.
-    fn write(&mut self, rewrite: Rewrite<'_>, work: Work<'_>) -> Result<(), Fault>;
+    /// Makes a change, or on an error none. What has been written since the plan stays.
+    fn write(&mut self, rewrite: Rewrite<'_>, work: Work<'_>) -> Result<Rewritten, Fault>;
 }
 
 impl Server {

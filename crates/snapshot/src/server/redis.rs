@@ -1,15 +1,16 @@
 //! Redis. The keys with one prefix count as a table, and each key as a row: its name, the time at
-//! which it expires, and the server's own dump of its value.
+//! which it expires, a digest of its value, and the server's own dump of that.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
+use assize_record::Hash;
 use base64::prelude::{BASE64_STANDARD as BASE64, Engine as _};
 use redis::{Connection, ConnectionAddr, IntoConnectionInfo, RedisConnectionInfo, cmd, pipe};
 
 use super::image::{Image, Table};
 use super::rows::{self, Writer};
-use super::{Client, Fault, Rewrite, Server, Work, part};
+use super::{Client, Fault, Rewrite, Rewritten, Server, Work, part};
 use crate::system;
 
 const BATCH: usize = 500;
@@ -44,13 +45,24 @@ fn now_ms() -> i64 {
     system::nanos(SystemTime::now()) / 1_000_000
 }
 
-/// A key's expiry, or 0, and its dump.
-type Value = (i64, Vec<u8>);
+/// The first bytes of the dumps of a large set and a large hash, which list their members in any order.
+const SET: u8 = 2;
+const HASH: u8 = 4;
+
+struct Value {
+    /// 0 if it does not expire.
+    expiry: i64,
+    digest: String,
+    dump: Vec<u8>,
+}
 
 fn decode(row: &[u8]) -> Option<(Vec<u8>, Value)> {
     let mut fields = str::from_utf8(row).ok()?.split('\t');
     let (key, expiry) = (BASE64.decode(fields.next()?).ok()?, fields.next()?.parse().ok()?);
-    Some((key, (expiry, BASE64.decode(fields.next()?).ok()?)))
+    Some((
+        key,
+        Value { expiry, digest: fields.next()?.into(), dump: BASE64.decode(fields.next()?).ok()? },
+    ))
 }
 
 impl Redis {
@@ -94,7 +106,28 @@ impl Redis {
             // To the second, so that two readings agree.
             _ => (now + time) / 1000 * 1000 + 1000,
         };
-        Ok(answers.into_iter().map(|(time, dump)| Some((expiry(time), dump?))).collect())
+        let value = |(key, (time, dump)): (&Vec<u8>, (i64, Option<Vec<u8>>))| {
+            let Some(dump) = dump else { return Ok(None) };
+            let mut members: Vec<Vec<Vec<u8>>> = match dump.first() {
+                Some(&SET) => vec![cmd("SMEMBERS").arg(key).query(&mut self.connection)?],
+                Some(&HASH) => {
+                    let pairs: Vec<Vec<u8>> =
+                        cmd("HGETALL").arg(key).query(&mut self.connection)?;
+                    pairs.chunks(2).map(Vec::from).collect()
+                }
+                _ => Vec::new(),
+            };
+            members.iter_mut().filter(|_| dump.first() == Some(&SET)).for_each(|it| it.sort());
+            members.sort();
+            let digest = match members.is_empty() {
+                true => Hash::of(&dump),
+                false => Hash::of(
+                    members.iter().flatten().flat_map(|it| Hash::of(it).0).collect::<Vec<_>>(),
+                ),
+            };
+            Ok(Some(Value { expiry: expiry(time), digest: digest.short(), dump }))
+        };
+        keys.iter().zip(answers).map(value).collect()
     }
 
     fn read_once(&mut self, earlier: &Image, work: Work<'_>) -> Result<Image, Fault> {
@@ -117,9 +150,10 @@ impl Redis {
             let (mut rows, mut table) = (Writer::new(work), Table::default());
             for keys in Vec::from_iter(keys).chunks(BATCH) {
                 for (key, value) in keys.iter().zip(self.values(keys)?) {
-                    let Some((expiry, dump)) = value else { continue };
-                    let (key, dump) = (BASE64.encode(key), BASE64.encode(dump));
-                    rows.add(format!("{key}\t{expiry}\t{dump}").as_bytes())?;
+                    let Some(Value { expiry, digest, dump }) = value else { continue };
+                    let identity = format!("{}\t{expiry}\t{digest}", BASE64.encode(key));
+                    let row = format!("{identity}\t{}", BASE64.encode(dump));
+                    rows.add_as(row.as_bytes(), identity.as_bytes())?;
                 }
             }
             rows.finish(&mut table, earlier.tables.get(&name))?;
@@ -170,7 +204,7 @@ impl Client for Redis {
         Ok(image)
     }
 
-    fn write(&mut self, rewrite: Rewrite<'_>, work: Work<'_>) -> Result<(), Fault> {
+    fn write(&mut self, rewrite: Rewrite<'_>, work: Work<'_>) -> Result<Rewritten, Fault> {
         let none = Image::default();
         let mut changes = BTreeMap::<Vec<u8>, [Option<Value>; 2]>::new();
         for (_, now, target) in
@@ -186,16 +220,17 @@ impl Client for Redis {
                 })?;
             }
         }
-        changes.retain(|_, [now, target]| now != target);
+        let state = |it: &Option<Value>| it.as_ref().map(|it| (it.expiry, it.digest.clone()));
+        changes.retain(|_, [now, target]| state(now) != state(target));
         cmd("SELECT").arg(rewrite.database).exec(&mut self.connection)?;
-        let keys = Vec::from_iter(changes.keys().filter(|_| rewrite.checks).cloned());
+        let keys = Vec::from_iter(changes.keys().cloned());
         for keys in keys.chunks(BATCH) {
             cmd("WATCH").arg(keys).exec(&mut self.connection)?;
             for (key, present) in keys.iter().zip(self.values(keys)?) {
                 let read = changes.get(key).and_then(|[now, _]| now.as_ref());
-                let read = read
-                    .filter(|(expiry, _)| present.is_some() || !(1..=now_ms()).contains(expiry));
-                if read.map(|(_, dump)| dump) != present.as_ref().map(|(_, dump)| dump) {
+                let read =
+                    read.filter(|it| present.is_some() || !(1..=now_ms()).contains(&it.expiry));
+                if read.map(|it| &it.digest) != present.as_ref().map(|it| &it.digest) {
                     return Err(Fault::Changed(table_of(key)));
                 }
             }
@@ -205,15 +240,16 @@ impl Client for Redis {
         for (key, [_, target]) in &changes {
             match target {
                 None => all.cmd("DEL").arg(key),
-                Some((expiry, dump)) => {
+                Some(Value { expiry, dump, .. }) => {
                     all.cmd("RESTORE").arg(key).arg(expiry).arg(dump).arg(&["REPLACE", "ABSTTL"])
                 }
             };
         }
         let done: Option<Vec<redis::Value>> = match changes.is_empty() {
-            true => return Ok(()),
+            true => Some(Vec::new()),
             false => all.query(&mut self.connection)?,
         };
-        done.map(drop).ok_or_else(|| Fault::Changed(PLAIN.into()))
+        let written = Rewritten { found: rewrite.now.cloned(), target: rewrite.target.cloned() };
+        done.map(|_| written).ok_or_else(|| Fault::Changed(PLAIN.into()))
     }
 }

@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Seek, Write};
 
 use assize_record::Hash;
 
-use super::image::Table;
+use super::image::{Summary, Table};
 use super::{Engine, Fault, Work};
 use crate::Error;
 use crate::store::objects::Objects;
@@ -32,6 +32,11 @@ impl<'a> Writer<'a> {
 
     /// `row` has no line end.
     pub fn add(&mut self, row: &[u8]) -> Result<(), Fault> {
+        self.add_as(row, row)
+    }
+
+    /// The same for a row that equals any other with this `identity`.
+    pub fn add_as(&mut self, row: &[u8], identity: &[u8]) -> Result<(), Fault> {
         let file = match &mut self.file {
             Some(file) => file,
             none => {
@@ -40,7 +45,8 @@ impl<'a> Writer<'a> {
             }
         };
         file.write_all(row).and_then(|()| file.write_all(b"\n"))?;
-        let hash = u128::from_le_bytes(Hash::of(row).0.first_chunk().copied().unwrap_or_default());
+        let hash =
+            u128::from_le_bytes(Hash::of(identity).0.first_chunk().copied().unwrap_or_default());
         self.sum = self.sum.wrapping_add(hash);
         (self.count, self.bytes) = (self.count + 1, self.bytes + row.len() as u64 + 1);
         let is_late = self.count.is_multiple_of(1024) && is_past(self.work.deadline);
@@ -145,13 +151,30 @@ pub(crate) enum Went {
 
 impl Rows<'_> {
     fn fields(self, row: &[u8]) -> impl Iterator<Item = &[u8]> {
-        let separator = if self.engine == Engine::Mysql { b',' } else { b'\t' };
-        row.split(move |byte| *byte == separator)
+        row.split(|byte| *byte == b'\t')
     }
 
-    /// A row is known by its first column, which most often is its key.
-    fn key(self, row: &[u8]) -> u64 {
-        hash(self.fields(row).next().unwrap_or(row))
+    /// A row is known by its primary key, or else by its first column.
+    fn key(self, table: &Table, row: &[u8]) -> u64 {
+        let key = if table.summary.key.is_empty() { &[0][..] } else { &table.summary.key };
+        let fields = key.iter().filter_map(|at| self.fields(row).nth(*at));
+        fields.fold(0, |all, field| all.rotate_left(5) ^ hash(field))
+    }
+
+    /// All of a row, but for the dump of a value in Redis, whose bytes can differ for the same one.
+    pub fn identity(self, row: &[u8]) -> &[u8] {
+        let end = (self.engine == Engine::Redis).then(|| row.iter().rposition(|it| *it == b'\t'));
+        end.flatten().and_then(|end| row.get(..end)).unwrap_or(row)
+    }
+
+    fn id(self, row: &[u8]) -> u64 {
+        hash(self.identity(row))
+    }
+
+    /// A test for the rows that `table` does not have.
+    pub fn lacked_by(self, table: &Table) -> Result<impl Fn(&[u8]) -> bool, Error> {
+        let own = self.bag(table, |row| Some(self.id(row)))?;
+        Ok(move |row: &[u8]| own.0.is_empty() || own.count(self.id(row)) == 0)
     }
 
     fn bag(self, table: &Table, of: impl Fn(&[u8]) -> Option<u64>) -> Result<Bag, Error> {
@@ -177,12 +200,17 @@ impl Rows<'_> {
         if was.count == 0 || first.summary.count == 0 || was.digest == is.digest {
             return Ok(None);
         }
-        let count = if was.columns.first() == is.columns.first() || is.count == 0 {
+        let key_of = |it: &Summary| {
+            let key = if it.key.is_empty() { &[0][..] } else { &it.key };
+            Vec::from_iter(key.iter().filter_map(|at| it.columns.get(*at).cloned()))
+        };
+        let is_alike = |it: &Summary| it.count == 0 || key_of(it) == key_of(was);
+        let count = if is_alike(is) && is_alike(&first.summary) {
             // A key of Redis that was to expire is no loss.
             let lasts =
                 |row: &[u8]| self.engine != Engine::Redis || self.fields(row).nth(1) == Some(b"0");
-            let old_keys = self.bag(old, |row| lasts(row).then(|| self.key(row)))?;
-            let keys = |table| self.bag(table, |row| Some(self.key(row)));
+            let old_keys = self.bag(old, |row| lasts(row).then(|| self.key(old, row)))?;
+            let keys = |table| self.bag(table, |row| Some(self.key(table, row)));
             let is_other = first.summary.digest != was.digest;
             let (first_keys, new_keys) = (is_other.then(|| keys(first)).transpose()?, keys(new)?);
             let gone = old_keys.counts().map(|(key, count)| {
@@ -252,7 +280,7 @@ impl Rows<'_> {
             let values = [b, n].into_iter().filter_map(|it| it.counters.get(name).copied());
             *counter = values.max().unwrap_or(*counter);
         }
-        Ok(Some(merged))
+        Ok(Some(Table { mark: 0, ..merged }))
     }
 
     fn merge_rows(
@@ -262,7 +290,7 @@ impl Rows<'_> {
         merged: &mut Table,
     ) -> Result<bool, Fault> {
         let ([before, after, now], whole) =
-            (tables, |table| self.bag(table, |row| Some(hash(row))));
+            (tables, |table| self.bag(table, |row| Some(self.id(row))));
         let (b, a, n) = (whole(before)?, whole(after)?, whole(now)?);
         // How often a row is to be there. One that is back already does not come twice.
         let wanted = |row: u64| match (b.count(row), a.count(row), n.count(row)) {
@@ -270,14 +298,15 @@ impl Rows<'_> {
             (b, a, n) => n.min(b.max(n.saturating_sub(a - b))),
         };
         let is_gone_since =
-            |row: &[u8]| a.count(hash(row)) > b.count(hash(row)).max(n.count(hash(row)));
-        let changed_since = self.bag(after, |row| is_gone_since(row).then(|| self.key(row)))?;
+            |row: &[u8]| a.count(self.id(row)) > b.count(self.id(row)).max(n.count(self.id(row)));
+        let changed_since =
+            self.bag(after, |row| is_gone_since(row).then(|| self.key(now, row)))?;
         let (mut rows, mut keys) = (Writer::new(work), Vec::new());
         let mut written = std::collections::HashMap::<u64, usize>::new();
         let mut is_clean = true;
         for (table, is_earlier) in [(now, false), (before, true)] {
             each::<Fault>(self.objects, table, |row| {
-                let (id, key) = (hash(row), self.key(row));
+                let (id, key) = (self.id(row), self.key(now, row));
                 let is_written = match (wanted(id), n.count(id)) {
                     (wanted, present) if wanted == present => !is_earlier,
                     (wanted, _) => {
@@ -288,16 +317,15 @@ impl Rows<'_> {
                 };
                 is_clean &= !(is_written && is_earlier && changed_since.count(key) > 0);
                 keys.extend(is_written.then_some(key));
-                if is_written { rows.add(row) } else { Ok(()) }
+                if is_written { rows.add_as(row, self.identity(row)) } else { Ok(()) }
             })?;
         }
         keys.sort_unstable();
-        let repeats = |table| self.bag(table, |row| Some(self.key(row))).map(|it| it.has_repeats());
+        let repeats =
+            |table| self.bag(table, |row| Some(self.key(now, row))).map(|it| it.has_repeats());
         if !is_clean || Bag(keys).has_repeats() && !repeats(before)? && !repeats(now)? {
             return Ok(false);
         }
-        let load = tables.iter().map(|it| &it.summary.load).find(|it| !it.is_empty());
-        merged.summary.load = load.cloned().unwrap_or_default();
         rows.finish(merged, None)?;
         Ok(self.objects.flush().map(|()| true)?)
     }

@@ -62,6 +62,7 @@ pub struct Store {
     pub(crate) links: Links,
     /// The databases that have just been read.
     pub(crate) covers: Arc<[Cover]>,
+    pub(crate) reads_any: bool,
 }
 
 impl Store {
@@ -71,7 +72,13 @@ impl Store {
             DirBuilder::new().recursive(true).mode(0o700).create(folder.join(part)).at(folder)?;
         }
         let folder = folder.canonicalize().at(folder)?;
-        Ok(Self { links: Links::new(&folder), folder, budget, covers: Arc::default() })
+        Ok(Self {
+            links: Links::new(&folder),
+            folder,
+            budget,
+            covers: Arc::default(),
+            reads_any: false,
+        })
     }
 
     /// The same store, for a snapshot that copies a file of any size if there is room.

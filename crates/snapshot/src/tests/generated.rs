@@ -111,7 +111,9 @@ fn undo_with_fault(
 ) -> Option<Result<(), Error>> {
     let (plan, steps) = (bench.plan(&[window]), Cell::new(0));
     let checkpoint = || if steps.replace(steps.get() + 1) == at { fault() } else { Ok(()) };
-    catch_unwind(AssertUnwindSafe(|| bench.store.apply_with(plan, &checkpoint))).ok()
+    catch_unwind(AssertUnwindSafe(|| bench.store.apply_with(plan, &checkpoint)))
+        .ok()
+        .map(|done| done.map(drop))
 }
 
 #[test]

@@ -201,13 +201,26 @@ impl Timeline<'_> {
 
     /// The name from which the step of `row` moved a file to `subject`.
     fn moved_from(&self, subject: &Subject, row: &Change) -> Result<Option<Subject>, Error> {
-        let (Subject::Path(path), reader) = (subject, &self.reader) else { return Ok(None) };
+        let (Subject::Path(path) | Subject::Table(path), reader) = (subject, &self.reader) else {
+            return Ok(None);
+        };
         let deleted = self.rows("WHERE step = ? AND kind = 2", [row.step])?;
         let Some(before) = deleted.first().and_then(|_| reader.view(row.window.before).ok()) else {
             return Ok(None);
         };
         let moved = reader.node(&reader.view(row.window.after)?, path)?;
-        for top in deleted.iter().map(|it| it.subject.place()) {
+        if let Some(table) = reader.table(&moved)?.filter(|it| it.summary.count > 0) {
+            let has_its_rows = |it: &Change| {
+                let old = reader.node(&before, it.subject.place()).and_then(|it| reader.table(&it));
+                old.ok().flatten().is_some_and(|it| it.summary.digest == table.summary.digest)
+            };
+            return Ok(deleted.into_iter().find(has_its_rows).map(|it| it.subject));
+        }
+        let files = deleted
+            .iter()
+            .map(|it| it.subject.place())
+            .filter(|it| it.is_absolute() && path.is_absolute());
+        for top in files {
             let all = reader.compare(top, reader.node(&before, top)?, Node::ABSENT, None)?;
             if let Some(it) = all.into_iter().find(|it| it.before.stamp.is_untouched(&moved.stamp))
             {

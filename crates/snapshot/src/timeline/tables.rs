@@ -108,9 +108,13 @@ impl Timeline<'_> {
         let first =
             match self.before_session(&Subject::Table(name.into()), Hash::of(session), i64::MAX)? {
                 None => return Ok(None),
-                Some((source, _)) => source.and_then(|id| self.reader.view(id).ok()),
+                Some((source, subject)) => {
+                    source.and_then(|id| Some((self.reader.view(id).ok()?, subject)))
+                }
             };
-        first.map_or(Ok(Some(now.clone())), |it| self.reader.table(&self.reader.node(&it, name)?))
+        first.map_or(Ok(Some(now.clone())), |(view, it)| {
+            self.reader.table(&self.reader.node(&view, it.place())?)
+        })
     }
 
     /// The databases that lost rows with the changes to `subjects` in `window`, other than those that
@@ -256,7 +260,7 @@ impl Timeline<'_> {
                     .summary
                     .columns
                     .iter()
-                    .any(|it| it.trim_matches('"').eq_ignore_ascii_case(column))
+                    .any(|it| it.trim_matches(['"', '`']).eq_ignore_ascii_case(column))
             };
             if matches!(stake, Stake::Table { column: Some(column), .. } if !had(column)) {
                 continue;

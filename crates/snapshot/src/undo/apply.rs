@@ -25,7 +25,7 @@ use rustix::io::Errno;
 
 use super::databases::Reattach;
 use super::reftable_lock;
-use super::servers::DatabaseStep;
+use super::servers::{Applied, DatabaseStep};
 use super::{Plan, Step};
 use crate::database::{self, SIDES, Scratch};
 use crate::error::{At, Error};
@@ -63,7 +63,7 @@ struct Work<'a> {
 
 impl Store {
     /// Carries out a plan that has no conflicts: all of it, or on an error none of it.
-    pub fn apply(&self, plan: Plan) -> Result<(), Error> {
+    pub fn apply(&self, plan: Plan) -> Result<Applied, Error> {
         self.apply_with(plan, &|| Ok(()))
     }
 
@@ -72,7 +72,7 @@ impl Store {
         &self,
         plan: Plan,
         checkpoint: &dyn Fn() -> io::Result<()>,
-    ) -> Result<(), Error> {
+    ) -> Result<Applied, Error> {
         if !plan.conflicts.is_empty() {
             return Err(Error::Conflicts(plan.conflicts));
         }
@@ -102,13 +102,19 @@ impl Store {
         file.write_all(&list.join(&0)).and_then(|()| file.sync_all()).at(&journal)?;
         system::sync(&journals)?;
 
-        if let Err(error) = work.run().and_then(|()| work.write_databases(&plan.databases)) {
-            work.roll_back().map_err(|second| Error::Incomplete(second.into()))?;
-            self.sweep_spares()?;
-            return Err(error);
-        }
+        let applied = match work.run().and_then(|()| work.write_databases(&plan.databases)) {
+            Ok(applied) => applied,
+            Err(error) => {
+                work.roll_back().map_err(|second| Error::Incomplete(second.into()))?;
+                self.sweep_spares()?;
+                return Err(error);
+            }
+        };
         let swept = self.sweep_spares().and_then(|left| left.map_or(Ok(()), Err));
-        swept.and_then(|()| work.sync()).map_err(|error| Error::Untidy(error.into()))
+        swept
+            .and_then(|()| work.sync())
+            .map(|()| applied)
+            .map_err(|error| Error::Untidy(error.into()))
     }
 
     /// Removes what a snapshot left behind, and the spare files of an undo unless one is running.
@@ -247,16 +253,21 @@ impl Work<'_> {
         Ok(())
     }
 
-    fn write_databases(&self, all: &[DatabaseStep]) -> Result<(), Error> {
-        let apply =
-            |step: &DatabaseStep, back| step.apply(self.reader.store, &self.reader.objects, back);
-        for (done, step) in all.iter().enumerate() {
-            if let Err(error) = apply(step, false) {
-                let back = all.iter().take(done).try_for_each(|step| apply(step, true));
-                return Err(back.map_or_else(|second| Error::Incomplete(second.into()), |()| error));
+    fn write_databases(&self, all: &[DatabaseStep]) -> Result<Applied, Error> {
+        let apply = |step: &DatabaseStep| step.apply(self.reader.store, &self.reader.objects);
+        let mut reversals = Vec::new();
+        for step in all {
+            match apply(step) {
+                Ok(reversal) => reversals.push(reversal),
+                Err(error) => {
+                    let back = reversals.iter().try_for_each(|it| apply(it).map(drop));
+                    return Err(
+                        back.map_or_else(|second| Error::Incomplete(second.into()), |()| error)
+                    );
+                }
             }
         }
-        Ok(())
+        self.reader.objects.flush().map(|()| Applied(reversals))
     }
 
     /// Gets ready to add or remove the entry `path`, whose folder may be read-only.

@@ -6,7 +6,7 @@ mod merge;
 mod ref_storage;
 mod reftable_lock;
 mod repository;
-mod servers;
+pub(crate) mod servers;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};

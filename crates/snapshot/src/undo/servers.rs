@@ -1,17 +1,19 @@
 //! Undo in the databases of servers: which tables get which state, and writing that.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::{Planner, leads_back};
 use crate::server::compare::{database_of, is_table};
 use crate::server::image::{Image, Table};
 use crate::server::keep::greet;
-use crate::server::{Fault, Rewrite, Server, Work};
+use crate::server::{Fault, Rewrite, Rewritten, Server, Work};
 use crate::store::objects::Objects;
 use crate::tree::Node;
+use crate::view::Reader;
 use crate::view::changes::{Edit, State, Subject};
-use crate::{Cover, Error, Store};
+use crate::{Cover, Error, Store, Window, system};
 
 /// What is to happen to one database. None is no database.
 #[derive(Debug)]
@@ -191,29 +193,56 @@ impl Planner<'_> {
 }
 
 impl DatabaseStep {
-    /// Carries it out or, going `back`, reverses it.
-    pub(super) fn apply(&self, store: &Store, objects: &Objects, back: bool) -> Result<(), Error> {
-        let [now, target] =
-            if back { [&self.target, &self.now] } else { [&self.now, &self.target] };
-        let database = now
-            .iter()
-            .chain(target)
-            .map(|it| it.catalogue.name.as_str())
-            .next()
-            .unwrap_or_default();
-        let write = || {
-            let (mut client, _) = greet(&self.server)?;
-            let work = Work { objects, scratch: &store.folder, deadline: None };
-            // The way back is from what the server has made of the target.
-            let present = now
-                .as_ref()
-                .filter(|_| back)
-                .map(|it| client.read(database, it, work))
-                .transpose()?;
-            let now = present.as_ref().or(now.as_ref());
-            client.write(Rewrite { database, now, target: target.as_ref(), checks: !back }, work)
-        };
+    /// Carries it out, and gives the step that would reverse it.
+    pub(super) fn apply(&self, store: &Store, objects: &Objects) -> Result<Self, Error> {
+        let (now, target) = (self.now.as_ref(), self.target.as_ref());
+        let database = now.or(target).map_or("", |it| it.catalogue.name.as_str());
+        let work = Work { objects, scratch: &store.folder, deadline: None };
+        let write = || greet(&self.server)?.0.write(Rewrite { database, now, target }, work);
         let written = std::thread::scope(|scope| scope.spawn(write).join());
-        written.unwrap_or(Err(Fault::OutOfTime)).map_err(|fault| fault.of(&self.name))
+        let Rewritten { found, mut target } =
+            written.unwrap_or(Err(Fault::OutOfTime)).map_err(|it| it.of(&self.name))?;
+        // The server has new marks for what was written.
+        target.iter_mut().for_each(|it| it.catalogue.mark = 0);
+        Ok(Self {
+            name: self.name.clone(),
+            server: self.server.clone(),
+            now: target,
+            target: found,
+        })
+    }
+}
+
+/// What an undo wrote to the databases of servers.
+#[derive(Debug, Default)]
+pub struct Applied(pub(super) Vec<DatabaseStep>);
+
+impl Store {
+    /// `window`, with just what was `applied` as its changes to databases. An app may have written to
+    /// the same tables meanwhile, and that is not the undo's work.
+    pub fn with_applied(
+        &self,
+        window: Window,
+        Applied(reversals): &Applied,
+    ) -> Result<Window, Error> {
+        let _no_sweep = system::lock(&self.sweep_lock(), File::try_lock_shared, None)?;
+        let reader = Reader::new(self)?;
+        let servers = reader.view(window.after)?.servers;
+        let with = |base, side: fn(&DatabaseStep) -> &Option<Image>| {
+            let mut servers = servers;
+            for step in reversals {
+                let node = side(step).as_ref().map(|it| it.store(&reader.objects)).transpose()?;
+                servers = reader.with_database(
+                    servers,
+                    step.name.as_ref(),
+                    node.unwrap_or(Node::ABSENT),
+                )?;
+            }
+            reader.with_servers(base, servers)
+        };
+        Ok(Window {
+            before: with(window.before, |it| &it.target)?,
+            after: with(window.after, |it| &it.now)?,
+        })
     }
 }

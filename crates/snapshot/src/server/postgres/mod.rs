@@ -8,12 +8,12 @@ use std::io::{BufRead, BufReader};
 use std::time::{Duration, Instant};
 
 use postgres::error::SqlState;
-use postgres::{Config, IsolationLevel, NoTls};
+use postgres::{Config, IsolationLevel, NoTls, Transaction};
 
-use self::survey::{Kind, Survey};
-use super::image::Image;
+use self::survey::{Kind, Relation, Survey};
+use super::image::{Image, Summary};
 use super::rows::Writer;
-use super::{Client, Fault, Rewrite, Server, Work};
+use super::{Client, Fault, Rewrite, Rewritten, Server, Work};
 
 /// So that equal rows are equal text, and no name depends on the user's path.
 const SETTINGS: &str = "SET search_path = ''; SET DateStyle = ISO; SET IntervalStyle = postgres;
@@ -44,6 +44,9 @@ impl From<postgres::Error> for Fault {
             (Some(said), _) if *said.code() == SqlState::LOCK_NOT_AVAILABLE => {
                 Self::Said("another connection keeps a table locked; end its transaction".into())
             }
+            (Some(said), _) if *said.code() == SqlState::INSUFFICIENT_PRIVILEGE => Self::Said(
+                format!("{}. Give the URL of a user who may to `assize db add`", said.message()),
+            ),
             // The details would show rows.
             (Some(said), _) => Self::Said(said.message().into()),
             (_, Some(cause)) => Self::Said(format!("{error}: {cause}")),
@@ -99,6 +102,49 @@ impl Postgres {
     }
 }
 
+/// A table and its columns, as `COPY` takes them.
+fn copied(Summary { quoted, columns, .. }: &Summary) -> String {
+    if columns.is_empty() { quoted.clone() } else { format!("{quoted} ({})", columns.join(", ")) }
+}
+
+/// Gives the tables of `image` the rows and the sequences of `relations`.
+fn read_rows(
+    db: &mut Transaction<'_>,
+    relations: &[Relation],
+    (image, earlier): (&mut Image, &Image),
+    work: Work<'_>,
+) -> Result<(), Fault> {
+    for Relation { table: name, quoted, columns, key, kind, .. } in relations {
+        let unknown = || Fault::Said(format!("no definition of {quoted} was found"));
+        let table = image.tables.get_mut(name).ok_or_else(unknown);
+        let (table, mark) = match *kind {
+            Kind::Table(mark) => (table?, mark),
+            Kind::Sequence(state) => {
+                table?.summary.counters.insert(quoted.clone(), state);
+                continue;
+            }
+            Kind::FilledView | Kind::Other => continue,
+        };
+        let (summary, old) = (&mut table.summary, earlier.tables.get(name));
+        (summary.quoted, summary.columns, summary.key) =
+            (quoted.clone(), columns.clone(), key.clone());
+        if let Some(old) = old.filter(|it| it.mark == mark) {
+            table.fill_from(old);
+            continue;
+        }
+        let copy = db.copy_out(&format!("COPY {} TO STDOUT", copied(summary)))?;
+        let (mut copy, mut line) = (BufReader::with_capacity(1 << 16, copy), Vec::new());
+        let mut rows = Writer::new(work);
+        while copy.read_until(b'\n', &mut line)? > 0 {
+            rows.add(line.strip_suffix(b"\n").unwrap_or(&line))?;
+            line.clear();
+        }
+        rows.finish(table, old)?;
+        table.mark = mark;
+    }
+    Ok(())
+}
+
 impl Client for Postgres {
     fn mark(&mut self) -> Result<Option<String>, Fault> {
         let row = self.client.query_one(MARK, &[])?;
@@ -131,52 +177,23 @@ impl Client for Postgres {
             false => schema::read(&mut db, (&self.server, database), &survey, work)?,
         };
         image.catalogue.mark = survey.mark;
-        for relation in &survey.relations {
-            let (name, quoted) = (&relation.table, &relation.quoted);
-            let Some(table) = image.tables.get_mut(name) else { continue };
-            match relation.kind {
-                Kind::Sequence(state) => drop(table.summary.counters.insert(quoted.clone(), state)),
-                Kind::Table(mark) => {
-                    let columns = Some(relation.columns.join(", ")).filter(|it| !it.is_empty());
-                    let target = format!(
-                        "{quoted} {}",
-                        columns.map(|it| format!("({it})")).unwrap_or_default()
-                    );
-                    let (summary, old) = (&mut table.summary, earlier.tables.get(name));
-                    (summary.quoted, summary.columns) = (quoted.clone(), relation.columns.clone());
-                    (summary.load, table.mark) = (format!("COPY {target} FROM STDIN"), mark);
-                    if let Some(old) =
-                        old.filter(|it| it.mark == mark && it.summary.load == table.summary.load)
-                    {
-                        table.fill_from(old);
-                        continue;
-                    }
-                    let mut copy = BufReader::with_capacity(
-                        1 << 16,
-                        db.copy_out(&format!("COPY {target} TO STDOUT"))?,
-                    );
-                    let (mut rows, mut line) = (Writer::new(work), Vec::new());
-                    while copy.read_until(b'\n', &mut line)? > 0 {
-                        rows.add(line.strip_suffix(b"\n").unwrap_or(&line))?;
-                        line.clear();
-                    }
-                    rows.finish(table, old)?;
-                }
-                Kind::FilledView | Kind::Other => {}
-            }
-        }
+        read_rows(&mut db, &survey.relations, (&mut image, earlier), work)?;
         Ok(image)
     }
 
-    fn write(&mut self, rewrite: Rewrite<'_>, work: Work<'_>) -> Result<(), Fault> {
-        let Rewrite { database, now, target, .. } = rewrite;
+    fn write(&mut self, rewrite: Rewrite<'_>, work: Work<'_>) -> Result<Rewritten, Fault> {
+        let Rewrite { database, now, target } = rewrite;
         let beside = |server: &Server| {
             let others = ["postgres", "template1"].into_iter().filter(|it| *it != database);
             open_any(server, others).map(|(client, _)| client)
         };
         let remove = format!("DROP DATABASE \"{}\" WITH (FORCE)", database.replace('"', "\"\""));
         if let (None, Some(target)) = (now, target) {
-            beside(&self.server)?.batch_execute(&target.catalogue.create)?;
+            let (mut client, mut statements) =
+                (beside(&self.server)?, target.catalogue.create.iter());
+            statements.next().map(|it| client.batch_execute(it)).transpose()?;
+            // A setting that only a superuser may give must not keep the rows from coming back.
+            statements.for_each(|it| drop(client.batch_execute(it)));
         }
         let written =
             self.enter(database).and_then(|()| restore::write(&mut self.client, rewrite, work));

@@ -9,6 +9,9 @@ use super::survey::{Kind, Survey, kept_as};
 use crate::server::image::{Definition, Image, Table};
 use crate::server::{Fault, Server, Work, tool};
 
+const DUMP: &str =
+    "--schema-only --no-subscriptions --no-password --encoding=UTF8 --lock-wait-timeout=3000";
+
 /// What comes before each object's name in the script.
 const HEADING: &str = "\n--\n-- Name: ";
 const LAST_LINES: &str = "\n--\n-- PostgreSQL database dump complete";
@@ -48,8 +51,12 @@ const PUBLIC: &str = "
 const DATABASE: &str = "
     SELECT format('CREATE DATABASE %I TEMPLATE template0 OWNER %s ENCODING %L LC_COLLATE %L LC_CTYPE %L',
             datname, datdba::regrole, pg_encoding_to_char(encoding), datcollate, datctype),
-        pg_export_snapshot(), current_setting('server_version_num')::int / 10000
-    FROM pg_database WHERE datname = current_database()";
+        pg_export_snapshot(), current_setting('server_version_num')::int / 10000,
+        ARRAY(SELECT format('ALTER DATABASE %I SET %s = %s', datname, name,
+                CASE WHEN name ~ '(_path|_libraries|_tablespaces)$' THEN value ELSE quote_literal(value) END)
+            FROM pg_db_role_setting, pg_options_to_table(setconfig) AS it(name, value)
+            WHERE (setdatabase, setrole) = (d.oid, 0))
+    FROM pg_database d WHERE datname = current_database()";
 
 /// The definitions of `image`, with no rows.
 pub(super) fn of(image: &Image) -> Image {
@@ -69,10 +76,9 @@ pub(super) fn read(
     work: Work<'_>,
 ) -> Result<Image, Fault> {
     let (row, mut image) = (db.query_one(DATABASE, &[])?, Image::default());
-    image.catalogue.create = row.try_get(0)?;
+    image.catalogue.create = [vec![row.try_get(0)?], row.try_get(3)?].concat();
     if let Some(public) = db.query_opt(PUBLIC, &[])? {
-        let (key, text) = ("SCHEMA public".into(), public.try_get(0)?);
-        image.define("schema public", Definition { key, text, is_late: false });
+        image.define("schema public", Definition::new("SCHEMA public", public.try_get(0)?, false));
     }
     let (snapshot, version): (&str, i32) = (row.try_get(1)?, row.try_get(2)?);
     // Where Debian, Red Hat and Homebrew keep the tools of each version.
@@ -88,18 +94,7 @@ pub(super) fn read(
         let variables =
             [("PGPASSWORD", &*login.password), ("PGDATABASE", database), ("PGUSER", &login.user)];
         let mut command = tool.command(server, &variables);
-        command.args([
-            "--schema-only",
-            "--clean",
-            "--if-exists",
-            "--no-subscriptions",
-            "--no-password",
-        ]);
-        command.args([
-            "--encoding=UTF8",
-            "--lock-wait-timeout=3000",
-            &format!("--snapshot={snapshot}"),
-        ]);
+        command.args(DUMP.split(' ')).arg(format!("--snapshot={snapshot}"));
         tool::text_of(
             command.args([format!("--host={host}"), format!("--port={port}")]),
             work.deadline,
@@ -118,10 +113,7 @@ pub(super) fn read(
 fn parse(script: &str, survey: &Survey, image: &mut Image) {
     let mut parts = script.rsplit_once(LAST_LINES).map_or(script, |(all, _)| all).split(HEADING);
     let mut settings = BTreeMap::new();
-    let is_setting =
-        |line: &&str| ["SET ", "SELECT ", "\\", "--"].iter().any(|it| line.starts_with(it));
-    let start = without_settings(parts.next().unwrap_or_default(), &mut settings);
-    image.catalogue.clear = Vec::from_iter(start.lines().filter(|it| !is_setting(it))).join("\n");
+    without_settings(parts.next().unwrap_or_default(), &mut settings);
     let tables = survey.relations.iter().map(|it| ((&*it.schema, &*it.name), &it.table));
     let (tables, mut is_late, mut views) = (HashMap::<_, _>::from_iter(tables), false, Vec::new());
     for part in parts {
@@ -151,12 +143,15 @@ fn parse(script: &str, survey: &Survey, image: &mut Image) {
         if (of_kind, of_name) == ("SCHEMA", "public") {
             continue;
         }
-        let plain = of_name
-            .rsplit(" ON ")
-            .next()
-            .unwrap_or(of_name)
-            .trim_start_matches("VIEW ")
-            .replace('"', "");
+        // Only a remark on an object has its name in quotes.
+        let plain = match ABOUT.contains(&kind) {
+            true => {
+                let name =
+                    of_name.rsplit(" ON ").next().unwrap_or(of_name).trim_start_matches("VIEW ");
+                Vec::from_iter(name.split("\"\"").map(|it| it.replace('"', ""))).join("\"")
+            }
+            false => of_name.into(),
+        };
         let ends = plain.rmatch_indices([' ', '.']).map(|(at, _)| at);
         let mut starts = [plain.len()].into_iter().chain(ends).filter_map(|at| plain.get(..at));
         let own =
@@ -166,15 +161,27 @@ fn parse(script: &str, survey: &Survey, image: &mut Image) {
             |it| (*it).clone(),
         );
         views.extend((kind == "MATERIALIZED VIEW").then(|| table.clone()));
-        image.define(&table, Definition { key: format!("{kind} {name}"), text, is_late });
+        let object = full_name(kind, &text).map(|name| (kind.into(), name.into()));
+        image.define(&table, Definition { key: format!("{kind} {name}"), text, is_late, object });
     }
     for view in views {
         let filled =
             survey.relations.iter().find(|it| it.table == view && it.kind == Kind::FilledView);
         if let Some(text) = filled.map(|it| format!("REFRESH MATERIALIZED VIEW {};", it.quoted)) {
-            image.define(&view, Definition { key: "REFRESH".into(), text, is_late: true });
+            image.define(&view, Definition::new("REFRESH", text, true));
         }
     }
+}
+
+/// The full name of the object that `text` makes, if that has an owner or is an extension.
+fn full_name<'a>(kind: &str, text: &'a str) -> Option<&'a str> {
+    if let Some(rest) = text.strip_prefix("CREATE EXTENSION IF NOT EXISTS ") {
+        return rest.split(" WITH SCHEMA ").next();
+    }
+    let (statement, _) =
+        text.lines().rev().find_map(|it| it.strip_prefix("ALTER ")?.rsplit_once(" OWNER TO "))?;
+    // Before version 16, views and sequences are altered as tables.
+    statement.strip_prefix(kind).or(statement.strip_prefix("TABLE")).map(str::trim)
 }
 
 /// `text` without its last lines that are for the objects after it, and go to `settings`.

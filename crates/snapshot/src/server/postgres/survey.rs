@@ -20,7 +20,9 @@ const RELATIONS: &str = "
                 LIMIT 1),
             c.oid),
         concat_ws(' ', c.oid, relfilenode, (SELECT sum(xmin::text::int8) FROM pg_enum),
-            (SELECT sum(xmin::text::int8) FROM pg_attribute WHERE attrelid = c.oid))
+            (SELECT sum(xmin::text::int8) FROM pg_attribute WHERE attrelid = c.oid)),
+        ARRAY(SELECT quote_ident(attname) FROM pg_attribute JOIN pg_index ON indrelid = attrelid
+            WHERE attrelid = c.oid AND indisprimary AND attnum = ANY(indkey))
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
     WHERE nspname !~ '^pg_' AND nspname <> 'information_schema' AND NOT EXISTS (SELECT FROM pg_depend
         WHERE (classid, objid, deptype) = ('pg_class'::regclass, c.oid, 'e'))
@@ -31,6 +33,9 @@ const CATALOGUES: &str = "
     WHERE relnamespace = 'pg_catalog'::regnamespace AND relkind = 'r' AND NOT relisshared
         AND has_table_privilege(oid, 'SELECT') AND relname !~ '^pg_(statistic$|largeobject)'
     ORDER BY 1";
+
+const DATABASE: &str = "SELECT oid, (SELECT setconfig FROM pg_db_role_setting
+    WHERE (setdatabase, setrole) = (d.oid, 0)) FROM pg_database d WHERE datname = current_database()";
 
 /// Each new or changed row has the id of a later transaction than the one that it replaces.
 const ROWS: &str = "SELECT count(*), sum(hashint8(xmin::text::int8)) FROM ONLY";
@@ -48,6 +53,8 @@ pub(super) struct Relation {
     /// The name under which it is kept: for an index or a sequence, that of its table.
     pub table: String,
     pub columns: Vec<String>,
+    /// The places among them of its primary key.
+    pub key: Vec<usize>,
     pub kind: Kind,
 }
 
@@ -79,48 +86,49 @@ fn answers(db: &mut Transaction<'_>, queries: &[String]) -> Result<Vec<[String; 
 
 impl Survey {
     pub fn take(db: &mut Transaction<'_>) -> Result<Self, Fault> {
-        let mut queries =
-            vec!["SELECT oid, 0 FROM pg_database WHERE datname = current_database()".into()];
+        let mut queries = vec![DATABASE.into()];
         for row in db.query(CATALOGUES, &[])? {
             queries.push(format!("{ROWS} {}", row.try_get::<_, &str>(0)?));
         }
         let mark = mark_of(format!("{:?}", answers(db, &queries)?));
+        Ok(Self { mark, relations: Self::relations(db, &|_| true)? })
+    }
+
+    /// All relations. Only those of the tables that are `wanted` are looked into.
+    pub fn relations(
+        db: &mut Transaction<'_>,
+        wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<Relation>, Fault> {
         let (rows, mut names) = (db.query(RELATIONS, &[])?, HashMap::<u32, String>::new());
-        queries.clear();
         for row in &rows {
             names.insert(row.try_get(0)?, kept_as(row.try_get(1)?, row.try_get(2)?));
-            let quoted: &str = row.try_get(4)?;
-            queries.push(match row.try_get(3)? {
-                "r" => format!("{ROWS} {quoted}"),
-                "S" => format!("SELECT last_value, is_called FROM {quoted}"),
-                _ => continue,
-            });
         }
-        let (mut states, mut relations) = (answers(db, &queries)?.into_iter(), Vec::new());
+        let (mut relations, mut queries) = (Vec::new(), Vec::new());
         for row in &rows {
-            let mut state = || states.next().unwrap_or_default();
-            let kind = match (row.try_get(3)?, row.try_get(5)?) {
-                ("r", _) => {
-                    Kind::Table(mark_of(format!("{:?}{}", state(), row.try_get::<_, &str>(8)?)))
-                }
-                ("S", _) => {
-                    let [value, is_used] = state();
-                    Kind::Sequence((value.parse().unwrap_or(1), is_used == "t"))
-                }
-                ("m", true) => Kind::FilledView,
-                _ => Kind::Other,
-            };
             let Some(table) = names.get(&row.try_get(7)?).cloned() else { continue };
-            let (schema, name, quoted) = (row.try_get(1)?, row.try_get(2)?, row.try_get(4)?);
-            relations.push(Relation {
-                schema,
-                name,
-                quoted,
-                table,
-                columns: row.try_get(6)?,
-                kind,
-            });
+            let (schema, name, quoted): (_, _, String) =
+                (row.try_get(1)?, row.try_get(2)?, row.try_get(4)?);
+            let (kind, query) = match (row.try_get(3)?, row.try_get(5)?) {
+                _ if !wanted(&table) => (Kind::Other, None),
+                ("r", _) => (Kind::Table(mark_of(row.try_get::<_, &str>(8)?)), Some(ROWS)),
+                ("S", _) => (Kind::Sequence((1, false)), Some("SELECT last_value, is_called FROM")),
+                ("m", true) => (Kind::FilledView, None),
+                _ => (Kind::Other, None),
+            };
+            queries.extend(query.map(|query| format!("{query} {quoted}")));
+            let (columns, key): (Vec<String>, Vec<String>) = (row.try_get(6)?, row.try_get(9)?);
+            let key =
+                columns.iter().enumerate().filter(|it| key.contains(it.1)).map(|it| it.0).collect();
+            relations.push(Relation { schema, name, quoted, table, columns, key, kind });
         }
-        Ok(Self { mark, relations })
+        let asked =
+            relations.iter_mut().filter(|it| matches!(it.kind, Kind::Table(_) | Kind::Sequence(_)));
+        for (Relation { kind, .. }, [first, second]) in asked.zip(answers(db, &queries)?) {
+            *kind = match kind {
+                Kind::Table(shape) => Kind::Table(mark_of(format!("{shape} {first} {second}"))),
+                _ => Kind::Sequence((first.parse().unwrap_or(1), second == "t")),
+            };
+        }
+        Ok(relations)
     }
 }
