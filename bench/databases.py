@@ -75,7 +75,10 @@ def measure(assize: Path, server: Any, megabytes: int) -> None:
 
         figures = {"its own dump tool": milliseconds(partial(server.run, *own))}
         figures["the first copy"] = timed("db", "list")(0)
-        again = {"unchanged": timed("db", "list"), "a small change": timed("db", "list", after=touch)}
+        again = {
+            "unchanged": timed("db", "list"),
+            "a small change": timed("db", "list", after=touch),
+        }
         figures |= in_turns(again, 3)
         place.run(assize, "status")
         server.ask(wipe)

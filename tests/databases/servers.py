@@ -118,7 +118,10 @@ class Mysql(Server):
         self.run("mariadb", f"-S{self.folder}/s", "-uroot", "--password=", feed=script)
 
     def dump(self) -> str:
-        return self.run("mariadb-dump", "--skip-comments", "--hex-blob", "-R", *self.client()[2:])
+        options = ["--routines", "--skip-extended-insert"]
+        return self.run(
+            "mariadb-dump", "--skip-comments", "--hex-blob", *options, *self.client()[2:]
+        )
 
 
 class Redis(Server):

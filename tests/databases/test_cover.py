@@ -55,7 +55,10 @@ class Tunnel:
     def serve(self):
         while True:
             near = self.listener.accept()[0]
-            far, self.count = socket.create_connection(("127.0.0.1", self.server.port)), self.count + 1
+            far, self.count = (
+                socket.create_connection(("127.0.0.1", self.server.port)),
+                self.count + 1,
+            )
             for ends in [(near, far), (far, near)]:
                 threading.Thread(target=self.copy, args=ends, daemon=True).start()
 

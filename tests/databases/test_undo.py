@@ -104,7 +104,9 @@ def test_a_migration_goes_back_with_its_file_under_a_connected_app(night, sql):
 def test_later_changes_stay_or_are_named(night, server):
     drop = pick(server, "DELETE FROM people WHERE id < 10", "del people:1 people:7")
     add = pick(server, "INSERT INTO people (name) VALUES ('later')", "hset people:later name x")
-    count = pick(server, "SELECT count(*) FROM people", "eval \"return #redis.call('keys','p*')\" 0")
+    count = pick(
+        server, "SELECT count(*) FROM people", "eval \"return #redis.call('keys','p*')\" 0"
+    )
     night.passes(scripted(night, server, drop))
     server.ask(add + pick(server, "; INSERT INTO tags VALUES (1)", "\nset tags 1"))
     assert "keeps the later edits" in night.person("assize undo --yes")
@@ -294,3 +296,57 @@ def test_a_large_hash_is_unchanged_in_whatever_order_it_is_dumped(night, server)
     server.ask(f"del cart:1\n{fill.format('700, 1, -1')}\nhset cart:1 7 agent")
     night.person("assize undo --yes")
     assert server.ask("hget cart:1 7") == "7"
+
+
+def test_later_rows_are_never_cut_to_an_earlier_type(night, sql):
+    sql.ask("CREATE TABLE prices (id int PRIMARY KEY, price decimal(9, 2))")
+    wider = {"postgres": "ALTER price TYPE", "mysql": "MODIFY price"}[sql.engine]
+    night.passes(scripted(night, sql, f"ALTER TABLE prices {wider} decimal(12, 5)"))
+    sql.ask("INSERT INTO prices VALUES (1, 0.00123)")
+    assert "prices" in night.person("assize undo --yes", fails=True)
+    assert sql.ask("SELECT price FROM prices") == "0.00123"
+
+
+AWKWARD = {
+    "postgres": [
+        (
+            "CREATE TABLE b (id int DEFAULT nextval('orders_id_seq'))",
+            "ALTER TABLE orders ADD c int",
+        ),
+        (
+            "CREATE TYPE pair AS (a int); CREATE TABLE c AS SELECT ROW(1)::pair AS p",
+            "ALTER TYPE pair ADD ATTRIBUTE b text",
+        ),
+        (
+            """CREATE TABLE zones AS SELECT 1 AS id;
+            CREATE FUNCTION known(int) RETURNS bool LANGUAGE sql AS 'SELECT $1 IN (TABLE zones)';
+            CREATE TABLE a (zone int CHECK (known(zone))); INSERT INTO a VALUES (1)""",
+            "DELETE FROM a; DELETE FROM zones",
+        ),
+    ],
+    "mysql": [
+        (
+            "DELIMITER ;;\nCREATE PROCEDURE p() BEGIN\nDROP TABLE IF EXISTS tags;\nEND;;",
+            "CREATE PROCEDURE other() SELECT 1",
+        ),
+        (
+            "CREATE TABLE f (b longblob); INSERT INTO f VALUES (repeat(0x00, 9000000))",
+            "ALTER TABLE f ADD c int",
+        ),
+        (
+            "INSERT INTO tags VALUES (1), (1), (2)",
+            "DELETE FROM tags LIMIT 1; INSERT INTO tags SET id=3",
+        ),
+    ],
+}
+
+
+def test_awkward_schemas_go_back_and_forth(night, sql):
+    for setup, change in AWKWARD[sql.engine]:
+        sql.ask(setup)
+        states = [sorted(sql.dump().splitlines())]
+        night.passes(scripted(night, sql, change))
+        states.append(sorted(sql.dump().splitlines()))
+        for wanted in [*states, states[0]]:
+            night.person("assize undo --yes")
+            assert sorted(sql.dump().splitlines()) == wanted, change

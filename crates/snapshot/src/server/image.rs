@@ -50,6 +50,8 @@ pub(crate) struct Summary {
     /// Its name in a statement. Empty if it holds no rows.
     pub quoted: String,
     pub columns: Vec<String>,
+    /// The type of each, as its engine spells it.
+    pub types: Vec<String>,
     /// The places among them of its primary key.
     pub key: Vec<usize>,
     /// A letter for each, where its engine must know more of them.

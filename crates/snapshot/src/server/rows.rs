@@ -171,10 +171,16 @@ impl Rows<'_> {
         hash(self.identity(row))
     }
 
-    /// A test for the rows that `table` does not have.
-    pub fn lacked_by(self, table: &Table) -> Result<impl Fn(&[u8]) -> bool, Error> {
-        let own = self.bag(table, |row| Some(self.id(row)))?;
-        Ok(move |row: &[u8]| own.0.is_empty() || own.count(self.id(row)) == 0)
+    /// A test for the rows that `table` does not have, or not that often.
+    pub fn lacked_by(self, table: &Table) -> Result<impl FnMut(&[u8]) -> bool, Error> {
+        let Bag(own) = self.bag(table, |row| Some(self.id(row)))?;
+        let mut used = vec![0; own.len()];
+        Ok(move |row: &[u8]| {
+            let id = self.id(row);
+            let first = own.partition_point(|it| *it < id);
+            let spare = used.get_mut(first).filter(|used| own.get(first + **used) == Some(&id));
+            spare.map(|used| *used += 1).is_none()
+        })
     }
 
     fn bag(self, table: &Table, of: impl Fn(&[u8]) -> Option<u64>) -> Result<Bag, Error> {
@@ -265,7 +271,9 @@ impl Rows<'_> {
             _ => return Ok(None),
         };
         let fits = |rows: &Table, merged: &Table| {
-            rows.summary.count == 0 || rows.summary.columns == merged.summary.columns
+            let (rows, merged) = (&rows.summary, &merged.summary);
+            // A later value may not fit an earlier type.
+            rows.count == 0 || (&rows.columns, &rows.types) == (&merged.columns, &merged.types)
         };
         if a.digest == b.digest && fits(now, &merged) {
             merged.fill_from(now);

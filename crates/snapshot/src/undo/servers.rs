@@ -123,11 +123,13 @@ impl Planner<'_> {
             let summary = |table: Option<&Table>| table.map(|it| it.summary.clone());
             if summary(state.as_ref()) != summary(target.tables.get(&own)) {
                 self.merged.extend((!leads_back(edits, &net.after)).then(|| net.name.clone()));
-                self.reverts.insert(subject.clone(), net);
+                let before = state.as_ref().map_or(Ok(Node::ABSENT), |it| it.store(objects))?;
+                self.reverts.insert(subject.clone(), Edit { before: State::Path(before), ..net });
                 target.tables.remove(&own);
                 target.tables.extend(state.map(|table| (own, table)));
             }
         }
+        objects.flush()?;
         let sources = sources.iter().filter_map(|it| Image::load(objects, it).transpose());
         for Image { catalogue, .. } in sources.collect::<Result<Vec<_>, _>>()?.iter().chain(&now) {
             match target.catalogue.name.is_empty() {

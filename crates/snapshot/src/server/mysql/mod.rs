@@ -3,6 +3,7 @@
 
 mod restore;
 mod schema;
+mod script;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, Write};
@@ -28,7 +29,8 @@ const DATABASES: &str = "SELECT s.schema_name, coalesce(sum(data_length + index_
     GROUP BY 1";
 
 const SETTINGS: &str = "SET time_zone = '+00:00', foreign_key_checks = 0,
-    sql_mode = 'NO_AUTO_VALUE_ON_ZERO', lock_wait_timeout = 10, innodb_lock_wait_timeout = 10;\n";
+    sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES',
+    lock_wait_timeout = 10, innodb_lock_wait_timeout = 10;\n";
 
 /// A field that is null, as PostgreSQL writes it too.
 const NULL: &[u8] = b"\\N";

@@ -5,31 +5,14 @@
 use std::collections::BTreeSet;
 use std::io::Write;
 
-use super::schema::{BITS, BYTES, FLOAT, NUMBER};
-use super::{Mysql, NULL, quote};
+use super::script::{Change, HAS_CHANGED, Script, definitions, remakes};
+use super::{Mysql, quote};
 use crate::Error;
-use crate::server::image::{Definition, Image, Summary, Table, mark_of};
-use crate::server::rows::{self, Rows};
+use crate::server::image::{Definition, Image, Summary, mark_of};
+use crate::server::rows::Rows;
 use crate::server::{Client, Engine, Fault, Rewrite, Rewritten, Work};
 
-/// The bytes of rows in one statement.
-const STATEMENT: usize = 512 << 10;
 const PROBE: &str = "assize_probe";
-
-type Change<'a> = (&'a str, Option<&'a Table>, Option<&'a Table>);
-
-fn definitions(table: Option<&Table>, is_late: bool) -> Vec<&Definition> {
-    let all = table.into_iter().flat_map(|it| &it.summary.definitions);
-    all.filter(|it| it.is_late == is_late).collect()
-}
-
-/// Whether a change makes the early or the late definitions anew. Triggers would fire for rows that are
-/// put back.
-fn remakes(&(_, now, target): &Change<'_>, is_late: bool) -> bool {
-    let digest = |table: Option<&Table>| table.map(|it| it.summary.digest);
-    let differs = |is_late| definitions(now, is_late) != definitions(target, is_late);
-    differs(false) || is_late && (differs(true) || digest(now) != digest(target))
-}
 
 pub(super) fn write(
     mysql: &mut Mysql,
@@ -41,6 +24,7 @@ pub(super) fn write(
     if let Some((now, target)) = now.zip(target) {
         probe(mysql, database, &now.differences(target), work)?;
     }
+    let limit = mysql.ask("SELECT @@max_allowed_packet")?.trim().parse().unwrap_or(usize::MAX);
     let mark = mysql.mark()?.map(mark_of);
     let is_current = |it: &&Image| mark == Some(it.catalogue.mark);
     let read = |now| mysql.read(database, now, work);
@@ -49,7 +33,9 @@ pub(super) fn write(
     let written = rewrite.rebased(found, rows, work)?;
     let Rewritten { found, target } = &written;
     let run = |mysql: &Mysql, now: Option<&Image>, target: Option<&Image>| {
-        mysql.run(work, |out| script(out, Rewrite { database, now, target }, rows)).map(drop)
+        mysql
+            .run(work, |out| Script { out, rows, limit }.write(Rewrite { database, now, target }))
+            .map(drop)
     };
     let Err(fault) = run(mysql, found.as_ref(), target.as_ref()) else {
         let changes = found.as_ref().unwrap_or(&none).differences(target.as_ref().unwrap_or(&none));
@@ -84,6 +70,9 @@ pub(super) fn write(
         (Err(Fault::Said(second)), Fault::Said(first)) => {
             let cause = Error::Server(database.into(), format!("{first}, and then {second}"));
             Err(Error::Incomplete(cause.into()).into())
+        }
+        (_, Fault::Said(cause)) if cause.starts_with(HAS_CHANGED) => {
+            Err(Fault::Changed("a table with no key".into()))
         }
         (_, fault) => Err(fault),
     }
@@ -129,126 +118,6 @@ fn probe(
         }
     }
     Ok(())
-}
-
-fn script(
-    out: &mut dyn Write,
-    Rewrite { database, now, target }: Rewrite<'_>,
-    rows: Rows<'_>,
-) -> Result<(), Fault> {
-    let Some(target) = target else {
-        return Ok(writeln!(out, "DROP DATABASE IF EXISTS {};", quote(database))?);
-    };
-    let (create, none) = (
-        if now.is_none() { target.catalogue.create.join("\n") } else { String::new() },
-        Image::default(),
-    );
-    writeln!(out, "{create}\nUSE {};", quote(database))?;
-    let changes = now.unwrap_or(&none).differences(target);
-    for (change, is_late) in
-        [true, false].into_iter().flat_map(|late| changes.iter().map(move |it| (it, late)))
-    {
-        let old = definitions(change.1, is_late).into_iter().filter(|_| remakes(change, is_late));
-        for line in old.flat_map(|it| it.text.lines()) {
-            let statement =
-                line.trim_start_matches(|c: char| "/*! ".contains(c) || c.is_ascii_digit());
-            if statement.starts_with("DROP ")
-                && statement.contains(" IF EXISTS ")
-                && line.starts_with(['/', 'D'])
-            {
-                writeln!(out, "{};", line.trim_end_matches(';'))?;
-            }
-        }
-    }
-    let define = |out: &mut dyn Write, is_late| {
-        let is_remade = |name| changes.iter().any(|it| it.0 == name && remakes(it, is_late));
-        let mut all = target.definitions(is_late).filter(|(name, _)| is_remade(*name));
-        all.try_for_each(|(_, definition)| writeln!(out, "{}", definition.text))
-    };
-    define(out, false)?;
-    writeln!(out, "START TRANSACTION;")?;
-    for change @ &(_, now, target) in &changes {
-        let Some(target) = target.filter(|it| !it.summary.quoted.is_empty()) else { continue };
-        let now = now.filter(|_| !remakes(change, false));
-        if now.is_none_or(|now| now.summary.digest != target.summary.digest) {
-            fill(out, (now, target), rows)?;
-        }
-    }
-    writeln!(out, "COMMIT;")?;
-    Ok(define(out, true)?)
-}
-
-fn fill(
-    out: &mut dyn Write,
-    (now, target): (Option<&Table>, &Table),
-    rows: Rows<'_>,
-) -> Result<(), Fault> {
-    let Summary { quoted, columns, key, kinds, .. } = &target.summary;
-    let is_exact = !key.is_empty() && key.iter().all(|at| kinds.chars().nth(*at) != Some(FLOAT));
-    let (empty, now) = (Table::default(), now.filter(|_| is_exact));
-    let names = |all: &[usize]| {
-        Vec::from_iter(all.iter().filter_map(|at| Some(columns.get(*at)?.as_str()))).join(", ")
-    };
-    if now.is_none() {
-        writeln!(out, "DELETE FROM {quoted};")?;
-    }
-    let every = Vec::from_iter(0..columns.len());
-    let mut send =
-        |(start, end): (String, &str), (from, other): (&Table, &Table), picked: &[usize]| {
-            let (is_new, mut statement) = (rows.lacked_by(other)?, Vec::new());
-            rows::each::<Fault>(rows.objects, from, |row| {
-                if is_new(row) {
-                    statement.extend_from_slice(if statement.is_empty() {
-                        start.as_bytes()
-                    } else {
-                        b","
-                    });
-                    values(&mut statement, row, kinds, picked);
-                }
-                if statement.len() > STATEMENT {
-                    out.write_all(&std::mem::take(&mut statement))
-                        .and_then(|()| writeln!(out, "{end};"))?;
-                }
-                Ok(())
-            })?;
-            let last = (!statement.is_empty())
-                .then(|| out.write_all(&statement).and_then(|()| writeln!(out, "{end};")));
-            Ok::<_, Fault>(last.unwrap_or(Ok(()))?)
-        };
-    if let Some(now) = now {
-        send(
-            (format!("DELETE FROM {quoted} WHERE ({}) IN (", names(key)), ")"),
-            (now, target),
-            key,
-        )?;
-    }
-    send(
-        (format!("INSERT INTO {quoted} ({}) VALUES ", names(&every)), ""),
-        (target, now.unwrap_or(&empty)),
-        &every,
-    )
-}
-
-/// Adds the `picked` fields of a row, as a list of literals. The client's escapes are those of SQL.
-fn values(statement: &mut Vec<u8>, row: &[u8], kinds: &str, picked: &[usize]) {
-    let fields = row.split(|byte| *byte == b'\t').zip(kinds.chars()).enumerate();
-    let mut before = b'(';
-    for (_, (field, kind)) in fields.filter(|(at, _)| picked.binary_search(at).is_ok()) {
-        statement.push(std::mem::replace(&mut before, b','));
-        match kind {
-            _ if field == NULL => statement.extend_from_slice(b"NULL"),
-            FLOAT | BITS | NUMBER => statement.extend_from_slice(field),
-            _ => {
-                statement.extend_from_slice(if kind == BYTES { b"_binary'" } else { b"'" });
-                for part in field.split_inclusive(|byte| *byte == b'\'') {
-                    statement.extend_from_slice(part);
-                    statement.extend(part.last().filter(|it| **it == b'\''));
-                }
-                statement.push(b'\'');
-            }
-        }
-    }
-    statement.push(b')');
 }
 
 fn set_counters(out: &mut dyn Write, database: &str, changes: &[Change<'_>]) -> Result<(), Fault> {

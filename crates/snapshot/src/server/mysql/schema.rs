@@ -17,10 +17,11 @@ const DUMP: &str = "--no-data --single-transaction --add-drop-trigger --routines
 const VIEWS: &str = "SELECT table_name FROM information_schema.tables
     WHERE table_schema = database() AND table_type = 'VIEW' ORDER BY 1";
 
-const COLUMNS: &str = "SELECT table_name, column_name, data_type, column_key = 'PRI'
-    FROM information_schema.columns
-    WHERE table_schema = database() AND coalesce(generation_expression, '') = ''
-    ORDER BY ordinal_position";
+const COLUMNS: &str =
+    "SELECT table_name, column_name, data_type, hex(concat_ws(' ', column_type, collation_name)),
+        column_key = 'PRI', coalesce(generation_expression, '') <> ''
+    FROM information_schema.columns WHERE table_schema = database()
+    ORDER BY 6, ordinal_position";
 
 /// The headings in a dump, and the table of those that name none.
 const HEADINGS: &[(&str, Option<&str>)] = &[
@@ -56,11 +57,19 @@ pub(super) fn read(mysql: &Mysql, database: &str, work: Work<'_>) -> Result<Imag
     })?;
     let mut image = parse(&dump);
     for line in ask(COLUMNS)?.lines() {
-        let [table, column, data_type, is_key] = line.split('\t').collect::<Vec<_>>()[..] else {
+        let [table, column, data_type, exact_type, is_key, is_generated] =
+            line.split('\t').collect::<Vec<_>>()[..]
+        else {
             continue;
         };
         let summary = image.tables.get_mut(&part(table)).map(|it| &mut it.summary);
         if let Some(summary) = summary.filter(|it| !it.quoted.is_empty()) {
+            if is_generated == "1" {
+                // The rest of such a key is none.
+                summary.key.retain(|_| is_key != "1");
+                continue;
+            }
+            summary.types.push(exact_type.into());
             summary.key.extend((is_key == "1").then_some(summary.columns.len()));
             summary.columns.push(quote(column));
             summary.kinds.push(kind_of(data_type));

@@ -15,8 +15,8 @@ use super::image::{Image, Summary};
 use super::rows::Writer;
 use super::{Client, Fault, Rewrite, Rewritten, Server, Work};
 
-/// So that equal rows are equal text, and no name depends on the user's path.
-const SETTINGS: &str = "SET search_path = ''; SET DateStyle = ISO; SET IntervalStyle = postgres;
+/// So that equal rows are equal text.
+const SETTINGS: &str = "SET DateStyle = ISO; SET IntervalStyle = postgres;
     SET TimeZone = UTC; SET extra_float_digits = 3; SET bytea_output = hex; SET row_security = off;
     SET synchronize_seqscans = off; SET standard_conforming_strings = on; SET xmloption = content;
     SET check_function_bodies = off; SET statement_timeout = 0; SET lock_timeout = '3s';
@@ -114,7 +114,7 @@ fn read_rows(
     (image, earlier): (&mut Image, &Image),
     work: Work<'_>,
 ) -> Result<(), Fault> {
-    for Relation { table: name, quoted, columns, key, kind, .. } in relations {
+    for Relation { table: name, quoted, columns, types, key, kind, .. } in relations {
         let unknown = || Fault::Said(format!("no definition of {quoted} was found"));
         let table = image.tables.get_mut(name).ok_or_else(unknown);
         let (table, mark) = match *kind {
@@ -128,6 +128,7 @@ fn read_rows(
         let (summary, old) = (&mut table.summary, earlier.tables.get(name));
         (summary.quoted, summary.columns, summary.key) =
             (quoted.clone(), columns.clone(), key.clone());
+        summary.types.clone_from(types);
         if let Some(old) = old.filter(|it| it.mark == mark) {
             table.fill_from(old);
             continue;

@@ -7,7 +7,7 @@ use std::io::Write;
 
 use postgres::Transaction;
 
-use super::survey::{Relation, Survey};
+use super::survey::{Relation, Survey, in_full};
 use super::{copied, read_rows, schema};
 use crate::server::image::{Definition, Image, Table};
 use crate::server::rows::{self, Rows};
@@ -71,7 +71,10 @@ fn to_remake<'a>(now: &'a Image, target: &'a Image) -> (BTreeSet<&'a str>, BTree
     };
     loop {
         let own = || all.iter().filter(|it| remade.contains(it.0));
-        let objects = BTreeSet::from_iter(own().filter_map(|it| names(it.1)));
+        let mut objects = BTreeSet::from_iter(own().filter_map(|it| names(it.1)));
+        let tables =
+            remade.iter().flat_map(|name| [now, target].map(|it| it.tables.get(*name))).flatten();
+        objects.extend(tables.flat_map(|it| it.summary.counters.keys()).map(String::as_str));
         // A partition's indexes are its parent's, so the two are made together.
         let attached = Vec::from_iter(own().filter(|it| it.1.key.starts_with("TABLE ATTACH ")));
         let is_parent = |it: &'a Definition| {
@@ -142,9 +145,9 @@ pub(super) fn write(
         )
     };
     db.batch_execute(&clear(now, target, &remade))?;
-    let (mut before, mut after) = (define(false), define(true));
+    let (mut before, mut after) = (define(false), String::new());
     let refilled = quoted(&touched.difference(&remade).copied().collect());
-    for row in db.query(IN_THE_WAY, &[&refilled])? {
+    for row in in_full(&mut db, IN_THE_WAY, &[&refilled])? {
         before.extend([row.try_get(0)?, ";"]);
         after.extend([row.try_get(1)?, ";"]);
     }
@@ -153,8 +156,8 @@ pub(super) fn write(
     let new = || touched.iter().filter_map(|name| target.tables.get(*name));
     let total: u64 = new().map(|it| it.bytes).sum();
     tracing::trace!(target: "progress", stage = "restoring a database", total);
-    new().try_for_each(|table| fill(&mut db, table, work))?;
-    db.batch_execute(&after)?;
+    fill_all(&mut db, new().collect(), work)?;
+    db.batch_execute(&(after + &define(true)))?;
 
     // A drop takes along what depends on it, so all else must be seen to be there still.
     let left = Survey::relations(&mut db, &|_| false)?;
@@ -196,6 +199,31 @@ fn creation(table: &str, Definition { text, .. }: &Definition) -> String {
     match is_standing(table) && !text.contains("IF NOT EXISTS") {
         true => text.replacen("CREATE SCHEMA ", "CREATE SCHEMA IF NOT EXISTS ", 1) + "\n",
         false => format!("{text}\n"),
+    }
+}
+
+/// A check on one table may read another, so one that refuses its rows is tried again after the rest.
+fn fill_all(
+    db: &mut Transaction<'_>,
+    mut tables: Vec<&Table>,
+    work: Work<'_>,
+) -> Result<(), Fault> {
+    loop {
+        let (mut refused, mut fault) = (Vec::new(), None);
+        for table in &tables {
+            let mut attempt = db.transaction()?;
+            match fill(&mut attempt, table, work) {
+                Err(said @ Fault::Said(_)) => {
+                    refused.push(*table);
+                    fault = Some(said);
+                }
+                filled => filled.and_then(|()| Ok(attempt.commit()?))?,
+            }
+        }
+        if refused.is_empty() || refused.len() == tables.len() {
+            return fault.map_or(Ok(()), Err);
+        }
+        tables = refused;
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use postgres::{SimpleQueryMessage, Transaction};
+use postgres::types::ToSql;
+use postgres::{Row, SimpleQueryMessage, Transaction};
 
 use crate::server::image::mark_of;
 use crate::server::{Fault, part};
@@ -20,11 +21,17 @@ const RELATIONS: &str = "
                 LIMIT 1),
             c.oid),
         concat_ws(' ', c.oid, relfilenode, (SELECT sum(xmin::text::int8) FROM pg_enum),
-            (SELECT sum(xmin::text::int8) FROM pg_attribute WHERE attrelid = c.oid)),
+            (SELECT sum(xmin::text::int8) FROM pg_attribute WHERE attrelid = c.oid),
+            (SELECT sum(xmin::text::int8) FROM pg_attribute WHERE attrelid >= 16384 AND EXISTS (
+                SELECT FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+                WHERE attrelid = c.oid AND atttypid >= 16384 AND typtype <> 'e'))),
         ARRAY(SELECT quote_ident(attname) FROM pg_attribute JOIN pg_index ON indrelid = attrelid
-            WHERE attrelid = c.oid AND indisprimary AND attnum = ANY(indkey))
+            WHERE attrelid = c.oid AND indisprimary AND attnum = ANY(indkey)),
+        ARRAY(SELECT format_type(atttypid, atttypmod) FROM pg_attribute
+            WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
+            ORDER BY attnum)
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-    WHERE nspname !~ '^pg_' AND nspname <> 'information_schema' AND NOT EXISTS (SELECT FROM pg_depend
+    WHERE nspname !~ '^pg_' AND nspname <> 'information_schema' AND relkind <> 'c' AND NOT EXISTS (SELECT FROM pg_depend
         WHERE (classid, objid, deptype) = ('pg_class'::regclass, c.oid, 'e'))
     ORDER BY nspname, relname";
 
@@ -53,6 +60,7 @@ pub(super) struct Relation {
     /// The name under which it is kept: for an index or a sequence, that of its table.
     pub table: String,
     pub columns: Vec<String>,
+    pub types: Vec<String>,
     /// The places among them of its primary key.
     pub key: Vec<usize>,
     pub kind: Kind,
@@ -71,6 +79,18 @@ pub(super) enum Kind {
 /// The name under which an object is kept.
 pub(super) fn kept_as(schema: &str, name: &str) -> String {
     part(&if matches!(schema, "public" | "-") { name.into() } else { format!("{schema}.{name}") })
+}
+
+/// The answer to a query that is to give each name with its schema. At other times the user's own path
+/// holds, since the functions behind an index or a check may need it.
+pub(super) fn in_full(
+    db: &mut Transaction<'_>,
+    query: &str,
+    with: &[&(dyn ToSql + Sync)],
+) -> Result<Vec<Row>, Fault> {
+    db.batch_execute("SET search_path = ''")?;
+    let rows = db.query(query, with)?;
+    Ok(db.batch_execute("RESET search_path").map(|()| rows)?)
 }
 
 /// The first row of each of `queries`, as text.
@@ -99,7 +119,7 @@ impl Survey {
         db: &mut Transaction<'_>,
         wanted: &dyn Fn(&str) -> bool,
     ) -> Result<Vec<Relation>, Fault> {
-        let (rows, mut names) = (db.query(RELATIONS, &[])?, HashMap::<u32, String>::new());
+        let (rows, mut names) = (in_full(db, RELATIONS, &[])?, HashMap::<u32, String>::new());
         for row in &rows {
             names.insert(row.try_get(0)?, kept_as(row.try_get(1)?, row.try_get(2)?));
         }
@@ -117,9 +137,20 @@ impl Survey {
             };
             queries.extend(query.map(|query| format!("{query} {quoted}")));
             let (columns, key): (Vec<String>, Vec<String>) = (row.try_get(6)?, row.try_get(9)?);
+            let own = columns.iter().enumerate().filter(|it| key.contains(it.1)).map(|it| it.0);
+            // Part of a key, whose rest is generated, is none.
             let key =
-                columns.iter().enumerate().filter(|it| key.contains(it.1)).map(|it| it.0).collect();
-            relations.push(Relation { schema, name, quoted, table, columns, key, kind });
+                Some(Vec::from_iter(own)).filter(|it| it.len() == key.len()).unwrap_or_default();
+            relations.push(Relation {
+                schema,
+                name,
+                quoted,
+                table,
+                columns,
+                types: row.try_get(10)?,
+                key,
+                kind,
+            });
         }
         let asked =
             relations.iter_mut().filter(|it| matches!(it.kind, Kind::Table(_) | Kind::Sequence(_)));
