@@ -6,14 +6,12 @@ Usage: databases.py ASSIZE [MEGABYTES...], with PostgreSQL's programs on the PAT
 import sys
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from rig import REPOSITORY, Account, account, in_turns, milliseconds, report
 
 sys.path.append(str(REPOSITORY / "tests/databases"))
-servers: Any = import_module("servers")
+import servers
 
 # For each engine: how many rows make a megabyte, and the statements that fill `large` with `{}` of
 # them, change a small table, and empty the large one.
@@ -51,7 +49,7 @@ def allow_large(place: Account, assize: Path) -> None:
     place.sign(assize, "policy", "set", "../rules.toml", confirms=True)
 
 
-def measure(assize: Path, server: Any, megabytes: int) -> None:
+def measure(assize: Path, server: servers.Server, megabytes: int) -> None:
     rows, fill, touch, wipe = WORK[server.engine]
     server.reset()
     server.ask(fill.format(rows * megabytes))
@@ -63,8 +61,9 @@ def measure(assize: Path, server: Any, megabytes: int) -> None:
     if server.engine == "redis":
         server.ask("config set repl-diskless-sync-delay 0")
     with account() as place:
-        (place.project / ".env").write_text(f"DATABASE_URL={server.url()}\n")
         allow_large(place, assize)
+        place.run(assize, "run", "touch first")
+        (place.project / ".env").write_text(f"DATABASE_URL={server.url()}\n")
 
         def timed(*words: str, after: str = "") -> Callable[[int], float]:
             def turn(_: int) -> float:
@@ -74,13 +73,12 @@ def measure(assize: Path, server: Any, megabytes: int) -> None:
             return turn
 
         figures = {"its own dump tool": milliseconds(partial(server.run, *own))}
-        figures["the first copy"] = timed("db", "list")(0)
+        figures["the first copy"] = timed("status")(0)
         again = {
-            "unchanged": timed("db", "list"),
-            "a small change": timed("db", "list", after=touch),
+            "unchanged": timed("status"),
+            "a small change": timed("status", after=touch),
         }
         figures |= in_turns(again, 3)
-        place.run(assize, "status")
         server.ask(wipe)
         place.run(assize, "status")
         name = server.name + "/large"

@@ -20,8 +20,10 @@ SHOPS = {
         CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$
         BEGIN INSERT INTO "Audit"."a/b c" VALUES (TG_OP); RETURN NULL; END $$;
         CREATE TRIGGER noted AFTER INSERT OR TRUNCATE ON orders EXECUTE FUNCTION note();
-        INSERT INTO people (name, photo) SELECT 'p' || n, '\\x000a5c' FROM generate_series(1, 500) n;
-        INSERT INTO orders (person, note) SELECT n, E'tab\\t line\\n é' FROM generate_series(1, 20) n;
+        INSERT INTO people (name, photo) SELECT 'p' || n, '\\x000a5c'
+            FROM generate_series(1, 500) n;
+        INSERT INTO orders (person, note) SELECT n, E'tab\\t line\\n é'
+            FROM generate_series(1, 20) n;
         CREATE TABLE "x""y" AS SELECT 1 AS one; ALTER DATABASE shop SET work_mem = '5MB';
         INSERT INTO visits VALUES (1, 'home'); CREATE INDEX ON orders (note);
         CREATE VIEW buyers AS SELECT name FROM people JOIN orders ON person = people.id;

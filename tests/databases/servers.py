@@ -158,8 +158,8 @@ class Redis(Server):
 def running(kind: type[Server]) -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as folder:
         server = kind(Path(folder))
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL} | server.user
-        with subprocess.Popen(server.prepare(), cwd=folder, **quiet) as process:
+        quiet: dict[str, Any] = dict.fromkeys(["stdout", "stderr"], subprocess.DEVNULL)
+        with subprocess.Popen(server.prepare(), cwd=folder, **quiet, **server.user) as process:
             try:
                 wait_for_port(process, server.port)
                 # It may listen before it lets anyone in.

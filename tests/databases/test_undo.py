@@ -243,7 +243,8 @@ def test_every_value_comes_back_exactly(night, sql):
     read = "SELECT id, a + 0e0, b, c, d FROM odd ORDER BY id"
     sql.ask(
         """CREATE TABLE odd (id int PRIMARY KEY, a float(24), b text, c bit(1), d text);
-        INSERT INTO odd VALUES (1, 51.507351, 'NULL', b'1', NULL), (2, 16777216, 'it''s', b'0', '')"""
+        INSERT INTO odd VALUES (1, 51.507351, 'NULL', b'1', NULL),
+            (2, 16777216, 'it''s', b'0', '')"""
     )
     before = sql.ask(read)
     for wipe in ["DELETE FROM odd WHERE id = 1", "UPDATE odd SET b = 'x'", "DROP TABLE odd"]:
@@ -350,3 +351,14 @@ def test_awkward_schemas_go_back_and_forth(night, sql):
         for wanted in [*states, states[0]]:
             night.person("assize undo --yes")
             assert sorted(sql.dump().splitlines()) == wanted, change
+
+
+def test_more_keys_than_one_transaction_takes_come_back(night, server):
+    if server.engine != "redis":
+        pytest.skip("it has no keys")
+    server.ask("""eval "for n = 1, 4500 do redis.call('set', 'many:' .. n, n) end" 0""")
+    before = server.dump()
+    night.passes(scripted(night, server, "flushall"))
+    assert server.dump() != before
+    night.person("assize undo --yes")
+    assert server.dump() == before

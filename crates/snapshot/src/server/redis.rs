@@ -14,6 +14,8 @@ use super::{Client, Fault, Rewrite, Rewritten, Server, Work, part};
 use crate::system;
 
 const BATCH: usize = 500;
+/// The keys in one transaction. The server's time to watch them grows with the square of their number.
+const WATCHED: usize = 2000;
 const PATIENCE: Duration = Duration::from_secs(60);
 /// How often it is read, while it changes meanwhile.
 const TRIES: usize = 2;
@@ -55,6 +57,9 @@ struct Value {
     digest: String,
     dump: Vec<u8>,
 }
+
+/// A key's value as it was read, and as it shall be.
+type Change = [Option<Value>; 2];
 
 fn decode(row: &[u8]) -> Option<(Vec<u8>, Value)> {
     let mut fields = str::from_utf8(row).ok()?.split('\t');
@@ -128,6 +133,36 @@ impl Redis {
             Ok(Some(Value { expiry: expiry(time), digest: digest.short(), dump }))
         };
         keys.iter().zip(answers).map(value).collect()
+    }
+
+    /// Fails if one of `keys` is no longer as it was read.
+    fn check(&mut self, keys: &[Vec<u8>], changes: &[Change]) -> Result<(), Fault> {
+        for ((key, [read, _]), present) in keys.iter().zip(changes).zip(self.values(keys)?) {
+            let read = read.as_ref();
+            let read = read.filter(|it| present.is_some() || !(1..=now_ms()).contains(&it.expiry));
+            if read.map(|it| &it.digest) != present.as_ref().map(|it| &it.digest) {
+                return Err(Fault::Changed(table_of(key)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes all of `changes` or none.
+    fn replace(&mut self, keys: &[Vec<u8>], changes: &[Change]) -> Result<(), Fault> {
+        cmd("WATCH").arg(keys).exec(&mut self.connection)?;
+        self.check(keys, changes)?;
+        let mut all = pipe();
+        all.atomic();
+        for (key, [_, target]) in keys.iter().zip(changes) {
+            match target {
+                None => all.cmd("DEL").arg(key),
+                Some(Value { expiry, dump, .. }) => {
+                    all.cmd("RESTORE").arg(key).arg(expiry).arg(dump).arg(&["REPLACE", "ABSTTL"])
+                }
+            };
+        }
+        let done: Option<Vec<redis::Value>> = all.query(&mut self.connection)?;
+        done.map(drop).ok_or_else(|| Fault::Changed(PLAIN.into()))
     }
 
     fn read_once(&mut self, earlier: &Image, work: Work<'_>) -> Result<Image, Fault> {
@@ -206,7 +241,7 @@ impl Client for Redis {
 
     fn write(&mut self, rewrite: Rewrite<'_>, work: Work<'_>) -> Result<Rewritten, Fault> {
         let none = Image::default();
-        let mut changes = BTreeMap::<Vec<u8>, [Option<Value>; 2]>::new();
+        let mut changes = BTreeMap::<Vec<u8>, Change>::new();
         for (_, now, target) in
             rewrite.now.unwrap_or(&none).differences(rewrite.target.unwrap_or(&none))
         {
@@ -223,33 +258,19 @@ impl Client for Redis {
         let state = |it: &Option<Value>| it.as_ref().map(|it| (it.expiry, it.digest.clone()));
         changes.retain(|_, [now, target]| state(now) != state(target));
         cmd("SELECT").arg(rewrite.database).exec(&mut self.connection)?;
-        let keys = Vec::from_iter(changes.keys().cloned());
-        for keys in keys.chunks(BATCH) {
-            cmd("WATCH").arg(keys).exec(&mut self.connection)?;
-            for (key, present) in keys.iter().zip(self.values(keys)?) {
-                let read = changes.get(key).and_then(|[now, _]| now.as_ref());
-                let read =
-                    read.filter(|it| present.is_some() || !(1..=now_ms()).contains(&it.expiry));
-                if read.map(|it| &it.digest) != present.as_ref().map(|it| &it.digest) {
-                    return Err(Fault::Changed(table_of(key)));
-                }
-            }
+        let (keys, changes): (Vec<_>, Vec<_>) = changes.into_iter().unzip();
+        let batches = || keys.chunks(WATCHED).zip(changes.chunks(WATCHED));
+        // A conflict is found before anything is written.
+        batches().skip(1).try_for_each(|(keys, changes)| self.check(keys, changes))?;
+        for (at, (keys, changes)) in batches().enumerate() {
+            self.replace(keys, changes).map_err(|fault| match fault {
+                Fault::Changed(table) if at > 0 => Fault::Said(format!(
+                    "a key of {table} changed meanwhile, so only {} keys were written; try again",
+                    at * WATCHED
+                )),
+                other => other,
+            })?;
         }
-        let mut all = pipe();
-        all.atomic();
-        for (key, [_, target]) in &changes {
-            match target {
-                None => all.cmd("DEL").arg(key),
-                Some(Value { expiry, dump, .. }) => {
-                    all.cmd("RESTORE").arg(key).arg(expiry).arg(dump).arg(&["REPLACE", "ABSTTL"])
-                }
-            };
-        }
-        let done: Option<Vec<redis::Value>> = match changes.is_empty() {
-            true => Some(Vec::new()),
-            false => all.query(&mut self.connection)?,
-        };
-        let written = Rewritten { found: rewrite.now.cloned(), target: rewrite.target.cloned() };
-        done.map(|_| written).ok_or_else(|| Fault::Changed(PLAIN.into()))
+        Ok(Rewritten { found: rewrite.now.cloned(), target: rewrite.target.cloned() })
     }
 }

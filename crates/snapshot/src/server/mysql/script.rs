@@ -176,7 +176,12 @@ fn values(list: &mut Vec<u8>, row: &[u8], kinds: &str, picked: &[usize]) {
     for (_, (field, kind)) in fields.filter(|(at, _)| picked.binary_search(at).is_ok()) {
         list.push(if list.is_empty() { b'(' } else { b',' });
         if field == NULL || matches!(kind, FLOAT | BITS | NUMBER) {
-            list.extend_from_slice(if field == NULL { b"NULL" } else { field });
+            list.extend_from_slice(match field {
+                NULL => b"NULL",
+                // As an integer it would lose its sign.
+                b"-0" => b"-0e0",
+                _ => field,
+            });
             continue;
         }
         list.extend_from_slice(if kind == BYTES { b"_binary'" } else { b"'" });
