@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import signal
 import subprocess
 import tempfile
 import time
@@ -173,4 +174,5 @@ def running(kind: type[Server]) -> Iterator[Server]:
                         time.sleep(0.1)
                 yield server
             finally:
-                process.send_signal(3)
+                # PostgreSQL must end its workers. The others may have inherited an ignored SIGQUIT.
+                process.send_signal(signal.SIGQUIT if kind is Postgres else signal.SIGKILL)

@@ -95,12 +95,30 @@ SWITCHES = {
 }
 
 
+# Claude Code then skips the whole file, and so the variable that names our shell.
+INVALID = "cleanupPeriodDays"
+
+
+def edit_notes(bench: Bench, old: str, new: str) -> Script:
+    for call in bench.host.edit(bench.project / "notes.txt", old, new):
+        reply = yield call
+    expect(bench.read("notes.txt") == f"{new}\n", "the host's own edit to run", reply.result)
+
+
 def switched_off(bench: Bench) -> None:
+    """With no hooks, nothing sees the host's own edits. Our shell still judges its commands."""
     bench.install()
     for name, old, new in SWITCHES[bench.host.name]:
         sound = (bench.home / name).read_text()
         put(bench.home / name, sound.replace(old, new, -1 if old == "sha256:" else 1))
-        agree(bench, bench.project, guarded=False)
+        said = bench.doctor(bench.project)
+        expect(said[0] == "mend", f"doctor to find {new}", said)
+        put(bench.project / "notes.txt", "one\n")
+        verdicts = bench.assize("export").count('"verdict"')
+        bench.play(edit_notes(bench, "one", "unseen"), bench.project)
+        expect(bench.assize("export").count('"verdict"') == verdicts, f"no hook to run with {new}")
+        is_judged = is_guarded(bench, bench.project)
+        expect(is_judged == (INVALID not in new), f"our shell to judge, or not, with {new}")
         put(bench.home / name, sound)
 
 

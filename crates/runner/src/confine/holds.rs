@@ -2,12 +2,13 @@
 //! so that one approval lets the next try through.
 
 use std::cell::OnceCell;
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use assize_gate::Constitution;
 use assize_kernel::{Filed, JudgeAction, Machine, Tag, Use, proposal_key};
-use assize_record::body::{Declared, Judgment};
+use assize_record::body::{Declared, Judgment, Receipt};
 use assize_record::error::{Error, Result};
 use assize_record::{Case, Effect, Facts, Observed, Place, Target, Verb, Verdict};
 use assize_snapshot::Store;
@@ -46,6 +47,7 @@ pub(super) struct Gate {
     hold: Option<(Decision, usize)>,
     /// The first refusal that no person can lift.
     void: Option<Decision>,
+    has_given_folders: bool,
 }
 
 /// Whether to allow or refuse `first` is to do so with `second`.
@@ -78,12 +80,24 @@ impl Gate {
             refused,
             hold,
             void,
+            has_given_folders: false,
         })
     }
 
     fn looker(&self) -> Looker<'_> {
         let Self { runner, site, store, own_work, .. } = self;
         Looker { runner, site, store, session: &self.terms.case.session, own_work, deadline: None }
+    }
+
+    /// The folders beyond the workspace in which the session has changed something. It gives them once.
+    pub fn folders_changed_outside(&mut self) -> Result<BTreeSet<PathBuf>> {
+        if std::mem::replace(&mut self.has_given_folders, true) {
+            return Ok(BTreeSet::new());
+        }
+        let session = Tag::Session(&self.terms.case.session);
+        let receipts = self.runner.journal().all::<Receipt>(session)?;
+        let paths = receipts.iter().flat_map(|it| &it.body.changes).map(|it| Path::new(&it.path));
+        Ok(paths.filter(|it| it.is_absolute()).filter_map(|it| Some(it.parent()?.into())).collect())
     }
 
     pub fn is_disposable(&self, path: &Path) -> bool {

@@ -104,6 +104,11 @@ impl ActionJudge {
             let Some((place, depth)) = places.next().or_else(far) else { break };
             slow.twins.search(place, depth);
         }
+        if (slow.twins.of(file).len() as u64) < count {
+            for folder in self.gate(slow)?.folders_changed_outside()? {
+                slow.twins.search(&folder, Some(1));
+            }
+        }
         let names = slow.twins.of(file);
         let is_judged = self.map().is_named(touch, |it| it.facts.linked || it.facts.uncovered);
         if (names.len() as u64) < count && !is_judged {

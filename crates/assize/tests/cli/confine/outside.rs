@@ -90,6 +90,8 @@ fn ordinary_changes_go_on_and_undo_takes_them_back() {
         "ln ~/notes/a.md twin && echo through >> twin && rm twin",
         "ln README.md src/twin",
         "echo through > src/twin",
+        "echo own > own && ln own ~/notes/deep/twin",
+        "echo through > own && rm own",
         "rm -r ~/.tool/runs",
         "touch ~/brief && mv ~/brief ~/briefer && rm ~/briefer",
         "git config --global alias.st status",

@@ -27,7 +27,9 @@ const CODEX_CONFIG: &str = "../home/.codex/config.toml";
 
 /// Puts the entries into the project's own files, where an earlier version wrote them.
 fn install_in_project(project: &Project, host: &str) {
-    project.shell(&format!("mkdir ../old && HOME=$PWD/../old assize install {host}"));
+    // Without a folder of its own on the PATH, a script would go beside the binary that all tests share.
+    let old = "mkdir ../old && cd ../old && export HOME=$PWD PATH=$PWD/bin:$PATH && cd ../project";
+    project.shell(&format!("{old} && assize install {host}"));
     let (_, file, _) = HOSTS.iter().find(|(name, ..)| *name == host).unwrap();
     let hooks = project.read(&file.replace("../home", "../old")).replace(" --user", "");
     let mut hooks: Value = serde_json::from_str(&hooks).unwrap();
