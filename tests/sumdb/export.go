@@ -28,8 +28,8 @@ type ledger struct {
 
 func checkExport(text string, genesis key) (*ledger, error) {
 	l := &ledger{unread: text, key: genesis, chains: map[string]string{}, awaited: map[erased]int64{}}
-	if l.line() != `{"export":"assize-ledger","v":1}` {
-		return l, errors.New("not an export of format 1")
+	if header := l.line(); header != `{"export":"assize-ledger","v":1}` && header != `{"export":"assize-ledger","v":2}` {
+		return l, errors.New("not an export of format 1 or 2")
 	}
 	for !strings.HasPrefix(l.unread, `{"checkpoint":`) {
 		if err := l.readEntry(); err != nil {
@@ -68,7 +68,7 @@ func (l *ledger) readEntry() error {
 		return err
 	}
 	for _, sealed := range e.Attachments {
-		if err := l.readAttachment(sealed.Name, sealed.Hash); err != nil {
+		if err := checkAttachment(l.line(), e.Seq, sealed.Name, sealed.Hash, l.awaited); err != nil {
 			return err
 		}
 	}
@@ -101,16 +101,17 @@ func (l *ledger) applyKind(e entry) (err error) {
 	return err
 }
 
-func (l *ledger) readAttachment(name, hash string) error {
+// checkAttachment verifies the line of an attachment of the entry seq, or notes its erasure.
+func checkAttachment(line string, seq int64, name, hash string, awaited map[erased]int64) error {
 	var found struct {
 		Attachment, Salt, Text string
 		ErasedBy               int64 `json:"erased_by"`
 	}
-	if json.Unmarshal([]byte(l.line()), &found) != nil || found.Attachment != name {
+	if json.Unmarshal([]byte(line), &found) != nil || found.Attachment != name {
 		return fmt.Errorf("attachment %q is missing", name)
 	}
-	if found.ErasedBy > l.size && found.Salt+found.Text == "" {
-		l.awaited[erased{name, l.size}] = found.ErasedBy
+	if found.ErasedBy > seq && found.Salt+found.Text == "" {
+		awaited[erased{name, seq}] = found.ErasedBy
 		return nil
 	}
 	salt, err := base64.StdEncoding.DecodeString(found.Salt)

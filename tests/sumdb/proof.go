@@ -29,7 +29,10 @@ func checkProof(text string, genesis key) (tree tlog.Tree, err error) {
 
 	lines := strings.Split(string(extra), "\n")
 	rotations, bytes := lines[:len(lines)-1], lines[len(lines)-1]
-	bridge := ""
+	bridge, texts := "", ""
+	if n := len(rotations); n > 0 && strings.HasPrefix(rotations[n-1], `{"attachment":`) {
+		texts, rotations = rotations[n-1], rotations[:n-1]
+	}
 	if len(rotations) > 0 && strings.HasPrefix(rotations[0], "consistency ") {
 		bridge, rotations = rotations[0], rotations[1:]
 	}
@@ -49,8 +52,16 @@ func checkProof(text string, genesis key) (tree tlog.Tree, err error) {
 	if tree, err = current.openCheckpoint(checkpoint); err != nil {
 		return tree, err
 	}
-	if e, err := signer.openEntry(bytes); err != nil || e.Seq != index || last >= tree.N {
+	e, err := signer.openEntry(bytes)
+	if err != nil || e.Seq != index || last >= tree.N {
 		return tree, errors.New("bad entry")
+	}
+	for _, sealed := range e.Attachments {
+		if e.V > 1 && sealed.Name == "texts" {
+			if err := checkAttachment(texts, e.Seq, sealed.Name, sealed.Hash, map[erased]int64{}); err != nil {
+				return tree, err
+			}
+		}
 	}
 	if bridge != "" {
 		if err := checkConsistency(bridge, tree); err != nil {

@@ -44,7 +44,7 @@ func (k key) openEntry(bytes string) (e entry, err error) {
 	if err := json.Unmarshal([]byte(bytes), &e); err != nil {
 		return e, err
 	}
-	if e.V != 1 || e.Key != fmt.Sprintf("%08x", k.KeyHash()) {
+	if e.V < 1 || e.V > 2 || e.Key != fmt.Sprintf("%08x", k.KeyHash()) {
 		return e, errors.New("wrong version or key id")
 	}
 	return e, nil

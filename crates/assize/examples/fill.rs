@@ -50,17 +50,24 @@ fn repeat(tx: &mut Tx<'_>, sample: &[Sealed], round: u64) -> Result<()> {
         let new = format!("{old}-{round}");
         names.extend([(half(Hash::of(old)), half(Hash::of(&new))), (old.into(), new)]);
     }
-    for Sealed { id, entry } in sample {
+    for Sealed { id, entry, .. } in sample {
         let old = serde_json::to_string(&(&entry.tags, &entry.body))?;
         let new = names.iter().fold(old, |text, (old, new)| text.replace(old, new));
         let (tags, body) = serde_json::from_str(&new)?;
         let mut attachments = Vec::new();
-        for name in entry.attachments.iter().map(|attachment| &attachment.name) {
+        for name in entry
+            .attachments
+            .iter()
+            .map(|attachment| &attachment.name)
+            .filter(|name| *name != assize_ledger::TEXTS)
+        {
             attachments
                 .extend(tx.reader().attachment(entry.seq, name)?.map(|text| (name.clone(), text)));
         }
         let (time, kind, chain) = (Timestamp::now(), entry.kind.clone(), entry.chain.clone());
-        let copy = tx.append(Draft { time, kind, chain, tags, body, attachments })?.id;
+        let mut draft = Draft { time, kind, chain, tags, body, attachments };
+        draft.set_aside(assize_record::erasable_fields(&entry.kind));
+        let copy = tx.append(draft)?.id;
         names.extend([(id.to_string(), copy.to_string()), (half(*id), half(copy))]);
     }
     Ok(())

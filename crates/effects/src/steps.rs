@@ -1,7 +1,7 @@
 //! The steps of an action, and what it asks of the sandbox.
 
 use assize_record::shell::Shell;
-use assize_record::{GitPart, Kind, Needs, Step, Target, Verb};
+use assize_record::{GitPart, GitStage, Kind, Needs, Step, Target, Verb};
 
 use crate::shell::Scope;
 use crate::value::Value;
@@ -38,6 +38,8 @@ impl Walk<'_> {
                 self.begin("commit");
                 let repo = self.disk.resolve(self.context.cwd, true);
                 self.emit(Verb::Write, Target::Git { repo, part: GitPart::Repository });
+                let edits = Some(Vec::new());
+                self.stages(GitStage { edits, untracked: true, ..GitStage::default() });
                 self.execute();
             }
             Step::Call { organ, tool, arguments } => self.tool(organ, tool, arguments),

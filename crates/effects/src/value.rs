@@ -6,7 +6,8 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use assize_record::{Hash, secrets};
+use assize_record::Hash;
+use assize_secrets as secrets;
 use serde_json::Value as Json;
 
 /// Stands for any text.

@@ -62,6 +62,9 @@ pub(crate) struct View {
     uncovered: bool,
     disposable: bool,
     kept: bool,
+    masked: bool,
+    writes_mask: bool,
+    secrets: u32,
     running: bool,
     agent: String,
     workspace: String,
@@ -113,6 +116,9 @@ impl View {
             uncovered: false,
             disposable: false,
             kept: false,
+            masked: false,
+            writes_mask: false,
+            secrets: 0,
             running: state.during.is_some(),
             agent: case.agent.clone(),
             workspace: case.workspace.clone(),
@@ -178,6 +184,9 @@ impl View {
             uncovered: facts.uncovered,
             disposable: facts.disposable,
             kept: facts.kept,
+            masked: facts.masked,
+            writes_mask: facts.writes_mask,
+            secrets: facts.secrets,
             ..self.clone()
         }
     }

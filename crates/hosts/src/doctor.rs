@@ -105,6 +105,14 @@ fn launcher_here(user: &Layout, here: &Here) -> Option<Launcher> {
     })
 }
 
+/// Whether `host` starts its commands in `cwd` through our shell, and leaves that its verdicts.
+pub(crate) fn takes_our_shell(host: &'static Host, cwd: &Path) -> Result<bool> {
+    let (user, here) = (&Layout::of_user(host)?, &Here::find(cwd)?);
+    let Some(launcher) = launcher_here(user, here) else { return Ok(false) };
+    Ok(confine::bypassed(user, here, &launcher, "")?.is_none()
+        && confine::own_sandbox(user, here)?.is_none())
+}
+
 /// What is confined of a host's commands, if it is guarded here. `sandbox` says why this machine
 /// cannot confine them, if it cannot.
 pub fn confinement(user: &Layout, here: &Here, sandbox: Option<&str>) -> Result<Option<Finding>> {

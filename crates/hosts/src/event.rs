@@ -118,9 +118,14 @@ impl Event {
         })
     }
 
+    /// What the tool gave.
+    pub fn response(&self) -> Value {
+        lenient(self.tool_response.as_deref())
+    }
+
     /// What is known of a shell command's end.
     pub fn shell_result(&self, tools: &Tools) -> HostResult {
-        let response = lenient(self.tool_response.as_deref());
+        let response = self.response();
         let error = lenient(self.error.as_deref()).as_str().unwrap_or_default().to_owned();
         let field = |name: &str| response.get(name).and_then(Value::as_str);
         let stdout = tools.output.iter().find_map(|name| field(name));

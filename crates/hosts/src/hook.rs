@@ -8,14 +8,14 @@ use std::io::{self, Read, Write};
 use std::panic::catch_unwind;
 use std::path::Path;
 use std::process::{self, Command, Stdio};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use assize_kernel::Machine;
 use assize_record::limits::MESSAGE_BYTES;
 use assize_record::{Step, lock, text};
-use assize_runner::{Answer, Handover, HostCall, HostResult, Reach, Runner};
+use assize_runner::{ABOUT_MASKS, Answer, Handover, HostCall, HostResult, Reach, Runner};
 use serde_json::Value;
 use signal_hook::consts::SIGABRT;
 use signal_hook::flag::register_conditional_shutdown;
@@ -30,6 +30,9 @@ use crate::system::{Result, named};
 /// The event's name and moment, once they are known. The main thread and the watchdog race to
 /// answer, and the one that takes this lock keeps it until the process ends.
 static SUBJECT: Mutex<Option<(String, Moment)>> = Mutex::new(None);
+
+/// The host that this process answers.
+static HOST: OnceLock<&Host> = OnceLock::new();
 
 /// Answers the event on standard input for an entry of this `scope`, and ends the process.
 /// Whatever is in doubt is judged.
@@ -133,6 +136,7 @@ fn judge(host: &'static Host, seconds: u16, event: &[u8]) -> Result<Output> {
 pub fn answer(host: &'static Host, timeout: Duration) -> ! {
     // The kernel cuts its looking and copying short, and has the rest of the time to seal.
     let deadline = Instant::now() + timeout / 2;
+    HOST.get_or_init(|| host);
     let watched = || {
         thread::Builder::new().spawn(move || {
             assize_runner::warm_up();
@@ -195,14 +199,20 @@ fn respond(host: &'static Host, deadline: Instant) -> Result<Option<Value>> {
     let handover =
         host.shell.as_ref().map(|it| it.ids.0.map_or(Handover::ByText, |_| Handover::ById));
     let (id, prompting) = (id_of(host, &event), context.prompting);
-    let call = HostCall { action, id, prompting, deadline, handover };
+    let call = HostCall { action, id, prompting, deadline, handover, masks_in };
     if moment == Moment::After {
         // Other tools' results repeat the file, which the snapshots hold already.
         let result = match call.action.steps.as_slice() {
             [Step::Run(_)] => event.shell_result(tools),
             _ => HostResult::default(),
         };
-        return Ok(runner.after(&caller, call, result)?.and_then(after));
+        // In this order, so that a fault in sealing the receipt shows no secret.
+        let masked = runner.masked_result(&caller, &call, event.response());
+        let told = runner.after(&caller, call, result);
+        let Ok(Some(masked)) = masked else { return Ok(told?.and_then(after)) };
+        let told = told.unwrap_or_else(|error| Some(unrecorded(name, &error)));
+        let text = told.iter().fold(ABOUT_MASKS.to_owned(), |all, it| all + "\n" + it);
+        return Ok((hooks.replace)(&event, masked, &text).or_else(|| told.and_then(after)));
     }
     let answer = match context.inline_command_of {
         None if context.may_repeat => runner.before_again(&caller, &call)?,
@@ -229,14 +239,23 @@ fn conclude(host: &'static Host, outcome: Result<Option<Value>>) -> ! {
     let Err(error) = printed else { process::exit(0) };
     let (status, report) = match &*subject {
         None | Some((_, Moment::Before)) => (BLOCK, blocked(&error)),
-        Some((name, _)) => {
-            let cause = text::line(&error.to_string()).into_owned();
-            (WARN, format!("Assize could not record {name}: {cause}. Run `assize doctor`."))
-        }
+        Some((name, _)) => (WARN, unrecorded(name, &error)),
     };
     // There is nowhere left to report a closed standard error.
     writeln!(io::stderr(), "{report}").ok();
     process::exit(status.into())
+}
+
+fn unrecorded(event: &str, error: &impl ToString) -> String {
+    format!(
+        "Assize could not record {event}: {}. Run `assize doctor`.",
+        text::line(&error.to_string())
+    )
+}
+
+/// Whether the host that this process answers starts its commands in `cwd` through our shell.
+fn masks_in(cwd: &Path) -> bool {
+    HOST.get().is_some_and(|host| crate::doctor::takes_our_shell(host, cwd).unwrap_or(false))
 }
 
 fn print(reply: Option<Value>) -> Result {

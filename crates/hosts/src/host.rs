@@ -47,6 +47,8 @@ pub struct Hooks {
     pub before: fn(&str, Answer) -> Option<Value>,
     /// What to print to tell the agent something about a call that has run.
     pub after: fn(&str, &str) -> Option<Value>,
+    /// What to print to give the agent this result in place of the tool's own, and tell it this.
+    pub replace: fn(&Event, Value, &str) -> Option<Value>,
 }
 
 /// What an event says beside its call.
@@ -169,6 +171,7 @@ impl Hooks {
         ends_inline_commands_of: |_, _| None,
         before: |event, answer| Some(permission(event, "deny", &refusal(answer)?)),
         after: |event, text| Some(additional_context(event, text)),
+        replace: |_, _, _| None,
     };
 }
 
@@ -193,6 +196,13 @@ pub fn permission(event: &str, decision: &str, reason: &str) -> Value {
 /// The usual reply after a call.
 pub fn additional_context(event: &str, text: &str) -> Value {
     json!({ "hookSpecificOutput": { "hookEventName": event, "additionalContext": text } })
+}
+
+/// The reply by which a host that takes only a refusal after a call shows `result` instead.
+pub fn instead_of_result(decision: &str, result: &Value, text: &str) -> Value {
+    let result = result.as_str().map_or_else(|| result.to_string(), String::from);
+    let reason = format!("The call ran, and this is its result.\n{result}\n{text}");
+    json!({ "decision": decision, "reason": reason })
 }
 
 impl Setup {

@@ -159,7 +159,7 @@ impl Journal<'_> {
             self.petitioned(&petition.body)?.ok_or_else(|| Error::Refused(moot.into()))?;
             return Ok(OpenHold::Memory(petition));
         }
-        if sealed.entry.kind != Judgment::KIND {
+        if sealed.entry.kind != Judgment::KIND || sealed.erased {
             return Err(no_hold());
         }
         let verdict = self.known::<Judgment>(sealed.id)?;

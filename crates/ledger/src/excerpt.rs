@@ -17,10 +17,10 @@ use crate::export::ENTRY;
 use crate::key::Verifier;
 use crate::merkle::{self, Frontier};
 use crate::witness::Watch;
-use crate::{Error, LINE_BYTES, Sealed, Texts, kinds};
+use crate::{Error, LINE_BYTES, Sealed, TEXTS, Texts, kinds};
 
 /// How the line of an attachment starts, in canonical order.
-const ATTACHMENT: &str = r#"{"attachment":"#;
+pub(crate) const ATTACHMENT: &str = r#"{"attachment":"#;
 
 /// An entry, with those of its attachments that are at hand.
 pub struct Page {
@@ -89,7 +89,7 @@ impl Export {
         Page::read(&self.lines(seq)?)
     }
 
-    /// Writes the `chosen` entries, with their attachments that are named `shown`. The excerpt
+    /// Writes the `chosen` entries, with their texts and their attachments named `shown`. The excerpt
     /// shows the root of the log at each size in `cuts`.
     pub fn excerpt(
         &self,
@@ -99,13 +99,15 @@ impl Export {
         out: &mut dyn Write,
     ) -> Result<(), Error> {
         let mut write = |line: &str| writeln!(out, "{line}").map_err(Error::Stream);
-        let (size, shown) =
-            (self.starts.len() as u64 - 1, format!("{ATTACHMENT}{},", json!(shown)));
+        let size = self.starts.len() as u64 - 1;
+        let shown = [shown, TEXTS].map(|name| format!("{ATTACHMENT}{},", json!(name)));
         let mut seq = 0;
         while seq < size {
             if chosen(seq) {
                 let lines = self.lines(seq)?;
-                let wanted = |line: &&str| line.starts_with(ENTRY) || line.starts_with(&shown);
+                let wanted = |line: &&str| {
+                    line.starts_with(ENTRY) || shown.iter().any(|it| line.starts_with(it))
+                };
                 lines.lines().filter(wanted).try_for_each(&mut write)?;
                 seq += 1;
                 continue;
@@ -217,7 +219,7 @@ impl Page {
             erased.extend(erased_by.map(|seq| (name.clone(), seq)));
             texts.extend(text.map(|text| (name, text)));
         }
-        Ok(Self { sealed, texts, erased })
+        Ok(Self { sealed: sealed.with_texts_from(&mut texts)?, texts, erased })
     }
 
     /// The `seq` and name of each attachment that this entry erases.

@@ -26,8 +26,8 @@ const MARKS: [(&[u8], &str); 3] = [
 const UTF_16: &str = "the file is UTF-16, as PowerShell's `>` writes it; \
                       export again from another shell, which keeps the bytes";
 
-pub(crate) fn header() -> String {
-    json!({"export": NAME, "v": FORMAT}).to_string()
+pub(crate) fn header(format: u32) -> String {
+    json!({"export": NAME, "v": format}).to_string()
 }
 
 pub(crate) fn checkpoint_line(note: &str) -> String {
@@ -72,7 +72,7 @@ fn verify(
             let found = found.ok_or_else(|| attachment::damaged(seq, &reference.name))?;
             audit.attachment(seq, reference, found, &mut texts)?;
         }
-        each(&sealed, &texts);
+        each(&sealed.with_texts_from(&mut texts)?, &texts);
     };
     audit.matches(signed)?;
     let key = audit.key.clone();
@@ -90,9 +90,11 @@ fn check_header(line: &str) -> Result<(), Error> {
         v: u64,
     }
     match serde_json::from_str(line) {
-        _ if line == header() => Ok(()),
+        _ if (1..=FORMAT).any(|format| line == header(format)) => Ok(()),
         Ok(Header { export, v }) if export == NAME && v > FORMAT.into() => Err(Error::Newer(v)),
-        _ => Err(Error::fault(format!("what `assize export` writes starts with {}", header()))),
+        _ => {
+            Err(Error::fault(format!("what `assize export` writes starts with {}", header(FORMAT))))
+        }
     }
 }
 
@@ -103,7 +105,7 @@ fn read_checkpoint(line: &str, key: &Verifier) -> Result<Checkpoint, &'static st
     Checkpoint::open(&note.ok_or("the checkpoint's line was changed")?, key)
 }
 
-fn read_attachment(line: &str) -> Option<Attachment> {
+pub(crate) fn read_attachment(line: &str) -> Option<Attachment> {
     let found = serde_json::from_str::<Attachment>(line).ok();
     found.filter(|found| found.line().is_ok_and(|spelled| spelled == line))
 }

@@ -16,6 +16,7 @@ mod merkle;
 mod proof;
 mod sealed;
 mod store;
+mod texts;
 #[cfg(test)]
 mod vectors;
 pub mod witness;
@@ -27,6 +28,7 @@ pub use merkle::verify_consistency;
 pub use proof::verify_proof;
 pub use sealed::Sealed;
 pub use store::{Draft, Invitation, Ledger, Query, Reader, Source, Tx};
+pub use texts::{ERASED, TEXTS};
 
 /// Bytes in one entry, and in any other line of an export. The largest action fits even when JSON
 /// spells each of its bytes with six.

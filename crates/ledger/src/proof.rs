@@ -4,9 +4,11 @@ use assize_record::Hash;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::checkpoint::{Checkpoint, decimal, decode_hash, hash_lines};
+use crate::excerpt::ATTACHMENT;
+use crate::export::read_attachment;
 use crate::key::Verifier;
 use crate::witness::{Demands, Sightings, Witnessed};
-use crate::{Error, Sealed, kinds, merkle};
+use crate::{Error, Sealed, TEXTS, attachment, kinds, merkle, texts};
 
 const HEADER: &str = "c2sp.org/tlog-proof@v1";
 /// Starts the line of `extra` that ties the proof's checkpoint to another.
@@ -14,7 +16,7 @@ pub(crate) const BRIDGE: &str = "consistency ";
 
 pub(crate) struct Proof<'a> {
     /// The bytes of every rotation and then of the entry, with line feeds between them. A bridge
-    /// may come first.
+    /// may come first, and the entry's texts come just before it.
     pub extra: String,
     pub index: u64,
     pub path: Vec<Hash>,
@@ -57,6 +59,9 @@ impl<'a> Proof<'a> {
         let fault = |what: &str| Error::at(self.index, what);
         let mut lines = self.extra.split('\n').peekable();
         let line = lines.next_back().unwrap_or_default();
+        let mut before = lines.clone();
+        let texts = before.next_back().filter(|line| line.starts_with(ATTACHMENT));
+        let mut lines = if texts.is_some() { before } else { lines };
         let bridge = lines.next_if(|line| line.starts_with(BRIDGE));
         let mut seen = Sightings::new(key.clone());
         let mut entry_key = key.clone();
@@ -82,6 +87,7 @@ impl<'a> Proof<'a> {
         if !included || last_rotation >= size {
             return Err(fault("it is not at that place in the tree that the checkpoint signs"));
         }
+        let sealed = with_texts(sealed, texts)?;
         seen.note(signed);
         if let Some(bridge) = bridge {
             seen.note(cross(bridge, signed).ok_or_else(|| fault("its consistency proof is bad"))?);
@@ -106,6 +112,19 @@ impl<'a> Proof<'a> {
         let path = lines.map(decode_hash).collect::<Option<_>>()?;
         let proof = Self { extra: String::from_utf8(extra).ok()?, index, path, note };
         (proof.text() == text).then_some(proof)
+    }
+}
+
+/// `sealed` with the texts on this `line`, which must be there if it has any.
+fn with_texts(sealed: Sealed, line: Option<&str>) -> Result<Sealed, Error> {
+    let seq = sealed.entry.seq;
+    match (texts::reference(&sealed.entry), line.map(read_attachment)) {
+        (None, None) => Ok(sealed),
+        (Some(reference), Some(Some(found))) => {
+            found.check(seq, reference)?;
+            sealed.with_texts(found.text.as_deref())
+        }
+        _ => Err(attachment::damaged(seq, TEXTS)),
     }
 }
 

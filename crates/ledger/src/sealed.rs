@@ -17,8 +17,11 @@ const SIG: &str = r#","sig":""#;
 pub struct Sealed {
     /// Its leaf hash.
     pub id: Hash,
-    /// What it says.
+    /// What it says, with the texts that are kept beside it put back.
     pub entry: Entry,
+    /// Those texts have been erased.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub erased: bool,
 }
 
 impl Sealed {
@@ -34,7 +37,7 @@ impl Sealed {
             return Err(refuse(format!("it has {} bytes, and {LINE_BYTES} fit", line.len())));
         }
         let sealed = match canonical::is_in_order(&entry.body) {
-            true => Self { id: merkle::leaf(line.as_bytes()), entry },
+            true => Self { id: merkle::leaf(line.as_bytes()), entry, erased: false },
             // Deep nesting and huge whole floats can be written, but would never verify.
             false => Self::parse_canonical(&line).map_err(refuse)?,
         };
@@ -65,10 +68,10 @@ impl Sealed {
     pub(crate) fn parse(line: &str) -> Result<Self, String> {
         let entry: Entry =
             serde_json::from_str(line).map_err(|error| format!("it cannot be read: {error}"))?;
-        if entry.v != FORMAT {
+        if !(1..=FORMAT).contains(&entry.v) {
             return Err(format!("it has format {} in a ledger of format {FORMAT}", entry.v));
         }
-        Ok(Self { id: merkle::leaf(line.as_bytes()), entry })
+        Ok(Self { id: merkle::leaf(line.as_bytes()), entry, erased: false })
     }
 
     /// What was read at the place `seq`, if it is the entry that belongs there.

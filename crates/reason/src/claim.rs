@@ -198,7 +198,7 @@ fn observed_support(kernel: &Kernel, evidence: Option<&Value>) -> Result<Vec<Sup
     let ids = BTreeSet::from_iter(named.split(|c: char| !c.is_ascii_hexdigit()));
     let entries = ids.into_iter().filter_map(|id| journal.entry(id).ok());
     let observations = entries.filter(|it| it.entry.kind == Observation::KIND);
-    for Sealed { id, entry } in observations.take(LIST_ITEMS) {
+    for Sealed { id, entry, .. } in observations.take(LIST_ITEMS) {
         let Some(items) = journal.attachment(entry.seq, "items")? else { continue };
         for Item { layer, text } in serde_json::from_str::<Vec<Item>>(&items)? {
             let text = text.filter(|_| matches!(layer, Some(Layer::Web | Layer::Documents)));

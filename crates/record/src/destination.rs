@@ -75,6 +75,21 @@ pub enum GitLookup {
     Remote(&'static [&'static str]),
     /// The refs that a push changes.
     Push(GitPush),
+    /// The files that would be staged or committed.
+    Stage(GitStage),
+}
+
+/// What a `git add` or a `git commit` takes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct GitStage {
+    /// What is staged already.
+    pub staged: bool,
+    /// The edits to tracked files at these paths, as in [`GitPart`](crate::GitPart).
+    pub edits: Option<Vec<String>>,
+    /// The untracked files there too.
+    pub untracked: bool,
+    /// The ignored ones too.
+    pub ignored: bool,
 }
 
 /// The arguments of a `git push`.

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use crate::{Hash, canonical};
 
-/// The version of the envelope.
-pub const FORMAT: u32 = 1;
+/// The version of the envelope. Entries of every earlier one stand beside it in a log.
+pub const FORMAT: u32 = 2;
 
 /// One entry. Its canonical bytes are a leaf of the Merkle log, and its id is that leaf's hash.
 // The fields stand in canonical order, which `Entry::canonical` relies on.

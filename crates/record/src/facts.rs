@@ -42,9 +42,33 @@ pub struct Facts {
     /// It lands in a database that snapshots hold.
     #[serde(skip_serializing_if = "is_default")]
     pub kept: bool,
+    /// It reads a credential whose values will be masked in the output.
+    #[serde(skip_serializing_if = "is_default")]
+    pub masked: bool,
+    /// It writes a mask where a secret's value belongs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub writes_mask: bool,
+    /// How many secrets it would commit or send away. Its `destination` names the first of them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub secrets: u32,
     /// Where it lands, if files or variables decide that.
     #[serde(skip_serializing_if = "is_default")]
     pub destination: Destination,
+}
+
+impl Facts {
+    /// Notes secrets that the effect would expose, each as `NAME in FILE`. An approval or a grant is
+    /// bound to a destination, and so covers no other secret.
+    pub fn add_secrets(&mut self, secrets: &[String]) {
+        const SETTING: &str = "the secret";
+        let (listed, rest) = secrets.split_at(secrets.len().min(limits::LISTED_LOSSES));
+        listed.iter().for_each(|secret| self.destination.add(SETTING, secret));
+        if !rest.is_empty() {
+            let digest = Hash::of(rest.join("\n")).short();
+            self.destination.add("and", format!("{} more secrets #{digest}", rest.len()));
+        }
+        self.secrets = self.secrets.saturating_add(secrets.len().try_into().unwrap_or(u32::MAX));
+    }
 }
 
 /// Where a target lies.

@@ -1,7 +1,28 @@
-//! Every kind of entry that the kernel writes, with the type of its body.
+//! Every kind of entry that the kernel writes, with the type of its body and the fields that can be erased.
 
 use crate::body::{self, Body, Signed};
 use crate::{act, custody, identity, memory, observation, organ, passkey, plan, report, upkeep};
+
+/// The fields of an action's entries that hold what an agent or its command wrote.
+const OF_ACTIONS: &str = "summary purpose declared cwd path paths repo from to name tag ignored \
+    named unknown by what settings build_folders unparsed changed fact lost outside reverted write \
+    read unconfined fault text parts tool";
+/// The same in an act.
+const OF_ACTS: &str = "statement question prompt operand value quote observed argument \
+    conjunction_prose answer source place faults";
+const OF_OTHERS: &str = "summary purpose declared cwd name note thread sender reader actor_id tool";
+
+/// The fields whose texts are kept beside an entry of this kind, so that they can be erased.
+pub fn erasable_fields(kind: &str) -> &'static str {
+    match kind {
+        "verdict" | "start" | "receipt" | "cooling" | "notice" | "loss" => OF_ACTIONS,
+        "approval" | "grant" | "purge" => OF_ACTIONS,
+        "act" => OF_ACTS,
+        "session" | "record" | "opinion" | "observation" | "routing" | "handover" => OF_OTHERS,
+        "actor" | "epoch" | "epoch_seal" | "report" | "report_ack" | "plan" | "link" => OF_OTHERS,
+        _ => "",
+    }
+}
 
 macro_rules! kinds {
     ($($body:ty = $kind:literal,)*) => { $(impl Body for $body { const KIND: &str = $kind; })* };

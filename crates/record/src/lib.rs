@@ -39,7 +39,6 @@ pub mod plan;
 pub mod programs;
 mod receipt;
 pub mod report;
-pub mod secrets;
 pub mod shell;
 pub mod text;
 pub mod upkeep;
@@ -53,7 +52,7 @@ pub use case::{
     placed, unplaced,
 };
 pub use destination::{
-    Address, Destination, GitAddress, GitLookup, GitPush, Stake, without_credentials,
+    Address, Destination, GitAddress, GitLookup, GitPush, GitStage, Stake, without_credentials,
 };
 pub use effect::{Cause, Effect, GitPart, PROJECT_DATABASE, SOME_DATABASE, Target, Verb};
 pub use entry::{AttachmentRef, Entry, FORMAT};
@@ -61,6 +60,7 @@ pub use facts::{Facts, Kind, Loss, Lost, Place, Role};
 pub use ground::{Ground, Standing};
 pub use hash::Hash;
 pub use jiff::Timestamp;
+pub use kinds::erasable_fields;
 pub use receipt::{Allowance, Change, ChangeKind, Ending, Enforced, Fate, Network, Uncovered, Why};
 pub use verdict::{Floor, Reason, Verdict};
 

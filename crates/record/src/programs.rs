@@ -44,6 +44,12 @@ pub fn is_interpreter(program: &str) -> bool {
 pub const REPLACERS: &[&str] =
     &["install", "cp", "ln", "tar", "unzip", "as", "ld", "ld.bfd", "ld.gold", "ld.lld", "mold"];
 
+/// They print their input in another form, in which no mask knows a secret.
+pub const ENCODERS: &[&str] = &[
+    "base64", "base32", "basenc", "uuencode", "xxd", "od", "hexdump", "hd", "rev", "fold", "iconv",
+    "openssl", "gpg", "gzip", "bzip2", "xz", "zstd", "pigz", "lz4", "tar", "gtar", "bsdtar", "zip",
+];
+
 /// They have a container engine do their work.
 pub const ENGINE_CLIENTS: &[&str] =
     &["docker", "docker-compose", "podman", "podman-compose", "nerdctl", "kind", "k3d", "minikube"];

@@ -8,8 +8,8 @@ use assize_gate::Constitution;
 use assize_kernel::{Filed, Journal, Machine, Mask, remove_if_present};
 use assize_record::body::Judgment;
 use assize_record::error::{Error, Result};
-use assize_record::secrets::MASK;
 use assize_record::{Action, Case, Form, Hash, Observed, Step, Target, Verb, limits, text};
+use assize_secrets::MASK;
 
 /// The folder of the store that holds those texts.
 const PENDING: &str = "pending";
@@ -131,6 +131,17 @@ pub fn keep_exact(machine: &Machine, action: &Concealed, seconds: u32) -> Result
 /// Removes the exact bytes of an action, if they were kept.
 pub fn drop_exact(machine: &Machine, hash: Hash) -> Result<()> {
     remove_if_present(&machine.store.join(PENDING).join(hash.to_string()))
+}
+
+/// Removes each exact action that holds `text`, and each verdict that waits for a host's shell with it.
+pub fn drop_exact_with(machine: &Machine, text: &str) -> Result<()> {
+    let spelled = serde_json::to_string(text)?;
+    let spelled = spelled.get(1..spelled.len() - 1).unwrap_or(text);
+    let folders = [machine.store.join(PENDING), crate::confine::prepare_tickets(machine)?];
+    let files = folders.iter().flat_map(fs::read_dir).flatten().flatten().map(|it| it.path());
+    let mut holding =
+        files.filter(|path| fs::read_to_string(path).is_ok_and(|it| it.contains(spelled)));
+    holding.try_for_each(|path| remove_if_present(&path))
 }
 
 /// The exact action with this hash, given the text that was sealed.

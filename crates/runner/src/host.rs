@@ -12,20 +12,23 @@ use assize_record::body::{Judgment, Notice, Receipt, Start};
 use assize_record::error::{Result, within};
 use assize_record::upkeep::{CopyLost, Prompt};
 use assize_record::{
-    Action, Case, Ending, Executor, Form, Hash, Kind, Observed, Uncovered, Verb, Verdict, Why,
-    limits, text, unplaced,
+    Action, Case, Ending, Executor, Form, Hash, Kind, Observed, Step, Uncovered, Verb, Verdict,
+    Why, limits, text, unplaced,
 };
+use serde_json::Value;
 
 use crate::changes::End;
 use crate::conceal::conceal;
-use crate::confine::{Baseline, LONGEST_HOST_CALL, Terms, drop_tickets, issue_ticket};
+use crate::confine::{
+    Baseline, LONGEST_HOST_CALL, Terms, drop_tickets, is_ticket_left, issue_ticket,
+};
 use crate::decision::Decision;
 use crate::handle::Runner;
 use crate::history::{tell_of, told_of_losses};
 use crate::life::{new_start, outside_paths};
 use crate::prepare::PreparedAction;
-use crate::secrets::mask_for_action;
-use crate::site::workspace_at;
+use crate::secrets::{OutputMask, mask_for_action};
+use crate::site::{find_site, workspace_at};
 
 /// One call of a host's tool.
 #[derive(Clone, Debug)]
@@ -40,6 +43,8 @@ pub struct HostCall {
     pub deadline: Instant,
     /// How its shell finds the verdict, if the host starts that through us.
     pub handover: Option<Handover>,
+    /// Whether that shell is sure to mask a command's output in this folder. It is seldom asked.
+    pub masks_in: fn(&Path) -> bool,
 }
 
 /// What a host's shell knows of the call that it runs.
@@ -113,7 +118,10 @@ impl Runner {
         let (site, action) = (self.site_for(caller, &call.action)?, call.action.clone());
         // A host calls servers of its own, of which nothing is known.
         let calls = Ok(Vec::new());
-        self.prepare_at(caller, site, action, calls, Executor::Host, Some(call.deadline))
+        let mut prepared =
+            self.prepare_at(caller, site, action, calls, Executor::Host, Some(call.deadline))?;
+        prepared.mark_masked(|| (call.masks_in)(&caller.cwd));
+        Ok(prepared)
     }
 
     /// Has a prepared call judged and begun. Returns the id of its verdict too.
@@ -186,6 +194,39 @@ impl Runner {
         let mut completed = case.clone();
         self.api.forecast(&mut completed, constitution, None)?;
         Ok(host_goes_ahead(prompting, &constitution.judge(&completed)))
+    }
+
+    /// `result` with its secrets masked, for a host that lets us replace what its tool gave. None if it
+    /// has none, or our shell has masked it, or a person let the agent see them.
+    pub fn masked_result(
+        &self,
+        caller: &Caller,
+        call: &HostCall,
+        mut result: Value,
+    ) -> Result<Option<Value>> {
+        let verdict = self.journal().last::<Judgment>(Tag::Call(call.key(caller)?))?;
+        let (machine, site) = (self.machine(), find_site(self.machine(), &caller.cwd)?);
+        let is_run = call.handover.is_some() && matches!(*call.action.steps, [Step::Run(_)]);
+        let mask = match verdict {
+            Some(Filed { id, .. }) if is_run && !is_ticket_left(machine, id) => None,
+            Some(it) if it.body.verdict == Verdict::Seal || call.prompting => {
+                OutputMask::of(machine, &site, &it.body.case, &call.action)
+            }
+            _ => Some(OutputMask::new(machine, &site)),
+        };
+        let Some(mask) = mask.map(|it| it.get()) else { return Ok(None) };
+        let (mut pending, mut has_any) = (vec![&mut result], false);
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::String(text) if !mask.find(text.as_bytes()).is_empty() => {
+                    (*text, has_any) = (mask.output(text), true);
+                }
+                Value::Array(items) => pending.extend(items),
+                Value::Object(fields) => pending.extend(fields.values_mut()),
+                _ => {}
+            }
+        }
+        Ok(has_any.then_some(result))
     }
 
     /// Seals the receipt of a call that has run. Returns what the agent must be told, if anything.

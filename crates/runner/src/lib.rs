@@ -36,9 +36,12 @@ mod site;
 mod tests;
 mod undo;
 
+pub use assize_sandbox::ABOUT_MASKS;
 pub use assize_sandbox::{Cancel, Started, Streams, TRACES, catch_interrupts};
 pub use background::Background;
-pub use conceal::{Concealed, conceal, conceal_wholly, drop_exact, judged_action, keep_exact};
+pub use conceal::{
+    Concealed, conceal, conceal_wholly, drop_exact, drop_exact_with, judged_action, keep_exact,
+};
 pub use confine::enter_if_supervisor;
 pub use connection::{
     Applies, Client, KernelApi, PLACE, SERVER_VARIABLE, open_kernel, open_kernel_on,

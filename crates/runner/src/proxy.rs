@@ -183,6 +183,7 @@ impl Runner {
             prompting: false,
             deadline,
             handover: None,
+            masks_in: |_| false,
         };
         let (verdict, answer) = self.begin_hosted(&caller, &hosted, prepared, None)?;
         if let Answer::Deny(refusal) | Answer::Ask(refusal) = answer {

@@ -16,6 +16,7 @@ use crate::conceal::exact_action;
 use crate::handle::Runner;
 use crate::organ::{Redefinition, redefinitions_of};
 use crate::prepare::Looker;
+use crate::secrets::facts::mark_masked;
 use crate::secrets::mask_for_prose;
 use crate::site::{find_site, site_of_case};
 
@@ -99,6 +100,9 @@ impl Runner {
             _ if case.circumstances.during.is_some() => looker.look_again_at_attempts(held)?,
             _ => looker.observe(held.into_iter().map(|seen| seen.effect).collect())?,
         };
+        mark_masked(action, &mut case.effects, || {
+            proposed.effects.iter().any(|it| it.facts.masked)
+        });
         case.circumstances.changed = None;
         if drift::addressed(&proposed).next().is_none() {
             return Ok(constitution);

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 use assize_kernel::{Caller, Machine, random};
 use assize_record::Action;
 use assize_record::error::{Error, Result};
-use assize_sandbox::run_host_shell;
+use assize_sandbox::{ShellEnd, run_host_shell};
 
-use crate::confine::{Terms, ticket};
+use crate::confine::{Terms, briefing, ticket};
 use crate::handle::Runner;
 use crate::host::{Answer, HostCall, HostResult};
-use crate::site::site_of_case;
+use crate::site::{find_site, site_of_case};
 
 /// The variable by which a shell knows that it starts inside a command which has its verdict.
 pub const MARKER: &str = "ASSIZE_ACTION";
@@ -59,7 +59,13 @@ pub fn run_shell(
     let taken = (!ticket::is_out_of_reach(machine))
         .then(|| ticket::take(machine, &key, call.session.as_deref()));
     match taken.and_then(std::io::Result::ok) {
-        None => Ok(ShellOutcome::Unconfined),
+        None if (call.action)().is_none() => Ok(ShellOutcome::Unconfined),
+        None => {
+            let site =
+                find_site(machine, &call.cwd).or_else(|_| find_site(machine, "/".as_ref()))?;
+            let briefing = briefing(machine, site.cwd.clone(), None)?;
+            Ok(outcome(run_host_shell(shell, &site, (None, &machine.env), briefing)))
+        }
         Some(Some(terms)) => confine(machine, terms, shell),
         Some(None) => (call.action)()
             .map_or(Ok(ShellOutcome::Unconfined), |it| judge_here(machine, call, it, shell)),
@@ -68,13 +74,16 @@ pub fn run_shell(
 
 fn confine(machine: &Machine, terms: Terms, shell: &mut Command) -> Result<ShellOutcome> {
     shell.env(MARKER, terms.id.short());
-    if terms.allowance.unconfined {
-        return Ok(ShellOutcome::Unconfined);
-    }
     let (site, allowance) = (site_of_case(machine, &terms.case)?, terms.allowance.clone());
-    // Where it cannot be confined, as under another supervisor, the snapshots still hold.
-    let ended = run_host_shell(shell, &site, (&allowance, &machine.env), terms.briefing(machine)?);
-    Ok(ended.map_or(ShellOutcome::Unconfined, |it| ShellOutcome::Ended(it.status, it.told)))
+    let briefing = terms.briefing(machine)?;
+    let run = |allowance| run_host_shell(shell, &site, (allowance, &machine.env), briefing.clone());
+    // Where it cannot be confined, as under another supervisor, the snapshots and the mask still hold.
+    let confined = (!allowance.unconfined).then(|| run(Some(&allowance)).ok()).flatten();
+    Ok(outcome(confined.map_or_else(|| run(None), Ok)))
+}
+
+fn outcome(ended: std::io::Result<ShellEnd>) -> ShellOutcome {
+    ended.map_or(ShellOutcome::Unconfined, |it| ShellOutcome::Ended(it.status, it.told))
 }
 
 /// Does the hooks' part too, for a command that came to none.
@@ -92,8 +101,14 @@ fn judge_here(
         cwd: call.cwd.clone(),
     };
     let in_time = || Instant::now() + PATIENCE;
-    let hosted =
-        HostCall { action, id: Some(id), prompting: false, deadline: in_time(), handover: None };
+    let hosted = HostCall {
+        action,
+        id: Some(id),
+        prompting: false,
+        deadline: in_time(),
+        handover: None,
+        masks_in: |_| true,
+    };
     let prepared = runner.prepare_hosted(&caller, &hosted)?;
     let begun = runner.begin_keyed(
         &caller,

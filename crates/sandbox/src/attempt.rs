@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use assize_record::Enforced;
+use assize_secrets::Mask;
 
 use crate::Process;
 use crate::reach::Reach;
@@ -13,7 +14,7 @@ use crate::reach::Reach;
 /// A system call that has not happened yet. Paths are absolute, and lead through no link.
 #[derive(Debug)]
 pub enum Attempt {
-    /// Reads a file among [`Judge::closed`].
+    /// Reads a file among [`Judge::closed`], or one that is named like a credential.
     Read(PathBuf),
     /// Changes one entry.
     Change(Change, Entry),
@@ -92,13 +93,29 @@ pub enum Endpoint {
 /// Decides on the attempts of one confined command. It lives in that command's supervisor.
 pub trait Judge: Send + Sync {
     /// The files and folders that may be read only with its leave.
-    fn closed(&self) -> Vec<PathBuf>;
+    fn closed(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
 
     /// Whether an attempt can go on with no slow work. All calls wait for this, one after another.
-    fn allows_at_once(&self, attempt: &Attempt) -> bool;
+    fn allows_at_once(&self, _attempt: &Attempt, _process: Process) -> bool {
+        false
+    }
 
     /// Decides on any other attempt. Only the caller and other slow attempts wait for this.
-    fn allows(&self, attempt: &Attempt, process: Process) -> bool;
+    fn allows(&self, _attempt: &Attempt, _process: Process) -> bool {
+        false
+    }
+
+    /// Whether the command's output is masked.
+    fn masks(&self) -> bool {
+        false
+    }
+
+    /// The mask for what it prints now. The first call may be slow.
+    fn mask(&self) -> Arc<Mask> {
+        Arc::default()
+    }
 
     /// The command is about to begin. It is `traced` if its attempts will come here.
     fn begin(&self, _enforced: &Enforced, _traced: bool) {}
@@ -115,8 +132,9 @@ pub trait Judge: Send + Sync {
     fn end(&self) {}
 }
 
-/// Makes a judge from what the supervisor's caller sent for it.
-pub type MakeJudge = fn(serde_json::Value) -> Result<Arc<dyn Judge>, String>;
+/// Makes a judge from what the supervisor's caller sent for it, given whether the command is confined.
+/// If not, the judge is asked only for its mask.
+pub type MakeJudge = fn(serde_json::Value, bool) -> Result<Arc<dyn Judge>, String>;
 
 /// The judge of a rehearsal or a probe, where nothing can be lost. It only keeps the store and the
 /// credentials closed.
@@ -127,7 +145,7 @@ impl Judge for KeepsClosed {
         self.0.read.marked(false).map(PathBuf::from).collect()
     }
 
-    fn allows_at_once(&self, attempt: &Attempt) -> bool {
+    fn allows_at_once(&self, attempt: &Attempt, _: Process) -> bool {
         let Reach { read, write, .. } = &self.0;
         let is_open = |entry: &Entry| read.allows_all(&entry.path) || write.allows_all(&entry.path);
         match attempt {
@@ -139,9 +157,5 @@ impl Judge for KeepsClosed {
             }
             Attempt::Connect(_) => true,
         }
-    }
-
-    fn allows(&self, _: &Attempt, _: Process) -> bool {
-        false
     }
 }

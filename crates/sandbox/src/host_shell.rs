@@ -26,6 +26,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SI
 use signal_hook::iterator::Signals;
 
 use crate::attempt::Judge;
+use crate::masking::Masking;
 use crate::os;
 use crate::plan::Briefing;
 use crate::protocol::{self, HostShell, Order, Report};
@@ -42,12 +43,13 @@ pub struct ShellEnd {
     pub told: Option<String>,
 }
 
-/// Runs `shell` confined, with this process's streams. Of `shell`, only the program, its arguments and
-/// the changes to its variables count. An error means that it did not begin.
+/// Runs `shell` with this process's streams: confined if it has an `allowance`, and in any case with
+/// its output masked. Of `shell`, only the program, its arguments and the changes to its variables
+/// count. An error means that it did not begin.
 pub fn run_host_shell(
     shell: &Command,
     site: &Site,
-    (allowance, env): (&Allowance, &Env),
+    (allowance, env): (Option<&Allowance>, &Env),
     judge: Briefing,
 ) -> io::Result<ShellEnd> {
     let (input, output, error) = (io::stdin(), io::stdout(), io::stderr());
@@ -62,7 +64,8 @@ pub fn run_host_shell(
             }
         });
     };
-    let reach = if os::TRACES { Reach::default() } else { Reach::new(site, allowance, env) };
+    let reach =
+        allowance.map(|it| if os::TRACES { Reach::default() } else { Reach::new(site, it, env) });
     run(shell, reach, Some(judge), [output.as_fd(), error.as_fd(), input.as_fd()], pass_on)
 }
 
@@ -71,19 +74,20 @@ pub(crate) fn try_host_shell(command: &str, site: &Site, env: &Env) -> io::Resul
     let (mut shell, null) =
         (Command::new("/bin/sh"), File::options().read(true).write(true).open("/dev/null")?);
     let reach = Reach::new(site, &Allowance::default(), env);
-    run(shell.args(["-c", command]), reach, None, [null.as_fd(); 3], drop)
+    run(shell.args(["-c", command]), Some(reach), None, [null.as_fd(); 3], drop)
 }
 
 fn run(
     shell: &Command,
-    reach: Reach,
+    reach: Option<Reach>,
     judge: Option<Briefing>,
     streams: [BorrowedFd<'_>; 3],
     spawned: impl FnOnce(Pid),
 ) -> io::Result<ShellEnd> {
     let words =
         [shell.get_program()].into_iter().chain(shell.get_args()).map(OsString::from).collect();
-    let sandbox = Sandbox { reach, network: Network::Open, signal: true, hosted: true };
+    let sandbox =
+        reach.map(|reach| Sandbox { reach, network: Network::Open, signal: true, hosted: true });
     let order = Order::Shell(HostShell { words, sandbox, judge });
     let (_supervisor, socket) = protocol::start_supervisor(&order, &streams, |supervisor| {
         for (name, value) in shell.get_envs() {
@@ -127,18 +131,23 @@ fn run(
 pub(crate) fn supervise(
     shell: &HostShell,
     judge: &Arc<dyn Judge>,
-    (streams, inherited): (Vec<OwnedFd>, Vec<OwnedFd>),
+    (mut streams, inherited): (Vec<OwnedFd>, Vec<OwnedFd>),
     socket: &Arc<UnixStream>,
 ) -> io::Result<()> {
     let env = Env::from_iter(
         std::env::var(crate::plan::SSH_AGENT).map(|it| (crate::plan::SSH_AGENT.into(), it)),
     );
-    let confinement = os::Confinement::build(&shell.sandbox, &env, Arc::clone(judge))?;
+    let confinement =
+        shell.sandbox.as_ref().map(|it| os::Confinement::build(it, &env, Arc::clone(judge)));
+    let (confinement, masking) =
+        (confinement.transpose()?, Masking::begin(Some(judge), &mut streams)?);
     let begin = || {
         let missing = || io::Error::other("the shell's order is not whole");
         let [output, error, input] = streams.try_into().map_err(|_| missing())?;
         let (program, arguments) = shell.words.split_first().ok_or_else(missing)?;
-        protocol::say(socket, &Report::Began(confinement.enter()?))?;
+        let enforced =
+            confinement.as_ref().map_or(Ok(Enforced::default()), os::Confinement::enter)?;
+        protocol::say(socket, &Report::Began(enforced))?;
         Command::new(program).args(arguments).stdin(input).stdout(output).stderr(error).spawn()
     };
     // Confinement binds a thread for good, so the shell begins on one that is then thrown away.
@@ -169,7 +178,8 @@ pub(crate) fn supervise(
     let is_alone =
         std::iter::repeat_with(|| reap(WaitOptions::NOHANG)).find(|it| !matches!(it, Ok(Some(_))));
     let is_alone = is_alone.is_some_and(|it| it.is_err());
-    judge.report().into_iter().for_each(|told| report(Report::Told(told)));
+    let told = masking.settle().into_iter().chain(judge.report());
+    told.reduce(|all, it| all + "\n" + &it).into_iter().for_each(|told| report(Report::Told(told)));
     // Before the host hears of the end, so that the receipt finds the account closed.
     if is_alone {
         judge.end();
@@ -179,6 +189,7 @@ pub(crate) fn supervise(
         while reap(WaitOptions::empty()).is_ok() {}
         judge.report();
         judge.end();
+        masking.settle();
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 //! `run` takes a `plan` step by step. Each step gets a `supervisor`: this same program, started
 //! again. It puts each `attempt` of the step to a judge, and ends every process of the step once its
 //! connection to us closes, as it also does when we are killed. A `host_shell` has a supervisor too.
-//! Where nobody can be asked, a fixed `reach` applies.
+//! Where nobody can be asked, a fixed `reach` applies. Output leaves a supervisor through `masking`.
 
 mod attempt;
 mod changes;
@@ -11,6 +11,7 @@ mod files;
 mod hint;
 mod host_shell;
 mod interrupt;
+mod masking;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod os;
@@ -29,11 +30,12 @@ mod supervisor;
 mod tests;
 
 #[cfg(test)]
-supervise_before_main!(|_| Err("these tests have no judge".into()));
+supervise_before_main!(|_, _| Err("these tests have no judge".into()));
 
 pub use attempt::{Attempt, Change, Endpoint, Entry, Judge, MakeJudge};
 pub use host_shell::{ShellEnd, run_host_shell};
 pub use interrupt::{Cancel, catch_interrupts};
+pub use masking::ABOUT_MASKS;
 pub use os::TRACES;
 pub use plan::Briefing;
 pub use plan::Error;

@@ -11,7 +11,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 /// Bytes kept of each end. The rest of the limit is for the mark between them.
 const HALF: usize = limits::OUTPUT_BYTES / 2 - 32;
 /// The most that a pipe holds, unless an administrator has raised the limit.
-const PIPE_BYTES: usize = 1024 * 1024;
+pub(crate) const PIPE_BYTES: usize = 1024 * 1024;
 
 /// Two pipes that are always drained.
 #[derive(Debug)]

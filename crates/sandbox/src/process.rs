@@ -53,12 +53,15 @@ impl Process {
         found
     }
 
-    fn ancestry(self) -> impl Iterator<Item = Self> {
+    /// It, its parent, and so on.
+    pub fn ancestry(self) -> impl Iterator<Item = Self> {
         std::iter::successors(Some(self), |it| Some(it.family()?.0)).take(256)
     }
 
-    fn words(self) -> Vec<String> {
+    /// Its program and arguments.
+    pub fn words(self) -> Vec<String> {
         let line = fs::read(self.file("cmdline")).unwrap_or_default();
+        let line = line.strip_suffix(b"\0").unwrap_or(&line);
         line.split(|byte| *byte == 0).map(|word| String::from_utf8_lossy(word).into()).collect()
     }
 

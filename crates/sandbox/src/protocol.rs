@@ -45,7 +45,8 @@ pub(crate) enum Order {
 pub(crate) struct HostShell {
     /// The program and its arguments.
     pub words: Vec<OsString>,
-    pub sandbox: Sandbox,
+    /// With none, only its output is masked.
+    pub sandbox: Option<Sandbox>,
     pub judge: Option<Briefing>,
 }
 

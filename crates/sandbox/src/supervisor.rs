@@ -7,17 +7,18 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{self, Command, Stdio};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use assize_record::shell::Shell;
-use assize_record::{Enforced, Step};
+use assize_record::{Enforced, Step, lock};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, setsid, wait};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM};
 
 use crate::attempt::{Judge, KeepsClosed, MakeJudge};
+use crate::masking::Masking;
 use crate::plan::Briefing;
 use crate::plan::Plan;
 use crate::protocol::{self, Cleanup, Order, Report, SUPERVISOR, Task};
@@ -63,9 +64,9 @@ macro_rules! supervise_before_main {
 fn serve(make_judge: MakeJudge) -> io::Result<()> {
     let inherited = os::inherited_descriptors();
     let socket = Arc::new(UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?));
-    let judge_of = |briefing: Option<Briefing>, sandbox: &Sandbox| match briefing {
-        Some(briefing) => make_judge(briefing.terms).map_err(io::Error::other),
-        None => Ok(Arc::new(KeepsClosed(sandbox.reach.clone())) as Arc<dyn Judge>),
+    let judge_of = |briefing: Option<Briefing>, sandbox: Option<&Sandbox>| match briefing {
+        Some(it) => make_judge(it.terms, sandbox.is_some()).map(Some).map_err(io::Error::other),
+        None => Ok(sandbox.map(|it| Arc::new(KeepsClosed(it.reach.clone())) as Arc<dyn Judge>)),
     };
     let served = protocol::receive(&socket).and_then(|(order, streams)| {
         // Only a closed line ends a supervisor. A handler, unlike ignoring, is not passed on to a step.
@@ -80,12 +81,13 @@ fn serve(make_judge: MakeJudge) -> io::Result<()> {
         }
         match order {
             Order::Step(mut task) => {
-                let judge = task.sandbox.as_ref().map(|it| judge_of(task.judge.take(), it));
-                supervise(task, judge.transpose()?, streams, &socket).map(Report::CleanedUp)
+                let judge = judge_of(task.judge.take(), task.sandbox.as_ref())?;
+                supervise(task, judge, streams, &socket).map(Report::CleanedUp)
             }
             Order::Rehearse(plan) => rehearse(&plan, &socket).map(Report::Rehearsed),
             Order::Shell(mut shell) => {
-                let judge = judge_of(shell.judge.take(), &shell.sandbox)?;
+                let judge = judge_of(shell.judge.take(), shell.sandbox.as_ref())?;
+                let judge = judge.ok_or_else(|| io::Error::other("the shell has no judge"))?;
                 host_shell::supervise(&shell, &judge, (streams, inherited), &socket)?;
                 Ok(Report::CleanedUp(Cleanup::default()))
             }
@@ -116,12 +118,12 @@ fn rehearse(plan: &Plan, socket: &Arc<UnixStream>) -> io::Result<Option<Rehearsa
 fn supervise(
     task: Task,
     judge: Option<Arc<dyn Judge>>,
-    streams: Vec<OwnedFd>,
+    mut streams: Vec<OwnedFd>,
     socket: &Arc<UnixStream>,
 ) -> io::Result<Cleanup> {
     // A step begins only once its caller has heard so, and so never with neither holding a lock.
-    let lock = task.lock.as_ref().map(File::open).transpose()?;
-    lock.as_ref().map(File::lock_shared).transpose()?;
+    let shared = task.lock.as_ref().map(File::open).transpose()?;
+    shared.as_ref().map(File::lock_shared).transpose()?;
     let cwd = &task.cwd;
     env::set_current_dir(cwd)
         .map_err(|error| io::Error::other(format!("cannot enter {}: {error}", cwd.display())))?;
@@ -132,6 +134,8 @@ fn supervise(
     let running = Arc::new(RunningStep {
         task,
         confinement,
+        masking: Masking::begin(judge.as_ref(), &mut streams)?.into(),
+        of_masks: OnceLock::new(),
         socket: Arc::clone(socket),
         leader: OnceLock::new(),
     });
@@ -154,6 +158,8 @@ fn supervise(
     }
     let refused = running.confinement.as_ref().map(os::Confinement::close).unwrap_or_default();
     let told = judge.as_ref().and_then(|judge| judge.report());
+    let told =
+        told.into_iter().chain(running.of_masks.get().cloned()).reduce(|all, it| all + "\n" + &it);
     judge.inspect(|judge| judge.end());
     Ok(Cleanup { clean: os::ADOPTS_ORPHANS && work.is_finished(), refused, told })
 }
@@ -162,6 +168,9 @@ fn supervise(
 struct RunningStep {
     task: Task,
     confinement: Option<os::Confinement>,
+    masking: Mutex<Masking>,
+    /// What the agent is told of the masks in its output.
+    of_masks: OnceLock<String>,
     socket: Arc<UnixStream>,
     /// The step's shell, which leads a process group.
     leader: OnceLock<Pid>,
@@ -191,6 +200,7 @@ impl RunningStep {
         if let Some(leader) = self.leader.get() {
             os::await_orphans(*leader);
         }
+        self.settle();
     }
 
     fn begin(&self, streams: Vec<OwnedFd>) -> io::Result<()> {
@@ -249,7 +259,13 @@ impl RunningStep {
         Ok(())
     }
 
+    fn settle(&self) {
+        lock(&self.masking).settle().into_iter().for_each(|told| drop(self.of_masks.set(told)));
+    }
+
+    /// Reports the step's end, once its output has been passed on.
     fn report(&self, report: &Report) {
+        self.settle();
         // A caller that has gone is noticed by the thread that waits on the line.
         let _ = protocol::say(&self.socket, report);
     }

@@ -239,7 +239,7 @@ impl Store {
     }
 }
 
-fn hashes(db: &Connection, sql: &str) -> rusqlite::Result<Vec<Hash>> {
+pub(crate) fn hashes(db: &Connection, sql: &str) -> rusqlite::Result<Vec<Hash>> {
     db.prepare(sql)?.query_map([], |row| row.get(0).map(Hash))?.collect()
 }
 

@@ -11,6 +11,7 @@
 mod attributes;
 mod collect;
 mod database;
+mod erase;
 mod error;
 mod git;
 mod repair;
@@ -26,6 +27,7 @@ mod undo;
 mod view;
 
 pub use collect::Collected;
+pub use erase::Occurrences;
 pub use error::Error;
 pub use repair::Repaired;
 pub use server::compare::TableChange;

@@ -169,10 +169,14 @@ pub enum Command {
         #[arg(long, short = 'n')]
         limit: Option<usize>,
     },
-    /// Erase the text beside an entry, or all of a memory, with an operator's signature
+    /// Erase an entry's texts, a memory, or one text everywhere, with an operator's signature
     Erase {
         /// The entry or memory
-        id: String,
+        #[arg(required_unless_present = "text", conflicts_with = "text")]
+        id: Option<String>,
+        /// Erase this from every entry and snapshot. With no value it is asked for, and not shown
+        #[arg(long, value_name = "TEXT")]
+        text: Option<Option<String>>,
         #[command(flatten)]
         signer: Who,
     },

@@ -149,7 +149,10 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Recall { query, tier, limit } => {
             memory::recall(console, &query.join(" "), tier, limit)
         }
-        Command::Erase { id, signer } => memory::erase(console, &mut open_kernel()?, &id, &signer),
+        Command::Erase { id: Some(id), signer, .. } => {
+            memory::erase(console, &mut open_kernel()?, &id, &signer)
+        }
+        Command::Erase { text, signer, .. } => memory::erase_text(console, text.flatten(), &signer),
         Command::Key => ledger::key(console),
         Command::Export => ledger::export(console),
         Command::Checkpoint => ledger::checkpoint(console),

@@ -92,7 +92,7 @@ pub async fn record(State(node): State<Node>, request: Request, next: Next) -> R
 
 /// An error as the log has it.
 pub fn cause(error: &assize_record::error::Error) -> String {
-    assize_record::secrets::mask(&error.to_string())
+    assize_secrets::mask(&error.to_string())
 }
 
 /// They need no token, so the answers hold only counts.

@@ -213,6 +213,9 @@ impl AuditReport {
                 id.short()
             )));
         }
+        if sealed.erased && !erased.contains_key(assize_ledger::TEXTS) {
+            return Err(incomplete(format!("the texts of entry {seq} were left out")));
+        }
         let shown = texts.contains_key(ACTION) || erased.contains_key(ACTION);
         if !shown && attachments.iter().any(|attachment| attachment.name == ACTION) {
             return Err(incomplete(format!("the action of entry {seq} was left out")));

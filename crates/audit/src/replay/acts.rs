@@ -57,10 +57,14 @@ impl ActAuditor {
         let (last, unseen) =
             (self.last.insert(act.agent.clone(), filed.id), self.unseen.remove(&act.agent));
         let checks = [
-            (act.seal == act.expected_seal()?, "its seal does not follow from its fields"),
+            (
+                sealed.erased || act.seal == act.expected_seal()?,
+                "its seal does not follow from its fields",
+            ),
             (
                 framed.agent == act.agent
-                    && framed.commitment == commitment(act.salt, &act.reasoning.framing)?,
+                    && (sealed.erased
+                        || framed.commitment == commitment(act.salt, &act.reasoning.framing)?),
                 "its framing is not the one that was committed to",
             ),
             (

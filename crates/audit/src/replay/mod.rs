@@ -42,7 +42,7 @@ pub struct Audit {
     pub root: Hash,
     /// How many operators' signatures were checked.
     pub signatures: u64,
-    /// How many could not be, since they are withheld and this home does not have them.
+    /// How many could not be, since they are erased, or withheld and this home does not have them.
     pub signatures_withheld: u64,
     /// How many verdicts were judged again.
     pub replayed: u64,
@@ -86,6 +86,8 @@ pub(crate) struct Auditor<'a> {
     constitutions: HashMap<Hash, Constitution>,
     approvals: HashMap<Hash, Statement<Approval>>,
     grants: HashMap<Hash, Statement<Grant>>,
+    /// The signed entries whose texts are erased, so that nothing can be checked against them.
+    erased: HashSet<Hash>,
     /// The hashes of statements, since one could be sealed twice.
     spent: HashSet<Hash>,
     audit: Audit,
@@ -160,7 +162,10 @@ impl Auditor<'_> {
         if sealed.entry.kind != Memory::KIND {
             self.sanctions.check(sealed)?;
         }
-        if grounded && let Some(verdict) = Filed::<Judgment>::if_kind(sealed)? {
+        if grounded
+            && !sealed.erased
+            && let Some(verdict) = Filed::<Judgment>::if_kind(sealed)?
+        {
             self.check_signatures(&verdict.body)?;
         }
         Ok(self.audit.signatures > before)
@@ -216,7 +221,8 @@ impl Auditor<'_> {
         self.rotations.take(sealed, &self.ledger_key)?;
         let Some(encoder) = self.encoder else { return Ok(()) };
         if let Some(act) = act {
-            return self.replay_act(act, texts, encoder);
+            self.audit.not_replayable += u64::from(sealed.erased);
+            return if sealed.erased { Ok(()) } else { self.replay_act(act, texts, encoder) };
         }
         if let Some(opinion) = Filed::<Opinion>::if_kind(sealed)? {
             self.replay_claim(opinion, texts);
@@ -232,7 +238,11 @@ impl Auditor<'_> {
             };
             self.constitutions.insert(hash, Constitution::new(charter)?);
         }
-        Filed::if_kind(sealed)?.map_or(Ok(()), |verdict| self.replay(verdict))
+        match Filed::if_kind(sealed)? {
+            Some(verdict) if !sealed.erased => return self.replay(verdict),
+            erased => self.audit.not_replayable += u64::from(erased.is_some()),
+        }
+        Ok(())
     }
 
     /// Of a session that opted out a stranger has only hashes, so no home replays it.
@@ -249,7 +259,10 @@ impl Auditor<'_> {
     where
         Signed<T>: Body,
     {
-        let Some(entry) = Filed::<Signed<T>>::if_kind(sealed)? else {
+        let Some(entry) = Filed::<Signed<T>>::if_kind(sealed)?.filter(|_| !sealed.erased) else {
+            self.erased.extend(
+                (sealed.erased && sealed.entry.kind == Signed::<T>::KIND).then_some(sealed.id),
+            );
             self.audit.signatures_withheld += u64::from(sealed.entry.kind == Signed::<T>::KIND);
             return Ok(None);
         };
@@ -323,7 +336,9 @@ impl Auditor<'_> {
     /// A case may count only signatures that were given, for it, and an approval only once.
     fn check_signatures(&mut self, Judgment { case, cites, expires, .. }: &Judgment) -> Result<()> {
         let approved = case.approvals.iter().all(|consent| {
-            let Some(statement) = self.approvals.get(&consent.entry) else { return false };
+            let Some(statement) = self.approvals.get(&consent.entry) else {
+                return self.erased.contains(&consent.entry);
+            };
             let Statement { operator, says, .. } = statement;
             let signed = (operator, says.stakes, says.action, &says.cwd)
                 == (&consent.operator, consent.stakes, case.action, &case.folder());
@@ -332,12 +347,15 @@ impl Auditor<'_> {
             signed && !self.roster.has_removed(operator) && (!spends || spend())
         });
         let granted = case.grants.iter().all(|waiver| {
-            self.grants.get(&waiver.entry).is_some_and(|Statement { operator, says, .. }| {
-                (operator, &says.rule, &says.target, &says.workspace)
-                    == (&waiver.operator, &waiver.rule, &waiver.target, &case.place())
-                    && says.destination == waiver.destination
-                    && !self.roster.has_removed(operator)
-            })
+            self.erased.contains(&waiver.entry)
+                || self.grants.get(&waiver.entry).is_some_and(
+                    |Statement { operator, says, .. }| {
+                        (operator, &says.rule, &says.target, &says.workspace)
+                            == (&waiver.operator, &waiver.rule, &waiver.target, &case.place())
+                            && says.destination == waiver.destination
+                            && !self.roster.has_removed(operator)
+                    },
+                )
         });
         if approved && granted {
             return Ok(());

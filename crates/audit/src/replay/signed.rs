@@ -74,7 +74,7 @@ impl KeyAuditor {
             let key = self.0.get(&proof.key).filter(|key| key.actor == actor.actor_id);
             key.is_some_and(|key| signs(key, &proof.nonce, &proof.signature))
         });
-        if actor.standing == ActorStanding::Signed && !proven {
+        if actor.standing == ActorStanding::Signed && !proven && !sealed.erased {
             return Err(Error::Refused("no key in force signed for its actor".into()));
         }
         Ok(())

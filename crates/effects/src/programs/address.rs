@@ -5,7 +5,8 @@
 
 use std::collections::BTreeSet;
 
-use assize_record::{Verb, secrets};
+use assize_record::Verb;
+use assize_secrets as secrets;
 
 use super::Invocation;
 use crate::value::Value;

@@ -27,6 +27,7 @@ mod wrappers;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use assize_record::programs::ENCODERS;
 use assize_record::{Kind, Verb};
 
 pub use self::databases::is_framework;
@@ -162,6 +163,14 @@ impl Walk<'_> {
             && self.effects.iter().skip(start).any(|it| it.verb == Verb::Execute)
         {
             self.given_to_tools.extend(words.iter().map(|word| word.text.clone()));
+        }
+        if ENCODERS.contains(&name) {
+            // It shows them, whichever program opened them.
+            let is_taken = |path: &str| self.flow.files.iter().any(|file| file == path);
+            let reads = self.effects.iter_mut().filter(|it| it.verb == Verb::Read);
+            for read in reads.filter(|it| it.target.path().is_some_and(is_taken)) {
+                read.by = name.into();
+            }
         }
         if self.prints == prints {
             self.print(Value::unknown());

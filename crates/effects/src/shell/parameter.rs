@@ -1,7 +1,8 @@
 //! What `$name` and `${name…}` give, in bash and in zsh.
 
+use assize_record::Verb;
 use assize_record::shell::ShellOption::{GlobSubst, KshArrays, RcExpandParam, ShWordSplit};
-use assize_record::{Verb, secrets};
+use assize_secrets as secrets;
 
 use crate::syntax::{Parameter, Part};
 use crate::value::{self, ANY, NAME, Value};

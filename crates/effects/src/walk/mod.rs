@@ -7,7 +7,8 @@ use std::mem;
 use std::rc::Rc;
 
 use assize_record::folders::Property::Disposable;
-use assize_record::{Action, Effect, Target, Verb, limits, secrets};
+use assize_record::{Action, Effect, Target, Verb, limits};
+use assize_secrets as secrets;
 
 use crate::disk::Disk;
 use crate::shell::Scope;

@@ -7,7 +7,7 @@ use super::*;
 
 /// Each passage as `place | text`.
 fn read(bytes: impl AsRef<[u8]>, format: Format) -> Vec<String> {
-    let pieces = pieces(bytes.as_ref(), format, None, &assize_record::secrets::mask).unwrap();
+    let pieces = pieces(bytes.as_ref(), format, None, &assize_secrets::mask).unwrap();
     pieces.iter().map(|piece| format!("{} | {}", piece.place(), piece.text)).collect()
 }
 

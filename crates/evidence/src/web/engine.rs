@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use assize_record::{Hash, secrets, text};
+use assize_record::{Hash, text};
+use assize_secrets as secrets;
 use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::{Proxy, StatusCode};
 use serde::Deserialize;

@@ -190,7 +190,7 @@ fn passages(url: &Url, response: Response) -> Result<Vec<Passage>, Error> {
     })?;
     let bytes = http::body(response)?;
     let (document, captured) = (Hash::of(&bytes), read::now());
-    let pieces = read::pieces(&bytes, format, charset, &assize_record::secrets::mask)?;
+    let pieces = read::pieces(&bytes, format, charset, &assize_secrets::mask)?;
     let pieces = pieces.into_iter().take(PAGE_PASSAGES);
     Ok(pieces.map(|piece| piece.passage(url.as_str(), document, captured)).collect())
 }

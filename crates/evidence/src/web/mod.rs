@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use assize_record::{secrets, text};
+use assize_record::text;
+use assize_secrets as secrets;
 use serde::Deserialize;
 
 use crate::limits::{FETCHED, WEB_TIME};

@@ -84,6 +84,14 @@ pub static CLAUDE: Host = Host {
             Answer::Silent => None,
         },
         after: |event, text| (event != SUBAGENT_START).then(|| additional_context(event, text)),
+        replace: |event, result, text| {
+            let is_mcp = event.tool_name.as_ref().is_some_and(|name| name.starts_with("mcp__"));
+            let field = if is_mcp { "updatedMCPToolOutput" } else { "updatedToolOutput" };
+            let mut reply = additional_context(&event.hook_event_name, text);
+            reply.get_mut("hookSpecificOutput")?.as_object_mut()?.insert(field.into(), result);
+            // Copilot CLI borrows these hooks, and has no such field.
+            (!(COPILOT.sent)(event)).then_some(reply)
+        },
         ..Hooks::USUAL
     },
     tools: TOOLS,

@@ -15,7 +15,9 @@ use crate::confine::sourced;
 use crate::entry::{CALL_SECONDS, Handler, Launcher, SECRETS, TIMEOUT, TOKEN, handlers};
 use crate::event::Moment::{After, Before, TurnEnd, TurnStart};
 use crate::event::{Event, Input, SERVER, Tools, Translation, nothing, read, shell, steps};
-use crate::host::{Context, Hooks, Host, Layout, Off, Override, Problem, Setup, Switches, Trust};
+use crate::host::{
+    Context, Hooks, Host, Layout, Off, Override, Problem, Setup, Switches, Trust, instead_of_result,
+};
 use crate::program::first_answer;
 use crate::projects::Here;
 use crate::settings::{SettingsFile, child, edit_toml, implicit};
@@ -63,6 +65,7 @@ pub static CODEX: Host = Host {
             ("SessionEnd", TurnEnd),
         ],
         context,
+        replace: |_, result, text| Some(instead_of_result("block", &result, text)),
         ..Hooks::USUAL
     },
     tools: TOOLS,

@@ -15,7 +15,9 @@ use crate::event::Moment::{After, Before, TurnEnd, TurnStart};
 use crate::event::{
     Input, SERVER, Tools, Translation, aims, below, nothing, of_server, search, shell, steps, tidy,
 };
-use crate::host::{Hooks, Host, Layout, Off, Override, Setup, Switches, refusal};
+use crate::host::{
+    Hooks, Host, Layout, Off, Override, Setup, Switches, instead_of_result, refusal,
+};
 use crate::program;
 use crate::settings::Dialect;
 use crate::system::{Result, home, named, named_absolute, on_path};
@@ -49,6 +51,9 @@ pub static GEMINI: Host = Host {
             None => tools.translate(event, event.tool()?, cwd),
         },
         before: |_, answer| Some(json!({ "decision": "deny", "reason": refusal(answer)? })),
+        replace: |_, result, text| {
+            Some(instead_of_result("deny", result.get("llmContent").unwrap_or(&result), text))
+        },
         ..Hooks::USUAL
     },
     tools: TOOLS,

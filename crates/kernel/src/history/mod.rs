@@ -5,7 +5,7 @@ mod summary;
 
 use std::collections::BTreeMap;
 
-use assize_ledger::{Query, Sealed};
+use assize_ledger::{Query, Sealed, TEXTS};
 use assize_record::act::{Act, Refusal};
 use assize_record::body::*;
 use assize_record::error::Result;
@@ -127,7 +127,12 @@ impl Kernel {
         for Sealed { entry, .. } in
             parts.iter().filter(|part| part.entry.kind != Act::KIND).chain(own)
         {
-            for name in entry.attachments.iter().map(|attachment| &attachment.name) {
+            for name in entry
+                .attachments
+                .iter()
+                .map(|attachment| &attachment.name)
+                .filter(|name| *name != TEXTS)
+            {
                 attachments
                     .extend(journal.attachment(entry.seq, name)?.map(|text| (name.clone(), text)));
             }
@@ -161,7 +166,7 @@ impl Kernel {
 impl Line {
     /// The entry as it stands. [`Journal::line`] reads a withheld one too.
     pub fn of(sealed: &Sealed) -> Result<Self> {
-        let Sealed { id, entry } = sealed;
+        let Sealed { id, entry, .. } = sealed;
         let judged = [Judgment::KIND, Refusal::KIND].contains(&entry.kind.as_str());
         let verdict = entry.body.get("verdict").filter(|_| judged);
         Ok(Self {

@@ -7,9 +7,10 @@ use std::fmt;
 
 use assize_ledger::Error::{Ambiguous, Invalid};
 use assize_ledger::{Draft, Query, Reader, Sealed};
-use assize_record::body::Body;
+use assize_record::body::{Approval, Body, Grant, Judgment, Signed};
 use assize_record::error::{Error, Result};
-use assize_record::{Hash, Timestamp, unplaced};
+use assize_record::upkeep::CopyLost;
+use assize_record::{Hash, Timestamp, erasable_fields, unplaced};
 use serde::{Deserialize, Serialize};
 
 use crate::machine::Machine;
@@ -18,6 +19,11 @@ pub use withheld::is_withheld;
 
 /// How many entries are read at a time when going back through the log.
 const PAGE: usize = 256;
+
+/// The kinds that mean nothing without their texts. Once those are erased, a hold no longer waits,
+/// a signature lifts nothing, and a loss is not listed.
+const VOID_IF_ERASED: [&str; 4] =
+    [Judgment::KIND, Signed::<Approval>::KIND, Signed::<Grant>::KIND, CopyLost::KIND];
 
 /// An entry with a typed body.
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
@@ -37,7 +43,7 @@ pub struct Filed<B> {
 
 impl<B> Filed<B> {
     /// `body`, in the place of an entry.
-    pub fn at(Sealed { id, entry }: &Sealed, body: B) -> Self {
+    pub fn at(Sealed { id, entry, .. }: &Sealed, body: B) -> Self {
         Self { id: *id, seq: entry.seq, time: entry.time, body }
     }
 }
@@ -194,7 +200,7 @@ impl Journal<'_> {
 
     /// The entry, if it is of this kind and this home knows its body.
     pub fn typed<B: Body>(self, sealed: &Sealed) -> Result<Option<Filed<B>>> {
-        if sealed.entry.kind == B::KIND {
+        if sealed.entry.kind == B::KIND && !(sealed.erased && VOID_IF_ERASED.contains(&B::KIND)) {
             Filed::if_kind(&*self.machine.reveal(sealed)?)
         } else {
             Ok(None)
@@ -372,6 +378,7 @@ impl Tx<'_, '_> {
             attachments: attachments.map(|&(name, text)| (name.into(), text.into())).collect(),
         };
         self.journal().withhold(tags, &mut draft)?;
+        draft.set_aside(erasable_fields(B::KIND));
         Ok(Filed::at(&self.ledger.append(draft)?, body))
     }
 }

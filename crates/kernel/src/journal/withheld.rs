@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 use std::{fs, io};
 
-use assize_ledger::{Draft, Sealed};
+use assize_ledger::{Draft, Sealed, TEXTS};
 use assize_record::body::{Body, Signed};
 use assize_record::error::{Error, Result};
 use assize_record::identity::{EpochSeal, Narrowing, OptOut, Veil};
@@ -110,9 +110,14 @@ impl Journal<'_> {
         }
     }
 
-    /// Deletes the private files behind the attachments of the entry `seq`.
-    pub fn erase_withheld(self, seq: u64) -> Result<()> {
-        for sealed in self.reader.at(seq)?.into_iter().flat_map(|one| one.entry.attachments) {
+    /// Deletes the private files behind the attachments of the entry `seq` that are `wanted`. Its body
+    /// goes by the name of an entry's texts.
+    pub fn erase_withheld(self, seq: u64, wanted: impl Fn(&str) -> bool) -> Result<()> {
+        let Some(Sealed { entry, .. }) = self.reader.at(seq)? else { return Ok(()) };
+        if let Some(veil) = veil_of(&entry).filter(|_| wanted(TEXTS)) {
+            remove_if_present(&self.machine.veiled_file(&veil))?;
+        }
+        for sealed in entry.attachments.iter().filter(|it| wanted(&it.name)) {
             let text = self.reader.attachment(seq, &sealed.name)?.unwrap_or_default();
             let Some(veil) = self.veil_in(seq, &text)? else { continue };
             remove_if_present(&self.machine.veiled_file(&veil))?;

@@ -12,11 +12,23 @@ impl Tx<'_> {
     /// Returns the erasure, or none if nothing was left. The bytes stay in the files until
     /// [`Ledger::scrub`].
     pub fn erase(&mut self, seqs: &[u64], order: Hash) -> Result<Option<Sealed>, Error> {
+        self.erase_where(seqs, |_, _| true, order)
+    }
+
+    /// The same for those attachments that are `wanted`, by their entry and their name.
+    pub fn erase_where(
+        &mut self,
+        seqs: &[u64],
+        wanted: impl Fn(u64, &str) -> bool,
+        order: Hash,
+    ) -> Result<Option<Sealed>, Error> {
         let mut erased = std::collections::BTreeSet::new();
         for &seq in seqs {
             // A damaged attachment is refused, since erasing it would hide the damage.
             for sealed in self.reader().entry(seq)?.entry.attachments {
-                if self.reader().checked_attachment(seq, &sealed)?.erased_by.is_none() {
+                if wanted(seq, &sealed.name)
+                    && self.reader().checked_attachment(seq, &sealed)?.erased_by.is_none()
+                {
                     erased.insert((seq, sealed.name));
                 }
             }

@@ -7,7 +7,7 @@
 
 use std::sync::Arc;
 
-use assize_record::{Hash, text};
+use assize_record::{FORMAT, Hash, text};
 
 use super::anchor::{self, Anchor};
 use super::database::{self, Database, Param, Rows};
@@ -76,7 +76,7 @@ impl Store {
         }
         // These are entries whose writer died before it could move the checkpoint.
         for seq in tree.size()..size {
-            let Sealed { id, entry } = signed(reader, seq, &keys.current)?;
+            let Sealed { id, entry, .. } = signed(reader, seq, &keys.current)?;
             tree.push(id);
             if entry.kind == kinds::ROTATION {
                 keys.follow(&entry)?;
@@ -139,8 +139,8 @@ pub(super) fn vouch(db: &dyn Database, checkpoint: Checkpoint, by: &Signer) -> R
         return Ok(());
     }
     let signature = by.sign(&message(checkpoint));
-    let params = [checkpoint.size.into(), Param::Bytes(&signature)];
-    db.change("UPDATE head SET size = $1, signature = $2", &params)
+    let params = [checkpoint.size.into(), Param::Bytes(&signature), u64::from(FORMAT).into()];
+    db.change("UPDATE head SET size = $1, signature = $2, format = $3", &params)
 }
 
 /// Checks that the last writer of a shared database left it at `checkpoint`. Returns its finding.

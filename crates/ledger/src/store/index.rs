@@ -42,7 +42,7 @@ impl Key {
     }
 
     /// Every key of an entry.
-    pub fn all(Sealed { id, entry }: &Sealed) -> BTreeSet<Self> {
+    pub fn all(Sealed { id, entry, .. }: &Sealed) -> BTreeSet<Self> {
         let kind = Some(entry.kind.as_str());
         let tags = entry.tags.iter().map(|tag| Some(tag.as_str()));
         tags.flat_map(|tag| [Self::matching(tag, None), Self::matching(tag, kind)])

@@ -69,7 +69,7 @@ impl Ledger {
         let mut out = BufWriter::new(out);
         let mut write = |line: &str| writeln!(out, "{line}").map_err(Error::Stream);
         self.store()?.at_head(|reader, head, signer| {
-            write(&export::header())?;
+            write(&export::header(assize_record::FORMAT))?;
             tracing::trace!(target: "progress", stage = "writing entries", total = head.size);
             reader.each_stored(head.size, |mut stored| {
                 tracing::trace!(target: "progress", step = 1_u64);
@@ -107,7 +107,10 @@ impl Reader<'_> {
         bridge: Option<String>,
     ) -> Result<(String, Sealed), Error> {
         let lines = self.rotations(0..size)?.into_iter().chain([seq]).map(|seq| self.line(seq));
-        let extra = bridge.map(Ok).into_iter().chain(lines).collect::<Result<Vec<_>, _>>()?;
+        let mut extra = bridge.map(Ok).into_iter().chain(lines).collect::<Result<Vec<_>, _>>()?;
+        if let Some(texts) = self.texts_of(&self.entry(seq)?.entry)? {
+            extra.insert(extra.len() - 1, texts.line()?);
+        }
         let path = self.roots(merkle::inclusion(seq, size))?;
         let proof = Proof { extra: extra.join("\n"), index: seq, path, note };
         Ok((proof.text(), proof.verify(self.genesis_key()?)?))

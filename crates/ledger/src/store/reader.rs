@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use assize_record::{AttachmentRef, Hash, text};
+use assize_record::{AttachmentRef, Entry, Hash, text};
 
 use super::database::Rows;
 use super::index::{Key, misfiled};
@@ -11,7 +11,7 @@ use crate::attachment::{self, Attachment};
 use crate::key::Verifier;
 use crate::kinds::{self, Erased};
 use crate::merkle::{self, Frontier};
-use crate::{Error, Sealed};
+use crate::{Error, Sealed, TEXTS, texts};
 
 /// Which entries to find. Each field that is set narrows it.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
@@ -54,7 +54,7 @@ impl<'a> Reader<'a> {
             let (after, before) = (seq.checked_sub(1), seq.checked_add(1));
             return Ok(source.find(&Query { after, before, ..Query::default() })?.pop());
         }
-        (seq < self.size()?).then(|| self.entry(seq)).transpose()
+        (seq < self.size()?).then(|| self.whole(self.entry(seq)?)).transpose()
     }
 
     /// The one entry whose id starts with these six or more hex digits.
@@ -74,7 +74,9 @@ impl<'a> Reader<'a> {
         match *self.db.numbers(sql, &[(&first).into(), (&end).into()])? {
             [] => Ok(None),
             [seq] => match self.entry(seq)? {
-                sealed if sealed.id.to_string().starts_with(&digits) => Ok(Some(sealed)),
+                sealed if sealed.id.to_string().starts_with(&digits) => {
+                    self.whole(sealed).map(Some)
+                }
                 _ => Err(misfiled(seq)),
             },
             _ => Err(Error::Ambiguous(digits)),
@@ -91,7 +93,9 @@ impl<'a> Reader<'a> {
         let limit = query.limit.unwrap_or(usize::MAX);
         if query.tag.is_none() && query.kind.is_none() {
             let seqs = start..end.min(self.size()?);
-            return self.stored(&Vec::from_iter(seqs.rev().take(limit)), |stored| stored.parse());
+            let found =
+                self.stored(&Vec::from_iter(seqs.rev().take(limit)), |stored| stored.parse());
+            return self.all_whole(found?);
         }
         self.under(&Key::matching(query.tag.as_deref(), query.kind.as_deref()), start..end, limit)
     }
@@ -120,7 +124,37 @@ impl<'a> Reader<'a> {
             sealed if Key::all(&sealed).contains(key) => Ok(sealed),
             _ => Err(misfiled(stored.seq)),
         };
-        self.stored(&self.filed(key, seqs, limit)?, read)
+        self.all_whole(self.stored(&self.filed(key, seqs, limit)?, read)?)
+    }
+
+    /// `sealed` with the texts that are kept beside it.
+    fn whole(&self, sealed: Sealed) -> Result<Sealed, Error> {
+        let texts = self.texts_of(&sealed.entry)?;
+        sealed.with_texts(texts.and_then(|it| it.text).as_deref())
+    }
+
+    /// The same for many, in one round trip.
+    fn all_whole(&self, all: Vec<Sealed>) -> Result<Vec<Sealed>, Error> {
+        let having = all.iter().filter(|it| texts::reference(&it.entry).is_some());
+        let sql = "SELECT seq, name, salt, text, erased_by FROM attachments \
+                   WHERE seq = $1 AND name = 'texts'";
+        let seqs = Vec::from_iter(having.map(|it| it.entry.seq));
+        let rows = (!seqs.is_empty())
+            .then(|| self.rows(sql, &seqs, |_, [_, cells @ ..]| Ok(stored::attachment(cells))));
+        let mut rows = rows.transpose()?.into_iter().flatten();
+        let whole = |sealed: Sealed| {
+            let Some(reference) = texts::reference(&sealed.entry) else { return Ok(sealed) };
+            let seq = sealed.entry.seq;
+            let found = rows.next().flatten().ok_or_else(|| attachment::damaged(seq, TEXTS))?;
+            self.check_attachment(seq, reference, &found)?;
+            sealed.with_texts(found.text.as_deref())
+        };
+        all.into_iter().map(whole).collect()
+    }
+
+    /// The attachment with the texts of `entry`, if it has one.
+    pub(super) fn texts_of(&self, entry: &Entry) -> Result<Option<Attachment>, Error> {
+        texts::reference(entry).map(|it| self.checked_attachment(entry.seq, it)).transpose()
     }
 
     /// The text of an attachment, checked against its sealed hash. None if the entry has no such
@@ -129,7 +163,8 @@ impl<'a> Reader<'a> {
         if let Some(source) = self.db.source() {
             return source.attachment(seq, name);
         }
-        let sealed = self.at(seq)?.map(|sealed| sealed.entry.attachments).unwrap_or_default();
+        let sealed = (seq < self.size()?).then(|| self.entry(seq)).transpose()?;
+        let sealed = sealed.map(|sealed| sealed.entry.attachments).unwrap_or_default();
         match sealed.iter().find(|sealed| sealed.name == name) {
             Some(sealed) => Ok(self.checked_attachment(seq, sealed)?.text),
             None => Ok(None),
@@ -147,7 +182,7 @@ impl<'a> Reader<'a> {
         self.roots(merkle::consistency(old_size, new_size))
     }
 
-    /// An entry that must exist.
+    /// An entry that must exist, as it was signed.
     pub(super) fn entry(&self, seq: u64) -> Result<Sealed, Error> {
         Sealed::placed(seq, Sealed::parse(&self.line(seq)?))
     }

@@ -142,7 +142,12 @@ impl Database for Sqlite {
         if fs::metadata(self.home.wal()).is_ok_and(|wal| wal.len() > limit) {
             self.copy_wal("PASSIVE")?;
         }
-        self.run("BEGIN IMMEDIATE")
+        self.run("BEGIN IMMEDIATE")?;
+        // So that an older build says to upgrade, and does not take the new entries for damage.
+        if self.format()?.is_some_and(|format| format < FORMAT.into()) {
+            self.db.pragma_update(None, "user_version", FORMAT)?;
+        }
+        Ok(())
     }
 
     fn begin_ledger(&self) -> Result<bool, Error> {

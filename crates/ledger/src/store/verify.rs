@@ -179,7 +179,7 @@ fn audit_row(
         }
         audit.attachment(seq, reference, found, &mut texts)?;
     }
-    Ok((sealed, texts))
+    Ok((sealed.with_texts_from(&mut texts)?, texts))
 }
 
 /// An entry on its way through [`Ahead`], which also sums up its keys.

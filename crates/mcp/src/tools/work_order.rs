@@ -4,10 +4,10 @@
 use assize_kernel::Caller;
 use assize_reason::acts::configured_model;
 use assize_record::error::{Error, Result, within};
-use assize_record::secrets::MASK;
 use assize_record::{Action, Form, Needs, Step, limits, text};
 use assize_remote::{Message, ModelSettings, Request};
 use assize_runner::{Runner, find_site, mask_for_output, mask_for_prose};
+use assize_secrets::MASK;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use assize_record::{secrets, text};
+use assize_record::text;
+use assize_secrets as secrets;
 use genai::adapter::AdapterKind;
 use genai::chat::{ChatMessage, ChatOptions, ChatRequest, JsonSpec, StopReason};
 use genai::resolver::{AuthData, Endpoint};

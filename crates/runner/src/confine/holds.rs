@@ -52,10 +52,12 @@ pub(super) struct Gate {
 
 /// Whether to allow or refuse `first` is to do so with `second`.
 fn covers(first: &Observed, second: &Observed) -> bool {
+    let has_same_secrets = first.facts.destination.settings == second.facts.destination.settings;
     let (first, second) = (&first.effect, &second.effect);
     let paths = first.target.path().zip(second.target.path());
     let holds = paths.is_some_and(|(folder, path)| Path::new(path).starts_with(folder));
     first.verb == second.verb
+        && has_same_secrets
         && (first.target == second.target || (holds && first.verb == Verb::Delete))
 }
 

@@ -1,6 +1,6 @@
 //! The judge of one command: it turns each attempt that needs a decision into effects for the gate.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, Once, Weak};
 
@@ -8,6 +8,7 @@ use assize_kernel::Machine;
 use assize_record::error::Result;
 use assize_record::{Enforced, Executor, Kind, Observed, Place, Role, Verb, lock, text};
 use assize_sandbox::{Attempt, Judge, Process, credentials, usable_caches};
+use assize_secrets::Mask;
 use assize_workspace::Site;
 use assize_workspace::look::Roles;
 
@@ -16,9 +17,11 @@ use super::access::Access;
 use super::account::{Account, Record};
 use super::holds::{Gate, Outcome};
 use super::map::Map;
+use super::push::may_be_pushing;
 use super::touch::{Touch, effect, touches};
 use super::twins::Twins;
 use crate::prepare::is_taking_back;
+use crate::secrets::OutputMask;
 use crate::site::site_of_case;
 
 pub(super) struct ActionJudge {
@@ -27,6 +30,7 @@ pub(super) struct ActionJudge {
     pub roles: Roles,
     closed: Vec<PathBuf>,
     pub access: Access,
+    mask: Option<OutputMask>,
     /// The verdict lets it run an undo or a restore, which keeps its own record.
     pub takes_back: bool,
     /// It is locked only for moments, since all calls wait for it.
@@ -48,6 +52,8 @@ pub(super) struct Slow {
     pub twins: Twins,
     /// The kept servers that it has connected to.
     connected: HashSet<String>,
+    /// The pushes that were searched for secrets, and whether each may go on.
+    pub pushes: HashMap<Process, bool>,
     /// The workspace has been searched for those.
     pub has_searched: bool,
     /// The first error that closed the gate.
@@ -68,15 +74,19 @@ impl ActionJudge {
             map.begin(&site, account, terms.baseline.as_ref());
         }
         let (roles, access) = (Roles::of(&site), Access::new(&terms, &site, secrets));
-        let (gate, began, tried, twins, connected, has_searched, fault) = Default::default();
+        let mask = OutputMask::of(&machine, &site, &terms.case, &terms.action);
+        let (gate, began, tried, twins, connected, pushes, has_searched, fault) =
+            Default::default();
         let takes_back = terms.case.effects.iter().any(|seen| is_taking_back(&seen.effect));
-        let slow = Slow { terms, gate, began, tried, twins, connected, has_searched, fault };
+        let slow =
+            Slow { terms, gate, began, tried, twins, connected, pushes, has_searched, fault };
         Ok(Arc::new_cyclic(|judge| Self {
             site,
             machine,
             roles,
             closed,
             access,
+            mask,
             takes_back,
             map: map.into(),
             slow: slow.into(),
@@ -124,6 +134,8 @@ impl ActionJudge {
                 None
             }
             Attempt::Read(path) => Some(effect(Verb::Read, path, &process.program())),
+            Attempt::Connect(_) if !self.may_push(slow, process)? => return Ok(false),
+            Attempt::Connect(endpoint) if self.access.is_plain(endpoint) => None,
             Attempt::Connect(endpoint) => {
                 if let Some(client) = self.access.engine_client(endpoint, process) {
                     // The engine can write wherever the client asks.
@@ -201,16 +213,28 @@ impl Judge for ActionJudge {
         self.closed.clone()
     }
 
-    fn allows_at_once(&self, attempt: &Attempt) -> bool {
+    fn masks(&self) -> bool {
+        self.mask.is_some()
+    }
+
+    fn mask(&self) -> Arc<Mask> {
+        self.mask.as_ref().map(OutputMask::get).unwrap_or_default()
+    }
+
+    fn allows_at_once(&self, attempt: &Attempt, process: Process) -> bool {
         match attempt {
             Attempt::Read(path) => {
-                let is_secret =
-                    path.starts_with("/dev") || self.roles.get(path) == Role::Credential;
+                self.mask.iter().for_each(|mask| mask.learn(path));
+                let is_closed = self.closed.iter().any(|it| path.starts_with(it));
+                let is_disk = path.starts_with("/dev") && !path.is_file();
+                let is_secret = is_disk || (is_closed && self.roles.get(path) == Role::Credential);
                 let is_open =
                     !is_secret || self.access.is_granted(path) || self.map().is_made(path);
                 is_open && !path.starts_with(&self.site.store)
             }
-            Attempt::Connect(endpoint) => self.access.is_plain(endpoint),
+            Attempt::Connect(endpoint) => {
+                self.access.is_plain(endpoint) && !may_be_pushing(process)
+            }
             _ if self.takes_back => false,
             _ => touches(attempt).iter().all(|touch| {
                 self.map().build_at_stake(touch).is_none()

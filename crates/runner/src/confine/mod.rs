@@ -13,6 +13,7 @@ mod holds;
 mod judge;
 mod keep;
 mod map;
+mod push;
 mod rest;
 pub(crate) mod ticket;
 mod touch;
@@ -28,13 +29,18 @@ use assize_record::body::Start;
 use assize_record::error::Result;
 use assize_record::{Action, Allowance, Case, Hash, Uncovered};
 use assize_sandbox::{Briefing, Judge};
+use assize_secrets::Mask;
 use serde::{Deserialize, Serialize};
 
 use crate::databases::KnownServer;
 use crate::databases::listener::label_of;
+use crate::secrets::OutputMask;
+use crate::site::{find_site, site_of_case};
 
 pub(crate) use account::{Account, Trace, outside_tops};
-pub(crate) use ticket::{LONGEST_HOST_CALL, drop_tickets, issue_ticket, prepare_tickets};
+pub(crate) use ticket::{
+    LONGEST_HOST_CALL, drop_tickets, is_ticket_left, issue_ticket, prepare_tickets,
+};
 
 assize_sandbox::supervise_before_main!(make_judge);
 
@@ -80,7 +86,8 @@ impl Baseline {
 /// All that a supervisor needs to make its judge.
 #[derive(Serialize, Deserialize)]
 struct Instructions {
-    terms: Terms,
+    terms: Option<Terms>,
+    cwd: PathBuf,
     store: PathBuf,
     home: PathBuf,
     env: BTreeMap<String, String>,
@@ -95,20 +102,51 @@ impl Terms {
 
     /// For a supervisor on `machine`.
     pub fn briefing(self, machine: &Machine) -> Result<Briefing> {
-        let (label, Machine { store, home, env, database, .. }) =
-            (label_of(&self.case.session), machine.clone());
-        let terms = serde_json::to_value(Instructions { terms: self, store, home, env, database })?;
-        Ok(Briefing { terms, label })
+        briefing(machine, self.case.cwd.clone().into(), Some(self))
     }
 }
 
-fn make_judge(instructions: serde_json::Value) -> Result<Arc<dyn Judge>, String> {
-    let make = || {
-        let Instructions { terms, store, home, env, database } =
+/// For the supervisor of a command in `cwd`. With no `terms` it can only mask.
+pub(crate) fn briefing(machine: &Machine, cwd: PathBuf, terms: Option<Terms>) -> Result<Briefing> {
+    let label = terms.as_ref().map(|it| label_of(&it.case.session)).unwrap_or_default();
+    let Machine { store, home, env, database, .. } = machine.clone();
+    let terms = serde_json::to_value(Instructions { terms, cwd, store, home, env, database })?;
+    Ok(Briefing { terms, label })
+}
+
+fn make_judge(
+    instructions: serde_json::Value,
+    is_confined: bool,
+) -> Result<Arc<dyn Judge>, String> {
+    let make = || -> Result<Arc<dyn Judge>> {
+        let Instructions { terms, cwd, store, home, env, database } =
             serde_json::from_value(instructions)?;
-        judge::ActionJudge::new(terms, Machine { env, database, ..Machine::new(store, home) })
+        let machine = Machine { env, database, ..Machine::new(store, home) };
+        Ok(match terms {
+            Some(terms) if is_confined => judge::ActionJudge::new(terms, machine)?,
+            Some(Terms { case, action, .. }) => {
+                let site = site_of_case(&machine, &case)?;
+                Arc::new(OnlyMasks(OutputMask::of(&machine, &site, &case, &action)))
+            }
+            None => {
+                Arc::new(OnlyMasks(Some(OutputMask::new(&machine, &find_site(&machine, &cwd)?))))
+            }
+        })
     };
-    make().map(|judge| judge as _).map_err(|error| error.to_string())
+    make().map_err(|error| error.to_string())
+}
+
+/// The judge of a command that is not confined.
+struct OnlyMasks(Option<OutputMask>);
+
+impl Judge for OnlyMasks {
+    fn masks(&self) -> bool {
+        self.0.is_some()
+    }
+
+    fn mask(&self) -> Arc<Mask> {
+        self.0.as_ref().map(OutputMask::get).unwrap_or_default()
+    }
 }
 
 /// If this process was started as a supervisor, serves as one and never returns. Call it before

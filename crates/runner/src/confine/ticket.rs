@@ -72,6 +72,11 @@ pub(crate) fn drop_tickets(machine: &Machine, session: Option<&str>) {
     }
 }
 
+/// Whether no shell has taken the ticket of this verdict.
+pub(crate) fn is_ticket_left(machine: &Machine, verdict: Hash) -> bool {
+    all(machine).any(|(_, name, _)| name.ends_with(&verdict.short()))
+}
+
 /// Whether the store is closed to this process, as in a host's own sandbox.
 pub(crate) fn is_out_of_reach(machine: &Machine) -> bool {
     let fault = access(machine.store.join(FOLDER), Access::WRITE_OK).map_err(io::Error::from);

@@ -15,6 +15,7 @@ use assize_record::body::{Authority, Judgment, Receipt, Start};
 use assize_record::error::{Error, Result};
 use assize_record::programs::ELEVATORS;
 use assize_record::*;
+use assize_secrets::is_secret_name;
 use assize_snapshot::{Difference, Snapshot, Store};
 use assize_workspace::Site;
 
@@ -198,8 +199,13 @@ impl Runner {
         let shows_secrets = effects
             .iter()
             .any(|seen| seen.facts.role == Role::Credential && seen.effect.verb == Verb::Read);
+        // Nor that of a variable which only the host's shell has.
+        let words = begun.summary.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        let mut variables = words.filter(|it| it.contains('_') && !it.contains(char::is_lowercase));
+        let prints_variable =
+            variables.any(is_secret_name) && end.stdout.split_whitespace().count() == 1;
         let mask = LazyCell::new(|| mask_for_output(self.machine(), &site, &changes.credentials));
-        let output = |text: &str| match shows_secrets || text.is_empty() {
+        let output = |text: &str| match shows_secrets || prints_variable || text.is_empty() {
             true => String::new(),
             false => mask.text(text),
         };

@@ -96,7 +96,7 @@ impl Organs for OrganCalls<'_> {
         let organ =
             find(configured_organs(machine, site).map_err(|error| error.to_string())?, organ)?;
         let reply = organ.reach(machine, |it| it.call(tool, arguments, organ.limit, over))?;
-        let text = Mask::of(organ.secrets).known_values(reply.text);
+        let text = Mask::of(organ.secrets).known_values(&reply.text);
         if reply.failed { Err(text) } else { Ok(text) }
     }
 }

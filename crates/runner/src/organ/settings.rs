@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use assize_kernel::Machine;
 use assize_record::error::{Error, Result};
-use assize_record::secrets;
 use assize_remote::organ::{Endpoint, Fault};
+use assize_secrets as secrets;
 use assize_workspace::Site;
 use serde::Deserialize;
 
@@ -137,7 +137,9 @@ impl Organ {
         let done = self.endpoint.as_ref().map_err(wrong);
         let done = done.and_then(|endpoint| work(endpoint).map_err(|fault| fault.to_string()));
         done.map_err(|fault| {
-            machine.mask_and(self.secrets.clone()).text(&format!("{} {fault}", self.name))
+            machine
+                .mask_and(self.secrets.iter().map(secrets::Secret::of))
+                .text(&format!("{} {fault}", self.name))
         })
     }
 }

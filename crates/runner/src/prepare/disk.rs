@@ -78,7 +78,7 @@ impl Files for Disk<'_> {
 }
 
 /// The effects of `action` in the folder `cwd`. Each of `calls` gets its nature.
-pub(super) fn effects_at(
+pub(crate) fn effects_at(
     machine: &Machine,
     (cwd, home): (&Path, &Path),
     action: &Action,

@@ -10,11 +10,12 @@ use assize_record::body::{Judgment, Receipt};
 use assize_record::error::Result;
 use assize_record::*;
 use assize_snapshot::{Store, Window, is_database_name};
-use assize_workspace::look::{self, Look, is_tool_state};
+use assize_workspace::look::{self, Look, Outgoing, is_tool_state};
 use assize_workspace::{Site, paths};
 
 use super::is_kept;
 use crate::handle::Runner;
+use crate::secrets::facts::Secrets;
 use crate::site::{check_near, root};
 
 /// How many of a session's receipts are searched for its own work. What it made before those counts
@@ -41,6 +42,7 @@ impl Looker<'_> {
         }
         let own_work = |path: &Path| self.is_own_work(path);
         let mut look = Look::new(site, &own_work, self.deadline);
+        let secrets = Secrets::new(self.runner.machine(), site);
         let observe = |mut effect: Effect| {
             let mut address = effect.address.take();
             let stakes =
@@ -49,11 +51,13 @@ impl Looker<'_> {
             facts.linked = facts.linked
                 && effect.target.path().is_some_and(|path| store.has_second_name(path.as_ref()));
             // A delete that loses nothing is not held, so everyday ones are spared this.
-            if let Some(address) =
-                address.filter(|_| effect.verb != Verb::Delete || facts.loss.count > 0)
-            {
-                add_destination(&mut effect, &mut facts, *address);
-            }
+            let address = address.filter(|_| effect.verb != Verb::Delete || facts.loss.count > 0);
+            let outgoing = address.map(|it| add_destination(&mut effect, &mut facts, *it));
+            secrets.add_outgoing(
+                (&effect, &mut facts),
+                outgoing.unwrap_or_default(),
+                self.deadline,
+            );
             if !stakes.is_empty() {
                 let here = (store, site, self.session);
                 self.runner.weigh_statement(
@@ -105,6 +109,7 @@ impl Looker<'_> {
         let again = |Observed { effect, facts }: Observed| {
             let mut seen = self.observe_attempt(effect, facts.disposable)?;
             (seen.facts.uncovered, seen.facts.role) = (facts.uncovered, facts.role);
+            (seen.facts.secrets, seen.facts.destination) = (facts.secrets, facts.destination);
             Ok(seen)
         };
         held.into_iter().map(again).collect()
@@ -191,9 +196,10 @@ impl Looker<'_> {
     }
 }
 
-/// Notes where an effect lands. Git's settings can turn a plain push into a forced one.
-fn add_destination(effect: &mut Effect, facts: &mut Facts, address: Address) {
-    let look::Resolved { destination, loss, overwrites } = look::resolve(address);
+/// Notes where an effect lands, and gives what goes there. Git's settings can turn a plain push into
+/// a forced one.
+fn add_destination(effect: &mut Effect, facts: &mut Facts, address: Address) -> Vec<Outgoing> {
+    let look::Resolved { destination, loss, overwrites, outgoing } = look::resolve(address);
     facts.destination = destination;
     if overwrites {
         facts.loss = loss;
@@ -202,4 +208,5 @@ fn add_destination(effect: &mut Effect, facts: &mut Facts, address: Address) {
         effect.verb = Verb::Destroy;
         effect.target = Target::Named(format!("the target of `{}`", effect.target));
     }
+    outgoing
 }

@@ -18,9 +18,10 @@ use assize_record::*;
 use assize_snapshot::Store;
 use assize_workspace::Site;
 
-use self::disk::effects_at;
+pub(crate) use self::disk::effects_at;
 use crate::conceal::{Concealed, conceal, conceal_effects, conceal_wholly, keep_exact};
 use crate::handle::Runner;
+use crate::secrets::facts::{Secrets, mark_masked};
 use crate::secrets::mask_for_action;
 use crate::site::{check_near, root};
 
@@ -56,6 +57,11 @@ impl PreparedAction {
         }
     }
 
+    /// Notes the reads that show no secret, given whether its commands' output is masked.
+    pub(crate) fn mark_masked(&mut self, masks: impl Fn() -> bool) {
+        mark_masked(&self.action, &mut self.case.effects, masks);
+    }
+
     /// Keeps its exact bytes, if after `verdict` it may yet run or be shown to an operator.
     pub(crate) fn keep(&self, machine: &Machine, verdict: &Judgment) -> Result<()> {
         // A host has them itself, and runs a sealed action at once.
@@ -77,7 +83,9 @@ impl Runner {
     pub fn prepare(&mut self, caller: &Caller, action: Action) -> Result<PreparedAction> {
         let site = self.site_for(caller, &action)?;
         let calls = self.callees(&site, &action)?;
-        self.prepare_at(caller, site, action, calls, own_executor(), None)
+        let mut prepared = self.prepare_at(caller, site, action, calls, own_executor(), None)?;
+        prepared.mark_masked(|| true);
+        Ok(prepared)
     }
 
     /// Where an action would take place, if it is within the limits and on this machine.
@@ -114,6 +122,7 @@ impl Runner {
         let mut effects = self.observe(&site, &store, &caller.session, effects, deadline)?;
         effects.extend(own_undos);
         prompt_code::mark(&site, &action, &mut effects);
+        Secrets::new(self.machine(), &site).add_written(&action, &mut effects);
         if let [Step::Undo(id)] = action.steps.as_slice() {
             effects.push(self.undo_effect(id)?);
         }

@@ -29,6 +29,7 @@ use crate::history::told_of_losses;
 use crate::life::{Running, new_start, outside_paths};
 use crate::organ::OrganCalls;
 use crate::prepare::PreparedAction;
+use crate::secrets::OutputMask;
 pub use ties::Ties;
 
 /// The status that a shell gives for a command that it found and could not run.
@@ -67,7 +68,7 @@ pub enum Scope {
 pub struct Done {
     /// Its receipt.
     pub receipt: Filed<Receipt>,
-    /// Its standard output, bounded and not masked.
+    /// Its standard output, bounded and masked.
     pub stdout: String,
     /// Its standard error, likewise.
     pub stderr: String,
@@ -328,6 +329,8 @@ impl Runner {
         if !case.approvals.is_empty() || matches!(action.steps.as_slice(), [Step::Undo(_)]) {
             return Ok(preview);
         }
+        let mask = OutputMask::of(self.machine(), &site, case, &action);
+        let masked = |text: String| mask.as_ref().map(|it| it.get().output(&text)).unwrap_or(text);
         if let Ok(permit) = constitution.admit(case, action)
             && let Some(Rehearsal { outcome, changes, diff }) =
                 assize_sandbox::rehearse(permit, &site, &self.machine().env)?
@@ -345,7 +348,8 @@ impl Runner {
             preview.changes =
                 changes.into_iter().take(limits::LISTED_CHANGES).map(change).collect();
             (preview.rehearsed, preview.exit_status) = (true, outcome.ending.status());
-            (preview.diff, preview.output) = (diff, outcome.stdout + &outcome.stderr);
+            (preview.diff, preview.output) =
+                (masked(diff), masked(outcome.stdout + &outcome.stderr));
         }
         Ok(preview)
     }

@@ -37,7 +37,7 @@ fn caller(session: &str, cwd: &Path) -> Caller {
 fn call(command: &str) -> HostCall {
     let (action, deadline) =
         (Action::of(Step::Run(command.into())), Instant::now() + Duration::from_secs(3600));
-    HostCall { action, id: None, prompting: false, deadline, handover: None }
+    HostCall { action, id: None, prompting: false, deadline, handover: None, masks_in: |_| false }
 }
 
 /// Each change as `Kind path`.

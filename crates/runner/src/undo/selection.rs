@@ -13,6 +13,7 @@ use assize_snapshot::{Difference, Share, Store, Window, is_database_name};
 use super::irreversible::irreversible;
 use crate::authorship::{Author, Authorship, authorship};
 use crate::handle::Runner;
+use crate::secrets::OutputMask;
 use crate::site::{check_ran_here, find_site, root, site_at_start};
 
 /// Bytes of a diff that `assize diff` prints.
@@ -68,7 +69,13 @@ impl Runner {
             let role = site.as_ref().map(assize_workspace::look::roles);
             let secret =
                 |path: &Path| role.as_ref().is_some_and(|role| role(path) == Role::Credential);
-            diff += &store.diff(&shares, &only, &secret, LONGEST_DIFF)?;
+            let mask = site.as_ref().map(|site| OutputMask::new(self.machine(), site).get());
+            diff += &mask.unwrap_or_default().output(&store.diff(
+                &shares,
+                &only,
+                &secret,
+                LONGEST_DIFF,
+            )?);
         }
         Ok(diff)
     }

@@ -9,6 +9,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use assize_workspace::paths::is_named_as_credential;
 use rustix::fs::{Mode, OFlags, RenameFlags, open, readlinkat};
 use rustix::io::Errno;
 
@@ -220,7 +221,10 @@ impl Reader {
         let is_disk = |path: &Path| {
             path.starts_with("/dev") && file.metadata().is_ok_and(|it| is_storage(&it))
         };
-        Ok(path.filter(|path| within(path, &self.closed) || is_disk(path)).map(Attempt::Read))
+        let is_watched = |path: &PathBuf| {
+            within(path, &self.closed) || is_disk(path) || is_named_as_credential(path)
+        };
+        Ok(path.filter(is_watched).map(Attempt::Read))
     }
 
     /// A path by which we reach what the caller means by the one at `address`, relative to its

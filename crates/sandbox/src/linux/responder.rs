@@ -44,7 +44,9 @@ pub(super) fn serve(
     let decide = |call: Syscall<'_>, mut attempt: Attempt| {
         for _ in 0..RETRIES {
             // Another call may have settled the same path meanwhile.
-            if !judge.allows_at_once(&attempt) && !judge.allows(&attempt, call.process) {
+            if !judge.allows_at_once(&attempt, call.process)
+                && !judge.allows(&attempt, call.process)
+            {
                 break;
             }
             // That took time, in which other calls may have changed what this one means.
@@ -65,7 +67,7 @@ pub(super) fn serve(
         while let Some(call) = Syscall::next(listener) {
             let mut reader = lock(reader);
             match read(&mut reader, &call) {
-                Ok(Some(attempt)) if !judge.allows_at_once(&attempt) => {
+                Ok(Some(attempt)) if !judge.allows_at_once(&attempt, call.process) => {
                     if let Err(mpsc::SendError((call, _))) = to_judge.send((call, attempt)) {
                         call.answer(Err(Errno::ACCESS));
                     }

@@ -1,9 +1,11 @@
 //! Whether a file really is a credential, and whether a folder holds one.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use assize_record::folders::Property::NoSecrets;
 use assize_record::{Kind, Role};
 use gix::bstr::ByteSlice;
 use gix::index::fs::Metadata;
@@ -18,6 +20,31 @@ use crate::{Site, paths};
 /// Bytes of a file that are searched for a key. A certificate chain may come before it.
 const SEARCHED_BYTES: u64 = 256 * 1024;
 
+/// The files that are named like credentials in `folder`, down to `depth` folders below it, and
+/// how many entries were looked at.
+pub fn credentials_in(folder: &Path, depth: usize) -> (Vec<PathBuf>, usize) {
+    let (mut pending, mut found) = (VecDeque::from([(folder.to_owned(), 0)]), Vec::new());
+    let (mut budget, mut entries) = (Budget::until(None), 0);
+    while let Some((folder, level)) = pending.pop_front() {
+        for entry in
+            folder.read_dir().into_iter().flatten().flatten().take_while(|_| budget.spend())
+        {
+            let name = entry.file_name();
+            entries += 1;
+            if !entry.file_type().is_ok_and(|it| it.is_dir()) {
+                found.extend(paths::is_named_as_credential(name.as_ref()).then(|| entry.path()));
+            } else if level < depth
+                && name != ".git"
+                && !NoSecrets.is_of(&name.to_string_lossy())
+                && !is_rebuildable(&entry.path())
+            {
+                pending.push_back((entry.path(), level + 1));
+            }
+        }
+    }
+    (found, entries)
+}
+
 /// A search for credentials.
 pub(super) struct Search<'a> {
     pub(super) site: &'a Site,
@@ -30,7 +57,7 @@ impl Search<'_> {
     /// virtual environment or a committed file.
     pub(super) fn confirmed_role(&self, path: &Path) -> Role {
         match role::by_place(self.site, &self.aliases.usual_name(path)) {
-            Role::Ordinary if role::is_named_as_credential(path) && self.is_secret(path) => {
+            Role::Ordinary if paths::is_named_as_credential(path) && self.is_secret(path) => {
                 Role::Credential
             }
             role => role,

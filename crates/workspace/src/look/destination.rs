@@ -9,7 +9,7 @@ use assize_record::{
 use gix::ObjectId;
 use gix::bstr::ByteSlice;
 
-use super::{push, repository};
+use super::{Outgoing, push, repository};
 use crate::git::{self, Repository};
 
 pub(super) const BRANCHES: &str = "refs/heads/";
@@ -23,6 +23,8 @@ pub struct Resolved {
     pub loss: Loss,
     /// A push would overwrite or delete a ref, if only because git's settings say so.
     pub overwrites: bool,
+    /// What would be committed or pushed.
+    pub outgoing: Vec<Outgoing>,
 }
 
 /// What has been found so far.
@@ -33,6 +35,7 @@ pub(super) struct Findings {
     /// The commits among them that were not pushed from this repository.
     pub(super) fetched: Vec<ObjectId>,
     pub(super) overwrites: bool,
+    pub(super) outgoing: Vec<Outgoing>,
 }
 
 /// Looks up what `address` leaves open. What cannot be read is marked as not known.
@@ -40,15 +43,17 @@ pub fn resolve(Address { known, git, .. }: Address) -> Resolved {
     let mut found = Findings { destination: known, ..Findings::default() };
     for (address, folder) in git.iter().flat_map(|it| it.folders.iter().map(move |at| (it, at))) {
         let Some(top) = repository(Path::new(folder)) else { continue };
-        if look_up(top, address, &mut found).is_err() {
+        if let [GitLookup::Stage(stage)] = address.lookups.as_slice() {
+            found.outgoing.push(Outgoing::Files(top.into(), stage.clone()));
+        } else if look_up(top, address, &mut found).is_err() {
             found.destination.add_unknown("repository");
         }
     }
-    let Findings { mut destination, lost, mut fetched, overwrites } = found;
+    let Findings { mut destination, lost, mut fetched, overwrites, outgoing } = found;
     fetched.sort();
     let ids = Vec::from_iter(fetched.iter().map(|id| id.as_bytes()));
     destination.fetched = (!ids.is_empty()).then(|| Hash::of_parts(&ids));
-    Resolved { destination, loss: lost.into_iter().collect(), overwrites }
+    Resolved { destination, loss: lost.into_iter().collect(), overwrites, outgoing }
 }
 
 fn look_up(top: &Path, address: &GitAddress, found: &mut Findings) -> gix::Result<()> {
@@ -74,6 +79,7 @@ fn look_up(top: &Path, address: &GitAddress, found: &mut Findings) -> gix::Resul
                     }
                 }
                 GitLookup::Push(asked) => push::resolve(&repo, &config, branch, asked, found)?,
+                GitLookup::Stage(_) => {}
             }
         }
     }

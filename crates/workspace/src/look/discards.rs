@@ -265,10 +265,10 @@ pub(super) fn untracked(
 }
 
 /// Git's pathspecs, relative to the top of the work tree. With none, everything matches.
-struct Pathspec(Vec<BString>);
+pub(super) struct Pathspec(Vec<BString>);
 
 impl Pathspec {
-    fn new(checkout: &Checkout, paths: &[String]) -> Self {
+    pub(super) fn new(checkout: &Checkout, paths: &[String]) -> Self {
         // The top itself, magic such as `:!x` and a path from elsewhere could all mean any file.
         let narrow = |path: &String| {
             let inside = Path::new(path).strip_prefix(&checkout.top).ok()?.to_str()?;
@@ -279,7 +279,7 @@ impl Pathspec {
         Self(paths.iter().map(narrow).collect::<Option<_>>().unwrap_or_default())
     }
 
-    fn matches(&self, path: &BStr) -> bool {
+    pub(super) fn matches(&self, path: &BStr) -> bool {
         let is_in = |spec: &BString| {
             path.strip_prefix(spec.as_slice())
                 .is_some_and(|rest| matches!(rest.first(), None | Some(b'/')))
@@ -297,7 +297,7 @@ impl Pathspec {
     }
 
     /// Whether `path` or anything in it could match.
-    fn may_match_in(&self, path: &BStr) -> bool {
+    pub(super) fn may_match_in(&self, path: &BStr) -> bool {
         let leads_into = |spec: &BString| {
             spec.strip_prefix(path.as_bytes()).is_some_and(|rest| rest.starts_with(b"/"))
                 || before_wildcard(spec).is_some_and(|fixed| path.starts_with(fixed))

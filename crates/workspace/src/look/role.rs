@@ -38,7 +38,7 @@ const ROLES: &[(Base, &[&str], Role)] = &[
 pub fn roles(site: &Site) -> impl Fn(&Path) -> Role {
     let aliases = Aliases::find(site);
     move |path| match by_place(site, &aliases.usual_name(path)) {
-        Role::Ordinary if is_named_as_credential(path) => Role::Credential,
+        Role::Ordinary if paths::is_named_as_credential(path) => Role::Credential,
         role => role,
     }
 }
@@ -137,12 +137,6 @@ pub(super) fn project_of(path: &Path) -> Option<&Path> {
 }
 
 /// Whether a file of this name usually is a credential, or can be one.
-pub(super) fn is_named_as_credential(path: &Path) -> bool {
-    let marked = paths::CREDENTIAL_MARKS.iter().map(|(names, _)| *names);
-    marked.chain([paths::CREDENTIAL_NAMES]).any(|names| paths::is_named(names, path))
-        && !paths::is_named(paths::PUBLIC_NAMES, path)
-}
-
 /// Whether git reads `path` as configuration, which can name programs to run.
 pub(super) fn is_git_config(site: &Site, path: &Path) -> bool {
     let in_git_folder = || path.parent().is_some_and(|up| is_git_storage(site, up));

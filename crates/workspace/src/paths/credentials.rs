@@ -1,5 +1,46 @@
 //! Where credentials lie, and what they are called.
 
+use std::path::Path;
+
+use super::is_named;
+
+/// Whether `path` is named like a credential, wherever it lies.
+pub fn is_named_as_credential(path: &Path) -> bool {
+    let marked = CREDENTIAL_MARKS.iter().map(|(names, _)| *names);
+    marked.chain([CREDENTIAL_NAMES]).any(|names| is_named(names, path))
+        && !is_named(PUBLIC_NAMES, path)
+}
+
+/// Whether `path`, relative to its project, is a test's or an example's.
+pub fn is_fixture(path: &Path) -> bool {
+    path.iter().any(|part| is_named(FIXTURES, part.as_ref()))
+}
+
+const FIXTURES: &[&str] = &[
+    "test",
+    "tests",
+    "__tests__",
+    "testdata",
+    "test-data",
+    "test_*",
+    "*_test.*",
+    "*.test",
+    "*.test.*",
+    "*.spec.*",
+    "*_spec.*",
+    "spec",
+    "*fixture*",
+    "*mock*",
+    "examples",
+];
+
+/// Files of other settings, in which people keep secrets too. They are relative to a home.
+pub const SETTINGS_WITH_SECRETS: &[&str] =
+    &[".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile"];
+
+/// What is added to a credential file's name, for its copy with made-up values.
+pub const EXAMPLE_ENDINGS: &[&str] = &["example", "sample", "template", "dist"];
+
 /// Where credentials are kept, relative to a home.
 pub const CREDENTIALS: &[&str] = &[
     ".ssh",
@@ -84,6 +125,12 @@ pub const CREDENTIAL_NAMES: &[&str] = &[
     "master.key",
     "credentials.json",
     "client_secret*.json",
+    "secrets.yml",
+    "secrets.yaml",
+    "secrets.toml",
+    "secrets.json",
+    "credentials.yml",
+    "credentials.yaml",
 ];
 
 /// Names of files that are credentials only if they hold this text.

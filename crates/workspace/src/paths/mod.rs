@@ -158,8 +158,12 @@ fn starts_with<'a, I: Iterator<Item = &'a OsStr>>(mut parts: I, mut wanted: I) -
 
 fn fits(pattern: &[u8], name: &[u8]) -> bool {
     let mode = if IGNORES_CASE { Mode::IGNORE_CASE } else { Mode::empty() };
-    if mode.is_empty() && !pattern.contains(&b'*') {
-        return pattern == name;
+    match pattern {
+        _ if IGNORES_CASE => {}
+        [b'*', end @ ..] if !end.contains(&b'*') => return name.ends_with(end),
+        [first, ..] if *first != b'*' && name.first() != Some(first) => return false,
+        _ if !pattern.contains(&b'*') => return pattern == name,
+        _ => {}
     }
     gix::glob::wildmatch(pattern.into(), name.into(), mode)
 }

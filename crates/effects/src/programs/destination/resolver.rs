@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use assize_record::{
-    Address, Destination, GitLookup, Hash, Kind, Verb, secrets, without_credentials,
-};
+use assize_record::{Address, Destination, GitLookup, Hash, Kind, Verb, without_credentials};
+use assize_secrets as secrets;
 use serde_json::Value as Document;
 
 use super::Candidates;

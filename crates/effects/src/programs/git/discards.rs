@@ -21,7 +21,7 @@ impl Walk<'_> {
     }
 
     /// The absolute forms of some pathspecs. Magic ones widen it to the whole tree.
-    fn pathspecs(&mut self, specs: &[Value]) -> Option<Vec<String>> {
+    pub(super) fn pathspecs(&mut self, specs: &[Value]) -> Option<Vec<String>> {
         if specs.iter().any(|spec| spec.text.starts_with(':')) {
             return Some(Vec::new());
         }

@@ -67,7 +67,7 @@ pub static SUBCOMMANDS: &[Program] = &[
     program("add stage")
         .options(
             "-A|--all -u|--update -n|--dry-run -p|--patch -i|--interactive -e|--edit \
-            -N|--intent-to-add --refresh --pathspec-from-file=",
+            -f|--force -N|--intent-to-add --refresh --pathspec-from-file=",
         )
         .does(&[Code(commits::add)])
         .examples(&["git add -A => write repository"]),
