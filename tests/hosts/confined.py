@@ -3,16 +3,12 @@
 import json
 import re
 import socket
-import sys
-import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-from agents import HOSTS, Host, put
+from agents import Host, put
 from model import Call, Script
 from support import PASSPHRASE, Json
-from workbench import Bench, bench_for, expect
+from workbench import Bench, expect, for_each_host
 
 FILES = {
     "Makefile": "clean:\n\trm -rf out ~/assets\n",
@@ -156,12 +152,7 @@ def own_sandbox(bench: Bench) -> None:
         expect(not (bench.home / ".config/tool").exists(), "its sandbox to hold", reply.result)
 
     prepare(bench)
-    if bench.host.name == "claude":
-        put(bench.home / bench.host.hooks, json.dumps({"sandbox": {"enabled": True}}))
-    else:
-        config = bench.home / ".codex/config.toml"
-        text = config.read_text().replace("danger-full-access", "workspace-write")
-        config.write_text(text + "sandbox_workspace_write.exclude_slash_tmp = true\n")
+    bench.turn_on_own_sandbox()
     bench.install()
     expect("own sandbox is on" in bench.assize("install", bench.host.name), "a word on that")
     bench.play(script(), bench.project)
@@ -174,21 +165,5 @@ def setups(host: Host) -> Iterator[Callable[[Bench], None]]:
     yield from {"claude": [in_zsh, own_sandbox], "codex": [own_sandbox]}.get(host.name, [])
 
 
-def check(host: Host, assize: Path) -> str:
-    started = time.monotonic()
-    for setup in setups(host):
-        with bench_for(host, assize) as bench:
-            setup(bench)
-    return f"{host.name}: confined as expected, in {time.monotonic() - started:.1f} s"
-
-
-def main() -> None:
-    assize, *names = sys.argv[1:]
-    hosts = [host for host in HOSTS if host.name in names or not names]
-    with ThreadPoolExecutor() as pool:
-        for line in pool.map(lambda host: check(host, Path(assize)), hosts):
-            print(line, flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    for_each_host(setups, "confined as expected")

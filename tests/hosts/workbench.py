@@ -4,12 +4,15 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from agents import Host, put
+from agents import HOSTS, Host, put
 from model import Model, Script, serve
 from support import PASSPHRASE, request, terminal
 
@@ -70,6 +73,14 @@ class Bench:
         """Installs, and does what the host still asks of the user."""
         self.assize("install", self.host.name, *options, typed=("ada", PASSPHRASE, PASSPHRASE))
         self.trust()
+
+    def turn_on_own_sandbox(self) -> None:
+        if self.host.name == "claude":
+            put(self.home / self.host.hooks, json.dumps({"sandbox": {"enabled": True}}))
+        else:
+            config = self.home / ".codex/config.toml"
+            text = config.read_text().replace("danger-full-access", "workspace-write")
+            config.write_text(text + "sandbox_workspace_write.exclude_slash_tmp = true\n")
 
     def trust(self) -> None:
         """Trusts each hook by the hash that Codex gives for it, as its /hooks does."""
@@ -135,3 +146,20 @@ class Bench:
 def bench_for(host: Host, assize: Path) -> Iterator[Bench]:
     with tempfile.TemporaryDirectory() as folder:
         yield Bench(host, Path(folder).resolve(), assize)
+
+
+def for_each_host(setups: Callable[[Host], Iterator[Callable[[Bench], None]]], done: str) -> None:
+    """Runs each set-up on a bench of its own, for the hosts that the command line names."""
+    assize, *names = sys.argv[1:]
+
+    def check(host: Host) -> str:
+        started = time.monotonic()
+        for setup in setups(host):
+            with bench_for(host, Path(assize)) as bench:
+                setup(bench)
+        return f"{host.name}: {done}, in {time.monotonic() - started:.1f} s"
+
+    hosts = [host for host in HOSTS if host.name in names or not names]
+    with ThreadPoolExecutor() as pool:
+        for line in pool.map(check, hosts):
+            print(line, flush=True)

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use assize_record::{AttachmentRef, Entry};
+use assize_record::{AttachmentRef, Entry, canonical};
 use serde_json::Value;
 
 use crate::{Draft, Error, Sealed, attachment};
@@ -47,9 +47,10 @@ impl Taken {
             Value::Object(members) => {
                 for (name, member) in members {
                     match member {
-                        Value::Object(own) if name == "declared" => {
-                            own.values_mut().for_each(|it| self.take(it))
-                        }
+                        Value::Object(own) if name == "declared" => own
+                            .values_mut()
+                            .filter(|it| reads_back(it))
+                            .for_each(|it| self.take(it)),
                         _ => self.below(member, fields, fields.contains(&name.as_str())),
                     }
                 }
@@ -64,6 +65,11 @@ impl Taken {
         let text = std::mem::replace(value, format!("{START}{place}]").into());
         self.0.extend((place == next).then_some(text));
     }
+}
+
+/// What does not stays in the body, which is then refused.
+fn reads_back(value: &Value) -> bool {
+    canonical::to_string(&[value]).is_ok_and(|text| serde_json::from_str::<Value>(&text).is_ok())
 }
 
 /// What `entry` seals of that attachment, if it has one.

@@ -63,7 +63,19 @@ pub fn plan_erasure(kernel: &Kernel, id: &str) -> Result<Erasure> {
     let mut texts = Vec::new();
     for &seq in &order.entries {
         for sealed in journal.reader.at(seq)?.into_iter().flat_map(|one| one.entry.attachments) {
-            texts.extend(journal.attachment(seq, &sealed.name)?.map(|text| (sealed.name, text)));
+            let text = journal.attachment(seq, &sealed.name)?;
+            // The texts of a body are shown a line each.
+            let list = text
+                .as_deref()
+                .filter(|_| sealed.name == TEXTS)
+                .and_then(|it| serde_json::from_str::<Vec<Value>>(it).ok());
+            let lines = list.map(|all| {
+                Vec::from_iter(
+                    all.iter().map(|it| it.as_str().map_or(it.to_string(), String::from)),
+                )
+                .join("\n")
+            });
+            texts.extend(lines.or(text).map(|text| (sealed.name, text)));
         }
     }
     let summary = subject.entry.body.get("summary").and_then(Value::as_str);

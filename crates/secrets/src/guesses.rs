@@ -74,10 +74,17 @@ const ARGUMENTS: [Argument; 9] = [
 /// All of them in `text`.
 pub(crate) fn guesses(text: &str) -> Vec<Range<usize>> {
     static PATTERNS: [OnceLock<Option<Regex>>; ARGUMENTS.len()] = [const { OnceLock::new() }; _];
-    let (mut found, mut start) = (Vec::new(), 0);
+    let (mut found, mut start, mut key) = (Vec::new(), 0, None);
     for line in text.split_inclusive('\n') {
         let (lower, bytes) = (line.to_ascii_lowercase(), line.as_bytes());
         let mut ranges = Vec::from_iter(url_passwords(bytes).chain(cookies(bytes)));
+        // Whatever stands between the two marks of a private key.
+        match (line.contains("PRIVATE KEY").then(|| line.contains("-----END ")), &mut key) {
+            (Some(false), _) => key = line.contains("-----BEGIN ").then(Vec::new),
+            (Some(true), _) => found.extend(key.take().unwrap_or_default()),
+            (None, Some(lines)) => lines.push(start..start + line.trim_end().len()),
+            (None, None) => {}
+        }
         for operator in memchr3_iter(b'=', b':', b'>', bytes) {
             ranges.extend(assigned(bytes, operator + 1));
         }

@@ -39,6 +39,8 @@ pub enum Sort {
     Token(&'static str),
     /// It is a part of a known value, or stands where secrets do.
     Likely,
+    /// It has a token's shape, and is plainly made up. Only the record masks it.
+    Example,
 }
 
 /// Masks some known values, and all that has a secret's shape.
@@ -146,6 +148,12 @@ impl Mask {
 
     /// The same, and the start of a private key that may go on after `text`.
     pub(crate) fn find_so_far(&self, text: &[u8]) -> (Vec<Found>, Option<usize>) {
+        let (mut found, open) = self.with_examples(text);
+        found.retain(|it| it.sort != Sort::Example);
+        (found, open)
+    }
+
+    fn with_examples(&self, text: &[u8]) -> (Vec<Found>, Option<usize>) {
         let (mut found, mut tokens) = (self.find_known(text), Tokens::default());
         let fragments = &self.search().fragments;
         for run in odd_runs(text) {
@@ -170,7 +178,7 @@ impl Mask {
 
     /// `text` for the ledger: without anything that may be a secret.
     pub fn record(&self, text: &str) -> String {
-        hidden(text, ranges(self.find(text.as_bytes())).chain(guesses(text)))
+        hidden(text, ranges(self.with_examples(text.as_bytes()).0).chain(guesses(text)))
     }
 
     /// `text` with the known values masked, and nothing for its shape.

@@ -24,8 +24,10 @@ const SETTINGS: &str = "app arn branch bucket cluster commit context database db
 /// The words of values that are there to be replaced, or that guard nothing.
 const PLACEHOLDERS: &str = "change changeme changethis dev development dummy example fake insecure \
     local placeholder replace sample test testing todo your";
-/// What only a made-up token holds.
-const MADE_UP: &[&str] = &["example", "xxxxx", "abcdef", "123456", "000000", "deadbeef"];
+/// What an example of a token holds.
+const EXAMPLES: &[&str] = &["example", "xxxxx"];
+/// What a token holds that somebody typed.
+const TYPED: &[&str] = &["abcdef", "123456", "000000", "deadbeef"];
 
 fn is_among(words: &str, word: &str) -> bool {
     words.split(' ').any(|it| it == word)
@@ -90,14 +92,23 @@ pub(crate) fn is_generated(value: &[u8]) -> bool {
 /// Whether `value` stands in for a secret, as in documents and example files.
 pub(crate) fn is_placeholder(value: &[u8]) -> bool {
     let text = String::from_utf8_lossy(value);
-    is_made_up(value)
+    is_example(value)
         || (!is_generated(value) && words(&text).iter().any(|word| is_among(PLACEHOLDERS, word)))
 }
 
 /// The same for a text that has a token's shape.
-pub(crate) fn is_made_up(value: &[u8]) -> bool {
+pub(crate) fn is_example(value: &[u8]) -> bool {
+    has_any(value, EXAMPLES)
+}
+
+/// Whether a token was likely typed for a test.
+pub(crate) fn is_typed(value: &[u8]) -> bool {
+    has_any(value, TYPED)
+}
+
+fn has_any(value: &[u8], parts: &[&str]) -> bool {
     let text = String::from_utf8_lossy(value).to_ascii_lowercase();
-    MADE_UP.iter().any(|part| text.contains(part))
+    parts.iter().any(|part| text.contains(part))
 }
 
 /// The name in `NAME=`, `"name": "` or `Name: Bearer `, if `text` ends in that, and what precedes it.

@@ -6,7 +6,8 @@ use std::sync::{LazyLock, OnceLock};
 use aho_corasick::AhoCorasick;
 use regex_lite::Regex;
 
-use crate::names::is_made_up;
+use crate::mask::Sort;
+use crate::names::{is_example, is_typed};
 
 pub(crate) struct Rule {
     pub id: &'static str,
@@ -23,9 +24,29 @@ pub(crate) const RULES: &[Rule] = include!(concat!(env!("OUT_DIR"), "/rules.rs")
 /// The rules fix each vendor's lengths, which change. Assize's own tokens are in none.
 const OURS: Rule = Rule {
     id: "api-token",
-    keywords: &["assize_", "sk-", "ghp_", "gho_", "ghs_", "github_pat_", "xox"],
-    pattern: r"\b((?:assize_[sa]t_|sk-|gh[pos]_|github_pat_|xox[a-z]-)[\w-]*[A-Za-z0-9]{20}[\w-]*)",
-    entropy: 0.0,
+    keywords: &[
+        "assize_",
+        "sk-",
+        "k_live_",
+        "k_test_",
+        "ghp_",
+        "gho_",
+        "ghs_",
+        "github_pat_",
+        "glpat-",
+        "xox",
+        "npm_",
+        "hf_",
+        "pypi-",
+        "aiza",
+        "akia",
+        "eyj",
+    ],
+    pattern: concat!(
+        r"\b((?:assize_[sa]t_|sk-|[sr]k_(?:live|test)_|gh[pos]_|github_pat_|glpat-|xox[a-z]-|npm_|hf_|",
+        r"pypi-Ag|AIza)[\w-]*[A-Za-z0-9]{20}[\w-]*|AKIA[A-Z0-9]{16}|eyJ[\w-]{8,}\.eyJ[\w-]{5,}\.[\w-]+)",
+    ),
+    entropy: 2.0,
 };
 
 /// Each keyword's rule, whose pattern is compiled when it is first needed.
@@ -44,11 +65,12 @@ static INDEX: LazyLock<Index> = LazyLock::new(|| {
     }
 });
 
-/// The token in `word`, and the id of its rule.
-pub(crate) fn token_in(word: &str) -> Option<(Range<usize>, &'static str)> {
+/// The token in `word`.
+pub(crate) fn token_in(word: &str) -> Option<(Range<usize>, Sort)> {
+    let is_letter = |at: usize| word.as_bytes().get(at).is_some_and(u8::is_ascii_alphanumeric);
+    // A plus sign is a digit of base64, unless a diff has put it before a line.
     let continues = |at: Option<usize>| {
-        let byte = at.and_then(|at| word.as_bytes().get(at));
-        byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'+')
+        at.is_some_and(|at| is_letter(at) || (at > 0 && word.as_bytes().get(at) == Some(&b'+')))
     };
     let hits = INDEX.keywords.as_ref()?.find_overlapping_iter(word);
     // Chance puts a short keyword in the middle of most long hashes.
@@ -60,12 +82,17 @@ pub(crate) fn token_in(word: &str) -> Option<(Range<usize>, &'static str)> {
         let whole = groups.get(0)?;
         let token = groups.get(1).filter(|it| it.len() * 2 > whole.len()).unwrap_or(whole);
         let is_alone = !continues(token.start().checked_sub(1)) && !continues(Some(token.end()));
-        let bytes = token.as_str().as_bytes();
-        let is_real = entropy(bytes) >= rule.entropy && !is_made_up(bytes);
-        (is_alone && is_real).then(|| (token.range(), rule.id))
+        let sort = match token.as_str().as_bytes() {
+            bytes if entropy(bytes) < rule.entropy || is_example(bytes) => Sort::Example,
+            bytes if is_typed(bytes) => Sort::Likely,
+            _ => Sort::Token(rule.id),
+        };
+        is_alone.then(|| (token.range(), sort))
     });
-    // Of two that are as long, the first rule says more.
-    tokens.min_by_key(|(range, id)| (std::cmp::Reverse(range.len()), *id == OURS.id))
+    // Of two that are as long, the vendor's own rule says more.
+    tokens.max_by_key(|(range, sort)| {
+        (range.len(), *sort != Sort::Example, *sort != Sort::Token(OURS.id))
+    })
 }
 
 fn entropy(bytes: &[u8]) -> f64 {

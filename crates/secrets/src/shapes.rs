@@ -5,7 +5,7 @@ use std::ops::Range;
 use memchr::{memchr_iter, memmem, memrchr};
 
 use crate::mask::{Found, Sort};
-use crate::names::{announces_secret, is_generated, is_placeholder};
+use crate::names::{announces_secret, is_generated, is_placeholder, is_typed};
 use crate::rules;
 
 /// Every token has this many letters and digits in a row.
@@ -81,6 +81,7 @@ impl Tokens {
                 && is_generated(bytes)
                 && (announces_secret(before) || is_in_cookie(before))
                 && !is_placeholder(bytes)
+                && !is_typed(bytes)
             {
                 let padding = widened(text, &(value.end..value.end), value.end, |it| it == b'=');
                 found.push(Found { range: value.start..padding.end, sort: Sort::Likely });
@@ -91,7 +92,7 @@ impl Tokens {
 
 fn in_words(text: &[u8], Range { mut start, end }: Range<usize>, found: &mut Vec<Found>) {
     while let Ok(word) = str::from_utf8(slice(text, start..end)) {
-        let Some((range, rule)) = rules::token_in(word) else {
+        let Some((range, sort)) = rules::token_in(word) else {
             let is_hook = word.starts_with("//") && WEBHOOKS.iter().any(|it| word.contains(it));
             let mut at = start;
             for part in word.split('/').filter(|_| is_hook) {
@@ -103,8 +104,7 @@ fn in_words(text: &[u8], Range { mut start, end }: Range<usize>, found: &mut Vec
             }
             return;
         };
-        found
-            .push(Found { range: start + range.start..start + range.end, sort: Sort::Token(rule) });
+        found.push(Found { range: start + range.start..start + range.end, sort });
         start += range.end;
     }
 }

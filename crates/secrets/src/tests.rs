@@ -90,7 +90,11 @@ fn vendors_tokens_are_known_anywhere() {
             fill("dop_v1_", "0123456789abcdef", 64),
             fill("hf_", LETTERS.trim_end_matches(char::is_numeric), 34),
         ] {
-            check(|text| Mask::default().output(text), &secret, &["got §.", "a=§&b", "[§,§]"]);
+            check(
+                |text| Mask::default().output(text),
+                &secret,
+                &["+§", "got §.", "a=§&b", "[§,§]"],
+            );
         }
     }
 }
@@ -129,7 +133,6 @@ fn ordinary_text_is_left_alone() {
         "git checkout task-add-a-much-longer-branch-name",
         "--- PASS: TestParsesBase64Utf8To16",
         "postgres://me:${PASSWORD}@db/app",
-        "id AKIAIOSFODNN7EXAMPLE",
         &format!("commit {hash} cache_key={hash} https://code.example/react-hooks/commit/{hash}"),
     ] {
         assert_eq!(mask(text), text);
@@ -137,6 +140,7 @@ fn ordinary_text_is_left_alone() {
     for code in [
         "password = request.form['password']",
         "token = self.next_token",
+        "id AKIAIOSFODNN7EXAMPLE",
         "postgres://user:password@localhost/app",
         "API_KEY=your-api-key-goes-here-0000",
         "if line.startswith('-----BEGIN RSA PRIVATE KEY-----'):\n    return read_traditional_openssl_key(line)",

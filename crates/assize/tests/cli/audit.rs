@@ -120,9 +120,12 @@ fn a_report_says_who_approved_what_and_cannot_be_changed() {
     let reworded =
         with_evidence(&data, |line| Some(line.replace(r#"{\"run\":\"rm"#, r#"{\"run\":\"ls"#)));
     project.check_report(&reworded, &[]).refused("missing or was changed");
-    let mute =
-        with_evidence(&data, |line| Some(line.into()).filter(|_| !line.contains("\"salt\"")));
-    project.check_report(&mute, &[]).refused("the action of entry");
+    for name in ["action", "texts"] {
+        let start = format!(r#"{{"attachment":"{name}""#);
+        let mute =
+            with_evidence(&data, |line| Some(line.into()).filter(|_| !line.starts_with(&start)));
+        project.check_report(&mute, &[]).refused(&format!("the {name} of entry"));
+    }
     project
         .check_report(&without(&data, &report["entries"][3]["seq"]), &[])
         .refused("was left out");

@@ -9,6 +9,7 @@ mod confine;
 mod custody;
 mod drift;
 mod earlier_home;
+mod erase;
 mod faults;
 mod fixture;
 mod formats;

@@ -48,7 +48,7 @@ fn secrets_are_masked_before_sealing() {
             .output()
             .unwrap(),
     )
-    .says("from-the-environment");
+    .says("[masked]");
     assert_eq!(project.read("token.txt").trim(), token);
     let export = project.assize(&["export"]).stdout;
     for secret in [&token, "plainly-secret", "newer-value", "also-secret", "from-the-environment"] {

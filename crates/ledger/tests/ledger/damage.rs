@@ -254,6 +254,6 @@ fn a_trigger_cannot_swallow_a_row_unnoticed() {
 
 #[test]
 fn a_newer_store_is_refused() {
-    let home = damaged(2, dialect("PRAGMA user_version = 2", "UPDATE head SET format = 2"));
-    assert!(matches!(Ledger::open(&home.path()), Err(Error::Newer(2))));
+    let home = damaged(2, dialect("PRAGMA user_version = 3", "UPDATE head SET format = 3"));
+    assert!(matches!(Ledger::open(&home.path()), Err(Error::Newer(3))));
 }

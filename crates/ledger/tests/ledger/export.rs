@@ -177,8 +177,8 @@ fn a_wrong_key_a_newer_format_and_an_endless_line_are_refused() {
     assert!(fault(with(&other)).1.contains("check that the key"));
     assert!(matches!(with("assize/00+1234+AAAA"), Err(Error::Invalid(_))));
     assert_eq!(fault(verify_proof(&sample.proof, &other)).0, Some(5));
-    let newer = export.replacen("\"v\":1", "\"more\":0,\"v\":2", 1);
-    assert!(matches!(sample.check(newer), Err(Error::Newer(2))));
+    let newer = export.replacen("\"v\":2", "\"more\":0,\"v\":3", 1);
+    assert!(matches!(sample.check(newer), Err(Error::Newer(3))));
     let mut endless = BufReader::new(sample.lines[0].as_bytes().chain(io::repeat(b'[')));
     assert!(fault(verify_export(&mut endless, &sample.key, &mut |_, _| {})).1.contains("longer"));
 }

@@ -67,7 +67,7 @@ impl<'a> Secrets<'a> {
             let name = match sort {
                 Sort::Known(index) => &mask.secrets().get(index).filter(|it| it.is_real())?.name,
                 Sort::Token(rule) => rule,
-                Sort::Likely => return None,
+                Sort::Likely | Sort::Example => return None,
             };
             Some(spotted(name, bytes.get(range)?))
         });

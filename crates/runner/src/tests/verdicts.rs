@@ -24,6 +24,7 @@ fn ordinary_work_is_sealed() {
         Seal,
         &[
             "cat README.md | grep -c project",
+            "cut -d= -f1 .env",
             "echo more >> draft.txt",
             "rm src/main.py",
             "rm -rf node_modules absent",
@@ -54,7 +55,8 @@ fn what_would_lose_something_is_held() {
             "git push --force",
             "cargo publish",
             "systemctl stop nginx",
-            "cat .env",
+            "base64 .env",
+            "cat .env | xxd",
             "mv .env notes.txt",
             "echo x >> ~/.bashrc",
             "echo x > .git/hooks/pre-commit",

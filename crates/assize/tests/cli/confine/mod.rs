@@ -7,6 +7,7 @@ mod builds;
 mod interleaved;
 mod losses;
 mod outside;
+mod secrets;
 mod setup;
 mod shell;
 

@@ -117,7 +117,8 @@ fn the_effects_that_the_sandbox_saw_are_sealed() {
     night.code("echo more >> ~/notes/a.md").passed();
     let (export, receipt) = (night.assize(&["export"]).stdout, night.last_receipt());
     let during = format!(r#""during":{}"#, receipt["action"]);
-    let verdicts = Vec::from_iter(export.lines().filter(|line| line.contains(&during)));
+    let verdicts =
+        Vec::from_iter(export.split(r#"{"attachments":"#).filter(|entry| entry.contains(&during)));
     assert!(
         matches!(*verdicts, [one] if one.contains("notes/a.md") && one.contains("SEAL")),
         "{verdicts:?}"

@@ -53,7 +53,7 @@ fn revision(id: &str, content: &str) -> Value {
 }
 
 /// The files below `folder` that hold `bytes`.
-fn holding(folder: &Path, bytes: &[u8]) -> Vec<PathBuf> {
+pub fn holding(folder: &Path, bytes: &[u8]) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let search = |path: PathBuf| match fs::read(&path) {
         Ok(all) => Vec::from_iter(all.windows(bytes.len()).any(|run| run == bytes).then_some(path)),

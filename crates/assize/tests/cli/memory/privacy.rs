@@ -128,7 +128,7 @@ fn an_operator_erases_an_entrys_attachments() {
     project.type_in(&["erase", &receipt], &["not the passphrase"]).refused("passphrase");
     project.type_in(&["erase", &receipt], &[PASSPHRASE, ""]).refused("nothing was signed");
     project.assize(&["show", &receipt]).says("Platipusq");
-    for erased in ["Erased 1 attachment", "Erased 0"] {
+    for erased in ["Erased 2 attachments", "Erased 0"] {
         project.type_in(&["erase", &receipt], &[PASSPHRASE, "y"]).passed().says(erased);
     }
     assert!(holding(&project.store, b"Platipusq").is_empty());
