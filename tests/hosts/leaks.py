@@ -31,7 +31,7 @@ def own_tools(bench: Bench) -> list[Call]:
             Call("Read", {"file_path": local}),
         ],
         "gemini": [
-            Call("grep_search", {"pattern": "PAYMENTS", "no_ignore": True}),
+            Call("grep_search", {"pattern": "pk7", "no_ignore": True}),
             Call("read_file", {"file_path": str(bench.project / "notes.txt")}),
         ],
         # The hook is not told of this shell, which does not come to us.

@@ -154,17 +154,20 @@ pub fn plan_text_erasure(kernel: &Kernel, text: &str) -> Result<Erasure> {
 /// Signs and erases what was planned, from the ledger's files and the indexes. Returns the
 /// signature's entry. Doing it again finishes an erasure that was cut short.
 pub fn erase(kernel: &mut Kernel, signer: &Signer, erasure: &Erasure) -> Result<Hash> {
-    let Erasure { subjects, wholes, parts, sought, .. } = erasure;
+    let Erasure { wholes, parts, sought, .. } = erasure;
     let whole = BTreeSet::from_iter(wholes.iter().flat_map(|it| it.entries.iter().copied()));
     let entries = BTreeSet::from_iter(whole.iter().copied().chain(parts.iter().map(|it| it.0)));
-    let subject = wholes.first().map(|it| it.subject).or(subjects.first().map(|it| it.id));
-    let order = Erase { subject: subject.unwrap_or_default(), entries: Vec::from_iter(entries) };
+    let subject = wholes.first().and_then(|it| it.subject).filter(|_| sought.is_none());
+    let order = Erase { subject, entries: Vec::from_iter(entries) };
     let signed = kernel.sign(signer, order.clone())?;
     let is_named = |seq: u64, name: &str| parts.contains(&(seq, name.into()));
     let signature = kernel.write(|tx| {
         let (journal, mut memories) = (tx.journal(), Vec::<Filed<Memory>>::new());
         for planned in wholes {
-            let (now, its) = erasable(journal, &journal.entry(&planned.subject.to_string())?)?;
+            let (now, its) = erasable(
+                journal,
+                &journal.entry(&planned.subject.unwrap_or_default().to_string())?,
+            )?;
             if now != *planned {
                 return Err(Error::Refused("it changed while you read it; try again".into()));
             }
@@ -174,7 +177,7 @@ pub fn erase(kernel: &mut Kernel, signer: &Signer, erasure: &Erasure) -> Result<
             memories.extend(others);
         }
         let Filed { id: signature, body: Statement { operator, .. }, .. } =
-            tx.append_signed(&[Tag::About(order.subject)], signed)?;
+            tx.append_signed(subject.map(Tag::About).as_slice(), signed)?;
         for &seq in &order.entries {
             // The body of a withheld entry is all that there is of it, so it goes only for its own text.
             let goes = |name: &str| {
@@ -190,7 +193,9 @@ pub fn erase(kernel: &mut Kernel, signer: &Signer, erasure: &Erasure) -> Result<
         memories.iter().try_for_each(|last| seal_forgotten(last, tx, &operator, signature))?;
         Ok(signature)
     })?;
-    let verdict = kernel.journal().known::<Judgment>(order.subject).ok();
+    let verdict = subject
+        .filter(|_| erasure.subjects.iter().all(|it| it.kind == Judgment::KIND))
+        .and_then(|id| kernel.journal().known::<Judgment>(id).ok());
     let exact = match (sought, verdict) {
         (Some(text), _) => drop_exact_with(kernel.machine(), text),
         (None, Some(verdict)) => drop_exact(kernel.machine(), verdict.body.case.action),
@@ -198,7 +203,7 @@ pub fn erase(kernel: &mut Kernel, signer: &Signer, erasure: &Erasure) -> Result<
     };
     let indexes = scrub_index(kernel).and(kernel.journal().rebuild_graph());
     exact.and(indexes).and(kernel.scrub()).map(|()| signature).map_err(|fault| {
-        let again = if sought.is_some() { "--text".into() } else { order.subject.short() };
+        let again = subject.map_or("--text".into(), |it| it.short());
         Error::Refused(format!(
             "it is erased from the record, but may linger in the store's files ({fault}); \
              run `assize erase {again}` to finish"
@@ -223,13 +228,16 @@ fn has_text(value: &Value, wanted: &dyn Fn(&str) -> bool) -> bool {
 /// The order that erases `subject`, and the newest entry of each memory that goes with it.
 fn erasable(journal: Journal<'_>, subject: &Sealed) -> Result<(Erase, Vec<Filed<Memory>>)> {
     let Some(entry) = journal.typed::<Memory>(subject)? else {
-        return Ok((Erase { subject: subject.id, entries: vec![subject.entry.seq] }, Vec::new()));
+        return Ok((
+            Erase { subject: Some(subject.id), entries: vec![subject.entry.seq] },
+            Vec::new(),
+        ));
     };
     let histories = with_duplicates(journal, entry.memory_id())?;
     let revisions = histories.iter().flatten().filter(|entry| entry.body.revision.is_none());
     let entries = revisions.map(|entry| entry.seq).collect();
     let memories = histories.into_iter().filter_map(|mut history| history.pop()).collect();
-    Ok((Erase { subject: entry.memory_id(), entries }, memories))
+    Ok((Erase { subject: Some(entry.memory_id()), entries }, memories))
 }
 
 /// The runs of words by which a quote of some texts is known.

@@ -141,8 +141,8 @@ pub struct Promotion {
 /// All that is attached to these entries is to be erased.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Erase {
-    /// The entry or memory that was named.
-    pub subject: Hash,
+    /// The entry or memory that was named. None where a text was sought.
+    pub subject: Option<Hash>,
     /// The `seq` of each entry.
     pub entries: Vec<u64>,
 }

@@ -18,4 +18,4 @@ mod values;
 pub use mask::{Found, MASK, Mask, Sort, mask};
 pub use names::is_secret_name;
 pub use stream::Stream;
-pub use values::{Secret, in_credential_file, in_settings, in_variables};
+pub use values::{Secret, every_value, in_credential_file, in_settings, in_variables};

@@ -69,6 +69,11 @@ pub fn in_credential_file(text: &str) -> Vec<Secret> {
     pairs(text).iter().flat_map(|(name, value)| secrets(name, value, true)).collect()
 }
 
+/// Every value in such a file, settings too.
+pub fn every_value(text: &str) -> impl Iterator<Item = Secret> {
+    pairs(text).into_iter().map(|(_, value)| Secret::of(value))
+}
+
 /// What is named as a secret, in a file of mostly other things, such as `~/.bashrc`.
 pub fn in_settings(text: &str) -> Vec<Secret> {
     pairs(text).iter().flat_map(|(name, value)| secrets(name, value, name.is_empty())).collect()

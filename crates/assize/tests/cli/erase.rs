@@ -55,7 +55,6 @@ fn a_text_goes_from_every_entry_and_every_snapshot() {
         ("arif_judge", json!({"candidate": "ls", "domain": WORD, "evidence": {WORD: [WORD]}})),
         ("arif_judge", json!({"claim_text": format!("The {WORD} sings.")})),
         ("arif_route", json!({"intent": WORD})),
-        ("arif_memory", json!({"mode": "remember", "content": WORD})),
         ("arif_report", json!({"subject": WORD, "body": WORD, "thread_id": WORD})),
         ("arif_seal", json!({"payload": WORD, "ack_irreversible": true})),
     ] {
@@ -117,7 +116,7 @@ fn erasing_an_action_takes_its_command_from_all_its_entries() {
 
 #[test]
 #[ignore = "needs the model"]
-fn an_act_loses_its_words_and_keeps_its_place() {
+fn an_act_loses_its_words_and_a_memory_is_forgotten() {
     let project = crate::reason::informed();
     project.enrol();
     let turn = project.frame(&crate::reason::framing());
@@ -125,8 +124,11 @@ fn an_act_loses_its_words_and_keeps_its_place() {
     completion["outcome"]["answer"] =
         format!("{} {WORD}", text(&completion["outcome"]["answer"])).into();
     project.submit(&turn, &completion).passed();
+    let remembered = json!({"mode": "remember", "content": format!("The {WORD} sings at dawn.")});
+    project.client().call("arif_memory", remembered).unwrap();
     project.erase_text(WORD);
     project.has_forgotten(WORD);
+    assert_eq!(project.json(&["recall", "what sings at dawn"])["memories"], json!([]));
     let turn = project.frame(&crate::reason::framing());
     project.submit(&turn, &crate::reason::completion(&turn)).passed();
     project.assize(&["replay"]).passed();

@@ -49,9 +49,9 @@ pub(super) fn summary(sealed: &Sealed) -> Result<String> {
         Signed::<Promotion>::KIND => signed(sealed, |Promotion { memory, tier, .. }| {
             format!("promotes {} to {tier}", memory.short())
         })?,
-        Signed::<Erase>::KIND => {
-            signed(sealed, |Erase { subject, .. }| format!("erases {}", subject.short()))?
-        }
+        Signed::<Erase>::KIND => signed(sealed, |Erase { subject, .. }| {
+            format!("erases {}", subject.map_or("a text".into(), |it| it.short()))
+        })?,
         Stop::KIND => body::<Stop>(sealed)?.note,
         Receipt::KIND => {
             let Receipt { summary, ending, changed, authority, .. } = body(sealed)?;

@@ -9,25 +9,30 @@ mod output;
 use std::path::Path;
 
 use assize_kernel::{Machine, Mask};
-use assize_secrets::in_credential_file;
+use assize_secrets::{every_value, in_credential_file};
 use assize_workspace::Site;
 
 use self::known::{Known, read_small};
 pub(crate) use self::output::OutputMask;
 use crate::site::find_site;
 
-/// The mask for what a command prints or a file holds, as it is sealed. It knows the `earlier`
-/// contents of credential files too.
+/// The mask for what a command prints or a file holds, as it is sealed. It hides every value of the
+/// workspace's credential files, and of the `earlier` contents of any.
 pub fn mask_for_output(machine: &Machine, site: &Site, earlier: &[Vec<u8>]) -> Mask {
-    let earlier = earlier.iter().flat_map(|it| in_credential_file(&String::from_utf8_lossy(it)));
-    machine.mask_and(Known::at(machine, site).secrets().chain(earlier))
+    let known = Known::at(machine, site);
+    let own = known.0.keys().filter(|path| path.parent() == site.workspace.as_deref());
+    let earlier = earlier.iter().map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+    let files = Vec::from_iter(own.filter_map(|path| read_small(path)).chain(earlier));
+    let values = files.iter().flat_map(|text| every_value(text).chain(in_credential_file(text)));
+    machine.mask_and(known.secrets().chain(values))
 }
 
-/// The mask for what an agent writes in `cwd`.
+/// The mask for what an agent writes in `cwd`. It spares the ordinary settings in credential
+/// files, such as `production`, without which a report or a memory would lose its sense.
 pub fn mask_for_prose(machine: &Machine, cwd: &Path) -> Mask {
     // An agent whose folder is gone must still be able to say so.
-    let site = find_site(machine, cwd);
-    site.map_or_else(|_| machine.mask_and([]), |site| mask_for_output(machine, &site, &[]))
+    let known = find_site(machine, cwd).map(|site| Known::at(machine, &site)).unwrap_or_default();
+    machine.mask_and(known.secrets())
 }
 
 /// The same for an action. Every hook call pays for this, so only `.env` is read.

@@ -195,7 +195,7 @@ fn a_push_of_a_secret_is_held_whoever_committed_it() {
     night.shell(&format!(
         "echo {KEY} > a.py; git add a.py; git commit -qm a; git rm -q a.py; git commit -qm b"
     ));
-    night.refuses("git push").says("HOLD").says("PAYMENTS_KEY in a.py");
+    night.refuses("git push -q").says("HOLD").says("PAYMENTS_KEY in a.py");
     night.approve(&night.agent.only_hold());
     night.bash("git push -q").passed();
 }
