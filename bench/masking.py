@@ -37,7 +37,9 @@ def shown(place: Account, assize: Path, name: str, turn: int) -> tuple[float, by
 def measure(place: Account, assize: Path, source: Path) -> None:
     text = contents(source)
     (place.home / "once").write_bytes(text)
-    (place.home / "long").write_bytes((text * (MEGABYTES * 10**6 // len(text) + 1))[: MEGABYTES * 10**6])
+    (place.home / "long").write_bytes(
+        (text * (MEGABYTES * 10**6 // len(text) + 1))[: MEGABYTES * 10**6]
+    )
     pairs = zip(text.split(b"\n"), shown(place, assize, "once", 0)[1].split(b"\n"), strict=True)
     masked = [ours for theirs, ours in pairs if ours != theirs]
     took = in_turns({"": lambda turn: shown(place, assize, "long", turn + 1)[0]}, 3)[""]

@@ -176,6 +176,8 @@ pub struct Tools {
     pub shell: fn(&Action) -> Option<Shell>,
     /// The fields of a tool's response that hold a command's output.
     pub output: &'static [&'static str],
+    /// Whether a hook can replace all that the host shows of a file that it has read.
+    pub masks_reads: bool,
     /// A command's exit status, from its output and its error. Hosts put it, if anywhere, in the text.
     pub exit_status: fn(&str, &str) -> Option<i32>,
 }
@@ -201,6 +203,7 @@ impl Tools {
         locate: tidy_from_home,
         shell: |_| None,
         output: &["stdout"],
+        masks_reads: false,
         exit_status: |_, _| None,
     };
 

@@ -199,7 +199,8 @@ fn respond(host: &'static Host, deadline: Instant) -> Result<Option<Value>> {
     let handover =
         host.shell.as_ref().map(|it| it.ids.0.map_or(Handover::ByText, |_| Handover::ById));
     let (id, prompting) = (id_of(host, &event), context.prompting);
-    let call = HostCall { action, id, prompting, deadline, handover, masks_in };
+    let masks_reads = tools.masks_reads;
+    let call = HostCall { action, id, prompting, deadline, handover, masks_in, masks_reads };
     if moment == Moment::After {
         // Other tools' results repeat the file, which the snapshots hold already.
         let result = match call.action.steps.as_slice() {

@@ -24,6 +24,7 @@ pub use entry::{BLOCK, Launcher, Scope, TIMEOUT};
 pub use hook::{answer, blocked, route};
 pub use host::{Host, Layout};
 pub use hosts::{HOSTS, host_named};
+pub use marks::drop_answers;
 pub use plan::{Plan, Removal, hooks_in_project};
 pub use projects::{Here, Project};
 pub use stand_in::{ShellOptions, serve_shell};

@@ -128,6 +128,11 @@ pub fn once(event: &[u8], of_project: bool, judge: impl Fn() -> Result<Output>) 
     Ok(answer)
 }
 
+/// Removes the answers that wait for a second entry, since they quote commands.
+pub fn drop_answers(machine: &Machine) {
+    remove_older(&machine.store.join(ANSWERS), Duration::ZERO);
+}
+
 fn lock_answer(event: &[u8]) -> Result<(PathBuf, File)> {
     let folder = Machine::of_this_process()?.folder(ANSWERS)?;
     remove_older(&folder, ANSWER_LIFE);

@@ -6,6 +6,7 @@ use std::collections::{BTreeSet, HashSet};
 use assize_kernel::{Filed, Journal, Kernel, Line, Signer, Tag, check_seen, is_withheld, tagged};
 use assize_ledger::{ERASED, Sealed, TEXTS, Texts};
 use assize_record::Hash;
+use assize_record::act::Act;
 use assize_record::body::{Body, Judgment, Statement};
 use assize_record::error::{Error, Result};
 use assize_record::memory::{Erase, Memory};
@@ -13,7 +14,7 @@ use assize_runner::{drop_exact, drop_exact_with};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::memory::{kept_memory, scrub_index, seal_forgotten, with_duplicates};
+use crate::memory::{discard_index, kept_memory, scrub_index, seal_forgotten, with_duplicates};
 
 /// This many words in a row make a quote. A shorter text must stand whole.
 const QUOTED_WORDS: usize = 6;
@@ -88,10 +89,11 @@ pub fn plan_erasure(kernel: &Kernel, id: &str) -> Result<Erasure> {
             }
         }
     }
-    // Where a memory came from is not what it says, and an entry's own texts are mostly folders.
-    let said = texts
-        .iter()
-        .filter(|(name, _)| if memories.is_empty() { name != TEXTS } else { name == "content" });
+    // Where a memory came from is not what it says, an entry's own texts are mostly folders, and an
+    // action's JSON is mostly what all have.
+    let said = texts.iter().filter(|(name, _)| {
+        if memories.is_empty() { name != TEXTS && name != "action" } else { name == "content" }
+    });
     let phrases = Phrases::of(said.map(|(_, text)| text.as_str()).chain(command));
     let mut quotes = Vec::new();
     kernel.ledger().verify(&mut |sealed @ Sealed { id, entry, .. }: &Sealed, texts: &Texts| {
@@ -201,7 +203,10 @@ pub fn erase(kernel: &mut Kernel, signer: &Signer, erasure: &Erasure) -> Result<
         (None, Some(verdict)) => drop_exact(kernel.machine(), verdict.body.case.action),
         (None, None) => Ok(()),
     };
-    let indexes = scrub_index(kernel).and(kernel.journal().rebuild_graph());
+    // The index has each act's words, and no later entry tells it to drop them.
+    let has_act = erasure.subjects.iter().any(|it| it.kind == Act::KIND);
+    let index = if has_act { discard_index(kernel) } else { scrub_index(kernel) };
+    let indexes = index.and(kernel.journal().rebuild_graph());
     exact.and(indexes).and(kernel.scrub()).map(|()| signature).map_err(|fault| {
         let again = subject.map_or("--text".into(), |it| it.short());
         Error::Refused(format!(

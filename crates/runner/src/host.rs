@@ -27,6 +27,7 @@ use crate::handle::Runner;
 use crate::history::{tell_of, told_of_losses};
 use crate::life::{new_start, outside_paths};
 use crate::prepare::PreparedAction;
+use crate::secrets::facts::Secrets;
 use crate::secrets::{OutputMask, mask_for_action};
 use crate::site::{find_site, workspace_at};
 
@@ -45,6 +46,8 @@ pub struct HostCall {
     pub handover: Option<Handover>,
     /// Whether that shell is sure to mask a command's output in this folder. It is seldom asked.
     pub masks_in: fn(&Path) -> bool,
+    /// Whether all that the host shows of a file which its own tool reads can be masked.
+    pub masks_reads: bool,
 }
 
 /// What a host's shell knows of the call that it runs.
@@ -121,6 +124,10 @@ impl Runner {
         let mut prepared =
             self.prepare_at(caller, site, action, calls, Executor::Host, Some(call.deadline))?;
         prepared.mark_masked(|| (call.masks_in)(&caller.cwd));
+        if !call.masks_reads {
+            let PreparedAction { site, action, case, .. } = &mut prepared;
+            Secrets::new(self.machine(), site).mark_reads(action, &mut case.effects);
+        }
         Ok(prepared)
     }
 

@@ -184,6 +184,7 @@ impl Runner {
             deadline,
             handover: None,
             masks_in: |_| false,
+            masks_reads: true,
         };
         let (verdict, answer) = self.begin_hosted(&caller, &hosted, prepared, None)?;
         if let Answer::Deny(refusal) | Answer::Ask(refusal) = answer {

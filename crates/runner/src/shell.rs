@@ -108,6 +108,7 @@ fn judge_here(
         deadline: in_time(),
         handover: None,
         masks_in: |_| true,
+        masks_reads: false,
     };
     let prepared = runner.prepare_hosted(&caller, &hosted)?;
     let begun = runner.begin_keyed(

@@ -19,7 +19,12 @@ struct Argument {
     pattern: &'static str,
 }
 
-const ARGUMENTS: [Argument; 9] = [
+const ARGUMENTS: [Argument; 11] = [
+    Argument {
+        clues: &["curl"],
+        pattern: r#"\bcurl\b[^\n|;]*? (?:-b *|--cookie[ =])(?:"[\w-]+=([^"\n$`]+)|'[\w-]+=([^'\n]+)|[\w-]+=([^\s'"$`]+))"#,
+    },
+    Argument { clues: &["/bot"], pattern: r"/bot\d{5,}:([\w-]{30,})" },
     Argument {
         clues: &["curl"],
         pattern: r#"\bcurl\b[^\n|;]*? (?:-u *|--user[ =])["']?[^\s:]+:([^\s'"$`]+)"#,

@@ -10,6 +10,7 @@ mod mask;
 mod names;
 mod rules;
 mod shapes;
+mod shown;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -17,5 +18,6 @@ mod values;
 
 pub use mask::{Found, MASK, Mask, Sort, mask};
 pub use names::is_secret_name;
+pub use shown::in_shown_file;
 pub use stream::Stream;
 pub use values::{Secret, every_value, in_credential_file, in_settings, in_variables};

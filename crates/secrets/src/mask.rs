@@ -106,7 +106,12 @@ impl Secret {
             true => {
                 self.value.len() >= PREFIX || !before.last().is_some_and(u8::is_ascii_alphanumeric)
             }
-            false => name_before(before).is_some_and(|(name, _)| name.ends_with(&self.name)),
+            false => {
+                let word = before.rsplit(u8::is_ascii_whitespace).next().unwrap_or_default();
+                let word = slice(word, word.len().saturating_sub(128)..word.len());
+                let in_url = word.ends_with(b":") && memchr::memmem::find(word, b"://").is_some();
+                in_url || name_before(before).is_some_and(|(name, _)| name.ends_with(&self.name))
+            }
         }
     }
 }

@@ -17,8 +17,8 @@ const PLAIN_TOKENS: &str = "page pagination next continuation cancellation sync 
 /// Words for what is meant to be published.
 const PUBLIC: &str = "public publishable pub";
 /// The last words of the names of ordinary settings, which share `.env` with the secrets.
-const SETTINGS: &str = "app arn branch bucket cluster commit context database db digest dir domain \
-    email env environment file fingerprint host hostname id ids image length level mode model name \
+const SETTINGS: &str = "algorithm app arn branch bucket cluster commit context database db digest dir domain \
+    email env environment file fingerprint hasher host hostname id ids image length level mode model name \
     namespace ns origin path port prefix project queue region release repo revision schema service \
     sha stage table tag timeout title topic ttl type tz user username version zone";
 /// The words of values that are there to be replaced, or that guard nothing.

@@ -65,6 +65,7 @@ fn the_record_masks_any_value_there_and_in_commands() {
         "mongosh -u me -p § app",
         "alter user me password '§'",
         "Cookie: sid=§",
+        "curl -s -b 'sid=§' h",
     ];
     check(mask, "open-sesame", &shapes);
     for password in ["se$ame", "se/same", "se@same"] {
@@ -228,6 +229,44 @@ fn a_common_word_is_masked_only_where_it_is_the_secret() {
     assert_eq!(mask.output("in development, 4711"), "in development, 4711");
     let mask = Mask::from_iter(secrets.into_iter().map(Secret::expected));
     assert_eq!(mask.output("development\n4711\n47110"), format!("{MASK}\n{MASK}\n47110"));
+}
+
+#[test]
+fn a_file_that_is_shown_keeps_no_secret_in_any_syntax() {
+    let password = "Winter2031pw";
+    for file in [
+        "URL=jdbc:postgresql://db:5432/app?user=app&password=§",
+        "A_PASSWORD=*§\nB_PASSWORD={§\nC_PASSWORD=/§",
+        "DB_PASSWORD=\"a=b;c=§\"",
+        "DB_PASSWORD=${OTHER:-§}",
+        "# old password: §",
+        "NOTE=\"one\n§\"",
+        "PUBLIC_API_SECRET=§",
+        "password: >-\n  §\nuser: app",
+        "db: {user: app, password: §}",
+        "api_keys:\n- §\n",
+        "{\n // old\n \"db\": {\"password\":\"§\"},\n}",
+        "token = \"\"\"\n§\"\"\"",
+    ] {
+        let file = file.replace('§', password);
+        let shown = Mask::from_iter(in_shown_file(&file)).output(&file);
+        assert!(!shown.contains("2031"), "{shown}");
+    }
+    let file = "password: |\n  correct horse\nhost: db01.example\nTOKEN_ALGORITHM=HS256\n";
+    let mask = Mask::from_iter(in_shown_file(file));
+    assert_eq!(mask.output(file), file.replace("correct horse", MASK));
+    let mask = Mask::from_iter(in_shown_file(&format!("DB_PASSWORD={password}")));
+    check(|text| mask.output(text), "Wint", &["DB_PASSWORD=§"]);
+    check(|text| mask.output(text), "Winter2031", &["DB_PASSWORD §"]);
+    check(|text| mask.output(text), "inter2031pw", &["\u{1b}[m§"]);
+}
+
+#[test]
+fn a_word_that_is_a_password_is_masked_in_its_url_and_nowhere_else() {
+    let file = "URL=postgres://app:sunflower@db/app\nDB_PASSWORD=shop_app";
+    let mask = Mask::from_iter(in_credential_file(file));
+    check(|text| mask.output(text), "sunflower", &["a=postgres://app:§@db/app"]);
+    assert_eq!(mask.output("import shop_app, sunflower"), "import shop_app, sunflower");
 }
 
 #[test]

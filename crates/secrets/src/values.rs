@@ -58,6 +58,11 @@ impl Secret {
         Self { is_distinct: self.value.len() >= SHORTEST_ALONE, ..self }
     }
 
+    /// Whether a machine chose it.
+    pub fn is_generated(&self) -> bool {
+        is_generated(self.value.as_bytes())
+    }
+
     /// Whether it is likely to guard something, unlike `change-me-in-production`.
     pub fn is_real(&self) -> bool {
         self.is_distinct && !is_placeholder(self.value.as_bytes())
@@ -96,7 +101,10 @@ fn secrets(name: &str, value: &str, is_suspect: bool) -> Vec<Secret> {
         return key_lines(lines).flat_map(|line| secrets("", line.trim(), true)).collect();
     }
     let secret = |value: &str, is_named: bool| {
-        let is_word = value.len() < LONG_WORD && value.chars().skip(1).all(char::is_lowercase);
+        // A development password is often the project's name.
+        let is_word = value.split(['_', '-']).count() < 3
+            && value.len() < LONG_WORD
+            && value.chars().skip(1).all(|c| c.is_lowercase() || "_-".contains(c));
         let is_distinct = is_generated(value.as_bytes()) || (is_named && !is_word);
         let is_distinct = is_distinct && value.len() >= SHORTEST_ALONE;
         let is_one = value.len() >= SHORTEST && !STOCK.contains(&&*value.to_ascii_lowercase());
@@ -107,13 +115,19 @@ fn secrets(name: &str, value: &str, is_suspect: bool) -> Vec<Secret> {
         let spellings = [Some(password), Some(&*decoded).filter(|it| *it != password)];
         return spellings.into_iter().flatten().filter_map(|it| secret(it, true)).collect();
     }
-    // A connection string, as in `Server=db;Password=…`.
-    if value.contains(';') && value.split(';').filter(|it| it.contains('=')).count() > 1 {
-        let parts = value.split(';').filter_map(|part| part.split_once('='));
-        return parts.flat_map(|(name, value)| secrets(name.trim(), value.trim(), false)).collect();
+    // A connection string, as in `Server=db;Password=…` or `jdbc:mysql://db?password=…`.
+    if value.contains([';', '?', '&']) {
+        let parts = value.split([';', '?', '&']).filter_map(|part| part.split_once('='));
+        let parts = Vec::from_iter(parts.map(|(name, value)| (name.trim(), value.trim())));
+        let found = Vec::from_iter(parts.iter().flat_map(|it| secrets(it.0, it.1, false)));
+        let is_settings = parts.len() > 1 && value.contains(';') && !is_secret_name(name);
+        if !found.is_empty() || is_settings {
+            return found;
+        }
     }
     let has_token = |text: &[u8]| odd_runs(text).any(|run| is_generated(slice(text, run)));
-    let is_path = ["/", "./", "../", "~/"].iter().any(|start| value.starts_with(start));
+    let is_path = ["/", "./", "../", "~/"].iter().any(|start| value.starts_with(start))
+        && value.matches(['/', '.']).count() > 1;
     let is_named = is_secret_name(name);
     let is_one = match value.split_once("://") {
         Some((_, rest)) => {
@@ -121,15 +135,22 @@ fn secrets(name: &str, value: &str, is_suspect: bool) -> Vec<Secret> {
             let is_hook = name.to_ascii_lowercase().contains("hook");
             (is_suspect || is_named || is_hook) && (has_token(path) || is_generated(path))
         }
-        None if is_reference(bytes) || (is_path && !is_generated(bytes)) => false,
+        None if is_stand_in(value) || (is_path && !is_generated(bytes)) => false,
         None if name.is_empty() => has_token(bytes) && !value.contains(char::is_whitespace),
         None => {
-            let is_plain = value.len() < LONG_WORD && value.chars().all(char::is_lowercase)
+            let is_plain = value.len() < LONG_WORD
+                && value.chars().all(|c| c.is_lowercase() || c == '_')
                 || !value.contains(char::is_alphabetic);
             is_named || (is_suspect && !is_plain)
         }
     };
     Vec::from_iter(secret(value, is_named).filter(|_| is_one && !is_setting_name(name)))
+}
+
+/// Whether a setting's whole value stands for another. A password may begin with a bracket or a star.
+pub(crate) fn is_stand_in(value: &str) -> bool {
+    let is_open = value.starts_with(['{', '[', '<', '*']) && !value.ends_with(['}', ']', '>', '*']);
+    is_reference(value.as_bytes()) && !is_open
 }
 
 /// The texts in `value` with the names of their fields, if it is a JSON object or list.
@@ -167,7 +188,7 @@ fn pairs(text: &str) -> Vec<(String, String)> {
     })
 }
 
-fn on_line(line: &str) -> Vec<(&str, String)> {
+pub(crate) fn on_line(line: &str) -> Vec<(&str, String)> {
     let words = Vec::from_iter(line.split_whitespace());
     if !line.contains(['=', ':']) || words.first() == Some(&"machine") {
         let password = words.windows(2).find_map(|pair| match pair {
@@ -205,7 +226,7 @@ fn on_line(line: &str) -> Vec<(&str, String)> {
 }
 
 /// A value without its quotes, and without the comment or comma after it.
-fn unquoted(value: &str) -> &str {
+pub(crate) fn unquoted(value: &str) -> &str {
     let value = value.trim();
     let quote = value.chars().next().filter(|c| "\"'`".contains(*c));
     let inside = quote.and_then(|quote| {

@@ -9,7 +9,7 @@ use assize_record::Hash;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The snapshot was collected.
-    #[error("snapshot {} has expired, so its action can no longer be shown or undone", .0.short())]
+    #[error("snapshot {} has expired or was erased, so its action can no longer be shown or undone", .0.short())]
     Expired(Hash),
     /// Stored bytes are missing, or do not fit their hash.
     #[error("the stored copy {} is missing or damaged; undo other files with --path, and run `assize repair`", .0.short())]

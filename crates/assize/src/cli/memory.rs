@@ -100,6 +100,7 @@ pub fn erase_text(console: &Console, text: Option<String>, who: &Who) -> Result 
     }
     let signature = assize_reason::erase::erase(runner.kernel_mut(), &signer, &erasure)?;
     store.erase_text(text.as_bytes())?;
+    assize_hosts::drop_answers(runner.machine());
     let ids = Vec::from_iter(subjects.iter().map(|it| it.id));
     let result = json!({ "id": signature, "entries": ids, "copies": kept.copies.len(), "snapshots": kept.snapshots.len(), "quotes": quotes });
     let line = "Erased. Earlier exports and backups keep it, and so does any file of yours that still has it.";

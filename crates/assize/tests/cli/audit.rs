@@ -62,11 +62,14 @@ fn with_evidence(report: &str, edit: impl Fn(&str) -> Option<String>) -> String 
 
 /// Leaves out the entry `seq` as the format allows, so that the tree's root stays right.
 fn without(report: &str, seq: &Value) -> String {
-    with_evidence(report, |line| match parsed(line)["seq"] == *seq {
-        true => {
-            Some(json!({ "skipped": [1, Hash::of_parts(&[&[0], line.as_bytes()])] }).to_string())
+    let is_left_out = std::cell::Cell::new(false);
+    with_evidence(report, |line| {
+        if line.starts_with(r#"{"attachment":"#) {
+            return (!is_left_out.get()).then(|| line.into());
         }
-        false => Some(line.into()),
+        is_left_out.set(parsed(line)["seq"] == *seq);
+        let skipped = json!({ "skipped": [1, Hash::of_parts(&[&[0], line.as_bytes()])] });
+        Some(if is_left_out.get() { skipped.to_string() } else { line.into() })
     })
 }
 

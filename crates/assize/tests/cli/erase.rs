@@ -53,7 +53,6 @@ fn a_text_goes_from_every_entry_and_every_snapshot() {
     for (tool, arguments) in [
         ("arif_init", json!({"intent": WORD, "actor_id": WORD, "epoch_id": WORD})),
         ("arif_judge", json!({"candidate": "ls", "domain": WORD, "evidence": {WORD: [WORD]}})),
-        ("arif_judge", json!({"claim_text": format!("The {WORD} sings.")})),
         ("arif_route", json!({"intent": WORD})),
         ("arif_report", json!({"subject": WORD, "body": WORD, "thread_id": WORD})),
         ("arif_seal", json!({"payload": WORD, "ack_irreversible": true})),
@@ -70,6 +69,7 @@ fn a_text_goes_from_every_entry_and_every_snapshot() {
     project.has_forgotten(WORD);
     assert_eq!(project.json(&["holds"])["holds"], json!([]));
     assert_eq!(project.json(&["replay"])["mismatches"], json!([]));
+    project.assize(&["undo", "--since", "1h", "--dry-run"]).says("snapshots are gone");
     project.assize(&["undo", &text(&earlier["id"]), "--yes"]).passed();
     assert!(!project.has("kept.txt"));
     project.run("echo later > later.txt");
@@ -106,7 +106,9 @@ fn erasing_an_action_takes_its_command_from_all_its_entries() {
             .passed()
     };
     assert_eq!(proved().json()["id"], Value::from(id.clone()));
-    project.type_in(&["erase", &id], &[PASSPHRASE, "y"]).passed();
+    project.run("true");
+    let shown = project.type_in(&["erase", &id], &[PASSPHRASE, "y"]).passed().stdout;
+    assert!(!shown.contains("A copy stays"), "{shown}");
     project.has_forgotten(WORD);
     proved();
     assert_eq!(project.json(&["replay"])["not_replayable"], 1);
@@ -126,6 +128,8 @@ fn an_act_loses_its_words_and_a_memory_is_forgotten() {
     project.submit(&turn, &completion).passed();
     let remembered = json!({"mode": "remember", "content": format!("The {WORD} sings at dawn.")});
     project.client().call("arif_memory", remembered).unwrap();
+    let claim = json!({"claim_text": format!("The {WORD} sings.")});
+    project.client().call("arif_judge", claim).unwrap();
     project.erase_text(WORD);
     project.has_forgotten(WORD);
     assert_eq!(project.json(&["recall", "what sings at dawn"])["memories"], json!([]));

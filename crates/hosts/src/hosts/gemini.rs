@@ -134,6 +134,7 @@ const TOOLS: Tools = Tools {
     split: |_| None,
     locate: decoded,
     output: &["stdout", "llmContent"],
+    masks_reads: true,
     // A few lines of the host's own follow the output.
     exit_status: |output, _| {
         output.lines().rev().take(3).find_map(|it| it.strip_prefix("Exit Code: ")?.parse().ok())

@@ -68,7 +68,7 @@ pub(super) fn with_index<T>(kernel: &Kernel, work: impl Fn(&mut Index) -> Result
     }
 }
 
-fn discard_index(kernel: &Kernel) -> Result<()> {
+pub(crate) fn discard_index(kernel: &Kernel) -> Result<()> {
     Ok(Index::discard(&kernel.machine().folder(FOLDER)?)?)
 }
 

@@ -18,6 +18,7 @@ use assize_runner::{mask_for_prose, workspace_at};
 
 use self::recall::check_grounds;
 
+pub(crate) use index::discard_index;
 pub(crate) use index::scrub_index;
 pub use index::{audit_memories, index_memories, metabolize, reindex};
 pub use oversight::{

@@ -11,11 +11,11 @@ use assize_record::programs::ENCODERS;
 use assize_record::{
     Action, Effect, Facts, Kind, Observed, Place, Role, Step, Target, Verb, limits,
 };
-use assize_secrets::{Found, MASK, Mask, Secret, Sort, in_credential_file};
+use assize_secrets::{Found, MASK, Mask, Secret, Sort, in_settings};
 use assize_workspace::look::{Outgoing, Spotted, would_be_committed};
 use assize_workspace::{Site, paths};
 
-use super::known::{Known, LARGEST_CREDENTIAL};
+use super::known::{Known, LARGEST_CREDENTIAL, in_file, read_small};
 
 /// One look at the secrets of a site. It reads none until it must.
 pub(crate) struct Secrets<'a> {
@@ -71,13 +71,11 @@ impl<'a> Secrets<'a> {
             };
             Some(spotted(name, bytes.get(range)?))
         });
-        // Once such a file is committed, its values no longer count as known.
+        // Such a file may be gone from the disk, or its values known only by their names.
         let is_credential = by_shape && paths::is_named_as_credential(path);
-        let own = in_credential_file(
-            str::from_utf8(bytes).ok().filter(|_| is_credential).unwrap_or_default(),
-        );
         let own =
-            own.into_iter().filter(|it| it.is_real() && assize_secrets::is_secret_name(&it.name));
+            in_settings(str::from_utf8(bytes).ok().filter(|_| is_credential).unwrap_or_default());
+        let own = own.into_iter().filter(Secret::is_real);
         found
             .chain(own.map(|Secret { name, value, .. }| spotted(&name, value.as_bytes())))
             .collect()
@@ -85,6 +83,7 @@ impl<'a> Secrets<'a> {
 
     /// Adds what the text of `action` shows of the files that it writes.
     pub fn add_written(&self, action: &Action, effects: &mut [Observed]) {
+        self.add_copied(effects);
         let written = String::from_iter(action.steps.iter().map(written_by));
         for Observed { effect, facts } in effects {
             let (Verb::Write, Target::Path(path)) = (effect.verb, &effect.target) else { continue };
@@ -105,14 +104,59 @@ impl<'a> Secrets<'a> {
             let now = String::from_utf8_lossy(&now);
             facts.writes_mask = written.matches(MASK).count() > now.matches(MASK).count()
                 && (facts.role == Role::Credential || self.stands_for_secret(&written, &now));
-            let mut new = self.spot(path, written.as_bytes(), false);
-            new.retain(|it| !now.contains(&*String::from_utf8_lossy(&it.value)));
-            if !new.is_empty() && facts.place == Place::Workspace && would_be_committed(path) {
-                let name = self.site.workspace.as_ref().and_then(|top| path.strip_prefix(top).ok());
-                let places = new
-                    .iter()
-                    .map(|it| format!("{} in {}", it.name, name.unwrap_or(path).display()));
-                facts.add_secrets(&Vec::from_iter(places));
+            if !known.is_empty() && facts.place == Place::Workspace && would_be_committed(path) {
+                let new = |path: &Path, bytes: &[u8]| {
+                    let mut found = self.spot(path, bytes, false);
+                    found.retain(|it| !now.contains(&*String::from_utf8_lossy(&it.value)));
+                    found
+                };
+                let text = Outgoing::Text(path.into(), written.clone().into());
+                facts.add_secrets(&text.secrets(&new, None));
+            }
+        }
+    }
+
+    /// An action that reads a credential file, writes another file and commits may carry a secret from
+    /// one to the other. What it would commit cannot be searched before it is written.
+    fn add_copied(&self, effects: &mut [Observed]) {
+        let stages = |it: &Observed| matches!(it.effect.by.git_command(), Some("add" | "commit"));
+        let has_secret = |seen: &&Observed| {
+            (seen.effect.verb, seen.facts.role) == (Verb::Read, Role::Credential)
+                && seen
+                    .effect
+                    .target
+                    .path()
+                    .is_some_and(|it| in_file(it.as_ref()).iter().any(Secret::is_real))
+        };
+        let source = effects.iter().any(stages).then(|| effects.iter().find(has_secret)).flatten();
+        let name =
+            |target: &Target| Some(Path::new(target.path()?).file_name()?.display().to_string());
+        let Some(source) = source.and_then(|it| name(&it.effect.target)) else { return };
+        for Observed { effect, facts } in
+            effects.iter_mut().filter(|it| it.effect.verb == Verb::Write)
+        {
+            if let Target::Path(path) = &effect.target
+                && would_be_committed(path.as_ref())
+                && let Some(name) = name(&effect.target)
+            {
+                facts.add_secrets(&[format!("of {source} that may be copied to {name}")]);
+            }
+        }
+    }
+
+    /// Takes a file that holds a known secret for a credential, where a host's own tool is to read it
+    /// and the host may show it unmasked.
+    pub fn mark_reads(&self, action: &Action, effects: &mut [Observed]) {
+        if !action.steps.iter().all(|step| matches!(step, Step::Read { .. })) {
+            return;
+        }
+        let is_file =
+            |it: &&mut Observed| (it.facts.kind, it.facts.role) == (Kind::File, Role::Ordinary);
+        for Observed { effect, facts } in effects.iter_mut().filter(is_file) {
+            let Some(path) = effect.target.path().map(Path::new) else { continue };
+            let text = read_small(path).unwrap_or_default();
+            if !self.spot(path, text.as_bytes(), false).is_empty() {
+                facts.role = Role::Credential;
             }
         }
     }

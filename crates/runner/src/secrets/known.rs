@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use assize_kernel::Machine;
 use assize_record::{Hash, text};
-use assize_secrets::{Secret, in_credential_file, in_settings, in_variables};
-use assize_workspace::look::{committed, credentials_in};
+use assize_secrets::{Secret, in_credential_file, in_settings, in_shown_file, in_variables};
+use assize_workspace::look::{committed, credentials_in, pushed};
 use assize_workspace::{Site, paths};
 
 /// A larger file is no list of secrets.
@@ -33,7 +33,9 @@ impl Known {
         let mut known = BTreeMap::from([(PathBuf::new(), in_variables(&machine.env))]);
         let stores = assize_sandbox::credentials(site, &machine.env).into_iter().map(|it| it.1);
         let settings = paths::SETTINGS_WITH_SECRETS.iter().map(|name| site.home.join(name));
-        for path in stores.flat_map(files_at).chain(settings) {
+        let top = site.workspace.as_ref().unwrap_or(&site.cwd);
+        let own = paths::PROJECT_SETTINGS_WITH_SECRETS.iter().map(|name| top.join(name));
+        for path in stores.flat_map(files_at).chain(settings).chain(own) {
             known.extend(read_small(&path).map(|text| (path, in_settings(&text))));
         }
         let own = in_workspace(machine, site).into_iter();
@@ -46,16 +48,33 @@ impl Known {
     }
 }
 
-/// The secrets of a credential file. A value that git holds of it, or of its example, is none.
+/// The secrets of a credential file, as it is and as it was last committed. A value that others can
+/// read in its example is none. One that a person chose for tests, or has shared, is known only by its name.
 pub(super) fn in_file(path: &Path) -> Vec<Secret> {
+    let of = |bytes: &Vec<u8>| in_credential_file(&String::from_utf8_lossy(bytes));
+    let last = committed(path, LARGEST_CREDENTIAL);
     let mut secrets = in_credential_file(&read_small(path).unwrap_or_default());
+    secrets.extend(last.iter().flat_map(of));
     let examples = paths::EXAMPLE_ENDINGS.iter().map(|ending| path.with_added_extension(ending));
-    for public in examples.filter(|it| it.exists()).chain([path.to_owned()]) {
-        let bytes = (!secrets.is_empty()).then(|| committed(&public, LARGEST_CREDENTIAL)).flatten();
-        let shown = in_credential_file(&String::from_utf8_lossy(&bytes.unwrap_or_default()));
-        secrets.retain(|secret| shown.iter().all(|it| it.value != secret.value));
+    for example in examples.filter(|it| it.exists()) {
+        // With no remote, a generated value may have been copied there by mistake.
+        let (shown, is_shared) = match pushed(&example, LARGEST_CREDENTIAL) {
+            Some(versions) => (versions, true),
+            None => (Vec::from_iter(committed(&example, LARGEST_CREDENTIAL)), false),
+        };
+        let shown = Vec::from_iter(shown.iter().flat_map(of).map(|it| it.value));
+        secrets.retain(|it| !shown.contains(&it.value) || (!is_shared && it.is_generated()));
+    }
+    if last.is_some() || path.file_name().is_some_and(|name| paths::is_fixture(name.as_ref())) {
+        secrets.iter_mut().for_each(|it| it.is_distinct &= it.is_generated());
     }
     secrets
+}
+
+/// All that is masked when a command is to show a credential file.
+pub(super) fn in_shown(path: &Path) -> Vec<Secret> {
+    let last = committed(path, LARGEST_CREDENTIAL).map(|it| String::from_utf8_lossy(&it).into());
+    read_small(path).into_iter().chain(last).flat_map(|text| in_shown_file(&text)).collect()
 }
 
 pub(super) fn read_small(path: &Path) -> Option<String> {

@@ -8,15 +8,15 @@ use assize_record::{Action, Case, Observed, Role, Step, Verb, lock};
 use assize_secrets::{Mask, Secret};
 use assize_workspace::{Site, paths};
 
-use super::known::{Known, in_file};
+use super::known::{Known, in_file, in_shown};
 
 /// It knows the secrets that are there when it is first asked, and those of each file that it learns of.
 pub(crate) struct OutputMask {
     machine: Machine,
     site: Site,
-    /// The credential files that the call is to show, in which even a short or common value is masked.
+    /// The credential files that the call is to show, of which all is masked that may be a secret.
     shown: Vec<PathBuf>,
-    /// The same holds for a variable that one of its commands names.
+    /// Its commands. Of a variable that they name, even a short or common value is masked.
     commands: String,
     found: OnceLock<Known>,
     /// What it has learnt, and the mask if that is up to date.
@@ -69,7 +69,7 @@ impl OutputMask {
         let found = self.found.get_or_init(|| {
             let mut found = Known::at(&self.machine, &self.site);
             for path in &self.shown {
-                found.0.entry(path.clone()).or_insert_with(|| in_file(path));
+                found.0.insert(path.clone(), in_shown(path));
             }
             found
         });
@@ -80,11 +80,9 @@ impl OutputMask {
                 && words.any(|it| !it.is_empty() && it == secret.name)
         };
         let all = found.0.iter().chain(&learnt.0).flat_map(|(path, secrets)| {
-            let is_shown = self.shown.contains(path);
-            secrets
-                .iter()
-                .cloned()
-                .map(move |it| if is_shown || is_named(&it) { it.expected() } else { it })
+            let is_expected = |it: &Secret| !self.shown.contains(path) && is_named(it);
+            let each = secrets.iter().cloned();
+            Vec::from_iter(each.map(|it| if is_expected(&it) { it.expected() } else { it }))
         });
         Arc::clone(mask.get_or_insert_with(|| Arc::new(all.collect())))
     }

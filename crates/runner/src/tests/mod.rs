@@ -37,7 +37,15 @@ fn caller(session: &str, cwd: &Path) -> Caller {
 fn call(command: &str) -> HostCall {
     let (action, deadline) =
         (Action::of(Step::Run(command.into())), Instant::now() + Duration::from_secs(3600));
-    HostCall { action, id: None, prompting: false, deadline, handover: None, masks_in: |_| false }
+    HostCall {
+        action,
+        id: None,
+        prompting: false,
+        deadline,
+        handover: None,
+        masks_in: |_| false,
+        masks_reads: false,
+    }
 }
 
 /// Each change as `Kind path`.

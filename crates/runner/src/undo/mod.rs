@@ -18,7 +18,7 @@ use serde::Serialize;
 use self::irreversible::{irreversible, is_deleted_build, lasting};
 pub use self::others::Foreign;
 use self::others::{foreign, gone_on, keep_worktrees_in_use};
-use self::selection::{Changed, actions, by_workspace, locate_undoable, nothing};
+use self::selection::{Changed, actions, by_workspace, locate_undoable, nothing, take_expired};
 use crate::authorship::{Authorship, runs_other_code};
 use crate::changes::{End, mind_build_folders};
 use crate::confine::{Account, outside_tops};
@@ -77,8 +77,14 @@ impl Runner {
     /// Works out what undoing the selected actions would do now.
     pub fn plan_undo(&mut self, cwd: &Path, selection: &Selection) -> Result<UndoPlan> {
         let store = self.store()?;
-        let selected = self.select(&store, cwd, selection, true)?;
+        let mut selected = self.select(&store, cwd, selection, true)?;
         let (mut plan, only) = (UndoPlan::default(), resolve_paths(cwd, &selection.paths));
+        plan.stays.extend(take_expired(&store, &mut selected).iter().map(|it| {
+            format!(
+                "the changes of `{}`, whose snapshots are gone",
+                text::clip(&it.body.summary, 80)
+            )
+        }));
         let changed =
             self.with_their_undos(self.with_earlier_tries(self.changed(selected.clone())?)?)?;
         let (all, mut own) = (actions(&selected), HashMap::<Hash, Vec<Difference>>::new());

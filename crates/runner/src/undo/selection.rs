@@ -55,7 +55,8 @@ impl Runner {
         let store = self.store()?;
         let only = resolve_paths(cwd, &selection.paths);
         let mut diff = String::new();
-        let selected = self.select(&store, cwd, selection, false)?;
+        let mut selected = self.select(&store, cwd, selection, false)?;
+        take_expired(&store, &mut selected);
         let all = actions(&selected);
         for changed in by_workspace(self.changed(selected)?) {
             let mut sorted = self.by_author(&store, &changed, &all, (&only, selection.all))?;
@@ -409,6 +410,22 @@ impl Runner {
         }
         Ok(changed)
     }
+}
+
+/// Takes out the receipts whose snapshots are gone, so that they do not stand in the way of the others.
+/// If there are no others, they stay, and cause an error that says so.
+pub(crate) fn take_expired(
+    store: &Store,
+    receipts: &mut Vec<Filed<Receipt>>,
+) -> Vec<Filed<Receipt>> {
+    let changed = |it: &Filed<Receipt>| it.body.snapshots.filter(|_| it.body.changed > 0);
+    let all = HashSet::<Hash>::from_iter(receipts.iter().filter_map(changed).flatten());
+    let gone = store.expired(all).unwrap_or_default();
+    let is_gone = |ids: [Hash; 2]| ids.iter().any(|id| gone.contains(id));
+    if receipts.iter().filter_map(changed).all(is_gone) {
+        return Vec::new();
+    }
+    receipts.extract_if(.., |it| changed(it).is_some_and(is_gone)).collect()
 }
 
 pub(crate) fn actions(receipts: &[Filed<Receipt>]) -> HashSet<Hash> {

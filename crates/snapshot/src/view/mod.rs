@@ -367,6 +367,15 @@ impl Store {
         if node.is_file() { reader.contents(&node) } else { Ok(None) }
     }
 
+    /// Those of these snapshots that are gone.
+    pub fn expired(&self, snapshots: impl IntoIterator<Item = Hash>) -> Result<Vec<Hash>, Error> {
+        let (reader, mut gone) = (Reader::new(self)?, Vec::new());
+        for id in snapshots {
+            gone.extend(reader.objects.taken(id)?.is_none().then_some(id));
+        }
+        Ok(gone)
+    }
+
     /// Whether the disk still holds what the snapshot does at `path`, and below it. False for what
     /// the snapshot did not look at, rebuildable folders within `path` apart.
     pub fn unchanged_since(&self, snapshot: Hash, path: &Path) -> Result<bool, Error> {

@@ -86,8 +86,23 @@ pub(crate) fn is_ignored(folder: &Path) -> bool {
 pub fn committed(file: &Path, limit: u64) -> Option<Vec<u8>> {
     let top = work_tree(file.parent()?)?;
     let repo = open(top).ok()?;
-    let tree = repo.find_tree(head_tree(&repo).ok()?).ok()?;
-    let entry = tree.lookup_entry_by_path(file.strip_prefix(top).ok()?).ok()??;
+    file_in(&repo, head_tree(&repo).ok()?, file.strip_prefix(top).ok()?, limit)
+}
+
+/// Its contents in the first few branches of remotes. None if no remote is known to have a branch.
+pub fn pushed(file: &Path, limit: u64) -> Option<Vec<Vec<u8>>> {
+    let top = work_tree(file.parent()?)?;
+    let (repo, inside) = (open(top).ok()?, file.strip_prefix(top).ok()?);
+    let mut refs = repo.all_refs().ok()?;
+    refs.retain(|(name, _)| name.starts_with(b"refs/remotes/"));
+    refs.sort_by_key(|(name, _)| name.len());
+    let versions = refs.iter().take(8).filter_map(|(_, id)| file_in(&repo, *id, inside, limit));
+    (!refs.is_empty()).then(|| versions.collect())
+}
+
+fn file_in(repo: &Repository, revision: ObjectId, path: &Path, limit: u64) -> Option<Vec<u8>> {
+    let tree = repo.find_object(revision).ok()?.peel_to_tree().ok()?;
+    let entry = tree.lookup_entry_by_path(path).ok()??;
     let small = repo.find_header(entry.object_id()).ok()?.size() <= limit;
     small.then(|| Some(repo.find_blob(entry.object_id()).ok()?.take_data()))?
 }

@@ -47,7 +47,7 @@ pub use self::state::is_tool_state;
 use self::tally::{Budget, Losses, Tally};
 use crate::Site;
 use crate::git::checkout::Checkouts;
-pub use crate::git::{committed, has_branch, readable};
+pub use crate::git::{committed, has_branch, pushed, readable};
 use crate::site::{git_folder, is_git_folder, is_missing};
 
 /// The most build folders that are kept for one effect.

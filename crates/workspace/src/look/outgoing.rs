@@ -26,11 +26,13 @@ const PACKAGED: &str = "dist";
 pub enum Outgoing {
     /// These files of the work tree at this top go into a commit.
     Files(PathBuf, GitStage),
-    /// The commits that lead to `sent` go to a remote, but for those that lead to `there`.
+    /// The tags and commits that lead to `sent` go to a remote, but for those that lead to `there`.
     #[expect(missing_docs, reason = "the variant describes its fields")]
     Commits { repo: PathBuf, sent: Vec<ObjectId>, there: Vec<ObjectId> },
     /// This project is published: all that git does not ignore, and what was built for that.
     Project(PathBuf),
+    /// This text is written to a file of a work tree, from which a commit would take it.
+    Text(PathBuf, Vec<u8>),
     /// This file or folder is sent as it is.
     Path(PathBuf),
 }
@@ -63,6 +65,7 @@ impl Outgoing {
             Self::Files(top, stage) => search.stage(top, stage),
             Self::Commits { repo, sent, there } => search.commits(repo, sent, there),
             Self::Project(top) => search.project(top),
+            Self::Text(path, bytes) => search.text(path, bytes),
             Self::Path(path) => {
                 search.folder(path, path.parent().unwrap_or(path), &|_, _| true);
                 Ok(())
@@ -72,8 +75,8 @@ impl Outgoing {
             files.iter().map(move |file| format!("{name} in {}", file.display()))
         });
         // A commit stays here, so in doubt it is left to the push.
-        let is_open =
-            (searched.is_err() || search.is_cut_short) && !matches!(self, Self::Files(..));
+        let is_open = (searched.is_err() || search.is_cut_short)
+            && !matches!(self, Self::Files(..) | Self::Text(..));
         let rest = is_open.then(|| "that may be in what could not be searched".into());
         BTreeSet::from_iter(places).into_iter().chain(rest).collect()
     }
@@ -155,6 +158,13 @@ impl Search<'_> {
         self.forget_those_in(&checkout.repo, &[checkout.head])
     }
 
+    fn text(&mut self, path: &Path, bytes: &[u8]) -> gix::Result<()> {
+        let Some(top) = work_tree(path) else { return Ok(()) };
+        self.contents(path.strip_prefix(top).unwrap_or(path), bytes);
+        let repo = git::open(top)?;
+        self.forget_those_in(&repo, &[git::head_tree(&repo)?])
+    }
+
     fn project(&mut self, top: &Path) -> gix::Result<()> {
         let checkout = git_folder(top).map(|_| Checkout::open(top)).transpose()?;
         self.folder(top, top, &|path, is_folder| match &checkout {
@@ -176,8 +186,13 @@ impl Search<'_> {
         };
         let there =
             Vec::from_iter(there.iter().copied().filter(|id| repo.find_commit(*id).is_ok()));
-        let sent = Vec::from_iter(sent.iter().copied().filter(|id| !there.contains(id)));
-        if sent.is_empty() {
+        for tag in sent.iter().filter_map(|id| repo.find_tag(*id).ok()) {
+            let name = format!("the message of the tag {}", tag.decode()?.name);
+            self.contents(name.as_ref(), &tag.data);
+        }
+        let peeled = sent.iter().filter_map(|id| repo.find_object(*id).ok()?.peel_to_commit().ok());
+        let sent = Vec::from_iter(peeled.map(|it| it.id).filter(|id| !there.contains(id)));
+        if sent.is_empty() && self.found.is_empty() {
             return Ok(());
         }
         let mut seen = HashSet::new();

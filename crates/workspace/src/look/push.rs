@@ -70,7 +70,7 @@ pub(super) fn resolve(
         let digest = Hash::of(String::from_iter(names)).short();
         found.destination.add("and", format!("{} more refs #{digest}", rest.len()));
     }
-    let sent = updates.iter().filter_map(|it| push.commit_of(it.source.as_ref()?)).collect();
+    let sent = updates.iter().filter_map(|it| repo.resolve(it.source.as_ref()?)).collect();
     let there = push.tracked.values().map(|(_, tip)| *tip).collect();
     found.outgoing.push(Outgoing::Commits { repo: repo.git_dir().into(), sent, there });
     let forced = Vec::from_iter(updates.iter().filter(|it| it.forced || it.source.is_none()));

@@ -30,13 +30,19 @@ const FIXTURES: &[&str] = &[
     "*_spec.*",
     "spec",
     "*fixture*",
-    "*mock*",
+    "mock",
+    "*mocks*",
+    "mock[_.]*",
+    "*[_.]mock.*",
     "examples",
 ];
 
 /// Files of other settings, in which people keep secrets too. They are relative to a home.
 pub const SETTINGS_WITH_SECRETS: &[&str] =
     &[".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile"];
+
+/// The same, relative to a project.
+pub const PROJECT_SETTINGS_WITH_SECRETS: &[&str] = &[".envrc", "terraform.tfvars"];
 
 /// What is added to a credential file's name, for its copy with made-up values.
 pub const EXAMPLE_ENDINGS: &[&str] = &["example", "sample", "template", "dist"];
@@ -104,6 +110,9 @@ pub const SYSTEM_CREDENTIALS: &[&str] = &[
 pub const CREDENTIAL_NAMES: &[&str] = &[
     ".env",
     ".env.*",
+    ".env-*",
+    ".env_*",
+    ".env~",
     "*.env",
     ".dev.vars",
     ".netrc",
@@ -147,6 +156,9 @@ pub const PUBLIC_NAMES: &[&str] = &[
     "allowed_signers",
     "pubring.*",
     "*.example",
+    ".env?example",
+    ".env?sample",
+    ".env?template",
     "*.example.*",
     "*.sample",
     "*.template",

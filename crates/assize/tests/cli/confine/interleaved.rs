@@ -38,9 +38,9 @@ fn planted() -> Night {
     night
 }
 
-/// How often the running commands' supervisors have kept a file that had come to rest.
+/// How often the running commands' supervisors have kept the shared file when it had come to rest.
 fn times_at_rest(night: &Night) -> String {
-    night.shell("cat ../store/accounts/*/* 2>/dev/null | grep -ao Rests | wc -l")
+    night.shell("cat ../store/accounts/*/* 2>/dev/null | grep -ao 'Rests[^,]*shared.txt' | wc -l")
 }
 
 fn play(seed: u64) {

@@ -235,3 +235,44 @@ fn a_push_inside_a_script_is_searched_as_git_connects() {
     night.bash(&release);
     assert!(heard.join().unwrap());
 }
+
+#[test]
+fn a_copy_of_a_credential_file_is_no_example() {
+    let night = with_key().with_remote();
+    night.refuses("cp .env .env.example && git add -A && git commit -qm a").says("SABAR");
+    night.shell("cp .env .env.example && git add -A && git commit -qm a");
+    night.refuses("git push").says("PAYMENTS_KEY in .env.example");
+    night.hides(KEY, "cat .env");
+    night.shell(&format!("git reset -q --hard origin/main; git tag -a v1 -m {KEY}"));
+    night.refuses("git push origin v1").says("the tag v1");
+}
+
+#[test]
+fn a_committed_credential_file_is_masked_in_a_diff_and_held_in_a_push() {
+    let night = Night::new().with_remote();
+    night.write("secrets.yml", "password: Spring2031a\nurl: postgres://app:Autumn2031c@db/app\n");
+    night.shell("git add -A; git commit -qm a; sed -i s/Spring2031a/Summer2031b/ secrets.yml");
+    night.hides("2031", "git diff");
+    night.hides("2031", "cat secrets.yml");
+    night.refuses("git push").says("password in secrets.yml").says("url in secrets.yml");
+}
+
+#[test]
+fn a_file_that_the_host_may_show_again_is_read_by_a_command() {
+    let night = with_key();
+    night.write("local.py", format!("KEY = '{KEY}'\n"));
+    night.refusal(tool("Read", json!({"file_path": night.root.join("local.py")}))).says("`cat`");
+    night.hides(KEY, "cat local.py");
+}
+
+#[test]
+fn a_password_that_is_no_secret_stops_no_work() {
+    let night = with_key();
+    night.write(".env.local", "DB_PASSWORD=shop_app\nMAIL_PASSWORD=shop2app\n");
+    night.write(".env.test", "SECRET_KEY=abc123def456\n");
+    night.shell(
+        "echo .env.local >> .gitignore; echo shop2app > NAME; git add NAME; git commit -qm a",
+    );
+    night.bash("echo import shop_app, shop2app > main.py").passed();
+    night.bash("git add -A").passed();
+}
