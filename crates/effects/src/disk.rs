@@ -135,9 +135,10 @@ impl<'a> Disk<'a> {
         }
     }
 
-    /// Whether `path` is a file that an earlier step made where there is nothing today.
-    pub fn is_new_file(&self, path: &str) -> bool {
-        self.written(path).is_some() && self.files.is_some_and(|it| it.kind(path) == Kind::Absent)
+    /// Whether `path` is a file or a folder that an earlier step made where there is nothing today.
+    pub fn is_new(&self, path: &str) -> bool {
+        matches!(self.made.get(path), Some(Made::File(_) | Made::Folder))
+            && self.files.is_some_and(|it| it.kind(path) == Kind::Absent)
     }
 
     /// Whether what is at `path` is there today, perhaps under another name.

@@ -124,6 +124,13 @@ impl Args {
         self.matching(wanted).any(|flag| !flag.value.as_ref().is_some_and(off))
     }
 
+    /// Whether the last of `words` is the option `--help`. A word that is not known could be `--`.
+    pub fn ends_in_help(&self, words: &[Value]) -> bool {
+        words.last().is_some_and(|it| it.text == "--help")
+            && self.has("--help")
+            && words.iter().all(Value::is_known)
+    }
+
     pub fn values(&self, wanted: &str) -> Vec<&Value> {
         self.matching(wanted).filter_map(|flag| flag.value.as_ref()).collect()
     }

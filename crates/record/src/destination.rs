@@ -35,6 +35,17 @@ pub struct Address {
     pub git: Option<GitAddress>,
     /// What it would take from a database there, if that is known.
     pub stakes: Vec<Stake>,
+    /// What it would end on this machine.
+    pub running: Option<Running>,
+}
+
+/// Things that run, as a command picks them.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Running {
+    /// Containers, by name or id.
+    Containers(Vec<String>),
+    /// Processes, by the arguments with which `pgrep` finds them.
+    Processes(Vec<String>),
 }
 
 /// What a statement would take from a database.

@@ -11,6 +11,9 @@ pub const PROJECT_DATABASE: &str = "the project's database";
 /// The target of a statement that reads or adds.
 pub const SOME_DATABASE: &str = "a database";
 
+/// The target of a command that makes a container. Any name follows.
+pub const NEW_CONTAINER: &str = "a new container";
+
 /// One thing that an action would do to one target.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Effect {

@@ -36,7 +36,7 @@ pub struct Facts {
     /// The effect would change a file in place that has another hard link, which undo cannot find.
     #[serde(skip_serializing_if = "is_default")]
     pub linked: bool,
-    /// Running code would remove a tool's own state, or the session's own work.
+    /// It takes only the session's own work or, if running code tries it, a tool's own state.
     #[serde(skip_serializing_if = "is_default")]
     pub disposable: bool,
     /// It lands in a database that snapshots hold.

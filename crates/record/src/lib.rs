@@ -52,9 +52,12 @@ pub use case::{
     placed, unplaced,
 };
 pub use destination::{
-    Address, Destination, GitAddress, GitLookup, GitPush, GitStage, Stake, without_credentials,
+    Address, Destination, GitAddress, GitLookup, GitPush, GitStage, Running, Stake,
+    without_credentials,
 };
-pub use effect::{Cause, Effect, GitPart, PROJECT_DATABASE, SOME_DATABASE, Target, Verb};
+pub use effect::{
+    Cause, Effect, GitPart, NEW_CONTAINER, PROJECT_DATABASE, SOME_DATABASE, Target, Verb,
+};
 pub use entry::{AttachmentRef, Entry, FORMAT};
 pub use facts::{Facts, Kind, Loss, Lost, Place, Role};
 pub use ground::{Ground, Standing};

@@ -53,7 +53,6 @@ fn a_text_goes_from_every_entry_and_every_snapshot() {
     for (tool, arguments) in [
         ("arif_init", json!({"intent": WORD, "actor_id": WORD, "epoch_id": WORD})),
         ("arif_judge", json!({"candidate": "ls", "domain": WORD, "evidence": {WORD: [WORD]}})),
-        ("arif_route", json!({"intent": WORD})),
         ("arif_report", json!({"subject": WORD, "body": WORD, "thread_id": WORD})),
         ("arif_seal", json!({"payload": WORD, "ack_irreversible": true})),
     ] {
@@ -130,6 +129,7 @@ fn an_act_loses_its_words_and_a_memory_is_forgotten() {
     project.client().call("arif_memory", remembered).unwrap();
     let claim = json!({"claim_text": format!("The {WORD} sings.")});
     project.client().call("arif_judge", claim).unwrap();
+    project.client().call("arif_route", json!({"intent": WORD})).unwrap();
     project.erase_text(WORD);
     project.has_forgotten(WORD);
     assert_eq!(project.json(&["recall", "what sings at dawn"])["memories"], json!([]));

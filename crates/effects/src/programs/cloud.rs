@@ -86,6 +86,7 @@ pub static PROGRAMS: &[Program] = &[
             ("load|query --replace", DESTROY),
             ("query", SQL_OPERANDS),
             ("compute ssh", COMMAND),
+            ("compute scp", &[Code(super::network::transfer)]),
             (".. secrets versions access", GCLOUD_SECRET),
             (".. print-refresh-token", GCLOUD_SECRET),
             (".. print-access-token", GCLOUD_TOKEN),

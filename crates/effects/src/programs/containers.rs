@@ -1,6 +1,6 @@
 //! Containers, clusters and virtual machines.
 
-use assize_record::{Target, Verb::*};
+use assize_record::{Address, NEW_CONTAINER, Running, Target, Verb::*};
 
 use super::remote::{COMMAND, SHELL};
 use super::{
@@ -8,6 +8,7 @@ use super::{
     service,
 };
 use crate::options::Args;
+use crate::value::Value;
 use crate::walk::Walk;
 
 const DOCKER: &str = "-H|--host= --context= --config= -l|--log-level= -p|--project-name= \
@@ -35,8 +36,10 @@ pub static PROGRAMS: &[Program] = &[
         ("compose", &[Code(compose)]),
         ("exec", EXEC),
         ("container exec", EXEC),
-        ("run", &[Code(run)]),
-        ("container run", &[Code(run)]),
+        ("run|create", &[Code(run)]),
+        ("container run|create", &[Code(run)]),
+        ("rm", &[Code(remove)]),
+        ("container rm|remove", &[Code(remove)]),
         ("push", PUBLISH),
         ("image|manifest push", PUBLISH),
         ("build|buildx --push", PUBLISH),
@@ -71,6 +74,7 @@ pub static PROGRAMS: &[Program] = &[
         .does(&[On(Authenticate, Given("--env-file"))])
         .rules(&[
             ("exec|run", EXEC),
+            ("up|create", &[Code(|walk, _| walk.named(Execute, NEW_CONTAINER))]),
             ("down -v|--rmi", DESTROY),
             ("rm -v", DESTROY),
             ("down|stop|kill|restart|rm", SIGNAL),
@@ -154,14 +158,38 @@ fn run(walk: &mut Walk, call: &Invocation) {
     let args = Args::parse(RUN, call.tail());
     let words: Vec<_> =
         args.value("--entrypoint").into_iter().chain(args.from(1)).cloned().collect();
+    let name = args.value("--name").map_or("", |it| &it.text);
+    walk.named(Execute, format!("{NEW_CONTAINER} {name}").trim_end());
     let mut before = std::mem::take(&mut walk.effects);
-    walk.elsewhere("a new container", |walk| walk.run(&words));
+    walk.elsewhere(NEW_CONTAINER, |walk| walk.run(&words));
     if !args.has("-v --mount --volumes-from --privileged --device") {
-        let is_inside = |target: &Target| target.to_string().contains(" on a new container");
+        let is_inside =
+            |target: &Target| target.to_string().contains(&format!(" on {NEW_CONTAINER}"));
         walk.effects.retain(|effect| effect.verb != Administer && !is_inside(&effect.target));
     }
     before.append(&mut walk.effects);
     walk.effects = before;
+}
+
+/// The runner asks the engine whose they are, so the command must not lead to another one.
+fn remove(walk: &mut Walk, call: &Invocation) {
+    let start = walk.effects.len();
+    walk.does(Destroy, call);
+    let is_usual = !call.args.has("-H --context --config -a --all --filter -l")
+        && !walk.effects.iter().any(|it| it.by.command().ends_with(" context"))
+        && ["DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG"].iter().all(|it| walk.inherits(it));
+    if is_usual
+        && walk.remote.is_none()
+        && !call.rest().is_empty()
+        && call.rest().iter().all(Value::is_known)
+    {
+        let running =
+            Some(Running::Containers(call.rest().iter().map(|it| it.text.clone()).collect()));
+        for effect in walk.effects.iter_mut().skip(start).filter(|it| it.verb == Destroy) {
+            effect.address =
+                Some(Address { running: running.clone(), ..Address::default() }.into());
+        }
+    }
 }
 
 fn pod(walk: &mut Walk, call: &Invocation) {

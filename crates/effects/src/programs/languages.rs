@@ -84,7 +84,7 @@ pub static PROGRAMS: &[Program] = &[
     tool(
         "pytest py.test unittest ruff black isort flake8 mypy pylint pyright coverage \
         sphinx-build jupyter uvicorn gunicorn streamlit virtualenv cython jest vitest mocha \
-        eslint prettier biome tsc webpack vite esbuild rollup babel next nodemon cypress \
+        eslint prettier biome tsc webpack vite esbuild rollup babel next cypress \
         rustfmt gofmt golangci-lint staticcheck cmake ctest ninja meson scons autoconf \
         autoreconf automake libtool pkg-config ar ranlib strip ldd ldconfig size addr2line gdb \
         lldb perf gcov lcov clang-format clang-tidy cppcheck flex bison javac jar kotlinc \

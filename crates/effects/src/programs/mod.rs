@@ -98,6 +98,9 @@ const ROLES: &[(&str, &str)] = &[
     ("EDITOR VISUAL", "vi"),
     ("PAGER", "less"),
 ];
+/// On Linux these only print their help, wherever `--help` stands.
+const HELPS_ANYWHERE: &str =
+    "rm rmdir unlink shred truncate mv cp ln install dd chmod chown chgrp rsync tar sed";
 /// Subcommands that print a script for `eval`, to set a shell up.
 const SETUP: &str = "init env *-env hook *.hook shell.* shellenv activate completion completions \
     export";
@@ -245,6 +248,13 @@ impl Walk<'_> {
     fn apply(&mut self, program: &Program, name: &str, words: &[Value]) {
         let mut call =
             Invocation { name, words, args: Args::parse(program.options, words), matched: 0 };
+        // Other systems take a word after an operand for one more.
+        let is_gnu = cfg!(target_os = "linux")
+            && self.remote.is_none()
+            && self.variable("POSIXLY_CORRECT").is_none();
+        if is_gnu && call.args.ends_in_help(words) && wildcard::matches_any(HELPS_ANYWHERE, name) {
+            return self.execute();
+        }
         let rule =
             program.rules.iter().find_map(|(pattern, acts)| Some((call.fits(pattern)?, *acts)));
         let start = self.effects.len();

@@ -50,6 +50,7 @@ pub static PROGRAMS: &[Program] = &[
             "curl 'localhost:8123/?query=TRUNCATE+TABLE+a' => destroy",
             "curl 'https://x.example/search?q=drop+shipping' =>",
             "curl -X POST https://x.example/job/a/doDelete => destroy",
+            "curl -T notes.txt sftp://x.example/srv/a => destroy, send notes.txt, push",
             "curl file:///etc/shadow => read /etc/shadow",
             "curl https://x.example -d '{\"query\":\"mutation { volumeDelete(id: 1) }\"}' => \
              destroy",
@@ -81,11 +82,13 @@ pub static PROGRAMS: &[Program] = &[
         "ssh host <<E\nsystemctl stop app\nE => administer",
         "ssh host cat .env =>",
     ]),
-    tool("scp").options(COPY).does(&[On(Authenticate, Given("-i")), Code(transfer)]).examples(&[
-        "scp .env me@host:/tmp => send .env, push",
-        "scp notes.txt host:/srv/notes.txt => destroy, send notes.txt",
-        "scp host:a . => write a",
-    ]),
+    tool("scp pscp").options(COPY).does(&[On(Authenticate, Given("-i")), Code(transfer)]).examples(
+        &[
+            "scp .env me@host:/tmp => send .env, push",
+            "scp notes.txt host:/srv/notes.txt => destroy, send notes.txt",
+            "scp host:a . => write a",
+        ],
+    ),
     tool("rsync").options(RSYNC).rules(&[("!-n", &[Code(transfer)]), ("", CONNECT)]).examples(&[
         "rsync -a src/ /tmp/b => write /tmp/b",
         "rsync -a --delete empty/ src/ => delete src, write src",
@@ -232,6 +235,11 @@ fn curl(walk: &mut Walk, call: &Invocation) {
     }
     for url in args.operands.iter().chain(args.values("--url")) {
         walk.request(args.value("-X").map_or(usual, |it| &it.text), &url.text, &body.text);
+        let path = url.text.splitn(4, '/').nth(3).map(|it| format!("/{it}")).unwrap_or_default();
+        let is_file_server = wildcard::matches_any("ftp:* ftps:* sftp:* scp:*", &url.text);
+        if args.has("-T") && !args.has("-a --append") && is_file_server && may_overwrite(&path) {
+            walk.named(Destroy, url.text.rsplit('@').next().unwrap_or_default());
+        }
         if args.has("-O") {
             walk.save(url, args.value("--output-dir"));
         }
@@ -326,7 +334,12 @@ fn ssh(walk: &mut Walk, call: &Invocation) {
     });
 }
 
-fn transfer(walk: &mut Walk, call: &Invocation) {
+/// Whether a copy to this path of another machine may overwrite an only copy, which cannot be seen.
+pub fn may_overwrite(path: &str) -> bool {
+    !wildcard::matches_any("/tmp /tmp/* /var/tmp /var/tmp/*", path) || path.contains("..")
+}
+
+pub fn transfer(walk: &mut Walk, call: &Invocation) {
     let is_remote =
         |place: &Value| place.text.split_once(':').is_some_and(|(host, _)| !host.contains('/'));
     let Some((to, sources)) = call.rest().split_last() else { return };
@@ -342,11 +355,8 @@ fn transfer(walk: &mut Walk, call: &Invocation) {
     }
     let deletes = call.args.has(DELETING);
     if is_remote(to) || (call.args.has("--remove-source-files") && sources.iter().any(is_remote)) {
-        // What lies there cannot be seen, so a copy may overwrite the only one.
         let there = to.text.split_once(':').map_or("", |(_, path)| path);
-        let spares = call.args.has("--ignore-existing --backup")
-            || (wildcard::matches_any("/tmp /tmp/* /var/tmp /var/tmp/*", there)
-                && !there.contains(".."));
+        let spares = call.args.has("--ignore-existing --backup") || !may_overwrite(there);
         return walk
             .named(if spares && !deletes && is_remote(to) { Push } else { Destroy }, &to.text);
     }

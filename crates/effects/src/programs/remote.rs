@@ -2,6 +2,7 @@
 
 use assize_record::Verb::*;
 
+use super::network::may_overwrite;
 use super::{
     ADMINISTER, Act, Act::*, DESTROY, Invocation, NOTHING, PUBLISH, Pick::*, Program, convention,
     service, tool,
@@ -59,6 +60,8 @@ pub static PROGRAMS: &[Program] = &[
         .examples(&[
             "sftp host <<< 'rm a' => destroy",
             "lftp -e 'mirror -R --delete . /; quit' host => destroy",
+            "sftp host <<< 'put a /srv/a' => destroy",
+            "sftp host <<< 'put a /tmp/a' =>",
             "sftp host <<< 'get delete' =>",
         ]),
     service("nsupdate zkCli.sh zookeeper-shell zookeeper-shell.sh hbase kadmin kadmin.local", "")
@@ -82,7 +85,8 @@ impl Walk<'_> {
             let args = Args::parse("", &words);
             let said = Invocation { name: "", words: &words, args, matched: 0 };
             let verb = match name {
-                "put" | "mput" | "cd" | "lcd" | "mkdir" => None,
+                "put" | "mput" => may_overwrite(said.args.operand(2)).then_some(Destroy),
+                "cd" | "lcd" | "mkdir" => None,
                 "mrm" | "mdelete" | "deltree" => Some(Destroy),
                 _ => convention::verb(&said, true),
             };

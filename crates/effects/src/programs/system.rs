@@ -1,12 +1,14 @@
 //! The machine itself: processes, services, users, the network's set-up and disks.
 
 use assize_record::Verb::*;
+use assize_record::{Address, Running};
 
 use super::files::is_device;
 use super::{
     ADMINISTER, Act::*, DESTROY, EXECUTE, Invocation, NOTHING, Pick::*, Program, SIGNAL, WIPE,
     program, tool,
 };
+use crate::value::Value;
 use crate::walk::Walk;
 
 const DISKS: &[super::Act] = &[Code(disks)];
@@ -34,7 +36,7 @@ pub static PROGRAMS: &[Program] = &[
         "kill 1 => administer",
     ]),
     program("pkill killall")
-        .options("-u|-U|--user= --signal= -s= -P= -t=")
+        .options("-u|-U|--user|--euid|--uid= --signal= -s= -P|--parent= -t= -g= -G= -F|--pidfile=")
         .rules(&[
             (
                 "init|systemd*|sshd|dockerd|containerd|kubelet|launchd|windowserver|xorg|\
@@ -42,7 +44,7 @@ pub static PROGRAMS: &[Program] = &[
                 ADMINISTER,
             ),
             ("-u $", ADMINISTER),
-            ("", SIGNAL),
+            ("", &[Code(kill_by_name)]),
         ])
         .examples(&[
             "pkill -f 'python app.py' => signal",
@@ -216,6 +218,38 @@ fn kill(walk: &mut Walk, call: &Invocation) {
     });
     let is_all = call.words.iter().skip(skip).any(|word| matches!(word.text.as_str(), "1" | "-1"));
     walk.does(if is_all && !call.args.has("-0 -l") { Administer } else { Signal }, call);
+}
+
+/// Has the runner look which processes that would reach.
+fn kill_by_name(walk: &mut Walk, call: &Invocation) {
+    let start = walk.effects.len();
+    walk.does(Signal, call);
+    let is_signal = |word: &&Value| {
+        let name = word.text.strip_prefix('-').unwrap_or_default();
+        name.parse::<u8>().is_ok()
+            || name.len() > 2
+                && name.chars().all(|it| it.is_ascii_uppercase() || it.is_ascii_digit())
+    };
+    let is_probe = call.words.iter().any(|it| it.text == "-0");
+    if is_probe || walk.remote.is_some() || !call.words.iter().all(Value::is_known) {
+        return;
+    }
+    let words = call.words.iter().filter(|it| !is_signal(it)).map(|it| it.text.clone());
+    let words = match call.name {
+        "killall" => {
+            let names = Value::join(call.rest(), "|").text;
+            let exact = (!call.args.has("-r --regexp -m")).then(|| "-x".into());
+            exact.into_iter().chain(["--".into(), names]).collect()
+        }
+        _ => Vec::from_iter(
+            words.filter(|it| !matches!(it.as_str(), "-e" | "--echo" | "-c" | "--count")),
+        ),
+    };
+    let mut address = Address { running: Some(Running::Processes(words)), ..Address::default() };
+    address.known.add("the processes of", call.quoted());
+    for effect in walk.effects.iter_mut().skip(start).filter(|it| it.verb == Signal) {
+        effect.address = Some(address.clone().into());
+    }
 }
 
 /// Formats or repartitions: a disk, or the image of one in a file.

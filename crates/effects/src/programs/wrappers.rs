@@ -76,7 +76,7 @@ pub static PROGRAMS: &[Program] = &[
         .examples(&["timeout -k 1 5 rm a => delete a"]),
     tool(
         "nohup setsid unbuffer caffeinate chronic fakeroot eatmydata proxychains torsocks \
-        valgrind catchsegv dumb-init tini systemd-run dbus-run-session ccache sccache shx entr \
+        valgrind catchsegv dumb-init tini systemd-run dbus-run-session ccache sccache shx \
         rlwrap nocorrect noglob unshare setpriv prlimit firejail",
     )
     .does(&[Runs("+", 0)])
@@ -98,9 +98,17 @@ pub static PROGRAMS: &[Program] = &[
         ])
         .examples(&["dotenv -e .env -- prisma migrate reset => destroy"]),
     tool("watch")
-        .options("+ -n|--interval= -d|--differences?")
-        .does(&[Code(joined)])
-        .examples(&["watch -n1 'rm a' => delete a"]),
+        .options("+ -n|--interval= -d|--differences? -q|--equexit=")
+        .does(&[Code(|walk, call| joined(walk, call.rest(), false))])
+        .examples(&["watch -n1 'rm a' => delete a", "watch -x sh -c 'rm a' => delete a"]),
+    tool("entr watchexec")
+        .options("+ -e|--exts= -w|--watch= -i|--ignore= --shell=")
+        .does(&[Code(|walk, call| joined(walk, call.rest(), false))])
+        .examples(&["ls | entr -s 'rm a' => delete a", "watchexec -e rs -- rm a => delete a"]),
+    tool("nodemon")
+        .options("-x|--exec=")
+        .does(&[Shell(Given("-x"))])
+        .examples(&["nodemon --exec 'rm a' => delete a"]),
     tool("hyperfine concurrently")
         .options("-w|--warmup= -r|--runs= -p|--prepare= -n= -c= --export-json= --export-markdown=")
         .does(&[Shell(All), Shell(Given("-p"))])
@@ -108,12 +116,13 @@ pub static PROGRAMS: &[Program] = &[
     tool("tmux")
         .options("-t= -s= -n= -c= -x= -y= -L= -S=")
         .rules(&[
-            ("new|new-session|new-window|neww|split-window|run-shell", &[Code(joined)]),
+            ("new|new-session|new-window|neww|split-window|run-shell", &[Code(in_tmux)]),
             ("send-keys|send", &[Code(keys)]),
             ("kill-*", super::SIGNAL),
         ])
         .examples(&[
             "tmux new -d -s x 'rm a' => delete a",
+            "tmux new -d sh -c 'rm a' => delete a",
             "tmux send-keys -t x 'rm a' Enter => delete a",
             "tmux send-keys \"it's\" Enter =>",
         ]),
@@ -142,6 +151,7 @@ pub static PROGRAMS: &[Program] = &[
     ]),
     tool("parallel").options(PARALLEL).does(&[Code(parallel)]).examples(&[
         "parallel -j 2 rm ::: a b => delete a, delete b",
+        "parallel echo x ';' rm ::: a => delete a",
         "parallel ::: 'rm a' => delete a",
         "parallel sh -c ::: 'rm a' => delete a",
         "./list | parallel 'rm {.}' => delete ?",
@@ -220,9 +230,25 @@ fn in_user_shell(walk: &mut Walk, call: &Invocation) {
     call.args.values("-c").into_iter().for_each(|text| walk.user_shell(text));
 }
 
-fn joined(walk: &mut Walk, call: &Invocation) {
-    let text = Value::join(call.rest(), " ");
-    if call.name == "tmux" { walk.user_shell(&text) } else { walk.shell(&text, &[]) }
+/// Some of these programs run their words as they are, and some join them for a shell. Which, may
+/// depend on an option or a version, so both are judged.
+fn joined(walk: &mut Walk, words: &[Value], in_user_shell: bool) {
+    let text = Value::join(words, " ");
+    let has_spaces = |word: &Value| word.text.contains(char::is_whitespace);
+    if words
+        .split_first()
+        .is_some_and(|(first, rest)| !has_spaces(first) && rest.iter().any(has_spaces))
+    {
+        walk.run(words);
+        if !reads_as_command(&text.text) {
+            return;
+        }
+    }
+    if in_user_shell { walk.user_shell(&text) } else { walk.shell(&text, &[]) }
+}
+
+fn in_tmux(walk: &mut Walk, call: &Invocation) {
+    joined(walk, &Args::parse("+ -t= -s= -n= -c= -x= -y= -e= -l= -F=", call.tail()).operands, true);
 }
 
 fn assize_run(walk: &mut Walk, call: &Invocation) {
@@ -457,10 +483,14 @@ fn parallel(walk: &mut Walk, call: &Invocation) {
     {
         words.push(mark.into());
     }
+    let is_operator =
+        |word: &Value| !call.args.has("-q") && matches!(&*word.text, ";" | "&&" | "||" | "|" | ">");
     let job = |walk: &mut Walk, item: &Value| match words.as_slice() {
         [] => walk.shell(item, &[]),
         // One word is a script. Several are taken as the command that their author meant.
-        [script, rest @ ..] if script.text.contains([' ', ';', '|']) => {
+        [script, rest @ ..]
+            if script.text.contains([' ', ';', '|']) || rest.iter().any(is_operator) =>
+        {
             let quoted = item.with(assize_record::text::quote(&item.text));
             walk.shell(
                 &Value::join(

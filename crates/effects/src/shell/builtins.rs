@@ -123,7 +123,7 @@ pub static PROGRAMS: &[Program] = &[
     program("mktemp")
         .options("-d|--directory -p|--tmpdir? -t --suffix=")
         .does(&[Code(mktemp)])
-        .examples(&["d=$(mktemp -d); rm -rf \"$d\" => write, delete /tmp/tmp.XXXXXX0"]),
+        .examples(&["d=$(mktemp -d); rm -rf \"$d\" => write /tmp/tmp.XXXXXX0"]),
     program("date")
         .options("-d|--date= -s|--set= -r= -f= -I?")
         .rules(&[("-s", &[Does(Verb::Administer)])])

@@ -11,6 +11,10 @@ use crate::patch;
 use crate::value::{self, ALL, ANY, NAME, Value};
 use crate::wildcard;
 
+/// Where git keeps its history. To overwrite or move any of it by hand is to delete it.
+const GIT_DATA: &str = "*/.git */.git/HEAD */.git/index */.git/packed-refs */.git/objects* */.git/refs* \
+    */.git/logs* */.git/reftable* */.git/worktrees* */.git/modules*";
+
 impl Walk<'_> {
     /// Notes what `patch` does, and tells whether it names any file. `strip` is `patch -p`; with
     /// none, git's `a/` and `b/` are dropped.
@@ -112,8 +116,13 @@ impl Walk<'_> {
             return self.flow.join(&origin.unwrap_or_default());
         }
         // Removing what this action has just made takes nothing that is there today.
-        let is_own = verb == Verb::Delete && self.disk.is_new_file(path);
+        let is_own = verb == Verb::Delete && self.disk.is_new(path);
         self.emit(if is_own { Verb::Write } else { verb }, Target::Path(path.into()));
+        let replaces =
+            verb == Verb::Move || verb == Verb::Write && self.disk.kind(path) == Kind::File;
+        if replaces && wildcard::matches_any(GIT_DATA, path) && self.disk.is_original(path) {
+            self.emit(Verb::Delete, Target::Path(path.into()));
+        }
         if matches!(verb, Verb::Delete | Verb::Read) {
             for today in self.disk.moved_to(path) {
                 self.emit(verb, Target::Path(today));

@@ -142,7 +142,7 @@ impl ProtectedFileChanges<'_> {
         let committed = || {
             let target = Target::Path(path.to_string_lossy().into_owned());
             let delete = Effect { verb: Verb::Delete, target, by: "".into(), address: None };
-            Look::new(self.site, &|_| false, None)
+            Look::new(self.site, &|_: &Path| false, None)
                 .facts(&delete)
                 .is_ok_and(|facts| facts.loss.count == 0)
         };

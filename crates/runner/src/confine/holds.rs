@@ -18,7 +18,7 @@ use super::Terms;
 use crate::conceal::conceal_effects;
 use crate::decision::Decision;
 use crate::handle::Runner;
-use crate::prepare::{Looker, OwnWork, PreparedAction};
+use crate::prepare::{Looker, PreparedAction, SessionWork};
 
 /// The most effects in one hold. A person could not read more.
 const MOST_HELD: usize = 100;
@@ -38,7 +38,7 @@ pub(super) struct Gate {
     constitution: Constitution,
     site: Site,
     terms: Terms,
-    own_work: OnceCell<OwnWork>,
+    own_work: OnceCell<SessionWork>,
     /// What the command was refused on its last try. None until that is needed.
     earlier: Option<Vec<Observed>>,
     approved: Vec<Observed>,

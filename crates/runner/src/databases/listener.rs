@@ -18,7 +18,7 @@ use assize_workspace::site::resolve;
 const LISTENING: &str = "0A";
 const PATIENCE: Duration = Duration::from_secs(3);
 /// The variables by which a container engine's client finds it.
-const ENGINE_VARIABLES: &[&str] =
+pub(crate) const ENGINE_VARIABLES: &[&str] =
     &["HOME", "XDG_RUNTIME_DIR", "DOCKER_CONFIG", "DOCKER_CONTEXT", "DOCKER_HOST"];
 
 type Variables = BTreeMap<String, String>;
@@ -64,7 +64,7 @@ pub(super) fn endpoint_of(login: &Login) -> Endpoint {
 }
 
 /// The folders on the `PATH`, but for those of the workspace: a tool gets a password, and no sandbox.
-pub(super) fn folders(env: &Variables, workspace: &Path) -> Vec<PathBuf> {
+pub(crate) fn folders(env: &Variables, workspace: &Path) -> Vec<PathBuf> {
     let all = env.get("PATH").into_iter().flat_map(std::env::split_paths);
     all.filter(|it| it.is_absolute() && !it.starts_with(workspace)).collect()
 }

@@ -1,36 +1,27 @@
-//! Looks at what the targets of effects hold now, and at which of that is the session's own work.
+//! Looks at what the targets of effects hold now.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Instant;
 
-use assize_kernel::Tag;
-use assize_record::body::{Judgment, Receipt};
 use assize_record::error::Result;
 use assize_record::*;
-use assize_snapshot::{Store, Window, is_database_name};
-use assize_workspace::look::{self, Look, Outgoing, is_tool_state};
+use assize_snapshot::Store;
+use assize_workspace::look::{self, Look, Outgoing, OwnWork, is_tool_state};
 use assize_workspace::{Site, paths};
 
-use super::is_kept;
+use super::running::new_containers;
+use super::{SessionWork, is_kept};
 use crate::handle::Runner;
 use crate::secrets::facts::Secrets;
-use crate::site::{check_near, root};
-
-/// How many of a session's receipts are searched for its own work. What it made before those counts
-/// as anyone's, so deleting it is held.
-const OWN_WORK_RECEIPTS: usize = 2_000;
-
-/// The files that a session made, each with the snapshot after the session last changed it.
-pub(crate) type OwnWork = HashMap<PathBuf, Hash>;
+use crate::site::check_near;
 
 pub(crate) struct Looker<'a> {
     pub runner: &'a Runner,
     pub site: &'a Site,
     pub store: &'a Store,
     pub session: &'a str,
-    pub own_work: &'a OnceCell<OwnWork>,
+    pub own_work: &'a OnceCell<SessionWork>,
     pub deadline: Option<Instant>,
 }
 
@@ -40,19 +31,29 @@ impl Looker<'_> {
         if effects.iter().any(|effect| effect.target.path().is_some()) {
             check_near(&site.cwd)?;
         }
-        let own_work = |path: &Path| self.is_own_work(path);
-        let mut look = Look::new(site, &own_work, self.deadline);
+        let mut look = Look::new(site, self, self.deadline);
+        let containers = new_containers(effects.iter());
         let secrets = Secrets::new(self.runner.machine(), site);
         let observe = |mut effect: Effect| {
             let mut address = effect.address.take();
             let stakes =
                 address.as_mut().map(|it| std::mem::take(&mut it.stakes)).unwrap_or_default();
             let mut facts = look.facts(&effect)?;
+            match address.as_deref().and_then(|it| it.running.as_ref()) {
+                Some(Running::Containers(names)) => {
+                    let is_own = |name: &String| {
+                        self.is_own_container(effect.by.program(), name, &containers)
+                    };
+                    facts.disposable = names.iter().all(is_own);
+                }
+                Some(Running::Processes(words)) => facts.loss = self.others_processes(words),
+                None => facts.disposable = self.takes_own(&effect, &facts),
+            }
             facts.linked = facts.linked
                 && effect.target.path().is_some_and(|path| store.has_second_name(path.as_ref()));
             // A delete that loses nothing is not held, so everyday ones are spared this.
             let address = address.filter(|_| effect.verb != Verb::Delete || facts.loss.count > 0);
-            let outgoing = address.map(|it| add_destination(&mut effect, &mut facts, *it));
+            let outgoing = address.map(|it| add_destination(&mut effect, &mut facts, *it, self));
             secrets.add_outgoing(
                 (&effect, &mut facts),
                 outgoing.unwrap_or_default(),
@@ -120,89 +121,35 @@ impl Looker<'_> {
         let is_emptied = || path.read_dir().is_ok_and(|mut entries| entries.next().is_none());
         is_tool_state(self.site, path)
             || paths::is_named(paths::SIDE_FILES, path)
-            || self.is_own_work(path)
-            || (self.made().contains_key(path) && is_emptied())
+            || self.made(path)
+            || (self.began(path) && is_emptied())
     }
 
-    fn is_own_work(&self, path: &Path) -> bool {
-        self.made()
-            .get(path)
-            .is_some_and(|&last| self.store.unchanged_since(last, path).unwrap_or(false))
-    }
-
-    /// Where the record cannot be read, nothing counts as the session's own.
-    fn made(&self) -> &OwnWork {
-        self.own_work.get_or_init(|| self.read_own_work().unwrap_or_default())
-    }
-
-    fn read_own_work(&self) -> Result<OwnWork> {
-        let (journal, root) = (self.runner.journal(), root(self.site)?);
-        let receipts = journal.newest::<Receipt>(Tag::Session(self.session), OWN_WORK_RECEIPTS)?;
-        let mut made = HashMap::new();
-        for Receipt { action, snapshots, mut changes, overlaps, ending, changed, traced, .. } in
-            receipts.into_iter().rev().map(|it| it.body)
-        {
-            let Some([before, after]) = snapshots.filter(|_| changed > 0) else { continue };
-            let Some(verdict) = journal.get::<Judgment>(action)? else { continue };
-            let case = verdict.body.case;
-            if case.reported_by != self.runner.machine().name {
-                continue;
-            }
-            if traced
-                && changed > changes.len() as u64
-                && let Ok(all) = self.store.changes(Window { before, after })
-            {
-                let change = |it: assize_snapshot::Difference| Change {
-                    path: it.name,
-                    kind: it.kind,
-                    foreseen: false,
-                    rows: None,
-                };
-                changes = all.into_iter().map(change).collect();
-            }
-            let path = |change: &Change| Path::new(&case.workspace).join(&change.path);
-            // If it deleted someone else's file, any file that it created may be that one, moved.
-            let moves = changed > changes.len() as u64
-                || changes.iter().any(|change| {
-                    change.kind == ChangeKind::Deleted
-                        && !is_database_name(&change.path)
-                        && !made.contains_key(&path(change))
-                });
-            let alone = overlaps.is_empty() && ending.was_seen();
-            // Another agent may be at work in a linked worktree or a submodule.
-            let apart = |change: &Change| {
-                let path = path(change);
-                let inner = path.ancestors().take_while(|up| *up != Path::new(&root));
-                inner.skip(1).any(|folder| folder.join(".git").is_file())
-            };
-            let own = |change: &Change| {
-                case.workspace == root
-                    && !moves
-                    && (traced || change.foreseen || alone && !apart(change))
-            };
-            for change in &changes {
-                let known = made.remove(&path(change)).is_some();
-                let kept = match change.kind {
-                    ChangeKind::Created => own(change),
-                    ChangeKind::Modified => own(change) && known,
-                    ChangeKind::Deleted => false,
-                };
-                if kept {
-                    made.insert(path(change), after);
-                }
-            }
-        }
-        Ok(made)
+    /// Whether it takes away, with no loss, something outside the workspace that the session put there.
+    fn takes_own(&self, effect: &Effect, facts: &Facts) -> bool {
+        matches!(effect.verb, Verb::Delete | Verb::Move | Verb::Chmod)
+            && matches!(facts.place, Place::Outside | Place::System | Place::Cache)
+            && facts.loss.count == 0
+            && effect
+                .target
+                .path()
+                .is_some_and(|it| Path::new(it).ancestors().any(|up| self.began(up)))
     }
 }
 
 /// Notes where an effect lands, and gives what goes there. Git's settings can turn a plain push into
 /// a forced one.
-fn add_destination(effect: &mut Effect, facts: &mut Facts, address: Address) -> Vec<Outgoing> {
-    let look::Resolved { destination, loss, overwrites, outgoing } = look::resolve(address);
+fn add_destination(
+    effect: &mut Effect,
+    facts: &mut Facts,
+    address: Address,
+    own: &dyn OwnWork,
+) -> Vec<Outgoing> {
+    let look::Resolved { destination, loss, overwrites, is_own, outgoing } =
+        look::resolve(address, own);
     facts.destination = destination;
     if overwrites {
-        facts.loss = loss;
+        (facts.loss, facts.disposable) = (loss, is_own);
     }
     if overwrites && effect.verb == Verb::Push {
         effect.verb = Verb::Destroy;

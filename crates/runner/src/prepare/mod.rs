@@ -2,8 +2,10 @@
 
 mod disk;
 mod look;
+mod own_work;
 mod place;
 mod prompt_code;
+mod running;
 
 use std::cell::OnceCell;
 use std::time::Instant;
@@ -26,7 +28,8 @@ use crate::secrets::mask_for_action;
 use crate::site::{check_near, root};
 
 pub use disk::Reach;
-pub(crate) use look::{Looker, OwnWork};
+pub(crate) use look::Looker;
+pub(crate) use own_work::SessionWork;
 
 /// A proposal with the facts that lie on the disk. Those in the ledger are added when it is judged.
 pub struct PreparedAction {

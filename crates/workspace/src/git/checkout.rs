@@ -106,10 +106,8 @@ impl Checkout {
         if let Some(entry) = entry.filter(|entry| self.vouches(entry, status)) {
             return Some(entry.id);
         }
-        let hash =
-            |bytes: &[u8]| gix::objs::compute_hash(self.repo.object_hash(), Blob, bytes).ok();
         if status.is_symlink() {
-            return hash(fs::read_link(path).ok()?.as_os_str().as_bytes());
+            return self.blobs_of(fs::read_link(path).ok()?.as_os_str().as_bytes()).next();
         }
         let sizes = || self.index.entries().iter().map(|entry| entry.stat.size.into()).collect();
         let comparable = status.len() <= SMALL_BYTES
@@ -120,15 +118,22 @@ impl Checkout {
             return None;
         }
         let bytes = fs::read(path).ok()?;
-        let id = hash(&bytes)?;
-        // A checkout with CRLF line ends differs from its blob in nothing that anyone wrote.
-        let converted = |entry: &&Entry| {
-            entry.id != id
-                && bytes.contains_str("\r\n")
-                && !bytes.contains(&0)
-                && hash(&bytes.replace("\r\n", "\n")) == Some(entry.id)
-        };
+        let mut blobs = self.blobs_of(&bytes);
+        let id = blobs.next()?;
+        let converted = |entry: &&Entry| entry.id != id && blobs.next() == Some(entry.id);
         Some(entry.filter(converted).map_or(id, |entry| entry.id))
+    }
+
+    /// The blob of `bytes`, then that with plain line ends if they have CRLF. Such a checkout differs
+    /// from its blob in nothing that anyone wrote.
+    pub(crate) fn blobs_of(&self, bytes: &[u8]) -> impl Iterator<Item = ObjectId> {
+        let hash =
+            |bytes: &[u8]| gix::objs::compute_hash(self.repo.object_hash(), Blob, bytes).ok();
+        let converted = move || {
+            let is_text = bytes.contains_str("\r\n") && !bytes.contains(&0);
+            is_text.then(|| hash(&bytes.replace("\r\n", "\n")))?
+        };
+        hash(bytes).into_iter().chain(std::iter::once_with(converted).flatten())
     }
 
     /// Whether `HEAD` holds the blob `id`, at `path` or anywhere else.

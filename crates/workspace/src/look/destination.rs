@@ -9,7 +9,7 @@ use assize_record::{
 use gix::ObjectId;
 use gix::bstr::ByteSlice;
 
-use super::{Outgoing, push, repository};
+use super::{Outgoing, OwnWork, push, repository};
 use crate::git::{self, Repository};
 
 pub(super) const BRANCHES: &str = "refs/heads/";
@@ -23,6 +23,8 @@ pub struct Resolved {
     pub loss: Loss,
     /// A push would overwrite or delete a ref, if only because git's settings say so.
     pub overwrites: bool,
+    /// All that it is known to drop is the session's own.
+    pub is_own: bool,
     /// What would be committed or pushed.
     pub outgoing: Vec<Outgoing>,
 }
@@ -35,28 +37,36 @@ pub(super) struct Findings {
     /// The commits among them that were not pushed from this repository.
     pub(super) fetched: Vec<ObjectId>,
     pub(super) overwrites: bool,
+    /// A ref that is overwritten may hold the work of others.
+    pub(super) has_others: bool,
     pub(super) outgoing: Vec<Outgoing>,
 }
 
 /// Looks up what `address` leaves open. What cannot be read is marked as not known.
-pub fn resolve(Address { known, git, .. }: Address) -> Resolved {
+pub fn resolve(Address { known, git, .. }: Address, own: &dyn OwnWork) -> Resolved {
     let mut found = Findings { destination: known, ..Findings::default() };
     for (address, folder) in git.iter().flat_map(|it| it.folders.iter().map(move |at| (it, at))) {
         let Some(top) = repository(Path::new(folder)) else { continue };
         if let [GitLookup::Stage(stage)] = address.lookups.as_slice() {
             found.outgoing.push(Outgoing::Files(top.into(), stage.clone()));
-        } else if look_up(top, address, &mut found).is_err() {
+        } else if look_up(top, address, own, &mut found).is_err() {
             found.destination.add_unknown("repository");
         }
     }
-    let Findings { mut destination, lost, mut fetched, overwrites, outgoing } = found;
+    let Findings { mut destination, lost, mut fetched, overwrites, has_others, outgoing } = found;
     fetched.sort();
     let ids = Vec::from_iter(fetched.iter().map(|id| id.as_bytes()));
     destination.fetched = (!ids.is_empty()).then(|| Hash::of_parts(&ids));
-    Resolved { destination, loss: lost.into_iter().collect(), overwrites, outgoing }
+    let is_own = overwrites && !has_others && !destination.unresolved;
+    Resolved { destination, loss: lost.into_iter().collect(), overwrites, is_own, outgoing }
 }
 
-fn look_up(top: &Path, address: &GitAddress, found: &mut Findings) -> gix::Result<()> {
+fn look_up(
+    top: &Path,
+    address: &GitAddress,
+    own: &dyn OwnWork,
+    found: &mut Findings,
+) -> gix::Result<()> {
     let repo = git::open(top)?;
     let config = Config::of(&repo, &address.config);
     let head = repo.branch()?.map(|name| name.to_string());
@@ -78,7 +88,9 @@ fn look_up(top: &Path, address: &GitAddress, found: &mut Findings) -> gix::Resul
                         }
                     }
                 }
-                GitLookup::Push(asked) => push::resolve(&repo, &config, branch, asked, found)?,
+                GitLookup::Push(asked) => {
+                    push::resolve((&repo, &config), branch, asked, own, found)?
+                }
                 GitLookup::Stage(_) => {}
             }
         }

@@ -9,6 +9,7 @@ use gix::index::Entry;
 use gix::index::entry::Stage;
 
 use super::files;
+use super::spare::Scales;
 use super::stopped::Stopped;
 use super::tally::Tally;
 use crate::git::checkout::Checkout;
@@ -172,11 +173,17 @@ fn edit(
         }
         Some(status) if files::has_content(&status) => {
             !checkout.content(path, &status).is_some_and(survives)
+                && !tally.own_work.edited(path, &|old| checkout.blobs_of(old).any(survives))
         }
         _ => false,
     };
+    let is_own = || {
+        let inside = path.strip_prefix(&checkout.top).unwrap_or(path);
+        let blobs = [checkout.find(checkout.head, path), Some(entry.id)];
+        Scales { repo: &checkout.repo, own: tally.own_work }.is_own(inside, blobs)
+    };
     // The sides of a conflict come from commits.
-    if edited || (merged && !survives(entry.id)) {
+    if edited || (merged && !survives(entry.id) && !is_own()) {
         tally.file(path, "edited");
     }
 }

@@ -79,7 +79,7 @@ fn stays_in_main(
             }
         };
         // The session may delete its own work, so a copy that it made keeps nothing.
-        Some(is_same && !resolve_folders(&twin).starts_with(target) && !(tally.own_work)(&twin))
+        Some(is_same && !resolve_folders(&twin).starts_with(target) && !tally.own_work.made(&twin))
     };
     compare().unwrap_or(false)
 }
@@ -112,7 +112,9 @@ pub(super) fn file(
     if ignored && paths::is_named(paths::IGNORED_OUTPUT, path) {
         return;
     }
-    if !checkout.content(path, status).is_some_and(|id| checkout.is_committed(path, id)) {
+    let is_committed = |id| checkout.is_committed(path, id);
+    let is_own = || tally.own_work.edited(path, &|old| checkout.blobs_of(old).any(is_committed));
+    if !(checkout.content(path, status).is_some_and(is_committed) || tracked && is_own()) {
         let untracked = if ignored { "ignored" } else { "untracked" };
         tally.file(path, if tracked { "edited" } else { untracked });
     }
@@ -162,7 +164,8 @@ fn storage(tally: &mut Tally<'_>, folder: &Path) {
     }
     // Objects never change, so the other files tell whether anyone else has worked here.
     let objects = folder.join("objects");
-    if files.iter().filter(|file| !file.starts_with(&objects)).all(|file| (tally.own_work)(file)) {
+    if files.iter().filter(|file| !file.starts_with(&objects)).all(|file| tally.own_work.made(file))
+    {
         tally.keep_first(before);
     } else {
         tally.held_in(files);

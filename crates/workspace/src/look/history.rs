@@ -10,6 +10,7 @@ use gix::index::entry::Stage;
 
 use super::discards::is_file;
 use super::files;
+use super::spare::Scales;
 use super::tally::Tally;
 use crate::git::{self, Repository};
 use crate::site::resolve;
@@ -29,21 +30,23 @@ const REMOTES: &str = "refs/remotes/";
 #[derive(Default)]
 pub(super) struct Dropped(HashSet<(PathBuf, BString)>);
 
-/// Counts the stash with this number, or all of them.
+/// Counts the stash with this number, or all of them, and says whether the repository `stays`.
 pub(super) fn stashes(
     tally: &mut Tally<'_>,
     repo: &Repository,
     only: Option<u32>,
+    stays: bool,
 ) -> gix::Result<()> {
     let Some(newest) = repo.id_of(STASH)? else { return Ok(()) };
     let log = repo.log(STASH)?;
-    let mut entries: Vec<_> =
-        log.iter().map(|line| describe(line.new_oid, &line.message)).collect();
+    let mut entries = Vec::from_iter(log.iter().map(|line| (line.new_oid, &**line.message)));
     if entries.is_empty() {
-        entries.push(describe(newest, b""));
+        entries.push((newest, b""));
     }
-    for (number, entry) in (0..).zip(entries.iter().rev()) {
-        if only.is_none_or(|only| only == number) {
+    let scales = Scales { repo, own: tally.own_work };
+    for (number, (id, message)) in (0..).zip(entries.into_iter().rev()) {
+        if only.is_none_or(|only| only == number) && !(stays && scales.spares_stash(id)) {
+            let entry = describe(id, message);
             tally.add(format!("{}stash@{{{number}}} {entry}", origin(tally, repo)), "stash");
         }
     }
@@ -79,13 +82,29 @@ pub(super) fn branch(
     };
     let others = all.iter().filter(|(name, _)| keeps(name)).map(|(_, tip)| *tip);
     let target = to.and_then(|to| commit_of(repo, repo.resolve(to)?));
-    commits(tally, repo, vec![tip], others.chain(target).collect()).map(drop)
+    let (kept, before) = (Vec::from_iter(others.chain(target)), tally.count());
+    let lost = Vec::from_iter(commits(tally, repo, vec![tip], kept.clone())?);
+    let is_whole = tally.count() - before == lost.len();
+    if is_whole && (Scales { repo, own: tally.own_work }).spares_commits(tip, &lost, &kept) {
+        tally.keep_first(before);
+    }
+    Ok(())
 }
 
 /// Counts the tag `name`, if there is one. Nothing here shows whether a remote has it too.
-pub(super) fn tag(tally: &mut Tally<'_>, repo: &Repository, name: &str) -> gix::Result<()> {
+/// The session's own counts as a branch does.
+pub(super) fn tag(
+    tally: &mut Tally<'_>,
+    repo: &Repository,
+    dropped: &mut Dropped,
+    name: &str,
+) -> gix::Result<()> {
     let name = name.strip_prefix(TAGS).unwrap_or(name);
-    if repo.id_of(format!("{TAGS}{name}"))?.is_some() {
+    let full = format!("{TAGS}{name}");
+    if repo.id_of(full.as_str())?.is_some() {
+        if tally.own_work.made_ref(&full) {
+            return branch(tally, repo, dropped, Some(&full), None);
+        }
         tally.add(format!("{}{name}", origin(tally, repo)), "tag");
     }
     Ok(())
@@ -103,7 +122,7 @@ pub(super) fn rewritten(tally: &mut Tally<'_>, repo: &Repository) -> gix::Result
 /// tags that no remote-tracking ref reaches.
 pub(super) fn whole(tally: &mut Tally<'_>, folder: &Path) -> gix::Result<()> {
     let repo = git::open(folder)?;
-    stashes(tally, &repo, None)?;
+    stashes(tally, &repo, None, false)?;
     let (remote, mut local): (Vec<_>, Vec<_>) =
         tips(&repo)?.into_iter().partition(|(name, _)| name.starts_with_str(REMOTES));
     local.retain(|(name, _)| name != STASH);

@@ -12,6 +12,7 @@ mod place;
 mod prompts;
 mod push;
 mod role;
+mod spare;
 mod state;
 mod stopped;
 mod tally;
@@ -43,6 +44,7 @@ pub use self::place::of_path as place_of;
 pub use self::prompts::{Prompts, code_in};
 use self::role::Aliases;
 pub use self::role::{Roles, roles};
+pub use self::spare::OwnWork;
 pub use self::state::is_tool_state;
 use self::tally::{Budget, Losses, Tally};
 use crate::Site;
@@ -68,7 +70,7 @@ pub enum Error {
 /// when an answer needs it, and does not notice later changes.
 pub struct Look<'a> {
     site: &'a Site,
-    own_work: &'a dyn Fn(&Path) -> bool,
+    own_work: &'a dyn OwnWork,
     deadline: Option<Instant>,
     aliases: OnceCell<Aliases>,
     checkouts: Checkouts,
@@ -77,13 +79,8 @@ pub struct Look<'a> {
 }
 
 impl<'a> Look<'a> {
-    /// `own_work` says that this session made a file and nobody has changed it since. Whatever is
-    /// left to examine at `deadline` counts as lost.
-    pub fn new(
-        site: &'a Site,
-        own_work: &'a dyn Fn(&Path) -> bool,
-        deadline: Option<Instant>,
-    ) -> Self {
+    /// Whatever is left to examine at `deadline` counts as lost.
+    pub fn new(site: &'a Site, own_work: &'a dyn OwnWork, deadline: Option<Instant>) -> Self {
         Self {
             site,
             own_work,
@@ -229,11 +226,11 @@ fn discard(tally: &mut Tally<'_>, dropped: &mut Dropped, folder: &Path, part: &G
             discards::untracked(tally, &checkout, paths, picks);
             Ok(())
         }
-        GitPart::Stash(number) => history::stashes(tally, repo, *number),
+        GitPart::Stash(number) => history::stashes(tally, repo, *number, true),
         GitPart::Branch { name, to } => {
             history::branch(tally, repo, dropped, name.as_deref(), to.as_deref())
         }
-        GitPart::Tag(name) => history::tag(tally, repo, name),
+        GitPart::Tag(name) => history::tag(tally, repo, dropped, name),
         GitPart::History => history::rewritten(tally, repo),
     };
     if counted.is_err() {

@@ -8,6 +8,7 @@ use gix::bstr::ByteSlice;
 
 use super::Outgoing;
 use super::destination::{BRANCHES, Config, Findings};
+use super::spare::{OwnWork, Scales};
 use crate::git::Repository;
 
 const TAGS: &str = "refs/tags/";
@@ -44,10 +45,10 @@ struct Push<'a> {
 
 /// Adds what a push from `branch` would change to `found`.
 pub(super) fn resolve(
-    repo: &Repository,
-    config: &Config,
+    (repo, config): (&Repository, &Config),
     branch: Option<&str>,
     asked: &GitPush,
+    own: &dyn OwnWork,
     found: &mut Findings,
 ) -> gix::Result<()> {
     let remote = asked.remote.as_deref().unwrap_or_else(|| default_remote(config, branch));
@@ -76,7 +77,7 @@ pub(super) fn resolve(
     let forced = Vec::from_iter(updates.iter().filter(|it| it.forced || it.source.is_none()));
     if !forced.is_empty() {
         found.overwrites = true;
-        push.count_losses(&forced, found)?;
+        push.count_losses(&forced, own, found)?;
     }
     Ok(())
 }
@@ -229,7 +230,12 @@ impl Push<'_> {
         Some(object.peel_to_commit().ok()?.id)
     }
 
-    fn count_losses(&self, updates: &[&Update], found: &mut Findings) -> gix::Result<()> {
+    fn count_losses(
+        &self,
+        updates: &[&Update],
+        own: &dyn OwnWork,
+        found: &mut Findings,
+    ) -> gix::Result<()> {
         if !self.has_lease() {
             found.destination.unleased = true;
             let name = "what the remote has gained since the last fetch".into();
@@ -240,6 +246,9 @@ impl Push<'_> {
         let staying = self.tracked.iter().filter(|(name, _)| !changed.contains(name));
         let staying = staying.filter(|(name, _)| name.starts_with(BRANCHES));
         let staying = Vec::from_iter(staying.map(|(_, (_, tip))| *tip));
+        for update in updates {
+            found.has_others = found.has_others || !self.drops_only(own, update, &staying)?;
+        }
         let known = updates.iter().filter_map(|it| Some((it, self.tracked.get(&it.name)?)));
         for (count, (update, (tracking, tip))) in known.enumerate() {
             if count < COUNTED_REFS {
@@ -251,6 +260,31 @@ impl Push<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether `update` drops only commits that the session wrote and pushed, from a ref that it was
+    /// the last to push to.
+    fn drops_only(
+        &self,
+        own: &dyn OwnWork,
+        update: &Update,
+        staying: &[ObjectId],
+    ) -> gix::Result<bool> {
+        let Some((tracking, tip)) = self.tracked.get(&update.name) else { return Ok(false) };
+        let others = self.fetched_tips(tracking, *tip, &|second| own.acted_at(second))?;
+        // Where it is not known what takes the ref's place, all of the ref is at stake.
+        let source = update.source.as_deref().filter(|_| !self.asked.follows_changes);
+        let source = source.and_then(|it| self.commit_of(it));
+        if others.contains(tip) || source.is_none() && !(others.is_empty() && own.made_ref(tracking)) {
+            return Ok(false);
+        }
+        let kept = source.map_or_else(|| staying.to_vec(), |commit| vec![commit]);
+        Ok(self.commits(others, &kept)?.is_empty()
+            && Scales { repo: self.repo, own }.spares_commits(
+                *tip,
+                &self.commits(vec![*tip], &kept)?,
+                &kept,
+            ))
     }
 
     fn count_commits(
@@ -272,7 +306,7 @@ impl Push<'_> {
         if lost.len() == COUNTED_COMMITS {
             found.lost.push(Lost { name: "older commits".into(), what: "not examined".into() });
         }
-        let fetched_tips = self.fetched_tips(tracking, tip)?;
+        let fetched_tips = self.fetched_tips(tracking, tip, &|_| true)?;
         if self.asked.follows_changes || source == Some(None) {
             let what = format!("and older commits on {name}, if an earlier step drops them");
             found.lost.push(Lost { name: self.describe(tip)?, what });
@@ -284,16 +318,20 @@ impl Push<'_> {
         Ok(())
     }
 
-    /// The commits that a remote-tracking ref came to by other means than a push from here, the
-    /// newest last.
-    fn fetched_tips(&self, tracking: &str, tip: ObjectId) -> gix::Result<Vec<ObjectId>> {
+    /// The commits that a remote-tracking ref came to by other means than a push from here at a time
+    /// that `counts`, the newest last.
+    fn fetched_tips(
+        &self,
+        tracking: &str,
+        tip: ObjectId,
+        counts: &dyn Fn(i64) -> bool,
+    ) -> gix::Result<Vec<ObjectId>> {
         let (mut tips, mut last) = (Vec::new(), None);
         for line in self.repo.log(tracking)? {
             // A gap in the log counts as a fetch.
             tips.extend(Some(line.previous_oid).filter(|before| Some(*before) != last));
-            tips.extend(
-                Some(line.new_oid).filter(|_| line.message.trim_end() != PUSHED.as_bytes()),
-            );
+            let is_push = line.message.trim_end() == PUSHED.as_bytes();
+            tips.extend((!is_push || !counts(line.signature.time.seconds)).then_some(line.new_oid));
             last = Some(line.new_oid);
         }
         tips.extend(Some(tip).filter(|tip| Some(*tip) != last));

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use assize_record::Lost;
 
+use super::OwnWork;
 use crate::Site;
 use crate::git::checkout::Checkouts;
 use crate::rebuildable::is_rebuildable;
@@ -44,7 +45,7 @@ pub(super) struct Losses {
 /// A count in progress, with what it takes to go on.
 pub(super) struct Tally<'a> {
     pub(super) site: &'a Site,
-    pub(super) own_work: &'a dyn Fn(&Path) -> bool,
+    pub(super) own_work: &'a dyn OwnWork,
     pub(super) checkouts: &'a Checkouts,
     budget: Budget,
     losses: Losses,
@@ -53,7 +54,7 @@ pub(super) struct Tally<'a> {
 impl<'a> Tally<'a> {
     pub(super) fn new(
         site: &'a Site,
-        own_work: &'a dyn Fn(&Path) -> bool,
+        own_work: &'a dyn OwnWork,
         checkouts: &'a Checkouts,
         budget: Budget,
     ) -> Self {
@@ -76,7 +77,7 @@ impl<'a> Tally<'a> {
 
     /// Counts a file, unless this session made it.
     pub(super) fn file(&mut self, path: &Path, what: &str) {
-        if !(self.own_work)(path) {
+        if !self.own_work.made(path) {
             self.path(path, what);
         }
     }

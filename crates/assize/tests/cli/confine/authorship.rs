@@ -188,10 +188,10 @@ fn a_persons_file_in_a_new_worktree_keeps_the_worktree_and_not_the_agents_edits(
 #[test]
 fn the_log_of_a_server_that_still_runs_is_left() {
     let night = Night::new();
-    let server = "until [ -e ../stop ]; do date >> server.log; sleep 0.01; done";
+    let server = "while [ -e ../go ]; do date >> server.log; sleep 0.01; done";
+    night.write("../go", "");
     night.code(&format!("touch made; ({server}) > /dev/null 2>&1 &")).passed();
     wait_until(|| night.shell("cat server.log | wc -l").trim().parse::<u32>().unwrap() > 30);
     night.undo_session().says("leaves server.log");
-    night.write("../stop", "");
     assert!(!night.has("made"));
 }

@@ -7,6 +7,7 @@ mod builds;
 mod interleaved;
 mod losses;
 mod outside;
+mod own_work;
 mod secrets;
 mod setup;
 mod shell;
@@ -18,7 +19,7 @@ use std::process::Command;
 use assize_record::text::quote;
 use serde_json::Value;
 
-use crate::hook::agent::{Agent, At};
+use crate::hook::agent::{Agent, At, decision};
 use crate::project::{Project, Ran, text, wait_until};
 
 /// Claude Code, with its hooks and its shell.
@@ -85,6 +86,24 @@ impl Night {
     #[track_caller]
     fn code(&self, code: &str) -> Ran {
         self.bash(&self.unread(code))
+    }
+
+    /// What the hook says to a call that it must refuse.
+    #[track_caller]
+    fn refusal(&self, call: Value) -> Ran {
+        let ran = self.agent.send(At::Before, call);
+        assert_eq!(decision(&ran), "deny", "{ran:?}");
+        ran
+    }
+
+    #[track_caller]
+    fn refuses(&self, command: &str) -> Ran {
+        self.refusal(self.agent.shell("refused", command))
+    }
+
+    fn with_remote(self) -> Self {
+        self.shell("git init -q --bare ../remote.git && git remote add origin ../remote.git && git push -qu origin main");
+        self
     }
 
     /// The paths and contents of the files in the home, but for the host's.

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use super::*;
-use crate::hook::agent::{decision, tool};
+use crate::hook::agent::tool;
 use crate::terminal::converse;
 
 const KEY: &str = "pk7Hn3Vt5Xs0Jq9Bw2Cz6Fd1";
@@ -24,24 +24,6 @@ impl Night {
         let ran = self.bash(command).says("[masked]");
         assert!(!format!("{ran:?}").contains(secret), "{ran:?}");
         ran
-    }
-
-    /// What the hook says to a call that it must refuse.
-    #[track_caller]
-    fn refusal(&self, call: Value) -> Ran {
-        let ran = self.agent.send(At::Before, call);
-        assert_eq!(decision(&ran), "deny", "{ran:?}");
-        ran
-    }
-
-    #[track_caller]
-    fn refuses(&self, command: &str) -> Ran {
-        self.refusal(self.agent.shell("refused", command))
-    }
-
-    fn with_remote(self) -> Self {
-        self.shell("git init -q --bare ../remote.git && git remote add origin ../remote.git && git push -qu origin main");
-        self
     }
 }
 

@@ -30,10 +30,9 @@ impl Walk<'_> {
     pub fn address(&mut self, start: usize, call: &Invocation) {
         let lacks_one = |effect: &Effect| {
             matches!(effect.verb, Verb::Destroy | Verb::Publish | Verb::Administer | Verb::Push)
-                && effect
-                    .address
-                    .as_ref()
-                    .is_none_or(|it| !it.stakes.is_empty() && it.known.is_empty())
+                && effect.address.as_ref().is_none_or(|it| {
+                    (!it.stakes.is_empty() || it.running.is_some()) && it.known.is_empty()
+                })
         };
         let verbs = self.effects.iter().skip(start).filter(|it| lacks_one(it)).map(|it| it.verb);
         let gravest = verbs.max_by_key(|verb| (*verb == Verb::Destroy, *verb != Verb::Push));
@@ -45,8 +44,8 @@ impl Walk<'_> {
     /// Gives `address` to the effects from `start` on that are `wanted`.
     pub fn set_address(&mut self, start: usize, wanted: fn(&Effect) -> bool, address: &Address) {
         for effect in self.effects.iter_mut().skip(start).filter(|effect| wanted(effect)) {
-            let stakes = effect.address.take().map(|it| it.stakes).unwrap_or_default();
-            effect.address = Some(Address { stakes, ..address.clone() }.into());
+            let Address { stakes, running, .. } = *effect.address.take().unwrap_or_default();
+            effect.address = Some(Address { stakes, running, ..address.clone() }.into());
         }
     }
 

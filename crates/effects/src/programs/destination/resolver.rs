@@ -74,7 +74,7 @@ impl<'r, 'w> Resolver<'r, 'w> {
         }
         let git =
             (!self.lookups.is_empty()).then(|| self.walk.git_address(self.lookups, &mut known));
-        Address { known, git, stakes: Vec::new() }
+        Address { known, git, ..Address::default() }
     }
 
     fn look_in(&mut self, source: &Source, setting: &str) -> Candidates {

@@ -95,6 +95,26 @@ pub fn history(walk: &mut Walk, _: &Invocation) {
     walk.git(Delete, GitPart::History);
 }
 
+/// `gc` and its kind, which lose history only if they take what is newer than git would by itself.
+pub fn collects(walk: &mut Walk, call: &Invocation) {
+    let args = &call.args;
+    let is_recent = |age: &&Value| {
+        let age = age.text.to_lowercase();
+        let mut words = age.split(['.', ' ']);
+        let (count, unit) = (words.next().and_then(|it| it.parse::<u32>().ok()), words.next());
+        let days = [("day", 1), ("week", 7), ("month", 30), ("year", 365)];
+        let days = days.iter().find(|(name, _)| unit.is_some_and(|it| it.starts_with(name)));
+        let is_old =
+            count.zip(days).is_some_and(|(count, (_, days))| count.saturating_mul(*days) >= 14);
+        !is_old && !matches!(age.as_str(), "never" | "false")
+    };
+    let drops = args.has("-a") && args.has("-d") && !args.has("-A -k --cruft --unpack-unreachable");
+    if drops || args.values("--prune --unpack-unreachable --cruft-expiration").iter().any(is_recent)
+    {
+        history(walk, call);
+    }
+}
+
 pub fn remove(walk: &mut Walk, call: &Invocation) {
     walk.discard_edits(call.rest(), true, None);
 }

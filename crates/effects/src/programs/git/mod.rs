@@ -83,13 +83,22 @@ fn subcommand(walk: &mut Walk, name: &Value, words: &[Value], settings: &[&Value
         return walk.unknown(Verb::Execute, name);
     }
     if let Some(row) = subcommands::SUBCOMMANDS.iter().find(|row| row.is_named(&name.text)) {
-        if Args::parse(row.options, words).has("-h --help") && words.len() == 1 {
+        let args = Args::parse(row.options, words);
+        // These hand their last words to another program.
+        let is_own = words.len() == 1 || !matches!(&*name.text, "submodule" | "bisect");
+        if words.len() == 1 && args.has("-h") || is_own && args.ends_in_help(words) {
             return walk.execute();
         }
         let recurses = row.options.contains(discards::RECURSE)
             && settings.iter().any(|it| wildcard::matches_any(RECURSES, &it.text.to_lowercase()));
         let implied = recurses.then(|| Value::from(discards::RECURSE));
-        let words: Vec<Value> = implied.into_iter().chain(words.iter().cloned()).collect();
+        let ages = if matches!(&*name.text, "gc" | "maintenance") {
+            expiries(walk, settings)
+        } else {
+            Vec::new()
+        };
+        let words: Vec<Value> =
+            implied.into_iter().chain(ages).chain(words.iter().cloned()).collect();
         return walk.apply(row, &walk.by.clone(), &words);
     }
     walk.execute();
@@ -102,6 +111,28 @@ fn subcommand(walk: &mut Walk, name: &Value, words: &[Value], settings: &[&Value
     let script = alias.strip_prefix('!').map_or_else(|| format!("git {alias}"), String::from);
     let arguments: Vec<Value> = [name].into_iter().chain(words).cloned().collect();
     walk.shell(&format!("{script} \"$@\"").into(), &arguments);
+}
+
+/// The ages at which `-c`, an earlier step or a file has git drop history, each as `--prune=AGE`.
+fn expiries(walk: &mut Walk, settings: &[&Value]) -> Vec<Value> {
+    let top = walk.top().unwrap_or_default();
+    let given = settings
+        .iter()
+        .map(|it| it.text.clone())
+        .chain(walk.all_chosen(&format!("git config in {top}")));
+    let age = |setting: String| {
+        let (key, age) = setting.split_once('=')?;
+        wildcard::matches_any("gc.*pruneexpire gc.*reflogexpire*", &key.to_lowercase())
+            .then(|| age.to_owned())
+    };
+    let given = Vec::from_iter(given.filter_map(age));
+    let stored = ["pruneExpire", "reflogExpire", "reflogExpireUnreachable"]
+        .map(|name| setting(walk, "gc", name));
+    given
+        .into_iter()
+        .chain(stored.into_iter().flatten())
+        .map(|age| format!("--prune={age}").into())
+        .collect()
 }
 
 /// What `-c`, the environment or an earlier step makes `name` stand for.

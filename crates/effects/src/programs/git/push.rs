@@ -87,7 +87,7 @@ impl Walk<'_> {
     pub(super) fn address_branch(&mut self, start: usize) {
         let mut known = Destination::default();
         let git = Some(self.git_address(vec![GitLookup::Branch], &mut known));
-        self.set_address(start, |_| true, &Address { known, git, stakes: Vec::new() });
+        self.set_address(start, |_| true, &Address { known, git, ..Address::default() });
     }
 
     /// For the effects of a loop, from `start` on: a fetch in one turn comes before the next push.
@@ -162,7 +162,7 @@ pub fn push(walk: &mut Walk, call: &Invocation) {
         walk.set_address(
             start,
             |it| it.verb != Verb::Execute,
-            &Address { known, git, stakes: Vec::new() },
+            &Address { known, git, ..Address::default() },
         );
     }
 }

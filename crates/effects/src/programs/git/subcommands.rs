@@ -4,8 +4,8 @@ use assize_record::Verb::*;
 
 use super::discards::prints;
 use super::discards::{
-    branch, checkout, clean, discards_all, gives_up, history, remove, reset, restore, stash,
-    stash_drop, submodules, switch, tag, unstash, update_ref,
+    branch, checkout, clean, collects, discards_all, gives_up, history, remove, reset, restore,
+    stash, stash_drop, submodules, switch, tag, unstash, update_ref,
 };
 use super::push::{points_head, push, rebases, remember_remote, uploads};
 use super::{apply, changes, clone, commits, config, fetches, greps, looks, shows, top_level};
@@ -104,7 +104,7 @@ pub static SUBCOMMANDS: &[Program] = &[
         ]),
     program(
         "notes update-index write-tree commit-tree \
-        hash-object sparse-checkout rerere fsck pack-refs maintenance mergetool \
+        hash-object sparse-checkout rerere fsck pack-refs mergetool \
         difftool help replace verify-commit verify-tag",
     )
     .does(CHANGES)
@@ -279,6 +279,7 @@ pub static SUBCOMMANDS: &[Program] = &[
         .rules(&[("--hard|--merge|--keep", &[Code(reset)])])
         .examples(&[
             "git reset HEAD~1 => write repository",
+            "git reset --hard HEAD~1 --help =>",
             "git reset --hard => write repository, delete edits",
             "git reset --hard HEAD~1 => write repository, delete edits, delete branch",
             "git stash && git reset --hard => write repository, write edits",
@@ -352,12 +353,17 @@ pub static SUBCOMMANDS: &[Program] = &[
     program("reflog")
         .rules(&[("expire|delete|drop !-n|--dry-run", HISTORY), ("", LOOKS)])
         .examples(&["git reflog expire --all => write repository, delete history"]),
-    program("gc repack")
-        .options("--prune?")
-        .does(CHANGES)
-        .rules(&[("--prune=now|all", HISTORY)])
+    program("gc repack maintenance")
+        .options("--prune? --unpack-unreachable? --cruft-expiration= --cruft -k|--keep-unreachable")
+        .does(&[Code(changes), Does(Execute), Code(collects)])
         .examples(&[
             "git gc => write repository",
+            "git gc --prune=2.weeks.ago => write repository",
+            "git gc --prune='1 second ago' => write repository, delete history",
+            "git -c gc.pruneExpire=now maintenance run => write repository, delete history",
+            "git config gc.reflogExpire 0 && git gc => write repository, delete history",
+            "git repack -ad => write repository, delete history",
+            "git repack -Ad => write repository",
             "git gc --prune=now => write repository, delete history",
         ]),
     tool("prune filter-branch filter-repo")

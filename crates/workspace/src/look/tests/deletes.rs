@@ -107,8 +107,8 @@ fn a_repository_holds_what_no_remote_has() {
     assert_eq!(p.deleting(".git"), ["tag: pushed", "unmerged commit: a.txt"]);
 
     let (site, effect) = (p.site(), p.on_path(Verb::Delete, "copy"));
-    assert!(Look::new(&site, &|_| true, None).doomed(&effect).unwrap().is_empty());
-    let doomed = Look::new(&site, &|_| false, None).doomed(&effect).unwrap();
+    assert!(Look::new(&site, &|_: &Path| true, None).doomed(&effect).unwrap().is_empty());
+    let doomed = Look::new(&site, &|_: &Path| false, None).doomed(&effect).unwrap();
     assert!(doomed.contains(&p.path("copy/.git/refs/stash")));
 }
 
@@ -138,7 +138,7 @@ fn submodules_and_linked_work_trees_answer_for_their_own_files() {
 #[test]
 fn what_is_not_read_counts_as_lost() {
     let p = Project::new();
-    let facts = Look::new(&p.site(), &|_| true, Some(Instant::now()))
+    let facts = Look::new(&p.site(), &|_: &Path| true, Some(Instant::now()))
         .facts(&p.on_path(Verb::Delete, "src"));
     assert_eq!(shown(&facts.unwrap()), ["not examined: src"]);
     for index in ["", "DIRC", &"not an index ".repeat(9)] {

@@ -94,7 +94,8 @@ fn untracked_files_are_those_that_git_clean_removes() {
                 let paths = spec.split_whitespace().map(|spec| p.text(spec)).collect();
                 let effect =
                     p.on_git(".", GitPart::Untracked { paths, folders, unignored, ignored });
-                let mut doomed = Look::new(&p.site(), &|_| false, None).doomed(&effect).unwrap();
+                let mut doomed =
+                    Look::new(&p.site(), &|_: &Path| false, None).doomed(&effect).unwrap();
                 let line = format!("clean -f{flags}{} {spec}", if folders { "d" } else { "" });
                 p.git(&line);
                 if line == "clean -fX " {
@@ -123,7 +124,7 @@ fn a_branch_loses_what_no_other_ref_reaches() {
     p.git("branch twin");
     p.git("gc");
     let site = p.site();
-    let mut look = Look::new(&site, &|_| false, None);
+    let mut look = Look::new(&site, &|_: &Path| false, None);
     let mut delete = |name| shown(&look.facts(&p.on_git("src", branch(Some(name), None))).unwrap());
     assert_eq!(delete("twin"), NOTHING);
     assert_eq!(delete("main"), both);

@@ -109,7 +109,7 @@ impl Project {
     }
 
     fn facts(&self, effect: &Effect) -> Facts {
-        Look::new(&self.site(), &|_| false, None).facts(effect).unwrap()
+        Look::new(&self.site(), &|_: &Path| false, None).facts(effect).unwrap()
     }
 
     fn deleting(&self, name: &str) -> Vec<String> {

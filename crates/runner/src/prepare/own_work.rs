@@ -1,0 +1,241 @@
+//! What a session has done itself, as its receipts show.
+
+use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use assize_kernel::{Filed, Tag};
+use assize_record::body::{Judgment, Receipt};
+use assize_record::error::Result;
+use assize_record::{Case, Change, ChangeKind, Observed, Target, Verb};
+use assize_snapshot::{Subject, Window, is_database_name};
+use assize_workspace::look::OwnWork;
+use assize_workspace::paths;
+
+use super::Looker;
+use crate::site::root;
+
+/// How many of a session's receipts are searched. What it did before those counts as anyone's.
+const RECEIPTS: usize = 2_000;
+/// How many of its actions are taken to have run at one time.
+const AT_ONCE: usize = 16;
+/// Git's commands that put work into the files which the session need not have written.
+const BRINGING: &[&str] =
+    &["stash", "merge", "pull", "rebase", "cherry-pick", "am", "apply", "read-tree"];
+
+/// The record of one session.
+#[derive(Default)]
+pub(crate) struct SessionWork {
+    /// Its changes to each path or ref, oldest first.
+    edits: HashMap<PathBuf, Vec<Edit>>,
+    /// Its receipts, oldest first, without their changes.
+    receipts: Vec<Filed<Receipt>>,
+}
+
+#[derive(Clone, Copy)]
+struct Edit {
+    window: Window,
+    kind: ChangeKind,
+    /// It may be another's work, or have only moved that.
+    is_borrowed: bool,
+}
+
+fn brings_work(Observed { effect, .. }: &Observed) -> bool {
+    let is_bringing = effect.by.git_command().is_some_and(|name| BRINGING.contains(&name));
+    matches!(effect.target, Target::Git { .. })
+        && (effect.verb == Verb::Delete || effect.verb == Verb::Write && is_bringing)
+}
+
+impl Looker<'_> {
+    /// Where the record cannot be read, nothing counts as the session's own.
+    fn work(&self) -> &SessionWork {
+        self.own_work.get_or_init(|| self.read_work().unwrap_or_default())
+    }
+
+    fn edits(&self, path: &Path) -> &[Edit] {
+        self.work().edits.get(path).map_or(&[], Vec::as_slice)
+    }
+
+    /// The last of `edits` and those that lead up to it with nobody else's work between, newest first.
+    /// It passes over borrowed ones that came back to where they began, as a stash and its pop do.
+    fn unbroken<'e>(&'e self, path: &'e Path, mut edits: &'e [Edit]) -> impl Iterator<Item = Edit> {
+        let is_same = |one, other| {
+            let timeline = self.store.timeline();
+            one == other
+                || timeline
+                    .and_then(|it| it.is_same(&Subject::Path(path.into()), one, other))
+                    .unwrap_or(false)
+        };
+        let mut state = edits.last().map(|it| it.window.after);
+        std::iter::from_fn(move || {
+            let (edit, earlier) =
+                edits.split_at(edits.iter().rposition(|it| !it.is_borrowed)? + 1).0.split_last()?;
+            is_same(edit.window.after, state.take()?).then_some(())?;
+            (edits, state) = (earlier, Some(edit.window.before));
+            Some(*edit)
+        })
+    }
+
+    /// The same, up to the file as it is now.
+    fn unbroken_to_now<'e>(&'e self, path: &'e Path) -> impl Iterator<Item = Edit> {
+        let edits = self.edits(path);
+        let is_as_left =
+            |last: &Edit| self.store.unchanged_since(last.window.after, path).unwrap_or(false);
+        self.unbroken(path, if edits.last().is_some_and(is_as_left) { edits } else { &[] })
+    }
+
+    /// Whether the session put `path` where there was nothing, whatever has been put in it since.
+    pub(super) fn began(&self, path: &Path) -> bool {
+        let mut edits =
+            self.edits(path).iter().rev().skip_while(|it| it.kind == ChangeKind::Modified);
+        edits.next().is_some_and(|it| it.kind == ChangeKind::Created && !it.is_borrowed)
+    }
+
+    /// Whether an action of the session that `fits` ran in this second of Unix time.
+    pub(super) fn ran_at(&self, second: i64, fits: impl Fn(&Case, &Receipt) -> bool) -> bool {
+        let later = self.work().receipts.iter().filter(|it| it.time.as_second() >= second);
+        later.take(AT_ONCE).any(|receipt| {
+            let verdict = self.runner.journal().get::<Judgment>(receipt.body.action).ok().flatten();
+            verdict.is_some_and(|it| {
+                it.time.as_second() <= second && fits(&it.body.case, &receipt.body)
+            })
+        })
+    }
+
+    fn read_work(&self) -> Result<SessionWork> {
+        let (journal, root) = (self.runner.journal(), root(self.site)?);
+        let mut work = SessionWork::default();
+        for mut receipt in
+            journal.newest::<Receipt>(Tag::Session(self.session), RECEIPTS)?.into_iter().rev()
+        {
+            let changes = std::mem::take(&mut receipt.body.changes);
+            if receipt.body.reported_by != self.runner.machine().name {
+                continue;
+            }
+            if receipt.body.changed > 0
+                && let Some(verdict) = journal.get::<Judgment>(receipt.body.action)?
+            {
+                self.add_edits(&mut work, &root, (&verdict.body.case, &receipt.body), changes);
+            }
+            work.receipts.extend(receipt.body.ending.was_seen().then_some(receipt));
+        }
+        Ok(work)
+    }
+
+    fn add_edits(
+        &self,
+        work: &mut SessionWork,
+        root: &str,
+        (case, receipt): (&Case, &Receipt),
+        mut changes: Vec<Change>,
+    ) {
+        let Receipt { snapshots: Some([before, after]), changed, traced, .. } = *receipt else {
+            return;
+        };
+        let window = Window { before, after };
+        if traced
+            && changed > changes.len() as u64
+            && let Ok(all) = self.store.changes(window)
+        {
+            let change = |it: assize_snapshot::Difference| Change {
+                path: it.name,
+                kind: it.kind,
+                foreseen: false,
+                rows: None,
+            };
+            changes = all.into_iter().map(change).collect();
+        }
+        let is_ref = |change: &Change| change.path.starts_with("git:");
+        let path = |change: &Change| match is_ref(change) {
+            true => PathBuf::from(&change.path),
+            false => Path::new(&case.workspace).join(&change.path),
+        };
+        let is_own = |edits: &Vec<Edit>| {
+            edits.first().is_some_and(|it| it.kind == ChangeKind::Created)
+                && edits.iter().all(|it| !it.is_borrowed)
+        };
+        // If it deleted someone else's file, any file that it wrote may be that one, moved.
+        let moves = changed > changes.len() as u64
+            || changes.iter().any(|change| {
+                change.kind == ChangeKind::Deleted
+                    && !is_database_name(&change.path)
+                    && !is_ref(change)
+                    && !work.edits.get(&path(change)).is_some_and(is_own)
+            });
+        let brings = case.effects.iter().any(brings_work);
+        let is_alone =
+            receipt.overlaps.is_empty() && receipt.ending.was_seen() && case.workspace == root;
+        // Another agent may be at work in a linked worktree or a submodule.
+        let is_apart = |path: &Path| {
+            let inner = path.ancestors().take_while(|up| *up != Path::new(root));
+            inner.skip(1).any(|folder| folder.join(".git").is_file())
+        };
+        for change in &changes {
+            let (path, kind) = (path(change), change.kind);
+            let is_its = traced || change.foreseen || is_alone && !is_apart(&path);
+            let is_brought =
+                brings && !is_ref(change) && !paths::in_git(&path) && !names(case, &path);
+            let is_borrowed = !is_its || is_brought || moves && kind != ChangeKind::Deleted;
+            work.edits.entry(path).or_default().push(Edit { window, kind, is_borrowed });
+        }
+    }
+}
+
+/// Whether the text of an action writes to `path`, or to a folder that it makes above that.
+fn names(case: &Case, path: &Path) -> bool {
+    case.effects.iter().any(|Observed { effect, facts }| {
+        let is_it = |it: &String| {
+            path == Path::new(it)
+                || facts.kind == assize_record::Kind::Absent && path.starts_with(it)
+        };
+        effect.verb == Verb::Write && matches!(&effect.target, Target::Path(it) if is_it(it))
+    })
+}
+
+impl OwnWork for Looker<'_> {
+    fn made(&self, path: &Path) -> bool {
+        self.unbroken_to_now(path).any(|edit| edit.kind == ChangeKind::Created)
+    }
+
+    fn edited(&self, path: &Path, safe: &dyn Fn(&[u8]) -> bool) -> bool {
+        let old = |edit: Edit| self.store.read(edit.window.before, path).ok().flatten();
+        self.unbroken_to_now(path).any(|edit| old(edit).is_some_and(|it| safe(&it)))
+    }
+
+    fn wrote(&self, inside: &Path, [old, new]: [Option<&[u8]>; 2]) -> bool {
+        let end = [b"/", inside.as_os_str().as_bytes()].concat();
+        let mut files =
+            self.work().edits.iter().filter(|it| it.0.as_os_str().as_bytes().ends_with(&end));
+        files.any(|(path, edits)| {
+            let has = |snapshot, is_absent: bool, wanted: Option<&[u8]>| match wanted {
+                Some(wanted) => self
+                    .store
+                    .read(snapshot, path)
+                    .ok()
+                    .flatten()
+                    .is_some_and(|it| is_same_text(&it, wanted)),
+                None => is_absent,
+            };
+            let ends_there =
+                |edit: &Edit| has(edit.window.after, edit.kind == ChangeKind::Deleted, new);
+            let starts_there =
+                |edit: Edit| has(edit.window.before, edit.kind == ChangeKind::Created, old);
+            let last = edits.iter().rposition(|edit| !edit.is_borrowed && ends_there(edit));
+            last.and_then(|last| edits.get(..=last))
+                .is_some_and(|edits| self.unbroken(path, edits).any(starts_there))
+        })
+    }
+
+    fn made_ref(&self, name: &str) -> bool {
+        self.began(format!("git:{name}").as_ref())
+    }
+
+    fn acted_at(&self, second: i64) -> bool {
+        self.ran_at(second, |_, _| true)
+    }
+}
+
+/// Git may store a file with other line ends.
+fn is_same_text(file: &[u8], blob: &[u8]) -> bool {
+    file == blob || file.iter().filter(|it| **it != b'\r').eq(blob)
+}
