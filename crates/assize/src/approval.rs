@@ -12,7 +12,7 @@ use assize_record::act::{Branch, Reasoning, Signal};
 use assize_record::body::{Approval, Grant, Statement};
 use assize_record::error::{Error, Result};
 use assize_record::memory::Tier;
-use assize_record::{Action, Case, Ground, Hash, canonical};
+use assize_record::{Action, Case, Executor, Ground, Hash, Step, canonical};
 use assize_runner::{Redefinition, Review, Runner, judged_action, redefinitions_of};
 use jiff::SignedDuration;
 use serde::Serialize;
@@ -47,8 +47,10 @@ pub enum HoldSubject {
         action: Action,
         /// The acts and claims that it rests on.
         grounds: Vec<Ground>,
-        /// Each rule and target that a grant would cover.
+        /// Each rule that a grant would lift, with all that it would then cover.
         grantable: Vec<(String, String)>,
+        /// Whether it can be run in its agent's place.
+        runnable: bool,
         /// What it would lose or overwrite, as a diff.
         diff: String,
         /// How the tools that it calls differ from the pinned ones.
@@ -121,6 +123,18 @@ pub enum Next {
     StillWaits,
 }
 
+/// A page from before a denial must not overrule it.
+fn as_shown(hold: &Hold, content: Hash) -> Hash {
+    if hold.state == HoldState::Denied { Hash::of_parts(&[&content.0, b"denied"]) } else { content }
+}
+
+/// A host's read or call is of use only for what it gives its agent, and a client's runs there.
+fn is_runnable(case: &Case, action: &Action) -> bool {
+    let only_answers =
+        !case.may_change() || action.steps.iter().any(|it| matches!(it, Step::Call { .. }));
+    case.reported_by.is_none() && !(case.circumstances.runner == Executor::Host && only_answers)
+}
+
 impl Pending {
     /// Looks afresh at the hold `id`, and refuses `terms` that it cannot have.
     pub fn open(runner: &Runner, id: &str, terms: Terms, encoder: &LazyEncoder) -> Result<Self> {
@@ -137,6 +151,11 @@ impl Pending {
             Self::Action(review) if terms.run && review.is_reported() => {
                 "that action is on a client's machine, and runs there; just approve it"
             }
+            Self::Action(review)
+                if terms.run && !is_runnable(&review.stakes.case, &review.action) =>
+            {
+                "its agent would not get the result; just approve it, and its next try passes"
+            }
             _ if terms.lifetime.is_some_and(|lifetime| !lifetime.is_positive()) => {
                 "a grant lasts for some time, such as 1h"
             }
@@ -150,13 +169,23 @@ impl Pending {
         Err(Error::Input(fault.into()))
     }
 
+    /// Its hold.
+    pub fn hold(&self) -> &Hold {
+        match self {
+            Self::Action(review) => &review.stakes.hold,
+            Self::Act(review) => &review.hold,
+            Self::Memory(review) => &review.hold,
+        }
+    }
+
     /// The digest of what there is to read, which a yes from a page must name.
     pub fn digest(&self) -> Result<Hash> {
-        Ok(match self {
+        let content = match self {
             Self::Action(review) => review.stakes.digest,
             Self::Act(review) => canonical::hash(&review.reasoning)?,
             Self::Memory(review) => review.memory.revision,
-        })
+        };
+        Ok(as_shown(self.hold(), content))
     }
 
     /// Signs a yes to what was read.
@@ -223,15 +252,24 @@ impl HoldView {
     }
 
     fn of_pending(runner: &Runner, pending: Pending) -> Result<Self> {
-        let seen = pending.digest()?;
+        let seen = Some(pending.digest()?);
         let (hold, subject) = match pending {
             Pending::Action(review) => {
-                let grantable =
-                    review.stakes.grantable().map(|(rule, target)| (rule.into(), target));
+                let grantable = review
+                    .stakes
+                    .grantable()
+                    .map(|it| (it.rule.clone().unwrap_or_default(), it.to_string()));
                 let (grantable, diff) = (grantable.collect(), runner.loss(&review)?);
                 let Review { stakes, action, redefinitions, .. } = *review;
-                let grounds = stakes.case.grounds;
-                let asked = HoldSubject::Action { action, grounds, grantable, diff, redefinitions };
+                let (runnable, grounds) = (is_runnable(&stakes.case, &action), stakes.case.grounds);
+                let asked = HoldSubject::Action {
+                    action,
+                    grounds,
+                    grantable,
+                    runnable,
+                    diff,
+                    redefinitions,
+                };
                 (stakes.hold, asked)
             }
             Pending::Act(review) => {
@@ -240,7 +278,7 @@ impl HoldView {
             }
             Pending::Memory(review) => return Ok(Self::of_memory(*review)),
         };
-        Ok(Self::of(hold, Some((subject, seen))))
+        Ok(Self { id: hold.id, hold: Some(hold), matter: Some(subject), seen, obstacle: None })
     }
 
     /// A live hold as the ledger has it, with no fresh look at a workspace or an act.
@@ -259,10 +297,12 @@ impl HoldView {
         let Some(Ok(action)) = fits.then(|| judged_action(journal, &verdict)) else {
             return Ok(Some(Self::of(hold, None)));
         };
+        let runnable = is_runnable(&verdict.body.case, &action);
         let ((grantable, diff), Case { grounds, calls, .. }) =
             (Default::default(), verdict.body.case);
         let redefinitions = redefinitions_of(journal, &calls)?;
-        let subject = HoldSubject::Action { action, grounds, grantable, diff, redefinitions };
+        let subject =
+            HoldSubject::Action { action, grounds, grantable, runnable, diff, redefinitions };
         Ok(Some(Self::of(hold, Some(subject).zip(stakes))))
     }
 
@@ -277,7 +317,8 @@ impl HoldView {
     }
 
     fn of(hold: Hold, shown: Option<(HoldSubject, Hash)>) -> Self {
-        let (matter, seen) = shown.unzip();
+        let (matter, seen) =
+            shown.map(|(matter, content)| (matter, as_shown(&hold, content))).unzip();
         Self { id: hold.id, hold: Some(hold), matter, seen, obstacle: None }
     }
 }

@@ -1,9 +1,10 @@
 //! What a person needs in the morning: what waits, and what was done.
 
 use std::collections::{BTreeSet, HashMap};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use assize_kernel::{Filed, HoldState, Journal, Kernel, Tag, of_kind, tagged};
+use assize_audit::failures::{Failures, failures};
+use assize_kernel::{Filed, HoldState, Journal, Tag, of_kind, tagged};
 use assize_ledger::Query;
 use assize_reason::graph::{Fall, fallen_claims};
 use assize_record::Timestamp;
@@ -11,7 +12,7 @@ use assize_record::body::{
     Authority, Grant, Judgment, Notice, Receipt, Resume, Signed, Statement, Stop,
 };
 use assize_record::error::Result;
-use assize_runner::{LostCopy, lost_copy};
+use assize_runner::{LostCopy, Named, Runner, alert_fault, lost_copy};
 use serde::Serialize;
 
 use crate::approval::HoldView;
@@ -19,6 +20,8 @@ use crate::approval::HoldView;
 /// Items under one heading.
 const LISTED: usize = 10;
 const LISTED_LOSSES: usize = 50;
+/// Receipts of one session that are read from before the time in question.
+const EARLIER: usize = 2_000;
 /// How long each heading is searched for.
 const PATIENCE: Duration = Duration::from_millis(30);
 
@@ -36,6 +39,15 @@ pub struct Inbox {
     pub alarms: Vec<Filed<Notice>>,
     /// The only copies that went, and that nobody has brought back or dismissed, newest first.
     pub lost: Vec<LostCopy>,
+    /// How many older ones there are.
+    pub more_lost: usize,
+    /// What failed.
+    #[serde(flatten)]
+    pub failures: Failures,
+    /// The actions that have not ended.
+    pub running: Vec<Named>,
+    /// Why the last alert did not reach the person.
+    pub alert_fault: Option<String>,
     /// The holds that need a person, newest first.
     pub waiting: Vec<HoldView>,
     /// The newest of those that are approved and not yet run, denied, or beyond approval.
@@ -53,7 +65,20 @@ pub struct Inbox {
 }
 
 /// Sums up the time from `since`, and lists the holds before the entry `before`.
-pub fn inbox(kernel: &Kernel, since: Timestamp, before: Option<u64>) -> Result<Inbox> {
+pub fn inbox(runner: &mut Runner, since: Timestamp, before: Option<u64>) -> Result<Inbox> {
+    let running = runner.close_interrupted()?.into_iter();
+    let running =
+        running.map(|start| Named { id: start.action(), summary: start.body.summary }).collect();
+    let newest = runner.journal().find::<Judgment>(Query {
+        before,
+        limit: Some(LISTED),
+        ..tagged(Some(Tag::AnyHold))
+    })?;
+    let began = Instant::now();
+    for hold in newest.iter().take_while(|_| began.elapsed() < 2 * PATIENCE) {
+        runner.close_if_moot(&hold.id.to_string())?;
+    }
+    let kernel = runner.kernel();
     let (journal, limits) = (kernel.journal(), kernel.base_constitution()?.limits);
     let (seen, first) = (journal.size()?, journal.size_at(since)?);
 
@@ -86,13 +111,17 @@ pub fn inbox(kernel: &Kernel, since: Timestamp, before: Option<u64>) -> Result<I
     alarms.truncate(LISTED);
     notices.truncate(LISTED);
 
+    let lost = journal.open_losses(None)?;
     Ok(Inbox {
+        more_lost: lost.len().saturating_sub(LISTED_LOSSES),
+        failures: failures(journal, since, |_| true)?,
+        running,
+        alert_fault: alert_fault(kernel.machine()),
         seen,
         since,
         stop: journal.stop()?,
         alarms,
-        lost: journal
-            .open_losses(None)?
+        lost: lost
             .into_iter()
             .take(LISTED_LOSSES)
             .map(|it| lost_copy(journal, it))
@@ -100,7 +129,7 @@ pub fn inbox(kernel: &Kernel, since: Timestamp, before: Option<u64>) -> Result<I
         waiting,
         answered,
         next,
-        grants: journal.grants(None)?,
+        grants: journal.grants()?,
         fallen: fallen_claims(kernel, since)?,
         notices,
         work: work_since(journal, first)?,
@@ -114,11 +143,13 @@ pub struct Work {
     pub actions: u64,
     /// How many changes they made to paths and refs.
     pub changes: u64,
+    /// How many actions and undos made those.
+    pub changing: u64,
     /// How many actions and acts got SABAR or VOID. Holds are listed apart, as what waits.
     pub refused: u64,
     /// There was too much to count, so these are the least that there were.
     pub partial: bool,
-    /// The last sessions to change something.
+    /// The sessions that changed something, the last first.
     pub sessions: Vec<Stint>,
 }
 
@@ -131,6 +162,10 @@ pub struct Stint {
     pub agent: String,
     /// Its purpose.
     pub purpose: String,
+    /// The first line of its prompt.
+    pub title: Option<String>,
+    /// Its last run of tests failed.
+    pub tests_failed: bool,
     /// Its workspace.
     pub workspace: String,
     /// When it last changed something.
@@ -140,10 +175,15 @@ pub struct Stint {
     pub last: String,
     /// Whether all of its changes have been undone.
     pub undone: bool,
-    /// How many of its actions changed something.
+    /// How many of its actions changed something, before the time in question too.
     pub actions: u64,
     /// The paths and refs that they changed.
     pub paths: BTreeSet<String>,
+    /// How many further changes they made, which their receipts do not list.
+    pub unlisted: u64,
+    /// The place of the earliest of those actions that is counted.
+    #[serde(skip)]
+    from: u64,
 }
 
 /// Sums up the entries from `first` on.
@@ -151,12 +191,13 @@ fn work_since(journal: Journal<'_>, first: u64) -> Result<Work> {
     let (mut work, after) = (Work::default(), first.checked_sub(1));
     let mut places = HashMap::new();
     let receipts = Query { after, ..of_kind::<Receipt>() };
-    let cut = journal.scan(&[receipts], None, 2 * PATIENCE, |sealed| {
+    let cut = journal.scan(&[receipts], None, 4 * PATIENCE, |sealed| {
         let Some(Filed { time, body: receipt, .. }) = journal.typed::<Receipt>(sealed)? else {
             // It is withheld, and lies in another home.
             work.actions += 1;
             return Ok(true);
         };
+        work.changing += u64::from(receipt.changed > 0);
         if receipt.authority == Authority::Person {
             return Ok(true);
         }
@@ -165,18 +206,30 @@ fn work_since(journal: Journal<'_>, first: u64) -> Result<Work> {
         if receipt.changed == 0 {
             return Ok(true);
         }
-        if places.len() < LISTED && !places.contains_key(&receipt.session) {
+        if !places.contains_key(&receipt.session) {
             places.insert(receipt.session.clone(), work.sessions.len());
             work.sessions.push(stint_of(journal, &receipt, time)?);
         }
         if let Some(stint) = places.get(&receipt.session).and_then(|at| work.sessions.get_mut(*at))
         {
-            stint.actions += 1;
-            stint.undone &= journal.is_undone(receipt.action)?;
-            stint.paths.extend(receipt.changes.into_iter().map(|change| change.path));
+            stint.add(journal, receipt)?;
         }
         Ok(true)
     })?;
+    for stint in &mut work.sessions {
+        // Its undo takes back all of it.
+        let first = stint.from;
+        let earlier = journal.find::<Receipt>(Query {
+            before: Some(first),
+            limit: Some(EARLIER),
+            ..tagged(Some(Tag::Session(&stint.session)))
+        })?;
+        earlier
+            .into_iter()
+            .filter(|it| it.body.changed > 0)
+            .try_for_each(|it| stint.add(journal, it.body))?;
+        stint.title = journal.title_at(&stint.session, first)?;
+    }
     let refusals = Query { after, ..tagged(Some(Tag::Refused)) };
     let also_cut = journal.scan(&[refusals], None, PATIENCE / 2, |sealed| {
         let verdict = sealed.entry.body.get("verdict");
@@ -186,11 +239,22 @@ fn work_since(journal: Journal<'_>, first: u64) -> Result<Work> {
     Ok(Work { partial: cut.or(also_cut).is_some(), ..work })
 }
 
+impl Stint {
+    fn add(&mut self, journal: Journal<'_>, receipt: Receipt) -> Result<()> {
+        (self.actions, self.from) = (self.actions + 1, receipt.from);
+        self.undone = self.undone && journal.is_undone(receipt.action)?;
+        self.unlisted += receipt.changed.saturating_sub(receipt.changes.len() as u64);
+        self.paths.extend(receipt.changes.into_iter().map(|change| change.path));
+        Ok(())
+    }
+}
+
 fn stint_of(journal: Journal<'_>, last: &Receipt, time: Timestamp) -> Result<Stint> {
     let start = journal.start_of(last.action)?.map(|start| start.body);
     let verdict = journal.get::<Judgment>(last.action)?;
     Ok(Stint {
         session: last.session.clone(),
+        tests_failed: journal.has_last_failed(Tag::Tests(&last.session))?,
         workspace: start.as_ref().map(|start| start.place()).unwrap_or_default(),
         agent: start.map(|start| start.agent).unwrap_or_default(),
         purpose: verdict.map(|verdict| verdict.body.purpose).unwrap_or_default(),

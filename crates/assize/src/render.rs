@@ -1,8 +1,9 @@
 //! Records as lines for a person.
 
+use assize_gate::Constitution;
 use assize_kernel::Hold;
 use assize_record::act::{Act, Completion, Cost, Metrics, Reasoning, Signal, WHOLE};
-use assize_record::body::{Authority, Receipt};
+use assize_record::body::{Authority, Grant, Receipt};
 use assize_record::{
     Action, Change, ChangeKind, Enforced, Hash, Network, Reason, Step, Timestamp, Verdict, Why,
 };
@@ -197,6 +198,17 @@ pub fn hold(hold: &Hold) -> String {
     format!("{}  {}  {}{place}", hold.id.short(), time(hold.time), hold.agent)
 }
 
+/// Where a grant holds, and for how long.
+pub fn grant(Grant { lifted, workspace, expires, .. }: &Grant) -> String {
+    let place = workspace.as_ref().map_or("in every workspace".into(), |it| format!("in {it}"));
+    let until = expires.map_or("until it is revoked".into(), |it| format!("until {}", time(it)));
+    format!("{lifted}, {place}, {until}")
+}
+
+pub fn cautions(draft: &Constitution, in_force: &Constitution) -> Vec<String> {
+    draft.cautions(in_force).iter().map(|it| format!("Caution: {it}")).collect()
+}
+
 /// An action in full, for someone who is to sign it.
 pub fn action(action: &Action) -> Vec<String> {
     let mut lines = Vec::new();
@@ -339,7 +351,7 @@ pub fn undo_plan(plan: &UndoPlan) -> Vec<String> {
     let stays = stays.iter().map(|what| format!("  cannot take back {what}"));
     let left = left.iter().map(|path| format!("  leaves {path} as it is"));
     let others = others.iter().map(|Foreign { path, action, certain }| match action {
-        None if *certain => format!("  leaves {path}: it changed meanwhile, and is not this action's work (`--all` takes it too)"),
+        None if *certain => format!("  leaves {path}: it changed meanwhile, and is not this action's work (`assize undo --all` takes it too)"),
         Some(action) if *certain => {
             format!("  leaves {path}: it is the work of {}", action.short())
         }

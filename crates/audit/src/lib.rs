@@ -2,6 +2,7 @@
 
 pub mod agent_reports;
 pub mod audit_report;
+pub mod failures;
 pub mod replay;
 pub mod status;
 #[cfg(test)]

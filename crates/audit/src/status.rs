@@ -1,27 +1,36 @@
 //! The morning after: what happened in a workspace, and what waits.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use assize_kernel::{Filed, Hold, HoldState, Journal, Question, Tag};
 use assize_reason::graph::fall_notices;
 use assize_record::body::{Judgment, Notice, Receipt, Stop};
 use assize_record::error::Result;
-use assize_record::{Change, ChangeKind, Timestamp, Verdict};
-use assize_runner::{LostCopy, Named, Runner};
+use assize_record::{Change, ChangeKind, Timestamp, Verdict, unplaced};
+use assize_runner::{LostCopy, Named, Runner, alert_fault};
 use assize_snapshot::{Store, Window};
 use serde::Serialize;
 
 use crate::agent_reports::{Mail, operator_mail};
+use crate::failures::{Failures, failures};
 use crate::witness::dispute_notices;
 
-/// A summing-up of one workspace.
-#[derive(Clone, Debug, Serialize)]
+/// A summing-up of one workspace, or of all.
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Status {
     /// The only copies that went, and that nobody has brought back or dismissed.
     pub lost: Vec<LostCopy>,
-    /// The workspace.
+    /// How many more there are in other workspaces.
+    pub lost_elsewhere: usize,
+    /// What failed.
+    #[serde(flatten)]
+    pub failures: Failures,
+    /// The workspace in which it was asked for.
     pub workspace: String,
+    /// It covers every workspace, so its changes have whole paths.
+    pub all: bool,
     /// From when.
     pub since: Timestamp,
     /// The stop that is in force.
@@ -42,6 +51,8 @@ pub struct Status {
     pub holds: Vec<Hold>,
     /// The decisions and blocks that agents have reported, in any workspace, and nobody has read.
     pub reports: Mail,
+    /// Why the last alert did not reach the person.
+    pub alert_fault: Option<String>,
 }
 
 /// What one session did.
@@ -51,6 +62,14 @@ pub struct SessionSummary {
     pub id: String,
     /// Its agent.
     pub agent: String,
+    /// The first line of its prompt.
+    pub title: Option<String>,
+    /// Its last run of tests failed.
+    pub tests_failed: bool,
+    /// Its workspace.
+    pub workspace: String,
+    #[serde(skip)]
+    began: u64,
     /// Its purpose.
     pub purpose: String,
     /// Its first action, in short.
@@ -63,33 +82,79 @@ pub struct SessionSummary {
     pub changed: usize,
 }
 
-/// Sums up the workspace at `cwd`.
-pub fn status(runner: &mut Runner, cwd: &Path, since: Timestamp) -> Result<Status> {
-    let workspace = runner.workspace_with_history(cwd)?;
-    let store = runner.store()?;
-    let running = runner.catch_up_in(&store, &workspace, None, |_| false)?;
-    let mut lost = runner.lost(&store, &workspace)?;
-    // A home is no workspace, and there a person looks for all.
-    if assize_runner::find_site(runner.machine(), cwd)?.workspace.is_none() {
-        lost = runner.lost_anywhere(&store)?;
+/// Sums up the workspace at `cwd` or, with `all` or where there is none, every workspace.
+pub fn status(runner: &mut Runner, cwd: &Path, since: Timestamp, all: bool) -> Result<Status> {
+    let (workspace, store) = (runner.workspace_with_history(cwd)?, runner.store()?);
+    let all = all || assize_runner::find_site(runner.machine(), cwd)?.workspace.is_none();
+    let mut tops = BTreeSet::from([workspace.clone()]);
+    if all {
+        tops.extend(
+            store.timeline()?.workspaces()?.iter().filter_map(|it| Some(it.to_str()?.to_owned())),
+        );
     }
+    let mut running = Vec::new();
+    for top in &tops {
+        running.extend(runner.catch_up_in(&store, top, None, |_| false)?);
+    }
+    let lost = if all { runner.lost_anywhere(&store)? } else { runner.lost(&store, &workspace)? };
+    let mut holds = runner.current_holds()?;
+    holds.retain(|hold| hold.state == HoldState::Waiting);
     // Mail is the operator's, who reads it where the ledger is.
-    let (reports, falls) = match runner.api.client() {
-        Some(client) => {
-            (Default::default(), client.ask(&Question::Falls(workspace.clone(), since))?)
-        }
-        None => (
-            operator_mail(runner.kernel_mut(), false)?,
-            fall_notices(runner.kernel(), &workspace, since)?,
-        ),
+    let reports = match runner.api.client() {
+        Some(_) => Default::default(),
+        None => operator_mail(runner.kernel_mut(), false)?,
     };
-    let (journal, here) = (runner.journal(), Tag::Workspace(&workspace));
+    let (journal, timeline) = (runner.journal(), store.timeline()?);
+    let mut status = Status {
+        lost_elsewhere: journal.open_losses(None)?.len().saturating_sub(lost.len()),
+        lost,
+        all,
+        since,
+        stop: journal.stop()?,
+        running: running
+            .into_iter()
+            .map(|start| Named { id: start.action(), summary: start.body.summary })
+            .collect(),
+        notices: dispute_notices(runner.kernel(), &workspace)?,
+        holds,
+        reports,
+        alert_fault: alert_fault(runner.machine()),
+        workspace,
+        ..Status::default()
+    };
+    let mut names = Vec::new();
+    for top in &tops {
+        let own = Vec::from_iter(
+            timeline.names_of(top.as_ref())?.iter().filter_map(|it| Some(it.to_str()?.to_owned())),
+        );
+        add_work(&mut status, (journal, &store), top, &own)?;
+        names.extend(own);
+        status.alarm = status.alarm.or(journal.alarm(top)?);
+        status.notices.extend(journal.since(Tag::Workspace(top), since)?);
+        status.notices.extend(match runner.api.client() {
+            Some(client) => client.ask(&Question::Falls(top.clone(), since))?,
+            None => fall_notices(runner.kernel(), top, since)?,
+        });
+    }
+    let mut shown = HashSet::new();
+    status.notices.retain(|it| shown.insert((it.id, it.body.text.clone())));
+    status.sessions.sort_by_key(|session| session.began);
+    status.failures =
+        failures(journal, since, |place| all || names.iter().any(|it| it == unplaced(place).1))?;
+    Ok(status)
+}
 
+/// Adds the sessions and the changes of the workspace `top`, which has had these `names`.
+fn add_work(
+    status: &mut Status,
+    (journal, store): (Journal<'_>, &Store),
+    top: &str,
+    names: &[String],
+) -> Result<()> {
     let (mut receipts, mut verdicts) = (Vec::new(), Vec::new());
-    for name in store.timeline()?.names_of(workspace.as_ref())?.iter().filter_map(|it| it.to_str())
-    {
-        receipts.extend(journal.since::<Receipt>(Tag::Changes(name), since)?);
-        verdicts.extend(journal.since::<Judgment>(Tag::Workspace(name), since)?);
+    for name in names {
+        receipts.extend(journal.since::<Receipt>(Tag::Changes(name), status.since)?);
+        verdicts.extend(journal.since::<Judgment>(Tag::Workspace(name), status.since)?);
     }
     let mut receipts: Vec<&Receipt> = receipts.iter().rev().map(|entry| &entry.body).collect();
     receipts.sort_by_key(|receipt| receipt.from);
@@ -106,40 +171,38 @@ pub fn status(runner: &mut Runner, cwd: &Path, since: Timestamp) -> Result<Statu
         if is_check || is_addition && body.verdict == Verdict::Hold {
             continue;
         }
-        let (_, session) = sessions.entry(body.case.session.clone()).or_insert_with_key(|id| {
-            let changed = by_session.get(id.as_str()).map_or(0, |own| net(own).len());
-            let Judgment { summary: first, purpose, case, .. } = body.clone();
-            let (id, agent, verdicts) = (id.clone(), case.agent, BTreeMap::new());
-            (seq, SessionSummary { id, agent, purpose, first, last: time, verdicts, changed })
-        });
+        let session = match sessions.entry(body.case.session) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let id = new.key().clone();
+                new.insert(SessionSummary {
+                    title: journal.title_at(&id, seq)?,
+                    tests_failed: journal.has_last_failed(Tag::Tests(&id))?,
+                    changed: by_session.get(id.as_str()).map_or(0, |own| net(own).len()),
+                    id,
+                    agent: body.case.agent,
+                    workspace: top.into(),
+                    purpose: body.purpose,
+                    first: body.summary,
+                    began: seq,
+                    last: time,
+                    verdicts: BTreeMap::new(),
+                })
+            }
+        };
         session.last = time;
         *session.verdicts.entry(body.verdict).or_default() += 1;
     }
-    let sessions: BTreeMap<u64, SessionSummary> = sessions.into_values().collect();
-    let mut holds = runner.api.holds()?;
-    holds.retain(|hold| hold.state == HoldState::Waiting);
-    Ok(Status {
-        since,
-        stop: journal.stop()?,
-        alarm: journal.alarm(&workspace)?,
-        sessions: sessions.into_values().collect(),
-        lost,
-        changes: net_changes(journal, &store, &receipts)?,
-        more_changes: receipts.iter().any(|receipt| receipt.changed > receipt.changes.len() as u64),
-        running: running
-            .into_iter()
-            .map(|start| Named { id: start.action(), summary: start.body.summary })
-            .collect(),
-        notices: [
-            dispute_notices(runner.kernel(), &workspace)?,
-            journal.since(here, since)?,
-            falls,
-        ]
-        .concat(),
-        holds,
-        reports,
-        workspace,
-    })
+    status.sessions.extend(sessions.into_values());
+    for mut change in net_changes(journal, store, &receipts)? {
+        if status.all {
+            change.path = Path::new(top).join(&change.path).to_string_lossy().into();
+        }
+        status.changes.push(change);
+    }
+    status.more_changes |=
+        receipts.iter().any(|receipt| receipt.changed > receipt.changes.len() as u64);
+    Ok(())
 }
 
 /// Leaves out a file that was edited and then put back, which the receipts alone do not show.

@@ -45,6 +45,9 @@ pub struct TimelineFilter {
     /// Only actions and acts that did not get SEAL.
     #[serde(default)]
     pub refused: bool,
+    /// Only actions that failed.
+    #[serde(default)]
+    pub failed: bool,
     /// Only acts that a person attested.
     #[serde(default)]
     pub attested: bool,
@@ -67,6 +70,8 @@ pub struct Moment {
     pub workspace: Option<String>,
     /// How the action ended, if it is one that ran.
     pub outcome: Option<ActionOutcome>,
+    /// It is an action that has begun, and not ended.
+    pub running: bool,
 }
 
 /// What an action did.
@@ -116,7 +121,11 @@ fn as_moment(
         Some(own) => {
             let Some(start) = journal.start_of(own.body.action)? else { return Ok(None) };
             // Its verdict stands for an action that has one.
-            if start.body.verdict.is_some() && !filter.changed && filter.chain.is_none() {
+            if start.body.verdict.is_some()
+                && !filter.changed
+                && !filter.failed
+                && filter.chain.is_none()
+            {
                 return Ok(None);
             }
             (line.summary, workspace) = (own.body.summary.clone(), Some(start.body.place()));
@@ -143,7 +152,9 @@ fn as_moment(
     let outcome = receipt.map(|Receipt { action, ending, changed, .. }| {
         journal.is_undone(action).map(|undone| ActionOutcome { action, ending, changed, undone })
     });
-    Ok(Some(Moment { line, agent, workspace, outcome: outcome.transpose()? }))
+    let running =
+        outcome.is_none() && entry.kind == Judgment::KIND && journal.start_of(sealed.id)?.is_some();
+    Ok(Some(Moment { line, agent, workspace, running, outcome: outcome.transpose()? }))
 }
 
 impl TimelineFilter {
@@ -153,6 +164,7 @@ impl TimelineFilter {
         let workspace = self.workspace.as_deref();
         let tags = [
             self.attested.then_some(Tag::Attested),
+            self.failed.then_some(Tag::Failed),
             self.session.as_deref().map(Tag::Session),
             refused.then_some(Tag::Refused),
             workspace.filter(|_| self.changed).map(Tag::Changes),

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use assize_record::act::WHOLE;
 use assize_record::body::Charter;
-use assize_record::{Hash, canonical};
+use assize_record::{Case, Hash, Verdict, canonical};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -164,6 +164,57 @@ impl Constitution {
     /// Compiles every rule and tries it on its examples. Returns how many there were.
     pub fn test(&self) -> Result<usize, Error> {
         self.rules.iter().map(Rule::check_examples).sum()
+    }
+
+    /// A draft, with those rules of a project that it has not taken over.
+    pub fn with_project(&self, project: Option<&str>) -> Result<Self, Error> {
+        let Some(text) = project.filter(|_| self.charter.project.is_none()) else {
+            return Ok(self.clone());
+        };
+        let mut own = parse::<Project>("the project's .assize/policy.toml", text)?.rule;
+        own.retain(|rule| self.rules.iter().all(|it| it.id != rule.id));
+        let rules = parse::<Base>("the constitution", &self.charter.base)?.rule;
+        Ok(Self { rules: rules.into_iter().chain(own).collect(), ..self.clone() })
+    }
+
+    /// What a person must know before this takes the place of `old`, a sentence each.
+    pub fn cautions(&self, old: &Self) -> Vec<String> {
+        let mut stopped = Case::default();
+        stopped.circumstances.stopped = true;
+        let mut cautions = Vec::from_iter(
+            (self.judge(&stopped).verdict != Verdict::Void)
+                .then(|| "`assize stop` would no longer stop agents.".to_owned()),
+        );
+        let (limits, kept) = (self.limits, self.snapshots);
+        let figures = [
+            (
+                limits.verdict_seconds,
+                "verdict_seconds is 0, so no action that is sealed could run.",
+            ),
+            (limits.approval_seconds, "approval_seconds is 0, so no approval could be used."),
+            (limits.hold_seconds, "hold_seconds is 0, so no hold would wait for you."),
+            (limits.session_seconds, "session_seconds is 0, so no MCP session could act."),
+            (
+                limits.run_seconds.min(limits.max_run_seconds),
+                "An action would get 0 seconds to run.",
+            ),
+            (kept.keep_days, "keep_days is 0, so no snapshot would be kept for undo."),
+            (
+                kept.file_mib.min(kept.snapshot_mib).min(kept.store_mib),
+                "Snapshots would have no room.",
+            ),
+        ];
+        cautions.extend(
+            figures.iter().filter(|(value, _)| *value == 0).map(|(_, text)| (*text).into()),
+        );
+        let is_kept = |rule: &Rule| {
+            self.rules.iter().any(|it| it.id == rule.id && it.verdict >= rule.verdict)
+        };
+        let weakened = old.rules.iter().filter(|it| it.verdict == Verdict::Void && !is_kept(it));
+        cautions.extend(
+            weakened.map(|it| format!("Rule {} would no longer refuse what it does now.", it.id)),
+        );
+        cautions
     }
 
     /// The hash by which verdicts name it.

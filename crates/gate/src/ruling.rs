@@ -6,7 +6,7 @@ use assize_record::body::Charter;
 use assize_record::organ::Callee;
 use assize_record::{
     Case, Destination, Effect, Facts, Floor, Form, Ground, Hash, Observed, Place, Reason, Target,
-    Verb, Verdict, limits, text,
+    Verb, Verdict, Waiver, limits, text,
 };
 
 use crate::rule::reason;
@@ -15,6 +15,8 @@ use crate::{BUILT_IN, Constitution, Rule};
 
 /// How many targets one reason names.
 const NAMED_TARGETS: usize = 5;
+
+const STOP_RULE: &str = "stopped";
 
 /// What the gate decided.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -116,6 +118,10 @@ impl Constitution {
             }
             _ => {}
         }
+        let note = &case.circumstances.stop_note;
+        for reason in reasons.iter_mut().filter(|it| it.rule == STOP_RULE && !note.is_empty()) {
+            reason.fact += &format!(" Their note: {note}");
+        }
         if verdict == Verdict::Hold {
             reasons.extend(unnamed_destinations(&standing, case));
             let lapsed = standing.iter().filter_map(|finding| finding.lapsed_grant(case));
@@ -176,7 +182,10 @@ impl Finding<'_> {
     /// Why the newest grant for this rule and target does not hold here, if there is such a grant.
     fn lapsed_grant(&self, case: &Case) -> Option<String> {
         let Held { rule, target, destination, .. } = self.held(case);
-        let grant = case.grants.iter().rfind(|it| it.rule == rule && it.target == target)?;
+        let is_its = |it: &&Waiver| {
+            it.lifted.rule.as_ref() == Some(&rule) && it.lifted.target.as_ref() == Some(&target)
+        };
+        let Waiver { entry, lifted: grant, .. } = case.grants.iter().rfind(is_its)?;
         let why = match grant.destination.without_inputs().changes(&destination.without_inputs()) {
             _ if grant.destination.covers(&destination) => return None,
             changes if !changes.is_empty() => changes.join("; "),
@@ -187,7 +196,7 @@ impl Finding<'_> {
             }
             _ => "it would now drop commits that were not pushed from here".into(),
         };
-        Some(format!("Grant {} does not cover this: {why}.", grant.entry.short()))
+        Some(format!("Grant {} does not cover this: {why}.", entry.short()))
     }
 
     fn add_to(&self, digest: Hash, case: &Case) -> Hash {
@@ -204,8 +213,13 @@ impl Finding<'_> {
         }
         let held = self.held(case);
         let approvals = case.approvals.iter().filter(|approval| approval.stakes == stakes);
-        let grants = case.grants.iter().filter(|g| g.rule == held.rule && g.target == held.target);
-        let grants = grants.filter(|grant| grant.destination.covers(&held.destination));
+        let (by, is_of_whole) =
+            (self.view.by.as_str().into(), self.seen.is_none() && self.callee.is_none());
+        let grants = case.grants.iter().filter(|Waiver { lifted, .. }| {
+            lifted.is_for_rule(&self.rule.id, self.rule.floor, is_of_whole)
+                && lifted.is_for(&by, &held.target, &held.destination)
+                && (lifted.target.is_none() || lifted.destination.covers(&held.destination))
+        });
         let approvals = approvals.map(|approval| (approval.operator.as_str(), approval.entry));
         approvals.chain(grants.map(|grant| (grant.operator.as_str(), grant.entry))).collect()
     }

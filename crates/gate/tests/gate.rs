@@ -85,9 +85,7 @@ fn no_signature_lifts_a_void() {
     case.grants.push(Waiver {
         entry: Hash::of("g"),
         operator: "ada".into(),
-        rule,
-        target,
-        destination: Default::default(),
+        lifted: Lifted { rule: Some(rule), target: Some(target), ..Lifted::default() },
     });
     let refusal = built_in().admit(&case, Action::parse("true").unwrap()).unwrap_err();
     assert_eq!((refusal.verdict, refusal.cites), (Verdict::Void, vec![]));
@@ -116,9 +114,7 @@ fn a_grant_is_for_one_rule_and_one_target() {
         let grants = vec![Waiver {
             entry: Hash::of("g"),
             operator: "ada".into(),
-            rule,
-            target,
-            destination: Default::default(),
+            lifted: Lifted { rule: Some(rule), target: Some(target), ..Lifted::default() },
         }];
         assert_eq!(built_in().judge(&Case { grants, ..losing(&["a"]) }).verdict, verdict);
     }

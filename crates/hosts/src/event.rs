@@ -65,6 +65,7 @@ pub struct Event {
     #[serde(alias = "error_message")]
     error: Option<Box<RawValue>>,
     pub failure_type: Option<String>,
+    prompt: Option<Box<RawValue>>,
 }
 
 /// Gemini's account of an MCP tool, whose flat name does not show where the server's name ends.
@@ -121,6 +122,23 @@ impl Event {
     /// What the tool gave.
     pub fn response(&self) -> Value {
         lenient(self.tool_response.as_deref())
+    }
+
+    /// What the person asked for.
+    pub fn prompt(&self) -> String {
+        lenient(self.prompt.as_deref()).as_str().unwrap_or_default().into()
+    }
+
+    /// Why another tool failed, if it did.
+    pub fn tool_result(&self) -> HostResult {
+        let (error, response) = (lenient(self.error.as_deref()), self.response());
+        let error = error.as_str().or_else(|| response.pointer("/error/message")?.as_str());
+        let failed = |error: &str| HostResult {
+            status: Some(1),
+            stderr: error.into(),
+            ..HostResult::default()
+        };
+        error.map(failed).unwrap_or_default()
     }
 
     /// What is known of a shell command's end.

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use assize_kernel::Machine;
 use assize_record::limits::MESSAGE_BYTES;
 use assize_record::{Step, lock, text};
-use assize_runner::{ABOUT_MASKS, Answer, Handover, HostCall, HostResult, Reach, Runner};
+use assize_runner::{ABOUT_MASKS, Answer, Handover, HostCall, Reach, Runner};
 use serde_json::Value;
 use signal_hook::consts::SIGABRT;
 use signal_hook::flag::register_conditional_shutdown;
@@ -186,7 +186,7 @@ fn respond(host: &'static Host, deadline: Instant) -> Result<Option<Value>> {
     let notices = notices.transpose()?.flatten();
     caller.agent = runner.kernel().authenticated_agent()?.unwrap_or(caller.agent);
     match moment {
-        Moment::TurnStart => runner.begin_turn(&caller, deadline)?,
+        Moment::TurnStart => runner.begin_turn(&caller, &event.prompt(), deadline)?,
         Moment::TurnEnd => runner.end_turn(&caller, deadline)?,
         Moment::Before | Moment::After => {}
     }
@@ -205,7 +205,7 @@ fn respond(host: &'static Host, deadline: Instant) -> Result<Option<Value>> {
         // Other tools' results repeat the file, which the snapshots hold already.
         let result = match call.action.steps.as_slice() {
             [Step::Run(_)] => event.shell_result(tools),
-            _ => HostResult::default(),
+            _ => event.tool_result(),
         };
         // In this order, so that a fault in sealing the receipt shows no secret.
         let masked = runner.masked_result(&caller, &call, event.response());

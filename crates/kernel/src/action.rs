@@ -4,6 +4,7 @@ use assize_gate::Ruling;
 use assize_record::body::{Authority, Declared, Judgment, Notice, Receipt, Start};
 use assize_record::error::{Error, Result, within};
 use assize_record::plan::Link;
+use assize_record::test_runs::{runs_tests, tells_of_failure};
 use assize_record::upkeep::CopyLost;
 use assize_record::{Case, Ending, Executor, Hash, Observed, Verdict, limits};
 use serde::{Deserialize, Serialize};
@@ -249,6 +250,12 @@ impl Request for FinishAction {
         let mut tags = place.to_vec();
         tags.extend((receipt.changed > 0).then_some(Tag::Changes(root)));
         tags.extend(verdict.as_ref().map(|verdict| Tag::Proposal(proposal_key(&verdict.case))));
+        let is_test =
+            verdict.as_ref().is_some_and(|it| it.case.runs_code()) && runs_tests(&begun.summary);
+        let has_failed = receipt.ending.status().is_some_and(|status| status != 0)
+            || is_test && outputs.iter().take(2).any(|it| tells_of_failure(it));
+        tags.extend(is_test.then_some(Tag::Tests(&begun.session)));
+        tags.extend(has_failed.then_some(Tag::Failed));
         if receipt.authority == Authority::HostConfirmed {
             tags.push(Tag::Settles(verdict.as_ref().and_then(|v| v.hold).unwrap_or(action)));
         }

@@ -34,6 +34,13 @@ impl Journal<'_> {
         self.last(Tag::Action(action))
     }
 
+    /// Whether the newest receipt with this tag is of an action that failed.
+    pub fn has_last_failed(self, tag: Tag<'_>) -> Result<bool> {
+        Ok(self
+            .last_sealed::<Receipt>(tag)?
+            .is_some_and(|it| it.entry.tags.contains(&Tag::Failed.to_string())))
+    }
+
     /// The actions that were under way at `start`, or have begun since.
     pub fn overlaps(self, start: &Filed<Start>) -> Result<Vec<Hash>> {
         let later = self.after::<Start>(Tag::Changes(&start.body.place()), start.seq)?;

@@ -4,9 +4,11 @@ use assize_gate::{Constitution, Limits};
 use assize_ledger::Sealed;
 use assize_record::body::*;
 use assize_record::error::{Error, Result};
-use assize_record::{Case, Ending, Executor, Ground, Hash, Observed, Verdict, Veto, drift};
+use assize_record::{
+    Case, Ending, Executor, Ground, Hash, Observed, Role, Target, Verb, Verdict, Veto, drift,
+};
 
-use crate::holds::Stakes;
+use crate::holds::{Stakes, denied_in};
 use crate::journal::{Filed, Journal, Tag, is_alarm, offset};
 
 /// The key of one agent's exact action in one folder, whatever the session. What its running code
@@ -25,10 +27,75 @@ pub(crate) fn hold_key(case: &Case) -> Hash {
     })
 }
 
+/// Whether `now` does what `denied` would have, or a part of it, by whatever command.
+fn is_same_harm(denied: &Observed, now: &Observed) -> bool {
+    let ((was, then), (is, facts)) = ((&denied.effect, &denied.facts), (&now.effect, &now.facts));
+    let is_lost_again =
+        |it: &assize_record::Lost| then.loss.items.iter().any(|lost| lost.name == it.name);
+    let is_there = match (&was.target, &is.target) {
+        (Target::Path(old), Target::Path(new)) => std::path::Path::new(new).starts_with(old),
+        (old, new) if then.destination.is_empty() => old == new,
+        (old, new) => {
+            // A push is known by where it lands. Many other commands may land on one server.
+            let is_push = [was, is].iter().all(|it| it.by.git_command() == Some("push"));
+            then.destination.settings == facts.destination.settings && (is_push || old == new)
+        }
+    };
+    was.verb == is.verb
+        && (facts.loss.items.iter().any(is_lost_again)
+            && then.destination.settings == facts.destination.settings
+            || is_there && (then.loss.count == 0 || facts.loss.count > 0))
+}
+
 impl Journal<'_> {
     /// Adds to `case` all that the ledger knows. Returns the proposal's hold, if it has one.
     pub fn complete(self, case: &mut Case, limits: &Limits) -> Result<Option<Hash>> {
         self.add_circumstances(case, limits)?;
+        let hold = self.add_hold(case, limits)?;
+        if case.veto.is_none() && case.approvals.is_empty() {
+            case.veto = self.veto_on_target(case, limits)?;
+        }
+        Ok(hold)
+    }
+
+    /// The denial of another proposal that would have done the same to the same thing.
+    fn veto_on_target(self, case: &Case, limits: &Limits) -> Result<Option<Veto>> {
+        let is_plain = |Observed { effect, facts }: &Observed| {
+            facts.role == Role::Ordinary
+                && matches!(effect.verb, Verb::Inspect | Verb::Read | Verb::Write | Verb::Execute)
+        };
+        if case.effects.iter().all(is_plain) {
+            return Ok(None);
+        }
+        let oldest = offset(self.now(), -i64::from(limits.hold_seconds))?;
+        for denial in self.since::<Denial>(denied_in(&case.place()), oldest)? {
+            let Some(hold) = self.get::<Judgment>(denial.body.hold)? else { continue };
+            let (denied, is_live) = (self.latest(&hold)?.body, self.is_live(&hold, limits)?);
+            let pairs = || {
+                denied
+                    .case
+                    .effects
+                    .iter()
+                    .filter(|it| case.effects.iter().any(|now| is_same_harm(it, now)))
+            };
+            if !is_live || pairs().next().is_none() {
+                continue;
+            }
+            // It was denied for what was held, and not for all else that it did.
+            let held = self.constitution(denied.constitution)?.judge(&denied.case).held;
+            if pairs().any(|seen| held.iter().any(|it| it.target == seen.effect.target))
+                && let Some(mut veto) = self.answers(hold.id)?.1
+            {
+                if !self.may_quote(&case.session, veto.entry)? {
+                    veto.note.clear();
+                }
+                return Ok(Some(veto));
+            }
+        }
+        Ok(None)
+    }
+
+    fn add_hold(self, case: &mut Case, limits: &Limits) -> Result<Option<Hash>> {
         let (key, mut own) = (hold_key(case), None);
         if let Some(sealed) = self.last_sealed::<Judgment>(Tag::Hold(key))? {
             match self.typed::<Judgment>(&sealed)? {
@@ -101,7 +168,9 @@ impl Journal<'_> {
             case.circumstances.authority = self.authority(&case.session)?;
         }
         let now = self.now();
-        case.circumstances.stopped = self.stop()?.is_some();
+        let stop = self.stop()?.map(|it| it.body.note);
+        (case.circumstances.stopped, case.circumstances.stop_note) =
+            (stop.is_some(), stop.unwrap_or_default());
         case.circumstances.alarm = self.alarm(&case.place())?.is_some();
         let cooling = self.last::<Cooling>(Tag::Proposal(proposal_key(case)))?;
         case.circumstances.cooling = cooling.is_some_and(|entry| entry.body.until > now);
@@ -118,7 +187,12 @@ impl Journal<'_> {
     /// Refuses, while a stop is in force, what no rule of the constitution judges.
     pub fn check_not_stopped(self) -> Result<()> {
         let stopped = "F13 Sovereign: an operator has stopped all work; tell the user";
-        self.stop()?.map_or(Ok(()), |_| Err(Error::Refused(stopped.into())))
+        self.stop()?.map_or(Ok(()), |stop| {
+            Err(Error::Refused(match stop.body.note.as_str() {
+                "" => stopped.into(),
+                note => format!("{stopped}. Their note: {note}"),
+            }))
+        })
     }
 
     /// The notice that holds changes in this workspace.
@@ -192,6 +266,12 @@ impl Journal<'_> {
         if let (Verdict::Void, Some(reason)) = (ruling.verdict, ruling.reasons.first()) {
             return Err(Error::Refused(format!("no approval can let this through now. {reason}")));
         }
+        if self.is_revoked(hold)? {
+            return Err(Error::Refused(format!(
+                "no approval can let this through: the agent {} is revoked",
+                latest.case.agent
+            )));
+        }
         if let Some(fallen) = latest.case.grounds.iter().find(|ground| !ground.is_sound()) {
             let fallen = Ground::short(&fallen.id);
             return Err(Error::Refused(format!(
@@ -200,6 +280,6 @@ impl Journal<'_> {
                  that stands, and you can then approve that"
             )));
         }
-        self.answered(hold, Judgment { reasons: ruling.reasons, ..latest }, constitution)
+        self.answered(hold, Judgment { reasons: ruling.reasons, ..latest }, None, constitution)
     }
 }

@@ -88,7 +88,12 @@ impl Kernel {
 
     /// Runs one transaction, and returns once it is durable.
     pub fn write<T>(&mut self, work: impl FnOnce(&mut Tx<'_, '_>) -> Result<T>) -> Result<T> {
-        self.ledger.write(|ledger| work(&mut Tx { ledger, machine: &self.machine }))
+        let (machine, urgent) = (&self.machine, &mut Vec::new());
+        let result = self.ledger.write(|ledger| work(&mut Tx { ledger, machine, urgent }))?;
+        if !urgent.is_empty() {
+            (machine.alert)(machine, urgent);
+        }
+        Ok(result)
     }
 
     pub(crate) fn verified(&self) -> MutexGuard<'_, Verified> {

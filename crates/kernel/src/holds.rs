@@ -11,10 +11,7 @@ use assize_record::act::Refusal;
 use assize_record::body::*;
 use assize_record::error::{Error, Result};
 use assize_record::memory::Petition;
-use assize_record::{
-    Case, Consent, Ground, Hash, Reason, Target, Timestamp, Verdict, Veto, Waiver,
-};
-use jiff::SignedDuration;
+use assize_record::{Case, Consent, Ground, Hash, Lifted, Reason, Timestamp, Verdict, Veto};
 use serde::{Deserialize, Serialize};
 
 use crate::handle::Kernel;
@@ -62,6 +59,10 @@ pub enum HoldState {
     Denied,
     /// A claim that it rests on has fallen, so no approval can let it through.
     Fallen,
+    /// Its agent's token is revoked, so no approval can let it through.
+    Revoked,
+    /// Nothing is at stake any more.
+    Moot,
 }
 
 /// The entry that opened a hold.
@@ -72,6 +73,21 @@ pub enum OpenHold {
     Act(Filed<Refusal>),
     /// A request to promote or forget a memory.
     Memory(Filed<Petition>),
+}
+
+impl OpenHold {
+    /// The hold's id.
+    pub fn id(&self) -> Hash {
+        match self {
+            Self::Action(verdict) => verdict.id,
+            Self::Act(Filed { id, .. }) | Self::Memory(Filed { id, .. }) => *id,
+        }
+    }
+}
+
+/// The tag of each denial of an action in this workspace.
+pub(crate) fn denied_in(place: &str) -> Tag<'static> {
+    Tag::Keyed("denied", Hash::of(place))
 }
 
 /// A held action, judged again on fresh facts. It is what an operator signs for.
@@ -88,10 +104,15 @@ pub struct Stakes {
 }
 
 impl Stakes {
-    /// The rules and targets that a grant would cover. None if it could not say where it holds.
-    pub fn grantable(&self) -> impl Iterator<Item = (&str, String)> {
+    /// What grants would lift. Nothing if they could not say where they hold.
+    pub fn grantable(&self) -> impl Iterator<Item = Lifted> {
         let held = self.held.iter().filter(|_| self.check_grantable().is_ok());
-        held.map(|held| (held.rule.as_str(), held.destination.of(&held.target)))
+        held.cloned().map(|Held { rule, target, destination, .. }| Lifted {
+            rule: Some(rule),
+            target: Some(target),
+            destination,
+            ..Lifted::default()
+        })
     }
 
     /// Refuses a grant that could not say where it holds.
@@ -104,7 +125,7 @@ impl Stakes {
 }
 
 impl Journal<'_> {
-    /// Whether a hold has neither lapsed nor been followed by a SEAL or a host's yes.
+    /// Whether a hold has neither lapsed, nor been closed, nor been followed by a SEAL or a host's yes.
     pub fn is_live<B>(self, hold: &Filed<B>, limits: &Limits) -> Result<bool> {
         let fresh = offset(hold.time, limits.hold_seconds)? > self.now();
         Ok(fresh && !self.has(Tag::Settles(hold.id))?)
@@ -133,10 +154,22 @@ impl Journal<'_> {
         Ok((live, veto.map(|denial| Veto { entry: denial.id, note: denial.body.note })))
     }
 
+    /// Whether the token of a hold's agent has been revoked since.
+    pub(crate) fn is_revoked(self, hold: &Filed<Judgment>) -> Result<bool> {
+        Ok(!self.after::<Dismissal>(Tag::Identity(&hold.body.case.agent), hold.seq)?.is_empty())
+    }
+
     /// Refuses a hold that is over.
     pub fn check_live<B>(self, hold: &Filed<B>, limits: &Limits) -> Result<()> {
-        let over = || format!("hold {} is over: it went ahead, or it lapsed", hold.id.short());
-        if self.is_live(hold, limits)? { Ok(()) } else { Err(Error::Refused(over())) }
+        if self.is_live(hold, limits)? {
+            return Ok(());
+        }
+        let why = match self.last::<Closure>(Tag::Settles(hold.id))? {
+            Some(closure) if closure.body.is_moot => "nothing was at stake any more",
+            Some(_) => "it was dismissed",
+            None => "it went ahead, or it lapsed",
+        };
+        Err(Error::Refused(format!("hold {} is over: {why}", hold.id.short())))
     }
 
     /// The live hold that `id` names: its own id or, for an action, that of a later verdict on it.
@@ -216,11 +249,11 @@ impl Journal<'_> {
         };
         let hold = match hold {
             OpenHold::Action(hold) => {
-                let mut latest = self.latest(hold)?.body;
+                let Filed { seq, body: mut latest, .. } = self.latest(hold)?;
                 let constitution = self.constitution(latest.constitution)?;
                 latest.case.grants = self.waivers(&latest.case)?;
                 self.reweigh(&mut latest.case.grounds)?;
-                let stakes = self.answered(hold, latest, &constitution)?;
+                let stakes = self.answered(hold, latest, Some(seq), &constitution)?;
                 return Ok((stakes.hold, Some(stakes.digest)));
             }
             // Agents can list holds, so this says neither what the act is nor why it is held.
@@ -236,18 +269,31 @@ impl Journal<'_> {
         Ok((hold, None))
     }
 
-    /// Where a held action stands, given its `latest` case and the answers to it.
+    /// Where a held action stands, given its `latest` case and the answers to it. An approval after the
+    /// entry `judged_at` was signed for newer facts than that has, and so counts.
     pub(crate) fn answered(
         self,
         hold: &Filed<Judgment>,
         Judgment { summary, purpose, mut case, reasons, .. }: Judgment,
+        judged_at: Option<u64>,
         constitution: &Constitution,
     ) -> Result<Stakes> {
         (case.approvals, case.veto) = self.answers(hold.id)?;
+        if let (Some(seq), Some(newest)) = (judged_at, case.approvals.first().cloned())
+            && self.entry(&newest.entry.to_string())?.entry.seq > seq
+        {
+            let sealed = constitution.judge(&case).stakes;
+            case.approvals
+                .iter_mut()
+                .filter(|it| it.stakes == newest.stakes)
+                .for_each(|it| it.stakes = sealed);
+        }
         let Ruling { verdict, stakes: digest, held, .. } = constitution.judge(&case);
         let state = match verdict {
             Verdict::Void if case.veto.is_some() => HoldState::Denied,
+            _ if self.is_revoked(hold)? => HoldState::Revoked,
             _ if !case.grounds.iter().all(Ground::is_sound) => HoldState::Fallen,
+            Verdict::Seal | Verdict::Sabar if held.is_empty() => HoldState::Moot,
             Verdict::Seal | Verdict::Sabar => HoldState::Approved,
             Verdict::Hold | Verdict::Void => HoldState::Waiting,
         };
@@ -266,36 +312,6 @@ impl Journal<'_> {
         };
         let approval_seconds = constitution.limits.approval_seconds;
         Ok(Stakes { hold, digest, case, held, approval_seconds })
-    }
-
-    /// The grants that could bear on `case`.
-    pub fn waivers(self, case: &Case) -> Result<Vec<Waiver>> {
-        let whole = Target::Path(case.workspace.clone());
-        let grants = self.grants(Some(&case.place()))?.into_iter();
-        let waivers = grants.map(|Filed { id, body: Statement { operator, says, .. }, .. }| {
-            let Grant { rule, target, destination, .. } = says;
-            Waiver { entry: id, operator, rule, target, destination }
-        });
-        let bears = |waiver: &Waiver| {
-            waiver.target == whole || case.effects.iter().any(|s| s.effect.target == waiver.target)
-        };
-        Ok(waivers.filter(bears).collect())
-    }
-
-    /// The grants that are in force, in one workspace or in all.
-    pub fn grants(self, workspace: Option<&str>) -> Result<Vec<Filed<Statement<Grant>>>> {
-        let mut live = Vec::new();
-        for Filed { id, seq, time, body } in
-            self.all::<Signed<Grant>>(workspace.map(Tag::Workspace))?
-        {
-            if body.statement.says.expires > self.now() && !self.has(Tag::About(id))? {
-                let roster = self.roster()?;
-                if !roster.has_removed(&body.statement.operator) {
-                    live.push(Filed { id, seq, time, body: roster.check(body)? });
-                }
-            }
-        }
-        Ok(live)
     }
 }
 
@@ -324,48 +340,29 @@ impl Kernel {
         self.seal_signed(signer, &[Tag::About(hold.id)], approval)
     }
 
-    /// Signs a grant for each rule and target among these stakes.
-    pub fn grant(
-        &mut self,
-        signer: &Signer,
-        stakes: &Stakes,
-        lifetime: SignedDuration,
-    ) -> Result<Vec<Filed<Statement<Grant>>>> {
-        stakes.check_grantable()?;
-        let (expires, place) = (self.now().checked_add(lifetime)?, stakes.case.place());
-        let sign = |Held { rule, target, destination, .. }| {
-            let (hold, workspace) = (stakes.hold.id, place.clone());
-            let grant = Grant { hold, rule, target, destination, workspace, expires };
-            self.seal_signed(signer, &[Tag::Workspace(&place)], grant)
-        };
-        stakes.held.iter().cloned().map(sign).collect()
-    }
-
     /// Refuses a hold. The agent gets `note` when it tries again.
     pub fn deny(&mut self, id: &str, note: &str) -> Result<Hash> {
         let (limits, note) = (self.base_constitution()?.limits, self.note(note)?);
         self.write(|tx| {
-            let hold = match tx.journal().live_hold(id, &limits)? {
-                OpenHold::Action(verdict) => verdict.id,
-                OpenHold::Act(Filed { id, .. }) | OpenHold::Memory(Filed { id, .. }) => id,
-            };
+            let open = tx.journal().live_hold(id, &limits)?;
+            let (hold, mut tags) = (open.id(), vec![Tag::About(open.id())]);
+            if let OpenHold::Action(verdict) = &open {
+                tags.push(denied_in(&verdict.body.case.place()));
+            }
             let earlier = tx.journal().answers(hold)?.1.filter(|_| note.is_empty());
             let note = earlier.map_or(note, |veto| veto.note);
-            tx.append(Chain::Kernel, &[Tag::About(hold)], Denial { hold, note }, &[])?;
+            tx.append(Chain::Kernel, &tags, Denial { hold, note }, &[])?;
             Ok(hold)
         })
     }
 
-    /// Ends a grant.
-    pub fn revoke(&mut self, id: &str) -> Result<Hash> {
-        let grant = self.journal().entry(id)?.id;
-        if !self.journal().grants(None)?.iter().any(|live| live.id == grant) {
-            return Err(Error::Input(format!(
-                "{id} is no grant in force; `assize holds` lists them"
-            )));
-        }
-        let tags = [Tag::About(grant)];
-        self.write(|tx| tx.append(Chain::Kernel, &tags, Revocation { grant }, &[]))?;
-        Ok(grant)
+    /// Ends a hold with no answer, since a person dismisses it or it `is_moot`.
+    pub fn close_hold(&mut self, id: &str, is_moot: bool) -> Result<Hash> {
+        let limits = self.base_constitution()?.limits;
+        self.write(|tx| {
+            let hold = tx.journal().live_hold(id, &limits)?.id();
+            let tags = [Tag::Settles(hold), Tag::About(hold)];
+            tx.append(Chain::Kernel, &tags, Closure { hold, is_moot }, &[]).map(|_| hold)
+        })
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::handle::Kernel;
 use crate::journal::{Chain, Filed, Journal, Tag, Tx};
+use crate::prompts::WORDS;
 use crate::request::{Request, Sender};
 
 /// Seals what the runner has found in a workspace between actions.
@@ -16,6 +17,9 @@ pub struct NoteWorkspace {
     pub workspace: String,
     /// The agent and the session whose turn begins there.
     pub prompt: Option<(String, String)>,
+    /// The words of its prompt, masked.
+    #[serde(default)]
+    pub words: String,
     /// What went, by no known action.
     pub losses: Vec<CopyLost>,
     /// The losses that are settled, and whether each has come back.
@@ -32,11 +36,12 @@ impl Request for NoteWorkspace {
             agent.clone_from(&from.agent);
             from.check_session(session)?;
         }
+        within("the prompt", &self.words, limits::OUTPUT_BYTES)?;
         check_losses(&self.losses)
     }
 
     fn apply(self, kernel: &mut Kernel) -> Result<()> {
-        let Self { workspace, prompt, losses, settled } = self;
+        let Self { workspace, prompt, words, losses, settled } = self;
         let here = Tag::Workspace(&workspace);
         kernel.write(|tx| {
             tx.seal_losses(&workspace, None, losses)?;
@@ -55,7 +60,13 @@ impl Request for NoteWorkspace {
             }
             let Some((agent, session)) = prompt else { return Ok(()) };
             let body = Prompt { session: session.clone(), workspace: workspace.clone() };
-            tx.append(Chain::Agent(&agent), &[here, Tag::Session(&session)], body, &[]).map(drop)
+            tx.append(
+                Chain::Agent(&agent),
+                &[here, Tag::Session(&session)],
+                body,
+                &[(WORDS, &words)],
+            )
+            .map(drop)
         })
     }
 }

@@ -42,13 +42,23 @@ pub struct Machine {
     pub name: Option<String>,
     /// The clock.
     pub clock: Clock,
+    /// Is given the holds, losses and alarms of each write, once that is durable.
+    pub alert: fn(&Self, &[Hash]),
 }
 
 impl Machine {
     /// The machine of a user with this `home`, with no variables and the system's clock.
     pub fn new(store: PathBuf, home: PathBuf) -> Self {
         let clock = Arc::new(Timestamp::now);
-        Self { store, home, env: BTreeMap::new(), database: None, name: None, clock }
+        Self {
+            store,
+            home,
+            env: BTreeMap::new(),
+            database: None,
+            name: None,
+            clock,
+            alert: |_, _| (),
+        }
     }
 
     /// The machine that this process's environment describes.

@@ -7,6 +7,7 @@ use std::path::Path;
 use assize_ledger::{Query, Sealed};
 use assize_record::body::{Body, Judgment, Notice, Receipt};
 use assize_record::error::{Error, Result};
+use assize_record::upkeep::Prompt;
 use assize_record::{Case, Hash, Timestamp};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -145,8 +146,9 @@ impl Question {
             }
             Self::Attachment(seq, name) => {
                 // Those of other kinds are served by the verb that knows who may read them.
-                let of_action =
-                    |it: &Sealed| [Judgment::KIND, Receipt::KIND].contains(&&*it.entry.kind);
+                let of_action = |it: &Sealed| {
+                    [Judgment::KIND, Receipt::KIND, Prompt::KIND].contains(&&*it.entry.kind)
+                };
                 match from.journal().reader.at(seq)?.filter(of_action) {
                     Some(sealed) if scope.sees(&sealed)? => {
                         json!(from.journal().attachment(seq, &name)?)

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    Allowance, Case, Change, Ending, Enforced, Hash, Reason, Target, Timestamp, Uncovered, Verdict,
+    Allowance, Case, Change, Ending, Enforced, Hash, Lifted, Reason, Timestamp, Uncovered, Verdict,
     is_default,
 };
 
@@ -278,6 +278,15 @@ pub struct Denial {
     pub note: String,
 }
 
+/// A hold ends with no answer, so a later try is judged anew.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Closure {
+    /// The hold.
+    pub hold: Hash,
+    /// Nothing was at stake any more. If not, a person dismissed it.
+    pub is_moot: bool,
+}
+
 /// A grant ends early.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Revocation {
@@ -352,23 +361,22 @@ pub struct Approval {
     pub expires: Timestamp,
 }
 
-/// One rule does not hold actions on one target in one workspace, for a while.
+/// Some holds are lifted.
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Grant {
-    /// The hold that prompted it.
-    pub hold: Hash,
-    /// The rule.
-    pub rule: String,
-    /// The target.
-    pub target: Target,
-    /// Where that target was when the operator signed.
+    /// The hold that prompted it, if one did.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub destination: crate::Destination,
-    /// The workspace.
-    pub workspace: String,
-    /// When it lapses.
-    #[schemars(with = "String")]
-    pub expires: Timestamp,
+    pub hold: Option<Hash>,
+    /// Which.
+    #[serde(flatten)]
+    pub lifted: Lifted,
+    /// The workspace. With none it holds in all.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub workspace: Option<String>,
+    /// When it lapses. With none it lasts until it is revoked.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>")]
+    pub expires: Option<Timestamp>,
 }
 
 /// Work goes on after a stop or an alarm.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::organ::Callee;
-use crate::{Destination, Effect, Facts, Ground, Hash, Place, Target, is_default};
+use crate::{Effect, Facts, Ground, Hash, Lifted, Place, is_default};
 
 /// One proposal and the facts that the kernel gathered about it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -143,6 +143,9 @@ pub struct Circumstances {
     /// An operator has stopped all work.
     #[serde(skip_serializing_if = "is_default")]
     pub stopped: bool,
+    /// What they told agents of that.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stop_note: String,
     /// Something that no snapshot held has vanished from the workspace.
     #[serde(skip_serializing_if = "is_default")]
     pub alarm: bool,
@@ -184,20 +187,16 @@ pub struct Consent {
     pub stakes: Hash,
 }
 
-/// An operator's grant for one rule and target.
+/// An operator's grant.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Waiver {
     /// The grant's entry.
     pub entry: Hash,
     /// Who signed.
     pub operator: String,
-    /// The rule.
-    pub rule: String,
-    /// The target.
-    pub target: Target,
-    /// Where that target was when they signed.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub destination: Destination,
+    /// What it lifts.
+    #[serde(flatten)]
+    pub lifted: Lifted,
 }
 
 /// An operator's denial.

@@ -39,6 +39,7 @@ kinds! {
     body::Charter = "constitution",
     body::Stop = "stop",
     body::Denial = "denial",
+    body::Closure = "hold_closed",
     body::Revocation = "revocation",
     Signed<body::Enrolment> = "operator",
     Signed<body::Commission> = "commission",

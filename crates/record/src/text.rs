@@ -78,6 +78,12 @@ pub fn tidy(text: &str) -> String {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     if text.is_ascii() { text } else { text.nfc().collect() }
 }
+
+/// A command's output without the codes that colour it or move the cursor.
+pub fn without_colours(output: &str) -> String {
+    anstream::adapter::strip_str(output).to_string().replace("\r\n", "\n")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,11 +1,10 @@
-//! What every outbound client has in common, and the post to a webhook.
+//! What every outbound client has in common.
 
 use std::time::Duration;
 
 use assize_record::error::{Error, Result};
 use reqwest::redirect::Policy;
 use reqwest::{Client, ClientBuilder, blocking};
-use serde_json::Value;
 use url::{Host, Url};
 
 /// Whether `url` names this machine.
@@ -60,21 +59,4 @@ pub fn side_by_side<T: Send, U: Send>(
 }
 
 /// The time for one post, from the first byte to the answer's status.
-const TIMEOUT: Duration = Duration::from_secs(10);
-
-/// Posts `body`. A repeat has the same `key`, so that the receiver can drop it. An error never
-/// names the address, which is often the secret.
-pub fn post_webhook(address: &str, key: &str, body: &Value) -> Result<(), String> {
-    let url = parse(address).ok_or("the webhook is no http or https URL")?;
-    let send = || {
-        let request = blocking(&url)?.post(url).timeout(TIMEOUT);
-        request.header("Idempotency-Key", key).json(body).send()
-    };
-    Err(match send().map(|answer| answer.status()) {
-        Ok(status) if status.is_success() => return Ok(()),
-        Ok(status) => format!("the webhook answered {status}"),
-        Err(error) if error.is_timeout() => "the webhook timed out".into(),
-        Err(error) if error.is_connect() => "the webhook cannot be reached".into(),
-        Err(error) => error.without_url().to_string(),
-    })
-}
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(10);

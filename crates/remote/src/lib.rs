@@ -4,7 +4,8 @@ mod http;
 mod model;
 pub mod organ;
 pub mod server;
+pub mod webhook;
 pub mod witness;
 
-pub use http::{post_webhook, side_by_side};
+pub use http::side_by_side;
 pub use model::{Error, Message, Model, ModelSettings, Reply, Request};

@@ -172,6 +172,7 @@ pub fn open_kernel_on(machine: Machine) -> Result<Kernel> {
 }
 
 fn open(machine: Machine) -> Result<(Kernel, Option<Arc<Client>>)> {
+    let machine = Machine { alert: crate::alerts::queue, ..machine };
     let Some(client) = Client::of(&machine)?.map(Arc::new) else {
         return Ok((Kernel::on(machine)?, None));
     };

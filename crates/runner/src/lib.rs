@@ -9,6 +9,7 @@
 //!
 //! It reaches the kernel through [`KernelApi`], in this process or over HTTP.
 
+mod alerts;
 mod authorship;
 mod background;
 mod changes;
@@ -36,6 +37,7 @@ mod site;
 mod tests;
 mod undo;
 
+pub use alerts::{ReportSettings, alert_fault, deliver_alerts, start_courier};
 pub use assize_sandbox::ABOUT_MASKS;
 pub use assize_sandbox::{Cancel, Started, Streams, TRACES, catch_interrupts};
 pub use background::Background;

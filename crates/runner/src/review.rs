@@ -3,12 +3,13 @@
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use assize_gate::Constitution;
-use assize_kernel::{Caller, Filed, Hold, Stakes};
+use assize_kernel::{Caller, Filed, Hold, HoldState, OpenHold, Stakes};
 use assize_record::body::Judgment;
 use assize_record::error::{Error, Result};
-use assize_record::{Action, Case, Reason, Role, Step, drift, limits, text};
+use assize_record::{Action, Case, Reason, Role, Step, Verb, drift, limits, text};
 use assize_workspace::look::{committed, roles};
 use rusqlite::{Connection, OpenFlags};
 
@@ -19,6 +20,9 @@ use crate::prepare::Looker;
 use crate::secrets::facts::mark_masked;
 use crate::secrets::mask_for_prose;
 use crate::site::{find_site, site_of_case};
+
+/// How long a list of holds is searched for those with nothing at stake.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// A held action, looked at afresh.
 #[derive(Debug)]
@@ -80,6 +84,31 @@ impl Runner {
         Ok(Review { stakes, action, masked, redefinitions, expected })
     }
 
+    /// Closes a hold whose files or commits are no longer at stake, and says whether it did.
+    pub fn close_if_moot(&mut self, id: &str) -> Result<bool> {
+        let (journal, limits) = (self.journal(), self.kernel().base_constitution()?.limits);
+        let Ok(OpenHold::Action(hold)) = journal.live_hold(id, &limits) else { return Ok(false) };
+        let case = journal.latest(&hold)?.body.case;
+        let is_moot = case.reported_by.is_none()
+            && case.effects.iter().any(|it| {
+                it.facts.loss.count > 0 && it.effect.verb == Verb::Delete && !it.facts.uncovered
+            })
+            && self.review(&hold).is_ok_and(|it| it.stakes.hold.state == HoldState::Moot);
+        // Another process may have been quicker.
+        Ok(is_moot && self.kernel_mut().close_hold(id, true).is_ok())
+    }
+
+    /// The live holds, oldest first, once those with nothing at stake are closed.
+    pub fn current_holds(&mut self) -> Result<Vec<Hold>> {
+        let (mut holds, began) = (self.api.holds()?, Instant::now());
+        let is_here = self.api.client().is_none();
+        holds.retain(|hold| {
+            let looks = is_here && hold.state == HoldState::Waiting && began.elapsed() < PATIENCE;
+            !(looks && self.close_if_moot(&hold.id.to_string()).unwrap_or(false))
+        });
+        Ok(holds)
+    }
+
     /// Puts today's facts in a held case. Returns the constitution that applies there now.
     fn look_again(
         &self,
@@ -100,6 +129,12 @@ impl Runner {
             _ if case.circumstances.during.is_some() => looker.look_again_at_attempts(held)?,
             _ => looker.observe(held.into_iter().map(|seen| seen.effect).collect())?,
         };
+        // A host's read is held for a secret in the file, which the path does not show.
+        for (seen, held) in case.effects.iter_mut().zip(&proposed.effects) {
+            if (held.effect.verb, held.facts.role) == (Verb::Read, Role::Credential) {
+                seen.facts.role = Role::Credential;
+            }
+        }
         mark_masked(action, &mut case.effects, || {
             proposed.effects.iter().any(|it| it.facts.masked)
         });

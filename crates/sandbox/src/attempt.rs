@@ -128,6 +128,9 @@ pub trait Judge: Send + Sync {
         None
     }
 
+    /// A host's shell has failed with this status, of which not every host tells.
+    fn note_failure(&self, _status: i32) {}
+
     /// No process of the command is left.
     fn end(&self) {}
 }

@@ -175,6 +175,9 @@ pub(crate) fn supervise(
     let status =
         std::iter::from_fn(|| reap(WaitOptions::empty()).ok().flatten()).find(|(it, _)| *it == id);
     lock(&running).take();
+    if let Some((_, Report::Ended(status @ 1..))) = status {
+        judge.note_failure(status);
+    }
     let is_alone =
         std::iter::repeat_with(|| reap(WaitOptions::NOHANG)).find(|it| !matches!(it, Ok(Some(_))));
     let is_alone = is_alone.is_some_and(|it| it.is_err());

@@ -38,7 +38,10 @@ pub fn in_shown_file(text: &str) -> Vec<Secret> {
             _ => {}
         }
         let names_one = line.split(|c| MARKS.contains(c)).skip(1).any(is_secret_name);
-        if names_one || !is_setting_name(name) || is_secret_name(&name.to_lowercase().replace("public", "")) {
+        if names_one
+            || !is_setting_name(name)
+            || is_secret_name(&name.to_lowercase().replace("public", ""))
+        {
             secrets.extend(odd_words(line).map(Secret::of));
         }
     }

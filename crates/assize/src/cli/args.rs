@@ -67,30 +67,42 @@ pub enum Command {
     },
     /// Bring a version back, whoever changed it: by default the last before the present one
     Restore(super::restore::Restore),
-    /// Say that you have seen a loss, so that `status` drops it and its copy may expire
+    /// Drop holds with no answer, or losses that you have seen, whose copies may then expire
     Dismiss {
-        /// The losses
+        /// The holds and losses
         #[arg(required_unless_present = "lost", value_name = "ID")]
         ids: Vec<String>,
-        /// All in this workspace
+        /// All losses in this workspace
         #[arg(long)]
         lost: bool,
     },
     /// List, add and remove the databases on servers that undo covers
     #[command(subcommand)]
     Db(super::databases::Command),
-    /// Sum up what happened in this workspace, and what waits
+    /// Sum up what is lost, waits, failed and changed: in this workspace, or outside one in all
     Status {
         /// From when: 2h, 3d, or a date and time
         #[arg(long, value_name = "TIME", default_value = "24h", value_parser = moment)]
         since: Timestamp,
+        /// In every workspace
+        #[arg(long)]
+        all: bool,
     },
     /// List what waits for a person, and the grants in force
-    Holds,
+    Holds {
+        /// Answer them one by one, with one passphrase
+        #[arg(long)]
+        review: bool,
+        #[command(flatten)]
+        signer: Who,
+    },
+    /// Stop holding a program, a rule or a target, with a signature; alone, list the grants
+    Allow(super::grants::Allow),
     /// Sign for what is held: an action, which can then run once, an act or a memory
     Approve {
-        /// The hold
-        id: String,
+        /// The holds
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
         /// Then judge it again and run it
         #[arg(long)]
         run: bool,
@@ -191,6 +203,9 @@ pub enum Command {
         /// Only actions and acts that did not get SEAL
         #[arg(long, group = "filter")]
         refused: bool,
+        /// Only actions that failed
+        #[arg(long, group = "filter")]
+        failed: bool,
         /// Only acts that a person attested
         #[arg(long, group = "filter")]
         attested: bool,

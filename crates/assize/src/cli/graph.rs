@@ -1,6 +1,7 @@
 //! `why`, `impact` and `graph`. Agents wrote the labels in DOT and Mermaid, so nothing in one is ever
 //! syntax.
 
+use assize_kernel::Asked;
 use assize_reason::graph::{Argument, Edge, Graph, Impact, Why, explain, impact_of, whole_graph};
 use assize_record::{Ground, text};
 use assize_runner::Runner;
@@ -13,7 +14,7 @@ use crate::render;
 pub fn why(console: &Console, subject: &str) -> Result {
     let why = explain(&Runner::open()?, &cwd()?, subject)?;
     console.result(&why, || {
-        let Why { action, approvals, because, acts, examinations } = &why;
+        let Why { action, approvals, because, acts, examinations, prompt } = &why;
         let mut lines = action.iter().flat_map(history::tell).collect::<Vec<_>>();
         lines.extend(
             approvals.iter().map(|it| format!("Signed in {}: {}", it.id.short(), it.summary)),
@@ -21,6 +22,10 @@ pub fn why(console: &Console, subject: &str) -> Result {
         lines.extend(because.is_empty().then(|| "It cites no act.".into()));
         lines.extend(because.iter().map(|it| format!("Rests on {}", ground(it))));
         lines.extend(acts.iter().flat_map(|act| argument(act, examinations)));
+        for Asked { id, time, text } in prompt.iter() {
+            lines.push(format!("The user had asked, at {} ({}):", render::time(*time), id.short()));
+            lines.extend(render::quoted(text));
+        }
         lines
     })
 }

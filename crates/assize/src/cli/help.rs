@@ -16,7 +16,7 @@ use crate::console::{Console, Result};
 const GROUPS: &[(&str, &str)] = &[
     ("Guard an agent", "install doctor mcp proxy organ serve"),
     ("Run and undo", "check run status diff undo history restore db"),
-    ("Decide what waits", "holds approve deny dismiss revoke reports stop resume"),
+    ("Decide what waits", "holds approve deny dismiss allow revoke reports stop resume"),
     ("Ask a question", "ingest ask act recall graph impact"),
     ("Read the record", "log show why"),
     ("Check the record", "verify replay audit export key prove checkpoint cosign witness"),
@@ -47,7 +47,7 @@ const EXPECTED: &[(&str, &str)] = &[
     ("uninstall", "assize install --remove"),
     ("version", "assize --version"),
     ("redo", "assize undo ID"),
-    ("allow accept", "assize approve ID"),
+    ("accept", "assize approve ID"),
 ];
 
 /// `error` with the grouped help, or with a tip. Only a line that does not parse pays for these.

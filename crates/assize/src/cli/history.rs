@@ -1,8 +1,10 @@
 //! What has happened: `status`, `log`, `show` and `reports`.
 
 use assize_audit::agent_reports::{Letter, Mail, flush_reports, mark_mail_read, operator_mail};
+use assize_audit::failures::{Failure, Failures};
 use assize_audit::status::{SessionSummary, Status};
 use assize_kernel::{Filter, Line, Story};
+use assize_record::body::Notice;
 use assize_record::upkeep::what_became_of;
 use assize_record::{Timestamp, text};
 use assize_runner::{LostCopy, Runner};
@@ -12,42 +14,94 @@ use super::graph;
 use crate::console::{Console, Result, cwd};
 use crate::render;
 
-/// How many sessions are listed, of the newest.
+/// How many sessions are listed, of the newest, and how many lines of any other kind.
 const SHOWN_SESSIONS: usize = 20;
+const SHOWN: usize = 10;
+/// Bytes of a command or a prompt in one line.
+const TITLE_BYTES: usize = 70;
 
-pub fn status(console: &Console, since: Timestamp) -> Result {
-    let status = assize_audit::status::status(&mut Runner::open()?, &cwd()?, since)?;
+pub fn status(console: &Console, since: Timestamp, all: bool) -> Result {
+    let status = assize_audit::status::status(&mut Runner::open()?, &cwd()?, since, all)?;
     console.result(&status, || status_lines(&status))
 }
 
+/// The first of `items`, each in its lines, and where the `rest` are.
+fn folded(items: impl ExactSizeIterator<Item = Vec<String>>, rest: &str) -> Vec<String> {
+    let more = items.len().saturating_sub(SHOWN);
+    items
+        .take(SHOWN)
+        .flatten()
+        .chain((more > 0).then(|| format!("  and {more} more: see `{rest}`")))
+        .collect()
+}
+
 fn status_lines(status: &Status) -> Vec<String> {
-    let mut lines = vec![format!("{} since {}", status.workspace, render::time(status.since))];
+    let place = if status.all { "All workspaces" } else { &status.workspace };
+    let mut lines = vec![format!("{place} since {}", render::time(status.since))];
     if let Some(stop) = &status.stop {
         lines.push(format!("All work is stopped until `assize resume`. {}", stop.body.note));
     }
-    if let Some(alarm) = &status.alarm {
-        lines.push(format!("Changes here are held until `assize resume`: {}", alarm.body.text));
+    if let Some(Notice { workspace, text, .. }) = status.alarm.as_ref().map(|it| &it.body) {
+        let place = if status.all { format!("in {workspace}") } else { "here".into() };
+        lines.push(format!("Changes {place} are held until `assize resume`: {text}"));
     }
+    lines.extend(
+        status
+            .alert_fault
+            .iter()
+            .map(|fault| format!("The last alert did not reach you: {fault}.")),
+    );
     let mut changes = render::changes(&status.changes, status.changes.len() as u64);
     changes
         .extend(status.more_changes.then(|| "  and more: see `assize diff --since TIME`".into()));
     let notices =
-        status.notices.iter().map(|notice| format!("  {} {}", notice.id.short(), notice.body.text));
+        status.notices.iter().map(|it| vec![format!("  {} {}", it.id.short(), it.body.text)]);
     let holds =
-        status.holds.iter().map(|hold| format!("  {}: {}", render::hold(hold), hold.summary));
+        status.holds.iter().map(|it| vec![format!("  {}: {}", render::hold(it), it.summary)]);
     let running = status.running.iter().map(|one| format!("{} {}", one.id.short(), one.summary));
     let sections = render::sections([
         ("Lost (each copy is kept until you bring it back, or `assize dismiss ID`):", lost(status)),
-        ("Sessions (undo one with `assize undo --session ID`):", sessions(&status.sessions)),
-        ("Net changes:", changes),
+        ("Waiting for you (`assize holds --review`):", folded(holds, "assize holds")),
+        (
+            "Reported to you (`assize reports`):",
+            folded(headlines(&status.reports).into_iter().map(|it| vec![it]), "assize reports"),
+        ),
+        ("Failed (`assize show ID` has all the output):", failed(status)),
+        ("Notices:", folded(notices, "assize status --json")),
         ("Under way:", render::indent(running)),
-        ("Notices:", notices.collect()),
-        ("Waiting for you (`assize holds`):", holds.collect()),
-        ("Reported to you (`assize reports`):", headlines(&status.reports)),
+        ("Sessions (undo one with `assize undo --session ID`):", sessions(status)),
+        ("Net changes:", changes),
     ]);
     let none = "Nothing has happened here since then. `--since 7d` looks further back, and \
                 `assize doctor` checks that your agent is guarded.";
     [lines, render::list(sections, none)].concat()
+}
+
+/// The words that name a workspace, where the digest covers more than that.
+fn place_in(status: &Status, workspace: &str) -> String {
+    if status.all { format!(" in {workspace}") } else { String::new() }
+}
+
+fn failed(status: &Status) -> Vec<String> {
+    let Failures { failed, failures } = &status.failures;
+    let one = |Failure { id, time, summary, workspace, ending, error, times, .. }: &Failure| {
+        let times = if *times > 1 { format!(", {times} times") } else { String::new() };
+        let (summary, place) = (text::clip(summary, TITLE_BYTES), place_in(status, workspace));
+        let heading = format!(
+            "  {} {}  `{summary}`{place}: {ending}{times}",
+            id.short(),
+            render::time(*time)
+        );
+        [vec![heading], render::indent(error.lines().flat_map(render::quoted))].concat()
+    };
+    let others = failures - failed.iter().map(|it| it.times).sum::<u64>();
+    let others = (others > 0).then(|| {
+        format!(
+            "  {} that passed later, or came earlier: see `assize log --failed`",
+            render::count(others, "failure")
+        )
+    });
+    [folded(failed.iter().map(one), "assize log --failed"), Vec::from_iter(others)].concat()
 }
 
 fn lost(status: &Status) -> Vec<String> {
@@ -55,27 +109,28 @@ fn lost(status: &Status) -> Vec<String> {
         |LostCopy { id, workspace, name, fate, parts, time, author, command, kept }: &LostCopy| {
             let by = author.as_ref().map(|it| format!("`{}`", text::clip(&it.summary, 60)));
             let by = by.unwrap_or_else(|| "something that no hook saw".into());
-            let place = if *workspace == status.workspace {
-                String::new()
-            } else {
-                format!(" in {workspace}")
-            };
+            let place = place_in(status, workspace);
             let what = what_became_of(&format!("{name}{place}"), *fate, parts);
             let what = format!("  {} {}  {what} by {by}", id.short(), render::time(*time));
             let none = "    Its copy is gone from the store, so it cannot be brought back.";
             [what, if *kept { format!("    To bring it back: {command}") } else { none.into() }]
         };
-    status.lost.iter().flat_map(lines).collect()
+    let elsewhere = (status.lost_elsewhere > 0).then(|| {
+        format!("  {} in other workspaces: see `assize status --all`", status.lost_elsewhere)
+    });
+    status.lost.iter().flat_map(lines).chain(elsewhere).collect()
 }
 
-fn sessions(all: &[SessionSummary]) -> Vec<String> {
+fn sessions(status: &Status) -> Vec<String> {
     // Each `assize run` is a session, and a few would crowd out an agent's.
     let is_idle = |it: &SessionSummary| it.changed == 0 && it.verdicts.values().sum::<u64>() == 1;
     let (idle, busy): (Vec<_>, Vec<_>) =
-        all.iter().partition(|it| it.agent == "local" && is_idle(it));
+        status.sessions.iter().partition(|it| it.agent == "local" && is_idle(it));
     let earlier = busy.len().saturating_sub(SHOWN_SESSIONS);
     let mut lines = Vec::from_iter((earlier > 0).then(|| format!("  {earlier} earlier, then:")));
-    lines.extend(busy.into_iter().skip(earlier).map(session));
+    lines.extend(
+        busy.into_iter().skip(earlier).map(|it| session(it, &place_in(status, &it.workspace))),
+    );
     if !idle.is_empty() {
         let commands = render::count(idle.len(), "single command");
         lines.push(format!("  {commands} that changed nothing: see `assize log`"));
@@ -83,13 +138,15 @@ fn sessions(all: &[SessionSummary]) -> Vec<String> {
     lines
 }
 
-fn session(session: &SessionSummary) -> String {
+fn session(session: &SessionSummary, place: &str) -> String {
     let verdicts: Vec<String> =
         session.verdicts.iter().map(|(verdict, n)| format!("{n} {verdict}")).collect();
-    let first = assize_record::text::clip(&session.first, 50);
+    let title = session.title.as_ref().map(|it| format!("\"{}\"", text::clip(it, TITLE_BYTES)));
+    let title = title.unwrap_or_else(|| text::clip(&session.first, 50).into());
+    let tests = if session.tests_failed { "; its last test run failed" } else { "" };
     let SessionSummary { id, agent, changed, .. } = session;
     let (last, verdicts) = (render::time(session.last), verdicts.join(", "));
-    format!("  {id}  {last}  {agent}  {verdicts}; {changed} changed  {first}")
+    format!("  {id}  {last}  {agent}{place}  {verdicts}; {changed} changed{tests}  {title}")
 }
 
 pub fn log(console: &Console, filter: Filter<'_>, limit: usize) -> Result {
@@ -144,6 +201,7 @@ pub fn tell(story: &Story) -> Vec<String> {
     lines.extend(story.receipts.iter().flat_map(|receipt| render::receipt(&receipt.body)));
     for (name, text) in attachments {
         lines.push(format!("{name}:"));
+        let text = if name.starts_with("std") { text::without_colours(&text) } else { text };
         lines.extend(render::quoted(&text));
     }
     lines
@@ -157,7 +215,7 @@ pub struct Reports {
     /// Mark the messages as read
     #[arg(long)]
     read: bool,
-    /// Print nothing, and stay until the webhook has had all that waits
+    /// Print nothing, and stay until each alert and report that waits is sent
     #[arg(long, conflicts_with_all = ["all", "read"])]
     deliver: bool,
 }
@@ -165,6 +223,7 @@ pub struct Reports {
 pub fn reports(console: &Console, options: Reports) -> Result {
     let mut runner = Runner::open()?;
     if options.deliver {
+        assize_runner::deliver_alerts(runner.kernel())?;
         return assize_mcp::deliver(runner.kernel_mut());
     }
     flush_reports(runner.kernel_mut())?;

@@ -4,14 +4,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use assize_audit::status::status;
 use assize_audit::witness::disputes;
 use assize_hosts::{
     Finding, HOSTS, Here, Host, Launcher, Layout, Plan, Removal, State, confinement, examine,
     hooks_in_project, named, obstacle,
 };
+use assize_record::Why;
 use assize_record::json::merged;
-use assize_record::{Timestamp, Why};
 use assize_runner::{Client, Health, Runner, SERVER_VARIABLE};
 use serde_json::{Value, json};
 
@@ -282,13 +281,14 @@ fn protections(mut runner: Runner) -> Result<Vec<Finding>> {
         );
     }
     let resume = "Run `assize resume` at your terminal.";
-    let stop = match (health.stopped, status(&mut runner, &cwd, Timestamp::now())?.alarm) {
-        (true, _) => Finding::mend("stop", "All work is stopped.", resume),
-        (_, Some(alarm)) => {
-            Finding::mend("stop", format!("Changes here are held: {}", alarm.body.text), resume)
-        }
-        _ => Finding::ok("stop", "Work is not stopped."),
-    };
+    let stop =
+        match (health.stopped, runner.journal().alarm(&runner.workspace_with_history(&cwd)?)?) {
+            (true, _) => Finding::mend("stop", "All work is stopped.", resume),
+            (_, Some(alarm)) => {
+                Finding::mend("stop", format!("Changes here are held: {}", alarm.body.text), resume)
+            }
+            _ => Finding::ok("stop", "Work is not stopped."),
+        };
     findings.extend([operator, sandbox, undo_coverage(&health), stop, durability(&runner)]);
     findings.extend(health.databases.iter().map(|database| {
         let fact = super::databases::line(database);

@@ -4,6 +4,7 @@ mod actions;
 mod args;
 mod audit;
 mod databases;
+mod grants;
 mod graph;
 mod help;
 mod history;
@@ -27,6 +28,7 @@ use assize_remote::ModelSettings;
 use assize_runner::{SERVER_VARIABLE, open_kernel};
 use clap::Parser;
 
+use crate::approval::Terms;
 use crate::console::{Console, Result, cwd};
 
 pub fn main() -> ExitCode {
@@ -90,8 +92,8 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Check(proposed) => return actions::check(console, proposed),
         Command::Run { proposed, dry_run: true } => return actions::dry_run(console, proposed),
         Command::Run { proposed, .. } => return actions::run(console, proposed),
-        Command::Approve { id, run, lifetime, signer } => {
-            return holds::approve(console, &id, run, lifetime, &signer);
+        Command::Approve { ids, run, lifetime, signer } => {
+            return holds::approve(console, &ids, Terms { run, lifetime }, &signer);
         }
         Command::Ingest { list: true, .. } => reason::documents(console),
         Command::Ingest { paths, remove: true, .. } => reason::remove_documents(console, &paths),
@@ -121,21 +123,24 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::History { name, limit } => restore::history(console, &name, limit),
         Command::Restore(options) => restore::restore(console, options),
         Command::Db(command) => databases::db(console, command),
-        Command::Dismiss { ids, lost } => restore::dismiss(console, ids, lost),
+        Command::Dismiss { ids, lost } => holds::dismiss(console, ids, lost),
         Command::Gc { name, signer } => restore::collect(console, name, &signer),
         Command::Repair(signer) => restore::repair(console, &signer),
         Command::Completions { shell } => help::completions(console, shell),
         Command::Man { into } => help::man(console, into.as_deref()),
-        Command::Status { since } => history::status(console, since),
-        Command::Holds => holds::list(console),
+        Command::Status { since, all } => history::status(console, since, all),
+        Command::Holds { review: true, signer } => holds::review(console, &signer),
+        Command::Holds { .. } => holds::list(console),
+        Command::Allow(options) => grants::allow(console, options),
         Command::Deny { id, note } => holds::deny(console, &id, &note),
-        Command::Revoke { id } => holds::revoke(console, &id),
+        Command::Revoke { id } => grants::revoke(console, &id),
         Command::Stop { note } => operators::stop(console, &note),
         Command::Resume(signer) => operators::resume(console, &signer),
         Command::Operator(command) => operators::operator(console, command),
         Command::Agent(command) => operators::agent(console, command),
         Command::Policy(command) => operators::policy(console, command),
         Command::Log { limit, refused: true, .. } => history::log(console, Filter::Refused, limit),
+        Command::Log { limit, failed: true, .. } => history::log(console, Filter::Failed, limit),
         Command::Log { limit, attested: true, .. } => {
             history::log(console, Filter::Attested, limit)
         }
@@ -197,7 +202,10 @@ fn is_for_clients(command: &Command) -> bool {
             | Undo { .. }
             | Gc { name: None, .. }
     );
-    let reads = matches!(command, Diff(_) | Status { .. } | Holds | Log { .. } | Show { .. });
+    let reads = matches!(
+        command,
+        Diff(_) | Status { .. } | Holds { review: false, .. } | Log { .. } | Show { .. }
+    );
     let sets_up = matches!(command, Install(_) | Doctor | Completions { .. } | Man { .. });
     let checks = matches!(
         command,

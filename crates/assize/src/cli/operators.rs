@@ -290,6 +290,7 @@ pub fn policy(console: &Console, command: Policy) -> Result {
                 Some(file) => runner.kernel().draft(&file)?,
                 None => runner.constitution(&cwd()?)?,
             };
+            console.tell(&render::cautions(&constitution, &runner.kernel().base_constitution()?));
             let (rules, examples) = (constitution.rules().len(), constitution.test()?);
             let result = json!({ "rules": rules, "examples": examples });
             let (rules, examples) =
@@ -301,6 +302,8 @@ pub fn policy(console: &Console, command: Policy) -> Result {
             let change = runner.kernel().amendment(draft.as_ref())?;
             console.need_terminal()?;
             console.tell(&render::quoted(&change));
+            let in_force = runner.kernel().base_constitution()?;
+            draft.iter().for_each(|draft| console.tell(&render::cautions(draft, &in_force)));
             let signer = signer(console, runner.kernel_mut(), &who)?;
             let id = runner.kernel_mut().adopt(&signer, draft.as_ref())?;
             console.line(&json!({ "id": id }), format!("Adopted, as entry {}.", id.short()))

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use assize_record::json::merged;
 use assize_record::upkeep::Repair;
 use assize_record::{ChangeKind, text};
-use assize_runner::{History, KeptVersion, Runner, find_site, resolve_paths};
+use assize_runner::{History, KeptVersion, Runner, resolve_paths};
 use indicatif::HumanBytes;
 use serde_json::json;
 
@@ -103,23 +103,6 @@ pub fn restore(console: &Console, Restore { name, at, dry_run, yes }: Restore) -
             false => format!("{outcome}. To take that back: assize undo {}", id.short()),
         };
         account.into_iter().filter(|_| !asks).chain([outcome]).collect()
-    })
-}
-
-pub fn dismiss(console: &Console, mut ids: Vec<String>, lost: bool) -> Result {
-    let mut runner = Runner::open()?;
-    if lost {
-        let (store, workspace) = (runner.store()?, runner.workspace_with_history(&cwd()?)?);
-        let lost = match find_site(runner.machine(), &cwd()?)?.workspace {
-            Some(_) => runner.lost(&store, &workspace)?,
-            None => runner.lost_anywhere(&store)?,
-        };
-        ids.extend(lost.iter().map(|loss| loss.id.to_string()));
-    }
-    let names = Vec::from_iter(runner.dismiss(&ids)?.into_iter().map(|loss| loss.name));
-    console.result(&json!({ "dismissed": names }), || {
-        let line = |name| format!("Dismissed {name}. Its copy now expires as any other does.");
-        render::list(names.iter().map(line), "Nothing is lost here.")
     })
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use assize_audit::replay::{Audit, AuditInput};
+use assize_audit::replay::{Audit, AuditInput, Trial};
 use assize_audit::witness::{Address, configured_witnesses, hear};
 use assize_kernel::{Machine, read_text};
 use assize_ledger::witness::{Demands, Kept, Testimony, Witnessed};
@@ -187,12 +187,16 @@ fn testimony(Witnessed { kept, witnesses, quorum, covered, uncovered }: &Witness
 }
 
 pub fn replay(console: &Console, record: &Record, policy: Option<&Path>) -> Result<ExitCode> {
-    let draft = policy.map(|file| open_kernel()?.draft(file)).transpose()?;
+    let read = |file| {
+        open_kernel().and_then(|kernel| Ok((kernel.draft(file)?, kernel.base_constitution()?)))
+    };
+    let draft = policy.map(read).transpose()?;
+    let trial = draft.as_ref().map(|(draft, in_force)| Trial { draft, in_force });
+    trial.iter().for_each(|it| console.tell(&render::cautions(it.draft, it.in_force)));
     let machine = Machine::of_this_process()?;
     let encoder = progress::encoder(&machine);
-    let replay = |source: AuditInput<'_>| {
-        progress::during("replaying", || source.replay(draft.as_ref(), &encoder))
-    };
+    let replay =
+        |source: AuditInput<'_>| progress::during("replaying", || source.replay(trial, &encoder));
     let found = match record.open()? {
         Some((mut input, key)) => {
             if audit::is_report(input.fill_buf()?) {

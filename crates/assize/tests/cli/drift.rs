@@ -114,8 +114,8 @@ fn a_sealed_verdict_is_not_spent_on_another_branch() {
 fn a_grant_covers_one_branch_and_no_commit_of_a_colleague() {
     let project = reworded();
     let granted = project.type_in(&["approve", &project.hold(FORCE), "--for", "1h"], &[PASSPHRASE]);
-    granted.passed().says("branch feat) in this workspace");
-    project.assize(&["holds"]).says("branch feat) in");
+    granted.passed().says("URL ../remote.git, branch feat).");
+    project.assize(&["holds"]).says("branch feat), in");
     project.run(FORCE);
     project.shell("git commit -q --allow-empty --amend -m again");
     project.run(FORCE);

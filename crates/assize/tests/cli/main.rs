@@ -2,6 +2,8 @@
 #![cfg(test)]
 
 mod agents;
+mod alerts;
+mod answers;
 mod ask;
 mod audit;
 mod cancel;

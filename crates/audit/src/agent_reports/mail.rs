@@ -7,8 +7,9 @@ use assize_ledger::Query;
 use assize_record::error::{Error, Result};
 use assize_record::report::{Delivery, DeliveryState, Dispatch, Reading, Report, Trust};
 use assize_record::{Hash, Timestamp, text};
-use assize_remote::post_webhook;
-use serde::{Deserialize, Serialize};
+use assize_remote::webhook;
+use assize_runner::ReportSettings;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{FOR_OPERATOR, Letter, letter_of};
@@ -140,22 +141,6 @@ fn coalesce(kernel: &mut Kernel, window: u32) -> Result<Option<Hash>> {
     })
 }
 
-/// The `[reports]` table.
-#[derive(Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct ReportSettings {
-    /// The least time between two messages.
-    window_seconds: u32,
-    /// Where messages are posted.
-    webhook: Option<String>,
-}
-
-impl Default for ReportSettings {
-    fn default() -> Self {
-        Self { window_seconds: 20 * 60, webhook: None }
-    }
-}
-
 fn settings(kernel: &Kernel) -> Result<ReportSettings> {
     kernel.machine().settings("reports")
 }
@@ -230,7 +215,7 @@ pub fn flush_reports(kernel: &mut Kernel) -> Result<Flushed> {
     if !kernel.journal().has(super::FOR_OPERATOR)? {
         return Ok(Flushed::default());
     }
-    let ReportSettings { window_seconds: window, webhook } = settings(kernel)?;
+    let ReportSettings { window_seconds: window, webhook, .. } = settings(kernel)?;
     let message_id = coalesce(kernel, window)?;
     let posted =
         webhook.as_ref().map_or(Ok(false), |address| post_message(kernel, address, window))?;
@@ -267,7 +252,8 @@ fn post_message(kernel: &mut Kernel, address: &str, window: u32) -> Result<bool>
     let messages = journal.find::<Dispatch>(Query { before: Some(last + 1), ..messages })?;
     let (letters, more) = letters_between(journal, delivery.through, Some(last))?;
     let ids = Vec::from_iter(messages.iter().rev().map(|message| message.id));
-    match post_webhook(address, &delivery.message.to_string(), &body(&ids, &letters, more)) {
+    let (lines, data) = body(&ids, &letters, more);
+    match webhook::post(address, &delivery.message.to_string(), &lines, data) {
         Ok(()) => {
             delivery.summary = format!("the webhook took message {}", delivery.message.short());
             (delivery.state, delivery.through) = (DeliveryState::Sent, last);
@@ -278,12 +264,9 @@ fn post_message(kernel: &mut Kernel, address: &str, window: u32) -> Result<bool>
     Ok(ended.body.state == DeliveryState::Sent)
 }
 
-/// What is posted. `text` is for a chat, where an agent's words must not become a mention or a link.
-fn body(messages: &[Hash], letters: &[Letter], more: bool) -> Value {
-    let inert = |words: &str| {
-        let words = text::line(&text::clip(words, POSTED_BYTES)).replace('`', "'");
-        format!("`{}`", words.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"))
-    };
+/// What is posted, for a person and for a program.
+fn body(messages: &[Hash], letters: &[Letter], more: bool) -> (Vec<String>, Value) {
+    let inert = |words: &str| webhook::inert(words, POSTED_BYTES);
     let mut lines = vec!["Assize: agents need you. This is SELF_REPORTED.".to_owned()];
     let mut reports = Vec::new();
     for letter in letters.iter().take(POSTED) {
@@ -296,8 +279,8 @@ fn body(messages: &[Hash], letters: &[Letter], more: bool) -> Value {
     let more = more || letters.len() > POSTED;
     let others = if more { "There are more. " } else { "" };
     lines.push(format!("{others}Read them with `assize reports`."));
-    json!({
-        "text": lines.join("\n"), "trust": Trust::SelfReported, "messages": messages,
-        "reports": reports, "more": more,
-    })
+    (
+        lines,
+        json!({ "trust": Trust::SelfReported, "messages": messages, "reports": reports, "more": more }),
+    )
 }

@@ -33,6 +33,14 @@ pub enum AuditInput<'a> {
     Export(&'a mut dyn BufRead, &'a str, Option<&'a Machine>),
 }
 
+/// A draft, and the constitution whose place it would take.
+#[derive(Clone, Copy)]
+#[expect(missing_docs, reason = "the struct describes its fields")]
+pub struct Trial<'a> {
+    pub draft: &'a Constitution,
+    pub in_force: &'a Constitution,
+}
+
 /// What a check found. A damaged record is an error instead.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Audit {
@@ -59,7 +67,7 @@ pub struct Mismatch {
     pub id: Hash,
     /// The action, in short.
     pub summary: String,
-    /// What was sealed.
+    /// What was sealed or, in a trial, what the rules in force give.
     pub sealed: Verdict,
     /// What the replay gives.
     pub replayed: Verdict,
@@ -81,7 +89,9 @@ pub(crate) struct Auditor<'a> {
     sanctions: Sanctions,
     rotations: Rotations,
     keys: KeyAuditor,
-    draft: Option<Charter>,
+    trial: Option<Trial<'a>>,
+    /// In a trial, what the draft makes of each of `constitutions`, which are then those in force.
+    drafts: HashMap<Hash, Constitution>,
     roster: Roster,
     constitutions: HashMap<Hash, Constitution>,
     approvals: HashMap<Hash, Statement<Approval>>,
@@ -105,10 +115,9 @@ impl AuditInput<'_> {
     }
 
     /// Verifies, and judges each sealed case again: under its own constitution or, to see what a
-    /// draft would change, under that.
-    pub fn replay(self, draft: Option<&Constitution>, encoder: &LazyEncoder) -> Result<Audit> {
-        let draft = draft.map(|draft| draft.charter().clone());
-        self.audit(Auditor { encoder: Some(encoder), draft, ..Auditor::default() }, &mut |_| {})
+    /// draft would change, under that and under the rules in force.
+    pub fn replay(self, trial: Option<Trial<'_>>, encoder: &LazyEncoder) -> Result<Audit> {
+        self.audit(Auditor { encoder: Some(encoder), trial, ..Auditor::default() }, &mut |_| {})
     }
 
     pub(crate) fn key(&self) -> Result<String> {
@@ -230,13 +239,14 @@ impl Auditor<'_> {
         self.audit.not_replayable += u64::from(sealed.entry.kind == Refusal::KIND);
         if let Some(Filed { body: charter, .. }) = Filed::<Charter>::if_kind(sealed)? {
             let hash = canonical::hash(&charter)?;
-            let charter = match self.draft.clone() {
-                Some(Charter { base, project }) => {
-                    Charter { base, project: project.or(charter.project) }
+            let constitution = match self.trial {
+                Some(Trial { draft, in_force }) => {
+                    self.drafts.insert(hash, draft.with_project(charter.project.as_deref())?);
+                    in_force.with_project(charter.project.as_deref())?
                 }
-                None => charter,
+                None => Constitution::new(charter)?,
             };
-            self.constitutions.insert(hash, Constitution::new(charter)?);
+            self.constitutions.insert(hash, constitution);
         }
         match Filed::if_kind(sealed)? {
             Some(verdict) if !sealed.erased => return self.replay(verdict),
@@ -280,10 +290,14 @@ impl Auditor<'_> {
         let Judgment { summary, case, constitution, verdict: sealed, reasons, cites, .. } =
             verdict.body;
         let ruling = self.constitution(constitution)?.judge(&case);
+        let (sealed, ruling) = match self.drafts.get(&constitution) {
+            Some(draft) => (ruling.verdict, draft.judge(&case)),
+            None => (sealed, ruling),
+        };
         self.audit.replayed += 1;
         // The wording of a reason may improve; the rules that fired may not differ.
         let same_rules = reasons.iter().map(|r| &r.rule).eq(ruling.reasons.iter().map(|r| &r.rule));
-        let same_grounds = self.draft.is_some() || (same_rules && cites == ruling.cites);
+        let same_grounds = self.trial.is_some() || (same_rules && cites == ruling.cites);
         if ruling.verdict != sealed || !same_grounds {
             let (id, replayed, reasons) = (verdict.id, ruling.verdict, ruling.reasons);
             self.audit.mismatches.push(Mismatch { id, summary, sealed, replayed, reasons });
@@ -297,16 +311,20 @@ impl Auditor<'_> {
         texts: &Texts,
         encoder: &LazyEncoder,
     ) -> Result<()> {
-        let ruling = self.acts.replay(&act, texts, self.constitution(act.constitution)?, encoder);
-        let Some(ruling) = ruling.inspect_err(|_| self.no_encoder = true)? else {
+        let judge = |constitution| self.acts.replay(&act, texts, constitution, encoder);
+        let rulings = judge(self.constitution(act.constitution)?).and_then(|ruling| {
+            Ok((ruling, self.drafts.get(&act.constitution).map(judge).transpose()?.flatten()))
+        });
+        let (Some(ruling), drafted) = rulings.inspect_err(|_| self.no_encoder = true)? else {
             self.audit.not_replayable += 1;
             return Ok(());
         };
         self.audit.replayed += 1;
-        if ruling.verdict != Verdict::Seal
-            || (self.draft.is_none() && ruling.metrics != Some(act.metrics))
+        let sealed = if drafted.is_some() { ruling.verdict } else { Verdict::Seal };
+        let ruling = drafted.unwrap_or(ruling);
+        if ruling.verdict != sealed || (self.trial.is_none() && ruling.metrics != Some(act.metrics))
         {
-            let (summary, sealed) = (act.reasoning.framing.logic.question, Verdict::Seal);
+            let summary = act.reasoning.framing.logic.question;
             let (replayed, reasons) = (ruling.verdict, ruling.reasons);
             self.audit.mismatches.push(Mismatch { id, summary, sealed, replayed, reasons });
         }
@@ -350,9 +368,8 @@ impl Auditor<'_> {
             self.erased.contains(&waiver.entry)
                 || self.grants.get(&waiver.entry).is_some_and(
                     |Statement { operator, says, .. }| {
-                        (operator, &says.rule, &says.target, &says.workspace)
-                            == (&waiver.operator, &waiver.rule, &waiver.target, &case.place())
-                            && says.destination == waiver.destination
+                        (operator, &says.lifted) == (&waiver.operator, &waiver.lifted)
+                            && says.workspace.as_ref().is_none_or(|it| *it == case.place())
                             && !self.roster.has_removed(operator)
                     },
                 )

@@ -42,7 +42,9 @@ impl Kernel {
             if signed.statement.says.key != old {
                 return Err(Error::Refused("the key was changed a moment ago; try again".into()));
             }
-            Ok(Tx { ledger, machine: &self.machine }.append_signed(&[], signed)?.id)
+            Ok(Tx { ledger, machine: &self.machine, urgent: &mut Vec::new() }
+                .append_signed(&[], signed)?
+                .id)
         })?;
         Ok(Rotated { id: rotation.id, ..Rotated::deserialize(&rotation.entry.body)? })
     }

@@ -29,6 +29,8 @@ pub enum Filter<'a> {
     Session(&'a str),
     /// Actions and acts that did not get SEAL.
     Refused,
+    /// Actions that failed.
+    Failed,
     /// Acts that a person attested.
     Attested,
 }
@@ -90,6 +92,7 @@ impl Kernel {
             Filter::All => None,
             Filter::Session(id) => Some(Tag::Session(id)),
             Filter::Refused => Some(Tag::Refused),
+            Filter::Failed => Some(Tag::Failed),
             Filter::Attested => Some(Tag::Attested),
         };
         let query = Query { limit: Some(limit), ..tagged(tag) };

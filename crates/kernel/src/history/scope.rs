@@ -60,6 +60,7 @@ impl Readers {
             (Signed::<Commission>::KIND, _) => {
                 Self::Agent(body::<Signed<Commission>>(sealed)?.statement.says.name)
             }
+            (Closure::KIND, _) => answering(Some(body::<Closure>(sealed)?.hold)),
             (Denial::KIND, _) => answering(Some(body::<Denial>(sealed)?.hold)),
             (Signed::<Approval>::KIND, _) => {
                 answering(Some(body::<Signed<Approval>>(sealed)?.statement.says.hold))
@@ -72,7 +73,7 @@ impl Readers {
             }
             (Signed::<Grant>::KIND, _) => {
                 let Grant { hold, workspace, .. } = body::<Signed<Grant>>(sealed)?.statement.says;
-                Self::Of(Some(hold), Some(workspace))
+                workspace.map_or(Self::All, |workspace| Self::Of(hold, Some(workspace)))
             }
             (Notice::KIND, _) => body(sealed)
                 .map(|Notice { action, workspace, .. }| Self::Of(action, Some(workspace)))?,

@@ -63,6 +63,13 @@ pub(super) fn summary(sealed: &Sealed) -> Result<String> {
         Denial::KIND => {
             body(sealed).map(|Denial { hold, note }| format!("of {} {note}", hold.short()))?
         }
+        Closure::KIND => body(sealed).map(|Closure { hold, is_moot }| {
+            format!(
+                "{} {}",
+                hold.short(),
+                if is_moot { "has nothing at stake" } else { "is dismissed" }
+            )
+        })?,
         Revocation::KIND => format!("of {}", body::<Revocation>(sealed)?.grant.short()),
         Signed::<Enrolment>::KIND => {
             signed(sealed, |Enrolment { name, .. }| format!("enrols {name}"))?
@@ -80,9 +87,7 @@ pub(super) fn summary(sealed: &Sealed) -> Result<String> {
         Signed::<Approval>::KIND => {
             signed(sealed, |Approval { hold, .. }| format!("approves {}", hold.short()))?
         }
-        Signed::<Grant>::KIND => {
-            signed(sealed, |Grant { rule, target, .. }| format!("lifts {rule} on {target}"))?
-        }
+        Signed::<Grant>::KIND => signed(sealed, |Grant { lifted, .. }| format!("lifts {lifted}"))?,
         Signed::<Rekey>::KIND => signed(sealed, |Rekey { revoked, note, .. }| {
             format!("{} the ledger's key {note}", if revoked { "revokes" } else { "rotates" })
         })?,

@@ -81,6 +81,10 @@ pub enum Tag<'a> {
     RestsOn(Hash),
     /// A verdict other than SEAL, on an action or an act.
     Refused,
+    /// The receipt of an action that failed, or whose tests did.
+    Failed,
+    /// A receipt of this session's, for a run of tests.
+    Tests(&'a str),
     /// An act that a person attested.
     Attested,
     /// Anything in this workspace.
@@ -128,6 +132,8 @@ impl fmt::Display for Tag<'_> {
         let (name, hash) = match *self {
             Self::AnyHold => return f.write_str("hold"),
             Self::Refused => return f.write_str("refused"),
+            Self::Failed => return f.write_str("failed"),
+            Self::Tests(session) => ("tests", Hash::of(session)),
             Self::Attested => return f.write_str("attested"),
             Self::Agent(name) => ("agent", Hash::of(name)),
             Self::Identity(name) => ("identity", Hash::of(name)),
@@ -190,6 +196,8 @@ pub struct Tx<'a, 'b> {
     pub ledger: &'a mut assize_ledger::Tx<'b>,
     /// As in [`Journal`].
     pub machine: &'a Machine,
+    /// The holds, losses and alarms that it has appended.
+    pub(crate) urgent: &'a mut Vec<Hash>,
 }
 
 impl Journal<'_> {
@@ -379,7 +387,11 @@ impl Tx<'_, '_> {
         };
         self.journal().withhold(tags, &mut draft)?;
         draft.set_aside(erasable_fields(B::KIND));
-        Ok(Filed::at(&self.ledger.append(draft)?, body))
+        let sealed = self.ledger.append(draft)?;
+        let is_urgent = B::KIND == CopyLost::KIND
+            || tags.iter().any(|it| matches!(it, Tag::AnyHold | Tag::Alarm(_)));
+        self.urgent.extend(is_urgent.then_some(sealed.id));
+        Ok(Filed::at(&sealed, body))
     }
 }
 

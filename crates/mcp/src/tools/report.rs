@@ -1,9 +1,7 @@
 //! `arif_report`: reports between agents, and the few that reach the operator.
 
 use std::fs::File;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use assize_audit::agent_reports::{
@@ -134,8 +132,12 @@ fn call(ToolCall { runner, arguments, caller, door, .. }: ToolCall<'_>) -> Resul
 /// Sends what is due. A node's timer sends the rest; a host's server may have ended by then.
 fn flush(kernel: &mut Kernel, door: &Door) -> Result<Flushed> {
     let flushed = flush_reports(kernel)?;
-    if flushed.due.is_some() && door.http.is_none() && has_webhook(kernel)? {
-        start_delivery(&kernel.machine().store);
+    if flushed.due.is_some()
+        && door.http.is_none()
+        && has_webhook(kernel)?
+        && try_lock(&kernel.machine().store).is_ok_and(|it| it.is_some())
+    {
+        assize_runner::start_courier(kernel.machine());
     }
     Ok(flushed)
 }
@@ -145,22 +147,6 @@ const LOCK: &str = "courier.lock";
 /// How often it looks whether anything is left, and for how long it tries at most.
 const POLL: Duration = Duration::from_secs(15);
 const LIFE: Duration = Duration::from_secs(24 * 60 * 60);
-
-/// Starts `assize reports --deliver`, unless one is at work. It outlasts this process, and posts to
-/// the webhook where no server is running. If it cannot start, the reports still wait in the ledger
-/// for the next flush.
-fn start_delivery(store: &Path) {
-    let spawn = || {
-        try_lock(store).ok()??;
-        let mut process = Command::new(std::env::current_exe().ok()?);
-        process.args(["reports", "--deliver"]).env("ASSIZE_HOME", store).current_dir("/");
-        process.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        process.process_group(0).spawn().ok()
-    };
-    if let Some(mut process) = spawn() {
-        std::thread::spawn(move || process.wait());
-    }
-}
 
 /// The lock, unless another process has it.
 fn try_lock(store: &Path) -> std::io::Result<Option<File>> {

@@ -250,6 +250,8 @@ pub struct Why {
     pub acts: Vec<Argument>,
     /// What later acts have made of their claims.
     pub examinations: Vec<Edge>,
+    /// The prompt on which the action's session was at work.
+    pub prompt: Option<assize_kernel::Asked>,
 }
 
 /// Explains a file, an action, an act, a claim or a memory.
@@ -272,7 +274,8 @@ pub fn explain(runner: &Runner, cwd: &Path, subject: &str) -> Result<Why> {
         Some(_) => Some(journal.action_id(subject)?),
     };
     if let Some(action) = action {
-        if let Some(Filed { body, .. }) = journal.get::<Judgment>(action)? {
+        if let Some(Filed { seq, body, .. }) = journal.get::<Judgment>(action)? {
+            why.prompt = journal.prompt_at(&body.case.session, seq)?;
             let line = |id: &Hash| journal.line(&journal.entry(&id.to_string())?);
             why.approvals = body.cites.iter().map(line).collect::<Result<_>>()?;
             why.because = body.case.grounds;

@@ -52,6 +52,8 @@ pub(super) enum Record {
     Unconfined(String),
     /// Something may have changed files unseen.
     Unseen,
+    /// Its shell ended with this status.
+    Failed(i32),
     /// A receipt is being made, so each path is to be noted anew.
     Cut,
     /// A receipt holds all before the last cut.
@@ -103,6 +105,8 @@ pub(crate) struct Trace {
     pub excused: Vec<Observed>,
     /// The kept servers that it connected to.
     pub servers: Vec<String>,
+    /// The status with which its shell failed.
+    pub failure: Option<i32>,
     /// No receipt has been made from it yet.
     pub is_new: bool,
     kept_builds: Vec<String>,
@@ -242,6 +246,7 @@ impl Account {
                 Record::Connected(server) => trace.servers.push(server),
                 Record::Excused(seen) => trace.excused.push(seen),
                 Record::Unconfined(program) => drop(unconfined.insert(program)),
+                Record::Failed(status) => trace.failure = Some(status),
                 Record::Unseen => saw_all = false,
                 _ => {}
             }

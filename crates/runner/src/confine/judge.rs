@@ -272,6 +272,11 @@ impl Judge for ActionJudge {
         let _ = self.map().add(&Record::Unseen);
     }
 
+    fn note_failure(&self, status: i32) {
+        // With no such record the receipt has only what the host says.
+        let _ = self.map().add(&Record::Failed(status));
+    }
+
     fn report(&self) -> Option<String> {
         let slow = &mut *lock(&self.slow);
         let told = slow.gate.as_mut().map_or(Ok(None), Gate::report);
@@ -294,6 +299,7 @@ impl Judge for ActionJudge {
             let id = slow.terms.id;
             // Should this fail, the next action or `status` seals it.
             let _ = self.gate(slow).and_then(|gate| gate.runner.catch_up(id));
+            crate::alerts::hand_over(&self.machine);
         }
     }
 }

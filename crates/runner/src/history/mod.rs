@@ -8,9 +8,9 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use assize_kernel::{Caller, Filed, Journal, NoteWorkspace};
-use assize_record::Hash;
 use assize_record::body::Start;
 use assize_record::error::Result;
+use assize_record::{Hash, text};
 use assize_snapshot::{Snapshot, Store};
 use assize_workspace::Site;
 use serde::Serialize;
@@ -18,10 +18,14 @@ use serde::Serialize;
 pub(crate) use self::lost::{Authored, tell_of, told_of_losses};
 pub use self::lost::{LostCopy, lost_copy};
 use crate::handle::Runner;
+use crate::secrets::mask_for_prose;
 use crate::site::{root, site_of_workspace};
 
 /// How long a person's prompt waits for its snapshot. The next goes on from where that stopped.
 const AT_A_PROMPT: Duration = Duration::from_secs(5);
+
+/// How much of a prompt is kept.
+const PROMPT_BYTES: usize = 8 << 10;
 
 /// An action, as a list names it.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -79,12 +83,16 @@ impl Runner {
     }
 
     /// A person has given the session of `caller` its next task.
-    pub fn begin_turn(&mut self, caller: &Caller, deadline: Instant) -> Result<()> {
+    pub fn begin_turn(&mut self, caller: &Caller, words: &str, deadline: Instant) -> Result<()> {
         self.close_turn(caller, deadline, false)?;
         let site = self.site_in(caller, false)?;
         let (workspace, deadline) = (root(&site)?, deadline.min(Instant::now() + AT_A_PROMPT));
         let prompt = Some((caller.agent.clone(), caller.session.clone()));
-        self.api.send(NoteWorkspace { workspace, prompt, ..NoteWorkspace::default() })?;
+        // It is cut twice, so that no secret is masked only in part.
+        let words =
+            mask_for_prose(self.machine(), &site.cwd).text(&text::clip(words, 4 * PROMPT_BYTES));
+        let words = text::clip(&words, PROMPT_BYTES).into();
+        self.api.send(NoteWorkspace { workspace, prompt, words, ..NoteWorkspace::default() })?;
         if site.workspace.is_some() {
             let store = self.store_under(&self.constitution_at(&site)?)?;
             self.snapshot_before(&store, &site, (&[], true), Some(deadline))?;

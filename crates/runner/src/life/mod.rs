@@ -177,7 +177,10 @@ impl Runner {
             session: begun.session.clone(),
             authority: begun.authority,
             reported_by: None,
-            ending: end.ending,
+            ending: match (end.ending, trace.failure) {
+                (Ending::Reported, Some(status)) => Ending::Exited(status),
+                (ending, _) => ending,
+            },
             snapshots: changes.window.map(|window| [window.before, window.after]),
             from: start.seq,
             changes: listed(&changes.differences, foreseen),
@@ -222,6 +225,7 @@ impl Runner {
             changed_protected,
             cut: end.after.is_some(),
         })?;
+        crate::alerts::wake(self.machine());
         // The kernel keeps an earlier receipt where another process was quicker, or nothing is new.
         let is_ours = sealed.body.snapshots.map(|[_, after]| after) == after;
         if let Some(account) = account.filter(|_| is_ours || changes.differences.is_empty()) {

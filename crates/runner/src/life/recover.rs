@@ -21,6 +21,9 @@ use crate::handle::Runner;
 /// as unreported, so that each new call costs the same. A report that comes later is still sealed.
 const MOST_OPEN: usize = 24;
 
+/// How long a host is given to report the end of a short call.
+const REPORT_SECONDS: i64 = 5;
+
 /// Longer than the supervisor of a step takes to end what the step started.
 const LAST_SUPERVISOR: Duration = Duration::from_secs(8);
 
@@ -86,6 +89,37 @@ impl Runner {
         deadline: Option<Instant>,
         over: impl Fn(&Start) -> bool,
     ) -> Result<Vec<Filed<Start>>> {
+        let open = self.close_ended(store, workspace, deadline, over)?;
+        for action in Account::all(self.machine(), workspace) {
+            self.catch_up(action)?;
+        }
+        Ok(open)
+    }
+
+    /// Seals the receipts of the interrupted actions in all workspaces, and returns those under way.
+    pub fn close_interrupted(&mut self) -> Result<Vec<Filed<Start>>> {
+        let (store, mut open) = (self.store()?, Vec::new());
+        for workspace in store.timeline()?.workspaces()?.iter().filter_map(|it| it.to_str()) {
+            let starts =
+                self.journal().open(workspace)?.into_iter().map(|it| self.journal().start_of(it));
+            let starts = Vec::from_iter(starts.collect::<Result<Vec<_>>>()?.into_iter().flatten());
+            // The host of a new one is about to report its end.
+            let recently = offset(self.kernel().now(), -REPORT_SECONDS)?;
+            match starts.iter().all(|it| it.body.hosted && it.time > recently) {
+                true => open.extend(starts),
+                false => open.extend(self.close_ended(&store, workspace, None, |_| false)?),
+            }
+        }
+        Ok(open)
+    }
+
+    fn close_ended(
+        &mut self,
+        store: &Store,
+        workspace: &str,
+        deadline: Option<Instant>,
+        over: impl Fn(&Start) -> bool,
+    ) -> Result<Vec<Filed<Start>>> {
         // An undo that failed may have left spare files. A hook has no time to look for them.
         if deadline.is_none() {
             store.tidy()?;
@@ -132,9 +166,6 @@ impl Runner {
             let next = next.into_iter().rfind(|next| next.body.node == start.body.node);
             let after = next.and_then(|next| next.body.before);
             self.finish(store, &start, End { after, deadline, ..End::of(Ending::Unreported) })?;
-        }
-        for action in Account::all(self.machine(), workspace) {
-            self.catch_up(action)?;
         }
         Ok(open)
     }

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use assize_kernel::{Filed, Tag};
-use assize_record::body::{Judgment, Receipt};
+use assize_record::body::{Authority, Judgment, Receipt};
 use assize_record::error::Result;
 use assize_record::{Case, Change, ChangeKind, Observed, Target, Verb};
 use assize_snapshot::{Subject, Window, is_database_name};
@@ -172,7 +172,15 @@ impl Looker<'_> {
         };
         for change in &changes {
             let (path, kind) = (path(change), change.kind);
-            let is_its = traced || change.foreseen || is_alone && !is_apart(&path);
+            // With no sandbox, a person may have edited the file while the call was open.
+            let is_sure = || {
+                let was_brief = receipt.ending.was_seen() && receipt.authority == Authority::Gate;
+                kind != ChangeKind::Modified
+                    || is_ref(change)
+                    || was_brief && names(case, &path)
+                    || work.edits.get(&path).is_some_and(is_own)
+            };
+            let is_its = traced || (change.foreseen || is_alone && !is_apart(&path)) && is_sure();
             let is_brought =
                 brings && !is_ref(change) && !paths::in_git(&path) && !names(case, &path);
             let is_borrowed = !is_its || is_brought || moves && kind != ChangeKind::Deleted;

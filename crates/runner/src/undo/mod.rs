@@ -368,17 +368,25 @@ impl Runner {
         Ok(doubts)
     }
 
-    /// The net diff of an action or a session.
+    /// What is left of the changes of an action or a session, after their undos.
     pub fn diff_of(&mut self, what: Undoable<'_>) -> Result<String> {
         let (workspace, selection) = locate_undoable(self.journal(), what)?;
-        self.diff(&workspace, &selection)
+        self.net_diff(&workspace, &selection, true)
     }
 
-    /// What an undo would do now, and the digest of that. One that cannot be done is refused.
-    pub fn propose_undo(&mut self, what: Undoable<'_>) -> Result<(UndoPlan, Hash)> {
+    /// What an undo would do now, to these `paths` or to all, and the digest of that. One that cannot be
+    /// done is refused.
+    pub fn propose_undo(
+        &mut self,
+        what: Undoable<'_>,
+        paths: &[PathBuf],
+    ) -> Result<(UndoPlan, Hash)> {
         let (workspace, selection) = locate_undoable(self.journal(), what)?;
-        let plan = self.plan_undo(&workspace, &selection)?;
-        plan.check(true)?;
+        let plan = self.plan_undo(&workspace, &Selection { paths: paths.into(), ..selection })?;
+        plan.check_with(
+            true,
+            ["choose the other files on its page of changes", "choose it on its page of changes"],
+        )?;
         let digest = Hash::of(serde_json::to_string(&plan)?);
         Ok((plan, digest))
     }
@@ -387,10 +395,10 @@ impl Runner {
     pub fn undo_as(
         &mut self,
         operator: &str,
-        what: Undoable<'_>,
+        (what, paths): (Undoable<'_>, &[PathBuf]),
         seen: Hash,
     ) -> Result<(UndoPlan, Vec<Filed<Receipt>>)> {
-        let (mut plan, digest) = self.propose_undo(what)?;
+        let (mut plan, digest) = self.propose_undo(what, paths)?;
         check_seen(seen, digest)?;
         let caller = self.kernel().caller(locate_undoable(self.journal(), what)?.0)?;
         // No agent's name has a colon.
@@ -403,11 +411,14 @@ impl Runner {
 impl UndoPlan {
     /// Refuses a plan that cannot or may not be carried out.
     pub fn check(&self, force: bool) -> Result<()> {
+        self.check_with(force, ["leave these out with --except PATH", "name it with --path"])
+    }
+
+    /// The same, given how a person leaves files out and picks one.
+    fn check_with(&self, force: bool, [leave_out, pick]: [&str; 2]) -> Result<()> {
         let fault = if !self.conflicts.is_empty() {
             let files = text::clip(&self.conflicts.join(", "), 2000).into_owned();
-            format!(
-                "edited since: {files}. Undo the later edits first, or leave these out with --except PATH"
-            )
+            format!("edited since: {files}. Undo the later edits first, or {leave_out}")
         } else if self.reverts.is_empty() && !self.lost.is_empty() {
             format!("no snapshot holds {}", text::clip(&self.lost.join(", "), 2000))
         } else if self.reverts.is_empty() && !self.stays.is_empty() {
@@ -425,9 +436,7 @@ impl UndoPlan {
         } else if self.reverts.is_empty() && !self.others.is_empty() {
             let paths = Vec::from_iter(self.others.iter().map(|it| it.path.as_str())).join(", ");
             let paths = text::clip(&paths, 2000);
-            format!(
-                "{paths} may be another's work. To revert one all the same, name it with --path"
-            )
+            format!("{paths} may be another's work. To revert one all the same, {pick}")
         } else if self.reverts.is_empty() && !self.left.is_empty() {
             format!(
                 "it changed only {}, which undo leaves alone",

@@ -52,13 +52,25 @@ pub(crate) struct Changed {
 impl Runner {
     /// The net diff of the selected actions.
     pub fn diff(&mut self, cwd: &Path, selection: &Selection) -> Result<String> {
+        self.net_diff(cwd, selection, false)
+    }
+
+    pub(super) fn net_diff(
+        &mut self,
+        cwd: &Path,
+        selection: &Selection,
+        after_undos: bool,
+    ) -> Result<String> {
         let store = self.store()?;
         let only = resolve_paths(cwd, &selection.paths);
         let mut diff = String::new();
         let mut selected = self.select(&store, cwd, selection, false)?;
         take_expired(&store, &mut selected);
         let all = actions(&selected);
-        for changed in by_workspace(self.changed(selected)?) {
+        let changed = self.changed(selected)?;
+        for changed in
+            by_workspace(if after_undos { self.with_their_undos(changed)? } else { changed })
+        {
             let mut sorted = self.by_author(&store, &changed, &all, (&only, selection.all))?;
             sorted.iter_mut().for_each(|it| it.except(&resolve_paths(cwd, &selection.except)));
             let shares: Vec<Share> = sorted.iter().flat_map(Authorship::shares).collect();

@@ -275,7 +275,9 @@ impl Push<'_> {
         // Where it is not known what takes the ref's place, all of the ref is at stake.
         let source = update.source.as_deref().filter(|_| !self.asked.follows_changes);
         let source = source.and_then(|it| self.commit_of(it));
-        if others.contains(tip) || source.is_none() && !(others.is_empty() && own.made_ref(tracking)) {
+        if others.contains(tip)
+            || source.is_none() && !(others.is_empty() && own.made_ref(tracking))
+        {
             return Ok(false);
         }
         let kept = source.map_or_else(|| staying.to_vec(), |commit| vec![commit]);

@@ -13,7 +13,10 @@ const TOAST_MS = 7000;
 const SAVE_MS = 60_000;
 // Storage, unlike a cookie, belongs to this port alone.
 const TOKEN = "token";
+const DRAFT = "draft";
 let toastTimer = 0;
+/** Where the pointer last was, and whether a refresh has put another control under it. */
+const pointer = { x: -1, y: -1, surprised: false };
 
 /** The server said no. */
 class Refusal extends Error {
@@ -247,6 +250,7 @@ async function submit(form, submitter) {
     const typed = form.querySelector(`[name="${name}"][data-json]`);
     fields[name] = typed ? JSON.parse(String(value)) : value;
   }
+  if (form.dataset.list) fields[form.dataset.list] = new FormData(form).getAll(form.dataset.list);
   const { sign: title, confirm, passkey, next } = { ...form.dataset, ...submitter?.dataset };
   if (confirm && !(await ask("#confirm", confirm, []))) return;
   if (passkey === "create") Object.assign(fields, await create(form.dataset));
@@ -285,10 +289,9 @@ async function conclude(form, fields, reply, next) {
 /** Draws a live page anew when it has changed, unless the person is in the middle of something. */
 async function refresh() {
   const main = find(document, "main", HTMLElement);
+  const isTyping = () => document.activeElement instanceof HTMLInputElement;
   const occupied = () =>
-    document.querySelector("dialog[open], [aria-busy], main input:focus") ||
-    [...main.querySelectorAll("input")].some((input) => input.value !== input.defaultValue) ||
-    getSelection()?.toString();
+    document.querySelector("dialog[open], [aria-busy]") || (!isTyping() && getSelection()?.toString());
   if (!main.dataset.live || document.hidden || occupied()) return;
   if (main.dataset.live === "ledger") {
     const pulse = await request("/api/pulse");
@@ -298,11 +301,52 @@ async function refresh() {
   const fresh = find(page, "main", HTMLElement);
   if (occupied() || status >= 500 || fresh.isEqualNode(main)) return;
   const focused = main.contains(document.activeElement) ? document.activeElement : null;
+  const pointedAt = () => document.elementFromPoint(pointer.x, pointer.y)?.closest("form")?.getAttribute("action");
+  const [before, anchor] = [pointedAt(), main.querySelector(".hold:hover") ?? focused?.closest(".hold")];
+  const top = anchor?.getBoundingClientRect().top ?? 0;
   main.replaceWith(fresh);
+  carryOver(main, fresh, focused);
+  const moved = (document.getElementById(anchor?.id ?? "")?.getBoundingClientRect().top ?? top) - top;
+  // A short page needs room to scroll.
+  if (moved > 0) fresh.style.minHeight = `${scrollY + innerHeight + moved}px`;
+  scrollBy(0, moved);
+  pointer.surprised ||= Boolean(pointedAt()) && pointedAt() !== before;
   const around = document.getElementById(focused?.closest("[id]")?.id ?? "");
   const same = [...(around?.querySelectorAll("a, button") ?? [])].find((it) => it.isEqualNode(focused));
   if (same instanceof HTMLElement) same.focus({ preventScroll: true });
   follow();
+}
+
+/**
+ * Keeps what the person has typed and unfolded.
+ * @param {HTMLElement} old @param {HTMLElement} fresh @param {Element | null} focused
+ */
+function carryOver(old, fresh, focused) {
+  for (const { id } of old.querySelectorAll("details[open][id]")) document.getElementById(id)?.setAttribute("open", "");
+  const name = (/** @type {HTMLInputElement} */ input) => `${input.form && target(input.form)} ${input.name}`;
+  for (const input of old.querySelectorAll("input")) {
+    const twin = [...fresh.querySelectorAll("input")].find((it) => it.type === "text" && name(it) === name(input));
+    if (!twin) continue;
+    twin.value = input.value;
+    if (input !== focused) continue;
+    twin.focus({ preventScroll: true });
+    twin.setSelectionRange(input.selectionStart, input.selectionEnd);
+  }
+}
+
+/** Keeps a draft in this tab, with the constitution that it was made from. @param {HTMLFormElement} form */
+function keepDraft(form) {
+  const [text, seen] = [find(form, "textarea", HTMLTextAreaElement), find(form, "[name=seen]", HTMLInputElement)];
+  const kept = JSON.parse(sessionStorage.getItem(DRAFT) ?? "null");
+  if (kept && kept.text !== text.value) {
+    [text.value, seen.value] = [kept.text, kept.seen];
+    form.closest("details")?.setAttribute("open", "");
+  }
+  form.oninput = () => sessionStorage.setItem(DRAFT, JSON.stringify({ text: text.value, seen: seen.value }));
+  find(form, "[data-forgets]", HTMLButtonElement).onclick = () => {
+    sessionStorage.removeItem(DRAFT);
+    location.reload();
+  };
 }
 
 /** A job that has ended leads on to its result. */
@@ -335,6 +379,8 @@ async function start() {
   const [said, bad] = JSON.parse(sessionStorage.getItem("said") ?? "[]");
   sessionStorage.removeItem("said");
   if (said) toast(said, bad);
+  const draft = document.querySelector("form[data-keep]");
+  if (draft instanceof HTMLFormElement) keepDraft(draft);
   document.querySelector(".node.focused")?.scrollIntoView({ block: "nearest", inline: "center" });
   if (document.querySelector("[data-live]")) setTimeout(watch, POLL_MS / 3);
 }
@@ -350,6 +396,22 @@ document.addEventListener("click", (event) => {
   event.preventDefault();
   download(link).catch(report);
 });
+
+document.addEventListener("pointermove", ({ clientX: x, clientY: y }) => {
+  if (Math.hypot(x - pointer.x, y - pointer.y) > 3) Object.assign(pointer, { x, y, surprised: false });
+});
+
+document.addEventListener(
+  "click",
+  (event) => {
+    // A click by the keyboard has no detail.
+    if (!pointer.surprised || !event.detail) return;
+    pointer.surprised = false;
+    event.preventDefault();
+    toast("The list has just changed, so that click did nothing.", true);
+  },
+  { capture: true },
+);
 
 document.addEventListener("submit", (event) => {
   const form = event.target;

@@ -1,5 +1,6 @@
 //! What pages are built from. Whatever an agent may have written goes through [`line`] or [`block`].
 
+mod diff;
 mod frame;
 
 use std::borrow::Borrow;
@@ -14,6 +15,7 @@ use maud::{Markup, html};
 use url::form_urlencoded;
 
 pub use crate::render::count;
+pub use diff::{diff, files_in};
 pub use frame::{Chrome, Page, shell};
 
 /// Text on one line, with each character that would not show, or would move others, spelled out.
@@ -162,8 +164,6 @@ pub fn capital(text: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
-/// Bytes of a diff that a page shows. The API has all of it.
-const DIFF_BYTES: usize = 256 * 1024;
 /// Changes that are listed before the rest are counted.
 const CHANGES: usize = 50;
 
@@ -247,40 +247,6 @@ pub fn changes(changes: &[Change], total: u64) -> Markup {
     }
 }
 
-pub fn diff(diff: &str) -> Markup {
-    let shown = text::clip(diff, DIFF_BYTES);
-    let (mut files, mut in_hunk) = (Vec::<(&str, Vec<(&str, &str)>)>::new(), false);
-    for row in shown.split_terminator('\n') {
-        if let Some(names) = row.strip_prefix("diff --git ") {
-            files.push((names.rsplit_once(" b/").map_or(names, |(_, name)| name), Vec::new()));
-            in_hunk = false;
-            continue;
-        }
-        let is_header = ["--- ", "+++ ", "index "].iter().any(|start| row.starts_with(start));
-        let kind = match row.chars().next() {
-            _ if is_header && !in_hunk => continue,
-            Some('+') => "added",
-            Some('-') => "removed",
-            Some(' ') => "same",
-            _ => "note",
-        };
-        in_hunk |= row.starts_with("@@");
-        match files.last_mut() {
-            Some((_, rows)) => rows.push((kind, row)),
-            None => files.push(("", vec![(kind, row)])),
-        }
-    }
-    html! {
-        @for (name, rows) in files {
-            figure.diff {
-                @if !name.is_empty() { figcaption { (line(name)) } }
-                pre.exact { @for (kind, row) in rows { span.(kind) { (block(row)) "\n" } } }
-            }
-        }
-        @if diff.len() > DIFF_BYTES { p.meta { (prose("The diff is cut here. `assize diff` prints all of it.")) } }
-    }
-}
-
 /// Entries, under the days on which they were sealed.
 pub fn moments(moments: &[Moment]) -> Markup {
     let zone = TimeZone::system();
@@ -293,7 +259,9 @@ pub fn moments(moments: &[Moment]) -> Markup {
     }
 }
 
-fn moment(Moment { line: entry, agent: by, workspace: place, outcome }: &Moment) -> Markup {
+fn moment(
+    Moment { line: entry, agent: by, workspace: place, outcome, running }: &Moment,
+) -> Markup {
     let is_action = outcome.is_some() || entry.kind == "verdict";
     let summary = if entry.summary.is_empty() { &entry.kind } else { &entry.summary };
     html! {
@@ -307,6 +275,7 @@ fn moment(Moment { line: entry, agent: by, workspace: place, outcome }: &Moment)
                 div.meta {
                     @if let Some(name) = by { span { (agent(name)) } }
                     @if let Some(path) = place { span { (workspace(path)) } }
+                    @if *running { (badge("info", "running")) }
                     @if let Some(ActionOutcome { ending, changed, undone, .. }) = outcome {
                         @if !matches!(ending, Ending::Exited(0) | Ending::Reported) { span.failed { (ending) } }
                         @if *changed > 0 { span { (count(*changed, "change")) } }

@@ -1,7 +1,8 @@
 //! The constitution, what a draft would have changed, and adopting one.
 
-use assize_audit::replay::{Audit, AuditInput};
+use assize_audit::replay::{self, Audit, AuditInput};
 use assize_kernel::check_seen;
+use assize_record::error::Error;
 use assize_record::{Floor, Hash, Verdict};
 use assize_runner::Runner;
 use maud::{Markup, html};
@@ -47,6 +48,8 @@ struct Rule {
 struct Draft {
     /// A whole constitution, or a project's policy, in TOML.
     text: String,
+    /// The `hash` of the constitution from which it was made. If another is in force, it is refused.
+    seen: Option<Hash>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -66,6 +69,8 @@ pub struct Trial {
     text: String,
     /// From the constitution in force. None for a project's policy, which is not adopted.
     amendment: Option<String>,
+    /// What the person must know before they adopt it.
+    cautions: Vec<String>,
     seen: Hash,
 }
 
@@ -90,16 +95,26 @@ fn load(runner: &mut Runner, _: &ApiCall, _: &Nothing) -> Result<InForce> {
     Ok(InForce { hash: constitution.hash(), text, rules: rules.collect() })
 }
 
-fn try_draft(runner: &mut Runner, call: &ApiCall, Draft { text }: Draft) -> Result<Reply<Started>> {
+fn try_draft(
+    runner: &mut Runner,
+    call: &ApiCall,
+    Draft { text, seen: from }: Draft,
+) -> Result<Reply<Started>> {
     jobs::check_room(call)?;
-    let (draft, seen) =
-        (runner.kernel().draft_of(&text)?, runner.kernel().base_constitution()?.hash());
+    let (draft, in_force) =
+        (runner.kernel().draft_of(&text)?, runner.kernel().base_constitution()?);
+    let (seen, cautions) = (in_force.hash(), draft.cautions(&in_force));
+    if from.is_some_and(|from| from != seen) {
+        let fault = "another constitution was adopted since this draft was begun, and it would revert that; copy your changes, and start again";
+        return Err(Error::Refused(fault.into()).into());
+    }
     let whole = draft.charter().project.is_none();
     let amendment = whole.then(|| runner.kernel().amendment(Some(&draft))).transpose()?;
     let reply = "The draft fits its examples.";
     Ok(jobs::start(call, reply, (Task::Trial, "a draft"), move |runner, encoder| {
-        let audit = AuditInput::Store(runner.kernel()).replay(Some(&draft), encoder)?;
-        Ok(Outcome::Tried(Trial { audit, text, amendment, seen }))
+        let audit = AuditInput::Store(runner.kernel())
+            .replay(Some(replay::Trial { draft: &draft, in_force: &in_force }), encoder)?;
+        Ok(Outcome::Tried(Trial { audit, text, amendment, cautions, seen }))
     }))
 }
 
@@ -120,9 +135,10 @@ fn page(InForce { hash, text, rules }: &InForce, _: &Nothing) -> Page {
     let body = html! {
         details.card {
             summary { strong.grow { "Try a draft on past verdicts" } }
-            form.stack method="post" action="/api/constitution/try" {
+            form.stack method="post" action="/api/constitution/try" data-keep {
+                (hidden("seen", hash))
                 label { "The draft" textarea.mono name="text" rows="20" spellcheck="false" required { "\n" (text) } }
-                div.spread { span.meta.grow { "Nothing changes until you sign it." } button.primary { "Show its effect" } }
+                div.spread { span.meta.grow { "Nothing changes until you sign it." } button type="button" data-forgets { "Start again" } button.primary { "Show its effect" } }
             }
         }
         @for (given, heading) in kinds {
@@ -146,13 +162,14 @@ fn page(InForce { hash, text, rules }: &InForce, _: &Nothing) -> Page {
     Page { lead, ..Page::new("Constitution", body) }
 }
 
-pub fn result(Trial { audit, text, amendment, seen }: &Trial) -> Markup {
+pub fn result(Trial { audit, text, amendment, cautions, seen }: &Trial) -> Markup {
     html! {
-        p.notice.info { "The draft would change " strong { (audit.mismatches.len()) } " of " (count(audit.replayed, "past verdict")) "." }
+        p.notice.info { "The draft would change " strong { (audit.mismatches.len()) } " of " (count(audit.replayed, "past verdict")) ", beside the rules in force." }
         (verify::mismatches(audit))
         @match amendment {
             Some(amendment) => article {
                 h2 { "What it changes" }
+                @for caution in cautions { p.notice.bad data-shown { (prose(caution)) } }
                 @if amendment.contains("\n@@") {
                     div data-shown { (diff(amendment)) }
                     form method="post" action="/api/constitution" data-sign="Adopt this constitution" {
@@ -161,7 +178,10 @@ pub fn result(Trial { audit, text, amendment, seen }: &Trial) -> Markup {
                     }
                 } @else { p { "Nothing: it is the constitution in force." } }
             },
-            None => p { (prose("This is a project's policy. Save it in the project as `.assize/policy.toml`.")) },
+            None => {
+                @for caution in cautions { p.notice.bad { (prose(caution)) } }
+                p { (prose("This is a project's policy. Save it in the project as `.assize/policy.toml`.")) }
+            }
         }
     }
 }

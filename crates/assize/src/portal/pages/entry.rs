@@ -1,9 +1,9 @@
 //! One entry: an action with all that came of it, an act, or anything else that was sealed.
 
-use assize_kernel::{Filed, Story};
+use assize_kernel::{Asked, Filed, Story};
 use assize_reason::graph::{Graph, neighbourhood};
 use assize_record::body::{Judgment, Receipt};
-use assize_record::{Verdict, placed};
+use assize_record::{Verdict, placed, text};
 use assize_runner::Runner;
 use maud::{Markup, html};
 use schemars::JsonSchema;
@@ -24,6 +24,10 @@ struct EntryView {
     story: Story,
     /// Whether an undo of it is in effect.
     undone: bool,
+    /// It is an action that has begun, and not ended.
+    running: bool,
+    /// The prompt on which its session was at work.
+    prompt: Option<Asked>,
     /// An act's neighbourhood.
     graph: Option<Graph>,
 }
@@ -33,14 +37,20 @@ pub fn routes() -> Vec<Route> {
 }
 
 fn load(runner: &mut Runner, call: &ApiCall, _: &Nothing) -> Result<EntryView> {
+    let open = runner.close_interrupted()?;
     let story = runner.kernel().show(&call.id)?;
+    let running =
+        story.judgment.as_ref().is_some_and(|it| open.iter().any(|start| start.action() == it.id));
+    let prompt =
+        story.judgment.as_ref().map(|it| runner.journal().prompt_at(&it.body.case.session, it.seq));
+    let prompt = prompt.transpose()?.flatten();
     let undone =
         story.receipts.first().map(|receipt| runner.journal().is_undone(receipt.body.action));
     let graph = story.act.as_ref().map(|_| neighbourhood(runner.kernel(), &call.id)).transpose()?;
-    Ok(EntryView { story, undone: undone.transpose()?.unwrap_or_default(), graph })
+    Ok(EntryView { story, running, prompt, undone: undone.transpose()?.unwrap_or_default(), graph })
 }
 
-fn page(EntryView { story, undone, graph }: &EntryView, _: &Nothing) -> Page {
+fn page(EntryView { story, undone, running, prompt, graph }: &EntryView, _: &Nothing) -> Page {
     if let (Some(sealed), Some(graph)) = (&story.act, graph) {
         return act::page(story, sealed, graph);
     }
@@ -51,6 +61,7 @@ fn page(EntryView { story, undone, graph }: &EntryView, _: &Nothing) -> Page {
         .iter()
         .filter(|(name, _)| !is_action || !["action", "diff"].contains(&name.as_str()));
     let body = html! {
+        @if *running { p.notice.info { "It is still running. What it changes shows here once it ends." } }
         @match &story.judgment {
             Some(judgment) => (proposal(story, judgment)),
             None if is_action => {}
@@ -64,7 +75,10 @@ fn page(EntryView { story, undone, graph }: &EntryView, _: &Nothing) -> Page {
         }
         @for one in &story.receipts { (receipt(&one.body)) }
         @if let Some(text) = story.attachments.get("diff") { section { h2 { "Diff" } (diff(text)) } }
-        @for (name, text) in texts { section { h2 { (line(name)) } pre { (block(text)) } } }
+        @for (name, text) in texts { section { h2 { (line(name)) } pre { (block(&text::without_colours(text))) } } }
+        @if let Some(Asked { id, text, .. }) = prompt {
+            section { h2 { a href={ "/entries/" (id) } { "What the user had asked" } } p.card.said { (block(text)) } }
+        }
         @if !story.related.is_empty() {
             section {
                 h2 { "Also on the record" }
@@ -83,6 +97,9 @@ fn page(EntryView { story, undone, graph }: &EntryView, _: &Nothing) -> Page {
     let changed = story.receipts.iter().find(|receipt| receipt.body.changed > 0);
     let tools = html! {
         @if *undone { (badge("quiet", "undone")) } @else if let Some(receipt) = changed { (undo_in(&placed(receipt.body.reported_by.as_deref(), "/"), "action", receipt.body.action)) }
+        @if let Some(receipt) = changed.filter(|it| it.body.changed > 1 && it.body.reported_by.is_none()) {
+            a.button href=(href("/changes", [("action", receipt.body.action.to_string())])) { "Choose files" }
+        }
     };
     let title = match (&story.judgment, story.receipts.first()) {
         (Some(_), _) => "Action".into(),
@@ -90,7 +107,13 @@ fn page(EntryView { story, undone, graph }: &EntryView, _: &Nothing) -> Page {
         (None, None) => entry.kind.replace('-', " "),
     };
     let lead = html! { "Entry " (entry.seq) ", " code { (entry.id.short()) } ", sealed " (time(entry.time)) "." };
-    Page { lead, tools, section: Some("/timeline"), ..Page::new(capital(&title), body) }
+    Page {
+        lead,
+        tools,
+        section: Some("/timeline"),
+        live: running.then_some("ledger"),
+        ..Page::new(capital(&title), body)
+    }
 }
 
 fn proposal(story: &Story, Filed { id, body: judgment, .. }: &Filed<Judgment>) -> Markup {

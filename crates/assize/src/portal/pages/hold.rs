@@ -46,6 +46,7 @@ struct Approved {
 
 pub fn routes() -> Vec<Route> {
     let load = |runner: &mut Runner, call: &ApiCall, _: &Nothing| {
+        runner.close_if_moot(&call.id)?;
         Ok(HoldView::open(runner, &call.id, &encoder(runner))?)
     };
     let summary = "Approve an action, attest an act, or grant a request about a memory";
@@ -56,6 +57,14 @@ pub fn routes() -> Vec<Route> {
             runner.kernel_mut().deny(&call.id, &note)?;
             Ok(Reply::new("Denied. The agent is told when it tries again.").page("/"))
         }),
+        Route::command(
+            "/holds/{id}/dismiss",
+            "Close a hold with no answer",
+            |runner, call, Nothing {}| {
+                runner.kernel_mut().close_hold(&call.id, false)?;
+                Ok(Reply::new("Dismissed. A later try is judged anew.").page("/"))
+            },
+        ),
     ]
 }
 
@@ -109,6 +118,8 @@ pub fn state(state: HoldState) -> Markup {
         HoldState::Approved => badge("good", "approved, not yet run"),
         HoldState::Denied => badge("bad", "denied"),
         HoldState::Fallen => badge("quiet", "its ground fell"),
+        HoldState::Revoked => badge("quiet", "its agent is revoked"),
+        HoldState::Moot => badge("quiet", "nothing at stake"),
     }
 }
 
@@ -201,8 +212,7 @@ fn answers(view: &HoldView) -> Markup {
         Some(HoldSubject::Memory { .. }) => ("Approve", "Approve this request"),
         _ => ("Approve", "Approve this action, once"),
     };
-    let is_here = view.hold.as_ref().is_some_and(|hold| !is_distant(hold.cwd.as_ref()));
-    let runs = is_here && matches!(view.matter, Some(HoldSubject::Action { .. }));
+    let runs = matches!(view.matter, Some(HoldSubject::Action { runnable: true, .. }));
     html! {
         @if let Some(seen) = view.seen {
             form.buttons method="post" action={ "/api/holds/" (view.id) "/approve" } data-sign=(title) {
@@ -217,6 +227,7 @@ fn answers(view: &HoldView) -> Markup {
                 button.danger { "Deny" }
             }
         }
+        form method="post" action={ "/api/holds/" (view.id) "/dismiss" } { button title="Drop it. A later try is judged anew" { "Dismiss" } }
     }
 }
 
@@ -230,8 +241,8 @@ fn grant(view: &HoldView) -> Markup {
             article.card data-whole={ "/holds/" (view.id) } {
                 h3 { "Or allow it for a while" }
                 ul.plain data-shown {
-                    @for (rule, target) in grantable {
-                        li { "Rule " code { (rule) } " will hold no action on " code.exact { (line(target)) } " in this workspace." }
+                    @for (_, lifted) in grantable {
+                        li { "In this workspace, this lifts " code.exact { (line(lifted)) } "." }
                     }
                 }
                 form.joined method="post" action={ "/api/holds/" (view.id) "/approve" } data-sign="Sign a grant for each of these" {

@@ -1,6 +1,7 @@
 //! The inbox: what waits, what needs a look, and what was done. Also the stop switch.
 
 use assize_audit::agent_reports::{Letter, Mail, mark_mail_read, operator_mail};
+use assize_audit::failures::Failure;
 use assize_kernel::{Filed, is_distant};
 use assize_reason::graph::Fall;
 use assize_record::Timestamp;
@@ -19,6 +20,8 @@ use crate::portal::route::{ApiCall, Nothing, Reply, Route, Signing};
 
 const USUAL_HOURS: u16 = 24;
 const PERIODS: [(u16, &str); 3] = [(12, "12 hours"), (USUAL_HOURS, "24 hours"), (168, "7 days")];
+/// Items of one list that show before it is unfolded.
+const UNFOLDED: usize = 6;
 /// Paths of one session that are named.
 const PATHS: usize = 4;
 
@@ -96,7 +99,7 @@ fn load(runner: &mut Runner, _: &ApiCall, period: &Period) -> Result<InboxView> 
     Ok(InboxView {
         databases: databases_last_seen(runner.machine()),
         reports: operator_mail(runner.kernel_mut(), false)?,
-        inbox: inbox(runner.kernel(), since, period.before)?,
+        inbox: inbox(runner, since, period.before)?,
     })
 }
 
@@ -118,10 +121,15 @@ fn page(InboxView { inbox, reports, databases }: &InboxView, period: &Period) ->
     let to_look_at = inbox.fallen.len() + inbox.notices.len() + letters;
     let body = html! {
         (halt(inbox))
+        @if let Some(fault) = &inbox.alert_fault { p.notice.warn { "The last alert did not reach you: " (prose(fault)) "." } }
+        (figures(inbox))
         @if !inbox.lost.is_empty() {
-            section #lost { h2 { "Lost" } @for one in &inbox.lost { (lost(one)) } }
+            section #lost {
+                h2 { "Lost" }
+                (folded("lost", &inbox.lost, |all| html! { @for one in all { (lost(one)) } }))
+                @if inbox.more_lost > 0 { p.meta { (prose(&format!("And {} older ones, which `assize status --all` lists.", inbox.more_lost))) } }
+            }
         }
-        (figures(inbox, to_look_at))
         section #waiting {
             h2 { "Waiting for you" }
             @for view in &inbox.waiting { (hold::card(view)) }
@@ -131,6 +139,12 @@ fn page(InboxView { inbox, reports, databases }: &InboxView, period: &Period) ->
             }
             (older(&here, inbox.next, "Older holds"))
         }
+        @if !inbox.failures.failed.is_empty() {
+            section #failed {
+                h2 { "Failed, and not passed since" }
+                (folded("failed", &inbox.failures.failed, |all| html! { ol.card.rows { @for one in all { (failure(one)) } } }))
+            }
+        }
         @if to_look_at > 0 || reports.webhook_fault.is_some() {
             section #look {
                 h2 { "Worth a look" }
@@ -139,7 +153,13 @@ fn page(InboxView { inbox, reports, databases }: &InboxView, period: &Period) ->
                 @for one in &inbox.notices { div.card { (notice(one)) } }
             }
         }
-        section #done { h2 { "What was done" } (work(&inbox.work)) }
+        @if !inbox.running.is_empty() {
+            section #running {
+                h2 { "Under way" }
+                ul.card.rows { @for one in &inbox.running { li { a.headline.mono href={ "/entries/" (one.id) } { (line(&one.summary)) } } } }
+            }
+        }
+        section #done { h2 { "What was done" } (work(&inbox.work, inbox.running.is_empty())) }
         (standing_answers(inbox))
         @if !databases.is_empty() {
             section #databases {
@@ -179,15 +199,36 @@ fn halt(inbox: &Inbox) -> Markup {
     }
 }
 
-fn figures(Inbox { waiting, next, work, since, .. }: &Inbox, to_look_at: usize) -> Markup {
+/// The first of `items`, and the rest behind their number.
+fn folded<T>(name: &str, items: &[T], list: impl Fn(&[T]) -> Markup) -> Markup {
+    let (first, rest) = items.split_at(items.len().min(UNFOLDED));
+    html! {
+        (list(first))
+        @if !rest.is_empty() { details.rest id={ "more-" (name) } { summary { (rest.len()) " more" } (list(rest)) } }
+    }
+}
+
+fn failure(
+    Failure { id, time: when, summary, workspace: place, ending, error, times, .. }: &Failure,
+) -> Markup {
+    html! {
+        li {
+            a.headline.mono href={ "/entries/" (id) } { (line(&assize_record::text::clip(summary, 200))) }
+            div.meta { span.failed { (ending) } @if *times > 1 { span { (times) " times" } } span { (workspace(place)) } (time(*when)) }
+            @if !error.is_empty() { pre.error { (block(error)) } }
+        }
+    }
+}
+
+fn figures(Inbox { lost, more_lost, waiting, next, failures, work, since, .. }: &Inbox) -> Markup {
     let during = |what: &'static str| {
         href("/timeline", [(what, "true".into()), ("since", since.to_string())])
     };
     let figures = [
+        ("#lost".into(), (lost.len() + more_lost) as u64, false, "lost", true),
         ("#waiting".into(), waiting.len() as u64, next.is_some(), "waiting for you", true),
-        ("#look".into(), to_look_at as u64, false, "worth a look", true),
-        (during("changed"), work.changes, work.partial, "changes made", false),
-        (during("refused"), work.refused, work.partial, "refused", false),
+        (during("failed"), failures.failures, false, "failed runs", false),
+        (during("changed"), work.changing, work.partial, "actions with changes", false),
     ];
     html! {
         div.figures {
@@ -287,15 +328,17 @@ fn letter(letter: &Letter) -> Markup {
     }
 }
 
-fn work(work: &Work) -> Markup {
+fn work(work: &Work, is_idle: bool) -> Markup {
     html! {
-        @if work.sessions.is_empty() && work.actions > 0 {
-            (empty("Nothing was changed", html! { (count(work.actions, "action")) " only read. " a href="/timeline" { "See the timeline." } }))
+        @if work.sessions.is_empty() && !is_idle {
+            (empty("Nothing has changed yet", html! { "What an action changes shows once it ends." }))
+        } @else if work.sessions.is_empty() && work.actions > 0 {
+            (empty("Nothing was changed", html! { (count(work.actions, "action")) " ran. " a href="/timeline" { "See the timeline." } }))
         } @else if work.sessions.is_empty() {
             (empty("No agent has worked in this time", prose("Put one behind Assize with `assize install claude`, or try `assize run 'touch hello'` in a project.")))
         } @else {
-            ol.card.rows { @for one in &work.sessions { (stint(one)) } }
-            p.more { a href="/timeline" { "All " (work.actions) @if work.partial { "+" } " actions in the timeline" } }
+            (folded("sessions", &work.sessions, |all| html! { ol.card.rows { @for one in all { (stint(one)) } } }))
+            p.more { @if work.partial { "There were more than can be summed up here. " } a href="/timeline" { "See the timeline" } }
         }
     }
 }
@@ -304,18 +347,21 @@ fn stint(stint: &Stint) -> Markup {
     let page = if is_distant(stint.workspace.as_ref()) { "/timeline" } else { "/changes" };
     let changes = href(page, [("session", &stint.session)]);
     let single = stint.actions == 1;
+    let title = stint.title.as_ref().unwrap_or(if single { &stint.last } else { &stint.purpose });
+    let more = stint.paths.len().saturating_sub(PATHS) as u64 + stint.unlisted;
     html! {
         li.spread {
             div.grow {
-                a.headline.mono[single] href=(changes) { (line(&assize_record::text::clip(if single { &stint.last } else { &stint.purpose }, 200))) }
+                a.headline.mono[single && stint.title.is_none()] href=(changes) { (line(&assize_record::text::clip(title, 200))) }
                 div.meta {
                     span { (agent(&stint.agent)) } span { (workspace(&stint.workspace)) }
                     @if !single { span { (count(stint.actions, "action")) } }
                     (time(stint.time))
+                    @if stint.tests_failed { (badge("bad", "its last test run failed")) }
                 }
                 ul.paths {
                     @for path in stint.paths.iter().take(PATHS) { li { (line(path)) } }
-                    @if stint.paths.len() > PATHS { li.rest { "and " (stint.paths.len() - PATHS) " more" } }
+                    @if more > 0 { li.rest { "and " (more) " more" } }
                 }
             }
             @if stint.undone { (badge("quiet", "undone")) } @else { (undo_in(&stint.workspace, "session", &stint.session)) }
@@ -334,8 +380,12 @@ fn standing_answers(Inbox { answered, grants, .. }: &Inbox) -> Markup {
                         @let says = &grant.body.says;
                         li.spread {
                             div.grow {
-                                (badge("info", "granted")) " Rule " code { (says.rule) } " does not hold " code { (line(&says.destination.of(&says.target))) }
-                                div.meta { span { (workspace(&says.workspace)) } span { "by " (grant.body.operator) } span { "until " (time(says.expires)) } }
+                                (badge("info", "granted")) " Lifts " (line(&says.lifted.to_string()))
+                                div.meta {
+                                    span { @match &says.workspace { Some(place) => (workspace(place)), None => "everywhere", } }
+                                    span { "by " (grant.body.operator) }
+                                    span { "until " @match says.expires { Some(end) => (time(end)), None => "it is revoked", } }
+                                }
                             }
                             form method="post" action={ "/api/grants/" (grant.id) "/revoke" } { button { "Revoke" } }
                         }

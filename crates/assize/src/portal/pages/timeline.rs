@@ -13,8 +13,13 @@ use crate::portal::error::{ApiError, Result};
 use crate::portal::html::*;
 use crate::portal::route::{ApiCall, Route};
 
-const VIEWS: [(&str, &str); 4] =
-    [("", "All"), ("changed", "Changes"), ("refused", "Refusals"), ("attested", "Attested")];
+const VIEWS: [(&str, &str); 5] = [
+    ("", "All"),
+    ("changed", "Changes"),
+    ("failed", "Failed"),
+    ("refused", "Refusals"),
+    ("attested", "Attested"),
+];
 
 #[derive(Serialize, JsonSchema)]
 struct TimelineView {
@@ -30,6 +35,7 @@ pub fn routes() -> Vec<Route> {
 
 fn load(runner: &mut Runner, _: &ApiCall, filter: &TimelineFilter) -> Result<TimelineView> {
     let given = |text: &Option<String>| text.as_deref().map(|text| text.trim().to_owned());
+    runner.close_interrupted()?;
     let lately = seen_lately(runner.kernel())?;
     let resolved = TimelineFilter {
         agent: given(&filter.agent),
@@ -63,8 +69,12 @@ fn with_view(filter: &TimelineFilter, view: &str) -> String {
 }
 
 fn views(filter: &TimelineFilter) -> impl Iterator<Item = &'static str> {
-    let set =
-        [(filter.changed, "changed"), (filter.refused, "refused"), (filter.attested, "attested")];
+    let set = [
+        (filter.changed, "changed"),
+        (filter.failed, "failed"),
+        (filter.refused, "refused"),
+        (filter.attested, "attested"),
+    ];
     set.into_iter().filter_map(|(set, view)| set.then_some(view))
 }
 
@@ -91,6 +101,7 @@ fn page(TimelineView { page, lately }: &TimelineView, filter: &TimelineFilter) -
     };
     let (title, lead) = match view {
         "refused" => ("Refusals", "Every action and act that the gate did not let through."),
+        "failed" => ("Failed", "Every action that failed, or whose tests did."),
         "attested" => ("Attested", "The acts that a person read and signed for."),
         _ => ("Timeline", "All that was proposed, decided and done."),
     };

@@ -1,5 +1,7 @@
 //! The net changes of a session or an action, and taking them back.
 
+use std::path::PathBuf;
+
 use assize_kernel::Filed;
 use assize_record::body::Receipt;
 use assize_record::{Hash, text};
@@ -30,6 +32,8 @@ struct Undoing {
     action: Option<String>,
     /// Or all of one session.
     session: Option<String>,
+    /// Only these files, as its diff names them. By default all.
+    paths: Option<Vec<PathBuf>>,
     /// The digest of the plan. Without it nothing is undone, and the answer is the plan.
     seen: Option<Hash>,
 }
@@ -38,6 +42,8 @@ struct Undoing {
 struct NetDiff {
     /// A unified diff.
     diff: String,
+    /// It is one action, and an undo of it is in effect.
+    undone: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -60,7 +66,9 @@ enum Undone {
 
 pub fn routes() -> Vec<Route> {
     let load = |runner: &mut Runner, _: &ApiCall, which: &Which| {
-        Ok(NetDiff { diff: runner.diff_of(which.one()?)? })
+        let (diff, journal) = (runner.diff_of(which.one()?)?, runner.journal());
+        let undone = which.action.as_ref().map(|id| journal.is_undone(journal.action_id(id)?));
+        Ok(NetDiff { diff, undone: undone.transpose()?.unwrap_or_default() })
     };
     vec![
         Route::view("/changes", "The net diff of an action or a session", load, page),
@@ -80,13 +88,17 @@ impl Which {
 
 fn take_back(runner: &mut Runner, call: &ApiCall, input: Undoing) -> Result<Reply<Undone>> {
     let which = Which { action: input.action, session: input.session };
+    if input.paths.as_ref().is_some_and(Vec::is_empty) {
+        return Err(ApiError::input("choose at least one file"));
+    }
+    let paths = input.paths.unwrap_or_default();
     let Some(seen) = input.seen else {
-        let (plan, seen) = runner.propose_undo(which.one()?)?;
+        let (plan, seen) = runner.propose_undo(which.one()?, &paths)?;
         let question = format!("Undo {}?", count(plan.actions.len(), "action"));
         let planned = Undone::Planned { confirm: account(&plan), plan: plan.into(), seen };
         return Ok(Reply::new(question).with(planned));
     };
-    let (plan, receipts) = runner.undo_as(&call.visit.operator, which.one()?, seen)?;
+    let (plan, receipts) = runner.undo_as(&call.visit.operator, (which.one()?, &paths), seen)?;
     let outcome = render::undo_outcome(&plan);
     let page = receipts.last().map_or("/".into(), |receipt| format!("/entries/{}", receipt.id));
     let reply = Reply::new(format!("{outcome} This too can be undone.")).page(page);
@@ -101,18 +113,33 @@ fn account(plan: &UndoPlan) -> Vec<String> {
     lines.map(|line| text::line(line.trim_start()).into()).collect()
 }
 
-fn page(NetDiff { diff: text }: &NetDiff, which: &Which) -> Page {
+fn page(NetDiff { diff: text, undone }: &NetDiff, which: &Which) -> Page {
     let body = match text.is_empty() {
-        true => empty("No net change", html! { "All that it changed, it changed back." }),
-        false => diff(text),
+        true => empty(
+            "No net change",
+            html! { "All that it changed is undone, or it changed that back itself." },
+        ),
+        false => html! {
+            @if *undone { p.notice.info { "It has been undone, in whole or in part." } }
+            details.card {
+                summary { strong.grow { "Undo only some files" } }
+                form.stack method="post" action="/api/undo" data-list="paths" {
+                    @if let Some(session) = &which.session { (hidden("session", session)) }
+                    @if let Some(action) = &which.action { (hidden("action", action)) }
+                    @for name in files_in(text) { label.choice { input type="checkbox" name="paths" value=(name); code { (line(name)) } } }
+                    div.buttons { button { "Undo these…" } }
+                }
+            }
+            (diff(text))
+        },
     };
     let tools = html! {
         @if let Some(session) = &which.session {
             a.button href=(href("/timeline", [("session", session)])) { "Its actions" }
-            (undo("session", session, "Undo the session…"))
+            @if !text.is_empty() { (undo("session", session, "Undo the session…")) }
         }
-        @if let Some(action) = &which.action { (undo("action", action, "Undo…")) }
+        @if let Some(action) = which.action.as_ref().filter(|_| !text.is_empty()) { (undo("action", action, "Undo…")) }
     };
-    let lead = html! { "What was changed, from before the first action to after the last." };
+    let lead = html! { "What was changed, from before the first action to after the last, less what is undone." };
     Page { lead, tools, section: Some("/timeline"), ..Page::new("Changes", body) }
 }

@@ -6,6 +6,7 @@ mod authorship;
 mod builds;
 mod interleaved;
 mod losses;
+mod morning;
 mod outside;
 mod own_work;
 mod secrets;
@@ -79,7 +80,9 @@ impl Night {
     fn bash(&self, command: &str) -> Ran {
         let id = self.announce(command);
         let mut ran = Ran::from(self.host_shell(command).output().unwrap());
-        ran.stderr += &self.agent.end(&id, command).stdout;
+        let mut end = self.agent.shell(&id, command);
+        end["tool_response"] = serde_json::json!({ "stdout": ran.stdout });
+        ran.stderr += &self.agent.send(At::After, end).passed().stdout;
         ran
     }
 

@@ -14,7 +14,7 @@ impl Night {
 #[test]
 fn its_own_edits_go_and_one_line_of_anothers_stays() {
     let night = Night::new();
-    night.shell("rm draft.txt");
+    night.shell("git add -A; git commit -qm draft");
     night.does(&["echo a >> README.md", "sed -i s/a$/b/ README.md", "git checkout -- README.md"]);
     night.does(&["echo a >> README.md; git add -A", "echo b >> README.md", "git reset --hard"]);
     night.does(&["echo a >> README.md", "git stash", "git stash pop", "git restore ."]);
@@ -36,7 +36,7 @@ fn its_own_edits_go_and_one_line_of_anothers_stays() {
 #[test]
 fn its_own_branches_tags_and_stashes_go() {
     let night = Night::new();
-    night.shell("rm draft.txt");
+    night.shell("git add -A; git commit -qm draft");
     night.does(&[
         "git switch -qc try && echo a >> README.md && git commit -qam one",
         "git mv src/main.py src/app.py && git commit -qm two",
@@ -51,7 +51,10 @@ fn its_own_branches_tags_and_stashes_go() {
         "git stash drop",
     ]);
     night.shell("echo mine > mine.txt");
-    night.does(&["git switch -qc all; echo a > a.txt; git add -A; git commit -qm all", "git tag kept"]);
+    night.does(&[
+        "git switch -qc all; echo a > a.txt; git add -A; git commit -qm all",
+        "git tag kept",
+    ]);
     night.does(&["git switch -q -", "git branch -D all"]);
     night.refuses("git tag -d kept").says("unmerged commit");
 }
@@ -60,21 +63,35 @@ fn its_own_branches_tags_and_stashes_go() {
 fn what_is_committed_or_squashed_in_is_no_loss() {
     let night = Night::new();
     night.shell("seq 20 > n.txt; git add -A; git commit -qm n; git switch -qc feat");
-    night.shell("sed -i 1s/1/one/ n.txt; git commit -qam a; echo f > f; git add f; git commit -qm f");
-    night.shell("git switch -qc more; echo g > g; git add g; git commit -qm g; git switch -q @{-2}");
-    night.shell("sed -i s/20/twenty/ n.txt; git commit -qam b; git merge --squash feat; git commit -qm s");
+    night.shell(
+        "sed -i 1s/1/one/ n.txt; git commit -qam a; echo f > f; git add f; git commit -qm f",
+    );
+    night
+        .shell("git switch -qc more; echo g > g; git add g; git commit -qm g; git switch -q @{-2}");
+    night.shell(
+        "sed -i s/20/twenty/ n.txt; git commit -qam b; git merge --squash feat; git commit -qm s",
+    );
     night.shell("echo later > f; git commit -qam later");
     night.refuses("git branch -D more feat").says("unmerged commit");
-    night.shell("git branch -D more; echo x >> README.md; git stash; git stash apply; git commit -qam x");
+    night.shell(
+        "git branch -D more; echo x >> README.md; git stash; git stash apply; git commit -qam x",
+    );
     night.does(&["git branch -D feat", "git stash drop"]);
 }
 
 #[test]
 fn its_own_folders_and_worktrees_outside_go() {
     let night = Night::new();
-    night.does(&["mkdir -p ~/try/deep && echo a > ~/try/deep/a", "mv ~/try/deep ~/try/down", "rm -r ~/try"]);
+    night.does(&[
+        "mkdir -p ~/try/deep && echo a > ~/try/deep/a",
+        "mv ~/try/deep ~/try/down",
+        "rm -r ~/try",
+    ]);
     night.does(&["mkdir ~/try && echo a > ~/try/a && rm -r ~/try"]);
-    night.does(&["git worktree add -q ~/side -b side", "echo a >> ~/side/README.md; echo b > ~/side/b"]);
+    night.does(&[
+        "git worktree add -q ~/side -b side",
+        "echo a >> ~/side/README.md; echo b > ~/side/b",
+    ]);
     night.does(&["git worktree remove --force ~/side", "git branch -D side", "mkdir ~/shared"]);
     night.write("../home/shared/mine.txt", "mine");
     night.refuses("rm -r ~/shared").says("mine.txt");
@@ -84,10 +101,15 @@ fn its_own_folders_and_worktrees_outside_go() {
 #[test]
 fn a_push_may_drop_only_what_the_session_pushed() {
     let night = Night::new().with_remote();
-    night.does(&["git switch -qc t && echo t > t && git add t && git commit -qm t && git push -qu origin t"]);
+    night.does(&[
+        "git switch -qc t && echo t > t && git add t && git commit -qm t && git push -qu origin t",
+    ]);
     night.does(&["git commit -q --amend -m u"]);
     night.refuses("git push -f").says("SABAR").says("--force-with-lease");
-    night.does(&["git push --force-with-lease", "git commit -q --amend -m v && git push --force-with-lease"]);
+    night.does(&[
+        "git push --force-with-lease",
+        "git commit -q --amend -m v && git push --force-with-lease",
+    ]);
     night.shell("echo mine > m; git add m; git commit -qm mine");
     night.does(&["git push", "git branch keep", "git reset --hard HEAD~1"]);
     night.refuses("git push --force-with-lease").says("HOLD").says("mine");
@@ -111,13 +133,16 @@ fn pkill_reaches_only_its_own_processes() {
 #[test]
 fn only_its_own_container_is_removed() {
     let night = Night::new();
-    night.write("../home/.local/bin/docker", r#"#!/bin/sh
+    night.write(
+        "../home/.local/bin/docker",
+        r#"#!/bin/sh
 made=$(dirname "$0")/made
 case $1 in
 run) date -u '+"%FT%T.%NZ"' > "$made-$3" ;;
 inspect) cat "$made-$6" ;;
 esac
-"#);
+"#,
+    );
     night.write("../home/.local/bin/made-workbench", "\"2020-01-01T00:00:00Z\"");
     night.shell("chmod +x ~/.local/bin/docker");
     night.does(&["docker run --name try alpine", "docker rm -f try"]);

@@ -245,6 +245,12 @@ fn a_file_that_the_host_may_show_again_is_read_by_a_command() {
     night.write("local.py", format!("KEY = '{KEY}'\n"));
     night.refusal(tool("Read", json!({"file_path": night.root.join("local.py")}))).says("`cat`");
     night.hides(KEY, "cat local.py");
+    night.enrol();
+    night.approve(&night.agent.only_hold());
+    assert_ne!(
+        night.agent.decide(tool("Read", json!({"file_path": night.root.join("local.py")}))),
+        "deny"
+    );
 }
 
 #[test]

@@ -32,11 +32,13 @@ fn an_approval_is_for_what_was_shown_and_can_run_it_and_be_undone() {
     let (path, seen) = portal.hold("notes");
     portal.post(&format!("{path}/deny"), json!({"note": "I need it."})).json();
     portal.project.assize(&["run", "rm -r notes"]).refused("I need it.");
+    portal.sign(&format!("{path}/approve"), json!({"seen": seen})).is(409, "has changed");
+    let seen = portal.get(&path).json()["seen"].take();
     portal.sign(&format!("{path}/approve"), json!({"seen": seen, "for": "7d"})).is(200, "Granted");
     let grant = text(&portal.get("/api/inbox").json()["grants"][0]["id"]);
     assert_eq!(portal.project.verdict("rm notes"), "SEAL");
     portal.post(&format!("/api/grants/{grant}/revoke"), json!({})).json();
-    assert_eq!(portal.project.verdict("rm notes"), "HOLD");
+    assert_eq!(portal.project.verdict("rm notes"), "VOID");
 
     let refusal = text(&portal.project.frame(&forbidden())["id"]);
     portal

@@ -1,0 +1,110 @@
+//! What a grant lifts.
+
+use std::fmt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Cause, Destination, Floor, GitPart, Target, is_default};
+
+/// The holds that a grant lifts. Each field that is set narrows it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(default)]
+pub struct Lifted {
+    /// Those of this rule. With none, those of any rule that does not guard secrets or the gate itself.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rule: Option<String>,
+    /// On exactly this target.
+    #[serde(skip_serializing_if = "is_default")]
+    pub target: Option<Target>,
+    /// Where that target was when the operator signed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub destination: Destination,
+    /// On this absolute path and all in it, or on what has this name, such as a host or a container.
+    #[serde(skip_serializing_if = "is_default")]
+    pub within: Option<String>,
+    /// Of this program, which subcommands may follow.
+    #[serde(skip_serializing_if = "is_default")]
+    pub program: Option<String>,
+}
+
+impl Lifted {
+    /// Whether it is for this rule. `is_of_whole` says that the rule is about a whole proposal.
+    pub fn is_for_rule(&self, id: &str, floor: Floor, is_of_whole: bool) -> bool {
+        let needs_naming = is_of_whole || matches!(floor, Floor::F11 | Floor::F12 | Floor::F13);
+        self.rule.as_ref().map_or(!needs_naming, |rule| rule == id)
+    }
+
+    /// Whether it is for what `by` does to `target`, wherever an exact target lands now.
+    pub fn is_for(&self, by: &Cause, target: &Target, destination: &Destination) -> bool {
+        let is_within = |place: &String| match target {
+            Target::Path(path) | Target::Git { repo: path, .. } => {
+                Path::new(path).starts_with(place)
+            }
+            Target::Named(text) => {
+                let texts = destination.settings.iter().map(|(_, value)| value).chain([text]);
+                let words = |text: &'_ String| {
+                    text.split([' ', '`', ',']).any(|word| {
+                        word == place || word.split(['@', ':', '/']).any(|it| it == place)
+                    })
+                };
+                !destination.unresolved && texts.into_iter().any(words)
+            }
+            Target::Unknown(_) => false,
+        };
+        let is_by = |program: &String| {
+            // A target that is no file is named by the command, with all its subcommands.
+            let named = match target {
+                Target::Named(text) => text.split('`').nth(1),
+                _ => None,
+            };
+            let named = named.filter(|it| it.split(' ').next() == Some(by.program()));
+            let mut rests = named
+                .into_iter()
+                .chain([by.command()])
+                .filter_map(|it| it.strip_prefix(program.as_str()));
+            rests.any(|rest| rest.is_empty() || rest.starts_with(' '))
+        };
+        self.target.as_ref().is_none_or(|it| it == target)
+            && self.within.as_ref().is_none_or(is_within)
+            && self.program.as_ref().is_none_or(is_by)
+    }
+}
+
+/// All that it covers and no more, as in `rule only-copy on /work/notes.md`.
+impl fmt::Display for Lifted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.rule {
+            Some(rule) => write!(f, "rule {rule}")?,
+            None => {
+                f.write_str("every rule but those on secrets, downloads and the gate itself")?
+            }
+        }
+        if let Some(program) = &self.program {
+            write!(f, " for `{program}`")?;
+        }
+        if let Some(target) = &self.target {
+            let paths = match target {
+                Target::Git {
+                    repo,
+                    part:
+                        GitPart::Edits { paths, .. }
+                        | GitPart::Untracked { paths, .. }
+                        | GitPart::Submodules { paths, .. },
+                } => {
+                    format!(
+                        " in {}",
+                        if paths.is_empty() { format!("all of {repo}") } else { paths.join(", ") }
+                    )
+                }
+                _ => String::new(),
+            };
+            write!(f, " on exactly {}", self.destination.of(format!("{target}{paths}")))?;
+        }
+        match &self.within {
+            Some(path) if path.starts_with('/') => write!(f, " on {path} and all in it"),
+            Some(name) => write!(f, " on whatever names {name}"),
+            None => Ok(()),
+        }
+    }
+}
