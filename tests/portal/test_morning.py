@@ -256,8 +256,8 @@ def test_a_night_of_300_actions_in_three_projects(stage, page):
     stage.write("../billing/Makefile", f"test:\n\t@echo '{failure}'; false\n")
     call(stage, "make -s test", **where)
     stage.write("notes/pricing.md", "Members get a tenth off.\n")
-    stage.write("clean.sh", 'rm -r "$(ls -d not*)"\n')
-    call(stage, "sh clean.sh", session="shop-3")
+    stage.write("clean.pl", "unlink glob 'notes/*';\n")
+    call(stage, "perl clean.pl", session="shop-3")
     stage.write("../docs/drafts/faq.md", "How do I pay?\n")
     call(stage, "git clean -fd drafts", session="docs-3", folder=stage.folder / "docs")
 

@@ -11,7 +11,7 @@ use assize_runner::{Decision, Foreign, UndoPlan};
 use jiff::tz::TimeZone;
 
 /// How many changes are listed before the rest are counted.
-const SHOWN_CHANGES: usize = 40;
+pub const SHOWN_CHANGES: usize = 40;
 
 pub fn time(time: Timestamp) -> String {
     TimeZone::system().to_datetime(time).strftime("%Y-%m-%d %H:%M:%S").to_string()

@@ -83,8 +83,8 @@ pub fn failures(
                 session: receipt.session,
                 workspace: start.body.place(),
                 ending: match receipt.ending {
-                    Ending::Exited(1..) | Ending::TimedOut => receipt.ending.to_string(),
-                    _ => "tests failed".into(),
+                    Ending::Exited(0) | Ending::Reported => "tests failed".into(),
+                    ending => ending.to_string(),
                 },
                 error: last_lines(&output.unwrap_or_default()),
                 times: 1,

@@ -212,7 +212,15 @@ fn net_changes(journal: Journal<'_>, store: &Store, receipts: &[&Receipt]) -> Re
         let outside = receipt.changes.iter().filter(|change| change.path.starts_with('/'));
         earliest.extend(outside.filter_map(|it| Some((it.path.as_str(), receipt.snapshots?[0]))));
     }
+    let created =
+        receipts.iter().flat_map(|it| &it.changes).filter(|it| it.kind == ChangeKind::Created);
+    let created = HashSet::<&Path>::from_iter(created.map(|it| Path::new(&it.path)));
     changes.retain(|Change { path, .. }| {
+        let has_come_and_gone =
+            |up: &Path| up.is_absolute() && created.contains(up) && !up.exists();
+        if Path::new(path).ancestors().skip(1).any(has_come_and_gone) {
+            return false;
+        }
         let is_same = |id: &_| store.unchanged_since(*id, path.as_ref()).unwrap_or(false);
         !earliest.get(path.as_str()).is_some_and(is_same)
     });

@@ -11,7 +11,9 @@ const CONTENT_BYTES: usize = 1_900;
 
 /// An agent's words as code, in which a chat makes no link and no mention.
 pub fn inert(words: &str, bytes: usize) -> String {
-    format!("`{}`", text::line(&text::clip(words, bytes)).replace('`', "'"))
+    let line = text::line(&text::clip(words, bytes)).replace('`', "'");
+    // A word joiner, since ntfy would start a new line at a backslash and an `n`.
+    format!("`{}`", line.replace("\\n", "\\\u{2060}n"))
 }
 
 /// `text` for Slack or a desktop, which read these three characters as markup.

@@ -1,5 +1,8 @@
 //! What has happened: `status`, `log`, `show` and `reports`.
 
+use std::collections::BTreeMap;
+use std::path::Path;
+
 use assize_audit::agent_reports::{Letter, Mail, flush_reports, mark_mail_read, operator_mail};
 use assize_audit::failures::{Failure, Failures};
 use assize_audit::status::{SessionSummary, Status};
@@ -51,9 +54,6 @@ fn status_lines(status: &Status) -> Vec<String> {
             .iter()
             .map(|fault| format!("The last alert did not reach you: {fault}.")),
     );
-    let mut changes = render::changes(&status.changes, status.changes.len() as u64);
-    changes
-        .extend(status.more_changes.then(|| "  and more: see `assize diff --since TIME`".into()));
     let notices =
         status.notices.iter().map(|it| vec![format!("  {} {}", it.id.short(), it.body.text)]);
     let holds =
@@ -70,11 +70,33 @@ fn status_lines(status: &Status) -> Vec<String> {
         ("Notices:", folded(notices, "assize status --json")),
         ("Under way:", render::indent(running)),
         ("Sessions (undo one with `assize undo --session ID`):", sessions(status)),
-        ("Net changes:", changes),
+        ("Net changes:", net_changes(status)),
     ]);
     let none = "Nothing has happened here since then. `--since 7d` looks further back, and \
                 `assize doctor` checks that your agent is guarded.";
     [lines, render::list(sections, none)].concat()
+}
+
+/// For all workspaces, only how many each has.
+fn net_changes(status: &Status) -> Vec<String> {
+    let is_cut = status.more_changes || status.changes.len() > render::SHOWN_CHANGES;
+    if !status.all {
+        let rest = is_cut.then(|| "  `assize diff --since TIME` shows them all".into());
+        return [
+            render::changes(&status.changes, status.changes.len() as u64),
+            Vec::from_iter(rest),
+        ]
+        .concat();
+    }
+    let mut counts = BTreeMap::<&str, usize>::new();
+    for change in &status.changes {
+        let tops = status.sessions.iter().map(|it| it.workspace.as_str());
+        let top =
+            tops.filter(|top| Path::new(&change.path).starts_with(top)).max_by_key(|top| top.len());
+        *counts.entry(top.unwrap_or("other folders")).or_default() += 1;
+    }
+    let least = if status.more_changes { "at least " } else { "" };
+    counts.into_iter().map(|(top, count)| format!("  {least}{count} in {top}")).collect()
 }
 
 /// The words that name a workspace, where the digest covers more than that.
