@@ -14,6 +14,9 @@ const SEARCHED: usize = 1_000;
 /// How much of the end of an output is given.
 const ERROR_LINES: usize = 4;
 const LINE_BYTES: usize = 200;
+/// They end at the last line with one of these words, if that is among the last few.
+const TELLING: &[&str] = &["error", "fail", "assert", "panic", "exception", "not ok"];
+const SEARCHED_LINES: usize = 40;
 
 /// An action that failed the last time that it ran.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -96,7 +99,11 @@ pub fn failures(
 
 fn last_lines(output: &str) -> String {
     let plain = text::without_colours(output);
-    let lines = plain.lines().rev().filter(|line| !line.trim().is_empty()).take(ERROR_LINES);
+    let lines = Vec::from_iter(
+        plain.lines().rev().filter(|line| !line.trim().is_empty()).take(SEARCHED_LINES),
+    );
+    let tells = |line: &&str| TELLING.iter().any(|word| line.to_lowercase().contains(word));
+    let lines = lines.iter().skip(lines.iter().position(tells).unwrap_or(0)).take(ERROR_LINES);
     let mut lines = Vec::from_iter(lines.map(|line| text::clip(line, LINE_BYTES)));
     lines.reverse();
     lines.join("\n")

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashSet};
 use assize_record::body::Charter;
 use assize_record::organ::Callee;
 use assize_record::{
-    Case, Destination, Effect, Facts, Floor, Form, Ground, Hash, Observed, Place, Reason, Target,
-    Verb, Verdict, Waiver, limits, text,
+    Case, Destination, Effect, Facts, Floor, Form, Ground, Hash, Observed, Place, Reason, Role,
+    Target, Verb, Verdict, Waiver, limits, text,
 };
 
 use crate::rule::reason;
@@ -213,10 +213,12 @@ impl Finding<'_> {
         }
         let held = self.held(case);
         let approvals = case.approvals.iter().filter(|approval| approval.stakes == stakes);
-        let (by, is_of_whole) =
-            (self.view.by.as_str().into(), self.seen.is_none() && self.callee.is_none());
+        let (by, is_plain) = (
+            self.view.by.as_str().into(),
+            self.seen.map_or(self.callee.is_some(), |it| it.facts.role == Role::Ordinary),
+        );
         let grants = case.grants.iter().filter(|Waiver { lifted, .. }| {
-            lifted.is_for_rule(&self.rule.id, self.rule.floor, is_of_whole)
+            lifted.is_for_rule(&self.rule.id, self.rule.floor, is_plain)
                 && lifted.is_for(&by, &held.target, &held.destination)
                 && (lifted.target.is_none() || lifted.destination.covers(&held.destination))
         });

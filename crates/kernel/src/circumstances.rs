@@ -27,6 +27,11 @@ pub(crate) fn hold_key(case: &Case) -> Hash {
     })
 }
 
+/// The words of a target that is named by its command, but for the options.
+fn operands(name: &str) -> impl Iterator<Item = &str> {
+    name.split([' ', '`']).filter(|word| !word.is_empty() && !word.starts_with('-'))
+}
+
 /// Whether `now` does what `denied` would have, or a part of it, by whatever command.
 fn is_same_harm(denied: &Observed, now: &Observed) -> bool {
     let ((was, then), (is, facts)) = ((&denied.effect, &denied.facts), (&now.effect, &now.facts));
@@ -34,12 +39,14 @@ fn is_same_harm(denied: &Observed, now: &Observed) -> bool {
         |it: &assize_record::Lost| then.loss.items.iter().any(|lost| lost.name == it.name);
     let is_there = match (&was.target, &is.target) {
         (Target::Path(old), Target::Path(new)) => std::path::Path::new(new).starts_with(old),
-        (old, new) if then.destination.is_empty() => old == new,
-        (old, new) => {
+        (Target::Named(old), Target::Named(new)) => {
             // A push is known by where it lands. Many other commands may land on one server.
             let is_push = [was, is].iter().all(|it| it.by.git_command() == Some("push"));
-            then.destination.settings == facts.destination.settings && (is_push || old == new)
+            let mut words = operands(new);
+            then.destination.settings == facts.destination.settings
+                && (is_push || operands(old).all(|word| words.any(|it| it == word)))
         }
+        (old, new) => old == new && then.destination.settings == facts.destination.settings,
     };
     was.verb == is.verb
         && (facts.loss.items.iter().any(is_lost_again)

@@ -29,9 +29,9 @@ pub struct Lifted {
 }
 
 impl Lifted {
-    /// Whether it is for this rule. `is_of_whole` says that the rule is about a whole proposal.
-    pub fn is_for_rule(&self, id: &str, floor: Floor, is_of_whole: bool) -> bool {
-        let needs_naming = is_of_whole || matches!(floor, Floor::F11 | Floor::F12 | Floor::F13);
+    /// Whether it is for this rule. `is_plain` says that the rule holds one effect on an ordinary target.
+    pub fn is_for_rule(&self, id: &str, floor: Floor, is_plain: bool) -> bool {
+        let needs_naming = !is_plain || matches!(floor, Floor::F11 | Floor::F12 | Floor::F13);
         self.rule.as_ref().map_or(!needs_naming, |rule| rule == id)
     }
 
@@ -42,13 +42,18 @@ impl Lifted {
                 Path::new(path).starts_with(place)
             }
             Target::Named(text) => {
-                let texts = destination.settings.iter().map(|(_, value)| value).chain([text]);
-                let words = |text: &'_ String| {
-                    text.split([' ', '`', ',']).any(|word| {
-                        word == place || word.split(['@', ':', '/']).any(|it| it == place)
-                    })
-                };
-                !destination.unresolved && texts.into_iter().any(words)
+                // The name must be all that one setting has, so that a command for two is not covered.
+                let settings = || destination.settings.iter();
+                let is_all = |name: &String| settings().all(|it| it.0 != *name || it.1 == *place);
+                match address_in(text) {
+                    _ if destination.unresolved => false,
+                    Some(address) => {
+                        address == place
+                            || address.rsplit('@').next().and_then(|it| it.split([':', '/']).next())
+                                == Some(place)
+                    }
+                    None => settings().any(|(name, _)| is_all(name)),
+                }
             }
             Target::Unknown(_) => false,
         };
@@ -71,14 +76,22 @@ impl Lifted {
     }
 }
 
+/// The other machine that a target names by itself: that of a copy, a connection or a remote shell.
+fn address_in(target: &str) -> Option<&str> {
+    match target.rsplit('`').nth(1) {
+        None => target.rsplit(' ').next(),
+        Some(command) => command.strip_prefix("ssh ")?.rsplit(' ').next(),
+    }
+}
+
 /// All that it covers and no more, as in `rule only-copy on /work/notes.md`.
 impl fmt::Display for Lifted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.rule {
             Some(rule) => write!(f, "rule {rule}")?,
-            None => {
-                f.write_str("every rule but those on secrets, downloads and the gate itself")?
-            }
+            None => f.write_str(
+                "every rule but those on secrets, downloads, start-up files and the gate itself",
+            )?,
         }
         if let Some(program) = &self.program {
             write!(f, " for `{program}`")?;
@@ -103,7 +116,7 @@ impl fmt::Display for Lifted {
         }
         match &self.within {
             Some(path) if path.starts_with('/') => write!(f, " on {path} and all in it"),
-            Some(name) => write!(f, " on whatever names {name}"),
+            Some(name) => write!(f, " on what lands at {name}"),
             None => Ok(()),
         }
     }

@@ -69,6 +69,12 @@ const SUMMARY_LINES: usize = 40;
 /// Whether the shell command `text` runs tests.
 pub fn runs_tests(text: &str) -> bool {
     text.lines().flat_map(|line| line.split([';', '&', '|', '('])).any(|command| {
+        if command
+            .split_whitespace()
+            .any(|it| ["--version", "--help", "--collect-only", "--no-run"].contains(&it))
+        {
+            return false;
+        }
         let names = command.split_whitespace().filter_map(|word| word.rsplit('/').next());
         let names = Vec::from_iter(names.take(8).take_while(|it| !NAMING.contains(it)));
         let is_task = |it: &&str| {

@@ -29,7 +29,7 @@ const PAUSE: Duration = Duration::from_secs(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15 * 60);
 /// What has not arrived after this long is given up.
 const LIFE_SECONDS: i64 = 24 * 60 * 60;
-/// What a command is refused often comes in a burst. Once it has ended, its hook starts the courier.
+/// What a command is refused often comes in a burst. If it ends sooner, it hands over.
 const BURST: Duration = Duration::from_secs(3);
 /// How many are spelled out in one message, and how much of each.
 const LISTED: usize = 8;
@@ -79,8 +79,9 @@ enum Channel {
 
 impl Channel {
     fn all(machine: &Machine) -> Vec<Self> {
+        let note = |fault: &Error| drop(fs::write(machine.store.join(FAULT), fault.to_string()));
         let ReportSettings { webhook, desktop, .. } =
-            machine.settings("reports").unwrap_or_default();
+            machine.settings("reports").inspect_err(note).unwrap_or_default();
         let has_bus = machine.env.contains_key("DBUS_SESSION_BUS_ADDRESS")
             || machine
                 .env

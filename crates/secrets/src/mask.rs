@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, Input, MatchKind};
 
 use crate::guesses::guesses;
 use crate::names::{is_generated, is_placeholder, name_before};
@@ -93,8 +93,16 @@ impl Search {
                 fragments.extend(runs.flat_map(|run| run.array_windows().copied()));
             }
         }
-        let (prefixes, owners): (Vec<_>, _) = owners.into_iter().unzip();
-        let prefixes = (!prefixes.is_empty()).then(|| AhoCorasick::new(prefixes).ok()).flatten();
+        // A search for the longest is the quick kind, so a prefix also answers for its own starts.
+        let with_starts = |prefix: &[u8]| {
+            let starts = (0..=prefix.len()).filter_map(|end| owners.get(prefix.get(..end)?));
+            Vec::from_iter(starts.flatten().copied())
+        };
+        let (prefixes, owners): (Vec<&[u8]>, _) =
+            owners.keys().map(|it| (*it, with_starts(it))).unzip();
+        let build =
+            || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&prefixes).ok();
+        let prefixes = (!prefixes.is_empty()).then(build).flatten();
         Self { prefixes, owners, fragments }
     }
 }
@@ -130,7 +138,10 @@ impl Mask {
     pub fn find_known(&self, text: &[u8]) -> Vec<Found> {
         let Search { prefixes, owners, .. } = self.search();
         let mut found = Vec::new();
-        for hit in prefixes.iter().flat_map(|it| it.find_overlapping_iter(text)) {
+        let from = |at: usize| {
+            prefixes.as_ref().filter(|_| at < text.len())?.find(Input::new(text).range(at..))
+        };
+        for hit in std::iter::successors(from(0), |hit| from(hit.start() + 1)) {
             let (before, rest) = text.split_at(hit.start());
             for &index in owners.get(hit.pattern().as_usize()).into_iter().flatten() {
                 let Some(secret) = self.secrets.get(index) else { continue };

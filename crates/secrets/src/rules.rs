@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex_lite::Regex;
 
 use crate::mask::Sort;
@@ -60,7 +60,11 @@ static INDEX: LazyLock<Index> = LazyLock::new(|| {
     let (keywords, rules): (Vec<&&str>, _) =
         pairs.map(|(k, it)| (k, (it, OnceLock::new()))).unzip();
     Index {
-        keywords: AhoCorasick::builder().ascii_case_insensitive(true).build(keywords).ok(),
+        keywords: AhoCorasick::builder()
+            .ascii_case_insensitive(true)
+            .kind(Some(AhoCorasickKind::DFA))
+            .build(keywords)
+            .ok(),
         rules,
     }
 });

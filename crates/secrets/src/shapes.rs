@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use memchr::{memchr_iter, memmem, memrchr};
+use memchr::{memchr_iter, memchr2, memmem, memrchr};
 
 use crate::mask::{Found, Sort};
 use crate::names::{announces_secret, is_generated, is_placeholder, is_typed};
@@ -19,12 +19,38 @@ const KEY_GAP: usize = 200;
 /// Parts of a chat's URL, after which its secret comes.
 const WEBHOOKS: &[&str] = &["//hooks.", "/webhooks/", "/webhook/", "/IncomingWebhook/"];
 
+const IN_WORD: Class = Class::graphic_but(b"!\"#$%&'()*,:;<>?@[\\]^`{|}");
+const IN_VALUE: Class = Class::graphic_but(b"\"'`=:<>(){}[],;&?|\\");
+const IN_URL: Class = Class::graphic_but(b"\"'`<>\\");
+
+/// A set of ASCII bytes, a bit for each.
+struct Class(u128);
+
+impl Class {
+    const fn graphic_but(mut left_out: &[u8]) -> Self {
+        let mut bits = (1 << 127) - (1 << b'!');
+        while let [byte, rest @ ..] = left_out {
+            (bits, left_out) = (bits & !(1 << *byte), rest);
+        }
+        Self(bits)
+    }
+
+    fn has(&self, byte: u8) -> bool {
+        self.0 >> byte.min(127) & 1 == 1
+    }
+}
+
 pub(crate) fn slice(text: &[u8], range: Range<usize>) -> &[u8] {
     text.get(range).unwrap_or_default()
 }
 
 /// `range`, with the bytes on both sides of it that `fit`, but for those before `floor`.
-fn widened(text: &[u8], range: &Range<usize>, floor: usize, fit: fn(u8) -> bool) -> Range<usize> {
+fn widened(
+    text: &[u8],
+    range: &Range<usize>,
+    floor: usize,
+    fit: impl Fn(u8) -> bool,
+) -> Range<usize> {
     let left = slice(text, floor..range.start).iter().rev().take_while(|it| fit(**it)).count();
     let right = slice(text, range.end..text.len()).iter().take_while(|it| fit(**it)).count();
     range.start - left..range.end + right
@@ -62,7 +88,7 @@ impl Tokens {
     /// Finds the token that `run` is a part of.
     pub fn around(&mut self, text: &[u8], run: &Range<usize>, found: &mut Vec<Found>) {
         if run.start >= self.word_end {
-            let in_word = |byte: u8| byte.is_ascii_alphanumeric() || b"_-+/.~=".contains(&byte);
+            let in_word = |byte: u8| IN_WORD.has(byte);
             let word = widened(text, run, self.word_end, in_word);
             self.word_end = word.end;
             if (SHORTEST_TOKEN..LONGEST_TOKEN).contains(&word.len()) {
@@ -70,13 +96,12 @@ impl Tokens {
             }
         }
         if run.start >= self.value_end {
-            let in_value =
-                |byte: u8| byte.is_ascii_graphic() && !b"\"'`=:<>(){}[],;&?|\\".contains(&byte);
+            let in_value = |byte: u8| IN_VALUE.has(byte);
             let value = widened(text, run, self.value_end, in_value);
             self.value_end = value.end;
             let (before, bytes) = (slice(text, 0..value.start), slice(text, value.clone()));
             if bytes.len() >= SHORTEST_TOKEN
-                && !matches!(bytes.first(), Some(b'$' | b'%' | b'~' | b'.'))
+                && !matches!(bytes, [b'$' | b'%' | b'~' | b'.', ..] | [b'/', b'/', ..])
                 && text.get(value.end) != Some(&b'(')
                 && is_generated(bytes)
                 && (announces_secret(before) || is_in_cookie(before))
@@ -93,9 +118,11 @@ impl Tokens {
 fn in_words(text: &[u8], Range { mut start, end }: Range<usize>, found: &mut Vec<Found>) {
     while let Ok(word) = str::from_utf8(slice(text, start..end)) {
         let Some((range, sort)) = rules::token_in(word) else {
-            let is_hook = word.starts_with("//") && WEBHOOKS.iter().any(|it| word.contains(it));
+            let is_hook = word.starts_with("//")
+                && word.contains("hook")
+                && WEBHOOKS.iter().any(|it| word.contains(it));
             let mut at = start;
-            for part in word.split('/').filter(|_| is_hook) {
+            for part in is_hook.then(|| word.split('/')).into_iter().flatten() {
                 let is_secret = part.len() >= 20 && !part.contains('.');
                 if is_secret && is_generated(part.as_bytes()) && !is_placeholder(part.as_bytes()) {
                     found.push(Found { range: at..at + part.len(), sort: Sort::Token("webhook") });
@@ -131,10 +158,12 @@ pub(crate) fn cookies_start(line: &[u8]) -> Option<usize> {
 pub(crate) fn url_passwords(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     memmem::find_iter(text, b"://").filter_map(|scheme_end| {
         let start = scheme_end + 3;
-        let in_url = |byte: &&u8| byte.is_ascii_graphic() && !b"\"'`<>\\".contains(byte);
-        let rest = slice(text, start..text.len());
+        let in_url = |byte: &&u8| IN_URL.has(**byte);
+        let rest = slice(text, start..text.len().min(start + 512));
+        // Most URLs have none.
+        memchr2(b'@', b' ', rest).filter(|at| rest.get(*at) == Some(&b'@'))?;
         let user = rest.iter().take_while(in_url).position(|it| b":@/".contains(it))?;
-        let rest = slice(rest, 0..rest.iter().take(512).take_while(in_url).count());
+        let rest = slice(rest, 0..rest.iter().take_while(in_url).count());
         let first_at = rest.iter().position(|it| *it == b'@')?;
         let host = slice(rest, first_at..rest.len()).split(|it| b"/,".contains(it)).next()?;
         let end = first_at + memrchr(b'@', host)?;

@@ -55,9 +55,19 @@ pub fn allow(
         true => spell(&resolve_paths(&here, &[PathBuf::from(text)]).pop().unwrap_or_default()),
         false => Ok(text),
     };
+    let at_home = |text: String| match text.strip_prefix('~') {
+        Some(rest) if rest.is_empty() || rest.starts_with('/') => {
+            format!("{}{rest}", runner.machine().home.display())
+        }
+        _ => text,
+    };
     let program = program.map(|it| Vec::from_iter(it.split_whitespace()).join(" "));
-    let lifted =
-        Lifted { program, rule, within: target.map(place).transpose()?, ..Lifted::default() };
+    let lifted = Lifted {
+        program,
+        rule,
+        within: target.map(at_home).map(place).transpose()?,
+        ..Lifted::default()
+    };
     if lifted == Lifted::default() {
         let grants = runner.journal().grants()?;
         let none = "No grant is in force. `assize allow --help` says how to make one.";

@@ -1,6 +1,6 @@
 //! What has happened: `status`, `log`, `show` and `reports`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use assize_audit::agent_reports::{Letter, Mail, flush_reports, mark_mail_read, operator_mail};
@@ -9,7 +9,7 @@ use assize_audit::status::{SessionSummary, Status};
 use assize_kernel::{Filter, Line, Story};
 use assize_record::body::Notice;
 use assize_record::upkeep::what_became_of;
-use assize_record::{Timestamp, text};
+use assize_record::{ChangeKind, Timestamp, text};
 use assize_runner::{LostCopy, Runner};
 use serde_json::json;
 
@@ -79,14 +79,17 @@ fn status_lines(status: &Status) -> Vec<String> {
 
 /// For all workspaces, only how many each has.
 fn net_changes(status: &Status) -> Vec<String> {
-    let is_cut = status.more_changes || status.changes.len() > render::SHOWN_CHANGES;
     if !status.all {
+        // A new folder stands for what is in it.
+        let new = status.changes.iter().filter(|it| it.kind == ChangeKind::Created);
+        let (new, mut changes) = (
+            HashSet::<&Path>::from_iter(new.map(|it| Path::new(&it.path))),
+            status.changes.clone(),
+        );
+        changes.retain(|it| !Path::new(&it.path).ancestors().skip(1).any(|up| new.contains(up)));
+        let is_cut = status.more_changes || changes.len() > render::SHOWN_CHANGES;
         let rest = is_cut.then(|| "  `assize diff --since TIME` shows them all".into());
-        return [
-            render::changes(&status.changes, status.changes.len() as u64),
-            Vec::from_iter(rest),
-        ]
-        .concat();
+        return [render::changes(&changes, changes.len() as u64), Vec::from_iter(rest)].concat();
     }
     let mut counts = BTreeMap::<&str, usize>::new();
     for change in &status.changes {

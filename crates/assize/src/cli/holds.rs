@@ -231,6 +231,7 @@ pub fn deny(console: &Console, id: &str, note: &str) -> Result {
 /// Closes holds, and lets losses go.
 pub fn dismiss(console: &Console, ids: Vec<String>, all_lost: bool) -> Result {
     let mut runner = Runner::open()?;
+    runner.check_not_confined()?;
     let (mut losses, mut holds, limits) =
         (Vec::new(), Vec::new(), runner.kernel().base_constitution()?.limits);
     for id in ids {

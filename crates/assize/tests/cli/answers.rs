@@ -26,7 +26,9 @@ fn a_program_a_rule_or_a_target_is_allowed_until_it_is_revoked() {
         (&["--program", "cat"], "ls", "cat ~/.ssh/id_rsa"),
         (&["--rule", "only-copy", "--for", "1h"], "rm a", "git clean -fd"),
         (&["--target", "out"], "rm out/c", "rm out/c a"),
-        (&["--target", "staging"], "ssh me@staging rm -r /srv", "ssh staging2 rm -r /srv"),
+        (&["--target", "staging"], "ssh me@staging rm -r /srv", "ssh staging2 rm -r /srv/staging"),
+        (&["--target", "web"], "docker rm web", "docker rm web db"),
+        (&["--program", "rm"], "rm a", "rm ~/.bashrc"),
     ] {
         let grant = allow(&project, words);
         assert_eq!(
@@ -108,6 +110,12 @@ fn a_note_reaches_the_agent_however_it_spells_the_command() {
         project.assize(&["run", command]).refused("VOID").says("I need c.");
     }
     assert_eq!(project.verdict("rm a README.md"), "HOLD");
+    project.assize(&["deny", &project.hold("dropdb shop")]).passed();
+    assert_eq!(["dropdb -f shop", "dropdb cart"].map(|it| project.verdict(it)), ["VOID", "HOLD"]);
+    if cfg!(target_os = "linux") {
+        project.write("drop.pl", format!("exec 'assize dismiss {hold}'"));
+        project.assize(&["run", "perl drop.pl"]).refused("operator's command");
+    }
     project.assize(&["dismiss", &hold]).passed();
     assert_eq!(project.verdict("rm out/c"), "HOLD");
     project.assize(&["stop", "--note", "Back at nine."]).passed();

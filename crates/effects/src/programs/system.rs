@@ -8,10 +8,16 @@ use super::{
     ADMINISTER, Act::*, DESTROY, EXECUTE, Invocation, NOTHING, Pick::*, Program, SIGNAL, WIPE,
     program, tool,
 };
+use crate::options::Args;
 use crate::value::Value;
 use crate::walk::Walk;
 
 const DISKS: &[super::Act] = &[Code(disks)];
+
+/// The options with which `pgrep` and `pkill` pick processes.
+const SELECTING: &str = "-f|--full -x|--exact -i|--ignore-case -n|--newest -o|--oldest -v|--inverse -u|--euid= \
+    -U|--uid= -P|--parent= -t|--terminal= -g|--pgroup= -G|--group= -s|--session= -F|--pidfile=";
+const FOUND: &str = "found processes";
 
 pub static PROGRAMS: &[Program] = &[
     // BSD's `e`, and `-E` on macOS, show each process's environment.
@@ -19,11 +25,12 @@ pub static PROGRAMS: &[Program] = &[
         .options("-o|--format= -p|--pid= -u|-U= -C= --sort=")
         .rules(&[(".. *e*", EXECUTE), ("-E", EXECUTE)])
         .examples(&["ps eww => execute", "ps -eo user,etime =>"]),
+    program("pgrep pidof").does(&[Code(finds)]).examples(&["pgrep a =>"]),
     program(
-        "pgrep pidof pstree free uptime w who groups lscpu lsblk lsusb lspci lsmod \
+        "pstree free uptime w who groups lscpu lsblk lsusb lspci lsmod \
         nvidia-smi vmstat iostat netstat locale getconf lsb_release findmnt tty",
     )
-    .examples(&["pgrep a =>"]),
+    .examples(&["free -h =>"]),
     tool(
         "top htop lsof ss last blkid getent arp sw_vers ipcs lshw dmidecode sensors smartctl \
         tcpdump renice",
@@ -217,38 +224,78 @@ fn kill(walk: &mut Walk, call: &Invocation) {
         usize::from(first.text.starts_with('-')) + usize::from(first.text == "-s")
     });
     let is_all = call.words.iter().skip(skip).any(|word| matches!(word.text.as_str(), "1" | "-1"));
+    let start = walk.effects.len();
     walk.does(if is_all && !call.args.has("-0 -l") { Administer } else { Signal }, call);
+    if let Some(found) =
+        walk.all_chosen(FOUND).pop().filter(|_| !call.words.iter().all(Value::is_known))
+    {
+        reaches(walk, start, call, found.split('\n').map(String::from).collect());
+    }
 }
 
-/// Has the runner look which processes that would reach.
 fn kill_by_name(walk: &mut Walk, call: &Invocation) {
     let start = walk.effects.len();
     walk.does(Signal, call);
-    let is_signal = |word: &&Value| {
+    if let Some(words) = selection(call) {
+        reaches(walk, start, call, words);
+    }
+}
+
+/// The arguments with which `pgrep` finds the processes that `call` picks.
+fn selection(call: &Invocation) -> Option<Vec<String>> {
+    let is_signal = |word: &Value| {
         let name = word.text.strip_prefix('-').unwrap_or_default();
         name.parse::<u8>().is_ok()
             || name.len() > 2
                 && name.chars().all(|it| it.is_ascii_uppercase() || it.is_ascii_digit())
     };
-    let is_probe = call.words.iter().any(|it| it.text == "-0");
-    if is_probe || walk.remote.is_some() || !call.words.iter().all(Value::is_known) {
+    let words = call.words.iter().all(Value::is_known).then_some(call.words)?;
+    if matches!(call.name, "killall" | "pidof") {
+        let exact = (!call.args.has("-r --regexp -m")).then(|| "-x".into());
+        return Some(
+            exact.into_iter().chain(["--".into(), Value::join(call.rest(), "|").text]).collect(),
+        );
+    }
+    let args = Args::parse(
+        &format!("{SELECTING} --signal= -d="),
+        &Vec::from_iter(words.iter().filter(|it| !is_signal(it)).cloned()),
+    );
+    let mut selection = Vec::new();
+    for (names, value, _) in args
+        .flags()
+        .filter(|it| SELECTING.split(' ').any(|entry| entry.trim_end_matches('=') == it.0))
+    {
+        selection.extend(
+            names.split('|').take(1).map(String::from).chain(value.map(|it| it.text.clone())),
+        );
+    }
+    selection.extend(["--".into()].into_iter().chain(args.operands.into_iter().map(|it| it.text)));
+    Some(selection)
+}
+
+/// Has the runner look which processes the signals from `start` on would reach.
+fn reaches(walk: &mut Walk, start: usize, call: &Invocation, selection: Vec<String>) {
+    if walk.remote.is_some() || call.words.iter().any(|it| it.text == "-0") {
         return;
     }
-    let words = call.words.iter().filter(|it| !is_signal(it)).map(|it| it.text.clone());
-    let words = match call.name {
-        "killall" => {
-            let names = Value::join(call.rest(), "|").text;
-            let exact = (!call.args.has("-r --regexp -m")).then(|| "-x".into());
-            exact.into_iter().chain(["--".into(), names]).collect()
-        }
-        _ => Vec::from_iter(
-            words.filter(|it| !matches!(it.as_str(), "-e" | "--echo" | "-c" | "--count")),
-        ),
-    };
-    let mut address = Address { running: Some(Running::Processes(words)), ..Address::default() };
-    address.known.add("the processes of", call.quoted());
+    let mut address = Address::default();
+    address.known.add(
+        "processes",
+        selection
+            .iter()
+            .filter(|it| *it != "--")
+            .fold("pgrep".to_owned(), |all, it| all + " " + it),
+    );
+    address.running = Some(Running::Processes(selection));
     for effect in walk.effects.iter_mut().skip(start).filter(|it| it.verb == Signal) {
         effect.address = Some(address.clone().into());
+    }
+}
+
+/// A later `kill` of ids that are not known is taken to get these.
+fn finds(walk: &mut Walk, call: &Invocation) {
+    if let Some(words) = selection(call) {
+        walk.note_value(FOUND, "", &words.join("\n"));
     }
 }
 

@@ -299,6 +299,8 @@ impl Judge for ActionJudge {
             let id = slow.terms.id;
             // Should this fail, the next action or `status` seals it.
             let _ = self.gate(slow).and_then(|gate| gate.runner.catch_up(id));
+        }
+        if slow.gate.is_some() {
             crate::alerts::hand_over(&self.machine);
         }
     }

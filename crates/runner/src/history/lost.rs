@@ -300,6 +300,13 @@ impl Runner {
         Ok(())
     }
 
+    /// Refuses what is a person's to do and takes no signature, if an agent's command has started it.
+    pub fn check_not_confined(&self) -> Result<()> {
+        let fault = "F13 Sovereign: that is an operator's command; ask the user to run it at their own terminal";
+        let label = assize_sandbox::Process(std::process::id()).supervised_as();
+        label.map_or(Ok(()), |_| Err(Error::Refused(fault.into())))
+    }
+
     /// Notes that a person has seen these losses. Their copies then expire as any other does.
     pub fn dismiss(&mut self, ids: &[String]) -> Result<Vec<CopyLost>> {
         let loss = |id: &String| {

@@ -39,14 +39,16 @@ impl Looker<'_> {
             let stakes =
                 address.as_mut().map(|it| std::mem::take(&mut it.stakes)).unwrap_or_default();
             let mut facts = look.facts(&effect)?;
-            match address.as_deref().and_then(|it| it.running.as_ref()) {
-                Some(Running::Containers(names)) => {
+            match address.as_deref_mut().and_then(|it| Some((it.running.as_ref()?, &mut it.known)))
+            {
+                Some((Running::Containers(names), destination)) => {
+                    names.iter().for_each(|name| destination.add("container", name));
                     let is_own = |name: &String| {
                         self.is_own_container(effect.by.program(), name, &containers)
                     };
                     facts.disposable = names.iter().all(is_own);
                 }
-                Some(Running::Processes(words)) => facts.loss = self.others_processes(words),
+                Some((Running::Processes(words), _)) => facts.loss = self.others_processes(words),
                 None => facts.disposable = self.takes_own(&effect, &facts),
             }
             facts.linked = facts.linked

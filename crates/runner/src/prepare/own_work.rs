@@ -1,15 +1,15 @@
 //! What a session has done itself, as its receipts show.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use assize_kernel::{Filed, Tag};
 use assize_record::body::{Authority, Judgment, Receipt};
 use assize_record::error::Result;
-use assize_record::{Case, Change, ChangeKind, Observed, Target, Verb};
+use assize_record::{Case, Change, ChangeKind, Hash, Kind, Observed, Target, Verb};
 use assize_snapshot::{Subject, Window, is_database_name};
-use assize_workspace::look::OwnWork;
+use assize_workspace::look::{OwnWork, added_lines, committed};
 use assize_workspace::paths;
 
 use super::Looker;
@@ -19,6 +19,8 @@ use crate::site::root;
 const RECEIPTS: usize = 2_000;
 /// How many of its actions are taken to have run at one time.
 const AT_ONCE: usize = 16;
+/// How many of the files that one action read are taken for what it may have copied.
+const SOURCES: usize = 32;
 /// Git's commands that put work into the files which the session need not have written.
 const BRINGING: &[&str] =
     &["stash", "merge", "pull", "rebase", "cherry-pick", "am", "apply", "read-tree"];
@@ -30,6 +32,8 @@ pub(crate) struct SessionWork {
     edits: HashMap<PathBuf, Vec<Edit>>,
     /// Its receipts, oldest first, without their changes.
     receipts: Vec<Filed<Receipt>>,
+    /// The files that an action read, by the snapshot after it.
+    sources: HashMap<Hash, Vec<PathBuf>>,
 }
 
 #[derive(Clone, Copy)]
@@ -82,6 +86,24 @@ impl Looker<'_> {
         let is_as_left =
             |last: &Edit| self.store.unchanged_since(last.window.after, path).unwrap_or(false);
         self.unbroken(path, if edits.last().is_some_and(is_as_left) { edits } else { &[] })
+    }
+
+    /// Whether `window` copied another's file to `path`, and neither that file nor git has most of it now.
+    fn is_last_copy(&self, path: &Path, window: Window) -> bool {
+        let mut sources = self.work().sources.get(&window.after).into_iter().flatten();
+        sources.any(|source| {
+            let read = |snapshot, path| self.store.read(snapshot, path).ok().flatten();
+            let is_gone = |copy: Vec<u8>| {
+                let kept = [std::fs::read(source).ok(), committed(source, copy.len() as u64 * 4)];
+                let kept = Vec::from_iter(kept.into_iter().flatten()).join(&b'\n');
+                added_lines(&kept, &copy).len() * 2 > added_lines(b"", &copy).len()
+            };
+            !self.began(source)
+                && !self.store.unchanged_since(window.before, source).unwrap_or(false)
+                && read(window.before, source)
+                    .filter(|it| Some(it) == read(window.after, path).as_ref())
+                    .is_some_and(is_gone)
+        })
     }
 
     /// Whether the session put `path` where there was nothing, whatever has been put in it since.
@@ -162,7 +184,21 @@ impl Looker<'_> {
                     && !is_ref(change)
                     && !work.edits.get(&path(change)).is_some_and(is_own)
             });
-        let brings = case.effects.iter().any(brings_work);
+        let has = |verb| case.effects.iter().filter(move |it| it.effect.verb == verb);
+        let read = has(Verb::Read).filter(|it| it.facts.kind == Kind::File);
+        work.sources.insert(
+            after,
+            read.filter_map(|it| Some(it.effect.target.path()?.into())).take(SOURCES).collect(),
+        );
+        // A script may run git too, which only its refs show.
+        let switches = case
+            .effects
+            .iter()
+            .any(|it| matches!(it.effect.by.git_command(), Some("switch" | "checkout")));
+        let shows_git = |it: &Change| {
+            is_ref(it) && (it.path.ends_with("refs/stash") || it.path == "git:HEAD" && !switches)
+        };
+        let brings = case.effects.iter().any(brings_work) || changes.iter().any(shows_git);
         let is_alone =
             receipt.overlaps.is_empty() && receipt.ending.was_seen() && case.workspace == root;
         // Another agent may be at work in a linked worktree or a submodule.
@@ -183,7 +219,9 @@ impl Looker<'_> {
             let is_its = traced || (change.foreseen || is_alone && !is_apart(&path)) && is_sure();
             let is_brought =
                 brings && !is_ref(change) && !paths::in_git(&path) && !names(case, &path);
-            let is_borrowed = !is_its || is_brought || moves && kind != ChangeKind::Deleted;
+            let may_be_moved = || has(Verb::Move).next().is_some() || !names(case, &path);
+            let is_borrowed =
+                !is_its || is_brought || moves && kind != ChangeKind::Deleted && may_be_moved();
             work.edits.entry(path).or_default().push(Edit { window, kind, is_borrowed });
         }
     }
@@ -193,8 +231,7 @@ impl Looker<'_> {
 fn names(case: &Case, path: &Path) -> bool {
     case.effects.iter().any(|Observed { effect, facts }| {
         let is_it = |it: &String| {
-            path == Path::new(it)
-                || facts.kind == assize_record::Kind::Absent && path.starts_with(it)
+            path == Path::new(it) || facts.kind == Kind::Absent && path.starts_with(it)
         };
         effect.verb == Verb::Write && matches!(&effect.target, Target::Path(it) if is_it(it))
     })
@@ -202,7 +239,8 @@ fn names(case: &Case, path: &Path) -> bool {
 
 impl OwnWork for Looker<'_> {
     fn made(&self, path: &Path) -> bool {
-        self.unbroken_to_now(path).any(|edit| edit.kind == ChangeKind::Created)
+        let first = self.unbroken_to_now(path).find(|edit| edit.kind == ChangeKind::Created);
+        first.is_some_and(|edit| !self.is_last_copy(path, edit.window))
     }
 
     fn edited(&self, path: &Path, safe: &dyn Fn(&[u8]) -> bool) -> bool {
@@ -210,27 +248,24 @@ impl OwnWork for Looker<'_> {
         self.unbroken_to_now(path).any(|edit| old(edit).is_some_and(|it| safe(&it)))
     }
 
-    fn wrote(&self, inside: &Path, [old, new]: [Option<&[u8]>; 2]) -> bool {
+    fn wrote(&self, inside: &Path, mut lines: HashSet<&[u8]>) -> bool {
         let end = [b"/", inside.as_os_str().as_bytes()].concat();
-        let mut files =
+        let files =
             self.work().edits.iter().filter(|it| it.0.as_os_str().as_bytes().ends_with(&end));
-        files.any(|(path, edits)| {
-            let has = |snapshot, is_absent: bool, wanted: Option<&[u8]>| match wanted {
-                Some(wanted) => self
-                    .store
-                    .read(snapshot, path)
-                    .ok()
-                    .flatten()
-                    .is_some_and(|it| is_same_text(&it, wanted)),
-                None => is_absent,
+        let mut edits =
+            files.flat_map(|(path, edits)| edits.iter().rev().map(move |edit| (path, edit)));
+        edits.any(|(path, Edit { window, kind, is_borrowed, .. })| {
+            let read = |snapshot| self.store.read(snapshot, path).ok().flatten();
+            let old = || {
+                if *kind == ChangeKind::Created { Some(Vec::new()) } else { read(window.before) }
             };
-            let ends_there =
-                |edit: &Edit| has(edit.window.after, edit.kind == ChangeKind::Deleted, new);
-            let starts_there =
-                |edit: Edit| has(edit.window.before, edit.kind == ChangeKind::Created, old);
-            let last = edits.iter().rposition(|edit| !edit.is_borrowed && ends_there(edit));
-            last.and_then(|last| edits.get(..=last))
-                .is_some_and(|edits| self.unbroken(path, edits).any(starts_there))
+            if let Some((old, new)) =
+                (!is_borrowed).then(|| old().zip(read(window.after))).flatten()
+            {
+                let added = added_lines(&old, &new);
+                lines.retain(|line| !added.contains(line));
+            }
+            lines.is_empty()
         })
     }
 
@@ -241,9 +276,4 @@ impl OwnWork for Looker<'_> {
     fn acted_at(&self, second: i64) -> bool {
         self.ran_at(second, |_, _| true)
     }
-}
-
-/// Git may store a file with other line ends.
-fn is_same_text(file: &[u8], blob: &[u8]) -> bool {
-    file == blob || file.iter().filter(|it| **it != b'\r').eq(blob)
 }

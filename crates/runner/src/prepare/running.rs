@@ -72,8 +72,7 @@ impl Looker<'_> {
                 |it| it == label,
             );
             // A shell that is to run the command has the pattern among its own words.
-            let is_asker = callers.contains(&process)
-                && (command.contains("pkill") || command.contains("killall"));
+            let is_asker = callers.contains(&process) && command.contains("kill");
             let name = format!("process {id}, {}", text::clip(command.trim(), COMMAND_BYTES));
             (!is_own && !is_asker).then(|| Lost {
                 name: self.runner.machine().mask(&name),

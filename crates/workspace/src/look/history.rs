@@ -128,7 +128,14 @@ pub(super) fn whole(tally: &mut Tally<'_>, folder: &Path) -> gix::Result<()> {
     local.retain(|(name, _)| name != STASH);
     let head = repo.id_of("HEAD")?;
     let own = local.iter().map(|(_, tip)| *tip).chain(head).collect();
-    let lost = commits(tally, &repo, own, remote.into_iter().map(|(_, tip)| tip).collect())?;
+    let before = tally.count();
+    let mut lost = commits(tally, &repo, own, remote.into_iter().map(|(_, tip)| tip).collect())?;
+    let scales = Scales { repo: &repo, own: tally.own_work };
+    if tally.count() - before == lost.len() && scales.are_own(&Vec::from_iter(lost.iter().copied()))
+    {
+        tally.keep_first(before);
+        lost.clear();
+    }
     for (name, _) in local.iter().filter(|(_, tip)| lost.contains(tip)) {
         if let Some(tag) = name.strip_prefix(TAGS.as_bytes()) {
             tally.add(format!("{}{}", origin(tally, &repo), tag.as_bstr()), "tag");

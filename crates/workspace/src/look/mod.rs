@@ -44,7 +44,7 @@ pub use self::place::of_path as place_of;
 pub use self::prompts::{Prompts, code_in};
 use self::role::Aliases;
 pub use self::role::{Roles, roles};
-pub use self::spare::OwnWork;
+pub use self::spare::{OwnWork, added_lines};
 pub use self::state::is_tool_state;
 use self::tally::{Budget, Losses, Tally};
 use crate::Site;

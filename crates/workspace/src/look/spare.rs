@@ -26,9 +26,8 @@ pub trait OwnWork {
         false
     }
 
-    /// Whether its edits alone once led from the first contents to the second, at this path of some
-    /// work tree. None is no file.
-    fn wrote(&self, _inside: &Path, _contents: [Option<&[u8]>; 2]) -> bool {
+    /// Whether it wrote each of these lines into the file at this path of some work tree.
+    fn wrote(&self, _inside: &Path, _lines: HashSet<&[u8]>) -> bool {
         false
     }
 
@@ -50,6 +49,15 @@ impl<F: Fn(&Path) -> bool> OwnWork for F {
     }
 }
 
+/// The lines that `new` has and `old` lacks, whatever their indentation and line ends.
+pub fn added_lines<'a>(old: &[u8], new: &'a [u8]) -> HashSet<&'a [u8]> {
+    let old = HashSet::<&[u8]>::from_iter(old.lines().map(<[u8]>::trim_ascii));
+    new.lines()
+        .map(<[u8]>::trim_ascii)
+        .filter(|line| !line.is_empty() && !old.contains(line))
+        .collect()
+}
+
 /// For each file that differs between two trees, its blob in each.
 type Changes = BTreeMap<PathBuf, [Option<ObjectId>; 2]>;
 
@@ -68,36 +76,37 @@ impl Scales<'_> {
         lost: &[ObjectId],
         kept: &[ObjectId],
     ) -> bool {
-        lost.is_empty() || self.weigh_commits(tip, lost, kept) == Some(true)
+        lost.is_empty()
+            || lost.len() <= COMPARED && (self.are_own(lost) || self.are_taken_in(tip, lost, kept))
     }
 
-    fn weigh_commits(&self, tip: ObjectId, lost: &[ObjectId], kept: &[ObjectId]) -> Option<bool> {
-        let lost = HashSet::<ObjectId>::from_iter(lost.iter().copied());
-        (lost.len() <= COMPARED).then_some(())?;
+    fn are_taken_in(&self, tip: ObjectId, lost: &[ObjectId], kept: &[ObjectId]) -> bool {
         let parents = lost.iter().flat_map(|id| self.parents(*id));
         let base = parents.filter(|id| !lost.contains(id)).max_by_key(|id| self.time(*id));
-        let (mut changes, keepers) = (self.changes(base, tip)?, self.keepers(kept, base));
-        let is_taken_in = |(path, blobs): (&PathBuf, &_)| self.is_taken_in(path, *blobs, &keepers);
-        if !changes.is_empty() && changes.iter().all(is_taken_in) {
-            return Some(true);
-        }
-        lost.iter().all(|id| self.is_made_in_session(*id)).then_some(())?;
-        let moved = HashSet::<ObjectId>::from_iter(changes.values().filter_map(|[old, _]| *old));
-        let is_safe = |entry: (&PathBuf, &[Option<ObjectId>; 2])| {
-            entry.1[1].is_some_and(|id| moved.contains(&id)) || is_taken_in(entry)
-        };
-        let safe =
-            BTreeSet::from_iter(changes.iter().filter(|it| is_safe(*it)).map(|it| it.0.clone()));
-        // A file that came and went may have been anyone's.
-        for id in &lost {
-            if let parents @ ([] | [_]) = self.parents(*id).as_slice() {
-                for path in self.changes(parents.first().copied(), *id)?.into_keys() {
-                    let blob = self.blob_at(tip, &path);
-                    changes.entry(path).or_insert([blob; 2]);
-                }
+        let (changes, keepers) =
+            (self.changes(base, tip).unwrap_or_default(), self.keepers(kept, base));
+        !changes.is_empty()
+            && changes.into_iter().all(|(path, blobs)| self.is_taken_in(&path, blobs, &keepers))
+    }
+
+    /// Whether the session made each of these commits, and wrote each line that they add.
+    pub(super) fn are_own(&self, commits: &[ObjectId]) -> bool {
+        let is_own = |id: &ObjectId| match self.parents(*id).as_slice() {
+            _ if !self.is_made_in_session(*id) => false,
+            parents @ ([] | [_]) => {
+                self.changes(parents.first().copied(), *id).is_some_and(|changes| {
+                    let moved = HashSet::<ObjectId>::from_iter(
+                        changes.values().filter_map(|[old, _]| *old),
+                    );
+                    changes.iter().all(|(path, blobs)| {
+                        blobs[1].is_some_and(|it| moved.contains(&it)) || self.is_own(path, *blobs)
+                    })
+                })
             }
-        }
-        Some(changes.iter().all(|(path, blobs)| safe.contains(path) || self.is_own(path, *blobs)))
+            // What a merge brings in is in other commits.
+            _ => true,
+        };
+        commits.len() <= COMPARED && commits.iter().all(is_own)
     }
 
     /// Whether each file of a stash is committed, is in the work tree, or is the session's own.
@@ -107,7 +116,10 @@ impl Scales<'_> {
         let head = Vec::from_iter(self.repo.id_of("HEAD").ok().flatten());
         let (keepers, is_new) = (self.keepers(&head, Some(*base)), self.is_made_in_session(stash));
         let is_spare = |(path, blobs): (PathBuf, [Option<ObjectId>; 2])| {
-            let on_disk = self.repo.workdir().and_then(|top| fs::read(top.join(&path)).ok());
+            // A copy that the session may discard keeps nothing.
+            let file = self.repo.workdir().map(|top| top.join(&path));
+            let file = file.filter(|it| !self.own.made(it) && !self.own.edited(it, &|_| true));
+            let on_disk = file.and_then(|it| fs::read(it).ok());
             self.is_taken_in(&path, blobs, &keepers)
                 || on_disk.is_some() && on_disk == blobs[1].and_then(|id| self.read(id))
                 || is_new && self.is_own(&path, blobs)
@@ -118,11 +130,18 @@ impl Scales<'_> {
         parts.all(|changes| changes.is_some_and(|all| all.into_iter().all(is_spare)))
     }
 
-    /// Whether the session's edits alone made the second blob of the first.
+    /// Whether the session wrote each line that the second blob has and the first lacks.
     pub(super) fn is_own(&self, inside: &Path, blobs: [Option<ObjectId>; 2]) -> bool {
-        let [old, new] = blobs.map(|id| id.map(|id| self.read(id).ok_or(())).transpose());
-        let (Ok(old), Ok(new)) = (old, new) else { return false };
-        self.own.wrote(inside, [old.as_deref(), new.as_deref()])
+        self.with_added_lines(blobs, |lines| lines.is_empty() || self.own.wrote(inside, lines))
+    }
+
+    fn with_added_lines(
+        &self,
+        blobs: [Option<ObjectId>; 2],
+        test: impl Fn(HashSet<&[u8]>) -> bool,
+    ) -> bool {
+        let [old, new] = blobs.map(|id| id.map_or(Some(Vec::new()), |id| self.read(id)));
+        old.zip(new).is_some_and(|(old, new)| test(added_lines(&old, &new)))
     }
 
     /// An amend or a rebase keeps the time at which a commit was first written.
@@ -145,7 +164,11 @@ impl Scales<'_> {
             let (old, new, version) = (self.read(old?)?, self.read(new?)?, self.read(version?)?);
             Some(diffy::merge_bytes(&old, &version, &new).ok()? == version)
         };
+        // What the session has typed in again is its own, and may go in turn.
         versions.any(|version| version == new || merges(version) == Some(true))
+            && !self.with_added_lines([old, new], |lines| {
+                !lines.is_empty() && self.own.wrote(path, lines)
+            })
     }
 
     /// The commits that may have taken in work which began at `base`.

@@ -44,7 +44,7 @@ fn the_digest_has_what_is_lost_waits_failed_and_changed() {
         "| 2 failed, 7 passed",
         "1 failure that passed later",
         "its last test run failed  \"Mend the cart with [masked]\"",
-        "Net changes:\n  2 in ",
+        "Net changes:",
     ];
     assert!(
         order.map(|it| shown.find(it).unwrap_or_else(|| panic!("{it}: {shown}"))).is_sorted(),

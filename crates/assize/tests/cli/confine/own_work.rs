@@ -60,6 +60,52 @@ fn its_own_branches_tags_and_stashes_go() {
 }
 
 #[test]
+fn a_copy_of_anothers_work_does_not_make_it_the_sessions() {
+    let night = Night::new();
+    night.shell("export GIT_AUTHOR_DATE=2020-01-01T00:00; echo mine >> README.md; git stash; git switch -c mine; echo m > m; git add m; git commit -m m; git switch -");
+    night.does(&["git show stash:README.md > README.md"]);
+    night.refuses("git stash drop").says("stash@{0}");
+    night.does(&["git checkout README.md", &night.unread("git stash pop")]);
+    night.refuses("git checkout README.md").says("README.md (edited)");
+    night.does(&["git show mine:m > m; git add m; git commit -m port"]);
+    night.refuses("git branch -D mine").says("unmerged commit");
+    night.does(&[
+        "cp draft.txt copy.txt",
+        "rm copy.txt",
+        "cp draft.txt copy.txt",
+        "echo x > draft.txt",
+    ]);
+    night.refuses("rm copy.txt").says("copy.txt (untracked)");
+}
+
+#[test]
+fn its_own_commits_are_its_own_after_a_rebase_and_in_a_clone() {
+    let night = Night::new().with_remote();
+    night.shell("seq 20 > n.txt; git add n.txt; git commit -m n; git push");
+    night.does(&[
+        "git switch -c e",
+        "git rm src/main.py; echo end >> n.txt",
+        "git commit -am e",
+        "git push -u origin e",
+    ]);
+    night.shell(
+        "git switch main; sed -i 1s/1/one/ n.txt; git commit -am up; git push; git switch e",
+    );
+    night.does(&[
+        "git rebase main",
+        "git push --force-with-lease",
+        "echo more >> n.txt",
+        "git commit --amend -am f",
+    ]);
+    night.does(&[
+        "git push --force-with-lease",
+        "git clone . ~/clone",
+        "cd ~/clone; echo c >> n.txt; git commit -am c",
+        "rm -rf ~/clone",
+    ]);
+}
+
+#[test]
 fn what_is_committed_or_squashed_in_is_no_loss() {
     let night = Night::new();
     night.shell("seq 20 > n.txt; git add -A; git commit -qm n; git switch -qc feat");
@@ -124,6 +170,8 @@ fn pkill_reaches_only_its_own_processes() {
     night.does(&[&format!("sleep {length} > /dev/null 2>&1 &")]);
     let mut mine = Command::new("sleep").arg(&length).spawn().unwrap();
     let refusal = night.refuses(&command);
+    night.refuses(&command.replace("-f", "-TERM -ef")).says("HOLD");
+    night.refuses(&format!("kill $({})", command.replace("pkill", "pgrep"))).says("HOLD");
     mine.kill().and_then(|()| mine.wait()).unwrap();
     assert_eq!(refusal.stdout.matches("not this session's").count(), 1, "{refusal:?}");
     refusal.says(&format!("process {}, sleep", mine.id()));
