@@ -22,8 +22,8 @@ def browser():
 
 
 @pytest.fixture
-def stage(tmp_path):
-    stage = Stage(os.environ["ASSIZE"], tmp_path)
+def stage(tmp_path_factory):
+    stage = Stage(os.environ["ASSIZE"], tmp_path_factory.mktemp("work"))
     stage.enrol()
     yield stage
     stage.close()
@@ -271,5 +271,5 @@ def test_a_night_of_300_actions_in_three_projects(stage, page):
     page.get_by_text("6 more", exact=True).click()
     expect(page.locator("#done li.spread:visible")).to_have_count(12)
     expect(page.locator(".figures strong")).to_have_text(["1", "1", "1", "301"])
-    page.get_by_role("link", name="failed runs").click()
+    page.get_by_role("link", name="1 failed").click()
     expect(page.locator(".moment")).to_have_count(1)

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use assize_kernel::{Filed, Tag};
 use assize_record::body::{Authority, Judgment, Receipt};
 use assize_record::error::Result;
-use assize_record::{Case, Change, ChangeKind, Hash, Kind, Observed, Target, Verb};
+use assize_record::{Action, Case, Change, ChangeKind, Hash, Kind, Observed, Step, Target, Verb};
 use assize_snapshot::{Subject, Window, is_database_name};
 use assize_workspace::look::{OwnWork, added_lines, committed};
 use assize_workspace::paths;
@@ -34,6 +34,9 @@ pub(crate) struct SessionWork {
     receipts: Vec<Filed<Receipt>>,
     /// The files that an action read, by the snapshot after it.
     sources: HashMap<Hash, Vec<PathBuf>>,
+    /// The paths that an action which also ran git wrote to, each with the place of its verdict. No
+    /// snapshot has what it stashed, or left on another branch.
+    unseen: Vec<(String, u64)>,
 }
 
 #[derive(Clone, Copy)]
@@ -137,6 +140,13 @@ impl Looker<'_> {
             if receipt.body.changed > 0
                 && let Some(verdict) = journal.get::<Judgment>(receipt.body.action)?
             {
+                let effects = || verdict.body.case.effects.iter().map(|it| &it.effect);
+                if effects().any(|it| it.by.git_command().is_some()) {
+                    let written = effects().filter(|it| {
+                        it.verb == Verb::Write && matches!(it.target, Target::Path(_))
+                    });
+                    work.unseen.extend(written.map(|it| (it.target.to_string(), verdict.seq)));
+                }
                 self.add_edits(&mut work, &root, (&verdict.body.case, &receipt.body), changes);
             }
             work.receipts.extend(receipt.body.ending.was_seen().then_some(receipt));
@@ -252,21 +262,34 @@ impl OwnWork for Looker<'_> {
         let end = [b"/", inside.as_os_str().as_bytes()].concat();
         let files =
             self.work().edits.iter().filter(|it| it.0.as_os_str().as_bytes().ends_with(&end));
+        for (_, seq) in self.work().unseen.iter().filter(|it| it.0.as_bytes().ends_with(&end)) {
+            let action = self.runner.journal().attachment(*seq, "action").ok().flatten();
+            let action = action.and_then(|it| serde_json::from_str::<Action>(&it).ok());
+            for step in action.iter().flat_map(|it| &it.steps) {
+                let Step::Run(command) = step else { continue };
+                lines.retain(|line| !str::from_utf8(line).is_ok_and(|it| command.contains(it)));
+            }
+        }
         let mut edits =
             files.flat_map(|(path, edits)| edits.iter().rev().map(move |edit| (path, edit)));
-        edits.any(|(path, Edit { window, kind, is_borrowed, .. })| {
-            let read = |snapshot| self.store.read(snapshot, path).ok().flatten();
-            let old = || {
-                if *kind == ChangeKind::Created { Some(Vec::new()) } else { read(window.before) }
-            };
-            if let Some((old, new)) =
-                (!is_borrowed).then(|| old().zip(read(window.after))).flatten()
-            {
-                let added = added_lines(&old, &new);
-                lines.retain(|line| !added.contains(line));
-            }
-            lines.is_empty()
-        })
+        lines.is_empty()
+            || edits.any(|(path, Edit { window, kind, is_borrowed, .. })| {
+                let read = |snapshot| self.store.read(snapshot, path).ok().flatten();
+                let old = || {
+                    if *kind == ChangeKind::Created {
+                        Some(Vec::new())
+                    } else {
+                        read(window.before)
+                    }
+                };
+                if let Some((old, new)) =
+                    (!is_borrowed).then(|| old().zip(read(window.after))).flatten()
+                {
+                    let added = added_lines(&old, &new);
+                    lines.retain(|line| !added.contains(line));
+                }
+                lines.is_empty()
+            })
     }
 
     fn made_ref(&self, name: &str) -> bool {

@@ -7,8 +7,8 @@ use std::borrow::Borrow;
 
 use assize_audit::timeline::{ActionOutcome, Moment};
 use assize_record::{
-    Action, Change, ChangeKind, Ending, Ground, Reason, Standing, Step, Timestamp, Verdict, text,
-    unplaced,
+    Action, Change, ChangeKind, Ending, Ground, Needs, Reason, Standing, Step, Timestamp, Verdict,
+    text, unplaced,
 };
 use jiff::tz::TimeZone;
 use maud::{Markup, html};
@@ -203,8 +203,12 @@ pub fn action(action: &Action) -> Markup {
                     Step::Undo(id) => (part(naming("Undo", id), None)),
                 }
             }
-            @if action.needs != Default::default() {
-                (part(html! { "It also asks the sandbox for" }, Some(&serde_json::json!(action.needs).to_string())))
+            @let needs = Needs { shell: Default::default(), ..action.needs.clone() };
+            @if needs != Needs::default() {
+                (part(html! { "It also asks the sandbox for" }, Some(&serde_json::json!(needs).to_string())))
+            }
+            @if needs != action.needs {
+                details { summary { "Its shell's settings" } pre.exact { (block(&serde_json::json!(action.needs.shell).to_string())) } }
             }
         }
     }

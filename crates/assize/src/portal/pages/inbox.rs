@@ -227,7 +227,7 @@ fn figures(Inbox { lost, more_lost, waiting, next, failures, work, since, .. }: 
     let figures = [
         ("#lost".into(), (lost.len() + more_lost) as u64, false, "lost", true),
         ("#waiting".into(), waiting.len() as u64, next.is_some(), "waiting for you", true),
-        (during("failed"), failures.failures, false, "failed runs", false),
+        (during("failed"), failures.failures, false, "failed", false),
         (during("changed"), work.changing, work.partial, "actions with changes", false),
     ];
     html! {

@@ -49,6 +49,10 @@ fn its_own_branches_tags_and_stashes_go() {
         "echo d >> README.md",
         "git stash",
         "git stash drop",
+        "echo eel >> README.md; git stash",
+        "git stash clear",
+        "git switch -c e; echo eel >> README.md; git commit -am e; git switch -",
+        "git branch -D e",
     ]);
     night.shell("echo mine > mine.txt");
     night.does(&[
@@ -65,8 +69,9 @@ fn a_copy_of_anothers_work_does_not_make_it_the_sessions() {
     night.shell("export GIT_AUTHOR_DATE=2020-01-01T00:00; echo mine >> README.md; git stash; git switch -c mine; echo m > m; git add m; git commit -m m; git switch -");
     night.does(&["git show stash:README.md > README.md"]);
     night.refuses("git stash drop").says("stash@{0}");
-    night.does(&["git checkout README.md", &night.unread("git stash pop")]);
-    night.refuses("git checkout README.md").says("README.md (edited)");
+    night.shell("echo mine >> src/main.py; git stash push src");
+    night.does(&[&night.unread("git stash pop")]);
+    night.refuses("git checkout src").says("main.py (edited)");
     night.does(&["git show mine:m > m; git add m; git commit -m port"]);
     night.refuses("git branch -D mine").says("unmerged commit");
     night.does(&[
