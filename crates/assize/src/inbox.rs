@@ -22,6 +22,8 @@ const LISTED: usize = 10;
 const LISTED_LOSSES: usize = 50;
 /// Receipts of one session that are read from before the time in question.
 const EARLIER: usize = 2_000;
+/// Actions that are summed up however long that takes.
+const COUNTED: u64 = 500;
 /// How long each heading is searched for.
 const PATIENCE: Duration = Duration::from_millis(30);
 
@@ -191,7 +193,11 @@ fn work_since(journal: Journal<'_>, first: u64) -> Result<Work> {
     let (mut work, after) = (Work::default(), first.checked_sub(1));
     let mut places = HashMap::new();
     let receipts = Query { after, ..of_kind::<Receipt>() };
-    let cut = journal.scan(&[receipts], None, 4 * PATIENCE, |sealed| {
+    let began = Instant::now();
+    let cut = journal.scan(&[receipts], None, Duration::MAX, |sealed| {
+        if work.actions >= COUNTED && began.elapsed() > 2 * PATIENCE {
+            return Ok(false);
+        }
         let Some(Filed { time, body: receipt, .. }) = journal.typed::<Receipt>(sealed)? else {
             // It is withheld, and lies in another home.
             work.actions += 1;

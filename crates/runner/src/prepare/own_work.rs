@@ -209,6 +209,8 @@ impl Looker<'_> {
             is_ref(it) && (it.path.ends_with("refs/stash") || it.path == "git:HEAD" && !switches)
         };
         let brings = case.effects.iter().any(brings_work) || changes.iter().any(shows_git);
+        let prints_old = has(Verb::Read)
+            .any(|it| matches!(it.effect.by.git_command(), Some("show" | "cat-file")));
         let is_alone =
             receipt.overlaps.is_empty() && receipt.ending.was_seen() && case.workspace == root;
         // Another agent may be at work in a linked worktree or a submodule.
@@ -227,8 +229,9 @@ impl Looker<'_> {
                     || work.edits.get(&path).is_some_and(is_own)
             };
             let is_its = traced || (change.foreseen || is_alone && !is_apart(&path)) && is_sure();
-            let is_brought =
-                brings && !is_ref(change) && !paths::in_git(&path) && !names(case, &path);
+            let is_brought = (prints_old || brings && !names(case, &path))
+                && !is_ref(change)
+                && !paths::in_git(&path);
             let may_be_moved = || has(Verb::Move).next().is_some() || !names(case, &path);
             let is_borrowed =
                 !is_its || is_brought || moves && kind != ChangeKind::Deleted && may_be_moved();

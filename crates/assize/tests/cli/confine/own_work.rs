@@ -67,12 +67,15 @@ fn its_own_branches_tags_and_stashes_go() {
 fn a_copy_of_anothers_work_does_not_make_it_the_sessions() {
     let night = Night::new();
     night.shell("export GIT_AUTHOR_DATE=2020-01-01T00:00; echo mine >> README.md; git stash; git switch -c mine; echo m > m; git add m; git commit -m m; git switch -");
-    night.does(&["git show stash:README.md > README.md"]);
+    night.does(&["echo mine >> README.md"]);
     night.refuses("git stash drop").says("stash@{0}");
+    night.shell("git checkout README.md; echo other >> README.md; git stash");
+    night.does(&["git show stash:README.md > README.md", "git stash drop"]);
+    night.refuses("git checkout README.md").says("README.md (edited)");
     night.shell("echo mine >> src/main.py; git stash push src");
     night.does(&[&night.unread("git stash pop")]);
     night.refuses("git checkout src").says("main.py (edited)");
-    night.does(&["git show mine:m > m; git add m; git commit -m port"]);
+    night.does(&["echo m > m; git add m; git commit -m port"]);
     night.refuses("git branch -D mine").says("unmerged commit");
     night.does(&[
         "cp draft.txt copy.txt",
