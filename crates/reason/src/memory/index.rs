@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use assize_evidence::memory::{Index, Item, Reached, Update, gist};
 use assize_kernel::{Caller, Filed, Journal, Kernel, Life, OpenHold, SessionState, Tag};
-use assize_ledger::{Query, Verified};
+use assize_ledger::{ERASED, Query, Verified};
 use assize_record::Hash;
 use assize_record::act::Act;
 use assize_record::error::{Error, Result};
@@ -101,6 +101,9 @@ fn catch_up(journal: Journal<'_>, index: &mut Index) -> Result<()> {
             index_entry(journal, &update, entry)?;
         }
         for Filed { id, seq, body, .. } in journal.find::<Act>(stretch)? {
+            if body.reasoning.framing.logic.question == ERASED {
+                continue;
+            }
             let (text, shelf, tier) = (act_text(&body), shelf(None, EVERYWHERE), Tier::L5 as u8);
             update
                 .put(seq, &Item { id, text, shelf, tier, until: None, thread: id.to_string() })?;
