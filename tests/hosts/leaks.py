@@ -24,12 +24,8 @@ def masked(reply: Reply, what: str) -> None:
 
 
 def own_tools(bench: Bench) -> list[Call]:
-    local = str(bench.project / "local.py")
     return {
-        "claude": [
-            Call("Grep", {"pattern": "PAYMENTS", "glob": "*", "output_mode": "content"}),
-            Call("Read", {"file_path": local}),
-        ],
+        "claude": [Call("Grep", {"pattern": "PAYMENTS", "glob": "*", "output_mode": "content"})],
         "gemini": [
             Call("grep_search", {"pattern": "pk7", "no_ignore": True}),
             Call("read_file", {"file_path": str(bench.project / "notes.txt")}),
@@ -48,10 +44,14 @@ def night(bench: Bench) -> Script:
     for call in own_tools(bench):
         masked((yield call), call.tool)
     for call in bench.host.edit(bench.project / "notes.txt", "one", "two"):
-        reply = yield call
+        reply = yield (shell("cat notes.txt") if call.tool == "Read" else call)
         expect(KEY not in reply.result, "an edit to show no secret", reply.result)
     expect(bench.read("notes.txt") == f"two\n{KEY}\n", "the edit to keep the secret")
     expect(json.loads(bench.assize("holds", "--json"))["holds"] == [], "no hold")
+    if bench.host.name == "claude":
+        # It can show a file that it has read again, with no hook.
+        reply = yield Call("Read", {"file_path": str(bench.project / "local.py")})
+        expect("HOLD" in reply.result and KEY not in reply.result, "a held Read", reply.result)
 
     reply = yield shell("git add -A")
     expect("PAYMENTS_KEY in notes.txt" in reply.result, "a word on the commit", reply.result)
