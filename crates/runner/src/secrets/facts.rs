@@ -1,7 +1,7 @@
 //! What the gate must know of secrets: whether a read is masked, and whether an action would write
 //! a mask over one, commit one or send one away.
 
-use std::cell::OnceCell;
+use std::cell::{LazyCell, OnceCell};
 use std::fs;
 use std::path::Path;
 use std::time::Instant;
@@ -85,16 +85,17 @@ impl<'a> Secrets<'a> {
     pub fn add_written(&self, action: &Action, effects: &mut [Observed]) {
         self.add_copied(effects);
         let written = String::from_iter(action.steps.iter().map(written_by));
+        let has_mask = written.contains(MASK);
+        let has_known = LazyCell::new(|| !self.known().find_known(written.as_bytes()).is_empty());
         for Observed { effect, facts } in effects {
             let (Verb::Write, Target::Path(path)) = (effect.verb, &effect.target) else { continue };
-            let (path, has_mask) = (Path::new(path), written.contains(MASK));
+            let path = Path::new(path);
             if !matches!(facts.kind, Kind::File | Kind::Absent)
                 || !(has_mask || facts.place == Place::Workspace)
             {
                 continue;
             }
-            let known = self.known().find_known(written.as_bytes());
-            if !has_mask && known.is_empty() {
+            if !has_mask && !*has_known {
                 continue;
             }
             let is_small = path
@@ -104,7 +105,7 @@ impl<'a> Secrets<'a> {
             let now = String::from_utf8_lossy(&now);
             facts.writes_mask = written.matches(MASK).count() > now.matches(MASK).count()
                 && (facts.role == Role::Credential || self.stands_for_secret(&written, &now));
-            if !known.is_empty() && facts.place == Place::Workspace && would_be_committed(path) {
+            if *has_known && facts.place == Place::Workspace && would_be_committed(path) {
                 let new = |path: &Path, bytes: &[u8]| {
                     let mut found = self.spot(path, bytes, false);
                     found.retain(|it| !now.contains(&*String::from_utf8_lossy(&it.value)));

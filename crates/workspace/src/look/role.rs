@@ -136,7 +136,6 @@ pub(super) fn project_of(path: &Path) -> Option<&Path> {
     })
 }
 
-/// Whether a file of this name usually is a credential, or can be one.
 /// Whether git reads `path` as configuration, which can name programs to run.
 pub(super) fn is_git_config(site: &Site, path: &Path) -> bool {
     let in_git_folder = || path.parent().is_some_and(|up| is_git_storage(site, up));
