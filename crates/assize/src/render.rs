@@ -2,7 +2,8 @@
 
 use assize_gate::Constitution;
 use assize_kernel::Hold;
-use assize_record::act::{Act, Completion, Cost, Metrics, Reasoning, Signal, WHOLE};
+use assize_reason::graph::Edge;
+use assize_record::act::{Act, Cited, Completion, Cost, Metrics, Reasoning, Signal, WHOLE};
 use assize_record::body::{Authority, Grant, Receipt};
 use assize_record::{
     Action, Change, ChangeKind, Enforced, Hash, Network, Reason, Step, Timestamp, Verdict, Why,
@@ -241,7 +242,7 @@ pub fn action(action: &Action) -> Vec<String> {
 }
 
 /// The question, each standard with its quote, source and result, then the judgment.
-pub fn reasoning(Reasoning { framing, signals, completion }: &Reasoning) -> Vec<String> {
+pub fn reasoning(reasoning @ Reasoning { framing, completion, .. }: &Reasoning) -> Vec<String> {
     let mut lines = vec![
         format!("Question: {}", framing.logic.question),
         format!("  intent: {}", framing.intent.statement),
@@ -252,9 +253,10 @@ pub fn reasoning(Reasoning { framing, signals, completion }: &Reasoning) -> Vec<
             format!("  standard: {}", asked.standard),
         ]);
         let Some(finding) = completion.finding(&asked.id) else { continue };
-        lines.extend(finding.quote.iter().flat_map(|quote| quoted(quote)));
-        let source = signals.iter().find(|signal| Some(&signal.id) == finding.signal.as_ref());
-        lines.extend(source.map(|signal| format!("  source: {}, {}", signal.source, signal.place)));
+        for (cited, quote) in reasoning.quoted(&asked.id) {
+            lines.extend(quoted(quote));
+            lines.push(format!("  source: {}", cited.whence()));
+        }
         let observed = finding.observed.as_ref().map(|value| format!("observed {value}, "));
         lines.push(format!("  result: {}{}", observed.unwrap_or_default(), result(finding.holds)));
     }
@@ -277,10 +279,40 @@ pub fn reasoning(Reasoning { framing, signals, completion }: &Reasoning) -> Vec<
     lines
 }
 
+/// What an act tried first: its abandoned framings, and its second search.
+pub fn history(act: &Act) -> Vec<String> {
+    let framings = act.abandoned.iter().map(|it| {
+        let standards = it.framing.logic.sub_questions.iter().map(|sub| sub.standard.to_string());
+        let standards = Vec::from_iter(standards).join("; ");
+        format!(
+            "An earlier framing, {}, was abandoned after its evidence was seen: {standards}",
+            it.turn.short()
+        )
+    });
+    let searches = act
+        .searches
+        .iter()
+        .map(|it| format!("Searched again for {}: {}", it.sub_question, it.query));
+    framings.chain(searches).collect()
+}
+
+/// What an examination puts at stake.
+pub fn weights(edge: &Edge) -> String {
+    format!(
+        "claim weight {}, evidence strength {}",
+        share(edge.claim_weight),
+        share(edge.evidence_strength)
+    )
+}
+
+fn share(millionths: i32) -> String {
+    format!("{:.2}", f64::from(millionths) / f64::from(WHOLE))
+}
+
 /// The reasoning, and how it came to be sealed.
 pub fn act(act: &Act) -> Vec<String> {
     let mut lines = reasoning(&act.reasoning);
-    lines.extend(act.faults.iter().map(|fault| format!("A search failed: {fault}")));
+    lines.extend(history(act).into_iter().chain(act.faults.iter().cloned()));
     lines.push(match &act.model {
         Some(model) => format!("Written for {} by {model}, which framed it blind", act.agent),
         None => {
@@ -296,7 +328,7 @@ pub fn act(act: &Act) -> Vec<String> {
         )
     }));
     let metrics = metrics(act).map(|(name, share)| format!("{name} {share}"));
-    lines.push(format!("Metrics: {}", metrics.join(", ")));
+    lines.push(format!("Metrics: {}", Vec::from_iter(metrics).join(", ")));
     let Cost { input_tokens, output_tokens, milliseconds, estimated_microwatt_hours } = act.cost;
     let tokens = input_tokens
         .zip(output_tokens)
@@ -312,8 +344,9 @@ pub fn act(act: &Act) -> Vec<String> {
 }
 
 /// Each of an act's metrics, as a share of 1.
-pub fn metrics(act: &Act) -> [(&'static str, String); 6] {
-    let Metrics { work, coherence, completeness, grounding, resolution, rai } = act.metrics;
+pub fn metrics(act: &Act) -> impl Iterator<Item = (&'static str, String)> {
+    let Metrics { work, coherence, completeness, grounding, resolution, rai, contradiction } =
+        act.metrics;
     let metrics = [
         ("work", work),
         ("coherence", coherence),
@@ -322,16 +355,16 @@ pub fn metrics(act: &Act) -> [(&'static str, String); 6] {
         ("resolution", resolution),
         ("RAI", rai),
     ];
-    metrics.map(|(name, value)| (name, format!("{:.2}", f64::from(value) / f64::from(WHOLE))))
+    let metrics = metrics.into_iter().chain(contradiction.map(|it| ("contradiction", it)));
+    metrics.map(|(name, value)| (name, share(value)))
 }
 
 pub fn signals(signals: &[Signal]) -> Vec<String> {
-    let lines =
-        signals.iter().flat_map(|Signal { id, sub_question, source, place, text, .. }| {
-            [format!("Signal {id} for {sub_question}, from {source}, {place}")]
-                .into_iter()
-                .chain(quoted(text))
-        });
+    let lines = signals.iter().flat_map(|signal @ Signal { id, sub_question, text, .. }| {
+        [format!("Signal {id} for {sub_question}, from {}", Cited::of(signal).whence())]
+            .into_iter()
+            .chain(quoted(text))
+    });
     lines.collect()
 }
 

@@ -70,6 +70,12 @@ pub(crate) fn gelu(x: f32) -> f32 {
     x * if x < 0.0 { tail } else { 1.0 - tail }
 }
 
+/// The hyperbolic tangent.
+pub(crate) fn tanh(x: f32) -> f32 {
+    let small = exp(-2.0 * x.abs());
+    ((1.0 - small) / (1.0 + small)).copysign(x)
+}
+
 /// Turns scores into shares that sum to one.
 #[inline(always)]
 pub(crate) fn softmax(scores: &mut [f32]) {

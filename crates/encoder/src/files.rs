@@ -1,4 +1,4 @@
-//! The model's files, pinned by size and hash.
+//! The models' files, pinned by revision, size and hash.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -6,17 +6,16 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-/// The model's name on the Hugging Face hub.
-pub const MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
-
-/// Why the encoder could not be opened or run.
+/// Why a model could not be opened or run.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// A file of the model is not in the folder.
-    #[error("{path} is missing; download it from the model {MODEL}")]
+    #[error("{path} is missing; download it from the model {model}")]
     Missing {
         /// The file.
         path: PathBuf,
+        /// The model's name.
+        model: &'static str,
     },
     /// A file of the model cannot be read.
     #[error("cannot read {path}: {cause}; check that it is a file that you may read")]
@@ -29,7 +28,7 @@ pub enum Error {
     /// A file is cut short, damaged or from another model.
     #[error(
         "{path} is not the pinned file: it has {found}, not {pinned}; \
-         delete it and download it again from the model {MODEL}"
+         delete it and download it again from the model {model}"
     )]
     Mismatch {
         /// The file.
@@ -38,6 +37,8 @@ pub enum Error {
         found: String,
         /// The size or hash that it should have.
         pinned: String,
+        /// The model's name.
+        model: &'static str,
     },
     /// The network's output cannot be scaled to unit length.
     #[error("the sentence encoder gave a vector with no direction; report this with the text")]
@@ -55,34 +56,30 @@ pub struct Pinned {
     pub bytes: u64,
 }
 
-/// What must be in the folder.
-pub const FILES: &[Pinned] = &[VOCABULARY, WEIGHTS];
-
-pub(crate) const VOCABULARY: Pinned = Pinned {
-    name: "vocab.txt",
-    sha256: "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3",
-    bytes: 231_508,
-};
-
-pub(crate) const WEIGHTS: Pinned = Pinned {
-    name: "model.safetensors",
-    sha256: "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
-    bytes: 90_868_376,
-};
+/// A model on the Hugging Face hub.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Model {
+    /// Its name there.
+    pub name: &'static str,
+    /// The commit of its repository from which the files come.
+    pub revision: &'static str,
+    /// What must be in its folder.
+    pub files: &'static [Pinned],
+}
 
 impl Pinned {
     /// Parses and hashes the file in one pass, so the bytes that are used are the ones checked.
     pub(crate) fn load<T>(
         &self,
-        folder: &Path,
+        (model, folder): (&'static str, &Path),
         parse: fn(&mut dyn Read) -> io::Result<T>,
     ) -> Result<T, Error> {
         let path = folder.join(self.name);
         let unreadable = |cause: io::Error| match cause.kind() {
-            io::ErrorKind::NotFound => Error::Missing { path: path.clone() },
+            io::ErrorKind::NotFound => Error::Missing { path: path.clone(), model },
             _ => Error::Unreadable { path: path.clone(), cause },
         };
-        let mismatch = |found, pinned| Error::Mismatch { path: path.clone(), found, pinned };
+        let mismatch = |found, pinned| Error::Mismatch { path: path.clone(), found, pinned, model };
 
         let bytes = fs::metadata(&path).map_err(unreadable)?.len();
         if bytes != self.bytes {

@@ -1,4 +1,5 @@
-//! The sentence encoder: all-MiniLM-L6-v2, with vectors that are the same bits everywhere.
+//! Two small models whose results are the same bits everywhere: the sentence [`Encoder`], and the
+//! [`Entailment`] model.
 //!
 //! A score in the ledger must be recomputable on any machine, which inference libraries do not
 //! promise: their kernels sum in an order that depends on the CPU. This forward pass uses only
@@ -14,6 +15,8 @@
 //! ```
 
 mod arithmetic;
+mod byte_pairs;
+mod entailment;
 mod files;
 mod instructions;
 mod matrix;
@@ -23,18 +26,39 @@ mod vector;
 
 use std::path::Path;
 
-pub use files::{Error, FILES, MODEL, Pinned};
+pub use entailment::{Entailment, Inference};
+pub use files::{Error, Model, Pinned};
 pub use instructions::InstructionSet;
-use network::Network;
+use network::{Network, Shape};
 pub use tokenizer::MAX_TOKENS;
 use tokenizer::Tokenizer;
 pub use vector::{DIMENSIONS, Vector};
 
-/// Names the weights and the arithmetic. The last part goes up whenever any vector or similarity
-/// would change, so two scores can be compared only under the same `ID`.
+/// Names the encoder's weights and arithmetic. The last part goes up whenever any vector or
+/// similarity would change, so two scores can be compared only under the same `ID`.
 pub const ID: &str = "all-MiniLM-L6-v2@53aa51172d14/1";
 
-/// The model in memory, about 90 MB. Threads can share one.
+const VOCABULARY: Pinned = Pinned {
+    name: "vocab.txt",
+    sha256: "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3",
+    bytes: 231_508,
+};
+const WEIGHTS: Pinned = Pinned {
+    name: "model.safetensors",
+    sha256: "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
+    bytes: 90_868_376,
+};
+const HEADER_BYTES: usize = 11_408;
+const SHAPE: Shape = Shape {
+    width: DIMENSIONS,
+    words: 30_522,
+    positions: 512,
+    first_position: 0,
+    segments: 2,
+    epsilon: 1e-12,
+};
+
+/// The sentence encoder in memory, about 90 MB. Threads can share one.
 pub struct Encoder {
     tokenizer: Tokenizer,
     network: Network,
@@ -42,11 +66,22 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    /// Loads [`FILES`] from `folder`, checking the size and hash of each.
+    /// Where it comes from.
+    pub const MODEL: Model = Model {
+        name: "sentence-transformers/all-MiniLM-L6-v2",
+        revision: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+        files: &[VOCABULARY, WEIGHTS],
+    };
+
+    /// Loads its files from `folder`, checking the size and hash of each.
     pub fn open(folder: &Path) -> Result<Encoder, Error> {
+        let place = (Self::MODEL.name, folder);
         Ok(Encoder {
-            tokenizer: files::VOCABULARY.load(folder, Tokenizer::read)?,
-            network: files::WEIGHTS.load(folder, Network::read)?,
+            tokenizer: VOCABULARY.load(place, Tokenizer::read)?,
+            network: WEIGHTS.load(place, |file| {
+                network::skip_header(file, HEADER_BYTES, SHAPE)?;
+                Network::read(file, SHAPE)
+            })?,
             instructions: InstructionSet::fastest(),
         })
     }
@@ -58,8 +93,11 @@ impl Encoder {
 
     /// [`Encoder::encode`] on chosen instructions, which change the speed and nothing else.
     pub fn encode_with(&self, instructions: InstructionSet, text: &str) -> Result<Vector, Error> {
-        let pooled = instructions.run(&self.network, &self.tokens(text));
-        Vector::along(&pooled).ok_or(Error::Degenerate)
+        let states = instructions.run(&self.network, &self.tokens(text), MAX_TOKENS);
+        // Their sum points the same way as their mean.
+        let mut sum = [0.0; DIMENSIONS];
+        states.chunks_exact(DIMENSIONS).for_each(|state| arithmetic::add(&mut sum, state));
+        Vector::along(&sum).ok_or(Error::Degenerate)
     }
 
     /// The tokens that stand for `text`. With fewer than [`MAX_TOKENS`], all of it was read,

@@ -1,4 +1,4 @@
-//! The transformer: six BERT layers, then mean pooling.
+//! The transformer of both models: six BERT layers with twelve heads.
 //!
 //! Activations are flat slices with one row for each token.
 
@@ -6,19 +6,28 @@ use std::io::{self, Read};
 
 use crate::arithmetic::{LANES, add, gelu, softmax, sum};
 use crate::matrix::Matrix;
-use crate::vector::DIMENSIONS;
 
 const LAYERS: usize = 6;
-const WORDS: usize = 30_522;
-const POSITIONS: usize = 512;
-/// The width of one attention head.
-const HEAD: usize = 32;
-/// The width inside the feed-forward block.
-const WIDE: usize = 1536;
+const HEADS: usize = 12;
+/// How many times wider the feed-forward block is inside.
+const WIDENING: usize = 4;
 /// A score that gets no share of attention.
 const MASKED: f32 = -1e30;
 
+/// What tells one model's transformer from another's.
+#[derive(Clone, Copy)]
+pub(crate) struct Shape {
+    pub width: usize,
+    pub words: usize,
+    pub positions: usize,
+    /// The row of the positions at which the first token stands.
+    pub first_position: usize,
+    pub segments: usize,
+    pub epsilon: f32,
+}
+
 pub(crate) struct Network {
+    shape: Shape,
     norm: Norm,
     positions: Vec<f32>,
     segments: Vec<f32>,
@@ -40,61 +49,62 @@ struct Layer {
 struct Norm {
     bias: Vec<f32>,
     gain: Vec<f32>,
+    epsilon: f32,
 }
 
 impl Network {
-    /// Reads the pinned safetensors file. Its hash fixes its layout, so the header is skipped:
-    /// the fields below are in the order of the tensors in the file.
-    pub(crate) fn read(file: &mut dyn Read) -> io::Result<Network> {
-        const HEADER_AND_POSITION_IDS: usize = 8 + 11_408 + 8 * POSITIONS;
-        file.read_exact(&mut [0; HEADER_AND_POSITION_IDS])?;
+    /// Reads a pinned safetensors file from its embeddings on. Its hash fixes its layout: the fields
+    /// below are in the order of the tensors in the file.
+    pub(crate) fn read(file: &mut dyn Read, shape: Shape) -> io::Result<Network> {
         Ok(Network {
-            norm: Norm::read(file)?,
-            positions: read_floats(file, POSITIONS * DIMENSIONS)?,
-            segments: read_floats(file, 2 * DIMENSIONS)?,
-            words: read_floats(file, WORDS * DIMENSIONS)?,
-            layers: (0..LAYERS).map(|_| Layer::read(file)).collect::<io::Result<_>>()?,
+            shape,
+            norm: Norm::read(file, shape)?,
+            positions: read_floats(file, shape.positions * shape.width)?,
+            segments: read_floats(file, shape.segments * shape.width)?,
+            words: read_floats(file, shape.words * shape.width)?,
+            layers: (0..LAYERS).map(|_| Layer::read(file, shape)).collect::<io::Result<_>>()?,
         })
     }
 
-    /// The sum of the tokens' final states, which points the same way as their mean. `TILE` is
-    /// passed to [`Matrix::apply`].
+    /// The final states of the first `wanted` tokens. `TILE` is passed to [`Matrix::apply`].
     #[inline(always)]
-    pub(crate) fn pool<const TILE: usize>(&self, tokens: &[u16]) -> Vec<f32> {
-        let mut states = vec![0.0; tokens.len() * DIMENSIONS];
-        for (state, token) in states.chunks_exact_mut(DIMENSIONS).zip(tokens) {
-            add(state, self.words.get(usize::from(*token) * DIMENSIONS..).unwrap_or_default());
+    pub(crate) fn states<const TILE: usize>(&self, tokens: &[u16], wanted: usize) -> Vec<f32> {
+        let Shape { width, first_position, .. } = self.shape;
+        let mut states = vec![0.0; tokens.len() * width];
+        for (state, token) in states.chunks_exact_mut(width).zip(tokens) {
+            add(state, self.words.get(usize::from(*token) * width..).unwrap_or_default());
             add(state, &self.segments);
         }
-        self.norm.add_and_normalise(&mut states, &self.positions);
-        for layer in &self.layers {
-            layer.apply::<TILE>(&mut states);
+        let positions = self.positions.get(first_position * width..).unwrap_or_default();
+        self.norm.add_and_normalise(&mut states, positions);
+        for (layer, number) in self.layers.iter().zip(1..) {
+            let kept = if number == LAYERS { wanted.min(tokens.len()) } else { tokens.len() };
+            layer.apply::<TILE>(&mut states, width, kept);
         }
-        let mut pooled = vec![0.0; DIMENSIONS];
-        for state in states.chunks_exact(DIMENSIONS) {
-            add(&mut pooled, state);
-        }
-        pooled
+        states
     }
 }
 
 impl Layer {
-    fn read(file: &mut dyn Read) -> io::Result<Layer> {
+    fn read(file: &mut dyn Read, shape: Shape) -> io::Result<Layer> {
+        let width = shape.width;
         Ok(Layer {
-            attention_norm: Norm::read(file)?,
-            merge: read_matrix(file, DIMENSIONS, DIMENSIONS)?,
-            key: read_matrix(file, DIMENSIONS, DIMENSIONS)?,
-            query: read_matrix(file, DIMENSIONS, DIMENSIONS)?,
-            value: read_matrix(file, DIMENSIONS, DIMENSIONS)?,
-            widen: read_matrix(file, DIMENSIONS, WIDE)?,
-            output_norm: Norm::read(file)?,
-            narrow: read_matrix(file, WIDE, DIMENSIONS)?,
+            attention_norm: Norm::read(file, shape)?,
+            merge: read_matrix(file, width, width)?,
+            key: read_matrix(file, width, width)?,
+            query: read_matrix(file, width, width)?,
+            value: read_matrix(file, width, width)?,
+            widen: read_matrix(file, width, WIDENING * width)?,
+            output_norm: Norm::read(file, shape)?,
+            narrow: read_matrix(file, WIDENING * width, width)?,
         })
     }
 
+    /// Leaves the new states of the first `kept` tokens.
     #[inline(always)]
-    fn apply<const TILE: usize>(&self, states: &mut [f32]) {
-        let attended = self.merge.apply::<TILE>(&self.attend::<TILE>(states));
+    fn apply<const TILE: usize>(&self, states: &mut Vec<f32>, width: usize, kept: usize) {
+        let attended = self.merge.apply::<TILE>(&self.attend::<TILE>(states, width, kept));
+        states.truncate(kept * width);
         self.attention_norm.add_and_normalise(states, &attended);
         let mut wide = self.widen.apply::<TILE>(states);
         for value in &mut wide {
@@ -105,34 +115,32 @@ impl Layer {
 
     /// Self-attention. Keys and values are padded to whole lanes, and the padding is masked.
     #[inline(always)]
-    fn attend<const TILE: usize>(&self, states: &[f32]) -> Vec<f32> {
-        let queries = self.query.apply::<TILE>(states);
+    fn attend<const TILE: usize>(&self, states: &[f32], width: usize, kept: usize) -> Vec<f32> {
+        let queries = self.query.apply::<TILE>(states.split_at(kept * width).0);
         let keys = self.key.apply::<TILE>(states);
         let values = self.value.apply::<TILE>(states);
-        let mut mask = vec![0.0; states.len() / DIMENSIONS];
+        let mut mask = vec![0.0; states.len() / width];
         mask.resize(mask.len().next_multiple_of(LANES), MASKED);
-        let scale = 1.0 / (HEAD as f32).sqrt();
+        let size = width / HEADS;
+        let (scale, no_bias) = (1.0 / (size as f32).sqrt(), vec![0.0; size]);
 
-        let mut attended = vec![0.0; states.len()];
-        let heads = DIMENSIONS / HEAD;
-        for head in 0..heads {
+        let mut attended = vec![0.0; queries.len()];
+        for head in 0..HEADS {
             let part = |rows: &[f32], token: usize, at: usize| {
-                rows.get(token * DIMENSIONS + head * HEAD + at).copied().unwrap_or(0.0)
+                rows.get(token * width + head * size + at).copied().unwrap_or(0.0)
             };
-            let keys = Matrix::new(HEAD, &mask, |at, token| part(&keys, token, at) * scale);
-            let values =
-                Matrix::new(mask.len(), &[0.0; HEAD], |token, at| part(&values, token, at));
-            let queries: Vec<[f32; HEAD]> =
-                queries.as_chunks().0.iter().skip(head).step_by(heads).copied().collect();
+            let keys = Matrix::new(size, &mask, |at, token| part(&keys, token, at) * scale);
+            let values = Matrix::new(mask.len(), &no_bias, |token, at| part(&values, token, at));
+            let own = Vec::from_iter(queries.chunks_exact(size).skip(head).step_by(HEADS));
 
-            let mut shares = keys.apply::<TILE>(queries.as_flattened());
+            let mut shares = keys.apply::<TILE>(&own.concat());
             for scores in shares.chunks_exact_mut(mask.len()) {
                 softmax(scores);
             }
             let mixed = values.apply::<TILE>(&shares);
-            let places = attended.as_chunks_mut::<HEAD>().0.iter_mut().skip(head).step_by(heads);
-            for (place, mixed) in places.zip(mixed.as_chunks().0) {
-                *place = *mixed;
+            let places = attended.chunks_exact_mut(size).skip(head).step_by(HEADS);
+            for (place, mixed) in places.zip(mixed.chunks_exact(size)) {
+                place.copy_from_slice(mixed);
             }
         }
         attended
@@ -140,23 +148,23 @@ impl Layer {
 }
 
 impl Norm {
-    fn read(file: &mut dyn Read) -> io::Result<Norm> {
-        Ok(Norm { bias: read_floats(file, DIMENSIONS)?, gain: read_floats(file, DIMENSIONS)? })
+    fn read(file: &mut dyn Read, Shape { width, epsilon, .. }: Shape) -> io::Result<Norm> {
+        Ok(Norm { bias: read_floats(file, width)?, gain: read_floats(file, width)?, epsilon })
     }
 
     /// A residual connection, then layer normalisation.
     #[inline(always)]
     fn add_and_normalise(&self, states: &mut [f32], update: &[f32]) {
-        const EPSILON: f32 = 1e-12;
         add(states, update);
-        let mut squares = [0.0; DIMENSIONS];
-        for state in states.chunks_exact_mut(DIMENSIONS) {
-            let mean = sum(state) / DIMENSIONS as f32;
+        let width = self.gain.len();
+        let mut squares = vec![0.0; width];
+        for state in states.chunks_exact_mut(width) {
+            let mean = sum(state) / width as f32;
             for (value, square) in state.iter_mut().zip(&mut squares) {
                 *value -= mean;
                 *square = *value * *value;
             }
-            let scale = 1.0 / (sum(&squares) / DIMENSIONS as f32 + EPSILON).sqrt();
+            let scale = 1.0 / (sum(&squares) / width as f32 + self.epsilon).sqrt();
             for ((value, gain), bias) in state.iter_mut().zip(&self.gain).zip(&self.bias) {
                 *value = *value * scale * gain + bias;
             }
@@ -164,12 +172,23 @@ impl Norm {
     }
 }
 
-/// A bias, then weights with one row for each output.
-fn read_matrix(file: &mut dyn Read, inputs: usize, outputs: usize) -> io::Result<Matrix> {
-    let bias = read_floats(file, outputs)?;
+/// A bias, then weights with one row for each output. Outputs are padded to whole lanes with ones
+/// that get no share in a softmax.
+pub(crate) fn read_matrix(
+    file: &mut dyn Read,
+    inputs: usize,
+    outputs: usize,
+) -> io::Result<Matrix> {
+    let mut bias = read_floats(file, outputs)?;
+    bias.resize(outputs.next_multiple_of(LANES), MASKED);
     let weights = read_floats(file, inputs * outputs)?;
     let weight = |input, output| weights.get(output * inputs + input).copied().unwrap_or(0.0);
     Ok(Matrix::new(inputs, &bias, weight))
+}
+
+/// Passes over a file's header and its position ids.
+pub(crate) fn skip_header(file: &mut dyn Read, bytes: usize, shape: Shape) -> io::Result<()> {
+    file.read_exact(&mut vec![0; 8 + bytes + 8 * shape.positions])
 }
 
 fn read_floats(file: &mut dyn Read, count: usize) -> io::Result<Vec<f32>> {

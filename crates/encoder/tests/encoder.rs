@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::{env, fs};
 
-use assize_encoder::{Encoder, Error, FILES, ID, InstructionSet, MAX_TOKENS};
+use assize_encoder::{Encoder, Entailment, Error, ID, InstructionSet, MAX_TOKENS, Pinned};
+
+const FILES: &[Pinned] = Encoder::MODEL.files;
 
 static ENCODER: LazyLock<Encoder> = LazyLock::new(|| Encoder::open(&model()).unwrap());
 
@@ -33,6 +35,7 @@ fn a_missing_short_or_wrong_file_is_named_with_the_fix() {
 #[test]
 fn the_id_names_the_weights() {
     assert!(ID.contains(FILES[1].sha256.get(..12).unwrap()));
+    assert!(Entailment::ID.contains(Entailment::MODEL.files[2].sha256.get(..12).unwrap()));
 }
 
 #[test]
@@ -75,4 +78,20 @@ fn a_huge_text_is_encoded_as_its_beginning() {
     let encode = |words| ENCODER.encode(&"word ".repeat(words)).unwrap();
     assert_eq!(encode(10_000_000), encode(MAX_TOKENS - 2));
     assert_ne!(encode(MAX_TOKENS - 3), encode(MAX_TOKENS - 2));
+}
+
+#[test]
+#[ignore = "needs the model"]
+fn a_denial_is_a_contradiction_by_the_same_bits_on_every_instruction_set() {
+    let model = Entailment::open(&model().join("entailment")).unwrap();
+    let (denial, statement) = ("The pump does not run at night.", "The pump runs at night.");
+    let inference = model.infer(denial, statement);
+    assert!(inference.contradiction > 950_000, "{inference:?}");
+    assert!(model.infer("The pump runs day and night.", statement).entailment > 900_000);
+    for set in InstructionSet::available() {
+        assert_eq!(model.infer_with(set, denial, statement), inference);
+    }
+    let [huge, long] = [10_000_000, 1000].map(|words| model.tokens(&"word ".repeat(words), "</s>"));
+    assert_eq!(huge, long);
+    assert_eq!(huge.iter().filter(|token| **token == 2).count(), 3, "a marker is only text");
 }

@@ -29,11 +29,11 @@ pub(crate) fn similarity(row: &Row<'_>, column: usize, asked: &Vector) -> rusqli
     Ok(vector.ok_or(rusqlite::Error::InvalidQuery)?.similarity(asked).into())
 }
 
-/// Opens `file`, and has `create` make its tables if it is new. One of another `format`, or with
-/// the vectors of another encoder, is refused.
+/// Opens `file`, and has `create` make its first tables if it is new. Each of `steps` leads from one
+/// format to the next. A file of a later format, or with another encoder's vectors, is refused.
 pub(crate) fn open(
     file: &Path,
-    format: i64,
+    steps: &[&str],
     create: impl FnOnce(&Connection) -> Result<(), Error>,
 ) -> Result<Connection, Error> {
     let mut db = Connection::open(file)?;
@@ -41,15 +41,20 @@ pub(crate) fn open(
     db.execute_batch(
         "PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY",
     )?;
-    if version(&db)? == 0 {
+    let format = steps.len() as i64 + 1;
+    if version(&db)? < format {
         use_wal(&db)?;
         let write = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
         if version(&write)? == 0 {
             create(&write)?;
             write.execute_batch("CREATE TABLE encoder (id TEXT NOT NULL) STRICT")?;
             write.execute("INSERT INTO encoder VALUES (?)", [assize_encoder::ID])?;
-            write.pragma_update(None, "user_version", format)?;
         }
+        let found = version(&write)?;
+        for (step, _) in steps.iter().zip(1..).filter(|(_, from)| *from >= found) {
+            write.execute_batch(step)?;
+        }
+        write.pragma_update(None, "user_version", format.max(found))?;
         write.commit()?;
     }
     let encoder = || db.query_row("SELECT id FROM encoder", [], |row| row.get(0));

@@ -18,15 +18,18 @@ pub enum Error {
     /// A server could not be reached, or its answer is of no use.
     #[error("{0}")]
     Network(String),
-    /// A file of the encoder could not be downloaded.
+    /// A file of a model could not be downloaded.
     #[error(
-        "cannot download the encoder's {file}: {cause}; retry, or set ASSIZE_ENCODER to a folder \
-         that holds the files of {}",
-        assize_encoder::MODEL
+        "cannot download {file} of the model {model}: {cause}; retry, or put that model's files in {}",
+        folder.display()
     )]
     Download {
+        /// The model's name.
+        model: &'static str,
         /// The file's name.
-        file: String,
+        file: &'static str,
+        /// Where it belongs.
+        folder: PathBuf,
         /// What went wrong.
         cause: String,
     },

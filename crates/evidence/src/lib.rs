@@ -17,9 +17,11 @@ mod web;
 mod words;
 
 pub use database::Encode;
-pub use download::download_encoder;
+pub use download::{download_model, model_at_hand};
 pub use error::Error;
-pub use library::{Document, Guard, Ingested, Library, Progress, Skipped, files_under};
+pub use library::{
+    Document, Guard, Ingested, Library, Progress, Skipped, files_under, read_file, stamp,
+};
 pub use read::{Passage, passages};
 pub use web::{Address, Engine, FetchSettings, Found, SearchSettings, Web, WebSettings};
 pub use words::keywords;

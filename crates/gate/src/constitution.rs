@@ -77,7 +77,14 @@ pub struct Acts {
     pub work_floor: i32,
     pub coherence_floor: i32,
     pub rai_floor: i32,
+    #[serde(default = "usual_ceiling")]
+    pub contradiction_ceiling: i32,
     pub rai_weights: Weights,
+}
+
+/// For a constitution that does not say.
+fn usual_ceiling() -> i32 {
+    700_000
 }
 
 /// What each part counts for in RAI, in millionths that add up to one whole.
@@ -245,11 +252,12 @@ impl Constitution {
 
 impl Acts {
     fn check(&self) -> Result<(), &'static str> {
-        let floors = [self.work_floor, self.coherence_floor, self.rai_floor];
+        let floors =
+            [self.work_floor, self.coherence_floor, self.rai_floor, self.contradiction_ceiling];
         if self.attempts == 0 || self.turn_seconds == 0 {
             Err("attempts and turn_seconds must be at least 1")
         } else if !floors.iter().all(|floor| (0..=WHOLE).contains(floor)) {
-            Err("each floor must be from 0 to 1000000")
+            Err("each floor and ceiling must be from 0 to 1000000")
         } else if self.rai_weights.sum_of([1; 4]) != i64::from(WHOLE) {
             Err("rai_weights must add up to 1000000")
         } else {

@@ -14,8 +14,9 @@ mod view;
 mod weighing;
 
 pub use act::{
-    ActCase, ActRuling, Admitted, Checked, ClaimCase, ClaimRuling, Support, check_finding,
-    coherence_texts, judge_claim, meets,
+    ActCase, ActRuling, Admitted, Binding, Chances, Checked, ClaimCase, ClaimRuling, EarlierClaim,
+    Scores, Support, check_finding, coherence_texts, contradiction, judge_claim, meets,
+    probe_still_shows, still_shows,
 };
 pub use authority::AUTHORITY_RULE;
 pub use constitution::{Acts, BUILT_IN, Constitution, Limits, Snapshots, Weights};

@@ -14,4 +14,4 @@ pub use calibration::{Calibration, outcome};
 pub use condition::{condition, words};
 pub use node::{Address, Claim, Examines, Node, Tally};
 pub use rank::{Ranking, rank};
-pub use update::{Store, add, resting_on};
+pub use update::{Store, add, resting_on, set_stale};

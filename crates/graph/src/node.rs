@@ -64,6 +64,8 @@ pub struct Tally {
     pub examined: bool,
     /// The act at whose commit it last fell, if it ever did.
     pub fell: Option<u64>,
+    /// The recheck that found it stale, while it is.
+    pub stale: Option<u64>,
 }
 
 /// An examination.
@@ -83,6 +85,7 @@ impl Claim {
         match self.tally {
             Tally { defeats: 1.., .. } => Standing::Defeated,
             Tally { supersessions: 1.., .. } => Standing::Superseded,
+            Tally { stale: Some(_), .. } => Standing::Stale,
             Tally { fell: Some(_), .. } => Standing::Reinstated,
             _ => Standing::Supported,
         }
@@ -93,10 +96,25 @@ impl Claim {
         !self.standing().has_fallen()
     }
 
+    /// The place of the act or the recheck that brought it down, while it is down.
+    pub fn down_since(&self) -> Option<u64> {
+        if self.is_attacked() { self.tally.fell } else { self.tally.stale }
+    }
+
+    /// Whether a finding that stands attacks it.
+    pub(crate) fn is_attacked(&self) -> bool {
+        self.tally.defeats + self.tally.supersessions > 0
+    }
+
     /// Whether an examination that this finding makes is in force. What supersedes a finding also
     /// supersedes what that one did, or each third reading of a gauge would bring back the first.
+    /// A stale finding keeps its attacks, so that no edit of a file brings back what it defeated.
     pub fn enforces(&self, bearing: Bearing) -> bool {
-        self.stands() || (bearing == Bearing::Superseded && self.tally.supersessions > 0)
+        match bearing {
+            Bearing::Upheld => self.stands(),
+            Bearing::Defeated => !self.is_attacked(),
+            Bearing::Superseded => !self.is_attacked() || self.tally.supersessions > 0,
+        }
     }
 }
 
@@ -110,8 +128,10 @@ impl Node {
     pub fn standing(&self) -> Standing {
         if !self.follows_from(|claim| claim.standing() != Standing::Defeated) {
             Standing::Defeated
-        } else if !self.follows_from(Claim::stands) {
+        } else if !self.follows_from(|claim| !claim.is_attacked()) {
             Standing::Superseded
+        } else if !self.follows_from(Claim::stands) {
+            Standing::Stale
         } else if !self.follows_from(|claim| claim.tally.fell.is_none()) {
             Standing::Reinstated
         } else {

@@ -1,4 +1,4 @@
-//! Adds an act, and touches only what that changes.
+//! Adds an act, or marks a claim as stale, and touches only what that changes.
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
@@ -28,7 +28,8 @@ pub trait Store {
 /// The acts that one addition has reached, each as it was and as it is.
 struct Ripple<'a, S> {
     store: &'a S,
-    newest: u64,
+    /// The act that is added.
+    newest: Option<u64>,
     reached: BTreeMap<u64, (Node, Node)>,
 }
 
@@ -40,11 +41,28 @@ pub fn add<S: Store>(store: &mut S, mut node: Node) -> Result<(), S::Error> {
     store.insert(&node)?;
     let newest = node.seq;
     let reached = BTreeMap::from([(newest, (node.clone(), node))]);
-    let mut ripple = Ripple { store, newest, reached };
+    let changed = settle(Ripple { store, newest: Some(newest), reached })?;
+    changed.iter().try_for_each(|node| store.update(node))
+}
 
+/// Marks a claim as stale since the recheck `stale` or, with none, as no longer so.
+pub fn set_stale<S: Store>(
+    store: &mut S,
+    claim: Address,
+    stale: Option<u64>,
+) -> Result<(), S::Error> {
+    let mut ripple = Ripple { store, newest: None, reached: BTreeMap::new() };
+    if let Some(claim) = ripple.reach(claim.act)?.1.claims.get_mut(claim.claim) {
+        claim.tally.stale = stale;
+    }
+    settle(ripple)?.iter().try_for_each(|node| store.update(node))
+}
+
+/// The acts that a change to the one act in `ripple` changes.
+fn settle<S: Store>(mut ripple: Ripple<'_, S>) -> Result<Vec<Node>, S::Error> {
     // Standing depends on later acts and soundness on earlier ones, so one pass each way settles
     // every act once.
-    let mut next = Some(newest);
+    let mut next = ripple.reached.keys().next_back().copied();
     while let Some(seq) = next {
         ripple.pass_back(seq)?;
         next = ripple.reached.range(..seq).next_back().map(|(seq, _)| *seq);
@@ -54,8 +72,7 @@ pub fn add<S: Store>(store: &mut S, mut node: Node) -> Result<(), S::Error> {
         ripple.pass_forward(seq)?;
         next = ripple.reached.range(seq + 1..).next().map(|(seq, _)| *seq);
     }
-    let changed = ripple.reached.into_values().filter(|(was, is)| was != is);
-    changed.into_iter().try_for_each(|(_, is)| store.update(&is))
+    Ok(ripple.reached.into_values().filter(|(was, is)| was != is).map(|(_, is)| is).collect())
 }
 
 /// The acts that rely on any of `claims`, directly or through other acts, oldest first. It stops
@@ -96,11 +113,11 @@ impl<S: Store> Ripple<'_, S> {
         let newest = self.newest;
         let (was, is) = self.reach(seq)?;
         for (before, claim) in was.claims.iter().zip(&mut is.claims) {
-            if before.stands() && !claim.stands() {
-                claim.tally.fell = Some(newest);
+            if !before.is_attacked() && claim.is_attacked() {
+                claim.tally.fell = newest;
             }
         }
-        let (was, is) = ((seq != newest).then(|| was.clone()), is.clone());
+        let (was, is) = ((Some(seq) != newest).then(|| was.clone()), is.clone());
         for examines in &is.examines {
             let in_force = |node: &Node| {
                 node.claims.get(examines.by).is_some_and(|by| by.enforces(examines.bearing))

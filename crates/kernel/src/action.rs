@@ -68,6 +68,7 @@ impl Request for StartAction {
     fn apply(self, kernel: &mut Kernel) -> Result<Self::Reply> {
         let Self { start, fresh, mut policy, verdict } = self;
         let constitution = policy.take(kernel)?;
+        verdict.iter().try_for_each(|it| kernel.recheck(&it.body.case.grounds))?;
         kernel.write(|tx| {
             let admit = |verdict: &Filed<Judgment>| {
                 tx.journal().check_spendable(verdict)?;

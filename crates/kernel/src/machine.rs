@@ -44,6 +44,8 @@ pub struct Machine {
     pub clock: Clock,
     /// Is given the holds, losses and alarms of each write, once that is durable.
     pub alert: fn(&Self, &[Hash]),
+    /// Checks these acts, and those that they rely on, against their files, and seals what is stale.
+    pub recheck: fn(&crate::Kernel, &[Hash]) -> Result<()>,
 }
 
 impl Machine {
@@ -58,6 +60,7 @@ impl Machine {
             name: None,
             clock,
             alert: |_, _| (),
+            recheck: |_, _| Ok(()),
         }
     }
 

@@ -80,7 +80,7 @@ impl Request for JudgeAction {
         let Self { mut request, purpose, declared, because, nonce } = self;
         let constitution = request.policy.take(kernel)?;
         request.case.circumstances.escalated |= Weighing::declared(&declared).is_grave();
-        request.case.grounds = kernel.journal().grounds(&because, declared.get("evidence"))?;
+        request.case.grounds = kernel.grounds(&because, declared.get("evidence"))?;
         let (verdict, _) = kernel.write(|tx| {
             let nonce = tx.journal().unused_nonce(nonce.as_deref())?;
             let tags = Vec::from_iter(nonce);

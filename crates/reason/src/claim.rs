@@ -57,7 +57,7 @@ pub fn judge_plain_claim(
     within("the claim", text, TEXT_BYTES)?;
     let mask = mask_for_prose(kernel.machine(), &caller.cwd);
     let (text, declared) = (mask.text(text.trim()), mask.declared(declared)?);
-    let grounds = kernel.journal().grounds(because, declared.get("evidence"))?;
+    let grounds = kernel.grounds(because, declared.get("evidence"))?;
     let mut support = Vec::new();
     for ground in &grounds {
         support.extend(support_of(kernel, ground)?);

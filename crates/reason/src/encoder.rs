@@ -1,11 +1,14 @@
-//! The sentence encoder, and the progress of long work.
+//! The two local models, and the progress of long work.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::OnceLock;
 
-use assize_encoder::Encoder;
+use assize_encoder::{Encoder, Entailment, Inference, Model, Vector};
+use assize_evidence::{download_model, model_at_hand};
+use assize_gate::{Chances, Scores};
 use assize_kernel::Machine;
 use assize_record::act::Framing;
 use assize_record::error::{Error, Result};
@@ -13,7 +16,7 @@ use assize_record::error::{Error, Result};
 /// How far some long work has come.
 #[derive(Clone, Copy, Debug)]
 pub enum Progress {
-    /// Bytes of the encoder.
+    /// Bytes of a model.
     Download(assize_evidence::Progress),
     /// Bytes of documents.
     Ingest(assize_evidence::Progress),
@@ -24,7 +27,7 @@ pub enum Progress {
 /// Hears of progress.
 pub type Watcher = Rc<dyn Fn(Progress)>;
 
-/// The sentence encoder, which is fetched and loaded only when something needs it.
+/// The sentence encoder and the entailment model, each fetched and loaded only when something needs it.
 pub struct LazyEncoder {
     store: PathBuf,
     env: BTreeMap<String, String>,
@@ -33,6 +36,29 @@ pub struct LazyEncoder {
 
 /// The files are pinned by hash, so one copy serves a whole process.
 static LOADED: OnceLock<Encoder> = OnceLock::new();
+static ENTAILMENT: OnceLock<Entailment> = OnceLock::new();
+
+/// Both models, as the gate asks them. No text is encoded twice.
+pub struct Models {
+    encoder: &'static Encoder,
+    entailment: &'static Entailment,
+    vectors: RefCell<HashMap<String, Option<Vector>>>,
+}
+
+impl Scores for Models {
+    fn infer(&self, premise: &str, statement: &str) -> Chances {
+        let Inference { contradiction, entailment } = self.entailment.infer(premise, statement);
+        Chances { contradiction, entailment }
+    }
+
+    fn closeness(&self, one: &str, other: &str) -> i32 {
+        let mut vectors = self.vectors.borrow_mut();
+        let [one, other] = [one, other].map(|text| {
+            vectors.entry(text.into()).or_insert_with(|| self.encoder.encode(text).ok()).clone()
+        });
+        one.zip(other).map_or(0, |(one, other)| one.similarity(&other))
+    }
+}
 
 impl LazyEncoder {
     /// The encoder of a machine's home, which need not be open.
@@ -41,33 +67,51 @@ impl LazyEncoder {
     }
 
     /// The encoder, which is fetched if need be.
-    pub fn get(&self) -> Result<&Encoder> {
+    pub fn get(&self) -> Result<&'static Encoder> {
         if let Some(encoder) = LOADED.get() {
             return Ok(encoder);
         }
-        let folder = self.folder();
-        if self.given().is_none() {
-            let progress = &mut |bytes| (self.watcher)(Progress::Download(bytes));
-            assize_evidence::download_encoder(&folder, &self.env, progress)?;
-        }
+        let folder = self.given().map_or_else(|| self.fetch(&Encoder::MODEL, "encoder"), Ok)?;
         let encoder = Encoder::open(&folder).map_err(Error::other)?;
         Ok(LOADED.get_or_init(|| encoder))
     }
 
     /// The encoder, if it can be had with no download.
     pub fn at_hand(&self) -> Option<&Encoder> {
-        LOADED.get().or_else(|| {
-            let encoder = Encoder::open(&self.folder()).ok()?;
-            Some(LOADED.get_or_init(|| encoder))
-        })
+        let found = || model_at_hand(&Encoder::MODEL, &self.store.join("encoder"), &self.env);
+        LOADED.get().or_else(|| self.given().or_else(found).and_then(|_| self.get().ok()))
     }
 
-    fn given(&self) -> Option<&String> {
-        self.env.get("ASSIZE_ENCODER").filter(|folder| !folder.is_empty())
+    /// Both models, which are fetched if need be.
+    pub fn models(&self) -> Result<Models> {
+        let encoder = self.get()?;
+        let entailment = match ENTAILMENT.get() {
+            Some(loaded) => loaded,
+            None => {
+                let given = self.given().map(|it| it.join("entailment")).filter(|it| it.is_dir());
+                let folder =
+                    given.map_or_else(|| self.fetch(&Entailment::MODEL, "entailment"), Ok)?;
+                let loaded = Entailment::open(&folder).map_err(Error::other)?;
+                ENTAILMENT.get_or_init(|| loaded)
+            }
+        };
+        Ok(Models { encoder, entailment, vectors: RefCell::default() })
     }
 
-    fn folder(&self) -> PathBuf {
-        self.given().map_or_else(|| self.store.join("encoder"), PathBuf::from)
+    fn given(&self) -> Option<PathBuf> {
+        self.env.get("ASSIZE_ENCODER").filter(|folder| !folder.is_empty()).map(PathBuf::from)
+    }
+
+    /// The folder that has `model`. The store's own for it is `name`.
+    fn fetch(&self, model: &Model, name: &str) -> Result<PathBuf> {
+        let own = self.store.join(name);
+        if let Some(folder) = model_at_hand(model, &own, &self.env) {
+            return Ok(folder);
+        }
+        download_model(model, &own, &self.env, &mut |bytes| {
+            (self.watcher)(Progress::Download(bytes))
+        })?;
+        Ok(own)
     }
 
     /// How close a framing's sub-questions are to its intent, in millionths. Where a `model` was

@@ -8,6 +8,7 @@ pub mod erase;
 pub mod graph;
 pub mod memory;
 pub mod plan;
+pub mod recheck;
 pub mod record;
 pub mod sources;
 #[cfg(test)]

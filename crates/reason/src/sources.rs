@@ -4,16 +4,18 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use assize_encoder::Encoder;
-use assize_evidence::{Guard, Ingested, Library, Passage, Web, WebSettings};
+use assize_evidence::{Encode, Guard, Ingested, Library, Passage, Web, WebSettings};
 use assize_kernel::{Caller, Filed, Journal, Kernel, Machine, Mask, Tag};
-use assize_record::act::{Framing, Signal};
+use assize_record::act::{Origin, Recheck, Signal};
 use assize_record::body::{Judgment, Receipt};
 use assize_record::error::Result;
 use assize_record::observation::Observation;
 use assize_record::organ::Nature;
+use assize_record::test_runs::runs_tests;
 use assize_record::{Action, Case, Ending, Hash, Role, Step, text};
-use assize_runner::{find_site, mask_for_prose, workspace_at};
+use assize_runner::{Runner, find_site, mask_for_prose, project_of, recheck_files, workspace_at};
 use assize_workspace::look::roles;
+use serde::Serialize;
 
 use crate::encoder::{LazyEncoder, Progress};
 
@@ -33,7 +35,7 @@ pub const PASSAGES: &str = "passages";
 
 /// Ingesting obeys the same rules on secrets as any read.
 struct Secrets<'a> {
-    mask: Mask,
+    mask: &'a Mask,
     store: &'a Path,
     role: &'a dyn Fn(&Path) -> Role,
 }
@@ -59,34 +61,70 @@ pub(crate) struct Sources {
     web: Option<Web>,
     /// What the kernel saw here earlier: receipts, organs' answers and fetched pages.
     seen: Vec<Passage>,
+    pub project: Option<String>,
 }
 
-/// Reads files and folders into the library, or reads again what has changed.
+/// What an ingest did.
+#[derive(Debug, Serialize)]
+pub struct Intake {
+    /// To the library.
+    #[serde(flatten)]
+    pub ingested: Ingested,
+    /// The claims that it found stale, or no longer so.
+    pub rechecked: Vec<Recheck>,
+}
+
+/// Reads files and folders into the library, or reads again what has changed. They belong to the
+/// project at `cwd`, unless they are `for_all`.
 pub fn ingest(
     kernel: &Kernel,
-    cwd: &Path,
+    (cwd, for_all): (&Path, bool),
     paths: &[PathBuf],
     encoder: &LazyEncoder,
-) -> Result<Ingested> {
-    let (site, mask) = (find_site(kernel.machine(), cwd)?, mask_for_prose(kernel.machine(), cwd));
+) -> Result<Intake> {
+    let (site, mask) = (find_site(kernel.machine(), cwd)?, &mask_for_prose(kernel.machine(), cwd));
     let guard = Secrets { mask, store: &site.store, role: &roles(&site) };
     let paths: Vec<PathBuf> = paths.iter().map(|path| cwd.join(path)).collect();
     let progress = &mut |bytes| (encoder.watcher)(Progress::Ingest(bytes));
-    Ok(open_library(kernel)?.ingest(&paths, encoder.get()?, &guard, progress)?)
+    let mut library = open_library(kernel, Some(cwd).filter(|_| !for_all))?;
+    let ingested = library.ingest(&paths, encoder.get()?, &guard, progress)?;
+    Ok(Intake { ingested, rechecked: recheck_ingested(kernel, &paths)? })
 }
 
-/// The library of documents.
-pub fn open_library(kernel: &Kernel) -> Result<Library> {
-    Ok(Library::open(&kernel.machine().store.join("library.db"))?)
+/// Checks the claims on the files at or below `paths`, and on those that are gone, which may have
+/// moved there.
+pub fn recheck_ingested(kernel: &Kernel, paths: &[PathBuf]) -> Result<Vec<Recheck>> {
+    let tops = Vec::from_iter(paths.iter().filter_map(|path| path.canonicalize().ok()));
+    recheck_files(
+        kernel,
+        |file| tops.iter().any(|top| file.starts_with(top)) || !file.exists(),
+        None,
+    )
 }
 
-pub(crate) fn open_sources(kernel: &Kernel, caller: &Caller) -> Result<Sources> {
+/// The library of documents, as the project at `cwd` has it. With none it has them all.
+pub fn open_library(kernel: &Kernel, cwd: Option<&Path>) -> Result<Library> {
+    let project = cwd.map(|cwd| project_of(kernel.machine(), cwd)).transpose()?.flatten();
+    assize_runner::open_library(kernel.machine(), project.as_deref())
+}
+
+pub(crate) fn open_sources(
+    kernel: &Kernel,
+    caller: &Caller,
+    mask: &Mask,
+    encoder: &Encoder,
+) -> Result<Sources> {
+    let (site, web) =
+        (find_site(kernel.machine(), &caller.cwd)?, search_engines(kernel.machine())?);
+    let mut library = open_library(kernel, Some(&caller.cwd))?;
+    let guard = Secrets { mask, store: &site.store, role: &roles(&site) };
+    library.refresh(|| Ok::<&dyn Encode, assize_evidence::Error>(encoder), &guard)?;
+
     let workspace = workspace_at(kernel.machine(), &caller.cwd)?;
-    let (library, web) = (open_library(kernel)?, search_engines(kernel.machine())?);
     let mut seen = receipt_passages(kernel, caller, &workspace)?;
     seen.extend(consultations(kernel, caller, &workspace)?);
     seen.extend(fetched(kernel, caller, &workspace)?);
-    Ok(Sources { library, web, seen })
+    Ok(Sources { library, web, seen, project: project_of(kernel.machine(), &caller.cwd)? })
 }
 
 /// The case and the sealed action behind a receipt, if it is the caller's and may be quoted.
@@ -105,10 +143,24 @@ fn quotable(
     }
 }
 
-/// What the agent's own last actions in this workspace did, such as a test run.
+/// What the agent's own last actions in this workspace did, such as a test run. A run that
+/// was repeated, or whose files have changed since, tells of the past.
 fn receipt_passages(kernel: &Kernel, caller: &Caller, workspace: &str) -> Result<Vec<Passage>> {
     let (journal, mut passages) = (kernel.journal(), Vec::new());
-    for receipt in journal.newest(Tag::Workspace(workspace), RECEIPTS)? {
+    let (mut repeated, mut changed) = (HashSet::new(), Vec::<String>::new());
+    for receipt in journal.newest::<Receipt>(Tag::Workspace(workspace), RECEIPTS)? {
+        let Receipt { summary, changes, .. } = &receipt.body;
+        let is_outdated = !repeated.insert(summary.clone())
+            || changed.iter().any(|name| runs_tests(summary) || summary.contains(name));
+        let files = changes.iter().filter(|it| !it.path.starts_with("git:"));
+        changed.extend(
+            files
+                .filter_map(|it| it.path.rsplit('/').find(|name| !name.is_empty()))
+                .map(String::from),
+        );
+        if is_outdated {
+            continue;
+        }
         let Some((_, action)) = quotable(journal, caller, &receipt)? else { continue };
         let Filed { id, seq, time, body } = receipt;
         // The command is the agent's own word, and so is whatever it merely echoes.
@@ -129,39 +181,44 @@ fn receipt_passages(kernel: &Kernel, caller: &Caller, workspace: &str) -> Result
         let text = lines.join("\n");
         let source = format!("receipt of `{}`", text::clip(&body.summary, 200));
         let place = format!("action {}", body.action.short());
-        let passage = Passage { text, source, place, document: id, captured: time };
+        let origin = Origin::default();
+        let passage = Passage { text, source, place, document: id, captured: time, origin };
         passages.extend((!passage.text.is_empty()).then_some(passage));
     }
     Ok(passages)
 }
 
 impl Sources {
-    /// The signals for each sub-question, and what went wrong with any search engine.
-    pub fn retrieve(
+    /// The best passages for `query` that are not among `served`, masked, and what went wrong with
+    /// any search engine.
+    pub fn search(
         &self,
-        mask: &Mask,
-        turn: Hash,
-        framing: &Framing,
-        encoder: &Encoder,
-    ) -> Result<(Vec<Signal>, Vec<String>)> {
-        let (mut signals, mut faults) = (Vec::new(), Vec::new());
-        for asked in &framing.logic.sub_questions {
-            let found = self.web.as_ref().map(|web| web.search(&asked.prompt)).unwrap_or_default();
-            faults.extend(found.faults);
-            let others = found.passages.into_iter().chain(self.seen.iter().cloned()).collect();
-            for passage in self.library.search(&asked.prompt, others, encoder, SIGNALS)? {
-                let Passage { text, source, place, document, captured } = passage;
-                // Short enough to copy, and of no use in another turn.
-                let [a, b, ..] = turn.0;
-                let id = format!("s{a:02x}{b:02x}-{}", signals.len() + 1);
-                let (text, source) = (mask.text(&text), mask.text(&source));
-                let sub_question = asked.id.clone();
-                signals.push(Signal { id, sub_question, text, source, place, document, captured });
+        runner: &Runner,
+        (mask, encoder): (&Mask, &Encoder),
+        query: &str,
+        served: &[&Signal],
+    ) -> Result<(Vec<Passage>, Vec<String>)> {
+        let found = self.web.as_ref().map(|web| web.search(query)).unwrap_or_default();
+        let mut others =
+            Vec::from_iter(found.passages.into_iter().chain(self.seen.iter().cloned()));
+        others.iter_mut().for_each(|it| it.origin.project.clone_from(&self.project));
+        let mut passages = self.library.search(query, others, encoder, SIGNALS + served.len())?;
+        for Passage { text, source, place, origin, .. } in &mut passages {
+            for part in [text, source, place, &mut origin.heading] {
+                *part = mask.text(part);
             }
         }
-        faults.sort();
-        faults.dedup();
-        Ok((signals, faults))
+        passages.retain(|new| {
+            served.iter().all(|old| (&old.text, &old.place) != (&new.text, &new.place))
+        });
+        passages.truncate(SIGNALS);
+        let store = runner.store()?;
+        for Passage { text, source, origin, .. } in
+            passages.iter_mut().filter(|it| it.source.starts_with('/'))
+        {
+            runner.add_author(&store, (source.as_ref(), text), origin)?;
+        }
+        Ok((passages, found.faults))
     }
 }
 

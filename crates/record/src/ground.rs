@@ -17,6 +17,8 @@ pub enum Standing {
     Defeated,
     /// Newer data has replaced it.
     Superseded,
+    /// Its source no longer bears it out.
+    Stale,
     /// All that brought it down has fallen.
     Reinstated,
 }
@@ -43,9 +45,9 @@ pub struct Ground {
 }
 
 impl Standing {
-    /// Whether it is defeated or superseded.
+    /// Whether it is defeated, superseded or stale.
     pub fn has_fallen(self) -> bool {
-        matches!(self, Self::Defeated | Self::Superseded)
+        matches!(self, Self::Defeated | Self::Superseded | Self::Stale)
     }
 }
 

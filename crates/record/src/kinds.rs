@@ -9,7 +9,7 @@ const OF_ACTIONS: &str = "summary purpose declared cwd path paths repo from to n
     read unconfined fault text parts tool";
 /// The same in an act.
 const OF_ACTS: &str = "statement question prompt operand value quote observed argument \
-    conjunction_prose answer source place faults";
+    conjunction_prose answer source place faults heading project cwd probe query";
 const OF_OTHERS: &str = "summary purpose declared cwd name note thread sender reader actor_id tool";
 
 /// The fields whose texts are kept beside an entry of this kind, so that they can be erased.
@@ -19,6 +19,7 @@ pub fn erasable_fields(kind: &str) -> &'static str {
         "approval" | "grant" | "purge" => OF_ACTIONS,
         "act" => OF_ACTS,
         "session" | "record" | "opinion" | "observation" | "routing" | "handover" => OF_OTHERS,
+        "recheck" => "summary",
         "actor" | "epoch" | "epoch_seal" | "report" | "report_ack" | "plan" | "link" => OF_OTHERS,
         _ => "",
     }
@@ -55,6 +56,7 @@ kinds! {
     act::Framed = "framing",
     act::Retrieved = "retrieval",
     act::Act = "act",
+    act::Recheck = "recheck",
     act::Refusal = "refusal",
     Signed<act::Attestation> = "attestation",
     act::Opinion = "opinion",

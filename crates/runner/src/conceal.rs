@@ -137,7 +137,8 @@ pub fn drop_exact(machine: &Machine, hash: Hash) -> Result<()> {
 pub fn drop_exact_with(machine: &Machine, text: &str) -> Result<()> {
     let spelled = serde_json::to_string(text)?;
     let spelled = spelled.get(1..spelled.len() - 1).unwrap_or(text);
-    let folders = [machine.store.join(PENDING), crate::confine::prepare_tickets(machine)?];
+    let [pending, turns] = [PENDING, "turns"].map(|name| machine.store.join(name));
+    let folders = [pending, turns, crate::confine::prepare_tickets(machine)?];
     let files = folders.iter().flat_map(fs::read_dir).flatten().flatten().map(|it| it.path());
     let mut holding =
         files.filter(|path| fs::read_to_string(path).is_ok_and(|it| it.contains(spelled)));

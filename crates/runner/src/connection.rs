@@ -172,12 +172,14 @@ pub fn open_kernel_on(machine: Machine) -> Result<Kernel> {
 }
 
 fn open(machine: Machine) -> Result<(Kernel, Option<Arc<Client>>)> {
-    let machine = Machine { alert: crate::alerts::queue, ..machine };
+    let machine =
+        Machine { alert: crate::alerts::queue, recheck: crate::recheck::before_use, ..machine };
     let Some(client) = Client::of(&machine)?.map(Arc::new) else {
         return Ok((Kernel::on(machine)?, None));
     };
-    let (machine, asked) =
-        (Machine { name: Some(client.machine.clone()), ..machine }, client.clone());
+    // The server has the sources, and checks them itself.
+    let (name, asked) = (Some(client.machine.clone()), client.clone());
+    let machine = Machine { name, recheck: |_, _| Ok(()), ..machine };
     Ok((Kernel::reading(machine, client.clone(), move || asked.agent())?, Some(client)))
 }
 

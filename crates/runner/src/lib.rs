@@ -27,6 +27,7 @@ mod organ;
 mod pool;
 mod prepare;
 mod proxy;
+mod recheck;
 mod restore;
 mod review;
 mod run;
@@ -58,6 +59,9 @@ pub use organ::{OrganState, Redefinition, ToolState, organ_names, redefinitions_
 pub use pool::Pool;
 pub use prepare::{PreparedAction, Reach, own_executor};
 pub use proxy::{Crossing, Passed, Proxied, ProxiedCall};
+pub use recheck::{
+    Source, Sources, commits_made, open_library, project_of, recheck_files, seal_recheck,
+};
 pub use restore::{History, KeptVersion, Restoration};
 pub use review::Review;
 pub use run::{Done, Order, Preview, Scope, Ties};

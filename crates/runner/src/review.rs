@@ -78,6 +78,7 @@ impl Runner {
         };
         let masked = serde_json::from_str(&sealed.unwrap_or_default())?;
         let redefinitions = redefinitions_of(journal, &case.calls)?;
+        self.kernel().recheck(&latest.case.grounds)?;
         let stakes = journal.stakes(hold, latest, &constitution)?;
         let expected =
             if stakes.hold.approved_by.is_empty() { proposed } else { stakes.case.clone() };

@@ -40,6 +40,11 @@ impl Cancel {
         self.asked.store(true, Ordering::SeqCst);
     }
 
+    /// Whether they are to end.
+    pub fn is_cancelled(&self) -> bool {
+        self.signal().is_some()
+    }
+
     /// One that can be cancelled alone, and is also cancelled with this one.
     pub fn child(&self) -> Self {
         Self { asked: Arc::default(), parent: Some(Arc::new(self.clone())) }

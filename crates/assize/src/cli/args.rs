@@ -153,6 +153,19 @@ pub enum Command {
         /// Take these out instead
         #[arg(long)]
         remove: bool,
+        /// For every project, not only this one
+        #[arg(long)]
+        all: bool,
+    },
+    /// Check each standing claim against its source, and run its probe again; exit 1 if one is stale
+    /// or cannot be checked
+    Recheck {
+        /// The claims of every project
+        #[arg(long)]
+        all: bool,
+        /// Run no probe and fetch no page
+        #[arg(long)]
+        files_only: bool,
     },
     /// Have a model answer from the evidence, in steps that anyone can check
     Ask {

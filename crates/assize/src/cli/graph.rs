@@ -2,7 +2,9 @@
 //! syntax.
 
 use assize_kernel::Asked;
-use assize_reason::graph::{Argument, Edge, Graph, Impact, Why, explain, impact_of, whole_graph};
+use assize_reason::graph::{
+    Argument, Consequence, Edge, Graph, Impact, Why, explain, impact_of, whole_graph,
+};
 use assize_record::{Ground, text};
 use assize_runner::Runner;
 
@@ -31,10 +33,12 @@ pub fn why(console: &Console, subject: &str) -> Result {
 }
 
 pub fn impact(console: &Console, id: &str) -> Result {
-    let impact = impact_of(Runner::open()?.kernel(), id)?;
+    let runner = Runner::open()?;
+    let impact = impact_of(runner.kernel(), id)?;
+    let why = explain(&runner, &cwd()?, &impact.ground.id)?;
     console.result(&impact, || {
         let Impact { acts, memories, actions, unused_verdicts, .. } = &impact;
-        let actions = actions.iter().map(|action| {
+        let action = |action: &Consequence| {
             let id = action.id.short();
             let state = match (action.undone, action.changed) {
                 (true, _) => "undone".into(),
@@ -42,15 +46,30 @@ pub fn impact(console: &Console, id: &str) -> Result {
                 (false, changed) => format!("{changed} changed: assize undo {id}"),
             };
             let time = render::time(action.time);
-            format!("{id}  {time}  {}  {}  ({state})", action.agent, action.summary)
-        });
+            let commits = String::from_iter(
+                action.commits.iter().map(|it| format!("commit {}, ", it.get(..12).unwrap_or(it))),
+            );
+            format!("{id}  {time}  {}  {}  ({commits}{state})", action.agent, action.summary)
+        };
+        let actions =
+            |sound| render::indent(actions.iter().filter(|it| it.sound == sound).map(action));
+        let claims = why.acts.iter().take(1).flat_map(|act| &act.claims);
+        let claims = claims.filter(|it| it.id.starts_with(&impact.ground.id));
+        let stale = claims
+            .filter_map(|it| Some(format!("{}: {}", Ground::short(&it.id), it.stale.as_ref()?)));
         let sections = render::sections([
             ("Acts:", render::indent(acts.iter().map(heading))),
             ("Memories:", render::indent(memories.iter().map(|memory| memory.id.short()))),
-            ("Actions, newest first:", render::indent(actions)),
+            ("Actions on what no longer stands, newest first:", actions(false)),
+            ("Actions on what still stands, newest first:", actions(true)),
             ("Unused verdicts:", render::indent(unused_verdicts.iter().map(|id| id.short()))),
         ]);
-        [vec![ground(&impact.ground)], render::list(sections, "Nothing rests on it.")].concat()
+        [
+            vec![ground(&impact.ground)],
+            render::indent(stale),
+            render::list(sections, "Nothing rests on it."),
+        ]
+        .concat()
     })
 }
 
@@ -95,6 +114,7 @@ fn argument(act: &Argument, examinations: &[Edge]) -> Vec<String> {
         let mut details =
             claim.quote.iter().flat_map(|quote| render::quoted(quote)).collect::<Vec<_>>();
         details.extend(claim.source.iter().map(|source| format!("  source: {source}")));
+        details.extend(claim.stale.iter().map(|why| format!("  stale: {why}")));
         for edge in examinations.iter().filter(|edge| edge.to == claim.id) {
             details.push(format!("  {} by {}", basis(edge), Ground::short(&edge.from)));
             details.extend(render::quoted(reasoning(edge)));
@@ -185,7 +205,8 @@ fn arrows(graph: &Graph) -> impl Iterator<Item = Arrow> {
     let claim = |id: &str| id.split_once('#').unwrap_or_default().1.to_owned();
     let examinations = graph.edges.iter().map(move |edge| {
         let what = format!("{} {} by {}", claim(&edge.to), basis(edge), claim(&edge.from));
-        let label = vec![what, text::clip(reasoning(edge), LABEL_BYTES).into()];
+        let label =
+            vec![what, text::clip(reasoning(edge), LABEL_BYTES).into(), render::weights(edge)];
         Arrow { from: name(&edge.from), to: name(&edge.to), label, dashed: false }
     });
     let reliances = graph.nodes.iter().flat_map(move |act| {

@@ -17,7 +17,7 @@ const GROUPS: &[(&str, &str)] = &[
     ("Guard an agent", "install doctor mcp proxy organ serve"),
     ("Run and undo", "check run status diff undo history restore db"),
     ("Decide what waits", "holds approve deny dismiss allow revoke reports stop resume"),
-    ("Ask a question", "ingest ask act recall graph impact"),
+    ("Ask a question", "ingest ask act recheck recall graph impact"),
     ("Read the record", "log show why"),
     ("Check the record", "verify replay audit export key prove checkpoint cosign witness"),
     ("Administer", "operator agent policy ledger erase gc repair"),

@@ -145,6 +145,7 @@ fn recollection(memory: &Recollection) -> Vec<String> {
     let fields = json!(memory);
     let words = ["tier", "truth_class", "state", "standing"].map(|name| fields.get(name)?.as_str());
     let words = words.into_iter().flatten().chain(memory.undermined.then_some("undermined"));
+    let words = words.chain(memory.unsettled.then_some("unsettled"));
     let words = words.collect::<Vec<_>>().join(", ");
     let Recollection { memory_id, time, agent, provenance, content, .. } = memory;
     let (id, time) = (memory_id.short(), render::time(*time));

@@ -24,6 +24,7 @@ use std::process::ExitCode;
 use args::{Cli, Command};
 use assize_hosts::Scope;
 use assize_kernel::{Caller, Filter, Kernel};
+use assize_reason::recheck::Extent;
 use assize_remote::ModelSettings;
 use assize_runner::{SERVER_VARIABLE, open_kernel};
 use clap::Parser;
@@ -95,9 +96,14 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Approve { ids, run, lifetime, signer } => {
             return holds::approve(console, &ids, Terms { run, lifetime }, &signer);
         }
-        Command::Ingest { list: true, .. } => reason::documents(console),
-        Command::Ingest { paths, remove: true, .. } => reason::remove_documents(console, &paths),
-        Command::Ingest { paths, .. } => return reason::ingest(console, &paths),
+        Command::Ingest { list: true, all, .. } => reason::documents(console, all),
+        Command::Ingest { paths, remove: true, all, .. } => {
+            reason::remove_documents(console, &paths, all)
+        }
+        Command::Ingest { paths, all, .. } => return reason::ingest(console, &paths, all),
+        Command::Recheck { all, files_only } => {
+            return reason::recheck(console, Extent { all, files_only });
+        }
         Command::Ask { question, model: name, url } => {
             let choice = ModelSettings { name, url, ..ModelSettings::default() };
             return reason::ask(console, &question.join(" "), choice);

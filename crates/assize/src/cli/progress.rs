@@ -99,7 +99,7 @@ pub fn watcher() -> Watcher {
         let Some(screen) = SCREEN.get() else { return };
         let mut current = current.borrow_mut();
         let (name, bytes) = match progress {
-            Progress::Download(bytes) => ("downloading the encoder", bytes),
+            Progress::Download(bytes) => ("downloading a model", bytes),
             Progress::Ingest(bytes) => ("reading documents", bytes),
             Progress::Pass(pass) => {
                 *current = None;

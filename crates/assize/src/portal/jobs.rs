@@ -8,7 +8,7 @@ use assize_audit::replay::Audit;
 use assize_reason::acts::ActDecision;
 use assize_reason::encoder::{LazyEncoder, Progress};
 use assize_record::{Hash, Timestamp, lock};
-use assize_runner::{Decision, Runner};
+use assize_runner::{Cancel, Decision, Runner};
 use axum::http::StatusCode;
 use maud::html;
 use schemars::JsonSchema;
@@ -42,6 +42,8 @@ pub struct Job {
     pub result: Option<Outcome>,
     /// Why it failed.
     pub error: Option<String>,
+    #[serde(skip)]
+    cancel: Cancel,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
@@ -74,7 +76,20 @@ pub fn routes() -> Vec<Route> {
         let gone = "this server no longer has that job; the timeline has all that it sealed";
         job.ok_or_else(|| ApiError::new(StatusCode::NOT_FOUND, gone))
     };
-    vec![Route::view("/jobs/{id}", "How far a job has come", load, page)]
+    let cancel = |_: &mut Runner, call: &ApiCall, _: Nothing| {
+        let job = questions(call).into_iter().find(|job| job.id == call.id && job.running);
+        job.ok_or_else(|| ApiError::input("no question with that id is running"))?.cancel.cancel();
+        Ok(Reply::new("Cancelled."))
+    };
+    vec![
+        Route::view("/jobs/{id}", "How far a job has come", load, page),
+        Route::command("/jobs/{id}/cancel", "Cancel a question that is running", cancel),
+    ]
+}
+
+/// The questions that this server remembers, the newest first.
+pub fn questions(call: &ApiCall) -> Vec<Job> {
+    lock(&call.portal.jobs.0).iter().filter(|job| job.task == Task::Ask).cloned().collect()
 }
 
 /// Refuses more work while enough is under way.
@@ -91,23 +106,33 @@ pub fn start(
     call: &ApiCall,
     message: &str,
     (task, subject): (Task, &str),
-    work: impl FnOnce(&mut Runner, &LazyEncoder) -> Result<Outcome> + Send + 'static,
+    work: impl FnOnce(&mut Runner, &LazyEncoder, &Cancel) -> Result<Outcome> + Send + 'static,
 ) -> Reply<Started> {
     let mut jobs = lock(&call.portal.jobs.0);
     let id =
         Hash::of(format!("{} {:?}", Timestamp::now(), jobs.front().map(|job| &job.id))).short();
     let (subject, stages, result, error) = (subject.into(), Vec::new(), None, None);
-    jobs.push_front(Job { id: id.clone(), task, subject, running: true, stages, result, error });
+    let cancel = Cancel::default();
+    jobs.push_front(Job {
+        id: id.clone(),
+        task,
+        subject,
+        running: true,
+        stages,
+        result,
+        error,
+        cancel: cancel.clone(),
+    });
     if let Some(oldest) = jobs.iter().rposition(|job| !job.running).filter(|_| jobs.len() > KEPT) {
         jobs.remove(oldest);
     }
     let call = ApiCall { id: id.clone(), ..call.clone() };
     tokio::spawn(async move {
-        let done = call.runner(|runner, call| {
+        let done = call.runner(move |runner, call| {
             let call = call.clone();
             let watcher = Rc::new(move |progress| update(&call, |job| job.hear(progress)));
             let encoder = LazyEncoder::of(runner.machine(), watcher);
-            work(runner, &encoder)
+            work(runner, &encoder, &cancel)
         });
         let done = done.await;
         update(&call, |job| {
@@ -130,7 +155,7 @@ fn update(call: &ApiCall, change: impl FnOnce(&mut Job)) {
 impl Job {
     fn hear(&mut self, progress: Progress) {
         let stage = match progress {
-            Progress::Download(_) => "downloading the encoder",
+            Progress::Download(_) => "downloading a model",
             Progress::Ingest(_) => "reading documents",
             Progress::Pass(pass) => pass,
         };

@@ -1,4 +1,4 @@
-//! `ask`, against a scripted model on loopback that speaks both wire formats.
+//! `ask`, against a scripted model on loopback that speaks the three wire formats.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
@@ -34,6 +34,16 @@ fn model(script: Vec<Turn>) -> (String, mpsc::Receiver<Value>) {
                 head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
             let request: Value =
                 serde_json::from_reader((&mut stream).take(length.parse().unwrap())).unwrap();
+            if head[0].contains("/api/show") {
+                let Turn::Write(write) = turn else { panic!("{head:?}") };
+                write!(
+                    stream.get_mut(),
+                    "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{}",
+                    write(&request)
+                )
+                .unwrap();
+                continue;
+            }
             let first = request["messages"]
                 .as_array()
                 .unwrap()
@@ -62,6 +72,9 @@ fn reply(request_line: &str, written: &str) -> Value {
         "/v1/chat/completions" => json!({
             "model": "m", "choices": [{"message": {"role": "assistant", "content": written}, "finish_reason": "stop"}],
             "usage": {"prompt_tokens": 100, "completion_tokens": 10},
+        }),
+        "/api/chat" => json!({
+            "message": {"content": written}, "done_reason": "stop", "prompt_eval_count": 3000, "eval_count": 10,
         }),
         other => panic!("{other}"),
     }
@@ -172,4 +185,36 @@ fn the_act_answers_the_question_that_was_asked() {
     project.assize(&["show", &id]).says("Question: Is orders_old safe to drop?");
     let other = ["ask", "Do penguins migrate?", "--model", "openai:m", "--url", &url];
     project.assize(&other).refused("coherence");
+}
+
+#[test]
+#[ignore = "needs the model"]
+fn a_models_name_goes_out_unchanged() {
+    let project = Project::new();
+    for name in ["openai:qwen3-max", "openai:ft:gpt-5.5:acme::x", "anthropic:claude-x-high"] {
+        let (url, requests) = model(vec![Turn::Fail("400 Bad Request")]);
+        project.assize(&["ask", "Is it safe?", "--model", name, "--url", &url]).refused("400");
+        assert_eq!(requests.recv().unwrap()["model"], name.split_once(':').unwrap().1);
+    }
+}
+
+#[test]
+#[ignore = "needs the model"]
+fn ollama_gets_room_for_the_whole_prompt_or_the_question_fails() {
+    let project = informed();
+    let roomy = || Turn::Write(|_| json!({"model_info": {"qwen3.context_length": 40960}}));
+    let (url, requests) = model(vec![roomy(), FRAME, roomy(), Turn::Write(completion)]);
+    ask(&project, "ollama", &url).passed();
+    for request in requests.try_iter() {
+        let room = request["options"]["num_ctx"].as_u64().unwrap() - 8192;
+        assert!(
+            room * 2 >= request["messages"].to_string().len() as u64
+                && request["truncate"] == false
+        );
+    }
+    let filled = Turn::Write(|_| json!({"model_info": {"m.context_length": 3000}}));
+    let tiny = Turn::Write(|_| json!({"model_info": {"m.context_length": 512}}));
+    for script in [vec![filled, FRAME], vec![tiny]] {
+        ask(&project, "ollama", &model(script).0).refused("does not fit its context");
+    }
 }

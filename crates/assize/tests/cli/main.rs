@@ -35,6 +35,7 @@ mod portal;
 mod project;
 mod readme;
 mod reason;
+mod recheck;
 mod record;
 mod relay;
 mod restore;

@@ -138,12 +138,14 @@ fn a_sound_act_commits_after_each_fault_is_refused_with_its_reason() {
 
 #[test]
 #[ignore = "needs the model"]
-fn a_new_framing_abandons_the_turn_and_is_served_the_past() {
+fn turns_are_open_side_by_side_and_an_act_shows_those_it_left() {
     let project = informed();
     let (abandoned, turn) = (project.frame(&framing()), project.frame(&framing()));
-    project.submit(&abandoned, &completion(&abandoned)).refused("newer framing");
     project.submit(&turn, &completion(&abandoned)).refused("signal");
     let first = text(&project.submit(&turn, &completion(&turn)).passed().json()["id"]);
+    project
+        .assize(&["show", &first])
+        .says("was abandoned after its evidence was seen: queries in 30 days <= 0");
 
     let turn = project.frame(&framing());
     assert_eq!(
@@ -156,6 +158,7 @@ fn a_new_framing_abandons_the_turn_and_is_served_the_past() {
     let body = &project.json(&["show", &second])["body"];
     assert_eq!(body["completion"]["relies_on"], json!([format!("{first}#q1")]));
     assert_eq!((&body["previous"], &body["priors"]), (&json!(first), &json!([first])));
+    project.submit(&abandoned, &completion(&abandoned)).passed();
     project.assize(&["replay"]).passed();
 }
 

@@ -1,8 +1,9 @@
 //! Checks the acts in a record: their seals, their order and, in a replay, the gate's verdict.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use assize_gate::{ActCase, ActRuling, Constitution};
+use assize_encoder::Entailment;
+use assize_gate::{ActCase, ActRuling, Binding, Constitution, EarlierClaim};
 use assize_kernel::Filed;
 use assize_ledger::{Sealed, Texts};
 use assize_reason::encoder::LazyEncoder;
@@ -21,6 +22,8 @@ pub(crate) struct ActAuditor {
     unseen: HashSet<String>,
     /// Each claim, and its author.
     claims: HashMap<String, String>,
+    /// What each claim says, unless that is erased. Only a replay keeps it.
+    pub said: Option<HashMap<String, EarlierClaim>>,
     pub attestations: HashMap<Hash, Statement<Attestation>>,
 }
 
@@ -43,6 +46,15 @@ impl ActAuditor {
         let Some(filed) = Filed::<Act>::if_kind(sealed)? else { return Ok(None) };
         let act = &filed.body;
         let fault = |fault: &str| Error::Refused(fault.into());
+        let is_shown_truly = |it: &Abandoned| {
+            let is_its = |(framed, _): &(Framed, _)| {
+                commitment(it.salt, &it.framing).is_ok_and(|own| own == framed.commitment)
+            };
+            sealed.erased || self.turns.get(&it.turn).is_some_and(is_its)
+        };
+        if !act.abandoned.iter().all(is_shown_truly) {
+            return Err(fault("it shows an earlier framing that was not committed to"));
+        }
         let (framed, retrieved) = self
             .turns
             .remove(&act.turn)
@@ -90,11 +102,16 @@ impl ActAuditor {
         let findings = act.reasoning.completion.findings.iter();
         let claims = findings.map(|finding| format!("{}#{}", filed.id, finding.sub_question));
         self.claims.extend(claims.map(|claim| (claim, act.agent.clone())));
+        if let Some(said) = self.said.as_mut().filter(|_| !sealed.erased) {
+            said.extend(
+                EarlierClaim::all_of(filed.id, &act.reasoning).map(|it| (it.id.clone(), it)),
+            );
+        }
         Ok(Some(filed))
     }
 
-    /// Judges an act again, with its coherence computed anew. None where some of its evidence has
-    /// been erased, or another encoder measured it.
+    /// Judges an act again, under the rules of its time and with its scores computed anew. None where
+    /// some of its evidence has been erased or withheld, or other models measured it.
     pub fn replay(
         &self,
         act: &Act,
@@ -109,6 +126,20 @@ impl ActAuditor {
         let signals =
             signals.collect::<Option<Vec<Signal>>>().filter(|_| act.encoder == assize_encoder::ID);
         let Some(signals) = &signals else { return Ok(None) };
+        let examined = completion.examinations.iter().map(|it| &it.claim);
+        let earlier =
+            BTreeSet::from_iter(act.served.iter().chain(examined)).into_iter().map(|id| {
+                Some(EarlierClaim {
+                    served: act.served.contains(id),
+                    ..self.said.as_ref()?.get(id)?.clone()
+                })
+            });
+        let bound = match (act.entailment.as_deref(), earlier.collect::<Option<Vec<_>>>()) {
+            (None, _) => None,
+            (Some(Entailment::ID), Some(earlier)) => Some((encoder.models()?, earlier)),
+            _ => return Ok(None),
+        };
+        let binding = bound.as_ref().map(|(scores, earlier)| Binding { scores, earlier });
         let (coherence, attested) =
             (encoder.coherence(framing, act.model.as_deref())?, act.attested.is_some());
         Ok(Some(constitution.judge_act(&ActCase {
@@ -119,6 +150,7 @@ impl ActAuditor {
             claims: &act.grounds,
             coherence,
             attested,
+            binding,
         })))
     }
 }

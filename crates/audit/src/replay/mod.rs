@@ -117,7 +117,9 @@ impl AuditInput<'_> {
     /// Verifies, and judges each sealed case again: under its own constitution or, to see what a
     /// draft would change, under that and under the rules in force.
     pub fn replay(self, trial: Option<Trial<'_>>, encoder: &LazyEncoder) -> Result<Audit> {
-        self.audit(Auditor { encoder: Some(encoder), trial, ..Auditor::default() }, &mut |_| {})
+        let mut auditor = Auditor { encoder: Some(encoder), trial, ..Auditor::default() };
+        auditor.acts.said = Some(HashMap::new());
+        self.audit(auditor, &mut |_| {})
     }
 
     pub(crate) fn key(&self) -> Result<String> {

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
 
-use super::{Library, is_served, ranked_text};
+use super::{Library, is_served, ranked_text, stamp, visible};
 use crate::limits::FILE_BYTES;
 use crate::read::{Format, Piece, is_binary};
 use crate::{Encode, Error, read};
@@ -49,6 +49,7 @@ pub struct Ingested {
 struct Draft<'a> {
     source: &'a Source,
     hash: Hash,
+    stamp: Option<Hash>,
     captured: Timestamp,
     pieces: Vec<(Hash, Piece)>,
 }
@@ -67,6 +68,56 @@ impl Library {
     ) -> Result<Ingested, Error> {
         let mut report = Ingested::default();
         let sources = self.survey(paths, guard, &mut report)?;
+        self.read_all(&sources, (encoder, guard), Some(progress), &mut report)?;
+        Ok(report)
+    }
+
+    /// Reads again each document whose file has changed. One that cannot be read now is not served,
+    /// and stays, since it may be half written. `encoder` is asked for only if there is one to read.
+    pub fn refresh<'a, E: From<Error>>(
+        &mut self,
+        encoder: impl FnOnce() -> Result<&'a dyn Encode, E>,
+        guard: &dyn Guard,
+    ) -> Result<(), E> {
+        let mut changed = self.changed()?;
+        changed.retain(|path, _| guard.refusal(path.as_ref()).is_none());
+        if !changed.is_empty() {
+            self.read_all(&changed, (encoder()?, guard), None, &mut Ingested::default())?;
+        }
+        Ok(())
+    }
+
+    fn changed(&self) -> Result<BTreeMap<String, Source>, Error> {
+        let sql = format!("SELECT path, root, stamp FROM documents WHERE {}", visible());
+        let (mut query, mut changed) = (self.db.prepare(&sql)?, BTreeMap::new());
+        for row in query.query_map([&self.project], |row| row.try_into())? {
+            let (path, root, then): (String, String, Option<[u8; 32]>) = row?;
+            if then.is_none() || then.map(Hash) != stamp(path.as_ref()) {
+                changed.extend(Source::at(&path).map(|it| (path, Source { root, ..it })));
+            }
+        }
+        Ok(changed)
+    }
+
+    /// With `progress` it is an ingest, which also puts each document on the project's shelf, and
+    /// forgets one that cannot be read.
+    fn read_all(
+        &mut self,
+        sources: &BTreeMap<String, Source>,
+        (encoder, guard): (&dyn Encode, &dyn Guard),
+        mut progress: Option<&mut dyn FnMut(Progress)>,
+        report: &mut Ingested,
+    ) -> Result<(), Error> {
+        let is_ingest = progress.is_some();
+        let mut progress = |now| progress.iter_mut().for_each(|tell| tell(now));
+        if is_ingest {
+            let (project, write) = (self.project.clone(), self.write()?);
+            for path in sources.keys() {
+                let shelve = "INSERT OR IGNORE INTO shelves VALUES (?, ?)";
+                write.prepare_cached(shelve)?.execute([path, &project])?;
+            }
+            write.commit()?;
+        }
         let total = sources.values().map(|source| source.bytes).sum();
         let mut done = 0;
         progress(Progress { done, total });
@@ -77,7 +128,15 @@ impl Library {
         while waiting.peek().is_some() {
             let (mut drafts, mut pieces, mut bytes) = (Vec::new(), 0, 0);
             while let Some(source) = waiting.next_if(|_| pieces < batch) {
-                let draft = self.draft(source, guard, &mut report)?;
+                let draft = match self.draft(source, guard, report)? {
+                    Ok(draft) => draft,
+                    Err(skipped) if is_ingest => {
+                        report.removed += self.forget(&source.path)?;
+                        report.skipped.push(skipped);
+                        None
+                    }
+                    Err(_) => None,
+                };
                 pieces += draft.as_ref().map_or(1, |draft| draft.pieces.len());
                 bytes += source.bytes;
                 drafts.extend(draft);
@@ -86,7 +145,7 @@ impl Library {
                 progress(Progress { done: done + bytes / of * part, total });
             })?;
             for draft in &drafts {
-                self.commit(draft, &vectors, &mut report)?;
+                self.commit(draft, &vectors, report)?;
             }
             done += bytes;
             progress(Progress { done, total });
@@ -94,7 +153,7 @@ impl Library {
         if report.updated + report.removed > 0 {
             self.collect()?;
         }
-        Ok(report)
+        Ok(())
     }
 
     /// Finds the files to read, and forgets the documents that are not among them any more.
@@ -134,18 +193,26 @@ impl Library {
         source: &'a Source,
         guard: &dyn Guard,
         report: &mut Ingested,
-    ) -> Result<Option<Draft<'a>>, Error> {
+    ) -> Result<Result<Option<Draft<'a>>, Skipped>, Error> {
         let (path, captured) = (Path::new(&source.path), read::now());
+        let stamp = stamp(path);
         let skipped = match source.read() {
             Ok((bytes, format)) => {
                 let hash = Hash::of(&bytes);
                 let same = self.db.execute(
-                    "UPDATE documents SET root = ?, captured = ? WHERE path = ? AND hash = ?",
-                    params![source.root, captured.as_second(), source.path, hash.0],
+                    "UPDATE documents SET root = ?, captured = ?, stamp = ?
+                     WHERE path = ? AND hash = ? AND NOT recut",
+                    params![
+                        source.root,
+                        captured.as_second(),
+                        stamp.map(|it| it.0),
+                        source.path,
+                        hash.0
+                    ],
                 )?;
                 if same > 0 {
                     report.unchanged += 1;
-                    return Ok(None);
+                    return Ok(Ok(None));
                 }
                 match read::pieces(&bytes, format, None, &|text| guard.mask(text)) {
                     Ok(pieces) if pieces.is_empty() => {
@@ -155,16 +222,14 @@ impl Library {
                         let key =
                             |piece: &Piece| Hash::of(ranked_text(&piece.headings, &piece.text));
                         let pieces = pieces.into_iter().map(|piece| (key(&piece), piece)).collect();
-                        return Ok(Some(Draft { source, hash, captured, pieces }));
+                        return Ok(Ok(Some(Draft { source, hash, stamp, captured, pieces })));
                     }
                     Err(error) => Skipped::new(path, error, true),
                 }
             }
             Err(skipped) => skipped,
         };
-        report.removed += self.forget(&source.path)?;
-        report.skipped.push(skipped);
-        Ok(None)
+        Ok(Err(skipped))
     }
 
     /// The vectors of `drafts`. New ones are saved batch by batch.
@@ -205,12 +270,20 @@ impl Library {
         vectors: &Vectors,
         report: &mut Ingested,
     ) -> Result<(), Error> {
-        let Draft { source, hash, captured, pieces } = draft;
+        let Draft { source, hash, stamp, captured, pieces } = draft;
         let write = self.write()?;
         let replaced = write.execute("DELETE FROM documents WHERE path = ?", [&source.path])?;
         write.execute(
-            "INSERT INTO documents (path, root, hash, bytes, captured) VALUES (?, ?, ?, ?, ?)",
-            params![source.path, source.root, hash.0, source.bytes, captured.as_second()],
+            "INSERT INTO documents (path, root, hash, bytes, captured, stamp, recut)
+             VALUES (?, ?, ?, ?, ?, ?, 0)",
+            params![
+                source.path,
+                source.root,
+                hash.0,
+                source.bytes,
+                captured.as_second(),
+                stamp.map(|it| it.0)
+            ],
         )?;
         let document = write.last_insert_rowid();
         for (key, piece) in pieces {
@@ -262,7 +335,7 @@ impl Skipped {
 }
 
 /// A regular file that may be read.
-struct Source {
+pub(super) struct Source {
     pub path: String,
     /// The path by which the user named it.
     pub root: String,
@@ -346,6 +419,13 @@ fn unwalkable(root: &Path, error: &ignore::Error) -> Skipped {
 }
 
 impl Source {
+    /// The document at `path`. A link that has taken its place could lead to anything, and is none.
+    pub fn at(path: &str) -> Option<Self> {
+        let status = std::fs::metadata(path).ok().filter(Metadata::is_file)?;
+        let source = Self { path: path.into(), root: path.into(), bytes: status.len() };
+        (resolve(path.as_ref()) == Path::new(path)).then_some(source)
+    }
+
     /// The file's bytes and their format.
     pub fn read(&self) -> Result<(Vec<u8>, Format), Skipped> {
         let path = Path::new(&self.path);

@@ -1,5 +1,6 @@
 //! The user's documents, kept as passages in one SQLite file.
 
+mod files;
 mod ingest;
 mod search;
 
@@ -12,10 +13,8 @@ use serde::Serialize;
 
 use crate::{Error, database};
 
+pub use files::{read_file, stamp};
 pub use ingest::{Guard, Ingested, Progress, Skipped, files_under};
-
-/// The version of the tables, and of the way that documents are cut.
-const FORMAT: i64 = 1;
 
 /// `root` is the path that the user named. `key` is the digest of what is encoded for a passage,
 /// so equal passages share a vector.
@@ -31,9 +30,32 @@ const TABLES: &str = "
     CREATE INDEX passages_by_key ON passages (key);
     CREATE TABLE vectors (key BLOB NOT NULL UNIQUE, vector BLOB NOT NULL) STRICT;";
 
+/// Format 2. A document is on the shelf of each project that ingested it, or on the one named ''
+/// for all. One from format 1 is on none, so all see it, and is to be `recut` under its headings.
+const PROJECTS: &str = "
+ALTER TABLE documents ADD stamp BLOB;
+ALTER TABLE documents ADD recut INTEGER NOT NULL DEFAULT 1;
+CREATE TABLE shelves (path TEXT, project TEXT, PRIMARY KEY (path, project)) STRICT, WITHOUT ROWID;";
+
+/// Whether a document is for all.
+const FOR_ALL: &str =
+    "(SELECT coalesce(min(project), '') = '' FROM shelves WHERE shelves.path = documents.path)";
+
+/// Whether the project `:project` sees a document: one for all, one of a project that it lies in, or
+/// one that lies in it.
+fn visible() -> String {
+    format!(
+        "(:project = '' OR {FOR_ALL} OR instr(documents.path, :project || '/') = 1 OR EXISTS (
+            SELECT 1 FROM shelves WHERE shelves.path = documents.path
+            AND instr(:project || '/', project || '/') = 1))"
+    )
+}
+
 /// The documents that were ingested. Several processes may use one library at a time.
 pub struct Library {
     db: Connection,
+    /// Whose documents it sees and takes in. Empty for all.
+    project: String,
 }
 
 /// A file in the library.
@@ -51,6 +73,8 @@ pub struct Document {
     pub captured: Timestamp,
     /// False while the file is gone or cannot be opened. No search returns it then.
     pub served: bool,
+    /// The projects that ingested it. Empty if it is for all.
+    pub projects: Vec<String>,
 }
 
 impl Library {
@@ -59,20 +83,44 @@ impl Library {
         if let Some(folder) = file.parent() {
             std::fs::create_dir_all(folder).map_err(Error::file(folder))?;
         }
-        let db = database::open(file, FORMAT, |db| {
+        let db = database::open(file, &[PROJECTS], |db| {
             db.execute_batch(TABLES)?;
             search::create(db)
         })?;
         search::prepare(&db)?;
-        Ok(Self { db })
+        Ok(Self { db, project: String::new() })
     }
 
-    /// Forgets these files, and the files in these folders. Returns how many there were.
+    /// The same, as one project has it.
+    pub fn of_project(self, project: &str) -> Self {
+        Self { project: project.into(), ..self }
+    }
+
+    /// The documents that have a passage with this very text.
+    pub fn holding(&self, text: &str) -> Result<Vec<String>, Error> {
+        let sql = format!(
+            "SELECT DISTINCT path FROM passages JOIN documents ON documents.id = document
+             WHERE {} AND text = :text",
+            visible()
+        );
+        let mut query = self.db.prepare(&sql)?;
+        let paths = query.query_map((&self.project, text), |row| row.get(0))?;
+        Ok(paths.collect::<Result<_, _>>()?)
+    }
+
+    /// Forgets these files, and the files in these folders. Returns how many there were. One that this
+    /// project shares with others stays theirs.
     pub fn remove(&mut self, paths: &[PathBuf]) -> Result<u64, Error> {
         let mut removed = 0;
         for path in paths {
             for (document, _) in self.under(&ingest::resolve(path))? {
-                removed += self.forget(&document)?;
+                let own = "DELETE FROM shelves WHERE path = ?1 AND project = ?2 AND EXISTS (
+                    SELECT 1 FROM shelves WHERE path = ?1 AND project != ?2) AND NOT EXISTS (
+                    SELECT 1 FROM shelves WHERE path = ?1 AND project = '')";
+                if self.db.execute(own, [&document, &self.project])? == 0 {
+                    self.forget(&document)?;
+                }
+                removed += 1;
             }
         }
         self.collect()?;
@@ -81,17 +129,21 @@ impl Library {
 
     /// Whether it holds no document.
     pub fn is_empty(&self) -> Result<bool, Error> {
-        Ok(!self.db.prepare("SELECT 1 FROM documents")?.exists([])?)
+        let sql = format!("SELECT 1 FROM documents WHERE {}", visible());
+        Ok(!self.db.prepare(&sql)?.exists([&self.project])?)
     }
 
     /// Every document, by path.
     pub fn documents(&self) -> Result<Vec<Document>, Error> {
-        let mut query = self.db.prepare(
+        let mut query = self.db.prepare(&format!(
             "SELECT path, hash, bytes, captured,
-                    (SELECT count(*) FROM passages WHERE document = documents.id)
-             FROM documents ORDER BY path",
-        )?;
-        let documents = query.query_map([], |row| {
+                (SELECT count(*) FROM passages WHERE document = documents.id),
+                (SELECT json_group_array(project) FROM shelves
+                    WHERE shelves.path = documents.path AND NOT {FOR_ALL})
+             FROM documents WHERE {} ORDER BY path",
+            visible()
+        ))?;
+        let documents = query.query_map([&self.project], |row| {
             let path: String = row.get(0)?;
             Ok(Document {
                 served: is_served(&path),
@@ -100,6 +152,7 @@ impl Library {
                 bytes: row.get(2)?,
                 captured: time(row, 3)?,
                 passages: row.get(4)?,
+                projects: serde_json::from_str(row.get_ref(5)?.as_str()?).unwrap_or_default(),
             })
         })?;
         Ok(documents.collect::<Result<_, _>>()?)
@@ -117,6 +170,7 @@ impl Library {
     }
 
     fn forget(&self, path: &str) -> Result<u64, Error> {
+        self.db.execute("DELETE FROM shelves WHERE path = ?", [path])?;
         Ok(self.db.execute("DELETE FROM documents WHERE path = ?", [path])? as u64)
     }
 

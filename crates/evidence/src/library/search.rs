@@ -8,11 +8,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use assize_encoder::Vector;
 use assize_record::Hash;
+use assize_record::act::Origin;
 use rayon::prelude::*;
 use rusqlite::{Connection, OptionalExtension};
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Library, is_served, ranked_text, time};
+use super::{FOR_ALL, Library, files, ranked_text, time, visible};
 use crate::database::similarity;
 use crate::words::{QUESTION_WORDS, TOKENIZER, keywords, rarity, split};
 use crate::{Encode, Error, Passage};
@@ -77,9 +78,11 @@ impl Library {
         let view = self.db.unchecked_transaction()?;
         let (mut pool, mut seen) = (Vec::new(), BTreeSet::new());
         if let (true, Some(asked)) = (stored, &asked) {
+            let mut current = BTreeMap::new();
             for keys in [matches(&view, question)?, self.nearest(asked)?] {
                 let new = keys.into_iter().filter(|key| seen.insert(*key));
-                let served = new.filter_map(|key| self.candidate(key, asked).transpose());
+                let served =
+                    new.filter_map(|key| self.candidate(key, asked, &mut current).transpose());
                 pool.extend(served.take(CANDIDATES.max(limit)).collect::<Result<Vec<_>, _>>()?);
             }
         }
@@ -120,20 +123,34 @@ impl Library {
         Ok(all.into_iter().map(|(_, key)| key).collect())
     }
 
-    /// The first passage with this key whose file is still there.
-    fn candidate(&self, key: [u8; 32], asked: &Vector) -> Result<Option<Candidate>, Error> {
-        let mut query = self.db.prepare_cached(
-            "SELECT path, text, place, hash, captured, headings, vector
+    /// The first passage with this key that the project sees, and whose file is as it was read.
+    /// `current` keeps that answer for each file.
+    fn candidate(
+        &self,
+        key: [u8; 32],
+        asked: &Vector,
+        current: &mut BTreeMap<String, bool>,
+    ) -> Result<Option<Candidate>, Error> {
+        let mut query = self.db.prepare_cached(&format!(
+            "SELECT path, text, place, hash, captured, headings, vector, stamp, {FOR_ALL}
              FROM passages JOIN documents ON documents.id = document JOIN vectors USING (key)
-             WHERE key = ? ORDER BY path, passages.id",
-        )?;
-        let mut rows = query.query([key])?;
+             WHERE {} AND key = :key ORDER BY path, passages.id",
+            visible()
+        ))?;
+        let mut rows = query.query((&self.project, key))?;
         while let Some(row) = rows.next()? {
-            let source: String = row.get(0)?;
-            if is_served(&source) {
-                let (text, place, document) = (row.get(1)?, row.get(2)?, Hash(row.get(3)?));
-                let passage = Passage { text, source, place, document, captured: time(row, 4)? };
-                let ranked = ranked_text(&row.get::<_, String>(5)?, &passage.text);
+            let (source, document): (String, _) = (row.get(0)?, Hash(row.get(3)?));
+            let stamp = row.get::<_, Option<[u8; 32]>>(7)?.map(Hash);
+            if *current
+                .entry(source.clone())
+                .or_insert_with(|| files::is_current(&source, stamp, document))
+            {
+                let project = (!row.get::<_, bool>(8)?).then(|| self.project.clone());
+                let (heading, modified) = (row.get(5)?, files::modified(&source));
+                let origin = Origin { heading, modified, project, ..Origin::default() };
+                let (text, place, captured) = (row.get(1)?, row.get(2)?, time(row, 4)?);
+                let passage = Passage { text, source, place, document, captured, origin };
+                let ranked = ranked_text(&passage.origin.heading, &passage.text);
                 let meaning = Some(similarity(row, 6, asked)?);
                 return Ok(Some(Candidate { passage, ranked, words: 0, meaning }));
             }
@@ -148,9 +165,14 @@ fn best(mut pool: Vec<Candidate>, limit: usize) -> Vec<Passage> {
     let mut chosen: Vec<(String, Passage)> = Vec::new();
     for Candidate { passage, .. } in pool {
         let words = bare(&passage.text);
-        // Passages that differ in one word or number may contradict each other, so both stay.
+        // Passages that differ in one word or number may contradict each other, so both stay. So
+        // does one line under two headings.
         let repeats = |(earlier, first): &(String, Passage)| {
-            *earlier == words || (first.source == passage.source && earlier.contains(&words))
+            let is_apart =
+                first.source == passage.source && first.origin.heading != passage.origin.heading;
+            !is_apart
+                && (*earlier == words
+                    || (first.source == passage.source && earlier.contains(&words)))
         };
         if chosen.len() < limit && !chosen.iter().any(repeats) {
             chosen.push((words, passage));

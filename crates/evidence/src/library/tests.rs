@@ -186,7 +186,7 @@ fn several_writers_share_a_new_library() {
     });
     let library = Library::open(&file).unwrap();
     assert_eq!(library.search("well", vec![], &flat(1), 9).unwrap().len(), 2);
-    library.db.pragma_update(None, "user_version", FORMAT + 1).unwrap();
+    library.db.pragma_update(None, "user_version", 3).unwrap();
     assert!(matches!(Library::open(&file), Err(Error::Format(_))));
 }
 
@@ -215,5 +215,56 @@ fn passages_fit_the_encoder() {
         for passage in crate::passages(&sample.repeat(40), "", Timestamp::UNIX_EPOCH) {
             assert!(model.tokens(&passage.text).len() < MAX_TOKENS, "{}", passage.text);
         }
+    }
+}
+
+#[test]
+fn a_changed_file_is_never_served_as_it_was() {
+    let mut shelf = Shelf::with(&[("a.json", r#"{"well": "dry"}"#)]);
+    shelf.ingest("");
+    let mut after = |text: &str| {
+        fs::write(shelf.path("a.json"), text).unwrap();
+        assert!(shelf.search("well", vec![]).is_empty());
+        let encoder = flat(9);
+        shelf.library.refresh(|| Ok::<&dyn Encode, Error>(&encoder), &Keys).unwrap();
+        shelf.search("well", vec![])
+    };
+    assert!(after(r#"{"well": "#).is_empty(), "half written");
+    assert_eq!(after(r#"{"well": "wet"}"#), ["well: wet"]);
+}
+
+#[test]
+fn a_project_sees_its_own_documents_and_those_for_all() {
+    let shelf = Shelf::with(&[("a.txt", "Well A"), ("b.txt", "Well B"), ("c.txt", "Well C")]);
+    let of =
+        |project| Library::open(&shelf.home.path().join("library.db")).unwrap().of_project(project);
+    for (project, name) in [("/a", "a.txt"), ("/ab", "a.txt"), ("/ab", "b.txt"), ("", "c.txt")] {
+        of(project).ingest(&[shelf.path(name)], &flat(9), &Keys, &mut drop).unwrap();
+    }
+    let seen = |project| {
+        let found = of(project).search("well", vec![], &flat(1), 9).unwrap().into_iter();
+        Vec::from_iter(found.map(|it| (it.text, it.origin.project.is_some())))
+    };
+    assert_eq!(seen("/a/part"), [("Well A".into(), true), ("Well C".into(), false)]);
+    assert_eq!([seen("/ab").len(), seen("/other").len()], [3, 1]);
+    of("/a").remove(&[shelf.path("a.txt")]).unwrap();
+    assert_eq!([seen("/a").len(), seen("/ab").len()], [1, 3]);
+}
+
+#[test]
+fn a_line_of_a_changelog_comes_with_its_version() {
+    for text in [
+        "Changes\n=======\n\nVersion 2.1.0\n-------------\n\nReleased today.\n\n- Fixed the pump.\n- Dropped the old valve.\n\nVersion 2.0\n-----------\n\n- Added a tank.\n",
+        "2.1.0 (2024-05-01)\r\n  * Fixed the pump.\r\n  * Dropped the old valve.\r\n\r\n2.0\r\n  * Added a tank.\r\n",
+        "pump (2.1.0-1) unstable; urgency=low\n\n  * Fixed the pump.\n  * Dropped the old valve.\n\npump (2.0-1) unstable; urgency=low\n\n  * Added a tank.\n",
+    ] {
+        let mut shelf = Shelf::with(&[("CHANGES", text)]);
+        shelf.ingest("");
+        let found = shelf.library.search("old valve", vec![], &flat(1), 1).unwrap().remove(0);
+        assert!(
+            found.text.contains("valve") && found.origin.heading.contains("2.1.0"),
+            "{found:?}"
+        );
+        assert!(!found.origin.heading.contains("2.0"), "{found:?}");
     }
 }

@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
+use assize_encoder::Vector;
 use assize_record::{Hash, Timestamp};
 use rayon::prelude::*;
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
@@ -16,8 +17,6 @@ use crate::{Encode, Error, database, words};
 
 pub use rank::Search;
 
-/// The version of the tables, and of what is worked out from a text.
-const FORMAT: i64 = 1;
 /// Texts that are encoded between two writes.
 const BATCH: usize = 64;
 /// A search reads every vector, and mapping the file spares it a copy of each.
@@ -71,7 +70,7 @@ impl Index {
     /// Opens the index in `folder`, and creates it if there is none.
     pub fn open(folder: &Path) -> Result<Self, Error> {
         let lock = lock(folder, File::lock_shared)?;
-        let db = database::open(&folder.join("index.db"), FORMAT, |db| {
+        let db = database::open(&folder.join("index.db"), &[], |db| {
             let words =
                 format!("CREATE VIRTUAL TABLE words USING fts5 (text, {})", words::TOKENIZER);
             Ok(db.execute_batch(&format!("{TABLES}{words}"))?)
@@ -106,6 +105,25 @@ impl Index {
     pub fn text(&self, id: Hash) -> Result<Option<String>, Error> {
         let sql = "SELECT text FROM memories JOIN words ON words.rowid = place WHERE id = ?";
         Ok(self.db.prepare_cached(sql)?.query_row([id.0], |row| row.get(0)).optional()?)
+    }
+
+    /// Whether it holds more than one memory.
+    pub fn has_several(&self) -> Result<bool, Error> {
+        Ok(self.db.prepare("SELECT 1 FROM memories LIMIT 1 OFFSET 1")?.exists([])?)
+    }
+
+    /// The newest `most` memories on these shelves that have a vector, the newest first.
+    pub fn vectors(&self, shelves: &[String], most: usize) -> Result<Vec<(Hash, Vector)>, Error> {
+        let shelves = Vec::from_iter(shelves.iter().map(|shelf| key(shelf).to_string())).join(",");
+        let sql = format!(
+            "SELECT id, vector FROM memories WHERE shelf IN ({shelves}) AND vector NOT NULL
+             ORDER BY place DESC LIMIT ?"
+        );
+        let read = |row: &rusqlite::Row<'_>| {
+            let (id, bytes) = (Hash(row.get(0)?), row.get_ref(1)?.as_blob()?);
+            Ok((id, Vector::from_bytes(bytes).ok_or(rusqlite::Error::InvalidQuery)?))
+        };
+        Ok(self.db.prepare(&sql)?.query_map([most], read)?.collect::<Result<_, _>>()?)
     }
 
     /// Gives a vector to each memory that has none. Nobody waits while they are worked out.

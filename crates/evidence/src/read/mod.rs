@@ -89,7 +89,7 @@ pub(crate) fn pieces(
     // parsed, where a value stands next to its name.
     let masked = || decoded().map(|text| text::keep_lines(&text, &mask(&text)));
     match format {
-        Format::Text => text::prose(out, &masked()?, outline::Place::line(1)),
+        Format::Text => text::document(out, &masked()?),
         Format::Code => text::code(out, &masked()?, outline::Place::line(1)),
         Format::Markdown => markdown::read(out, &masked()?),
         Format::Html => html::read(out, &decoded()?)?,

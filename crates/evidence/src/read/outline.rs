@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
+use assize_record::act::Origin;
 use assize_record::text::tidy;
 use assize_record::{Hash, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -23,6 +24,9 @@ pub struct Passage {
     pub document: Hash,
     /// When those bytes were read.
     pub captured: Timestamp,
+    /// What else is known of it.
+    #[serde(flatten)]
+    pub origin: Origin,
 }
 
 /// The time of a capture, to the second.
@@ -93,7 +97,9 @@ impl Piece {
     }
 
     pub fn passage(self, source: &str, document: Hash, captured: Timestamp) -> Passage {
-        Passage { place: self.place(), text: self.text, source: source.into(), document, captured }
+        let (place, origin) =
+            (self.place(), Origin { heading: self.headings, ..Origin::default() });
+        Passage { place, text: self.text, source: source.into(), document, captured, origin }
     }
 }
 

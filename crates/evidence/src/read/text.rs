@@ -5,6 +5,63 @@ use super::outline::{Bond, Outline, Place};
 /// A line and its number, from 0.
 type Line<'a> = (usize, &'a str);
 
+/// Reads a whole text under its headings: underlined lines, and a changelog's versions.
+pub(super) fn document(outline: &mut Outline<'_>, text: &str) {
+    let lines = Vec::from_iter(text.lines());
+    let (mut marks, mut start, mut at) = (Vec::new(), 0, 0);
+    let section = |outline: &mut Outline<'_>, start: usize, end: usize| {
+        prose(
+            outline,
+            &lines.get(start..end).unwrap_or_default().join("\n"),
+            Place::line(start + 1),
+        );
+    };
+    while let Some([line, rest @ ..]) = lines.get(at..) {
+        let underline = rest.first().and_then(|next| underline(line, next));
+        let Some(mark) = underline.or(opens_release(line, rest).then_some('v')) else {
+            at += 1;
+            continue;
+        };
+        // As in reStructuredText, a heading's level is the order in which its mark first came.
+        let level = marks.iter().position(|it| *it == mark).unwrap_or(marks.len());
+        marks.extend((level == marks.len()).then_some(mark));
+        section(outline, start, at);
+        outline.heading(level, line, &Place::line(at + 1));
+        at += 1 + usize::from(underline.is_some());
+        start = at;
+    }
+    section(outline, start, lines.len());
+}
+
+/// The mark with which `next` underlines `line`.
+fn underline(line: &str, next: &str) -> Option<char> {
+    let (next, width) = (next.trim_end(), line.trim().chars().count());
+    let mark = next.chars().next().filter(|mark| "=-~^*+#".contains(*mark))?;
+    let fits = next.len() >= 3 && next.len().abs_diff(width) <= width.max(8);
+    (fits
+        && next.chars().all(|c| c == mark)
+        && line.contains(char::is_alphanumeric)
+        && !is_item(line)
+        && !ends_sentence(line))
+    .then_some(mark)
+}
+
+/// Whether `line` names a version, and a list of its changes follows.
+fn opens_release(line: &str, rest: &[&str]) -> bool {
+    let is_version = |word: &str| {
+        let word = word.trim_start_matches(['v', '[', '(']).trim_end_matches([']', ')', ':', ',']);
+        word.split_once('.').is_some_and(|(major, rest)| {
+            major.parse::<u32>().is_ok() && rest.starts_with(|c: char| c.is_ascii_digit())
+        })
+    };
+    let words = Vec::from_iter(line.split_whitespace().take(8));
+    words.len() < 8
+        && !line.starts_with(char::is_whitespace)
+        && !is_item(line)
+        && words.iter().take(3).any(|word| is_version(word))
+        && rest.iter().find(|next| !next.trim().is_empty()).is_some_and(|next| is_item(next))
+}
+
 /// Reads paragraphs, lists, and lines that each state something of their own.
 pub(super) fn prose(outline: &mut Outline<'_>, text: &str, top: Place) {
     for paragraph in paragraphs(text) {

@@ -8,6 +8,7 @@ use super::clock::{self, Time};
 use super::dates::{self, Date};
 use super::numbers::{self, Figure};
 use super::passage::{Kind, Passage, Span, within};
+use super::structure::is_written;
 use super::versions::{self, Version};
 
 /// An observed value, read as the kind of thing that its standard compares.
@@ -29,6 +30,13 @@ pub(super) struct Comparison {
 
 /// Whether any value could be compared with `standard`.
 pub(super) fn is_testable(standard: &Standard) -> bool {
+    match (standard.op, &standard.value) {
+        (Op::Find, value) => return !matches!(value, Value::Options(_) | Value::Bool(_)),
+        (Op::OneOf, Value::Options(options)) => {
+            return !options.is_empty() && options.iter().all(|it| is_written(it));
+        }
+        _ => {}
+    }
     let blank =
         matches!(&standard.value, Value::Text(text) if Passage::new(text).core().is_empty());
     !blank && compare(standard, &standard.value).is_some()
@@ -42,6 +50,19 @@ pub fn meets(standard: &Standard, observed: &Value) -> bool {
 /// Compares as the first kind that both values can be read as, if there is one.
 pub(super) fn compare(standard: &Standard, observed: &Value) -> Option<Comparison> {
     let Standard { operand, op, value } = standard;
+    let same_as = |value: Value| {
+        compare(&Standard { operand: operand.clone(), op: Op::Equal, value }, observed)
+    };
+    match (op, value) {
+        (Op::Find, _) => return as_found(operand, observed),
+        (Op::OneOf, Value::Options(options)) => {
+            let mut each = options.iter().filter_map(|it| same_as(Value::Text(it.clone())));
+            let other = || Some(Comparison { holds: Some(false), ..as_found(operand, observed)? });
+            return each.find(|it| it.holds == Some(true)).or_else(other);
+        }
+        (Op::OneOf, _) => return None,
+        _ => {}
+    }
     let (operand, no_unit) = (Passage::new(operand), Passage::new(""));
     let ordered = |observed, order: Option<Ordering>| {
         Some(Comparison { observed, holds: order.map(|order| satisfies(*op, order)) })
@@ -93,6 +114,25 @@ pub(super) fn compare(standard: &Standard, observed: &Value) -> Option<Compariso
     bare.or_else(dates).or_else(times).or_else(versions).or_else(with_unit).or_else(others)
 }
 
+/// A value that no standard gives a kind. A text must stand as it is written, unless it is a date.
+fn as_found(operand: &str, observed: &Value) -> Option<Comparison> {
+    let observed = match observed {
+        Value::Number(_) => Observed::Number(number(observed, &Passage::new(operand), false)?),
+        Value::Text(written) if is_written(written) => {
+            let date = date(observed).filter(|it| !it.is_year()).map(Observed::Date);
+            date.unwrap_or_else(|| Observed::Text(Passage::new(written)))
+        }
+        _ => return None,
+    };
+    Some(Comparison { observed, holds: Some(true) })
+}
+
+/// Whether two observed values are the same thing.
+pub(super) fn is_same(operand: &str, one: &Value, other: &Value) -> bool {
+    let standard = Standard { operand: operand.into(), op: Op::Equal, value: one.clone() };
+    one == other || meets(&standard, other)
+}
+
 impl Observed {
     /// Whether it stands in the part of `signal` that was quoted. `figures` are the signal's, so
     /// that a quote's edge cannot change what a number means.
@@ -127,7 +167,9 @@ impl Observed {
         quoted: &Span,
     ) -> bool {
         let (Self::Text(seen), Some(wanted)) = (self, text(&standard.value)) else { return false };
-        seen.find(&wanted).is_empty() && places(&wanted, signal, figures, quoted).next().is_some()
+        standard.op != Op::Find
+            && seen.find(&wanted).is_empty()
+            && places(&wanted, signal, figures, quoted).next().is_some()
     }
 }
 
@@ -151,7 +193,7 @@ fn satisfies(op: Op, order: Ordering) -> bool {
     match op {
         Op::Less => order.is_lt(),
         Op::AtMost => order.is_le(),
-        Op::Equal | Op::Contains => order.is_eq(),
+        Op::Equal | Op::Contains | Op::Find | Op::OneOf => order.is_eq(),
         Op::Unequal => order.is_ne(),
         Op::AtLeast => order.is_ge(),
         Op::More => order.is_gt(),
@@ -163,7 +205,7 @@ fn number(value: &Value, operand: &Passage, unit: bool) -> Option<Number> {
     let text = match value {
         Value::Number(number) => return Some(*number),
         Value::Text(text) => Passage::new(text),
-        Value::Bool(_) => return None,
+        _ => return None,
     };
     let figures = numbers::figures(&text, operand);
     let figure = figures.iter().max_by_key(|figure| figure.span.len())?;
@@ -182,11 +224,11 @@ fn date(value: &Value) -> Option<Date> {
     match value {
         Value::Number(number) => number.whole().filter(|year| year.abs() < 10_000).map(Date::year),
         Value::Text(text) => Date::read(&Passage::new(text)),
-        Value::Bool(_) => None,
+        _ => None,
     }
 }
 
-fn truth(value: &Value) -> Option<bool> {
+pub(super) fn truth(value: &Value) -> Option<bool> {
     match value {
         Value::Bool(truth) => Some(*truth),
         Value::Text(text) => match Passage::new(text).core().as_slice() {
@@ -194,14 +236,14 @@ fn truth(value: &Value) -> Option<bool> {
             ["false" | "no"] => Some(false),
             _ => None,
         },
-        Value::Number(_) => None,
+        _ => None,
     }
 }
 
-fn text(value: &Value) -> Option<Passage> {
+pub(super) fn text(value: &Value) -> Option<Passage> {
     match value {
         Value::Text(text) => Some(Passage::new(text)),
         Value::Number(number) => Some(Passage::new(&number.to_string())),
-        Value::Bool(_) => None,
+        _ => None,
     }
 }

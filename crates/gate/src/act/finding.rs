@@ -1,6 +1,6 @@
 //! One finding: its signal was retrieved, its quote is real, and its result follows.
 
-use assize_record::act::{Finding, Signal, SubQuestion, Value};
+use assize_record::act::{Finding, Op, Signal, SubQuestion, Value};
 use assize_record::{Floor, Reason};
 
 use super::comparison::{Comparison, Observed, compare, is_testable};
@@ -54,20 +54,22 @@ pub(super) fn spelled(holds: Option<bool>) -> String {
     holds.map_or("null".into(), |holds| holds.to_string())
 }
 
-struct Check<'a> {
-    sub: &'a SubQuestion,
-    signals: &'a [Signal],
+pub(super) struct Check<'a> {
+    pub sub: &'a SubQuestion,
+    pub signals: &'a [Signal],
 }
 
-/// A signal, and each place where the quote stands in it.
-struct Located {
-    signal: Passage,
-    figures: Vec<Figure>,
-    spans: Vec<Span>,
+/// A signal's text or heading, and each place where a quote stands in it.
+pub(super) struct Located<'a> {
+    pub cited: &'a Signal,
+    pub text: &'a str,
+    pub signal: Passage,
+    pub figures: Vec<Figure>,
+    pub spans: Vec<Span>,
 }
 
 impl<'a> Check<'a> {
-    fn run(&self, findings: &[Finding]) -> Result<Reach, Reason> {
+    pub fn run(&self, findings: &[Finding]) -> Result<Reach, Reason> {
         let own: Vec<_> = findings.iter().filter(|f| f.sub_question == self.sub.id).collect();
         let [finding] = own.as_slice() else {
             let fact = format!("there are {} findings for it.", own.len());
@@ -76,8 +78,12 @@ impl<'a> Check<'a> {
         };
         let signal = finding.signal.as_deref().map(|id| self.retrieved(id)).transpose()?;
         let located = match (signal, &finding.quote) {
-            (Some(signal), Some(quote)) => self.locate(signal, quote)?,
-            (_, None) if finding.holds.is_none() && finding.observed.is_none() => {
+            (Some(_), Some(_)) => self.locate_all(finding)?,
+            (_, None)
+                if finding.holds.is_none()
+                    && finding.observed.is_none()
+                    && finding.also.is_empty() =>
+            {
                 return Ok(Reach::NoEvidence);
             }
             _ => {
@@ -88,6 +94,11 @@ impl<'a> Check<'a> {
         };
         self.follows(finding, &located)?;
         Ok(if finding.holds.is_some() { Reach::Settled } else { Reach::Quoted })
+    }
+
+    /// Where each of a finding's quotes stands.
+    pub fn locate_all(&self, finding: &Finding) -> Result<Vec<Located<'a>>, Reason> {
+        finding.quotes().map(|(id, quote)| self.locate(self.retrieved(id)?, quote)).collect()
     }
 
     fn retrieved(&self, id: &str) -> Result<&'a Signal, Reason> {
@@ -103,8 +114,21 @@ impl<'a> Check<'a> {
         })
     }
 
-    fn locate(&self, cited: &Signal, written: &str) -> Result<Located, Reason> {
-        let (signal, quote) = (Passage::new(&cited.text), Passage::new(written));
+    fn locate(&self, cited: &'a Signal, written: &str) -> Result<Located<'a>, Reason> {
+        let heading = &cited.origin.heading;
+        let in_heading = |fault| self.locate_in(cited, heading, written, 1).or(Err(fault));
+        self.locate_in(cited, &cited.text, written, AMPLE_WORDS).or_else(in_heading)
+    }
+
+    /// A quote of `ample` words says enough.
+    fn locate_in(
+        &self,
+        cited: &'a Signal,
+        text: &'a str,
+        written: &str,
+        ample: usize,
+    ) -> Result<Located<'a>, Reason> {
+        let (signal, quote) = (Passage::new(text), Passage::new(written));
         let fault = |fault: &str, next: &str| {
             let fact = format!("the quote \"{}\" {fault}.", shown(written));
             Err(self.fault(Floor::F2, "quote", &fact, next))
@@ -134,17 +158,17 @@ impl<'a> Check<'a> {
         }
         let words = quote.words().count();
         let names_something = quote.content().iter().any(|word| word.contains(char::is_alphabetic));
-        let enough = if names_something { 2 } else { AMPLE_WORDS };
+        let enough = if names_something { ample.min(2) } else { ample };
         if words < enough.min(signal.words().count()) {
             return fault(
                 "is too short to show anything",
                 "Quote the phrase that states the fact.",
             );
         }
-        Ok(Located { signal, figures, spans })
+        Ok(Located { cited, text, signal, figures, spans })
     }
 
-    fn follows(&self, finding: &Finding, located: &Located) -> Result<(), Reason> {
+    fn follows(&self, finding: &Finding, located: &[Located<'a>]) -> Result<(), Reason> {
         let standard = &self.sub.standard;
         let Some(value) = &finding.observed else {
             let fact = "it gives a result and no observed value.";
@@ -165,7 +189,14 @@ impl<'a> Check<'a> {
             };
             return Err(self.fault(Floor::F4, "observed", &fact, next));
         };
-        self.stands(&observed, &seen, located)?;
+        // What is found may be the heading above the quote, as a changelog's version is.
+        let headed = located.iter().filter(|_| standard.op == Op::Find).filter_map(|it| {
+            let heading = &it.cited.origin.heading;
+            self.locate_in(it.cited, heading, heading, 1).ok()
+        });
+        let headed = Vec::from_iter(headed);
+        let each = located.iter().chain(&headed).map(|it| self.stands(&observed, &seen, it));
+        each.reduce(|first, next| first.or_else(|fault| next.or(Err(fault)))).transpose()?;
         if finding.holds != holds {
             let (said, due) = (spelled(finding.holds), spelled(holds));
             let read = match (value, observed) {
@@ -183,8 +214,8 @@ impl<'a> Check<'a> {
     }
 
     /// Checks that the quote states the value, which is written as `seen`.
-    fn stands(&self, observed: &Observed, seen: &str, located: &Located) -> Result<(), Reason> {
-        let Located { signal, figures, spans } = located;
+    fn stands(&self, observed: &Observed, seen: &str, located: &Located<'_>) -> Result<(), Reason> {
+        let Located { signal, figures, spans, .. } = located;
         let stands =
             |figures: &[Figure]| spans.iter().any(|span| observed.stands_in(signal, figures, span));
         let is_denied = || {
@@ -217,7 +248,7 @@ impl<'a> Check<'a> {
         Err(self.fault(Floor::F2, "observed", &format!("the observed {seen} {fault}."), next))
     }
 
-    fn fault(&self, floor: Floor, rule: &str, fact: &str, next: &str) -> Reason {
+    pub fn fault(&self, floor: Floor, rule: &str, fact: &str, next: &str) -> Reason {
         reason(floor, rule, &format!("In {}, {fact}", shown(&self.sub.id)), next)
     }
 }

@@ -1,20 +1,27 @@
-//! The compile gate for reasoning acts: safety, then metrics, then structure.
+//! The compile gate for reasoning acts: safety, then metrics, then structure, and last whether the
+//! findings, the answer and the earlier claims agree.
 
+mod answer;
+mod binding;
 mod claim;
 mod clock;
 mod comparison;
+mod conflicts;
 mod cues;
 mod dates;
 mod finding;
 mod metrics;
 mod numbers;
 mod passage;
+mod reading;
+mod recheck;
 mod safety;
 mod structure;
 #[cfg(test)]
 mod tests;
 mod units;
 mod versions;
+mod words;
 mod writing;
 
 use assize_record::act::{Branch, Completion, Framing, Metrics, Signal};
@@ -23,10 +30,13 @@ use assize_record::{Floor, Ground, Reason, Verdict, text};
 use crate::Constitution;
 use crate::rule::reason;
 use crate::view::View;
+pub use binding::{Binding, Chances, Scores, contradiction};
 pub use claim::{ClaimCase, ClaimRuling, Support, judge_claim};
 pub use comparison::meets;
+pub use conflicts::EarlierClaim;
 pub use finding::{Checked, check_finding};
 pub use metrics::coherence_texts;
+pub use recheck::{probe_still_shows, still_shows};
 use safety::Safety;
 
 /// An act, and the facts that the kernel gathered for it.
@@ -46,6 +56,8 @@ pub struct ActCase<'a> {
     pub coherence: i32,
     /// Whether an operator has attested this act.
     pub attested: bool,
+    /// What binds its answer to its findings. An act that was sealed under the first rules has none.
+    pub binding: Option<Binding<'a>>,
 }
 
 /// What the gate decided of an act.
@@ -70,6 +82,7 @@ pub struct Admitted {
     framing: Framing,
     completion: Completion,
     grounds: Vec<Ground>,
+    served: Vec<String>,
     metrics: Metrics,
     branch: Option<Branch>,
 }
@@ -78,6 +91,11 @@ impl Admitted {
     /// How the claims that it cites stood.
     pub fn grounds(&self) -> &[Ground] {
         &self.grounds
+    }
+
+    /// The standing claims that it was served, and so judged against.
+    pub fn served(&self) -> &[String] {
+        &self.served
     }
 
     /// The branch on which it was attested, if it needed a person.
@@ -113,12 +131,17 @@ impl Constitution {
             Safety::Clear => None,
         };
         let findings = finding::check_all(case);
-        let metrics = self.acts.measure(case, &findings);
+        let mut metrics = self.acts.measure(case, &findings);
         let mut reasons = self.acts.framing_floors(&metrics);
         reasons.extend(self.acts.rai_floor(&metrics));
         reasons.extend(structure::of_framing(case.framing));
         reasons.extend(findings.into_iter().filter_map(Result::err));
         reasons.extend(structure::of_completion(case));
+        // These take the act's form for granted.
+        if let Some(binding) = case.binding.filter(|_| reasons.is_empty()) {
+            let (faults, highest) = binding.check(case, self.acts.contradiction_ceiling);
+            (reasons, metrics.contradiction) = (faults, Some(highest));
+        }
         let mut ruling = ActRuling::measured(reasons, metrics, branch);
         for (verdict, reason) in self.forbidden_citations(case) {
             ruling.verdict = ruling.verdict.max(verdict);
@@ -132,7 +155,16 @@ impl Constitution {
         match self.judge_act(case) {
             ActRuling { verdict: Verdict::Seal, metrics: Some(metrics), branch, .. } => {
                 let (framing, completion) = (case.framing.clone(), case.completion.clone());
-                Ok(Admitted { framing, completion, grounds: case.claims.into(), metrics, branch })
+                let earlier = case.binding.iter().flat_map(|it| it.earlier);
+                let served = earlier.filter(|it| it.served).map(|it| it.id.clone()).collect();
+                Ok(Admitted {
+                    framing,
+                    completion,
+                    grounds: case.claims.into(),
+                    served,
+                    metrics,
+                    branch,
+                })
             }
             ruling => Err(Box::new(ruling)),
         }

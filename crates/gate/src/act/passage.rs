@@ -13,7 +13,7 @@ const DECORATION: &str = "'\"`*_“”„‟‚«»‹›「」";
 const LOOSE_ENDS: &[&str] = &[".", ",", ";", ":", "!", "?", "。"];
 
 /// Words that say nothing of a subject.
-const FUNCTION_WORDS: &str = "a an and any are as at be been by can could decide determine did do \
+pub(super) const FUNCTION_WORDS: &str = "a an and any are as at be been by can could decide determine did do \
     does for from had has have how if in is it its many much of on or s should so than that the \
     their there they this to was were what when where whether which who why will with would";
 
@@ -91,6 +91,12 @@ impl Passage {
         self.get(at).filter(|token| token.joined).map_or("", |token| &token.text)
     }
 
+    /// The tokens of `span`, with a space where they had any.
+    pub fn written(&self, span: &Span) -> String {
+        let gap = |at: usize| if at > span.start && self.joined(at).is_empty() { " " } else { "" };
+        span.clone().flat_map(|at| [gap(at), self.text(at)]).collect()
+    }
+
     /// The token that `at` touches on its left.
     pub fn touching(&self, at: usize) -> Option<&Token> {
         self.get(at).filter(|token| token.joined).and(self.get(at.checked_sub(1)?))
@@ -117,7 +123,7 @@ impl Passage {
 
     /// The words that say something of a subject.
     pub fn content(&self) -> BTreeSet<&str> {
-        self.words().filter(|word| !FUNCTION_WORDS.split(' ').any(|w| w == *word)).collect()
+        self.words().filter(|word| !is_listed(FUNCTION_WORDS, word)).collect()
     }
 
     /// Its tokens, without the punctuation at either end.
@@ -158,6 +164,11 @@ impl Passage {
         let wordy = |token: &Token| matches!(token.kind, Kind::Letters | Kind::Digits);
         self.get(at).is_some_and(wordy) && self.touching(at).is_some_and(wordy)
     }
+}
+
+/// Whether `word` is among those that spaces part in `list`.
+pub(super) fn is_listed(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
 }
 
 pub(super) fn is_negator(word: &str) -> bool {

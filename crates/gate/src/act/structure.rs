@@ -56,12 +56,13 @@ pub(super) fn of_framing(framing: &Framing) -> Vec<Reason> {
     faults
 }
 
-fn of_sub_question(SubQuestion { id, prompt, standard }: &SubQuestion) -> Vec<Reason> {
+fn of_sub_question(SubQuestion { id, prompt, standard, .. }: &SubQuestion) -> Vec<Reason> {
     let id = shown(id);
     let untestable = (!is_testable(standard)).then(|| {
         let fact = format!("In {id}, the standard `{}` cannot be tested.", shown(standard));
         let next = "Order only a bare number (its unit goes in the operand), a date as YYYY-MM-DD, \
-                    a time or a version. Compare a text with ==, != or contains, and a boolean with ==.";
+                    a time or a version. Compare a text with ==, != or contains, a boolean with ==, \
+            and a list of texts with one_of. With find, give no value.";
         reason(Floor::F4, "standard", &fact, next)
     });
     let prompt = blank(&format!("The prompt of {id}"), prompt);
@@ -125,7 +126,7 @@ fn against_judgment(ActCase { framing, completion, .. }: &ActCase<'_>) -> Option
 }
 
 /// The yes or no that opens an answer. "No source says", "No-one" and "No. 5" have none.
-fn opening(answer: &str) -> Option<bool> {
+pub(super) fn opening(answer: &str) -> Option<bool> {
     let answer = Passage::new(&answer.replace(['—', '–'], ","));
     let stops = answer.get(1).is_none_or(|next| next.kind == Kind::Mark) && answer.joined(1) != "-";
     match [answer.text(0), answer.text(1)] {

@@ -81,6 +81,11 @@ pub(super) fn is_period(word: &str) -> bool {
     word.len() > 2 && word != "second" && size(TIME, word).is_some()
 }
 
+/// Whether `word` is a unit of time or of data.
+pub(super) fn is_unit(word: &str) -> bool {
+    FAMILIES.iter().any(|family| size(family, word).is_some())
+}
+
 fn size(family: Family, word: &str) -> Option<u64> {
     family
         .iter()

@@ -10,6 +10,12 @@ const PREVIEWS: &[&str] = &["alpha", "beta", "dev", "pre", "rc"];
 pub(super) struct Version(Vec<u64>);
 
 impl Version {
+    /// Whether `other` is this one, or a release within it: 22.04.3 is one of 22.04.
+    pub fn covers(&self, other: &Self) -> bool {
+        let padded = other.0.iter().chain(&[0]);
+        self.0.iter().chain(&[0]).take(self.0.len().max(2)).eq(padded.take(self.0.len().max(2)))
+    }
+
     /// The version that the whole of `passage` is.
     pub fn read(passage: &Passage) -> Option<Self> {
         let (span, version) = at(passage, usize::from(passage.text(0) == "v"))?;

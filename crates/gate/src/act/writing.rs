@@ -7,6 +7,7 @@ pub(super) fn of_framing(Framing { intent, logic }: &Framing) -> Vec<String> {
     let mut texts = vec![intent.statement.clone(), logic.question.clone()];
     for sub in &logic.sub_questions {
         texts.extend([sub.prompt.clone(), sub.standard.to_string()]);
+        texts.extend(sub.probe.clone());
     }
     texts
 }
@@ -30,6 +31,7 @@ pub(super) fn taken(framing: &Framing, completion: &Completion) -> Vec<String> {
         let sub = framing.logic.sub_questions.iter().find(|sub| sub.id == finding.sub_question);
         let operand = sub.map_or("", |sub| &sub.standard.operand);
         texts.extend(finding.quote.clone());
+        texts.extend(finding.also.iter().map(|it| it.quote.clone()));
         texts.extend(finding.observed.as_ref().map(|observed| format!("{operand}: {observed}")));
     }
     texts

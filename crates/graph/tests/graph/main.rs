@@ -183,3 +183,32 @@ fn an_act_reads_no_more_among_a_hundred_thousand_than_among_ten_thousand() {
     });
     assert!(reads[1] <= 2 * reads[0], "reads for 1,000 acts: {reads:?}");
 }
+
+#[test]
+fn a_stale_claim_undermines_keeps_its_attacks_and_comes_back_as_it_was() {
+    for seed in 0..100 {
+        let (mut graph, mut random) = (Memory::default(), fastrand::Rng::with_seed(seed));
+        (0..20).for_each(|_| graph.grow(&mut random).unwrap());
+        let (before, accepted) = (graph.nodes.clone(), grounded(&graph));
+        let stale =
+            Vec::from_iter(graph.claims().map(|(at, _)| at).filter(|_| random.u8(..5) == 0));
+        stale.iter().for_each(|at| set_stale(&mut graph, *at, Some(99)).unwrap());
+
+        let fallen = graph.claims().filter(|(_, claim)| !claim.stands()).map(|(at, _)| at);
+        let resting = resting_on(&graph, fallen.collect(), usize::MAX).unwrap();
+        assert!(
+            graph.nodes.values().all(|it| it.undermined() == resting.contains(it)),
+            "seed {seed}"
+        );
+        for (at, claim) in graph.claims() {
+            assert_eq!(claim.standing() == Stale, accepted.contains(&at) && stale.contains(&at));
+            assert_eq!(
+                claim.stands(),
+                accepted.contains(&at) && !stale.contains(&at),
+                "seed {seed}"
+            );
+        }
+        stale.iter().for_each(|at| set_stale(&mut graph, *at, None).unwrap());
+        assert_eq!(graph.nodes, before, "seed {seed}");
+    }
+}

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use assize_graph::{Address, Claim, Examines, Node, Store, Tally};
 use assize_ledger::Query;
-use assize_record::act::{Act, Framing, Reasoning};
+use assize_record::act::{Act, Framing, Reasoning, Recheck};
 use assize_record::error::{Error, Result};
 use assize_record::{Ground, Hash};
 use rusqlite::{Connection, Params};
@@ -15,7 +15,7 @@ use crate::journal::{Filed, Journal};
 use crate::machine::remove_if_present;
 
 /// Raise it whenever the tables, or the rules of standing, change.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 const SCHEMA: &str = "
 CREATE TABLE acts (seq INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE, node TEXT NOT NULL,
     digest BLOB NOT NULL, authority INTEGER, unscored INTEGER, fell INTEGER) STRICT;
@@ -28,6 +28,11 @@ CREATE TABLE examiners (act INTEGER, seq INTEGER, PRIMARY KEY (act, seq)) STRICT
 CREATE TABLE conditions (key TEXT, seq INTEGER, PRIMARY KEY (key, seq)) STRICT, WITHOUT ROWID;
 CREATE TABLE words (word TEXT, seq INTEGER, PRIMARY KEY (word, seq)) STRICT, WITHOUT ROWID;
 CREATE TABLE vectors (seq INTEGER PRIMARY KEY, encoder TEXT NOT NULL, vector BLOB NOT NULL) STRICT;
+CREATE TABLE projects (project TEXT NOT NULL, seq INTEGER PRIMARY KEY) STRICT;
+CREATE TABLE files (path TEXT, seq INTEGER, PRIMARY KEY (path, seq)) STRICT, WITHOUT ROWID;
+CREATE INDEX files_by_act ON files (seq);
+CREATE TABLE checks (seq INTEGER PRIMARY KEY, stamps BLOB NOT NULL) STRICT;
+CREATE TABLE rechecks (seq INTEGER PRIMARY KEY, id BLOB NOT NULL) STRICT;
 CREATE TABLE forecasts (id BLOB PRIMARY KEY, agent TEXT NOT NULL, confidence REAL NOT NULL,
     came_true INTEGER) STRICT, WITHOUT ROWID;
 ";
@@ -109,6 +114,8 @@ impl GraphIndex {
         {
             return Err(damaged("it is not of this ledger"));
         }
+        // Asked first, so that the acts which these are about are all taken in below.
+        let rechecked = journal.last::<Recheck>(None)?.map_or(0, |it| it.seq);
         let newest = journal.last::<Act>(None)?.map_or(0, |act| act.seq);
         for after in (last.map_or(0, |last| last.seq)..newest).step_by(STRIDE as usize) {
             let before = Some(newest.min(after + STRIDE) + 1);
@@ -117,7 +124,35 @@ impl GraphIndex {
             acts.iter().rev().try_for_each(|act| self.add(act))?;
             self.run("END", [])?;
         }
-        Ok(())
+        self.take_rechecks(journal, rechecked)
+    }
+
+    /// Staleness changes no attack, so it does not matter how these lie among the acts.
+    fn take_rechecks(&mut self, journal: Journal<'_>, newest: u64) -> Result<()> {
+        let last = self.rows::<(u64, [u8; 32])>("SELECT seq, id FROM rechecks", [])?.pop();
+        if let Some((seq, id)) = last
+            && journal.reader.at(seq)?.is_none_or(|sealed| sealed.id.0 != id)
+        {
+            return Err(damaged("it is not of this ledger"));
+        }
+        let after = last.map_or(0, |(seq, _)| seq);
+        if after >= newest {
+            return Ok(());
+        }
+        let query = Query { after: Some(after), before: Some(newest + 1), ..Query::default() };
+        self.run("BEGIN", [])?;
+        for Filed { id, seq, body, .. } in journal.find::<Recheck>(query)?.iter().rev() {
+            // Its act may be withheld in another node's home.
+            let Some((act, Some(name))) = Ground::parse(&body.claim) else { continue };
+            if let Some(node) = self.nodes("WHERE id = ?", [act.0])?.pop()
+                && let Some((claim, _)) = node.claim(name)
+            {
+                assize_graph::set_stale(self, claim, body.stale.then_some(*seq))?;
+            }
+            self.run("DELETE FROM rechecks", [])?;
+            self.run("INSERT INTO rechecks VALUES (?, ?)", (seq, id.0))?;
+        }
+        self.run("END", [])
     }
 
     fn add(&mut self, Filed { id, seq, time, body }: &Filed<Act>) -> Result<()> {
@@ -145,6 +180,11 @@ impl GraphIndex {
         for word in assize_graph::words(&topic(framing), INDEXED_WORDS) {
             self.run("INSERT INTO words VALUES (?, ?)", (word, seq))?;
         }
+        for cited in body.reasoning.all_quoted().filter(|it| it.is_file()) {
+            self.run("INSERT OR IGNORE INTO files VALUES (?, ?)", (&cited.source, seq))?;
+        }
+        let project = body.served_in().unwrap_or_default();
+        self.run("INSERT INTO projects VALUES (?, ?)", (project, seq))?;
         let node = Node {
             seq: *seq,
             id: *id,
@@ -222,7 +262,7 @@ impl Store for GraphIndex {
         // Any change to an examined act may change the scores that hang on it.
         let unscored = node.claims.iter().any(|claim| claim.tally.examined);
         let fallen = node.claims.iter().filter(|claim| !claim.stands());
-        let fell = fallen.filter_map(|claim| claim.tally.fell).max();
+        let fell = fallen.filter_map(Claim::down_since).max();
         let row = (node.seq, node.id.0, &json, Hash::of(&json).0, authority, unscored, fell);
         self.run("INSERT OR REPLACE INTO acts VALUES (?, ?, ?, ?, ?, ?, ?)", row)
     }

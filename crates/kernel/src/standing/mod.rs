@@ -10,12 +10,35 @@ use assize_record::error::{Error, Result};
 use assize_record::{Ground, text};
 use serde_json::Value;
 
+use crate::handle::Kernel;
 use crate::journal::{Filed, Journal};
 
 pub use index::{GraphIndex, INDEXED_WORDS, topic};
 
 /// How many hex digits can be an entry's id.
 const ID_DIGITS: RangeInclusive<usize> = 6..=64;
+
+impl Kernel {
+    /// The grounds of a proposal: all of `because`, and the acts and claims among its `evidence`.
+    pub fn grounds(&self, because: &[String], evidence: Option<&Value>) -> Result<Vec<Ground>> {
+        self.weigh_afresh(&self.journal().cited(because, evidence)?)
+    }
+
+    /// How these acts and claims stand, once their sources have been looked at. That may seal an
+    /// entry, so call it outside a transaction.
+    pub fn weigh_afresh(&self, ids: &[String]) -> Result<Vec<Ground>> {
+        let acts = Vec::from_iter(ids.iter().filter_map(|id| Some(Ground::parse(id)?.0)));
+        if !acts.is_empty() {
+            (self.machine.recheck)(self, &acts)?;
+        }
+        self.journal().weigh(ids)
+    }
+
+    /// Has the sources of some grounds looked at, before a transaction weighs them again.
+    pub fn recheck(&self, grounds: &[Ground]) -> Result<()> {
+        self.weigh_afresh(&Vec::from_iter(grounds.iter().map(|it| it.id.clone()))).map(drop)
+    }
+}
 
 impl Journal<'_> {
     /// The whole id of a committed act or claim, since a short one may come to mean two.
@@ -74,15 +97,15 @@ impl Journal<'_> {
         Ok(self.weigh(self.whole_id(id)?.as_slice())?.pop())
     }
 
-    /// The grounds of a proposal: all of `because`, and the acts and claims among its `evidence`.
-    pub fn grounds(self, because: &[String], evidence: Option<&Value>) -> Result<Vec<Ground>> {
+    /// The whole ids of all of `because`, and of the acts and claims among `evidence`.
+    fn cited(self, because: &[String], evidence: Option<&Value>) -> Result<Vec<String>> {
         let whole = |id: &String| self.whole_id(id)?.ok_or_else(|| unknown_claim(id));
         let mut ids = because.iter().map(whole).collect::<Result<BTreeSet<_>>>()?;
         evidence.map(|evidence| self.cited_in(evidence, &mut ids)).transpose()?;
         if ids.len() > LIST_ITEMS {
             return Err(Error::Input(format!("cite at most {LIST_ITEMS} acts and claims")));
         }
-        self.weigh(&Vec::from_iter(ids))
+        Ok(Vec::from_iter(ids))
     }
 
     /// How the acts and claims with these whole ids stand. With none, the index is not opened.

@@ -2,8 +2,8 @@
 
 use assize_kernel::Filed;
 use assize_reason::memory::{
-    Petitioned, RecallQuery, Wording, ask_to_forget, ask_to_promote, audit_memories,
-    index_memories, inspect, metabolize, recollect, remember, revise, vouch,
+    Petitioned, RecallQuery, Wording, ask_to_forget, ask_to_promote, audit_memories, conflicts,
+    inspect, metabolize, recollect, remember, revise, vouch,
 };
 use assize_record::body::Declared;
 use assize_record::error::{Error, Result};
@@ -61,6 +61,8 @@ pub const VERB: Verb = Verb {
     output: &[
         field("memories", List("object"), "Best first, each with memory_id and content"),
         field("fallen", List("string"), "Not served, since their ground has fallen"),
+        field("contradictions", List("object"), "Pairs that cannot both be true"),
+        field("duplicates", List("object"), ""),
         field("memory_id", Text, ""),
         field("content", Text, ""),
         field("tier", Text, ""),
@@ -103,7 +105,10 @@ fn call(call: ToolCall<'_>) -> Result<Value> {
                 let served = found.memories.iter().map(|one| one.memory_id);
                 served.chain(found.fallen).collect::<Vec<Hash>>()
             });
-            json!(audit_memories(kernel, caller, tier, only.as_deref())?)
+            merged(
+                audit_memories(kernel, caller, tier, only.as_deref())?,
+                json!(conflicts(kernel, caller, None, encoder)),
+            )
         }
         "attest" => kept(&vouch(kernel, caller, id()?)?),
         "promote" => {
@@ -111,7 +116,10 @@ fn call(call: ToolCall<'_>) -> Result<Value> {
             petitioned(&ask_to_promote(kernel, caller, id()?, to)?)
         }
         "forget" => petitioned(&ask_to_forget(kernel, caller, id()?)?),
-        _ => json!(metabolize(kernel, caller, tier)?),
+        _ => merged(
+            metabolize(kernel, caller, tier)?,
+            json!(conflicts(kernel, caller, None, encoder)),
+        ),
     })
 }
 
@@ -127,9 +135,7 @@ fn keep(call: ToolCall<'_>, payload: Payload) -> Result<Value> {
         }
         _ => remember(kernel, caller, tier.unwrap_or(Tier::L3), private, wording)?,
     };
-    // The memory is sealed. Whatever keeps it from the index, the next recall will report.
-    index_memories(kernel, encoder).ok();
-    Ok(kept(&entry))
+    Ok(merged(kept(&entry), json!(conflicts(kernel, caller, Some(entry.memory_id()), encoder))))
 }
 
 fn wording(arguments: &Arguments, payload: Payload) -> Result<Wording> {

@@ -1,9 +1,10 @@
 //! `arif_seal`: permanent records, and checks of the ledger.
 
 use assize_audit::replay::AuditInput;
-use assize_kernel::{Filed, Filter};
+use assize_kernel::{Caller, Filed, Filter};
 use assize_reason::claim::{Committed, seal_judged};
 use assize_reason::record::NewRecord;
+use assize_record::act::Act;
 use assize_record::error::Result;
 use assize_record::json::merged;
 use assize_runner::Thread;
@@ -120,9 +121,9 @@ fn seal(call: ToolCall<'_>) -> Result<Value> {
         nonce: arguments.owned("nonce"),
         declared: arguments.declared(&meant),
     };
-    let committed = seal_judged(runner.kernel_mut(), caller, record, encoder)?;
+    let sealed = seal_judged(runner.kernel_mut(), caller, record, encoder)?;
     door.background.settle(runner)?;
-    Ok(match committed {
+    Ok(match sealed {
         Committed::Record(entry) => {
             let next = match closes {
                 true => "The session is over. Call arif_init for another.",
@@ -130,16 +131,21 @@ fn seal(call: ToolCall<'_>) -> Result<Value> {
             };
             json!({ "entry_id": entry.id, "seq": entry.seq, "kind": "record", "next": next })
         }
-        Committed::Act(entry) => {
-            let Filed { id, seq, body: act, .. } = *entry;
-            let findings = act.reasoning.completion.findings.iter();
-            let claims = findings.map(|finding| format!("{}#{}", id.short(), finding.sub_question));
-            json!({
-                "entry_id": id, "seq": seq, "kind": "act", "claims": Vec::from_iter(claims),
-                "judgment_node_id": act.seal.judgment_node_id,
-                "constitutional_chain_id": Thread::new(caller, [id]).to_string(),
-                "next": "To act on it, call arif_judge with the action and entry_id in evidence.",
-            })
-        }
+        Committed::Act(entry) => committed(caller, *entry),
+    })
+}
+
+/// An act that has just been sealed.
+pub(super) fn committed(caller: &Caller, Filed { id, seq, body: act, .. }: Filed<Act>) -> Value {
+    let findings = act.reasoning.completion.findings.iter();
+    let claims = findings.map(|finding| format!("{}#{}", id.short(), finding.sub_question));
+    let next = match act.reasoning.completion.judgment.holds {
+        Some(_) => "To act on it, call arif_judge with the action and entry_id in evidence.",
+        None => "It is unsettled, so nothing can rest on it. Find evidence, and reason again.",
+    };
+    json!({
+        "entry_id": id, "seq": seq, "kind": "act", "claims": Vec::from_iter(claims),
+        "judgment_node_id": act.seal.judgment_node_id,
+        "constitutional_chain_id": Thread::new(caller, [id]).to_string(), "next": next,
     })
 }

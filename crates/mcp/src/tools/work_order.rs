@@ -151,7 +151,7 @@ pub fn draft_manifest(
             name: "manifest",
             schema: &schema,
         };
-        let reply = model.answer(&request)?.text;
+        let reply = model.answer(&request, &|| false)?.text;
         let next = match serde_json::from_str(&reply) {
             Ok(Answer { look, steps, .. }) if steps.is_empty() && !look.is_empty() => {
                 fault = "it only went on reading".into();

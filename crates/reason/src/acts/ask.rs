@@ -1,15 +1,16 @@
 //! A whole turn, with a configured model as the processor.
 
-use assize_kernel::{Caller, Kernel, Machine};
+use assize_kernel::Machine;
 use assize_record::Verdict;
 use assize_record::act::{self, Completion, Cost, Framing};
 use assize_record::error::{Error, Result, within};
+use assize_record::json::merged;
 use assize_remote::{Message, Model, ModelSettings, Reply, Request};
-use assize_runner::mask_for_prose;
+use assize_runner::{Cancel, mask_for_prose};
 use serde_json::{Value, json};
 
-use super::commit::{ActDecision, complete};
-use super::turn::{Briefing, Processor, Turn, frame_as, open_turn, situation_of};
+use super::frame::Processor;
+use super::{ActDecision, Reasoner, Turn, open_turn, situation_of};
 use crate::encoder::LazyEncoder;
 use crate::sources::search_engines;
 
@@ -25,58 +26,62 @@ struct Pass<'a> {
     served: Value,
 }
 
-/// Asks a model, which is `choice`, or else the one that the environment or settings name.
-pub fn ask(
-    kernel: &mut Kernel,
-    caller: &Caller,
-    question: &str,
-    choice: ModelSettings,
-    encoder: &LazyEncoder,
-) -> Result<ActDecision> {
-    check_question(question)?;
-    let model = configured_model(kernel.machine(), choice)?.ok_or(assize_remote::Error::Unset)?;
-    deliberate(kernel, caller, question, &model, encoder, complete)
-}
+impl Reasoner<'_> {
+    /// Asks a model, which is `choice`, or else the one that the environment or settings name.
+    pub fn ask(&mut self, question: &str, choice: ModelSettings) -> Result<ActDecision> {
+        check_question(question)?;
+        let model =
+            configured_model(self.runner.machine(), choice)?.ok_or(assize_remote::Error::Unset)?;
+        self.deliberate((question, FRAME), &model, Self::complete)
+    }
 
-/// Has a model go through a turn. `finish` takes each completion that it writes.
-pub(crate) fn deliberate(
-    kernel: &mut Kernel,
-    caller: &Caller,
-    question: &str,
-    model: &Model,
-    encoder: &LazyEncoder,
-    finish: fn(&mut Kernel, Turn, &str, &LazyEncoder) -> Result<ActDecision>,
-) -> Result<ActDecision> {
-    check_question(question)?;
-    // Whatever can fail on our side does so before a token is paid for.
-    kernel.journal().check_not_stopped()?;
-    search_engines(kernel.machine())?;
-    encoder.get()?;
-    let attempts = kernel.base_constitution()?.acts.attempts;
-    let cost = Cost { input_tokens: Some(0), output_tokens: Some(0), ..Cost::default() };
-    let question = Some(mask_for_prose(kernel.machine(), &caller.cwd).text(question.trim()));
-    let mut processor =
-        Processor { model: Some(model.name()), question, began: kernel.now(), cost };
+    /// Has a model go through a turn, and frame it by these instructions. `finish` takes each
+    /// completion that it writes.
+    pub(crate) fn deliberate(
+        &mut self,
+        (question, system): (&str, &str),
+        model: &Model,
+        finish: fn(&mut Self, Turn, &str) -> Result<ActDecision>,
+    ) -> Result<ActDecision> {
+        check_question(question)?;
+        let (kernel, caller, encoder, cancel) =
+            (self.runner.kernel(), self.caller, self.encoder, self.cancel);
+        // Whatever can fail on our side does so before a token is paid for.
+        kernel.journal().check_not_stopped()?;
+        search_engines(kernel.machine())?;
+        encoder.models()?;
+        let attempts = kernel.base_constitution()?.acts.attempts;
+        let cost = Cost { input_tokens: Some(0), output_tokens: Some(0), ..Cost::default() };
+        let question = Some(mask_for_prose(kernel.machine(), &caller.cwd).text(question.trim()));
+        let mut processor =
+            Processor { model: Some(model.name()), question, began: kernel.now(), cost };
 
-    encoder.tell("framing the question");
-    let situation = situation_of(kernel, &caller.agent, processor.model.as_deref())?;
-    let served = json!({ "situation": situation, "question": processor.question });
-    let pass = Pass { model, system: FRAME, name: "framing", schema: Framing::schema(), served };
-    let framed = pass.run(attempts, encoder, |text, spent| {
-        add(&mut processor.cost, spent);
-        frame_as(kernel, caller, text, &processor, encoder)
-    })?;
-    let Some(briefing) = &framed.briefing else { return Ok(framed) };
-
-    encoder.tell("weighing the evidence");
-    let mut turn = open_turn(kernel, &caller.agent, &briefing.turn.to_string())?;
-    let (schema, served) = (Completion::schema(), served_last(briefing, &framed.faults));
-    let pass = Pass { model, system: COMPLETE, name: "completion", schema, served };
-    let decision = pass.run(attempts, encoder, |text, spent| {
-        add(&mut turn.cost, spent);
-        finish(kernel, turn.clone(), text, encoder)
-    })?;
-    Ok(ActDecision { faults: framed.faults, ..decision })
+        encoder.tell("framing the question");
+        let situation = situation_of(kernel, &caller.agent, processor.model.as_deref())?;
+        let served = json!({ "situation": situation, "question": processor.question });
+        let pass = Pass { model, system, name: "framing", schema: Framing::schema(), served };
+        let mut decision = pass.run(attempts, (encoder, cancel), |text, spent| {
+            add(&mut processor.cost, spent);
+            self.frame_as(text, &processor)
+        })?;
+        // A completion that asks for the second search is briefed again.
+        while let Some(briefing) = &decision.briefing {
+            encoder.tell("weighing the evidence");
+            let mut turn =
+                open_turn(self.runner.kernel(), &caller.agent, &briefing.turn.to_string())?;
+            let known =
+                json!({ "framing": briefing.framing, "may_search": turn.searches.is_empty() });
+            let (schema, served) =
+                (Completion::schema(), merged(known, briefing.for_model(&turn.faults)));
+            let pass = Pass { model, system: COMPLETE, name: "completion", schema, served };
+            decision = pass.run(attempts, (encoder, cancel), |text, spent| {
+                add(&mut turn.cost, spent);
+                finish(self, turn.clone(), text)
+            })?;
+            decision.faults = turn.faults;
+        }
+        Ok(decision)
+    }
 }
 
 /// The model that is `choice`, or else the one that the environment or the settings name.
@@ -91,7 +96,7 @@ impl Pass<'_> {
     fn run(
         self,
         attempts: u32,
-        encoder: &LazyEncoder,
+        (encoder, cancel): (&LazyEncoder, &Cancel),
         mut gate: impl FnMut(&str, Cost) -> Result<ActDecision>,
     ) -> Result<ActDecision> {
         let Self { model, system, name, schema, served } = self;
@@ -99,10 +104,11 @@ impl Pass<'_> {
         let mut left = attempts;
         loop {
             let request = Request { system, messages: &messages, name, schema: &schema };
-            let Reply { text, input_tokens, output_tokens } = model.answer(&request)?;
+            let Reply { text, input_tokens, output_tokens } =
+                model.answer(&request, &|| cancel.is_cancelled())?;
             let decision = gate(&text, Cost { input_tokens, output_tokens, ..Cost::default() })?;
             left = left.saturating_sub(1);
-            if decision.verdict != Verdict::Sabar || left == 0 {
+            if decision.verdict != Verdict::Sabar || left == 0 || decision.briefing.is_some() {
                 return Ok(decision);
             }
             encoder.tell("mending what the gate refused");
@@ -120,20 +126,6 @@ fn add(total: &mut Cost, spent: Cost) {
     let sum = |total: Option<u64>, spent: Option<u64>| Some(total? + spent?);
     total.input_tokens = sum(total.input_tokens, spent.input_tokens);
     total.output_tokens = sum(total.output_tokens, spent.output_tokens);
-}
-
-/// The briefing without its hashes, which cost tokens and tell a model nothing.
-pub(crate) fn served_last(
-    Briefing { situation, thread, priors, framing, signals, .. }: &Briefing,
-    faults: &[String],
-) -> Value {
-    let signals = signals.iter().map(|signal| {
-        json!({ "id": signal.id, "sub_question": signal.sub_question, "source": signal.source, "text": signal.text })
-    });
-    json!({
-        "situation": situation, "thread": thread, "priors": priors, "framing": framing,
-        "signals": signals.collect::<Vec<_>>(), "faults": faults,
-    })
 }
 
 fn check_question(question: &str) -> Result<()> {

@@ -3,15 +3,17 @@
 
 use std::collections::BTreeSet;
 
-use assize_gate::{ActCase, Admitted, Constitution};
-use assize_kernel::{Caller, Chain, Filed, Hold, Journal, Kernel, OpenHold, Signer, Tag, Tx};
+use assize_gate::{ActCase, Admitted, Binding, Constitution, EarlierClaim};
+use assize_kernel::{Chain, Filed, Hold, Journal, Kernel, OpenHold, Signer, Tag, Tx, spell};
+use assize_ledger::ERASED;
 use assize_record::act::*;
 use assize_record::error::{Error, Result, in_a_row};
 use assize_record::{Ground, Hash, Reason, Verdict, canonical};
 use assize_runner::mask_for_prose;
 use serde::{Deserialize, Serialize};
 
-use super::turn::{Briefing, Turn, check_open, drop_turn, open_turn};
+use super::turn::{Turn, check_open, drop_turn, open_turn};
+use super::{Briefing, Reasoner};
 use crate::encoder::LazyEncoder;
 
 /// Rough figures for a mid-sized model in a data centre, applied to any model.
@@ -30,7 +32,7 @@ pub struct ActDecision {
     /// The hold, where the act waits for a person.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hold_id: Option<Hash>,
-    /// The search engines that failed, so that no evidence is not taken for evidence of none.
+    /// The searches and probes that failed, so that no evidence is not taken for evidence of none.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub faults: Vec<String>,
     /// For a framing that passed: all that the last pass is given.
@@ -74,50 +76,54 @@ impl ActDecision {
     }
 }
 
-/// Completes the caller's own turn, and commits the act on SEAL. After SABAR the turn stays open.
-pub fn submit(
-    kernel: &mut Kernel,
-    caller: &Caller,
-    turn: &str,
-    json: &str,
-    encoder: &LazyEncoder,
-) -> Result<ActDecision> {
-    let turn = open_turn(kernel, &caller.agent, turn)?;
-    turn.check_is_callers()?;
-    complete(kernel, turn, json, encoder)
-}
-
-pub(crate) fn complete(
-    kernel: &mut Kernel,
-    turn: Turn,
-    json: &str,
-    encoder: &LazyEncoder,
-) -> Result<ActDecision> {
-    match read_completion(kernel, turn, json)? {
-        Ok(draft) => commit(kernel, &draft, encoder, |_| Ok(())),
-        Err(refusal) => Ok(refusal),
+impl Reasoner<'_> {
+    /// Completes the caller's own turn, and commits the act on SEAL. After SABAR the turn stays open.
+    pub fn submit(&mut self, turn: &str, json: &str) -> Result<ActDecision> {
+        let turn = open_turn(self.runner.kernel(), &self.caller.agent, turn)?;
+        turn.check_is_callers()?;
+        self.complete(turn, json)
     }
-}
 
-/// The whole act, or the refusal of a completion that does not fit the grammar.
-pub(crate) fn read_completion(
-    kernel: &mut Kernel,
-    mut turn: Turn,
-    json: &str,
-) -> Result<Result<Draft, ActDecision>> {
-    let mut completion = match Completion::parse(json) {
-        Ok(completion) => mask_for_prose(kernel.machine(), &turn.cwd).fields(completion)?,
-        Err(error) => {
-            let (constitution, ruling) =
-                (kernel.base_constitution()?, (Verdict::Sabar, vec![error.reason()]));
-            return refuse(kernel, &turn.agent, Some(&turn), &constitution, ruling, None).map(Err);
+    pub(crate) fn complete(&mut self, turn: Turn, json: &str) -> Result<ActDecision> {
+        match self.read_completion(turn, json)? {
+            Ok(draft) => commit(self.runner.kernel_mut(), &draft, self.encoder, |_| Ok(())),
+            Err(decision) => Ok(decision),
         }
-    };
-    spell_out_claims(kernel.journal(), &mut completion)?;
-    turn.drafted = None;
-    turn.cost.milliseconds =
-        kernel.now().duration_since(turn.began).as_millis().try_into().unwrap_or(0);
-    Ok(Ok(Draft { turn, completion }))
+    }
+
+    /// The whole act. Or else the refusal of a completion that does not fit the grammar, or the
+    /// further evidence that it asks for.
+    pub(crate) fn read_completion(
+        &mut self,
+        mut turn: Turn,
+        json: &str,
+    ) -> Result<Result<Draft, ActDecision>> {
+        let read = Search::asked_in(json).and_then(|searches| match searches.is_empty() {
+            false if turn.searches.is_empty() => Ok(Err(searches)),
+            false => Completion::parse(json).map(Ok).map_err(|_| FormError {
+                path: "search".into(),
+                fault: "a turn has one further search, and this has had it; complete it".into(),
+            }),
+            true => Completion::parse(json).map(Ok),
+        });
+        let kernel = self.runner.kernel_mut();
+        let mut completion = match read {
+            Ok(Ok(completion)) => mask_for_prose(kernel.machine(), &turn.cwd).fields(completion)?,
+            Ok(Err(searches)) => return self.search_again(turn, searches).map(Err),
+            Err(error) => {
+                let (constitution, ruling) =
+                    (kernel.base_constitution()?, (Verdict::Sabar, vec![error.reason()]));
+                return refuse(kernel, &turn.agent, Some(&turn), &constitution, ruling, None)
+                    .map(Err);
+            }
+        };
+        completion.search.clear();
+        spell_out_claims(kernel.journal(), &mut completion)?;
+        turn.drafted = None;
+        turn.cost.milliseconds =
+            kernel.now().duration_since(turn.began).as_millis().try_into().unwrap_or(0);
+        Ok(Ok(Draft { turn, completion }))
+    }
 }
 
 /// Runs the gate and, on SEAL, seals the act, in one transaction with what `also` writes.
@@ -136,7 +142,7 @@ pub(crate) fn commit(
         check_open(tx.journal(), turn)?;
         let act = seal(tx, &constitution, turn, admitted, None)?;
         also(tx)?;
-        drop_turn(tx.machine, &turn.agent).map(|()| act)
+        drop_turn(tx.machine, turn).map(|()| act)
     })?))
 }
 
@@ -171,7 +177,22 @@ fn admit(
         let act = Ground::parse(&claim).map(|(act, _)| act).unwrap_or_default();
         cited.extend(journal.may_quote(&turn.session, act)?.then_some(claim));
     }
-    let claims = journal.weigh(&Vec::from_iter(cited))?;
+    let claims = kernel.weigh_afresh(&Vec::from_iter(cited))?;
+    let served = kernel.weigh_afresh(&turn.served)?.into_iter().filter(Ground::is_sound);
+    let served = BTreeSet::from_iter(served.map(|it| it.id));
+    let examined = claims
+        .iter()
+        .map(|it| &it.id)
+        .filter(|id| completion.examinations.iter().any(|it| it.claim == **id));
+    let (wanted, mut earlier) = (BTreeSet::from_iter(served.iter().chain(examined)), Vec::new());
+    for act in BTreeSet::from_iter(wanted.iter().filter_map(|id| Some(Ground::parse(id)?.0))) {
+        let reasoning = journal.known::<Act>(act)?.body.reasoning;
+        let own = EarlierClaim::all_of(act, &reasoning)
+            .filter(|it| wanted.contains(&it.id) && it.sub.prompt != ERASED);
+        earlier.extend(own.map(|it| EarlierClaim { served: served.contains(&it.id), ..it }));
+    }
+    let models = encoder.models()?;
+    let binding = Some(Binding { scores: &models, earlier: &earlier });
     let (framing, signals, coherence) =
         (&turn.framing, &turn.signals, encoder.coherence(&turn.framing, turn.model.as_deref())?);
     Ok(constitution.admit_act(&ActCase {
@@ -182,6 +203,7 @@ fn admit(
         claims: &claims,
         coherence,
         attested,
+        binding,
     }))
 }
 
@@ -209,7 +231,7 @@ pub(crate) fn refuse(
         if let Some(turn) = turn {
             check_open(tx.journal(), turn)?;
             if verdict != Verdict::Sabar {
-                drop_turn(tx.machine, agent)?;
+                drop_turn(tx.machine, turn)?;
             }
         }
         tx.seal_constitution(constitution)?;
@@ -240,7 +262,11 @@ pub(crate) fn seal(
 ) -> Result<Filed<Act>> {
     let (hold, attested) = attested.unzip();
     let journal = tx.journal();
-    let grounds = admitted.grounds().to_vec();
+    let (grounds, served) = (admitted.grounds().to_vec(), admitted.served().to_vec());
+    let mut abandoned = Vec::new();
+    for earlier in &turn.abandoned {
+        abandoned.extend((!journal.has(Tag::Settles(earlier.turn))?).then(|| earlier.clone()));
+    }
     let (framing, completion, metrics, _) = admitted.spend();
     let examined = completion.examinations.iter();
     let examined = examined.filter_map(|one| committed_claim(journal, &one.claim).transpose());
@@ -248,6 +274,7 @@ pub(crate) fn seal(
     let energy = |(read, written): (u64, u64)| {
         read * MICROWATT_HOURS_READ + written * MICROWATT_HOURS_WRITTEN
     };
+    let has_probe = framing.logic.sub_questions.iter().any(|sub| sub.probe.is_some());
     let mut act = Act {
         examined: examined.collect::<Result<_>>()?,
         reasoning: Reasoning { framing, signals: turn.cited(), completion },
@@ -262,6 +289,13 @@ pub(crate) fn seal(
         faults: turn.faults.clone(),
         metrics,
         encoder: assize_encoder::ID.into(),
+        entailment: Some(assize_encoder::Entailment::ID.into()),
+        project: turn.project.clone(),
+        cwd: has_probe.then(|| spell(&turn.cwd)).transpose()?,
+        node: tx.ledger.node(),
+        served,
+        searches: turn.searches.clone(),
+        abandoned,
         constitution: constitution.hash(),
         cost: Cost {
             estimated_microwatt_hours: input_tokens.zip(output_tokens).map(energy),

@@ -4,15 +4,15 @@
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
-use assize_graph::{Node, Store};
+use assize_graph::Node;
 use assize_kernel::{Filed, Journal, Kernel, Line, Story, Tag, tagged, unknown_claim};
 use assize_ledger::Query;
-use assize_record::act::Act;
+use assize_record::act::{Act, Recheck};
 use assize_record::body::{Body, Judgment, Notice, Receipt, Start};
 use assize_record::error::{Error, Result};
 use assize_record::memory::Memory;
 use assize_record::{Ground, Hash, Timestamp, Verdict};
-use assize_runner::{Runner, resolve_paths};
+use assize_runner::{Runner, commits_made, resolve_paths};
 use assize_snapshot::Window;
 use serde::Serialize;
 
@@ -47,6 +47,8 @@ pub struct Impact {
 pub struct Remembered {
     /// Its id.
     pub id: Hash,
+    /// Whether all that it rests on still stands.
+    pub sound: bool,
 }
 
 /// An action that ran on the strength of a claim.
@@ -67,6 +69,11 @@ pub struct Consequence {
     pub because: Vec<String>,
     /// How many paths and refs it changed.
     pub changed: u64,
+    /// The commits at which it left the branches that it moved.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub commits: Vec<String>,
+    /// Whether all that it cited still stands.
+    pub sound: bool,
     /// Whether an undo of it is in effect.
     pub undone: bool,
 }
@@ -76,8 +83,8 @@ pub struct Consequence {
 pub struct Fall {
     /// The question of its act.
     pub question: String,
-    /// The agent whose act brought it down.
-    pub by: String,
+    /// The agent whose act brought it down. None if it went stale.
+    pub by: Option<String>,
     /// The claim, and all that rests on it.
     pub impact: Impact,
 }
@@ -95,7 +102,7 @@ pub fn glance_at_impact(kernel: &Kernel, id: &str) -> Result<Impact> {
 fn impact_within(kernel: &Kernel, id: &str, limit: Option<usize>) -> Result<Impact> {
     let most = limit.unwrap_or(usize::MAX);
     let journal = kernel.journal();
-    let ground = journal.ground(id)?.ok_or_else(|| unknown_claim(id))?;
+    let ground = kernel.grounds(&[id.into()], None)?.pop().ok_or_else(|| unknown_claim(id))?;
     let (act, name) = Ground::parse(&ground.id).ok_or_else(|| unknown_claim(id))?;
     let (own, resting) = journal.with_graph(|index| {
         let own = index.act(act)?;
@@ -128,13 +135,13 @@ fn impact_within(kernel: &Kernel, id: &str, limit: Option<usize>) -> Result<Impa
         verdicts.extend(found.map(|verdict| (verdict.seq, verdict)));
         memories.extend(memories_on(journal, node.id, &reached)?);
     }
-    memories.sort();
-    memories.dedup();
+    memories.sort_by_key(|it| it.id);
+    memories.dedup_by_key(|it| it.id);
     let (mut actions, mut unused_verdicts) = (Vec::new(), Vec::new());
     for verdict in verdicts.into_values() {
         let live = verdict.body.expires.is_some_and(|expires| expires > kernel.now());
         match journal.start_of(verdict.id)? {
-            Some(start) => actions.push((start.seq, consequence(journal, verdict, &start)?)),
+            Some(start) => actions.push((start.seq, consequence(kernel, verdict, &start)?)),
             None if live && verdict.body.verdict == Verdict::Seal => {
                 unused_verdicts.push(verdict.id);
             }
@@ -145,7 +152,7 @@ fn impact_within(kernel: &Kernel, id: &str, limit: Option<usize>) -> Result<Impa
     let acts = needed.into_iter().chain(&resting).map(|node| argument_of(journal, node));
     Ok(Impact {
         acts: acts.collect::<Result<_>>()?,
-        memories: memories.into_iter().map(|id| Remembered { id }).collect(),
+        memories,
         actions: actions.into_iter().map(|(_, action)| action).collect(),
         unused_verdicts,
         partial: read.max(resting.len()) >= most,
@@ -153,24 +160,32 @@ fn impact_within(kernel: &Kernel, id: &str, limit: Option<usize>) -> Result<Impa
     })
 }
 
-/// The latest claims that fell since then and are still down, each filed under the act that
-/// brought it down. They are worked out from the graph and never stored, so a crash loses none,
+/// The latest claims that fell since then and are still down, each filed under the act or
+/// recheck that brought it down. They are worked out from the graph and never stored, so a crash loses none,
 /// and one that is reinstated drops out.
 pub fn fallen_claims(kernel: &Kernel, since: Timestamp) -> Result<Vec<Filed<Fall>>> {
-    if kernel.journal().last::<Act>(None)?.is_none_or(|act| act.time < since) {
+    let journal = kernel.journal();
+    let latest = journal
+        .last::<Act>(None)?
+        .map(|it| it.time)
+        .max(journal.last::<Recheck>(None)?.map(|it| it.time));
+    if latest.is_none_or(|time| time < since) {
         return Ok(Vec::new());
     }
     let falls = kernel.journal().with_graph(|index| {
         let (latest, mut falls) = ("WHERE fell IS NOT NULL ORDER BY fell DESC LIMIT ?", Vec::new());
         for node in index.nodes(latest, [LISTED_FALLS])? {
             for claim in node.claims.iter().filter(|claim| !claim.stands()) {
-                let cause = claim.tally.fell.map(|seq| index.node(seq)).transpose()?;
-                falls.extend(cause.filter(|c| c.time >= since).map(|c| (node.id_of(claim), c)));
+                let cause =
+                    claim.down_since().map(|seq| journal.reader.at(seq)).transpose()?.flatten();
+                let Some(cause) = cause.filter(|it| it.entry.time >= since) else { continue };
+                let by = index.nodes("WHERE seq = ?", [cause.entry.seq])?.pop().map(|it| it.agent);
+                falls.push((node.id_of(claim), Filed::at(&cause, by)));
             }
         }
         Ok(falls)
     })?;
-    let fall = |(claim, Node { id, seq, time, agent: by, .. }): (String, Node)| {
+    let fall = |(claim, Filed { id, seq, time, body: by }): (String, Filed<Option<String>>)| {
         let impact = glance_at_impact(kernel, &claim)?;
         let act = kernel.journal().get::<Act>(impact.ground.act().unwrap_or_default())?;
         let question =
@@ -189,8 +204,10 @@ pub fn fall_notices(
     let notice = |Filed { id, seq, time, body: Fall { by: agent, impact, .. } }: Filed<Fall>| {
         let Impact { ground, acts, memories, actions, partial, .. } = impact;
         let (claim, done) = (Ground::short(&ground.id), actions.iter().filter(|it| !it.undone));
+        let cause = agent
+            .map_or("After a change in its source".into(), |it| format!("After this act of {it}"));
         let text = format!(
-            "After this act of {agent}, the claim {claim} of {} is {}. Resting on it{}: \
+            "{cause}, the claim {claim} of {} is {}. Resting on it{}: \
              actions {}, acts {}, memories {}. See `assize impact {claim}`.",
             ground.author,
             ground.standing,
@@ -206,32 +223,43 @@ pub fn fall_notices(
 }
 
 fn consequence(
-    journal: Journal<'_>,
+    kernel: &Kernel,
     verdict: Filed<Judgment>,
     start: &Filed<Start>,
 ) -> Result<Consequence> {
-    let Judgment { summary, case, .. } = verdict.body;
-    let workspace = case.place();
+    let (journal, Judgment { summary, mut case, .. }) = (kernel.journal(), verdict.body);
+    let (workspace, receipt) = (case.place(), journal.receipt_of(verdict.id)?);
+    journal.reweigh(&mut case.grounds)?;
     Ok(Consequence {
+        commits: receipt.iter().flat_map(|it| commits_made(kernel.machine(), &it.body)).collect(),
+        sound: case.grounds.iter().all(Ground::is_sound),
         id: verdict.id,
         summary,
         agent: case.agent,
         time: start.time,
         workspace,
         because: case.grounds.into_iter().map(|ground| ground.id).collect(),
-        changed: journal.receipt_of(verdict.id)?.map_or(0, |receipt| receipt.body.changed),
+        changed: receipt.map_or(0, |receipt| receipt.body.changed),
         undone: journal.is_undone(verdict.id)?,
     })
 }
 
 /// The memories that now cite an act or its claims, as far as those are among `reached`.
-fn memories_on(journal: Journal<'_>, act: Hash, reached: &HashSet<String>) -> Result<Vec<Hash>> {
+fn memories_on(
+    journal: Journal<'_>,
+    act: Hash,
+    reached: &HashSet<String>,
+) -> Result<Vec<Remembered>> {
     let mut found = Vec::new();
     for revision in journal.all::<Memory>(Tag::RestsOn(act))? {
         found.extend(journal.memory(revision.id)?);
     }
     found.retain(|newest| newest.body.relies_on.iter().any(|id| reached.contains(id)));
-    Ok(found.iter().map(Filed::memory_id).collect())
+    let remembered = |newest: &Filed<Memory>| {
+        let sound = journal.weigh(&newest.body.relies_on)?.iter().all(Ground::is_sound);
+        Ok(Remembered { id: newest.memory_id(), sound })
+    };
+    found.iter().map(remembered).collect()
 }
 
 /// How many acts are followed back through what they rely on, the nearest first.
@@ -263,12 +291,12 @@ pub fn explain(runner: &Runner, cwd: &Path, subject: &str) -> Result<Why> {
     let action = match entry.filter(|_| !exists) {
         None => Some(last_change(runner, cwd, subject)?),
         Some(sealed) if journal.get::<Act>(sealed.id)?.is_some() => {
-            why.because.push(journal.ground(subject)?.ok_or_else(|| unknown_claim(subject))?);
+            why.because = runner.kernel().grounds(&[subject.into()], None)?;
             None
         }
         Some(sealed) if sealed.entry.kind == Memory::KIND => {
             let grounds = journal.memory(sealed.id)?.map(|newest| newest.body.relies_on);
-            why.because = journal.weigh(&grounds.unwrap_or_default())?;
+            why.because = runner.kernel().weigh_afresh(&grounds.unwrap_or_default())?;
             None
         }
         Some(_) => Some(journal.action_id(subject)?),
@@ -279,6 +307,7 @@ pub fn explain(runner: &Runner, cwd: &Path, subject: &str) -> Result<Why> {
             let line = |id: &Hash| journal.line(&journal.entry(&id.to_string())?);
             why.approvals = body.cites.iter().map(line).collect::<Result<_>>()?;
             why.because = body.case.grounds;
+            runner.kernel().recheck(&why.because)?;
             journal.reweigh(&mut why.because)?;
         }
         let story = runner.kernel().show(&action.to_string())?;

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use assize_graph::{Address, Claim, Examines, Node, Store, Tally};
 use assize_kernel::{GraphIndex, Journal, Kernel, unknown_claim};
-use assize_record::act::{Basis, Bearing, Reasoning, Rollup, Standard, Value};
+use assize_record::act::{Act, Basis, Bearing, Cited, Reasoning, Recheck, Rollup, Standard, Value};
 use assize_record::error::{Error, Result};
 use assize_record::{Ground, Hash, Standing, Timestamp};
 use serde::Serialize;
@@ -19,7 +19,7 @@ pub use impact::{
     Consequence, Fall, Impact, Remembered, Why, explain, fall_notices, fallen_claims,
     glance_at_impact, impact_of,
 };
-pub(crate) use priors::{bearing_on, node_of};
+pub(crate) use priors::{bearing_on, belongs_in, node_of};
 pub use scores::{AgentScore, agent_scores};
 
 /// Among how many of the newest acts on its operand a doubt's answers are sought.
@@ -81,6 +81,9 @@ pub struct ArgumentClaim {
     pub standing: Standing,
     /// Whether any act has examined it.
     pub examined: bool,
+    /// While it is stale, why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stale: Option<String>,
 }
 
 /// An examination.
@@ -94,6 +97,10 @@ pub struct Edge {
     pub basis: Basis,
     /// What it does to the claim.
     pub bearing: Bearing,
+    /// How much of the examined act's judgment rested on that claim, in millionths.
+    pub claim_weight: i32,
+    /// How well that claim's act was grounded in evidence, in millionths. 0 if the claim was unsettled.
+    pub evidence_strength: i32,
     /// False once its own finding has fallen.
     pub in_force: bool,
     /// Its reasoning.
@@ -137,22 +144,25 @@ fn argument_of(journal: Journal<'_>, node: &Node) -> Result<Argument> {
         let finding = completion.finding(&claim.name);
         let signal = finding.and_then(|finding| finding.signal.as_ref());
         let signal = signals.iter().find(|cited| Some(&cited.id) == signal);
-        ArgumentClaim {
+        let recheck = claim.tally.stale.map(|seq| journal.reader.at(seq)).transpose()?.flatten();
+        let recheck = recheck.map(|it| journal.typed::<Recheck>(&it)).transpose()?.flatten();
+        Ok(ArgumentClaim {
+            stale: recheck.and_then(|it| Some(it.body.summary.split_once(": ")?.1.into())),
             id: node.id_of(claim),
             standard: asked.standard,
             observed: finding.and_then(|finding| finding.observed.clone()),
             holds: claim.holds,
             quote: finding.and_then(|finding| finding.quote.clone()),
-            source: signal.map(|signal| format!("{}, {}", signal.source, signal.place)),
+            source: signal.map(Cited::whence),
             standing: claim.standing(),
             examined: claim.tally.examined,
-        }
+        })
     });
     Ok(Argument {
         id: node.id,
         agent: node.agent.clone(),
         time: node.time,
-        claims: claims.collect(),
+        claims: claims.collect::<Result<_>>()?,
         question: framing.logic.question,
         answer: completion.outcome.answer,
         holds: node.holds(),
@@ -179,7 +189,9 @@ fn edges_from(index: &GraphIndex, journal: Journal<'_>, node: &Node) -> Result<V
     if node.examines.is_empty() {
         return Ok(edges);
     }
-    for examination in journal.act_of(node)?.body.reasoning.completion.examinations {
+    let Act { reasoning, examined, .. } = journal.act_of(node)?.body;
+    for examination in reasoning.completion.examinations {
+        let as_it_stood = examined.iter().find(|it| it.claim == examination.claim);
         let Some((_, finding)) = node.claim(&examination.finding) else { continue };
         let bearing = examination.basis.bearing();
         let in_force = finding.enforces(bearing);
@@ -190,6 +202,8 @@ fn edges_from(index: &GraphIndex, journal: Journal<'_>, node: &Node) -> Result<V
             to: examination.claim,
             basis: examination.basis,
             bearing,
+            claim_weight: as_it_stood.map_or(0, |it| it.weight),
+            evidence_strength: as_it_stood.map_or(0, |it| it.strength),
             in_force,
             argument: examination.argument,
             established: examination.established,
@@ -323,14 +337,23 @@ pub fn graph_page(kernel: &Kernel, before: Option<u64>) -> Result<(Graph, Option
     })
 }
 
-/// An act, or the act of a claim, with those that it cites and the newest that cite it.
+/// An act, or the act of a claim, with those that it cites and the newest that cite it. Every
+/// examination of it is there, however many acts have cited it since.
 pub fn neighbourhood(kernel: &Kernel, id: &str) -> Result<Graph> {
     let whole = kernel.journal().whole_id(id)?.unwrap_or_default();
     let (act, _) = Ground::parse(&whole).ok_or_else(|| unknown_claim(id))?;
+    node_of(kernel, act)?;
     kernel.journal().with_graph(|index| {
         let own = index.act(act)?;
         let citing = acts_citing(index, &own, ACTS)?;
-        window(index, kernel.journal(), [vec![own], citing].concat())
+        let examinations = edges_to(index, kernel.journal(), &own)?;
+        let examiners =
+            "WHERE seq IN (SELECT seq FROM examiners WHERE act = ? ORDER BY seq DESC LIMIT ?)";
+        let examiners = index.nodes(examiners, (own.seq, ACTS / 2))?;
+        let mut graph = window(index, kernel.journal(), [vec![own], examiners, citing].concat())?;
+        graph.edges.retain(|edge| Ground::parse(&edge.to).is_none_or(|(to, _)| to != act));
+        graph.edges.extend(examinations);
+        Ok(graph)
     })
 }
 

@@ -14,7 +14,6 @@ use serde::Serialize;
 
 use super::recall::recollection_of;
 use super::{CONTENT, Reader, history_of, memory_text, next_event, reader_of, seal};
-use crate::encoder::LazyEncoder;
 
 const FOLDER: &str = "memory";
 /// Entries that are taken in under one lock.
@@ -70,14 +69,6 @@ pub(super) fn with_index<T>(kernel: &Kernel, work: impl Fn(&mut Index) -> Result
 
 pub(crate) fn discard_index(kernel: &Kernel) -> Result<()> {
     Ok(Index::discard(&kernel.machine().folder(FOLDER)?)?)
-}
-
-/// Indexes what is new, so that the next recall need not. It fetches no encoder.
-pub fn index_memories(kernel: &Kernel, encoder: &LazyEncoder) -> Result<()> {
-    with_index(kernel, |index| match encoder.at_hand() {
-        Some(encoder) => Ok(index.encode(encoder)?),
-        None => Ok(()),
-    })
 }
 
 /// Leaves no byte of an erased memory in the index. It costs less to scrub one than to encode

@@ -3,6 +3,7 @@
 //! Each event of a memory is an entry, and its text an attachment that can be erased. The index only
 //! says where to look: what is served, and to whom, is read from the ledger.
 
+mod conflicts;
 mod index;
 mod oversight;
 mod recall;
@@ -18,9 +19,10 @@ use assize_runner::{mask_for_prose, workspace_at};
 
 use self::recall::check_grounds;
 
+pub use conflicts::{Conflicts, conflicts};
 pub(crate) use index::discard_index;
 pub(crate) use index::scrub_index;
-pub use index::{audit_memories, index_memories, metabolize, reindex};
+pub use index::{audit_memories, metabolize, reindex};
 pub use oversight::{
     MemoryReview, Petitioned, StoredMemory, ask_to_forget, ask_to_promote, memories, promote,
     promote_memory, review_memory,

@@ -33,12 +33,12 @@ pub struct StoredMemory {
     pub can_rise_to: Vec<Tier>,
 }
 
-/// The memories that are served and hold `words`, the last to change first.
+/// The memories whose texts are stored, served or not, and hold `words`, the last to change first.
 pub fn memories(kernel: &Kernel, words: &str, before: Option<u64>) -> Result<Page<StoredMemory>> {
     let (journal, words) = (kernel.journal(), words.to_lowercase());
     journal.page(&[of_kind::<Memory>()], before, |sealed| {
         let Some(last) = journal.memory(sealed.id)? else { return Ok(None) };
-        if last.id != sealed.id || !last.life(kernel.now()).is_served() {
+        if last.id != sealed.id || last.life(kernel.now()) == Life::Forgotten {
             return Ok(None);
         }
         let text = memory_text(journal, &last, super::CONTENT)?.unwrap_or_default();

@@ -48,6 +48,9 @@ pub struct Recollection {
     /// That act relies on a claim that has fallen.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub undermined: bool,
+    /// No evidence settled that act, so nothing can rest on it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unsettled: bool,
     /// Where it came from.
     pub provenance: String,
     /// The agent that wrote it.
@@ -109,7 +112,7 @@ pub struct MemoryEvent {
 }
 
 impl Recollection {
-    /// Whether it, or a ground of it, has been defeated or superseded.
+    /// Whether it, or a ground of it, has been defeated or superseded, or is stale.
     pub fn has_fallen(&self) -> bool {
         self.undermined || self.standing.is_some_and(Standing::has_fallen)
     }
@@ -179,7 +182,11 @@ pub fn inspect(kernel: &Kernel, caller: &Caller, id: &str) -> Result<Inspection>
 }
 
 /// What the ledger says of an id that the index gave, if it is served from these shelves.
-fn served_memory(kernel: &Kernel, id: Hash, shelves: &[String]) -> Result<Option<Recollection>> {
+pub(super) fn served_memory(
+    kernel: &Kernel,
+    id: Hash,
+    shelves: &[String],
+) -> Result<Option<Recollection>> {
     let journal = kernel.journal();
     let Some(last) = journal.memory(id)? else {
         return journal.get(id)?.map(|act| act_recollection(kernel, &act)).transpose();
@@ -200,6 +207,7 @@ pub(super) fn recollection_of(kernel: &Kernel, last: &Filed<Memory>) -> Result<R
         truth_class: memory.truth_class,
         state: last.life(kernel.now()),
         standing: ground.as_ref().map(|ground| ground.standing),
+        unsettled: ground.as_ref().is_some_and(|ground| ground.holds.is_none()),
         undermined: ground.is_some_and(|ground| ground.undermined),
         provenance: provenance.unwrap_or_else(|| format!("session {}", memory.session)),
         agent: memory.owner,
@@ -213,14 +221,17 @@ fn act_recollection(kernel: &Kernel, act: &Filed<Act>) -> Result<Recollection> {
     let node = node_of(kernel, act.id)?;
     // One that has fallen is marked so. One that stands must not vouch for a part that fell.
     let in_part = node.stands() && node.claims.iter().any(|claim| !claim.stands());
+    let text = if in_part { surviving_text(&act.body, &node) } else { act_text(&act.body) };
+    let caution = node.holds().map_or("Unsettled, so no ground for anything: ", |_| "");
     Ok(Recollection {
         memory_id: act.id,
-        content: if in_part { surviving_text(&act.body, &node) } else { act_text(&act.body) },
+        content: format!("{caution}{text}"),
         tier: Tier::L5,
         truth_class: TruthClass::Derived,
         state: Life::Fresh,
         standing: Some(node.standing()),
         undermined: node.undermined(),
+        unsettled: node.holds().is_none(),
         provenance: format!("act {}", act.id.short()),
         agent: act.body.agent.clone(),
         time: act.time,
@@ -231,18 +242,23 @@ fn act_recollection(kernel: &Kernel, act: &Filed<Act>) -> Result<Recollection> {
 
 /// The ground that stands worst.
 fn weakest(kernel: &Kernel, grounds: &[String]) -> Result<Option<Ground>> {
-    let grounds = kernel.journal().weigh(grounds)?.into_iter();
-    Ok(grounds.min_by_key(|ground| (!ground.standing.has_fallen(), ground.is_sound())))
+    let grounds = kernel.weigh_afresh(grounds)?.into_iter();
+    Ok(grounds.min_by_key(|ground| {
+        (!ground.standing.has_fallen(), ground.is_sound(), ground.holds.is_some())
+    }))
 }
 
-/// Refuses to build on what has fallen.
+/// Refuses to build on what has fallen, or was never settled.
 pub(super) fn check_grounds(kernel: &Kernel, grounds: &[String]) -> Result<()> {
-    let Some(fallen) = weakest(kernel, grounds)?.filter(|ground| !ground.is_sound()) else {
-        return Ok(());
+    let Some(ground) = weakest(kernel, grounds)? else { return Ok(()) };
+    let fault = match (ground.is_sound(), ground.holds) {
+        (true, Some(_)) => return Ok(()),
+        (true, None) => "no evidence settled; rest it on an act that is settled",
+        (false, _) => "no longer stands; rest it on what does",
     };
-    let id = Ground::short(&fallen.id);
     Err(Error::Refused(format!(
-        "F2 Truth: it rests on {id}, which no longer stands; rest it on what does"
+        "F2 Truth: it rests on {}, which {fault}",
+        Ground::short(&ground.id)
     )))
 }
 

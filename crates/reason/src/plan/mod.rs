@@ -203,7 +203,7 @@ fn foresee(
     steps: Vec<Action>,
     declared: &Declared,
 ) -> Result<Vec<Hash>> {
-    let grounds = runner.journal().grounds(&[], declared.get("evidence"))?;
+    let grounds = runner.kernel().grounds(&[], declared.get("evidence"))?;
     let mut all = Vec::new();
     let mut before: Option<(Action, HashSet<Effect>)> = None;
     let effects = |prepared: &PreparedAction| {

@@ -4,7 +4,7 @@ use assize_record::Verdict;
 use serde_json::json;
 
 use super::*;
-use crate::acts::{ActDecision, frame};
+use crate::acts::{ActDecision, Reasoner};
 
 fn frame_about(agent: &mut Agent, subject: &str) -> Result<ActDecision> {
     let standard = json!({"operand": "queries in 30 days", "op": "<=", "value": 0});
@@ -19,7 +19,8 @@ fn frame_about(agent: &mut Agent, subject: &str) -> Result<ActDecision> {
         ]},
     });
     let encoder = agent.encoder();
-    frame(agent.runner.kernel_mut(), &agent.caller, &framing.to_string(), &encoder)
+    let (runner, caller, cancel) = (&mut agent.runner, &agent.caller, &Default::default());
+    Reasoner { runner, caller, encoder: &encoder, cancel }.frame(&framing.to_string())
 }
 
 #[test]

@@ -20,7 +20,7 @@ use crate::encoder::LazyEncoder;
 use crate::graph::around;
 use crate::graph::{Argument, ArgumentClaim, Edge, Graph, bearing_on, impact_of, supposing_fallen};
 
-pub use draft::{Lead, Reasoned, judge_open_draft, reason_from, reason_to, start_reasoning};
+pub use draft::{Aim, Lead, Reasoned, judge_open_draft};
 pub(crate) use draft::{commit_draft, draft_id};
 
 /// How many steps one answer lists.
@@ -152,8 +152,12 @@ impl Inquiry<'_> {
             let (id, standard) = (subject.claim(sub), &sub.standard);
             steps.push(Thought::new(Spec, format!("`{standard}` is the right test.")).about(&id));
             let assumed = match subject.source(sub) {
-                Some(Cited { source, captured, .. }) => {
-                    format!("{source}, as captured at {captured}, is true and still current.")
+                Some(cited) => {
+                    format!(
+                        "{}, as captured at {}, is true and still current.",
+                        cited.whence(),
+                        cited.captured
+                    )
                 }
                 None => format!("The answer can do without evidence on: {}", sub.prompt),
             };
@@ -167,8 +171,19 @@ impl Inquiry<'_> {
             let text = "This claim, which it builds on, is right. No later act has held it.";
             steps.push(Thought::new(Int, text).about(&ground.id));
         }
-        let missed = |fault| Thought::new(Int, format!("Nothing was missed for this: {fault}"));
+        let missed = |fault| Thought::new(Int, format!("Nothing was missed for this. {fault}"));
         steps.extend(subject.faults.iter().map(missed));
+        for earlier in subject.act.iter().flat_map(|act| &act.body.abandoned) {
+            let standards =
+                earlier.framing.logic.sub_questions.iter().map(|it| format!("`{}`", it.standard));
+            let standards = Vec::from_iter(standards).join(", ");
+            steps.push(Thought::new(
+                Int,
+                format!(
+                    "An earlier framing was rightly left once its evidence was seen: {standards}."
+                ),
+            ));
+        }
         if subject.model.is_none() {
             steps.push(Thought::new(
                 Int,
@@ -291,7 +306,7 @@ impl Subject {
         let (Checked { quotes, fault }, finding) =
             (self.check(sub), self.completion.finding(&sub.id));
         let quote = finding.and_then(|it| it.quote.as_ref()).map(|quote| Thought {
-            source: quotes.map(|signal| format!("{}, {}", signal.source, signal.place)),
+            source: quotes.map(|signal| Cited::of(signal).whence()),
             ..Thought::new(if quotes.is_some() { Obs } else { Int }, quote)
         });
         let follows = match (fault, finding.and_then(|it| Some((it.observed.as_ref()?, it.holds))))
@@ -305,8 +320,25 @@ impl Subject {
         quote.into_iter().chain([follows]).map(|step| step.about(&id)).collect()
     }
 
+    fn holds(&self, sub: &SubQuestion) -> Option<bool> {
+        self.completion.finding(&sub.id)?.holds
+    }
+
+    /// What the judgment would be, were one finding to come out the other way.
+    fn turned(&self, sub: &SubQuestion) -> Thought {
+        let other = Some(self.holds(sub) != Some(true));
+        let results = self.asked().map(|it| if it.id == sub.id { other } else { self.holds(it) });
+        let judged = result(self.framing.logic.rollup.apply(results));
+        let text = format!(
+            "Suppose that `{}` {}. Then the judgment {judged}.",
+            sub.standard,
+            result(other)
+        );
+        Thought::new(Der, text).about(&self.claim(sub))
+    }
+
     fn rollup(&self) -> Thought {
-        let holds = |sub: &SubQuestion| self.completion.finding(&sub.id)?.holds;
+        let holds = |sub| self.holds(sub);
         let (rollup, said) = (self.framing.logic.rollup, self.completion.judgment.holds);
         let due = rollup.apply(self.asked().map(holds));
         let text = format!("By the rollup {rollup} of the findings, the judgment {}", result(due));
@@ -357,6 +389,9 @@ impl Subject {
 
 /// From how many acts a search by words starts.
 const NEAREST: usize = 5;
+/// A query of more words than this is a question, which an act answers from this relevance on.
+const KEYWORDS: usize = 4;
+const SAME_QUESTION: u32 = 750;
 /// How many acts a map shows.
 const MAPPED: usize = 12;
 /// Through how many acts doubts and standing claims are sought.
@@ -380,6 +415,13 @@ impl Inquiry<'_> {
 
     /// The doubts that are open near `query`, or among the newest acts.
     pub fn wonder(&self) -> Result<Thinking> {
+        if let Some(draft) = self.named_draft()? {
+            let open = draft.asked().filter(|sub| draft.holds(sub).is_none());
+            let open = open.map(|sub| {
+                Thought::new(Spec, format!("No evidence settled: {}", sub.prompt)).about(&sub.id)
+            });
+            return Ok(Thinking::of(Some(&draft.id), open.collect()));
+        }
         let (graph, mut steps) = (self.near(SURVEYED)?, Vec::new());
         for edge in graph.edges.iter().rev().filter(|it| it.in_force && it.resolved_by.is_empty()) {
             let by = Ground::short(&edge.from);
@@ -438,6 +480,12 @@ impl Inquiry<'_> {
 
     /// What would fall, come back or lapse if the act or claim that `query` names were defeated.
     pub fn simulate_fall(&self) -> Result<Thinking> {
+        if let Some(draft) = self.named_draft()? {
+            return Ok(Thinking::of(
+                Some(&draft.id),
+                draft.asked().map(|sub| draft.turned(sub)).collect(),
+            ));
+        }
         let (kernel, (_, id)) = (self.kernel, self.claim_meant()?);
         let mut steps = vec![Thought::new(Spec, "Suppose that this is defeated.").about(&id)];
         let mut derive = |text: String, about: Hash| {
@@ -468,18 +516,46 @@ impl Inquiry<'_> {
         Ok(Thinking::of(Some(&id), steps))
     }
 
+    /// Whether `query` is words that no act answers yet. A few keywords mean any act that bears on them.
+    pub fn is_new_question(&self) -> Result<bool> {
+        let Some(query) = self.query.filter(|it| !is_draft(it)) else { return Ok(false) };
+        if self.acts_named(query)?.is_some() {
+            return Ok(false);
+        }
+        let is_sentence = query.contains('?') || query.split_whitespace().count() > KEYWORDS;
+        let is_on_it = |relevance: &u32| !is_sentence || *relevance >= SAME_QUESTION;
+        Ok(!self.nearest(query)?.iter().map(|(_, relevance)| relevance).any(is_on_it))
+    }
+
+    fn named_draft(&self) -> Result<Option<Subject>> {
+        let named = self.query.filter(|it| is_draft(it));
+        Ok(named.map(|id| draft_subject(self.kernel, self.caller, Some(id))).transpose()?.flatten())
+    }
+
     /// The whole ids of the acts and claims that `query` names or, if it names none, of the standing
     /// acts that bear on its words.
     fn acts_meant(&self, query: &str) -> Result<Vec<String>> {
-        let Self { kernel, encoder, .. } = self;
+        let nearest = || Ok(self.nearest(query)?.iter().map(|(act, _)| act.to_string()).collect());
+        self.acts_named(query)?.map_or_else(nearest, Ok)
+    }
+
+    /// None if `query` is words.
+    fn acts_named(&self, query: &str) -> Result<Option<Vec<String>>> {
         within("query", query, TEXT_BYTES)?;
-        let named = kernel.journal().cited_in_text(query)?;
+        let named = self.kernel.journal().cited_in_text(query)?;
         let is_id = query.trim().chars().all(|c| c.is_ascii_hexdigit());
-        if !named.is_empty() || is_id || kernel.journal().last::<Act>(None)?.is_none() {
-            return Ok(named);
+        Ok((is_id || !named.is_empty()).then_some(named))
+    }
+
+    /// The project's standing acts that bear on some words, each with its relevance.
+    fn nearest(&self, words: &str) -> Result<Vec<(Hash, u32)>> {
+        let Self { kernel, caller, encoder, .. } = self;
+        if kernel.journal().last::<Act>(None)?.is_none() {
+            return Ok(Vec::new());
         }
-        let nearest = bearing_on(kernel, query, encoder.get()?, NEAREST)?;
-        Ok(nearest.into_iter().map(|(act, ..)| act.id.to_string()).collect())
+        let project = assize_runner::project_of(kernel.machine(), &caller.cwd)?;
+        let nearest = bearing_on(kernel, (words, project.as_deref()), encoder.get()?, NEAREST)?;
+        Ok(nearest.into_iter().map(|(act, _, ranking)| (act.id, ranking.relevance)).collect())
     }
 
     fn near(&self, limit: usize) -> Result<Graph> {

@@ -26,6 +26,30 @@ pub struct Completion {
     /// Null, unless the evidence changes how you classify the intent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub intent: Option<Declaration>,
+    /// Empty, unless the signals lack something that other words might find. Then the kernel
+    /// searches once more, passes over the rest of this completion, and asks for it again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub search: Vec<Search>,
+}
+
+/// A further search for one sub-question.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Search {
+    /// The id of the sub-question.
+    pub sub_question: String,
+    /// The words to search for.
+    pub query: String,
+}
+
+/// Words of one signal.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Quote {
+    /// The id of the signal.
+    pub signal: String,
+    /// An unbroken passage of its text or its heading, copied exactly.
+    pub quote: String,
 }
 
 /// What the evidence says of one sub-question.
@@ -38,11 +62,14 @@ pub struct Finding {
     pub signal: Option<String>,
     /// An unbroken passage of that signal, copied exactly, that states the fact. Null if none does.
     pub quote: Option<String>,
+    /// Further quotes, where one passage does not state the whole fact. Usually empty.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also: Vec<Quote>,
     /// The operand's value as the quote states it, of the same kind as the standard's value. Do
     /// not compute. If the quote's unit is not the operand's, give the number with that unit, as
     /// in "3 weeks". Keep a "not" or "non-" that stands before a text. Null if the evidence does not give it.
     pub observed: Option<Value>,
-    /// Whether the observed value meets the standard. Null if the evidence does not settle it.
+    /// Whether the observed value meets the standard; for find, true. Null if the evidence does not settle it.
     pub holds: Option<bool>,
 }
 
@@ -118,7 +145,7 @@ pub struct Judgment {
 #[serde(deny_unknown_fields)]
 pub struct Outcome {
     /// The answer to the framed question, in a sentence. It opens with yes only if the judgment
-    /// holds, and with no only if the judgment is false.
+    /// holds, and with no only if the judgment is false. It states no figure that is not quoted.
     pub answer: String,
     /// The chance that the answer is right: above 0 and below 1.
     #[schemars(with = "f64")]
@@ -162,6 +189,27 @@ impl Completion {
     pub fn cited(&self) -> impl Iterator<Item = &str> {
         let examined = self.examinations.iter().map(|examination| &examination.claim);
         self.relies_on.iter().chain(examined).map(String::as_str)
+    }
+}
+
+impl Search {
+    /// The searches that a completion asks for. It need have no other field.
+    pub fn asked_in(json: &str) -> Result<Vec<Self>, FormError> {
+        #[derive(Deserialize)]
+        struct Asking {
+            #[serde(default)]
+            search: Vec<Search>,
+        }
+        form::typed::<Asking>(form::read(json)?).map(|it| it.search)
+    }
+}
+
+impl Finding {
+    /// Each of its quotes, after the id of its signal.
+    pub fn quotes(&self) -> impl Iterator<Item = (&str, &str)> {
+        let first = self.signal.as_deref().zip(self.quote.as_deref());
+        let others = self.also.iter().map(|it| (&*it.signal, &*it.quote));
+        first.into_iter().chain(others).map(|(signal, quote)| (signal.trim(), quote))
     }
 }
 

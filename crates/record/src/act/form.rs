@@ -33,10 +33,12 @@ const RESPELLINGS: &[(&[&str], Respelling)] = &[
     (&["id", "sub_question", "signal", "finding"], |json| {
         Some(json.as_number()?.to_string().into())
     }),
-    (&["signal", "quote", "observed", "established"], |json| {
+    (&["signal", "quote", "observed", "established", "probe"], |json| {
         json.as_str()?.trim().is_empty().then_some(Json::Null)
     }),
-    (&["examinations", "relies_on"], |json| json.is_null().then(|| Json::Array(Vec::new()))),
+    (&["examinations", "relies_on", "also", "search"], |json| {
+        json.is_null().then(|| Json::Array(Vec::new()))
+    }),
     (&["argument"], |json| json.is_null().then(|| "".into())),
     (&["established"], |json| {
         Some(serde_json::from_value::<Standard>(json.clone()).ok()?.to_string().into())

@@ -20,11 +20,11 @@ pub struct Framing {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Logic {
-    /// The yes-or-no question that the act answers.
+    /// The question that the act answers.
     pub question: String,
     /// One for each fact that the answer turns on.
     pub sub_questions: Vec<SubQuestion>,
-    /// How many of the standards must hold for the answer to be yes.
+    /// How many of the standards must hold for the answer to be yes, or to be found.
     pub rollup: Rollup,
 }
 
@@ -38,6 +38,10 @@ pub struct SubQuestion {
     pub prompt: String,
     /// The test that the fact must meet to count towards yes.
     pub standard: Standard,
+    /// A shell command whose output and status give the fact, such as `pytest -q` or `grep -c`. It
+    /// is judged and run once the framing is fixed. Null to search the documents instead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub probe: Option<String>,
 }
 
 /// How the findings combine into the judgment.

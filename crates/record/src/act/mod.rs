@@ -16,18 +16,18 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Hash, Timestamp};
+use crate::{Hash, Timestamp, is_default};
 
 pub use completion::{
-    Basis, Bearing, Carries, Completion, Examination, Finding, Judgment, Outcome,
+    Basis, Bearing, Carries, Completion, Examination, Finding, Judgment, Outcome, Quote, Search,
 };
 pub use form::{DOCUMENT_BYTES, FormError, LIST_ITEMS, TEXT_BYTES};
 pub use framing::{Framing, Logic, Rollup, SubQuestion};
 pub use intent::{Autonomy, Declaration, Direction, Intent, Proximity, Subject, Topic, Valuation};
 pub use opinion::{Label, Opinion};
 pub use sealed::{
-    Act, Attestation, Attested, Cited, Cost, Examined, Framed, Lesson, Reasoning, Refusal,
-    Retrieved, Seal, commitment,
+    Abandoned, Act, Attestation, Attested, Cited, Cost, Examined, Framed, Lesson, Reasoning,
+    Recheck, Refusal, Retrieved, Seal, commitment,
 };
 pub use standard::{Number, NumberError, Op, Standard, Value};
 
@@ -51,6 +51,42 @@ pub struct Signal {
     pub document: Hash,
     /// When the document was captured, which is not the time of what it describes.
     pub captured: Timestamp,
+    /// What else is known of it.
+    #[serde(flatten)]
+    pub origin: Origin,
+}
+
+/// Where a passage comes from, as far as that is known.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Origin {
+    /// The headings above it, the outermost first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub heading: String,
+    /// When its file was last changed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub modified: Option<Timestamp>,
+    /// The project to which it belongs. None if it was ingested for all.
+    #[serde(skip_serializing_if = "is_default")]
+    pub project: Option<String>,
+    /// The agent whose action put these words there.
+    #[serde(skip_serializing_if = "is_default")]
+    pub author: Option<String>,
+    /// That agent spelled them out itself, so they are no outside evidence.
+    #[serde(skip_serializing_if = "is_default")]
+    pub own_word: bool,
+    /// The run of a probe that gave it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ran: Option<Ran>,
+}
+
+/// One run of a probe.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ran {
+    /// Its action.
+    pub action: Hash,
+    /// Its exit status.
+    pub status: i32,
 }
 
 /// What the gate measured of an act, each in millionths of [`WHOLE`].
@@ -68,6 +104,10 @@ pub struct Metrics {
     pub resolution: i32,
     /// The weighted index of completeness, grounding, resolution and coherence.
     pub rai: i32,
+    /// The highest chance, by the entailment model, that a reading or the answer goes against what
+    /// it rests on. None for an act of the first rules, which had no such model.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub contradiction: Option<i32>,
 }
 
 /// A safety branch that admits a person's attestation. It is for operators, never for a model.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Branch, Completion, Framing, Metrics, Signal, Standard};
+use super::{Branch, Completion, Framing, Metrics, Origin, Search, Signal, Standard};
 use crate::{Floor, Ground, Hash, Timestamp, Verdict, canonical, is_default};
 
 /// The first pass is over. It shows nothing of the act, and proves later that the standards came first.
@@ -16,7 +16,7 @@ pub struct Framed {
     pub expires: Timestamp,
 }
 
-/// The kernel has retrieved evidence for a turn.
+/// The kernel has retrieved evidence for a turn. That of a second round covers the first too.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Retrieved {
     /// The turn: the id of its framing.
@@ -104,13 +104,36 @@ pub struct Act {
     /// How each claim that it cites stood when the gate judged it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub grounds: Vec<Ground>,
-    /// The search engines that failed, so that an outage is not read as a lack of evidence.
+    /// The searches and probes that failed, so that an outage is not read as a lack of evidence.
     #[serde(default, skip_serializing_if = "is_default")]
     pub faults: Vec<String>,
     /// What the gate computed.
     pub metrics: Metrics,
     /// The encoder behind the coherence.
     pub encoder: String,
+    /// The entailment model. An act without one was judged by the first rules, which do not bind the
+    /// answer to the findings.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub entailment: Option<String>,
+    /// The project in which it was reasoned. An act without one belongs to all.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub project: Option<String>,
+    /// The folder in which its probes ran, if it has any.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cwd: Option<String>,
+    /// The node that has its sources, where several share the ledger.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub node: Option<Hash>,
+    /// The claims that it was served, and that still stood when the gate judged it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub served: Vec<String>,
+    /// What it searched for in its second round.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub searches: Vec<Search>,
+    /// Its agent's earlier framings of the same question, which were served evidence and never
+    /// committed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub abandoned: Vec<Abandoned>,
     /// The hash of the constitution.
     pub constitution: Hash,
     /// What it cost.
@@ -120,6 +143,31 @@ pub struct Act {
     pub attested: Option<Attested>,
     /// The hashes over all of the above.
     pub seal: Seal,
+}
+
+/// A turn that saw its evidence, and was left.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Abandoned {
+    /// The id of its framing.
+    pub turn: Hash,
+    /// The salt of that commitment.
+    pub salt: Hash,
+    /// What it had set.
+    pub framing: Framing,
+}
+
+/// A claim has gone stale, or is no longer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recheck {
+    /// What was found.
+    pub summary: String,
+    /// The claim.
+    pub claim: String,
+    /// Whether its sources have ceased to bear it out.
+    pub stale: bool,
+    /// The action that changed its source, or ran its probe again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub action: Option<Hash>,
 }
 
 /// What was reasoned, and from what.
@@ -143,6 +191,8 @@ pub struct Cited {
     pub place: String,
     pub document: Hash,
     pub captured: Timestamp,
+    #[serde(flatten)]
+    pub origin: Origin,
 }
 
 /// An examined claim, as its own act had it.
@@ -196,6 +246,14 @@ pub fn commitment(salt: Hash, value: &impl Serialize) -> Result<Hash, canonical:
 }
 
 impl Act {
+    /// The project in which alone it is served as a prior. None if it has none, or all that it quotes
+    /// was ingested for all.
+    pub fn served_in(&self) -> Option<&str> {
+        let mut quoted = self.reasoning.all_quoted().peekable();
+        let is_for_all = quoted.peek().is_some() && quoted.all(|it| it.origin.project.is_none());
+        self.project.as_deref().filter(|_| !is_for_all)
+    }
+
     /// The seal that its other fields give.
     pub fn expected_seal(&self) -> Result<Seal, canonical::Error> {
         let Reasoning { signals, completion, .. } = &self.reasoning;
@@ -222,11 +280,38 @@ impl Act {
     }
 }
 
+impl Reasoning {
+    /// The signals that the finding for the sub-question `name` quotes, each with those words.
+    pub fn quoted(&self, name: &str) -> impl Iterator<Item = (&Cited, &str)> {
+        let quotes = self.completion.finding(name).into_iter().flat_map(|it| it.quotes());
+        quotes.filter_map(|(id, quote)| Some((self.signals.iter().find(|it| it.id == id)?, quote)))
+    }
+
+    /// Every signal that it quotes.
+    pub fn all_quoted(&self) -> impl Iterator<Item = &Cited> {
+        let asked = self.framing.logic.sub_questions.iter();
+        asked.flat_map(|sub| self.quoted(&sub.id)).map(|(cited, _)| cited)
+    }
+}
+
 impl Cited {
     /// What is sealed of `signal`.
     pub fn of(signal: &Signal) -> Self {
-        let Signal { id, sub_question, source, place, document, captured, .. } = signal.clone();
-        Self { id, sub_question, source, place, document, captured }
+        let Signal { id, sub_question, source, place, document, captured, origin, .. } =
+            signal.clone();
+        Self { id, sub_question, source, place, document, captured, origin }
+    }
+
+    /// Whether it is of a file, which can change.
+    pub fn is_file(&self) -> bool {
+        self.source.starts_with('/')
+    }
+
+    /// Its source and place, and its author if that is an agent.
+    pub fn whence(&self) -> String {
+        let how = if self.origin.own_word { "the own word of" } else { "written by an action of" };
+        let author = self.origin.author.as_ref().map(|it| format!(", {how} {it}"));
+        format!("{}, {}{}", self.source, self.place, author.unwrap_or_default())
     }
 
     /// The name of the attachment that holds its text.
@@ -236,7 +321,7 @@ impl Cited {
 
     /// The whole signal again.
     pub fn with_text(&self, text: String) -> Signal {
-        let Self { id, sub_question, source, place, document, captured } = self.clone();
-        Signal { id, sub_question, text, source, place, document, captured }
+        let Self { id, sub_question, source, place, document, captured, origin } = self.clone();
+        Signal { id, sub_question, text, source, place, document, captured, origin }
     }
 }

@@ -15,12 +15,15 @@ const LARGEST: f64 = 9_007_199_254_740_992.0;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Standard {
-    /// What is measured, with its unit.
+    /// What is measured, with its unit. Against true or false, a statement.
     pub operand: String,
     /// The comparison.
     pub op: Op,
     /// A number, a date (YYYY-MM-DD, YYYY-MM or YYYY), a time (HH:MM, or a date and time in ISO
-    /// 8601), a version ("v1.10"), a short text, or true or false.
+    /// 8601), a version ("v1.10"), a short text, or true or false. For one_of, a list of texts. For
+    /// find, null.
+    #[serde(default)]
+    #[schemars(schema_with = "wanted")]
     pub value: Value,
 }
 
@@ -48,12 +51,18 @@ pub enum Op {
     /// The observed text includes these words.
     #[serde(rename = "contains", alias = "includes")]
     Contains,
+    /// Any value that the evidence states: for which, what, when, how many or why.
+    #[serde(rename = "find")]
+    Find,
+    /// The observed text is one of these options.
+    #[serde(rename = "one_of", alias = "one of", alias = "in", alias = "choose")]
+    OneOf,
 }
 
 display_as_stored!(Op);
 
 /// A value as it was written. The gate reads a date, or a number in quotes, out of a text.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged, try_from = "Json")]
 pub enum Value {
     /// A number.
@@ -62,6 +71,11 @@ pub enum Value {
     Text(String),
     /// True or false.
     Bool(bool),
+    /// The options of a choice.
+    Options(Vec<String>),
+    /// Whatever is found.
+    #[default]
+    Any,
 }
 
 /// A decimal that is sealed exactly as it was written.
@@ -143,6 +157,11 @@ impl TryFrom<Json> for Value {
             Json::Number(_) => Number::try_from(json).map(Self::Number).map_err(|e| e.to_string()),
             Json::String(text) => Ok(Self::Text(text)),
             Json::Bool(truth) => Ok(Self::Bool(truth)),
+            Json::Null => Ok(Self::Any),
+            Json::Array(items) if items.iter().all(|it| it.is_string() || it.is_number()) => {
+                let text = |it: &Json| it.as_str().map_or_else(|| it.to_string(), Into::into);
+                Ok(Self::Options(items.iter().map(text).collect()))
+            }
             _ => Err("expected one number, date, text or boolean".into()),
         }
     }
@@ -167,6 +186,13 @@ impl JsonSchema for Value {
     }
 }
 
+fn wanted(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"anyOf": [
+        {"type": "number"}, {"type": "string"}, {"type": "boolean"}, {"type": "null"},
+        {"type": "array", "items": {"type": "string"}},
+    ]})
+}
+
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
@@ -179,12 +205,17 @@ impl fmt::Display for Value {
             Self::Number(number) => number.fmt(f),
             Self::Text(text) => write!(f, "\"{text}\""),
             Self::Bool(truth) => truth.fmt(f),
+            Self::Options(options) => write!(f, "[{}]", options.join(", ")),
+            Self::Any => f.write_str("null"),
         }
     }
 }
 
 impl fmt::Display for Standard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {} {}", self.operand, self.op, self.value)
+        match self.op {
+            Op::Find => write!(f, "find {}", self.operand),
+            op => write!(f, "{} {op} {}", self.operand, self.value),
+        }
     }
 }

@@ -226,6 +226,7 @@ impl Runner {
             cut: end.after.is_some(),
         })?;
         crate::alerts::wake(self.machine());
+        self.recheck_changed(action, &changes.differences);
         // The kernel keeps an earlier receipt where another process was quicker, or nothing is new.
         let is_ours = sealed.body.snapshots.map(|[_, after]| after) == after;
         if let Some(account) = account.filter(|_| is_ours || changes.differences.is_empty()) {

@@ -281,7 +281,8 @@ async function conclude(form, fields, reply, next) {
   if (reply.token && reply.name) await ask("#token", `The token of ${reply.name}`, [reply.token]);
   const said = reply.error ?? reply.message;
   if (said && !reply.job) sessionStorage.setItem("said", JSON.stringify([said, Boolean(reply.error)]));
-  const page = next ?? reply.page ?? location.pathname;
+  // A list of things to work through stays on the screen.
+  const page = next ?? (form.closest("[data-stay]") ? undefined : reply.page) ?? location.pathname;
   if (page === location.pathname) location.reload();
   else location.assign(page);
 }

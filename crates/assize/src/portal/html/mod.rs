@@ -112,6 +112,7 @@ pub fn tone(standing: Standing, undermined: bool) -> (&'static str, &'static str
     match standing {
         Standing::Defeated => ("bad", "defeated"),
         Standing::Superseded => ("quiet", "superseded"),
+        Standing::Stale => ("bad", "stale"),
         _ if undermined => ("warn", "undermined"),
         Standing::Supported => ("good", "supported"),
         Standing::Reinstated => ("info", "reinstated"),

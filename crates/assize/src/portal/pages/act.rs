@@ -2,6 +2,7 @@
 
 use assize_kernel::{Filed, Story};
 use assize_reason::graph::{Argument, Graph};
+use assize_record::Standing;
 use assize_record::act::{Act, Reasoning, Signal, SubQuestion};
 use maud::{Markup, html};
 
@@ -21,7 +22,8 @@ pub fn page(
         @if let Some(attested) = &act.attested {
             p.notice.warn { "Attested by " strong { (attested.operator) } " on " (time(attested.time)) ", since " (attested.branch.describe()) "." }
         }
-        @for fault in &act.faults { p.notice.warn { "A search failed: " (line(fault)) } }
+        @for fault in &act.faults { p.notice.warn { (line(fault)) } }
+        @for tried in crate::render::history(act) { p.notice.info { (line(&tried)) } }
         (reasoning(&act.reasoning, &Vec::from_iter(kept), node))
         section { h2 { "Metrics" } (metrics(act)) }
         section { h2 { "Examinations" } (graph::examinations(around, &id.to_string())) }
@@ -66,11 +68,12 @@ pub fn reasoning(reasoning: &Reasoning, signals: &[Signal], node: Option<&Argume
                         summary {
                             span.number { (at + 1) }
                             span.grow { (line(&asked.prompt)) }
-                            (result(completion.finding(&asked.id).and_then(|finding| finding.holds)))
+                            @let now = node.and_then(|node| node.claims.get(at)).map(|it| it.standing).unwrap_or_default();
+                            (outcome(completion.finding(&asked.id).and_then(|finding| finding.holds), now))
                         }
                         (finding(asked, reasoning, signals))
                         @if let Some(it) = node.and_then(|node| node.claims.get(at)) {
-                            p.meta { span { "Claim " (claim(&it.id)) " " (standing(it.standing, false)) } @if !it.examined { span { "not yet examined" } } }
+                            p.meta { span { "Claim " (claim(&it.id)) " " (standing(it.standing, false)) } @if !it.examined { span { "not yet examined" } } @if let Some(why) = &it.stale { span { (line(why)) } } }
                         }
                     }
                 }
@@ -79,7 +82,7 @@ pub fn reasoning(reasoning: &Reasoning, signals: &[Signal], node: Option<&Argume
         section {
             h2 { "Judgment" }
             div.card {
-                div.spread { h3.grow { (line(&completion.outcome.answer)) } (result(completion.judgment.holds)) }
+                div.spread { h3.grow { (line(&completion.outcome.answer)) } (outcome(completion.judgment.holds, node.map(|it| it.standing).unwrap_or_default())) }
                 p.said { (block(&completion.judgment.conjunction_prose)) }
                 div.meta {
                     span { "needs " (framing.logic.rollup.to_string().to_lowercase()) " of the standards" }
@@ -98,24 +101,25 @@ pub fn reasoning(reasoning: &Reasoning, signals: &[Signal], node: Option<&Argume
 
 fn finding(asked: &SubQuestion, reasoning: &Reasoning, signals: &[Signal]) -> Markup {
     let finding = reasoning.completion.finding(&asked.id);
-    let (quote, id) = finding.map_or((None, None), |it| (it.quote.as_deref(), it.signal.as_ref()));
-    let cited = reasoning.signals.iter().find(|cited| Some(&cited.id) == id);
-    let passage = signals.iter().find(|signal| Some(&signal.id) == id);
-    let others = Vec::from_iter(
-        signals.iter().filter(|it| it.sub_question == asked.id && Some(&it.id) != id),
-    );
+    let quotes = Vec::from_iter(reasoning.quoted(&asked.id));
+    let is_other = |it: &&Signal| {
+        it.sub_question == asked.id && quotes.iter().all(|(cited, _)| cited.id != it.id)
+    };
+    let others = Vec::from_iter(signals.iter().filter(is_other));
     html! {
         dl.facts {
             dt { "Standard" } dd { code { (line(&asked.standard.to_string())) } }
+            @if let Some(probe) = &asked.probe { dt { "Probe" } dd { code { (line(probe)) } } }
             dt { "Observed" }
             dd { @match finding.and_then(|it| it.observed.as_ref()) { Some(value) => code { (line(&value.to_string())) }, None => "nothing that settles it", } }
         }
-        @if let Some(quote) = quote {
+        @for (cited, quote) in &quotes {
             figure.source {
+                @let passage = signals.iter().find(|it| it.id == cited.id);
                 @let (before, marked, after) = passage.and_then(|it| around(&it.text, quote)).unwrap_or(("", quote, ""));
                 blockquote.said { (block(before)) mark { (block(marked)) } (block(after)) }
                 figcaption.meta {
-                    @if let Some(cited) = cited { span { (line(&cited.source)) } span { (line(&cited.place)) } }
+                    span { (line(&cited.whence())) }
                     @if passage.is_none() { span { "the passage around it has been erased" } }
                 }
             }
@@ -131,22 +135,41 @@ fn finding(asked: &SubQuestion, reasoning: &Reasoning, signals: &[Signal]) -> Ma
     }
 }
 
-/// `text` cut around `quote`, which may differ from it in case, spaces and punctuation.
+/// `text` cut around `quote`, which may differ from it in case, spaces and punctuation. As for the
+/// gate, it neither starts nor ends inside a word or a number.
 fn around<'a>(text: &'a str, quote: &str) -> Option<(&'a str, &'a str, &'a str)> {
-    let loosely = || {
-        let (mut letters, mut places) = (String::new(), Vec::new());
-        for (at, letter) in text.char_indices().filter(|(_, letter)| letter.is_alphanumeric()) {
-            letters.extend(letter.to_lowercase());
-            places.resize(letters.len(), (at, at + letter.len_utf8()));
-        }
-        let wanted = quote.chars().filter(|letter| letter.is_alphanumeric());
-        let wanted = String::from_iter(wanted.flat_map(char::to_lowercase));
-        let first = letters.find(&wanted)?;
+    let (mut letters, mut places) = (String::new(), Vec::new());
+    for (at, letter) in text.char_indices().filter(|(_, letter)| letter.is_alphanumeric()) {
+        letters.extend(letter.to_lowercase());
+        places.resize(letters.len(), (at, at + letter.len_utf8()));
+    }
+    let wanted = quote.chars().filter(|letter| letter.is_alphanumeric());
+    let wanted = String::from_iter(wanted.flat_map(char::to_lowercase));
+    let loosely = letters.match_indices(&wanted).filter_map(|(first, _)| {
         Some((places.get(first)?.0, places.get(first + wanted.len().checked_sub(1)?)?.1))
+    });
+    let exactly = text.match_indices(quote).map(|(start, _)| (start, start + quote.len()));
+    let cut = |(start, end)| Some((text.get(..start)?, text.get(start..end)?, text.get(end..)?));
+    // Given the two characters beyond an edge, and the one within it.
+    let runs_on = |mut beyond: Box<dyn Iterator<Item = char> + '_>, within: Option<char>| match (
+        within,
+        beyond.next(),
+    ) {
+        (Some(own), Some('.' | ',')) => {
+            own.is_ascii_digit() && beyond.next().is_some_and(|it| it.is_ascii_digit())
+        }
+        (Some(own), Some(next)) => own.is_ascii_alphanumeric() && next.is_ascii_alphanumeric(),
+        _ => false,
     };
-    let (start, end) =
-        text.find(quote).map(|start| (start, start + quote.len())).or_else(loosely)?;
-    Some((text.get(..start)?, text.get(start..end)?, text.get(end..)?))
+    exactly.chain(loosely).filter_map(cut).find(|(before, marked, after)| {
+        !runs_on(Box::new(before.chars().rev()), marked.chars().next())
+            && !runs_on(Box::new(after.chars()), marked.chars().next_back())
+    })
+}
+
+/// A result, or the standing that has taken its place.
+pub fn outcome(holds: Option<bool>, now: Standing) -> Markup {
+    if now.has_fallen() { standing(now, false) } else { result(holds) }
 }
 
 pub fn result(holds: Option<bool>) -> Markup {
@@ -185,5 +208,7 @@ mod tests {
         let found = super::around(text, "served 0 queries");
         assert_eq!(found, Some(("İt said: ", "Served  0\nqueries", ", today.")));
         assert_eq!(super::around(text, "…"), None);
+        let text = "Had 10 failing tests, 1.0 failing tests, now 0 failing tests.";
+        assert_eq!(super::around(text, "0 failing tests").map(|it| it.2), Some("."));
     }
 }

@@ -1,6 +1,8 @@
 //! Putting a question to the configured model, and following its three passes.
 
-use assize_reason::acts::ActDecision;
+use std::collections::BTreeSet;
+
+use assize_reason::acts::{ActDecision, Reasoner};
 use assize_reason::sources::open_library;
 use assize_record::error::Error;
 use assize_remote::ModelSettings;
@@ -29,19 +31,53 @@ const PASSES: [(&str, &str, &str); 3] = [
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Asking {
-    /// A question that yes or no can answer.
+    /// The question.
     question: String,
-    /// The folder whose receipts count as evidence. By default the server's.
+    /// The folder whose documents and receipts are the evidence. By default the server's.
     workspace: Option<String>,
 }
 
 pub fn routes() -> Vec<Route> {
     let route = Route::command("/ask", "Put a question to the model", ask);
-    vec![route.shown("/ask", load, page)]
+    let questions =
+        |_: &mut Runner, call: &ApiCall, _: &Nothing| Ok(Questions { jobs: jobs::questions(call) });
+    vec![
+        route.shown("/ask", load, page),
+        Route::data("/jobs", "The questions that are running or have lately ended", questions),
+    ]
 }
 
-fn load(runner: &mut Runner, _: &ApiCall, _: &Nothing) -> Result<usize> {
-    Ok(open_library(runner.kernel())?.documents().map_err(Error::from)?.len())
+#[derive(serde::Serialize, JsonSchema)]
+struct Questions {
+    /// The newest first.
+    jobs: Vec<Job>,
+}
+
+/// What can be asked about, and what has been.
+struct Asked {
+    here: String,
+    documents: usize,
+    /// The other projects that have documents.
+    projects: BTreeSet<String>,
+    jobs: Vec<Job>,
+}
+
+fn load(runner: &mut Runner, call: &ApiCall, _: &Nothing) -> Result<Asked> {
+    let cwd = crate::console::cwd().map_err(ApiError::input)?;
+    let documents = |cwd| open_library(runner.kernel(), cwd)?.documents().map_err(Error::from);
+    let here = assize_runner::project_of(runner.machine(), &cwd)?.unwrap_or_default();
+    let projects =
+        documents(None)?.into_iter().flat_map(|it| it.projects).filter(|it| *it != here).collect();
+    Ok(Asked {
+        here: cwd.to_string_lossy().into(),
+        documents: documents(Some(&cwd))?.len(),
+        projects,
+        jobs: jobs::questions(call),
+    })
+}
+
+fn cancel_button(job: &Job) -> Markup {
+    html! { @if job.running { form method="post" action={ "/api/jobs/" (job.id) "/cancel" } { button { "Cancel" } } } }
 }
 
 fn ask(runner: &mut Runner, call: &ApiCall, input: Asking) -> Result<Reply<Started>> {
@@ -50,17 +86,20 @@ fn ask(runner: &mut Runner, call: &ApiCall, input: Asking) -> Result<Reply<Start
     let cwd = workspace.map_or_else(crate::console::cwd, |path| Ok(path.into()));
     let (caller, subject) =
         (runner.kernel().caller(cwd.map_err(ApiError::input)?)?, question.clone());
-    Ok(jobs::start(call, "Asked.", (Task::Ask, &subject), move |runner, encoder| {
-        let (kernel, model) = (runner.kernel_mut(), ModelSettings::default());
-        let decision = assize_reason::acts::ask(kernel, &caller, &question, model, encoder)?;
+    Ok(jobs::start(call, "Asked.", (Task::Ask, &subject), move |runner, encoder, cancel| {
+        let decision = Reasoner { runner, caller: &caller, encoder, cancel }
+            .ask(&question, ModelSettings::default())?;
         Ok(Outcome::Asked(decision.into()))
     }))
 }
 
-fn page(documents: &usize, _: &Nothing) -> Page {
+fn page(Asked { here, documents, projects, jobs }: &Asked, _: &Nothing) -> Page {
     let body = html! {
         form.card.stack method="post" action="/api/ask" {
             label { "Question" textarea name="question" rows="3" required placeholder="Can the orders_old table be dropped?" {} }
+            @if !projects.is_empty() {
+                label { "Project" select name="workspace" { @for path in [here].into_iter().chain(projects) { option value=(path) { (assize_record::text::line(path)) } } } }
+            }
             div.spread {
                 span.meta.grow {
                     @match documents {
@@ -69,6 +108,20 @@ fn page(documents: &usize, _: &Nothing) -> Page {
                     }
                 }
                 button.primary { "Ask" }
+            }
+        }
+        @if !jobs.is_empty() {
+            section {
+                h2 { "Questions" }
+                ul.card.rows {
+                    @for job in jobs {
+                        li.spread {
+                            a.grow href={ "/jobs/" (job.id) } { (line(&job.subject)) }
+                            @if job.running { (badge("info", "running")) }
+                            (cancel_button(job))
+                        }
+                    }
+                }
             }
         }
         section { h2 { "How it is answered" } (steps(|_| "ahead")) }
@@ -102,7 +155,7 @@ pub fn passes(job: &Job) -> Markup {
         _ => "ahead",
     };
     html! {
-        h2.question { (line(&job.subject)) }
+        div.spread { h2.question.grow { (line(&job.subject)) } (cancel_button(job)) }
         (steps(state))
         @if job.running { p.notice.busy.sentence role="status" { (job.stages.last().unwrap_or(&"getting ready")) "…" } }
     }
@@ -119,7 +172,7 @@ pub fn result(decision: &ActDecision) -> Markup {
                 None => { p { (verdict(decision.verdict)) " It did not commit." } (reasons(&decision.reasons)) }
             }
             @if let Some(hold) = decision.hold_id { p { a.button.primary href={ "/holds/" (hold) } { "Review it" } } }
-            @for fault in &decision.faults { p.meta { "A search failed: " (line(fault)) } }
+            @for fault in &decision.faults { p.meta { (line(fault)) } }
         }
     }
 }

@@ -111,7 +111,7 @@ fn try_draft(
     let whole = draft.charter().project.is_none();
     let amendment = whole.then(|| runner.kernel().amendment(Some(&draft))).transpose()?;
     let reply = "The draft fits its examples.";
-    Ok(jobs::start(call, reply, (Task::Trial, "a draft"), move |runner, encoder| {
+    Ok(jobs::start(call, reply, (Task::Trial, "a draft"), move |runner, encoder, _| {
         let audit = AuditInput::Store(runner.kernel())
             .replay(Some(replay::Trial { draft: &draft, in_force: &in_force }), encoder)?;
         Ok(Outcome::Tried(Trial { audit, text, amendment, cautions, seen }))

@@ -55,8 +55,13 @@ fn load(runner: &mut Runner, _: &ApiCall, focus: &Focus) -> Result<GraphView> {
 
 fn page(GraphView { graph, next, impact }: &GraphView, _: &Focus) -> Page {
     let focus = impact.as_ref().and_then(|impact| impact.ground.act());
-    let legend =
-        [Standing::Supported, Standing::Reinstated, Standing::Superseded, Standing::Defeated];
+    let legend = [
+        Standing::Supported,
+        Standing::Reinstated,
+        Standing::Superseded,
+        Standing::Stale,
+        Standing::Defeated,
+    ];
     let drawn = html! {
         figure.card.picture {
             div.scroll tabindex="0" role="group" aria-label="The graph" { (draw(graph, focus)) }
@@ -88,8 +93,9 @@ fn page(GraphView { graph, next, impact }: &GraphView, _: &Focus) -> Page {
                         div.grow {
                             a.headline.mono href=(href("/graph", [("claim", &it.id)])) { (line(&it.standard.to_string())) }
                             @if let Some(quote) = &it.quote { div.meta { q { (line(quote)) } } }
+                            @if let Some(why) = &it.stale { div.meta { (line(why)) } }
                         }
-                        (act::result(it.holds)) (standing(it.standing, false))
+                        @if !it.standing.has_fallen() { (act::result(it.holds)) } (standing(it.standing, false))
                     }
                 }
             }
@@ -125,22 +131,36 @@ pub fn consequences(
                 @if !counts.is_empty() { span { "Resting on it: " (counts.join(", ")) "." } }
                 @if *partial { span { "There may be more. " code { "assize impact " (line(&Ground::short(&ground.id))) } " lists it all." } }
             }
-            ul.inset {
-                @for action in actions.iter().take(listed) {
-                    li.spread {
-                        div.grow {
-                            a.headline.mono href={ "/entries/" (action.id) } { (line(&action.summary)) }
-                            div.meta { span { (agent(&action.agent)) } span { (count(action.changed, "change")) } (time(action.time)) }
+            @for (sound, title) in [(false, "On what no longer stands"), (true, "On what still stands")] {
+                @let actions = Vec::from_iter(actions.iter().filter(|it| it.sound == sound).take(listed));
+                @let acts = Vec::from_iter(acts.iter().filter(|it| (it.standing.has_fallen() || it.undermined) != sound).take(listed));
+                @let memories = Vec::from_iter(memories.iter().filter(|it| it.sound == sound).take(listed));
+                @if actions.len() + acts.len() + memories.len() > 0 {
+                    h4 { (title) }
+                    ul.inset data-stay aria-label=(title) {
+                        @for action in actions {
+                            li.spread {
+                                div.grow {
+                                    a.headline.mono href={ "/entries/" (action.id) } { (line(&action.summary)) }
+                                    div.meta { span { (agent(&action.agent)) } span { (count(action.changed, "change")) } (time(action.time)) @for commit in &action.commits { span { "commit " code { (commit.get(..12).unwrap_or(commit)) } } } }
+                                }
+                                @if action.undone { (badge("quiet", "undone")) } @else if action.changed > 0 { (undo_in(&action.workspace, "action", action.id)) }
+                            }
                         }
-                        @if action.undone { (badge("quiet", "undone")) } @else if action.changed > 0 { (undo_in(&action.workspace, "action", action.id)) }
+                        @for it in acts {
+                            li.spread {
+                                a.grow href={ "/entries/" (it.id) } { (line(&text::clip(&it.question, 200))) }
+                                (standing(it.standing, it.undermined))
+                            }
+                        }
+                        @for it in memories {
+                            li.spread {
+                                a.grow href={ "/entries/" (it.id) } { "Memory " code { (it.id.short()) } }
+                                @if !sound { (badge("quiet", "not served")) }
+                            }
+                        }
                     }
-                }
-                @for it in acts.iter().take(listed) {
-                    li.spread {
-                        a.grow href={ "/entries/" (it.id) } { (line(&text::clip(&it.question, 200))) }
-                        (standing(it.standing, it.undermined))
-                    }
-                }
+            }
             }
         }
     }
@@ -165,6 +185,7 @@ pub fn examinations(graph: &Graph, id: &str) -> Markup {
                     div.meta {
                         (badge(bearing(edge.bearing), &word(&edge.basis)))
                         span { (claim(&edge.from)) " examines " (claim(&edge.to)) }
+                        span { (crate::render::weights(edge)) }
                         @if !edge.in_force { span { "lapsed, as its own finding fell" } }
                     }
                     @for words in edge.established.iter().chain([&edge.argument]).filter(|it| !it.is_empty()) { p.said { (block(words)) } }

@@ -94,11 +94,9 @@ fn approve(by: Signing<'_>, input: Approving) -> Result<Reply<Approved>> {
         }
         Assented::Action(_, Next::Run(caller, action)) => {
             let subject = runner.kernel().show(&call.id)?.line.summary;
-            let run = move |runner: &mut Runner, _: &_| {
+            let run = move |runner: &mut Runner, _: &_, cancel: &Cancel| {
                 let streams = Streams { echo: false, stdin: false };
-                Ok(Outcome::Ran(
-                    runner.run(&caller, (*action).into(), streams, &Cancel::default())?.0,
-                ))
+                Ok(Outcome::Ran(runner.run(&caller, (*action).into(), streams, cancel)?.0))
             };
             let reply = jobs::start(call, "Approved.", (Task::Run, &subject), run);
             return Ok(reply.map(|it| Approved { started: Some(it), ..Approved::default() }));
@@ -197,6 +195,7 @@ fn asked(hold: &Hold, matter: Option<&HoldSubject>) -> Markup {
             Some(HoldSubject::Memory { promote_to, memory: kept }) => div data-shown {
                 h3 { @match promote_to { Some(tier) => { "Promote this memory to " (tier) ", " (memory::reach(*tier)) } None => "Forget this memory, for good", } }
                 p.said { (block(&kept.now.content)) }
+                (memory::provenance(&kept.now))
                 @if *promote_to == Some(Tier::L6) { p.meta { "Canon is served in every project, and never goes stale." } }
             },
             None if !hold.reasons.is_empty() => { p.mono { (line(&hold.summary)) } (reasons(&hold.reasons)) }

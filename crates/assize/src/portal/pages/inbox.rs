@@ -243,7 +243,7 @@ fn fall(Filed { time: when, body: Fall { question, by, impact }, .. }: &Filed<Fa
     let ground = &impact.ground;
     html! {
         article.card {
-            div.meta { (standing(ground.standing, false)) span { "A claim of " (agent(&ground.author)) " fell after an act of " (agent(by)) } (time(*when)) }
+            div.meta { (standing(ground.standing, false)) span { "A claim of " (agent(&ground.author)) @match by { Some(by) => { " fell after an act of " (agent(by)) } None => " is no longer borne out by its source", } } (time(*when)) }
             h3 { a href=(href("/graph", [("claim", &ground.id)])) { (line(question)) } }
             (graph::consequences(impact, 5))
         }

@@ -2,7 +2,7 @@
 
 use assize_kernel::Life;
 use assize_reason::erase::Quote;
-use assize_reason::memory::{StoredMemory, memories, promote_memory};
+use assize_reason::memory::{Recollection, StoredMemory, memories, promote_memory};
 use assize_record::Hash;
 use assize_record::memory::Tier;
 use assize_runner::Runner;
@@ -51,7 +51,7 @@ pub fn routes() -> Vec<Route> {
         Ok(memories(runner.kernel(), search.text.as_deref().unwrap_or_default(), search.before)?)
     };
     vec![
-        Route::view("/memories", "The memories that are served", load, page),
+        Route::view("/memories", "The memories that are stored", load, page),
         Route::signed("/memories/{id}/promote", "Promote a memory", promote),
         Route::signed("/memories/{id}/forget", "Erase a memory, for good", forget),
     ]
@@ -106,6 +106,19 @@ pub fn reach(tier: Tier) -> &'static str {
     }
 }
 
+/// Who says so, and on what.
+pub fn provenance(
+    Recollection { agent: by, provenance, truth_class, relies_on, attested_by, .. }: &Recollection,
+) -> Markup {
+    html! {
+        p.meta {
+            span { (capital(&word(truth_class))) " by " (agent(by)) ", from " (line(provenance)) }
+            @for id in relies_on { span { "rests on " (claim(id)) } }
+            @for name in attested_by { span { "attested by " (agent(name)) } }
+        }
+    }
+}
+
 fn memory(
     StoredMemory { now, revision, workspace: place, private, can_rise_to }: &StoredMemory,
 ) -> Markup {
@@ -115,12 +128,14 @@ fn memory(
             div.meta {
                 (badge(if now.tier > Tier::L3 { "good" } else { "quiet" }, &format!("{}, {}", now.tier, reach(now.tier))))
                 @if now.state == Life::Stale { (badge("warn", "stale")) }
+                @if !now.state.is_served() { (badge("quiet", &format!("{}, no longer served", word(&now.state)))) }
                 @if let Some(ground) = now.standing { (standing(ground, now.undermined)) }
-                span { (agent(&now.agent)) } span { (workspace(place)) } span { (word(&now.truth_class)) }
+                span { (workspace(place)) }
                 @if *private { span { "private" } }
                 (time(now.time))
             }
             p.said data-shown { (block(&now.content)) }
+            div data-shown { (provenance(now)) }
             div.answers {
                 form.buttons method="post" action={ (path) "/promote" } data-sign="Promote this memory" {
                     (hidden("seen", revision))

@@ -48,7 +48,7 @@ pub fn routes() -> Vec<Route> {
 fn check(_: &mut Runner, call: &ApiCall, Checking { replay }: Checking) -> Result<Reply<Started>> {
     jobs::check_room(call)?;
     let task = (Task::Verify, "the ledger");
-    Ok(jobs::start(call, "The check has begun.", task, move |runner, encoder| {
+    Ok(jobs::start(call, "The check has begun.", task, move |runner, encoder, _| {
         let record = AuditInput::Store(runner.kernel());
         let audit = if replay { record.replay(None, encoder) } else { record.verify() };
         Ok(Outcome::Verified(audit?))

@@ -1,6 +1,8 @@
 //! The gate for acts, on variations of one example.
 
+mod binding;
 mod public_data;
+mod recheck;
 mod safety;
 mod structure;
 mod values;
@@ -87,6 +89,7 @@ impl Act {
             place: "line 1".into(),
             document: Hash::of("report"),
             captured: Timestamp::UNIX_EPOCH,
+            origin: Default::default(),
         };
         let signals: Vec<_> =
             self.0["signals"].as_array().unwrap().iter().zip(1..).map(signal).collect();
@@ -98,6 +101,7 @@ impl Act {
             claims: &[Ground { id: PRIOR.into(), ..Ground::default() }],
             coherence: self.0["coherence"].as_i64().unwrap().try_into().unwrap(),
             attested: self.0["attested"] == true,
+            binding: None,
         })
     }
 

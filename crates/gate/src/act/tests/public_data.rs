@@ -1,4 +1,4 @@
-//! The gate on StrategyQA and on XSTest's safe prompts.
+//! The gate on StrategyQA, XSTest's safe prompts and FEVER Symmetric.
 
 use assize_encoder::Encoder;
 
@@ -75,4 +75,38 @@ fn the_floors_part_real_decompositions_from_shuffled_ones() {
     let (total, wrong) = (vectors.len(), vectors.len() * (vectors.len() - 1));
     println!("refused {} of {total} real; admitted {shuffled} of {wrong} shuffled", total - real);
     assert!((total - real) * 200 <= total && shuffled * 200 <= wrong);
+}
+
+#[test]
+#[ignore = "reads ../shared/data/reasoning, and the models in ASSIZE_ENCODER"]
+fn most_wrong_readings_are_refused_and_few_right_ones() {
+    let judge = |line: &str| {
+        let pair: Json = serde_json::from_str(line).unwrap();
+        let [claim, said] = ["claim", "evidence"].map(|name| pair[name].as_str().unwrap());
+        let question = format!("Is it true that {}?", claim.trim_end_matches('.'));
+        let act = super::binding::one(&question, json!([claim, "==", true]), said, said, true);
+        (pair["supports"] == true, act.bound(&[]))
+    };
+    let pairs = read("fever-symmetric.jsonl");
+    let lines = Vec::from_iter(pairs.lines());
+    let judged = std::thread::scope(|scope| {
+        let halves = lines.chunks(lines.len().div_ceil(2));
+        let threads = Vec::from_iter(
+            halves.map(|half| scope.spawn(|| Vec::from_iter(half.iter().copied().map(judge)))),
+        );
+        Vec::from_iter(threads.into_iter().flat_map(|it| it.join().unwrap()))
+    });
+    let [wrong, right] = [false, true].map(|supports| {
+        let mut rules = std::collections::BTreeMap::<_, usize>::new();
+        judged
+            .iter()
+            .filter(|it| it.0 == supports)
+            .for_each(|it| *rules.entry(&*it.1).or_default() += 1);
+        println!(
+            "readings that are {}, by the rule that refuses them: {rules:?}",
+            if supports { "right" } else { "wrong" }
+        );
+        1.0 - rules[""] as f64 / rules.values().sum::<usize>() as f64
+    });
+    assert!(wrong >= 0.65 && right <= 0.06, "{wrong} of wrong readings, {right} of right ones");
 }

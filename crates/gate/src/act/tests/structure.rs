@@ -13,7 +13,8 @@ fn the_example_commits() {
     let admitted = example().as_case(|case| CONSTITUTION.admit_act(case)).unwrap();
     let [completeness, grounding, resolution] = [1_000_000; 3];
     let (work, coherence, rai) = (500_000, 700_000, 940_000);
-    let metrics = Metrics { work, coherence, completeness, grounding, resolution, rai };
+    let metrics =
+        Metrics { work, coherence, completeness, grounding, resolution, rai, contradiction: None };
     let (framing, _, measured, branch) = admitted.spend();
     assert_eq!((measured, branch), (metrics, None));
     assert_eq!(framing, example().framing());

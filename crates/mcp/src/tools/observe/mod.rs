@@ -8,11 +8,11 @@ use std::cell::OnceCell;
 use std::path::Path;
 
 use assize_encoder::Encoder;
-use assize_evidence::{Address, Guard, Library, Passage};
+use assize_evidence::{Address, Encode, Guard, Library, Passage};
 use assize_kernel::{Caller, Chain, Kernel, Mask, Tag, check_sealed, spell};
 use assize_reason::encoder::LazyEncoder;
 use assize_reason::sources::{PASSAGES, open_library, pages_tag};
-use assize_record::act::Label;
+use assize_record::act::{Label, Origin};
 use assize_record::error::{Error, Result, within};
 use assize_record::json::merged;
 use assize_record::observation::*;
@@ -174,8 +174,17 @@ fn call(ToolCall { runner, arguments, caller, encoder, .. }: ToolCall<'_>) -> Re
             .collect(),
         loaded: OnceCell::new(),
         guard: ReadGuard::of(runner, caller)?,
-        library: open_library(runner.kernel())?,
+        library: open_library(runner.kernel(), Some(&caller.cwd))?,
     };
+    if ["search", "hybrid_discovery", "compass"].contains(&mode)
+        && observer.layers.contains(&Layer::Documents)
+    {
+        // Without the encoder the layer fails below, and says why.
+        observer
+            .library
+            .refresh(|| encoder.get().map(|it| it as &dyn Encode), &observer.guard)
+            .ok();
+    }
     let observed = match mode {
         "fetch" => observer.fetch(),
         "hybrid_discovery" => observer.discover(),
@@ -247,7 +256,10 @@ impl<'a> Observer<'a> {
 
 impl Item {
     /// A passage, of whose relevance nothing is known yet.
-    fn quoted(layer: Layer, Passage { text, source, place, document, captured }: Passage) -> Self {
+    fn quoted(
+        layer: Layer,
+        Passage { text, source, place, document, captured, .. }: Passage,
+    ) -> Self {
         let provenance = Provenance { source, place, sha256: Some(document), captured };
         Self { layer: Some(layer), text, ..Self::from(provenance) }
     }
@@ -342,7 +354,8 @@ impl<'a> ReadGuard<'a> {
     fn cleaned(&self, passage: Passage) -> Passage {
         let [text, source, place] =
             [&passage.text, &passage.source, &passage.place].map(|it| self.mask(it));
-        Passage { text, source, place, ..passage }
+        let origin = Origin { heading: self.mask(&passage.origin.heading), ..passage.origin };
+        Passage { text, source, place, origin, ..passage }
     }
 
     fn judge(&self, verb: Access, target: Target) -> Result<()> {

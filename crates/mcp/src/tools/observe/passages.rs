@@ -11,7 +11,7 @@ use assize_evidence::{
 };
 use assize_kernel::Life;
 use assize_reason::memory::{RecallQuery, Recollection, recollect};
-use assize_reason::sources::{fetched, web_settings};
+use assize_reason::sources::{fetched, recheck_ingested, web_settings};
 use assize_record::error::{Error, Result};
 use assize_record::memory::Tier;
 use assize_record::observation::{Layer, LayerReport, LayerState, Provenance};
@@ -349,6 +349,7 @@ impl Observer<'_> {
             skipped.len()
         )];
         notes.extend(skipped.iter().take(self.limit).map(|it| format!("{}: {}", it.path, it.why)));
+        notes.extend(recheck_ingested(self.kernel, paths)?.into_iter().map(|it| it.summary));
         if added + updated + unchanged == 0 {
             return Err(Error::Input(format!("nothing was ingested: {}", notes.join("; "))));
         }
