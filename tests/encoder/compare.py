@@ -1,19 +1,23 @@
 """Compares the encoder's builds with recorded digests and with the reference implementation.
 
-The reference is Hugging Face's `tokenizers`, and onnxruntime on the model's ONNX export.
+The reference is Hugging Face's `tokenizers`, onnxruntime on the encoder's ONNX export, and for
+the entailment model a plain forward pass in numpy.
 """
 
 import argparse
 import hashlib
 import json
+import math
 import os
 import random
 import struct
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 # Loaded by name, so that type checking does not need them installed.
 hub, numpy, onnxruntime, tokenizers = map(
@@ -24,6 +28,8 @@ hub, numpy, onnxruntime, tokenizers = map(
 DIGESTS = {
     "tokens": "888b1f58ea6b9578d4f84eadf8141654",
     "vectors": "88821ccc50fbec91c1cce0945bbb3688",
+    "pair tokens": "?",
+    "chances": "?",
     "short vector": "ac9cf569a2dffaa602d17c4522269e97",
 }
 UNIT = 32767
@@ -51,6 +57,64 @@ TEXTS = [
     SENTENCE * 5,
     " ".join(f"Gauge {n} read {n * 37 % 101} millimetres." for n in range(80)),
 ]
+PAIRS = [
+    ("The pump does not run at night.", "The pump runs at night."),
+    (SENTENCE, "A report was signed."),
+    (SHORT, TEXTS[11]),
+    ("", " \t\r\n"),
+]
+# In millionths.
+CHANCE_TOLERANCE = 20
+
+
+class EntailmentReference:
+    def __init__(self) -> None:
+        file = hub.hf_hub_download("cross-encoder/nli-MiniLM2-L6-H768", "tokenizer.json")
+        self.tokenizer = tokenizers.Tokenizer.from_file(file)
+        self.tokenizer.no_padding()
+        data = Path(os.environ["ASSIZE_ENCODER"], "entailment/model.safetensors").read_bytes()
+        start = 8 + int.from_bytes(data[:8], "little")
+        self.weights = {}
+        for name, it in json.loads(data[8:start]).items():
+            if it.get("dtype") == "F32":
+                count, offset = math.prod(it["shape"]), start + it["data_offsets"][0]
+                values = numpy.frombuffer(data, "f4", count, offset).reshape(it["shape"])
+                self.weights[name.removeprefix("roberta.")] = values
+
+    def tokens(self, premise: str, statement: str) -> list[int]:
+        first, second = (self.tokenizer.encode(it).ids[1:-1][:192] for it in (premise, statement))
+        return [0, *first, 2, 2, *second, 2]
+
+    def chances(self, premise: str, statement: str) -> list[float]:
+        weights, ids = self.weights, self.tokens(premise, statement)
+
+        def dense(rows: Any, name: str) -> Any:  # noqa: ANN401
+            return rows @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
+
+        def norm(rows: Any, name: str) -> Any:  # noqa: ANN401
+            spread = numpy.sqrt(rows.var(-1, keepdims=True) + 1e-5)
+            rows = (rows - rows.mean(-1, keepdims=True)) / spread
+            return rows * weights[f"{name}.LayerNorm.weight"] + weights[f"{name}.LayerNorm.bias"]
+
+        def shares(scores: Any) -> Any:  # noqa: ANN401
+            return numpy.exp(scores) / numpy.exp(scores).sum(-1, keepdims=True)
+
+        places = {"word": ids, "position": range(2, 2 + len(ids)), "token_type": [0] * len(ids)}
+        parts = [weights[f"embeddings.{it}_embeddings.weight"][at] for it, at in places.items()]
+        rows = norm(numpy.sum(parts, 0, dtype="f8"), "embeddings")
+        for layer in (f"encoder.layer.{number}" for number in range(6)):
+            query, key, value = (
+                dense(rows, f"{layer}.attention.self.{it}").reshape(-1, 12, 64).swapaxes(0, 1)
+                for it in ("query", "key", "value")
+            )
+            mixed = (shares(query @ key.swapaxes(1, 2) / 8) @ value).swapaxes(0, 1).reshape(-1, 768)
+            name = f"{layer}.attention.output"
+            rows = norm(rows + dense(mixed, f"{name}.dense"), name)
+            wide = dense(rows, f"{layer}.intermediate.dense")
+            wide *= (1 + numpy.vectorize(math.erf)(wide / math.sqrt(2))) / 2
+            rows = norm(rows + dense(wide, f"{layer}.output.dense"), f"{layer}.output")
+        hidden = numpy.tanh(dense(rows[0], "classifier.dense"))
+        return list(shares(dense(hidden, "classifier.out_proj"))[:2] * 1e6)
 
 
 class Reference:
@@ -75,7 +139,7 @@ class Reference:
         return list(mean / numpy.linalg.norm(mean))
 
 
-def run(build: Path, arguments: list[str], texts: list[str]) -> list[str]:
+def run(build: Path, arguments: list[str], texts: Sequence[object]) -> list[str]:
     lines = "".join(json.dumps(text) + "\n" for text in texts)
     return subprocess.check_output([build, *arguments], input=lines, text=True).splitlines()
 
@@ -128,6 +192,29 @@ def check_vectors(build: Path, reference: Reference) -> bool:
     return report(worst < TOLERANCE, f"components are within {worst:.3f}/{UNIT} of the reference")
 
 
+def check_entailment(work: Path) -> bool:
+    reference, build, mixer = EntailmentReference(), work / "optimised", random.Random(2)
+    parts = [*"".join(TEXTS[:12]), "'s", "'ll", "  ", "\n\n"]
+    mixtures = ["".join(mixer.choices(parts, k=length % 200)) for length in range(2000)]
+    pairs = [(text, SHORT) for text in TEXTS[:13] + mixtures]
+    ours = run(build, ["tokens"], pairs)
+    both = zip(pairs, ours, strict=True)
+    wrong = [pair for pair, line in both if json.loads(line) != reference.tokens(*pair)]
+    claim = f"{len(wrong)} of {len(pairs)} pairs differ from the reference's tokens {wrong[:1]!a}"
+    checks = [report(not wrong, claim), recorded("pair tokens", ours, build.name)]
+    for name in ["native", "optimised"]:
+        for instructions in run(build, [], []):
+            ours = run(work / name, [instructions], PAIRS)
+            checks.append(recorded("chances", ours, f"{name}, {instructions}"))
+    worst = max(
+        abs(own - theirs)
+        for pair, line in zip(PAIRS, ours, strict=True)
+        for own, theirs in zip(json.loads(line), reference.chances(*pair), strict=True)
+    )
+    claim = f"chances are within {worst:.1f} millionths of the reference"
+    return report(worst < CHANCE_TOLERANCE, claim) and all(checks)
+
+
 def measure_speed(build: Path, reference: Reference) -> None:
     def seconds(arguments: list[str], texts: list[str]) -> float:
         before = os.times()
@@ -160,6 +247,7 @@ def main() -> None:
         check_tokens(build, reference)
         & check_vectors(build, reference)
         & check_bits(arguments.work)
+        & check_entailment(arguments.work)
     ):
         sys.exit(1)
 

@@ -224,13 +224,25 @@ def test_attest_an_act_but_never_a_refusal_under_the_harm_floor(world, page):
     assert "no person can lift" in forced.text()
 
 
-def test_a_question_shows_its_passes_as_they_run(world, page):
+def test_a_question_shows_its_passes_and_another_beside_it_is_cancelled(world, page):
+    page.goto("/ask")
+    page.get_by_label("Question").fill("May the orders_old table go?")
+    press(page, "Ask")
+    expect(page.locator("[aria-current=step]")).to_contain_text("Weigh")
+    other = page.url
     page.goto("/ask")
     page.get_by_label("Question").fill(DROP)
     press(page, "Ask")
     expect(page.locator("[aria-current=step]")).to_contain_text("Weigh")
     expect(page.locator(".passes .done")).to_have_count(2)
     look(page, "asking")
+    page.goto("/ask")
+    press(page.locator("li", has_text="table go?"), "Cancel")
+    hears(page, "Cancelled")
+    page.goto(other)
+    expect(page.get_by_role("alert")).to_contain_text("cancelled")
+    page.goto("/ask")
+    page.get_by_role("link", name=DROP).click()
     world.model.may_complete.set()
     page.get_by_role("link", name="Read the act").click()
     page.locator("summary", has_text="newest backup").press("Enter")
@@ -240,6 +252,7 @@ def test_a_question_shows_its_passes_as_they_run(world, page):
 def test_grant_a_request_about_a_memory_and_try_a_draft(page):
     page.goto("/")
     press(page.locator(".hold", has_text="Tuesdays"), "Approve")
+    expect(page.locator("#sign")).to_contain_text("from session")
     sign(page)
     hears(page, "Promoted to L4")
     page.goto("/constitution")
@@ -252,6 +265,40 @@ def test_grant_a_request_about_a_memory_and_try_a_draft(page):
     press(page, "Adopt it")
     sign(page)
     hears(page, "Adopted")
+
+
+def test_an_impact_is_sorted_and_worked_through_in_place(world, page):
+    stage, act = world.stage, world.ids["act"]
+    stage.assize("run", "--because", f"{act}#q2", "touch backed-up")
+    visit(page, f"/entries/{act}")
+    expect(page.locator("summary", has_text="How many queries")).to_contain_text("defeated")
+    visit(page, f"/graph?claim={act}")
+    fallen, sound = (page.get_by_label(f"On what {it} stands") for it in ("no longer", "still"))
+    expect(sound).to_contain_text("touch backed-up")
+    expect(page.locator("main")).to_contain_text("claim weight 0.50, evidence strength 1.00")
+    look(page, "impact")
+    press(fallen, "Undo…")
+    page.locator("#confirm button.primary, #confirm button.danger").click()
+    expect(fallen).to_contain_text("undone")
+    assert not (stage.root / "migrate.sql").exists()
+
+    report = stage.folder / "reports/operations.md"
+    stage.write(str(report), report.read_text().replace("is 2 days old", "is 12 days old"))
+    visit(page, f"/graph?claim={act}")
+    expect(fallen).to_contain_text("touch backed-up")
+    expect(page.locator("main")).to_contain_text("its quote is no longer in")
+
+
+def test_a_memory_of_an_ended_session_is_found_and_forgotten(world, page):
+    agent = world.stage.agent("Take a note")
+    agent.call("arif_memory", mode="remember", tier="L2", content="The gate code is on the door.")
+    agent.call("arif_seal", mode="session_close", payload="Done.")
+    world.stage.agent("Tidy up").call("arif_memory", mode="metabolize")
+    visit(page, "/memories?text=gate")
+    press(page.locator("article", has_text="no longer served"), "Forget")
+    sign(page)
+    hears(page, "Forgotten")
+    expect(page.locator("main")).not_to_contain_text("gate code")
 
 
 def test_a_reload_keeps_the_place_on_the_page(page):

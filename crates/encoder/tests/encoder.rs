@@ -87,7 +87,7 @@ fn a_denial_is_a_contradiction_by_the_same_bits_on_every_instruction_set() {
     let (denial, statement) = ("The pump does not run at night.", "The pump runs at night.");
     let inference = model.infer(denial, statement);
     assert!(inference.contradiction > 950_000, "{inference:?}");
-    assert!(model.infer("The pump runs day and night.", statement).entailment > 900_000);
+    assert!(model.infer("The old pump runs at night.", statement).entailment > 900_000);
     for set in InstructionSet::available() {
         assert_eq!(model.infer_with(set, denial, statement), inference);
     }

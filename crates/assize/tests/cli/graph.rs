@@ -8,6 +8,8 @@ use crate::made_up::{self, examination};
 use crate::project::{PASSPHRASE, Project, Ran, text};
 use crate::reason::{completion, framing, informed, with};
 
+const AUDIT: &str = "An audit counted 41 queries on the orders_old table in the last 30 days.";
+
 impl Project {
     pub fn make_up(&self, operand: &str, examinations: &[Value], relies_on: &[String]) -> String {
         let mut ledger = Ledger::open(&self.store).unwrap();
@@ -21,18 +23,27 @@ impl Project {
         self.make_up("audited queries", &[examination(claim, "CONTRADICTED")], &[])
     }
 
-    /// A whole turn of an agent, whose completion has `cited` in its list `field`.
-    fn reason_as(&self, token: &str, field: &str, cited: &[Value]) -> (Value, Ran) {
+    /// A whole turn of an agent, whose completion has `cited` in its list `field`. With `by_audit`,
+    /// it goes by the audit and not by the report.
+    fn reason_as(&self, token: &str, by_audit: bool, field: &str, cited: &[Value]) -> (Value, Ran) {
         self.write("../act.json", framing().to_string());
         let turn =
             self.assize_as(token, &["act", "frame", "../act.json", "--json"]).passed().json();
-        self.write("../act.json", with(completion(&turn), field, json!(cited)).to_string());
+        let mut done = with(completion(&turn), field, json!(cited));
+        if by_audit {
+            let mut signals = turn["signals"].as_array().unwrap().iter();
+            let signal = signals.find(|it| it["sub_question"] == "q1" && it["text"] == AUDIT);
+            done["findings"][0] = json!({"sub_question": "q1", "signal": signal.unwrap()["id"], "quote": AUDIT, "observed": 41, "holds": false});
+            done["judgment"] = json!({"holds": false, "conjunction_prose": "It is still read."});
+            done["outcome"]["answer"] = json!("No.");
+        }
+        self.write("../act.json", done.to_string());
         let submit = ["act", "submit", &text(&turn["turn"]), "../act.json", "--json"];
         let submitted = self.assize_as(token, &submit);
         (turn, submitted)
     }
 
-    fn standing(&self, act: &str) -> String {
+    pub fn standing(&self, act: &str) -> String {
         text(&self.json(&["show", act])["standing"])
     }
 }
@@ -47,8 +58,11 @@ fn an_action_is_undone_when_its_claim_falls_and_the_claim_comes_back() {
     let project = informed();
     project.enrol();
     let [scout, auditor] = ["scout", "auditor"].map(|name| project.commission(name));
+    project.write("notes/audit.txt", AUDIT);
+    project.assize(&["ingest", "notes"]).passed();
     let commit = |token: &str, examinations: &[Value]| {
-        let (turn, submitted) = project.reason_as(token, "/examinations", examinations);
+        let (turn, submitted) =
+            project.reason_as(token, token == auditor, "/examinations", examinations);
         (turn, text(&submitted.passed().json()["id"]))
     };
     let (_, first) = commit(&scout, &[]);
@@ -66,7 +80,7 @@ fn an_action_is_undone_when_its_claim_falls_and_the_claim_comes_back() {
     project.assize(&["status"]).says(&format!("assize impact {}#q1", Ground::short(&first)));
     project.assize(&["run", "--because", &first, "touch a"]).refused("SABAR");
     project.assize(&["agent", "list"]).says("scout  Brier 0.810 over 1");
-    let (turn, refused) = project.reason_as(&scout, "/relies_on", &[json!(claim)]);
+    let (turn, refused) = project.reason_as(&scout, true, "/relies_on", &[json!(claim)]);
     refused.refused("relies-on-fallen");
     assert_eq!([ids(&turn["priors"]), ids(&turn["thread"])].concat(), [&*second]);
 
@@ -95,7 +109,7 @@ fn an_action_is_undone_when_its_claim_falls_and_the_claim_comes_back() {
     assert_eq!(changed["mismatches"].as_array().unwrap().len(), 2);
     project.type_in(&["policy", "set", "../draft.toml"], &[PASSPHRASE]).passed();
     let defeat = [examination(&claim, "CONTRADICTED")];
-    project.reason_as(&auditor, "/examinations", &defeat).1.refused("auditor may not defeat");
+    project.reason_as(&auditor, true, "/examinations", &defeat).1.refused("auditor may not defeat");
     project.assize(&["replay"]).passed();
 }
 
@@ -161,7 +175,8 @@ fn an_act_that_stands_does_not_repeat_a_claim_that_fell() {
 #[test]
 fn the_manuals_policy_requires_a_standing_act() {
     let project = Project::new();
-    let manual = include_str!("../../../../docs/graph.md").split("```toml\n").nth(1).unwrap();
+    let manual =
+        include_str!("../../../../docs/concepts/graph.md").split("```toml\n").nth(1).unwrap();
     project.write(".assize/policy.toml", manual.split("```").next().unwrap());
     project.assize(&["policy", "test"]).passed();
     let (act, command) = (project.make_up("queries", &[], &[]), "touch migrations/2.sql");

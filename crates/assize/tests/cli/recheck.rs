@@ -206,10 +206,8 @@ fn two_calls_answer_and_each_completion_finds_its_own_turn() {
     let mut client = project.client();
     let mut think = |arguments| client.call("arif_think", arguments);
     let first = think(json!({"framing": framing()})).unwrap();
-    let soup = json!([{"id": "q1", "prompt": "Is the orders_old table on the menu?", "standard": {"operand": "day of the soup", "op": "find"}}]);
-    let second =
-        think(json!({"framing": asking("When does the orders_old table get soup?", soup)}))
-            .unwrap();
+    let soup = json!([{"id": "q1", "prompt": "On which day is the table laid for soup?", "standard": {"operand": "day of the soup", "op": "find"}}]);
+    let second = think(json!({"framing": asking("When is there soup?", soup)})).unwrap();
     let blank = &second["schema"]["examples"][0];
     assert!(think(json!({"completion": blank})).unwrap_err().contains("name one in `turn`"));
 
@@ -231,6 +229,7 @@ fn two_calls_answer_and_each_completion_finds_its_own_turn() {
         json!("On Fridays."),
     );
     let done = think(json!({"turn": second["turn"], "completion": found, "commit": true})).unwrap();
+    assert_eq!(done["status"], "committed", "{done}");
     project.assize(&["show", &text(&done["entry_id"])]).says("Searched again for q1: canteen soup");
     assert_eq!(project.assize(&["replay", "--json"]).passed().json()["replayed"], 2);
 

@@ -23,8 +23,9 @@ const BOUNDS: &str = "than under over below above within least most limit thresh
 const DOUBTS: &str = "unknown unsettled unclear uncertain undetermined insufficient inconclusive \
     unverified unconfirmed unanswered missing";
 /// The same after a negator, or after "nothing".
-const KNOWING: &str = "settl sa said tell told know known determin find found evidenc sourc document \
-    stat show shown confirm establish answer enough clear mention verif information record decid giv given";
+const KNOWING: &str = "settle say said tell told know known determine find found evidence source \
+    document state show shown confirm establish answer enough clear mention verify information record \
+    decide give given";
 /// A question with one of these has several parts, so a clause that repeats it may answer only one.
 const PARTS: &str = "and or without unless if while but except";
 /// Words that end one clause and open the next.
@@ -150,11 +151,14 @@ fn unquoted(said: &str, known: &[String], served: &[String], logic: &Logic) -> O
 fn other_value(answer: &str, reading: &Reading<'_>) -> Option<Reason> {
     let (standard, observed) = (&reading.check.sub.standard, reading.finding.observed.as_ref()?);
     let said = Passage::new(answer);
-    let numbers = figures(&said, &Passage::new(&standard.operand));
+    let mut numbers = figures(&said, &Passage::new(&standard.operand));
+    // "No." answers the question, and is no zero.
+    numbers.retain(|it| it.span.start > 0 || opening(answer).is_none());
     let states = |value: &Value| {
         let read = compare(standard, value).filter(|_| !matches!(value, Value::Bool(_)));
         read.is_some_and(|it| it.observed.stands_in(&said, &numbers, &(0..said.len())))
             || text(value).is_some_and(|it| !said.find(&it).is_empty())
+            || matches!(value, Value::Text(it) if written(answer).contains(&&*format!("v{it}")))
     };
     let fault = match standard.op {
         _ if states(observed) || reading.truth().is_some() => return None,
@@ -182,10 +186,7 @@ fn overconfident(ActCase { completion, .. }: &ActCase<'_>) -> Option<Reason> {
     let mut from_denial =
         said.words().skip_while(|it| !is_negator(it) && !is_listed("nothing none unable", it));
     let admits_it = has_any(&outcome.answer, DOUBTS)
-        || from_denial
-            .by_ref()
-            .take(6)
-            .any(|word| is_listed(KNOWING, &stem(word)) || word.starts_with("say"));
+        || from_denial.by_ref().take(6).any(|word| has_stem(word, KNOWING));
     (completion.judgment.holds.is_none() && !admits_it && outcome.confidence.get() > 0.5).then(
         || {
             let fact = format!(
@@ -211,6 +212,7 @@ fn against_question(
     if !is_listed(AUXILIARIES, &first.to_lowercase()) || is_negative {
         return None;
     }
+    let is_denial = Passage::new(said).words().any(is_negator);
     let repeats =
         clauses(said).into_iter().filter_map(|clause| answers(&clause, statement)).next_back();
     let why = match repeats.or_else(|| opening(said).filter(|_| part == "prose")) {
@@ -220,10 +222,10 @@ fn against_question(
         None if statement.contains(|c: char| c.is_ascii_digit()) || stems(said).len() < 2 => {
             return None;
         }
+        // It also takes texts about different things for a contradiction.
+        None if !is_denial && stems(said).is_disjoint(&stems(statement)) => return None,
         None if holds => scorer.over(scorer.conflict(said, statement))?,
-        None if has_any(statement, PARTS) || Passage::new(said).words().any(is_negator) => {
-            return None;
-        }
+        None if has_any(statement, PARTS) || is_denial => return None,
         None => scorer.over(scorer.scores.infer(said, statement).entailment)?,
     };
     let fact =

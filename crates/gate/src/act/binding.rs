@@ -14,9 +14,10 @@ use super::{ActCase, answer, shown};
 
 /// Below this closeness, texts that share no word are about different things.
 const UNRELATED: i32 = 150_000;
-/// A statement needs one of these from its quote: this closeness, this chance that the quote settles
-/// it as was observed, or half of its words.
-const CLOSE: i32 = 400_000;
+/// A statement needs one of these from its quote: this closeness, the lower one without its names,
+/// this chance that the quote settles it as was observed, or half of its words.
+const CLOSE: i32 = 600_000;
+const CLOSE_UNNAMED: i32 = 200_000;
 const LIKELY: i32 = 400_000;
 
 /// The two models, as pure functions of texts. Every score is in millionths.
@@ -133,8 +134,8 @@ impl Scorer<'_> {
             let said = &stems(&statement) - &named;
             bears &= towards >= LIKELY
                 || 2 * said.intersection(&words).count() >= said.len()
-                || self.scores.closeness(&statement, &headed) >= CLOSE && !said.is_disjoint(&words)
-                || self.scores.closeness(&Vec::from_iter(said).join(" "), &headed) >= CLOSE;
+                || self.scores.closeness(&statement, &headed) >= CLOSE
+                || self.scores.closeness(&Vec::from_iter(said).join(" "), &headed) >= CLOSE_UNNAMED;
         }
         let next = "Quote a passage that speaks of it, or frame the standard in the source's terms. \
             Otherwise leave the finding unsettled.";

@@ -16,8 +16,8 @@ const RANGES: &str = "since from until through later newer earlier older above b
     between least minimum onwards + > < ≥ ≤";
 /// With these, a question asks for the whole and not the part.
 const WHOLES: &str = "total overall altogether there size";
-/// Stems with which an operand says that a command ends well.
-const SUCCESSES: &str = "pas succeed succes successful green compil build";
+/// Words with which an operand says that a command ends well.
+const SUCCESSES: &str = "pass passed succeed succeeds success successful green compile build";
 
 /// A finding's quotes, each in the sentences around it.
 pub(super) struct Reading<'a> {
@@ -102,8 +102,8 @@ impl<'a> Reading<'a> {
             return self.refuse("probe", "the quote is not from its probe.", next);
         };
         let operand = &sub.standard.operand;
-        let of_success = stems(operand).iter().any(|stem| is_listed(SUCCESSES, stem))
-            && !Passage::new(operand).words().any(is_negator);
+        let of_success =
+            has_stem(operand, SUCCESSES) && !Passage::new(operand).words().any(is_negator);
         if of_success && self.truth() == Some(true) && ran.status != 0 {
             let fact =
                 format!("it observes true, but its probe failed with status {}.", ran.status);

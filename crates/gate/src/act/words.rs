@@ -44,6 +44,12 @@ pub(super) fn has_any(text: &str, list: &str) -> bool {
     Passage::new(&text.replace('_', " ")).core().iter().any(|token| is_listed(list, token))
 }
 
+/// The same in any of their forms.
+pub(super) fn has_stem(text: &str, list: &str) -> bool {
+    let said = Vec::from_iter(Passage::new(&text.replace('_', " ")).words().map(stem));
+    list.split_whitespace().any(|word| said.contains(&stem(word)))
+}
+
 /// The words of `text` as they are written, without the marks around them or a possessive.
 pub(super) fn written(text: &str) -> Vec<&str> {
     let words =

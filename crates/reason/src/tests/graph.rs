@@ -8,7 +8,7 @@ use assize_runner::{Decision, Proposal, Review};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::graph::{Argument, explain, impact_of, whole_graph};
+use crate::graph::{Argument, explain, impact_of, neighbourhood, whole_graph};
 
 fn ledger(home: &Home) -> Ledger {
     Ledger::open(&home.machine().store).unwrap()
@@ -95,6 +95,19 @@ fn a_later_act_that_measures_a_doubt_resolves_it() {
     assert!(resolvers().is_empty());
     let answer = make_up(&home, "Number of queries from billing job", &[]);
     assert_eq!(resolvers()[0], format!("{answer}#q1"));
+}
+
+#[test]
+fn a_defeat_stays_in_view_however_many_acts_cite_its_claim_later() {
+    let home = Home::new();
+    let act = make_up(&home, "queries", &[]);
+    let audit = bring_down(&home, &format!("{act}#q1"));
+    for _ in 0..30 {
+        make_up(&home, "readers", &[format!("{act}#q2")]);
+    }
+    let around = neighbourhood(&home.kernel(), &act).unwrap();
+    assert_eq!(around.edges[0].from, format!("{audit}#q1"));
+    assert!(around.nodes.iter().any(|it| it.id == audit));
 }
 
 #[test]

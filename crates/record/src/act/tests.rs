@@ -33,7 +33,7 @@ fn an_error_names_the_field() {
     };
     let standard = "/logic/sub_questions/0/standard";
     assert!(error(standard, "op", json!("~")).starts_with("logic.sub_questions[0].standard.op: "));
-    assert!(error(standard, "value", json!([1])).contains("standard.value: expected one number"));
+    assert!(error(standard, "value", json!({})).contains("standard.value: expected one number"));
     assert!(error("/intent", "mood", json!(1)).starts_with("intent.mood: unknown field"));
     assert!(error("", "logic", json!({})).starts_with("logic: missing field `question`"));
     assert!(Framing::parse("{").unwrap_err().to_string().starts_with("it is not JSON"));
@@ -131,8 +131,8 @@ fn schemas_suit_strict_structured_output() {
         assert_eq!(schema["type"], "object");
         assert_strict(&schema);
         let text = schema.to_string();
-        assert!(text.len() < 9_000 && text.matches("anyOf").count() <= 16);
+        assert!(text.len() < 10_000 && text.matches("anyOf").count() <= 16);
     }
     let order = &Completion::schema()["properties"]["findings"]["items"]["required"];
-    assert_eq!(*order, json!(["sub_question", "signal", "quote", "observed", "holds"]));
+    assert_eq!(*order, json!(["sub_question", "signal", "quote", "also", "observed", "holds"]));
 }

@@ -98,7 +98,7 @@ impl Act {
             completion: &Completion::parse(&self.0["done"].to_string()).unwrap(),
             signals: &signals,
             agent: "local",
-            claims: &[Ground { id: PRIOR.into(), ..Ground::default() }],
+            claims: &[Ground { id: PRIOR.into(), holds: Some(true), ..Ground::default() }],
             coherence: self.0["coherence"].as_i64().unwrap().try_into().unwrap(),
             attested: self.0["attested"] == true,
             binding: None,
