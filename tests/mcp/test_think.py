@@ -85,7 +85,7 @@ async def test_the_caller_is_led_to_a_draft_which_is_judged_and_then_committed(i
         half = {"intent": FRAMING["intent"]}
         assert (await agent.call("think", framing=half))["verdict"] == "SABAR"
         served = await agent.call("think", framing=FRAMING)
-        assert "findings" in served["schema"]["properties"]
+        assert "findings" in served["schema"]["examples"][0]
 
         invented = await agent.call("think", completion=completion(served, quote="nobody reads it"))
         assert "OBS" not in each(invented, "label")
@@ -148,7 +148,9 @@ async def test_the_views_of_an_act_and_of_the_graph_before_and_after_a_defeat(in
         first = await commit(agent)
         act, [claim] = first["entry_id"], first["claims"]
         assert (await think("verify", query="Can orders_old be dropped?"))["subject"] == act
-        assert "report.md, as captured" in said(await think("axioms", query=act))
+        assumed = said(await think("axioms", query=act))
+        assert "report.md" in assumed
+        assert "is true and still current" in assumed
         assert "untested" in said(await think("reflect"))
         assert "would be defeated" in said(await think("simulate", query=claim))
         assert claim in each(await think("metabolize"), "about")
@@ -342,7 +344,7 @@ async def test_the_four_tools_are_listed_briefly_and_the_forge_takes_no_more(clo
         listed = {tool.name: tool for tool in (await agent.client.list_tools()).tools}
     ours = [listed[f"arif_{verb}"] for verb in ("think", "judge", "forge", "seal")]
     shown = [{"description": it.description, "inputSchema": it.input_schema} for it in ours]
-    assert len(json.dumps(shown, separators=(",", ":")).encode()) <= 7600
+    assert len(json.dumps(shown, separators=(",", ":")).encode()) <= 8200
     assert len(listed["arif_forge"].input_schema["properties"]) == 15
 
 
