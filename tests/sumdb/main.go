@@ -1,5 +1,6 @@
 // Command sumdb checks an Assize export and its proofs with Go's transparency log packages.
-// It follows docs/ledger.md and shares no code with Assize. It does not check that JSON is canonical.
+// It follows docs/reference/ledger.md and shares no code with Assize.
+// It does not check that JSON is canonical.
 package main
 
 import (

@@ -18,7 +18,7 @@ use serde_json::Value;
 /// What a rule is about: one kind of effect, the proposal as a whole, a call of an organ's tool,
 /// or a citation in an act.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "unknown verb; docs/constitution.md lists them")]
+#[serde(untagged, expecting = "unknown verb; docs/reference/constitution.md lists them")]
 pub(crate) enum Subject {
     Effect(Verb),
     Whole(Propose),

@@ -2,7 +2,7 @@
 //!
 //! Each finding of an act is an argument, and a defeat or a supersession is an attack. Citations
 //! point backward, so there is no cycle, and Dung's grounded extension is the claims that no
-//! standing claim attacks. `docs/graph.md` gives the rules.
+//! standing claim attacks. `docs/concepts/graph.md` gives the rules.
 
 mod calibration;
 mod condition;

@@ -1,4 +1,5 @@
-//! The signed, append-only ledger of Assize and its verifier. `docs/ledger.md` specifies the format.
+//! The signed, append-only ledger of Assize and its verifier.
+//! `docs/reference/ledger.md` specifies the format.
 //!
 //! [`Ledger`] is the store. [`verify_export`] and [`verify_proof`] are for a stranger: they need a
 //! verifier key and nothing else.

@@ -1,4 +1,4 @@
-//! The bodies of ledger entries, by kind. `docs/entries.md` describes them.
+//! The bodies of ledger entries, by kind. `docs/reference/entries.md` describes them.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

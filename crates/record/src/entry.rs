@@ -1,4 +1,4 @@
-//! The envelope of every ledger entry. `docs/ledger.md` is its specification.
+//! The envelope of every ledger entry. `docs/reference/ledger.md` is its specification.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

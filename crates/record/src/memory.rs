@@ -1,4 +1,5 @@
-//! Memories, and what an operator signs about them. `docs/memory.md` describes their life.
+//! Memories, and what an operator signs about them.
+//! `docs/reference/memory.md` describes their life.
 
 use std::fmt;
 

@@ -75,19 +75,23 @@ pub fn explain(error: clap::Error) -> clap::Error {
     error
 }
 
-fn template(grammar: &clap::Command) -> StyledStr {
-    let styles = Styles::default();
-    let (header, literal) = (styles.get_header(), styles.get_literal());
-    let names: Vec<&str> = grammar.get_subcommands().map(clap::Command::get_name).collect();
-    let width = names.iter().map(|name| name.len()).max().unwrap_or_default();
+/// Each heading, with the names of its commands.
+pub fn groups(grammar: &clap::Command) -> Vec<(&str, Vec<&str>)> {
     let mut groups: Vec<(&str, Vec<&str>)> =
         GROUPS.iter().map(|(heading, names)| (*heading, names.split(' ').collect())).collect();
     let is_other = |name: &&str| !groups.iter().any(|(_, listed)| listed.contains(name));
-    let others = names.into_iter().filter(is_other).collect();
+    let others = grammar.get_subcommands().map(clap::Command::get_name).filter(is_other).collect();
     groups.push((OTHERS, others));
+    groups
+}
+
+fn template(grammar: &clap::Command) -> StyledStr {
+    let styles = Styles::default();
+    let (header, literal) = (styles.get_header(), styles.get_literal());
+    let width = grammar.get_subcommands().map(|it| it.get_name().len()).max().unwrap_or_default();
 
     let mut text = String::from("{about}\n\n{usage-heading} {usage}\n");
-    for (heading, names) in groups {
+    for (heading, names) in groups(grammar) {
         text += &format!("\n{header}{heading}:{header:#}\n");
         for name in names {
             let about = grammar.find_subcommand(name).and_then(clap::Command::get_about);

@@ -16,6 +16,8 @@ mod operators;
 mod organs;
 mod progress;
 mod reason;
+#[cfg(test)]
+mod reference;
 mod restore;
 mod verify;
 

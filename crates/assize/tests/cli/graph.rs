@@ -161,7 +161,8 @@ fn an_act_that_stands_does_not_repeat_a_claim_that_fell() {
 #[test]
 fn the_manuals_policy_requires_a_standing_act() {
     let project = Project::new();
-    let manual = include_str!("../../../../docs/graph.md").split("```toml\n").nth(1).unwrap();
+    let manual =
+        include_str!("../../../../docs/concepts/graph.md").split("```toml\n").nth(1).unwrap();
     project.write(".assize/policy.toml", manual.split("```").next().unwrap());
     project.assize(&["policy", "test"]).passed();
     let (act, command) = (project.make_up("queries", &[], &[]), "touch migrations/2.sql");

@@ -12,6 +12,12 @@ use crate::project::Ran;
 
 /// Runs `command` on a terminal. All that it shows there comes back as `stdout`.
 pub fn converse(command: &mut Command, answers: &[&str]) -> Ran {
+    let mut answers = answers.iter();
+    respond(command, |_| answers.next().map(ToString::to_string))
+}
+
+/// The same, where `answer` is given each question. Its `None` ends the input.
+pub fn respond(command: &mut Command, mut answer: impl FnMut(&str) -> Option<String>) -> Ran {
     let ours = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
     // macOS takes this flag only afterwards.
     fcntl_setfd(&ours, FdFlags::CLOEXEC).unwrap();
@@ -23,13 +29,13 @@ pub fn converse(command: &mut Command, answers: &[&str]) -> Ran {
     // The command keeps its ends open, and reading stops only when all are closed.
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
 
-    let (mut terminal, mut shown, mut answers) = (File::from(ours), Vec::new(), answers.iter());
+    let (mut terminal, mut shown) = (File::from(ours), Vec::new());
     let mut buffer = [0; 4096];
     while let Ok(read @ 1..) = terminal.read(&mut buffer) {
         shown.extend(&buffer[..read]);
         if shown.ends_with(b": ") || shown.ends_with(b"] ") {
-            let end_of_input = || "\u{4}".into();
-            let answer = answers.next().map_or_else(end_of_input, |answer| format!("{answer}\n"));
+            let answer = answer(String::from_utf8_lossy(&shown).lines().last().unwrap());
+            let answer = answer.map_or_else(|| "\u{4}".into(), |answer| answer + "\n");
             terminal.write_all(answer.as_bytes()).unwrap();
         }
     }

@@ -4,7 +4,7 @@ use crate::project::{PASSPHRASE, Project, Ran};
 use crate::terminal::converse;
 
 /// The commands in `assize --help`, each with its line.
-pub fn commands(project: &Project) -> Vec<(String, String)> {
+fn commands(project: &Project) -> Vec<(String, String)> {
     let help = project.assize(&["--help"]).passed().says("Guard an agent:").stdout;
     let rows = help.split("Options:").next().unwrap().lines();
     let rows = rows.filter_map(|row| row.strip_prefix("  ")?.split_once(' '));

@@ -1,6 +1,6 @@
 //! Witnesses, by `c2sp.org/tlog-witness` and `c2sp.org/tlog-cosignature`. A witness cosigns a
 //! checkpoint only if it extends the last that it saw, so not even the key's holder can show two
-//! histories. `docs/audit.md` has the whole picture.
+//! histories. `docs/reference/audit.md` has the whole picture.
 
 mod cosignature;
 mod demands;

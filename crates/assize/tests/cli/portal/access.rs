@@ -13,7 +13,7 @@ fn every_described_route_exists_answers_as_described_and_is_closed_to_agents() {
     let ran = text(&portal.project.run("touch made")["id"]);
     let held = portal.hold("draft").0.replace("/api/holds/", "");
     let job = text(&portal.post("/api/verify", json!({})).json()["job"]);
-    let manual = include_str!("../../../../../docs/portal.md");
+    let manual = include_str!("../../../../../docs/reference/portal.md");
     for (described, methods) in portal.description.0["paths"].as_object().unwrap() {
         let id = match described.split('/').nth(2) {
             Some("holds") => &held,

@@ -1,5 +1,5 @@
 //! `arif_observe`: the kernel gathers evidence for an agent, and seals what it gave. It concludes
-//! nothing. `docs/observing.md` says what each mode does, and what an item's bounds mean.
+//! nothing. `docs/reference/mcp.md` says what each mode does, and what an item's bounds mean.
 
 mod measures;
 mod passages;
