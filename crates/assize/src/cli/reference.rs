@@ -27,9 +27,9 @@ fn page() -> String {
     page
 }
 
-/// A command and those under it. `described` has the arguments that earlier commands explained,
-/// each with that command's name, so that a shared one is explained once.
-fn section(command: &Command, name: &str, described: &mut Vec<(String, String)>) -> String {
+/// A command and those under it. `described` has each earlier command's name and items, so that a
+/// set of arguments that several share is explained once.
+fn section(command: &Command, name: &str, described: &mut Vec<(String, Vec<String>)>) -> String {
     if command.has_subcommands() {
         let inner = command.get_subcommands().filter(|it| !it.is_hide_set());
         return inner
@@ -37,26 +37,20 @@ fn section(command: &Command, name: &str, described: &mut Vec<(String, String)>)
             .collect();
     }
     let is_own = |it: &&Arg| !it.is_global_set() && !it.is_hide_set() && it.get_id() != "help";
+    let mut arguments: Vec<_> = command.get_arguments().filter(is_own).collect();
+    arguments.sort_by_key(|it| !it.is_positional());
+    let mut items: Vec<_> = arguments.into_iter().map(item).collect();
+    let shared = described
+        .iter()
+        .find(|(_, theirs)| theirs.len() > 2 && theirs.iter().all(|it| items.contains(it)));
+    if let Some((earlier, theirs)) = shared {
+        items.retain(|it| !theirs.contains(it));
+        items.insert(0, format!("- All the arguments of `{earlier}`\n"));
+    }
     let operands: String = command.get_positionals().map(|it| format!(" {it}")).collect();
-    let mut items = String::new();
-    let mut shared: Vec<(String, Vec<String>)> = Vec::new();
-    for argument in command.get_arguments().filter(is_own) {
-        let (item, spelling) = (item(argument), format!("`{argument}`"));
-        let Some((_, first)) = described.iter().find(|(earlier, _)| *earlier == item) else {
-            items += &item;
-            described.push((item, name.into()));
-            continue;
-        };
-        match shared.iter_mut().find(|(earlier, _)| earlier == first) {
-            Some((_, spellings)) => spellings.push(spelling),
-            None => shared.push((first.clone(), vec![spelling])),
-        }
-    }
-    for (first, spellings) in shared {
-        items += &format!("- {}: as for `{first}`\n", spellings.join(", "));
-    }
-    let gap = if items.is_empty() { "" } else { "\n" };
-    format!("\n**`{name}{operands}`**: {}.\n{gap}{items}", command.get_about().unwrap())
+    let (about, list) = (command.get_about().unwrap(), items.concat());
+    described.push((name.into(), items));
+    format!("\n**`{name}{operands}`**: {about}.\n{}{list}", if list.is_empty() { "" } else { "\n" })
 }
 
 fn item(argument: &Arg) -> String {

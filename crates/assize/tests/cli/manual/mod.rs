@@ -31,9 +31,10 @@ fn pages(folder: &Path) -> Vec<(PathBuf, String)> {
 }
 
 fn follow_guides(with_model: bool) {
-    let guides = pages(&repository().join("docs/guides"));
+    let mut guides = pages(&repository().join("docs/guides"));
+    guides.retain(|(_, text)| text.contains(NEEDS_MODEL) == with_model);
     assert!(!guides.is_empty());
-    for (path, text) in guides.iter().filter(|(_, text)| text.contains(NEEDS_MODEL) == with_model) {
+    for (path, text) in &guides {
         println!("{}", path.display());
         assert!(Reader::new().follow(text) >= 3, "{} runs too few commands", path.display());
     }
@@ -99,7 +100,7 @@ fn the_readmes_accident_is_undone() {
     ));
     let before = project.tree();
 
-    assert_eq!(reader.follow(&readme().0), 2);
+    assert_eq!(reader.follow(&readme().0.replace("@5433", &format!("@{port}"))), 2);
     let count = format!("psql -XAt {server}/shop -c 'select count(*) from customers'");
     assert_eq!(reader.project.shell(&count), "500\n");
     assert_eq!(reader.project.tree(), before);
