@@ -35,6 +35,7 @@ mod policy;
 mod portal;
 mod project;
 mod reason;
+mod recheck;
 mod record;
 mod relay;
 mod restore;
