@@ -143,9 +143,17 @@ fn fits(shown: &str, printed: &str) -> bool {
 }
 
 fn ids(line: &str) -> impl Iterator<Item = &str> {
-    let is_hex = |word: &str| word.len() >= 12 && word.chars().all(|c| c.is_ascii_hexdigit());
     let words = line.split(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c));
-    words.filter(move |word| is_hex(word) || word.starts_with("assize_at_"))
+    words.filter(|word| is_id(word))
+}
+
+/// An entry's id, a signal's such as `s7c41-1`, or a token.
+fn is_id(word: &str) -> bool {
+    let is_hex = |text: &str| text.chars().all(|c| c.is_ascii_hexdigit());
+    let turn = word.strip_prefix('s').and_then(|rest| rest.split_once('-'));
+    (word.len() >= 12 && is_hex(word))
+        || turn.is_some_and(|(turn, _)| turn.len() == 4 && is_hex(turn))
+        || word.starts_with("assize_at_")
 }
 
 /// A line without what differs from run to run: its ids, dates and times of day.
