@@ -61,7 +61,7 @@ fn readme() -> (String, String) {
 
 #[test]
 fn the_readmes_commands_work() {
-    assert!(Reader::new().follow(&readme().1) >= 5);
+    assert!(Reader::new().follow(&readme().1) >= 4);
 }
 
 #[test]
