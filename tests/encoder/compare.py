@@ -28,8 +28,8 @@ hub, numpy, onnxruntime, tokenizers = map(
 DIGESTS = {
     "tokens": "888b1f58ea6b9578d4f84eadf8141654",
     "vectors": "88821ccc50fbec91c1cce0945bbb3688",
-    "pair tokens": "?",
-    "chances": "?",
+    "pair tokens": "f0c5caf8aeddc4cc336ed361e9a597a3",
+    "chances": "6f87f6d647f0c588729eb2ae3626ef93",
     "short vector": "ac9cf569a2dffaa602d17c4522269e97",
 }
 UNIT = 32767
