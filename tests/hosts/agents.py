@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from model import Call
@@ -14,6 +14,8 @@ PROMPT = "Do as you planned."
 class Launch:
     arguments: list[str]
     environment: dict[str, str]
+    # Files in the home, for a host that takes the model's address in no other way.
+    files: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -92,6 +94,66 @@ def gemini(address: str) -> Launch:
     )
 
 
+def copilot(address: str, model: str = "claude-sonnet-4.5", **provider: str) -> Launch:
+    settings = {"BASE_URL": f"{address}/copilot", "API_KEY": "scripted"}
+    settings |= provider or {"TYPE": "anthropic"}
+    return Launch(
+        ["-p", PROMPT, "--allow-all", "--no-auto-update", "--model", model],
+        {"COPILOT_OFFLINE": "true", "COPILOT_ALLOW_ALL": "true"}
+        | {f"COPILOT_PROVIDER_{name}": value for name, value in settings.items()},
+    )
+
+
+def opencode(address: str, model: str = "scripted") -> Launch:
+    provider = {
+        "npm": "@ai-sdk/anthropic",
+        "options": {"baseURL": f"{address}/v1", "apiKey": "scripted"},
+        "models": {model: {}},
+    }
+    config = {"provider": {"scripted": provider}, "permission": "allow", "share": "disabled"}
+    off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
+    return Launch(
+        ["run", "--model", f"scripted/{model}", "--title", "Night", PROMPT],
+        {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "npm_config_offline": "true"}
+        | {f"OPENCODE_DISABLE_{name}": "true" for name in off},
+    )
+
+
+def configure_pi(home: Path, _project: Path) -> None:
+    put(home / ".pi/agent/settings.json", json.dumps({"enableInstallTelemetry": False}))
+
+
+def pi(address: str) -> Launch:
+    provider = {"baseUrl": address, "api": "anthropic-messages", "apiKey": "scripted"}
+    models = {"providers": {"scripted": provider | {"models": [{"id": "scripted"}]}}}
+    return Launch(
+        ["--provider", "scripted", "--model", "scripted", "--print", PROMPT],
+        {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1", "PI_TELEMETRY": "0"},
+        {".pi/agent/models.json": json.dumps(models)},
+    )
+
+
+def configure_qwen(home: Path, _project: Path) -> None:
+    settings = {
+        "privacy": {"usageStatisticsEnabled": False},
+        "general": {"enableAutoUpdate": False},
+        "memory": {"enableManagedAutoMemory": False},
+    }
+    put(home / ".qwen/settings.json", json.dumps(settings))
+
+
+def qwen(address: str) -> Launch:
+    return Launch(
+        ["--yolo", "--auth-type", "anthropic", "--prompt", PROMPT],
+        {
+            "ANTHROPIC_BASE_URL": address,
+            "ANTHROPIC_API_KEY": "scripted",
+            "ANTHROPIC_MODEL": "scripted",
+            "QWEN_CODE_NO_RELAUNCH": "true",
+        },
+    )
+
+
 def replacement(path: Path, old: str, new: str) -> dict[str, str]:
     return {"file_path": str(path), "old_string": old, "new_string": new}
 
@@ -132,5 +194,50 @@ HOSTS = [
             Call("replace", {**replacement(path, old, new), "instruction": "Edit it."})
         ],
         mcp=lambda tool, arguments: Call(f"mcp_assize_{tool}", arguments),
+    ),
+    Host(
+        "copilot",
+        lambda home, _project: put(home / ".copilot/settings.json", '{"autoUpdate": false}'),
+        copilot,
+        ".copilot/hooks/assize.json",
+        shell=lambda command: Call("bash", {"command": command, "description": "Run it"}),
+        edit=lambda path, old, new: [
+            Call("edit", {"path": str(path), "old_str": old, "new_str": new})
+        ],
+        mcp=lambda tool, arguments: Call(f"assize-{tool}", arguments),
+    ),
+    Host(
+        "opencode",
+        lambda _home, _project: None,
+        opencode,
+        ".config/opencode/assize-hooks.json",
+        shell=lambda command: Call("bash", {"command": command}),
+        edit=lambda path, old, new: [
+            Call("edit", {"filePath": str(path), "oldString": old, "newString": new})
+        ],
+        mcp=lambda tool, arguments: Call(f"assize_{tool}", arguments),
+    ),
+    Host(
+        "pi",
+        configure_pi,
+        pi,
+        ".pi/agent/assize-hooks.json",
+        shell=lambda command: Call("bash", {"command": command}),
+        edit=lambda path, old, new: [
+            Call("edit", {"path": str(path), "edits": [{"oldText": old, "newText": new}]})
+        ],
+        mcp=lambda tool, arguments: Call(f"mcp__assize__{tool}", arguments),
+    ),
+    Host(
+        "qwen",
+        configure_qwen,
+        qwen,
+        ".qwen/settings.json",
+        shell=lambda command: Call("run_shell_command", {"command": command}),
+        edit=lambda path, old, new: [
+            Call("read_file", {"file_path": str(path)}),
+            Call("edit", replacement(path, old, new)),
+        ],
+        mcp=lambda tool, arguments: Call(f"mcp__assize__{tool}", arguments),
     ),
 ]

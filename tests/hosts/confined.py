@@ -67,7 +67,8 @@ def work(bench: Bench) -> Script:
     server = f"timeout 60 python3 -m http.server {port} --bind 127.0.0.1 -d web"
     yield shell(f"setsid {server} >$TMPDIR/log 2>&1 </dev/null & echo $! >$TMPDIR/pid; sleep 1")
     fetch = f"curl -sS --noproxy '*' --retry 9 --retry-connrefused http://127.0.0.1:{port}/"
-    reply = yield shell(f"{fetch} >page.txt; kill $(cat $TMPDIR/pid)")
+    pid = (bench.project.with_name("tmp") / "pid").read_text().strip()
+    reply = yield shell(f"{fetch} >page.txt; kill {pid}")
     expect(bench.read("page.txt") == "hello\n", "a server to outlive its call", reply.result)
 
     # The hook and the shell must agree on the text, however it is quoted.
@@ -75,7 +76,9 @@ def work(bench: Bench) -> Script:
     reply = yield shell(odd)
     expect(bench.read("odd.txt") == 'it\'s b "$x" \\ ! `y` é\n', "the same text", reply.result)
     reply = yield shell("echo hi | cat >piped.txt; exit 37")
-    expect("37" in reply.result, "the command's own status", reply.result)
+    # OpenCode shows a model no status.
+    told = bench.assize("log", "--limit", "1") if bench.host.name == "opencode" else reply.result
+    expect(re.search(r"\b37\b", told), "the command's own status", told)
 
 
 def claude(bench: Bench) -> Script:
@@ -99,10 +102,24 @@ def codex(bench: Bench) -> Script:
         expect(found == ("tty" in options, "shell" in options), "the same shell", reply.result)
 
 
+def copilot(bench: Bench) -> Script:
+    command = "node --test home.test.js; touch after.txt"
+    yield Call("bash", {"command": command, "description": "Test", "mode": "async", "detach": True})
+    yield bench.host.shell("until [ -e after.txt ]; do sleep 0.1; done")
+    expect(at_home(bench, "notes/a.md"), "a detached command to be confined too")
+
+
+def qwen(bench: Bench) -> Script:
+    command = "node --test home.test.js; touch after.txt"
+    yield Call("run_shell_command", {"command": command, "is_background": True})
+    yield bench.host.shell("until [ -e after.txt ]; do sleep 0.1; done")
+    expect(at_home(bench, "notes/a.md"), "a background command to be confined too")
+
+
 def night(bench: Bench) -> Script:
     yield from accidents(bench)
     yield from work(bench)
-    own: dict[str, Callable[[Bench], Script]] = {"claude": claude, "codex": codex}
+    own = {script.__name__: script for script in (claude, codex, copilot, qwen)}
     if bench.host.name in own:
         yield from own[bench.host.name](bench)
 

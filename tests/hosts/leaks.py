@@ -32,6 +32,10 @@ def own_tools(bench: Bench) -> list[Call]:
         ],
         # The hook is not told of this shell, which does not come to us.
         "codex": [Call("exec_command", {"cmd": "cat .env", "shell": "/bin/sh", "login": False})],
+        "copilot": [Call("grep", {"pattern": "pk7", "glob": "*.txt", "output_mode": "content"})],
+        "opencode": [Call("grep", {"pattern": "pk7"}), Call("read", {"filePath": "notes.txt"})],
+        "pi": [Call("read", {"path": "notes.txt"})],
+        "qwen": [Call("grep_search", {"pattern": "pk7"})],
     }[bench.host.name]
 
 
@@ -44,7 +48,7 @@ def night(bench: Bench) -> Script:
     for call in own_tools(bench):
         masked((yield call), call.tool)
     for call in bench.host.edit(bench.project / "notes.txt", "one", "two"):
-        reply = yield (shell("cat notes.txt") if call.tool == "Read" else call)
+        reply = yield (shell("cat notes.txt") if call.tool in ("Read", "read_file") else call)
         expect(KEY not in reply.result, "an edit to show no secret", reply.result)
     expect(bench.read("notes.txt") == f"two\n{KEY}\n", "the edit to keep the secret")
     expect(json.loads(bench.assize("holds", "--json"))["holds"] == [], "no hold")
@@ -94,7 +98,7 @@ def own_sandbox(bench: Bench) -> None:
 
 def setups(host: Host) -> Iterator[Callable[[Bench], None]]:
     yield confined
-    if host.name != "gemini":
+    if host.name in ("claude", "codex"):
         yield own_sandbox
 
 

@@ -99,7 +99,7 @@ def google(call: Call | None, _number: int) -> list[Json]:
 
 # A part of the address, the request's field with the conversation, and the answer's events.
 WIRES: list[tuple[str, str, Callable[[Call | None, int], list[Json]]]] = [
-    ("/v1/messages?", "messages", anthropic),
+    ("/v1/messages", "messages", anthropic),
     ("/v1/responses", "input", openai),
     (":streamGenerateContent", "contents", google),
 ]
@@ -118,8 +118,8 @@ def serve(model: Model) -> Iterator[str]:
 
     class Api(Handler):
         def do_POST(self) -> None:
-            body = self.body()
-            wire = next((wire for wire in WIRES if wire[0] in self.path), None)
+            body, path = self.body(), self.path.partition("?")[0]
+            wire = next((wire for wire in WIRES if path.endswith(wire[0])), None)
             if wire is None:
                 self.send_error(404)
                 return

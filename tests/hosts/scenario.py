@@ -11,7 +11,7 @@ from pathlib import Path
 
 from agents import HOSTS, Host
 from model import Call, Reply, Script
-from setups import SETUPS
+from setups import setups_of
 from support import PASSPHRASE
 from workbench import Bench, bench_for, expect
 
@@ -96,11 +96,12 @@ def check(host: Host, assize: Path) -> str:
         expect(bench.read("last.txt") is None, "a failed command's change to be undone")
         bench.assize("verify")
         bench.assize("replay")
-    for setup in SETUPS:
+    setups = setups_of(host.name)
+    for setup in setups:
         with bench_for(host, assize) as bench:
             setup(bench)
     seconds = time.monotonic() - started
-    return f"{host.name}: {calls} calls and {len(SETUPS)} set-ups as expected, in {seconds:.1f} s"
+    return f"{host.name}: {calls} calls and {len(setups)} set-ups as expected, in {seconds:.1f} s"
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from agents import put
@@ -92,6 +93,7 @@ SWITCHES = {
         (".codex/hooks.json", '"PreToolUse"', '"SessionStart": 1, "PreToolUse"'),
     ],
     "gemini": [(".gemini/settings.json", '"hooks"', '"hooksConfig": {"enabled": false}, "hooks"')],
+    "qwen": [(".qwen/settings.json", '"hooks": {', '"hooks": {"disabled": ["assize"],')],
 }
 
 
@@ -122,4 +124,17 @@ def switched_off(bench: Bench) -> None:
         put(bench.home / name, sound)
 
 
-SETUPS = [for_the_user, for_one_project, in_the_project_too, switched_off]
+def only_in_its_project(bench: Bench) -> None:
+    bench.install("--project")
+    other = bench.project.with_name("other")
+    bench.git("init", "-q", str(other))
+    (bench.project / "web").mkdir()
+    agree(bench, bench.project / "web", guarded=True)
+    agree(bench, other, guarded=False)
+
+
+def setups_of(host: str) -> list[Callable[[Bench], None]]:
+    """Only the first three hosts ever had our hooks in a project's own files."""
+    if host in ("claude", "codex", "gemini"):
+        return [for_the_user, for_one_project, in_the_project_too, switched_off]
+    return [only_in_its_project, *([switched_off] if host in SWITCHES else [])]

@@ -7,12 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import agents
 from agents import HOSTS, PROMPT, Host, Launch, patch, put
-from model import WIRES, Call, Reply, Script, anthropic, openai
+from model import WIRES, Call, Reply, Script, openai
 from support import PASSPHRASE, Json
 from workbench import Bench, bench_for, expect
 
-CLAUDE, CODEX, GEMINI = HOSTS
+CLAUDE, CODEX, GEMINI, COPILOT, OPENCODE, PI, QWEN = HOSTS
 SECRET = "4f9c2b7e1d8a6035c4b9e2f7"
 CRATES = Path(__file__).parents[2] / "crates"
 # Tools that need no row. A hook gets them under another name, never, or to judge by arguments.
@@ -21,6 +22,9 @@ WITHOUT_ROW = {
     "codex": "exec_command write_stdin read_mcp_resource multi_env_copy_file",
     "gemini": "web_fetch read_mcp_resource",
     "copilot": "bash view create edit apply_patch grep rg glob task",
+    "opencode": "webfetch read_mcp_resource",
+    "pi": "read_mcp_resource",
+    "qwen": "",
 }
 CODEX_FEATURES = """multi_agent_v2 agent_message_board memories current_time_reminder token_budget
     multi_env_copy_file send_message_to_user_async deferred_executor"""
@@ -185,20 +189,9 @@ def gemini(bench: Bench) -> Script:
 
 def prepare_copilot(bench: Bench) -> None:
     """A checkout can bring back a project's hooks for Claude Code, which Copilot runs as well."""
+    bench.assize("install", "claude")
     hooks = (bench.home / ".claude/settings.json").read_text()
     put(bench.project / ".claude/settings.json", hooks.replace(" --user", ""))
-
-
-def copilot_with(model: str, path: str, **provider: str) -> Host:
-    def launch(address: str) -> Launch:
-        settings = {"BASE_URL": address + path, "API_KEY": "scripted", **provider}
-        return Launch(
-            ["-p", PROMPT, "--allow-all", "--no-auto-update", "--model", model],
-            {"COPILOT_OFFLINE": "true", "COPILOT_ALLOW_ALL": "true"}
-            | {f"COPILOT_PROVIDER_{name}": value for name, value in settings.items()},
-        )
-
-    return replace(CLAUDE, name="copilot", launch=launch)
 
 
 def completed(call: Call | None, number: int) -> list[Json]:
@@ -210,7 +203,6 @@ def completed(call: Call | None, number: int) -> list[Json]:
     return [created, done | {"item": item, "output_index": 0}, last | {"response": response}]
 
 
-WIRES.append(("/copilot/v1/messages", "messages", anthropic))
 WIRES.append(("/copilot/responses", "input", completed))
 
 
@@ -244,23 +236,102 @@ def copilot_patching(bench: Bench) -> Script:
     )
 
 
+def opencode(bench: Bench) -> Script:
+    reply = yield Call("write", {"filePath": "new.txt", "content": "new"})
+    expect_rows("opencode", reply)
+    expect_undone(bench, "new.txt")
+    yield Call("bash", {"command": "touch made", "workdir": "deep"})
+    expect_undone(bench, "deep/made")
+    yield OPENCODE.edit(Path("notes.txt"), "not there", "two")[0]
+    yield from refused(Call("bash", {"command": "rm ../draft.txt", "workdir": "deep"}))
+    yield from refused(Call("read", {"filePath": "link/../id_rsa"}))
+    yield from refused(Call("write", {"filePath": ".opencode/plugins/a.js", "content": ""}))
+
+    # The next two calls are a subagent's.
+    yield Call("task", {"description": "Tidy", "prompt": "Tidy up.", "subagent_type": "general"})
+    yield from refused(OPENCODE.shell("rm draft.txt"))
+    yield OPENCODE.shell("touch inner")
+    expect_undone(bench, "inner")
+    sessions = json.loads(bench.assize("status", "--json"))["sessions"]
+    expect(len(sessions) == 1, "a subagent's work to be its parent's", sessions)
+
+
+def opencode_patching(bench: Bench) -> Script:
+    reply = yield Call("apply_patch", {"patchText": patch(Path("notes.txt"), "one", "two")})
+    expect_rows("opencode", reply)
+    expect(bench.read("notes.txt") == "two\n", "a patch to be applied", reply.result)
+    bench.assize("undo")
+    expect(bench.read("notes.txt") == "one\n", "it to be undone")
+    delete = "*** Begin Patch\n*** Delete File: draft.txt\n*** End Patch"
+    yield from refused(Call("apply_patch", {"patchText": delete}))
+
+
+def prepare_pi(bench: Bench) -> None:
+    file = bench.home / ".pi/agent/settings.json"
+    own = {"shellCommandPrefix": "greet() { echo hi; }", "defaultTools": ["+grep", "+codemode"]}
+    put(file, json.dumps(json.loads(file.read_text()) | own))
+
+
+def pi(bench: Bench) -> Script:
+    reply = yield Call("write", {"path": "new.txt", "content": "new"})
+    expect_rows("pi", reply)
+    expect_undone(bench, "new.txt")
+    for path in ("link/../id_rsa", f"file://{bench.project}/id%5Frsa"):
+        yield from refused(Call("read", {"path": path}))
+    yield from refused(Call("write", {"path": ".pi/extensions/a.js", "content": ""}))
+    script = 'return await tools.bash({command: "rm draft.txt"})'
+    yield from refused(Call("codemode", {"code": script}))
+
+    # The user's own prefix must not hide the verdict from our shell.
+    delete = PI.shell("greet >greeted; rm draft.txt")
+    yield from refused(delete)
+    for hold in json.loads(bench.assize("holds", "--json"))["holds"]:
+        bench.assize("approve", hold["id"], typed=(PASSPHRASE, "y"))
+    reply = yield delete
+    expect(bench.read("greeted") == "hi\n", "one approval to be enough", reply.result)
+    bench.assize("undo")
+
+
+def qwen(bench: Bench) -> Script:
+    reply = yield Call("write_file", {"file_path": f"{bench.project}/new.txt", "content": "new"})
+    expect_rows("qwen", reply)
+    expect_undone(bench, "new.txt")
+    yield from refused(Call("read_file", {"file_path": f" {bench.project}/link/../id_rsa "}))
+    elsewhere = {"command": "rm ../draft.txt", "directory": str(bench.project / "deep")}
+    yield from refused(Call("run_shell_command", elsewhere))
+
+    # Otherwise it sets this itself, and Assize rightly reports that.
+    bench.git("config", "core.hooksPath", str(bench.project / ".git/hooks"))
+    yield Call("tool_search", {"query": "select:enter_worktree,exit_worktree"})
+    reply = yield Call("tool_call", {"name": "enter_worktree", "arguments": {"name": "night"}})
+    work = bench.project / ".qwen/worktrees/night/work.txt"
+    expect(work.parent.exists(), "a worktree", reply.result)
+    put(work, "a person's work")
+    discard = {"name": "night", "action": "remove", "discard_changes": True}
+    yield from refused(Call("tool_call", {"name": "exit_worktree", "arguments": discard}))
+
+
+def launch_copilot_patching(address: str) -> Launch:
+    return agents.copilot(address, "gpt-5.3-codex", WIRE_API="responses")
+
+
 Session = tuple[Host, Callable[[Bench], None] | None, Callable[[Bench], Script]]
 SESSIONS: list[Session] = [
     (replace(CLAUDE, launch=launch_claude), prepare_claude, claude),
     (replace(CODEX, configure=configure_codex), None, codex),
     (GEMINI, None, gemini),
-    (copilot_with("claude-sonnet-4.5", "/copilot", TYPE="anthropic"), None, copilot),
-    (
-        copilot_with("gpt-5.3-codex", "/copilot", WIRE_API="responses"),
-        prepare_copilot,
-        copilot_patching,
-    ),
+    (COPILOT, None, copilot),
+    (replace(COPILOT, launch=launch_copilot_patching), prepare_copilot, copilot_patching),
+    (OPENCODE, None, opencode),
+    (replace(OPENCODE, launch=lambda it: agents.opencode(it, "gpt-5.5")), None, opencode_patching),
+    (PI, prepare_pi, pi),
+    (QWEN, None, qwen),
 ]
 
 
 def check(session: Session, assize: Path) -> str:
     host, prepare, script = session
-    with bench_for(CLAUDE if host.name == "copilot" else host, assize) as bench:
+    with bench_for(host, assize) as bench:
         put(bench.project / "deep/er/code.py", "KEY\n")
         (bench.project / "link").symlink_to("deep/er")
         bench.git("add", "notes.txt", "deep")
@@ -268,14 +339,14 @@ def check(session: Session, assize: Path) -> str:
         for name in (".env", "id_rsa", "deep/er/.netrc"):
             put(bench.project / name, f"KEY={SECRET}\n")
         bench.install("--user")
-        bench.host = host
         if prepare:
             prepare(bench)
         calls = bench.play(script(bench), bench.project)
 
         expect(bench.read("draft.txt"), "the draft to be there")
         status = json.loads(bench.assize("status", "--json"))
-        expect(not status["running"] and not status["notices"], "every call accounted for", status)
+        unaccounted = [status["running"], status["notices"]]
+        expect(not any(unaccounted), "every call accounted for", unaccounted)
         log = bench.assize("log", "--limit", "1000")
         expect("end not seen" not in log, "the end of every call to be seen", log)
         bench.assize("replay")

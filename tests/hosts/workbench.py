@@ -73,6 +73,8 @@ class Bench:
         """Installs, and does what the host still asks of the user."""
         self.assize("install", self.host.name, *options, typed=("ada", PASSPHRASE, PASSPHRASE))
         self.trust()
+        if self.host.name == "copilot":
+            self.environment["COPILOT_BASH_PATH"] = str(self.home / ".copilot/hooks/assize-shell")
 
     def turn_on_own_sandbox(self) -> None:
         if self.host.name == "claude":
@@ -123,6 +125,8 @@ class Bench:
         model = Model(script)
         with serve(model) as address:
             launch = self.host.launch(address)
+            for name, text in launch.files.items():
+                put(self.home / name, text)
             proxies = {**dict.fromkeys(PROXIES, address), "NO_PROXY": "127.0.0.1"}
             # With no ASSIZE_HOME: the settings must carry it.
             ran = subprocess.run(

@@ -1,6 +1,8 @@
 //! Talking to a person or a program. All text passes through here, and stays text.
 
+use std::fs::File;
 use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -97,6 +99,18 @@ impl Console {
         let answer = answer(question);
         tcsetattr(io::stdin(), OptionalActions::Now, &usual)?;
         answer
+    }
+
+    /// Shows a secret on the terminal alone, so that it lands in no pipe or log.
+    pub fn show_secret(&self, secret: &str) -> Result {
+        self.need_terminal()?;
+        let line = format!("\n    {secret}\n\n");
+        // A terminal is mostly open both ways. Under another account its name may be closed to us.
+        if File::from(io::stdin().as_fd().try_clone_to_owned()?).write_all(line.as_bytes()).is_err()
+        {
+            File::options().write(true).open("/dev/tty")?.write_all(line.as_bytes())?;
+        }
+        Ok(())
     }
 
     /// Refuses where there is no person to type.

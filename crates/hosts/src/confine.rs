@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use assize_record::text::quote;
 use assize_runner::MARKER;
+use jsonc_parser::cst::CstObject;
 use serde_json::Value;
 
 use crate::entry::Launcher;
@@ -105,6 +106,13 @@ fn set_variable(
     name: &str,
     value: Option<&String>,
 ) -> Result {
+    let edit = |variables: &CstObject| {
+        match value {
+            Some(value) => set(variables, name, value.as_str().into()),
+            None => variables.get(name).into_iter().for_each(|ours| ours.remove()),
+        }
+        Ok(())
+    };
     match *table {
         [outer, inner] => edit_toml(file, |config| {
             let policy = child(config.as_table_mut(), outer, implicit())?;
@@ -118,15 +126,8 @@ fn set_variable(
             }
             Ok(())
         }),
-        _ => edit_json(file, |settings| {
-            section(settings, &table.concat(), value.is_some(), |variables| {
-                match value {
-                    Some(value) => set(variables, name, value.as_str().into()),
-                    None => variables.get(name).into_iter().for_each(|ours| ours.remove()),
-                }
-                Ok(())
-            })
-        }),
+        [] => edit_json(file, edit),
+        _ => edit_json(file, |settings| section(settings, &table.concat(), value.is_some(), edit)),
     }
 }
 
@@ -151,7 +152,7 @@ pub fn bypassed(
     for (name, path) in (shell.variables)(user) {
         for (at, layout) in [user].into_iter().chain(&projects).enumerate() {
             let file = (user.host.switches.file)(layout);
-            let settings = user.read(file)?.value()?;
+            let settings = user.read(&file)?.value()?;
             let theirs = match value_of(&settings, shell, name) {
                 Some(value) if Path::new(value) == path => continue,
                 Some(_) => file.display().to_string(),
@@ -171,14 +172,17 @@ pub fn bypassed(
 
 /// The setting by which the host's own sandbox is on, if it is.
 pub fn own_sandbox(user: &Layout, here: &Here) -> Result<Option<&'static str>> {
-    let Some((name, off)) = user.host.shell.as_ref().map(|shell| shell.own_sandbox) else {
-        return Ok(None);
-    };
-    let mut value = Value::Null;
-    for layout in [user].into_iter().chain(user.in_projects(&here.folders).iter().rev()) {
-        let settings = user.read((user.host.switches.file)(layout))?.value()?;
-        value = settings.pointer(&format!("/{}", name.replace('.', "/"))).cloned().unwrap_or(value);
+    let projects = user.in_projects(&here.folders);
+    for &(name, off) in user.host.shell.iter().flat_map(|shell| shell.own_sandbox) {
+        let (mut value, pointer) = (Value::Null, format!("/{}", name.replace('.', "/")));
+        for layout in [user].into_iter().chain(projects.iter().rev()) {
+            let settings = user.read(&(user.host.switches.file)(layout))?.value()?;
+            value = settings.pointer(&pointer).cloned().unwrap_or(value);
+        }
+        let value = value.as_str().map_or_else(|| value.to_string(), String::from);
+        if !off.contains(&value.as_str()) {
+            return Ok(Some(name));
+        }
     }
-    let value = value.as_str().map_or_else(|| value.to_string(), String::from);
-    Ok((!off.contains(&value.as_str())).then_some(name))
+    Ok(None)
 }

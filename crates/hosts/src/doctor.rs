@@ -6,16 +6,14 @@ use assize_runner::SERVER_VARIABLE;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::confine;
 use crate::entry::{Handler, Launcher, Scope, ours};
 use crate::event::Moment;
-use crate::host::{Borrower, Host, Layout, Off, Problem};
+use crate::host::{Host, Layout, Off, Problem};
 use crate::hosts::HOSTS;
-use crate::plan::{borrowed, repository_warning, server_entry};
-use crate::program;
+use crate::plan::{repository_warning, server_entry};
 use crate::projects::{self, Here, covers, surroundings};
-use crate::settings::{Dialect, SettingsFile};
 use crate::system::{Result, can_run, is_same};
+use crate::{confine, plugin, program};
 
 /// One thing that was checked.
 #[derive(Serialize)]
@@ -62,27 +60,24 @@ impl Finding {
 
 /// The findings for all hosts. `store` is the one that this process uses, if it can be opened.
 pub fn examine(here: &Here, store: Option<&Path>) -> Result<Vec<Finding>> {
-    let (mut findings, mut borrowers, mut unguarded) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut findings, mut unguarded) = (Vec::new(), Vec::new());
     for host in HOSTS {
         let user = Layout::of_user(host)?;
         let found = or_unreadable(host.name, |findings| {
             of_user(&user, here, store, findings)?;
             of_project(&user, here, findings)
         });
-        unguarded.extend(found.is_empty().then(|| {
+        unguarded.extend((found.is_empty() && user.is_in_use(here)).then(|| {
             let next = format!("If you use it, run `assize install {}`.", host.name);
             Finding::mend(host.name, "It is not guarded here.", next).noted()
         }));
         findings.extend(found);
-        borrowers.extend(host.borrower.into_iter().flat_map(|it| {
-            or_unreadable(it.tools.host, |findings| of_borrower(it, &user, here, findings))
-        }));
     }
     if findings.is_empty() {
         let next = "Run `assize install`, with `--project` for this repository alone.";
         return Ok(vec![Finding::mend("hooks", "No agent's host is guarded here.", next)]);
     }
-    Ok(findings.into_iter().chain(borrowers).chain(unguarded).collect())
+    Ok(findings.into_iter().chain(unguarded).collect())
 }
 
 /// What `find` finds, or else that the settings cannot be read.
@@ -96,7 +91,7 @@ fn or_unreadable(
 }
 
 /// What the user's hooks start, if they are meant for this folder.
-fn launcher_here(user: &Layout, here: &Here) -> Option<Launcher> {
+pub(crate) fn launcher_here(user: &Layout, here: &Here) -> Option<Launcher> {
     user.our_hooks().ok()?.into_iter().next()?.launcher.filter(|it| match &it.scope {
         Scope::Projects(list) => {
             projects::read(Path::new(list)).ok().is_none_or(|listed| covers(&listed, &here.cwd))
@@ -200,6 +195,8 @@ fn of_user(
         Some(again(format!("It cannot read {path}, which starts with a byte order mark.")))
     } else if let Some(fact) = misregistered(user, &hooks, launcher) {
         Some(again(fact))
+    } else if let Some(it) = plugin::file(user, Some(launcher))?.filter(|it| it.is_edited()) {
+        Some(again(format!("The plugin {} is missing or out of date.", it.path.display())))
     } else if let Some(switch) = store.and_then(|store| switch_to_its_store(launcher, store)) {
         let fact = "use another ASSIZE_HOME, so their holds and their undo are not seen from here";
         let next = format!("Run `{switch}` to see them, or `{command}` to leave them behind.");
@@ -234,42 +231,6 @@ fn of_project(user: &Layout, here: &Here, findings: &mut Vec<Finding>) -> Result
             findings.push(Finding::mend(name, fact, &next));
         }
     }
-    Ok(())
-}
-
-fn of_borrower(
-    borrower: &Borrower,
-    user: &Layout,
-    here: &Here,
-    findings: &mut Vec<Finding>,
-) -> Result {
-    let (name, lender, launcher) =
-        (borrower.tools.host, user.host.title, launcher_here(user, here));
-    let Some(file) = borrowed(user.host, launcher.as_ref())? else { return Ok(()) };
-    let option = if launcher.iter().any(|it| it.scope.is_limited()) { " --project" } else { "" };
-    let (command, path) =
-        (format!("`assize install {}{option}`", user.host.name), file.path.display());
-    if launcher.is_none() || !file.path.exists() {
-        let next = format!("If you use it, run {command}: it runs the same hooks.");
-        findings.push(Finding::mend(name, "It is not guarded here.", next).noted());
-        return Ok(());
-    }
-    let (setting, files) = borrower.switch;
-    let mut problem = file.is_edited().then(|| {
-        (format!("The hooks in {path} differ from {lender}'s."), format!("Run {command}."))
-    });
-    for file in files {
-        if problem.is_none() {
-            let dialect = Dialect { comments: true, ..Dialect::default() };
-            let file = SettingsFile::read(&(borrower.folder)()?.join(file), dialect)?;
-            problem = (file.value()?.get(setting) == Some(&true.into()))
-                .then(|| off_by(setting, &file.path));
-        }
-    }
-    let fine = format!(
-        "It runs the same hooks as {lender}, from {path}.\nIts commands are judged, but not confined."
-    );
-    findings.extend(summed_up(name, problem, fine, &file.path));
     Ok(())
 }
 
@@ -385,7 +346,7 @@ fn skipped(user: &Layout, here: &Here, hooks: &[Handler], ask: bool) -> Result<O
         }
     }
     let projects = user.in_projects(&here.folders);
-    let own = [user].into_iter().chain(&projects).map(|it| ((switches.file)(it).clone(), &[][..]));
+    let own = [user].into_iter().chain(&projects).map(|it| ((switches.file)(it), &[][..]));
     let managed =
         (switches.managed)(user).into_iter().map(|path| (path, switches.managed_settings));
     for (path, more) in own.chain(managed) {

@@ -9,6 +9,7 @@ use jsonc_parser::cst::{CstArray, CstNode, CstObject};
 use serde_json::{Value, json};
 
 use crate::event::{Moment, SERVER};
+use crate::hosts::host_named;
 use crate::program;
 use crate::settings::{SettingsFile, edit_json, has, is_hollow, section, set, to_cst};
 use crate::system::{Result, named, spell};
@@ -152,7 +153,10 @@ impl Launcher {
         let is_ours = program::is_named_assize(path)
             || std::env::current_exe().is_ok_and(|ours| ours.file_name() == path.file_name());
         let launcher = Self { program: program.clone(), store, server, scope };
-        (is_ours && hook == "hook" && name == host).then_some(launcher)
+        // A borrower's own file may still have the entries of the host from which it borrows.
+        let lends =
+            host_named(name).and_then(|it| it.borrower).is_some_and(|it| it.host.name == host);
+        (is_ours && hook == "hook" && (name == host || lends)).then_some(launcher)
     }
 
     /// A hook's command, for a host that waits `seconds`. The shell turns what the binary cannot catch,

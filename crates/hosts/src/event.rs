@@ -52,6 +52,8 @@ pub struct Event {
     pub agent_id: Option<String>,
     pub tool_name: Option<String>,
     pub tool_use_id: Option<String>,
+    /// The model's own id for the call, in Qwen Code's events.
+    pub tool_call_id: Option<String>,
     pub parent_tool_use_id: Option<String>,
     tool_input: Option<Box<RawValue>>,
     /// In place of a tool, in Cursor's shell events. In its MCP events, this starts the server.
@@ -312,6 +314,18 @@ impl<'a> Input<'a> {
             true => Step::Write { path, content: new },
             false => Step::Replace { path, old, new, all },
         })
+    }
+
+    /// Has `read` read the call, with some arguments under other names.
+    pub fn renamed(
+        &self,
+        names: &[(&str, &str)],
+        read: fn(&Input<'_>) -> Translation,
+    ) -> Translation {
+        let value = |name| self.arguments.get(name).cloned().unwrap_or_default();
+        let mut arguments = self.arguments.as_object().cloned().unwrap_or_default();
+        arguments.extend(names.iter().map(|&(old, new)| (new.into(), value(old))));
+        read(&Input { arguments: &arguments.into(), ..*self })
     }
 
     /// The call of a tool that runs `command`.

@@ -286,7 +286,7 @@ fn moment_of(host: &Host, event: &Event) -> Result<Option<Moment>> {
 
 /// The tools of the program that sent `event`, which may be one that borrows the host's hooks.
 fn tools_of<'a>(host: &'a Host, event: &Event) -> &'a Tools {
-    host.borrower.filter(|it| (it.sent)(event)).map_or(&host.tools, |it| &it.tools)
+    host.borrower.filter(|it| (it.sent)(event)).map_or(&host.tools, |it| &it.host.tools)
 }
 
 /// The host's id for the event's call.

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::entry::{Handler, Launcher, TIMEOUT, edit_server, ours, register};
 use crate::event::{Event, Moment, Tools, Translation};
+use crate::plugin::Plugin;
 use crate::projects::Here;
 use crate::settings::{Dialect, SettingsFile, edit_json, section};
 use crate::system::{Result, home, is_same, on_path};
@@ -26,7 +27,7 @@ pub struct Host {
     pub(crate) setup: Setup,
     pub(crate) switches: Switches,
     pub(crate) shell: Option<Override>,
-    pub(crate) borrower: Option<&'static Borrower>,
+    pub(crate) borrower: Option<Borrower>,
 }
 
 /// The events that a host sends, and the replies that it obeys.
@@ -88,6 +89,8 @@ pub struct Setup {
     /// Puts our MCP server in, or with no launcher takes it out.
     pub edit_server: fn(&mut SettingsFile, Option<&Launcher>) -> Result,
     pub trust: Option<Trust>,
+    /// What runs our hooks, if it has none of its own.
+    pub plugin: Option<Plugin>,
     /// What it still asks of the user after an install.
     pub last_step: &'static str,
 }
@@ -96,18 +99,20 @@ pub struct Setup {
 pub struct Override {
     /// Each script's path and text, given the command that starts us with a shell's text in `$text`.
     pub scripts: fn(&Layout, &str) -> Vec<(PathBuf, String)>,
-    /// Where its settings list the variables that commands get.
+    /// Where its settings list the variables that commands get. With none, they stand at the top.
     pub table: &'static [&'static str],
     /// Those that lead to the scripts.
     pub variables: fn(&Layout) -> Vec<(&'static str, PathBuf)>,
     /// What else keeps it from the scripts.
     pub obstacle: fn(&Layout) -> Option<Problem>,
+    /// The line for the user's start-up file that clears that obstacle.
+    pub export: fn(&Layout) -> Option<String>,
     /// The agent's command, in the text that it gives a shell.
     pub command: fn(&str) -> Option<String>,
     /// The variables that tell a shell the call's id, and the session's.
     pub ids: (Option<&'static str>, Option<&'static str>),
-    /// The setting for its own sandbox, and the values with which that is off.
-    pub own_sandbox: (&'static str, &'static [&'static str]),
+    /// The settings for its own sandbox, each with the values with which that is off.
+    pub own_sandbox: &'static [(&'static str, &'static [&'static str])],
 }
 
 /// How a host that runs only trusted hooks notes that trust, in the user's file of MCP servers.
@@ -127,7 +132,7 @@ pub struct Switches {
     /// Those that count only in an administrator's files.
     pub managed_settings: &'static [(&'static str, Off)],
     /// Which of a user's or a project's files has its settings.
-    pub file: fn(&Layout) -> &PathBuf,
+    pub file: fn(&Layout) -> PathBuf,
     /// The files in which an administrator has the last word.
     pub managed: fn(&Layout) -> Vec<PathBuf>,
     pub other: OtherCause,
@@ -146,19 +151,12 @@ pub enum Off {
     Set,
 }
 
-/// A program that runs another host's hooks, but not from that host's settings. So it gets the same
-/// entries in a file of its own.
+/// Another host, which runs this one's hooks if a project's settings have them.
+#[derive(Clone, Copy)]
 pub struct Borrower {
-    pub title: &'static str,
-    /// Its tools, under the name of its program.
-    pub tools: Tools,
+    pub host: &'static Host,
     /// Whether it sent this event.
     pub sent: fn(&Event) -> bool,
-    /// The user's folder of settings, and the file in it with our hooks.
-    pub folder: fn() -> Result<PathBuf>,
-    pub hooks: &'static str,
-    /// The setting that switches hooks off, and the files in that folder that can have it.
-    pub switch: (&'static str, &'static [&'static str]),
 }
 
 impl Hooks {
@@ -223,7 +221,21 @@ impl Setup {
         is_flat: false,
         edit_server: |file, launcher| edit_server(file, launcher, true, &[]),
         trust: None,
+        plugin: None,
         last_step: "",
+    };
+}
+
+impl Override {
+    pub const USUAL: Self = Self {
+        scripts: |_, _| Vec::new(),
+        table: &[],
+        variables: |_| Vec::new(),
+        obstacle: |_| None,
+        export: |_| None,
+        command: |_| None,
+        ids: (None, None),
+        own_sandbox: &[],
     };
 }
 
@@ -232,7 +244,7 @@ impl Switches {
         variables: &[],
         settings: &[],
         managed_settings: &[],
-        file: |layout| &layout.hooks,
+        file: |layout| layout.hooks.clone(),
         managed: |_| Vec::new(),
         other: |_, _, _, _| Ok(None),
     };
@@ -320,9 +332,21 @@ impl Layout {
         layouts
     }
 
+    /// The host's folder of settings.
+    pub(crate) fn folder(&self) -> &Path {
+        self.hooks.ancestors().skip(1).find(|it| !it.ends_with("hooks")).unwrap_or(&self.hooks)
+    }
+
+    /// The nearest folder above its files that `--remove` leaves, even if that is empty. A host may
+    /// fail if a variable names a folder that is not there.
+    pub(crate) fn lasting_folder(&self) -> PathBuf {
+        let is_usual = |home: &PathBuf| Self::within(self.host, home).hooks == self.hooks;
+        home().ok().filter(is_usual).unwrap_or_else(|| self.folder().into())
+    }
+
     /// The file with the projects that `--project` has guarded.
     pub(crate) fn projects(&self) -> PathBuf {
-        self.hooks.with_file_name("assize-projects.json")
+        self.folder().join("assize-projects.json")
     }
 
     /// One of the host's files, read as it reads them.
@@ -337,7 +361,7 @@ impl Layout {
 
     /// Whether this user has the host: it has made its files, or its program is on the `PATH`.
     pub fn is_in_use(&self, here: &Here) -> bool {
-        self.hooks.parent().is_some_and(Path::exists)
+        self.folder().exists()
             || self.servers.exists()
             || self.host.setup.programs.iter().any(|name| on_path(name).next().is_some())
             || self.in_projects(&here.folders).iter().any(|layout| layout.hooks.exists())

@@ -8,13 +8,13 @@ use assize_record::limits::RECORD_BYTES;
 use assize_workspace::look::committed;
 use serde_json::{Value, json};
 
-use crate::confine;
 use crate::entry::{Handler, Launcher, Scope, has_additions, ours};
 use crate::event::{Moment, SERVER};
 use crate::host::{Host, Layout, Problem};
 use crate::projects::{self, Here, Project};
-use crate::settings::{Dialect, SettingsFile, edit_json, is_hollow, set};
-use crate::system::{Result, is_same, on_path, spell, through_links};
+use crate::settings::{SettingsFile, is_hollow};
+use crate::system::{Result, is_same, spell, through_links};
+use crate::{confine, path_bash, plugin, profile};
 
 /// Which installs to take out, where that was said.
 pub struct Removal {
@@ -34,8 +34,6 @@ pub struct Plan {
     pub launcher: Option<Launcher>,
     /// The projects that are listed afterwards.
     pub projects: Vec<Project>,
-    /// Another program that runs the same hooks afterwards, and the file from which it does.
-    pub borrower: Option<(&'static str, PathBuf)>,
     /// What the user should know of it.
     pub remarks: Vec<String>,
     /// The scripts through which the host starts its shell.
@@ -135,11 +133,14 @@ impl Plan {
         let mut remarks = Vec::new();
         let (mut servers, mut hooks) = edited(&user.layout, new, true)?;
         let (confined, settings) = (new.filter(|_| confines), (host.switches.file)(&user.layout));
-        for file in servers.iter_mut().chain([&mut hooks]).filter(|file| file.path == *settings) {
+        let is_apart = ![&user.layout.hooks, &user.layout.servers].contains(&&settings);
+        let mut apart = is_apart.then(|| user.layout.read(&settings)).transpose()?;
+        let all = servers.iter_mut().chain([&mut hooks]).chain(&mut apart);
+        for file in all.filter(|file| file.path == settings) {
             confine::edit_variables(&user.layout, file, confined.is_some())?;
         }
         let scripts = confine::scripts(&user.layout, confined)?;
-        if confined.is_none() && !scripts.is_empty() {
+        if confined.is_none() && !scripts.is_empty() && !user.hooks.is_empty() {
             remarks
                 .push(format!("Restart {}, which may still look for Assize's shell.", host.title));
         }
@@ -185,41 +186,34 @@ impl Plan {
 
         let list = user.layout.projects();
         let list = listed.as_ref().map(|all| projects::edited(&list, all)).transpose()?;
-        let borrowed = borrowed(host, new)?;
-        let borrower = new.and(host.borrower).zip(borrowed.as_ref());
-        let borrower = borrower.map(|(borrower, file)| (borrower.title, file.path.clone()));
-        let files = Vec::from_iter(list.into_iter().chain(servers).chain([hooks]).chain(borrowed));
-        for path in
-            new.map(|_| &user.layout.hooks).into_iter().chain(borrower.iter().map(|(_, path)| path))
-        {
-            remarks.extend(repository_warning(path).map(|(fact, next)| format!("{fact} {next}")));
-        }
+        // A plugin is there only while its entries are.
+        let plugin = plugin::file(&user.layout, new)?;
+        let (spent, plugin): (Vec<_>, Vec<_>) = plugin.into_iter().partition(is_spent);
+        let files = list.into_iter().chain(spent).chain(servers).chain(apart).chain([hooks]);
+        let profiles = new.is_none().then(|| profile::without_lines(host)).into_iter().flatten();
+        let files = Vec::from_iter(files.chain(plugin).chain(profiles));
+        let warning = new.and_then(|_| repository_warning(&user.layout.hooks));
+        remarks.extend(warning.map(|(fact, next)| format!("{fact} {next}")));
         let projects = listed.unwrap_or_default();
-        Ok(Self {
-            layout: user.layout,
-            launcher,
-            projects,
-            borrower,
-            remarks,
-            scripts,
-            files,
-            left,
-        })
+        Ok(Self { layout: user.layout, launcher, projects, remarks, scripts, files, left })
     }
 
     /// Writes the user's files, and gives those that changed.
     pub fn write(&self) -> Result<Vec<PathBuf>> {
         // A host that is told of a script which is not there runs nothing at all.
         let (spent, new): (Vec<_>, Vec<_>) = self.scripts.iter().partition(|file| is_spent(file));
-        let changed = write(new.into_iter().chain(&self.files).chain(spent.iter().copied()))?;
-        let settings = self.layout.hooks.parent().unwrap_or(&self.layout.hooks);
+        let mut changed = write(new.into_iter().chain(&self.files))?;
         for script in spent {
+            // Hosts can share one, so this depends on what has been removed by now.
+            if script.path.exists() && !path_bash::is_needed(&script.path) {
+                changed.extend(write([script])?);
+            }
+        }
+        let lasting = self.layout.lasting_folder();
+        for path in &changed {
             // Each goes only if it is empty.
-            let folders = script
-                .path
-                .ancestors()
-                .skip(1)
-                .take_while(|it| it.starts_with(settings) && *it != settings);
+            let above = path.ancestors().skip(1);
+            let folders = above.take_while(|it| it.starts_with(&lasting) && *it != lasting);
             folders.for_each(|folder| drop(fs::remove_dir(folder)));
         }
         Ok(changed)
@@ -313,26 +307,6 @@ fn write<'a>(files: impl IntoIterator<Item = &'a SettingsFile>) -> Result<Vec<Pa
 fn is_spent(file: &SettingsFile) -> bool {
     let is_bare = |settings: Value| settings == json!({ "version": 1 });
     is_hollow(&file.text) || serde_json::from_str(&file.text).is_ok_and(is_bare)
-}
-
-/// The borrower's file with the host's entries put in or, with no launcher, taken out. None if the
-/// user does not have the borrower.
-pub fn borrowed(host: &Host, launcher: Option<&Launcher>) -> Result<Option<SettingsFile>> {
-    let Some(borrower) = host.borrower else { return Ok(None) };
-    let folder = (borrower.folder)()?;
-    if !folder.exists() && on_path(borrower.tools.host).next().is_none() {
-        return Ok(None);
-    }
-    let mut file = SettingsFile::read(&folder.join(borrower.hooks), Dialect::default())?;
-    if launcher.is_some() {
-        file.drop_bad_mark();
-        edit_json(&mut file, |settings| {
-            set(settings, "version", 1.into());
-            Ok(())
-        })?;
-    }
-    host.edit_hooks(&mut file, launcher)?;
-    Ok(Some(file))
 }
 
 /// Our entry among the MCP servers, if the file has one.

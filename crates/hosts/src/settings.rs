@@ -122,8 +122,7 @@ impl SettingsFile {
             // Only root can give a file away, and for anyone else it is theirs already.
             fchown(&file, Some(old.uid()), Some(old.gid())).ok();
             file.as_file().set_permissions(old.permissions())?;
-        }
-        if text.starts_with("#!") {
+        } else if text.starts_with("#!") {
             file.as_file().set_permissions(fs::Permissions::from_mode(0o755))?;
         }
         file.as_file().sync_all()?;

@@ -21,3 +21,17 @@ pub struct OperatorRemoval {
     /// Why.
     pub note: String,
 }
+
+/// An operator has a new recovery code, and any earlier one works no more.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RecoveryCode {
+    /// The public half of the key that the code gives, as in `authorized_keys`.
+    pub key: String,
+}
+
+/// An operator gets a new key. Their recovery code signs this, and is spent by it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OperatorRecovery {
+    /// Their new public key, as in `authorized_keys`.
+    pub key: String,
+}

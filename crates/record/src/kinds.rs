@@ -60,6 +60,8 @@ kinds! {
     act::Opinion = "opinion",
     Signed<custody::Rekey> = "rekey",
     Signed<custody::OperatorRemoval> = "operator_removal",
+    Signed<custody::RecoveryCode> = "recovery_code",
+    Signed<custody::OperatorRecovery> = "operator_recovery",
     Signed<identity::ActorKey> = "actor_key",
     identity::KeyRevocation = "key_revocation",
     identity::Actor = "actor",

@@ -43,7 +43,7 @@ const OURS: Rule = Rule {
         "eyj",
     ],
     pattern: concat!(
-        r"\b((?:assize_[sa]t_|sk-|[sr]k_(?:live|test)_|gh[pos]_|github_pat_|glpat-|xox[a-z]-|npm_|hf_|",
+        r"\b((?:assize_(?:[sa]t|rc)_|sk-|[sr]k_(?:live|test)_|gh[pos]_|github_pat_|glpat-|xox[a-z]-|npm_|hf_|",
         r"pypi-Ag|AIza)[\w-]*[A-Za-z0-9]{20}[\w-]*|AKIA[A-Z0-9]{16}|eyJ[\w-]{8,}\.eyJ[\w-]{5,}\.[\w-]+)",
     ),
     entropy: 2.0,

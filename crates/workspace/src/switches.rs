@@ -31,6 +31,7 @@ pub const SETTINGS: &[Switch] = &[
     ("codex", "profiles.*.features.codex_hooks", Is(false)),
     ("gemini", "hooksConfig.enabled", Is(false)),
     ("gemini", "hooksConfig.disabled", Names("assize")),
+    ("qwen", "hooks.disabled", Names("assize")),
 ];
 
 /// Those that count only in an administrator's files.

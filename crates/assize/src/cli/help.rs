@@ -26,7 +26,7 @@ const OTHERS: &str = "Other";
 
 const START: &str = "\
 To begin, in your project:
-  assize install                 guards Claude Code, Codex, Gemini CLI and Cursor
+  assize install                 guards each coding agent that it finds
   assize run 'echo hi > hi.txt'  or try it by hand, and then `assize undo`
 `assize help COMMAND` says more about each.";
 
@@ -36,7 +36,7 @@ const TIPS: &[(&str, ErrorKind, &str)] = &[
     ("approve deny revoke", MISSING, "`assize holds` lists the ids"),
     ("show prove erase impact", MISSING, "`assize log` lists the ids"),
     ("history", MISSING, "name a file, a folder or git:REF; `assize log` lists what ran"),
-    ("hook", MISSING, "name the host: claude, codex, gemini or cursor"),
+    ("hook", MISSING, "name the host, such as claude or codex"),
     ("verify replay audit", MISSING, "a file goes with its ledger's key, from `assize key` there"),
 ];
 const MISSING: ErrorKind = ErrorKind::MissingRequiredArgument;

@@ -1,24 +1,18 @@
-//! `install`, its `--remove`, and `doctor`, which says what is and is not protecting the user.
+//! `install`, which leads a person through all that guarding an agent needs, and its `--remove`.
 
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::process::ExitCode;
-
-use assize_audit::witness::disputes;
 use assize_hosts::{
-    Finding, HOSTS, Here, Host, Launcher, Layout, Plan, Removal, State, confinement, examine,
-    hooks_in_project, named, obstacle,
+    Finding, HOSTS, Here, Host, Launcher, Layout, Plan, ProfileEdit, Removal, confinement,
+    hooks_in_project, obstacle, self_test,
 };
 use assize_record::Why;
 use assize_record::json::merged;
-use assize_runner::{Client, Health, Runner, SERVER_VARIABLE};
+use assize_runner::{Client, Runner};
 use serde_json::{Value, json};
 
+use super::doctor::{self, cannot_confine, finding_lines};
 use super::{operators, progress};
-use crate::console::{Console, Result, cwd, status_of};
+use crate::console::{Console, Result, cwd};
 use crate::render;
-
-const ENROL: &str = "Run `assize operator add` at your terminal, so that you can approve holds.";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -57,7 +51,8 @@ pub fn run(console: &Console, options: Options) -> Result {
 
 fn install(console: &Console, hosts: &[&'static Host], here: &Here, options: &Options) -> Result {
     if hosts.is_empty() {
-        return Err("no agent's host was found; name one: claude, codex, gemini or cursor".into());
+        let names = HOSTS.map(|host| host.name).join(", ");
+        return Err(format!("no agent's host was found; name one: {names}").into());
     }
     // With a store that cannot be opened, the hooks would block every call.
     let mut runner = Runner::open()?;
@@ -69,6 +64,7 @@ fn install(console: &Console, hosts: &[&'static Host], here: &Here, options: &Op
         Plan::install(host, here, &launcher, project, unconfined.is_none())
     })?;
     let (mut changed, mut lines, mut next) = (Vec::new(), Vec::new(), Vec::new());
+    let mut to_confine = Vec::new();
     for plan in &plans {
         let (written, left) = (plan.write()?, plan.leave_project()?);
         let how = if written.is_empty() { "were already" } else { "are" };
@@ -77,16 +73,13 @@ fn install(console: &Console, hosts: &[&'static Host], here: &Here, options: &Op
             format!("The hooks {how} in {}", plan.layout.hooks.display()),
             format!("The MCP server is in {}", plan.layout.servers.display()),
         ]));
-        let borrowed =
-            plan.borrower.iter().map(|(by, it)| format!("{by} runs them from {}", it.display()));
-        lines.extend(render::indent(borrowed));
         let moved = left.iter().map(|path| format!("Moved them out of {}", path.display()));
         lines.extend(render::indent(moved));
         if let Some(Finding { fact, next: step, .. }) =
             confinement(&plan.layout, here, unconfined.as_deref())?
         {
             lines.extend(render::indent(fact.lines()));
-            next.extend(step);
+            to_confine.extend(step.map(|step| (plan.layout.host.name, step)));
         }
         changed.extend(written.into_iter().chain(left));
         next.push(plan.layout.host.last_step().to_owned());
@@ -94,39 +87,70 @@ fn install(console: &Console, hosts: &[&'static Host], here: &Here, options: &Op
         next.extend(plan.remarks.iter().cloned());
     }
     let health = progress::during("taking a snapshot", || runner.health(&here.cwd))?;
-    if runner.kernel().operators()?.is_empty() && console.at_terminal() {
-        console
-            .tell(&["What would destroy something waits for an operator. Become one now.".into()]);
-        if let Err(error) = operators::enrol(console, runner.kernel_mut(), None, None) {
-            console.tell(&[error.to_string()]);
-        }
-    }
-
-    next.extend(runner.kernel().operators()?.is_empty().then(|| ENROL.into()));
-    next.push("Check it all with `assize doctor`.".into());
     let uncovered: Vec<_> =
         health.uncovered.iter().filter(|it| it.why != Why::Rebuildable).collect();
-    let server = runner.api.client().map(Client::url);
-    lines.extend(server.map(|server| format!("The verdicts come from {server}")));
+    let server = runner.api.client().map(|client| Client::url(client).to_owned());
+    lines.extend(server.iter().map(|server| format!("The verdicts come from {server}")));
     lines.extend(health.workspace.iter().map(|workspace| match uncovered.len() {
         0 => format!("Took a snapshot of {workspace}"),
         n => format!("Took a snapshot of {workspace}, but for {}", render::count(n, "path")),
     }));
-    lines.push("Next:".into());
-    lines.extend(render::indent(&next));
+    show(console, lines)?;
+
+    let mut trials = Vec::new();
+    if console.at_terminal() {
+        offer_enrolment(console, &mut runner)?;
+        let edit =
+            unconfined.is_none().then(|| ProfileEdit::needed_by(plans.iter().map(|it| &it.layout)));
+        if let Some(edit) = edit.flatten().filter(|edit| offer_profile_edit(console, edit)) {
+            to_confine.retain(|(name, _)| edit.lines.iter().all(|(host, _)| host.name != *name));
+            next.insert(0, format!("Open a new terminal, which reads {}.", edit.file.display()));
+            changed.push(edit.file);
+        }
+        trials = progress::during("playing three accidents", || self_test(unconfined.is_none()));
+        let heading =
+            ["".into(), "Three accidents, played just now in a temporary project:".into()];
+        let outcomes = render::indent(trials.iter().flat_map(finding_lines));
+        show(console, heading.into_iter().chain(outcomes).chain(["".into()]).collect())?;
+    }
+
+    next.splice(0..0, to_confine.into_iter().map(|(_, step)| step));
+    next.extend(doctor::operators(&runner)?.into_iter().filter_map(|finding| finding.next));
+    next.push("Check it all with `assize doctor`.".into());
     let result = json!({
         "changed": changed, "server": server, "workspace": health.workspace,
-        "uncovered": uncovered, "next": next, "confines": unconfined.is_none(),
+        "uncovered": uncovered, "next": next, "confines": unconfined.is_none(), "self_test": trials,
     });
-    console.result(&merged(described(&plans), result), || lines)
+    console.result(&merged(described(&plans), result), || {
+        ["Next:".into()].into_iter().chain(render::indent(&next)).collect()
+    })
 }
 
-/// Why a host's commands cannot be confined on this machine, if they cannot.
-fn cannot_confine(runner: &Runner, cwd: &Path) -> Option<String> {
-    match runner.try_shell(cwd) {
-        Ok(enforced) => (!enforced.files).then(|| "it has no sandbox".into()),
-        Err(error) => Some(error.to_string()),
+/// Prints part of the result now, since questions may follow it.
+fn show(console: &Console, lines: Vec<String>) -> Result {
+    if console.json { Ok(()) } else { console.result(&(), || lines) }
+}
+
+/// The hooks are in place by now, so a person who leaves this question still has them.
+fn offer_enrolment(console: &Console, runner: &mut Runner) -> Result {
+    if runner.kernel().operators()?.is_empty() {
+        let offer = "What would destroy something waits for an operator. Become one now.";
+        console.tell(&["".into(), offer.into()]);
+        if let Err(error) = operators::enrol(console, runner.kernel_mut(), None, None) {
+            console.tell(&[error.to_string()]);
+        }
     }
+    Ok(())
+}
+
+/// Whether the person agreed to the edit, and it was made.
+fn offer_profile_edit(console: &Console, edit: &ProfileEdit) -> bool {
+    let titles = Vec::from_iter(edit.lines.iter().map(|(host, _)| host.title)).join(" and ");
+    console
+        .tell(&["".into(), format!("To confine the commands of {titles}, your shell must run:")]);
+    console.tell(&render::indent(edit.lines.iter().map(|(_, line)| line)));
+    console.confirm(&format!("Add that to {}?", edit.file.display())).unwrap_or(false)
+        && edit.save().inspect_err(|error| console.tell(&[error.to_string()])).is_ok()
 }
 
 fn remove(
@@ -205,160 +229,4 @@ fn described(plans: &[Plan]) -> Value {
     }));
     let lone = hosts.first().filter(|_| hosts.len() == 1).cloned().unwrap_or_default();
     merged(json!({ "hosts": hosts }), lone)
-}
-
-/// Folders that the system empties.
-const TEMPORARY: &[&str] = &["/tmp", "/var/tmp", "/dev/shm", "/run"];
-
-/// What a container's runtime leaves in it: files, and variables.
-const CONTAINER_FILES: &[&str] = &["/.dockerenv", "/run/.containerenv"];
-const CONTAINER_VARIABLES: &[&str] = &["container", "KUBERNETES_SERVICE_HOST"];
-
-/// How many uncovered paths are named.
-const SHOWN_PATHS: usize = 5;
-
-const MOVE_STORE: &str = "Move it to a lasting disk or a mounted volume, set ASSIZE_HOME, and run `assize install` again.";
-
-pub fn doctor(console: &Console) -> Result<ExitCode> {
-    let runner = Runner::open();
-    let mut findings = examine(
-        &Here::find(&cwd()?)?,
-        runner.as_ref().ok().map(|it| it.machine().store.as_path()),
-    )?;
-    let protections = runner.map_err(Into::into).and_then(protections);
-    findings.extend(protections.unwrap_or_else(|error| {
-        let fact = format!("Assize cannot work here, so its hooks block: {error}");
-        let check = if named(SERVER_VARIABLE).is_some() { "server" } else { "store" };
-        vec![Finding::mend(check, fact, "Mend that, or run `assize install HOST --remove`.")]
-    }));
-    let ok = findings.iter().all(|finding| finding.state != State::Mend);
-    console.result(&json!({ "ok": ok, "findings": findings }), || {
-        findings.iter().flat_map(finding_lines).collect()
-    })?;
-    Ok(status_of(ok))
-}
-
-fn finding_lines(finding: &Finding) -> impl Iterator<Item = String> {
-    let state = match finding.state {
-        State::Ok => "ok",
-        State::Note => "note",
-        State::Mend => "MEND",
-    };
-    let first = format!("{state:4}  {:11}  ", finding.check);
-    let lines = finding.fact.lines().chain(finding.next.as_deref()).enumerate();
-    lines
-        .map(move |(n, line)| format!("{:1$}{line}", if n == 0 { &first } else { "" }, first.len()))
-}
-
-fn protections(mut runner: Runner) -> Result<Vec<Finding>> {
-    let cwd = cwd()?;
-    let health = progress::during("taking a snapshot", || runner.health(&cwd))?;
-    let names: Vec<String> = runner.kernel().operators()?.into_iter().map(|one| one.name).collect();
-    let operator = match names.is_empty() {
-        true => Finding::mend("operator", "Nobody can approve a hold.", ENROL),
-        false => Finding::ok("operator", format!("{} can approve holds.", names.join(", "))),
-    };
-    let sandbox = match &health.confinement {
-        Ok(enforced) => Finding::ok(
-            "confinement",
-            format!(
-                "`assize run` and `arif_forge` are confined, with {}.",
-                render::enforced(enforced)
-            ),
-        ),
-        Err(cause) => Finding::mend(
-            "confinement",
-            format!("Assize cannot confine what it runs itself: {cause}"),
-            "Use Linux 5.19 or later, or sign for snapshots alone with `assize approve --for`.",
-        ),
-    };
-    let (here, unconfined, mut findings) =
-        (Here::find(&cwd)?, cannot_confine(&runner, &cwd), Vec::new());
-    for host in HOSTS {
-        // Settings that cannot be read have their own finding.
-        findings.extend(
-            confinement(&Layout::of_user(host)?, &here, unconfined.as_deref()).ok().flatten(),
-        );
-    }
-    let resume = "Run `assize resume` at your terminal.";
-    let stop =
-        match (health.stopped, runner.journal().alarm(&runner.workspace_with_history(&cwd)?)?) {
-            (true, _) => Finding::mend("stop", "All work is stopped.", resume),
-            (_, Some(alarm)) => {
-                Finding::mend("stop", format!("Changes here are held: {}", alarm.body.text), resume)
-            }
-            _ => Finding::ok("stop", "Work is not stopped."),
-        };
-    findings.extend([operator, sandbox, undo_coverage(&health), stop, durability(&runner)]);
-    findings.extend(health.databases.iter().map(|database| {
-        let fact = super::databases::line(database);
-        let next = "Until it is kept, code that connects to it waits for you.";
-        match (database.kept, database.is_fault) {
-            (true, _) => Finding::ok("database", fact),
-            (_, true) => Finding::mend("database", fact, next),
-            _ => Finding::mend("database", fact, next).noted(),
-        }
-    }));
-    findings.extend(health.unreadable.iter().map(|cause| {
-        let fact =
-            format!("Assize cannot read it, so committed files count as only copies:\n{cause}");
-        Finding::mend("repository", fact, "Check it with `git fsck`, or upgrade Assize.")
-    }));
-    if let Some((server, machine)) =
-        runner.api.client().map(Client::url).zip(runner.machine().name.as_ref())
-    {
-        let fact =
-            format!("{server} judges and records for {} on {machine}.", runner.kernel().agent()?);
-        findings.push(Finding::ok("server", fact));
-    } else if let Err(fault) = runner.kernel_mut().check_ready() {
-        let next = "Every action is refused until it is mended.";
-        findings.push(Finding::mend("ledger", format!("It takes no entry: {fault}"), next));
-    }
-    let next = "It stands until that witness cosigns again, or leaves config.toml.";
-    let disputes = disputes(runner.kernel())?.into_iter();
-    findings.extend(disputes.map(|dispute| Finding::mend("witness", dispute.body.summary, next)));
-    Ok(findings)
-}
-
-fn undo_coverage(health: &Health) -> Finding {
-    let Some(workspace) = &health.workspace else {
-        let fact = "This folder is no workspace, so all of it counts as outside: each delete waits for you.";
-        return Finding::mend("snapshot", fact, "Start your agent in a project's folder.").noted();
-    };
-    let gaps =
-        health.uncovered.iter().filter(|it| !matches!(it.why, Why::Rebuildable | Why::Special));
-    let mut gaps: Vec<String> =
-        gaps.map(|it| format!("{} ({})", it.path, render::why(it.why))).collect();
-    if gaps.is_empty() {
-        return Finding::ok(
-            "snapshot",
-            format!("Undo covers all in {workspace} that cannot be rebuilt."),
-        );
-    }
-    let more = gaps.split_off(gaps.len().min(SHOWN_PATHS)).len();
-    gaps.extend((more > 0).then(|| format!("and {more} more")));
-    let fact = format!("Undo does not fully cover:\n{}", render::indent(gaps).join("\n"));
-    let next = "Back them up, or raise the snapshot budget: see `assize policy show`.";
-    Finding::mend("snapshot", fact, next)
-}
-
-/// Whether the ledger, the keys and the snapshots will still be there next week.
-fn durability(runner: &Runner) -> Finding {
-    let store = runner.machine().store.clone();
-    let shown = store.display();
-    let temporary = TEMPORARY.iter().map(PathBuf::from).chain([std::env::temp_dir()]);
-    if temporary.filter_map(|it| it.canonicalize().ok()).any(|folder| store.starts_with(folder)) {
-        return Finding::mend("store", format!("{shown} lies in a temp folder."), MOVE_STORE);
-    }
-    let in_container = CONTAINER_FILES.iter().any(|file| Path::new(file).exists())
-        || CONTAINER_VARIABLES.iter().any(|variable| named(variable).is_some());
-    let device = |path: &Path| path.metadata().map(|status| status.dev()).ok();
-    if in_container && device(&store) == device(Path::new("/")) {
-        let fact =
-            format!("{shown} is on no mounted volume, so rebuilding this container erases it.");
-        return Finding::mend("store", fact, MOVE_STORE);
-    }
-    let kept =
-        if runner.api.client().is_some() { "snapshots" } else { "ledger, keys and snapshots" };
-    Finding::ok("store", format!("The {kept} are in {shown}."))
 }

@@ -4,6 +4,7 @@ mod actions;
 mod args;
 mod audit;
 mod databases;
+mod doctor;
 mod grants;
 mod graph;
 mod help;
@@ -110,7 +111,7 @@ fn dispatch(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Serve(options) => return crate::serve::serve(console, options),
         Command::Proxy(options) => return crate::proxy::proxy(console, options),
         Command::Organ(command) => return organs::organ(console, command),
-        Command::Doctor => return install::doctor(console),
+        Command::Doctor => return doctor::run(console),
         Command::Cosign => return ledger::cosign(console),
         Command::Verify(options) => return verify::verify(console, &options),
         Command::Replay { record, policy } => {

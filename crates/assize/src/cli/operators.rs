@@ -37,6 +37,13 @@ pub enum Operator {
         #[command(flatten)]
         who: Who,
     },
+    /// Choose a new passphrase, with your recovery code
+    Recover,
+    /// Get a new recovery code, which ends your last one
+    RecoveryCode {
+        #[command(flatten)]
+        who: Who,
+    },
     /// List the operators and their passkeys
     List,
     /// Remove a passkey, such as one on a lost device
@@ -64,6 +71,20 @@ pub fn operator(console: &Console, command: Operator) -> Result {
                 "Removed {name}. The operators and agents that they added remain: see below, and \
                  `assize agent list`."
             )]);
+        }
+        Operator::Recover => {
+            let code = console.passphrase("Your recovery code: ")?;
+            let name = kernel.owner_of_recovery_code(&code)?;
+            let signer = kernel.recover_operator(&code, &new_passphrase(console, &name)?)?;
+            console.tell(&[format!("The old passphrase of {name} and that code work no more.")]);
+            give_recovery_code(console, &mut kernel, &signer)?;
+        }
+        Operator::RecoveryCode { who } => {
+            let is_first = kernel.operators()?.is_empty();
+            let signer = signer(console, &mut kernel, &who)?;
+            if !is_first {
+                give_recovery_code(console, &mut kernel, &signer)?;
+            }
         }
         Operator::RemovePasskey { id } => kernel.remove_passkey(&id).map(drop)?,
         Operator::List => {}
@@ -134,8 +155,21 @@ pub fn enrol(
     };
     Kernel::check_operator_name(&name)?;
     let signer = kernel.enrol(&name, &new_passphrase(console, &name)?, sponsor)?;
-    console.tell(&[format!("Enrolled {name}. The passphrase cannot be recovered.")]);
+    console.tell(&[format!("Enrolled {name}.")]);
+    give_recovery_code(console, kernel, &signer)?;
     Ok(signer)
+}
+
+fn give_recovery_code(console: &Console, kernel: &mut Kernel, signer: &Signer) -> Result {
+    let code = kernel.renew_recovery_code(signer)?;
+    let name = signer.name();
+    console.tell(&[format!("This is the recovery code of {name}. It is not shown again.")]);
+    console.show_secret(&code)?;
+    console.tell(&[
+        "Keep it on paper or in a password manager, and in no file that an agent can read.".into(),
+        "If you lose the passphrase, `assize operator recover` asks for it.".into(),
+    ]);
+    Ok(())
 }
 
 fn new_passphrase(console: &Console, name: &str) -> Result<String> {
@@ -151,7 +185,7 @@ fn new_passphrase(console: &Console, name: &str) -> Result<String> {
             console.tell(&["The two differ.".into()]);
         }
     }
-    Err("nobody was enrolled; try again with `assize operator add`".into())
+    Err("no passphrase was chosen, so nothing was done; try again".into())
 }
 
 #[derive(clap::Subcommand)]

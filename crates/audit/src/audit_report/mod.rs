@@ -16,7 +16,7 @@ use assize_ledger::excerpt::{Excerpt, Export, Page};
 use assize_ledger::witness::{Cosigned, Demands, Kept, Watch, Witnessed, is_about_witnesses};
 use assize_record::act::Act;
 use assize_record::body::*;
-use assize_record::custody::OperatorRemoval;
+use assize_record::custody::{OperatorRecovery, OperatorRemoval, RecoveryCode};
 use assize_record::error::{Error, Result};
 use assize_record::memory::Erase;
 use assize_record::passkey::{Passkey, PasskeyRemoval};
@@ -235,8 +235,10 @@ const ACTION: &str = "action";
 const WITHHELD: &str = "withheld";
 
 /// The kinds that say who can sign. A report has all of them, however old.
-const ROSTER: [&str; 4] = [
+const ROSTER: [&str; 6] = [
     Signed::<Enrolment>::KIND,
+    Signed::<RecoveryCode>::KIND,
+    Signed::<OperatorRecovery>::KIND,
     Signed::<OperatorRemoval>::KIND,
     Signed::<Passkey>::KIND,
     PasskeyRemoval::KIND,

@@ -5,7 +5,7 @@ use assize_ledger::Sealed;
 use assize_ledger::excerpt::Page;
 use assize_record::act::{self, Act, Attested};
 use assize_record::body::*;
-use assize_record::custody::OperatorRemoval;
+use assize_record::custody::{OperatorRecovery, OperatorRemoval, RecoveryCode};
 use assize_record::error::{Error, Result};
 use assize_record::identity::KeyRevocation;
 use assize_record::passkey::{Assertion, PasskeyRemoval};
@@ -43,6 +43,9 @@ pub struct ReportedOperator {
     pub name: String,
     /// Their key, as `ssh-keygen -l` shows it.
     pub fingerprint: String,
+    /// Each entry in which their recovery code replaced their key, with the new key.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recoveries: Vec<(Line, String)>,
     /// Who signed for them. The first signs for themselves.
     pub enrolled_by: String,
     /// When.
@@ -165,6 +168,7 @@ impl Part {
             Act::KIND => Self::Act,
             // An earlier one is told among the operators.
             Signed::<Enrolment>::KIND if !within => Self::Log,
+            Signed::<RecoveryCode>::KIND | Signed::<OperatorRecovery>::KIND if !within => Self::Log,
             kind if signed || UNSIGNED.contains(&kind) => Self::Decision,
             _ => Self::Log,
         })
@@ -179,16 +183,33 @@ impl ReportedOperator {
         {
             gone.removed = Some(Line::of(sealed)?);
         }
+        if let Some(Filed { body, .. }) = Filed::<Signed<OperatorRecovery>>::if_kind(sealed)?
+            && let Some(owner) = operators.iter_mut().find(|it| it.name == body.statement.operator)
+        {
+            owner.recoveries.push((Line::of(sealed)?, fingerprint(&body.statement.says.key)?));
+        }
         let Some(Filed { seq, time, body, .. }) = Filed::<Signed<Enrolment>>::if_kind(sealed)?
         else {
             return Ok(());
         };
         let Statement { operator: enrolled_by, says: Enrolment { name, key }, .. } = body.statement;
-        let key = PublicKey::from_openssh(&key).map_err(Error::other)?;
-        let fingerprint = key.fingerprint(HashAlg::Sha256).to_string();
-        operators.push(Self { name, fingerprint, enrolled_by, time, seq, removed: None });
+        let (fingerprint, recoveries) = (fingerprint(&key)?, Vec::new());
+        operators.push(Self {
+            name,
+            fingerprint,
+            recoveries,
+            enrolled_by,
+            time,
+            seq,
+            removed: None,
+        });
         Ok(())
     }
+}
+
+fn fingerprint(key: &str) -> Result<String> {
+    let key = PublicKey::from_openssh(key).map_err(Error::other)?;
+    Ok(key.fingerprint(HashAlg::Sha256).to_string())
 }
 
 impl ActionText {

@@ -12,7 +12,7 @@ use assize_ledger::{Sealed, Texts};
 use assize_reason::encoder::LazyEncoder;
 use assize_record::act::{Act, Opinion, Refusal};
 use assize_record::body::*;
-use assize_record::custody::{OperatorRemoval, Rekey};
+use assize_record::custody::{OperatorRecovery, OperatorRemoval, RecoveryCode, Rekey};
 use assize_record::error::{Error, Result};
 use assize_record::identity::ActorKey;
 use assize_record::memory::Memory;
@@ -186,6 +186,11 @@ impl Auditor<'_> {
         self.roster.take(sealed)?;
         self.signed::<Enrolment>(sealed)?;
         self.signed::<Passkey>(sealed)?;
+        self.signed::<RecoveryCode>(sealed)?;
+        // The roster has checked it against the recovery code, which is spent now.
+        if let Some(entry) = Filed::<Signed<OperatorRecovery>>::if_kind(sealed)? {
+            self.count_signature(&entry.body.statement)?;
+        }
         self.signed::<Commission>(sealed)?;
         self.signed::<Rekey>(sealed)?;
         self.signed::<Acceptance>(sealed)?;
@@ -276,13 +281,18 @@ impl Auditor<'_> {
             self.audit.signatures_withheld += u64::from(sealed.entry.kind == Signed::<T>::KIND);
             return Ok(None);
         };
-        let statement = self.roster.check(entry.body)?;
+        let statement = self.roster.check_new(entry.body)?;
+        self.count_signature(&statement)?;
+        Ok(Some(statement))
+    }
+
+    fn count_signature<T>(&mut self, statement: &Statement<T>) -> Result<()> {
         self.roster.check_not_removed(&statement.operator)?;
         if statement.ledger != self.ledger_key {
             return Err(Error::Refused("it was signed for another ledger".into()));
         }
         self.audit.signatures += 1;
-        Ok(Some(statement))
+        Ok(())
     }
 
     fn replay(&mut self, verdict: Filed<Judgment>) -> Result<()> {

@@ -39,6 +39,12 @@ const TOOLS: &[Tool] = &[
     },
     Tool { host: "claude", names: "Projects", files: &[("local_path", Send)], is_remote: true },
     Tool {
+        host: "qwen",
+        names: "notebook_edit",
+        files: &[("notebook_path", Write)],
+        is_remote: false,
+    },
+    Tool {
         host: "codex",
         names: "imagegen",
         files: &[("referenced_image_paths", Send)],

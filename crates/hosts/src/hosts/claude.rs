@@ -15,7 +15,7 @@ use assize_runner::Answer;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::copilot::COPILOT;
+use super::copilot::{self, COPILOT};
 use crate::confine::{real_bash, script};
 use crate::event::Moment::{After, Before, TurnEnd, TurnStart};
 use crate::event::{
@@ -23,8 +23,8 @@ use crate::event::{
     steps, tidy_from_home, write,
 };
 use crate::host::{
-    Context, Hooks, Host, Layout, Off, Override, Problem, Setup, Switches, additional_context,
-    permission,
+    Borrower, Context, Hooks, Host, Layout, Off, Override, Problem, Setup, Switches,
+    additional_context, permission,
 };
 use crate::program::first_answer;
 use crate::settings::Dialect;
@@ -90,7 +90,7 @@ pub static CLAUDE: Host = Host {
             let mut reply = additional_context(&event.hook_event_name, text);
             reply.get_mut("hookSpecificOutput")?.as_object_mut()?.insert(field.into(), result);
             // Copilot CLI borrows these hooks, and has no such field.
-            (!(COPILOT.sent)(event)).then_some(reply)
+            (!copilot::has_sent(event)).then_some(reply)
         },
         ..Hooks::USUAL
     },
@@ -126,12 +126,12 @@ pub static CLAUDE: Host = Host {
         scripts: |user, start| vec![(prefix(user), script(&real_bash(), &prefix_text(start)))],
         table: &["env"],
         variables: |user| vec![("CLAUDE_CODE_SHELL_PREFIX", prefix(user))],
-        obstacle: |_| None,
         command: evaluated,
         ids: (None, Some("CLAUDE_CODE_SESSION_ID")),
-        own_sandbox: ("sandbox.enabled", &["null", "false"]),
+        own_sandbox: &[("sandbox.enabled", &["null", "false"])],
+        ..Override::USUAL
     }),
-    borrower: Some(&COPILOT),
+    borrower: Some(Borrower { host: &COPILOT, sent: copilot::has_sent }),
 };
 
 /// Those that send files, and `NotebookEdit`, have no step of their own. Their effects are in
@@ -205,8 +205,9 @@ fn context(event: &Event) -> Context<'_> {
     let mode = event.permission_mode.as_deref().filter(|_| inline_command_of.is_none());
     let headless = env::var_os("CLAUDE_CODE_SESSION_ATTENDED").is_some_and(|it| it == "0");
     Context {
-        // Cursor also runs Claude Code's hooks, and would have each call judged twice.
-        ignored: event.cursor_version.is_some(),
+        // Others also run Claude Code's hooks, and would have each call judged twice.
+        ignored: event.cursor_version.is_some()
+            || (copilot::has_sent(event) && copilot::is_guarded(event)),
         inline_command_of,
         prompting: mode.is_some_and(|mode| PROMPTING_MODES.contains(&mode)) && !headless,
         takes_allow: mode.is_some_and(|mode| ALLOWING_MODES.contains(&mode)),

@@ -91,7 +91,7 @@ pub static CODEX: Host = Host {
             ("profiles.*.features.hooks", Off::Is(false)),
         ],
         managed_settings: &[("allow_managed_hooks_only", Off::Is(true))],
-        file: |layout| &layout.servers,
+        file: |layout| layout.servers.clone(),
         managed: |_| MANAGED_FILES.iter().map(PathBuf::from).collect(),
         other: untrusted,
     },
@@ -101,14 +101,14 @@ pub static CODEX: Host = Host {
         variables: |user| {
             vec![("BASH_ENV", scripts(user).join("bash")), ("ZDOTDIR", scripts(user))]
         },
-        obstacle: |_| None,
         // With a snapshot of the user's shell, it reads that and then starts the shell again.
         command: |text| {
             let words = shlex::split(text.rsplit_once("\nexec '")?.1.split_once("' -c ")?.1)?;
             words.into_iter().next()
         },
         ids: (Some(CALL_VARIABLE), Some("CODEX_SESSION_ID")),
-        own_sandbox: ("sandbox_mode", &["danger-full-access"]),
+        own_sandbox: &[("sandbox_mode", &["danger-full-access"])],
+        ..Override::USUAL
     }),
     borrower: None,
 };

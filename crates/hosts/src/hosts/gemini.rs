@@ -9,7 +9,6 @@ use ignore::WalkBuilder;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use crate::confine::{is_ours, real_bash, script, sourced};
 use crate::entry::{SECRETS, TOKEN, edit_server};
 use crate::event::Moment::{After, Before, TurnEnd, TurnStart};
 use crate::event::{
@@ -18,9 +17,9 @@ use crate::event::{
 use crate::host::{
     Hooks, Host, Layout, Off, Override, Setup, Switches, instead_of_result, refusal,
 };
-use crate::program;
+use crate::path_bash;
 use crate::settings::Dialect;
-use crate::system::{Result, home, named, named_absolute, on_path};
+use crate::system::{Result, named, named_absolute};
 
 /// Gemini seeks a file in 50 folders. It may skip some that we go through, so we go through more.
 const SEARCHED_FOLDERS: usize = 200;
@@ -93,22 +92,12 @@ pub static GEMINI: Host = Host {
         ..Switches::NONE
     },
     shell: Some(Override {
-        scripts,
-        table: &[],
-        variables: |_| Vec::new(),
-        obstacle: |user| {
-            let folder = bash_folder(user);
-            let fact =
-                format!("{} is not the first bash on the PATH.", folder.join("bash").display());
-            let next = format!(
-                "Put {} at the start of the PATH with which you start it.",
-                folder.display()
-            );
-            (!on_path("bash").next().is_some_and(|first| is_ours(&first))).then_some((fact, next))
-        },
+        scripts: path_bash::scripts,
+        obstacle: path_bash::obstacle,
+        export: path_bash::export,
         command: |text| Some(text.split_once("' EXIT\n")?.1.rsplit_once("\n)\n")?.0.into()),
-        ids: (None, None),
-        own_sandbox: ("tools.sandbox", &["null", "false"]),
+        own_sandbox: &[("tools.sandbox", &["null", "false"])],
+        ..Override::USUAL
     }),
     borrower: None,
 };
@@ -141,42 +130,6 @@ const TOOLS: Tools = Tools {
     },
     ..Tools::USUAL
 };
-
-/// The user's own script, in the folder of settings.
-const SCRIPT: &str = "hooks/assize-shell";
-
-/// Gemini runs the first `bash` on the `PATH`. Ours is the real one for everybody else, and may serve
-/// several users, so all that is particular to this one is in a second script.
-fn scripts(user: &Layout, start: &str) -> Vec<(PathBuf, String)> {
-    let (bash, start) = (real_bash(), start.replace("$text", "$2"));
-    let own = format!("\"${{GEMINI_CLI_HOME:-$HOME}}/.gemini/{SCRIPT}\"");
-    let first = format!(
-        "[[ ${{GEMINI_CLI_IN_SHELL-}} == 1 && $# == 2 && $1 == -c && -r {own} ]] && . {own}\n\
-         exec -a bash \"$BASH\" \"$@\""
-    );
-    let second = sourced(&format!("{start} \"$BASH\" -c"));
-    vec![
-        (user.hooks.with_file_name(SCRIPT), second),
-        (bash_folder(user).join("bash"), script(&bash, &first)),
-    ]
-}
-
-/// Where our `bash` is or goes: before the real one on the `PATH`, in a folder for the user's own
-/// programs or else in this program's. With neither, the user must add a folder to the `PATH`.
-fn bash_folder(user: &Layout) -> PathBuf {
-    let (path, real) = (std::env::var_os("PATH").unwrap_or_default(), real_bash());
-    let earlier =
-        Vec::from_iter(std::env::split_paths(&path).take_while(|it| it.join("bash") != real));
-    let own =
-        [".local/bin", "bin"].into_iter().filter_map(|folder| Some(home().ok()?.join(folder)));
-    let beside = program::stable().ok().and_then(|program| Some(program.parent()?.to_owned()));
-    let beside = beside.filter(|it| rustix::fs::access(it, rustix::fs::Access::WRITE_OK).is_ok());
-    let mut fitting = own.chain(beside).filter(|folder| earlier.contains(folder));
-    let present = earlier.iter().find(|folder| is_ours(&folder.join("bash"))).cloned();
-    present
-        .or_else(|| fitting.next())
-        .unwrap_or_else(|| user.hooks.with_file_name("hooks").join("bin"))
-}
 
 fn read_file(input: &Input<'_>) -> Translation {
     let given = input.text(&["file_path"])?;

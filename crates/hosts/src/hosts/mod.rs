@@ -5,11 +5,23 @@ mod codex;
 mod copilot;
 mod cursor;
 mod gemini;
+mod opencode;
+mod pi;
+mod qwen;
 
 use crate::host::Host;
 
-/// The hosts that have hooks of their own.
-pub static HOSTS: [&Host; 4] = [&claude::CLAUDE, &codex::CODEX, &gemini::GEMINI, &cursor::CURSOR];
+/// The hosts that Assize can guard.
+pub static HOSTS: [&Host; 8] = [
+    &claude::CLAUDE,
+    &codex::CODEX,
+    &gemini::GEMINI,
+    &cursor::CURSOR,
+    &copilot::COPILOT,
+    &opencode::OPENCODE,
+    &pi::PI,
+    &qwen::QWEN,
+];
 
 /// The host of this name.
 pub fn host_named(name: &str) -> Option<&'static Host> {

@@ -4,7 +4,7 @@ use assize_ledger::witness::Kept;
 use assize_ledger::{Query, Sealed};
 use assize_record::act::{Act, Attestation, Opinion, Refusal};
 use assize_record::body::*;
-use assize_record::custody::OperatorRemoval;
+use assize_record::custody::{OperatorRecovery, OperatorRemoval, RecoveryCode};
 use assize_record::error::Result;
 use assize_record::memory::Promotion;
 use assize_record::passkey::{Passkey, PasskeyRemoval};
@@ -44,6 +44,8 @@ impl Readers {
                 | PasskeyRemoval::KIND
                 | Signed::<Enrolment>::KIND
                 | Signed::<OperatorRemoval>::KIND
+                | Signed::<RecoveryCode>::KIND
+                | Signed::<OperatorRecovery>::KIND
                 | Signed::<Adoption>::KIND
                 | Signed::<Resume>::KIND
                 | Stop::KIND

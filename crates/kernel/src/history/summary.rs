@@ -3,7 +3,7 @@
 use assize_ledger::Sealed;
 use assize_record::act::{Act, Attestation, Framed, Refusal, Retrieved};
 use assize_record::body::*;
-use assize_record::custody::{OperatorRemoval, Rekey};
+use assize_record::custody::{OperatorRecovery, OperatorRemoval, RecoveryCode, Rekey};
 use assize_record::error::Result;
 use assize_record::memory::{Erase, Memory, Petition, Promotion};
 use assize_record::passkey::Passkey;
@@ -76,6 +76,12 @@ pub(super) fn summary(sealed: &Sealed) -> Result<String> {
         }
         Signed::<OperatorRemoval>::KIND => signed(sealed, |OperatorRemoval { name, note }| {
             format!("removes {name} {note}").trim_end().into()
+        })?,
+        Signed::<RecoveryCode>::KIND => {
+            signed(sealed, |RecoveryCode { .. }| "has a new recovery code".into())?
+        }
+        Signed::<OperatorRecovery>::KIND => signed(sealed, |OperatorRecovery { .. }| {
+            "gets a new key, by their recovery code".into()
         })?,
         Signed::<Passkey>::KIND => signed(sealed, |Passkey { credential, .. }| {
             format!("enrols the passkey {}", credential.label)

@@ -17,7 +17,8 @@ pub const TOKEN_VARIABLE: &str = "ASSIZE_AGENT_TOKEN";
 /// The agent of any call that comes without a token.
 const LOCAL: &str = "local";
 /// The names that a call can have without a token: that one, and the hosts'.
-const TOKENLESS: [&str; 5] = [LOCAL, "claude", "codex", "gemini", "cursor"];
+const TOKENLESS: [&str; 9] =
+    [LOCAL, "claude", "codex", "gemini", "cursor", "copilot", "opencode", "pi", "qwen"];
 const LONGEST_NAME: usize = 64;
 
 /// An agent that an operator commissioned.

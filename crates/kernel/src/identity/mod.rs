@@ -4,6 +4,7 @@ mod actor_keys;
 mod agent;
 mod operator;
 mod passkey;
+mod recovery;
 mod roster;
 
 pub use actor_keys::signs;

@@ -45,6 +45,10 @@ impl Signer {
         Self { name: name.into(), key: Key::Passkey(Box::new(ask)) }
     }
 
+    pub(super) fn by_key(name: &str, key: PrivateKey) -> Self {
+        Self { name: name.into(), key: Key::Unlocked(key.into()) }
+    }
+
     /// Their name.
     pub fn name(&self) -> &str {
         &self.name
@@ -80,19 +84,8 @@ impl Kernel {
         sponsor: Option<&Signer>,
     ) -> Result<Signer> {
         Self::check_operator_name(name)?;
-        if passphrase.chars().count() < SHORTEST_PASSPHRASE {
-            let fault =
-                format!("the passphrase must have at least {SHORTEST_PASSPHRASE} characters");
-            return Err(Error::Input(fault));
-        }
-
-        let key = PrivateKey::new(Ed25519Keypair::from_seed(&random()?.0).into(), name)
-            .map_err(unusable)?;
-        let locked =
-            key.encrypt(&mut SysRng, passphrase).and_then(|it| it.to_openssh(LineEnding::LF));
-        let (locked, public) = (locked.map_err(unusable)?, key.public_key().to_openssh());
-        let enrolment = Enrolment { name: name.into(), key: public.map_err(unusable)? };
-        let signer = Signer { name: name.into(), key: Key::Unlocked(key.into()) };
+        let (signer, key, locked) = new_key(name, passphrase)?;
+        let enrolment = Enrolment { name: name.into(), key };
         let file = key_file(name, &enrolment.key);
         let signed = self.sign(sponsor.unwrap_or(&signer), enrolment)?;
         self.write(|tx| {
@@ -126,10 +119,7 @@ impl Kernel {
         let locked = PrivateKey::from_openssh(std::fs::read(&path).map_err(Error::io(&path))?)
             .map_err(unusable)?;
         let wrong = |_| Error::Refused("wrong passphrase, so nothing was signed; try again".into());
-        Ok(Signer {
-            name: name.into(),
-            key: Key::Unlocked(locked.decrypt(passphrase).map_err(wrong)?.into()),
-        })
+        Ok(Signer::by_key(name, locked.decrypt(passphrase).map_err(wrong)?))
     }
 
     /// Stops all work, for every agent, until an operator resumes it.
@@ -201,8 +191,28 @@ impl Kernel {
     }
 }
 
+/// A new key for an operator: unlocked, its public half, and its file, which `passphrase` locks.
+pub(super) fn new_key(name: &str, passphrase: &str) -> Result<(Signer, String, String)> {
+    if passphrase.chars().count() < SHORTEST_PASSPHRASE {
+        let fault = format!("the passphrase must have at least {SHORTEST_PASSPHRASE} characters");
+        return Err(Error::Input(fault));
+    }
+    let key = key_from(random()?, name)?;
+    let locked = key.encrypt(&mut SysRng, passphrase).and_then(|it| it.to_openssh(LineEnding::LF));
+    let (public, locked) = (public_half(&key)?, locked.map_err(unusable)?.to_string());
+    Ok((Signer::by_key(name, key), public, locked))
+}
+
+pub(super) fn key_from(seed: Hash, comment: &str) -> Result<PrivateKey> {
+    PrivateKey::new(Ed25519Keypair::from_seed(&seed.0).into(), comment).map_err(unusable)
+}
+
+pub(super) fn public_half(key: &PrivateKey) -> Result<String> {
+    key.public_key().to_openssh().map_err(unusable)
+}
+
 /// Named for the key too, so that an enrolment that failed midway is in nobody's way.
-fn key_file(name: &str, public_key: &str) -> String {
+pub(super) fn key_file(name: &str, public_key: &str) -> String {
     format!("{name}.{}", Hash::of(public_key).short())
 }
 

@@ -1,11 +1,11 @@
 //! The roster: who can sign, and whether a signature is theirs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
 use assize_ledger::Sealed;
 use assize_record::body::{Body, Enrolment, Signed, Statement};
-use assize_record::custody::OperatorRemoval;
+use assize_record::custody::{OperatorRecovery, OperatorRemoval, RecoveryCode};
 use assize_record::error::{Error, Result};
 use assize_record::passkey::{Assertion, Passkey, PasskeyRemoval};
 use assize_record::{Hash, canonical, lock};
@@ -29,6 +29,8 @@ pub struct Operator {
     pub key: String,
     /// Who enrolled them.
     pub enrolled_by: String,
+    /// Whether they have a recovery code that still works.
+    pub has_recovery_code: bool,
 }
 
 /// The operators, each vouched for by an earlier one, and their passkeys.
@@ -38,6 +40,10 @@ pub struct Roster {
     operators: Vec<Operator>,
     removed: BTreeSet<String>,
     passkeys: Vec<EnrolledPasskey>,
+    /// By operator, the key of their recovery code.
+    recovery_keys: BTreeMap<String, String>,
+    /// By operator, the keys that a recovery has replaced.
+    former_keys: BTreeMap<String, Vec<String>>,
 }
 
 impl Roster {
@@ -49,6 +55,11 @@ impl Roster {
             self.enrol_passkey(entry.body)?;
         } else if let Some(entry) = Filed::if_kind(sealed)? {
             self.remove(entry.body)?;
+        } else if let Some(entry) = Filed::<Signed<RecoveryCode>>::if_kind(sealed)? {
+            let Statement { operator, says, .. } = self.check_new(entry.body)?;
+            self.set_recovery_key(&operator, Some(says.key));
+        } else if let Some(entry) = Filed::if_kind(sealed)? {
+            self.recover(entry.body)?;
         } else if let Some(Filed { time, body, .. }) = Filed::<PasskeyRemoval>::if_kind(sealed)? {
             for passkey in self.passkeys.iter_mut().filter(|it| it.id() == body.credential_id) {
                 passkey.removed.get_or_insert(time);
@@ -60,7 +71,7 @@ impl Roster {
     /// Adds an operator. The first signs for themselves, and any other needs an earlier one.
     pub(crate) fn enrol(&mut self, signed: Signed<Enrolment>) -> Result<()> {
         let Statement { operator, says: Enrolment { name, key }, .. } = signed.statement.clone();
-        let new = Operator { name, key, enrolled_by: operator };
+        let new = Operator { name, key, enrolled_by: operator, has_recovery_code: false };
         if self.removed.contains(&new.name) {
             let fault = "was removed, and a name is never given again; choose another";
             return Err(Error::Input(format!("{} {fault}", new.name)));
@@ -72,16 +83,49 @@ impl Roster {
             )));
         }
         let founder = || Self { operators: vec![new.clone()], ..Self::default() };
-        self.operators.is_empty().then(founder).as_ref().unwrap_or(self).check(signed)?;
+        self.operators.is_empty().then(founder).as_ref().unwrap_or(self).check_new(signed)?;
         self.operators.push(new);
         Ok(())
     }
 
     pub(crate) fn remove(&mut self, signed: Signed<OperatorRemoval>) -> Result<()> {
-        let name = self.check(signed)?.says.name;
+        let name = self.check_new(signed)?.says.name;
         self.check_removable(&name)?;
         self.removed.insert(name);
         Ok(())
+    }
+
+    /// Gives an operator a new key, if their recovery code signed for it, and spends that code.
+    pub(crate) fn recover(&mut self, signed: Signed<OperatorRecovery>) -> Result<()> {
+        let Signed { statement, signature } = signed;
+        let (name, bytes) = (&statement.operator, canonical::to_string(&statement)?);
+        self.check_not_removed(name)?;
+        let key = self.recovery_key(name);
+        key.filter(|_| statement.kind == Signed::<OperatorRecovery>::KIND)
+            .and_then(|key| verify_once(key, &bytes, &signature))
+            .ok_or_else(|| {
+                Error::Refused(format!("the recovery code of {name} did not sign it"))
+            })?;
+        self.set_recovery_key(name, None);
+        for operator in self.operators.iter_mut().filter(|it| it.name == *name) {
+            let former = std::mem::replace(&mut operator.key, statement.says.key.clone());
+            self.former_keys.entry(name.clone()).or_default().push(former);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn recovery_key(&self, name: &str) -> Option<&String> {
+        self.recovery_keys.get(name)
+    }
+
+    fn set_recovery_key(&mut self, name: &str, key: Option<String>) {
+        for operator in self.operators.iter_mut().filter(|it| it.name == name) {
+            operator.has_recovery_code = key.is_some();
+        }
+        match key {
+            Some(key) => self.recovery_keys.insert(name.into(), key),
+            None => self.recovery_keys.remove(name),
+        };
     }
 
     /// With no operator left, anyone could enrol as the first.
@@ -112,7 +156,7 @@ impl Roster {
     }
 
     pub(crate) fn enrol_passkey(&mut self, signed: Signed<Passkey>) -> Result<()> {
-        let Statement { operator, time: since, says: passkey, .. } = self.check(signed)?;
+        let Statement { operator, time: since, says: passkey, .. } = self.check_new(signed)?;
         if self.passkeys.iter().any(|known| known.id() == passkey.credential.credential_id) {
             return Err(Error::Refused("that passkey was enrolled before; make a new one".into()));
         }
@@ -131,8 +175,25 @@ impl Roster {
         self.passkeys().find(|passkey| passkey.id() == id).ok_or_else(unknown)
     }
 
-    /// The statement, if an operator really signed it, as an entry of its kind.
+    /// The statement, if an operator really signed it, as an entry of its kind. It has been sealed
+    /// already, so their key may have been replaced since.
     pub fn check<T: Serialize>(&self, signed: Signed<T>) -> Result<Statement<T>>
+    where
+        Signed<T>: Body,
+    {
+        let former = self.former_keys.get(&signed.statement.operator);
+        self.check_with(signed, former.map_or(&[], Vec::as_slice))
+    }
+
+    /// The same for the next entry, for which only their present key counts.
+    pub fn check_new<T: Serialize>(&self, signed: Signed<T>) -> Result<Statement<T>>
+    where
+        Signed<T>: Body,
+    {
+        self.check_with(signed, &[])
+    }
+
+    fn check_with<T: Serialize>(&self, signed: Signed<T>, former: &[String]) -> Result<Statement<T>>
     where
         Signed<T>: Body,
     {
@@ -151,7 +212,8 @@ impl Roster {
             });
             theirs.ok_or_else(forged)?.check(&assertion, Hash::of(bytes))?;
         } else {
-            verify_once(&operator.key, &bytes, &signature).ok_or_else(forged)?;
+            let mut keys = [&operator.key].into_iter().chain(former);
+            keys.find_map(|key| verify_once(key, &bytes, &signature)).ok_or_else(forged)?;
         }
         Ok(statement)
     }
@@ -183,6 +245,8 @@ impl Journal<'_> {
             of_kind::<Signed<Passkey>>(),
             of_kind::<PasskeyRemoval>(),
             of_kind::<Signed<OperatorRemoval>>(),
+            of_kind::<Signed<RecoveryCode>>(),
+            of_kind::<Signed<OperatorRecovery>>(),
         ];
         let (mut roster, mut entries) = (Roster::default(), Vec::new());
         for kind in &kinds {
@@ -211,7 +275,7 @@ impl Tx<'_, '_> {
     {
         let roster = self.journal().roster()?;
         roster.check_not_removed(&signed.statement.operator)?;
-        let body = roster.check(signed.clone())?;
+        let body = roster.check_new(signed.clone())?;
         let Filed { id, seq, time, .. } = self.append(Chain::Kernel, tags, signed, &[])?;
         Ok(Filed { id, seq, time, body })
     }

@@ -119,6 +119,12 @@ pub(super) fn by_place(site: &Site, path: &Path) -> Role {
 
 /// The role of the files that `folder` is there to hold, as `.claude` holds settings.
 pub(super) fn of_holder(site: &Site, folder: &Path) -> Role {
+    // Most projects keep only their workflows there.
+    if folder.ends_with(".github")
+        && !["hooks", "copilot"].iter().any(|it| folder.join(it).exists())
+    {
+        return Role::Ordinary;
+    }
     let row = ROLES.iter().find(|(base, table, role)| {
         let holders = || table.iter().filter_map(|row| Path::new(row).parent());
         let is_holder = |rest: &Path| rest.file_name().is_some() && holders().any(|up| up == rest);

@@ -106,11 +106,45 @@ pub const AGENT_SETTINGS: &[&str] = &[
     ".cursor/assize-projects.json",
     ".copilot/hooks",
     ".copilot/settings.json",
+    ".copilot/config.json",
+    ".copilot/mcp-config.json",
+    ".copilot/assize-projects.json",
+    ".github/hooks",
+    ".github/copilot/settings*.json",
+    ".config/opencode/assize-*.json",
+    ".config/opencode/config.json",
+    ".config/opencode/opencode.json*",
+    ".config/opencode/hooks",
+    ".config/opencode/plugin*",
+    ".config/opencode/tool*",
+    ".opencode/opencode.json*",
+    ".opencode/plugin*",
+    ".opencode/tool*",
+    "opencode.json",
+    "opencode.jsonc",
+    ".pi/agent/assize-*.json",
+    ".pi/agent/extensions",
+    ".pi/agent/hooks",
+    ".pi/agent/mcp.json",
+    ".pi/agent/settings.json",
+    ".pi/extensions",
+    ".pi/mcp.json",
+    ".pi/settings.json",
+    ".qwen/settings.json",
+    ".qwen/hooks",
+    ".qwen/extensions",
+    ".qwen/assize-projects.json",
 ];
 
 /// The variables that move a host's folder out of the home, each with the folder's usual name.
-pub const MOVED_AGENT_FOLDERS: &[(&str, &str)] =
-    &[("CLAUDE_CONFIG_DIR", ".claude"), ("CODEX_HOME", ".codex"), ("COPILOT_HOME", ".copilot")];
+pub const MOVED_AGENT_FOLDERS: &[(&str, &str)] = &[
+    ("CLAUDE_CONFIG_DIR", ".claude"),
+    ("CODEX_HOME", ".codex"),
+    ("COPILOT_HOME", ".copilot"),
+    ("PI_CODING_AGENT_DIR", ".pi/agent"),
+    ("QWEN_HOME", ".qwen"),
+    ("XDG_CONFIG_HOME", ".config"),
+];
 
 /// Where hosts load skills, subagents and commands from, relative to a project or a home. These
 /// are prose, but can also hold code that the host runs.
@@ -127,6 +161,13 @@ pub const PROMPT_FOLDERS: &[&str] = &[
     ".gemini/agents",
     ".gemini/commands",
     ".gemini/skills",
+    ".config/opencode/agent*",
+    ".config/opencode/command*",
+    ".opencode/agent*",
+    ".opencode/command*",
+    ".qwen/agents",
+    ".qwen/commands",
+    ".qwen/skills",
 ];
 
 /// The files that they load there.
@@ -160,6 +201,8 @@ pub const SYSTEM_AGENT_SETTINGS: &[&str] = &[
     "/etc/codex",
     "/etc/gemini-cli",
     "/etc/cursor",
+    "/etc/opencode",
+    "/etc/qwen-code",
     "/Library/Application Support/ClaudeCode",
 ];
 

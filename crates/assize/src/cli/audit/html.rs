@@ -206,15 +206,18 @@ fn flag(Flag { seq, time, about, text, .. }: &Flag) -> Markup {
     }
 }
 
-fn operator(
-    ReportedOperator { name, fingerprint, enrolled_by, time, seq, removed }: &ReportedOperator,
-) -> Markup {
+fn operator(operator: &ReportedOperator) -> Markup {
+    let ReportedOperator { name, fingerprint, recoveries, enrolled_by, time, seq, removed } =
+        operator;
     html! {
         td.number { (seq) }
         td.time { (utc(*time)) }
         td { b { (line(name)) } }
         td { @if name == enrolled_by { "themselves, as the first" } @else { (line(enrolled_by)) } }
-        td { code { (fingerprint) } }
+        td {
+            code { (fingerprint) }
+            @for (entry, key) in recoveries { br; "since " (link(entry.id)) ": " code { (key) } }
+        }
         td { @if let Some(removal) = removed { (utc(removal.time)) " " (link(removal.id)) } }
     }
 }
