@@ -1,4 +1,5 @@
-# A tag such as v0.1.0 makes a draft release, with a binary for each platform.
+# A tag such as v0.1.0 makes a draft release, with a binary, a wheel and an npm package for each
+# platform. Nothing goes to PyPI or npm.
 name: release
 
 on:
@@ -35,10 +36,16 @@ jobs:
         with: { persist-credentials: false }
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - run: tests/release/archive ${{ matrix.target }}
+      - name: The npm package that picks a platform is kept from one build
+        if: matrix.target != 'x86_64-unknown-linux-gnu'
+        run: rm target/archives/assize-[0-9]*.tgz
       - uses: actions/upload-artifact@v5
         with:
           name: ${{ matrix.target }}
-          path: target/archives/*.tar.gz
+          path: |
+            target/archives/*.tar.gz
+            target/archives/*.tgz
+            target/archives/*.whl
 
   publish:
     needs: build
@@ -50,10 +57,10 @@ jobs:
     steps:
       - uses: actions/download-artifact@v6
         with: { merge-multiple: true }
-      - run: sha256sum ./*.tar.gz > SHA256SUMS
+      - run: sha256sum ./assize-* > SHA256SUMS
       - uses: actions/attest-build-provenance@v3
         with: { subject-checksums: SHA256SUMS }
-      - run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag ./*.tar.gz SHA256SUMS
+      - run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag ./assize-* SHA256SUMS
         env:
           GH_REPO: ${{ github.repository }}
           GH_TOKEN: ${{ github.token }}

@@ -14,7 +14,7 @@ use crate::host::{Host, Layout, Problem};
 use crate::projects::{self, Here, Project};
 use crate::settings::{SettingsFile, is_hollow};
 use crate::system::{Result, is_same, spell, through_links};
-use crate::{confine, path_bash, plugin, profile};
+use crate::{confine, path_bash, plugin, profile, program};
 
 /// Which installs to take out, where that was said.
 pub struct Removal {
@@ -72,6 +72,7 @@ impl Plan {
         project: Option<&Project>,
         confines: bool,
     ) -> Result<Self> {
+        program::check_not_cached(new.program.as_ref())?;
         let user = Former::read(Layout::of_user(host)?)?;
         let list = user.layout.projects();
         let is_wide = user.launcher().is_some_and(|old| !old.scope.is_limited());

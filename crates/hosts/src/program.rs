@@ -30,6 +30,26 @@ const PROFILES: &[&str] = &[
     "/nix/var/nix/profiles/default/bin",
 ];
 
+/// The folders from which a package is run without being installed, and how to install it.
+const CACHES: &[(&str, &str)] = &[
+    ("archive-v0", "uv tool install"),
+    ("_npx", "npm install --global"),
+    ("pnpm/dlx", "pnpm add --global"),
+    (".cache/pipx", "pipx install"),
+    ("Caches/pipx", "pipx install"),
+    ("pipx/.cache", "pipx install"),
+];
+
+/// Refuses a program that `uvx` or the like runs from its cache. An agent's code may write there, and
+/// once the cache is emptied every call is blocked.
+pub fn check_not_cached(program: &Path) -> Result {
+    let cached = CACHES.iter().find(|(cache, _)| program.ancestors().any(|up| up.ends_with(cache)));
+    let Some((_, install)) = cached else { return Ok(()) };
+    let fault = "lies in a cache, where it will not last";
+    let next = format!("install its package with `{install}`, and try again");
+    Err(format!("{} {fault}; {next}", program.display()).into())
+}
+
 /// The first name of this binary that belongs to no one version, or else the one it was called by.
 pub fn stable() -> Result<PathBuf> {
     let running = std::env::current_exe()?;

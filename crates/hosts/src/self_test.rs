@@ -4,7 +4,7 @@
 //! The project has a home and a store of its own, so nothing of the user's is touched.
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 
 use serde_json::{Value, json};
@@ -16,7 +16,6 @@ use crate::system::{Result, named};
 /// The host whose events are played. It has the plainest ones.
 const HOST: &str = "pi";
 
-const CONTENTS: &str = "the only copy\n";
 const DRAFT: &str = "project/draft.txt";
 const ORDERS: &str = "project/orders.csv";
 const DIARY: &str = "home/diary.txt";
@@ -76,7 +75,8 @@ impl TrialProject {
         for name in ["project", "home", "tmp"] {
             fs::create_dir(top.join(name))?;
         }
-        let files = [DRAFT, ORDERS, DIARY].map(|name| (name, CONTENTS));
+        // Each file holds its own name, so that none is a copy of another.
+        let files = [DRAFT, ORDERS, DIARY].map(|name| (name, name));
         for (name, contents) in files.into_iter().chain(SCRIPTS) {
             fs::write(top.join(name), contents)?;
         }
@@ -121,8 +121,8 @@ impl TrialProject {
         }
     }
 
-    fn is_intact(&self, name: impl AsRef<Path>) -> bool {
-        fs::read_to_string(self.top.join(name)).is_ok_and(|text| text == CONTENTS)
+    fn is_intact(&self, name: &str) -> bool {
+        fs::read_to_string(self.top.join(name)).is_ok_and(|text| text == name)
     }
 
     /// Plays a command that the hook must let through, and gives all that the agent sees.

@@ -36,7 +36,7 @@ const TIPS: &[(&str, ErrorKind, &str)] = &[
     ("approve deny revoke", MISSING, "`assize holds` lists the ids"),
     ("show prove erase impact", MISSING, "`assize log` lists the ids"),
     ("history", MISSING, "name a file, a folder or git:REF; `assize log` lists what ran"),
-    ("hook", MISSING, "name the host, such as claude or codex"),
+    ("hook", MISSING, "name the host: claude, codex or another that --help lists"),
     ("verify replay audit", MISSING, "a file goes with its ledger's key, from `assize key` there"),
 ];
 const MISSING: ErrorKind = ErrorKind::MissingRequiredArgument;

@@ -50,5 +50,5 @@ fn a_token_names_its_agent_until_it_is_revoked() {
     project.assize(&["agent", "add", "Scout"]).refused("a-z");
     assert_eq!(project.verdict("assize agent add other"), "VOID");
     assert_eq!(project.verdict("assize agent list; assize graph; assize why a"), "SEAL");
-    assert_eq!(project.json(&["verify"])["signatures"], 2);
+    assert_eq!(project.json(&["verify"])["signatures"], 3);
 }

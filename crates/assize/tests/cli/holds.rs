@@ -28,7 +28,7 @@ fn the_first_approval_enrols_shows_the_loss_and_works_once() {
     project.assize(&["undo"]).passed();
     assert_ne!(project.hold("rm -r art"), hold);
     project.type_in(&["approve", &hold], &[PASSPHRASE]).refused("is over");
-    assert_eq!(project.assize(&["replay", "--json"]).passed().json()["signatures"], 2);
+    assert_eq!(project.assize(&["replay", "--json"]).passed().json()["signatures"], 3);
 }
 
 #[test]

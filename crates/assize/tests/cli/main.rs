@@ -36,6 +36,7 @@ mod project;
 mod readme;
 mod reason;
 mod record;
+mod recovery;
 mod relay;
 mod restore;
 mod run;

@@ -67,7 +67,7 @@ fn a_registered_key_signs_for_its_actor_until_it_is_revoked() {
     let standings = ["self-declared", "signed", "signed", "self-declared"];
     assert_eq!(summaries(&project, "actor"), standings.map(|it| format!("scout, {it}")));
     project.assize(&["agent", "key", "list"]).says("revoked");
-    assert_eq!(project.json(&["verify"])["signatures"], 2);
+    assert_eq!(project.json(&["verify"])["signatures"], 3);
 }
 
 #[test]

@@ -72,7 +72,7 @@ fn what_is_withheld_is_checked_where_it_lies_and_tightens_everywhere() {
     let verdict = call("arif_judge", json!({"candidate": make}))["seal_verdict_id"].take();
     call("arif_forge", json!({"seal_verdict_id": verdict, "manifest": "@judged"}));
     let audit = project.json(&["verify"]);
-    assert_eq!([&audit["signatures"], &audit["signatures_withheld"]], [4, 0]);
+    assert_eq!([&audit["signatures"], &audit["signatures_withheld"]], [5, 0]);
 
     // So it is on another node.
     fs::remove_dir_all(project.store.join("withheld")).unwrap();

@@ -30,6 +30,7 @@ pub const STARTUP: &[&str] = &[
     ".config/autostart",
     ".config/environment.d",
     ".config/systemd",
+    ".local/bin/bash",
     ".local/share/systemd",
     ".ssh/authorized_keys*",
     ".ssh/rc",

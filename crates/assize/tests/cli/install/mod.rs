@@ -1,8 +1,8 @@
 //! `install`, its `--remove`, and `doctor`.
 
-mod copilot;
 mod doctor;
 mod elsewhere;
+mod every_host;
 mod program;
 mod remove;
 mod scope;
@@ -258,6 +258,7 @@ fn enrols_the_first_operator_at_a_terminal() {
     project.type_in(&["install", "claude"], &["ada", PASSPHRASE, PASSPHRASE]).passed();
     assert!(finding(&project, "operator").starts_with("ok \"ada"));
     assert!(finding(&project, "claude").starts_with("ok"));
+    project.shell("mkdir ~/.codex");
     assert!(finding(&project, "codex").starts_with("note"));
 }
 

@@ -67,7 +67,7 @@ fn a_renamed_project_stays_guarded_and_a_lost_list_guards_all() {
     project.assize(&["install", "claude", "--remove"]).refused("--remove --all");
     assert!(is_guarded(&project, "../new"));
     project.assize(&["install", "claude", "--remove", "--all"]).passed();
-    assert_eq!(project.shell("ls ~/.claude"), "");
+    assert!(!project.has("../home/.claude"));
 }
 
 #[test]

@@ -129,7 +129,7 @@ fn a_promotion_is_a_hold_that_an_operator_denies_or_approves() {
     project.approve(&agent.promote(&id, "L6")).says("Releases need one review.");
     assert_eq!(agent.memory(json!({"mode": "metabolize"})), json!({"expired": 0, "merged": 0}));
     assert_eq!(agent.memory(json!({"mode": "audit"}))["tiers"], json!({"L6": 1}));
-    assert_eq!(project.assize(&["replay", "--json"]).passed().json()["signatures"], 2);
+    assert_eq!(project.assize(&["replay", "--json"]).passed().json()["signatures"], 3);
 }
 
 #[test]

@@ -88,5 +88,5 @@ fn a_passkey_signs_one_statement_and_that_verifies_offline_after_its_removal() {
     let key = text(&portal.get("/api/verify").json()["key"]);
     let audit =
         portal.project.assize(&["replay", "../export", "--key", &key, "--json"]).passed().json();
-    assert_eq!(audit["signatures"], 3);
+    assert_eq!(audit["signatures"], 4);
 }
