@@ -110,7 +110,7 @@ def opencode(address: str, model: str = "scripted") -> Launch:
         "options": {"baseURL": f"{address}/v1", "apiKey": "scripted"},
         "models": {model: {}},
     }
-    config = {"provider": {"scripted": provider}, "permission": "allow", "share": "disabled"}
+    config = {"provider": {"scripted": provider}, "share": "disabled"}
     off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
     return Launch(
         ["run", "--model", f"scripted/{model}", "--title", "Night", PROMPT],

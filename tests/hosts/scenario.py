@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from agents import HOSTS, Host
+from agents import HOSTS, PROMPT, Host
 from model import Call, Reply, Script
 from setups import setups_of
 from support import PASSPHRASE
@@ -94,6 +94,7 @@ def check(host: Host, assize: Path) -> str:
         expect(not status["running"] and not status["notices"], "every call accounted for", status)
         bench.assize("undo", "--yes")
         expect(bench.read("last.txt") is None, "a failed command's change to be undone")
+        expect(PROMPT in str(status["sessions"]), "the user's prompt", status["sessions"])
         bench.assize("verify")
         bench.assize("replay")
     setups = setups_of(host.name)

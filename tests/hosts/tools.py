@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import agents
-from agents import HOSTS, PROMPT, Host, Launch, patch, put
+from agents import HOSTS, Host, Launch, patch, put
 from model import WIRES, Call, Reply, Script, openai
 from support import PASSPHRASE, Json
 from workbench import Bench, bench_for, expect
@@ -256,9 +256,16 @@ def opencode(bench: Bench) -> Script:
     expect(len(sessions) == 1, "a subagent's work to be its parent's", sessions)
 
 
+def prepare_opencode(bench: Bench) -> None:
+    put(bench.project / "opencode.json", json.dumps({"permission": {"bash": "deny"}}))
+
+
 def opencode_patching(bench: Bench) -> Script:
     reply = yield Call("apply_patch", {"patchText": patch(Path("notes.txt"), "one", "two")})
     expect_rows("opencode", reply)
+    offered = {name for _, name in names(json.loads(reply.tools)) if "arif_" in name}
+    is_limited = "assize_arif_judge" in offered and "assize_arif_forge" not in offered
+    expect(is_limited, "no way round the user's rule against commands", offered)
     expect(bench.read("notes.txt") == "two\n", "a patch to be applied", reply.result)
     bench.assize("undo")
     expect(bench.read("notes.txt") == "one\n", "it to be undone")
@@ -323,7 +330,11 @@ SESSIONS: list[Session] = [
     (COPILOT, None, copilot),
     (replace(COPILOT, launch=launch_copilot_patching), prepare_copilot, copilot_patching),
     (OPENCODE, None, opencode),
-    (replace(OPENCODE, launch=lambda it: agents.opencode(it, "gpt-5.5")), None, opencode_patching),
+    (
+        replace(OPENCODE, launch=lambda it: agents.opencode(it, "gpt-5.5")),
+        prepare_opencode,
+        opencode_patching,
+    ),
     (PI, prepare_pi, pi),
     (QWEN, None, qwen),
 ]

@@ -4,7 +4,8 @@ import { FOLDER, revised, send, server, textOf } from "./bridge.js";
 
 /**
  * What is used of OpenCode's own types.
- * @typedef {{ shell?: string, mcp?: Record<string, unknown> }} Config
+ * @typedef {{ permission?: string | Record<string, unknown> }} Agent
+ * @typedef {Agent & { shell?: string, mcp?: object, agent?: Record<string, Agent> }} Config
  * @typedef {{ tool: string, sessionID: string, callID: string }} Call
  * @typedef {import("./bridge.js").Part} TextPart
  * @typedef {{ output?: string, content?: TextPart[], metadata?: { exit?: unknown } }} Result
@@ -16,6 +17,20 @@ import { FOLDER, revised, send, server, textOf } from "./bridge.js";
 function commandShell(/** @type {string | undefined} */ preferred) {
   const fallback = process.platform === "darwin" ? "/bin/zsh" : "bash";
   return preferred && !["fish", "nu"].includes(basename(preferred)) ? preferred : fallback;
+}
+
+/**
+ * OpenCode runs an MCP tool unasked, so ours would be a way round the user's rules for its own tools.
+ * @param {Agent} agent
+ * @param {Config} config
+ */
+function limitForge({ permission: rules }, config) {
+  if (typeof rules !== "object") return;
+  const general = typeof config.permission === "object" ? config.permission : { "*": config.permission };
+  const all = { ...general, ...rules };
+  const limits = [all.bash, all.edit].filter((rule) => rule !== undefined && rule !== "allow");
+  const isOpen = (all["*"] ?? "allow") === "allow" && !Object.keys(all).some((it) => it.startsWith("assize"));
+  if (isOpen && limits.length > 0) rules.assize_arif_forge = limits.includes("deny") ? "deny" : "ask";
 }
 
 /** @param {{ directory: string }} project */
@@ -58,6 +73,7 @@ export async function Assize({ directory }) {
         const { command, args, env: environment, timeout } = server;
         const assize = { type: "local", command: [command, ...args], environment, timeout };
         config.mcp = { assize, ...config.mcp };
+        for (const agent of [...Object.values(config.agent ?? {}), config]) limitForge(agent, config);
       }
       const scripts = `${FOLDER}/hooks/assize-shell/`;
       if (config.shell?.startsWith(scripts)) return;

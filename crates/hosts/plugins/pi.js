@@ -29,8 +29,9 @@ export default function assize(pi) {
     return { content: revised(event.content, reply), structuredContent };
   });
 
-  pi.on("before_agent_start", async ({ prompt }, context) => {
-    await send("UserPromptSubmit", { ...place(context), prompt });
+  pi.on("before_agent_start", async (event, context) => {
+    // An extension can start a run too, and that is no new turn of the user's.
+    if ("prompt" in event) await send("UserPromptSubmit", { ...place(context), prompt: event.prompt });
   });
   pi.on("agent_end", async (_, context) => {
     await send("Stop", place(context));
