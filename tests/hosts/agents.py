@@ -110,7 +110,11 @@ def opencode(address: str, model: str = "scripted") -> Launch:
         "options": {"baseURL": f"{address}/v1", "apiKey": "scripted"},
         "models": {model: {}},
     }
-    config = {"provider": {"scripted": provider}, "share": "disabled"}
+    config = {
+        "provider": {"scripted": provider},
+        "share": "disabled",
+        "permission": {"external_directory": "allow"},
+    }
     off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
     return Launch(
         ["run", "--model", f"scripted/{model}", "--title", "Night", PROMPT],

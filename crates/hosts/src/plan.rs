@@ -145,6 +145,8 @@ impl Plan {
             remarks
                 .push(format!("Restart {}, which may still look for Assize's shell.", host.title));
         }
+        remarks
+            .extend(new.is_none().then(|| profile::stale_line(&user.layout, &scripts)).flatten());
         let mut config = servers.as_mut().zip(host.setup.trust.as_ref());
         if let Some((config, trust)) = &mut config {
             let renew = former.iter().chain([&user]).any(|old| {

@@ -4,6 +4,7 @@
 use std::path::PathBuf;
 
 use assize_record::shell::ShellName::{Bash, Zsh};
+use assize_record::text::quote;
 
 use crate::host::{Host, Layout};
 use crate::settings::{Dialect, SettingsFile};
@@ -54,6 +55,19 @@ pub fn without_lines(host: &Host) -> impl Iterator<Item = SettingsFile> {
         let lines = file.text.split_inclusive('\n');
         file.text = lines.filter(|line| !line.trim_end().ends_with(&mark)).collect();
         file.is_edited().then_some(file)
+    })
+}
+
+/// A warning, if this shell has a variable that names one of the `removed` scripts. The host would
+/// run no command at all.
+pub fn stale_line(user: &Layout, removed: &[SettingsFile]) -> Option<String> {
+    let shell = user.host.shell.as_ref().filter(|it| (it.obstacle)(user).is_none())?;
+    let line = (shell.export)(user)?;
+    removed.iter().any(|script| line.contains(&*quote(&script.path.to_string_lossy()))).then(|| {
+        let title = user.host.title;
+        format!(
+            "Start {title} in a new terminal. If you wrote this line yourself, remove it: {line}"
+        )
     })
 }
 

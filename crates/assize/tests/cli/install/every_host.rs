@@ -115,7 +115,7 @@ fn a_person_is_led_through_it_all_and_sees_it_work() {
 
     // The accidents were played elsewhere.
     assert_eq!(project.json(&["holds"])["holds"], serde_json::json!([]));
-    project.assize(&["install", "--remove"]).passed();
+    assert!(project.shell(". ~/.zshrc; assize install --remove").contains("in a new terminal"));
     assert_eq!((home(&project), project.tree()), (untouched, tree));
 }
 
