@@ -161,6 +161,8 @@ impl TrialProject {
         let mut command = Command::new(&self.program);
         command.args(arguments).current_dir(self.top.join("project")).stdin(Stdio::null());
         command.env_clear().envs(named("PATH").map(|path| ("PATH", path)));
+        // No process may outlive the project.
+        command.env("ASSIZE_RESIDENT", "off");
         for (variable, folder) in [("HOME", "home"), ("ASSIZE_HOME", "store"), ("TMPDIR", "tmp")] {
             command.env(variable, self.top.join(folder));
         }
