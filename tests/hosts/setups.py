@@ -133,8 +133,28 @@ def only_in_its_project(bench: Bench) -> None:
     agree(bench, other, guarded=False)
 
 
+def with_broken_entries(bench: Bench) -> None:
+    """A plugin blocks each call if its entries are gone, or its hook is late or talks nonsense."""
+
+    def script() -> Script:
+        for call in bench.host.edit(bench.project / "notes.txt", "one", "unseen"):
+            reply = yield call
+            is_blocked = "blocked" in reply.result and bench.read("notes.txt") == "one\n"
+            expect(is_blocked, "a block", reply.result)
+
+    bench.install()
+    entries = bench.home / bench.host.hooks
+    for command in ("exec sleep 9", "echo nonsense"):
+        put(entries, json.dumps({"hooks": {"PreToolUse": [{"command": command, "timeout": 1}]}}))
+        bench.play(script(), bench.project)
+    entries.unlink()
+    bench.play(script(), bench.project)
+
+
 def setups_of(host: str) -> list[Callable[[Bench], None]]:
     """Only the first three hosts ever had our hooks in a project's own files."""
     if host in ("claude", "codex", "gemini"):
         return [for_the_user, for_one_project, in_the_project_too, switched_off]
-    return [only_in_its_project, *([switched_off] if host in SWITCHES else [])]
+    # OpenCode's plugin has the same bridge as Pi's.
+    more = {"qwen": [switched_off], "pi": [with_broken_entries]}
+    return [only_in_its_project, *more.get(host, [])]

@@ -215,7 +215,8 @@ async def test_bad_input_names_the_field(clone):
 
 def test_openssh_reads_an_operators_key_and_verifies_their_signature(clone):
     clone.shell("assize operator add ada", "correct horse\ncorrect horse\n")
-    entry = json.loads(clone.shell("assize log --json"))["entries"][0]["id"]
+    entries = json.loads(clone.shell("assize log --json"))["entries"]
+    (entry,) = (it["id"] for it in entries if it["kind"] == "operator")
     signed = json.loads(clone.shell(f"assize show {entry} --json"))["body"]
     key = clone.shell('ssh-keygen -y -P "correct horse" -f "$ASSIZE_HOME"/keys/operators/ada.*')
     assert key.strip() == signed["statement"]["says"]["key"]

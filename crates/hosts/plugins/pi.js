@@ -21,7 +21,8 @@ export default function assize(pi) {
 
   pi.on("tool_result", async (event, context) => {
     const text = textOf(event.content);
-    const ended = { tool_response: text, error: event.isError ? text : undefined };
+    // The last line says why it failed.
+    const ended = { tool_response: text, error: event.isError ? text.split("\n").at(-1) : undefined };
     const reply = await send("PostToolUse", { ...place(context), ...call(event), ...ended });
     if (reply.result === undefined && reply.tell === undefined) return undefined;
     // Pi drops the structured result along with the text, which is right only if that was masked.

@@ -35,6 +35,7 @@ fn a_code_replaces_the_key_once_and_what_the_old_key_signed_stands() {
     project.type_in(&["approve", &hold], &[NEW, "y"]).passed();
     project.run("rm after");
     project.type_in(&RECOVER, &[&next, PASSPHRASE, PASSPHRASE]).passed();
+    assert_eq!(project.shell("ls ../store/keys/operators").lines().count(), 1);
 
     project.assize(&["log"]).says("ada gets a new key");
     project.assize(&["replay"]).passed();

@@ -38,6 +38,7 @@ impl Kernel {
     /// Spends a code: its owner gets a new key under `passphrase`, and the old key signs no more.
     pub fn recover_operator(&mut self, code: &str, passphrase: &str) -> Result<Signer> {
         let name = self.owner_of_recovery_code(code)?;
+        let former = self.operators()?.into_iter().find(|it| it.name == name);
         let (signer, key, locked) = new_key(&name, passphrase)?;
         let file = key_file(&name, &key);
         let signed = self.sign(&Signer::by_key(&name, key_of(code)?), OperatorRecovery { key })?;
@@ -46,6 +47,11 @@ impl Kernel {
             tx.machine.write_once(OPERATOR_KEYS, &file, locked.as_bytes())?;
             tx.append(Chain::Kernel, &[], signed, &[])
         })?;
+        if let Some(former) = former {
+            // It signs nothing now, and may be gone already.
+            let file = self.machine.store.join(OPERATOR_KEYS).join(key_file(&name, &former.key));
+            std::fs::remove_file(file).ok();
+        }
         Ok(signer)
     }
 }

@@ -8,6 +8,18 @@ use super::*;
 use crate::AttributeActor;
 
 #[test]
+fn a_key_that_was_unlocked_before_a_recovery_signs_no_more() {
+    let home = Home::new();
+    let (ada, mut kernel) = (home.enrol(), home.kernel());
+    let code = kernel.renew_recovery_code(&ada).unwrap();
+    let recovered = kernel.recover_operator(&code, PASSPHRASE).unwrap();
+    refused(kernel.adopt(&ada, None), "not the signature");
+    refused(kernel.renew_recovery_code(&ada), "not the signature");
+    refused(kernel.enrol("bo", PASSPHRASE, Some(&ada)), "not the signature");
+    kernel.adopt(&recovered, None).unwrap();
+}
+
+#[test]
 fn only_an_operator_adds_another_and_only_the_passphrase_unlocks_a_key() {
     let mut it = Fixture::new();
     it.home.enrol();
