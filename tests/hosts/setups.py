@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from agents import put
@@ -92,6 +93,7 @@ SWITCHES = {
         (".codex/hooks.json", '"PreToolUse"', '"SessionStart": 1, "PreToolUse"'),
     ],
     "gemini": [(".gemini/settings.json", '"hooks"', '"hooksConfig": {"enabled": false}, "hooks"')],
+    "qwen": [(".qwen/settings.json", '"hooks": {', '"hooks": {"disabled": ["assize"],')],
 }
 
 
@@ -122,4 +124,37 @@ def switched_off(bench: Bench) -> None:
         put(bench.home / name, sound)
 
 
-SETUPS = [for_the_user, for_one_project, in_the_project_too, switched_off]
+def only_in_its_project(bench: Bench) -> None:
+    bench.install("--project")
+    other = bench.project.with_name("other")
+    bench.git("init", "-q", str(other))
+    (bench.project / "web").mkdir()
+    agree(bench, bench.project / "web", guarded=True)
+    agree(bench, other, guarded=False)
+
+
+def with_broken_entries(bench: Bench) -> None:
+    """A plugin blocks each call if its entries are gone, or its hook is late or talks nonsense."""
+
+    def script() -> Script:
+        for call in bench.host.edit(bench.project / "notes.txt", "one", "unseen"):
+            reply = yield call
+            is_blocked = "blocked" in reply.result and bench.read("notes.txt") == "one\n"
+            expect(is_blocked, "a block", reply.result)
+
+    bench.install()
+    entries = bench.home / bench.host.hooks
+    for command in ("exec sleep 9", "echo nonsense"):
+        put(entries, json.dumps({"hooks": {"PreToolUse": [{"command": command, "timeout": 1}]}}))
+        bench.play(script(), bench.project)
+    entries.unlink()
+    bench.play(script(), bench.project)
+
+
+def setups_of(host: str) -> list[Callable[[Bench], None]]:
+    """Only the first three hosts ever had our hooks in a project's own files."""
+    if host in ("claude", "codex", "gemini"):
+        return [for_the_user, for_one_project, in_the_project_too, switched_off]
+    # OpenCode's plugin has the same bridge as Pi's.
+    more = {"qwen": [switched_off], "pi": [with_broken_entries]}
+    return [only_in_its_project, *more.get(host, [])]

@@ -37,6 +37,7 @@ mod project;
 mod reason;
 mod recheck;
 mod record;
+mod recovery;
 mod relay;
 mod restore;
 mod run;
