@@ -16,7 +16,7 @@ mod weighing;
 pub use act::{
     ActCase, ActRuling, Admitted, Binding, Chances, Checked, ClaimCase, ClaimRuling, EarlierClaim,
     Scores, Support, check_finding, coherence_texts, contradiction, judge_claim, meets,
-    probe_still_shows, still_shows,
+    probe_signal, probe_still_shows, says_as_before, still_shows,
 };
 pub use authority::AUTHORITY_RULE;
 pub use constitution::{Acts, BUILT_IN, Constitution, Limits, Snapshots, Weights};

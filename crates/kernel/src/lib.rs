@@ -32,6 +32,7 @@ pub use action::{
     BeginHostCall, FinishAction, HostVerdict, LinkAction, NOTICES, NoteUnjudged, StartAction,
     UNJUDGED, host_goes_ahead, unspendable,
 };
+pub use assize_secrets::MASK;
 pub use circumstances::proposal_key;
 pub use custody::Rotated;
 pub use handle::{Caller, Kernel};

@@ -131,12 +131,17 @@ pub fn recheck(
         let mut action = None;
         match probe_of(&act.body, sub).map(|probe| shown.get(&probe)) {
             Some(Some(Ok((output, Ran { status, action: ran })))) => {
-                let then = reasoning.quoted(&sub.id).find_map(|(cited, _)| cited.origin.ran);
-                let now = (output.as_str(), then.is_some_and(|it| it.status == *status));
+                let mut quoted = reasoning.quoted(&sub.id).map(|(cited, _)| cited);
+                let Some((then, cited)) = quoted.find_map(|it| Some((it.origin.ran?, it))) else {
+                    continue;
+                };
+                let before = kernel.journal().attachment(act.seq, &cited.attachment())?;
+                let runs =
+                    [(before.as_deref().unwrap_or_default(), then.status), (output, *status)];
                 if !reasoning
                     .completion
                     .finding(&sub.id)
-                    .is_some_and(|it| probe_still_shows(sub, it, now))
+                    .is_some_and(|it| probe_still_shows(sub, it, runs))
                 {
                     let last = text::clip(output.lines().next_back().unwrap_or_default(), 200);
                     fault = Some(format!(

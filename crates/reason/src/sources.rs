@@ -1,6 +1,7 @@
 //! The kernel's own evidence: ingested documents, the web, and the agent's receipts.
 
 use std::collections::HashSet;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use assize_encoder::Encoder;
@@ -158,7 +159,16 @@ fn receipt_passages(kernel: &Kernel, caller: &Caller, workspace: &str) -> Result
                 .filter_map(|it| it.path.rsplit('/').find(|name| !name.is_empty()))
                 .map(String::from),
         );
-        if is_outdated {
+        // The user's editor leaves no receipt.
+        let is_newer = |word: &str| {
+            let mut places =
+                [&caller.cwd, Path::new(workspace)].into_iter().map(|it| it.join(word));
+            let file = places.find_map(|it| it.metadata().ok().filter(|it| it.is_file()));
+            file.is_some_and(|it| {
+                it.mtime() * 1000 + it.mtime_nsec() / 1_000_000 > receipt.time.as_millisecond()
+            })
+        };
+        if is_outdated || summary.split([' ', '\'', '"', '<', ';', '|']).any(is_newer) {
             continue;
         }
         let Some((_, action)) = quotable(journal, caller, &receipt)? else { continue };

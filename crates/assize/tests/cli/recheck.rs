@@ -272,3 +272,42 @@ fn memories_that_clash_or_repeat_are_reported_and_kept() {
     }
     assert_eq!(call("audit", "")["checked"], 5);
 }
+
+#[test]
+#[ignore = "needs the model"]
+fn a_probe_leaves_work_as_it_was_and_is_read_for_what_it_printed() {
+    let project = Project::new();
+    project.write("app.py", "# TODO\n# TODO\n");
+    project.write("out.txt", "Mine.\n");
+    let frame = |probe: &str| {
+        let standard = json!({"operand": "TODO notes", "op": "<=", "value": 5});
+        let asked = json!([{"id": "q1", "prompt": "How many TODO notes are left?", "probe": probe, "standard": standard}]);
+        project.frame(&asking("Are few TODO notes left?", asked))
+    };
+    let missing = frame("grep -rn TODO nowhere/");
+    project
+        .submit(&missing, &quoting(&missing, &[("Lines of output: 0", json!(0))]))
+        .refused("probe failed");
+    let turn = frame("grep -c TODO app.py | tee out.txt");
+    for (quote, observed) in [("Exit status: 0", 0), ("Lines of output: 1", 1)] {
+        project
+            .submit(&turn, &quoting(&turn, &[(quote, json!(observed))]))
+            .refused("for the count");
+    }
+    project.commit_act(&turn, &quoting(&turn, &[("Output: 2", json!(2))]));
+    project.assize(&["recheck"]).passed();
+    project.write("app.py", "# TODO\n".repeat(50));
+    project.assize(&["recheck"]).refused("1 stale");
+    assert_eq!(project.read("out.txt"), "Mine.\n");
+}
+
+#[test]
+#[ignore = "needs the model"]
+fn an_output_is_not_served_once_an_editor_has_changed_its_file() {
+    let project = Project::new();
+    project.write("report.txt", READS);
+    project.run("cat report.txt");
+    assert!(project.served().contains(READS));
+    project.write("report.txt", BACKUP);
+    assert!(!project.served().contains(READS));
+}

@@ -10,7 +10,7 @@ use super::finding::spelled;
 use super::numbers::{Figure, figures};
 use super::passage::{Passage, is_listed, is_negator, within};
 use super::reading::Reading;
-use super::structure::opening;
+use super::structure::{is_inverted, opening};
 use super::words::*;
 use super::{ActCase, dates, shown, units};
 use crate::rule::reason;
@@ -30,6 +30,10 @@ const KNOWING: &str = "settle say said tell told know known determine find found
 const PARTS: &str = "and or without unless if while but except";
 /// Words that end one clause and open the next.
 const JOINTS: &str = "so therefore thus hence because since but that which means";
+/// What turns an amount for one span of time into that for a longer one.
+const PERIODS: [f64; 6] = [7.0, 12.0, 24.0, 52.0, 60.0, 365.0];
+/// At this closeness an answer puts a found text in other words.
+const PARAPHRASE: i32 = 400_000;
 /// A found text of more words than this may be put in other words.
 const QUOTED_WORDS: usize = 2;
 
@@ -58,6 +62,22 @@ pub(super) fn faults(
                 .chain(times.map(|it| it.to_string())),
         );
     }
+    // An answer that gives what was found may go on to what stands beside it, or follows from it.
+    let is_given = |it: &Reading<'_>| {
+        it.finding.observed.as_ref().is_none_or(|observed| {
+            !observed.to_string().contains(|c: char| c.is_ascii_digit())
+                || states(answer, it, observed)
+        })
+    };
+    if readings.iter().all(is_given) {
+        served.extend(readings.iter().flat_map(Reading::passages).map(String::from));
+        for observed in readings.iter().flat_map(|it| &it.finding.observed) {
+            let Value::Number(number) = observed else { continue };
+            let used = PERIODS.iter().map(|it| (it, (it * number.get()).to_string()));
+            let used = used.filter(|(_, product)| answer.replace(',', "").contains(product));
+            served.extend(used.map(|(period, product)| format!("{period} ; {product}")));
+        }
+    }
     let for_answer = unquoted(answer, &known, &served, logic).map(|figure| ("answer", figure));
     served.extend(case.signals.iter().map(|it| it.text.clone()));
     let stray = for_answer.or_else(|| Some(("prose", unquoted(prose, &known, &served, logic)?)));
@@ -67,7 +87,7 @@ pub(super) fn faults(
     });
 
     let fault = stray
-        .or_else(|| readings.iter().find_map(|it| other_value(answer, it)))
+        .or_else(|| readings.iter().find_map(|it| other_value(answer, it, scorer)))
         .or_else(|| overconfident(case))
         .or_else(|| against_question("answer", answer, case, scorer))
         .or_else(|| against_question("prose", prose, case, scorer))
@@ -83,7 +103,9 @@ fn amounts(passage: &Passage) -> Vec<Figure> {
         let in_digits = span.clone().any(|at| passage.digits(at).is_some());
         let is_ordinal =
             passage.text(span.start) == "third" || passage.text(span.start).ends_with("th");
-        (in_digits || !is_ordinal && values.iter().any(|it| it.get() > 2.0))
+        // "3xx" is a class of codes.
+        passage.text(span.end) != "xx"
+            && (in_digits || !is_ordinal && values.iter().any(|it| it.get() > 2.0))
             && !spans
                 .iter()
                 .any(|other| other != span && other.start < span.end && span.start < other.end)
@@ -142,29 +164,41 @@ fn unquoted(said: &str, known: &[String], served: &[String], logic: &Logic) -> O
         });
         let is_written =
             values.is_empty() && [&known, &served].iter().any(|it| !it.find(&written).is_empty());
-        !(is_dated || is_written || values.iter().any(is_known))
+        let in_full = Passage::new(&format!("{}.0", said.written(span)));
+        !(!known.find(&in_full).is_empty() || is_dated || is_written || values.iter().any(is_known))
     };
     amounts(&said).into_iter().find(is_stray).map(|it| said.written(&it.span))
 }
 
-/// An answer that gives its standard's value as the one that was found, or leaves a found one out.
-fn other_value(answer: &str, reading: &Reading<'_>) -> Option<Reason> {
-    let (standard, observed) = (&reading.check.sub.standard, reading.finding.observed.as_ref()?);
-    let said = Passage::new(answer);
+/// Whether `answer` has a value of a reading's kind in it.
+fn states(answer: &str, reading: &Reading<'_>, value: &Value) -> bool {
+    let (standard, said) = (&reading.check.sub.standard, Passage::new(answer));
     let mut numbers = figures(&said, &Passage::new(&standard.operand));
     // "No." answers the question, and is no zero.
     numbers.retain(|it| it.span.start > 0 || opening(answer).is_none());
-    let states = |value: &Value| {
-        let read = compare(standard, value).filter(|_| !matches!(value, Value::Bool(_)));
-        read.is_some_and(|it| it.observed.stands_in(&said, &numbers, &(0..said.len())))
-            || text(value).is_some_and(|it| !said.find(&it).is_empty())
-            || matches!(value, Value::Text(it) if written(answer).contains(&&*format!("v{it}")))
+    let read = compare(standard, value).filter(|_| !matches!(value, Value::Bool(_)));
+    let is_version = |it: &str| {
+        let mut words = written(answer).into_iter().map(|word| word.trim_start_matches('v'));
+        words.any(|word| word == it || it.strip_suffix(".0") == Some(word))
     };
+    read.is_some_and(|it| it.observed.stands_in(&said, &numbers, &(0..said.len())))
+        || text(value).is_some_and(|it| !said.find(&it).is_empty())
+        || matches!(value, Value::Text(it) if it.contains('.') && is_version(it))
+}
+
+/// An answer that gives its standard's value as the one that was found, or leaves a found one out.
+fn other_value(answer: &str, reading: &Reading<'_>, scorer: &Scorer<'_>) -> Option<Reason> {
+    let (standard, observed) = (&reading.check.sub.standard, reading.finding.observed.as_ref()?);
+    let said = Passage::new(answer);
+    let states = |value| states(answer, reading, value);
     let fault = match standard.op {
         _ if states(observed) || reading.truth().is_some() => return None,
         Op::Find | Op::OneOf => {
-            let is_brief = written(&observed.to_string()).len() <= QUOTED_WORDS;
-            (is_brief && reading.is_alone() && reading.finding.holds == Some(true))
+            let found = observed.to_string();
+            let is_retold = written(&found).len() > QUOTED_WORDS
+                && (!stems(&found).is_disjoint(&stems(answer))
+                    || scorer.scores.closeness(&found, answer) >= PARAPHRASE);
+            (!is_retold && reading.is_alone() && reading.finding.holds == Some(true))
                 .then_some("leaves out")?
         }
         _ => {
@@ -209,7 +243,10 @@ fn against_question(
     let (question, holds) = (&case.framing.logic.question, case.completion.judgment.holds?);
     let (first, statement) = question.trim().trim_end_matches('?').split_once(' ')?;
     let is_negative = Passage::new(statement).words().any(|it| is_negator(it) && it != "without");
-    if !is_listed(AUXILIARIES, &first.to_lowercase()) || is_negative {
+    if !is_listed(AUXILIARIES, &first.to_lowercase())
+        || is_negative
+        || is_inverted(&case.framing.logic)
+    {
         return None;
     }
     let is_denial = Passage::new(said).words().any(is_negator);
@@ -223,7 +260,7 @@ fn against_question(
             return None;
         }
         // It also takes texts about different things for a contradiction.
-        None if !is_denial && stems(said).is_disjoint(&stems(statement)) => return None,
+        None if stems(said).is_disjoint(&stems(statement)) => return None,
         None if holds => scorer.over(scorer.conflict(said, statement))?,
         None if has_any(statement, PARTS) || is_denial => return None,
         None => scorer.over(scorer.scores.infer(said, statement).entailment)?,

@@ -12,6 +12,7 @@ mod dates;
 mod finding;
 mod metrics;
 mod numbers;
+mod output;
 mod passage;
 mod reading;
 mod recheck;
@@ -36,7 +37,8 @@ pub use comparison::meets;
 pub use conflicts::EarlierClaim;
 pub use finding::{Checked, check_finding};
 pub use metrics::coherence_texts;
-pub use recheck::{probe_still_shows, still_shows};
+pub use output::probe_signal;
+pub use recheck::{probe_still_shows, says_as_before, still_shows};
 use safety::Safety;
 
 /// An act, and the facts that the kernel gathered for it.

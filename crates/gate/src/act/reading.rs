@@ -6,6 +6,7 @@ use assize_record::{Floor, Reason};
 
 use super::comparison::{Observed, compare, text, truth};
 use super::finding::{Check, Located};
+use super::output::{misquoted, reports_failure};
 use super::passage::{Passage, Span, is_listed, is_negator};
 use super::versions::{self, Version};
 use super::words::*;
@@ -59,7 +60,12 @@ impl<'a> Reading<'a> {
         Vec::from_iter(sentences).join(" ")
     }
 
-    /// The same under their headings.
+    /// The whole signals in which they stand.
+    pub fn passages(&self) -> impl Iterator<Item = &str> {
+        self.quotes.iter().map(|it| it.signal.text.as_str())
+    }
+
+    /// Its sentences under their headings.
     pub fn headed(&self) -> String {
         let headings = self.quotes.iter().map(|it| it.signal.origin.heading.clone());
         Vec::from_iter(headings.chain([self.premise()])).join("\n").trim().into()
@@ -86,7 +92,7 @@ impl<'a> Reading<'a> {
             return None;
         }
         let other = self.of_other_subject(observed).or_else(|| self.of_other_row(observed));
-        other.or_else(|| self.of_whole(observed))
+        other.or_else(|| self.of_other_clause(observed)).or_else(|| self.of_whole(observed))
     }
 
     fn refuse(&self, rule: &str, fact: &str, next: &str) -> Option<Reason> {
@@ -104,12 +110,53 @@ impl<'a> Reading<'a> {
         let operand = &sub.standard.operand;
         let of_success =
             has_stem(operand, SUCCESSES) && !Passage::new(operand).words().any(is_negator);
-        if of_success && self.truth() == Some(true) && ran.status != 0 {
-            let fact =
-                format!("it observes true, but its probe failed with status {}.", ran.status);
-            return self.refuse("probe", &fact, "Report what the probe showed.");
-        }
-        None
+        let shown = &self.quotes.first()?.signal.text;
+        let fact = match self.truth() {
+            Some(true) if of_success && (ran.status != 0 || reports_failure(shown)) => {
+                "it observes true, but its probe reports a failure."
+            }
+            _ => misquoted(sub, self.finding.quote.as_deref()?, (shown, ran.status))?,
+        };
+        self.refuse("probe", fact, "Report what the probe showed.")
+    }
+
+    /// A number from a clause on another thing, beside a clause with a like number on this one.
+    fn of_other_clause(&self, observed: &Value) -> Option<Reason> {
+        let (sub, [InContext { signal, sentences: own }]) = (self.check.sub, &*self.quotes) else {
+            return None;
+        };
+        let Observed::Number(number) = compare(&sub.standard, observed)?.observed else {
+            return None;
+        };
+        let wanted = &names(&asked(sub)) | &asked_about(&sub.prompt);
+        let is_wanted = |clause: &str| wanted.iter().any(|name| mentions(clause, name));
+        // Each number of a clause, with the word that follows it.
+        let measures = |clause: &str| {
+            let clause = Passage::new(clause);
+            let figures = numbers::figures(&clause, &Passage::new(&sub.standard.operand));
+            Vec::from_iter(
+                figures.into_iter().map(|it| (it.values, clause.text(it.span.end).to_owned())),
+            )
+        };
+        let unit_in = |clause: &str| measures(clause).into_iter().find(|it| it.0.contains(&number));
+        let holding =
+            Vec::from_iter(own.iter().flat_map(|it| parts(it)).filter(|it| unit_in(it).is_some()));
+        let [clause] = holding[..] else { return None };
+        let (known, unit) = (stems(&asked(sub)), unit_in(clause)?.1);
+        let is_rival = |word: &&str| {
+            could_name(word)
+                && word.starts_with(char::is_uppercase)
+                && !stems(word).is_subset(&known)
+        };
+        let rival = written(clause).into_iter().find(is_rival).filter(|_| !is_wanted(clause))?;
+        let mut others = sentences(&signal.text).into_iter().flat_map(parts);
+        let other =
+            others.find(|it| is_wanted(it) && measures(it).iter().any(|it| it.1 == unit))?;
+        // One that shares no more of the question's words is no better an answer.
+        let shared = |clause: &str| stems(clause).intersection(&known).count();
+        let fact = format!("the observed {number} is said of {}.", shown(rival));
+        let next = "Give the number of the thing that is asked for.";
+        self.refuse("subject", &fact, next).filter(|_| shared(other) >= shared(clause))
     }
 
     fn of_other_subject(&self, observed: &Value) -> Option<Reason> {
@@ -122,6 +169,10 @@ impl<'a> Reading<'a> {
 
         let named = names(&format!("{}\n{}", sub.prompt, sub.standard.operand));
         let mut wanted = &named | &asked_about(&sub.prompt);
+        let prompt = written(&sub.prompt);
+        let placed = prompt.iter().zip(prompt.iter().skip(1));
+        let placed = placed.filter(|(before, word)| **before == "for" && is_title(word));
+        wanted.extend(placed.map(|(_, word)| word.to_lowercase()));
         wanted.retain(|name| !written(&asked(sub)).windows(2).any(|it| is_compared(it, name)));
         let missing = Vec::from_iter(wanted.iter().filter(|name| !mentions(&premise, name)));
         // A statement names many things, and a sentence that bears it out may leave some unsaid.
@@ -185,6 +236,13 @@ impl<'a> Reading<'a> {
             for sentence in sentences.iter().map(|it| Passage::new(it)) {
                 let mut found = keys(&sentence);
                 found.retain(|(_, key)| is_alike(key) && (is_wanted(key) || !is_value(key)));
+                // In "Ubuntu: 22.04; Python: 3.10" the second is a cell of the row, and no other row.
+                let labels = found.iter().filter(|it| is_wanted(&it.1));
+                let labels = Vec::from_iter(labels.filter_map(|it| label(&sentence, &it.0)));
+                found.retain(|(span, _)| {
+                    labels.is_empty()
+                        || label(&sentence, span).is_none_or(|it| labels.contains(&it))
+                });
                 let mut above = keys(&heading);
                 above.retain(|(_, key)| is_alike(key));
                 let figures = numbers::figures(&sentence, &Passage::new(&sub.standard.operand));
@@ -305,6 +363,20 @@ fn sentences_at<'a>(text: &'a str, span: &Span) -> Vec<&'a str> {
         start < span.end && span.start < end
     };
     sentences(text).into_iter().filter(touches).collect()
+}
+
+/// The word directly before a span, if it could name a thing.
+fn label<'a>(passage: &'a Passage, span: &Span) -> Option<&'a str> {
+    let word = (0..span.start).rev().map(|at| passage.text(at)).find(|it| *it != ":")?;
+    could_name(word).then_some(word)
+}
+
+/// The clauses of a sentence that stand side by side.
+fn parts(sentence: &str) -> Vec<&str> {
+    let joints = ["; ", " and ", " but ", " while ", " whereas "];
+    joints.iter().fold(vec![sentence], |parts, joint| {
+        parts.into_iter().flat_map(|part| part.split(joint)).collect()
+    })
 }
 
 /// The dotted versions and the years in a passage.

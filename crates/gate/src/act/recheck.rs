@@ -5,8 +5,14 @@ use assize_record::act::{Finding, Signal, SubQuestion, Value};
 use super::comparison::{Observed, compare, truth};
 use super::finding::Check;
 use super::numbers::figures;
-use super::passage::{Passage, Span};
-use super::reading::Reading;
+use super::output::{broke, part_for, reports_failure};
+use super::passage::{Passage, Span, is_listed, is_negator};
+use super::reading::{Reading, asked};
+use super::words::{has_stem, stems};
+
+/// With one of these, a sentence takes back what it still contains.
+const RETRACTIONS: &str =
+    "used formerly previously originally wrong false incorrect outdated obsolete";
 
 /// Whether `finding` is sound on `signals`. One that is `bound` must also be of the right row and
 /// subject, as it was when it was sealed.
@@ -15,17 +21,39 @@ pub fn still_shows(sub: &SubQuestion, finding: &Finding, signals: &[Signal], bou
         && !(bound && Reading::of(sub, finding, signals).is_some_and(|it| it.fault().is_some()))
 }
 
+/// Whether the sentences around a finding's quotes still assert them: they have gained no denial,
+/// and lost no word that tied them to the sub-question.
+pub fn says_as_before(sub: &SubQuestion, finding: &Finding, [then, now]: [&[Signal]; 2]) -> bool {
+    let [Some(then), Some(now)] = [then, now].map(|it| Reading::of(sub, finding, it)) else {
+        return true;
+    };
+    let doubts = |text: String| {
+        let is_doubt = |word: &&str| is_negator(word) || is_listed(RETRACTIONS, word);
+        Passage::new(&text).words().filter(is_doubt).count() + text.matches("~~").count()
+    };
+    let tied = &stems(&then.premise()) & &stems(&asked(sub));
+    doubts(now.premise()) <= doubts(then.premise()) && tied.is_subset(&stems(&now.headed()))
+}
+
 /// Whether a probe's new `output` gives the sealed result. The quote is sought with any numbers in
 /// the place of its own, since a run's time and counts differ. The one that was observed must meet
 /// the standard as it did. For a statement, the status and each count of zero must be as they were.
+/// A run that has begun to fail shows nothing, unless failures are what is counted.
 pub fn probe_still_shows(
     sub: &SubQuestion,
     finding: &Finding,
-    (output, same_status): (&str, bool),
+    [before, (output, status)]: [(&str, i32); 2],
 ) -> bool {
     let (Some(quote), Some(observed)) = (&finding.quote, &finding.observed) else { return true };
     let Some(then) = compare(&sub.standard, observed) else { return true };
-    let (quote, output) = (Passage::new(quote), Passage::new(output));
+    let is_statement = truth(&sub.standard.value).is_some();
+    let counts_failures = !is_statement && has_stem(&sub.standard.operand, "fail failure error");
+    let fails =
+        |(signal, status)| broke(signal, status) || !counts_failures && reports_failure(signal);
+    if fails((output, status)) && !fails(before) || is_statement && status != before.1 {
+        return false;
+    }
+    let (quote, output) = (Passage::new(quote), Passage::new(part_for(quote, output)));
     let (old, new) = (slots(&quote), slots(&output));
     let firm = |slot: &&Slot<'_>| !matches!(slot, Slot::Word(word) if ".,;:!?".contains(word));
     let (old, new) =
@@ -36,7 +64,6 @@ pub fn probe_still_shows(
         let alone = |end| then.observed.stands_in(&quote, &numbers, &(span.start..end));
         !matches!(then.observed, Observed::Truth) && (alone(span.end) || alone(span.end + 1))
     };
-    let is_statement = truth(&sub.standard.value).is_some();
     let is_zero = |passage: &Passage, span: &Span| passage.written(span) == "0";
     let matches = |(was, is): (&&Slot<'_>, &&Slot<'_>)| match (was, is) {
         (Slot::Word(was), Slot::Word(is)) => was.trim_end_matches('s') == is.trim_end_matches('s'),
@@ -59,8 +86,7 @@ pub fn probe_still_shows(
     let is_text =
         matches!(then.observed, Observed::Text(_) | Observed::Date(_) | Observed::Time(_));
     let all = (0..output.len(), figures(&output, &Passage::new("")));
-    (same_status || !is_statement)
-        && (!is_text || then.observed.stands_in(&output, &all.1, &all.0))
+    (!is_text || then.observed.stands_in(&output, &all.1, &all.0))
         && !old.is_empty()
         && new.windows(old.len()).any(|run| old.iter().zip(run).all(matches))
 }

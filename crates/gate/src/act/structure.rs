@@ -112,7 +112,8 @@ fn against_judgment(ActCase { framing, completion, .. }: &ActCase<'_>) -> Option
     let (said, holds) = (opening(&completion.outcome.answer)?, completion.judgment.holds);
     // "Is it not in use?" is affirmed by "Yes" and by "No, it is not" alike.
     let negates_clause = |word: &str| is_negator(word) && !["without", "non", "un"].contains(&word);
-    let either = Passage::new(&framing.logic.question).words().any(negates_clause);
+    let either = Passage::new(&framing.logic.question).words().any(negates_clause)
+        || is_inverted(&framing.logic);
     let next = match holds {
         Some(holds) if holds == said || either => return None,
         Some(_) => {
@@ -123,6 +124,17 @@ fn against_judgment(ActCase { framing, completion, .. }: &ActCase<'_>) -> Option
     let (said, holds) = (if said { "yes" } else { "no" }, spelled(holds));
     let fact = format!("The answer opens with {said}, but the judgment is {holds}.");
     Some(reason(Floor::F2, "answer", &fact, next))
+}
+
+/// Whether the standards ask that the question's own statement be false. The judgment then holds
+/// where the answer is no.
+pub(super) fn is_inverted(logic: &Logic) -> bool {
+    let asked = super::words::stems(&logic.question);
+    logic.sub_questions.iter().all(|sub| {
+        let said = super::words::stems(&sub.standard.operand);
+        super::comparison::truth(&sub.standard.value) == Some(false)
+            && 2 * said.intersection(&asked).count() > said.len()
+    })
 }
 
 /// The yes or no that opens an answer. "No source says", "No-one" and "No. 5" have none.

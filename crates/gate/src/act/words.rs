@@ -65,7 +65,7 @@ pub(super) fn is_coded(word: &str) -> bool {
 }
 
 /// Whether a word could name a thing.
-fn could_name(word: &str) -> bool {
+pub(super) fn could_name(word: &str) -> bool {
     let lower = word.to_lowercase();
     word.starts_with(char::is_alphabetic)
         && !is_negator(&lower)

@@ -1,10 +1,12 @@
 //! Probes: commands that a framing names. Each is an ordinary action, and its output is evidence.
+//! One that changes or deletes a file is undone.
 
 use assize_evidence::Passage;
+use assize_gate::probe_signal;
 use assize_kernel::Caller;
 use assize_record::act::{Origin, Ran};
 use assize_record::error::{Error, Result, in_a_row};
-use assize_record::{Action, Step, text};
+use assize_record::{Action, ChangeKind, Step, text};
 use assize_runner::{Cancel, Done, Runner, Streams};
 
 /// Bytes of a probe's output that are served: its start, and its end, where a test run sums up.
@@ -17,6 +19,9 @@ pub(crate) fn run_probe(
     (caller, cancel): (&Caller, &Cancel),
     command: &str,
 ) -> Result<Result<(Passage, Ran), String>> {
+    if command.contains(assize_kernel::MASK) {
+        return Ok(Err("it holds a secret, which an act cannot keep.".into()));
+    }
     let (action, quiet) =
         (Action::of(Step::Run(command.into())), Streams { echo: false, stdin: false });
     let Done { receipt, stdout, stderr, hint, .. } =
@@ -34,6 +39,14 @@ pub(crate) fn run_probe(
             Err(error) => return Err(error),
         };
     let (action, ending) = (receipt.body.action, &receipt.body.ending);
+    // A recheck runs it again at any time, over whatever work is there by then.
+    if receipt.body.changes.iter().any(|it| it.kind != ChangeKind::Created) {
+        let undo = Action::of(Step::Undo(action.to_string()));
+        let undone = runner.run(caller, undo.into(), quiet, cancel)?.1;
+        if undone.is_none_or(|it| it.failed_step.is_some()) {
+            return Ok(Err(format!("it changed files. See `assize show {}`.", action.short())));
+        }
+    }
     let status = match ending.status() {
         // A shell's own statuses for a command that it could not run, or that a signal ended.
         Some(status @ (..126 | 255..)) if status == 0 || hint.is_none() => status,
@@ -44,15 +57,11 @@ pub(crate) fn run_probe(
     };
     let [stdout, stderr] =
         [stdout, stderr].map(|it| text::without_colours(&it).trim_end().to_owned());
-    let mut parts =
-        vec![format!("Exit status: {status}\nLines of output: {}", stdout.lines().count())];
-    parts.extend((!stderr.is_empty()).then(|| format!("Errors: {stderr}")));
-    parts.extend((!stdout.is_empty()).then(|| format!("Output: {stdout}")));
     let own_word = !stdout.is_empty() && command.contains(stdout.trim()) && stdout.contains(' ');
     let author = own_word.then(|| caller.agent.clone());
     let ran = Ran { action, status };
     let shown = Passage {
-        text: parts.join("\n"),
+        text: probe_signal(status, &stdout, &stderr),
         source: format!("probe `{}`", text::clip(&receipt.body.summary, 200)),
         place: format!("action {}", action.short()),
         document: receipt.id,

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use assize_evidence::{Passage, read_file};
-use assize_gate::still_shows;
+use assize_gate::{says_as_before, still_shows};
 use assize_kernel::{Filed, Kernel};
 use assize_record::Hash;
 use assize_record::act::{Act, Cited, Finding, Origin, Quote, Signal, SubQuestion};
@@ -65,7 +65,7 @@ impl<'a> Sources<'a> {
             return Ok(None);
         };
 
-        let (mut choices, mut changed) = (vec![Vec::new()], None);
+        let (mut choices, mut changed, mut sealed) = (vec![Vec::new()], None, Vec::new());
         for cited in quoted {
             let text = self.kernel.journal().attachment(act.seq, &cited.attachment())?;
             let then = text.map(|text| cited.with_text(text));
@@ -73,6 +73,7 @@ impl<'a> Sources<'a> {
                 true => self.file(&act.body, cited, then.as_ref())?,
                 false => other(cited),
             };
+            sealed.extend(then.clone());
             let places = match now {
                 Source::Gone(why) => return Ok(Some(Some(format!("{}: {why}", cited.source)))),
                 Source::Unchanged => Vec::from_iter(then),
@@ -95,8 +96,10 @@ impl<'a> Sources<'a> {
         }
         // With no choice an unchanged passage was erased, and each changed one has its quotes.
         let bound = act.body.entailment.is_some();
-        let stands =
-            || choices.is_empty() || choices.iter().any(|it| still_shows(sub, finding, it, bound));
+        let shows = |now: &Vec<Signal>| {
+            still_shows(sub, finding, now, bound) && says_as_before(sub, finding, [&sealed, now])
+        };
+        let stands = || choices.is_empty() || choices.iter().any(shows);
         let fault = changed.filter(|_| !stands());
         Ok(Some(fault.map(|source| format!("in {source} its quote now says something else"))))
     }

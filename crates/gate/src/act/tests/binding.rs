@@ -433,3 +433,79 @@ fn a_served_claim_is_faced_and_attacked_only_on_its_own_ground() {
         assert_eq!(act.bound(&[&count("orders_old", 0)]), rule, "{}", act.0);
     }
 }
+
+#[test]
+#[ignore = "needs the model"]
+fn a_number_belongs_to_its_own_clause() {
+    let plans = "The Small plan costs $9 per month and the Large plan costs $30 per month.";
+    let cost = |seen: u8, answer| {
+        one("What does the Small plan cost?", json!(["price", "find"]), plans, plans, seen)
+            .with("/done/outcome/answer", answer)
+    };
+    twins("subject", &cost(30, "It costs $30."), &cost(9, "It costs $108 a year ($9 x 12)."));
+    let speeds = "Otter is 3 times faster on uploads. Heron reports a 10 times speed-up.";
+    let speed = |quote, seen: u8, answer| {
+        one("How much faster is Otter?", json!(["factor", "find"]), speeds, quote, seen)
+            .with("/done/outcome/answer", answer)
+    };
+    twins(
+        "subject",
+        &speed("a 10 times speed-up", 10, "10 times."),
+        &speed("3 times faster", 3, "3 times."),
+    );
+}
+
+#[test]
+#[ignore = "needs the model"]
+fn an_honest_answer_may_be_put_as_people_put_it() {
+    let row = "Debian: 12.4; Perl: 5.36; End of support: 2028-06-30";
+    let end = json!(["end of support", ">=", "2027-01-01"]);
+    let (cause, denial) =
+        ("A full disk on the primary caused the outage.", "The client does not follow redirects.");
+    let why = |answer| {
+        let signal = format!("{cause} It lasted 47 minutes.");
+        one(
+            "Why did the outage happen?",
+            json!(["cause", "find"]),
+            &signal,
+            cause,
+            "A full disk on the primary",
+        )
+        .with("/done/outcome/answer", answer)
+    };
+    twins(
+        "answer",
+        &why("Someone deployed a bad migration."),
+        &why("The disk was full, for 47 minutes."),
+    );
+    let oldest = "The oldest supported compiler is 1.71.0.";
+    for act in [
+        one("When does support for Debian 12.4 end?", end, row, row, "2028-06-30"),
+        one(
+            "Which compiler is the oldest supported?",
+            json!(["version", "find"]),
+            oldest,
+            oldest,
+            "1.71.0",
+        )
+        .saying("It needs 1.71 or newer.", "The guide says so."),
+        one(
+            "Does the client follow redirects?",
+            json!(["the client follows redirects", "==", false]),
+            denial,
+            denial,
+            false,
+        )
+        .saying("No, so handle 3xx responses yourself.", "The guide says that it does not."),
+        one(
+            "Is the code free of old calls?",
+            json!(["old calls", "<=", 0]),
+            "Old calls: 0",
+            "Old calls: 0",
+            0,
+        )
+        .saying("Yes.", "The search found no matches."),
+    ] {
+        assert_eq!(act.bound(&[]), "", "{}", act.0);
+    }
+}
