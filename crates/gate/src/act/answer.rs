@@ -250,11 +250,18 @@ fn against_question(
         return None;
     }
     let is_denial = Passage::new(said).words().any(is_negator);
+    let outcome = &case.completion.outcome;
+    let is_silent = !holds
+        && part == "prose"
+        && !is_denial
+        && !has_any(statement, PARTS)
+        && !Passage::new(&outcome.answer).words().any(|it| is_negator(it) || it.starts_with("un"));
     let repeats =
         clauses(said).into_iter().filter_map(|clause| answers(&clause, statement)).next_back();
     let why = match repeats.or_else(|| opening(said).filter(|_| part == "prose")) {
         Some(says) if says != holds => format!("it says {}", if says { "yes" } else { "no" }),
         Some(_) => return None,
+        None if is_silent => "neither it nor the answer says no".into(),
         // The model cannot compare numbers, and a bare "Yes." gives it nothing to read.
         None if statement.contains(|c: char| c.is_ascii_digit()) || stems(said).len() < 2 => {
             return None;
@@ -296,7 +303,12 @@ fn answers(clause: &str, statement: &str) -> Option<bool> {
     }
     let is_of_it = has_any(clause.split(' ').next()?, "it they") && said.contains(asked.last()?);
     let is_whole = asked.iter().rev().take(2).all(|it| said.contains(it));
-    let is_plain = !has_any(clause, "whether if when unless would") && !has_any(statement, PARTS);
+    // `test_a passes` is of one test, and not of the tests.
+    let is_of_other =
+        written(clause).iter().any(|it| it.contains('_') && !statement.to_lowercase().contains(it));
+    let is_plain = !is_of_other
+        && !has_any(clause, "whether if when unless would")
+        && !has_any(statement, PARTS);
     (is_plain && said.iter().all(|it| asked.contains(it)) && (is_of_it || is_whole))
         .then_some(denials % 2 == 0)
 }
@@ -310,7 +322,10 @@ fn against_quote(answer: &str, readings: &[Reading<'_>], scorer: &Scorer<'_>) ->
         .map_or(answer, |it| it.1);
     let (premise, said) = (reading.premise(), stems(answer));
     let retells = said.len() > 1 && 2 * said.intersection(&stems(&premise)).count() >= said.len();
-    if !retells || reading.check.sub.probe.is_some() || has_any(answer, BOUNDS) {
+    // The model takes a sum beside the found number for a contradiction.
+    let is_counted = matches!(&reading.finding.observed, Some(it @ Value::Number(_))
+        if states(answer, reading, it) && amounts(&Passage::new(answer)).len() > 1);
+    if !retells || is_counted || reading.check.sub.probe.is_some() || has_any(answer, BOUNDS) {
         return None;
     }
     let over = scorer.over(scorer.conflict(&premise, answer.trim()))?;

@@ -478,6 +478,13 @@ fn an_honest_answer_may_be_put_as_people_put_it() {
         &why("Someone deployed a bad migration."),
         &why("The disk was full, for 47 minutes."),
     );
+    let kept = "Backups are kept for 14 days.";
+    let restore = |answer| {
+        one("Can we restore last month's backup?", json!(["days kept", ">=", 30]), kept, kept, 14)
+            .failing()
+            .saying(answer, "Backups last two weeks.")
+    };
+    twins("prose", &restore("Go ahead, it is there."), &restore("It cannot be restored."));
     let oldest = "The oldest supported compiler is 1.71.0.";
     for act in [
         one("When does support for Debian 12.4 end?", end, row, row, "2028-06-30"),
