@@ -80,4 +80,4 @@ def report(title: str, figures: Mapping[str, float], unit: str = "ms") -> None:
     print(title)
     first = next(iter(figures.values()))
     for name, figure in figures.items():
-        print(f"  {name:34}{figure:10.1f} {unit}{figure / first:9.2f}x", flush=True)
+        print(f"  {name:34}{figure:10.2f} {unit}{figure / first:9.2f}x", flush=True)

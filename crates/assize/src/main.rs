@@ -13,5 +13,6 @@ mod witness;
 
 fn main() -> std::process::ExitCode {
     assize_runner::enter_if_supervisor();
+    assize_runner::enter_if_resident();
     cli::main()
 }

@@ -8,21 +8,24 @@ use std::io::{self, Read, Write};
 use std::panic::catch_unwind;
 use std::path::Path;
 use std::process::{self, Command, Stdio};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use assize_kernel::Machine;
 use assize_record::limits::MESSAGE_BYTES;
 use assize_record::{Step, lock, text};
-use assize_runner::{ABOUT_MASKS, Answer, Handover, HostCall, Reach, Runner};
+use assize_runner::{
+    ABOUT_MASKS, Answer, EventKind, Handover, HostCall, HostEvent, HostReply, Reach,
+};
 use serde_json::Value;
 use signal_hook::consts::SIGABRT;
 use signal_hook::flag::register_conditional_shutdown;
 
+use crate::doctor::takes_our_shell;
 use crate::entry::{BLOCK, Scope, WARN};
 use crate::event::{Event, Moment, Tools};
-use crate::host::Host;
+use crate::host::{Host, Override};
 use crate::marks::{Mark, Output, may_be_called_twice, once};
 use crate::projects::{self, Project, covers, surroundings};
 use crate::system::{Result, named};
@@ -30,9 +33,6 @@ use crate::system::{Result, named};
 /// The event's name and moment, once they are known. The main thread and the watchdog race to
 /// answer, and the one that takes this lock keeps it until the process ends.
 static SUBJECT: Mutex<Option<(String, Moment)>> = Mutex::new(None);
-
-/// The host that this process answers.
-static HOST: OnceLock<&Host> = OnceLock::new();
 
 /// Answers the event on standard input for an entry of this `scope`, and ends the process.
 /// Whatever is in doubt is judged.
@@ -136,10 +136,8 @@ fn judge(host: &'static Host, seconds: u16, event: &[u8]) -> Result<Output> {
 pub fn answer(host: &'static Host, timeout: Duration) -> ! {
     // The kernel cuts its looking and copying short, and has the rest of the time to seal.
     let deadline = Instant::now() + timeout / 2;
-    HOST.get_or_init(|| host);
     let watched = || {
         thread::Builder::new().spawn(move || {
-            assize_runner::warm_up();
             thread::sleep(timeout * 9 / 10);
             conclude(host, Err(lateness().into()))
         })?;
@@ -181,50 +179,50 @@ fn respond(host: &'static Host, deadline: Instant) -> Result<Option<Value>> {
     if tool.is_none() && gone_on.is_none() && !is_of_turn {
         return Ok(silence());
     }
-    let mut runner = Runner::open()?;
-    let notices = gone_on.map(|subagent| runner.end_batch(&caller, subagent, deadline));
-    let notices = notices.transpose()?.flatten();
-    caller.agent = runner.kernel().authenticated_agent()?.unwrap_or(caller.agent);
-    match moment {
-        Moment::TurnStart => runner.begin_turn(&caller, &event.prompt(), deadline)?,
-        Moment::TurnEnd => runner.end_turn(&caller, deadline)?,
-        Moment::Before | Moment::After => {}
-    }
-    let Some(tool) = tool else {
-        let notices = notices.filter(|_| moment == Moment::After);
-        return Ok(notices.and_then(after).or_else(silence));
+    let leaves_sandbox = tool.as_ref().is_some_and(|tool| tool.leaves_sandbox);
+    let context = (hooks.context)(&event);
+    let kind = match (moment, tool) {
+        (Moment::TurnStart, _) => EventKind::TurnStart(event.prompt()),
+        (Moment::TurnEnd, _) => EventKind::TurnEnd,
+        (_, None) => EventKind::Other,
+        (_, Some(tool)) => {
+            caller.cwd.extend(tool.folder);
+            let by = |it: &Override| it.ids.0.map_or(Handover::ByText, |_| Handover::ById);
+            let call = HostCall {
+                action: tools.with_shell(tool.action),
+                id: id_of(host, &event),
+                prompting: context.prompting,
+                deadline,
+                handover: host.shell.as_ref().map(by),
+                masks_in: Arc::new(move |cwd| takes_our_shell(host, cwd).unwrap_or(false)),
+                masks_reads: tools.masks_reads,
+            };
+            if moment == Moment::After {
+                // Other tools' results repeat the file, which the snapshots hold already.
+                let result = match call.action.steps.as_slice() {
+                    [Step::Run(_)] => event.shell_result(tools),
+                    _ => event.tool_result(),
+                };
+                EventKind::After(call, result, event.response())
+            } else {
+                let batch = context.inline_command_of.map(String::from);
+                EventKind::Before { call, batch, may_repeat: context.may_repeat }
+            }
+        }
     };
-    caller.cwd.extend(tool.folder);
-    let (context, action) = ((hooks.context)(&event), tools.with_shell(tool.action));
-    let handover =
-        host.shell.as_ref().map(|it| it.ids.0.map_or(Handover::ByText, |_| Handover::ById));
-    let (id, prompting) = (id_of(host, &event), context.prompting);
-    let masks_reads = tools.masks_reads;
-    let call = HostCall { action, id, prompting, deadline, handover, masks_in, masks_reads };
-    if moment == Moment::After {
-        // Other tools' results repeat the file, which the snapshots hold already.
-        let result = match call.action.steps.as_slice() {
-            [Step::Run(_)] => event.shell_result(tools),
-            _ => event.tool_result(),
-        };
-        // In this order, so that a fault in sealing the receipt shows no secret.
-        let masked = runner.masked_result(&caller, &call, event.response());
-        let told = runner.after(&caller, call, result);
-        let Ok(Some(masked)) = masked else { return Ok(told?.and_then(after)) };
-        let told = told.unwrap_or_else(|error| Some(unrecorded(name, &error)));
-        let text = told.iter().fold(ABOUT_MASKS.to_owned(), |all, it| all + "\n" + it);
-        return Ok((hooks.replace)(&event, masked, &text).or_else(|| told.and_then(after)));
-    }
-    let answer = match context.inline_command_of {
-        None if context.may_repeat => runner.before_again(&caller, &call)?,
-        batch => runner.before(&caller, &call, batch)?,
-    };
-    // `allow` skips the host's own question, so it is left unsaid where the user wants that asked.
-    let answer = match answer {
-        Answer::Allow if tool.leaves_sandbox || !context.takes_allow => Answer::Silent,
-        answer => answer,
-    };
-    Ok((hooks.before)(name, answer))
+    let reported = HostEvent { caller, ends_batch_of: gone_on.map(String::from), kind };
+    Ok(match reported.answer(deadline)? {
+        // `allow` skips the host's own question, so it is left unsaid where the user wants that asked.
+        HostReply::Answer(Answer::Allow) if leaves_sandbox || !context.takes_allow => silence(),
+        HostReply::Answer(answer) => (hooks.before)(name, answer),
+        HostReply::Told(told) if moment == Moment::After => told.and_then(after),
+        HostReply::Told(_) => silence(),
+        HostReply::Masked(masked, told) => {
+            let told = told.unwrap_or_else(|error| Some(unrecorded(name, &error)));
+            let text = told.iter().fold(ABOUT_MASKS.to_owned(), |all, it| all + "\n" + it);
+            (hooks.replace)(&event, masked, &text).or_else(|| told.and_then(after))
+        }
+    })
 }
 
 /// Prints the reply, or reports the failure in the way that fits the event, and exits.
@@ -252,11 +250,6 @@ fn unrecorded(event: &str, error: &impl ToString) -> String {
         "Assize could not record {event}: {}. Run `assize doctor`.",
         text::line(&error.to_string())
     )
-}
-
-/// Whether the host that this process answers starts its commands in `cwd` through our shell.
-fn masks_in(cwd: &Path) -> bool {
-    HOST.get().is_some_and(|host| crate::doctor::takes_our_shell(host, cwd).unwrap_or(false))
 }
 
 fn print(reply: Option<Value>) -> Result {

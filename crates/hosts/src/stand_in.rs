@@ -33,6 +33,22 @@ pub struct ShellOptions {
     pub words: Vec<OsString>,
 }
 
+impl ShellOptions {
+    /// Reads the words after `shell HOST`, if they are as `install` writes them.
+    pub fn as_installed(words: &[&str]) -> Option<Self> {
+        let (scope, mut rest) = Scope::split(words);
+        let mut value = |option: &str| {
+            let [_, value] = rest.first_chunk().filter(|[name, _]| *name == option)?;
+            rest = rest.get(2..)?;
+            Some(String::from(*value))
+        };
+        let (store, server) = (value("--store").map(PathBuf::from), value("--server"));
+        let ["--", words @ ..] = rest else { return None };
+        let words = Vec::from_iter(words.iter().map(OsString::from));
+        (!words.is_empty()).then_some(Self { scope, store, server, words })
+    }
+}
+
 /// Runs a host's command, and ends the process as its shell ended.
 pub fn serve_shell(host: &'static Host, options: ShellOptions) -> ! {
     let tell = |text: &str| writeln!(io::stderr(), "{text}").ok();

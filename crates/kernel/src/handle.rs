@@ -33,7 +33,7 @@ pub(crate) struct Verified {
 }
 
 /// Who proposes, and from where.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Caller {
     /// The agent's name.
     pub agent: String,

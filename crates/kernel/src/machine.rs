@@ -26,6 +26,8 @@ pub(crate) const PEPPER: &str = "pepper";
 /// Tells the time. Everything that lapses is measured by it.
 pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 
+type CredentialFiles = Arc<dyn Fn(&Path) -> Option<Vec<PathBuf>> + Send + Sync>;
+
 /// All that the kernel takes from outside the ledger. Nothing else reads the process's environment
 /// or the system's clock.
 #[derive(Clone)]
@@ -40,6 +42,8 @@ pub struct Machine {
     pub database: Option<String>,
     /// Its name in the record, in remote mode.
     pub name: Option<String>,
+    /// Gives the credential files of a workspace, where they are known without a search.
+    pub credential_files: CredentialFiles,
     /// The clock.
     pub clock: Clock,
     /// Is given the holds, losses and alarms of each write, once that is durable.
@@ -56,6 +60,7 @@ impl Machine {
             env: BTreeMap::new(),
             database: None,
             name: None,
+            credential_files: Arc::new(|_| None),
             clock,
             alert: |_, _| (),
         }

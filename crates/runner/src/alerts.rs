@@ -193,7 +193,8 @@ pub(crate) fn hand_over(machine: &Machine) {
 pub fn start_courier(machine: &Machine) {
     let spawn = || {
         let mut process = Command::new(std::env::current_exe().ok()?);
-        process.args(["reports", "--deliver"]).env("ASSIZE_HOME", &machine.store).current_dir("/");
+        process.args(["reports", "--deliver"]).current_dir("/");
+        process.envs(&machine.env).env("ASSIZE_HOME", &machine.store);
         process.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         process.process_group(0).spawn().ok()
     };

@@ -1,17 +1,18 @@
 //! The handle through which actions are run.
 
-use std::cell::RefCell;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use assize_gate::Constitution;
 use assize_kernel::{AttributeActor, Caller, Hold, Journal, Kernel, Machine, Opening, Ticket};
 use assize_record::error::Result;
 use assize_record::identity::{ActorClaim, ActorStanding};
-use assize_snapshot::{Budget, ChangedPaths, Incremental, Snapshot, Store};
+use assize_snapshot::{Budget, Snapshot, Store, Watched};
 use assize_workspace::Site;
 
 use crate::connection::{KernelApi, connect};
+use crate::resident;
 use crate::secrets::mask_for_prose;
 use crate::site::find_site;
 
@@ -20,25 +21,39 @@ use crate::site::find_site;
 pub struct Runner {
     /// Its way to the kernel.
     pub api: Box<dyn KernelApi>,
-    incremental: Option<RefCell<Incremental>>,
+    scanner: Scanner,
+    /// The process for which it acts.
+    pub(crate) caller: u32,
     /// Whether it may connect to the databases of a workspace.
     pub(crate) reaches_servers: bool,
+}
+
+/// Who finds out what has changed in a workspace.
+enum Scanner {
+    /// It looks at every file.
+    Itself,
+    Watcher(Arc<Watched>),
+    /// The resident process for this one, if there is any.
+    Resident,
 }
 
 impl Runner {
     /// For the home that this process's environment names.
     pub fn open() -> Result<Self> {
-        Self::on(Machine::of_this_process()?)
+        Ok(Self { scanner: Scanner::Resident, ..Self::on(Machine::of_this_process()?)? })
     }
 
     /// For the home of `machine`, which is made on first use.
     pub fn on(machine: Machine) -> Result<Self> {
-        Ok(Self { api: connect(machine)?, incremental: None, reaches_servers: true })
+        let (api, caller) = (connect(machine)?, std::process::id());
+        Ok(Self { api, scanner: Scanner::Itself, caller, reaches_servers: true })
     }
 
-    /// Has its snapshots look only where `changes` says that something has changed.
-    pub fn with_changed_paths(self, changes: Box<dyn ChangedPaths>) -> Self {
-        Self { incremental: Some(Incremental::new(changes).into()), ..self }
+    /// The same, but it looks only at what has changed in the workspaces that are `watched`.
+    pub(crate) fn watching(machine: Machine, watched: &Arc<Watched>) -> Result<Self> {
+        let (scanner, watched) = (Scanner::Watcher(watched.clone()), watched.clone());
+        let credential_files = Arc::new(move |top: &Path| watched.credentials(top));
+        Ok(Self { scanner, ..Self::on(Machine { credential_files, ..machine })? })
     }
 
     /// See [`KernelApi::kernel`].
@@ -106,9 +121,12 @@ impl Runner {
         deadline: Option<Instant>,
     ) -> Result<Snapshot> {
         let outside = Vec::from_iter(outside.into_iter().map(PathBuf::from));
-        Ok(match &self.incremental {
-            Some(snapshots) => snapshots.borrow_mut().take(store, site, &outside, deadline)?,
-            None => store.take(site, &outside, deadline)?,
+        Ok(match &self.scanner {
+            Scanner::Itself => store.take(site, &outside, deadline)?,
+            Scanner::Watcher(watched) => watched.take(store, site, &outside, deadline)?,
+            Scanner::Resident => {
+                resident::snapshot(self.machine(), store, (site, &outside), deadline)?
+            }
         })
     }
 
@@ -126,11 +144,4 @@ impl Runner {
     pub fn own_holds(&self) -> Result<Vec<Hold>> {
         Ok(self.kernel().scope()?.own(self.api.holds()?))
     }
-}
-
-/// Sets up what nearly every verdict needs. A process that lives for one verdict can have another
-/// thread do that, while it opens the ledger.
-pub fn warm_up() {
-    assize_effects::warm_up();
-    assize_gate::warm_up();
 }

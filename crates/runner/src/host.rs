@@ -1,7 +1,9 @@
 //! Actions that an agent's host runs itself, with a hook before and after.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use assize_gate::allowance;
@@ -15,6 +17,7 @@ use assize_record::{
     Action, Case, Ending, Executor, Form, Hash, Kind, Observed, Step, Uncovered, Verb, Verdict,
     Why, limits, text, unplaced,
 };
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::changes::End;
@@ -32,7 +35,7 @@ use crate::secrets::{OutputMask, mask_for_action};
 use crate::site::{find_site, workspace_at};
 
 /// One call of a host's tool.
-#[derive(Clone, Debug)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct HostCall {
     /// What it does.
     pub action: Action,
@@ -41,17 +44,25 @@ pub struct HostCall {
     /// Whether the host would put a question to a person, who might say no.
     pub prompting: bool,
     /// When the host must have its answer.
+    #[serde(skip, default = "Instant::now")]
     pub deadline: Instant,
     /// How its shell finds the verdict, if the host starts that through us.
     pub handover: Option<Handover>,
     /// Whether that shell is sure to mask a command's output in this folder. It is seldom asked.
-    pub masks_in: fn(&Path) -> bool,
+    #[serde(skip, default = "masks_nowhere")]
+    pub masks_in: MasksIn,
     /// Whether all that the host shows of a file which its own tool reads can be masked.
     pub masks_reads: bool,
 }
 
+type MasksIn = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
+
+pub(crate) fn masks_nowhere() -> MasksIn {
+    Arc::new(|_| false)
+}
+
 /// What a host's shell knows of the call that it runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Handover {
     /// Its id.
     ById,
@@ -68,7 +79,7 @@ pub(crate) struct Begun {
 }
 
 /// What a host says of a call that has run.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct HostResult {
     /// Its exit status.
     pub status: Option<i32>,
@@ -79,7 +90,7 @@ pub struct HostResult {
 }
 
 /// What to tell the host before a call.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Answer {
     /// Run it without asking: it is harmless or can be undone.
     Allow,
@@ -221,11 +232,13 @@ impl Runner {
             }
             _ => Some(OutputMask::new(machine, &site)),
         };
-        let Some(mask) = mask.map(|it| it.get()) else { return Ok(None) };
+        let Some(mask) = mask.map(|it| LazyCell::new(move || it.get())) else { return Ok(None) };
         let (mut pending, mut has_any) = (vec![&mut result], false);
         while let Some(value) = pending.pop() {
             match value {
-                Value::String(text) if !mask.find(text.as_bytes()).is_empty() => {
+                Value::String(text)
+                    if !text.is_empty() && !mask.find(text.as_bytes()).is_empty() =>
+                {
                     (*text, has_any) = (mask.output(text), true);
                 }
                 Value::Array(items) => pending.extend(items),

@@ -183,7 +183,7 @@ impl Runner {
             prompting: false,
             deadline,
             handover: None,
-            masks_in: |_| false,
+            masks_in: crate::host::masks_nowhere(),
             masks_reads: true,
         };
         let (verdict, answer) = self.begin_hosted(&caller, &hosted, prepared, None)?;

@@ -3,6 +3,7 @@
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use assize_kernel::{Caller, Machine, random};
@@ -107,7 +108,7 @@ fn judge_here(
         prompting: false,
         deadline: in_time(),
         handover: None,
-        masks_in: |_| true,
+        masks_in: Arc::new(|_| true),
         masks_reads: false,
     };
     let prepared = runner.prepare_hosted(&caller, &hosted)?;

@@ -43,4 +43,4 @@ pub use process::Process;
 pub use protocol::{Outcome, Rehearsal, Started};
 pub use reach::{credentials, usable_caches};
 pub use run::{Organs, Oversight, Streams, available, probe, probe_host_shell, rehearse, run};
-pub use supervisor::enter_if_supervisor;
+pub use supervisor::{close_inherited_descriptors, enter_if_supervisor};

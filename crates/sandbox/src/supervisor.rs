@@ -41,6 +41,12 @@ pub fn enter_if_supervisor(make_judge: MakeJudge) {
     }
 }
 
+/// Closes all that this process was started with, but for its standard streams. Call it before
+/// anything is opened.
+pub fn close_inherited_descriptors() {
+    drop(os::inherited_descriptors());
+}
+
 /// Has every program that links the calling crate serve as its own supervisor, with this
 /// [`MakeJudge`](crate::MakeJudge). That includes test binaries, which have no `main` of their own.
 #[macro_export]

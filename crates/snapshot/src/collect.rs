@@ -89,7 +89,7 @@ impl Store {
 
     /// Keeps the snapshots `ids` of `workspace` from expiring. With `only`, lets go of its others.
     pub fn pin(&self, workspace: &Path, ids: &[Hash], only: bool) -> Result<(), Error> {
-        let objects = Objects::open(&self.folder, None)?;
+        let objects = Objects::open(self, None)?;
         let pinned: HashSet<Hash> = objects.query(|db| {
             let mut all = db.prepare("SELECT snapshot FROM pins WHERE workspace = ?")?;
             all.query_map([key(workspace)], |row| row.get(0).map(Hash))?.collect()
@@ -150,7 +150,7 @@ impl Store {
         let wait = deadline.and(at_once);
         let _alone = system::lock(&self.folder.join("collect.lock"), File::try_lock, wait)?;
         self.tidy()?;
-        let objects = Objects::open(&self.folder, deadline)?;
+        let objects = Objects::open(self, deadline)?;
         let size = || Ok::<_, Error>(objects.bytes() + self.links.bytes()?);
         let (at_first, copies) = (size()?, objects.bytes());
         let ago = |time| ago(time).map_or(0, system::nanos);

@@ -52,7 +52,7 @@ impl Seeker<'_> {
 impl Store {
     /// Reads all of the store for `text`.
     pub fn find_text(&self, text: &[u8]) -> Result<Occurrences, Error> {
-        let (objects, mut found) = (Objects::open(&self.folder, None)?, Occurrences::default());
+        let (objects, mut found) = (Objects::open(self, None)?, Occurrences::default());
         let seeker = || Seeker { text, rest: Vec::new(), has_found: false };
         let all = objects.query(|db| hashes(db, "SELECT hash FROM objects"))?;
         tracing::trace!(target: "progress", stage = "searching the snapshots", total = all.len());
@@ -129,7 +129,7 @@ impl Store {
     /// its next snapshot.
     pub fn erase_text(&self, text: &[u8]) -> Result<(), Error> {
         let lock = system::lock(&self.sweep_lock(), File::try_lock, None)?;
-        let (found, objects) = (self.find_text(text)?, Objects::open(&self.folder, None)?);
+        let (found, objects) = (self.find_text(text)?, Objects::open(self, None)?);
         objects.write(true, |db| {
             for id in &found.snapshots {
                 db.execute("DELETE FROM snapshots WHERE id = ?", [id.0])?;

@@ -6,7 +6,7 @@
 //!
 //! `take` makes a snapshot, `view` reads and compares them, `undo` plans and applies a way back,
 //! `timeline` notes what changed from each to the next, and `collect` frees what has expired.
-//! `git` and `database` know the files of git and of SQLite, and `server` the databases of servers.
+//! `watch` tells `take` where to look. `git` and `database` know the files of git and of SQLite, and `server` the databases of servers.
 
 mod attributes;
 mod collect;
@@ -25,6 +25,7 @@ mod timeline;
 mod tree;
 mod undo;
 mod view;
+mod watch;
 
 pub use collect::Collected;
 pub use erase::Occurrences;
@@ -35,7 +36,6 @@ pub use server::keep::Cover;
 pub use server::{Container, Engine, Login, Server, is_database_name, is_short_for, output_of};
 pub use store::{Budget, Store};
 pub use take::Snapshot;
-pub use take::incremental::{ChangedPaths, Incremental};
 pub use take::rewind::Earlier;
 pub use timeline::Timeline;
 pub use timeline::claims::{Claim, Unclaimed};
@@ -47,3 +47,4 @@ pub use view::changes::{Difference, Share, Subject, Window};
 pub use view::diff::{as_text, hunks};
 pub use view::name;
 pub use view::worktrees::Worktree;
+pub use watch::Watched;

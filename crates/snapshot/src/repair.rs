@@ -43,7 +43,7 @@ impl Store {
                 _ => Some(format!("{spoilt} of its objects do not fit their hash")),
             })
         };
-        match Objects::open(&self.folder, None).and_then(|objects| objects.query(check)) {
+        match Objects::open(self, None).and_then(|objects| objects.query(check)) {
             Err(Error::Corrupt(damage)) => Ok(Some(damage)),
             checked => checked,
         }

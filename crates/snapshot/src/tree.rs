@@ -221,6 +221,19 @@ impl Tree {
         }
     }
 
+    /// The names, in order, whose entries differ in `other`, or that only one of the two has.
+    pub fn differing_names<'a>(&'a self, other: &'a Self) -> Vec<&'a OsStr> {
+        let (mut theirs, mut names) = (other.0.iter().peekable(), Vec::new());
+        for (name, node) in &self.0 {
+            names.extend(std::iter::from_fn(|| theirs.next_if(|it| it.0 < *name)).map(|it| &*it.0));
+            if theirs.next_if(|it| it.0 == *name).is_none_or(|it| it.1 != *node) {
+                names.push(name);
+            }
+        }
+        names.extend(theirs.map(|it| &*it.0));
+        names
+    }
+
     fn place(&self, name: &OsStr) -> Option<usize> {
         self.0.binary_search_by(|(other, _)| other.as_os_str().cmp(name)).ok()
     }

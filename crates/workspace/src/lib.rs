@@ -9,5 +9,6 @@ pub mod reftable;
 pub mod site;
 pub mod switches;
 
-pub use rebuildable::{is_rebuildable, may_be_rebuildable};
+pub use git::close_repository;
+pub use rebuildable::{is_rebuildable, is_rebuildable_by_name, may_be_rebuildable};
 pub use site::{Site, resolve_folders};

@@ -32,3 +32,10 @@ pub fn is_rebuildable(folder: &Path) -> bool {
 pub fn may_be_rebuildable(folder: &Path) -> bool {
     FOLDERS.iter().any(|(names, _)| paths::is_named(names, folder))
 }
+
+/// Whether its name alone makes `folder` rebuildable, unless git tracks something in it.
+pub fn is_rebuildable_by_name(folder: &Path) -> bool {
+    let mut plain =
+        FOLDERS.iter().filter(|(_, property)| matches!(property, Property::Rebuildable));
+    plain.any(|(names, _)| paths::is_named(names, folder))
+}

@@ -43,6 +43,13 @@ pub fn main() -> ExitCode {
     {
         assize_hosts::route(host, &scope, assize_hosts::TIMEOUT);
     }
+    // The same goes for the shell of each command.
+    if let Some(["shell", host, options @ ..]) = texts.as_deref()
+        && let Some(host) = assize_hosts::host_named(host)
+        && let Some(options) = assize_hosts::ShellOptions::as_installed(options)
+    {
+        assize_hosts::serve_shell(host, options);
+    }
     let json = !is_hook && words.iter().any(|word| word == "--json");
     let cli = match Cli::try_parse().map_err(help::explain) {
         Ok(cli) => cli,

@@ -57,7 +57,7 @@ impl Looker<'_> {
             self.ask("ps", &["-o", "pid=", "-o", "etime=", "-o", "args=", "-p", &ids])
         });
         let (label, now) = (label_of(self.session), self.runner.kernel().now().as_second());
-        let callers = Vec::from_iter(Process(std::process::id()).ancestry());
+        let callers = Vec::from_iter(Process(self.runner.caller).ancestry());
         let other = |line: &str| {
             let (id, rest) = line.trim().split_once(' ')?;
             let (age, command) = rest.trim().split_once(' ')?;

@@ -94,6 +94,9 @@ fn files_at(place: PathBuf) -> Vec<PathBuf> {
 /// while, unless a confined command opens it.
 fn in_workspace(machine: &Machine, site: &Site) -> Vec<PathBuf> {
     let Some(top) = &site.workspace else { return credentials_in(&site.cwd, 0).0 };
+    if let Some(known) = (machine.credential_files)(top) {
+        return known;
+    }
     let name = Hash::of(top.as_os_str().as_bytes()).short();
     let list = machine.store.join(FOUND).join(&name);
     let age = list.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());

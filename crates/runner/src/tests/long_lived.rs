@@ -1,10 +1,7 @@
 //! One runner that serves many calls.
 
-use std::sync::{Arc, Mutex};
-
 use assize_kernel::Tag;
 use assize_record::Ending;
-use assize_snapshot::ChangedPaths;
 
 use super::*;
 
@@ -94,43 +91,27 @@ fn a_call_whose_end_is_never_reported_is_closed_after_an_hour() {
     assert_eq!((ending, listed(&changes)), (Ending::Unreported, vec!["Created a".into()]));
 }
 
-/// The paths that the test says have changed.
-#[derive(Clone, Default)]
-struct Told(Arc<Mutex<Vec<PathBuf>>>);
-
-impl ChangedPaths for Told {
-    fn since_last_call(&mut self, workspace: &Path) -> Option<Vec<PathBuf>> {
-        Some(self.0.lock().unwrap().extract_if(.., |path| path.starts_with(workspace)).collect())
-    }
-}
-
-fn watching(home: &Home) -> (Runner, Told) {
-    let told = Told::default();
-    (Runner::on(home.machine()).unwrap().with_changed_paths(Box::new(told.clone())), told)
-}
-
 #[test]
-fn a_list_of_changed_paths_gives_the_receipts_of_a_full_scan() {
+fn a_watcher_gives_the_receipts_of_a_full_scan() {
     let mut scanning = Project::new();
     let (home, other) = (Home::new(), repository(&scanning.home, "other"));
-    let (runner, told) = watching(&home);
+    let runner = Runner::watching(home.machine(), &Default::default()).unwrap();
     // Two homes watch the same calls in the same two workspaces.
     let mut listing = Project { runner, root: scanning.root.clone(), home };
-    for (command, paths) in [
-        ("echo more >> README.md", &["README.md"][..]),
-        ("mkdir -p a/b/c && echo deep > a/b/c/file", &["a"]),
-        ("echo deeper >> a/b/c/file", &["a/b/c/file"]),
-        ("mv a/b moved", &["a/b", "moved"]),
-        ("chmod 755 src/main.py; ln -s src link", &["src/main.py", "link"]),
-        ("git add . && git commit -qm second && git tag v1", &[".git"]),
-        ("rm -r moved; echo file > moved", &["moved"]),
+    for command in [
+        "echo more >> README.md",
+        "mkdir -p a/b/c && echo deep > a/b/c/file",
+        "echo deeper >> a/b/c/file",
+        "mv a/b moved",
+        "chmod 755 src/main.py; ln -s src link",
+        "git add . && git commit -qm second && git tag v1",
+        "rm -r moved; echo file > moved",
     ] {
         for root in [listing.root.clone(), other.clone()] {
             let caller = caller("s", &root);
             scanning.begin(&caller, command);
             listing.begin(&caller, command);
             shell(&root, command);
-            told.0.lock().unwrap().extend(paths.iter().map(|path| root.join(path)));
             let (full, listed) = (scanning.end(&caller, command), listing.end(&caller, command));
             assert!(full.changed > 0, "{command}");
             let same = Receipt { action: full.action, snapshots: full.snapshots, ..listed };
@@ -140,16 +121,4 @@ fn a_list_of_changed_paths_gives_the_receipts_of_a_full_scan() {
     }
     listing.undo(&last()).unwrap();
     assert_eq!(listing.read("moved/c/file"), "deep\ndeeper\n");
-}
-
-#[test]
-fn with_a_list_a_folder_that_is_not_on_it_is_not_read() {
-    let mut project = Project::new();
-    let (runner, told) = watching(&project.home);
-    project.runner = runner;
-    let (agent, command) = (caller("s", &project.root), "touch told src/untold");
-    project.begin(&agent, command);
-    project.shell(command);
-    told.0.lock().unwrap().push(project.root.join("told"));
-    assert_eq!(listed(&project.end(&agent, command).changes), ["Created told"]);
 }

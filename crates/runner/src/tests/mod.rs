@@ -43,7 +43,7 @@ fn call(command: &str) -> HostCall {
         prompting: false,
         deadline,
         handover: None,
-        masks_in: |_| false,
+        masks_in: crate::host::masks_nowhere(),
         masks_reads: false,
     }
 }

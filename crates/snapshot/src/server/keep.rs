@@ -99,7 +99,7 @@ impl Store {
             lock => lock?,
         };
         let _no_sweep = system::lock(&self.sweep_lock(), File::try_lock_shared, deadline)?;
-        let objects = Objects::open(&self.folder, deadline)?;
+        let objects = Objects::open(self, deadline)?;
         let work = Work { objects: &objects, scratch: &self.folder, deadline };
         let earlier = last_read(&objects, Some(workspace))?;
         let all = earlier.listing().and_then(|it| objects.tree(it).ok()).unwrap_or_default();

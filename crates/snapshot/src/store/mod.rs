@@ -4,6 +4,7 @@ pub(crate) mod days;
 pub(crate) mod links;
 pub(crate) mod objects;
 pub(crate) mod pieces;
+pub(crate) mod pool;
 pub(crate) mod schema;
 
 use std::ffi::OsStr;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use self::links::Links;
+use self::pool::Pool;
 use crate::Cover;
 use crate::error::{At, Error};
 
@@ -25,7 +27,7 @@ pub(crate) const SPARE: &str = ".assize-undo-";
 pub(crate) const LETTERS: usize = 8;
 
 /// How much the store may hold, and for how long.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Budget {
     /// Larger files are linked, not copied.
     pub file_bytes: u64,
@@ -60,6 +62,7 @@ pub struct Store {
     pub(crate) folder: PathBuf,
     pub(crate) budget: Budget,
     pub(crate) links: Links,
+    pub(crate) pool: Arc<Pool>,
     /// The databases that have just been read.
     pub(crate) covers: Arc<[Cover]>,
     pub(crate) reads_any: bool,
@@ -68,17 +71,25 @@ pub struct Store {
 impl Store {
     /// Opens the store in `folder`, which is made if need be, for its owner alone.
     pub fn open(folder: &Path, budget: Budget) -> Result<Self, Error> {
-        for part in [links::FOLDER, links::BUILT, JOURNALS] {
-            DirBuilder::new().recursive(true).mode(0o700).create(folder.join(part)).at(folder)?;
+        for part in [links::FOLDER, links::BUILT, JOURNALS].map(|part| folder.join(part)) {
+            if !part.is_dir() {
+                DirBuilder::new().recursive(true).mode(0o700).create(part).at(folder)?;
+            }
         }
         let folder = folder.canonicalize().at(folder)?;
         Ok(Self {
             links: Links::new(&folder),
+            pool: Pool::of(&folder),
             folder,
             budget,
             covers: Arc::default(),
             reads_any: false,
         })
+    }
+
+    /// How much it may hold.
+    pub fn budget(&self) -> &Budget {
+        &self.budget
     }
 
     /// The same store, for a snapshot that copies a file of any size if there is room.

@@ -8,14 +8,14 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use assize_record::Hash;
-use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params};
 
-use super::schema;
+use super::pool::{Lent, Pool};
+use super::{Store, schema};
 use crate::error::Error;
 use crate::system;
 use crate::tree::{Glance, Tree};
@@ -37,7 +37,7 @@ const WORTH_PACKING: usize = 256;
 #[derive(Default)]
 pub(crate) struct Seen {
     pub hash: Hash,
-    pub tree: Tree,
+    pub tree: Arc<Tree>,
     /// No entry was read before this time.
     pub at: i64,
 }
@@ -53,12 +53,12 @@ pub(crate) struct Sighting {
 
 /// One connection, which the threads of a snapshot share.
 pub(crate) struct Objects {
-    path: PathBuf,
+    pool: Arc<Pool>,
     inner: Mutex<Inner>,
 }
 
 struct Inner {
-    db: Connection,
+    db: Lent,
     waiting: Vec<(Hash, Vec<u8>)>,
     waiting_bytes: usize,
     /// The bytes that this connection has added since its last snapshot.
@@ -66,21 +66,29 @@ struct Inner {
 }
 
 impl Objects {
-    pub fn open(store: &Path, deadline: Option<Instant>) -> Result<Self, Error> {
-        let path = store.join(schema::FILE);
-        // Never opened by us once it exists: closing it would drop SQLite's locks in this process.
-        if !path.exists() {
-            let _alone = system::lock(&store.join("create.lock"), File::try_lock, deadline)?;
-            schema::create(&path)?;
-        }
-        let db = Connection::open(&path)?;
+    pub fn open(store: &Store, deadline: Option<Instant>) -> Result<Self, Error> {
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        db.busy_timeout(left.unwrap_or(system::PATIENCE).max(Duration::from_millis(250)))?;
-        db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        db.execute_batch("PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 8388608")?;
-        schema::upgrade(&db)?;
-        let inner = Inner { db, waiting: Vec::new(), waiting_bytes: 0, added: 0 };
-        Ok(Self { path, inner: Mutex::new(inner) })
+        let patience = left.unwrap_or(system::PATIENCE).max(Duration::from_millis(250));
+        let pool = store.pool.clone();
+        let db = match pool.take() {
+            Some(db) => db.sqlite.busy_timeout(patience).map(|()| db)?,
+            None => {
+                // Never opened by us once it exists: closing it would drop SQLite's locks in this process.
+                if !pool.path.exists() {
+                    let lock = store.folder.join("create.lock");
+                    let _alone = system::lock(&lock, File::try_lock, deadline)?;
+                    schema::create(&pool.path)?;
+                }
+                pool.connect(patience)?
+            }
+        };
+        let inner = Inner {
+            db: Lent::new(db, pool.clone()),
+            waiting: Vec::new(),
+            waiting_bytes: 0,
+            added: 0,
+        };
+        Ok(Self { pool, inner: Mutex::new(inner) })
     }
 
     fn lock(&self) -> MutexGuard<'_, Inner> {
@@ -159,6 +167,17 @@ impl Objects {
         Tree::decode(&self.get(hash)?).ok_or(Error::Damaged(hash))
     }
 
+    /// The same, from memory if it was read lately. So it may have left the store since.
+    pub fn shared_tree(&self, hash: Hash) -> Result<Arc<Tree>, Error> {
+        let read = || self.tree(hash).map(|tree| self.pool.keep_tree(hash, tree));
+        self.pool.tree(hash).map_or_else(read, Ok)
+    }
+
+    /// Stores a tree that is soon to be read.
+    pub fn put_tree(&self, tree: Tree) -> Result<Hash, Error> {
+        self.put(tree.encode()).inspect(|hash| drop(self.pool.keep_tree(*hash, tree)))
+    }
+
     pub fn has(&self, hash: Hash) -> Result<bool, Error> {
         self.lock().has(hash)
     }
@@ -169,7 +188,7 @@ impl Objects {
             .prepare_cached("SELECT tree, seen FROM folders WHERE path = ?")?
             .query_row([key], |row| Ok((Hash(row.get(0)?), row.get(1)?)))
             .optional()?;
-        match row.map(|(hash, at)| Ok(Seen { hash, tree: self.tree(hash)?, at })) {
+        match row.map(|(hash, at)| Ok(Seen { hash, tree: self.shared_tree(hash)?, at })) {
             None | Some(Err(Error::Damaged(_))) => Ok(Seen::default()),
             Some(seen) => seen,
         }
@@ -186,14 +205,16 @@ impl Objects {
     /// When a live snapshot was last recorded as taken.
     pub fn taken(&self, id: Hash) -> Result<Option<i64>, Error> {
         let sql = "SELECT taken FROM snapshots WHERE id = ?";
-        Ok(self.lock().db.query_row(sql, [id.0], |row| row.get(0)).optional()?)
+        self.query(|db| db.prepare_cached(sql)?.query_row([id.0], |row| row.get(0)).optional())
     }
 
     /// The part of the store that the snapshots of `workspace` have added.
     pub fn share_of(&self, workspace: Option<&Path>) -> Result<u64, Error> {
         let sql = "SELECT bytes FROM shares WHERE workspace = ?";
-        let share = self.lock().db.query_row(sql, [key(workspace)], |row| row.get::<_, i64>(0));
-        Ok(share.optional()?.map_or(0, i64::unsigned_abs).min(self.bytes()))
+        let read = |row: &rusqlite::Row<'_>| row.get::<_, i64>(0);
+        let share =
+            self.query(|db| db.prepare_cached(sql)?.query_row([key(workspace)], read).optional());
+        Ok(share?.map_or(0, i64::unsigned_abs).min(self.bytes()))
     }
 
     /// Records a snapshot, and the folders that were seen anew at `now`. Waits for the disk only
@@ -211,15 +232,16 @@ impl Objects {
             return Ok(());
         }
         self.write(durable, |db| {
-            let mut file = db.prepare("REPLACE INTO folders VALUES (?, ?, ?, ?)")?;
+            let mut file = db.prepare_cached("REPLACE INTO folders VALUES (?, ?, ?, ?)")?;
             for Sighting { key, tree, glance } in folders {
                 file.execute(params![key, tree.0, now, glance])?;
             }
             if durable {
-                db.execute("REPLACE INTO snapshots VALUES (?, ?)", params![id.0, now])?;
+                db.prepare_cached("REPLACE INTO snapshots VALUES (?, ?)")?
+                    .execute(params![id.0, now])?;
                 let sql = "INSERT INTO shares VALUES (?1, ?2)
                     ON CONFLICT DO UPDATE SET bytes = bytes + ?2";
-                db.execute(sql, params![key(workspace), added])?;
+                db.prepare_cached(sql)?.execute(params![key(workspace), added])?;
             }
             Ok(())
         })
@@ -264,7 +286,7 @@ impl Objects {
     }
 
     fn file_bytes(&self, extension: &str) -> u64 {
-        fs::metadata(self.path.with_extension(extension)).map_or(0, |status| status.len())
+        fs::metadata(self.pool.path.with_extension(extension)).map_or(0, |status| status.len())
     }
 }
 
@@ -287,7 +309,7 @@ impl Inner {
         more: impl FnOnce(&Transaction) -> rusqlite::Result<()>,
     ) -> Result<(), Error> {
         self.db.pragma_update(None, "synchronous", if durable { "FULL" } else { "NORMAL" })?;
-        let db = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let db = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
         for (hash, bytes) in &self.waiting {
             let sql = "INSERT OR IGNORE INTO objects VALUES (?, ?)";
             db.prepare_cached(sql)?.execute(params![hash.0, bytes])?;

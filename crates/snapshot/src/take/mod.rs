@@ -1,8 +1,8 @@
 //! Taking a snapshot: walk, keep what is new, and record the result.
 
-pub(crate) mod incremental;
 pub(crate) mod rewind;
 mod room;
+pub(crate) mod scope;
 mod walk;
 
 use std::collections::HashSet;
@@ -18,8 +18,8 @@ use assize_record::{Hash, Uncovered, Why};
 use assize_workspace::{Site, resolve_folders};
 use rayon::prelude::*;
 
-use self::incremental::{Baseline, Scope};
 use self::room::{Need, Room, Way};
+use self::scope::{Baseline, Notes, Scope};
 use self::walk::{Draft, Walk};
 use crate::database::{self, Scratch};
 use crate::git::Role;
@@ -37,7 +37,7 @@ const NAMED: usize = 32;
 const THREADS: usize = 8;
 
 /// A snapshot that was just taken.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Snapshot {
     /// Equal ids mean no change. Different ids need not mean one: file times count too.
     pub id: Hash,
@@ -56,6 +56,25 @@ struct Unread<'a> {
     node: &'a mut Node,
 }
 
+impl Unread<'_> {
+    /// In bytes. Opening a file costs about as much as copying a few pages of it.
+    fn work(&self) -> u64 {
+        self.node.stamp.size + (16 << 10)
+    }
+}
+
+/// Has several threads do `work`. For a few files, to start them would take longer.
+fn on_threads<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, Error> {
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(THREADS);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(32 << 20);
+    Ok(pool.build()?.install(work))
+}
+
+/// Whether this runs in [`on_threads`].
+fn has_threads() -> bool {
+    rayon::current_thread_index().is_some()
+}
+
 impl Store {
     /// Takes a durable snapshot of the workspace, git's common folder and the paths in `outside`,
     /// which are absolute and may be absent. What is not reached by the `deadline` is uncovered,
@@ -70,7 +89,7 @@ impl Store {
     }
 
     /// With a `scope`, gives also what the next snapshot can start from.
-    fn take_roots(
+    pub(crate) fn take_roots(
         &self,
         site: &Site,
         roots: &[PathBuf],
@@ -100,12 +119,11 @@ impl Store {
         scope: Option<&Scope>,
     ) -> Result<(Snapshot, bool, Option<Baseline>), Error> {
         let _no_sweep = system::lock(&self.sweep_lock(), File::try_lock_shared, deadline)?;
-        let objects = Objects::open(&self.folder, deadline)?;
+        let objects = Objects::open(self, deadline)?;
         let now = system::nanos(SystemTime::now());
         let baseline = scope.and_then(|scope| scope.baseline.as_ref());
-        let in_full = || self.take_once(site, roots, deadline, Some(&Scope::default()));
         if baseline.map(|old| objects.taken(old.id)).transpose()? == Some(None) {
-            return in_full();
+            return self.take_once(site, roots, deadline, scope.map(Scope::widened).as_ref());
         }
         // The walk leaves time for copying, or a large workspace would never get any further.
         let start = Instant::now();
@@ -119,39 +137,42 @@ impl Store {
             workspace: site.workspace.as_deref(),
             uncovered: Vec::new().into(),
         };
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(THREADS);
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(32 << 20);
-        let pool = pool.build()?;
-
-        let (mut root, mut draft) = pool.install(|| walk.run(baseline.and_then(|old| old.root)))?;
+        let (mut root, mut draft) = match baseline {
+            Some(old) => walk.run(old.root)?,
+            None => on_threads(|| walk.run(None))??,
+        };
         let (mut unread, mut folders) = (Vec::new(), Vec::new());
         draft.iter_mut().for_each(|draft| gather(draft, &mut unread));
-        if scope.is_some_and(Scope::is_in_doubt) {
-            return in_full();
-        }
         let stop = deadline.map(|end| end_of_copying(start, end));
-        let cramped = pool.install(|| self.keep_all(&walk, unread, stop))?;
+        let cramped = match unread.iter().map(Unread::work).sum::<u64>() {
+            ..=SMALL => self.keep_all(&walk, unread, stop)?,
+            _ => on_threads(|| self.keep_all(&walk, unread, stop))??,
+        };
         if let Some(draft) = draft {
             root = seal(&objects, draft, now, &mut folders)?.0;
         }
         let servers = last_read(&objects, walk.workspace)?.body;
         let head =
             view::head(&objects, (walk.workspace, site.git_common.as_deref()), root, servers)?;
-        let id = objects.put(head.encode())?;
+        let id = objects.put_tree(head)?;
         let stale = now.saturating_sub(collect::slack(&self.budget));
         objects.commit((id, walk.workspace), &folders, now, stale)?;
 
         let uncovered = walk.uncovered.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let notes = match scope {
+            Some(scope) => scope.finish(uncovered),
+            None => Notes { uncovered, ..Notes::default() },
+        };
         let has_unclaimed = Reader::over(self, objects).advance(site, id, now)?;
-        let (named, has_servers) = (summarise(&uncovered, site), servers != Body::Unknown);
+        let (named, has_servers) = (summarise(&notes.uncovered, site), servers != Body::Unknown);
         let snapshot = Snapshot { id, uncovered: named, has_unclaimed, has_servers };
         // A build folder that the snapshot before held may be gone now.
         if roots.iter().skip(1).any(|root| assize_workspace::may_be_rebuildable(root)) {
             self.thin_built(0)?;
         }
-        let recheck = scope.filter(|_| !cramped).and_then(|scope| scope.finish(uncovered));
-        let root = Node::bare(root).listing();
-        Ok((snapshot, cramped, recheck.map(|recheck| Baseline { id, root, recheck })))
+        let is_whole = !cramped && notes.uncovered.iter().all(|(why, _)| *why != Why::OutOfTime);
+        let next = Baseline { id, root: Node::bare(root).listing(), roots: roots.into(), notes };
+        Ok((snapshot, cramped, is_whole.then_some(next)))
     }
 
     /// Copies or links the unread files, the most precious for their size first.
@@ -180,12 +201,10 @@ impl Store {
         let allot =
             |(need, file): (Need, Unread<'a>)| (room.allot(file.node.stamp.size, need), file);
         let (ways, unread): (Vec<Way>, Vec<_>) = unread.into_iter().map(allot).unzip();
-        // In bytes. Opening a file costs about as much as copying a few pages of it.
-        let work = |file: &Unread| file.node.stamp.size + (16 << 10);
-        let total: u64 = unread.iter().map(work).sum();
+        let total: u64 = unread.iter().map(Unread::work).sum();
         tracing::trace!(target: "progress", stage = "copying files for undo", total);
-        unread.into_iter().zip(ways).par_bridge().try_for_each(|(file, way)| {
-            let step = work(&file);
+        let keep = |(file, way): (Unread<'a>, Way)| {
+            let step = file.work();
             if !is_past(deadline) {
                 let kept = self.keep(walk.objects, &file, way, deadline, &new_link)?;
                 let is_copy = matches!(kept.body, Body::Copied(_) | Body::Database(..));
@@ -196,7 +215,9 @@ impl Store {
             tracing::trace!(target: "progress", step);
             walk.note(*file.node, file.role, || file.path);
             Ok::<(), Error>(())
-        })?;
+        };
+        let mut all = unread.into_iter().zip(ways);
+        if has_threads() { all.par_bridge().try_for_each(keep) } else { all.try_for_each(keep) }?;
         if new_link.into_inner() {
             [&self.links.folder, &self.links.built]
                 .into_iter()
@@ -296,17 +317,17 @@ fn seal(
     }
     let Tree(entries) = &tree;
     let kept = entries.iter().all(|(_, node)| node.is_kept());
-    let hash = objects.put(tree.encode())?;
     let is_settled_copy = |node: &Node| {
         matches!(node.body, Body::Copied(_) | Body::Database(..)) && node.stamp.was_settled_at(now)
     };
     let glance = entries.iter().all(|(_, node)| is_settled_copy(node)).then(|| tree.glance());
+    let hash = objects.put_tree(tree)?;
     folders.push(Sighting { key, tree: hash, glance });
     Ok((if whole { Body::Folder(hash) } else { Body::Partial(hash) }, kept))
 }
 
 /// The workspace, git's common folder, and all that the paths in `outside` stand for.
-fn roots(site: &Site, outside: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
+pub(crate) fn roots(site: &Site, outside: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
     let own = site.workspace.iter().chain(&site.git_common);
     let mut roots = own.map(|root| exact(root)).collect::<Result<Vec<_>, _>>()?;
     for spelling in outside.iter().flat_map(|path| reached_by(path)) {

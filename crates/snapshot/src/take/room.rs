@@ -155,7 +155,7 @@ impl Store {
             return Some(false);
         }
 
-        let objects = Objects::open(&self.folder, None).ok()?;
+        let objects = Objects::open(self, None).ok()?;
         let size = if status.is_dir() { 0 } else { status.len() };
         let mut room =
             Room::new(self, &objects, site.workspace.as_deref(), [size].into_iter()).ok()?;

@@ -5,18 +5,19 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, Metadata};
 use std::io::{self, Read, Seek};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 use assize_record::{Hash, Why};
+use assize_workspace::paths::is_named_as_credential;
 use assize_workspace::reftable::{FOLDER, LIST, TRIES};
 use assize_workspace::{is_rebuildable, may_be_rebuildable};
 use gix::bstr::ByteSlice;
 use rayon::prelude::*;
 
-use super::incremental::Scope;
+use super::has_threads;
+use super::scope::Scope;
 use crate::database::{self, SHM, SIDES};
 use crate::git::{self, Role};
 use crate::store::objects::{Objects, Seen};
@@ -57,6 +58,8 @@ struct Position<'a> {
     /// That folder's `HEAD` is as it was, so nothing has been through every file in place.
     same_head: bool,
     depth: usize,
+    /// In a root that is watched.
+    watched: bool,
     /// This folder's listing in the scope's baseline, unless all below it must be scanned.
     earlier: Option<Hash>,
 }
@@ -70,7 +73,7 @@ pub(super) struct Walk<'a> {
     /// `ASSIZE_HOME`. Like the store's own folder, it is never entered.
     pub home: &'a Path,
     pub deadline: Option<Instant>,
-    pub scope: Option<&'a Scope>,
+    pub scope: Option<&'a Scope<'a>>,
     pub workspace: Option<&'a Path>,
     pub uncovered: Mutex<Vec<(Why, PathBuf)>>,
 }
@@ -99,8 +102,15 @@ impl Walk<'_> {
         let is_root = self.is_root(path);
         let built = from.git.is_none() && self.is_built(path, from);
         let inside = is_root || from.inside && (from.built || !built);
-        if let Some(scope) = self.scope.filter(|_| may_be_rebuildable(path)) {
-            scope.recheck().paths.push(path.to_owned());
+        let is_top = is_root && self.scope.is_some_and(|scope| scope.is_top(path));
+        let watched = is_top || from.watched;
+        if let Some(scope) = self.scope.filter(|_| watched) {
+            if let Some(entry) = path.parent().zip(path.file_name()).filter(|_| is_top) {
+                // If it is gone, the listing says so.
+                let _ = scope.watched_status(entry, || path.symlink_metadata());
+            } else if from.git.is_none() && !from.built && may_be_rebuildable(path) {
+                scope.notes().built.push((path.to_owned(), built));
+            }
         }
         let wanted = if inside { Vec::new() } else { self.wanted_in(path) };
         if from.inside && !inside && wanted.is_empty() {
@@ -112,7 +122,7 @@ impl Walk<'_> {
         let role = from.git.map(|git| git::role(git, path));
         let found = match inside {
             true if from.depth > DEPTH => return unlisted(Why::Unreadable),
-            true => self.list(path, role),
+            true => self.list(path, role, self.scope.filter(|_| watched && !built)),
             false => Ok(look_up(path, &wanted, role)),
         };
         let mut tree = match found {
@@ -149,7 +159,7 @@ impl Walk<'_> {
             *node = self.entry(path, name, *node, &seen, role)?;
         }
         capture_tables(self.objects, from.git, path, &mut tree)?;
-        let mut here = Position { inside, built, depth: from.depth + 1, ..from };
+        let mut here = Position { inside, built, watched, depth: from.depth + 1, ..from };
         let is_git = inside && git::is_git_folder(path, &tree);
         if is_git {
             here.git = Some(path);
@@ -167,7 +177,7 @@ impl Walk<'_> {
         let whole = inside || !from.inside && self.holds_only(path, &wanted);
         let unread = tree.0.iter().any(|(_, node)| node.body == UNREAD);
         let body = if whole { Body::Folder(seen.hash) } else { Body::Partial(seen.hash) };
-        if seen.at != 0 && !unread && drafts.is_empty() && tree == seen.tree {
+        if seen.at != 0 && !unread && drafts.is_empty() && tree == *seen.tree {
             return Ok((body, None));
         }
         Ok((body, Some(Draft { path: path.to_owned(), tree, whole, role, key, drafts })))
@@ -197,7 +207,7 @@ impl Walk<'_> {
                 continue;
             }
             if let Some(scope) = self.scope {
-                scope.recheck().paths.push(folder.to_owned());
+                scope.recheck(folder);
             }
             if is_unread(&database::side(&name, SHM)) {
                 self.store.link_if_open(&path, node.stamp.inode);
@@ -249,8 +259,8 @@ impl Walk<'_> {
         here: Position,
     ) -> Result<Vec<(usize, Draft)>, Error> {
         let earlier = match here.earlier {
-            Some(listing) if listing != seen.hash => Some(&self.objects.tree(listing)?),
-            listing => listing.map(|_| &seen.tree),
+            Some(listing) if listing != seen.hash => Some(self.objects.shared_tree(listing)?),
+            listing => listing.map(|_| seen.tree.clone()),
         };
         let enter = |(at, (name, node)): (usize, &mut (OsString, Node))| {
             // Only folders of loose git objects have times. Objects come and go but are never
@@ -261,11 +271,15 @@ impl Walk<'_> {
                 return Ok(None);
             }
             let is_alike = |old: &Node| Node { attributes: None, ..old.with(node.body) } == *node;
-            let old = earlier.and_then(|it| it.get(&name)).filter(is_alike);
+            let old = earlier.as_ref().and_then(|it| it.get(&name)).filter(is_alike);
             let path = path.join(name);
-            let below = old.and_then(|_| self.scope?.paths.get(&path).copied());
-            if let Some(old) = old.filter(|_| here.inside && below.is_none()) {
+            let below = old.and_then(|_| self.scope?.reach_at(&path));
+            if let Some((old, scope)) = old
+                .zip(self.scope)
+                .filter(|_| here.watched && here.inside && !here.built && below.is_none())
+            {
                 *node = old;
+                scope.notes().reused.insert(path.into());
                 return Ok(None);
             }
             let earlier = old.filter(|_| below != Some(true)).and_then(|old| old.listing());
@@ -288,11 +302,19 @@ impl Walk<'_> {
             Ok(draft.map(|draft| (at, draft)))
         };
         let folders: Vec<_> = tree.0.iter_mut().enumerate().filter(|e| e.1.1.is_folder()).collect();
+        if !has_threads() {
+            return folders.into_iter().map(enter).filter_map(Result::transpose).collect();
+        }
         folders.into_par_iter().with_max_len(1).map(enter).filter_map(Result::transpose).collect()
     }
 
-    /// Every entry of a folder, with its status.
-    fn list(&self, path: &Path, role: Option<Role>) -> io::Result<Vec<Found>> {
+    /// Every entry of a folder, with its status. With a `scope`, each is watched from now on.
+    fn list(
+        &self,
+        path: &Path,
+        role: Option<Role>,
+        scope: Option<&Scope>,
+    ) -> io::Result<Vec<Found>> {
         let in_time = |count: usize| match count.is_multiple_of(256) && is_past(self.deadline) {
             true => Err(io::Error::from(io::ErrorKind::TimedOut)),
             false => Ok(()),
@@ -300,26 +322,36 @@ impl Walk<'_> {
         let entries = fs::read_dir(path)?.enumerate();
         let entries = entries.map(|(count, entry)| in_time(count).and(entry));
         let entries: Vec<fs::DirEntry> = entries.collect::<io::Result<_>>()?;
+        // The folder's own watch sees loose objects come and go, and they are never edited.
+        let is_loose =
+            role == Some(Role::Object) && path.file_name().is_some_and(|it| it.len() == 2);
         let look = |(count, entry): (usize, &fs::DirEntry)| {
             in_time(count)?;
-            let status = entry.metadata();
-            if let (Some(scope), Ok(file)) = (self.scope, &status)
-                && !file.is_dir()
-                && file.nlink() > 1
+            let name = entry.file_name();
+            let status = match scope.filter(|_| !is_loose) {
+                Some(scope) => scope.watched_status((path, &name), || entry.metadata()),
+                None => entry.metadata(),
+            };
+            if let Some(scope) =
+                scope.filter(|_| role.is_none() && is_named_as_credential(name.as_ref()))
+                && status.as_ref().is_ok_and(|status| !status.is_dir())
             {
-                let mut recheck = scope.recheck();
-                recheck.inodes.insert(file.ino());
-                recheck.paths.push(path.to_owned());
+                scope.notes().credentials.push(path.join(&name));
             }
             match status {
                 // The folder can be listed but not entered.
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Err(error),
-                status => Ok(found(entry.file_name(), status, role)),
+                status => Ok(found(name, status, role)),
             }
         };
-        let found = entries.par_iter().enumerate().with_min_len(512).map(look);
-        let mut found: Vec<_> = found.collect::<io::Result<_>>()?;
+        let mut found: Vec<_> = match has_threads() {
+            true => entries.par_iter().enumerate().with_min_len(512).map(look).collect(),
+            false => entries.iter().enumerate().map(look).collect::<io::Result<_>>(),
+        }?;
         found.retain(|(name, _)| !self.store.is_spare(name));
+        if let Some(scope) = scope.filter(|_| found.len() < entries.len()) {
+            scope.recheck(path);
+        }
         Ok(found)
     }
 

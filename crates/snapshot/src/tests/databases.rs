@@ -37,7 +37,7 @@ impl Bench {
 
     /// Stores the workspace's files as store format 1 did.
     fn take_format1(&self) -> Hash {
-        let objects = Objects::open(&self.store.folder, None).unwrap();
+        let objects = Objects::open(&self.store, None).unwrap();
         let mut tree = Tree::default();
         for path in self.picture().into_keys().skip(1) {
             let (file, status) = (fs::File::open(&path).unwrap(), path.metadata().unwrap());

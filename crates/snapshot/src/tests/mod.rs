@@ -4,11 +4,12 @@ mod budget;
 mod databases;
 mod files;
 mod generated;
-mod incremental;
 mod repositories;
 mod rows;
 mod server;
 mod size;
+#[cfg(target_os = "linux")]
+mod watched;
 
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};

@@ -25,7 +25,7 @@ fn changed(model: &Model, dice: &mut fastrand::Rng) -> Model {
 #[test]
 fn a_merge_takes_back_its_own_rows_and_keeps_all_others_or_refuses() {
     let bench = Bench::new("");
-    let objects = Objects::open(&bench.store.folder, None).unwrap();
+    let objects = Objects::open(&bench.store, None).unwrap();
     let work = Work { objects: &objects, scratch: &bench.store.folder, deadline: None };
     let table = |model: &Model| {
         let (mut rows, mut table) = (Writer::new(work), Table::default());

@@ -92,7 +92,7 @@ impl Timeline<'_> {
             self.reader.objects.write(false, |db| {
                 let sql =
                     "UPDATE versions SET action = ?, session = ? WHERE step = ? AND place = ?";
-                let mut update = db.prepare(sql)?;
+                let mut update = db.prepare_cached(sql)?;
                 for Change { step, subject, .. } in &rows {
                     update.execute(params![
                         action.0,

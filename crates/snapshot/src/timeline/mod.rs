@@ -14,7 +14,6 @@ mod tables;
 pub(crate) mod versions;
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -101,10 +100,10 @@ fn add_step(
     let ((id, time), Window { before, after }) = (earlier.unzip(), window);
     let time = system::nanos(time.unwrap_or_else(SystemTime::now));
     let sql = "REPLACE INTO steps VALUES (?, ?, ?, ?, ?)";
-    db.execute(sql, params![id, key(workspace), before.0, after.0, time])?;
+    db.prepare_cached(sql)?.execute(params![id, key(workspace), before.0, after.0, time])?;
     let (step, action, session) =
         (db.last_insert_rowid(), action.map(|it| it.0), session.map(|it| it.0));
-    let mut add = db.prepare("REPLACE INTO versions VALUES (?, ?, ?, ?, ?)")?;
+    let mut add = db.prepare_cached("REPLACE INTO versions VALUES (?, ?, ?, ?, ?)")?;
     for (subject, kind) in changes {
         let kind = KINDS.iter().take_while(|it| *it != kind).count() as u8;
         add.execute(params![step, place(subject), kind, action, session])?;
@@ -149,16 +148,19 @@ impl Reader<'_> {
             let mut is_first = false;
             self.objects.write(false, |db| {
                 let sql = "SELECT head FROM workspaces WHERE path = ?";
-                is_first =
-                    db.query_row(sql, [key(top)], |row| row.get(0).map(Hash)).optional()? == old;
+                is_first = db
+                    .prepare_cached(sql)?
+                    .query_row([key(top)], |row| row.get(0).map(Hash))
+                    .optional()?
+                    == old;
                 if !is_first {
                     return Ok(());
                 }
                 let sql = "REPLACE INTO workspaces VALUES (?, ?, ?, ?)";
-                db.execute(sql, params![key(top), identity, id.0, began])?;
+                db.prepare_cached(sql)?.execute(params![key(top), identity, id.0, began])?;
                 // The old state lasts for the whole period from when it was replaced.
                 let sql = "UPDATE snapshots SET taken = max(taken, ?) WHERE id = ?";
-                db.execute(sql, params![began, window.before.0])?;
+                db.prepare_cached(sql)?.execute(params![began, window.before.0])?;
                 add_step(db, None, (top, window), &changes, (None, None))
             })?;
             if is_first {
@@ -167,7 +169,7 @@ impl Reader<'_> {
         }
         let sql = "SELECT 1 FROM versions INDEXED BY unclaimed JOIN steps ON step = id
             WHERE action IS NULL AND kind > 0 AND workspace = ?";
-        self.objects.query(|db| db.prepare(sql)?.exists([key(top)]))
+        self.objects.query(|db| db.prepare_cached(sql)?.exists([key(top)]))
     }
 
     /// What differs across `window`, at or below `tops`.
@@ -199,8 +201,7 @@ impl Reader<'_> {
                     found.extend(self.changed_refs(&path, before, after)?);
                     continue;
                 }
-                let names: BTreeSet<&OsStr> = old.0.iter().chain(&new.0).map(|e| &*e.0).collect();
-                for name in names.into_iter().rev() {
+                for name in old.differing_names(&new).into_iter().rev() {
                     let (before, after) = (entry(&before, &old, name), entry(&after, &new, name));
                     stack.extend((before != after).then(|| (path.join(name), before, after)));
                 }

@@ -8,14 +8,14 @@ mod moved;
 mod refs;
 pub(crate) mod worktrees;
 
-use std::cell::{Cell, RefCell};
-use std::collections::{BTreeSet, HashMap};
+use std::cell::Cell;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{Read, Seek};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use assize_record::Hash;
 
@@ -30,8 +30,6 @@ use crate::{Store, git, is_database_name};
 
 /// The largest file that is read into memory.
 const READ_BYTES: u64 = 256 << 20;
-/// The most trees that a reader remembers.
-const TREES: usize = 4096;
 
 /// An entry that the head of a snapshot has from store format 2 on.
 const IMAGES: &str = "images";
@@ -110,24 +108,22 @@ pub(crate) struct Reader<'a> {
     pub store: &'a Store,
     pub objects: Objects,
     pub links: &'a Links,
-    trees: RefCell<HashMap<Hash, Rc<Tree>>>,
     /// None until they are read.
     pub moves: Cell<Option<Rc<[moved::Move]>>>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(store: &'a Store) -> Result<Self, Error> {
-        Ok(Self::over(store, Objects::open(&store.folder, None)?))
+        Ok(Self::over(store, Objects::open(store, None)?))
     }
 
     pub fn over(store: &'a Store, objects: Objects) -> Self {
-        let (trees, moves) = Default::default();
-        Self { store, objects, links: &store.links, trees, moves }
+        Self { store, objects, links: &store.links, moves: Cell::default() }
     }
 
     pub fn view(&self, id: Hash) -> Result<View, Error> {
         self.objects.taken(id)?.ok_or(Error::Expired(id))?;
-        let head = self.objects.tree(id)?;
+        let head = self.objects.shared_tree(id)?;
         let path = |name| -> Result<_, Error> {
             let bytes = self.contents(&head.get(name).unwrap_or(Node::ABSENT))?;
             Ok(bytes.map(|bytes| OsString::from_vec(bytes).into()))
@@ -145,18 +141,8 @@ impl<'a> Reader<'a> {
     }
 
     /// The known entries of a folder. Anything else has none.
-    pub fn tree(&self, node: &Node) -> Result<Rc<Tree>, Error> {
-        let Some(hash) = node.listing() else { return Ok(Rc::default()) };
-        let mut trees = self.trees.borrow_mut();
-        if let Some(tree) = trees.get(&hash) {
-            return Ok(tree.clone());
-        }
-        if trees.len() >= TREES {
-            trees.clear();
-        }
-        let tree = Rc::new(self.objects.tree(hash)?);
-        trees.insert(hash, tree.clone());
-        Ok(tree)
+    pub fn tree(&self, node: &Node) -> Result<Arc<Tree>, Error> {
+        node.listing().map_or(Ok(Arc::default()), |hash| self.objects.shared_tree(hash))
     }
 
     /// The state of a path below `folder`.
@@ -269,8 +255,7 @@ impl<'a> Reader<'a> {
                 let (old, new) = (self.tree(before)?, self.tree(after)?);
                 let is_git = git::is_git_folder(path, &old) || git::is_git_folder(path, &new);
                 let git = if is_git { Some(Rc::from(path.as_path())) } else { git.clone() };
-                let names: BTreeSet<&OsStr> = old.0.iter().chain(&new.0).map(|e| &*e.0).collect();
-                for name in names.into_iter().rev() {
+                for name in old.differing_names(&new).into_iter().rev() {
                     let (before, after) = (entry(before, &old, name), entry(after, &new, name));
                     let is_side = || {
                         is_side(name, &before, [&old, &new]) || is_side(name, &after, [&old, &new])

@@ -6,6 +6,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use gix::ObjectId;
 use gix::bstr::{BStr, BString, ByteSlice};
@@ -39,7 +40,7 @@ impl Checkouts {
 pub(crate) struct Checkout {
     pub(crate) repo: Repository,
     pub(crate) top: PathBuf,
-    pub(crate) index: gix::worktree::Index,
+    pub(crate) index: Arc<gix::index::File>,
     /// The tree of `HEAD`, which is empty before the first commit.
     pub(crate) head: ObjectId,
     trees: RefCell<HashMap<ObjectId, HashMap<BString, ObjectId>>>,
@@ -51,7 +52,7 @@ pub(crate) struct Checkout {
 impl Checkout {
     pub(crate) fn open(top: &Path) -> gix::Result<Self> {
         let repo = super::open(top)?;
-        let index = repo.index_or_empty()?;
+        let index = super::index_of(&repo)?;
         let head = super::head_tree(&repo)?;
         let ignores = repo.excludes(&index, None, Source::default())?.detach().into();
         Ok(Self {

@@ -1,6 +1,7 @@
 //! Opening repositories. Git is never asked, so no hook, filter or other program runs.
 
 pub(crate) mod checkout;
+mod index;
 mod refs;
 mod revisions;
 
@@ -14,6 +15,7 @@ use gix::index::entry::Mode;
 use gix::worktree::stack::state::ignore::Source;
 
 use self::checkout::Checkout;
+use self::index::index_of;
 pub(crate) use self::refs::Repository;
 use crate::site::{is_git_folder, work_tree};
 
@@ -64,7 +66,7 @@ pub(crate) fn head_tree(repo: &Repository) -> gix::Result<ObjectId> {
 pub(crate) fn may_track(folder: &Path) -> bool {
     let Some(top) = work_tree(folder) else { return false };
     let tracks = ask(top, folder, |repo, inside| {
-        let index = repo.index_or_empty().ok()?;
+        let index = index_of(repo).ok()?;
         Some(index.path_is_directory(inside.as_os_str().as_bytes().into()))
     });
     top == folder || tracks.unwrap_or(true)
@@ -74,7 +76,7 @@ pub(crate) fn may_track(folder: &Path) -> bool {
 pub(crate) fn is_ignored(folder: &Path) -> bool {
     let Some(top) = work_tree(folder).filter(|top| *top != folder) else { return false };
     let ignored = ask(top, folder, |repo, inside| {
-        let index = repo.index_or_empty().ok()?;
+        let index = index_of(repo).ok()?;
         let mut rules = repo.excludes(&index, None, Source::default()).ok()?;
         Some(rules.at_path(inside, Some(Mode::DIR)).ok()?.is_excluded())
     });
@@ -107,16 +109,22 @@ fn file_in(repo: &Repository, revision: ObjectId, path: &Path, limit: u64) -> Op
     small.then(|| Some(repo.find_blob(entry.object_id()).ok()?.take_data()))?
 }
 
+thread_local! {
+    static LAST: RefCell<Option<(PathBuf, Repository)>> = const { RefCell::new(None) };
+}
+
+/// Closes the repository that this thread keeps open, so that its settings are read anew.
+pub fn close_repository() {
+    LAST.take();
+}
+
 /// Asks the repository at `top` about `path`. A walk asks the same one many times, so the last
-/// stays open. Gix reads the index again once it has changed.
+/// stays open.
 fn ask(
     top: &Path,
     path: &Path,
     question: impl FnOnce(&Repository, &Path) -> Option<bool>,
 ) -> Option<bool> {
-    thread_local! {
-        static LAST: RefCell<Option<(PathBuf, Repository)>> = const { RefCell::new(None) };
-    }
     LAST.with_borrow_mut(|last| {
         if last.as_ref().is_none_or(|(known, _)| known != top) {
             *last = Some((top.to_path_buf(), open(top).ok()?));

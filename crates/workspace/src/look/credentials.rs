@@ -33,16 +33,18 @@ pub fn credentials_in(folder: &Path, depth: usize) -> (Vec<PathBuf>, usize) {
             entries += 1;
             if !entry.file_type().is_ok_and(|it| it.is_dir()) {
                 found.extend(paths::is_named_as_credential(name.as_ref()).then(|| entry.path()));
-            } else if level < depth
-                && name != ".git"
-                && !NoSecrets.is_of(&name.to_string_lossy())
-                && !is_rebuildable(&entry.path())
-            {
+            } else if level < depth && is_searched_for_credentials(&entry.path()) {
                 pending.push_back((entry.path(), level + 1));
             }
         }
     }
     (found, entries)
+}
+
+/// Whether [`credentials_in`] enters this folder when it comes upon it.
+pub fn is_searched_for_credentials(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default();
+    name != ".git" && !NoSecrets.is_of(&name.to_string_lossy()) && !is_rebuildable(folder)
 }
 
 /// A search for credentials.

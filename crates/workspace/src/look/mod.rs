@@ -35,7 +35,7 @@ use std::time::Instant;
 use assize_record::{Effect, Facts, GitPart, Kind, Place, Role, Target, Verb};
 
 pub use self::copies::{ChangedFile, Copies};
-pub use self::credentials::credentials_in;
+pub use self::credentials::{credentials_in, is_searched_for_credentials};
 pub use self::destination::{Resolved, resolve};
 pub use self::governance::{Governance, LFS_HOOKS, is_lfs_hook};
 use self::history::Dropped;
