@@ -14,5 +14,6 @@ mod witness;
 fn main() -> std::process::ExitCode {
     assize_runner::enter_if_supervisor();
     assize_runner::enter_if_resident();
+    assize_hosts::enter_if_hook_or_shell();
     cli::main()
 }

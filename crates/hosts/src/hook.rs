@@ -23,16 +23,33 @@ use signal_hook::consts::SIGABRT;
 use signal_hook::flag::register_conditional_shutdown;
 
 use crate::doctor::takes_our_shell;
-use crate::entry::{BLOCK, Scope, WARN};
+use crate::entry::{BLOCK, Scope, TIMEOUT, WARN};
 use crate::event::{Event, Moment, Tools};
 use crate::host::{Host, Override};
+use crate::hosts::host_named;
 use crate::marks::{Mark, Output, may_be_called_twice, once};
 use crate::projects::{self, Project, covers, surroundings};
+use crate::stand_in::{ShellOptions, serve_shell};
 use crate::system::{Result, named};
 
 /// The event's name and moment, once they are known. The main thread and the watchdog race to
 /// answer, and the one that takes this lock keeps it until the process ends.
 static SUBJECT: Mutex<Option<(String, Moment)>> = Mutex::new(None);
+
+/// If this process is a hook or a shell, with the words that `install` writes, serves as that and never
+/// returns. These start for each tool call, and so are spared the parser of the command line.
+pub fn enter_if_hook_or_shell() {
+    let words = Vec::from_iter(std::env::args_os().skip(1));
+    let texts: Option<Vec<_>> = words.iter().map(|word| word.to_str()).collect();
+    let Some([command, host, options @ ..]) = texts.as_deref() else { return };
+    match (*command, host_named(host), Scope::split(options)) {
+        ("hook", Some(host), (scope, [])) => route(host, &scope, TIMEOUT),
+        ("shell", Some(host), _) if let Some(options) = ShellOptions::as_installed(options) => {
+            serve_shell(host, options)
+        }
+        _ => {}
+    }
+}
 
 /// Answers the event on standard input for an entry of this `scope`, and ends the process.
 /// Whatever is in doubt is judged.

@@ -21,7 +21,7 @@ mod system;
 
 pub use doctor::{Finding, State, confinement, examine, obstacle};
 pub use entry::{BLOCK, Launcher, Scope, TIMEOUT};
-pub use hook::{answer, blocked, route};
+pub use hook::{answer, blocked, enter_if_hook_or_shell, route};
 pub use host::{Host, Layout};
 pub use hosts::{HOSTS, host_named};
 pub use marks::drop_answers;

@@ -35,7 +35,7 @@ pub struct ShellOptions {
 
 impl ShellOptions {
     /// Reads the words after `shell HOST`, if they are as `install` writes them.
-    pub fn as_installed(words: &[&str]) -> Option<Self> {
+    pub(crate) fn as_installed(words: &[&str]) -> Option<Self> {
         let (scope, mut rest) = Scope::split(words);
         let mut value = |option: &str| {
             let [_, value] = rest.first_chunk().filter(|[name, _]| *name == option)?;

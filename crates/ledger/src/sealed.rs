@@ -66,12 +66,17 @@ impl Sealed {
 
     /// Reads bytes without judging them.
     pub(crate) fn parse(line: &str) -> Result<Self, String> {
+        Self::parse_as(merkle::leaf(line.as_bytes()), line)
+    }
+
+    /// The same, for bytes whose `id` has been worked out.
+    pub(crate) fn parse_as(id: Hash, line: &str) -> Result<Self, String> {
         let entry: Entry =
             serde_json::from_str(line).map_err(|error| format!("it cannot be read: {error}"))?;
         if !(1..=FORMAT).contains(&entry.v) {
             return Err(format!("it has format {} in a ledger of format {FORMAT}", entry.v));
         }
-        Ok(Self { id: merkle::leaf(line.as_bytes()), entry, erased: false })
+        Ok(Self { id, entry, erased: false })
     }
 
     /// What was read at the place `seq`, if it is the entry that belongs there.

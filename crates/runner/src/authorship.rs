@@ -96,11 +96,11 @@ struct Claim {
 }
 
 /// Sorts the `changes` in the `window` of the action that began at `start`, by author. It ended
-/// at the place `to`, unless that is now. The actions in `along` count as one with it.
+/// with the receipt `end`, unless that is now. The actions in `along` count as one with it.
 pub fn authorship(
     journal: Journal<'_>,
     store: &Store,
-    (start, to): (&Filed<Start>, Option<u64>),
+    (start, end): (&Filed<Start>, Option<&Filed<Receipt>>),
     window: Window,
     changes: Vec<Difference>,
     along: &HashSet<Hash>,
@@ -109,12 +109,12 @@ pub fn authorship(
     if changes.is_empty() {
         return Ok(sorted);
     }
-    let to = to.map(|to| end_of(journal, start, to)).transpose()?;
+    let to = end.map(|end| end_of(journal, start, end)).transpose()?;
     let ours = Activity { to, ..activity_of(journal, start)? };
     let worktrees = store.worktrees(window)?;
     let mut rivals = Vec::new();
-    for other in meanwhile(journal, &ours, &neighbours(&ours.start, &worktrees, &changes))? {
-        if !along.contains(&other.action()) && shares_files(&ours.start, &other.body) {
+    for other in meanwhile(journal, &ours, &neighbours(&ours.start, &worktrees, &changes), along)? {
+        if shares_files(&ours.start, &other.body) {
             rivals.extend(rival_of(journal, store, &ours, &other)?);
         }
     }
@@ -150,26 +150,31 @@ fn activity_of(journal: Journal<'_>, start: &Filed<Start>) -> Result<Activity> {
     })
 }
 
-/// Where the window ends whose receipt is at `to`. If nobody saw the action end, that is where
+/// Where the window of `receipt` ends. If nobody saw the action end, that is where
 /// the next one in its workspace began.
-fn end_of(journal: Journal<'_>, start: &Filed<Start>, to: u64) -> Result<u64> {
-    let receipt = journal.find::<Receipt>(between(None, to - 1, Some(to + 1)))?.pop();
-    if receipt.is_none_or(|receipt| receipt.body.ending != Ending::Unreported) {
+fn end_of(journal: Journal<'_>, start: &Filed<Start>, receipt: &Filed<Receipt>) -> Result<u64> {
+    let to = receipt.seq;
+    if receipt.body.ending != Ending::Unreported {
         return Ok(to);
     }
     let later = between(Some(Tag::Changes(&start.body.place())), start.seq, Some(to));
     Ok(journal.find::<Start>(later)?.pop().map_or(to, |next| next.seq))
 }
 
-/// The actions that began or ended while `ours` ran, or were under way in one of `workspaces`.
+/// The actions that began or ended while `ours` ran, or were under way in one of `workspaces`, but
+/// for those that go `along` with it.
 fn meanwhile(
     journal: Journal<'_>,
     ours: &Activity,
     workspaces: &BTreeSet<String>,
+    along: &HashSet<Hash>,
 ) -> Result<Vec<Filed<Start>>> {
     let during = || between(None, ours.from, ours.to);
-    let mut ids = BTreeSet::from_iter(journal.find::<Start>(during())?.iter().map(Filed::action));
-    ids.extend(journal.find::<Receipt>(during())?.iter().map(|receipt| receipt.body.action));
+    let mut ids = BTreeSet::new();
+    if ours.to != Some(ours.from + 1) {
+        ids.extend(journal.find::<Start>(during())?.iter().map(Filed::action));
+        ids.extend(journal.find::<Receipt>(during())?.iter().map(|receipt| receipt.body.action));
+    }
     for workspace in workspaces {
         let place = assize_record::placed(ours.start.reported_by.as_deref(), workspace);
         let earlier = tagged(Some(Tag::Changes(&place)));
@@ -177,7 +182,7 @@ fn meanwhile(
             journal.find::<Start>(Query { before: Some(ours.from), limit: Some(1), ..earlier })?;
         ids.extend(last.iter().flat_map(|it| it.body.open.iter().copied().chain([it.action()])));
     }
-    ids.remove(&ours.id);
+    ids.retain(|id| *id != ours.id && !along.contains(id));
     ids.into_iter().filter_map(|id| journal.start_of(id).transpose()).collect()
 }
 
@@ -191,8 +196,8 @@ fn rival_of(
 ) -> Result<Option<Activity>> {
     let receipts = journal.all::<Receipt>(Tag::Action(start.action()))?;
     let (mut to, mut changed) = (None, BTreeSet::new());
-    for Filed { seq, body, .. } in &receipts {
-        let end = end_of(journal, &Filed { seq: body.from, ..start.clone() }, *seq)?;
+    for receipt @ Filed { body, .. } in &receipts {
+        let end = end_of(journal, &Filed { seq: body.from, ..start.clone() }, receipt)?;
         if end <= ours.from || ours.to.is_some_and(|to| body.from >= to) {
             continue;
         }

@@ -102,7 +102,11 @@ impl Runner {
             reserve_bytes: bytes(set.reserve_mib),
             keep: Duration::from_secs(u64::from(set.keep_days) * 24 * 60 * 60),
         };
-        Ok(Store::open(&self.machine().store.join("snapshots"), budget)?)
+        let store = Store::open(&self.machine().store.join("snapshots"), budget)?;
+        Ok(match &self.scanner {
+            Scanner::Watcher(watched) => watched.with_servers(store),
+            _ => store,
+        })
     }
 
     /// Opens an MCP session whose actions run in `cwd`.

@@ -74,7 +74,7 @@ pub enum Handover {
 pub(crate) struct Begun {
     pub verdict: Filed<Judgment>,
     pub answer: Answer,
-    /// None if it is refused.
+    /// None if it is refused, or no command.
     pub terms: Option<Terms>,
 }
 
@@ -195,9 +195,22 @@ impl Runner {
             _ => Answer::Deny(Decision::of(&verdict)?.explain()),
         };
         let PreparedAction { action, case, .. } = prepared;
-        let terms = (!matches!(answer, Answer::Deny(_))).then(|| {
+        let is_run = matches!(*action.steps, [Step::Run(_)]);
+        let terms = (is_run && !matches!(answer, Answer::Deny(_))).then(|| {
             let (purpose, allowance) = (caller.purpose.clone(), allowance(&case, 0));
-            Terms { id: verdict.id, case, action, purpose, allowance, baseline, call: Some(key) }
+            let credentials = (self.machine().credential_files)(case.workspace.as_ref());
+            let credentials = credentials.filter(|all| all.iter().all(|it| it.to_str().is_some()));
+            let credentials = credentials.map(|files| (SystemTime::now(), files));
+            Terms {
+                id: verdict.id,
+                case,
+                action,
+                purpose,
+                allowance,
+                baseline,
+                call: Some(key),
+                credentials,
+            }
         });
         Ok(Begun { verdict, answer, terms })
     }
@@ -223,14 +236,14 @@ impl Runner {
         mut result: Value,
     ) -> Result<Option<Value>> {
         let verdict = self.journal().last::<Judgment>(Tag::Call(call.key(caller)?))?;
-        let (machine, site) = (self.machine(), find_site(self.machine(), &caller.cwd)?);
+        let (machine, site) = (self.machine(), || find_site(self.machine(), &caller.cwd));
         let is_run = call.handover.is_some() && matches!(*call.action.steps, [Step::Run(_)]);
         let mask = match verdict {
             Some(Filed { id, .. }) if is_run && !is_ticket_left(machine, id) => None,
             Some(it) if it.body.verdict == Verdict::Seal || call.prompting => {
-                OutputMask::of(machine, &site, &it.body.case, &call.action)
+                OutputMask::of(machine, &site()?, &it.body.case, &call.action)
             }
-            _ => Some(OutputMask::new(machine, &site)),
+            _ => Some(OutputMask::new(machine, &site()?)),
         };
         let Some(mask) = mask.map(|it| LazyCell::new(move || it.get())) else { return Ok(None) };
         let (mut pending, mut has_any) = (vec![&mut result], false);

@@ -36,7 +36,7 @@ pub use attempt::{Attempt, Change, Endpoint, Entry, Judge, MakeJudge};
 pub use host_shell::{ShellEnd, run_host_shell};
 pub use interrupt::{Cancel, catch_interrupts};
 pub use masking::ABOUT_MASKS;
-pub use os::TRACES;
+pub use os::{TRACES, release_memory};
 pub use plan::Briefing;
 pub use plan::Error;
 pub use process::Process;

@@ -38,6 +38,9 @@ pub(crate) fn inherited_descriptors() -> Vec<OwnedFd> {
     Vec::new()
 }
 
+/// The allocator does that by itself.
+pub fn release_memory() {}
+
 pub(crate) fn signal_all(leader: Pid, signal: Signal) {
     let _ = kill_process_group(leader, signal);
 }

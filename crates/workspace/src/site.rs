@@ -1,6 +1,7 @@
 //! Where an action takes place.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -168,6 +169,33 @@ pub fn resolve_folders(path: &Path) -> PathBuf {
     match (path.parent(), path.file_name()) {
         (Some(folder), Some(name)) => resolve(folder).join(name),
         _ => resolve(path),
+    }
+}
+
+/// Looks up many paths that share their folders, and most of which are absent, with few system calls.
+#[derive(Default)]
+pub struct Lookup(HashMap<OsString, (PathBuf, bool)>);
+
+impl Lookup {
+    /// `path` as [`resolve_folders`] gives it, and the type of what is there.
+    pub fn find(&mut self, path: &Path) -> (PathBuf, Option<fs::FileType>) {
+        let (place, may_be_there) = match path.parent().zip(path.file_name()) {
+            Some((folder, name)) if folder.is_absolute() => {
+                let (folder, is_there) = self.folder(folder);
+                (folder.join(name), *is_there)
+            }
+            _ => (resolve_folders(path), true),
+        };
+        let status = may_be_there.then(|| place.symlink_metadata().ok()).flatten();
+        (place, status.map(|status| status.file_type()))
+    }
+
+    fn folder(&mut self, path: &Path) -> &(PathBuf, bool) {
+        let new = (!self.0.contains_key(path.as_os_str())).then(|| match self.find(path) {
+            (link, Some(kind)) if kind.is_symlink() => (resolve(&link), true),
+            (place, kind) => (place, kind.is_some()),
+        });
+        self.0.entry(path.into()).or_insert_with(|| new.unwrap_or_default())
     }
 }
 

@@ -35,21 +35,6 @@ pub fn main() -> ExitCode {
     let words = Vec::from_iter(std::env::args_os().skip(1));
     // A hook ignores --json: a host blocks a call only if the complaint is on standard error.
     let is_hook = words.first().is_some_and(|word| word == "hook");
-    // `hook HOST` runs before every tool call, so it is spared the time that clap takes.
-    let texts: Option<Vec<_>> = words.iter().map(|word| word.to_str()).collect();
-    if let Some(["hook", host, options @ ..]) = texts.as_deref()
-        && let Some(host) = assize_hosts::host_named(host)
-        && let (scope, []) = Scope::split(options)
-    {
-        assize_hosts::route(host, &scope, assize_hosts::TIMEOUT);
-    }
-    // The same goes for the shell of each command.
-    if let Some(["shell", host, options @ ..]) = texts.as_deref()
-        && let Some(host) = assize_hosts::host_named(host)
-        && let Some(options) = assize_hosts::ShellOptions::as_installed(options)
-    {
-        assize_hosts::serve_shell(host, options);
-    }
     let json = !is_hook && words.iter().any(|word| word == "--json");
     let cli = match Cli::try_parse().map_err(help::explain) {
         Ok(cli) => cli,

@@ -37,6 +37,7 @@ mod readme;
 mod reason;
 mod record;
 mod relay;
+mod resident;
 mod restore;
 mod run;
 mod serve;

@@ -51,6 +51,16 @@ impl Key {
             .collect()
     }
 
+    /// Whether it is one of [`Self::all`] the keys of `entry`, other than its id.
+    pub fn finds(&self, entry: &assize_record::Entry) -> bool {
+        let has_kind = self.kind.strip_prefix("kind:") == Some(&entry.kind);
+        let has_tag = || entry.tags.iter().any(|tag| term("tag", tag) == self.term);
+        match self.kind.is_empty() {
+            true => has_tag() || term("chain", &entry.chain) == self.term,
+            false => has_kind && (self.term.is_empty() || has_tag()),
+        }
+    }
+
     /// Files the entry `seq` under it.
     pub fn insert(&self, db: &dyn Database, seq: u64) -> Result<(), Error> {
         let sql = "INSERT INTO lookup (term, kind, seq) VALUES ($1, $2, $3)";

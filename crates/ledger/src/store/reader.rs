@@ -121,7 +121,7 @@ impl<'a> Reader<'a> {
 
     fn under(&self, key: &Key, seqs: Range<u64>, limit: usize) -> Result<Vec<Sealed>, Error> {
         let read = |stored: Stored| match stored.parse()? {
-            sealed if Key::all(&sealed).contains(key) => Ok(sealed),
+            sealed if key.finds(&sealed.entry) => Ok(sealed),
             _ => Err(misfiled(stored.seq)),
         };
         self.all_whole(self.stored(&self.filed(key, seqs, limit)?, read)?)
@@ -184,7 +184,7 @@ impl<'a> Reader<'a> {
 
     /// An entry that must exist, as it was signed.
     pub(super) fn entry(&self, seq: u64) -> Result<Sealed, Error> {
-        Sealed::placed(seq, Sealed::parse(&self.line(seq)?))
+        self.stored(&[seq], |stored| stored.parse())?.pop().ok_or_else(|| misfiled(seq))
     }
 
     /// The bytes of an entry that must exist.

@@ -120,6 +120,14 @@ impl Rows for Sqlite {
         }
         Ok(())
     }
+
+    /// Outside a transaction, each row would take its own locks.
+    fn scan_each(&self, sql: &'static str, seqs: &[u64], each: Each<'_>) -> Result<(), Error> {
+        let begins = seqs.len() > 2 && !self.in_transaction();
+        begins.then(|| self.run("BEGIN")).transpose()?;
+        let read = seqs.iter().try_for_each(|&seq| self.scan(sql, &[seq.into()], each));
+        read.and(if begins { self.rollback() } else { Ok(()) })
+    }
 }
 
 impl Database for Sqlite {

@@ -30,7 +30,8 @@ impl Stored {
     }
 
     pub fn parse(&self) -> Result<Sealed, Error> {
-        Sealed::placed(self.seq, Sealed::parse(self.line()?))
+        let (line, id) = (self.line()?, self.hashes.first_chunk().copied().unwrap_or_default());
+        Sealed::placed(self.seq, Sealed::parse_as(assize_record::Hash(id), line))
     }
 
     /// Takes out the attachment that should match `sealed`.

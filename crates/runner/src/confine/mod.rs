@@ -46,6 +46,8 @@ assize_sandbox::supervise_before_main!(make_judge);
 
 /// File times come from a clock that lags by up to a tick.
 const TICK: Duration = Duration::from_millis(20);
+/// A command that starts later than this after its verdict searches for credentials itself.
+const FRESH: Duration = Duration::from_secs(1);
 /// Nobody edits a file of more bytes by hand.
 const BY_HAND: u64 = 1 << 20;
 
@@ -62,6 +64,9 @@ pub(crate) struct Terms {
     pub baseline: Option<Baseline>,
     /// The key by which a host's report finds the call.
     pub call: Option<Hash>,
+    /// The workspace's credential files at some time, where they were known without a search.
+    #[serde(default)]
+    pub credentials: Option<(SystemTime, Vec<PathBuf>)>,
 }
 
 /// The snapshot before an action.
@@ -121,7 +126,14 @@ fn make_judge(
     let make = || -> Result<Arc<dyn Judge>> {
         let Instructions { terms, cwd, store, home, env, database } =
             serde_json::from_value(instructions)?;
-        let machine = Machine { env, database, ..Machine::new(store, home) };
+        let known = terms
+            .as_ref()
+            .and_then(|it| Some((it.case.workspace.clone(), it.credentials.clone()?)));
+        let credential_files = Arc::new(move |asked: &std::path::Path| {
+            let (top, (then, files)) = known.as_ref()?;
+            (asked == top && then.elapsed().is_ok_and(|age| age < FRESH)).then(|| files.clone())
+        });
+        let machine = Machine { env, database, credential_files, ..Machine::new(store, home) };
         Ok(match terms {
             Some(terms) if is_confined => judge::ActionJudge::new(terms, machine)?,
             Some(Terms { case, action, .. }) => {

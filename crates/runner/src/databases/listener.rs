@@ -1,13 +1,15 @@
 //! Who listens at an address of this machine: a database server, a container's, or something else.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::fs;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 use std::time::Duration;
 
+use assize_record::lock;
 use assize_record::programs::DATABASE_SERVERS;
 use assize_sandbox::{Endpoint, Process};
 use assize_snapshot::{Container, Engine, Login, output_of};
@@ -74,6 +76,19 @@ pub(crate) fn is_server(process: &Process) -> bool {
 }
 
 impl Listener {
+    /// The database server that has it. The last few are asked first, which spares a look at all processes.
+    fn server(&self) -> Option<Process> {
+        static LAST: Mutex<VecDeque<(PathBuf, Process)>> = Mutex::new(VecDeque::new());
+        let has_it = |process: &Process| is_server(process) && self.is_of(*process);
+        let known = lock(&LAST).iter().find(|it| it.0 == self.name).map(|it| it.1);
+        known.filter(has_it).or_else(|| {
+            let (found, mut last) = (Process::all().find(has_it)?, lock(&LAST));
+            last.push_front((self.name.clone(), found));
+            last.truncate(16);
+            Some(found)
+        })
+    }
+
     /// Whether `process` has it or, being another user's, may have. Root also runs tunnels and proxies.
     pub fn is_of(&self, process: Process) -> bool {
         let mut files = process.open_files().map(|(path, _)| path).peekable();
@@ -124,17 +139,15 @@ pub(super) fn holder(
     if let Some((_, container)) = known.iter().find(|(name, _)| *name == socket) {
         return Holder::Server(Some(container.clone()));
     }
-    let servers = Vec::from_iter(Process::all().filter(is_server));
     // One address of the port may be a server's, and another a tunnel's.
-    let owners = listeners.iter().map(|it| servers.iter().find(|server| it.is_of(**server)));
-    if let Some(owners) = owners.collect::<Option<Vec<_>>>() {
+    if let Some(owners) = listeners.iter().map(Listener::server).collect::<Option<Vec<_>>>() {
         let is_passing = |folder: PathBuf| {
             let is_scratch = site.scratch.iter().any(|it| folder.starts_with(it))
                 && !folder.starts_with(&site.home);
             is_scratch || folder.starts_with(top)
         };
         let is_sessions =
-            |it: &&Process| it.supervised_as().is_some() && it.folder().is_some_and(is_passing);
+            |it: &Process| it.supervised_as().is_some() && it.folder().is_some_and(is_passing);
         return if owners.iter().any(is_sessions) { Holder::Session } else { Holder::Server(None) };
     }
     let holder = in_container();
@@ -190,6 +203,12 @@ fn container(login: &Login, env: &Variables, folders: &[PathBuf]) -> Option<Cont
 pub(crate) fn listeners(endpoint: &Endpoint) -> Vec<Listener> {
     let table = |name: &str| fs::read_to_string(format!("/proc/net/{name}")).unwrap_or_default();
     let listener = |inode: &str, user| Listener { name: format!("socket:[{inode}]").into(), user };
+    #[cfg(target_os = "linux")]
+    if let Endpoint::Internet(address) = endpoint
+        && let Some(found) = super::sockets::listening_on(address.port())
+    {
+        return found.into_iter().map(|(inode, user)| listener(&inode.to_string(), user)).collect();
+    }
     let rows = match endpoint {
         Endpoint::Internet(_) => table("tcp") + &table("tcp6"),
         Endpoint::File(_) => table("unix"),

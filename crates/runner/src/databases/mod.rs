@@ -6,6 +6,8 @@
 mod find;
 pub(crate) mod listener;
 mod register;
+#[cfg(target_os = "linux")]
+mod sockets;
 mod stakes;
 
 use std::net::ToSocketAddrs;

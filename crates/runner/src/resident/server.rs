@@ -22,6 +22,8 @@ use crate::handle::Runner;
 const IDLE: Duration = Duration::from_secs(30 * 60);
 /// How long it waits for a client to say something.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// A call that took this long may have needed much memory.
+const LONG_CALL: Duration = Duration::from_millis(100);
 /// How many threads stay to wait for calls.
 const WAITING: usize = 2;
 /// As much as a walk's own threads have. Only what is used counts as memory.
@@ -147,7 +149,11 @@ impl Server {
                 Message::Snapshot(self.watched.take(&store, &site, &outside, deadline).ok()?)
             }
         };
-        call.end_with(|| send(&socket, &reply).ok())
+        let sent = call.end_with(|| send(&socket, &reply).ok());
+        if now.elapsed() > LONG_CALL {
+            assize_sandbox::release_memory();
+        }
+        sent
     }
 }
 

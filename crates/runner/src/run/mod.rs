@@ -186,6 +186,7 @@ impl Runner {
                 allowance: permit.allowance().clone(),
                 baseline: Baseline::of(&start.body, begun, servers.unwrap_or_default()),
                 call: None,
+                credentials: None,
             };
             let (allowance, judge) = (Some(terms.allowance.clone()), terms.briefing(&machine)?);
             let (lock, organs) = (&lock.supervisors, &OrganCalls(&machine, &site));

@@ -35,7 +35,7 @@ impl Known {
         let settings = paths::SETTINGS_WITH_SECRETS.iter().map(|name| site.home.join(name));
         let top = site.workspace.as_ref().unwrap_or(&site.cwd);
         let own = paths::PROJECT_SETTINGS_WITH_SECRETS.iter().map(|name| top.join(name));
-        for path in stores.flat_map(files_at).chain(settings).chain(own) {
+        for path in stores.filter(|it| it.exists()).flat_map(files_at).chain(settings).chain(own) {
             known.extend(read_small(&path).map(|text| (path, in_settings(&text))));
         }
         let own = in_workspace(machine, site).into_iter();

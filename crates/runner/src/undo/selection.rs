@@ -282,18 +282,18 @@ impl Runner {
     ) -> Result<Vec<Authorship>> {
         changed.iter().try_for_each(|changed| check_ran_here(self.machine(), &changed.start))?;
         let along = changed.iter().map(|changed| changed.receipt.body.action).collect();
+        let roots = HashSet::<&str>::from_iter(changed.iter().map(|it| it.start.root()));
         let is_inner = |path: &Path, start: &Start| {
-            let mut roots =
-                changed.iter().map(|it| it.start.root()).filter(|it| *it != start.root());
+            let mut roots = roots.iter().filter(|it| **it != start.root());
             roots.any(|root| path.starts_with(root) && !Path::new(start.root()).starts_with(root))
         };
         let sort = |Changed { start, receipt, window, entry }: &Changed| {
-            let (Filed { seq, time, body, .. }, journal) = (receipt, self.journal());
+            let (Filed { time, body, .. }, journal) = (receipt, self.journal());
             let start = Filed { id: *entry, seq: body.from, time: *time, body: start.clone() };
             let own = store.changes(*window)?;
             let mut sorted = match body.traced {
                 true => self.with_unknown_authors(store, &start, receipt, (*window, own))?,
-                false => authorship(journal, store, (&start, Some(*seq)), *window, own, &along)?,
+                false => authorship(journal, store, (&start, Some(receipt)), *window, own, &along)?,
             };
             sorted.take(|change, author| {
                 let by_name = only

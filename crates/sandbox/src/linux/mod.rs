@@ -29,6 +29,7 @@ use filter::Watch;
 pub(super) use overlay::overlay;
 pub(super) use processes::signal_all;
 use sockets::Sockets;
+pub use sys::release_memory;
 pub(super) use sys::{inherited_descriptors, keep_descriptors_from_children};
 
 /// Whether running code's attempts can be put to a judge.

@@ -47,6 +47,15 @@ pub(crate) fn inherited_descriptors() -> Vec<OwnedFd> {
     numbers.filter(|number| *number > 2).map(|it| unsafe { OwnedFd::from_raw_fd(it) }).collect()
 }
 
+/// Gives the system back what memory this process has freed.
+pub fn release_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: any thread may call it at any time. It touches only what is free.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// Whether the kernel knows the flags of [`filter_and_listen`]. It checks them before the program.
 pub(super) fn can_listen() -> bool {
     // SAFETY: the kernel refuses the null pointer.

@@ -165,10 +165,11 @@ pub fn usable_caches(site: &Site, env: &Env) -> Vec<PathBuf> {
 
 /// The user's credentials: where tools look for each, and that same place or where a link there leads.
 pub fn credentials(site: &Site, env: &Env) -> Vec<(PathBuf, PathBuf)> {
-    let mut found = Vec::new();
+    let (mut found, mut lookup) = (Vec::new(), assize_workspace::site::Lookup::default());
     for place in paths::CREDENTIALS.iter().flat_map(|row| caches::places(row, &site.home, env)) {
-        let name = resolve_folders(&place);
-        let links = entries(&name).chain([name.clone()]).filter(|path| path.is_symlink());
+        let (name, kind) = lookup.find(&place);
+        let there = kind.into_iter().flat_map(|_| entries(&name).chain([name.clone()]));
+        let links = there.filter(|path| path.is_symlink());
         for (link, target) in links.map(|link| (link.clone(), resolve(&link))) {
             // What the workspace holds is the agent's to read, and `/dev/null` is no secret.
             let ours = site.workspace.as_ref().is_some_and(|top| target.starts_with(top));

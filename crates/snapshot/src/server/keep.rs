@@ -146,13 +146,29 @@ impl Store {
         (key, earlier): (&[u8], Node),
         logins: &[&Server],
     ) -> Result<Reading, Error> {
+        let glance_of = |marks: Vec<(&Server, Option<String>)>| {
+            let each = marks.into_iter().map(|(Server { login, whole, .. }, mark)| {
+                Some((mark?, login.name(), login.user.clone(), *whole))
+            });
+            let (all, limit) = (each.collect::<Option<Vec<_>>>()?, self.budget.database_bytes);
+            Hash::of(format!("{all:?}{limit}{}", self.reads_any)).0.first_chunk().copied()
+        };
+        let known_as = |glance: Option<Glance>| {
+            let known = glance.map(|glance| work.objects.seen_as(key, glance)).transpose()?;
+            Ok::<_, Error>(known.flatten().filter(|tree| earlier.listing() == Some(*tree)))
+        };
+        if let Some(open) = &self.marks
+            && let Some(tree) =
+                known_as(glance_of(logins.iter().map(|it| (*it, open.ask(it))).collect()))?
+        {
+            let found = notes(work.objects, &work.objects.tree(tree)?)?;
+            return Ok(Reading::of(tree, found, logins, (None, Vec::new())));
+        }
         let (mut clients, mut covers, mut marks) = (Vec::new(), Vec::new(), Vec::new());
         for server in logins {
             match greet(server) {
                 Ok((client, mark)) => {
-                    marks.push(
-                        mark.map(|it| (it, server.login.name(), &server.login.user, server.whole)),
-                    );
+                    marks.push((*server, mark));
                     clients.push((*server, client));
                 }
                 Err(fault) => covers.extend(all_missed(&[(*server).clone()], &fault.gap()?)),
@@ -163,13 +179,11 @@ impl Store {
         if clients.is_empty() {
             return Ok(Reading { node: None, sighting: None, covers });
         }
-        let limit = self.budget.database_bytes;
-        let marks = marks.into_iter().collect::<Option<Vec<_>>>();
-        let glance = marks.and_then(|it| {
-            Hash::of(format!("{it:?}{limit}{}", self.reads_any)).0.first_chunk().copied()
-        });
-        let known = glance.map(|glance| work.objects.seen_as(key, glance)).transpose()?.flatten();
-        let (tree, found, sighting) = match known.filter(|tree| earlier.listing() == Some(*tree)) {
+        let (glance, greeted) = (glance_of(marks), Vec::from_iter(clients.iter().map(|it| it.0)));
+        if let Some(open) = self.marks.as_ref().filter(|_| greeted.len() == logins.len()) {
+            logins.iter().for_each(|server| open.open(server));
+        }
+        let (tree, found, sighting) = match known_as(glance)? {
             Some(tree) => (tree, notes(work.objects, &work.objects.tree(tree)?)?, None),
             None => {
                 let (tree, found) = match self.read_databases(work, earlier, &mut clients) {
@@ -190,20 +204,7 @@ impl Store {
                 (tree, found, Some(Sighting { key: key.into(), tree, glance }))
             }
         };
-        let Found { databases } = found;
-        for (name, Finding { login, is_named, gap }) in databases {
-            let Some((server, _)) = clients.get(login) else { continue };
-            let name = format!("{}/{name}", server.login.server());
-            covers.retain(|it| it.name != name);
-            covers.push(Cover { name, server: (*server).clone(), is_named, gap });
-        }
-        // Other logins see other databases, so only what the same ones saw tells of a new one.
-        let sees = clients
-            .iter()
-            .map(|(it, _)| (&it.login.user, (!it.whole).then_some(&it.login.database)));
-        let mut node = Node::bare(Body::Folder(tree));
-        node.stamp.inode = mark_of(format!("{:?}", std::collections::BTreeSet::from_iter(sees)));
-        Ok(Reading { node: Some(node), sighting, covers })
+        Ok(Reading::of(tree, found, &greeted, (sighting, covers)))
     }
 
     fn read_databases(
@@ -293,6 +294,29 @@ struct Reading {
     node: Option<Node>,
     sighting: Option<Sighting>,
     covers: Vec<Cover>,
+}
+
+impl Reading {
+    /// That of a server whose databases are in `tree`, as these `logins` found them.
+    fn of(
+        tree: Hash,
+        Found { databases }: Found,
+        logins: &[&Server],
+        (sighting, mut covers): (Option<Sighting>, Vec<Cover>),
+    ) -> Self {
+        for (name, Finding { login, is_named, gap }) in databases {
+            let Some(server) = logins.get(login) else { continue };
+            let name = format!("{}/{name}", server.login.server());
+            covers.retain(|it| it.name != name);
+            covers.push(Cover { name, server: (*server).clone(), is_named, gap });
+        }
+        // Other logins see other databases, so only what the same ones saw tells of a new one.
+        let sees =
+            logins.iter().map(|it| (&it.login.user, (!it.whole).then_some(&it.login.database)));
+        let mut node = Node::bare(Body::Folder(tree));
+        node.stamp.inode = mark_of(format!("{:?}", std::collections::BTreeSet::from_iter(sees)));
+        Self { node: Some(node), sighting, covers }
+    }
 }
 
 fn all_missed(servers: &[Server], gap: &(Why, String)) -> Vec<Cover> {

@@ -8,6 +8,7 @@ pub(crate) mod compare;
 pub(crate) mod image;
 pub(crate) mod keep;
 mod login;
+pub(crate) mod marks;
 mod mysql;
 mod postgres;
 mod redis;

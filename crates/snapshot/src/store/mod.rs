@@ -19,6 +19,7 @@ use self::links::Links;
 use self::pool::Pool;
 use crate::Cover;
 use crate::error::{At, Error};
+use crate::server::marks::Marks;
 
 /// Where the files of an undo in progress are listed, in the store.
 pub(crate) const JOURNALS: &str = "journals";
@@ -66,6 +67,8 @@ pub struct Store {
     /// The databases that have just been read.
     pub(crate) covers: Arc<[Cover]>,
     pub(crate) reads_any: bool,
+    /// Only a process that lives long has these.
+    pub(crate) marks: Option<Arc<Marks>>,
 }
 
 impl Store {
@@ -84,6 +87,7 @@ impl Store {
             budget,
             covers: Arc::default(),
             reads_any: false,
+            marks: None,
         })
     }
 

@@ -8,6 +8,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -24,6 +25,10 @@ use crate::tree::{Glance, Tree};
 const BATCH: usize = 4 << 20;
 /// Each process that opens the database reads its whole log, so the log is kept this short.
 const LOG_BYTES: u64 = 256 << 10;
+/// While a process keeps it open, no other has to.
+const LOG_BYTES_KEPT_OPEN: u64 = 4 << 20;
+/// SQLite's cache in KiB: as it comes, and for a copy of many files, whose hashes fall all over the index.
+const CACHE: (i64, i64) = (2000, 24_000);
 
 const DATA: u8 = 0;
 const LIST: u8 = 1;
@@ -54,6 +59,9 @@ pub(crate) struct Sighting {
 /// One connection, which the threads of a snapshot share.
 pub(crate) struct Objects {
     pool: Arc<Pool>,
+    log_bytes: u64,
+    /// So much is being copied that time counts for more than space.
+    is_bulk: AtomicBool,
     inner: Mutex<Inner>,
 }
 
@@ -88,11 +96,23 @@ impl Objects {
             waiting_bytes: 0,
             added: 0,
         };
-        Ok(Self { pool, inner: Mutex::new(inner) })
+        let log_bytes = if store.marks.is_some() { LOG_BYTES_KEPT_OPEN } else { LOG_BYTES };
+        Ok(Self { pool, log_bytes, is_bulk: false.into(), inner: Mutex::new(inner) })
     }
 
     fn lock(&self) -> MutexGuard<'_, Inner> {
         self.inner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs `copy`, which stores a great many objects.
+    pub fn in_bulk<T>(&self, copy: impl FnOnce() -> T) -> Result<T, Error> {
+        let set = |is_bulk, cache: i64| {
+            self.is_bulk.store(is_bulk, Relaxed);
+            self.query(|db| db.pragma_update(None, "cache_size", -cache))
+        };
+        set(true, CACHE.1)?;
+        let done = copy();
+        set(false, CACHE.0).map(|()| done)
     }
 
     /// Stores `pieces` as one object.
@@ -101,8 +121,9 @@ impl Objects {
             let hash = Hash::of_parts(&[&[kind], bytes]);
             if !self.has(hash)? {
                 // Outside the lock, so that each thread compresses its own.
-                let stored = pack(kind, bytes);
-                self.lock().add(hash, stored)?;
+                let is_bulk = self.is_bulk.load(Relaxed);
+                let stored = pack(kind, bytes, is_bulk);
+                self.lock().add(hash, stored, if is_bulk { 4 * BATCH } else { BATCH })?;
             }
             Ok(hash)
         })
@@ -262,7 +283,7 @@ impl Objects {
         more: impl FnOnce(&Transaction) -> rusqlite::Result<()>,
     ) -> Result<(), Error> {
         self.lock().write(durable, more)?;
-        if self.file_bytes("db-wal") > LOG_BYTES { self.shorten_log() } else { Ok(()) }
+        if self.file_bytes("db-wal") > self.log_bytes { self.shorten_log() } else { Ok(()) }
     }
 
     /// Writes the waiting objects, so that they can be read.
@@ -295,12 +316,12 @@ impl Inner {
         Ok(self.db.prepare_cached("SELECT 1 FROM objects WHERE hash = ?")?.exists([hash.0])?)
     }
 
-    fn add(&mut self, hash: Hash, stored: Vec<u8>) -> Result<(), Error> {
+    fn add(&mut self, hash: Hash, stored: Vec<u8>, batch: usize) -> Result<(), Error> {
         self.added += stored.len() as u64;
         self.waiting_bytes += stored.len() + 256;
         self.waiting.push((hash, stored));
         // The last commit of a snapshot syncs the log, and these batches with it.
-        if self.waiting_bytes >= BATCH { self.write(false, |_| Ok(())) } else { Ok(()) }
+        if self.waiting_bytes >= batch { self.write(false, |_| Ok(())) } else { Ok(()) }
     }
 
     fn write(
@@ -332,11 +353,12 @@ pub(crate) fn path_of(key: &[u8]) -> PathBuf {
     std::ffi::OsStr::from_bytes(key).into()
 }
 
-fn pack(kind: u8, bytes: &[u8]) -> Vec<u8> {
+fn pack(kind: u8, bytes: &[u8], is_bulk: bool) -> Vec<u8> {
     thread_local!(static PACKER: RefCell<zstd::bulk::Compressor<'static>> = RefCell::default());
     let compress = |packer: &mut zstd::bulk::Compressor<'_>| {
         // Most source files are this small, and a higher level costs them little time.
-        packer.set_compression_level(if bytes.len() <= 32 << 10 { 6 } else { 3 }).ok()?;
+        let level = if bytes.len() <= 32 << 10 { 6 } else { 3 };
+        packer.set_compression_level(if is_bulk { 1 } else { level }).ok()?;
         packer.compress(bytes).ok()
     };
     let packed =

@@ -33,6 +33,8 @@ use crate::{Error, Store, attributes, collect, view};
 
 /// The most paths that a snapshot names as uncovered for one cause.
 const NAMED: usize = 32;
+/// From this many new files on, they are compressed less well, and in a third of the time.
+const BULK: usize = 5_000;
 /// More threads than this only contend.
 const THREADS: usize = 8;
 
@@ -146,7 +148,8 @@ impl Store {
         let stop = deadline.map(|end| end_of_copying(start, end));
         let cramped = match unread.iter().map(Unread::work).sum::<u64>() {
             ..=SMALL => self.keep_all(&walk, unread, stop)?,
-            _ => on_threads(|| self.keep_all(&walk, unread, stop))??,
+            _ if unread.len() < BULK => on_threads(|| self.keep_all(&walk, unread, stop))??,
+            _ => objects.in_bulk(|| on_threads(|| self.keep_all(&walk, unread, stop)))???,
         };
         if let Some(draft) = draft {
             root = seal(&objects, draft, now, &mut folders)?.0;

@@ -14,7 +14,7 @@ use gix::ObjectId;
 use super::{Change, Timeline, remains};
 use crate::database::used_pages;
 use crate::git::{self, Ref};
-use crate::tree::{Body, Node};
+use crate::tree::{Body, Node, SMALL};
 use crate::view::changes::name;
 use crate::view::diff::as_text;
 use crate::view::{Reader, View};
@@ -330,9 +330,13 @@ impl Search<'_> {
 
     /// Whether `old` has most of something that git lacks, and that was not the session's own work.
     fn is_others_only_copy(&self, path: &Path, old: &Node) -> Result<bool, Error> {
-        if self.is_in_git(&self.before, path, old)? {
-            return Ok(false);
-        }
+        // The order spares most edits a look at git's index, which may be large.
+        Ok(!self.has_blob(path, old)
+            && self.is_others(path, old)?
+            && !self.is_in_git(&self.before, path, old)?)
+    }
+
+    fn is_others(&self, path: &Path, old: &Node) -> Result<bool, Error> {
         let Some(session) = self.session else { return Ok(true) };
         let subject = Subject::Path(path.into());
         let Some((source, subject)) = self.timeline.before_session(&subject, session, i64::MAX)?
@@ -345,7 +349,15 @@ impl Search<'_> {
             || first.is_file()
                 && first.stamp.size > 0
                 && has_most(self.reader, &first, old)?
+                && !self.has_blob(subject.place(), &first)
                 && !self.is_in_git(&view, subject.place(), &first)?)
+    }
+
+    /// Whether `file` is small, and the last commit has just its bytes at `path`.
+    fn has_blob(&self, path: &Path, file: &Node) -> bool {
+        let is_small = file.stamp.size <= SMALL && !file.is_image();
+        let bytes = is_small.then(|| self.reader.contents(file).ok()?).flatten();
+        bytes.is_some_and(|bytes| self.copies.is_as_committed(path, &bytes))
     }
 
     fn is_in_git(&self, view: &View, path: &Path, file: &Node) -> Result<bool, Error> {

@@ -23,7 +23,8 @@ impl Reader<'_> {
             Ok(Move { former: path(0)?, inode: row.get::<_, i64>(1)? as u64, path: path(2)? })
         };
         let sql = "SELECT former, inode, path FROM moves WHERE former != path";
-        let all = || self.objects.query(|db| db.prepare(sql)?.query_map([], read)?.collect());
+        let all =
+            || self.objects.query(|db| db.prepare_cached(sql)?.query_map([], read)?.collect());
         let moves = self.moves.take().map_or_else(all, Ok)?;
         self.moves.set(Some(std::rc::Rc::clone(&moves)));
         Ok(moves)

@@ -32,7 +32,8 @@ impl Reader<'_> {
             if let Body::Folder(_) = node.body {
                 stack.extend(self.tree(&node)?.0.iter().map(|(entry, at)| (name.join(entry), *at)));
             } else if !node.is_absent() && role(Path::new(""), &name) != Role::Lock {
-                let Some(bytes) = self.contents(&node)? else { return Ok(None) };
+                let bytes = if node.is_folder() { None } else { self.contents(&node)? };
+                let Some(bytes) = bytes else { return Ok(None) };
                 match node.body {
                     Body::Symlink(_) => add(&name, &[b"ref: ", &*bytes].concat()),
                     _ if name != Path::new("packed-refs") => add(&name, &bytes),

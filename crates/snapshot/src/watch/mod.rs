@@ -20,6 +20,7 @@ use assize_workspace::Site;
 use assize_workspace::look::{credentials_in, is_searched_for_credentials};
 use assize_workspace::paths::is_named_as_credential;
 
+use crate::server::marks::Marks;
 use crate::take::roots;
 use crate::take::scope::{Baseline, Scope};
 use crate::{Budget, Error, Snapshot, Store, system};
@@ -54,6 +55,7 @@ pub struct Watched {
     workspaces: Mutex<HashMap<PathBuf, (Instant, Shared)>>,
     /// How many more watches they may take.
     spare: Arc<AtomicUsize>,
+    marks: Arc<Marks>,
 }
 
 /// The standard lock has no time limit.
@@ -82,7 +84,12 @@ impl Default for Watched {
 impl Watched {
     /// One that takes at most this many watches.
     pub fn with_watches(most: usize) -> Self {
-        Self { workspaces: Mutex::default(), spare: Arc::new(most.into()) }
+        Self { workspaces: Mutex::default(), spare: Arc::new(most.into()), marks: Arc::default() }
+    }
+
+    /// `store`, with a quicker way to find that a database server has not changed.
+    pub fn with_servers(&self, store: Store) -> Store {
+        Store { marks: Some(self.marks.clone()), ..store }
     }
 
     /// Takes the snapshot that [`Store::take`] would.

@@ -36,6 +36,46 @@ impl Checkouts {
     }
 }
 
+/// A repository's last commit, for a question that needs no index.
+pub(crate) struct Head {
+    pub(crate) repo: Repository,
+    top: PathBuf,
+    tree: ObjectId,
+    trees: Trees,
+}
+
+impl Head {
+    pub(crate) fn open(top: &Path) -> gix::Result<Self> {
+        let repo = super::open(top)?;
+        Ok(Self { tree: super::head_tree(&repo)?, repo, top: top.into(), trees: Trees::default() })
+    }
+
+    /// What it holds at `path`.
+    pub(crate) fn file(&self, path: &Path) -> Option<ObjectId> {
+        let inside = path.strip_prefix(&self.top).ok()?.as_os_str().as_bytes();
+        self.trees.find(&self.repo, self.tree, inside.into())
+    }
+}
+
+/// The entries of the trees that have been read.
+#[derive(Default)]
+struct Trees(RefCell<HashMap<ObjectId, HashMap<BString, ObjectId>>>);
+
+impl Trees {
+    fn find(&self, repo: &Repository, tree: ObjectId, path: &BStr) -> Option<ObjectId> {
+        let entries = |tree| {
+            let tree = repo.find_tree(tree).ok()?;
+            let entries = tree.decode().ok()?.entries;
+            Some(entries.iter().map(|entry| (entry.filename.into(), entry.oid.into())).collect())
+        };
+        let mut trees = self.0.borrow_mut();
+        path.split_str("/").try_fold(tree, |tree, name| {
+            let entries = trees.entry(tree).or_insert_with(|| entries(tree).unwrap_or_default());
+            entries.get(name.as_bstr()).copied()
+        })
+    }
+}
+
 /// A repository with its index and its `HEAD`. Paths are absolute.
 pub(crate) struct Checkout {
     pub(crate) repo: Repository,
@@ -43,7 +83,7 @@ pub(crate) struct Checkout {
     pub(crate) index: Arc<gix::index::File>,
     /// The tree of `HEAD`, which is empty before the first commit.
     pub(crate) head: ObjectId,
-    trees: RefCell<HashMap<ObjectId, HashMap<BString, ObjectId>>>,
+    trees: Trees,
     committed: OnceCell<HashSet<ObjectId>>,
     sizes: OnceCell<HashSet<u64>>,
     ignores: RefCell<gix::worktree::Stack>,
@@ -60,7 +100,7 @@ impl Checkout {
             top: top.to_path_buf(),
             index,
             head,
-            trees: RefCell::default(),
+            trees: Trees::default(),
             committed: OnceCell::new(),
             sizes: OnceCell::new(),
             ignores,
@@ -152,12 +192,7 @@ impl Checkout {
 
     /// What `tree` holds at `path`.
     pub(crate) fn find(&self, tree: ObjectId, path: &Path) -> Option<ObjectId> {
-        let mut trees = self.trees.borrow_mut();
-        self.inside(path).split_str("/").try_fold(tree, |tree, name| {
-            let entries =
-                trees.entry(tree).or_insert_with(|| self.entries(tree).unwrap_or_default());
-            entries.get(name.as_bstr()).copied()
-        })
+        self.trees.find(&self.repo, tree, self.inside(path))
     }
 
     /// Every file and link in `tree`, as git spells it.
@@ -165,12 +200,6 @@ impl Checkout {
         let all = self.repo.find_tree(tree)?.traverse().breadthfirst.files()?;
         let blobs = all.into_iter().filter(|entry| entry.mode.is_blob_or_symlink());
         Ok(blobs.map(|entry| (entry.filepath, entry.oid)).collect())
-    }
-
-    fn entries(&self, tree: ObjectId) -> Option<HashMap<BString, ObjectId>> {
-        let tree = self.repo.find_tree(tree).ok()?;
-        let entries = tree.decode().ok()?.entries;
-        Some(entries.iter().map(|entry| (entry.filename.into(), entry.oid.into())).collect())
     }
 
     /// Whether the file is as it was when `entry` was made. An entry as new as the index itself

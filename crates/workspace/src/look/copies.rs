@@ -10,10 +10,11 @@ use gix::bstr::ByteSlice;
 use gix::objs::Kind::Blob;
 
 use super::files::is_output;
+use crate::git::checkout::Head;
 use crate::git::checkout::{Checkout, Checkouts};
 use crate::git::{self, Repository};
 use crate::site::work_tree;
-use crate::{Site, paths};
+use crate::{Site, may_be_rebuildable, paths};
 
 /// How many of the latest commits, stashes and refs are searched, of each.
 const RECENT: usize = 32;
@@ -37,6 +38,7 @@ pub struct ChangedFile {
 #[derive(Default)]
 pub struct Copies {
     checkouts: Checkouts,
+    heads: RefCell<HashMap<PathBuf, Option<Head>>>,
     /// For each work tree, the trees in which a file that has left it is likely to be.
     trees: RefCell<HashMap<PathBuf, Vec<ObjectId>>>,
 }
@@ -48,6 +50,14 @@ impl Copies {
 
     /// Whether `path` is, or lies in, what a tool writes and can write again.
     pub fn is_output(&self, site: &Site, path: &Path, may_be_folder: bool) -> bool {
+        // Most paths have no name from the tables, and then the repository need not be opened.
+        let top = path.parent().and_then(work_tree).or(site.workspace.as_deref());
+        let mut names = path.ancestors().take_while(|up| Some(*up) != top);
+        let file_names = [paths::LEFTOVERS, paths::IGNORED_OUTPUT];
+        if !names.any(may_be_rebuildable) && !file_names.iter().any(|it| paths::is_named(it, path))
+        {
+            return false;
+        }
         let checkout = self.checkout(path);
         let top = checkout.as_ref().map(|it| &*it.top).or(site.workspace.as_deref());
         let is_below = |up: &&Path| top.is_some_and(|top| up.starts_with(top) && *up != top);
@@ -70,9 +80,11 @@ impl Copies {
 
     /// Whether `bytes` are what the last commit has at `path`.
     pub fn is_as_committed(&self, path: &Path, bytes: &[u8]) -> bool {
-        self.checkout(path).is_some_and(|it| {
-            it.find(it.head, path).is_some_and(|id| Some(id) == blob(&it.repo, bytes))
-        })
+        let Some(top) = path.parent().and_then(work_tree) else { return false };
+        let mut heads = self.heads.borrow_mut();
+        let head = heads.entry(top.into()).or_insert_with(|| Head::open(top).ok());
+        head.as_ref()
+            .is_some_and(|it| it.file(path).is_some_and(|id| Some(id) == blob(&it.repo, bytes)))
     }
 
     /// Whether git holds a file that was at `path`. Its blob is `staged`, if an index vouched for it.

@@ -211,7 +211,11 @@ impl Aliases {
             let dangling = || Some(resolve(&usual.parent()?.join(usual.read_link().ok()?)));
             fs::canonicalize(usual).ok().or_else(dangling)
         };
-        let there = usual.into_iter().filter(|usual| usual.symlink_metadata().is_ok());
+        let mut lookup = crate::site::Lookup::default();
+        let there = usual.into_iter().filter(|usual| match lookup.find(usual) {
+            (place, Some(kind)) => kind.is_symlink() || place != *usual,
+            (_, None) => false,
+        });
         let mut aliases: Vec<Alias> =
             there.filter_map(|usual| Some(Alias { real: real(&usual)?, usual })).collect();
         // Hosts call this program by the name that it was started with, which may be a link.

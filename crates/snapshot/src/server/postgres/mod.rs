@@ -94,6 +94,14 @@ impl Postgres {
         Ok(Self { server: server.clone(), client, database })
     }
 
+    /// One that can stay open. In the project's own database it would be in the way of `DROP DATABASE`,
+    /// and the server ends it soon, since a shutdown may wait for it.
+    pub fn for_marks(server: &Server) -> Result<Self, Fault> {
+        let (mut client, database) = open_any(server, ["postgres"])?;
+        client.batch_execute("SET idle_session_timeout = '10s'")?;
+        Ok(Self { server: server.clone(), client, database })
+    }
+
     fn enter(&mut self, database: &str) -> Result<(), Fault> {
         if self.database != database || self.client.is_closed() {
             (self.client, self.database) = (open(&self.server, database)?, database.into());
@@ -148,7 +156,7 @@ fn read_rows(
 
 impl Client for Postgres {
     fn mark(&mut self) -> Result<Option<String>, Fault> {
-        let row = self.client.query_one(MARK, &[])?;
+        let row = self.client.query_typed_one(MARK, &[])?;
         match row.try_get(1)? {
             true => Err(Fault::Said("it is a standby of another server".into())),
             false => Ok(Some(row.try_get(0)?)),

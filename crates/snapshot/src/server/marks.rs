@@ -1,0 +1,55 @@
+//! Connections that stay open between two snapshots, only to ask whether anything has been committed.
+//! To log in takes PostgreSQL longer than a whole call takes us.
+
+use std::sync::{Mutex, mpsc};
+use std::time::Duration;
+
+use assize_record::lock;
+
+use super::postgres::Postgres;
+use super::{Client, Engine, Login, Server};
+
+/// A server that takes longer may have been paused, and is greeted in the usual way.
+const PATIENCE: Duration = Duration::from_secs(1);
+const MOST: usize = 8;
+
+/// Each login, with its connection. None where it can have no such one.
+#[derive(Default)]
+pub(crate) struct Marks(Mutex<Vec<(Login, Option<Postgres>)>>);
+
+impl std::fmt::Debug for Marks {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Marks").finish_non_exhaustive()
+    }
+}
+
+impl Marks {
+    /// The mark of `server`, if a connection to it is open.
+    pub fn ask(&self, server: &Server) -> Option<String> {
+        let is_its = |it: &mut (Login, Option<_>)| it.0 == server.login && it.1.is_some();
+        let mut client = lock(&self.0).extract_if(.., is_its).next()?.1?;
+        let (mark, client) = within_time(move || Some((client.mark().ok()??, client)))?;
+        lock(&self.0).push((server.login.clone(), Some(client)));
+        Some(mark)
+    }
+
+    /// Opens one, unless that has been tried.
+    pub fn open(&self, server: &Server) {
+        if server.login.engine != Engine::Postgres
+            || lock(&self.0).iter().any(|it| it.0 == server.login)
+        {
+            return;
+        }
+        let its = server.clone();
+        let client = within_time(move || Postgres::for_marks(&its).ok());
+        let mut all = lock(&self.0);
+        all.insert(0, (server.login.clone(), client));
+        all.truncate(MOST);
+    }
+}
+
+fn within_time<T: Send + 'static>(work: impl FnOnce() -> Option<T> + Send + 'static) -> Option<T> {
+    let (answer, answered) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || drop(answer.send(work()))).ok()?;
+    answered.recv_timeout(PATIENCE).ok()?
+}
