@@ -1,4 +1,4 @@
-"""The whole hook process on everyday commands: beside its peers, and on a long ledger.
+"""The whole hook process on everyday commands: beside cc-safety-net, and on a long ledger.
 
 The commands are data. They are offered to each hook, and never run.
 
@@ -44,7 +44,7 @@ def grown(place: Account, assize: Path, entries: int) -> Callable[[int], float]:
 
 
 def main(assize: Path, mode: str) -> None:
-    with account() as first, account() as second, account() as third:
+    with account() as first, account() as second:
         if mode == "peers":
             # A copy, as an install leaves it. The system caches the linker's own file less well.
             installed = shutil.copy(assize, first.home / "installed")
@@ -52,7 +52,6 @@ def main(assize: Path, mode: str) -> None:
             rivals = {
                 "assize": rival(first, installed, "hook", "claude"),
                 "cc-safety-net": rival(second, PEERS / "cc-safety-net", "hook", "--coding-cli"),
-                "nah": rival(third, PEERS / "nah", "_claude-hook"),
             }
         else:
             rivals = {

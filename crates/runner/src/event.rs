@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::handle::Runner;
 use crate::host::{Answer, HostCall, HostResult};
-use crate::resident;
+use crate::resident::{self, NoReply};
 
 /// What a hook reports.
 #[derive(Serialize, Deserialize)]
@@ -61,10 +61,19 @@ impl HostEvent {
     /// Has it answered by `deadline`, in the home that this process's environment names.
     pub fn answer(&self, deadline: Instant) -> Result<HostReply> {
         let machine = Machine::of_this_process()?;
-        resident::answer(&machine, self, deadline).unwrap_or_else(|| {
+        resident::answer(&machine, self, deadline).unwrap_or_else(|cause| {
             // The rules are made ready while the ledger is opened.
             drop(std::thread::Builder::new().spawn(warm_up));
-            Runner::on(machine)?.answer(self, deadline)
+            let mut runner = Runner::on(machine)?;
+            match (runner.answer(self, deadline)?, &self.kind) {
+                // It may have sealed the receipt, and the agent has not heard of a loss.
+                (HostReply::Told(None), EventKind::After(call, ..))
+                    if cause == NoReply::Interrupted =>
+                {
+                    runner.told_of_call(&self.caller, call).map(HostReply::Told)
+                }
+                (reply, _) => Ok(reply),
+            }
         })
     }
 }

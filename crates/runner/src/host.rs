@@ -321,6 +321,12 @@ impl Runner {
         Ok(told)
     }
 
+    /// What the agent must be told of a call that has its receipt.
+    pub(crate) fn told_of_call(&self, caller: &Caller, call: &HostCall) -> Result<Option<String>> {
+        let start = self.journal().last::<Start>(Tag::Call(call.key(caller)?))?;
+        start.map_or(Ok(None), |start| self.told_of(start.action()))
+    }
+
     fn told_of(&self, action: Hash) -> Result<Option<String>> {
         let notices = self.journal().all::<Notice>(Tag::Action(action))?;
         let lines = notices.iter().map(|n| format!("Assize: {}", text::line(&n.body.text)));

@@ -37,6 +37,13 @@ const PROCESS_VARIABLES: &[&str] = &[
     "NO_PROXY=",
 ];
 
+/// Those among them that only git's own programs read. Hosts and terminals differ in these.
+const OF_OTHER_PROGRAMS: &[&str] =
+    &["GIT_EDITOR=", "GIT_PAGER=", "GIT_ASKPASS=", "GIT_TERMINAL_PROMPT=", "GIT_SSH"];
+
+/// The limits that a new process would have too. That of open files need only be the usual or more.
+const LIMITS: &[&str] = &["Max cpu time", "Max file size", "Max data size", "Max address space"];
+const OPEN_FILES: (&str, u64) = ("Max open files", 1024);
 /// The lines of a process's status that say what it may do.
 const RIGHTS: &[&str] = &["Umask", "Uid", "Gid", "Groups", "CapEff", "Seccomp", "Seccomp_filters"];
 /// A process that is traced or may be under Landlock has bounds that its status does not show.
@@ -74,6 +81,26 @@ impl Address {
         self.folder.join(&self.name)
     }
 
+    /// How many resident processes of this home have other addresses. It removes what any that was
+    /// killed has left.
+    pub fn others(&self) -> u32 {
+        let files = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|it| it.path());
+        let mut count = 0;
+        for path in files.filter(|it| it.extension().is_some() && *it != self.lock()) {
+            let Ok(file) = File::open(&path) else { continue };
+            match file.try_lock() {
+                Ok(()) => drop([path.with_extension(""), path].map(fs::remove_file)),
+                Err(_) => count += 1,
+            }
+        }
+        count
+    }
+
+    /// The file that its process keeps locked.
+    pub fn lock(&self) -> PathBuf {
+        self.socket().with_extension("lock")
+    }
+
     /// Binds or connects. A socket's path may have only about 100 bytes, so this gives a short one.
     pub fn with_socket<T>(&self, open: impl FnOnce(PathBuf) -> io::Result<T>) -> io::Result<T> {
         let folder = File::open(&self.folder)?;
@@ -87,7 +114,8 @@ impl Address {
 
 fn is_of_process(name: &OsStr) -> bool {
     let name = [&name.as_bytes().to_ascii_uppercase()[..], b"="].concat();
-    PROCESS_VARIABLES.iter().any(|start| name.starts_with(start.as_bytes()))
+    let is_in = |table: &[&str]| table.iter().any(|start| name.starts_with(start.as_bytes()));
+    is_in(PROCESS_VARIABLES) && !is_in(OF_OTHER_PROGRAMS)
 }
 
 /// What differs once a file has been replaced or written to. The inode comes first.
@@ -104,8 +132,12 @@ pub(super) fn rights_of(process: &str) -> Option<Hash> {
         let (file, mut text) = (File::open(folder.join(name)).ok()?, Vec::with_capacity(4096));
         file.take(1 << 20).read_to_end(&mut text).ok().map(|_| text)
     };
-    let (status, mut all) = (read("status")?, read("limits")?);
-    let status = String::from_utf8_lossy(&status);
+    let (status, limits) = (read("status")?, String::from_utf8(read("limits")?).ok()?);
+    let files = limits.split_once(OPEN_FILES.0)?.1.split_whitespace().next()?.parse::<u64>();
+    files.ok().filter(|files| *files >= OPEN_FILES.1)?;
+    let limits = limits.lines().filter(|line| LIMITS.iter().any(|name| line.starts_with(name)));
+    let (status, mut all) =
+        (String::from_utf8_lossy(&status), String::from_iter(limits).into_bytes());
     let mut found = 0;
     for (name, value) in status.lines().filter_map(|line| line.split_once(":\t")) {
         if RIGHTS.contains(&name) || UNSET.contains(&name) && value == "0" {

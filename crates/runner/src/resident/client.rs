@@ -24,25 +24,32 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// A scan that takes this long is worth a resident process.
 const SLOW_SCAN: Duration = Duration::from_millis(30);
 
-/// The resident process's reply to `event`. With none it may have done any part of the work, as a
-/// hook that was killed may have, and the caller does it again.
+/// Why the caller must do the work itself.
+#[derive(PartialEq)]
+pub(crate) enum NoReply {
+    NotAccepted,
+    /// The resident process may have done any part of it, as a hook that was killed may have.
+    Interrupted,
+}
+
+/// The resident process's reply to `event`.
 pub(crate) fn answer(
     machine: &Machine,
     event: &HostEvent,
     deadline: Instant,
-) -> Option<Result<HostReply>> {
-    let address = Address::of_this_process(machine)?;
-    let socket = connect(&address)
-        .or_else(|| start(machine, &address).ok().and_then(|()| connect(&address)))?;
+) -> Result<Result<HostReply>, NoReply> {
+    let reach =
+        |it: Address| connect(&it).or_else(|| start(machine, &it).ok().and_then(|()| connect(&it)));
+    let socket = Address::of_this_process(machine).and_then(reach).ok_or(NoReply::NotAccepted)?;
     let time = deadline.saturating_duration_since(Instant::now());
-    let mut messages = ask(&socket, &Request::Event { event, env: machine.env.clone(), time })?;
+    let messages = ask(&socket, &Request::Event { event, env: machine.env.clone(), time });
+    let mut messages = messages.ok_or(NoReply::NotAccepted)?;
     loop {
-        match (receive(&mut messages).ok()?, &event.kind) {
-            (Message::Event(reply), _) => return Some(reply.map_err(Error::Other)),
-            (Message::MasksIn(folder), EventKind::Before { call, .. }) => {
-                send(&socket, &(call.masks_in)(&folder)).ok()?;
-            }
-            _ => return None,
+        match (receive(&mut messages), &event.kind) {
+            (Ok(Message::Event(reply)), _) => return Ok(reply.map_err(Error::Other)),
+            (Ok(Message::MasksIn(folder)), EventKind::Before { call, .. })
+                if send(&socket, &(call.masks_in)(&folder)).is_ok() => {}
+            _ => return Err(NoReply::Interrupted),
         }
     }
 }
@@ -71,7 +78,8 @@ pub(crate) fn snapshot(
         }
     }
     let snapshot = store.take(site, outside, deadline)?;
-    if let Some(address) = address.filter(|_| socket.is_none() && began.elapsed() > SLOW_SCAN) {
+    let is_slow = socket.is_none() && began.elapsed() > SLOW_SCAN;
+    if let Some(address) = address.filter(|it| is_slow && it.others() == 0) {
         // With none, the next is as slow.
         start(machine, &address).ok();
     }
@@ -102,7 +110,7 @@ fn start(machine: &Machine, address: &Address) -> io::Result<()> {
         return Err(io::ErrorKind::PermissionDenied.into());
     }
     machine.folder(FOLDER).map_err(io::Error::other)?;
-    let lock = File::create(address.socket().with_extension("lock"))?;
+    let lock = File::create(address.lock())?;
     lock.try_lock()?;
     // One that was killed has left its socket.
     fs::remove_file(address.socket()).ok();

@@ -21,7 +21,7 @@ use assize_workspace::Site;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::client::{answer, snapshot};
+pub(crate) use self::client::{NoReply, answer, snapshot};
 pub use self::server::enter_if_resident;
 use crate::event::HostReply;
 

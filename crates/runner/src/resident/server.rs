@@ -60,7 +60,7 @@ fn serve(name: &str) -> Option<()> {
         listener: io::stdin().as_fd().try_clone_to_owned().ok()?.into(),
         stores: Stores::new(&machine.store),
         waiting: AtomicUsize::new(0),
-        watched: Arc::default(),
+        watched: Watched::beside(address.others()).into(),
         address,
         machine,
     });
@@ -71,7 +71,7 @@ fn serve(name: &str) -> Option<()> {
     server.add_thread().ok()?;
     let calls = server.stores.keep_until(IDLE, [&socket, program], || versions() != first);
     if versions().first() == first.first() {
-        fs::remove_file(&socket).and(fs::remove_file(socket.with_extension("lock"))).ok();
+        fs::remove_file(&socket).and(fs::remove_file(server.address.lock())).ok();
     }
     // No call is under way, and none can begin. Whoever has connected does its own work.
     std::mem::forget(calls);

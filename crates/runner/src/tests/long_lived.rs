@@ -95,7 +95,8 @@ fn a_call_whose_end_is_never_reported_is_closed_after_an_hour() {
 fn a_watcher_gives_the_receipts_of_a_full_scan() {
     let mut scanning = Project::new();
     let (home, other) = (Home::new(), repository(&scanning.home, "other"));
-    let runner = Runner::watching(home.machine(), &Default::default()).unwrap();
+    let runner =
+        Runner::watching(home.machine(), &assize_snapshot::Watched::beside(0).into()).unwrap();
     // Two homes watch the same calls in the same two workspaces.
     let mut listing = Project { runner, root: scanning.root.clone(), home };
     for command in [

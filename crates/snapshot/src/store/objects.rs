@@ -90,6 +90,7 @@ impl Objects {
                 pool.connect(patience)?
             }
         };
+        schema::upgrade(&db.sqlite)?;
         let inner = Inner {
             db: Lent::new(db, pool.clone()),
             waiting: Vec::new(),

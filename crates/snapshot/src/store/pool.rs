@@ -99,7 +99,6 @@ impl Pool {
         sqlite.set_prepared_statement_cache_capacity(48);
         sqlite.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         sqlite.execute_batch("PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 8388608")?;
-        schema::upgrade(&sqlite)?;
         Ok(Open { sqlite, inode })
     }
 

@@ -67,7 +67,7 @@ pub(crate) fn finish(db: Connection, draft: &Path, path: &Path) -> Result<(), Er
 }
 
 pub(super) fn upgrade(db: &Connection) -> Result<(), Error> {
-    match db.pragma_query_value(None, "user_version", |row| row.get(0))? {
+    match db.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))? {
         FORMAT => Ok(()),
         0 => Err(Error::Corrupt("its database is empty".into())),
         1..FORMAT => Ok(db.execute_batch(TO_FORMAT_3)?),

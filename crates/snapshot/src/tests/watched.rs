@@ -161,7 +161,7 @@ fn a_watched_snapshot_is_that_of_a_full_scan() {
 
 #[test]
 fn a_write_through_a_new_hard_link_outside_shows() {
-    let (bench, watched) = (Bench::new("mkdir a b; echo 1 >a/file"), Watched::default());
+    let (bench, watched) = (Bench::new("mkdir a b; echo 1 >a/file"), Watched::beside(0));
     bench.age(&watched);
     for script in ["ln a/file ../link", "echo 2 >>../link", "ln ../link b/link", "echo 3 >>b/link"]
     {
@@ -174,7 +174,7 @@ fn a_write_through_a_new_hard_link_outside_shows() {
 #[test]
 fn a_write_to_a_file_that_has_long_been_mapped_shows() {
     let bench = Bench::new("mkdir a b; head -c 131072 /dev/zero | tee a/early >b/late");
-    let (mut early, watched) = (Mapper::of(&bench.path("a/early")), Watched::default());
+    let (mut early, watched) = (Mapper::of(&bench.path("a/early")), Watched::beside(0));
     bench.age(&watched);
     let mut late = Mapper::of(&bench.path("b/late"));
     bench.age(&watched);
@@ -189,7 +189,7 @@ fn a_write_to_a_file_that_has_long_been_mapped_shows() {
 fn a_folder_with_no_change_is_listed_only_in_doubt() {
     let mut bench =
         Bench::new("git init -q; mkdir -p a/__pycache__ p; echo 1 >a/file; echo 1 >p/file");
-    let watched = Watched::default();
+    let watched = Watched::beside(0);
     bench.settle(&watched);
     let lists = |bench: &Bench| {
         bench.sh("echo more >>p/file");

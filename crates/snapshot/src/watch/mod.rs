@@ -27,7 +27,7 @@ use crate::{Budget, Error, Snapshot, Store, system};
 
 /// How many workspaces are watched at once. Any other is scanned.
 const WORKSPACES: usize = 16;
-/// One that has had no snapshot for this long makes way for another.
+/// One that has had no snapshot for this long gives up its watches once another is in use.
 const UNUSED: Duration = Duration::from_secs(10 * 60);
 
 /// Tells what has changed among the paths that it was given.
@@ -73,15 +73,15 @@ struct Workspace {
 /// the budget.
 type Settings = (Vec<PathBuf>, [PathBuf; 2], Budget);
 
-impl Default for Watched {
-    /// It takes at most half of the user's watches, since editors and build tools need theirs.
-    fn default() -> Self {
-        let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches");
-        Self::with_watches(limit.ok().and_then(|it| it.trim().parse().ok()).unwrap_or(0) / 2)
-    }
-}
-
 impl Watched {
+    /// One that takes at most half of the user's watches, since editors and build tools need theirs,
+    /// and half as many again for each of the `others` like it.
+    pub fn beside(others: u32) -> Self {
+        let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches");
+        let limit: usize = limit.ok().and_then(|it| it.trim().parse().ok()).unwrap_or(0);
+        Self::with_watches((limit / 2).unbounded_shr(others))
+    }
+
     /// One that takes at most this many watches.
     pub fn with_watches(most: usize) -> Self {
         Self { workspaces: Mutex::default(), spare: Arc::new(most.into()), marks: Arc::default() }
@@ -152,8 +152,9 @@ impl Watched {
 
     fn workspace(&self, top: &Path) -> Option<Shared> {
         let mut all = lock(&self.workspaces);
+        all.retain(|other, (used, _)| other == top || used.elapsed() < UNUSED);
         if !all.contains_key(top) {
-            all.retain(|top, (used, _)| used.elapsed() < UNUSED && top.exists());
+            all.retain(|other, _| other.exists());
             if all.len() >= WORKSPACES {
                 return None;
             }

@@ -85,7 +85,8 @@ fn what_a_server_writes_to_an_open_file_is_its_own_and_is_not_the_last_action() 
     night.assize(&["undo", "--yes"]).passed();
     assert!(!night.has("edit.txt") && night.has("server.log"));
     night.write("../stop", "");
-    night.undo_session();
+    // Undo leaves a log alone until its server has ended.
+    wait_until(|| night.assize(&["undo", "--session", "--yes"]).status == 0);
     assert!(!night.has("server.log"));
 }
 

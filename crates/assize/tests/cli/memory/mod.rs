@@ -57,7 +57,8 @@ pub fn holding(folder: &Path, bytes: &[u8]) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let search = |path: PathBuf| match fs::read(&path) {
         Ok(all) => Vec::from_iter(all.windows(bytes.len()).any(|run| run == bytes).then_some(path)),
-        Err(_) => holding(&path, bytes),
+        Err(_) if path.is_dir() => holding(&path, bytes),
+        Err(_) => Vec::new(),
     };
     paths.flat_map(search).collect()
 }
