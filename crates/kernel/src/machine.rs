@@ -48,6 +48,8 @@ pub struct Machine {
     pub clock: Clock,
     /// Is given the holds, losses and alarms of each write, once that is durable.
     pub alert: fn(&Self, &[Hash]),
+    /// Checks these acts, and those that they rely on, against their files, and seals what is stale.
+    pub recheck: fn(&crate::Kernel, &[Hash]) -> Result<()>,
 }
 
 impl Machine {
@@ -63,6 +65,7 @@ impl Machine {
             credential_files: Arc::new(|_| None),
             clock,
             alert: |_, _| (),
+            recheck: |_, _| Ok(()),
         }
     }
 

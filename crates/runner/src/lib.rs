@@ -28,6 +28,7 @@ mod organ;
 mod pool;
 mod prepare;
 mod proxy;
+mod recheck;
 mod resident;
 mod restore;
 mod review;
@@ -61,6 +62,9 @@ pub use organ::{OrganState, Redefinition, ToolState, organ_names, redefinitions_
 pub use pool::Pool;
 pub use prepare::{PreparedAction, Reach, own_executor};
 pub use proxy::{Crossing, Passed, Proxied, ProxiedCall};
+pub use recheck::{
+    Source, Sources, commits_made, open_library, project_of, recheck_files, seal_recheck,
+};
 pub use resident::enter_if_resident;
 pub use restore::{History, KeptVersion, Restoration};
 pub use review::Review;
