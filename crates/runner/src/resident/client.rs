@@ -70,7 +70,7 @@ pub(crate) fn snapshot(
     let address = address.and_then(|_| Address::of_this_process(machine));
     let (socket, began) = (address.as_ref().and_then(connect), Instant::now());
     if let Some(socket) = &socket {
-        let (site, outside, budget) = (site.clone(), outside.into(), store.budget().clone());
+        let (site, outside, budget) = (site.clone().into(), outside.into(), store.budget().clone());
         let time = deadline.map(|end| end.saturating_duration_since(began));
         let messages = ask(socket, &Request::Snapshot { site, outside, budget, time });
         if let Some(Ok(Message::Snapshot(snapshot))) = messages.map(|mut it| receive(&mut it)) {

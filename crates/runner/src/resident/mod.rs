@@ -32,7 +32,7 @@ const ARGUMENT: &str = "--resident";
 #[derive(Serialize, Deserialize)]
 enum Request<E> {
     Event { event: E, env: BTreeMap<String, String>, time: Duration },
-    Snapshot { site: Site, outside: Vec<PathBuf>, budget: Budget, time: Option<Duration> },
+    Snapshot { site: Box<Site>, outside: Vec<PathBuf>, budget: Budget, time: Option<Duration> },
 }
 
 /// What the server says. Each is one line of JSON.
