@@ -228,8 +228,8 @@ def long_session(programs: Programs) -> None:
             for words in ["status", "diff --session bench", "undo --session bench --yes"]:
                 took = cpu_time(partial(place.run, build, *words.split()))
                 figures.setdefault(words, {})[name] = took
-    for (words, took), target in zip(figures.items(), [60, 230, 513], strict=True):
-        report(f"CPU time of `{words}` after {ACTIONS:,} actions (0.33x, or {target} ms)", took)
+    for (words, times), target in zip(figures.items(), [60, 230, 513], strict=True):
+        report(f"CPU time of `{words}` after {ACTIONS:,} actions (0.33x, or {target} ms)", times)
 
 
 ROWS = [everyday, sizes, database, confined_start, first_snapshot, long_session]
