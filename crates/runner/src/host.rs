@@ -1,7 +1,9 @@
 //! Actions that an agent's host runs itself, with a hook before and after.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use assize_gate::allowance;
@@ -15,6 +17,7 @@ use assize_record::{
     Action, Case, Ending, Executor, Form, Hash, Kind, Observed, Step, Uncovered, Verb, Verdict,
     Why, limits, text, unplaced,
 };
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::changes::End;
@@ -32,7 +35,7 @@ use crate::secrets::{OutputMask, mask_for_action};
 use crate::site::{find_site, workspace_at};
 
 /// One call of a host's tool.
-#[derive(Clone, Debug)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct HostCall {
     /// What it does.
     pub action: Action,
@@ -41,17 +44,25 @@ pub struct HostCall {
     /// Whether the host would put a question to a person, who might say no.
     pub prompting: bool,
     /// When the host must have its answer.
+    #[serde(skip, default = "Instant::now")]
     pub deadline: Instant,
     /// How its shell finds the verdict, if the host starts that through us.
     pub handover: Option<Handover>,
     /// Whether that shell is sure to mask a command's output in this folder. It is seldom asked.
-    pub masks_in: fn(&Path) -> bool,
+    #[serde(skip, default = "masks_nowhere")]
+    pub masks_in: MasksIn,
     /// Whether all that the host shows of a file which its own tool reads can be masked.
     pub masks_reads: bool,
 }
 
+type MasksIn = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
+
+pub(crate) fn masks_nowhere() -> MasksIn {
+    Arc::new(|_| false)
+}
+
 /// What a host's shell knows of the call that it runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Handover {
     /// Its id.
     ById,
@@ -63,12 +74,12 @@ pub enum Handover {
 pub(crate) struct Begun {
     pub verdict: Filed<Judgment>,
     pub answer: Answer,
-    /// None if it is refused.
+    /// None if it is refused, or no command.
     pub terms: Option<Terms>,
 }
 
 /// What a host says of a call that has run.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct HostResult {
     /// Its exit status.
     pub status: Option<i32>,
@@ -79,7 +90,7 @@ pub struct HostResult {
 }
 
 /// What to tell the host before a call.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Answer {
     /// Run it without asking: it is harmless or can be undone.
     Allow,
@@ -184,9 +195,22 @@ impl Runner {
             _ => Answer::Deny(Decision::of(&verdict)?.explain()),
         };
         let PreparedAction { action, case, .. } = prepared;
-        let terms = (!matches!(answer, Answer::Deny(_))).then(|| {
+        let is_run = matches!(*action.steps, [Step::Run(_)]);
+        let terms = (is_run && !matches!(answer, Answer::Deny(_))).then(|| {
             let (purpose, allowance) = (caller.purpose.clone(), allowance(&case, 0));
-            Terms { id: verdict.id, case, action, purpose, allowance, baseline, call: Some(key) }
+            let credentials = (self.machine().credential_files)(case.workspace.as_ref());
+            let credentials = credentials.filter(|all| all.iter().all(|it| it.to_str().is_some()));
+            let credentials = credentials.map(|files| (SystemTime::now(), files));
+            Terms {
+                id: verdict.id,
+                case,
+                action,
+                purpose,
+                allowance,
+                baseline,
+                call: Some(key),
+                credentials,
+            }
         });
         Ok(Begun { verdict, answer, terms })
     }
@@ -212,20 +236,22 @@ impl Runner {
         mut result: Value,
     ) -> Result<Option<Value>> {
         let verdict = self.journal().last::<Judgment>(Tag::Call(call.key(caller)?))?;
-        let (machine, site) = (self.machine(), find_site(self.machine(), &caller.cwd)?);
+        let (machine, site) = (self.machine(), || find_site(self.machine(), &caller.cwd));
         let is_run = call.handover.is_some() && matches!(*call.action.steps, [Step::Run(_)]);
         let mask = match verdict {
             Some(Filed { id, .. }) if is_run && !is_ticket_left(machine, id) => None,
             Some(it) if it.body.verdict == Verdict::Seal || call.prompting => {
-                OutputMask::of(machine, &site, &it.body.case, &call.action)
+                OutputMask::of(machine, &site()?, &it.body.case, &call.action)
             }
-            _ => Some(OutputMask::new(machine, &site)),
+            _ => Some(OutputMask::new(machine, &site()?)),
         };
-        let Some(mask) = mask.map(|it| it.get()) else { return Ok(None) };
+        let Some(mask) = mask.map(|it| LazyCell::new(move || it.get())) else { return Ok(None) };
         let (mut pending, mut has_any) = (vec![&mut result], false);
         while let Some(value) = pending.pop() {
             match value {
-                Value::String(text) if !mask.find(text.as_bytes()).is_empty() => {
+                Value::String(text)
+                    if !text.is_empty() && !mask.find(text.as_bytes()).is_empty() =>
+                {
                     (*text, has_any) = (mask.output(text), true);
                 }
                 Value::Array(items) => pending.extend(items),
@@ -293,6 +319,12 @@ impl Runner {
             told.push(Decision::of(verdict)?.explain_as(&heading));
         }
         Ok(told)
+    }
+
+    /// What the agent must be told of a call that has its receipt.
+    pub(crate) fn told_of_call(&self, caller: &Caller, call: &HostCall) -> Result<Option<String>> {
+        let start = self.journal().last::<Start>(Tag::Call(call.key(caller)?))?;
+        start.map_or(Ok(None), |start| self.told_of(start.action()))
     }
 
     fn told_of(&self, action: Hash) -> Result<Option<String>> {

@@ -18,6 +18,7 @@ mod confine;
 mod connection;
 mod databases;
 mod decision;
+mod event;
 mod handle;
 mod health;
 mod history;
@@ -28,6 +29,7 @@ mod pool;
 mod prepare;
 mod proxy;
 mod recheck;
+mod resident;
 mod restore;
 mod review;
 mod run;
@@ -51,7 +53,8 @@ pub use connection::{
 };
 pub use databases::{Database, databases_last_seen};
 pub use decision::{Decision, Proposal, Thread};
-pub use handle::{Runner, warm_up};
+pub use event::{EventKind, HostEvent, HostReply};
+pub use handle::Runner;
 pub use health::Health;
 pub use history::{LostCopy, Named, lost_copy};
 pub use host::{Answer, Handover, HostCall, HostResult};
@@ -62,6 +65,7 @@ pub use proxy::{Crossing, Passed, Proxied, ProxiedCall};
 pub use recheck::{
     Source, Sources, commits_made, open_library, project_of, recheck_files, seal_recheck,
 };
+pub use resident::enter_if_resident;
 pub use restore::{History, KeptVersion, Restoration};
 pub use review::Review;
 pub use run::{Done, Order, Preview, Scope, Ties};

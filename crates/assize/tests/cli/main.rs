@@ -39,6 +39,7 @@ mod recheck;
 mod record;
 mod recovery;
 mod relay;
+mod resident;
 mod restore;
 mod run;
 mod serve;

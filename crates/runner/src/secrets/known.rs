@@ -35,7 +35,7 @@ impl Known {
         let settings = paths::SETTINGS_WITH_SECRETS.iter().map(|name| site.home.join(name));
         let top = site.workspace.as_ref().unwrap_or(&site.cwd);
         let own = paths::PROJECT_SETTINGS_WITH_SECRETS.iter().map(|name| top.join(name));
-        for path in stores.flat_map(files_at).chain(settings).chain(own) {
+        for path in stores.filter(|it| it.exists()).flat_map(files_at).chain(settings).chain(own) {
             known.extend(read_small(&path).map(|text| (path, in_settings(&text))));
         }
         let own = in_workspace(machine, site).into_iter();
@@ -94,6 +94,9 @@ fn files_at(place: PathBuf) -> Vec<PathBuf> {
 /// while, unless a confined command opens it.
 fn in_workspace(machine: &Machine, site: &Site) -> Vec<PathBuf> {
     let Some(top) = &site.workspace else { return credentials_in(&site.cwd, 0).0 };
+    if let Some(known) = (machine.credential_files)(top) {
+        return known;
+    }
     let name = Hash::of(top.as_os_str().as_bytes()).short();
     let list = machine.store.join(FOUND).join(&name);
     let age = list.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());

@@ -8,14 +8,15 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use assize_record::Hash;
-use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params};
 
-use super::schema;
+use super::pool::{Lent, Pool};
+use super::{Store, schema};
 use crate::error::Error;
 use crate::system;
 use crate::tree::{Glance, Tree};
@@ -24,6 +25,10 @@ use crate::tree::{Glance, Tree};
 const BATCH: usize = 4 << 20;
 /// Each process that opens the database reads its whole log, so the log is kept this short.
 const LOG_BYTES: u64 = 256 << 10;
+/// While a process keeps it open, no other has to.
+const LOG_BYTES_KEPT_OPEN: u64 = 4 << 20;
+/// SQLite's cache in KiB: as it comes, and for a copy of many files, whose hashes fall all over the index.
+const CACHE: (i64, i64) = (2000, 24_000);
 
 const DATA: u8 = 0;
 const LIST: u8 = 1;
@@ -37,7 +42,7 @@ const WORTH_PACKING: usize = 256;
 #[derive(Default)]
 pub(crate) struct Seen {
     pub hash: Hash,
-    pub tree: Tree,
+    pub tree: Arc<Tree>,
     /// No entry was read before this time.
     pub at: i64,
 }
@@ -53,12 +58,15 @@ pub(crate) struct Sighting {
 
 /// One connection, which the threads of a snapshot share.
 pub(crate) struct Objects {
-    path: PathBuf,
+    pool: Arc<Pool>,
+    log_bytes: u64,
+    /// So much is being copied that time counts for more than space.
+    is_bulk: AtomicBool,
     inner: Mutex<Inner>,
 }
 
 struct Inner {
-    db: Connection,
+    db: Lent,
     waiting: Vec<(Hash, Vec<u8>)>,
     waiting_bytes: usize,
     /// The bytes that this connection has added since its last snapshot.
@@ -66,25 +74,46 @@ struct Inner {
 }
 
 impl Objects {
-    pub fn open(store: &Path, deadline: Option<Instant>) -> Result<Self, Error> {
-        let path = store.join(schema::FILE);
-        // Never opened by us once it exists: closing it would drop SQLite's locks in this process.
-        if !path.exists() {
-            let _alone = system::lock(&store.join("create.lock"), File::try_lock, deadline)?;
-            schema::create(&path)?;
-        }
-        let db = Connection::open(&path)?;
+    pub fn open(store: &Store, deadline: Option<Instant>) -> Result<Self, Error> {
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        db.busy_timeout(left.unwrap_or(system::PATIENCE).max(Duration::from_millis(250)))?;
-        db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        db.execute_batch("PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 8388608")?;
-        schema::upgrade(&db)?;
-        let inner = Inner { db, waiting: Vec::new(), waiting_bytes: 0, added: 0 };
-        Ok(Self { path, inner: Mutex::new(inner) })
+        let patience = left.unwrap_or(system::PATIENCE).max(Duration::from_millis(250));
+        let pool = store.pool.clone();
+        let db = match pool.take() {
+            Some(db) => db.sqlite.busy_timeout(patience).map(|()| db)?,
+            None => {
+                // Never opened by us once it exists: closing it would drop SQLite's locks in this process.
+                if !pool.path.exists() {
+                    let lock = store.folder.join("create.lock");
+                    let _alone = system::lock(&lock, File::try_lock, deadline)?;
+                    schema::create(&pool.path)?;
+                }
+                pool.connect(patience)?
+            }
+        };
+        schema::upgrade(&db.sqlite)?;
+        let inner = Inner {
+            db: Lent::new(db, pool.clone()),
+            waiting: Vec::new(),
+            waiting_bytes: 0,
+            added: 0,
+        };
+        let log_bytes = if store.marks.is_some() { LOG_BYTES_KEPT_OPEN } else { LOG_BYTES };
+        Ok(Self { pool, log_bytes, is_bulk: false.into(), inner: Mutex::new(inner) })
     }
 
     fn lock(&self) -> MutexGuard<'_, Inner> {
         self.inner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs `copy`, which stores a great many objects.
+    pub fn in_bulk<T>(&self, copy: impl FnOnce() -> T) -> Result<T, Error> {
+        let set = |is_bulk, cache: i64| {
+            self.is_bulk.store(is_bulk, Relaxed);
+            self.query(|db| db.pragma_update(None, "cache_size", -cache))
+        };
+        set(true, CACHE.1)?;
+        let done = copy();
+        set(false, CACHE.0).map(|()| done)
     }
 
     /// Stores `pieces` as one object.
@@ -93,8 +122,9 @@ impl Objects {
             let hash = Hash::of_parts(&[&[kind], bytes]);
             if !self.has(hash)? {
                 // Outside the lock, so that each thread compresses its own.
-                let stored = pack(kind, bytes);
-                self.lock().add(hash, stored)?;
+                let is_bulk = self.is_bulk.load(Relaxed);
+                let stored = pack(kind, bytes, is_bulk);
+                self.lock().add(hash, stored, if is_bulk { 4 * BATCH } else { BATCH })?;
             }
             Ok(hash)
         })
@@ -159,6 +189,17 @@ impl Objects {
         Tree::decode(&self.get(hash)?).ok_or(Error::Damaged(hash))
     }
 
+    /// The same, from memory if it was read lately. So it may have left the store since.
+    pub fn shared_tree(&self, hash: Hash) -> Result<Arc<Tree>, Error> {
+        let read = || self.tree(hash).map(|tree| self.pool.keep_tree(hash, tree));
+        self.pool.tree(hash).map_or_else(read, Ok)
+    }
+
+    /// Stores a tree that is soon to be read.
+    pub fn put_tree(&self, tree: Tree) -> Result<Hash, Error> {
+        self.put(tree.encode()).inspect(|hash| drop(self.pool.keep_tree(*hash, tree)))
+    }
+
     pub fn has(&self, hash: Hash) -> Result<bool, Error> {
         self.lock().has(hash)
     }
@@ -169,7 +210,7 @@ impl Objects {
             .prepare_cached("SELECT tree, seen FROM folders WHERE path = ?")?
             .query_row([key], |row| Ok((Hash(row.get(0)?), row.get(1)?)))
             .optional()?;
-        match row.map(|(hash, at)| Ok(Seen { hash, tree: self.tree(hash)?, at })) {
+        match row.map(|(hash, at)| Ok(Seen { hash, tree: self.shared_tree(hash)?, at })) {
             None | Some(Err(Error::Damaged(_))) => Ok(Seen::default()),
             Some(seen) => seen,
         }
@@ -186,14 +227,16 @@ impl Objects {
     /// When a live snapshot was last recorded as taken.
     pub fn taken(&self, id: Hash) -> Result<Option<i64>, Error> {
         let sql = "SELECT taken FROM snapshots WHERE id = ?";
-        Ok(self.lock().db.query_row(sql, [id.0], |row| row.get(0)).optional()?)
+        self.query(|db| db.prepare_cached(sql)?.query_row([id.0], |row| row.get(0)).optional())
     }
 
     /// The part of the store that the snapshots of `workspace` have added.
     pub fn share_of(&self, workspace: Option<&Path>) -> Result<u64, Error> {
         let sql = "SELECT bytes FROM shares WHERE workspace = ?";
-        let share = self.lock().db.query_row(sql, [key(workspace)], |row| row.get::<_, i64>(0));
-        Ok(share.optional()?.map_or(0, i64::unsigned_abs).min(self.bytes()))
+        let read = |row: &rusqlite::Row<'_>| row.get::<_, i64>(0);
+        let share =
+            self.query(|db| db.prepare_cached(sql)?.query_row([key(workspace)], read).optional());
+        Ok(share?.map_or(0, i64::unsigned_abs).min(self.bytes()))
     }
 
     /// Records a snapshot, and the folders that were seen anew at `now`. Waits for the disk only
@@ -211,15 +254,16 @@ impl Objects {
             return Ok(());
         }
         self.write(durable, |db| {
-            let mut file = db.prepare("REPLACE INTO folders VALUES (?, ?, ?, ?)")?;
+            let mut file = db.prepare_cached("REPLACE INTO folders VALUES (?, ?, ?, ?)")?;
             for Sighting { key, tree, glance } in folders {
                 file.execute(params![key, tree.0, now, glance])?;
             }
             if durable {
-                db.execute("REPLACE INTO snapshots VALUES (?, ?)", params![id.0, now])?;
+                db.prepare_cached("REPLACE INTO snapshots VALUES (?, ?)")?
+                    .execute(params![id.0, now])?;
                 let sql = "INSERT INTO shares VALUES (?1, ?2)
                     ON CONFLICT DO UPDATE SET bytes = bytes + ?2";
-                db.execute(sql, params![key(workspace), added])?;
+                db.prepare_cached(sql)?.execute(params![key(workspace), added])?;
             }
             Ok(())
         })
@@ -240,7 +284,7 @@ impl Objects {
         more: impl FnOnce(&Transaction) -> rusqlite::Result<()>,
     ) -> Result<(), Error> {
         self.lock().write(durable, more)?;
-        if self.file_bytes("db-wal") > LOG_BYTES { self.shorten_log() } else { Ok(()) }
+        if self.file_bytes("db-wal") > self.log_bytes { self.shorten_log() } else { Ok(()) }
     }
 
     /// Writes the waiting objects, so that they can be read.
@@ -264,7 +308,7 @@ impl Objects {
     }
 
     fn file_bytes(&self, extension: &str) -> u64 {
-        fs::metadata(self.path.with_extension(extension)).map_or(0, |status| status.len())
+        fs::metadata(self.pool.path.with_extension(extension)).map_or(0, |status| status.len())
     }
 }
 
@@ -273,12 +317,12 @@ impl Inner {
         Ok(self.db.prepare_cached("SELECT 1 FROM objects WHERE hash = ?")?.exists([hash.0])?)
     }
 
-    fn add(&mut self, hash: Hash, stored: Vec<u8>) -> Result<(), Error> {
+    fn add(&mut self, hash: Hash, stored: Vec<u8>, batch: usize) -> Result<(), Error> {
         self.added += stored.len() as u64;
         self.waiting_bytes += stored.len() + 256;
         self.waiting.push((hash, stored));
         // The last commit of a snapshot syncs the log, and these batches with it.
-        if self.waiting_bytes >= BATCH { self.write(false, |_| Ok(())) } else { Ok(()) }
+        if self.waiting_bytes >= batch { self.write(false, |_| Ok(())) } else { Ok(()) }
     }
 
     fn write(
@@ -287,7 +331,7 @@ impl Inner {
         more: impl FnOnce(&Transaction) -> rusqlite::Result<()>,
     ) -> Result<(), Error> {
         self.db.pragma_update(None, "synchronous", if durable { "FULL" } else { "NORMAL" })?;
-        let db = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let db = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
         for (hash, bytes) in &self.waiting {
             let sql = "INSERT OR IGNORE INTO objects VALUES (?, ?)";
             db.prepare_cached(sql)?.execute(params![hash.0, bytes])?;
@@ -310,11 +354,12 @@ pub(crate) fn path_of(key: &[u8]) -> PathBuf {
     std::ffi::OsStr::from_bytes(key).into()
 }
 
-fn pack(kind: u8, bytes: &[u8]) -> Vec<u8> {
+fn pack(kind: u8, bytes: &[u8], is_bulk: bool) -> Vec<u8> {
     thread_local!(static PACKER: RefCell<zstd::bulk::Compressor<'static>> = RefCell::default());
     let compress = |packer: &mut zstd::bulk::Compressor<'_>| {
         // Most source files are this small, and a higher level costs them little time.
-        packer.set_compression_level(if bytes.len() <= 32 << 10 { 6 } else { 3 }).ok()?;
+        let level = if bytes.len() <= 32 << 10 { 6 } else { 3 };
+        packer.set_compression_level(if is_bulk { 1 } else { level }).ok()?;
         packer.compress(bytes).ok()
     };
     let packed =
