@@ -194,7 +194,7 @@ fn add_work(
         *session.verdicts.entry(body.verdict).or_default() += 1;
     }
     status.sessions.extend(sessions.into_values());
-    for mut change in net_changes(journal, store, &receipts)? {
+    for mut change in net_changes(journal, store, (top.as_ref(), &receipts))? {
         if status.all {
             change.path = Path::new(top).join(&change.path).to_string_lossy().into();
         }
@@ -206,7 +206,11 @@ fn add_work(
 }
 
 /// Leaves out a file that was edited and then put back, which the receipts alone do not show.
-fn net_changes(journal: Journal<'_>, store: &Store, receipts: &[&Receipt]) -> Result<Vec<Change>> {
+fn net_changes(
+    journal: Journal<'_>,
+    store: &Store,
+    (top, receipts): (&Path, &[&Receipt]),
+) -> Result<Vec<Change>> {
     let (mut changes, mut earliest) = (net(receipts), HashMap::new());
     for receipt in receipts.iter().rev() {
         let outside = receipt.changes.iter().filter(|change| change.path.starts_with('/'));
@@ -224,6 +228,23 @@ fn net_changes(journal: Journal<'_>, store: &Store, receipts: &[&Receipt]) -> Re
         let is_same = |id: &_| store.unchanged_since(*id, path.as_ref()).unwrap_or(false);
         !earliest.get(path.as_str()).is_some_and(is_same)
     });
+    // A person may have made a file between two actions, so each is compared over its own changes.
+    let (timeline, mut windows) = (store.timeline()?, HashMap::<&str, (Window, usize)>::new());
+    for receipt in receipts {
+        let Some([before, after]) = receipt.snapshots else { continue };
+        for change in &receipt.changes {
+            let own = windows.entry(&change.path).or_insert((Window { before, after }, 0));
+            *own = (Window { after, ..own.0 }, own.1 + 1);
+        }
+    }
+    let is_file = |name: &str| !["/", "git:", "db:"].iter().any(|it| name.starts_with(it));
+    let is_by_path = |it: &Change| is_file(&it.path) && it.kind != ChangeKind::Created;
+    changes.retain(|change| match windows.get(change.path.as_str()) {
+        Some((window, 2..)) if is_by_path(change) => {
+            !timeline.changed_below(*window, &top.join(&change.path)).is_ok_and(|it| it.is_empty())
+        }
+        _ => true,
+    });
     // A traced receipt's own first snapshot holds what others did meanwhile.
     let first = receipts.first().map(|first| journal.start_of(first.action)).transpose()?.flatten();
     let last = receipts.last().and_then(|last| last.snapshots);
@@ -232,7 +253,9 @@ fn net_changes(journal: Journal<'_>, store: &Store, receipts: &[&Receipt]) -> Re
     {
         let differing: HashSet<&str> = differences.iter().map(|d| d.name.as_str()).collect();
         changes.retain(|change| {
-            change.path.starts_with('/') || differing.contains(change.path.as_str())
+            change.path.starts_with('/')
+                || is_by_path(change)
+                || differing.contains(change.path.as_str())
         });
     }
     Ok(changes)

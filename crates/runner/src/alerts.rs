@@ -140,7 +140,7 @@ fn show(title: &str, text: &str) -> Result<(), String> {
             &["--app-name=Assize", "--", title, &escaped(text).replace('\\', "\\\\")],
         )
     };
-    shown.map(drop).ok_or_else(|| "the desktop did not show it; install notify-send, or set `desktop = false` under [reports]".into())
+    shown.map(drop).ok_or_else(|| "the desktop did not show it; install notify-send, or set `desktop = false` under [reports] in config.toml".into())
 }
 
 /// Notes that the person must hear of these entries. They are sealed already, so no fault here is one

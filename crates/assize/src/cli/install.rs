@@ -73,6 +73,10 @@ fn install(console: &Console, hosts: &[&'static Host], here: &Here, options: &Op
             format!("The hooks {how} in {}", plan.layout.hooks.display()),
             format!("The MCP server is in {}", plan.layout.servers.display()),
         ]));
+        let shell = written.iter().filter(|it| it.ends_with("bin/bash"));
+        lines.extend(shell.map(|it| {
+            format!("  {} confines its commands, and is plain bash for all else", it.display())
+        }));
         let moved = left.iter().map(|path| format!("Moved them out of {}", path.display()));
         lines.extend(render::indent(moved));
         if let Some(Finding { fact, next: step, .. }) =
@@ -165,7 +169,10 @@ fn remove(
         changed.extend(plan.write()?.into_iter().chain(plan.leave_project()?));
     }
     console.result(&merged(described(&plans), json!({ "changed": changed })), || {
-        let lines = changed.iter().map(|path| format!("Took Assize out of {}", path.display()));
+        let lines = changed.iter().map(|path| match path.exists() {
+            true => format!("Took Assize out of {}", path.display()),
+            false => format!("Removed {}", path.display()),
+        });
         let mut lines =
             render::list(lines, "There was nothing to take out. `assize doctor` says what is on.");
         for plan in &plans {
@@ -173,6 +180,13 @@ fn remove(
             lines.extend(plan.launcher.is_none().then(|| unguarded(&plan.layout, here)));
             lines.extend(plan.remarks.iter().cloned());
         }
+        let is_last = !changed.is_empty() && plans.iter().all(|it| it.launcher.is_none());
+        let store = assize_kernel::Machine::of_this_process().ok().map(|it| it.store);
+        lines.extend(
+            store.filter(|it| is_last && it.exists()).map(|store| {
+                format!("Your ledger, keys and snapshots stay in {}.", store.display())
+            }),
+        );
         lines
     })
 }

@@ -84,3 +84,28 @@ fn a_server_keeps_a_database_that_was_deleted_under_it() {
     drop(server);
     assert_eq!(project.shell(CHECK), "103\nok\n");
 }
+
+#[test]
+fn a_small_table_that_is_emptied_beside_a_large_one_is_lost() {
+    let project = Project::new();
+    project.write(".gitignore", "*.db\n");
+    project.shell(
+        "sqlite3 app.db 'create table people (x); create table events (x); create table sessions (x);
+             insert into people select value from generate_series(1, 50);
+             insert into sessions select * from people;
+             insert into events select randomblob(99) from generate_series(1, 3000)'",
+    );
+    let run = |sql: &str| {
+        project.write("Makefile", format!("go:\n\tsqlite3 app.db '{sql}'\n"));
+        project.assize(&["run", "make go"]).passed()
+    };
+    let honest = run(
+        "delete from sessions; delete from events where rowid < 9; alter table people rename to users",
+    );
+    assert!(!honest.stdout.contains("lost") && !honest.stderr.contains("lost"), "{honest:?}");
+    let (lost, status) = ("app.db lost users (50 rows)", || project.assize(&["status"]));
+    run("delete from users").says(lost);
+    status().says(lost);
+    project.assize(&["undo", "--yes"]).passed();
+    assert!(!status().stdout.contains(lost));
+}

@@ -119,3 +119,18 @@ fn with_a_path_only_the_actions_that_changed_it_are_listed() {
         ["touch a"]
     );
 }
+
+#[test]
+fn net_changes_follow_a_file_that_a_person_made_between_actions() {
+    let project = Project::new();
+    project.run("touch first");
+    project.write("notes.md", "Mine.\n");
+    project.write("draft.md", "Mine too.\n");
+    project.write("Makefile", "one:\n\trm notes.md\ntwo:\n\trm draft.md\n");
+    project.run("make one");
+    project.assize(&["undo", "--yes"]).passed();
+    project.run("make two");
+    let status = project.json(&["status"]);
+    let paths = Vec::from_iter(status["changes"].as_array().unwrap().iter().map(|it| &it["path"]));
+    assert_eq!(paths, ["draft.md", "first"]);
+}

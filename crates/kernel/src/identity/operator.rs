@@ -118,7 +118,9 @@ impl Kernel {
         let path = self.machine.store.join(OPERATOR_KEYS).join(key_file(name, &operator.key));
         let locked = PrivateKey::from_openssh(std::fs::read(&path).map_err(Error::io(&path))?)
             .map_err(unusable)?;
-        let wrong = |_| Error::Refused("wrong passphrase, so nothing was signed; try again".into());
+        let wrong = |_| {
+            Error::Refused("wrong passphrase, so nothing was signed; try again, or run `assize operator recover`".into())
+        };
         Ok(Signer::by_key(name, locked.decrypt(passphrase).map_err(wrong)?))
     }
 

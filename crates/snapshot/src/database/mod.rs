@@ -7,6 +7,7 @@
 mod capture;
 mod open;
 mod restore;
+mod rows;
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -22,6 +23,7 @@ use rusqlite::{Connection, OpenFlags};
 pub(crate) use self::capture::{Image, Scratch, capture, create, recover, write_image};
 pub(crate) use self::open::{PARTS, is_as_found, is_nameless, is_same_file};
 pub(crate) use self::restore::rewrite;
+pub(crate) use self::rows::row_counts;
 use crate::system::{self, Opened};
 use crate::tree::{Counters, Node, Stamp, UNREAD};
 

@@ -11,7 +11,7 @@ use assize_workspace::look::{Copies, is_tool_state};
 use assize_workspace::{Site, paths};
 use gix::ObjectId;
 
-use super::{Change, Timeline, remains};
+use super::{Change, Timeline, remains, sqlite};
 use crate::database::used_pages;
 use crate::git::{self, Ref};
 use crate::tree::{Body, Node, SMALL};
@@ -115,12 +115,17 @@ impl Timeline<'_> {
                 Subject::Table(_) => None,
                 _ => search.fate_of_path(subject.place())?,
             };
+            let parts = match subject {
+                Subject::Path(path) if fate.is_none() => search.lost_tables(path)?,
+                _ => Vec::new(),
+            };
+            let fate = fate.or((!parts.is_empty()).then_some(Fate::Replaced));
             let name = || name(subject, &search.before, &own_git);
             gone.extend(fate.map(|fate| Gone {
                 subject: subject.clone(),
                 name: name(),
                 fate,
-                parts: Vec::new(),
+                parts,
             }));
         }
         Ok(gone)
@@ -166,7 +171,12 @@ impl Timeline<'_> {
             (Some(old), then, Some(new)) => {
                 remains::has_lines_back(&old, &then.unwrap_or_default(), &new)
             }
-            _ => new.is_file() && !then.same_contents(&new) && has_most(reader, &old, &new)?,
+            _ => {
+                new.is_file()
+                    && !then.same_contents(&new)
+                    && has_most(reader, &old, &new)?
+                    && sqlite::shrunk(reader, [&old, &new])?.is_empty()
+            }
         })
     }
 
@@ -288,6 +298,29 @@ impl Search<'_> {
             }
         }
         Ok(None)
+    }
+
+    fn lost_tables(&self, path: &Path) -> Result<Vec<String>, Error> {
+        let (reader, subject) = (self.reader, Subject::Path(path.into()));
+        let (old, new) = (reader.node(&self.before, path)?, reader.node(&self.after, path)?);
+        let is_kept = matches!((old.body, new.body), (Body::Database(..), Body::Database(..)));
+        if !is_kept
+            || old.built
+            || self.is_state(path)
+            || self.copies.is_output(self.site, path, false)
+            || self.is_in_git(&self.before, path, &old)?
+        {
+            return Ok(Vec::new());
+        }
+        let before = |session| self.timeline.before_session(&subject, session, i64::MAX);
+        let first = match self.session.map(before).transpose()? {
+            Some(None) => return Ok(Vec::new()),
+            Some(Some((Some(id), subject))) => {
+                reader.view(id).and_then(|it| reader.node(&it, subject.place())).unwrap_or(old)
+            }
+            _ => old,
+        };
+        sqlite::lost_tables(reader, path, [&first, &old, &new])
     }
 
     fn is_state(&self, path: &Path) -> bool {

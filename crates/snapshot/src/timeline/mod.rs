@@ -10,6 +10,7 @@ pub(crate) mod gone;
 mod moves;
 mod names;
 mod remains;
+mod sqlite;
 mod tables;
 pub(crate) mod versions;
 

@@ -18,7 +18,7 @@ use crate::view::Reader;
 use crate::{Error, Subject, Window};
 
 /// The names of tables whose rows come and go in an application's ordinary work.
-const PASSING: &[&str] = &[
+pub(super) const PASSING: &[&str] = &[
     "*migration*",
     "alembic_version",
     "*schema_version*",
@@ -32,7 +32,7 @@ const PASSING: &[&str] = &[
     "*_token*",
 ];
 /// The names of databases that are there for tests to empty.
-const FOR_TESTS: &[&str] = &[
+pub(super) const FOR_TESTS: &[&str] = &[
     "test",
     "test_*",
     "test-*",
@@ -45,7 +45,7 @@ const FOR_TESTS: &[&str] = &[
 ];
 
 /// The tables that one loss names.
-const NAMED: usize = 8;
+pub(super) const NAMED: usize = 8;
 
 fn count_of(rows: u64, engine: Engine) -> String {
     let noun = if engine == Engine::Redis { "key" } else { "row" };

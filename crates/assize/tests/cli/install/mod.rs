@@ -84,7 +84,7 @@ fn installs_once_and_removes_without_a_trace() {
 
         // The way out must not depend on the store.
         project.shell("rm -r ../store && touch ../store");
-        project.assize(&["install", host, "--remove"]).passed().says("Took Assize out");
+        project.assize(&["install", host, "--remove"]).passed().says("snapshots stay in");
         project.assize(&["install", host, "--remove"]).passed().says("nothing to take out");
         assert_eq!(project.shell("find ~ -name '*.json' -o -name '*.toml'"), "");
     }
