@@ -61,12 +61,13 @@ pub(crate) fn snapshot(
     (site, outside): (&Site, &[PathBuf]),
     deadline: Option<Instant>,
 ) -> Result<Snapshot> {
-    // A workspace's first is slow in any process, and here its progress is shown.
+    // The resident process can show no progress, and a workspace's first is no quicker there.
+    let is_shown = tracing::enabled!(target: "progress", tracing::Level::TRACE);
     let is_known = |top| {
         let found = store.timeline().and_then(|timeline| timeline.workspace_of(top));
         found.is_ok_and(|found| found.as_deref() == Some(top))
     };
-    let address = site.workspace.as_deref().filter(|top| is_known(top));
+    let address = site.workspace.as_deref().filter(|top| !is_shown && is_known(top));
     let address = address.and_then(|_| Address::of_this_process(machine));
     let (socket, began) = (address.as_ref().and_then(connect), Instant::now());
     if let Some(socket) = &socket {
