@@ -313,6 +313,15 @@ impl Reader {
     }
 }
 
+/// Whether a call could change a file, even if it would fail as things are now.
+pub(super) fn may_change(call: &Syscall<'_>) -> bool {
+    let changes = OFlags::WRONLY | OFlags::RDWR | OFlags::CREATE | OFlags::TRUNC;
+    match OPENS.iter().find(|it| it.0 == call.number).and_then(|it| call.arguments.get(it.1)) {
+        Some(flags) => OFlags::from_bits_retain(*flags as u32).intersects(changes),
+        None => OTHERS.contains(&call.number) || OLDER.contains(&call.number),
+    }
+}
+
 pub(super) fn makes_symlink(call: c_long) -> bool {
     #[cfg(target_arch = "x86_64")]
     if call == libc::SYS_symlink {

@@ -4,6 +4,7 @@
 
 mod calls;
 mod filter;
+mod landing;
 mod overlay;
 mod processes;
 mod responder;

@@ -4,13 +4,13 @@
 use std::os::fd::OwnedFd;
 use std::sync::{Mutex, mpsc};
 use std::thread;
-use std::time::{Duration, Instant};
 
 use assize_record::lock;
 use rustix::io::Errno;
 use rustix::process::geteuid;
 
 use super::calls::{self, Reader, Unreadable};
+use super::landing::Landing;
 use super::processes;
 use super::sockets::{self, Sockets};
 use super::sys::Syscall;
@@ -18,8 +18,12 @@ use crate::attempt::{Attempt, Entry, Judge};
 
 /// How often a call is judged anew whose paths keep changing.
 const RETRIES: usize = 8;
-/// How long the kernel gets to carry out a call that is awaited. One that fails takes all of it.
-const LANDING: Duration = Duration::from_millis(10);
+
+/// Whoever reads a call keeps this until the call is answered.
+struct State {
+    reader: Reader,
+    landing: Option<Landing>,
+}
 
 /// Returns when no confined thread is left. Should it end sooner, the listener closes, and the
 /// kernel refuses the watched calls.
@@ -29,9 +33,8 @@ pub(super) fn serve(
     sockets: &Mutex<Sockets>,
     judge: &dyn Judge,
 ) {
-    // Whoever reads a call keeps this until the call is answered.
-    let reader = &Mutex::new(reader);
-    let read = |reader: &mut Reader, call: &Syscall<'_>| match call.number {
+    let state = &Mutex::new(State { reader, landing: None });
+    let read_now = |reader: &mut Reader, call: &Syscall<'_>| match call.number {
         libc::SYS_kill => processes::check_kill(call).map(|()| None),
         libc::SYS_connect | libc::SYS_sendto | libc::SYS_sendmsg | libc::SYS_sendmmsg => {
             lock(sockets).attempt(call)
@@ -40,6 +43,12 @@ pub(super) fn serve(
             .map_or(Ok(None), |path| reader.bind(call, &path))
             .or_else(|fault| unread(call, fault, judge)),
         _ => reader.attempt(call).or_else(|fault| unread(call, fault, judge)),
+    };
+    let read = |state: &mut State, call: &Syscall<'_>| {
+        if let Some(last) = state.landing.take_if(|it| it.redirects || calls::may_change(call)) {
+            last.wait(call.process);
+        }
+        read_now(&mut state.reader, call)
     };
     let decide = |call: Syscall<'_>, mut attempt: Attempt| {
         for _ in 0..RETRIES {
@@ -50,10 +59,10 @@ pub(super) fn serve(
                 break;
             }
             // That took time, in which other calls may have changed what this one means.
-            let mut reader = lock(reader);
-            match read(&mut reader, &call) {
+            let mut state = lock(state);
+            match read(&mut state, &call) {
                 Ok(Some(now)) if !now.is_same_as(&attempt) => attempt = now,
-                now => return let_through(call, now),
+                now => return let_through(&mut state, call, now),
             }
         }
         call.answer(Err(Errno::ACCESS));
@@ -65,40 +74,31 @@ pub(super) fn serve(
         // Taking a snapshot needs a deep stack. Without this thread, slow calls are refused.
         let _ = thread::Builder::new().stack_size(16 << 20).spawn_scoped(scope, decide_all);
         while let Some(call) = Syscall::next(listener) {
-            let mut reader = lock(reader);
-            match read(&mut reader, &call) {
+            let mut state = lock(state);
+            match read(&mut state, &call) {
                 Ok(Some(attempt)) if !judge.allows_at_once(&attempt, call.process) => {
                     if let Err(mpsc::SendError((call, _))) = to_judge.send((call, attempt)) {
                         call.answer(Err(Errno::ACCESS));
                     }
                 }
-                settled => let_through(call, settled),
+                settled => let_through(&mut state, call, settled),
             }
         }
         drop(to_judge);
     });
 }
 
-/// Answers a call. One that makes a path lead somewhere else is awaited, so that the next call is read
-/// as the kernel will read it.
-fn let_through(call: Syscall<'_>, attempt: Result<Option<Attempt>, Errno>) {
+/// Answers a call, and notes a change as the one that the next must wait for.
+fn let_through(state: &mut State, call: Syscall<'_>, attempt: Result<Option<Attempt>, Errno>) {
     let leads_on = |entry: &Entry| entry.status.as_ref().is_some_and(|it| !it.is_file());
-    let awaited = match &attempt {
-        Ok(Some(Attempt::Change(_, entry))) if calls::makes_symlink(call.number) => Some(entry),
-        Ok(Some(Attempt::Rename { from, to, .. } | Attempt::Link { from, to }))
-            if leads_on(from) =>
-        {
-            Some(to)
-        }
-        _ => None,
-    };
-    call.answer(attempt.as_ref().map(drop).map_err(|error| *error));
-    let Some(entry) = awaited else { return };
-    let until = Instant::now() + LANDING;
-    let now = || Entry { path: entry.path.clone(), status: entry.path.symlink_metadata().ok() };
-    while now().is_same_as(entry) && Instant::now() < until {
-        thread::yield_now();
+    if let Ok(attempt) = &attempt
+        && calls::may_change(&call)
+    {
+        let redirects = calls::makes_symlink(call.number)
+            || matches!(attempt, Some(Attempt::Rename { from, .. } | Attempt::Link { from, .. }) if leads_on(from));
+        state.landing = Some(Landing::of(&call, redirects));
     }
+    call.answer(attempt.map(drop));
 }
 
 /// A change that cannot be read is refused. But root in a container may not look into a process that
