@@ -108,7 +108,10 @@ fn long_work_shows_how_far_it_is_to_a_person_alone() {
         converse(shell.env("TERM", "xterm").args(["-c", line]), &[]).passed()
     };
     for (line, stage) in [
-        ("echo new > b; assize install claude < /dev/null", "copying files for undo"),
+        (
+            "echo new > b; echo newer > c; assize install claude < /dev/null",
+            "copying files for undo",
+        ),
         ("assize verify", "checking entries"),
         ("assize replay", "checking entries"),
         ("assize audit -o ../report.html", "checking entries"),
