@@ -89,9 +89,7 @@ impl fmt::Display for Lifted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.rule {
             Some(rule) => write!(f, "rule {rule}")?,
-            None => f.write_str(
-                "every rule but those on secrets, downloads, start-up files and the gate itself",
-            )?,
+            None => f.write_str("the ordinary rules")?,
         }
         if let Some(program) = &self.program {
             write!(f, " for `{program}`")?;

@@ -128,6 +128,14 @@ impl Channel {
     }
 }
 
+/// Whether an alert has anywhere to go.
+pub fn has_alert_channel(machine: &Machine) -> bool {
+    let folders = std::env::split_paths(machine.env.get("PATH").map_or("", String::as_str));
+    let can_show =
+        cfg!(target_os = "macos") || { folders }.any(|it| it.join("notify-send").is_file());
+    Channel::all(machine).iter().any(|it| can_show || matches!(it, Channel::Webhook(_)))
+}
+
 fn show(title: &str, text: &str) -> Result<(), String> {
     let run = |program: &str, words: &[&str]| output_of(Command::new(program).args(words), BURST);
     let shown = if cfg!(target_os = "macos") {

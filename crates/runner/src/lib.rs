@@ -40,7 +40,7 @@ mod site;
 mod tests;
 mod undo;
 
-pub use alerts::{ReportSettings, alert_fault, deliver_alerts, start_courier};
+pub use alerts::{ReportSettings, alert_fault, deliver_alerts, has_alert_channel, start_courier};
 pub use assize_sandbox::ABOUT_MASKS;
 pub use assize_sandbox::{Cancel, Started, Streams, TRACES, catch_interrupts};
 pub use background::Background;

@@ -121,6 +121,12 @@ fn protections(mut runner: Runner) -> Result<Vec<Finding>> {
     findings.extend(progress::during("testing itself", || self_test(unconfined.is_none())));
     findings.extend(operators(&runner)?);
     findings.extend([sandbox, undo_coverage(&health), stop, durability(&runner)]);
+    if !assize_runner::has_alert_channel(runner.machine()) {
+        let fact = "No alert can reach you, so only `assize status` shows a hold or a loss.";
+        let next =
+            "Install notify-send on a desktop, or set `webhook` under [reports] in config.toml.";
+        findings.push(Finding::mend("alerts", fact, next).noted());
+    }
     findings.extend(health.databases.iter().map(|database| {
         let fact = super::databases::line(database);
         let next = "Until it is kept, code that connects to it waits for you.";

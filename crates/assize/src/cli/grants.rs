@@ -94,6 +94,14 @@ pub fn allow(
     let grant = Grant { hold: None, lifted, workspace, expires };
     console.need_terminal()?;
     console.tell(&[format!("This lifts {}.", render::grant(&grant))]);
+    if grant.lifted.rule.is_none() {
+        let rest =
+            "The rules on secrets, downloads, start-up files and the gate itself still hold.";
+        console.tell(&[rest.into()]);
+    }
+    if let Some(name) = grant.lifted.within.as_ref().filter(|it| !it.starts_with('/')) {
+        console.tell(&[format!("There is no path `{name}` here, so it names a remote place.")]);
+    }
     let signer = operators::signer(console, runner.kernel_mut(), &signer)?;
     let grant = runner.kernel_mut().allow(&signer, grant)?;
     console.line(&grant, format!("Granted. To end it: assize revoke {}", grant.id.short()))

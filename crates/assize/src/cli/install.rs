@@ -86,8 +86,11 @@ fn install(console: &Console, hosts: &[&'static Host], here: &Here, options: &Op
             to_confine.extend(step.map(|step| (plan.layout.host.name, step)));
         }
         changed.extend(written.into_iter().chain(left));
+        if let Some(obstacle) = obstacle(&plan.layout, here) {
+            lines.push("  It does not run these hooks yet. See the steps at the end.".into());
+            next.push(obstacle);
+        }
         next.push(plan.layout.host.last_step().to_owned());
-        next.extend(obstacle(&plan.layout, here));
         next.extend(plan.remarks.iter().cloned());
     }
     let health = progress::during("taking a snapshot", || runner.health(&here.cwd))?;

@@ -337,7 +337,10 @@ pub fn policy(console: &Console, command: Policy) -> Result {
             console.need_terminal()?;
             console.tell(&render::quoted(&change));
             let in_force = runner.kernel().base_constitution()?;
-            draft.iter().for_each(|draft| console.tell(&render::cautions(draft, &in_force)));
+            if let Some(draft) = &draft {
+                console.tell(&render::cautions(draft, &in_force));
+                console.tell(&["Your own constitution gains no rules from later releases.".into()]);
+            }
             let signer = signer(console, runner.kernel_mut(), &who)?;
             let id = runner.kernel_mut().adopt(&signer, draft.as_ref())?;
             console.line(&json!({ "id": id }), format!("Adopted, as entry {}.", id.short()))

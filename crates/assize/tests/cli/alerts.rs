@@ -23,8 +23,12 @@ fn next_post(listener: &TcpListener, answer: &str) -> (String, Value) {
 fn the_webhook_gets_one_message_for_all_that_waits() {
     let (project, listener) = (Project::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     let address = listener.local_addr().unwrap();
+    let is_unheard = || project.assize(&["doctor"]).stdout.contains("No alert can reach you");
+    project.write("../store/config.toml", "[reports]\ndesktop = false\n");
+    assert!(is_unheard());
     project
         .write("../store/config.toml", format!("[reports]\nwebhook = 'http://{address}/hook'\n"));
+    assert!(!is_unheard());
     project.write("notes.txt", "the only copy\n");
     project.hold("rm notes.txt # <!channel> `@everyone`");
     let (head, first) = next_post(&listener, "503 Later");
