@@ -39,7 +39,8 @@ class Scene:
         self.name, self.assize, self.base = name, str(assize), stage / name
         self.root, self.saved = self.base / "project", wings / name
         self.tally = wings / f"{name}.tally"
-        self.env = new_home(self.base)
+        # Faults strike the traced process, so that must do all the work.
+        self.env = new_home(self.base) | {"ASSIZE_RESIDENT": "off"}
         self.root.mkdir()
         self.passes("bash", "-ec", SETUP)
         if name != "first":
