@@ -122,13 +122,30 @@ pub(crate) fn opener(path: &Path, inode: u64) -> Option<String> {
             fs::read_dir(format!("/proc/{pid}/fd")).is_ok_and(|all| all.flatten().any(is_it))
         };
         let entries = fs::read_dir("/proc").ok()?.flatten();
-        entries.filter_map(|it| it.file_name().to_str()?.parse().ok()).filter(is_other).find(has_it)
+        let mut others =
+            entries.filter_map(|it| it.file_name().to_str()?.parse().ok()).filter(is_other);
+        // Asked again, since it may have finished starting between the two questions.
+        others.find(|pid| has_it(pid) && !is_being_started(*pid) && has_it(pid))
     } else {
         fs::symlink_metadata(path).ok().filter(|status| status.ino() == inode)?;
         let listed = Command::new("/usr/sbin/lsof").args(["-t", "--"]).arg(path).output().ok()?;
         String::from_utf8_lossy(&listed.stdout).lines().flat_map(str::parse).find(is_other)
     };
     pid.map(|pid| format!("process {pid}"))
+}
+
+/// Whether `pid` is a child that another thread is starting, which has this process's descriptors
+/// until its program is loaded.
+fn is_being_started(pid: u32) -> bool {
+    const FORKED_WITHOUT_EXEC: u64 = 0x40;
+    let status = fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
+    let fields = status.rsplit(|byte| *byte == b')').next().unwrap_or_default();
+    // By their numbers in proc_pid_stat(5).
+    let [parent, flags, code_start] = [4, 9, 26].map(|number| {
+        str::from_utf8(fields).ok()?.split(' ').nth(number - 2)?.parse::<u64>().ok()
+    });
+    parent == Some(std::process::id().into())
+        && (flags.is_some_and(|it| it & FORKED_WITHOUT_EXEC != 0) || code_start == Some(0))
 }
 
 /// Opens the folder at an absolute path, and fails if any part of the path is a link.

@@ -122,6 +122,24 @@ fn a_database_at_rest_is_untouched_by_a_snapshot_and_comes_back_byte_for_byte() 
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_child_that_is_being_started_is_no_user_of_a_database() {
+    let bench = Bench::new("");
+    drop(bench.serve("db", "delete"));
+    let (path, done) = (bench.path("db"), AtomicBool::new(false));
+    let _open = fs::File::open(&path).unwrap();
+    let users: Vec<_> = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            (0..100).for_each(|_| assert!(Command::new("true").status().unwrap().success()));
+            done.store(true, Ordering::Relaxed);
+        });
+        let ask = || (!done.load(Ordering::Relaxed)).then(|| crate::database::user_of(&path));
+        std::iter::from_fn(ask).flatten().collect()
+    });
+    assert_eq!(users, [""; 0]);
+}
+
+#[test]
 fn a_reader_or_a_checkpoint_is_no_change_and_no_conflict() {
     let bench = Bench::new("");
     drop(bench.serve("db", "wal"));
