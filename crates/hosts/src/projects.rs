@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use assize_runner::site_without_store;
+use assize_workspace::links::real_path;
 use serde::{Deserialize, Serialize};
 
 use crate::settings::{Dialect, SettingsFile};
@@ -155,7 +156,7 @@ pub fn edited(file: &Path, projects: &[Project]) -> Result<SettingsFile> {
 
 /// `folder` and all above it, and the same for the main work tree of each linked one among them.
 pub fn surroundings(folder: &Path) -> Vec<PathBuf> {
-    let folder = folder.ancestors().find_map(|known| known.canonicalize().ok()).unwrap_or_default();
+    let folder = folder.ancestors().find_map(|known| real_path(known).ok()).unwrap_or_default();
     let linked = folder.ancestors().filter(|top| top.join(".git").is_file());
     let mains: Vec<_> =
         linked.filter_map(|top| site_without_store(top, &home().ok()?).ok()?.git_common).collect();

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use assize_workspace::links::real_path;
 use rustix::fs::{Access, access};
 
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -12,7 +13,7 @@ const LINKS: usize = 40;
 
 /// Whether two paths lead to one file.
 pub fn is_same(one: &Path, other: &Path) -> bool {
-    one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
+    real_path(one).is_ok_and(|one| real_path(other).is_ok_and(|other| one == other))
 }
 
 /// The folder that a variable names.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use assize_record::{Ending, Network, text};
-use assize_workspace::site::resolve;
+use assize_workspace::links::resolve;
 use rustix::fs::{Access, access};
 use serde_json::{Value, json};
 

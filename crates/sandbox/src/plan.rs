@@ -7,7 +7,7 @@ use std::time::Duration;
 use assize_record::shell::Shell;
 use assize_record::{Action, Allowance, Network, Step};
 use assize_secrets as secrets;
-use assize_workspace::site::resolve;
+use assize_workspace::links::resolve;
 use assize_workspace::{Site, paths};
 use serde::{Deserialize, Serialize};
 

@@ -28,12 +28,17 @@ impl Process {
         format!("/proc/{}/{name}", self.0).into()
     }
 
-    /// Its parent and its process group.
-    pub(crate) fn family(self) -> Option<(Self, u32)> {
+    /// The fields of its status that follow its name, its state first.
+    pub(crate) fn fields(self) -> Option<String> {
         let status = fs::read(self.file("stat")).ok()?;
         // The name before this bracket may hold any bytes.
-        let after_name = str::from_utf8(status.rsplit(|byte| *byte == b')').next()?).ok()?;
-        let mut numbers = after_name.split_whitespace().skip(1).map(str::parse);
+        Some(str::from_utf8(status.rsplit(|byte| *byte == b')').next()?).ok()?.trim().into())
+    }
+
+    /// Its parent and its process group.
+    pub(crate) fn family(self) -> Option<(Self, u32)> {
+        let fields = self.fields()?;
+        let mut numbers = fields.split(' ').skip(1).map(str::parse);
         Some((Self(numbers.next()?.ok()?), numbers.next()?.ok()?))
     }
 

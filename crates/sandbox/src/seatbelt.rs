@@ -49,7 +49,8 @@ pub(crate) fn rules(
     rules.push("(allow system-socket)".into());
     rules.push(r#"(allow network-bind network-inbound (local ip "*:*"))"#.into());
     rules.push(format!(r#"(allow network-outbound (remote ip "{reachable}:*"))"#));
-    let agent = env.get(plan::SSH_AGENT).map(|path| assize_workspace::site::resolve(path.as_ref()));
+    let agent =
+        env.get(plan::SSH_AGENT).map(|path| assize_workspace::links::resolve(path.as_ref()));
     for sockets in reach.project.iter().chain(named()).chain(&agent) {
         rules.push(format!("(allow network* (subpath {}))", quoted(sockets)?));
     }

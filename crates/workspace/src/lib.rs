@@ -2,6 +2,7 @@
 
 pub mod browse;
 mod git;
+pub mod links;
 pub mod look;
 pub mod paths;
 mod rebuildable;
@@ -10,5 +11,6 @@ pub mod site;
 pub mod switches;
 
 pub use git::close_repository;
+pub use links::resolve_folders;
 pub use rebuildable::{is_rebuildable, is_rebuildable_by_name, may_be_rebuildable};
-pub use site::{Site, resolve_folders};
+pub use site::Site;

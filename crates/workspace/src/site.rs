@@ -1,10 +1,12 @@
 //! Where an action takes place.
 
-use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsString;
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use crate::links::{real_path, resolve};
 use crate::paths;
 
 /// The folders that matter to one action. All but the last two are absolute, with links resolved.
@@ -40,7 +42,7 @@ impl Site {
         store: &Path,
         env: &BTreeMap<String, String>,
     ) -> io::Result<Self> {
-        let cwd = fs::canonicalize(cwd.join(".")).map_err(|error| {
+        let cwd = real_path(&cwd.join(".")).map_err(|error| {
             let cwd = cwd.display();
             io::Error::new(error.kind(), format!("cannot work in the folder {cwd}: {error}"))
         })?;
@@ -56,7 +58,7 @@ impl Site {
         site.moved_hosts = paths::MOVED_AGENT_FOLDERS.iter().filter_map(moved).collect();
         let called = std::env::args_os().next().map(PathBuf::from).filter(|it| it.is_absolute());
         site.program = called.into_iter().chain(std::env::current_exe()).collect();
-        let usual = paths::SCRATCH.iter().filter_map(|folder| fs::canonicalize(folder).ok());
+        let usual = paths::SCRATCH.iter().filter_map(|folder| real_path(folder.as_ref()).ok());
         site.scratch = usual.collect();
         let named = env.get("TMPDIR").map(Path::new).filter(|folder| folder.is_absolute());
         let named = named.map(resolve).filter(|folder| site.may_be_scratch(folder));
@@ -81,12 +83,16 @@ impl Site {
 
     /// The home, this user's or another's, that `path` is or lies in.
     pub(crate) fn home_of<'p>(&self, path: &'p Path) -> Option<&'p Path> {
-        path.ancestors().find(|folder| {
-            let among_homes = folder.parent().is_some_and(|up| paths::is_in(paths::HOMES, up));
-            // An account with no home of its own is given the root, which stays the root.
-            let own = *folder == self.home && folder.parent().is_some();
-            own || among_homes || paths::is_in(paths::ROOT_HOMES, folder)
-        })
+        let among = |homes: &&str| {
+            let name = paths::parts(paths::below(path, homes.as_ref())?).next()?;
+            (!name.is_empty()).then(|| homes.len() + 1 + name.len())
+        };
+        // An account with no home of its own is given the root, which stays the root.
+        let own = Some(self.home.as_path()).filter(|home| home.as_os_str().len() > 1);
+        let known = paths::ROOT_HOMES.iter().map(Path::new).chain(own);
+        let known = known.filter(|home| paths::lies_in(path, home)).map(|it| it.as_os_str().len());
+        let end = known.chain(paths::HOMES.iter().filter_map(among)).max()?;
+        Some(Path::new(OsStr::from_bytes(path.as_os_str().as_bytes().get(..end)?)))
     }
 
     /// Whether `path` is a home or holds one.
@@ -125,7 +131,7 @@ pub(crate) fn work_tree(path: &Path) -> Option<&Path> {
 pub fn repository_of(folder: &Path) -> Option<PathBuf> {
     let git = git_folder(work_tree(folder)?)?;
     let common = fs::read_to_string(git.join("commondir")).unwrap_or_default();
-    git.join(common.trim_end()).canonicalize().ok()
+    real_path(&git.join(common.trim_end())).ok()
 }
 
 /// The git folder of the work tree whose top is `top`. A `.git` file points to it.
@@ -152,51 +158,6 @@ pub(crate) fn common_folder(top: &Path) -> Option<PathBuf> {
 /// Whether `folder` is a repository's own storage: a `.git`, or a bare repository.
 pub fn is_git_folder(folder: &Path) -> bool {
     ["HEAD", "objects", "refs"].iter().all(|part| folder.join(part).exists())
-}
-
-/// `path` with links resolved as far as it exists.
-pub fn resolve(path: &Path) -> PathBuf {
-    let resolved = path.ancestors().find_map(|known| {
-        let mut resolved = fs::canonicalize(known).ok()?;
-        resolved.extend(path.strip_prefix(known).ok()?);
-        Some(resolved)
-    });
-    resolved.unwrap_or_else(|| path.to_path_buf())
-}
-
-/// `path` with links resolved in all but its last part.
-pub fn resolve_folders(path: &Path) -> PathBuf {
-    match (path.parent(), path.file_name()) {
-        (Some(folder), Some(name)) => resolve(folder).join(name),
-        _ => resolve(path),
-    }
-}
-
-/// Looks up many paths that share their folders, and most of which are absent, with few system calls.
-#[derive(Default)]
-pub struct Lookup(HashMap<OsString, (PathBuf, bool)>);
-
-impl Lookup {
-    /// `path` as [`resolve_folders`] gives it, and the type of what is there.
-    pub fn find(&mut self, path: &Path) -> (PathBuf, Option<fs::FileType>) {
-        let (place, may_be_there) = match path.parent().zip(path.file_name()) {
-            Some((folder, name)) if folder.is_absolute() => {
-                let (folder, is_there) = self.folder(folder);
-                (folder.join(name), *is_there)
-            }
-            _ => (resolve_folders(path), true),
-        };
-        let status = may_be_there.then(|| place.symlink_metadata().ok()).flatten();
-        (place, status.map(|status| status.file_type()))
-    }
-
-    fn folder(&mut self, path: &Path) -> &(PathBuf, bool) {
-        let new = (!self.0.contains_key(path.as_os_str())).then(|| match self.find(path) {
-            (link, Some(kind)) if kind.is_symlink() => (resolve(&link), true),
-            (place, kind) => (place, kind.is_some()),
-        });
-        self.0.entry(path.into()).or_insert_with(|| new.unwrap_or_default())
-    }
 }
 
 /// Whether an error says only that nothing is at the path.

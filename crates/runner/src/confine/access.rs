@@ -8,7 +8,7 @@ use assize_record::programs::*;
 use assize_record::{Effect, Place, Target, Verb};
 use assize_sandbox::{Endpoint, Process};
 use assize_workspace::look::place_of;
-use assize_workspace::{Site, paths, resolve_folders, site::resolve};
+use assize_workspace::{Site, links::resolve, paths, resolve_folders};
 
 use super::Terms;
 use crate::databases::KnownServer;

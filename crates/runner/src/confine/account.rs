@@ -7,7 +7,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -18,6 +18,7 @@ use assize_record::{Enforced, Hash, Observed};
 use assize_sandbox::Process;
 use assize_snapshot::Earlier;
 use assize_workspace::Site;
+use rustix::buffer::spare_capacity;
 use serde::{Deserialize, Serialize};
 
 use super::touch::changed;
@@ -169,11 +170,18 @@ impl Account {
 
     /// The records that have been added since the last call, by anyone.
     pub(super) fn news(&mut self) -> Result<Vec<Record>> {
-        // Through `take`, since a file would ask for its size first, and this runs for each call.
-        (&self.reader).take(u64::MAX).read_to_end(&mut self.rest).map_err(Error::io(&self.path))?;
+        // This runs for each call, so a short read counts as the end.
+        loop {
+            self.rest.reserve(4096);
+            let read = rustix::io::read(&self.reader, spare_capacity(&mut self.rest));
+            read.map_err(|error| Error::io(&self.path)(error.into()))?;
+            if self.rest.len() < self.rest.capacity() {
+                break;
+            }
+        }
         let end = self.rest.iter().rposition(|byte| *byte == 0).map_or(0, |at| at + 1);
-        let whole = Vec::from_iter(self.rest.drain(..end));
-        Ok(whole.split(|byte| *byte == 0).filter_map(Record::decode).collect())
+        let whole = self.rest.drain(..end);
+        Ok(whole.as_slice().split(|byte| *byte == 0).filter_map(Record::decode).collect())
     }
 
     /// Gives up a supervisor's share.

@@ -11,6 +11,7 @@ use assize_sandbox::{Attempt, Judge, Process, credentials, usable_caches};
 use assize_secrets::Mask;
 use assize_workspace::Site;
 use assize_workspace::look::Roles;
+use assize_workspace::paths::lies_in;
 
 use super::Terms;
 use super::access::Access;
@@ -117,7 +118,7 @@ impl ActionJudge {
     }
 
     pub(super) fn settles(&self, touch: &Touch<'_>) -> Result<bool> {
-        let is_in_store = touch.path.starts_with(&self.site.store);
+        let is_in_store = lies_in(touch.path, &self.site.store);
         Ok(!is_in_store && self.map().settle(touch, || self.roles.get(touch.path))?)
     }
 

@@ -12,9 +12,11 @@ use assize_record::{Hash, Observed, Role, Target, Uncovered, Verb, Why};
 use assize_sandbox::Change;
 use assize_snapshot::Earlier;
 use assize_workspace::Site;
+use assize_workspace::paths::lies_in;
 
 use super::Baseline;
 use super::account::{Account, Record};
+use super::by_path::{ByPath, Paths};
 use super::rest::Edited;
 use super::touch::{Touch, Way, born, changed};
 use super::twins::{Inode, inode};
@@ -73,7 +75,7 @@ fn absolute(site: &Site, name: &str) -> PathBuf {
 pub(super) struct Map {
     /// None until a command whose verdict was for reading changes something.
     account: Option<Account>,
-    zones: HashMap<PathBuf, Zone>,
+    zones: ByPath<Zone>,
     /// The folders that must not move along with one above them.
     fixed: Vec<PathBuf>,
     /// Folders that tools make on the way to their caches.
@@ -81,11 +83,11 @@ pub(super) struct Map {
     /// When the action began.
     pub began: SystemTime,
     /// The paths that are noted since the last cut, and whether with all that is below them.
-    noted: HashMap<PathBuf, bool>,
+    noted: Paths,
     /// Those of them that earlier steps noted, and this one has not touched.
-    inherited: HashSet<PathBuf>,
+    inherited: ByPath<()>,
     /// The same as `noted` for all that the action has ever made.
-    made: HashMap<PathBuf, bool>,
+    made: Paths,
     /// The files with several names, all of which are noted.
     pub linked: HashSet<Inode>,
     /// The effects that the verdict or a person allowed.
@@ -101,17 +103,11 @@ pub(super) struct Map {
     pub has_been_cut: bool,
 }
 
-/// Whether `path` is in `paths`, or lies in one that is there whole.
-fn has(paths: &HashMap<PathBuf, bool>, path: &Path, whole: bool) -> bool {
-    paths.get(path).is_some_and(|is_whole| *is_whole || !whole)
-        || path.ancestors().skip(1).any(|up| paths.get(up) == Some(&true))
-}
-
 impl Map {
     /// `closed` are the store and the credentials.
     pub fn new(site: &Site, caches: &[PathBuf], closed: &[PathBuf], named: Vec<Observed>) -> Self {
         let own = site.workspace.iter().chain(&site.git_common);
-        let mut zones = HashMap::from([("/sys/fs/cgroup".into(), Zone::Free)]);
+        let mut zones = HashMap::<PathBuf, _>::from([("/sys/fs/cgroup".into(), Zone::Free)]);
         zones.extend(site.scratch.iter().map(|folder| (folder.clone(), Zone::Scratch)));
         // A home in a temp folder is no scratch.
         zones.entry(site.home.clone()).or_insert(Zone::Judged);
@@ -119,9 +115,9 @@ impl Map {
         zones.extend(own.clone().map(|top| (top.clone(), Zone::Kept(None))));
         zones.extend(closed.iter().map(|path| (path.clone(), Zone::Judged)));
         let (noted, inherited, linked, made, passed, decisions) = Default::default();
-        Self {
+        let mut map = Self {
             account: None,
-            zones,
+            zones: ByPath::default(),
             fixed: own.chain([&site.home, &site.store]).cloned().collect(),
             above_caches: caches.iter().flat_map(|it| it.ancestors()).map(PathBuf::from).collect(),
             began: SystemTime::now(),
@@ -135,7 +131,9 @@ impl Map {
             kept_builds: HashSet::new(),
             edited: Edited::default(),
             has_been_cut: false,
-        }
+        };
+        zones.into_iter().for_each(|(top, zone)| map.set_zone(&top, zone));
+        map
     }
 
     /// From now on changes are noted in `account`.
@@ -145,13 +143,13 @@ impl Map {
         let source = Arc::new(Source::new(site, *snapshot, *since, uncovered));
         let own = site.workspace.iter().chain(&site.git_common).cloned();
         for top in own.chain(outside.iter().map(PathBuf::from)) {
-            self.zones.insert(top, Zone::Kept(Some(Arc::clone(&source))));
+            self.set_zone(&top, Zone::Kept(Some(Arc::clone(&source))));
         }
         let built = uncovered.iter().filter(|it| it.why == Why::Rebuildable);
         for top in built.map(|it| absolute(site, &it.path)) {
             self.kept_builds
                 .extend(outside.iter().any(|it| top == Path::new(it)).then(|| top.clone()));
-            self.zones.insert(top, Zone::Built(*snapshot));
+            self.set_zone(&top, Zone::Built(*snapshot));
         }
         self.began = *since;
     }
@@ -171,15 +169,18 @@ impl Map {
             match record {
                 Record::Earlier(Earlier { path, source, whole }) => {
                     if source.is_none() {
-                        *self.made.entry(path.clone()).or_default() |= whole;
+                        self.made.add(&path, whole);
                     }
-                    *self.noted.entry(path).or_default() |= whole;
+                    self.noted.add(&path, whole);
                 }
                 Record::Anew(path) => {
                     self.noted.remove(Path::new(&path));
                     self.made.remove(Path::new(&path));
                 }
-                Record::Began { .. } => self.inherited = self.noted.keys().cloned().collect(),
+                Record::Began { .. } => {
+                    self.inherited = ByPath::default();
+                    self.noted.iter().for_each(|(path, _)| self.inherited.insert(path, ()));
+                }
                 Record::Cut => {
                     (self.noted, self.linked, self.edited) = Default::default();
                     self.has_been_cut = true;
@@ -194,9 +195,9 @@ impl Map {
     pub fn stir(&mut self, touch: &Touch<'_>, workspace: Option<&Path>) -> Result<()> {
         let (_, zone) = self.zone(touch.path);
         let is_old = || {
-            workspace.is_some_and(|top| touch.path.starts_with(top))
+            workspace.is_some_and(|top| lies_in(touch.path, top))
                 && matches!(zone, Zone::Kept(Some(_)))
-                && !has(&self.made, touch.path, false)
+                && !self.made.has(touch.path, false)
         };
         let is_kept = matches!(zone, Zone::Kept(_) | Zone::Judged);
         let outdated = self.edited.stir(touch, is_kept, is_old);
@@ -205,8 +206,8 @@ impl Map {
 
     /// When a noted file last changed. The files' own clock is too coarse to be set beside another.
     pub fn last_change(&mut self) -> SystemTime {
-        let noted = self.refresh().into_iter().flat_map(|()| self.noted.keys());
-        let times = noted.filter_map(|path| Some(changed(&path.symlink_metadata().ok()?)));
+        let noted = self.refresh().into_iter().flat_map(|()| self.noted.iter());
+        let times = noted.filter_map(|(path, _)| Some(changed(&path.symlink_metadata().ok()?)));
         times.max().unwrap_or(self.began)
     }
 
@@ -217,21 +218,21 @@ impl Map {
 
     /// The zone of `path`, and its top.
     pub fn zone<'p>(&self, path: &'p Path) -> (&'p Path, Zone) {
-        let found = path.ancestors().find_map(|up| Some((up, self.zones.get(up)?.clone())));
+        let found = self.zones.nearest(path).map(|(top, zone)| (top, zone.clone()));
         found.unwrap_or((Path::new("/"), Zone::Judged))
     }
 
     pub fn set_zone(&mut self, top: &Path, zone: Zone) {
-        self.zones.insert(top.into(), zone);
+        self.zones.insert(&top.components().collect::<PathBuf>(), zone);
     }
 
     pub fn is_made(&self, path: &Path) -> bool {
-        has(&self.made, path, false)
+        self.made.has(path, false)
     }
 
     /// Whether the account has the old state of all that is touched.
     pub fn is_noted(&self, touch: &Touch<'_>) -> bool {
-        has(&self.noted, touch.path, touch.whole && !self.is_made(touch.path))
+        self.noted.has(touch.path, touch.whole && !self.is_made(touch.path))
     }
 
     /// Whether it would take the workspace, the home or the store along.
@@ -285,7 +286,11 @@ impl Map {
 
     /// The paths that the action has noted or made, and whether with all that is below them.
     pub fn touched(&self) -> Vec<(PathBuf, bool)> {
-        self.noted.iter().chain(&self.made).map(|(path, whole)| (path.clone(), *whole)).collect()
+        self.noted
+            .iter()
+            .chain(self.made.iter())
+            .map(|(path, whole)| (path.into(), whole))
+            .collect()
     }
 
     fn settle_in(
@@ -310,23 +315,23 @@ impl Map {
             _ => self.refresh()?,
         }
         if let Zone::Built(snapshot) = zone {
-            let is_noted = has(&self.noted, top, true);
+            let is_noted = self.noted.has(top, true);
             return if is_noted {
                 Ok(true)
             } else {
                 self.note(top, Some(snapshot), true).map(|()| true)
             };
         }
-        if let Some(name) = touch.path.to_str().filter(|_| self.edited.is_others(touch)) {
+        if let Some(name) = self.edited.is_others(touch).then(|| touch.path.to_str()).flatten() {
             self.add(&Record::Anew(name.into()))?;
             self.refresh()?;
         }
         if self.account.is_none() || (role() != Role::Ordinary && !self.is_named_with_role(touch)) {
             return Ok(false);
         }
-        let is_open = match (&zone, touch.status, path.parent()) {
-            (Zone::Kept(_), ..) => true,
-            (_, None, Some(folder)) => {
+        let is_open = match (&zone, touch.status) {
+            (Zone::Kept(_), _) => true,
+            (_, None) if let Some(folder) = path.parent() => {
                 self.is_made(folder) || self.decisions.get(folder) >= Some(&MANY)
             }
             _ => self.is_made(path) || self.passed.contains(&(touch.verb, path.into())),
@@ -336,11 +341,11 @@ impl Map {
 
     /// Notes a touch and says yes, if that takes no snapshot.
     pub fn note_if_held(&mut self, touch: &Touch<'_>, zone: &Zone) -> Result<bool> {
-        if self.inherited.remove(touch.path) {
+        if self.inherited.remove(touch.path).is_some() {
             self.add(&Record::Again(touch.path.to_string_lossy().into()))?;
         }
         let source = match (touch.status, zone) {
-            (None, _) if has(&self.made, touch.path, touch.whole) && self.is_noted(touch) => {
+            (None, _) if self.made.has(touch.path, touch.whole) && self.is_noted(touch) => {
                 return Ok(true);
             }
             (None, _) => None,

@@ -7,6 +7,7 @@
 
 mod access;
 mod account;
+mod by_path;
 mod change;
 mod excuses;
 mod holds;

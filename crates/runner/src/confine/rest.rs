@@ -1,7 +1,6 @@
 //! Keeps a file as the command has left it, while the command runs on. What a person or another agent
 //! then does to that file is not taken for the command's work, and is kept before the command writes again.
 
-use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Weak;
@@ -14,6 +13,7 @@ use assize_snapshot::Snapshot;
 use assize_workspace::paths::in_git;
 
 use super::account::Record;
+use super::by_path::ByPath;
 use super::judge::ActionJudge;
 use super::touch::{Touch, changed};
 use super::{BY_HAND, TICK};
@@ -27,7 +27,7 @@ const SHARE: u32 = 20;
 
 /// The files that a command has written.
 #[derive(Default)]
-pub(super) struct Edited(HashMap<PathBuf, Followed>);
+pub(super) struct Edited(ByPath<Followed>);
 
 #[derive(Clone, Copy, PartialEq)]
 struct Followed {
@@ -52,7 +52,12 @@ impl Edited {
             (file.rests.take().is_some() && file.is_old).then(|| path.to_owned())
         };
         if touch.whole || touch.shared_file().is_some() {
-            return self.0.iter_mut().filter_map(|(path, file)| wake(path, file)).collect();
+            let mut woken = Vec::new();
+            self.0.retain(|path, file| {
+                woken.extend(wake(path, file));
+                true
+            });
+            return woken;
         }
         if let Some(file) = self.0.get_mut(touch.path) {
             return Vec::from_iter(wake(touch.path, file));
@@ -60,7 +65,7 @@ impl Edited {
         let may_be_file = touch.status.map_or(!touch.is(Change::CreateFolder), |it| it.is_file());
         if is_kept && may_be_file && self.0.len() < FILES && !in_git(touch.path) {
             let (last, is_old) = (SystemTime::now(), touch.status.is_some() && is_old());
-            self.0.insert(touch.path.into(), Followed { last, rests: None, is_old });
+            self.0.insert(touch.path, Followed { last, rests: None, is_old });
         }
         Vec::new()
     }
@@ -76,7 +81,7 @@ impl Edited {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.0.len() == 0
     }
 
     /// Those whose last call is long past and has had its effect, each with its own time. It forgets
@@ -90,7 +95,7 @@ impl Edited {
             let status = path.symlink_metadata().ok();
             let status = status.filter(|it| it.is_file() && it.nlink() == 1 && it.len() <= BY_HAND);
             let time = status.as_ref().map(changed).filter(|time| *time >= file.last - TICK);
-            quiet.extend(time.map(|time| (path.clone(), *file, time)));
+            quiet.extend(time.map(|time| (path.to_owned(), *file, time)));
             status.is_some()
         });
         quiet
@@ -141,7 +146,7 @@ impl ActionJudge {
             if let Some((name, snapshot)) = path.to_str().zip(held) {
                 map.add(&Record::Rests(name.into(), snapshot.id))?;
             }
-            map.edited.0.insert(path, Followed { rests: Some(time), ..file });
+            map.edited.0.insert(&path, Followed { rests: Some(time), ..file });
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ use std::time::Duration;
 use assize_kernel::Machine;
 use assize_record::Hash;
 use assize_record::error::{Error, Result};
+use assize_workspace::links::real_path;
 use rustix::fs::{Access, access};
 
 use super::Terms;
@@ -21,7 +22,7 @@ const FOLDER: &str = "tickets";
 /// What both a hook and the shell know of a call: the id, where its host gives that to both, or else
 /// its folder and its text.
 pub(crate) fn key(id: Option<&str>, cwd: &Path, command: &str) -> String {
-    let cwd = cwd.canonicalize().unwrap_or_else(|_| cwd.into());
+    let cwd = real_path(cwd).unwrap_or_else(|_| cwd.into());
     let text = || Hash::of(format!("{}\0{}", cwd.display(), command.trim()));
     format!("{}-", id.map_or_else(text, Hash::of))
 }

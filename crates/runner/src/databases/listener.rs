@@ -14,7 +14,7 @@ use assize_record::programs::DATABASE_SERVERS;
 use assize_sandbox::{Endpoint, Process};
 use assize_snapshot::{Container, Engine, Login, output_of};
 use assize_workspace::Site;
-use assize_workspace::site::resolve;
+use assize_workspace::links::resolve;
 
 /// The state of a socket that listens, in `/proc/net/tcp`.
 const LISTENING: &str = "0A";

@@ -18,7 +18,7 @@ use assize_record::error::{Error, Result};
 use assize_record::{Uncovered, Why};
 use assize_snapshot::{Cover, Login, Server, Store, is_short_for};
 use assize_workspace::Site;
-use assize_workspace::site::resolve;
+use assize_workspace::links::resolve;
 use serde::{Deserialize, Serialize};
 
 use self::listener::Holder;

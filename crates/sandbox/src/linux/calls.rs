@@ -1,21 +1,24 @@
 //! Reads a system call on files as an attempt. A call that the kernel will refuse anyway, or that
 //! changes nothing, is none.
 
+use std::cell::RefCell;
 use std::ffi::{OsStr, OsString, c_long};
 use std::fs::{File, Metadata};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use assize_workspace::paths::is_named_as_credential;
+use assize_workspace::links::open_direct;
+use assize_workspace::paths::{is_named_as_credential, lies_in, parts};
 use rustix::fs::{Mode, OFlags, RenameFlags, open, readlinkat};
 use rustix::io::Errno;
+use rustix::path::DecInt;
 
 use super::sys::Syscall;
+use crate::Process;
 use crate::attempt::{Attempt, Change, Entry};
-use crate::reach::within;
 
 /// It has the same number on every architecture.
 const FCHMODAT2: c_long = 452;
@@ -86,6 +89,8 @@ const OWN_NAMES: &[(&str, &str)] = &[
     ("/dev/stderr", "fd/2"),
 ];
 
+const CHANGING: OFlags =
+    OFlags::WRONLY.union(OFlags::RDWR).union(OFlags::CREATE).union(OFlags::TRUNC);
 const HERE: u64 = libc::AT_FDCWD as u64;
 /// As many links as Linux follows.
 const LINKS: usize = 40;
@@ -106,6 +111,10 @@ pub(super) struct Reader {
     /// Those of [`SYSTEM`] that hold nothing closed.
     open: Vec<&'static str>,
     own_files: OwnedFd,
+    /// The last caller, and its folder of descriptors.
+    callers_files: RefCell<Option<(Process, OwnedFd)>>,
+    /// The last folder in which a name was found to be free.
+    last_folder: RefCell<Vec<u8>>,
     /// One of its processes has made a call among [`NEW_ROOTS`].
     has_new_root: bool,
 }
@@ -115,15 +124,15 @@ impl Reader {
         let is_open = |folder: &&str| !closed.iter().any(|path| path.starts_with(folder));
         let own_files = open("/proc/self/fd", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
         let open = SYSTEM.iter().copied().filter(is_open).collect();
-        Ok(Self { closed, open, own_files, has_new_root: false })
+        let closed = closed.iter().map(|path| path.components().collect()).collect();
+        let (callers_files, last_folder) = Default::default();
+        Ok(Self { closed, open, own_files, callers_files, last_folder, has_new_root: false })
     }
 
     pub fn attempt(&mut self, call: &Syscall<'_>) -> Found<Attempt> {
         self.has_new_root |= NEW_ROOTS.contains(&call.number);
-        let at = |folder, path, follow| self.entry(self.spelled(call, folder, path)?, follow);
-        let opened = |descriptor: u64| {
-            self.followed(&call.process.file(&format!("fd/{}", descriptor as i32)))
-        };
+        let at = |folder, path, follow| self.named(call, folder, path, follow);
+        let opened = |descriptor: u64| self.opened(call.process, descriptor as i32);
         let follows = |flags: u64| flags as i32 & libc::AT_SYMLINK_NOFOLLOW == 0;
         let [a, b, c, d, e, _] = call.arguments;
         Ok(match call.number {
@@ -181,28 +190,31 @@ impl Reader {
         if flags.intersects(OFlags::PATH | OFlags::DIRECTORY) {
             return Ok(None);
         }
-        let spelled = self.spelled(call, folder, path);
-        if !flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::CREATE | OFlags::TRUNC) {
-            let read = spelled.and_then(|spelled| self.read(&spelled));
-            return read.map_err(|_| Unreadable { changes: false });
+        if !flags.intersects(CHANGING) {
+            return self.read(call, folder, path).map_err(|_| Unreadable { changes: false });
         }
         let must_be_new = flags.contains(OFlags::CREATE | OFlags::EXCL);
-        let entry = self.entry(spelled?, !must_be_new && !flags.contains(OFlags::NOFOLLOW))?;
-        let Some(entry) = entry else { return Ok(None) };
+        let follow = !must_be_new && !flags.contains(OFlags::NOFOLLOW);
+        let Some(entry) = self.named(call, folder, path, follow)? else { return Ok(None) };
         Ok(match entry.status {
             None => create(Change::Create, flags.contains(OFlags::CREATE).then_some(entry)),
             Some(_) if must_be_new => None,
             Some(_) if flags.contains(OFlags::TRUNC) => write(Change::Write, Some(entry)),
             Some(_) if !flags.intersects(OFlags::WRONLY | OFlags::RDWR) => {
-                within(&entry.path, &self.closed).then_some(Attempt::Read(entry.path))
+                self.is_closed(&entry.path).then_some(Attempt::Read(entry.path))
             }
             Some(_) if flags.contains(OFlags::APPEND) => write(Change::Append, Some(entry)),
             Some(_) => write(Change::Write, Some(entry)),
         })
     }
 
-    fn read(&self, spelled: &Path) -> Found<Attempt> {
-        let bytes = spelled.as_os_str().as_bytes();
+    fn is_closed(&self, path: &Path) -> bool {
+        self.closed.iter().any(|top| lies_in(path, top))
+    }
+
+    fn read(&self, call: &Syscall<'_>, folder: u64, address: u64) -> Found<Attempt> {
+        let written = call.path(address).ok_or(UNREADABLE)?;
+        let bytes = if self.has_new_root { b"" } else { written.as_bytes() };
         // Compilers spell their headers with a few `..`, which still stay below the same folder.
         if let Some(rest) =
             self.open.iter().find_map(|folder| bytes.strip_prefix(folder.as_bytes()))
@@ -216,26 +228,99 @@ impl Reader {
                 return Ok(None);
             }
         }
-        let Some(file) = pin(spelled, OFlags::empty())? else { return Ok(None) };
-        let path = self.name_of(&file)?;
+        let (file, path) = match self.direct(call, folder, &written) {
+            Some((path, Some(file))) => (file, Some(path)),
+            Some((_, None)) => return Ok(None),
+            None => match pin(&self.spelled(call, folder, &written), OFlags::empty())? {
+                Some(file) => self.name_of(&file).map(|path| (file, path))?,
+                None => return Ok(None),
+            },
+        };
         let is_disk = |path: &Path| {
-            path.starts_with("/dev") && file.metadata().is_ok_and(|it| is_storage(&it))
+            lies_in(path, "/dev".as_ref()) && file.metadata().is_ok_and(|it| is_storage(&it))
         };
-        let is_watched = |path: &PathBuf| {
-            within(path, &self.closed) || is_disk(path) || is_named_as_credential(path)
-        };
+        let is_watched =
+            |path: &PathBuf| self.is_closed(path) || is_disk(path) || is_named_as_credential(path);
         Ok(path.filter(is_watched).map(Attempt::Read))
     }
 
-    /// A path by which we reach what the caller means by the one at `address`, relative to its
-    /// descriptor `folder`.
-    fn spelled(
+    /// The entry that the caller names at `address`, relative to its descriptor `folder`.
+    fn named(&self, call: &Syscall<'_>, folder: u64, address: u64, follow: bool) -> Found<Entry> {
+        let written = call.path(address).ok_or(UNREADABLE)?;
+        match self.direct(call, folder, &written) {
+            Some((path, Some(file))) => {
+                Ok(Some(Entry { path, status: Some(file.metadata().map_err(|_| UNREADABLE)?) }))
+            }
+            Some((path, None)) if self.has_folder(&path) => Ok(Some(Entry { path, status: None })),
+            _ => self.entry(self.spelled(call, folder, &written), follow),
+        }
+    }
+
+    /// The entry that `process` has open.
+    fn opened(&self, process: Process, descriptor: i32) -> Found<Entry> {
+        let named = self.name_in(process, descriptor);
+        match named.and_then(|path| Some((path.symlink_metadata().ok()?, path))) {
+            Some((status, path)) => Ok(Some(Entry { path, status: Some(status) })),
+            None => self.followed(&process.file(&format!("fd/{descriptor}"))),
+        }
+    }
+
+    /// The whole path, and what is there, where it leads through no link. Most do not, and then no
+    /// more is needed to know it.
+    fn direct(
         &self,
         call: &Syscall<'_>,
         folder: u64,
-        address: u64,
-    ) -> Result<PathBuf, Unreadable> {
-        let written = call.path(address).ok_or(UNREADABLE)?;
+        written: &OsStr,
+    ) -> Option<(PathBuf, Option<File>)> {
+        let bytes = written.as_bytes();
+        let mut path = match bytes {
+            _ if self.has_new_root => return None,
+            [] | [b'.'] | [.., b'/'] | [.., b'/', b'.'] => return None,
+            [b'/', ..] => PathBuf::from("/"),
+            _ => self.name_in(call.process, folder as i32)?,
+        };
+        path.reserve(bytes.len() + 1);
+        let names = parts(written.as_ref()).filter(|part| !matches!(part, [] | [b'.']));
+        path.extend(names.map(OsStr::from_bytes));
+        match open_direct(&path) {
+            Ok(file) => Some((path, Some(file.into()))),
+            Err(Errno::NOENT) => Some((path, None)),
+            Err(_) => None,
+        }
+    }
+
+    /// Whether the folder of `path` is there. If it has just gone, a call is judged that will fail.
+    fn has_folder(&self, path: &Path) -> bool {
+        let bytes = path.as_os_str().as_bytes();
+        let folder = bytes.get(..=memchr::memrchr(b'/', bytes).unwrap_or(0)).unwrap_or_default();
+        let is_there = *self.last_folder.borrow() == folder
+            || open_direct(OsStr::from_bytes(folder).as_ref()).is_ok();
+        is_there.then(|| folder.clone_into(&mut self.last_folder.borrow_mut())).is_some()
+    }
+
+    /// The path of what `process` has open, or of its working folder, if that still has its name.
+    fn name_in(&self, process: Process, descriptor: i32) -> Option<PathBuf> {
+        (!self.has_new_root).then_some(())?;
+        let known = &mut *self.callers_files.borrow_mut();
+        let files = match known.take().filter(|it| it.0 == process) {
+            Some((_, files)) => files,
+            None => open(process.file("fd"), OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?,
+        };
+        let room = Vec::with_capacity(512);
+        let name = match descriptor {
+            libc::AT_FDCWD => readlinkat(&files, c"../cwd", room),
+            _ => readlinkat(&files, DecInt::new(descriptor), room),
+        };
+        // After an error it is opened anew, since another process may have that number by now.
+        let name = name.ok()?.into_bytes();
+        *known = Some((process, files));
+        let has_it = name.starts_with(b"/") && !name.ends_with(b" (deleted)");
+        has_it.then(|| OsString::from_vec(name).into())
+    }
+
+    /// A path by which we reach what the caller means by `written`, relative to its descriptor `folder`.
+    fn spelled(&self, call: &Syscall<'_>, folder: u64, written: &OsStr) -> PathBuf {
         let written = written.as_bytes();
         let own = |(name, own): &(&str, &str)| {
             Some((written.strip_prefix(name.as_bytes())?, String::from(*own)))
@@ -243,7 +328,7 @@ impl Reader {
         let (rest, start) = match OWN_NAMES.iter().find_map(own) {
             Some(own) => own,
             None if written.starts_with(b"/") && !self.has_new_root => {
-                return Ok(OsStr::from_bytes(written).into());
+                return OsStr::from_bytes(written).into();
             }
             None if written.starts_with(b"/") => (written, "root".into()),
             None if folder as i32 == libc::AT_FDCWD => (written, "cwd/".into()),
@@ -253,7 +338,7 @@ impl Reader {
         };
         let mut path = call.process.file(&start).into_os_string();
         path.push(OsStr::from_bytes(rest));
-        Ok(path.into())
+        path.into()
     }
 
     /// The entry at `spelled`. None if its folder is missing, or it has no name on the disk.
@@ -304,8 +389,7 @@ impl Reader {
 
     /// None for a pipe, and for what only a mount of the caller's own shows.
     fn name_of(&self, file: &File) -> Found<PathBuf> {
-        let name =
-            readlinkat(&self.own_files, file.as_raw_fd().to_string(), Vec::with_capacity(512));
+        let name = readlinkat(&self.own_files, DecInt::from_fd(file), Vec::with_capacity(512));
         let path = PathBuf::from(OsString::from_vec(name.map_err(|_| UNREADABLE)?.into_bytes()));
         let identity = |status: io::Result<Metadata>| status.ok().map(|it| (it.dev(), it.ino()));
         let is_ours = !self.has_new_root || identity(file.metadata()) == identity(path.metadata());
@@ -315,9 +399,8 @@ impl Reader {
 
 /// Whether a call could change a file, even if it would fail as things are now.
 pub(super) fn may_change(call: &Syscall<'_>) -> bool {
-    let changes = OFlags::WRONLY | OFlags::RDWR | OFlags::CREATE | OFlags::TRUNC;
     match OPENS.iter().find(|it| it.0 == call.number).and_then(|it| call.arguments.get(it.1)) {
-        Some(flags) => OFlags::from_bits_retain(*flags as u32).intersects(changes),
+        Some(flags) => OFlags::from_bits_retain(*flags as u32).intersects(CHANGING),
         None => OTHERS.contains(&call.number) || OLDER.contains(&call.number),
     }
 }

@@ -18,8 +18,9 @@ const BLIND: Duration = Duration::from_millis(10);
 
 /// The last change that was let through.
 pub(super) struct Landing {
-    thread: Process,
+    pub thread: Process,
     number: c_long,
+    /// How much work its thread had done by then, if that was read.
     work: Option<u64>,
     since: Instant,
     /// It makes a path lead somewhere else, so reads must wait for it too.
@@ -27,28 +28,30 @@ pub(super) struct Landing {
 }
 
 impl Landing {
-    /// To be made while `call` still waits for its answer.
-    pub fn of(call: &Syscall<'_>, redirects: bool) -> Self {
+    /// To be made while `call` still waits for its answer. To read the work costs as much as the rest
+    /// of the call, and pays only if another thread `may_follow`.
+    pub fn of(call: &Syscall<'_>, redirects: bool, may_follow: bool) -> Self {
         let (thread, number) = (call.process, call.number);
-        Self { thread, number, work: work_of(thread), since: Instant::now(), redirects }
+        let work = may_follow.then(|| work_of(thread)).flatten();
+        Self { thread, number, work, since: Instant::now(), redirects }
     }
 
-    /// Returns once a call of `caller` can be read as the kernel will read it.
-    pub fn wait(self, caller: Process) {
+    /// Returns once another thread's call can be read as the kernel will read it.
+    pub fn wait(mut self) {
+        self.work = self.work.or_else(|| work_of(self.thread));
         let until = self.since + if self.work.is_some() { PATIENCE } else { BLIND };
-        while caller != self.thread && Instant::now() < until && self.is_under_way() {
+        while Instant::now() < until && self.is_under_way() {
             thread::yield_now();
         }
     }
 
     fn is_under_way(&self) -> bool {
-        let status = fs::read(self.thread.file("stat")).unwrap_or_default();
-        match status.rsplit(|byte| *byte == b')').next() {
-            Some([_, b'R', ..]) => {
+        match self.thread.fields().unwrap_or_default().as_bytes() {
+            [b'R', ..] => {
                 work_of(self.thread).zip(self.work).is_none_or(|(now, then)| now < then + WORK)
             }
             // It waits for a lock or the disk, perhaps in a later call.
-            Some([_, b'D', ..]) => fs::read_to_string(self.thread.file("syscall"))
+            [b'D', ..] => fs::read_to_string(self.thread.file("syscall"))
                 .is_ok_and(|it| it.starts_with(&format!("{} ", self.number)) || it == "running\n"),
             _ => false,
         }

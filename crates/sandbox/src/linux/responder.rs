@@ -19,10 +19,15 @@ use crate::attempt::{Attempt, Entry, Judge};
 /// How often a call is judged anew whose paths keep changing.
 const RETRIES: usize = 8;
 
+/// After this many changes in a row, a thread is taken to work alone.
+const ALONE: u32 = 64;
+
 /// Whoever reads a call keeps this until the call is answered.
 struct State {
     reader: Reader,
     landing: Option<Landing>,
+    /// How many changes in a row one thread has made.
+    streak: u32,
 }
 
 /// Returns when no confined thread is left. Should it end sooner, the listener closes, and the
@@ -33,7 +38,7 @@ pub(super) fn serve(
     sockets: &Mutex<Sockets>,
     judge: &dyn Judge,
 ) {
-    let state = &Mutex::new(State { reader, landing: None });
+    let state = &Mutex::new(State { reader, landing: None, streak: 0 });
     let read_now = |reader: &mut Reader, call: &Syscall<'_>| match call.number {
         libc::SYS_kill => processes::check_kill(call).map(|()| None),
         libc::SYS_connect | libc::SYS_sendto | libc::SYS_sendmsg | libc::SYS_sendmmsg => {
@@ -45,8 +50,10 @@ pub(super) fn serve(
         _ => reader.attempt(call).or_else(|fault| unread(call, fault, judge)),
     };
     let read = |state: &mut State, call: &Syscall<'_>| {
-        if let Some(last) = state.landing.take_if(|it| it.redirects || calls::may_change(call)) {
-            last.wait(call.process);
+        let last = state.landing.take_if(|it| it.redirects || calls::may_change(call));
+        if let Some(last) = last.filter(|it| it.thread != call.process) {
+            last.wait();
+            state.streak = 0;
         }
         read_now(&mut state.reader, call)
     };
@@ -96,7 +103,8 @@ fn let_through(state: &mut State, call: Syscall<'_>, attempt: Result<Option<Atte
     {
         let redirects = calls::makes_symlink(call.number)
             || matches!(attempt, Some(Attempt::Rename { from, .. } | Attempt::Link { from, .. }) if leads_on(from));
-        state.landing = Some(Landing::of(&call, redirects));
+        state.streak = state.streak.saturating_add(1);
+        state.landing = Some(Landing::of(&call, redirects, state.streak < ALONE));
     }
     call.answer(attempt.map(drop));
 }

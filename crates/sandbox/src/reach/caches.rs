@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use assize_workspace::site::resolve;
+use assize_workspace::links::resolve;
 use assize_workspace::{Site, paths};
 
 use super::Env;

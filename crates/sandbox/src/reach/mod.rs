@@ -9,7 +9,7 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use assize_record::{Allowance, Network};
-use assize_workspace::site::{resolve, resolve_folders};
+use assize_workspace::links::{Lookup, resolve, resolve_folders};
 use assize_workspace::{Site, paths};
 use serde::{Deserialize, Serialize};
 
@@ -159,13 +159,18 @@ pub fn usable_caches(site: &Site, env: &Env) -> Vec<PathBuf> {
         in_scratch
             || site.workspace.iter().chain(&site.git_common).any(|top| cache.starts_with(top))
     };
-    let caches = caches::all(&site.home, env).filter(|cache| !is_open(&resolve_folders(cache)));
-    caches.map(|cache| resolve(&cache)).filter(|cache| caches::is_safe(cache, site)).collect()
+    let mut lookup = Lookup::default();
+    let caches = caches::all(&site.home, env).filter_map(|cache| match lookup.find(&cache) {
+        (place, _) if is_open(&place) => None,
+        (link, Some(kind)) if kind.is_symlink() => Some(resolve(&link)),
+        (place, _) => Some(place),
+    });
+    caches.filter(|cache| caches::is_safe(cache, site)).collect()
 }
 
 /// The user's credentials: where tools look for each, and that same place or where a link there leads.
 pub fn credentials(site: &Site, env: &Env) -> Vec<(PathBuf, PathBuf)> {
-    let (mut found, mut lookup) = (Vec::new(), assize_workspace::site::Lookup::default());
+    let (mut found, mut lookup) = (Vec::new(), Lookup::default());
     for place in paths::CREDENTIALS.iter().flat_map(|row| caches::places(row, &site.home, env)) {
         let (name, kind) = lookup.find(&place);
         let there = kind.into_iter().flat_map(|_| entries(&name).chain([name.clone()]));

@@ -149,7 +149,7 @@ fn a_watched_snapshot_is_that_of_a_full_scan() {
                 9 => watched = start(),
                 10 => {
                     let roots = ["../outside", "p/q/node_modules", "p/q/target/t", "p/r"];
-                    let root = |name: &&str| assize_workspace::site::resolve(&bench.path(name));
+                    let root = |name: &&str| assize_workspace::links::resolve(&bench.path(name));
                     bench.outside = roots.iter().filter(|_| rng.bool()).map(root).collect();
                 }
                 _ => drop(bench.sh(&format!("({}) || true", rng.choice(SCRIPTS).unwrap()))),

@@ -11,11 +11,10 @@ use gix::index::fs::Metadata;
 use super::tally::Tally;
 use super::{history, kind, place};
 use crate::git::checkout::{COMPARED_BYTES, Checkout};
+use crate::links::resolve_folders;
 use crate::paths;
 use crate::rebuildable::is_rebuildable;
-use crate::site::{
-    common_folder, git_folder, is_git_folder, is_missing, resolve_folders, work_tree,
-};
+use crate::site::{common_folder, git_folder, is_git_folder, is_missing, work_tree};
 
 /// Counts the only copies in `target` and all that it holds.
 pub(super) fn delete(tally: &mut Tally<'_>, target: &Path) {

@@ -13,7 +13,7 @@ use super::files;
 use super::spare::Scales;
 use super::tally::Tally;
 use crate::git::{self, Repository};
-use crate::site::resolve;
+use crate::links::resolve;
 
 /// Commits that are named in one loss. The newest fix all the older ones by their ids.
 const NAMED_COMMITS: usize = 1_000;

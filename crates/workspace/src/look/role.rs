@@ -1,14 +1,15 @@
 //! What a path is for, by its name and place.
 
-use std::ffi::OsStr;
+use std::borrow::Cow;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use assize_record::Role;
 
 use super::governance::hooks_path;
-use crate::site::{is_git_folder, resolve, resolve_folders};
+use crate::links::{Lookup, resolve, resolve_folders};
+use crate::site::is_git_folder;
 use crate::{Site, paths};
 
 /// What the rows of a table are relative to.
@@ -47,29 +48,17 @@ pub fn roles(site: &Site) -> impl Fn(&Path) -> Role {
 pub struct Roles {
     site: Site,
     aliases: Aliases,
-    /// The names with which the rows of a project's tables begin.
-    starts: Vec<&'static OsStr>,
 }
 
 impl Roles {
     /// Those at `site`.
     pub fn of(site: &Site) -> Self {
-        let rows = ROLES.iter().filter(|(base, ..)| *base == Base::Project).flat_map(|row| row.1);
-        let mut starts = Vec::from_iter(rows.filter_map(|row| Path::new(row).iter().next()));
-        starts.dedup();
-        starts.extend(["hooks", "config", "config.worktree", "gitconfig"].map(OsStr::new));
-        Self { site: site.clone(), aliases: Aliases::find(site), starts }
+        Self { site: site.clone(), aliases: Aliases::find(site) }
     }
 
-    /// The role of `path`. Most paths of a project are known by their names to have none.
+    /// The role of a resolved `path`.
     pub fn get(&self, path: &Path) -> Role {
-        let is_plain = |part: &OsStr| !part.as_bytes().starts_with(b".") && part != "Library";
-        let at_home = self.site.home_of(path).and_then(|home| path.strip_prefix(home).ok());
-        let has_none = at_home
-            .map_or(!paths::is_under(PROTECTED_TOPS, path), |it| it.iter().take(1).all(is_plain))
-            && !path.iter().any(|part| self.starts.contains(&part))
-            && !self.aliases.0.iter().any(|alias| path.starts_with(&alias.real));
-        if has_none { Role::Ordinary } else { by_place(&self.site, &self.aliases.usual_name(path)) }
+        by_place(&self.site, &self.aliases.usual_name(path))
     }
 
     /// The git folder or the project whose hook, configuration or settings `path` is.
@@ -100,8 +89,29 @@ pub(super) fn holds_protected(site: &Site, folder: &Path) -> bool {
     places.any(|path| path.starts_with(folder) && path.symlink_metadata().is_ok())
 }
 
-/// The role that `path` has because of where it lies.
+/// The role that a resolved `path` has because of where it lies.
 pub(super) fn by_place(site: &Site, path: &Path) -> Role {
+    if may_have_role(site, path) { by_tables(site, path) } else { Role::Ordinary }
+}
+
+/// False for most paths, at a hundredth of the cost of the tables.
+fn may_have_role(site: &Site, path: &Path) -> bool {
+    static STARTS: LazyLock<Vec<&[u8]>> = LazyLock::new(|| {
+        let rows = ROLES.iter().filter(|(base, ..)| *base == Base::Project).flat_map(|row| row.1);
+        let mut starts = Vec::from_iter(rows.filter_map(|row| paths::parts(row.as_ref()).next()));
+        starts.dedup();
+        starts.extend(["hooks", "config", "config.worktree", "gitconfig"].map(str::as_bytes));
+        starts
+    });
+    let at_home =
+        site.home_of(path).and_then(|home| paths::parts(paths::below(path, home)?).next());
+    paths::IGNORES_CASE
+        || matches!(at_home, Some([] | [b'.', ..] | b"Library"))
+        || PROTECTED_TOPS.iter().any(|top| paths::lies_in(path, top.as_ref()))
+        || paths::parts(path).any(|part| STARTS.contains(&part))
+}
+
+fn by_tables(site: &Site, path: &Path) -> Role {
     if is_git_config(site, path) || is_git_hook(site, path) {
         return Role::GitHook;
     }
@@ -217,7 +227,7 @@ impl Aliases {
             let dangling = || Some(resolve(&usual.parent()?.join(usual.read_link().ok()?)));
             fs::canonicalize(usual).ok().or_else(dangling)
         };
-        let mut lookup = crate::site::Lookup::default();
+        let mut lookup = Lookup::default();
         let there = usual.into_iter().filter(|usual| match lookup.find(usual) {
             (place, Some(kind)) => kind.is_symlink() || place != *usual,
             (_, None) => false,
@@ -241,10 +251,28 @@ impl Aliases {
     }
 
     /// The name by which programs find `path`.
-    pub(super) fn usual_name(&self, path: &Path) -> PathBuf {
+    pub(super) fn usual_name<'p>(&self, path: &'p Path) -> Cow<'p, Path> {
         let renamed = self.0.iter().find_map(|Alias { real, usual }| {
-            Some(usual.iter().chain(path.strip_prefix(real).ok()?).collect())
+            Some(usual.iter().chain(paths::below(path, real)?).collect())
         });
-        renamed.unwrap_or_else(|| path.to_path_buf())
+        renamed.map_or(Cow::Borrowed(path), Cow::Owned)
     }
+}
+
+#[test]
+fn no_row_of_the_tables_is_passed_over() {
+    let site = Site { home: "/srv/ada".into(), ..Site::default() };
+    let configs = [(Base::Home, paths::GIT_CONFIGS, Role::GitHook)];
+    for (base, table, _) in ROLES.iter().chain(&configs) {
+        let folders: &[&str] = match base {
+            Base::Home => &["/srv/ada", "/home/bo", "/root"],
+            Base::Root => &["/", "/private"],
+            Base::Project => &["/srv/ada/code/shop", "/srv/shop"],
+        };
+        for (folder, row) in folders.iter().flat_map(|it| table.iter().map(move |row| (it, row))) {
+            let path = Path::new(folder).join(row.trim_start_matches('/').replace('*', "x"));
+            assert!(may_have_role(&site, &path), "{path:?}");
+        }
+    }
+    assert_eq!(may_have_role(&site, "/srv/ada/code/shop/src/a.rs".as_ref()), paths::IGNORES_CASE);
 }

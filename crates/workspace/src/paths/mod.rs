@@ -15,7 +15,7 @@ pub use self::output::*;
 pub use self::settings::*;
 
 /// Whether names that differ only in case are usually one file.
-const IGNORES_CASE: bool = cfg!(target_os = "macos");
+pub(crate) const IGNORES_CASE: bool = cfg!(target_os = "macos");
 
 /// The temp folders that every system has.
 pub const SCRATCH: &[&str] = &["/tmp", "/var/tmp", "/dev/shm"];
@@ -128,7 +128,29 @@ pub const DATABASE_SOCKETS: &[&str] = &[
 
 /// Whether `path` is or lies in a `.git`.
 pub fn in_git(path: &Path) -> bool {
-    path.iter().any(|part| part == ".git")
+    parts(path).any(|part| part == b".git")
+}
+
+/// The names in `path`, and empty ones beside its slashes.
+pub fn parts(path: &Path) -> impl Iterator<Item = &[u8]> {
+    path.as_os_str().as_bytes().split(|byte| *byte == b'/')
+}
+
+/// What is left of `path` below `top`, if it is or lies in that. It is for paths that are resolved, and
+/// far quicker than [`Path::strip_prefix`].
+pub fn below<'p>(path: &'p Path, top: &Path) -> Option<&'p Path> {
+    let top = top.as_os_str().as_bytes();
+    let rest = match path.as_os_str().as_bytes().strip_prefix(top)? {
+        [b'/', rest @ ..] => rest,
+        rest if rest.is_empty() || top == b"/" => rest,
+        _ => return None,
+    };
+    Some(Path::new(OsStr::from_bytes(rest)))
+}
+
+/// The same, as a test.
+pub fn lies_in(path: &Path, top: &Path) -> bool {
+    below(path, top).is_some()
 }
 
 /// Whether `path` is a row of `table`.
