@@ -80,6 +80,8 @@ pub struct SessionSummary {
     pub verdicts: BTreeMap<Verdict, u64>,
     /// How many paths and refs it left changed.
     pub changed: usize,
+    /// Whether those are more, since some receipt had more changes than it lists.
+    pub more_changes: bool,
 }
 
 /// Sums up the workspace at `cwd` or, with `all` or where there is none, every workspace.
@@ -175,10 +177,12 @@ fn add_work(
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
                 let id = new.key().clone();
+                let own = by_session.get(id.as_str()).map_or(&[][..], Vec::as_slice);
                 new.insert(SessionSummary {
                     title: journal.title_at(&id, seq)?,
                     tests_failed: journal.has_last_failed(Tag::Tests(&id))?,
-                    changed: by_session.get(id.as_str()).map_or(0, |own| net(own).len()),
+                    changed: net(own).len(),
+                    more_changes: has_more_changes(own),
                     id,
                     agent: body.case.agent,
                     workspace: top.into(),
@@ -200,9 +204,12 @@ fn add_work(
         }
         status.changes.push(change);
     }
-    status.more_changes |=
-        receipts.iter().any(|receipt| receipt.changed > receipt.changes.len() as u64);
+    status.more_changes |= has_more_changes(&receipts);
     Ok(())
+}
+
+fn has_more_changes(receipts: &[&Receipt]) -> bool {
+    receipts.iter().any(|receipt| receipt.changed > receipt.changes.len() as u64)
 }
 
 /// Leaves out a file that was edited and then put back, which the receipts alone do not show.
