@@ -1,7 +1,7 @@
 """Assize beside nah, the quickest other guard, and the resident process's own costs.
 
 The everyday commands are data. They are offered to each hook, and never run. The row for a
-database needs PostgreSQL, and the one for sandlock needs `bench/peers`.
+database needs PostgreSQL, MariaDB and Redis, and the one for sandlock needs `bench/peers`.
 
 Usage: speed.py ASSIZE NAH [--earlier ASSIZE] [--rows ROW...]
 """
@@ -152,23 +152,28 @@ def sizes(programs: Programs) -> None:
         whole_call(programs, count)
 
 
-def database(programs: Programs) -> None:
-    tools = sorted(Path("/usr/lib/postgresql").glob("*/bin"))[-1:]
-    os.environ["PATH"] = os.pathsep.join([os.environ["PATH"], *map(str, tools)])
+def kept(programs: Programs, kind: type[servers.Server], fill: str) -> None:
     with (
-        servers.running(servers.Postgres) as server,
+        servers.running(kind) as server,
         guarded(programs.assize) as plain,
         guarded(programs.assize) as keeping,
     ):
-        server.reset()
-        server.ask("CREATE TABLE numbers AS SELECT generate_series(1, 100000)")
+        server.ask(fill)
         rivals = {
             "with none": plain.edits(committed(plain.place, 100)),
-            "with PostgreSQL": keeping.edits(committed(keeping.place, 100)),
+            f"with {server.engine}": keeping.edits(committed(keeping.place, 100)),
         }
         keeping.place.run(keeping.assize, "db", "add", server.url())
         title = "that call with a kept database that has not changed (target: 5 ms more)"
         report(title, in_turns(rivals, ROUNDS))
+
+
+def database(programs: Programs) -> None:
+    tools = sorted(Path("/usr/lib/postgresql").glob("*/bin"))[-1:]
+    os.environ["PATH"] = os.pathsep.join([os.environ["PATH"], *map(str, tools), "/usr/sbin"])
+    kept(programs, servers.Postgres, "CREATE TABLE numbers AS SELECT generate_series(1, 100000)")
+    kept(programs, servers.Mysql, "CREATE TABLE numbers AS SELECT seq FROM seq_1_to_100000")
+    kept(programs, servers.Redis, "".join(f"set number:{n} {n}\n" for n in range(10_000)))
 
 
 def confined_start(programs: Programs) -> None:

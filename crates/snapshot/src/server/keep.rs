@@ -181,7 +181,7 @@ impl Store {
         }
         let (glance, greeted) = (glance_of(marks), Vec::from_iter(clients.iter().map(|it| it.0)));
         if let Some(open) = self.marks.as_ref().filter(|_| greeted.len() == logins.len()) {
-            logins.iter().for_each(|server| open.open(server));
+            logins.iter().for_each(|server| open.open(server, work.scratch));
         }
         let (tree, found, sighting) = match known_as(glance)? {
             Some(tree) => (tree, notes(work.objects, &work.objects.tree(tree)?)?, None),

@@ -4,12 +4,14 @@
 mod restore;
 mod schema;
 mod script;
+mod session;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, Write};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+pub(super) use self::session::Session;
 use super::image::{Image, Summary, mark_of};
 use super::rows::Writer;
 use super::tool::{self, Tool};
@@ -45,17 +47,26 @@ fn quote(name: &str) -> String {
 }
 
 fn command(server: &Server, tool: &Tool) -> Command {
-    let (login, (host, port)) = (&server.login, tool.address(server));
-    let mut command = tool.command(server, &[("MYSQL_PWD", &login.password)]);
-    command.args(["--no-defaults", "--default-character-set=utf8mb4", "--max-allowed-packet=1G"]);
-    command.arg(format!("--user={}", login.user));
+    let mut command = tool.command(server, &[("MYSQL_PWD", &server.login.password)]);
+    direct(command.arg("--no-defaults"), server, tool);
+    command
+}
+
+/// Adds the options by which a tool reaches `server`.
+fn direct(command: &mut Command, server: &Server, tool: &Tool) {
+    let (host, port) = tool.address(server);
+    command.args(["--default-character-set=utf8mb4", "--max-allowed-packet=1G"]);
+    command.arg(format!("--user={}", server.login.user));
     match host.starts_with('/') {
         true => command.arg(format!("--socket={host}")),
         false => {
             command.args(["--protocol=tcp", &format!("--host={host}"), &format!("--port={port}")])
         }
     };
-    command
+}
+
+fn as_mark(answer: String) -> Option<String> {
+    Some(answer).filter(|it| it.contains("_lsn"))
 }
 
 impl Mysql {
@@ -148,7 +159,7 @@ impl Mysql {
 
 impl Client for Mysql {
     fn mark(&mut self) -> Result<Option<String>, Fault> {
-        Ok(Some(self.ask(MARK)?).filter(|it| it.contains("_lsn")))
+        self.ask(MARK).map(as_mark)
     }
 
     fn databases(&mut self) -> Result<Vec<(String, u64)>, Fault> {
