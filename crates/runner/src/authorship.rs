@@ -100,7 +100,7 @@ struct Claim {
 pub fn authorship(
     journal: Journal<'_>,
     store: &Store,
-    (start, end): (&Filed<Start>, Option<&Filed<Receipt>>),
+    (start, effects, end): (&Filed<Start>, &[Observed], Option<&Filed<Receipt>>),
     window: Window,
     changes: Vec<Difference>,
     along: &HashSet<Hash>,
@@ -110,7 +110,7 @@ pub fn authorship(
         return Ok(sorted);
     }
     let to = end.map(|end| end_of(journal, start, end)).transpose()?;
-    let ours = Activity { to, ..activity_of(journal, start)? };
+    let ours = Activity { to, ..activity_of(start, effects.into()) };
     let worktrees = store.worktrees(window)?;
     let mut rivals = Vec::new();
     for other in meanwhile(journal, &ours, &neighbours(&ours.start, &worktrees, &changes), along)? {
@@ -138,16 +138,16 @@ pub fn authorship(
     Ok(sorted)
 }
 
-fn activity_of(journal: Journal<'_>, start: &Filed<Start>) -> Result<Activity> {
-    Ok(Activity {
+fn activity_of(start: &Filed<Start>, effects: Vec<Observed>) -> Activity {
+    Activity {
         id: start.action(),
         start: start.body.clone(),
         from: start.seq,
         to: None,
-        effects: journal.effects_of(start.action())?,
+        effects,
         changed: BTreeSet::new(),
         traced: false,
-    })
+    }
 }
 
 /// Where the window of `receipt` ends. If nobody saw the action end, that is where
@@ -213,7 +213,8 @@ fn rival_of(
         return Ok(None);
     }
     let traced = !receipts.is_empty() && receipts.iter().all(|receipt| receipt.body.traced);
-    Ok(Some(Activity { to, changed, traced, ..activity_of(journal, start)? }))
+    let effects = journal.effects_of(start.action())?;
+    Ok(Some(Activity { to, changed, traced, ..activity_of(start, effects) }))
 }
 
 fn between(tag: Option<Tag<'_>>, after: u64, before: Option<u64>) -> Query {

@@ -284,7 +284,7 @@ impl Runner {
         if let Some(window) = of_database {
             subjects = timeline.changed_tables(window, subject.place())?;
         } else if let Some(loss) = loss.as_ref().filter(|it| it.body.fate == Fate::PartlyLost) {
-            subjects = self.taken(&timeline, site, &loss.body)?;
+            subjects = Self::taken(&timeline, site, &loss.body)?.collect::<Result<_>>()?;
             subjects.retain(|it| it.place().starts_with(subject.place()));
         }
         let spelled = |it: Subject| {

@@ -141,9 +141,8 @@ fn is_being_started(pid: u32) -> bool {
     let status = fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
     let fields = status.rsplit(|byte| *byte == b')').next().unwrap_or_default();
     // By their numbers in proc_pid_stat(5).
-    let [parent, flags, code_start] = [4, 9, 26].map(|number| {
-        str::from_utf8(fields).ok()?.split(' ').nth(number - 2)?.parse::<u64>().ok()
-    });
+    let [parent, flags, code_start] = [4, 9, 26]
+        .map(|number| str::from_utf8(fields).ok()?.split(' ').nth(number - 2)?.parse::<u64>().ok());
     parent == Some(std::process::id().into())
         && (flags.is_some_and(|it| it & FORKED_WITHOUT_EXEC != 0) || code_start == Some(0))
 }

@@ -63,6 +63,9 @@ pub(crate) struct Stamp {
 }
 
 impl Stamp {
+    /// The longest tick of a file system whose times have fractions of a second.
+    pub const SHORT_TICK: Duration = Duration::from_millis(20);
+
     pub fn of(status: &Metadata) -> Self {
         let nanos = |secs: i64, part: i64| secs.saturating_mul(1_000_000_000).saturating_add(part);
         Self {
@@ -87,7 +90,7 @@ impl Stamp {
     /// The longest that a tick of the file system's clock may be.
     pub fn tick(&self) -> Duration {
         let whole_seconds = self.changed % 1_000_000_000 == 0;
-        Duration::from_millis(if whole_seconds { 2020 } else { 20 })
+        Self::SHORT_TICK + Duration::from_secs(if whole_seconds { 2 } else { 0 })
     }
 
     /// A database's stamp, made to move with one of its logs too. A mere reader may make an empty

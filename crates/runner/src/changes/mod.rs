@@ -220,7 +220,8 @@ impl Runner {
         window: Window,
         changes: Vec<Difference>,
     ) -> Result<Authorship> {
-        authorship(self.journal(), store, (start, None), window, changes, &HashSet::new())
+        let effects = self.journal().effects_of(start.action())?;
+        authorship(self.journal(), store, (start, &effects, None), window, changes, &HashSet::new())
     }
 }
 

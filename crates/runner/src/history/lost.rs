@@ -228,20 +228,19 @@ impl Runner {
     }
 
     /// What a loss took: the one path or ref, or for a folder that is partly lost, its files.
-    pub(crate) fn taken(
-        &self,
-        timeline: &Timeline<'_>,
-        site: &Site,
+    pub(crate) fn taken<'t>(
+        timeline: &'t Timeline<'_>,
+        site: &'t Site,
         loss: &CopyLost,
-    ) -> Result<Vec<Subject>> {
+    ) -> Result<Box<dyn Iterator<Item = Result<Subject>> + 't>> {
         let (window, top) = (window_of(loss), PathBuf::from(root(site)?));
         let subject = timeline.subject_named(window, &top, &loss.name)?;
         if loss.fate != Fate::PartlyLost || matches!(subject, Some(Subject::Table(_))) {
-            return Ok(Vec::from_iter(subject));
+            return Ok(Box::new(subject.into_iter().map(Ok)));
         }
         let changed = subject.map(|it| timeline.changed_below(window, it.place())).transpose()?;
-        let gone = timeline.gone(site, window, &changed.unwrap_or_default(), None)?;
-        Ok(gone.into_iter().map(|it| it.subject).collect())
+        let gone = timeline.each_gone(site, window, changed.unwrap_or_default(), None)?;
+        Ok(Box::new(gone.map(|it| Ok(it?.subject))))
     }
 
     /// What is lost in a workspace, oldest first. It settles what has come back.
@@ -253,9 +252,10 @@ impl Runner {
             let names = losses.iter().map(|loss| &loss.body.name);
             let now = self.snapshot(store, &site, names.filter(|it| it.starts_with('/')), None)?.id;
             let is_back = |loss: &mut Filed<CopyLost>| {
-                let is_back = |it: &Subject| timeline.is_back(it, window_of(&loss.body), now);
-                let taken = self.taken(&timeline, &site, &loss.body);
-                taken.is_ok_and(|all| all.iter().all(|it| is_back(it).unwrap_or(false)))
+                let window = window_of(&loss.body);
+                let is_back = |it: Subject| timeline.is_back(&it, window, now).unwrap_or(false);
+                let taken = Self::taken(&timeline, &site, &loss.body);
+                taken.is_ok_and(|mut all| all.all(|it| it.is_ok_and(is_back)))
             };
             let back = Vec::from_iter(losses.extract_if(.., is_back));
             self.settle(&back, true)?;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use assize_kernel::Journal;
-use assize_record::body::{Authority, Judgment, Receipt, Start};
+use assize_record::body::{Authority, Receipt, Start};
 use assize_record::error::Result;
 use assize_record::{ChangeKind, Kind, Observed, Place, Target, Verb, text};
 use assize_snapshot::{Difference, Store, Subject};
@@ -15,25 +15,25 @@ use crate::authorship::Authorship;
 use crate::databases::is_statement;
 use crate::prepare::is_taking_back;
 
-/// Names each such thing, given the changes in the action's window that are its `own`.
+/// Names each such thing, given its verdict's `effects` and the changes in the action's window that are its `own`.
 pub fn irreversible(
     journal: Journal<'_>,
     receipt: &Receipt,
+    effects: &[Observed],
     own: &[Difference],
 ) -> Result<Vec<String>> {
     let deleted = own.iter().filter(|change| is_deleted_build(change));
     let mut stays = Vec::from_iter(deleted.map(|change| built(&change.name)));
     // A call that was put to a person and never reported was most likely declined.
-    let ran = receipt.snapshots.is_some() && receipt.authority != Authority::HostAsked;
-    let verdict = ran.then(|| journal.get::<Judgment>(receipt.action)).transpose()?.flatten();
-    let Some((verdict, start)) = verdict.zip(journal.start_of(receipt.action)?) else {
+    if receipt.snapshots.is_none() || receipt.authority == Authority::HostAsked {
         return Ok(stays);
-    };
+    }
     let command = text::clip(&receipt.summary, 80);
     let is_kept = own.iter().any(|change| change.database);
-    for seen @ Observed { effect, facts } in &verdict.body.case.effects {
+    for seen @ Observed { effect, facts } in effects {
         let what = match (effect.verb, effect.target.path()) {
             (_, Some(path)) if changes_build_folder(seen) => {
+                let Some(start) = journal.start_of(receipt.action)? else { continue };
                 let name = Path::new(path).strip_prefix(start.body.root()).ok();
                 let builds =
                     own.iter().filter(|it| it.kept_build).filter_map(|it| it.path.as_deref());
@@ -83,7 +83,7 @@ pub(crate) fn lasting(
     store: &Store,
     start: &Start,
     sorted: &[Authorship],
-    effects: &[Vec<Observed>],
+    effects: &[&[Observed]],
 ) -> Vec<Subject> {
     let all = sorted.iter().flat_map(|sorted| &sorted.own);
     let created = all.filter(|change| change.folder && change.kind == ChangeKind::Created);

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use assize_kernel::{Caller, Filed, Tag, check_seen, spell};
 use assize_record::body::{Judgment, Receipt, Start};
 use assize_record::error::{Error, Result};
-use assize_record::{Change, Ending, Hash, text};
+use assize_record::{Change, Ending, Hash, Observed, text};
 use assize_snapshot::{Difference, Plan, Share, Snapshot, Store, Subject};
 use assize_workspace::look::is_tool_state;
 use serde::Serialize;
@@ -63,6 +63,9 @@ pub struct UndoPlan {
     parts: Vec<Part>,
 }
 
+/// For each action that changed something: the effects of its verdict, and its own changes.
+type Done = HashMap<Hash, (Vec<Observed>, Vec<Difference>)>;
+
 /// The share of an undo that falls in one workspace.
 struct Part {
     /// The start of the first action, which says where the workspace is.
@@ -87,18 +90,20 @@ impl Runner {
         }));
         let changed =
             self.with_their_undos(self.with_earlier_tries(self.changed(selected.clone())?)?)?;
-        let (all, mut own) = (actions(&selected), HashMap::<Hash, Vec<Difference>>::new());
+        let (all, mut done, store) = (actions(&selected), Done::new(), store.remembering());
         for changed in by_workspace(changed) {
             let mut sorted = self.by_author(&store, &changed, &all, (&only, selection.all))?;
             sorted.iter_mut().for_each(|it| it.except(&resolve_paths(cwd, &selection.except)));
             self.plan_part(&store, &changed, &sorted, &only, &mut plan)?;
             for (changed, sorted) in changed.iter().zip(sorted) {
-                own.entry(changed.receipt.body.action).or_default().extend(sorted.own);
+                let (effects, own) = done.entry(changed.receipt.body.action).or_default();
+                changed.effects(self.journal())?.clone_into(effects);
+                own.extend(sorted.own);
             }
         }
         // Whoever names paths, or a rollback, expects nothing else back.
         if only.is_empty() && !selection.rollback {
-            self.note_what_stays(&selected, &own, &mut plan)?;
+            self.note_what_stays(&selected, &done, &mut plan)?;
         }
         for Filed { body, .. } in selected.iter().filter(|_| plan.reverts.is_empty()) {
             plan.is_undone |= self.journal().is_undone(body.action)?;
@@ -134,21 +139,27 @@ impl Runner {
         Ok(None)
     }
 
-    /// Adds what the `selected` receipts did beyond their `own` changes to files and refs.
+    /// Adds what the `selected` receipts did beyond their own changes to files and refs.
     fn note_what_stays(
         &self,
         selected: &[Filed<Receipt>],
-        own: &HashMap<Hash, Vec<Difference>>,
+        done: &Done,
         plan: &mut UndoPlan,
     ) -> Result<()> {
         let mut named = HashSet::new();
         for Filed { body, .. } in selected.iter().rev() {
-            let own = own.get(&body.action).map_or(&[][..], Vec::as_slice);
-            let stays = irreversible(self.journal(), body, own)?;
+            let unchanged;
+            let (effects, own) = match done.get(&body.action) {
+                Some(known) => known,
+                None => {
+                    unchanged = (self.journal().effects_of(body.action)?, Vec::new());
+                    &unchanged
+                }
+            };
+            let stays = irreversible(self.journal(), body, effects, own)?;
             plan.stays.extend(stays.into_iter().filter(|it| named.insert(it.clone())));
             plan.left.retain(|name| !own.iter().any(|it| it.name == *name && is_deleted_build(it)));
-            plan.ran_code =
-                plan.ran_code || runs_other_code(&self.journal().effects_of(body.action)?);
+            plan.ran_code |= runs_other_code(effects);
         }
         Ok(())
     }
@@ -260,7 +271,7 @@ impl Runner {
             .transpose()?;
         let store = &store.reaching(&databases.unwrap_or_default().covers);
         let now = self.snapshot(store, &site, &outside, None)?;
-        let effects = changed.iter().map(|it| self.journal().effects_of(it.receipt.body.action));
+        let effects = changed.iter().map(|it| it.effects(self.journal()));
         let effects = effects.collect::<Result<Vec<_>>>()?;
         let mut shares: Vec<Share> = sorted.iter().flat_map(Authorship::shares).collect();
         if only.is_empty() {

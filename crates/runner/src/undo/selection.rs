@@ -1,5 +1,6 @@
 //! Which actions `undo` and `diff` mean.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -7,7 +8,7 @@ use assize_kernel::{Filed, Journal, Tag};
 use assize_record::body::{Authority, Receipt, Start};
 use assize_record::error::{Error, Result};
 use assize_record::upkeep::Prompt;
-use assize_record::{Ending, Hash, Role, Timestamp};
+use assize_record::{Ending, Hash, Observed, Role, Timestamp};
 use assize_snapshot::{Difference, Share, Store, Window, is_database_name};
 
 use super::irreversible::irreversible;
@@ -47,6 +48,16 @@ pub(crate) struct Changed {
     pub window: Window,
     /// The id of the start's own entry.
     entry: Hash,
+    effects: OnceCell<Vec<Observed>>,
+}
+
+impl Changed {
+    /// Those of its verdict, which is read once.
+    pub fn effects(&self, journal: Journal<'_>) -> Result<&[Observed]> {
+        let unread = self.effects.get().is_none().then_some(self.receipt.body.action);
+        let read = unread.map(|action| journal.effects_of(action)).transpose()?;
+        Ok(self.effects.get_or_init(|| read.unwrap_or_default()))
+    }
 }
 
 impl Runner {
@@ -66,7 +77,7 @@ impl Runner {
         let mut diff = String::new();
         let mut selected = self.select(&store, cwd, selection, false)?;
         take_expired(&store, &mut selected);
-        let all = actions(&selected);
+        let (all, store) = (actions(&selected), store.remembering());
         let changed = self.changed(selected)?;
         for changed in
             by_workspace(if after_undos { self.with_their_undos(changed)? } else { changed })
@@ -237,8 +248,9 @@ impl Runner {
         if !only.is_empty() {
             return Ok(own.iter().any(|change| change.is_among(only)));
         }
+        let (journal, body) = (self.journal(), &receipt.body);
         Ok(own.iter().any(|change| !change.rebuildable || change.kept_build)
-            || !irreversible(self.journal(), &receipt.body, &own)?.is_empty())
+            || !irreversible(journal, body, &journal.effects_of(body.action)?, &own)?.is_empty())
     }
 
     /// The changes in a receipt that are, or may be, its action's own.
@@ -287,13 +299,16 @@ impl Runner {
             let mut roots = roots.iter().filter(|it| **it != start.root());
             roots.any(|root| path.starts_with(root) && !Path::new(start.root()).starts_with(root))
         };
-        let sort = |Changed { start, receipt, window, entry }: &Changed| {
+        let sort = |one @ Changed { start, receipt, window, entry, .. }: &Changed| {
             let (Filed { time, body, .. }, journal) = (receipt, self.journal());
             let start = Filed { id: *entry, seq: body.from, time: *time, body: start.clone() };
             let own = store.changes(*window)?;
             let mut sorted = match body.traced {
                 true => self.with_unknown_authors(store, &start, receipt, (*window, own))?,
-                false => authorship(journal, store, (&start, Some(receipt)), *window, own, &along)?,
+                false => {
+                    let action = (&start, one.effects(journal)?, Some(receipt));
+                    authorship(journal, store, action, *window, own, &along)?
+                }
             };
             sorted.take(|change, author| {
                 let by_name = only
@@ -417,6 +432,7 @@ impl Runner {
                     start: start.body,
                     receipt,
                     window: Window { before, after },
+                    effects: OnceCell::new(),
                 });
             }
         }

@@ -85,6 +85,7 @@ pub(crate) fn create(path: &Path) -> io::Result<File> {
 
 /// A database's committed pages, in a scratch file.
 pub(crate) struct Image {
+    pub path: PathBuf,
     file: File,
     size: u64,
     pub counters: Counters,
@@ -97,7 +98,7 @@ impl Image {
         // Rolling back a database's first transaction leaves an empty file.
         let counters = Header::read(&file)?.as_ref().map(Header::counters).unwrap_or_default();
         set_counters(&file, Counters::default())?;
-        Ok(Self { size: file.metadata()?.len(), file, counters })
+        Ok(Self { path: path.into(), size: file.metadata()?.len(), file, counters })
     }
 
     pub fn pieces(&self, deadline: Option<Instant>) -> Pieces<'_> {

@@ -23,7 +23,7 @@ use rusqlite::{Connection, OpenFlags};
 pub(crate) use self::capture::{Image, Scratch, capture, create, recover, write_image};
 pub(crate) use self::open::{PARTS, is_as_found, is_nameless, is_same_file};
 pub(crate) use self::restore::rewrite;
-pub(crate) use self::rows::row_counts;
+pub(crate) use self::rows::{Counts, count_rows, row_counts};
 use crate::system::{self, Opened};
 use crate::tree::{Counters, Node, Stamp, UNREAD};
 

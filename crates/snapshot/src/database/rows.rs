@@ -1,6 +1,8 @@
 //! How many rows each table of a stored image has.
 
 use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
 
 use rusqlite::OpenFlags;
 
@@ -14,17 +16,24 @@ use crate::view::Reader;
 const TABLES: &str = "SELECT name FROM pragma_table_list \
     WHERE schema = 'main' AND type = 'table' AND name NOT LIKE 'sqlite\\_%' ESCAPE '\\'";
 
-/// None if `node` is no database, or one that SQLite cannot read.
-pub(crate) fn row_counts(
-    reader: &Reader<'_>,
-    node: &Node,
-) -> Result<Option<BTreeMap<String, u64>>, Error> {
+/// How many rows each table has. None for a database that SQLite cannot read.
+pub(crate) type Counts = Option<Arc<BTreeMap<String, u64>>>;
+
+/// None also if `node` is no database.
+pub(crate) fn row_counts(reader: &Reader<'_>, node: &Node) -> Result<Counts, Error> {
     let Body::Database(image, counters) = node.body else { return Ok(None) };
-    let scratch = Scratch::new(reader.store)?;
-    let (path, file) = scratch.file("counted").at(&reader.store.folder)?;
-    write_image(&reader.objects, (image, counters), &file, &path)?;
+    reader.store.pool.counts(image, || {
+        let scratch = Scratch::new(reader.store)?;
+        let (path, file) = scratch.file("counted").at(&reader.store.folder)?;
+        write_image(&reader.objects, (image, counters), &file, &path)?;
+        Ok(count_rows(&path))
+    })
+}
+
+/// Those of the scratch file at `path`.
+pub(crate) fn count_rows(path: &Path) -> Counts {
     let count = || {
-        let db = connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        let db = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         let mut tables = db.prepare(TABLES)?;
         let counted = tables.query_map([], |row| {
             let name: String = row.get(0)?;
@@ -33,5 +42,5 @@ pub(crate) fn row_counts(
         })?;
         counted.collect::<rusqlite::Result<_>>()
     };
-    Ok(count().ok())
+    count().ok().map(Arc::new)
 }

@@ -15,11 +15,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use assize_workspace::links::real_path;
+
 use self::links::Links;
 use self::pool::Pool;
 use crate::Cover;
 use crate::error::{At, Error};
 use crate::server::marks::Marks;
+use crate::view::compared::Remembered;
 
 /// Where the files of an undo in progress are listed, in the store.
 pub(crate) const JOURNALS: &str = "journals";
@@ -69,6 +72,7 @@ pub struct Store {
     pub(crate) reads_any: bool,
     /// Only a process that lives long has these.
     pub(crate) marks: Option<Arc<Marks>>,
+    pub(crate) remembered: Option<Arc<Remembered>>,
 }
 
 impl Store {
@@ -79,7 +83,7 @@ impl Store {
                 DirBuilder::new().recursive(true).mode(0o700).create(part).at(folder)?;
             }
         }
-        let folder = folder.canonicalize().at(folder)?;
+        let folder = real_path(folder).at(folder)?;
         Ok(Self {
             links: Links::new(&folder),
             pool: Pool::of(&folder),
@@ -88,6 +92,7 @@ impl Store {
             covers: Arc::default(),
             reads_any: false,
             marks: None,
+            remembered: None,
         })
     }
 

@@ -116,6 +116,23 @@ impl Objects {
         set(false, CACHE.0).map(|()| done)
     }
 
+    /// Has the queries until the next write or commit share their locks. They see nothing that others
+    /// commit meanwhile.
+    pub fn begin_reading(&self) -> Result<(), Error> {
+        let db = &self.lock().db;
+        if db.is_autocommit() {
+            db.prepare_cached("BEGIN")?.execute([])?;
+        }
+        Ok(())
+    }
+
+    /// The same for the queries of `read`.
+    pub fn reading<T>(&self, read: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+        self.begin_reading()?;
+        let result = read();
+        self.lock().end_reading().and(result)
+    }
+
     /// Stores `pieces` as one object.
     pub fn put<P: AsRef<[u8]>>(&self, pieces: impl IntoIterator<Item = P>) -> Result<Hash, Error> {
         join(pieces, |kind, bytes| {
@@ -248,6 +265,7 @@ impl Objects {
         now: i64,
         stale: i64,
     ) -> Result<(), Error> {
+        self.lock().end_reading()?;
         let added = std::mem::take(&mut self.lock().added) as i64;
         let durable = added > 0 || self.taken(id)?.is_none_or(|taken| taken < stale);
         if !durable && folders.is_empty() {
@@ -313,6 +331,13 @@ impl Objects {
 }
 
 impl Inner {
+    fn end_reading(&self) -> Result<(), Error> {
+        if !self.db.is_autocommit() {
+            self.db.prepare_cached("ROLLBACK")?.execute([])?;
+        }
+        Ok(())
+    }
+
     fn has(&self, hash: Hash) -> Result<bool, Error> {
         Ok(self.db.prepare_cached("SELECT 1 FROM objects WHERE hash = ?")?.exists([hash.0])?)
     }
@@ -330,6 +355,7 @@ impl Inner {
         durable: bool,
         more: impl FnOnce(&Transaction) -> rusqlite::Result<()>,
     ) -> Result<(), Error> {
+        self.end_reading()?;
         self.db.pragma_update(None, "synchronous", if durable { "FULL" } else { "NORMAL" })?;
         let db = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
         for (hash, bytes) in &self.waiting {

@@ -1,7 +1,7 @@
-//! What the handles of one process on one store share: its idle connections, and the trees that were
-//! last read. Both go with the last handle.
+//! What the handles of one process on one store share: its idle connections, and what was last
+//! read. Both go with the last handle.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
@@ -12,9 +12,11 @@ use rusqlite::config::DbConfig;
 
 use super::schema;
 use crate::Error;
+use crate::database::Counts;
 use crate::tree::{Stamp, Tree};
 
 const MOST_IDLE: usize = 4;
+const MOST_COUNTED: usize = 64;
 /// How many entries the trees of one generation may have. Each takes about 200 bytes.
 const ENTRIES: usize = 20_000;
 
@@ -24,6 +26,8 @@ pub(crate) struct Pool {
     /// With the status that the database had when the last of them was given back.
     idle: Mutex<(Option<Stamp>, Vec<Open>)>,
     trees: Mutex<Trees>,
+    /// The rows of the SQLite images that were last counted, the newest last.
+    counted: Mutex<VecDeque<(Hash, Counts)>>,
 }
 
 /// A connection, and the file that it has open.
@@ -61,6 +65,8 @@ struct Trees {
     newer: HashMap<Hash, Arc<Tree>>,
     older: HashMap<Hash, Arc<Tree>>,
     entries: usize,
+    /// The folders that the heads of snapshots name.
+    paths: HashMap<Hash, PathBuf>,
 }
 
 impl std::fmt::Debug for Pool {
@@ -76,7 +82,8 @@ impl Pool {
         let (path, mut open) = (folder.join(schema::FILE), lock(&OPEN));
         open.retain(|pool| pool.strong_count() > 0);
         open.iter().filter_map(Weak::upgrade).find(|it| it.path == path).unwrap_or_else(|| {
-            let new = Arc::new(Self { path, idle: Mutex::default(), trees: Mutex::default() });
+            let (idle, trees, counted) = Default::default();
+            let new = Arc::new(Self { path, idle, trees, counted });
             open.push(Arc::downgrade(&new));
             new
         })
@@ -121,6 +128,34 @@ impl Pool {
             trees.add(hash, tree.clone());
             Some(tree)
         })
+    }
+
+    /// The rows of `image`, which it has `count` find unless it knows them.
+    pub fn counts(
+        &self,
+        image: Hash,
+        count: impl FnOnce() -> Result<Counts, Error>,
+    ) -> Result<Counts, Error> {
+        let known = lock(&self.counted).iter().find(|it| it.0 == image).map(|it| it.1.clone());
+        let counts = known.map_or_else(count, Ok)?;
+        let counted = &mut *lock(&self.counted);
+        counted.retain(|it| it.0 != image);
+        // What could not be read may have met a full disk.
+        counted.extend(counts.is_some().then(|| (image, counts.clone())));
+        counted.drain(..counted.len().saturating_sub(MOST_COUNTED));
+        Ok(counts)
+    }
+
+    /// The path that the object `hash` spells, which it has `read` find unless it knows it.
+    pub fn path(
+        &self,
+        hash: Hash,
+        read: impl FnOnce() -> Result<Option<PathBuf>, Error>,
+    ) -> Result<Option<PathBuf>, Error> {
+        if let Some(known) = lock(&self.trees).paths.get(&hash) {
+            return Ok(Some(known.clone()));
+        }
+        Ok(read()?.inspect(|path| drop(lock(&self.trees).paths.insert(hash, path.clone()))))
     }
 
     pub fn keep_tree(&self, hash: Hash, tree: Tree) -> Arc<Tree> {

@@ -12,7 +12,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::PoisonError;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use assize_record::{Hash, Uncovered, Why};
 use assize_workspace::{Site, resolve_folders};
@@ -27,7 +27,7 @@ use crate::server::keep::last_read;
 use crate::store::objects::{Objects, Sighting};
 use crate::store::pieces::Pieces;
 use crate::system::{self, is_missing, is_past};
-use crate::tree::{Body, CAUSES, Node, SMALL, Tree, UNREAD};
+use crate::tree::{Body, CAUSES, Node, SMALL, Stamp, Tree, UNREAD};
 use crate::view::Reader;
 use crate::{Error, Store, attributes, collect, view};
 
@@ -35,6 +35,8 @@ use crate::{Error, Store, attributes, collect, view};
 const NAMED: usize = 32;
 /// From this many new files on, they are compressed less well, and in a third of the time.
 const BULK: usize = 5_000;
+/// After a walk quicker than this, more bytes than this take longer to read again than to wait for.
+const WORTH_WAITING: (Duration, u64) = (Duration::from_millis(50), 32 << 20);
 /// More threads than this only contend.
 const THREADS: usize = 8;
 
@@ -122,11 +124,11 @@ impl Store {
     ) -> Result<(Snapshot, bool, Option<Baseline>), Error> {
         let _no_sweep = system::lock(&self.sweep_lock(), File::try_lock_shared, deadline)?;
         let objects = Objects::open(self, deadline)?;
-        let now = system::nanos(SystemTime::now());
         let baseline = scope.and_then(|scope| scope.baseline.as_ref());
         if baseline.map(|old| objects.taken(old.id)).transpose()? == Some(None) {
             return self.take_once(site, roots, deadline, scope.map(Scope::widened).as_ref());
         }
+        objects.begin_reading()?;
         // The walk leaves time for copying, or a large workspace would never get any further.
         let start = Instant::now();
         let walk = Walk {
@@ -139,10 +141,25 @@ impl Store {
             workspace: site.workspace.as_deref(),
             uncovered: Vec::new().into(),
         };
-        let (mut root, mut draft) = match baseline {
-            Some(old) => walk.run(old.root)?,
-            None => on_threads(|| walk.run(None))??,
+        let run = || {
+            let now = system::nanos(SystemTime::now());
+            let found = match baseline {
+                Some(old) => walk.run(old.root)?,
+                None => on_threads(|| walk.run(None))??,
+            };
+            Ok::<_, Error>((now, found))
         };
+        let mut walked = run()?;
+        // Read within a tick of its last write, a file must be read again by the next snapshot.
+        let (now, (_, draft)) = &walked;
+        let is_quick = start.elapsed() < WORTH_WAITING.0;
+        if is_quick && draft.as_ref().is_some_and(|it| unsettled_bytes(it, *now) > WORTH_WAITING.1)
+        {
+            std::thread::sleep(Stamp::SHORT_TICK);
+            walk.forget_notes();
+            walked = run()?;
+        }
+        let (now, (mut root, mut draft)) = walked;
         let (mut unread, mut folders) = (Vec::new(), Vec::new());
         draft.iter_mut().for_each(|draft| gather(draft, &mut unread));
         let stop = deadline.map(|end| end_of_copying(start, end));
@@ -277,7 +294,12 @@ impl Store {
                 Err(error) => return failed(error),
             };
             let mut pieces = image.pieces(deadline);
-            let body = Body::Database(objects.put(&mut pieces)?, image.counters);
+            let hash = objects.put(&mut pieces)?;
+            // To find lost rows, a large one would have to be written out again for this.
+            if pieces.stopped.is_none() && status.len() > SMALL && !is_past(deadline) {
+                self.pool.counts(hash, || Ok(database::count_rows(&image.path)))?;
+            }
+            let body = Body::Database(hash, image.counters);
             return pieces.stopped.map_or(Ok(node.with(body)), failed);
         }
         let mut pieces = Pieces::new(&file, status.len(), deadline);
@@ -291,6 +313,13 @@ impl Store {
 fn end_of_copying(start: Instant, end: Instant) -> Instant {
     let (walked, left) = (start.elapsed(), end.saturating_duration_since(Instant::now()));
     end - (walked * 2).clamp(left / 6, left - left / 4)
+}
+
+/// The size of the files to read that were written within a short tick of `now`.
+fn unsettled_bytes(draft: &Draft, now: i64) -> u64 {
+    let unread = draft.tree.0.iter().filter(|(_, node)| node.body == UNREAD).map(|it| it.1.stamp);
+    let own = unread.filter(|it| it.tick() == Stamp::SHORT_TICK && !it.was_settled_at(now));
+    own.map(|it| it.size).chain(draft.drafts.iter().map(|it| unsettled_bytes(&it.1, now))).sum()
 }
 
 fn gather<'a>(draft: &'a mut Draft, unread: &mut Vec<Unread<'a>>) {

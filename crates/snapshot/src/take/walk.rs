@@ -17,7 +17,7 @@ use gix::bstr::ByteSlice;
 use rayon::prelude::*;
 
 use super::has_threads;
-use super::scope::Scope;
+use super::scope::{Notes, Scope};
 use crate::database::{self, SHM, SIDES};
 use crate::git::{self, Role};
 use crate::store::objects::{Objects, Seen};
@@ -82,6 +82,12 @@ impl Walk<'_> {
     /// Walks from `/`, whose listing in the baseline is `earlier`.
     pub fn run(&self, earlier: Option<Hash>) -> Result<(Body, Option<Draft>), Error> {
         self.folder(Path::new("/"), Position { earlier, ..Position::default() })
+    }
+
+    /// Readies it to run again.
+    pub fn forget_notes(&self) {
+        self.uncovered.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        self.scope.inspect(|scope| *scope.notes() = Notes::default());
     }
 
     /// Notes a path that is not kept in full.

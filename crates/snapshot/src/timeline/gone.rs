@@ -53,8 +53,8 @@ struct Search<'a> {
     copies: Copies,
     /// The contents of all files after the window, and the inodes and times of those not copied.
     present: OnceCell<HashSet<Identity>>,
-    /// The lines that the window wrote.
-    written: OnceCell<Vec<Vec<u8>>>,
+    /// How often the window wrote each line.
+    written: OnceCell<HashMap<Vec<u8>, usize>>,
     indexes: RefCell<HashMap<Hash, Option<gix::index::State>>>,
 }
 
@@ -92,6 +92,18 @@ impl Timeline<'_> {
         subjects: &[Subject],
         session: Option<&str>,
     ) -> Result<Vec<Gone>, Error> {
+        let all = || self.each_gone(site, window, subjects.to_vec(), session)?.collect();
+        self.reader.objects.reading(all)
+    }
+
+    /// The same, each found only once it is asked for.
+    pub fn each_gone<'s>(
+        &'s self,
+        site: &'s Site,
+        window: Window,
+        subjects: Vec<Subject>,
+        session: Option<&str>,
+    ) -> Result<impl Iterator<Item = Result<Gone, Error>> + use<'s>, Error> {
         let (reader, session) = (&self.reader, session.map(Hash::of));
         let (before, after) = (reader.view(window.before)?, reader.view(window.after)?);
         let (copies, present, written, indexes) = Default::default();
@@ -108,32 +120,32 @@ impl Timeline<'_> {
             indexes,
         };
         let own_git = [reader.own_git(&search.before)?, None, search.before.common.clone()];
-        let mut gone = Vec::new();
-        for subject in subjects {
-            let fate = match subject {
-                Subject::Ref(git, name) => search.fate_of_ref(subject, git, name)?,
+        let gone = move |subject: Subject| {
+            let fate = match &subject {
+                Subject::Ref(git, name) => search.fate_of_ref(&subject, git, name)?,
                 Subject::Table(_) => None,
                 _ => search.fate_of_path(subject.place())?,
             };
-            let parts = match subject {
+            let parts = match &subject {
                 Subject::Path(path) if fate.is_none() => search.lost_tables(path)?,
                 _ => Vec::new(),
             };
             let fate = fate.or((!parts.is_empty()).then_some(Fate::Replaced));
-            let name = || name(subject, &search.before, &own_git);
-            gone.extend(fate.map(|fate| Gone {
-                subject: subject.clone(),
-                name: name(),
+            let name = || name(&subject, &search.before, &own_git);
+            Ok(fate.map(|fate| (fate, name())).map(|(fate, name)| Gone {
+                subject,
+                name,
                 fate,
                 parts,
-            }));
-        }
-        Ok(gone)
+            }))
+        };
+        Ok(subjects.into_iter().map(gone).filter_map(Result::transpose))
     }
 
     /// What `window` changed or deleted at or below `path`.
     pub fn changed_below(&self, window: Window, path: &Path) -> Result<Vec<Subject>, Error> {
-        let mut changes = self.reader.changed(window, [path].into_iter())?;
+        let changes = || self.reader.changed(window, [path].into_iter());
+        let mut changes = self.reader.objects.reading(changes)?;
         changes.retain(|(_, kind)| *kind != ChangeKind::Created);
         Ok(changes.into_iter().map(|(subject, _)| subject).collect())
     }
@@ -457,31 +469,33 @@ impl Search<'_> {
         Ok(self.present.get().is_some_and(|all| identities(file).any(|it| all.contains(&it))))
     }
 
-    fn written(&self) -> Result<&Vec<Vec<u8>>, Error> {
+    fn written(&self) -> Result<&HashMap<Vec<u8>, usize>, Error> {
         if let Some(written) = self.written.get() {
             return Ok(written);
         }
         let mut deltas = self.reader.deltas(&self.before, &self.after)?;
         deltas.retain(|it| it.git.is_none() && it.built.is_none());
         deltas.retain(|it| !paths::is_named(paths::LOGS, &it.path));
-        let (mut texts, mut room) = (Vec::new(), 8 * READ);
-        for delta in &deltas {
+        let (mut counts, mut room) = (HashMap::new(), 8 * READ);
+        for delta in deltas.iter().filter(|it| it.after.is_file()) {
             let Some(left) = room.checked_sub(delta.after.stamp.size.min(READ)) else { break };
             // A file that was there has a like share of the same lines, with no move.
             let old = text(self.reader, &delta.before)?.unwrap_or_default();
             let old = HashSet::<&[u8]>::from_iter(remains::lines(&old));
             let new = text(self.reader, &delta.after)?.unwrap_or_default();
-            texts.extend(remains::lines(&new).filter(|it| !old.contains(it)).map(<[u8]>::to_vec));
+            for line in remains::lines(&new).filter(|it| !old.contains(it)) {
+                *counts.entry(line.to_vec()).or_default() += 1;
+            }
             room = left;
         }
-        Ok(self.written.get_or_init(|| texts))
+        Ok(self.written.get_or_init(|| counts))
     }
 
     /// Whether most of its lines have gone to other files, as when one is split up.
     fn is_written_elsewhere(&self, file: &Node) -> Result<bool, Error> {
         let Some(old) = text(self.reader, file)? else { return Ok(false) };
-        let written = self.written()?.iter().map(Vec::as_slice);
-        Ok(remains::has_most(remains::lines(&old).map(|line| (line, line.len())), written))
+        let (lines, written) = (remains::lines(&old).map(|it| (it, it.len())), self.written()?);
+        Ok(remains::has_most_by_count(lines, |line| written.get(*line).copied()))
     }
 
     /// Whether a repository that is gone had a branch that no remote has, and was another's.

@@ -293,7 +293,8 @@ impl Timeline<'_> {
     ) -> Result<Vec<Change>, Error> {
         let (own, mut rows) = (place(subject), Vec::new());
         let above = subject.place().ancestors().map(|up| key(up).to_vec());
-        let latest = "step < ? ORDER BY step DESC LIMIT ?";
+        // SQLite would plan the query again for each value of a bare `?` there.
+        let latest = "step < ? ORDER BY step DESC LIMIT CAST(? AS INTEGER)";
         for place in BTreeSet::from_iter(above.chain([own.clone()])) {
             let filter = format!("WHERE place = ? AND {latest}");
             rows.extend(self.rows(&filter, params![place, before, limit])?);

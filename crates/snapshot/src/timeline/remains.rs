@@ -10,11 +10,19 @@ pub(super) fn has_most<T: Eq + Hash>(
 ) -> bool {
     let mut counts = HashMap::<T, usize>::new();
     new.for_each(|part| *counts.entry(part).or_default() += 1);
-    let (mut found, mut all) = (0, 0);
+    has_most_by_count(old, |part| counts.get(part).copied())
+}
+
+/// The same, given how often the new has each part.
+pub(super) fn has_most_by_count<T: Eq + Hash>(
+    old: impl Iterator<Item = (T, usize)>,
+    count: impl Fn(&T) -> Option<usize>,
+) -> bool {
+    let (mut left, mut found, mut all) = (HashMap::new(), 0, 0);
     for (part, size) in old {
         all += size;
-        if let Some(count) = counts.get_mut(&part).filter(|count| **count > 0) {
-            (*count, found) = (*count - 1, found + size);
+        if let Some(left @ 1..) = count(&part).map(|count| left.entry(part).or_insert(count)) {
+            (*left, found) = (*left - 1, found + size);
         }
     }
     found * 2 >= all

@@ -3,17 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use assize_record::{ChangeKind, Hash};
 use assize_workspace::{paths, resolve_folders};
 
 use crate::git::{self, Ref, Role};
 use crate::tree::{Body, Node};
+use crate::view::compared::Compared;
 use crate::view::{Delta, Reader, View};
 use crate::{Error, Store, is_database_name, is_short_for};
 
 /// The snapshots around one action.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Window {
     /// Taken before it began.
     pub before: Hash,
@@ -140,7 +142,7 @@ pub(crate) struct Edit {
     /// The snapshot that `before` is from.
     pub source: Rc<View>,
     /// The kept build folder that it is or lies in, whose name it goes by.
-    pub built: Option<Rc<Path>>,
+    pub built: Option<Arc<Path>>,
 }
 
 impl Edit {
@@ -177,15 +179,15 @@ impl Reader<'_> {
         let only: Vec<PathBuf> = resolved.chain(only.iter().cloned()).collect();
         let (choice, mut edits) = (Choice::of(&only), Edits::default());
         for Share { window, except } in shares {
-            let (source, after) = (Rc::new(self.view(window.before)?), self.view(window.after)?);
-            let own = [self.own_git(&source)?, self.own_git(&after)?, source.common.clone()];
+            let Compared { before, after, own, files, tables } = self.compared(*window)?;
+            let source = Rc::new(before);
             let chosen = |(subject, ..): &(Subject, State, State)| {
                 choice.takes(Some(subject.place()), &name(subject, &source, &own))
             };
             let mut found = Vec::new();
-            let mut repositories: BTreeMap<Rc<Path>, Vec<Delta>> = BTreeMap::new();
+            let mut repositories: BTreeMap<Arc<Path>, Vec<Delta>> = BTreeMap::new();
             let mut built = BTreeSet::new();
-            for delta in self.deltas(&source, &after)? {
+            for delta in files {
                 built.extend(delta.built.clone());
                 match delta.git.clone() {
                     _ if is_placeholder(&delta) => {}
@@ -193,7 +195,7 @@ impl Reader<'_> {
                     None => found.push(plain(delta)),
                 }
             }
-            for Delta { path, before, after, .. } in self.table_deltas(&source, &after)? {
+            for Delta { path, before, after, .. } in tables {
                 found.push((Subject::Table(path), State::Path(before), State::Path(after)));
             }
             let built_above = |subject: &Subject| {

@@ -1,6 +1,7 @@
 //! Reading snapshots: the state of a path, its contents, and where two snapshots differ.
 
 pub(crate) mod changes;
+pub(crate) mod compared;
 pub(crate) mod diff;
 mod format1;
 pub(crate) mod index;
@@ -93,14 +94,15 @@ impl View {
 }
 
 /// A path whose state differs, and is known on both sides.
+#[derive(Clone)]
 pub(crate) struct Delta {
     pub path: PathBuf,
     pub before: Node,
     pub after: Node,
     /// The innermost git folder that it lies in.
-    pub git: Option<Rc<Path>>,
+    pub git: Option<Arc<Path>>,
     /// The build folder that it is or lies in, if a snapshot holds that.
-    pub built: Option<Rc<Path>>,
+    pub built: Option<Arc<Path>>,
 }
 
 /// Reads any of a store's snapshots.
@@ -124,9 +126,13 @@ impl<'a> Reader<'a> {
     pub fn view(&self, id: Hash) -> Result<View, Error> {
         self.objects.taken(id)?.ok_or(Error::Expired(id))?;
         let head = self.objects.shared_tree(id)?;
-        let path = |name| -> Result<_, Error> {
-            let bytes = self.contents(&head.get(name).unwrap_or(Node::ABSENT))?;
-            Ok(bytes.map(|bytes| OsString::from_vec(bytes).into()))
+        let path = |name| match head.get(name) {
+            Some(link @ Node { body: Body::Symlink(hash), .. }) => {
+                self.store.pool.path(hash, || {
+                    Ok(self.contents(&link)?.map(|bytes| OsString::from_vec(bytes).into()))
+                })
+            }
+            _ => Ok(None),
         };
         let root = head.get("root").ok_or(Error::Damaged(id))?;
         let format1 = head.get(IMAGES).is_none();
@@ -240,7 +246,7 @@ impl<'a> Reader<'a> {
             path: path.to_owned(),
             before,
             after,
-            git: git.map(Rc::from),
+            git: git.map(Arc::from),
             built: None,
         }];
         while let Some(mut delta) = stack.pop() {
@@ -254,7 +260,7 @@ impl<'a> Reader<'a> {
             if before.listing() != after.listing() {
                 let (old, new) = (self.tree(before)?, self.tree(after)?);
                 let is_git = git::is_git_folder(path, &old) || git::is_git_folder(path, &new);
-                let git = if is_git { Some(Rc::from(path.as_path())) } else { git.clone() };
+                let git = if is_git { Some(Arc::from(path.as_path())) } else { git.clone() };
                 for name in old.differing_names(&new).into_iter().rev() {
                     let (before, after) = (entry(before, &old, name), entry(after, &new, name));
                     let is_side = || {

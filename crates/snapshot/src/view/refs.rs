@@ -141,9 +141,11 @@ impl Reader<'_> {
     }
 
     /// What a git folder's `HEAD` holds, as a file would spell it.
-    fn head(&self, git: Node) -> Result<Option<Vec<u8>>, Error> {
+    pub fn head(&self, git: Node) -> Result<Option<Vec<u8>>, Error> {
         if !self.has_tables(git)? {
-            return self.contents(&self.below(git, "HEAD")?);
+            let head = self.below(git, "HEAD")?;
+            let start: &[u8] = if matches!(head.body, Body::Symlink(_)) { b"ref: " } else { b"" };
+            return Ok(self.contents(&head)?.map(|it| [start, &it].concat()));
         }
         let head = self.stack(self.below(git, FOLDER)?)?.and_then(|stack| stack.find(b"HEAD")?);
         Ok(head.map(|head| Ref::of(head.value).target))

@@ -51,11 +51,14 @@ impl Store {
     /// The worktrees of the workspace's repository at the end of `window`, its own among them.
     pub fn worktrees(&self, window: Window) -> Result<Vec<Worktree>, Error> {
         let reader = Reader::new(self)?;
+        reader.objects.reading(|| Self::read_worktrees(&reader, window))
+    }
+
+    fn read_worktrees(reader: &Reader<'_>, window: Window) -> Result<Vec<Worktree>, Error> {
         let view = reader.view(window.after)?;
-        let Some(common) = view.common.clone().or(reader.own_git(&view)?) else {
-            return Ok(Vec::new());
-        };
-        let main_top = match reader.own_git(&view)? {
+        let own = reader.own_git(&view)?;
+        let Some(common) = view.common.clone().or(own.clone()) else { return Ok(Vec::new()) };
+        let main_top = match own {
             Some(own) if own == common => view.workspace.clone(),
             _ => common.parent().filter(|_| common.ends_with(".git")).map(Path::to_owned),
         };
@@ -65,11 +68,9 @@ impl Store {
             let dot_git = reader.pointer(&view, &linked.join(name).join("gitdir"))?;
             places.push((dot_git.and_then(|it| Some(it.parent()?.to_owned())), linked.join(name)));
         }
-        let refs = |view: &View, git: &Path| {
-            Ok::<_, Error>(reader.refs(reader.node(view, git)?)?.unwrap_or_default())
-        };
         let stashes = |view: &View| {
-            let stash = refs(view, &common)?.remove(Path::new(git::STASH));
+            let refs = reader.refs(reader.node(view, &common)?)?;
+            let stash = refs.and_then(|mut refs| refs.remove(Path::new(git::STASH)));
             Ok::<_, Error>(stash.map(|stash| stash.log).unwrap_or_default())
         };
         let (old, new) = match places.len() {
@@ -81,8 +82,8 @@ impl Store {
         let added = Vec::from_iter(entries.filter(|entry| !old.contains_str(entry)));
         let mut worktrees = Vec::new();
         for (top, git) in places {
-            let head = refs(&view, &git)?.remove(Path::new("HEAD"));
-            let name = head.as_ref().and_then(|head| head.target.strip_prefix(b"ref: "));
+            let head = reader.head(reader.node(&view, &git)?)?;
+            let name = head.as_ref().and_then(|head| head.trim_ascii().strip_prefix(b"ref: "));
             let stashed =
                 name.and_then(|it| it.strip_prefix(b"refs/heads/")).is_some_and(|branch| {
                     let starts =
