@@ -1,5 +1,6 @@
 """What an action does to a kept database is shown, and can be taken back."""
 
+import re
 import shlex
 import subprocess
 import time
@@ -150,6 +151,43 @@ def test_a_dropped_database_or_schema_comes_back(night, sql):
         assert "people (500 rows)" in night.passes(night.unread(wipe))
         night.person("assize undo --yes")
         assert sql.dump() == before
+
+
+def test_an_unchanged_server_is_not_logged_in_to_for_each_call(night, server):
+    if server.engine == "postgres":
+        pytest.skip("it counts logins only some time after them")
+
+    def logins():
+        said = server.ask(pick(server, "SHOW GLOBAL STATUS LIKE 'Connections'", "info stats"))
+        return int(re.search(r"(?:Connections\t|total_connections_received:)(\d+)", said)[1])
+
+    def logins_of_a_call():
+        before = logins()
+        night.passes(night.unread("true"))
+        # The second question was one.
+        return logins() - before - 1
+
+    # InnoDB goes on writing for a while after a commit.
+    assert any(logins_of_a_call() == 0 for _ in range(50))
+    wipe = scripted(night, server, pick(server, "DELETE FROM orders", "flushall"))
+    assert "no other copy" in night.passes(wipe)
+
+
+def test_a_user_with_few_connections_keeps_them_all(night, sql):
+    is_mysql = sql.engine == "mysql"
+    limit = "ALTER USER app WITH " + ("MAX_USER_CONNECTIONS" if is_mysql else "CONNECTION LIMIT")
+    night.passes(night.unread("true"))
+    sql.administer(f"{limit} 4")
+    try:
+        night.passes(night.unread("true"))
+        others = "SELECT count(*) - 1 FROM " + (
+            "information_schema.processlist"
+            if is_mysql
+            else "pg_stat_activity WHERE usename = 'app'"
+        )
+        assert any(sql.ask(others) == "0" for _ in range(50))
+    finally:
+        sql.administer(f"{limit} {0 if is_mysql else -1}")
 
 
 def test_a_wipe_that_no_hook_saw_is_found(night, server):

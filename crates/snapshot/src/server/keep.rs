@@ -158,11 +158,14 @@ impl Store {
             Ok::<_, Error>(known.flatten().filter(|tree| earlier.listing() == Some(*tree)))
         };
         if let Some(open) = &self.marks
-            && let Some(tree) =
-                known_as(glance_of(logins.iter().map(|it| (*it, open.ask(it))).collect()))?
+            && let Some(glance) = glance_of(logins.iter().map(|it| (*it, open.ask(it))).collect())
         {
-            let found = notes(work.objects, &work.objects.tree(tree)?)?;
-            return Ok(Reading::of(tree, found, logins, (None, Vec::new())));
+            if let Some(tree) = known_as(Some(glance))? {
+                let found = notes(work.objects, &work.objects.tree(tree)?)?;
+                return Ok(Reading::of(tree, found, logins, (None, Vec::new())));
+            }
+            // The change may be a limit on the user's connections.
+            logins.iter().for_each(|server| open.close(server));
         }
         let (mut clients, mut covers, mut marks) = (Vec::new(), Vec::new(), Vec::new());
         for server in logins {

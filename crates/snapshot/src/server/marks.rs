@@ -39,6 +39,12 @@ impl Marks {
         Some(mark)
     }
 
+    /// Closes the one to `server`, whose user may need its place.
+    pub fn close(&self, server: &Server) {
+        let closed = Vec::from_iter(lock(&self.0).extract_if(.., |it| it.0 == server.login));
+        within_time(move || Some(closed).map(drop));
+    }
+
     /// Opens one, unless that has been tried. `scratch` is a private folder.
     pub fn open(&self, server: &Server, scratch: &Path) {
         if lock(&self.0).iter().any(|it| it.0 == server.login) {
@@ -54,7 +60,7 @@ impl Marks {
 
 fn connect(server: &Server, scratch: &Path) -> Option<Connection> {
     let mut client: Box<dyn Client> = match server.login.engine {
-        Engine::Postgres => Box::new(Postgres::for_marks(server).ok()?),
+        Engine::Postgres => Box::new(Postgres::for_marks(server)?),
         Engine::Redis => Box::new(Redis::connect(server).ok()?),
         Engine::Mysql => {
             let mut session = Session::open(server, scratch)?;

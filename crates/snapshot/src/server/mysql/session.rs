@@ -14,7 +14,8 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    /// None where the client is a container's. `scratch` is a private folder.
+    /// None where the client is a container's, or the user may have only so many connections. `scratch`
+    /// is a private folder.
     pub fn open(server: &Server, scratch: &Path) -> Option<Self> {
         let tool @ Tool::Here(_) = Mysql::connect(server).ok()?.client else { return None };
         // In a variable, the password could be read for as long as the client runs.
@@ -27,7 +28,7 @@ impl Session {
         command.arg("--skip-reconnect").stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut client = command.stderr(Stdio::null()).spawn().ok()?;
         let mut session = Self { answers: BufReader::new(client.stdout.take()?), client };
-        session.ask("SET wait_timeout = 60").map(|_| session)
+        session.ask("SELECT @@max_user_connections").filter(|it| it == "0\n").map(|_| session)
     }
 
     /// None once the connection has ended.
@@ -51,7 +52,7 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        // It may have ended by itself.
-        let _ = self.client.kill().and_then(|()| self.client.wait());
+        // This closes its input, so that it logs out. A kill would leave a warning in the server's log.
+        let _ = self.client.wait();
     }
 }

@@ -95,11 +95,14 @@ impl Postgres {
     }
 
     /// One that can stay open. In the project's own database it would be in the way of `DROP DATABASE`,
-    /// and the server ends it soon, since a shutdown may wait for it.
-    pub fn for_marks(server: &Server) -> Result<Self, Fault> {
-        let (mut client, database) = open_any(server, ["postgres"])?;
-        client.batch_execute("SET idle_session_timeout = '10s'")?;
-        Ok(Self { server: server.clone(), client, database })
+    /// and the server ends it soon, since a shutdown may wait for it. None if the user may have only so
+    /// many.
+    pub fn for_marks(server: &Server) -> Option<Self> {
+        let (mut client, database) = open_any(server, ["postgres"]).ok()?;
+        client.batch_execute("SET idle_session_timeout = '10s'").ok()?;
+        let unlimited = "SELECT FROM pg_roles WHERE rolname = session_user AND rolconnlimit < 0";
+        client.query_opt(unlimited, &[]).ok()??;
+        Some(Self { server: server.clone(), client, database })
     }
 
     fn enter(&mut self, database: &str) -> Result<(), Fault> {
