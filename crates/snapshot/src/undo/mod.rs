@@ -226,6 +226,13 @@ pub(crate) fn leads_back(edits: &[Edit], now: &State) -> bool {
     edits.first().is_some_and(|first| first.before.same(state))
 }
 
+/// Whether each of `edits` follows on the last, and they end where they began, as an action and its
+/// undo do. Nothing of them is left that a later edit could conflict with.
+fn cancel_out(edits: &[Edit]) -> bool {
+    let next = edits.iter().cycle().skip(1);
+    edits.iter().zip(next).all(|(edit, next)| edit.after.same(&next.before))
+}
+
 /// Whether `now` is a state that only a killed undo of `edits` passes through: between the two
 /// sides of a change of type, or a read-only folder that is still open.
 fn is_half_undone(edits: &[Edit], now: &Node) -> bool {
@@ -292,7 +299,7 @@ impl Planner<'_> {
             // A later build is no reason to refuse.
             if built.is_some() {
                 self.left.insert(name.clone());
-            } else if !self.merge(path, edits, now)? {
+            } else if !self.merge(path, edits, now)? && !cancel_out(edits) {
                 self.conflicts.insert(name.clone());
             }
         } else if !replaceable {
