@@ -44,7 +44,7 @@ pub use identity::{
 };
 pub use journal::{
     Chain, Filed, Journal, OnChain, PAGE_ITEMS, Page, STRIDE, Tag, Tx, is_withheld, of_kind,
-    offset, tagged,
+    offset, tag_on, tagged,
 };
 pub use losses::NoteWorkspace;
 pub use machine::{

@@ -4,23 +4,24 @@
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use assize_gate::Constitution;
 use assize_kernel::{
     ANSWER_ENTRIES, AttributeActor, BeginHostCall, Caller, CoolAction, Envelope, Filed,
     FinishAction, Head, Hold, JudgeAction, KEYS, Kernel, LinkAction, Machine, NoteUnjudged,
-    NoteWorkspace, Question, Request, StartAction, TOKEN_VARIABLE, random, read_text,
+    NoteWorkspace, Question, Request, StartAction, TOKEN_VARIABLE, random, read_text, tag_on,
 };
 use assize_ledger::{Query, Sealed, Source};
-use assize_record::body::Judgment;
+use assize_record::body::{Judgment, Receipt};
 use assize_record::error::{Error, Result};
-use assize_record::{Case, Hash, text};
+use assize_record::{Case, Hash, lock, text};
 use assize_remote::server::{Failure, Server, origin};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
+use crate::read_ahead::Tail;
 use crate::secrets::mask_for_prose;
 use crate::site::workspace_at;
 
@@ -189,6 +190,16 @@ pub struct Client {
     /// This machine, as the record names it.
     machine: String,
     agent: OnceLock<String>,
+    tail: Mutex<Option<Tail>>,
+}
+
+/// While this lives, a client's reads may miss what has been sealed since it began.
+pub(crate) struct ReadAhead<'a>(&'a Client);
+
+impl Drop for ReadAhead<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.tail).take();
+    }
 }
 
 impl Client {
@@ -206,7 +217,17 @@ impl Client {
             ))
         })?;
         let server = Server::new(url, token.trim_ascii().into()).map_err(|it| unusable(&it))?;
-        Ok(Some(Self { server, machine: own_name(machine)?, agent: OnceLock::new() }))
+        let (agent, tail) = Default::default();
+        Ok(Some(Self { server, machine: own_name(machine)?, agent, tail }))
+    }
+
+    /// Fetches at once what is about to be read of the actions with these `receipts`.
+    pub(crate) fn read_ahead(&self, receipts: &[Filed<Receipt>]) -> Result<ReadAhead<'_>> {
+        // A host's verdict stands just before its start.
+        let start = receipts.iter().map(|it| it.body.from.saturating_sub(1)).min().unwrap_or(0);
+        let tail = Tail::fetch(self, start, receipts.len())?;
+        *lock(&self.tail) = tail;
+        Ok(ReadAhead(self))
     }
 
     /// The agent that the server takes us for.
@@ -295,10 +316,15 @@ impl Source for Client {
     }
 
     fn by_id(&self, digits: &str) -> Result<Option<Sealed>, assize_ledger::Error> {
-        self.read(Question::Entry(digits.into()))
+        let known = lock(&self.tail).as_ref().and_then(|tail| tail.by_id(digits));
+        known.map_or_else(|| self.read(Question::Entry(digits.into())), |it| Ok(Some(it)))
     }
 
     fn find(&self, query: &Query) -> Result<Vec<Sealed>, assize_ledger::Error> {
+        let tag = query.tag.clone().map(|tag| tag_on(&self.machine, tag));
+        if let Some(found) = tag.and_then(|tag| lock(&self.tail).as_ref()?.find(&tag, query)) {
+            return Ok(found);
+        }
         let (mut rest, mut found) = (query.clone(), Vec::new());
         loop {
             let page: Vec<Sealed> = self.read(Question::Find(rest.clone()))?;

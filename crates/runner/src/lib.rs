@@ -28,6 +28,7 @@ mod organ;
 mod pool;
 mod prepare;
 mod proxy;
+mod read_ahead;
 mod recheck;
 mod resident;
 mod restore;

@@ -127,6 +127,41 @@ fn a_client_runs_and_undoes_while_the_server_keeps_the_record() {
 }
 
 #[test]
+fn a_long_session_is_undone_in_few_requests() {
+    const ACTIONS: u64 = 24;
+    let team = Team::new();
+    let (scout, rival) =
+        (team.scout(), Machine { token: &team.rival, home: "rival", ..team.scout() });
+    for number in 0..ACTIONS {
+        let command = format!("echo {number} > {number}.txt");
+        scout.hook("PreToolUse", &command, "").passed();
+        team.work.shell(&command);
+        scout.hook("PostToolUse", &command, "").passed();
+        match number {
+            // The undo of the session must know of this one, which lies among its actions.
+            5 => drop(scout.assize(&["undo", "--yes"]).passed()),
+            9 => drop(rival.run("ls")),
+            _ => {}
+        }
+    }
+    team.work.write("5.txt", "a person's");
+    let requests = || {
+        let metrics = team.server.get("/metrics").body;
+        let counts = metrics.lines().filter(|it| it.starts_with("assize_http_requests_total"));
+        counts.map(|it| it.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum::<u64>()
+    };
+    for (words, said) in
+        [(["diff", "--session", "s1"], "+23"), (["undo", "--session=s1", "-y"], "23.txt")]
+    {
+        let before = requests();
+        scout.assize(&words).passed().says(said);
+        assert!(requests() - before < 2 * ACTIONS, "{words:?}: {}", requests() - before);
+    }
+    assert_eq!(team.work.shell("ls [0-9]*.txt").trim(), "5.txt");
+    team.check_record();
+}
+
+#[test]
 fn a_hold_is_approved_on_the_server_for_one_run_on_one_machine() {
     let team = Team::new();
     let (scout, elsewhere) = (team.scout(), Machine { home: "other", ..team.scout() });

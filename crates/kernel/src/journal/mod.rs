@@ -165,7 +165,7 @@ impl fmt::Display for Tag<'_> {
 
 /// Adds a client's machine to a workspace's tag. A client names its workspaces by path alone, while
 /// the server files them under path and machine.
-pub(crate) fn tag_on(machine: &str, tag: String) -> String {
+pub fn tag_on(machine: &str, tag: String) -> String {
     let of_place = ["workspace:", "changes:", "alarm:"].iter().any(|name| tag.starts_with(name));
     if of_place && !tag.contains('@') { format!("{tag}@{machine}") } else { tag }
 }

@@ -88,6 +88,7 @@ impl Runner {
                 text::clip(&it.body.summary, 80)
             )
         }));
+        let _ahead = self.api.client().map(|it| it.read_ahead(&selected)).transpose()?;
         let changed =
             self.with_their_undos(self.with_earlier_tries(self.changed(selected.clone())?)?)?;
         let (all, mut done, store) = (actions(&selected), Done::new(), store.remembering());

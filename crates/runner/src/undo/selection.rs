@@ -77,6 +77,7 @@ impl Runner {
         let mut diff = String::new();
         let mut selected = self.select(&store, cwd, selection, false)?;
         take_expired(&store, &mut selected);
+        let _ahead = self.api.client().map(|it| it.read_ahead(&selected)).transpose()?;
         let (all, store) = (actions(&selected), store.remembering());
         let changed = self.changed(selected)?;
         for changed in
