@@ -86,11 +86,10 @@ impl Record {
 
 pub(crate) struct Account {
     path: PathBuf,
-    /// An append moves a file's position, so reading takes a second one.
-    writer: File,
-    reader: File,
-    /// The start of a record whose end has not been read.
-    rest: Vec<u8>,
+    /// It is opened once, since another process may remove it as soon as a receipt holds it all.
+    file: File,
+    /// How many of its bytes [`Self::news`] has given.
+    known: u64,
 }
 
 /// What an account says of the time since the action's last receipt.
@@ -129,7 +128,7 @@ impl Account {
         let path = machine.folder(&folder(workspace))?.join(action.to_string());
         let join = || loop {
             let account = Self::open(&path, true)?;
-            account.writer.lock_shared()?;
+            account.file.lock_shared()?;
             // It was empty and unlocked, so a hook may have taken it for done.
             if path.exists() {
                 return Ok(account);
@@ -155,39 +154,45 @@ impl Account {
     }
 
     fn open(path: &Path, create: bool) -> io::Result<Self> {
-        let writer = File::options().append(true).create(create).open(path)?;
-        Ok(Self { path: path.into(), writer, reader: File::open(path)?, rest: Vec::new() })
+        let file = File::options().read(true).append(true).create(create).open(path)?;
+        Ok(Self { path: path.into(), file, known: 0 })
     }
 
     pub(super) fn add(&self, record: &Record) -> Result<()> {
-        record.encode().and_then(|it| (&self.writer).write_all(&it)).map_err(Error::io(&self.path))
+        record.encode().and_then(|it| (&self.file).write_all(&it)).map_err(Error::io(&self.path))
     }
 
     /// Makes it last through a power cut.
     pub(super) fn sync(&self) -> Result<()> {
-        self.writer.sync_data().map_err(Error::io(&self.path))
+        self.file.sync_data().map_err(Error::io(&self.path))
     }
 
     /// The records that have been added since the last call, by anyone.
     pub(super) fn news(&mut self) -> Result<Vec<Record>> {
+        let (records, bytes) = self.records_from(self.known)?;
+        self.known += bytes;
+        Ok(records)
+    }
+
+    /// The whole records from this place on, and their size.
+    fn records_from(&self, place: u64) -> Result<(Vec<Record>, u64)> {
+        let mut bytes = Vec::new();
         // This runs for each call, so a short read counts as the end.
-        loop {
-            self.rest.reserve(4096);
-            let read = rustix::io::read(&self.reader, spare_capacity(&mut self.rest));
+        while bytes.len() == bytes.capacity() {
+            bytes.reserve(1024);
+            let at = place + bytes.len() as u64;
+            let read = rustix::io::pread(&self.file, spare_capacity(&mut bytes), at);
             read.map_err(|error| Error::io(&self.path)(error.into()))?;
-            if self.rest.len() < self.rest.capacity() {
-                break;
-            }
         }
-        let end = self.rest.iter().rposition(|byte| *byte == 0).map_or(0, |at| at + 1);
-        let whole = self.rest.drain(..end);
-        Ok(whole.as_slice().split(|byte| *byte == 0).filter_map(Record::decode).collect())
+        bytes.truncate(bytes.iter().rposition(|byte| *byte == 0).map_or(0, |at| at + 1));
+        let records = bytes.split(|byte| *byte == 0).filter_map(Record::decode).collect();
+        Ok((records, bytes.len() as u64))
     }
 
     /// Gives up a supervisor's share.
     pub(super) fn leave(&self) {
         // Its end does the same.
-        let _ = self.writer.unlock();
+        let _ = self.file.unlock();
     }
 
     fn is_supervised(&self) -> bool {
@@ -217,7 +222,7 @@ impl Account {
     }
 
     fn read(&self, to_last_cut: bool) -> Result<Trace> {
-        let mut records = Self::open(&self.path, false).map_err(Error::io(&self.path))?.news()?;
+        let mut records = self.records_from(0)?.0;
         let last_cut = |records: &[Record]| records.iter().rposition(|it| *it == Record::Cut);
         if to_last_cut {
             records.truncate(last_cut(&records).unwrap_or(0));

@@ -4,6 +4,7 @@
 mod notices;
 mod recover;
 
+use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
@@ -125,11 +126,18 @@ impl Runner {
         start: &Filed<Start>,
         end: End<'_>,
     ) -> Result<Filed<Receipt>> {
-        let (action, begun) = (start.action(), &start.body);
+        let action = start.action();
+        let account = Account::find(self.machine(), start.body.root(), action)?;
+        let mut start = Cow::Borrowed(start);
+        // Another process has just sealed all that the sandbox saw, so the other changes are not its.
+        if account.is_none() && self.journal().receipt_of(action)?.is_some_and(|it| it.body.traced)
+        {
+            start.to_mut().body.before = None;
+        }
+        let (start, begun) = (&*start, &start.body);
         let verdict = self.journal().get::<Judgment>(action)?.map(|entry| entry.body);
         let effects = verdict.as_ref().map_or(&[][..], |verdict| &verdict.case.effects);
         let site = site_at_start(self.machine(), begun)?;
-        let account = Account::find(self.machine(), begun.root(), action)?;
         let trace = account.as_ref().map(Account::cut).transpose()?.unwrap_or_default();
         let changes = self.changes(store, &site, start, effects, (&end, &trace))?;
         let mut losses = Vec::new();

@@ -196,3 +196,21 @@ fn the_log_of_a_server_that_still_runs_is_left() {
     night.undo_session().says("leaves server.log");
     assert!(!night.has("made"));
 }
+
+#[test]
+fn a_status_that_closes_a_call_beside_its_hook_gives_it_nothing_of_a_persons() {
+    let night = Night::new();
+    for round in 0..24 {
+        let command = night.unread(&format!("echo {round} > agent.txt"));
+        let id = night.announce(&command);
+        assert!(night.host_shell(&command).status().unwrap().success());
+        night.write("mine.txt", round.to_string());
+        let mut status =
+            night.command("assize").arg("status").stdout(Stdio::null()).spawn().unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(2 * round));
+        night.agent.end(&id, &command);
+        assert!(status.wait().unwrap().success());
+    }
+    night.undo_session();
+    assert_eq!((night.has("agent.txt"), night.read("mine.txt")), (false, "23".into()));
+}
