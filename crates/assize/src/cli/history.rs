@@ -170,9 +170,13 @@ fn session(session: &SessionSummary, place: &str) -> String {
     let title = title.unwrap_or_else(|| text::clip(&session.first, 50).into());
     let tests = if session.tests_failed { "; its last test run failed" } else { "" };
     let SessionSummary { id, agent, changed, more_changes, .. } = session;
-    let least = if *more_changes { "at least " } else { "" };
+    let changed = match (changed, more_changes) {
+        (_, false) => changed.to_string(),
+        (0, true) => "an unknown number".into(),
+        (_, true) => format!("at least {changed}"),
+    };
     let (last, verdicts) = (render::time(session.last), verdicts.join(", "));
-    format!("  {id}  {last}  {agent}{place}  {verdicts}; {least}{changed} changed{tests}  {title}")
+    format!("  {id}  {last}  {agent}{place}  {verdicts}; {changed} changed{tests}  {title}")
 }
 
 pub fn log(console: &Console, filter: Filter<'_>, limit: usize) -> Result {

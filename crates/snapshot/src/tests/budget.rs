@@ -16,6 +16,17 @@ fn size(bench: &Bench) -> usize {
 }
 
 #[test]
+fn a_large_file_that_was_just_written_is_held_like_any_other() {
+    let bench = Bench::new("mkdir node_modules; mkfifo pipe; echo 1 >a");
+    let (before, usual) = (bench.take(), bench.uncovered());
+    fs::File::create(bench.path("large")).unwrap().set_len(33 * MIB as u64).unwrap();
+    let after = bench.snapshot();
+    assert_eq!(Vec::from_iter(after.uncovered.into_iter().map(|it| (it.path, it.why))), usual);
+    assert_eq!(bench.changes(Window { before, after: after.id }), "+large");
+    assert_eq!(bench.take(), after.id);
+}
+
+#[test]
 fn a_linked_file_survives_deletion_and_renaming() {
     let bench = Bench::with(small_copies(), "seq 999 >big; seq 888 >moved; seq 777 >swapped");
     let (site, big) = (&bench.site, bench.path("big"));

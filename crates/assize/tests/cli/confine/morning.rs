@@ -62,3 +62,11 @@ fn the_digest_has_what_is_lost_waits_failed_and_changed() {
     assert!(!night.assize(&["export"]).stdout.contains("zebra"));
     night.assize(&["verify"]).passed();
 }
+
+#[test]
+fn a_count_of_changes_that_a_receipt_cuts_short_says_so() {
+    let project = crate::project::Project::new();
+    project.run("mkdir many && cd many && seq 1100 | xargs touch");
+    project.run("touch one");
+    project.assize(&["status"]).passed().says("; at least 1000 changed").says("; 1 changed");
+}
