@@ -41,8 +41,8 @@ impl Marks {
 
     /// Closes the one to `server`, whose user may need its place.
     pub fn close(&self, server: &Server) {
-        let closed = Vec::from_iter(lock(&self.0).extract_if(.., |it| it.0 == server.login));
-        within_time(move || Some(closed).map(drop));
+        let closed = lock(&self.0).extract_if(.., |it| it.0 == server.login).next();
+        within_time(move || closed.map(drop));
     }
 
     /// Opens one, unless that has been tried. `scratch` is a private folder.
