@@ -5,6 +5,7 @@
 mod calls;
 mod filter;
 mod landing;
+mod names;
 mod overlay;
 mod processes;
 mod responder;

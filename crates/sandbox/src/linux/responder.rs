@@ -9,8 +9,9 @@ use assize_record::lock;
 use rustix::io::Errno;
 use rustix::process::geteuid;
 
-use super::calls::{self, Reader, Unreadable};
+use super::calls::{self, Reader};
 use super::landing::Landing;
+use super::names::Unreadable;
 use super::processes;
 use super::sockets::{self, Sockets};
 use super::sys::Syscall;
