@@ -6,6 +6,7 @@ import subprocess
 import time
 
 import pytest
+from servers import PASSWORD
 
 ALCHEMY = """
 import os, sqlalchemy as sa
@@ -174,20 +175,28 @@ def test_an_unchanged_server_is_not_logged_in_to_for_each_call(night, server):
 
 
 def test_a_user_with_few_connections_keeps_them_all(night, sql):
-    is_mysql = sql.engine == "mysql"
-    limit = "ALTER USER app WITH " + ("MAX_USER_CONNECTIONS" if is_mysql else "CONNECTION LIMIT")
+    # A user of its own, since the resident processes of earlier tests are still connected.
+    made, limited, connections = {
+        "postgres": (
+            f"CREATE ROLE few LOGIN PASSWORD '{PASSWORD}' IN ROLE app",
+            "ALTER ROLE few CONNECTION LIMIT 4",
+            "pg_stat_activity WHERE usename = 'few'",
+        ),
+        "mysql": (
+            f"GRANT ALL ON *.* TO few IDENTIFIED BY '{PASSWORD}'",
+            "ALTER USER few WITH MAX_USER_CONNECTIONS 4",
+            "information_schema.processlist WHERE user = 'few'",
+        ),
+    }[sql.engine]
+    sql.administer(made)
+    night.write(".env", f"DATABASE_URL={sql.url().replace('app', 'few')}\n")
     night.passes(night.unread("true"))
-    sql.administer(f"{limit} 4")
-    try:
-        night.passes(night.unread("true"))
-        others = "SELECT count(*) - 1 FROM " + (
-            "information_schema.processlist"
-            if is_mysql
-            else "pg_stat_activity WHERE usename = 'app'"
-        )
-        assert any(sql.ask(others) == "0" for _ in range(50))
-    finally:
-        sql.administer(f"{limit} {0 if is_mysql else -1}")
+    sql.administer(limited)
+    night.passes(night.unread("true"))
+    assert night.json("db list")["databases"][0]["kept"]
+    client = [word.replace("app", "few") for word in sql.client()]
+    counts = (sql.run(*client, feed=f"SELECT count(*) FROM {connections}") for _ in range(50))
+    assert "1" in counts
 
 
 def test_a_wipe_that_no_hook_saw_is_found(night, server):
